@@ -1,0 +1,1 @@
+"""What people touch: Telegram, the terminal chat and the command line."""

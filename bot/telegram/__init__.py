@@ -1,0 +1,1 @@
+"""The Telegram front: intake, commands, rendering and delivery."""

@@ -1,0 +1,1 @@
+"""What askhop stores. This package never calls a model."""
