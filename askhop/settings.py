@@ -1,0 +1,228 @@
+"""Settings, from config.toml and the environment. The repository's config.toml explains each one."""
+
+import difflib
+import json
+import os
+import re
+import tomllib
+from io import StringIO
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+from urllib.parse import urlsplit
+
+import platformdirs
+from dotenv import load_dotenv
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import PositiveFloat as Seconds
+from pydantic import PositiveInt as Count
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+
+from askhop.catalogue import Catalogue, Failure
+from askhop.decoding import decode
+
+
+def _listed(value: object) -> object:
+    """Lets a list be one value, or in the environment "a,b" as well as JSON."""
+    if isinstance(value, str):
+        return (
+            json.loads(value) if value.startswith("[") else [v.strip() for v in value.split(",") if v.strip()]
+        )
+    return [value] if isinstance(value, int) else value
+
+
+def _url(value: str) -> str:
+    parts = urlsplit(value.strip())
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError(Catalogue()("setting.url"))
+    return value.strip().rstrip("/")
+
+
+def _user(value: object) -> str:
+    if not re.fullmatch(r"\*|\d+|@\w+", user := str(value).strip().lower()):
+        raise ValueError(Catalogue()("setting.user"))
+    return user
+
+
+Url = Annotated[str, AfterValidator(_url)]
+OptionalUrl = Annotated[str, AfterValidator(lambda value: value and _url(value))]
+Listed = BeforeValidator(_listed)
+Display = Literal["messages", "compact", "off"]
+Provider = Literal["duckduckgo", "wikipedia", "searxng", "serpapi"]
+
+
+class Section(BaseModel, extra="forbid"):
+    pass
+
+
+class TelegramSettings(Section):
+    api_url: Url = "https://api.telegram.org"
+    allowed_users: Annotated[list[Annotated[str, BeforeValidator(_user)]], NoDecode, Listed] = []
+    display: Display = "messages"
+    group_display: Display = "compact"
+    drafts: bool = True
+    poll_seconds: Count = Field(25, le=50)
+    sends_per_second: Count = 30
+    chat_send_interval: float = Field(1.0, ge=0)
+    group_sends_per_minute: Count = 20
+
+
+class ModelSettings(Section):
+    name: str = Field("gpt-6-luna", min_length=1)
+    base_url: Url = "https://api.openai.com/v1"
+    context_tokens: int = Field(0, ge=0)
+    answer_tokens: Count = 4096
+    temperature: float = Field(0.2, ge=0, le=2)
+    timeout: Seconds = 180
+    extra: dict[str, Any] = {}
+
+
+class SearchSettings(Section):
+    providers: Annotated[list[Provider], NoDecode, Listed] = Field(["duckduckgo", "wikipedia"], min_length=1)
+    searxng_url: OptionalUrl = ""
+    wikipedia_url: Url = "https://{language}.wikipedia.org"
+    serpapi_url: Url = "https://serpapi.com"
+    contact: str = ""
+    timeout: Seconds = 8
+
+    @model_validator(mode="after")
+    def _searxng_has_a_url(self) -> Self:
+        if "searxng" in self.providers and not self.searxng_url:
+            raise ValueError(Catalogue()("setting.searxng"))
+        return self
+
+
+class ToolSettings(Section):
+    timeout: Seconds = 30
+    python_seconds: Seconds = 3
+    python_megabytes: Count = 64
+    wolfram_url: Url = "https://www.wolframalpha.com"
+
+
+class McpServer(Section):
+    command: list[str] = []
+    url: OptionalUrl = ""
+    env: list[str] = []
+    """Names of the environment variables that the command may see."""
+    tools: list[str] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _has_one_address(self) -> Self:
+        if bool(self.command) == bool(self.url):
+            raise ValueError(Catalogue()("setting.mcp"))
+        return self
+
+
+class ChatSettings(Section):
+    strategy: str = "selfask"
+
+
+class BudgetSettings(Section):
+    calls: int = Field(24, ge=2)
+    tokens: Count = 100_000
+    seconds: Seconds = 600
+
+
+class ExtendSettings(Section):
+    modules: Annotated[list[str], NoDecode, Listed] = []
+    selfask_examples: str = ""
+    discover_modules: str = ""
+    o1_templates: str = ""
+
+
+class Settings(BaseSettings):
+    model_config = SettingsConfigDict(env_prefix="ASKHOP_", env_nested_delimiter="__", extra="forbid")
+
+    data_dir: Path = Path("data")
+    log_level: Literal["debug", "info", "warning", "error"] = "info"
+    telegram: TelegramSettings = TelegramSettings()
+    model: ModelSettings = ModelSettings()
+    search: SearchSettings = SearchSettings()
+    tools: ToolSettings = ToolSettings()
+    mcp: dict[str, McpServer] = {}
+    chat: ChatSettings = ChatSettings()
+    budget: BudgetSettings = BudgetSettings()
+    extend: ExtendSettings = ExtendSettings()
+
+    _folder: Path = Path()
+
+    def path(self, name: str | Path) -> Path:
+        """Where a file named in the settings is: relative names start at config.toml."""
+        return self._folder / Path(name).expanduser()
+
+    @classmethod
+    def settings_customise_sources(
+        cls,
+        settings_cls: type[BaseSettings],
+        init_settings: PydanticBaseSettingsSource,
+        env_settings: PydanticBaseSettingsSource,
+        dotenv_settings: PydanticBaseSettingsSource,
+        file_secret_settings: PydanticBaseSettingsSource,
+    ) -> tuple[PydanticBaseSettingsSource, ...]:
+        return env_settings, init_settings
+
+
+def load_settings(file: Path | None = None) -> Settings:
+    """Read `file`, or else a config.toml here or in the platform's settings folder, and the .env beside it."""
+    home = platformdirs.user_config_path("askhop")
+    file = file or next((f for f in (Path("config.toml"), home / "config.toml") if f.is_file()), None)
+    folder = file.absolute().parent if file else home
+    for dotenv in (folder / ".env", Path(".env")):
+        if dotenv.is_file():
+            load_dotenv(stream=StringIO(read_text(dotenv)))
+    try:
+        values = (
+            tomllib.loads(read_text(file)) if file else {"data_dir": platformdirs.user_data_path("askhop")}
+        )
+    except tomllib.TOMLDecodeError as error:
+        raise Failure("file", file=file, cause=error) from None
+    if (url := os.environ.get("OPENAI_BASE_URL")) and isinstance(values.setdefault("model", {}), dict):
+        values["model"]["base_url"] = url
+    settings = _validated(values)
+    settings._folder = folder if file else Path.cwd()
+    settings.data_dir = settings.path(settings.data_dir)
+    return settings
+
+
+def read_text(file: Path) -> str:
+    try:
+        return decode(file.read_bytes())
+    except OSError as error:
+        raise Failure("file", file=file, cause=error.strerror) from None
+    except UnicodeError:
+        raise Failure("not_text", file=file) from None
+
+
+def secret(name: str) -> str:
+    return os.environ.get(name, "").strip()
+
+
+def _validated(values: dict[str, Any]) -> Settings:
+    # pydantic-settings passes over a variable whose section it does not know.
+    in_environment = (
+        name[7:].lower().replace("__", ".") for name in os.environ if re.match("ASKHOP_.*__", name)
+    )
+    for key in (*values, *in_environment):
+        if key.partition(".")[0] not in Settings.model_fields:
+            raise _unknown(key)
+    try:
+        return Settings(**values)
+    except ValidationError as error:
+        first = error.errors()[0]
+        key = ".".join(part for part in first["loc"] if isinstance(part, str))
+        if first["type"] == "extra_forbidden":
+            raise _unknown(key) from None
+        raise Failure("setting", key=key, cause=first["msg"].removeprefix("Value error, ")) from None
+    except ValueError as error:
+        raise Failure("setting", key="ASKHOP_…", cause=error) from None
+
+
+def _unknown(key: str) -> Failure:
+    if re.search("token$|api_key", key, re.I):
+        return Failure("secret_in_settings", key=key)
+    known = list(Settings.model_fields)
+    for section, field in Settings.model_fields.items():
+        if isinstance(field.default, Section):
+            known += [f"{section}.{name}" for name in type(field.default).model_fields]
+    if close := difflib.get_close_matches(key.lower(), known, n=1):
+        return Failure("misspelt_setting", key=key, close=close[0])
+    return Failure("unknown_setting", key=key)

@@ -1,0 +1,36 @@
+"""Splits text into search terms, the same way for every database and for ranking."""
+
+import re
+import unicodedata
+from functools import lru_cache
+
+from snowballstemmer.english_stemmer import EnglishStemmer
+
+_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+_ACCENTS = re.compile(r"[\u0300-\u036f]")
+
+STOP_WORDS = frozenset(
+    """a about after all also am an and any are as at be been before being both but by can could d did do does doing
+    for from had has have having he her here hers him his how i if in into is it its just ll m me my of on or our
+    re s she should so some such t than that the their them then there these they this those to too ve very was we
+    were what when where which while who whom whose why will with would you your""".split()  # noqa: SIM905
+)
+
+
+def terms(text: str) -> list[str]:
+    """Stems of the words that carry meaning. Chinese has no spaces, so it gives each pair of neighbouring characters."""
+    folded = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
+    found: list[str] = []
+    for run, word in _WORD.findall(folded):
+        if run:
+            found += [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
+        elif word not in STOP_WORDS:
+            found.append(_stem(word[:40]))
+    return found
+
+
+@lru_cache(maxsize=20_000)
+def _stem(word: str) -> str:
+    # A stemmer holds state, so threads cannot share one.
+    return str(EnglishStemmer().stemWord(word))
