@@ -1,0 +1,61 @@
+"""Builds the tools that the settings ask for, and closes what they hold."""
+
+import logging
+from collections.abc import AsyncIterator, Callable
+from contextlib import AsyncExitStack, asynccontextmanager
+from functools import partial
+
+import httpx
+
+from askhop.catalogue import Failure
+from askhop.settings import SearchSettings, Settings, secret
+from askhop.tools import search, wikipedia, wolfram
+from askhop.tools.providers import DuckDuckGo, SearXNG, SerpAPI
+from askhop.tools.tool import Tool
+from askhop.tools.web import user_agent
+
+# Below these levels the libraries log URLs and arguments, which hold queries and keys.
+_LOG_LEVELS = {
+    **dict.fromkeys(("httpx", "httpcore", "mcp"), logging.WARNING),
+    **dict.fromkeys(("primp", "trafilatura", "htmldate", "courlan"), logging.CRITICAL),
+}
+
+
+@asynccontextmanager
+async def open_tools(settings: Settings) -> AsyncIterator[Callable[[str], list[Tool]]]:
+    """Yields a function that gives the tools for a question in some language."""
+    for name, level in _LOG_LEVELS.items():
+        logging.getLogger(name).setLevel(level)
+    headers = {"User-Agent": user_agent(settings.search.contact)}
+    async with AsyncExitStack() as stack:
+        client = await stack.enter_async_context(
+            httpx.AsyncClient(headers=headers, timeout=None, follow_redirects=True)
+        )
+        web = search.Search(_providers(settings.search, client), settings.search.timeout)
+        articles = wikipedia.Wikipedia(client, settings.search.wikipedia_url)
+        others: list[Tool] = []
+        if app_id := secret("WOLFRAM_APP_ID"):
+            alpha = wolfram.Wolfram(client, settings.tools.wolfram_url, app_id)
+            others.append(Tool("wolfram", wolfram.DESCRIPTION, alpha.ask))
+
+        def tools(language: str) -> list[Tool]:
+            return [
+                Tool("search", search.DESCRIPTION, partial(web.run, language=language)),
+                Tool("wikipedia", wikipedia.DESCRIPTION, partial(articles.open, language=language)),
+                *others,
+            ]
+
+        yield tools
+
+
+def _providers(settings: SearchSettings, client: httpx.AsyncClient) -> dict[str, search.Provider]:
+    key = secret("SERPAPI_API_KEY")
+    if "serpapi" in settings.providers and not key:
+        raise Failure("no_serpapi_key")
+    known: dict[str, search.Provider] = {
+        "duckduckgo": DuckDuckGo(settings.timeout),
+        "wikipedia": wikipedia.Wikipedia(client, settings.wikipedia_url),
+        "searxng": SearXNG(client, settings.searxng_url),
+        "serpapi": SerpAPI(client, settings.serpapi_url, key),
+    }
+    return {name: known[name] for name in settings.providers}

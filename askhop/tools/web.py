@@ -1,0 +1,45 @@
+"""Requests to the services that tools rely on. Their URLs hold queries and keys, so no error quotes one."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import httpx
+
+from askhop.tools.tool import ToolError
+
+
+def user_agent(contact: str) -> str:
+    # Wikipedia allows twenty times as many requests to a client that names a contact.
+    contact = " ".join(contact.encode("ascii", "ignore").decode().split())
+    return f"askhop/1 ({contact})" if contact else "askhop/1"
+
+
+@contextmanager
+def reaching(service: str) -> Iterator[None]:
+    try:
+        yield
+    except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
+        raise ToolError(f"{service} cannot be reached ({type(error).__name__}).") from None
+
+
+def check_status(service: str, response: httpx.Response, causes: dict[int, str] | None = None) -> None:
+    if (status := response.status_code) != 200:
+        known = {429: "is limiting requests", **(causes or {})}
+        raise ToolError(f"{service} {known.get(status, 'answered with an error')} (HTTP {status}).")
+
+
+async def get_json(
+    client: httpx.AsyncClient,
+    service: str,
+    url: str,
+    params: dict[str, str],
+    causes: dict[int, str] | None = None,
+) -> dict[str, Any]:
+    with reaching(service):
+        response = await client.get(url, params=params)
+    check_status(service, response, causes)
+    try:
+        return {**response.json()}
+    except (ValueError, TypeError):
+        raise ToolError(f"{service} did not answer in JSON.") from None

@@ -1,0 +1,34 @@
+"""Wolfram|Alpha, through its API for language models."""
+
+from dataclasses import dataclass, field
+from urllib.parse import urlencode
+
+import httpx
+
+from askhop.tools.passages import cut
+from askhop.tools.tool import MAX_OUTPUT, ToolError
+from askhop.tools.web import check_status, reaching
+from strategies.records import Observation, Source
+
+DESCRIPTION = "Solves equations and gives units and science data; the input is a short query in English."
+
+_NAME = "Wolfram|Alpha"
+
+
+@dataclass(frozen=True)
+class Wolfram:
+    client: httpx.AsyncClient
+    url: str
+    app_id: str = field(repr=False)
+
+    async def ask(self, query: str) -> Observation:
+        if not (query := " ".join(query.split())):
+            raise ToolError("Give a query.")
+        params = {"input": query, "maxchars": str(MAX_OUTPUT), "appid": self.app_id}
+        with reaching(_NAME):
+            response = await self.client.get(f"{self.url}/api/v1/llm-api", params=params)
+        if response.status_code == 501:
+            return Observation(f"{_NAME} did not understand that. Try a few plain English keywords.")
+        check_status(_NAME, response, dict.fromkeys((401, 403), "refused WOLFRAM_APP_ID"))
+        text = response.text.replace(self.app_id, "…").strip()
+        return Observation(text, cut(text, Source(_NAME, f"{self.url}/input?{urlencode({'i': query})}")))
