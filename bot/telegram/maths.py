@@ -1,0 +1,174 @@
+"""Write LaTeX as Unicode.
+
+pylatexenc supplies symbols, accents and alphabets. Structure is read here, because its converter
+drops unknown macros and whatever follows `%`, and writes the fraction of a+b and c as a+b/c.
+"""
+
+import re
+from collections import deque
+from functools import cache, lru_cache
+from typing import Any
+
+_TOKEN = re.compile(r"\\(?:begin|end)\{[a-zA-Z]+\*?\}|\\[a-zA-Z]+|\\.|\s+|.", re.DOTALL)
+_SCRIPTS = {
+    "^": dict(
+        zip("0123456789+-−=()abcdehijkmnoprstxyT∘′*", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉʰⁱʲᵏᵐⁿᵒᵖʳˢᵗˣʸᵀ°′*", strict=True)
+    ),
+    "_": dict(zip("0123456789+-−=()aeijkmnx", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₐₑᵢⱼₖₘₙₓ", strict=True)),
+}
+_FRACTION = re.compile(r"\\[dtc]?frac")
+_PLAIN = re.compile(r"\\(text(bf|it|rm|tt|sf)?|math(rm|it|sf|tt)|mbox|operatorname|boldsymbol|bm|boxed)")
+_DECORATION = re.compile(r"\\(math(bb|bf|cal|frak|scr)|hat|bar|vec|d?dot|tilde)")
+_LAYOUT = re.compile(r"\\(left|right|middle|[bB]igg?[lr]?|(display|text)style|(no)?limits|nonumber|hline|!)")
+_FUNCTION = re.compile(
+    r"\\((arc)?(sin|cos|tan|cot|sec|csc)h?|log|ln|lg|exp|lim|min|max|det|gcd|dim|arg|b?mod)"
+)
+_SYMBOLS = {
+    **dict.fromkeys(["~", r"\,", r"\;", r"\:", "\\ ", r"\quad", r"\qquad"], " "),
+    **{r"\implies": "⇒", r"\iff": "⇔", r"\neg": "¬", r"\land": "∧", r"\lor": "∨", r"\|": "‖"},
+    **{r"\ne": "≠", r"\lt": "<", r"\gt": ">", r"\lvert": "|", r"\rvert": "|", "\\\\": "\n", "&": ""},
+}
+_BRACKETS = {
+    "pmatrix": "()",
+    "bmatrix": "[]",
+    "vmatrix": "||",
+    "Vmatrix": "‖‖",
+    "cases": "{}",
+    "matrix": "[]",
+}
+_FACTOR = re.compile(r"√?(?:[0-9]+(?:\.[0-9]+)?|\w|\([^()]*\))[⁰¹²³⁴-⁹ⁿ₀-ₜᵢ]*")
+# Beside one of these a fraction is unambiguous without brackets.
+_LOOSE = set("+-−±=≈≠≡<>≤≥→⇒×·,;:.()[]{}|⌊⌋⌈⌉\n")
+
+
+def to_unicode(latex: str) -> str:
+    """Convert a formula. What has no Unicode form stays as it was written."""
+    try:
+        text = _sequence(deque(_TOKEN.findall(latex)))
+    except RecursionError:
+        return latex
+    return "\n".join(" ".join(line.split()) for line in text.strip().split("\n"))
+
+
+def _sequence(tokens: deque[str], closer: str = "", grid: bool = False) -> str:
+    """Convert tokens up to `closer`. In a grid, commas part the cells and semicolons the rows."""
+    text = ""
+    while tokens and (token := tokens.popleft()) != closer:
+        if grid and token in ("&", "\\\\"):
+            text = text.rstrip(" ,") + (", " if token == "&" else "; ")
+        elif _FRACTION.fullmatch(token):
+            top, bottom = _argument(tokens), _argument(tokens)
+            fraction = f"{top if top.isalnum() else _factor(top)}/{_factor(bottom)}"
+            before = text.rstrip(" ")[-1:] or "="
+            following = next((t for t in tokens if not (t.isspace() or _LAYOUT.fullmatch(t))), closer)
+            ends = following in (closer, "&") or following.startswith(r"\text")
+            after = "=" if ends else _symbol(following)[:1]
+            if before in "0123456789" and (top + bottom).isdecimal() and after in _LOOSE:
+                text += f" {fraction}"  # A mixed number.
+            else:
+                text += fraction if {before, after} <= _LOOSE else f"({fraction})"
+        else:
+            piece = _convert(token, tokens)
+            text += " " + piece if _FUNCTION.fullmatch(token) and text[-1:].isalnum() else piece
+    return text
+
+
+def _convert(token: str, tokens: deque[str]) -> str:
+    """Convert one token, taking its arguments from `tokens`."""
+    following = tokens[0] if tokens else ""
+    if token == "{":
+        group = _sequence(tokens, "}")
+        return _factor(group) if tokens and tokens[0] == "^" and group else group
+    if token in _SCRIPTS:
+        return _script(token, _argument(tokens), tokens)
+    if token == r"\sqrt":
+        degree = _sequence(tokens, "]") if following == "[" and tokens.popleft() else ""
+        root = (_script("^", degree, tokens) if degree else "") + "√" + _factor(_argument(tokens))
+        if degree:
+            return f"({root})" if tokens and tokens[0].isalnum() else f" {root}"
+        return root + " " if tokens and tokens[0].isalnum() else root
+    if token == r"\binom":
+        return f"C({_argument(tokens)}, {_argument(tokens)})"
+    if token == r"\pmod":
+        return f" (mod {_argument(tokens)})"
+    if token == r"\not":
+        return _argument(tokens) + "\u0338"
+    if token == r"\overline":
+        return "".join(character + "\u0305" for character in _argument(tokens))
+    if _PLAIN.fullmatch(token):
+        return _argument(tokens, words=token.startswith((r"\text", r"\mbox")))
+    if _DECORATION.fullmatch(token):
+        argument = _argument(tokens)
+        return _lookup(f"{token}{{{argument}}}") if argument.isalnum() else f"{token[1:]}({argument})"
+    if _LAYOUT.fullmatch(token):
+        if following == "." and token in (r"\left", r"\right"):
+            tokens.popleft()
+        return ""
+    if _FUNCTION.fullmatch(token):
+        return token[1:].replace("bmod", "mod") + ("" if following in ("(", "^", "_", r"\left") else " ")
+    if token.startswith(r"\begin{"):
+        return _environment(token[7:-1], tokens)
+    text = _symbol(token)
+    while text.startswith("\\") and tokens and tokens[0] == "{":  # An unknown macro keeps its braces.
+        text += f"{{{_argument(tokens)}}}"
+    return text + " " if text[:1] == "\\" and tokens and tokens[0][0] == "\\" else text
+
+
+def _argument(tokens: deque[str], words: bool = False) -> str:
+    """Convert the next group or token. Among `words`, `_`, `^` and `&` stand for themselves."""
+    while tokens and tokens[0].isspace():
+        tokens.popleft()
+    token = tokens.popleft() if tokens else ""
+    if token != "{":
+        return _convert(token, tokens)
+    if not words:
+        return _sequence(tokens, "}").strip()
+    text = ""
+    while tokens and (token := tokens.popleft()) != "}":
+        text += token if token in "_^&" else _convert(token, tokens)
+    return text
+
+
+def _script(mark: str, text: str, tokens: deque[str]) -> str:
+    small = _SCRIPTS[mark]
+    if text and all(character in small for character in text.replace(" ", "")):
+        return "".join(small.get(character, "") for character in text)
+    runs_on = bool(tokens) and _symbol(tokens[0])[:1].isalnum()
+    simple = text.isalnum() if mark == "_" else len(text) == 1
+    return mark + text if not text or (simple and not runs_on) else f"{mark}({text})"
+
+
+def _environment(name: str, tokens: deque[str]) -> str:
+    if name == "array":
+        _argument(tokens)  # The alignment of its columns.
+    body = _sequence(tokens, rf"\end{{{name}}}", grid=name in _BRACKETS or name == "array").strip(" ;")
+    brackets = _BRACKETS.get(name, "")
+    return brackets[:1] + body + brackets[1:]
+
+
+def _factor(text: str) -> str:
+    return text if _FACTOR.fullmatch(text) else f"({text})"
+
+
+def _symbol(token: str) -> str:
+    if token.isspace():
+        return " "
+    if token in _SYMBOLS:
+        return _SYMBOLS[token]
+    return _lookup(token) if token.startswith("\\") else token
+
+
+@lru_cache(maxsize=1024)
+def _lookup(latex: str) -> str:
+    try:
+        text: str = _converter().latex_to_text(latex, tolerant_parsing=False)
+    except Exception:  # pylatexenc raises errors of many kinds for a macro without its arguments.
+        return latex
+    return text if text.strip() and "%s" not in text else latex
+
+
+@cache
+def _converter() -> Any:
+    from pylatexenc.latex2text import LatexNodes2Text
+
+    return LatexNodes2Text()

@@ -1,0 +1,120 @@
+"""Text with formatting, built so that it always obeys Telegram's rules for entities."""
+
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass, replace
+from itertools import accumulate, pairwise
+
+from telegram import MessageEntity
+
+CODE = {"code", "pre"}
+QUOTES = {"blockquote", "expandable_blockquote"}
+MAX_URL_LENGTH = 2048
+
+_UNSENDABLE = re.compile("[\0\ud800-\udfff]")
+# Telegram counts a message of zero-width or filler characters as empty.
+_VISIBLE = re.compile(r"[^\s\x01-\x1f\u200b-\u200f\u202e\u2800\u3164\ufeff]")
+# One invalid link fails the whole message, so only plainly valid addresses pass.
+_URL = re.compile(
+    r"https?://(?:[^\W_][\w-]*\.)+[^\W_][\w-]*(?::(?P<port>[0-9]{1,5}))?(?:[/?#]\S*)?", re.IGNORECASE
+)
+
+
+@dataclass(frozen=True)
+class Span:
+    """A Telegram entity type applied to `text[start:end]`."""
+
+    style: str
+    start: int
+    end: int
+    url: str | None = None
+    language: str | None = None
+
+
+@dataclass(frozen=True)
+class RichText:
+    """Text and its spans. A `str` added to it is plain text, never markup."""
+
+    text: str = ""
+    spans: tuple[Span, ...] = ()
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "text", _UNSENDABLE.sub("\ufffd", self.text))
+
+    def __bool__(self) -> bool:
+        return _VISIBLE.search(self.text) is not None
+
+    def __add__(self, other: "RichText | str") -> "RichText":
+        return join("", [self, other])
+
+    def __radd__(self, other: str) -> "RichText":
+        return join("", [other, self])
+
+    def entities(self) -> list[MessageEntity]:
+        """The spans with UTF-16 offsets, outer before inner."""
+        units = [0, *accumulate(map(utf16_length, self.text))]
+        return [
+            MessageEntity(
+                span.style,
+                units[span.start],
+                units[span.end] - units[span.start],
+                url=span.url,
+                language=span.language,
+            )
+            for span in sorted(self.spans, key=lambda span: (span.start, -span.end))
+        ]
+
+
+def utf16_length(text: str) -> int:
+    return len(text.encode("utf-16-le")) // 2
+
+
+def styled(content: RichText | str, style: str, language: str | None = None) -> RichText:
+    """Apply a style to all of `content`. `language` is for "pre"."""
+    content = _rich(content)
+    if not content:
+        return content
+    whole = Span(style, 0, len(content.text), language=language)
+    if style in CODE:
+        return RichText(content.text, (whole,))
+    if style in QUOTES:
+        return RichText(content.text, (whole, *(s for s in content.spans if s.style not in QUOTES)))
+
+    # Only a quote may hold code and nothing may hold a quote, so the style goes around code and into quotes.
+    blocks = [span for span in content.spans if span.style in CODE | QUOTES]
+    code_starts = {span.start for span in blocks if span.style in CODE}
+    edges = sorted({0, whole.end, *(edge for span in blocks for edge in (span.start, span.end))})
+    added = [
+        Span(style, start, end)
+        for start, end in pairwise(edges)
+        if start not in code_starts and content.text[start:end].strip()
+    ]
+    others = [span for span in content.spans if span.style not in {style, *CODE, *QUOTES}]
+    return RichText(content.text, (*blocks, *added, *others))
+
+
+def link(content: RichText | str, url: str) -> RichText:
+    """Link `content` to `url`, or leave it unlinked if Telegram would refuse the address."""
+    content = _rich(content)
+    valid = len(url) <= MAX_URL_LENGTH and url.isprintable() and _URL.fullmatch(url)
+    if not content or not valid or not 0 < int(valid["port"] or 80) < 65536:
+        return content
+    inner = (span for span in content.spans if span.style not in {"text_link", *CODE, *QUOTES})
+    return RichText(content.text, (Span("text_link", 0, len(content.text), url=url), *inner))
+
+
+def join(separator: str, pieces: Iterable[RichText | str]) -> RichText:
+    """Join the pieces that are not empty."""
+    texts: list[str] = []
+    spans: list[Span] = []
+    offset = 0
+    for piece in map(_rich, pieces):
+        if piece.text:
+            texts.append(piece.text)
+            spans += (replace(span, start=span.start + offset, end=span.end + offset) for span in piece.spans)
+            offset += len(piece.text) + len(separator)
+    return RichText(separator.join(texts), tuple(spans))
+
+
+def _rich(content: RichText | str) -> RichText:
+    return RichText(content) if isinstance(content, str) else content
