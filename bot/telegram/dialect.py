@@ -20,29 +20,32 @@ _LITERAL = regex.compile(
     | __[a-z][a-z0-9_]{0,40}__ | _{3,} | \*{4,}                       # __init__, blanks, masks
     | \*args\b(?!\*) | \*\*kwargs\b(?!\*)
     | (?<=\()[*_]+(?=\)) | (?<=(['"/]))[*_]+(?=\1)                    # COUNT(*), '*', src/**/lib
-    | (?<![*_])[*_](?=\.[a-z]) (?<![^\W\d].) | (?<![*_])_+(?=\.[a-z]) # *.py, _config_.yml
+    | (?<![*\p{L}])\*(?=\.[a-z]) | (?<!_)_+(?=\.[a-z])                # *.py, _config_.yml
     | (?<=[A-Za-z0-9_])\[(?![^\[\]]*\]\(http)                         # handlers[0](event)
+    | \n[ \t]{2,}                                                     # the indentation of unfenced code
     """,
     regex.VERBOSE,
 )
+# No formula reaches into code. Dollars must hug their formula, unless it is plainly LaTeX; prices do not.
 _FORMULA = regex.compile(
     r"""
       \\\( (?P<latex>(?:(?!\\[()])(?:\\.|[^`\\]))++) \\\)
     | \\\[ (?!\w[\w ,]*\\\]) (?P<latex>(?:(?!\\[\[\]])(?:\\.|[^`\\]))++) \\\]   # but \[1\] is an escape
     | (?<!\$) \$\$ (?P<dollars>(?P<latex>(?:\\.|[^`$\\])++)) \$\$ (?!\$)
     | (?<![A-Za-z0-9$]) \$ (?P<dollars>(?P<latex>
-          (?!\s) (?:\\.|[^`$\\\n])++ (?<![\s/(,"=~–-]|\*\*)
+          (?!\s) (?:\\.|[^`$\\\n])++ (?<![\s/(,"=~–]|[^^]-|\*\*)
         | \ (?=[^$]*[\\^=]) (?:\\.|[^`$\\\n])++ (?<=\ )
-      )) \$ (?![A-Za-z0-9$({]|\ \d)
-    | (?<![A-Za-z0-9$]) \$ (?P<latex>(?=[A-Za-z\\]) (?:\\.|[^`$\\\n])++ (?<=[\w})])) \$ (?=\ \d)
-    | (?P<latex>\\begin\{(?P<name>[a-zA-Z]?matrix|cases|align|aligned|equation)\*?\} [^`]*? \\end\{(?P=name)\*?\})
+      )) \$ (?![A-Za-z0-9$({])
+    | (?P<latex>\\begin\{(?P<name>[a-zA-Z]?matrix|cases|align|aligned|equation)\*?\}
+          [^`]*? \\end\{(?P=name)\*?\})
     | (?P<latex>\\[dt]?frac (?P<group>\{(?:[^{}`]++|(?&group))*+\}) (?&group))
     | (?P<latex>\\(?:sqrt(?:\[\w+\])?|boxed) (?&group))
     | (?<=[\d})]\ ) (?P<latex>\\(?:times|cdot|div|approx|pm|[lg]eq?|neq)) (?=\ )
     """,
     regex.VERBOSE | regex.DOTALL,
 )
-_PROSE = regex.compile(r"[^\\^=]*?(?:\p{L}{2}\s|\s\p{L}{2}|\p{Han})[^\\^=]*+")
+# Words between dollars, with no sign of mathematics among them.
+_PROSE = regex.compile(r"[^\\^=+]*?(?:\p{L}{2}\s|\s\p{L}{2}|\p{Han})[^\\^=+]*+")
 # These scripts put no space between a word and its neighbour or particle.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\u3000-\u303f\uff00-\uffefー]")
 _PIPE = regex.compile(r"(?<!\\)\|")
@@ -111,25 +114,31 @@ def _display_formula(state: StateBlock, start: int, end: int, silent: bool) -> b
 
 
 def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Find a table as markdown-it does, but keep the cells that it drops from long rows."""
-    count = len(state.tokens)
-    found = rules_block.table(state, start, end, silent)
-    if found and not silent:
-        del state.tokens[count:]
-        header = _cells(_line(state, start), _PIPE)
-        rows = [header]
-        for number in range(start + 2, state.line):
-            cells = _cells(_line(state, number), _PIPE)
-            rows.append(
-                _cells(_line(state, number), _PIPE_OUTSIDE_CODE) if len(cells) > len(header) else cells
-            )
-        state.push("table", "", 0).meta["rows"] = rows
-    return found
+    """Recognise a table as markdown-it does, but read the rows here: it drops cells from long ones."""
+    found = rules_block.table(state, start, end, True)
+    if silent or not found:
+        return found
+    rows = [_cells(_line(state, start), _PIPE)]
+    state.line = start + 2
+    while state.line < end and state.sCount[state.line] >= state.blkIndent:
+        line = _line(state, state.line)
+        if "|" not in line:
+            break
+        cells = _cells(line, _PIPE)
+        rows.append(_cells(line, _PIPE_OUTSIDE_CODE) if len(cells) > len(rows[0]) else cells)
+        state.line += 1
+    state.push("table", "", 0).meta["rows"] = rows
+    return True
 
 
 def _cells(line: str, pipe: regex.Pattern[str]) -> list[str]:
     inner = regex.sub(r"^\||(?<!\\)\|$", "", line)
     return [cell.strip().replace(r"\|", "|") for cell in pipe.split(inner)]
+
+
+def _underlined(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Dashes under one line make it a heading. Under several, they are a rule."""
+    return rules_block.lheading(state, start, min(end, start + 2), silent)
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -151,10 +160,11 @@ class Parser(MarkdownIt):
         # Without references, citation marks and their list of addresses stay as written.
         self.enable(["table", "strikethrough"]).disable(["reference", "inline"])
         self.block.ruler.at("table", _table, {"alt": ["paragraph"]})
+        self.block.ruler.at("lheading", _underlined)
         self.block.ruler.before("table", "too_deep", _too_deep)
         self.block.ruler.after("fence", "display_formula", _display_formula, {"alt": ["paragraph"]})
         self.inline.ruler.before("escape", "formula", _formula)
-        self.inline.ruler.before("escape", "literal", _literal)
+        self.inline.ruler.before("newline", "literal", _literal)
         self.inline.ruler.at("emphasis", _emphasis)
 
     def validateLink(self, url: str) -> bool:

@@ -1,7 +1,9 @@
 """Render a model's Markdown, finished or not, as rich text."""
 
 import re
+import textwrap
 from collections.abc import Iterator
+from itertools import pairwise
 
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
@@ -17,6 +19,7 @@ _PARSER = Parser()
 _STYLES = {"strong": "bold", "em": "italic", "s": "strikethrough"}
 _LANGUAGE = re.compile(r"[A-Za-z][\w+#.-]{0,30}(?!\S)")
 _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_CELL_BULLET = re.compile(rf"(^|{_BREAK.pattern}) *[-*] (?!\d)")
 
 
 def render(markdown: str) -> RichText:
@@ -28,8 +31,9 @@ def _blocks(parent: SyntaxTreeNode, indent: str) -> RichText:
     """Render a node's children, indenting every line but the first."""
     gap = "\n" if indent else "\n\n"
     pieces: list[RichText | str] = []
-    for block in filter(None, (_block(node, indent) for node in parent.children)):
-        pieces += [gap if _is_boxed(block) else gap + indent, block]
+    for before, node in pairwise([parent, *parent.children]):
+        if block := _indented_code(node, before) if node.type == "code_block" else _block(node, indent):
+            pieces += [gap if _is_boxed(block) else gap + indent, block]
     return join("", pieces[1:])
 
 
@@ -47,17 +51,22 @@ def _block(node: SyntaxTreeNode, indent: str) -> RichText:
             )
             gap = "\n\n" if loose and not indent else "\n" + indent
             return join(gap, (_item(item, indent) for item in node.children))
-        case "fence" | "code_block":
-            info = node.info.strip()
-            language = match[0] if (match := _LANGUAGE.match(info)) else None
-            code = styled(node.content.removesuffix("\n"), "pre", language)
-            return join("\n", [info.removeprefix(language or "").strip(), code])
+        case "fence":
+            info, code = node.info.strip(), node.content.removesuffix("\n")
+            language = match[0] if code and (match := _LANGUAGE.match(info)) else None
+            return join("\n", [info.removeprefix(language or "").strip(), styled(code, "pre", language)])
         case "table":
             return table([[_inline(cell, INDENT, in_cell=True) for cell in row] for row in node.meta["rows"]])
         case "hr":
             return RichText(RULE)
         case _:
             return _blocks(node, indent)
+
+
+def _indented_code(node: SyntaxTreeNode, before: SyntaxTreeNode) -> RichText:
+    # After a paragraph with indented lines this is more of the same unfenced code, and must line up.
+    continued = before.type == "paragraph" and "\n    " in before.children[0].content
+    return styled(textwrap.indent(node.content.rstrip("\n"), "    " if continued else ""), "pre")
 
 
 def _item(node: SyntaxTreeNode, indent: str) -> RichText:
@@ -72,6 +81,8 @@ def _is_boxed(block: RichText) -> bool:
 
 
 def _inline(source: str, indent: str, in_cell: bool = False) -> RichText:
+    if in_cell and _BREAK.search(source) and "`" not in source:
+        source = _CELL_BULLET.sub(r"\1◦ ", source)
     tokens = _PARSER.inline.parse(source, _PARSER, {}, [])
     for token in tokens:
         if token.type in ("softbreak", "hardbreak"):

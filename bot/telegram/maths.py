@@ -36,9 +36,9 @@ _BRACKETS = {
     "cases": "{}",
     "matrix": "[]",
 }
-_FACTOR = re.compile(r"√?(?:[0-9]+(?:\.[0-9]+)?|\w|\([^()]*\))[⁰¹²³⁴-⁹ⁿ₀-ₜᵢ]*")
+_FACTOR = re.compile(r"√?(?:[0-9]+(?:[.,][0-9]+)*|\w(?:_\w)?|\([^()]*\))[⁰¹²³⁴-⁹ⁿ₀-ₜᵢ]*")
 # Beside one of these a fraction is unambiguous without brackets.
-_LOOSE = set("+-−±=≈≠≡<>≤≥→⇒×·,;:.()[]{}|⌊⌋⌈⌉\n")
+_SEPARATORS = "+-−±=≈≠≡<>≤≥→⇒×·,;.\n"
 
 
 def to_unicode(latex: str) -> str:
@@ -47,7 +47,8 @@ def to_unicode(latex: str) -> str:
         text = _sequence(deque(_TOKEN.findall(latex)))
     except RecursionError:
         return latex
-    return "\n".join(" ".join(line.split()) for line in text.strip().split("\n"))
+    text = "\n".join(" ".join(line.split()) for line in text.strip().split("\n"))
+    return re.sub(r"(?<=[(\[⌊⌈]) | (?=[)\]⌋⌉])", "", text)
 
 
 def _sequence(tokens: deque[str], closer: str = "", grid: bool = False) -> str:
@@ -57,16 +58,7 @@ def _sequence(tokens: deque[str], closer: str = "", grid: bool = False) -> str:
         if grid and token in ("&", "\\\\"):
             text = text.rstrip(" ,") + (", " if token == "&" else "; ")
         elif _FRACTION.fullmatch(token):
-            top, bottom = _argument(tokens), _argument(tokens)
-            fraction = f"{top if top.isalnum() else _factor(top)}/{_factor(bottom)}"
-            before = text.rstrip(" ")[-1:] or "="
-            following = next((t for t in tokens if not (t.isspace() or _LAYOUT.fullmatch(t))), closer)
-            ends = following in (closer, "&") or following.startswith(r"\text")
-            after = "=" if ends else _symbol(following)[:1]
-            if before in "0123456789" and (top + bottom).isdecimal() and after in _LOOSE:
-                text += f" {fraction}"  # A mixed number.
-            else:
-                text += fraction if {before, after} <= _LOOSE else f"({fraction})"
+            text += _fraction(tokens, text.rstrip(" ")[-1:], closer)
         else:
             piece = _convert(token, tokens)
             text += " " + piece if _FUNCTION.fullmatch(token) and text[-1:].isalnum() else piece
@@ -84,9 +76,7 @@ def _convert(token: str, tokens: deque[str]) -> str:
     if token == r"\sqrt":
         degree = _sequence(tokens, "]") if following == "[" and tokens.popleft() else ""
         root = (_script("^", degree, tokens) if degree else "") + "√" + _factor(_argument(tokens))
-        if degree:
-            return f"({root})" if tokens and tokens[0].isalnum() else f" {root}"
-        return root + " " if tokens and tokens[0].isalnum() else root
+        return f"({root})" if _runs_on(tokens) else f" {root}" if degree else root
     if token == r"\binom":
         return f"C({_argument(tokens)}, {_argument(tokens)})"
     if token == r"\pmod":
@@ -129,13 +119,24 @@ def _argument(tokens: deque[str], words: bool = False) -> str:
     return text
 
 
+def _fraction(tokens: deque[str], before: str, closer: str) -> str:
+    top, bottom = _argument(tokens), _argument(tokens)
+    fraction = f"{top if top.isalnum() else _factor(top)}/{_factor(bottom)}"
+    following = next((t for t in tokens if not (t.isspace() or _LAYOUT.fullmatch(t))), closer)
+    if following == closer or _symbol(following)[:1] in _SEPARATORS + ")]}⌋⌉":
+        if before in _SEPARATORS + "([{⌊⌈":
+            return fraction
+        if (before + top + bottom).isdecimal():
+            return f" {fraction}"  # A mixed number.
+    return f"({fraction})"
+
+
 def _script(mark: str, text: str, tokens: deque[str]) -> str:
     small = _SCRIPTS[mark]
     if text and all(character in small for character in text.replace(" ", "")):
         return "".join(small.get(character, "") for character in text)
-    runs_on = bool(tokens) and _symbol(tokens[0])[:1].isalnum()
     simple = text.isalnum() if mark == "_" else len(text) == 1
-    return mark + text if not text or (simple and not runs_on) else f"{mark}({text})"
+    return mark + text if not text or (simple and not _runs_on(tokens)) else f"{mark}({text})"
 
 
 def _environment(name: str, tokens: deque[str]) -> str:
@@ -144,6 +145,11 @@ def _environment(name: str, tokens: deque[str]) -> str:
     body = _sequence(tokens, rf"\end{{{name}}}", grid=name in _BRACKETS or name == "array").strip(" ;")
     brackets = _BRACKETS.get(name, "")
     return brackets[:1] + body + brackets[1:]
+
+
+def _runs_on(tokens: deque[str]) -> bool:
+    """Whether what comes next would read as part of what came before."""
+    return bool(tokens) and _symbol(tokens[0])[:1].isalnum()
 
 
 def _factor(text: str) -> str:

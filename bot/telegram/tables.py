@@ -30,12 +30,15 @@ def _plain(cell: RichText) -> bool:
 
 
 def _as_list(header: list[RichText], rows: list[list[RichText]]) -> RichText:
-    if not rows or any(len(label.text) > MAX_LABEL_LENGTH for label in header):
+    # Labels repeat in every item, so a header that is long, or wider than its rows, is shown once instead.
+    if all(len(row) < len(header) for row in rows) or any(
+        len(label.text) > MAX_LABEL_LENGTH for label in header
+    ):
         return join("\n\n", (_item([], row) for row in [header, *rows]))
     return join("\n\n", (_item(header, row) for row in rows))
 
 
 def _item(header: list[RichText], row: list[RichText]) -> RichText:
-    pairs = zip_longest(header, row, fillvalue=RichText())
+    pairs = zip_longest(header[: len(row)], row, fillvalue=RichText())
     first, *rest = (label + ": " + cell if label and cell else label + cell for label, cell in pairs)
     return "• " + join("\n   ", [styled(first, "bold"), *rest])
