@@ -22,6 +22,7 @@ _LITERAL = regex.compile(
     | (?<=\()[*_]+(?=\)) | (?<=(['"/]))[*_]+(?=\1)                    # COUNT(*), '*', src/**/lib
     | (?<![*\p{L}])\*(?=\.[a-z]) | (?<!_)_+(?=\.[a-z])                # *.py, _config_.yml
     | (?<=[A-Za-z0-9_])\[(?![^\[\]]*\]\(http)                         # handlers[0](event)
+    | \[(?=\d+\](?!\(http))                                           # [1](2020)
     | \n[ \t]{2,}                                                     # the indentation of unfenced code
     """,
     regex.VERBOSE,

@@ -109,6 +109,8 @@ def _argument(tokens: deque[str], words: bool = False) -> str:
     while tokens and tokens[0].isspace():
         tokens.popleft()
     token = tokens.popleft() if tokens else ""
+    if _FRACTION.fullmatch(token):
+        return _fraction(tokens, "", "")
     if token != "{":
         return _convert(token, tokens)
     if not words:
