@@ -9,7 +9,9 @@ import httpx
 
 from askhop.catalogue import Failure
 from askhop.settings import SearchSettings, Settings, secret
-from askhop.tools import search, wikipedia, wolfram
+from askhop.tools import python, reader, search, wikipedia, wolfram
+from askhop.tools.download import Downloader
+from askhop.tools.mcp import open_mcp
 from askhop.tools.providers import DuckDuckGo, SearXNG, SerpAPI
 from askhop.tools.tool import Tool
 from askhop.tools.web import user_agent
@@ -33,7 +35,11 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[str], list[T
         )
         web = search.Search(_providers(settings.search, client), settings.search.timeout)
         articles = wikipedia.Wikipedia(client, settings.search.wikipedia_url)
-        others: list[Tool] = []
+        sandbox = python.Sandbox(settings.tools.python_seconds, settings.tools.python_megabytes)
+        others = [
+            Tool("python", python.DESCRIPTION, sandbox.run),
+            Tool("read", reader.DESCRIPTION, reader.Reader(Downloader(headers["User-Agent"])).read),
+        ]
         if app_id := secret("WOLFRAM_APP_ID"):
             alpha = wolfram.Wolfram(client, settings.tools.wolfram_url, app_id)
             others.append(Tool("wolfram", wolfram.DESCRIPTION, alpha.ask))
@@ -45,6 +51,9 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[str], list[T
                 *others,
             ]
 
+        for name in settings.mcp:
+            taken = {tool.name for tool in tools("en")}
+            others += await stack.enter_async_context(open_mcp(name, settings, taken))
         yield tools
 
 

@@ -1,0 +1,108 @@
+"""Runs a model's Python in Monty, an interpreter in its own process with no files, network or environment."""
+
+import ast
+import asyncio
+import builtins
+import datetime
+import math
+import re
+import textwrap
+from dataclasses import dataclass, field
+
+from askhop.tools.tool import ToolError
+from strategies.prompts import clip
+
+DESCRIPTION = "Calculates with numbers and dates; the input is Python code, such as 17 * 23."
+
+MAX_CODE = 20_000
+MAX_PRINTED = 20_000
+WORKERS = 8
+
+_FENCE = re.compile(r"```(?:[\w+-]*[ \t]*\n|py(?:thon)? )?(.*?)(?:```|\Z)", re.S)
+# What models use without importing it.
+_IMPORTS = {
+    **{name: f"from math import {name}" for name in dir(math) if not hasattr(builtins, name)},
+    **{name: f"from datetime import {name}" for name in ("date", "datetime", "timedelta", "timezone")},
+    **{name: f"import {name}" for name in ("math", "json", "re")},
+}
+
+
+@dataclass(frozen=True)
+class Sandbox:
+    seconds: float
+    megabytes: int
+    _workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(WORKERS))
+
+    async def run(self, text: str) -> str:
+        import pydantic_monty as monty
+
+        program = _program(_unfenced(text))
+        printed = monty.CollectString(max_bytes=MAX_PRINTED)
+        limits = monty.ResourceLimits(max_feed_duration_secs=self.seconds, max_memory=self.megabytes * 2**20)
+        try:
+            # A process for each run starts in milliseconds, and leaving the block kills it.
+            async with (
+                self._workers,
+                monty.AsyncMonty(max_processes=1, min_processes=0, request_timeout=self.seconds + 1) as pool,
+                pool.checkout(limits=limits, os_policy={"sleep": "zero"}) as session,
+            ):
+                await session.feed_run(program, print_callback=printed)
+        except monty.MontyError as error:
+            timed_out = isinstance(error, monty.MontyCrashedError) and error.timed_out
+            cause = self._explain(TimeoutError() if timed_out else error.exception())
+            before = f"\nPrinted before that:\n{clip(printed.output, 1000)}" if printed.output else ""
+            raise ToolError(cause + before) from None
+        return printed.output.rstrip() or "The code ran and printed nothing. Use print() to see a result."
+
+    def _explain(self, error: BaseException) -> str:
+        if isinstance(error, TimeoutError):
+            return f"The code was stopped at the time limit of {self.seconds:g} seconds."
+        if isinstance(error, MemoryError):
+            return f"The code was stopped: it needs over {self.megabytes} MB of memory, or prints too much."
+        return clip(f"{type(error).__name__}: {error}", 500)
+
+
+def _unfenced(text: str) -> str:
+    fenced = _FENCE.search(text)
+    code = textwrap.dedent(fenced[1] if fenced else text).strip().strip("`").strip()
+    if not code or len(code) > MAX_CODE:
+        raise ToolError(f"Give Python code of at most {MAX_CODE} characters.")
+    return code
+
+
+def _program(code: str) -> str:
+    """The code with the imports that it forgot, and made to print its last value.
+
+    The sandbox does the printing, so that a huge value never reaches this process.
+    """
+    try:
+        tree = ast.parse(code)
+        return "\n".join([*_missing_imports(tree), *_printing_last_value(tree)])
+    except SyntaxError as error:
+        raise ToolError(f"SyntaxError: {error.msg} (line {error.lineno}). Give only Python code.") from None
+    except (ValueError, RecursionError, MemoryError):
+        raise ToolError("The code cannot be parsed.") from None
+
+
+def _missing_imports(tree: ast.Module) -> list[str]:
+    """Imports for every known name. The code's own imports and definitions come later, and replace them."""
+    imports = {}
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name("datetime"), name) if hasattr(datetime, name):
+                imports["datetime"] = "import datetime"
+            case ast.Name(name, ast.Load()) if name in _IMPORTS:
+                imports.setdefault(name, _IMPORTS[name])
+    return list(imports.values())
+
+
+def _printing_last_value(tree: ast.Module) -> list[str]:
+    lines = [ast.unparse(statement) for statement in tree.body]
+    match tree.body:
+        case [*_, ast.Expr(value)]:
+            lines.pop()
+        case [*_, ast.Assign([value, *_]) | ast.AugAssign(value) | ast.AnnAssign(value)]:
+            pass
+        case _:
+            return lines
+    return [*lines, f"_last = ({ast.unparse(value)})", "if _last is not None: print(_last)"]
