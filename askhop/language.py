@@ -19,7 +19,8 @@ _SCRIPTS = {
 _NEIGHBOURS = {"zh": ("ja", f"[{_SCRIPTS['ja']}]"), "ru": ("uk", "[єіїґ]"), "ar": ("fa", "[پچژگکی]")}
 
 _FUNCTION_WORDS = {
-    "en": "the a is are was were do does did of in to and for what who whom which when where why how this it",
+    "en": "the a is are was were do does did of in to and for what who whom which when where why how this it "
+    "i you me can please",
     "es": "el la los las un una es son fue está de del en y por para que qué quién cuál cuándo dónde cómo "
     "cuánto cuántos cuántas",
     "fr": "le la les un une est sont a de du des en et dans pour que qui quel quelle quels quand où comment "
@@ -38,31 +39,38 @@ _FUNCTION_WORDS = {
 
 _NOT_PROSE = regex.compile(r"https?://[!-~]+|`[^`]*`")
 _QUOTED = regex.compile(r'"[^"]{0,200}"|“[^”]{0,200}”|«[^»]{0,200}»|「[^」]{0,200}」|《[^》]{0,200}》')
-_LATIN_WORD = regex.compile(r"\p{Latin}+")
-_CHINESE_GRAMMAR = regex.compile("什么|什麼|多少|怎么|怎麼|意思|翻译|[谁誰哪吗嗎呢]")
+# Capitalised words and the short ones between them, as in Lord of the Rings.
+_NAME = regex.compile(r"\b\p{Lu}\p{LC}*(?:(?: \p{Ll}{1,3}){0,2} \p{Lu}\p{LC}*)*")
+_FOREIGN_RUN = regex.compile(f"[{''.join(_SCRIPTS.values())}]+")
+_CHINESE_QUESTION = regex.compile("什么|什麼|多少|怎么|怎麼|意思|翻译|[谁誰哪吗嗎呢]")
 
 
 def language_of(text: str, default: str = "en") -> str:
     """The ISO 639-1 code of the language that `text` is asked in, whatever names or quotations it holds."""
-    prose = _NOT_PROSE.sub(" ", text[:2000])
-    return _language(_QUOTED.sub(" ", prose), default) or _language(prose, default) or default
-
-
-def _language(text: str, default: str) -> str:
-    words = _LATIN_WORD.findall(text)
-    # A capital marks a name, such as The Lord of the Rings, unless it starts the question.
-    common = [word.lower() for i, word in enumerate(words) if i == 0 or word.islower() or text.isupper()]
-    hits = {code: sum(word in own.split() for word in common) for code, own in _FUNCTION_WORDS.items()}
+    text = _NOT_PROSE.sub(" ", text[:2000].lower() if text.isupper() else text[:2000])
+    frame = _NAME.sub(_unless_function_word, _QUOTED.sub(" ", text))
+    words = regex.findall(r"\p{Latin}+", frame.lower())
+    hits = {code: sum(word in own.split() for word in words) for code, own in _FUNCTION_WORDS.items()}
     latin = max(hits, key=lambda code: (hits[code], code == default))
-
-    letters = {code: len(regex.findall(f"[{script}]", text)) for code, script in _SCRIPTS.items()}
-    other = max(letters, key=lambda code: letters[code])
-    if letters[other] < 2:
-        return latin if hits[latin] else ""
-    runs = regex.findall(f"[{''.join(_SCRIPTS.values())}]+", text)
-    # One run of foreign letters is a name or a quoted word, unless it is as long as a clause.
-    weight = max(len(runs), sum(letters.values()) / 3) + 4 * len(_CHINESE_GRAMMAR.findall(text))
-    if hits[latin] and hits[latin] + len(common) / 2 > weight + 1:
+    # A few letters of another script are a quoted word, unless they are what asks the question.
+    foreign = len("".join(_FOREIGN_RUN.findall(frame))) / 2 + 4 * len(_CHINESE_QUESTION.findall(frame))
+    if hits[latin] and 2 * hits[latin] + len(words) / 2 > foreign:
         return latin
-    neighbour, marks = _NEIGHBOURS.get(other, ("", ""))
-    return neighbour if neighbour and regex.search(marks, text.lower()) else other
+    return _by_script(text) or default
+
+
+def _unless_function_word(name: regex.Match[str]) -> str:
+    """The first word has a capital without being a name."""
+    first = name[0].split()[0].lower()
+    opens = not any(map(str.isalpha, name.string[: name.start()]))
+    return first if opens and any(first in own.split() for own in _FUNCTION_WORDS.values()) else " "
+
+
+def _by_script(text: str) -> str:
+    letters = {code: len(regex.findall(f"[{script}]", text)) for code, script in _SCRIPTS.items()}
+    code = max(letters, key=letters.__getitem__)
+    # One letter among Latin ones is a symbol, such as π.
+    if letters[code] < (2 if regex.search("[a-zA-Z0-9]", text) else 1):
+        return ""
+    neighbour, marks = _NEIGHBOURS.get(code, ("", ""))
+    return neighbour if neighbour and regex.search(marks, text.lower()) else code

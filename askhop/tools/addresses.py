@@ -34,7 +34,7 @@ async def public_addresses(url: httpx.URL, resolve: Resolver) -> list[str]:
     try:
         addresses = [ip_address(host)]
     except ValueError:
-        if _NUMERIC.search(host):
+        if _NUMERIC.search(host) or not re.fullmatch(r"[\w.-]+", host):
             raise refusal from None
         try:
             addresses = [ip_address(address) for address in await resolve(host)]

@@ -19,6 +19,8 @@ MAX_PRINTED = 20_000
 WORKERS = 8
 
 _FENCE = re.compile(r"```(?:[\w+-]*[ \t]*\n|py(?:thon)? )?(.*?)(?:```|\Z)", re.S)
+# Monty has no star imports, and the names below stand in for these two.
+_STAR_IMPORT = re.compile(r"^from (?:math|datetime) import \*[ ;]*", re.M)
 # What models use without importing it.
 _IMPORTS = {
     **{name: f"from math import {name}" for name in dir(math) if not hasattr(builtins, name)},
@@ -76,7 +78,7 @@ def _program(code: str) -> str:
     The sandbox does the printing, so that a huge value never reaches this process.
     """
     try:
-        tree = ast.parse(code)
+        tree = ast.parse(_STAR_IMPORT.sub("", code))
         return "\n".join([*_missing_imports(tree), *_printing_last_value(tree)])
     except SyntaxError as error:
         raise ToolError(f"SyntaxError: {error.msg} (line {error.lineno}). Give only Python code.") from None

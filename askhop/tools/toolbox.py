@@ -18,7 +18,7 @@ from askhop.tools.web import user_agent
 
 # Below these levels the libraries log URLs and arguments, which hold queries and keys.
 _LOG_LEVELS = {
-    **dict.fromkeys(("httpx", "httpcore", "mcp"), logging.WARNING),
+    **dict.fromkeys(("httpx", "httpcore", "httpx2", "httpcore2", "mcp"), logging.WARNING),
     **dict.fromkeys(("primp", "trafilatura", "htmldate", "courlan"), logging.CRITICAL),
 }
 

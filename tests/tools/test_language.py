@@ -1,0 +1,40 @@
+import pytest
+
+from askhop.language import language_of
+
+
+@pytest.mark.parametrize(
+    ("question", "language"),
+    [
+        ("Who directed La La Land?", "en"),
+        ("What does 危机 mean?", "en"),
+        ("Translate 北京 please", "en"),
+        ('What does "你吃饭了吗" mean?', "en"),
+        ("Who wrote Война и мир?", "en"),
+        ("What is π times 2?", "en"),
+        ("Leonardo da Vinci birthplace", "en"),
+        ("北京的人口", "zh"),
+        ("The Lord of the Rings 的作者是谁？", "zh"),
+        ("Christopher Nolan和Steven Spielberg谁更老？", "zh"),
+        ("总结 https://example.org/what-is-the-news", "zh"),
+        ("“三体”", "zh"),
+        ("東京の人口は？", "ja"),
+        ("서울의 인구는 얼마입니까?", "ko"),
+        ("Кто написал The Catcher in the Rye?", "ru"),
+        ("Хто її написав?", "uk"),
+        ("ما هي عاصمة مصر؟", "ar"),
+        ("भारत की राजधानी क्या है?", "hi"),
+        ("¿Quién escribió The Lord of the Rings?", "es"),
+        ("Quelle est la capitale de la France ?", "fr"),
+        ("Wer hat das Telefon erfunden?", "de"),
+        ("Qual é a capital do Brasil?", "pt"),
+        ("Chi ha scritto la Divina Commedia?", "it"),
+    ],
+)
+def test_a_question_has_the_language_that_it_is_asked_in(question, language):
+    assert language_of(question) == language
+
+
+@pytest.mark.parametrize("text", ["", "2 + 2", "Albert Einstein", "🙂"])
+def test_text_that_gives_no_sign_has_the_default_language(text):
+    assert language_of(text, "de") == "de"
