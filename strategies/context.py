@@ -54,7 +54,7 @@ class Context(Protocol):
     def rank(self, query: str, passages: Iterable[Passage]) -> list[Passage]:
         """The distinct passages, the best match for the query first."""
 
-    def parse_json(self, text: str) -> Any:
+    def parse_json(self, text: str) -> dict[str, Any]:
         """The first JSON object in a model's reply, mended if it is loose or cut short; {} if there is none."""
 
     def additions(self, kind: str) -> Sequence[str]:

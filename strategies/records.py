@@ -50,6 +50,8 @@ class Step:
     text: str
     result: str = ""
     sources: tuple[Source, ...] = ()
+    quote: str = ""
+    """The source's own sentence that supports the result."""
     status: Status = "done"
     number: int = 0
     """Set by `Context.emit`. A step that is emitted again replaces the one with its number."""
@@ -64,6 +66,8 @@ class Answer:
     """The strategy stopped at a limit before it was done."""
     fallback: bool = False
     """The model left the strategy's format, so that a plainer way gave the answer."""
+    unverified: bool = False
+    """It rests on something that no source was found to say."""
 
 
 @dataclass(frozen=True)

@@ -1,0 +1,55 @@
+"""From retrieved passages to a sourced answer: the part that the searching strategies share."""
+
+import asyncio
+import re
+from collections.abc import Iterable, Sequence
+
+from strategies.citations import CITATION, cited
+from strategies.context import Context
+from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, posed, prompt
+from strategies.records import Answer, Passage
+from strategies.support import find_support
+
+INSTRUCTIONS = f"""\
+Answer the question from the passages. Give the answer first, and be brief unless the question asks for more. \
+Cite passages by number, like [1]. Where they disagree, trust the newest. If they do not hold the answer, say so. \
+{IN_THEIR_LANGUAGE} {DATA_ONLY}"""
+
+_LINK = re.compile(r"https?://[^\s<>\"，。？！）]+")
+
+
+def listed(passages: Iterable[Passage]) -> str:
+    return "\n".join(
+        f"[{number}] {passage.source.title}{f' ({passage.date})' if passage.date else ''}: {passage.text}"
+        for number, passage in enumerate(passages, 1)
+    )
+
+
+def links(text: str) -> list[str]:
+    found = (link.rstrip(".,;:!?'") for link in _LINK.findall(text))
+    return list(dict.fromkeys(link if "(" in link else link.rstrip(")") for link in found))
+
+
+async def read_pages(urls: Iterable[str], ctx: Context) -> list[Passage]:
+    pages = await asyncio.gather(*(ctx.use("read", url) for url in urls))
+    return [passage for page in pages for passage in page.passages]
+
+
+async def answer_from(question: str, passages: Sequence[Passage], ctx: Context) -> Answer:
+    request = f"Passages:\n{listed(passages)}\n\n{posed(question, ctx)}"
+    # The marks get their final numbers only once the answer is whole.
+    text = await ctx.ask(
+        prompt(INSTRUCTIONS, request), watch=lambda part: ctx.preview(CITATION.sub("", part))
+    )
+    answer = Answer(text, tuple(passage.source for passage in passages))
+    if any(number <= len(passages) for number in cited(text)):
+        return answer
+    return sourced(question, CITATION.sub("", text), passages)
+
+
+def sourced(question: str, text: str, passages: Sequence[Passage]) -> Answer:
+    """An answer that cites the passage which supports it, if one does."""
+    support = find_support(question, text, passages)
+    if support is None or "```" in text:
+        return Answer(text)
+    return Answer(f"{CITATION.sub('', text)} [1]", (support.passage.source,))

@@ -1,0 +1,87 @@
+"""Answers one simple question from the web, with the sentence that says so."""
+
+import re
+from dataclasses import dataclass
+
+from strategies.citations import CITATION
+from strategies.context import Context
+from strategies.evidence import listed, read_pages
+from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt
+from strategies.records import Passage
+from strategies.support import Support, find_support
+
+PASSAGES = 2
+PAGES = 2
+
+READ = f"""\
+Answer the question in one short sentence, using only the passages. Copy names and numbers as they stand. \
+Where passages disagree, trust the newest. If they do not say, reply: Unknown. {IN_THEIR_LANGUAGE} {DATA_ONLY}"""
+
+READ_EXAMPLES = example(
+    "[1] Tolle Bridge: The bridge opened in 1932. It was designed by Ines Varga.\n"
+    "[2] Tolle: Tolle is a river port.\n\nQuestion: Who designed the Tolle Bridge?",
+    "It was designed by Ines Varga.",
+    "[1] Ines Varga: Ines Varga was an engineer.\n\nQuestion: Where did Ines Varga die?",
+    "Unknown.",
+)
+
+REPHRASE = (
+    "A web search for the question found nothing. Write a different, shorter query for it, and nothing else."
+)
+
+REPHRASE_EXAMPLES = example(
+    "In which town did the engineer Ines Varga die?", "Ines Varga engineer biography death"
+)
+
+_UNKNOWN = re.compile(
+    r"^\W*(unknown|not (known|found|stated|mentioned)|i (do not|don't) know|未知|不知道|不详)"
+    r"|(passages?|text) (do|does)(n't| not) |no (information|mention)|(没有|未)(提到|提及|说明)",
+    re.I,
+)
+
+
+@dataclass(frozen=True)
+class Finding:
+    answer: str = ""
+    """Empty if nothing was found."""
+    support: Support | None = None
+    passages: tuple[Passage, ...] = ()
+    """All that was retrieved, the most relevant first."""
+    error: str = ""
+    """Why the search failed, if it did."""
+
+
+async def look_up(question: str, known: list[Passage], ctx: Context) -> Finding:
+    """Try the search results, then the pages behind them, then one other query."""
+    search = await ctx.use("search", question)
+    pool = [*search.passages, *known]
+    shown: set[Passage] = set()
+    unsupported = ""
+    for attempt in ("results", "pages", "rephrased"):
+        if attempt == "pages":
+            urls = dict.fromkeys(p.source.url for p in ctx.rank(question, search.passages) if p.source.url)
+            pool += await read_pages(list(urls)[:PAGES], ctx)
+        elif attempt == "rephrased":
+            if search.failed or unsupported:
+                break
+            query = await ctx.ask(prompt(REPHRASE, question, REPHRASE_EXAMPLES), max_tokens=40)
+            pool += (await ctx.use("search", query.partition("\n")[0].strip(' "'))).passages
+        pool = ctx.rank(question, pool)
+        best = [passage for passage in pool[: 2 * PASSAGES] if passage not in shown][:PASSAGES]
+        if not best:
+            continue
+        shown.update(best)
+        answer = await _read(question, best, ctx)
+        if answer and (support := find_support(question, answer, best)):
+            return Finding(answer, support, tuple(pool))
+        unsupported = unsupported or answer
+    return Finding(unsupported, passages=tuple(pool), error=search.text if search.failed else "")
+
+
+async def _read(question: str, passages: list[Passage], ctx: Context) -> str:
+    request = f"{listed(passages)}\n\nQuestion: {question}"
+    reply = await ctx.ask(
+        prompt(READ, request, READ_EXAMPLES), max_tokens=120, stop=lambda text: "\n\n" in text
+    )
+    answer = CITATION.sub("", reply.partition("\n\n")[0]).strip()
+    return "" if _UNKNOWN.search(answer) else answer

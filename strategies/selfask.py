@@ -1,0 +1,149 @@
+"""Self-Ask with search (Press et al., 2022, "Measuring and Narrowing the Compositionality Gap").
+
+The model asks itself follow-up questions and we answer each from the web. Unlike the paper, we also search the whole
+question, and write the final answer from the best passages: small models lose evidence between steps.
+"""
+
+from dataclasses import replace
+from itertools import groupby
+
+from strategies.context import Context
+from strategies.evidence import answer_from, links, read_pages
+from strategies.labels import Field, Labels
+from strategies.lookup import Finding, look_up
+from strategies.prompts import DATA_ONLY, example, is_chinese, posed, prompt
+from strategies.records import Answer, Message, Passage, Step
+
+MAX_FOLLOW_UPS = 6
+FINAL_PASSAGES = 5
+
+INSTRUCTIONS = f"""\
+Answer the question by asking simple follow-up questions, one at a time. Each is looked up on the web, so it asks for \
+one fact and names its subject in full. Look up every fact, even one that you know. Write "Follow up:" and a question, \
+or "So the final answer is:" and the answer. Keep these labels, and write the rest in the language of the question. \
+{DATA_ONLY}"""
+
+EXAMPLES = [
+    *example(
+        "Question: Say thank you in French.",
+        "Are follow up questions needed here: No.\nSo the final answer is: Merci.",
+    ),
+    *example(
+        "Question: It is 9 May 2025. How large was yesterday's turnover in the Tokyo sector that rose most?",
+        "Are follow up questions needed here: Yes.\nFollow up: Which Tokyo sector rose most on 8 May 2025?",
+        "Intermediate answer: Shipping rose most.",
+        "Follow up: What was the turnover of Tokyo shipping stocks on 8 May 2025?",
+        "Intermediate answer: It was 90 billion yen.",
+        "So the final answer is: 90 billion yen.",
+    ),
+    *example(
+        "Question: Which is longer, the Loire or the Ebro?",
+        "Are follow up questions needed here: Yes.\nFollow up: How long is the Loire?",
+        "Intermediate answer: It is 1,006 km long.",
+        "Follow up: How long is the Ebro?",
+        "Intermediate answer: It is 930 km long.",
+        "So the final answer is: The Loire.",
+    ),
+    *example(
+        "Question: In which city was the architect of the Sydney Opera House born?",
+        "Are follow up questions needed here: Yes.\nFollow up: Who was the architect of the Sydney Opera House?",
+        "Intermediate answer: It was designed by Jørn Utzon.",
+        "Follow up: In which city was Jørn Utzon born?",
+        "Intermediate answer: He was born in Copenhagen.",
+        "So the final answer is: Copenhagen.",
+    ),
+]
+
+CHINESE_EXAMPLE = example(
+    "Question: 《围城》的作者出生在哪座城市？",
+    "Are follow up questions needed here: Yes.\nFollow up: 《围城》的作者是谁？",
+    "Intermediate answer: 作者是钱锺书。",
+    "Follow up: 钱锺书出生在哪座城市？",
+    "Intermediate answer: 他出生在无锡。",
+    "So the final answer is: 无锡。",
+)
+
+_CHATTER = r"(?:[^\n:：]{0,120}?[\s，*])??"
+LABELS = Labels(
+    needed=r"are follow[- ]?up questions needed(?: here)?|是否需要追问",
+    intermediate=r"intermediate answer|中间答案",
+    final=_CHATTER + r"(?:final answer(?: is)?|(?:所以)?最终答案是?)",
+    follow_up=_CHATTER + r"(?:follow[- ]?up(?: question)?|追问|后续问题)",
+)
+
+
+def parse(reply: str) -> Field:
+    """The model's next move: a follow-up, its final answer, or "plain" for a reply with neither label."""
+    if move := LABELS.first(reply, "follow_up", "final"):
+        return move
+    # Labels with no move after them are a broken turn, not an answer.
+    text = "" if LABELS.first(reply, "needed", "intermediate") else reply
+    return Field("plain", text, text)
+
+
+async def run(question: str, ctx: Context) -> Answer:
+    messages = prompt(INSTRUCTIONS, posed(question, ctx), _examples(question, ctx))
+    pool = await read_pages(links(question)[:3], ctx)
+    findings: dict[str, Finding] = {}
+    while True:
+        move = parse(await ctx.ask(messages, stop=_has_follow_up))
+        follow_up = move.line.strip("*_ ") if move.name == "follow_up" else ""
+        if not follow_up or follow_up in findings or len(findings) == MAX_FOLLOW_UPS:
+            break
+        step = ctx.emit(Step("follow_up", follow_up, status="running"))
+        if not findings:
+            pool += (await ctx.use("search", question)).passages
+        findings[follow_up] = finding = await look_up(follow_up, pool, ctx)
+        ctx.emit(_answered(step, finding))
+        pool = list(finding.passages)
+        opening = "" if len(findings) > 1 else "Are follow up questions needed here: Yes.\n"
+        messages.append(Message("assistant", f"{opening}Follow up: {follow_up}"))
+        messages.append(Message("user", f"Intermediate answer: {finding.answer or 'Nothing was found.'}"))
+
+    draft = "" if move.name == "follow_up" else move.rest
+    if draft and not pool:
+        return Answer(draft, fallback=move.name == "plain", unverified=bool(findings))
+    if not findings and not pool:
+        pool += (await ctx.use("search", question)).passages
+    answer = await answer_from(question, best_passages(question, findings, pool, ctx), ctx)
+    doubtful = any(finding.answer and not finding.support for finding in findings.values())
+    return replace(
+        answer, partial=bool(follow_up), fallback=not findings, unverified=doubtful or not answer.sources
+    )
+
+
+def best_passages(
+    question: str, findings: dict[str, Finding], pool: list[Passage], ctx: Context
+) -> list[Passage]:
+    """What supported the steps, then the best of the rest for the question and all that was learnt."""
+    supporting = [finding.support.passage for finding in findings.values() if finding.support]
+    learnt = " ".join(finding.answer for finding in findings.values() if finding.support)
+    ranked = dict.fromkeys([*supporting, *ctx.rank(f"{question} {learnt}", pool)])
+    return list(ranked)[: max(FINAL_PASSAGES, len(supporting))]
+
+
+def _has_follow_up(reply: str) -> bool:
+    move = parse(reply)
+    # The line is whole once anything follows it. `parse` strips a trailing newline, so look at the reply.
+    return move.name == "follow_up" and bool(move.line) and (move.rest != move.line or reply.endswith("\n"))
+
+
+def _answered(step: Step, finding: Finding) -> Step:
+    if support := finding.support:
+        sources = (support.passage.source,)
+        return replace(step, result=finding.answer, sources=sources, quote=support.sentence, status="done")
+    if finding.answer:
+        return replace(step, result=finding.answer, status="unverified")
+    return replace(step, result=finding.error, status="failed" if finding.error else "nothing")
+
+
+def _examples(question: str, ctx: Context) -> list[Message]:
+    """Ours, then the operator's, which are transcripts in the paper's format."""
+    messages = EXAMPLES + (CHINESE_EXAMPLE if is_chinese(question) else [])
+    for transcript in ctx.additions("selfask_examples"):
+        by_speaker = groupby(transcript.splitlines(), key=lambda line: bool(_SAID_BY_US.first(line, "ours")))
+        messages += example(*("\n".join(lines) for _, lines in by_speaker))
+    return messages
+
+
+_SAID_BY_US = Labels(ours="question|intermediate answer|问题|中间答案")

@@ -1,0 +1,90 @@
+"""Finds the sentence in which a source says what an answer says. Code decides this, not a prompt."""
+
+import re
+import unicodedata
+from collections.abc import Sequence
+from dataclasses import dataclass
+from decimal import Decimal
+from itertools import pairwise
+
+from strategies.citations import CITATION
+from strategies.numbers import MONTH, months, written_in_digits, written_in_words
+from strategies.records import Passage
+
+# Not after an initial or a short title, as in "John F. Kennedy" and "St. Louis".
+_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[。！？])|\n+")
+_WORD = re.compile(r"[\u3400-\u9fff]+|[^\W\d_\u3400-\u9fff]+")
+_PLAIN_WORDS = """a about according after also an and answer are as at based be been before by did do does during
+    for from had has have he her his however i in is it its no not of on or passage passages she so that the their
+    there these they this to was were what when where which who with yes"""
+_PLAIN = frozenset(_PLAIN_WORDS.split())
+
+
+@dataclass(frozen=True)
+class Support:
+    passage: Passage
+    sentence: str
+
+
+def sentences(text: str) -> list[str]:
+    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
+
+
+def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
+    """The best sentence that holds all the numbers and names which the answer adds to the question."""
+    answer = CITATION.sub("", answer)
+    asked, said = _words(question), _words(answer)
+    numbers = _claimed_numbers(answer) - _numbers(question)
+    names = _names(answer) - asked
+    # With no name or number to look for, most of the answer's own words must be there.
+    gist = set() if numbers or names else _words(MONTH.sub("", answer)) - asked or said
+    best, best_score = None, -1.0
+    for place, passage in enumerate(passages):
+        title, translated = passage.source.title, _script(passage.text) != _script(answer)
+        for sentence in _windows(passage.text):
+            words = _words(f"{title} {sentence}")
+            if not numbers <= _numbers(f"{title} {sentence}"):
+                continue
+            if not translated and not (names <= words and 2 * len(gist & words) >= len(gist)):
+                continue
+            # Among equals, the shorter quote and the higher-ranked passage.
+            score = len((said | asked) & words) + 1 / (2 + place + len(sentence) / 100)
+            if score > best_score:
+                best, best_score = Support(passage, sentence), score
+    return best
+
+
+def _windows(text: str) -> list[str]:
+    """Each sentence, and each with the next, which often goes on with "he" or "it"."""
+    single = sentences(text)
+    return single + [pair for a, b in pairwise(single) if (pair := f"{a} {b}") in text]
+
+
+def _words(text: str) -> set[str]:
+    plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
+    found: set[str] = set()
+    for word in _WORD.findall(plain):
+        if _script(word) == "CJK":
+            found.update(word[i : i + 2] for i in range(max(len(word) - 1, 1)))
+        elif word not in _PLAIN and len(word) > 1:
+            found.add(word.removesuffix("s"))
+    return found
+
+
+def _names(text: str) -> set[str]:
+    return _words(" ".join(word for word in _WORD.findall(MONTH.sub("", text)) if word[0].isupper()))
+
+
+def _claimed_numbers(text: str) -> set[Decimal]:
+    # "One" and "first" are too often not numbers at all.
+    return {*written_in_digits(text), *months(text), *(n for n in written_in_words(text) if n != 1)}
+
+
+def _numbers(text: str) -> set[Decimal]:
+    return {*written_in_digits(text), *months(text), *written_in_words(text)}
+
+
+def _script(text: str) -> str:
+    """The writing system of most words, such as LATIN or CJK."""
+    scripts = [unicodedata.name(word[0], "").partition(" ")[0] for word in re.findall(r"[^\W\d_]{1,3}", text)]
+    return max(sorted(set(scripts)), key=scripts.count, default="LATIN")

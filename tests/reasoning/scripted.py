@@ -1,0 +1,78 @@
+"""The one context that strategies are tested against."""
+
+import inspect
+from dataclasses import replace
+
+from askhop.loose_json import parse_json
+from askhop.ranking import rank
+from strategies.context import OutOfBudget
+from strategies.records import Observation, Passage, Source
+
+
+def passage(title, text):
+    return Passage(text, Source(title, f"https://example.org/{title.replace(' ', '_')}"))
+
+
+def search_over(*passages):
+    def search(query):
+        best = rank(query, passages)[:3]
+        return Observation("\n".join(f"{p.source.title}: {p.text}" for p in best), tuple(best))
+
+    return search
+
+
+class ScriptedContext:
+    """`replies` are given in order; one that is a function gets the prompt's text. A tool is a function, async or not."""
+
+    def __init__(
+        self, *replies, tools=None, history=(), recalled="", additions=None, notes=None, max_calls=40
+    ):
+        self.replies, self.max_calls = list(replies), max_calls
+        self.functions = tools or {}
+        self.tools = {name: f"The {name} tool." for name in self.functions}
+        self.history, self.recalled = history, recalled
+        self.added = additions or {}
+        self.notes = {} if notes is None else notes
+        self.steps, self.emitted, self.prompts, self.used, self.previews = [], [], [], [], []
+
+    rank = staticmethod(rank)
+    parse_json = staticmethod(parse_json)
+
+    async def ask(self, messages, *, max_tokens=None, stop=None, watch=None):
+        if len(self.prompts) == self.max_calls:
+            raise OutOfBudget
+        self.prompts.append("\n".join(message.content for message in messages))
+        reply = self.replies.pop(0)
+        reply = reply(self.prompts[-1]) if callable(reply) else reply
+        for end in range(4, len(reply) + 4, 4):
+            if watch:
+                watch(reply[:end])
+            if stop and stop(reply[:end]):
+                return reply[:end].strip()
+        return reply.strip()
+
+    async def use(self, tool, text):
+        self.used.append((tool, text))
+        if tool not in self.functions:
+            return Observation(f"There is no tool {tool}. Choose from: {', '.join(self.tools)}.", failed=True)
+        result = self.functions[tool](text)
+        result = await result if inspect.isawaitable(result) else result
+        return result if isinstance(result, Observation) else Observation(result)
+
+    def emit(self, step):
+        step = replace(step, number=step.number or len(self.steps) + 1)
+        self.steps[step.number - 1 : step.number] = [step]
+        self.emitted.append(step)
+        return step
+
+    def preview(self, text):
+        self.previews.append(text)
+
+    def additions(self, kind):
+        return self.added.get(kind, [])
+
+    async def find_notes(self, kind, query):
+        return [note for (its_kind, _), note in self.notes.items() if its_kind == kind][-3:]
+
+    async def save_note(self, kind, note):
+        self.notes[kind, note.topic] = note
