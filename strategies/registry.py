@@ -1,9 +1,30 @@
 """The built-in strategies, in the order of the menu."""
 
-from strategies import chat, selfask
+from strategies import (
+    chat,
+    codeprompt,
+    cot,
+    discover,
+    docstore,
+    o1,
+    react,
+    reflect,
+    reflexion,
+    rewoo,
+    selfask,
+)
 from strategies.context import Strategy
 
 BUILT_IN = (
     Strategy("chat", "Chat", chat.run),
+    Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", selfask.run),
+    Strategy("react", "ReAct", react.run),
+    Strategy("docstore", "ReAct over documents", docstore.run),
+    Strategy("rewoo", "ReWOO", rewoo.run),
+    Strategy("discover", "Self-Discover", discover.run),
+    Strategy("o1", "Expert steps", o1.run),
+    Strategy("codeprompt", "Code-Prompt", codeprompt.run),
+    Strategy("reflect", "Reflection", reflect.run),
+    Strategy("reflexion", "Reflexion", reflexion.run),
 )

@@ -1,0 +1,56 @@
+"""Chain of thought (Wei et al., 2022, "Chain-of-Thought Prompting Elicits Reasoning in Large Language
+Models").
+
+One call and no tools: the reasoning is shown as a step, and the answer follows it. The paper has eight
+examples of the task at hand. We do not know the task, so our two show only the format.
+"""
+
+from strategies.conclusion import conclude
+from strategies.context import Context
+from strategies.labels import Labels
+from strategies.live import LiveSteps
+from strategies.prompts import DATA_ONLY, example, posed, prompt
+from strategies.records import Answer, Step
+
+INSTRUCTIONS = f"""\
+Write "Reasoning:" and think step by step. Then write "Answer:" and the answer. \
+Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
+
+EXAMPLES = example(
+    "Question: Could Mozart have heard a gramophone?",
+    "Reasoning: Mozart died in 1791. The gramophone dates from 1887, which is later.\nAnswer: No.",
+    "Question: I buy 12 pens at $3 each and pay with $50. What is my change?",
+    "Reasoning: The pens cost 12 * 3 = 36. The change is 50 - 36 = 14.\nAnswer: $14.",
+)
+
+LABELS = Labels(
+    reasoning="reasoning|推理(?:过程)?|思考",
+    answer="(?:so,? |therefore,? )?(?:the )?(?:final )?answer(?: is)?|(?:所以)?(?:最终)?答案是?",
+)
+
+
+def parse(reply: str) -> tuple[str, str]:
+    """The reasoning and the answer. Either may be empty."""
+    answer = LABELS.first(reply, "answer")
+    if answer is None:
+        return LABELS.text(reply, "reasoning"), ""
+    return LABELS.text(reply, "reasoning") or LABELS.before(reply), answer.rest
+
+
+async def run(question: str, ctx: Context) -> Answer:
+    live = LiveSteps(ctx)
+
+    def watch(reply: str) -> None:
+        reasoning, answer = parse(reply)
+        if answer:
+            live.show([Step("reasoning", reasoning)] if reasoning else [])
+            ctx.preview(answer)
+
+    reply = await ctx.ask(prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES), watch=watch)
+    reasoning, answer = parse(reply)
+    live.show([Step("reasoning", reasoning)] if reasoning else [])
+    if answer:
+        return Answer(answer)
+    if reply and not LABELS.first(reply, "reasoning", "answer"):
+        return Answer(reply, fallback=True)
+    return await conclude(question, ctx)

@@ -1,0 +1,179 @@
+"""Self-Discover (Zhou et al., 2024, "Large Language Models Self-Compose Reasoning Structures").
+
+Stage one SELECTs reasoning modules, ADAPTs them to the task and IMPLEMENTs them as a JSON structure; stage
+two fills it in. The paper discovers one structure for a whole set of tasks. We see one task, so we store its
+structure for SELECT to pick again. Operators may add modules, and a structure may name tools, which stage two
+calls.
+"""
+
+import json
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+from strategies.calls import Call, fenced, grounded, observed, parse_call, shown, spelt_as, tool_list
+from strategies.conclusion import conclude
+from strategies.context import Context
+from strategies.labels import Labels
+from strategies.masking import masked
+from strategies.modules import MODULES
+from strategies.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.records import Answer, Message, Note, Observation, Step
+from strategies.values import as_text
+
+MAX_MODULES = 4
+MAX_KEYS = 12
+MAX_TOOL_CALLS = 5
+FINAL = "final_answer"
+
+Structure = dict[str, str]
+"""The keys to fill, in order. A value is empty, or "tool[]" where a tool gives it."""
+
+SELECT = """\
+Do not solve the task. Write "Kind:" and its kind, in general words. Then write "Modules:" and the \
+numbers of two or three useful modules, or "Reuse:" and the letter of a stored structure for this kind.
+"""
+ADAPT = """\
+Do not solve the task. Reword each module to suit tasks of this kind, a line each, with no names or numbers. \
+Name a tool where one is needed. Write in the language of the question. Tools:
+"""
+IMPLEMENT = f"""\
+Do not solve anything. Turn the modules into a JSON object whose keys are the steps, ending with "{FINAL}". \
+Leave each value empty, or write "tool[]" where a module names a tool."""
+FILL = f"""\
+Solve the task by filling in the JSON structure, key by key. Where a value is "tool[]", write the tool's \
+input in the brackets to get its result. Reply with JSON only, in the language of the question. {DATA_ONLY}"""
+
+_TASK = "Question: What is my change from $50 for 12 pens at $3?"
+_ADAPTED = "- List the amounts given.\n- Work out each quantity in turn."
+_STRUCTURE = f'{{"amounts given": "", "each quantity in turn": "", "{FINAL}": ""}}'
+SELECT_EXAMPLES = example(
+    "Question: Ann is older than Bo, who is older than Cy. Who is youngest?",
+    "Kind: ordering puzzle\nModules: 24, 38",
+    _TASK,
+    "Kind: arithmetic word problem\nModules: 1, 2",
+)
+ADAPT_EXAMPLES = example(f"{_TASK}\n\nModules:\n- {MODULES[0]}\n- {MODULES[1]}", _ADAPTED)
+IMPLEMENT_EXAMPLES = example(_ADAPTED, _STRUCTURE)
+FILL_EXAMPLES = example(
+    f"{_TASK}\n\nStructure: {_STRUCTURE}",
+    '{"amounts given": "12 pens, $3 each, $50 paid", "each quantity in turn": '
+    f'"The cost is 12 * 3 = 36. The change is 50 - 36 = 14.", "{FINAL}": "$14"}}',
+)
+
+LABELS = Labels(kind="kind|类型|类别", modules="modules?|模块", reuse="reuse|复用|重用")
+_LETTERS = "ABCDEFGH"
+
+
+async def run(question: str, ctx: Context) -> Answer:
+    task = posed(question, ctx)
+    stored = dict(zip(_LETTERS, await ctx.find_notes("structure", question), strict=False))
+    modules = [*MODULES, *ctx.additions("discover_modules")]
+    reply = await select(task, modules, stored, ctx)
+    kind = clip(masked(LABELS.text(reply, "kind").partition("\n")[0], task), 80)
+    if note := reused(reply, kind, stored):
+        structure = parse_structure(note.text, ctx)
+        ctx.emit(Step("stored_structure", _shown(structure)))
+        return await fill(question, structure, ctx)
+
+    chosen = chosen_modules(reply, modules)
+    if not chosen:
+        return await conclude(question, ctx)
+    step = ctx.emit(Step("modules", chosen, status="running"))
+    request = prompt(ADAPT + tool_list(ctx), f"{task}\n\nModules:\n{chosen}", ADAPT_EXAMPLES)
+    adapted = await ctx.ask(request, max_tokens=250) or chosen
+    ctx.emit(replace(step, result=adapted, status="done"))
+    reply = await ctx.ask(prompt(IMPLEMENT, adapted, IMPLEMENT_EXAMPLES), max_tokens=350)
+    structure = parse_structure(reply, ctx)
+    if list(structure) == [FINAL]:
+        return await conclude(question, ctx)
+    ctx.emit(Step("structure", _shown(structure)))
+
+    answer = await fill(question, structure, ctx)
+    if not (answer.fallback or answer.partial):
+        general = {masked(key, task): value for key, value in structure.items()}
+        await ctx.save_note("structure", Note(kind or next(iter(general)), _json(general)))
+    return answer
+
+
+async def select(task: str, modules: Sequence[str], stored: dict[str, Note], ctx: Context) -> str:
+    numbered = "\n".join(f"{number} {module}" for number, module in enumerate(modules, 1))
+    offers = "".join(f"Stored structure {letter}, {n.topic}: {n.text}\n\n" for letter, n in stored.items())
+    return await ctx.ask(prompt(SELECT + numbered, offers + task, SELECT_EXAMPLES), max_tokens=80)
+
+
+def reused(reply: str, kind: str, stored: dict[str, Note]) -> Note | None:
+    """The stored structure that SELECT picked, by its letter or by naming its kind."""
+    letter = re.search(r"\b[A-H]\b", LABELS.text(reply, "reuse"), re.A)
+    if letter and letter[0] in stored:
+        return stored[letter[0]]
+    return next((note for note in stored.values() if note.topic.casefold() == kind.casefold()), None)
+
+
+def chosen_modules(reply: str, modules: Sequence[str]) -> str:
+    """The modules that SELECT picked, by number or by their words, as a Markdown list."""
+    numbers = map(int, re.findall(r"\d{1,4}", LABELS.text(reply, "modules")))
+    numbered = [modules[number - 1] for number in numbers if 0 < number <= len(modules)]
+    named = [module for module in modules if module.casefold() in reply.casefold()]
+    return "\n".join(f"- {module}" for module in list(dict.fromkeys(named or numbered))[:MAX_MODULES])
+
+
+def parse_structure(text: str, ctx: Context) -> Structure:
+    """The keys of a reply, with one level of nesting flattened, and no values but the names of tools."""
+    structure: Structure = {}
+    for key, value in ctx.parse_json(text).items():
+        nested = value if isinstance(value, dict) and value else {"": value}
+        for part, leaf in nested.items():
+            call = _tool_call(leaf, ctx)
+            structure[clip(f"{key}: {part}" if part else key, 150)] = f"{call.tool}[]" if call else ""
+    keys = [key for key in structure if key and not _is_final(key)][:MAX_KEYS]
+    return {key: structure[key] for key in keys} | {FINAL: ""}
+
+
+async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
+    """Stage two. What follows a tool call in a reply is dropped, and the model goes on from the result."""
+    request = f"{posed(question, ctx)}\n\nStructure: {_json(structure)}"
+    messages = prompt(FILL, request, FILL_EXAMPLES)
+    filled: dict[str, Any] = {}
+    observations: dict[str, Observation] = {}
+    while True:
+        reply = await ctx.ask(messages)
+        call = None
+        for key, value in ctx.parse_json(reply).items():
+            if key not in observations:
+                filled[key] = value
+                if (call := _tool_call(value, ctx)) and call.input and f"{call.tool}[]" in structure.values():
+                    break
+        else:
+            break
+        if len(observations) == MAX_TOOL_CALLS:
+            return await conclude(question, ctx, partial=True)
+        step = ctx.emit(Step("tool", shown(call), status="running"))
+        observations[key] = observation = await ctx.use(call.tool, call.input)
+        ctx.emit(observed(step, call, observation))
+        messages.append(Message("assistant", _json(filled)))
+        messages.append(Message("user", f"Result: {observation.text}\n\nFill in the remaining keys."))
+
+    if working := {key: value for key, value in filled.items() if not _is_final(key)}:
+        ctx.emit(Step("filled", "\n".join(f"- {key}: {as_text(value)}" for key, value in working.items())))
+    if text := next((as_text(value) for key, value in filled.items() if _is_final(key)), ""):
+        return grounded(question, text, list(observations.values()))
+    return Answer(reply, fallback=True) if reply and "{" not in reply else await conclude(question, ctx)
+
+
+def _tool_call(value: object, ctx: Context) -> Call | None:
+    call = parse_call(value) if isinstance(value, str) else None
+    return Call(tool, call.input) if call and (tool := spelt_as(call.tool, ctx.tools)) in ctx.tools else None
+
+
+def _is_final(key: str) -> bool:
+    return key.casefold().replace(" ", "_") in (FINAL, "answer", "最终答案", "答案")
+
+
+def _json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
+def _shown(structure: Structure) -> str:
+    return fenced(_json(structure, indent=1), "json")

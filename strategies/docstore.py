@@ -1,0 +1,112 @@
+"""ReAct over documents (Yao et al., 2022, "ReAct: Synergizing Reasoning and Acting in Language Models").
+
+Search opens an article, Lookup pages through its sentences, and Finish answers. Unlike the paper, we search
+the user's own documents before Wikipedia, and show one example and not six.
+"""
+
+from collections import Counter
+from dataclasses import dataclass, field, replace
+
+from strategies.calls import Call, grounded, observed
+from strategies.conclusion import conclude
+from strategies.context import Context
+from strategies.moves import begun, next_move
+from strategies.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.records import Answer, Message, Observation, Passage
+from strategies.support import sentences
+
+MAX_STEPS = 10
+OPENING = 900
+
+ACTIONS = ("Search", "Lookup")
+CHINESE_ACTIONS = {"搜索": "Search", "查找": "Lookup"}
+
+INSTRUCTIONS = f"""\
+Answer the question from articles. Write "Thought:", then "Action:" with one of these:
+Search[title] opens the article with that title, a name, or lists similar titles.
+Lookup[keyword] gives the next sentence with that word in the open article.
+Finish[answer] gives the answer.
+Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
+
+EXAMPLES = example(
+    "Question: In which city was the architect of the Tolle Bridge born?",
+    "Thought: I need the architect of the Tolle Bridge.\nAction: Search[Tolle Bridge]",
+    "Observation: Could not find [Tolle Bridge]. Similar: Tolle; Old Tolle Bridge",
+    "Thought: I will open a similar title.\nAction: Search[Old Tolle Bridge]",
+    "Observation: The Old Tolle Bridge is a steel bridge that opened in 1932.",
+    "Thought: It does not say who designed it.\nAction: Lookup[designed]",
+    "Observation: (1/1) It was designed by Ines Varga.",
+    "Thought: The architect is Ines Varga. Now I need her city of birth.\nAction: Search[Ines Varga]",
+    "Observation: Ines Varga (born 1890 in Graz) was an architect.",
+    "Thought: She was born in Graz.\nAction: Finish[Graz]",
+)
+
+USAGE = "Write an action: Search[title], Lookup[keyword] or Finish[answer]."
+
+
+@dataclass
+class Docstore:
+    """The open article, and how far each keyword has been read in it."""
+
+    ctx: Context
+    article: tuple[Passage, ...] = ()
+    read: Counter[str] = field(default_factory=Counter)
+
+    async def do(self, call: Call) -> Observation:
+        if call.tool not in ACTIONS or not call.input:
+            return Observation(USAGE, failed=True)
+        return await self.search(call.input) if call.tool == "Search" else self.lookup(call.input)
+
+    async def search(self, title: str) -> Observation:
+        found = own = await self.ctx.use("document", title)
+        if own.failed or not own.passages:
+            found = await self.ctx.use("wikipedia", title)
+        if found.passages:
+            self.article, self.read = found.passages, Counter()
+            return replace(found, text=clip(found.text, OPENING))
+        # Either miss may list similar titles.
+        misses = dict.fromkeys([found.text] if own.failed else [own.text, found.text])
+        return replace(found, text="\n".join(misses).strip())
+
+    def lookup(self, keyword: str) -> Observation:
+        if not self.article:
+            return Observation("No article is open. Use Search[title] first.", failed=True)
+        keyword = keyword.casefold()
+        hits = [
+            replace(passage, text=sentence)
+            for passage in self.article
+            for sentence in sentences(passage.text)
+            if keyword in sentence.casefold()
+        ]
+        if self.read[keyword] == len(hits):
+            return Observation("")
+        hit = hits[self.read[keyword]]
+        self.read[keyword] += 1
+        return Observation(f"({self.read[keyword]}/{len(hits)}) {hit.text}", (hit,))
+
+
+async def run(question: str, ctx: Context) -> Answer:
+    messages = prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES)
+    store, observations = Docstore(ctx), list[Observation]()
+    # A repeated Lookup reads on, so a call is a repeat only if its result is too.
+    seen: Counter[tuple[Call, str] | None] = Counter()
+    for _ in range(MAX_STEPS):
+        move = await next_move(messages, [*ACTIONS, *CHINESE_ACTIONS], ctx)
+        if move.answer:
+            return replace(grounded(question, move.answer, observations), fallback=not move.labelled)
+        if move.call is None:
+            seen[None] += 1
+            if seen[None] > 1:
+                return await conclude(question, ctx)
+            messages += [Message("assistant", f"Thought: {move.thought}"), Message("user", USAGE)]
+            continue
+        call = Call(CHINESE_ACTIONS.get(move.call.tool, move.call.tool), move.call.input)
+        step = ctx.emit(begun(move.thought, call))
+        observations.append(observation := await store.do(call))
+        ctx.emit(observed(step, call, observation))
+        seen[call, observation.text] += 1
+        if seen[call, observation.text] == 3:
+            break
+        messages.append(Message("assistant", f"Thought: {move.thought}\nAction: {call}"))
+        messages.append(Message("user", f"Observation: {observation.text or 'No more results.'}"))
+    return await conclude(question, ctx, partial=True)

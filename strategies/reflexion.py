@@ -1,0 +1,124 @@
+"""Reflexion (Shinn et al., 2023, "Reflexion: Language Agents with Verbal Reinforcement Learning").
+
+An actor tries, an evaluator judges, and a failure becomes a lesson that the next try reads. The paper's
+evaluator knows the right answer; ours checks that the tools worked and that the evidence supports the answer.
+Lessons outlast the question: they are kept for the user, and come back for similar ones.
+"""
+
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import Any, cast
+
+from strategies import react
+from strategies.citations import CITATION
+from strategies.context import Context
+from strategies.labels import Labels
+from strategies.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.records import Answer, Note, Step
+from strategies.verdicts import Verdict, parse_verdict
+
+MAX_TRIES = 3
+MAX_LESSONS = 3
+# Three tries, each with its conclusion, verdict and lesson, then fit in 24 calls.
+ACTOR = partial(react.run, max_steps=5)
+
+EVALUATE = f"""\
+Judge whether the answer gives what the question asks for, and follows from the work. \
+Write "Reason:" and one sentence, then "Verdict: pass" or "Verdict: fail". \
+Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
+
+EVALUATE_EXAMPLES = example(
+    "Work:\n- Dune is by Frank Herbert.\n\n"
+    "Question: Where was the author of Dune born?\nAnswer: Frank Herbert.",
+    "Reason: The question asks for a place, and the answer is a person.\nVerdict: fail",
+    "Work:\n- 3 * 7 → 21\n\nQuestion: How many days are in 3 weeks?\nAnswer: 21 days.",
+    "Reason: The question asks for a number of days, and the work gives 21.\nVerdict: pass",
+)
+
+REFLECT = f"""\
+Your try at the question failed. Write "Lesson:" and, in a sentence or two, what to do differently. \
+Give a method, not facts or an answer. Write in the language of the question. {DATA_ONLY}"""
+
+REFLECT_EXAMPLES = example(
+    "Question: Where was the author of Dune born?\nActions:\n- search[Dune] (done)\n"
+    "Answer: Frank Herbert.\nFault: The question asks for a place, and the answer is a person.",
+    "Lesson: I stopped at the first fact. Next time I will search again with the name that I found.",
+)
+
+LABELS = Labels(lesson="lesson|reflection|教训|经验|反思")
+
+
+class Try:
+    """The context as an actor sees it: with the lessons, with its own steps only, and with no previews."""
+
+    def __init__(self, ctx: Context, lessons: Sequence[str]) -> None:
+        self._ctx, self._start = ctx, len(ctx.steps)
+        advice = "\n- ".join(["Lessons from earlier tries:", *lessons]) if lessons else ""
+        self.recalled = f"{ctx.recalled}\n\n{advice}".strip()
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        return self._ctx.steps[self._start :]
+
+    def preview(self, text: str) -> None:
+        """An answer that may yet be rejected is not shown."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._ctx, name)
+
+
+async def run(
+    question: str, ctx: Context, actor: Callable[[str, Context], Awaitable[Answer]] = ACTOR
+) -> Answer:
+    lessons = [note.text for note in reversed(await ctx.find_notes("lesson", question))]
+    if lessons:
+        ctx.emit(Step("past_lessons", "\n".join(f"- {lesson}" for lesson in lessons)))
+    rejected: list[Answer] = []
+    for _ in range(MAX_TRIES):
+        attempt = Try(ctx, lessons[-MAX_LESSONS:])
+        answer = await actor(question, cast(Context, attempt))
+        work, text = attempt.steps, CITATION.sub("", answer.text)
+        fault = find_fault(answer, work)
+        verdict = Verdict(False, "") if fault else await evaluate(question, text, work, ctx)
+        failed = verdict.passed is False
+        ctx.emit(Step("try", text, verdict.reason, status="failed" if failed else "done"))
+        if not failed:
+            return replace(answer, fallback=answer.fallback or verdict.passed is None)
+        rejected.append(answer)
+        lesson = await reflect(question, text, work, fault or verdict.reason, ctx)
+        # With nothing new to read, the next try would be this one again.
+        if not lesson or lesson in lessons[-MAX_LESSONS:]:
+            break
+        lessons.append(lesson)
+        ctx.emit(Step("lesson", lesson))
+        await ctx.save_note("lesson", Note(clip(question, 300), lesson))
+    best = min(reversed(rejected), key=lambda answer: (not answer.text, answer.partial, answer.unverified))
+    return replace(best, partial=True)
+
+
+def find_fault(answer: Answer, work: Sequence[Step]) -> str:
+    """What code can tell is wrong with a try. Small models pass nearly anything."""
+    if answer.partial or not answer.text:
+        return "It repeated itself or ran out of steps."
+    if work and all(step.status in ("failed", "nothing") for step in work):
+        return "No tool gave a result."
+    return "No source says what the answer says." if answer.unverified else ""
+
+
+async def evaluate(question: str, answer: str, work: Sequence[Step], ctx: Context) -> Verdict:
+    lines = [f"- {_one_line(step.text, 300)} → {_one_line(step.result, 1000)}" for step in work]
+    request = "\n".join(["Work:", *(lines or ["None."]), "", posed(question, ctx), f"Answer: {answer}"])
+    return parse_verdict(await ctx.ask(prompt(EVALUATE, request, EVALUATE_EXAMPLES), max_tokens=150))
+
+
+async def reflect(question: str, answer: str, work: Sequence[Step], fault: str, ctx: Context) -> str:
+    # No observations here: the lesson is stored, and a page must not get to dictate it.
+    actions = [f"- {_one_line(step.text, 300)} ({step.status})" for step in work]
+    lines = [posed(question, ctx), "Actions:", *actions, f"Answer: {clip(answer, 300)}", f"Fault: {fault}"]
+    reply = await ctx.ask(prompt(REFLECT, "\n".join(lines), REFLECT_EXAMPLES), max_tokens=120)
+    return _one_line(LABELS.text(reply, "lesson") or LABELS.before(reply), 400)
+
+
+def _one_line(text: str, length: int) -> str:
+    return clip(" ".join(text.split()), length)

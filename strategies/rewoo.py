@@ -1,0 +1,176 @@
+"""ReWOO (Xu et al., 2023, "Decoupling Reasoning from Observations for Efficient Augmented Language Models").
+
+One call plans, workers fill the plan's slots, and one call solves from plan and evidence. Unlike the paper,
+independent slots are filled side by side, the plan is checked and written again once if it fails, and
+passages that a plan feeds to another tool are first read down to a short answer.
+"""
+
+import asyncio
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import dataclass, replace
+
+from strategies.calls import (
+    Call,
+    fenced,
+    found_nothing,
+    grounded,
+    observed,
+    parse_call,
+    shown,
+    spelt_as,
+    tool_list,
+)
+from strategies.conclusion import conclude
+from strategies.context import Context
+from strategies.labels import Labels
+from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, clip, example, posed, prompt
+from strategies.records import Answer, Message, Observation, Step
+
+MAX_SLOTS = 8
+PASSAGES = 2
+EVIDENCE = 800
+LLM = "LLM"
+
+PLAN = f"""\
+Do not answer. Write a short plan, a line for each step: #E1 = tool[input]. An input may use an earlier \
+result, such as #E1. Write inputs in the language of the question. Tools:
+{LLM}: Reads or reasons; the input is a question.
+"""
+
+EXAMPLES = {
+    "python": example(
+        "Question: What is the change from $50 for 12 pens at $3?",
+        "#E1 = python[12 * 3]\n#E2 = python[50 - #E1]",
+    ),
+    "search": example(
+        "Question: Is the Loire longer than the Ebro?",
+        "#E1 = search[Loire length]\n#E2 = search[Ebro length]",
+        "Question: Where was the author of Dune born?",
+        "#E1 = search[Dune author]\n#E2 = LLM[Who wrote Dune? #E1]\n#E3 = search[#E2 born]",
+    ),
+}
+
+WORK = f"Reply with the answer alone, in a few words. {DATA_ONLY}"
+SOLVE = f"""\
+Answer the question from the evidence, briefly. If it does not hold the answer, say so. \
+{IN_THEIR_LANGUAGE} {DATA_ONLY}"""
+
+_SLOT = re.compile(r"#E(\d{1,4})(?!\d)", re.I)
+_ASSIGNMENT = re.compile(r"#?(?<![a-z])E(\d{1,4})[*` ]{0,4}[=＝]", re.I)
+LABELS = Labels(plan="plan|计划")
+
+
+class BrokenPlan(ValueError):
+    """Its message tells the planner what to mend."""
+
+
+@dataclass(frozen=True)
+class Slot:
+    number: int
+    call: Call
+
+    @property
+    def needs(self) -> list[int]:
+        return list(dict.fromkeys(int(number) for number in _SLOT.findall(self.call.input)))
+
+    def __str__(self) -> str:
+        return f"#E{self.number} = {self.call}"
+
+
+def parse(reply: str, tools: Collection[str]) -> list[Slot]:
+    """The plan's slots. Each may use only earlier ones, which also rules out cycles."""
+    names, parts = [LLM, *tools], _ASSIGNMENT.split(reply)
+    slots: dict[int, Slot] = {}
+    for number, text in zip(map(int, parts[1::2]), parts[2::2], strict=True):
+        if not (call := parse_call(text)) or not call.input:
+            raise BrokenPlan(f"#E{number} is not of the form tool[input].")
+        slot = Slot(number, Call(spelt_as(call.tool, names), call.input))
+        if slot.call.tool not in names:
+            raise BrokenPlan(f"There is no tool {call.tool}. Choose from: {', '.join(names)}.")
+        if number in slots:
+            raise BrokenPlan(f"#E{number} is set twice.")
+        if missing := [need for need in slot.needs if need not in slots]:
+            raise BrokenPlan(f"#E{number} uses #E{missing[0]}, which is not set before it.")
+        slots[number] = slot
+    if not 0 < len(slots) <= MAX_SLOTS:
+        raise BrokenPlan(f"A plan has 1 to {MAX_SLOTS} lines of the form #E1 = tool[input].")
+    return list(slots.values())
+
+
+async def run(question: str, ctx: Context) -> Answer:
+    examples = [turn for tool, turns in EXAMPLES.items() if tool in ctx.tools for turn in turns]
+    messages = prompt(PLAN + tool_list(ctx), posed(question, ctx), examples)
+    for kind in ("plan", "new_plan"):
+        reply = await ctx.ask(messages, stop=lambda text: len(_ASSIGNMENT.findall(text)) > MAX_SLOTS)
+        if reply and not (_SLOT.search(reply) or _ASSIGNMENT.search(reply) or LABELS.first(reply, "plan")):
+            # After a complaint about its plan, prose is more likely an apology than an answer.
+            return Answer(reply, fallback=True) if kind == "plan" else await conclude(question, ctx)
+        try:
+            plan = parse(reply, ctx.tools)
+        except BrokenPlan as error:
+            ctx.emit(Step(kind, fenced(clip(reply, EVIDENCE)), status="failed"))
+            complaint = str(error)
+        else:
+            ctx.emit(Step(kind, fenced("\n".join(map(str, plan)))))
+            evidence = await work(question, plan, ctx)
+            from_tools = [evidence[slot.number] for slot in plan if slot.call.tool != LLM]
+            if any(map(_holds_something, from_tools or evidence.values())):
+                text = await solve(question, plan, evidence, ctx)
+                return grounded(question, text, from_tools) if text else await conclude(question, ctx)
+            errors = dict.fromkeys(clip(found.text, 200) for found in from_tools if found.failed)
+            complaint = " ".join(["That plan found nothing.", *errors])
+        messages += [Message("assistant", reply or "…"), Message("user", f"{complaint} Write a new plan.")]
+    return await conclude(question, ctx)
+
+
+async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Observation]:
+    """Fill each slot as soon as those that it needs are filled."""
+    fed_to_tools = {need for slot in plan if slot.call.tool != LLM for need in slot.needs}
+
+    async def fill(slot: Slot, step: Step) -> Observation:
+        given = {need: await tasks[need] for need in slot.needs}
+        found = Observation("")
+        if all(map(_holds_something, given.values())):
+            found = await _call(question, slot.call, given, ctx)
+        if found.passages and slot.number in fed_to_tools:
+            found = replace(found, text=await _reason(slot.call.input, found.text, ctx))
+        ctx.emit(observed(step, slot.call, found))
+        return Observation("") if found_nothing(slot.call, found) and not found.failed else found
+
+    steps = [ctx.emit(Step("evidence", f"#E{s.number} = {shown(s.call)}", status="running")) for s in plan]
+    tasks = {s.number: asyncio.create_task(fill(s, step)) for s, step in zip(plan, steps, strict=True)}
+    # Not a TaskGroup, which would wrap OutOfBudget in a group.
+    try:
+        return dict(zip(tasks, await asyncio.gather(*tasks.values()), strict=True))
+    finally:
+        for task in tasks.values():
+            task.cancel()
+        await asyncio.gather(*tasks.values(), return_exceptions=True)
+
+
+async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observation], ctx: Context) -> str:
+    lines = [f"{slot}\n{evidence[slot.number].text or 'Nothing was found.'}" for slot in plan]
+    request = "\n\n".join([*lines, posed(question, ctx)])
+    return await ctx.ask(prompt(SOLVE, request), watch=ctx.preview)
+
+
+async def _call(question: str, call: Call, given: Mapping[int, Observation], ctx: Context) -> Observation:
+    if call.tool == LLM:
+        notes = "\n".join(f"#E{number}: {found.text}" for number, found in given.items())
+        return Observation(await _reason(call.input, notes or posed(question, ctx), ctx))
+    # One pass, so that #E1 never matches inside #E10, nor inside what another slot gave.
+    text = _SLOT.sub(lambda slot: given[int(slot[1])].text.rstrip(".。"), call.input)
+    found = await ctx.use(call.tool, text)
+    if not found.passages:
+        return replace(found, text=clip(found.text, EVIDENCE))
+    best = tuple(ctx.rank(f"{text} {text} {question}", found.passages)[:PASSAGES])
+    return Observation(clip("\n".join(f"{p.source.title}: {p.text}" for p in best), EVIDENCE), best)
+
+
+async def _reason(question: str, notes: str, ctx: Context) -> str:
+    return await ctx.ask(prompt(WORK, f"{notes}\n\nQuestion: {question}"), max_tokens=100)
+
+
+def _holds_something(found: Observation) -> bool:
+    return bool(found.text) and not found.failed
