@@ -44,20 +44,32 @@ class _Stream:
     thought: int = 0
     finish: str | None = None
     usage: openai.types.CompletionUsage | None = None
+    fingerprint: str | None = None
 
     def add(self, chunk: ChatCompletionChunk) -> bool:
         """Take in a chunk, and say whether it had text."""
-        self.usage = chunk.usage or self.usage
-        if not chunk.choices:
-            return False
-        delta = chunk.choices[0].delta
-        self.finish = chunk.choices[0].finish_reason or self.finish
-        self.thought += len(
-            getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None) or ""
-        )
-        text = getattr(delta, "content", None) or getattr(delta, "refusal", None) or ""
-        self.raw += text
+        try:
+            self.fingerprint = chunk.system_fingerprint
+            if chunk.usage and chunk.usage.prompt_tokens and chunk.usage.completion_tokens:
+                self.usage = chunk.usage
+            if not chunk.choices:
+                return False
+            delta = chunk.choices[0].delta
+            self.finish = chunk.choices[0].finish_reason or self.finish
+            self.thought += len(
+                getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None) or ""
+            )
+            text = getattr(delta, "content", None) or getattr(delta, "refusal", None) or ""
+            self.raw += text
+        except (AttributeError, TypeError, KeyError):
+            # The SDK passes on any JSON, whatever its shape.
+            raise Refusal(200) from None
         return bool(text)
+
+    def text(self, *, already_open: bool) -> str:
+        # JSON can carry NULs and halves of surrogate pairs, which databases and Telegram refuse.
+        whole = self.raw.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
+        return visible(whole.replace("\0", ""), already_open=already_open)
 
 
 def connect(settings: ModelSettings) -> openai.AsyncOpenAI:
@@ -90,7 +102,7 @@ class Model:
     ) -> Reply:
         """A whole reply without its thinking, or a Failure that names the cause."""
         wanted = max_tokens or self.settings.answer_tokens
-        delays = list(RETRY_DELAYS)
+        delays, context = list(RETRY_DELAYS), self.context
         try:
             async with asyncio.timeout(self.settings.timeout):
                 while True:
@@ -102,6 +114,9 @@ class Model:
                         log.info("The model server gave no whole reply (status %d)", refusal.status)
                         if self._adapt(refusal, prompt, parameters):
                             continue
+                        if refusal.overflow:
+                            # Trimming did not help, so later prompts need not pay for it.
+                            self.context = context
                         if not (refusal.passing and delays) or refusal.retry_after > 30:
                             raise refusal.failure(self.settings) from None
                         await asyncio.sleep(max(delays.pop(0), refusal.retry_after))
@@ -163,19 +178,19 @@ class Model:
         except (openai.APIError, ValueError) as error:
             raise Refusal(200, getattr(error, "body", "")) from None
 
-        if lacks_opener(stream.raw) or not stopped:
+        # Only a reply that ran to its end shows that no closing tag was on its way.
+        if lacks_opener(stream.raw) or (stream.finish == "stop" and stream.raw.strip()):
             self._opens_silently = lacks_opener(stream.raw)
-        text = visible(stream.raw).strip()
+        text = stream.text(already_open=bool(self._opens_silently)).strip()
         # Thinking counts against the cap on output, and can use it all up.
         details = stream.usage and stream.usage.completion_tokens_details
-        self._thinks |= bool(
-            stream.thought or text != stream.raw.strip() or (details and details.reasoning_tokens)
-        )
+        inline = visible(stream.raw) != stream.raw.lstrip()
+        self._thinks |= bool(stream.thought or inline or (details and details.reasoning_tokens))
         self._thinks |= not text and stream.finish == "length"
         if not text or not (stopped or stream.finish) or stream.finish == "error":
             raise Refusal(200)
         return Reply(
-            text.encode(errors="replace").decode().replace("\0", ""),
+            text,
             stream.usage.prompt_tokens if stream.usage else size(prompt),
             stream.usage.completion_tokens if stream.usage else estimate(stream.raw) + stream.thought // 4,
             cut_short=not stopped and stream.finish in ("length", "content_filter"),
@@ -194,13 +209,14 @@ class Model:
         try:
             async with asyncio.timeout(None) as grace:
                 async for chunk in chunks:
-                    if chunk.system_fingerprint == "fp_ollama" and not self.settings.context_tokens:
+                    has_text = stream.add(chunk)
+                    if stream.fingerprint == "fp_ollama" and not self.settings.context_tokens:
                         self.context = min(self.context, OLLAMA_CONTEXT)
                         if prompt_tokens > OLLAMA_CONTEXT:
                             raise Refusal(413, f"n_ctx: {OLLAMA_CONTEXT}")
-                    if not stream.add(chunk):
+                    if not has_text:
                         continue
-                    text = visible(stream.raw, already_open=bool(self._opens_silently))
+                    text = stream.text(already_open=bool(self._opens_silently))
                     stopped = bool(text and stop and stop(text))
                     if watch:
                         watch(text)

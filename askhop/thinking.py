@@ -3,11 +3,12 @@
 import re
 
 _OPENERS = ("<think>", "<thinking>")
-_CLOSER = re.compile(r"(?<!`)</think(?:ing)?>")
+# Between backticks, the tag is being quoted.
+_CLOSER = re.compile(r"(?<!`)</think(?:ing)?>|</think(?:ing)?>(?=[^`])")
 
 
 def visible(raw: str, *, already_open: bool = False) -> str:
-    """The reply so far without its thinking. Some chat templates write the opening tag themselves: `already_open`."""
+    """The reply so far without its thinking. `already_open`: the chat template wrote the opening tag."""
     raw = raw.lstrip()
     closer = _CLOSER.search(raw)
     # An opening tag later in the text is the subject of the answer, not thinking.
