@@ -1,4 +1,4 @@
-"""A Bot API server that refuses what Telegram refuses, with the users' side of each chat for tests to play."""
+"""A Bot API server that refuses what Telegram refuses. Tests play the users."""
 
 import asyncio
 import json
@@ -524,7 +524,7 @@ def _keyboard(params):
 
 
 def _check_entities(text, entities):
-    """Also refuses the nesting and the excess that Telegram would drop, since the reader loses them either way."""
+    """Also refuses the nesting and the excess that Telegram would silently drop."""
     if len(entities) > 100:
         raise Refused("ENTITIES_TOO_LONG")
     edges = [0]

@@ -9,6 +9,8 @@ from telegram.error import BadRequest, ChatMigrated, EndPointNotFound, Forbidden
 from tests.servers.loopback import serve
 from tests.servers.telegram import TOKEN, TelegramServer
 
+pytestmark = pytest.mark.filterwarnings("ignore:.*retry_after")
+
 
 @asynccontextmanager
 async def connected(**limits):
