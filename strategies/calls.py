@@ -76,7 +76,9 @@ def observed(step: Step, call: Call, observation: Observation) -> Step:
     if observation.failed:
         return replace(step, result=observation.text, status="failed")
     sources = tuple(dict.fromkeys(passage.source for passage in observation.passages[:SOURCES]))
-    step = replace(step, result=observation.text, sources=sources)
+    text = observation.text
+    verbatim = not sources and (text.startswith(("{", "[")) or (call.tool == "python" and "\n" in text))
+    step = replace(step, result=fenced(text) if verbatim else text, sources=sources)
     return replace(step, status="nothing" if found_nothing(call, observation) else "done")
 
 

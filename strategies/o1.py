@@ -33,16 +33,12 @@ Keep the labels, and write the rest in the language of the question. {DATA_ONLY}
 ANALYSE = "{question}\n\nAnalyse it without solving. Its kind is one of: {kinds}."
 EXPERT = "Take on an expert. Restate and analyse it, without solving. Method: {template}"
 NEXT = "Is it solved? If not, do one very small step."
-REDO = (
-    'The step "{action}" gave "{result}" and is undone, because: {reason}\nDo it correctly, or another step.'
-)
+REDO = 'The step "{action}" gave "{result}" and is undone, because: {reason}\nDo it correctly, or another step.'
 CHECK = "Check that step."
 INFER = "Infer the answer from the steps, and write it for the asker."
 
 EXAMPLES = example(
-    ANALYSE.format(
-        question="Question: What is my change from $50 for 12 pens at $3?", kinds="maths, general"
-    ),
+    ANALYSE.format(question="Question: What is my change from $50 for 12 pens at $3?", kinds="maths, general"),
     "Kind: maths\nConcepts: cost, change\nFields: arithmetic\nConstraints: every pen costs the same",
     EXPERT.format(template=TEMPLATES["maths"]),
     "Expert: A cashier, quick with prices\nRestated: Find the balance due on the purchase.\n"
@@ -94,9 +90,7 @@ class Action:
 
 def parse(reply: str) -> Action | None:
     """The step in a reply, if it has one and does not say that the question is solved."""
-    action, summary, settled, result = (
-        LABELS.text(reply, name) for name in ("action", "summary", "settled", "result")
-    )
+    action, summary, settled, result = (LABELS.text(reply, name) for name in ("action", "summary", "settled", "result"))
     if is_solved(reply) or not (action and (result or summary)):
         return None
     return Action(action, summary, settled, result or summary)
@@ -124,11 +118,13 @@ async def run(question: str, ctx: Context) -> Answer:
             break
         step = ctx.emit(Step("small_step", _paragraphs(action.action, action.summary), action.result))
         if step.result != action.result:
-            # The person has corrected the result, so the working behind the old one goes.
-            action = replace(action, summary=step.result, result=step.result)
+            # The person has corrected the result: the old working goes, and no check overrules them.
+            corrected = replace(action, summary=step.result, result=step.result)
+            messages, request = messages + _turn(NEXT, str(corrected)), NEXT
+            continue
         taken = [*messages, *_turn(NEXT, str(action))]
         verdict = parse_verdict(await ctx.ask([*taken, Message("user", CHECK)], max_tokens=200))
-        if verdict.passed is False and step.result == action.result:
+        if verdict.passed is False:
             ctx.emit(replace(step, status="failed"))
             ctx.emit(Step("check", verdict.reason, status="failed"))
             request = REDO.format(action=action.action, result=action.result, reason=verdict.reason)

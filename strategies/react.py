@@ -70,7 +70,7 @@ async def run(question: str, ctx: Context, max_steps: int = MAX_STEPS) -> Answer
         step = ctx.emit(begun(move.thought, call))
         observation = await ctx.use(call.tool, call.input)
         # The step comes back with another result if the person has corrected it.
-        result = ctx.emit(observed(step, call, observation)).result
-        observations.append(observation if result == observation.text else Observation(result))
+        result = ctx.emit(step := observed(step, call, observation)).result
+        observations.append(observation if result == step.result else Observation(result))
         messages.append(Message("user", f"Observation: {result or 'Nothing was found.'}"))
     return await conclude(question, ctx, partial=True)

@@ -29,8 +29,7 @@ Write "Reason:" and one sentence, then "Verdict: pass" or "Verdict: fail". \
 Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
 
 EVALUATE_EXAMPLES = example(
-    "Work:\n- Dune is by Frank Herbert.\n\n"
-    "Question: Where was the author of Dune born?\nAnswer: Frank Herbert.",
+    "Work:\n- Dune is by Frank Herbert.\n\nQuestion: Where was the author of Dune born?\nAnswer: Frank Herbert.",
     "Reason: The question asks for a place, and the answer is a person.\nVerdict: fail",
     "Work:\n- 3 * 7 → 21\n\nQuestion: How many days are in 3 weeks?\nAnswer: 21 days.",
     "Reason: The question asks for a number of days, and the work gives 21.\nVerdict: pass",
@@ -68,9 +67,7 @@ class Try:
         return getattr(self._ctx, name)
 
 
-async def run(
-    question: str, ctx: Context, actor: Callable[[str, Context], Awaitable[Answer]] = ACTOR
-) -> Answer:
+async def run(question: str, ctx: Context, actor: Callable[[str, Context], Awaitable[Answer]] = ACTOR) -> Answer:
     lessons = [note.text for note in reversed(await ctx.find_notes("lesson", question))]
     if lessons:
         ctx.emit(Step("past_lessons", "\n".join(f"- {lesson}" for lesson in lessons)))

@@ -92,6 +92,10 @@ def parse(reply: str, tools: Collection[str]) -> list[Slot]:
             raise BrokenPlan(f"#E{number} is set twice.")
         if missing := [need for need in slot.needs if need not in slots]:
             raise BrokenPlan(f"#E{number} uses #E{missing[0]}, which is not set before it.")
+        # A reading step that names nothing to read means the result just before it.
+        last = next(reversed(slots.values()), None)
+        if slot.call.tool == LLM and not slot.needs and last and last.call.tool != LLM:
+            slot = Slot(number, Call(LLM, f"{call.input} #E{last.number}"))
         slots[number] = slot
     if not 0 < len(slots) <= MAX_SLOTS:
         raise BrokenPlan(f"A plan has 1 to {MAX_SLOTS} lines of the form #E1 = tool[input].")
