@@ -1,0 +1,40 @@
+"""askhop's public interface: ask a question, or add a strategy or a tool. See docs/extending.md."""
+
+from typing import TYPE_CHECKING, Any
+
+from askhop.catalogue import Failure
+from strategies.context import Context, Strategy
+from strategies.records import Answer, Message, Note, Observation, Passage, Source, Step
+
+if TYPE_CHECKING:
+    from askhop.local import ask
+    from askhop.result import Result
+    from askhop.tools.tool import Tool, ToolError
+
+__all__ = [
+    "Answer",
+    "Context",
+    "Failure",
+    "Message",
+    "Note",
+    "Observation",
+    "Passage",
+    "Result",
+    "Source",
+    "Step",
+    "Strategy",
+    "Tool",
+    "ToolError",
+    "ask",
+]
+
+# These bring in the model client and the database, which `askhop --help` should not wait for.
+_LATE = {"ask": "local", "Result": "result", "Tool": "tools.tool", "ToolError": "tools.tool"}
+
+
+def __getattr__(name: str) -> Any:
+    from importlib import import_module
+
+    if name not in _LATE:
+        raise AttributeError(f"module 'askhop' has no attribute {name!r}")
+    return getattr(import_module(f"askhop.{_LATE[name]}"), name)

@@ -28,8 +28,7 @@ _FUNCTION_WORDS = {
     "de": "der die das den dem ein eine ist sind war hat wurde von in und für wer was wann wo wie warum "
     "welche welcher welches",
     "pt": "o a os um uma é são foi de do da em no na e para que quem qual quando onde como quanto quantos",
-    "it": "il la le gli un una è sono ha di del della in e per che chi cosa qual quale quando dove come "
-    "quanti perché",
+    "it": "il la le gli un una è sono ha di del della in e per che chi cosa qual quale quando dove come quanti perché",
     "nl": "de het een is zijn was heeft van in en voor wie wat welke wanneer waar waarom hoe hoeveel",
     "pl": "jest są był w z na i się kto co jaki jaka jakie który kiedy gdzie dlaczego jak ile czy",
     "tr": "bir bu ve için ne nedir kim kimdir hangi nerede neresidir neden nasıl kaç mi mı",

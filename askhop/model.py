@@ -56,9 +56,7 @@ class _Stream:
                 return False
             delta = chunk.choices[0].delta
             self.finish = chunk.choices[0].finish_reason or self.finish
-            self.thought += len(
-                getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None) or ""
-            )
+            self.thought += len(getattr(delta, "reasoning_content", None) or getattr(delta, "reasoning", None) or "")
             text = getattr(delta, "content", None) or getattr(delta, "refusal", None) or ""
             self.raw += text
         except (AttributeError, TypeError, KeyError):
@@ -78,9 +76,7 @@ def connect(settings: ModelSettings) -> openai.AsyncOpenAI:
     if not key and settings.base_url.startswith("https://"):
         raise Failure("no_key")
     timeout = openai.Timeout(None, connect=10)
-    return openai.AsyncOpenAI(
-        api_key=key or "none", base_url=settings.base_url, max_retries=0, timeout=timeout
-    )
+    return openai.AsyncOpenAI(api_key=key or "none", base_url=settings.base_url, max_retries=0, timeout=timeout)
 
 
 class Model:

@@ -15,7 +15,7 @@ from dotenv import load_dotenv
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 from pydantic import PositiveFloat as Seconds
 from pydantic import PositiveInt as Count
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict
+from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.decoding import decode
@@ -24,9 +24,7 @@ from askhop.decoding import decode
 def _listed(value: object) -> object:
     """Lets a list be one value, or in the environment "a,b" as well as JSON."""
     if isinstance(value, str):
-        return (
-            json.loads(value) if value.startswith("[") else [v.strip() for v in value.split(",") if v.strip()]
-        )
+        return json.loads(value) if value.startswith("[") else [v.strip() for v in value.split(",") if v.strip()]
     return [value] if isinstance(value, int) else value
 
 
@@ -170,7 +168,7 @@ def load_settings(file: Path | None = None) -> Settings:
         if dotenv.is_file():
             load_dotenv(stream=StringIO(read_text(dotenv)))
     try:
-        values = (
+        values: dict[str, Any] = (
             tomllib.loads(read_text(file)) if file else {"data_dir": platformdirs.user_data_path("askhop")}
         )
     except tomllib.TOMLDecodeError as error:
@@ -198,11 +196,10 @@ def secret(name: str) -> str:
 
 def _validated(values: dict[str, Any]) -> Settings:
     # pydantic-settings passes over a variable whose section it does not know.
-    in_environment = (
-        name[7:].lower().replace("__", ".") for name in os.environ if re.match("ASKHOP_.*__", name)
-    )
-    for key in (*values, *in_environment):
-        if key.partition(".")[0] not in Settings.model_fields:
+    variables = [name[7:].lower().replace("__", ".") for name in os.environ if name.startswith("ASKHOP_")]
+    for key in (*values, *variables):
+        # Kubernetes sets ASKHOP_PORT and the like, so a variable must at least resemble a setting.
+        if key.partition(".")[0] not in Settings.model_fields and (key in values or "." in key or _closest(key, 0.8)):
             raise _unknown(key)
     try:
         return Settings(**values)
@@ -212,17 +209,22 @@ def _validated(values: dict[str, Any]) -> Settings:
         if first["type"] == "extra_forbidden":
             raise _unknown(key) from None
         raise Failure("setting", key=key, cause=first["msg"].removeprefix("Value error, ")) from None
-    except ValueError as error:
-        raise Failure("setting", key="ASKHOP_…", cause=error) from None
+    except SettingsError as error:
+        keys = ", ".join(key for key in variables if f'"{key.partition(".")[0]}"' in str(error))
+        raise Failure("setting", key=keys, cause=error.__cause__) from None
 
 
 def _unknown(key: str) -> Failure:
     if re.search("token$|api_key", key, re.I):
         return Failure("secret_in_settings", key=key)
+    if close := _closest(key, 0.6):
+        return Failure("misspelt_setting", key=key, close=close)
+    return Failure("unknown_setting", key=key)
+
+
+def _closest(key: str, likeness: float) -> str:
     known = list(Settings.model_fields)
     for section, field in Settings.model_fields.items():
         if isinstance(field.default, Section):
             known += [f"{section}.{name}" for name in type(field.default).model_fields]
-    if close := difflib.get_close_matches(key.lower(), known, n=1):
-        return Failure("misspelt_setting", key=key, close=close[0])
-    return Failure("unknown_setting", key=key)
+    return "".join(difflib.get_close_matches(key.lower(), known, n=1, cutoff=likeness))

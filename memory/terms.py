@@ -19,7 +19,7 @@ STOP_WORDS = frozenset(
 
 
 def terms(text: str) -> list[str]:
-    """Stems of the words that carry meaning. Chinese has no spaces, so it gives each pair of neighbouring characters."""
+    """Stems of the words that carry meaning. Chinese has no spaces, so it gives pairs of characters."""
     folded = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
     found: list[str] = []
     for run, word in _WORD.findall(folded):

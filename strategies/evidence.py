@@ -6,14 +6,23 @@ from collections.abc import Iterable, Sequence
 
 from strategies.citations import CITATION, cited
 from strategies.context import Context
-from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, posed, prompt
+from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
 from strategies.records import Answer, Passage
 from strategies.support import find_support
 
 INSTRUCTIONS = f"""\
-Answer the question from the passages. Give the answer first, and be brief unless the question asks for more. \
-Cite passages by number, like [1]. Where they disagree, trust the newest. If they do not hold the answer, say so. \
+Answer the question from the passages, in one sentence unless it asks for more. \
+Cite passages by number. Where they disagree, trust the newest. If they do not hold the answer, say so. \
 {IN_THEIR_LANGUAGE} {DATA_ONLY}"""
+
+EXAMPLES = example(
+    "Passages:\n[1] Tolle: Tolle is a port.\n[2] Tolle Bridge: It was designed by Ines Varga.\n"
+    "[3] Ines Varga: She was born in Pécs.\n\nQuestion: Where was the designer of the Tolle Bridge born?",
+    "The designer, Ines Varga, was born in Pécs. [2][3]",
+    "Passages:\n[1] Korda: The band formed in 1988.\n[2] Lumen: The band formed in 1971.\n\n"
+    "Question: Which band formed first, Korda or Lumen?",
+    "Lumen formed first, in 1971. [1][2]",
+)
 
 _LINK = re.compile(r"https?://[^\s<>\"，。？！）]+")
 
@@ -39,7 +48,7 @@ async def answer_from(question: str, passages: Sequence[Passage], ctx: Context) 
     request = f"Passages:\n{listed(passages)}\n\n{posed(question, ctx)}"
     # The marks get their final numbers only once the answer is whole.
     text = await ctx.ask(
-        prompt(INSTRUCTIONS, request), watch=lambda part: ctx.preview(CITATION.sub("", part))
+        prompt(INSTRUCTIONS, request, EXAMPLES), watch=lambda part: ctx.preview(CITATION.sub("", part))
     )
     answer = Answer(text, tuple(passage.source for passage in passages))
     if any(number <= len(passages) for number in cited(text)):

@@ -7,15 +7,18 @@ question, and write the final answer from the best passages: small models lose e
 from dataclasses import replace
 from itertools import groupby
 
+from strategies.conclusion import conclude
 from strategies.context import Context
 from strategies.evidence import answer_from, links, read_pages
 from strategies.labels import Field, Labels
 from strategies.lookup import Finding, look_up
 from strategies.prompts import DATA_ONLY, example, is_chinese, posed, prompt
 from strategies.records import Answer, Message, Passage, Step
+from strategies.survey import survey
 
 MAX_FOLLOW_UPS = 6
-FINAL_PASSAGES = 5
+MAX_LINKS = 3
+FINAL_PASSAGES = 4
 
 INSTRUCTIONS = f"""\
 Answer the question by asking simple follow-up questions, one at a time. Each is looked up on the web, so it asks for \
@@ -70,6 +73,7 @@ LABELS = Labels(
     final=_CHATTER + r"(?:final answer(?: is)?|(?:所以)?最终答案是?)",
     follow_up=_CHATTER + r"(?:follow[- ]?up(?: question)?|追问|后续问题)",
 )
+_SAID_BY_US = Labels(ours="question|intermediate answer|问题|中间答案")
 
 
 def parse(reply: str) -> Field:
@@ -83,7 +87,7 @@ def parse(reply: str) -> Field:
 
 async def run(question: str, ctx: Context) -> Answer:
     messages = prompt(INSTRUCTIONS, posed(question, ctx), _examples(question, ctx))
-    pool = await read_pages(links(question)[:3], ctx)
+    linked = await read_pages(links(question)[:MAX_LINKS], ctx)
     findings: dict[str, Finding] = {}
     while True:
         move = parse(await ctx.ask(messages, stop=_has_follow_up))
@@ -91,35 +95,30 @@ async def run(question: str, ctx: Context) -> Answer:
         if not follow_up or follow_up in findings or len(findings) == MAX_FOLLOW_UPS:
             break
         step = ctx.emit(Step("follow_up", follow_up, status="running"))
-        if not findings:
-            pool += (await ctx.use("search", question)).passages
-        findings[follow_up] = finding = await look_up(follow_up, pool, ctx)
+        finding = findings[follow_up] = await look_up(follow_up, linked, ctx)
         ctx.emit(_answered(step, finding))
-        pool = list(finding.passages)
         opening = "" if len(findings) > 1 else "Are follow up questions needed here: Yes.\n"
         messages.append(Message("assistant", f"{opening}Follow up: {follow_up}"))
         messages.append(Message("user", f"Intermediate answer: {finding.answer or 'Nothing was found.'}"))
 
     draft = "" if move.name == "follow_up" else move.rest
-    if draft and not pool:
-        return Answer(draft, fallback=move.name == "plain", unverified=bool(findings))
-    if not findings and not pool:
-        pool += (await ctx.use("search", question)).passages
-    answer = await answer_from(question, best_passages(question, findings, pool, ctx), ctx)
-    doubtful = any(finding.answer and not finding.support for finding in findings.values())
-    return replace(
-        answer, partial=bool(follow_up), fallback=not findings, unverified=doubtful or not answer.sources
-    )
+    if draft and not findings and not linked:
+        return Answer(draft, fallback=move.name == "plain")
+    overall = ctx.rank(question, linked) or await survey(question, ctx)
+    if passages := best_passages(overall, list(findings.values())):
+        answer = await answer_from(question, passages, ctx)
+    else:
+        answer = Answer(draft) if draft else await conclude(question, ctx)
+    doubtful = not answer.sources or any(finding.answer and not finding.support for finding in findings.values())
+    return replace(answer, partial=bool(follow_up), fallback=not (findings or draft), unverified=doubtful)
 
 
-def best_passages(
-    question: str, findings: dict[str, Finding], pool: list[Passage], ctx: Context
-) -> list[Passage]:
-    """What supported the steps, then the best of the rest for the question and all that was learnt."""
-    supporting = [finding.support.passage for finding in findings.values() if finding.support]
-    learnt = " ".join(finding.answer for finding in findings.values() if finding.support)
-    ranked = dict.fromkeys([*supporting, *ctx.rank(f"{question} {learnt}", pool)])
-    return list(ranked)[: max(FINAL_PASSAGES, len(supporting))]
+def best_passages(overall: list[Passage], findings: list[Finding]) -> list[Passage]:
+    """All that supported a step, and the best for the whole question."""
+    supporting = [finding.support.passage for finding in findings if finding.support]
+    read = [passage for finding in findings for passage in finding.passages]
+    certain = dict.fromkeys([*overall[:3], *supporting])
+    return list(dict.fromkeys([*certain, *overall, *read]))[: max(FINAL_PASSAGES, len(certain))]
 
 
 def _has_follow_up(reply: str) -> bool:
@@ -144,6 +143,3 @@ def _examples(question: str, ctx: Context) -> list[Message]:
         by_speaker = groupby(transcript.splitlines(), key=lambda line: bool(_SAID_BY_US.first(line, "ours")))
         messages += example(*("\n".join(lines) for _, lines in by_speaker))
     return messages
-
-
-_SAID_BY_US = Labels(ours="question|intermediate answer|问题|中间答案")

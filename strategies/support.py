@@ -33,22 +33,25 @@ def sentences(text: str) -> list[str]:
 def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
     """The best sentence that holds all the numbers and names which the answer adds to the question."""
     answer = CITATION.sub("", answer)
-    asked, said = _words(question), _words(answer)
+    asked, said = words(question), words(answer)
     numbers = _claimed_numbers(answer) - _numbers(question)
     names = _names(answer) - asked
     # With no name or number to look for, most of the answer's own words must be there.
-    gist = set() if numbers or names else _words(MONTH.sub("", answer)) - asked or said
+    gist = set() if numbers or names else words(MONTH.sub("", answer)) - asked
+    if not (numbers or names or gist):
+        # It only picks from the question, so its pick must be there.
+        names, numbers = _names(answer) or said, _claimed_numbers(answer)
     best, best_score = None, -1.0
     for place, passage in enumerate(passages):
         title, translated = passage.source.title, _script(passage.text) != _script(answer)
         for sentence in _windows(passage.text):
-            words = _words(f"{title} {sentence}")
+            held = words(f"{title} {sentence}")
             if not numbers <= _numbers(f"{title} {sentence}"):
                 continue
-            if not translated and not (names <= words and 2 * len(gist & words) >= len(gist)):
+            if not translated and not (names <= held and 2 * len(gist & held) >= len(gist)):
                 continue
             # Among equals, the shorter quote and the higher-ranked passage.
-            score = len((said | asked) & words) + 1 / (2 + place + len(sentence) / 100)
+            score = len((said | asked) & held) + 1 / (2 + place + len(sentence) / 100)
             if score > best_score:
                 best, best_score = Support(passage, sentence), score
     return best
@@ -60,7 +63,8 @@ def _windows(text: str) -> list[str]:
     return single + [pair for a, b in pairwise(single) if (pair := f"{a} {b}") in text]
 
 
-def _words(text: str) -> set[str]:
+def words(text: str) -> set[str]:
+    """The words that carry meaning, without case, accents or plural s. Chinese gives pairs of characters."""
     plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
     found: set[str] = set()
     for word in _WORD.findall(plain):
@@ -72,7 +76,7 @@ def _words(text: str) -> set[str]:
 
 
 def _names(text: str) -> set[str]:
-    return _words(" ".join(word for word in _WORD.findall(MONTH.sub("", text)) if word[0].isupper()))
+    return words(" ".join(word for word in _WORD.findall(MONTH.sub("", text)) if word[0].isupper()))
 
 
 def _claimed_numbers(text: str) -> set[Decimal]:

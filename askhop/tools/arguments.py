@@ -40,9 +40,7 @@ def parse_arguments(text: str, schema: Schema) -> dict[str, Any]:
     validator = validator_for(schema)(schema, registry=Registry())
     if error := best_match(validator.iter_errors(arguments)):
         place = "".join(f"{part}: " for part in error.absolute_path)
-        raise ToolError(
-            f"Wrong input: {place}{clip(error.message, 300)}. Give JSON: {describe_arguments(schema)}"
-        )
+        raise ToolError(f"Wrong input: {place}{clip(error.message, 300)}. Give JSON: {describe_arguments(schema)}")
     return arguments
 
 

@@ -62,9 +62,7 @@ class Downloader:
         # A client for each request: hosts that share an address must share no connection and no cookie.
         async with (
             httpx.AsyncClient(transport=self.transport, timeout=httpx.Timeout(None, connect=5)) as client,
-            client.stream(
-                "GET", url.copy_with(host=address), headers=headers, extensions=extensions
-            ) as reply,
+            client.stream("GET", url.copy_with(host=address), headers=headers, extensions=extensions) as reply,
         ):
             if reply.has_redirect_location:
                 return url.join(reply.headers["Location"])

@@ -46,9 +46,7 @@ async def open_mcp(name: str, settings: Settings, taken: set[str]) -> AsyncItera
             while label.lower() in taken:
                 label = f"{name}_{label}"
             taken.add(label.lower())
-            tools.append(
-                Tool(label, _description(offered[wanted]), partial(_call, client, offered[wanted], keys))
-            )
+            tools.append(Tool(label, _description(offered[wanted]), partial(_call, client, offered[wanted], keys)))
         yield tools
 
 

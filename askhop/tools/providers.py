@@ -75,8 +75,7 @@ class SearXNG:
         if not reply["results"] and reply.get("unresponsive_engines"):
             raise Busy("SearXNG got no answer from its engines.")
         return [
-            _result(r.get("title"), r.get("url"), r.get("content"), r.get("publishedDate"))
-            for r in reply["results"]
+            _result(r.get("title"), r.get("url"), r.get("content"), r.get("publishedDate")) for r in reply["results"]
         ]
 
 

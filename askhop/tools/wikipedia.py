@@ -33,9 +33,7 @@ class Wikipedia:
         parts = [part for word in words for part in (terms(word) if _UNSPACED.search(word) else [word])]
         for search in dict.fromkeys([_joined(words, " "), _joined(parts, " OR ")]):
             if search and (
-                pages := await self._pages(
-                    language, generator="search", gsrsearch=search, gsrlimit="8", exintro="1"
-                )
+                pages := await self._pages(language, generator="search", gsrsearch=search, gsrlimit="8", exintro="1")
             ):
                 return [Passage(page.get("extract", ""), _source(page)) for page in pages]
         return []

@@ -46,9 +46,7 @@ def _block(node: SyntaxTreeNode, indent: str) -> RichText:
         case "blockquote":
             return styled(_blocks(node, ""), "blockquote")
         case "bullet_list" | "ordered_list":
-            loose = any(
-                c.type == "paragraph" and not c.hidden for item in node.children for c in item.children
-            )
+            loose = any(c.type == "paragraph" and not c.hidden for item in node.children for c in item.children)
             gap = "\n\n" if loose and not indent else "\n" + indent
             return join(gap, (_item(item, indent) for item in node.children))
         case "fence":

@@ -11,18 +11,14 @@ from typing import Any
 
 _TOKEN = re.compile(r"\\(?:begin|end)\{[a-zA-Z]+\*?\}|\\[a-zA-Z]+|\\.|\s+|.", re.DOTALL)
 _SCRIPTS = {
-    "^": dict(
-        zip("0123456789+-−=()abcdehijkmnoprstxyT∘′*", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉʰⁱʲᵏᵐⁿᵒᵖʳˢᵗˣʸᵀ°′*", strict=True)
-    ),
+    "^": dict(zip("0123456789+-−=()abcdehijkmnoprstxyT∘′*", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉʰⁱʲᵏᵐⁿᵒᵖʳˢᵗˣʸᵀ°′*", strict=True)),
     "_": dict(zip("0123456789+-−=()aeijkmnx", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₐₑᵢⱼₖₘₙₓ", strict=True)),
 }
 _FRACTION = re.compile(r"\\[dtc]?frac")
 _PLAIN = re.compile(r"\\(text(bf|it|rm|tt|sf)?|math(rm|it|sf|tt)|mbox|operatorname|boldsymbol|bm|boxed)")
 _DECORATION = re.compile(r"\\(math(bb|bf|cal|frak|scr)|hat|bar|vec|d?dot|tilde)")
 _LAYOUT = re.compile(r"\\(left|right|middle|[bB]igg?[lr]?|(display|text)style|(no)?limits|nonumber|hline|!)")
-_FUNCTION = re.compile(
-    r"\\((arc)?(sin|cos|tan|cot|sec|csc)h?|log|ln|lg|exp|lim|min|max|det|gcd|dim|arg|b?mod)"
-)
+_FUNCTION = re.compile(r"\\((arc)?(sin|cos|tan|cot|sec|csc)h?|log|ln|lg|exp|lim|min|max|det|gcd|dim|arg|b?mod)")
 _SYMBOLS = {
     **dict.fromkeys(["~", r"\,", r"\;", r"\:", "\\ ", r"\quad", r"\qquad"], " "),
     **{r"\implies": "⇒", r"\iff": "⇔", r"\neg": "¬", r"\land": "∧", r"\lor": "∨", r"\|": "‖"},

@@ -15,9 +15,7 @@ _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 # Telegram counts a message of zero-width or filler characters as empty.
 _VISIBLE = re.compile(r"[^\s\x01-\x1f\u200b-\u200f\u202e\u2800\u3164\ufeff]")
 # One invalid link fails the whole message, so only plainly valid addresses pass.
-_URL = re.compile(
-    r"https?://(?:[^\W_][\w-]*\.)+[^\W_][\w-]*(?::(?P<port>[0-9]{1,5}))?(?:[/?#]\S*)?", re.IGNORECASE
-)
+_URL = re.compile(r"https?://(?:[^\W_][\w-]*\.)+[^\W_][\w-]*(?::(?P<port>[0-9]{1,5}))?(?:[/?#]\S*)?", re.IGNORECASE)
 
 
 @dataclass(frozen=True)

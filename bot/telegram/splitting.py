@@ -34,9 +34,7 @@ def split(text: RichText) -> list[RichText]:
         reached = []
         while spans and spans[0].start < end:
             reached.append(spans.popleft())
-        clipped = (
-            replace(s, start=max(s.start - start, 0), end=min(s.end - start, len(body))) for s in reached
-        )
+        clipped = (replace(s, start=max(s.start - start, 0), end=min(s.end - start, len(body))) for s in reached)
         parts.append(RichText(body, tuple(span for span in clipped if span.start < span.end)))
         spans.extendleft(span for span in reversed(reached) if span.end > end)
         # The gap between two messages stands for one line break.

@@ -31,9 +31,7 @@ def _plain(cell: RichText) -> bool:
 
 def _as_list(header: list[RichText], rows: list[list[RichText]]) -> RichText:
     # Labels repeat in every item, so a header that is long, or wider than its rows, is shown once instead.
-    if all(len(row) < len(header) for row in rows) or any(
-        len(label.text) > MAX_LABEL_LENGTH for label in header
-    ):
+    if all(len(row) < len(header) for row in rows) or any(len(label.text) > MAX_LABEL_LENGTH for label in header):
         return join("\n\n", (_item([], row) for row in [header, *rows]))
     return join("\n\n", (_item(header, row) for row in rows))
 

@@ -126,7 +126,9 @@ def test_a_mistake_in_the_file_is_named(text, words):
         ("ASKHOP_MODLE__NAME", "x", "Did you mean model.name?"),
         ("ASKHOP_BUDGET__CALLS", "many", "budget.calls is wrong"),
         ("ASKHOP_TELEGRAM__ALLOWED_USERS", "[1,", "telegram.allowed_users is wrong"),
-        ("ASKHOP_MODEL__EXTRA", "{", "model"),
+        ("ASKHOP_MODEL__EXTRA", "{", "model.extra is wrong"),
+        ("ASKHOP_MODEL_NAME", "x", "Did you mean model.name?"),
+        ("ASKHOP_DATADIR", "x", "Did you mean data_dir?"),
         ("ASKHOP_MODEL", "small", "model"),
     ],
 )

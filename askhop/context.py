@@ -1,0 +1,117 @@
+"""The Context that a strategy gets for one turn: every call is budgeted and remembered."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from datetime import date
+from typing import Any
+
+from askhop import ranking
+from askhop.budget import Budget
+from askhop.journal import Journal
+from askhop.loose_json import parse_json
+from askhop.model import Model, Reply
+from askhop.result import Sink
+from askhop.tools.choice import Toolkit
+from memory import notes
+from memory.database import Database
+from memory.turns import Turn
+from strategies.records import Message, Note, Observation, Passage, Source, Step
+
+NOTES_FOUND = 3
+
+
+@dataclass
+class TurnContext:
+    turn: Turn
+    model: Model
+    toolkit: Toolkit
+    database: Database
+    journal: Journal
+    budget: Budget
+    sink: Sink
+    added: Mapping[str, Sequence[str]]
+    history: Sequence[Message] = ()
+    recalled: str = ""
+    steps: list[Step] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    cut_short: bool = False
+    """The last reply that could be the answer ran into the cap on output."""
+
+    @property
+    def tools(self) -> Mapping[str, str]:
+        return self.toolkit.offered(self.turn.question)
+
+    async def ask(
+        self,
+        messages: Sequence[Message],
+        *,
+        max_tokens: int | None = None,
+        stop: Callable[[str], bool] | None = None,
+        watch: Callable[[str], None] | None = None,
+    ) -> str:
+        self.budget.start_call()
+        dated = with_date(messages, self.turn.day)
+        reply = await self.journal.once(
+            ("model", dated, max_tokens), Reply, lambda: self.model.complete(dated, max_tokens, stop, watch)
+        )
+        self.budget.end_call(reply)
+        if max_tokens is None:
+            self.cut_short = reply.cut_short
+        if watch:
+            watch(reply.text)  # A remembered reply was not streamed.
+        return reply.text
+
+    async def use(self, tool: str, text: str) -> Observation:
+        self.budget.check()
+        return await self.journal.once(("tool", tool, text), Observation, lambda: self.toolkit.use(tool, text))
+
+    def emit(self, step: Step) -> Step:
+        if not step.number:
+            step = replace(step, number=len(self.steps) + 1)
+            self.sink.preview("")
+        self.steps[step.number - 1 : step.number] = [step]
+        for source in step.sources:
+            self.cite(source)
+        self.sink.step(step, self.sources)
+        return step
+
+    def cite(self, source: Source) -> int:
+        """A source keeps one number for the whole turn."""
+        if source not in self.sources:
+            self.sources.append(source)
+        return self.sources.index(source) + 1
+
+    def preview(self, text: str) -> None:
+        self.sink.preview(text)
+
+    def rank(self, query: str, passages: Iterable[Passage]) -> list[Passage]:
+        return ranking.rank(query, passages)
+
+    def parse_json(self, text: str) -> dict[str, Any]:
+        return parse_json(text)
+
+    def additions(self, kind: str) -> Sequence[str]:
+        return self.added.get(kind, ())
+
+    async def find_notes(self, kind: str, query: str) -> list[Note]:
+        async def find() -> list[Note]:
+            async with self.database.read() as db:
+                stored = await notes.of_kind(db, self.turn.scope, kind)
+            scored = zip(ranking.scores(query, [note.topic for note in stored]), stored, strict=True)
+            # Tasks of one kind may share no words, so the model gets to judge the newest structures too.
+            best = sorted((pair for pair in scored if pair[0] or kind == "structure"), key=lambda pair: -pair[0])
+            return [Note(note.topic, note.text) for _, note in best[:NOTES_FOUND]]
+
+        return await self.journal.once(("notes", kind, query), list[Note], find)
+
+    async def save_note(self, kind: str, note: Note) -> None:
+        async with self.database.write() as db:
+            await notes.save(db, self.turn.scope, kind, note.topic, note.text)
+
+
+def with_date(messages: Sequence[Message], day: str) -> list[Message]:
+    today = date.fromisoformat(day)
+    line = f"Today is {today:%A}, {today.day} {today:%B %Y} ({day})."
+    if messages[0].role == "system":
+        return [Message("system", f"{messages[0].content}\n{line}"), *messages[1:]]
+    return [Message("system", line), *messages]

@@ -1,0 +1,71 @@
+"""What an operator adds: strategies and tools in Python modules, and examples in text files."""
+
+import importlib
+import re
+import sys
+from dataclasses import dataclass
+from pathlib import Path
+from types import ModuleType
+
+from askhop.catalogue import Failure
+from askhop.settings import Settings, read_text
+from askhop.tools.tool import Tool
+from strategies.context import Strategy
+from strategies.registry import BUILT_IN
+
+# For each file: how an entry starts, and what a whole one holds. What comes before the first entry is a title.
+_FORMATS = {
+    "selfask_examples": (r"^(?=(?:question|问题) *[:：])", r"final answer|最终答案"),
+    "discover_modules": (r"^(?:[-*•] +|\d+[.)] +)?", r"\w"),
+    "o1_templates": (r"^(?=[\w-]+ *[:：])", r"[:：]\s*\S"),
+}
+
+
+@dataclass(frozen=True)
+class Extensions:
+    strategies: dict[str, Strategy]
+    """The built-in ones too."""
+    tools: list[Tool]
+    additions: dict[str, list[str]]
+
+
+def load_extensions(settings: Settings) -> Extensions:
+    found = [value for name in settings.extend.modules for value in _offered(name, settings)]
+    files = {kind: getattr(settings.extend, kind) for kind in _FORMATS}
+    return Extensions(
+        {strategy.name: strategy for strategy in (*BUILT_IN, *found) if isinstance(strategy, Strategy)},
+        [tool for tool in found if isinstance(tool, Tool)],
+        {kind: _entries(kind, settings.path(name)) for kind, name in files.items() if name},
+    )
+
+
+def _offered(name: str, settings: Settings) -> list[Strategy | Tool]:
+    try:
+        values = vars(_import(name, settings)).values()
+    except Exception as error:
+        raise Failure("module", name=name, cause=f"{type(error).__name__}: {error}") from None
+    offered = [value for value in values if isinstance(value, Strategy | Tool)]
+    if not offered:
+        raise Failure("empty_module", name=name)
+    for value in offered:
+        if not re.fullmatch(r"[a-z0-9_]{1,32}", value.name):
+            raise Failure("extension_name", name=value.name)
+    return offered
+
+
+def _import(name: str, settings: Settings) -> ModuleType:
+    """A .py file, or the name of a module that is installed or lies beside config.toml."""
+    file = settings.path(name)
+    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (settings.path(""), name)
+    sys.path.append(str(folder))
+    return importlib.import_module(module)
+
+
+def _entries(kind: str, file: Path) -> list[str]:
+    start, whole = _FORMATS[kind]
+    text = "\n".join(line.strip() for line in read_text(file).split("\n") if line.strip()[:1] not in ("", "#"))
+    entries = [entry.strip() for entry in re.split(start, text, flags=re.I | re.M)[1:] if entry.strip()]
+    for entry in entries or [text]:
+        if not entries or not re.search(whole, entry, re.I):
+            raise Failure(kind, file=file, line=entry.partition("\n")[0])
+    return entries

@@ -1,0 +1,45 @@
+"""Questions asked on this machine, from the terminal or from Python. They share one memory."""
+
+import asyncio
+from datetime import datetime
+from pathlib import Path
+
+from askhop.agent import Agent, open_agent
+from askhop.catalogue import Failure
+from askhop.result import Result, Silent, Sink
+from askhop.settings import load_settings
+from memory import conversations, turns
+from memory.turns import Question
+
+SCOPE = "terminal"
+
+
+async def ask(question: str, *, strategy: str | None = None, config: str | Path | None = None) -> Result:
+    """Answer one question in a new conversation. Wrong settings raise Failure; a failed turn is a Result."""
+    async with open_agent(load_settings(Path(config) if config else None)) as agent:
+        return await ask_at(agent, "python", question, strategy, Silent(), afresh=True)
+
+
+async def ask_at(
+    agent: Agent, place: str, text: str, strategy: str | None, sink: Sink, *, afresh: bool = False
+) -> Result:
+    if not text.strip():
+        raise Failure("empty_question")
+    question = Question(
+        scope=SCOPE,
+        place=place,
+        asker=SCOPE,
+        question=text.strip().encode(errors="replace").decode(),
+        strategy=agent.strategy(strategy or agent.settings.chat.strategy).name,
+        day=datetime.now().astimezone().date().isoformat(),
+    )
+    async with agent.database.write() as db:
+        if afresh:
+            await conversations.close(db, place)
+        turn = await turns.add(db, question)
+    try:
+        return await agent.answer(turn, sink)
+    except asyncio.CancelledError:
+        async with agent.database.write() as db:
+            await turns.change(db, turn.id, status="stopped")
+        raise

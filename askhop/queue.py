@@ -1,0 +1,38 @@
+"""Runs turns side by side, and those of one place in order."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterable
+from weakref import WeakValueDictionary
+
+log = logging.getLogger(__name__)
+
+
+class Queue:
+    """It holds only ids: the turns are in the database, and a start submits the unfinished ones again."""
+
+    def __init__(self, work: Callable[[int], Awaitable[None]]) -> None:
+        self._work = work
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def submit(self, place: str, turn_id: int) -> None:
+        line = self._lines.setdefault(place, asyncio.Lock())
+        self._tasks[turn_id] = task = asyncio.create_task(self._run(line, turn_id))
+        task.add_done_callback(lambda _: self._tasks.pop(turn_id))
+
+    async def cancel(self, turn_ids: Iterable[int]) -> None:
+        tasks = [self._tasks[turn_id] for turn_id in turn_ids if turn_id in self._tasks]
+        for task in tasks:
+            task.cancel()
+        await asyncio.gather(*tasks, return_exceptions=True)
+
+    async def close(self) -> None:
+        await self.cancel(list(self._tasks))
+
+    async def _run(self, line: asyncio.Lock, turn_id: int) -> None:
+        async with line:
+            try:
+                await self._work(turn_id)
+            except Exception:
+                log.exception("Turn %d could not be finished", turn_id)

@@ -1,0 +1,55 @@
+"""What a front gets from a turn: events while it runs, and a result at its end."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Protocol
+
+from pydantic import TypeAdapter
+
+from memory.turns import Status, Turn
+from strategies.records import Source, Step
+
+
+class Sink(Protocol):
+    """Neither method may block: a strategy never waits for a screen."""
+
+    def step(self, step: Step, sources: Sequence[Source]) -> None:
+        """A new or changed step, and the turn's sources so far in the order of their numbers."""
+
+    def preview(self, text: str) -> None:
+        """The answer so far, or "" to withdraw it."""
+
+
+class Silent:
+    def step(self, step: Step, sources: Sequence[Source]) -> None:
+        pass
+
+    def preview(self, text: str) -> None:
+        pass
+
+
+@dataclass(frozen=True)
+class Result:
+    status: Status
+    strategy: str
+    answer: str = ""
+    """Markdown, in which [1] cites the first of `sources`."""
+    error: str = ""
+    steps: tuple[Step, ...] = ()
+    sources: tuple[Source, ...] = ()
+    notices: tuple[str, ...] = ()
+    """Any of "partial", "out_of_budget", "cut_short", "unverified" and "fallback"."""
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0
+
+    @classmethod
+    def of(cls, turn: Turn) -> "Result":
+        return _RESULT.validate_python(vars(turn))
+
+    def as_data(self) -> dict[str, Any]:
+        return dict(_RESULT.dump_python(self, mode="json"))
+
+
+_RESULT = TypeAdapter(Result)

@@ -1,0 +1,71 @@
+"""Runs one strategy to a result, whatever happens on the way."""
+
+import logging
+from dataclasses import replace
+
+from askhop.catalogue import Catalogue, Failure
+from askhop.context import TurnContext
+from askhop.recollection import asked
+from askhop.result import Result
+from askhop.tokens import estimate
+from memory.database import StorageError
+from memory.turns import Status
+from strategies.citations import renumber
+from strategies.conclusion import conclude
+from strategies.context import OutOfBudget, Strategy
+from strategies.records import Answer
+
+log = logging.getLogger(__name__)
+
+
+async def run(strategy: Strategy, ctx: TurnContext) -> Result:
+    say = Catalogue(ctx.turn.language)
+    try:
+        answer, notices = await _answer(strategy, ctx)
+    except Failure as failure:
+        log.warning("Turn %d failed: %s", ctx.turn.id, failure.key)
+        return replace(so_far(ctx, "failed"), error=failure.explain(say))
+    except StorageError:
+        raise  # The turn is still pending, and is run again once the database is back.
+    except Exception:
+        log.exception("Turn %d hit a bug", ctx.turn.id)
+        return replace(so_far(ctx, "failed"), error=say("error.internal"))
+
+    text = answer.text
+    if cited := answer.sources or tuple(ctx.sources):
+        text = renumber(text, lambda number: ctx.cite(cited[number - 1]) if number <= len(cited) else None)
+    flags = {
+        "partial": answer.partial,
+        "cut_short": ctx.cut_short,
+        "unverified": answer.unverified,
+        "fallback": answer.fallback,
+    }
+    notices += [name for name, is_set in flags.items() if is_set]
+    return replace(so_far(ctx, "answered"), answer=text, notices=tuple(notices))
+
+
+def so_far(ctx: TurnContext, status: Status) -> Result:
+    return Result(
+        status,
+        ctx.turn.strategy,
+        steps=tuple(ctx.steps),
+        sources=tuple(ctx.sources),
+        calls=ctx.budget.calls,
+        input_tokens=ctx.budget.input_tokens,
+        output_tokens=ctx.budget.output_tokens,
+        seconds=round(ctx.budget.seconds, 2),
+    )
+
+
+async def _answer(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[str]]:
+    # Trimming may take old turns and passages from a prompt, but never a part of what was asked.
+    tokens, limit = estimate(ctx.turn.question), ctx.model.context * 2 // 3
+    if tokens > limit:
+        raise Failure("too_long", tokens=tokens, limit=limit)
+    question = asked(ctx.turn, ctx.model.context // 3)
+    try:
+        answer = await strategy.run(question, ctx)
+        return (answer if answer.text.strip() else await conclude(question, ctx)), []
+    except OutOfBudget:
+        ctx.budget.release_reserve()
+        return await conclude(question, ctx, partial=True), ["out_of_budget"]

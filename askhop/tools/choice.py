@@ -1,0 +1,33 @@
+"""The tools of one turn, and which of them a model is offered."""
+
+from collections.abc import Iterable
+
+from askhop.ranking import scores
+from askhop.tools.tool import Tool, observe
+from strategies.evidence import links
+from strategies.records import Observation
+
+# Models pick badly among more.
+MAX_OFFERED = 5
+
+
+class Toolkit:
+    def __init__(self, tools: Iterable[Tool], seconds: float, unlisted: Iterable[Tool] = ()) -> None:
+        """`unlisted` tools are for strategies that know them by name."""
+        self._listed = {tool.name: tool for tool in tools}
+        self._all = {tool.name: tool for tool in unlisted} | self._listed
+        self._seconds = seconds
+
+    def offered(self, question: str) -> dict[str, str]:
+        """Search, which suits any question, and the best fits among the rest. The order never varies."""
+        tools = list(self._listed.values())
+        fit = dict(zip(self._listed, scores(question, [f"{t.name} {t.description}" for t in tools]), strict=True))
+        needed = {"search", "read"} if links(question) else {"search"}
+        # A page reader is of least use when there is no link to read.
+        best = sorted(fit, key=lambda name: (name not in needed, -fit[name], name == "read"))[:MAX_OFFERED]
+        return {tool.name: tool.description for tool in tools if tool.name in best}
+
+    async def use(self, name: str, text: str) -> Observation:
+        if name not in self._all:
+            return Observation(f"There is no tool {name}. Choose from: {', '.join(self._listed)}.", failed=True)
+        return await observe(self._all[name], text, self._seconds)

@@ -1,0 +1,107 @@
+"""Reads an update once, into the few things that we act on."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from telegram import Message, Update, User
+
+from bot.slash import Slash, parse_slash
+
+# The library knows nothing of the Stop button's update, so it has to be asked for by name.
+STOPPED = "stopped_message_generation"
+UPDATE_KINDS = ["message", "callback_query", STOPPED]
+
+
+@dataclass(frozen=True)
+class Incoming:
+    chat: int
+    topic: int | None
+    user: User
+    message_id: int = 0
+    """For a button press, the message that has the button."""
+    date: float = 0
+    text: str = ""
+    quoted: str = ""
+    slash: Slash | None = None
+    press_id: str = ""
+    press_data: str = ""
+    addressed: bool = True
+    """False for talk in a group that is not meant for the bot."""
+
+    @property
+    def in_group(self) -> bool:
+        return self.chat < 0
+
+    @property
+    def place(self) -> str:
+        return f"{self.chat}:{self.topic or 0}"
+
+    @property
+    def scope(self) -> str:
+        return f"group:{self.chat}" if self.in_group else f"user:{self.user.id}"
+
+
+def read_update(update: Update, me: User) -> Incoming | None:
+    """None for what needs no reaction: edits, other bots, joins and other service messages."""
+    if stopped := update.api_kwargs.get(STOPPED):
+        # Drafts exist only in private chats, where the chat's id is the user's.
+        chat = stopped["chat"]
+        user = User(chat["id"], chat.get("first_name", ""), is_bot=False, username=chat.get("username"))
+        return Incoming(user.id, stopped.get("message_thread_id"), user, slash=Slash("stop", "", ""))
+    if (press := update.callback_query) and press.message:
+        topic = _topic(press.message) if isinstance(press.message, Message) else None
+        chat_id, message_id = press.message.chat.id, press.message.message_id
+        return Incoming(chat_id, topic, press.from_user, message_id, press_id=press.id, press_data=press.data or "")
+    message = update.message
+    if message is None or message.from_user is None or message.from_user.is_bot:
+        return None
+    text = _text(message)
+    if not text and not message.effective_attachment:
+        return None
+    return _read_message(message, message.from_user, text, me)
+
+
+def _read_message(message: Message, user: User, text: str, me: User) -> Incoming:
+    slash = None if message.forward_origin else parse_slash(text)
+    replied = message.reply_to_message
+    # In a topic, every message counts as a reply to the one that opened the topic.
+    if replied and replied.forum_topic_created:
+        replied = None
+    mentions = [name for name in message.parse_entities(["mention"]).values() if name.lower() == me.name.lower()]
+    if slash:
+        addressed = slash.addressee in ("", me.name.lower()[1:])
+    else:
+        addressed = message.chat_id > 0 or bool(mentions) or bool(replied and replied.from_user == me)
+    return Incoming(
+        message.chat_id,
+        _topic(message),
+        user,
+        message.message_id,
+        message.date.timestamp(),
+        text.removeprefix(mentions[0]).lstrip(" ,:") if mentions else text,
+        message.quote.text if message.quote else _text(replied) if replied else "",
+        slash,
+        addressed=addressed,
+    )
+
+
+def _topic(message: Message) -> int | None:
+    # Reply threads in ordinary groups have a thread id too, but are no topics.
+    return message.message_thread_id if message.is_topic_message else None
+
+
+def _text(message: Message) -> str:
+    return message.text or message.caption or _flatten(message.api_kwargs.get("rich_message")).strip()
+
+
+def _flatten(node: Any, inline: bool = False) -> str:
+    """The words of a rich message. Inside "text" everything runs on; elsewhere each block, item or row is a line."""
+    if isinstance(node, list | tuple):
+        return ("" if inline else "\n").join(_flatten(item, inline) for item in node)
+    if not isinstance(node, dict):
+        return node if isinstance(node, str) else ""
+    if "cells" in node:
+        return "\n".join(" | ".join(_flatten(cell) for cell in row) for row in node["cells"])
+    keys = ("summary", "text", "expression", "alternative_text", "blocks", "items", "caption", "credit")
+    words = "\n".join(_flatten(node[key], key not in ("blocks", "items")) for key in keys if node.get(key))
+    return f"{words} ({node['url']})" if node.get("url", words) != words else words

@@ -1,0 +1,42 @@
+"""Our own polling loop. The library's acknowledges updates that are only in memory, which a crash would lose."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable
+
+from telegram import Bot, Update
+from telegram.error import Conflict, InvalidToken, RetryAfter, TelegramError
+
+from askhop.catalogue import Failure
+from bot.telegram.chat import seconds_to_wait
+from bot.telegram.incoming import UPDATE_KINDS
+from memory.database import StorageError
+
+log = logging.getLogger(__name__)
+
+
+async def poll(bot: Bot, receive: Callable[[Update], Awaitable[None]], seconds: int) -> None:
+    offset, delay = None, 0.0
+    while True:
+        await asyncio.sleep(delay)
+        delay = min(delay * 2 or 0.5, 10)
+        try:
+            # A half-open connection never answers, so there is a deadline beyond the long poll's own.
+            async with asyncio.timeout(seconds + min(seconds, 10)):
+                updates = await bot.get_updates(offset, timeout=seconds, allowed_updates=UPDATE_KINDS, read_timeout=10)
+            # Telegram may number updates afresh after a silent week, so a spent offset is not kept.
+            offset = None
+            for update in updates:
+                await receive(update)
+                offset = update.update_id + 1
+            delay = 0
+        except InvalidToken:
+            raise Failure("bad_token") from None
+        except Conflict as error:
+            log.error("A second copy of this bot is using the same token, and one of them must stop: %s", error)
+        except RetryAfter as error:
+            delay = seconds_to_wait(error)
+        except (TelegramError, TimeoutError) as error:
+            log.warning("Polling failed (%s); reconnecting in %g s", type(error).__name__, delay)
+        except StorageError as error:
+            log.error("The database cannot be written (%s); new messages wait at Telegram", error)

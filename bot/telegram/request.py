@@ -1,0 +1,82 @@
+"""What a handler works with: one update, inside the transaction that records it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+
+from askhop.agent import Agent
+from askhop.catalogue import Catalogue
+from askhop.queue import Queue
+from bot.telegram.chat import Chat, Keyboard, Post, posts
+from bot.telegram.incoming import Incoming
+from bot.telegram.richtext import RichText, join
+from memory.database import Connection
+
+
+@dataclass
+class Request:
+    """Handlers change the database at once. All else waits for the commit, and does not hold up the next update."""
+
+    incoming: Incoming
+    db: Connection
+    agent: Agent
+    queue: Queue
+    chat: Chat
+    preferences: dict[str, str]
+    submitted: list[int] = field(default_factory=list)
+    effects: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
+    toast: str = ""
+    """Shown briefly to someone who pressed a button."""
+
+    @property
+    def asker(self) -> str:
+        return str(self.incoming.user.id)
+
+    @property
+    def language(self) -> str:
+        return self.incoming.user.language_code or "en"
+
+    @property
+    def say(self) -> Catalogue:
+        return Catalogue(self.language)
+
+    @property
+    def strategy(self) -> str:
+        """This person's strategy in this chat."""
+        chosen = self.preferences.get(f"strategy:{self.chat.id}", "")
+        return (
+            chosen if chosen in self.agent.strategies else self.agent.strategy(self.agent.settings.chat.strategy).name
+        )
+
+    def later(self, effect: Callable[[], Awaitable[object]]) -> None:
+        """Effects run in order after the commit. They must not use `db`."""
+        self.effects.append(effect)
+
+    def reply(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
+        async def send() -> None:
+            for post in posts(join("", [body]), keyboard):
+                await self.chat.post(post)
+
+        self.later(send)
+
+    def show(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
+        """One page of a menu: a button press changes its own message, and a command gets a new one."""
+        if not self.incoming.press_id:
+            return self.reply(body, keyboard)
+        post = Post(posts(join("", [body]))[0].body, keyboard)
+        return self.later(lambda: self.chat.paced(lambda: self.chat.edit(self.incoming.message_id, post)))
+
+    def tell(self, text: str) -> None:
+        """A passing remark: a toast after a button press, or else a message."""
+        if self.incoming.press_id:
+            self.toast = text
+        else:
+            self.reply(text)
+
+
+Handler = Callable[[Request, str], Awaitable[None]]
+"""It gets the text after a command, or the data after a button's name."""
+
+
+def number(text: str) -> int:
+    """An id from button data, which anyone can forge. No row has the id 0."""
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else 0

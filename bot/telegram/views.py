@@ -1,0 +1,44 @@
+"""What steps and answers look like in Telegram."""
+
+from collections.abc import Mapping, Sequence
+
+from askhop.catalogue import Catalogue
+from askhop.result import Result
+from bot import wording
+from bot.telegram.markdown import render
+from bot.telegram.richtext import RichText, join, link, styled
+from strategies.context import Strategy
+from strategies.prompts import clip
+from strategies.records import Source, Step
+
+# History keeps the whole of a step. The chat shows enough to follow it.
+MAX_STEP_TEXT, MAX_STEP_RESULT = 3000, 800
+
+
+def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText:
+    marks = join("", (link(mark, source.url) for mark, source in wording.marks(step, sources)))
+    note = styled(wording.status_note(step, say), "italic")
+    outcome = join(" ", [render(clip(step.result, MAX_STEP_RESULT)), marks, note])
+    lines = [_labelled(wording.step_label(step, say), render(clip(step.text, MAX_STEP_TEXT)))]
+    if outcome:
+        lines.append(_labelled(wording.result_label(step, say), outcome))
+    if step.quote:
+        lines.append(styled(clip(step.quote, MAX_STEP_RESULT), "expandable_blockquote"))
+    return join("\n", lines)
+
+
+def answer_view(result: Result, strategies: Mapping[str, Strategy], say: Catalogue) -> RichText:
+    if result.error:
+        return RichText(result.error)
+    names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
+    details = [
+        *(styled(notice, "italic") for notice in wording.notices(result, say)),
+        join(" ", [say("answer.sources"), join(" · ", names)]) if result.sources else "",
+        styled(wording.footer(result, strategies, say), "italic"),
+    ]
+    return join("\n\n", [render(result.answer), join("\n", details)])
+
+
+def _labelled(label: str, content: RichText) -> RichText:
+    starts_with_block = any(span.start == 0 and span.style in ("pre", "blockquote") for span in content.spans)
+    return join("\n" if starts_with_block else " ", [styled(label, "bold"), content])

@@ -1,0 +1,29 @@
+"""`askhop ask`: one question and its answer."""
+
+import json
+import sys
+
+from askhop.agent import open_agent
+from askhop.catalogue import Catalogue, Failure
+from askhop.decoding import decode
+from askhop.local import ask_at
+from askhop.settings import Settings
+from bot.slash import parse_slash
+from bot.terminal.screen import Screen
+
+
+async def run_ask(settings: Settings, text: str, strategy: str | None, follow: bool, as_json: bool) -> int:
+    try:
+        text = decode(sys.stdin.buffer.read()) if text == "-" else text
+    except UnicodeError:
+        raise Failure("not_text", file="-") from None
+    async with open_agent(settings) as agent:
+        if slash := parse_slash(text):
+            strategy, text = slash.name, slash.text
+        with Screen(Catalogue()) as screen:
+            result = await ask_at(agent, "ask", text, strategy, screen, afresh=not follow)
+        if as_json:
+            print(json.dumps({"question": text, **result.as_data()}, ensure_ascii=False, indent=2))
+        else:
+            screen.finish(result, agent.strategies)
+    return 1 if result.error else 0

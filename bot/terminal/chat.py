@@ -1,0 +1,91 @@
+"""`askhop chat`: a conversation in the terminal, which carries on from the last one."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+
+from askhop.agent import Agent, open_agent
+from askhop.catalogue import Catalogue, Failure
+from askhop.local import SCOPE, ask_at
+from askhop.settings import Settings
+from bot import wording
+from bot.slash import parse_slash
+from bot.terminal.screen import Screen
+from memory import conversations, preferences, turns
+
+PLACE = "chat"
+
+
+async def run_chat(settings: Settings, strategy: str | None) -> None:
+    say = Catalogue()
+    with suppress(ImportError):
+        import readline  # noqa: F401 - importing it gives input() line editing
+    async with open_agent(settings) as agent:
+        async with agent.database.read() as db:
+            chosen = agent.find_strategy((await preferences.load(db, SCOPE)).get("strategy", ""))
+        chat = _Chat(agent, agent.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
+        print(say("terminal.welcome", title=agent.strategies[chat.strategy].title), file=sys.stderr)
+        while (line := _read_line()) not in (None, "/quit", "/exit"):
+            task = asyncio.create_task(chat.handle(line or ""))
+            # Ctrl-C stops the answer, not the chat.
+            loop = asyncio.get_running_loop()
+            signal.signal(signal.SIGINT, lambda *_, task=task, loop=loop: loop.call_soon_threadsafe(task.cancel))
+            try:
+                await task
+            except asyncio.CancelledError:
+                print(say("chat.stopped"))
+            except Failure as failure:
+                print(failure.explain(say))
+
+
+def _read_line() -> str | None:
+    """Blocks the event loop, which has nothing to do between questions."""
+    signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return input("\n> " if sys.stdin.isatty() else "").strip()
+    except (EOFError, KeyboardInterrupt):
+        return None
+
+
+class _Chat:
+    def __init__(self, agent: Agent, strategy: str, say: Catalogue) -> None:
+        self.agent, self.strategy, self.say = agent, strategy, say
+
+    async def handle(self, line: str) -> None:
+        slash = parse_slash(line)
+        if not slash:
+            if line:
+                await self._ask(line, self.strategy)
+        elif strategy := self.agent.find_strategy(slash.name):
+            await (self._ask(slash.text, strategy.name) if slash.text else self._switch(strategy.name))
+        elif slash.name == "new":
+            async with self.agent.database.write() as db:
+                await conversations.close(db, PLACE)
+            print(self.say("chat.new"))
+        elif slash.name == "retry":
+            await self._retry()
+        else:
+            for strategy in self.agent.strategies.values():
+                print(f"/{strategy.name:<11} {wording.description(strategy, self.say)}")
+            print(self.say("terminal.help"))
+
+    async def _ask(self, text: str, strategy: str) -> None:
+        with Screen(self.say) as screen:
+            result = await ask_at(self.agent, PLACE, text, strategy, screen)
+        screen.finish(result, self.agent.strategies)
+
+    async def _switch(self, name: str) -> None:
+        self.strategy = name
+        async with self.agent.database.write() as db:
+            await preferences.save(db, SCOPE, "strategy", name)
+        print(self.say("chat.switched", title=self.agent.strategies[name].title))
+
+    async def _retry(self) -> None:
+        async with self.agent.database.write() as db:
+            if last := await turns.latest(db, PLACE, SCOPE):
+                await turns.change(db, last.id, superseded=True)
+        if last:
+            await self._ask(last.question, last.strategy)
+        else:
+            print(self.say("chat.nothing_to_retry"))

@@ -1,0 +1,69 @@
+"""Shows a turn in the terminal as it happens."""
+
+import re
+from collections.abc import Mapping, Sequence
+from typing import Self
+
+from rich.console import Console
+from rich.live import Live
+from rich.spinner import Spinner
+from rich.text import Text
+
+from askhop.catalogue import Catalogue
+from askhop.result import Result
+from bot import wording
+from strategies.context import Strategy
+from strategies.records import Source, Step
+
+# Models and pages must not get to drive the terminal.
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+def printable(text: str) -> str:
+    return _CONTROL.sub("", text)
+
+
+class Screen:
+    """Steps go to standard error and the answer to standard output, as the Markdown that the model wrote."""
+
+    def __init__(self, say: Catalogue) -> None:
+        self._say = say
+        self._console = Console(stderr=True, soft_wrap=True)
+        self._spinner = Spinner("dots")
+        self._live = Live(self._spinner, console=self._console, transient=True, redirect_stdout=False)
+        self._heading: tuple[int, str] | None = None
+
+    def __enter__(self) -> Self:
+        if self._console.is_terminal:
+            self._live.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._live.stop()
+
+    def step(self, step: Step, sources: Sequence[Source]) -> None:
+        # Parallel steps end out of order, so a result that does not follow its step repeats it.
+        if self._heading != (step.number, step.text):
+            self._heading = step.number, step.text
+            self._line(wording.step_label(step, self._say), step.text, "bold cyan")
+        marks = "".join(mark for mark, _ in wording.marks(step, sources))
+        if outcome := " ".join(filter(None, [step.result, marks, wording.status_note(step, self._say)])):
+            self._line(wording.result_label(step, self._say), outcome, "bold green")
+
+    def preview(self, text: str) -> None:
+        self._live.update(Text(printable(text[-1000:]), overflow="fold", no_wrap=False) if text else self._spinner)
+
+    def finish(self, result: Result, strategies: Mapping[str, Strategy]) -> None:
+        if result.error:
+            self._console.print(Text(printable(result.error), "red"))
+            return
+        if result.steps:
+            self._console.print()
+        lines = [result.answer, *wording.notices(result, self._say)]
+        lines += [f"[{n}] {source.title} {source.url}".rstrip() for n, source in enumerate(result.sources, 1)]
+        print(printable("\n".join(lines)), flush=True)
+        self._console.print(Text(wording.footer(result, strategies, self._say), "dim"))
+
+    def _line(self, label: str, text: str, style: str) -> None:
+        gap = "\n" if text.startswith("```") else " "
+        self._console.print(Text.assemble((printable(label), style), gap, printable(text)))

@@ -1,0 +1,51 @@
+"""How steps, sources and results are put into words, the same in every front."""
+
+from collections.abc import Mapping, Sequence
+from urllib.parse import urlsplit
+
+from askhop.catalogue import Catalogue
+from askhop.result import Result
+from strategies.context import Strategy
+from strategies.prompts import clip
+from strategies.records import Source, Step
+
+
+def step_label(step: Step, say: Catalogue) -> str:
+    return say("step.label", name=say.get(f"step.{step.kind}", step.kind))
+
+
+def result_label(step: Step, say: Catalogue) -> str:
+    return say("step.label", name=say.get(f"result.{step.kind}", say("result.other")))
+
+
+def status_note(step: Step, say: Catalogue) -> str:
+    """What a reader must know beside a step's result, such as that nothing was found."""
+    return say.get(f"status.{step.status}")
+
+
+def marks(step: Step, sources: Sequence[Source]) -> list[tuple[str, Source]]:
+    return [(f"[{sources.index(source) + 1}]", source) for source in dict.fromkeys(step.sources)]
+
+
+def source_name(source: Source) -> str:
+    # A page chooses its own title, so the host is shown too.
+    host = (urlsplit(source.url).hostname or "").removeprefix("www.")
+    title = " ".join(source.title.split())
+    return f"{clip(title, 50)} ({host})" if title and host else title or host
+
+
+def notices(result: Result, say: Catalogue) -> list[str]:
+    # Running out of budget is one way of being partial, and says more.
+    hidden = "partial" if "out_of_budget" in result.notices else ""
+    return [text for name in result.notices if name != hidden and (text := say.get(f"notice.{name}"))]
+
+
+def footer(result: Result, strategies: Mapping[str, Strategy], say: Catalogue) -> str:
+    title = strategies[result.strategy].title if result.strategy in strategies else result.strategy
+    count = len(result.steps)
+    steps = [say("answer.step" if count == 1 else "answer.steps", count=count)] if count else []
+    return " · ".join([title, *steps, say("answer.seconds", seconds=result.seconds)])
+
+
+def description(strategy: Strategy, say: Catalogue) -> str:
+    return strategy.description or say.get(f"strategy.{strategy.name}", strategy.title)

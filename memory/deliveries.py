@@ -1,0 +1,37 @@
+"""What has come in from Telegram and what has gone out, so that a restart repeats neither."""
+
+import time
+
+from sqlalchemy import delete, insert, select
+
+from memory.database import Connection
+from memory.schema import messages, updates
+
+# Telegram redelivers for a day, and may number updates afresh after a silent week.
+KEEP_SECONDS = 2 * 24 * 3600
+
+
+async def claim_update(db: Connection, update_id: int) -> bool:
+    """Record an update, and say whether it is new."""
+    if await db.scalar(select(updates.c.id).where(updates.c.id == update_id)) is not None:
+        return False
+    await db.execute(insert(updates), {"id": update_id, "received_at": time.time()})
+    return True
+
+
+async def prune(db: Connection) -> None:
+    await db.execute(delete(updates).where(updates.c.received_at < time.time() - KEEP_SECONDS))
+
+
+async def posted(db: Connection, turn_id: int) -> dict[tuple[str, int], int]:
+    """The ids of a turn's messages, by role ("steps" or "answer") and position."""
+    rows = await db.execute(select(messages).where(messages.c.turn_id == turn_id))
+    return {(row.role, row.position): row.message_id for row in rows}
+
+
+async def record(db: Connection, turn_id: int, role: str, position: int, message_id: int | None) -> None:
+    """Note which message holds a part of a turn, or that none does any longer."""
+    await db.execute(delete(messages).filter_by(turn_id=turn_id, role=role, position=position))
+    if message_id:
+        row = {"turn_id": turn_id, "role": role, "position": position, "message_id": message_id}
+        await db.execute(insert(messages), row)

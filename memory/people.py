@@ -1,0 +1,46 @@
+"""Who was let in from the chat, and the one-time invitations that let them in."""
+
+import hashlib
+import secrets
+import time
+
+from sqlalchemy import delete, insert, select
+
+from memory.database import Connection
+from memory.schema import invitations, people
+
+INVITATION_SECONDS = 7 * 24 * 3600
+
+
+async def role(db: Connection, person: str) -> str | None:
+    return (await db.execute(select(people.c.role).where(people.c.id == person))).scalar()
+
+
+async def has_owner(db: Connection) -> bool:
+    return await db.scalar(select(people.c.id).where(people.c.role == "owner")) is not None
+
+
+async def admit(db: Connection, person: str, name: str, role: str) -> None:
+    await db.execute(delete(people).where(people.c.id == person))
+    await db.execute(insert(people).values(id=person, name=name, role=role))
+
+
+async def invite(db: Connection, role: str) -> str:
+    """A new code. Only its digest is stored."""
+    code = secrets.token_urlsafe(18)
+    await db.execute(insert(invitations).values(digest=_digest(code), role=role, made_at=time.time()))
+    return code
+
+
+async def redeem(db: Connection, code: str) -> str | None:
+    """Use a code up, and give the role that it grants."""
+    valid = invitations.c.digest == _digest(code), invitations.c.made_at > time.time() - INVITATION_SECONDS
+    return (await db.execute(delete(invitations).where(*valid).returning(invitations.c.role))).scalar()
+
+
+async def revoke_invitations(db: Connection, role: str) -> None:
+    await db.execute(delete(invitations).where(invitations.c.role == role))
+
+
+def _digest(code: str) -> str:
+    return hashlib.sha256(code.encode()).hexdigest()

@@ -1,0 +1,117 @@
+"""The tables as they are today. migrations/ says how they got here, and docs/memory.md what they mean."""
+
+from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+
+metadata = MetaData()
+
+conversations = Table(
+    "conversations",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("current", Boolean, nullable=False),
+    Column("started_at", Double, nullable=False),
+    Column("updated_at", Double, nullable=False),
+    Index("conversations_by_place", "place", "current"),
+    Index("conversations_by_scope", "scope", "updated_at"),
+    # Buttons in old messages carry ids, so an id is never used twice.
+    sqlite_autoincrement=True,
+)
+
+turns = Table(
+    "turns",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("conversation_id", ForeignKey("conversations.id", ondelete="CASCADE"), nullable=False),
+    Column("scope", Text, nullable=False),
+    Column("place", Text, nullable=False),
+    Column("asker", Text, nullable=False),
+    Column("speaker", Text, nullable=False),
+    Column("language", Text, nullable=False),
+    Column("asked_at", Double, nullable=False),
+    Column("day", Text, nullable=False),
+    Column("question", Text, nullable=False),
+    Column("quoted", Text, nullable=False),
+    Column("strategy", Text, nullable=False),
+    Column("origin", JSON, nullable=False),
+    Column("status", Text, nullable=False),
+    Column("attempts", Integer, nullable=False),
+    Column("delivered", Boolean, nullable=False),
+    Column("superseded", Boolean, nullable=False),
+    Column("answer", Text, nullable=False),
+    Column("error", Text, nullable=False),
+    Column("steps", JSON, nullable=False),
+    Column("sources", JSON, nullable=False),
+    Column("notices", JSON, nullable=False),
+    Column("calls", Integer, nullable=False),
+    Column("input_tokens", Integer, nullable=False),
+    Column("output_tokens", Integer, nullable=False),
+    Column("seconds", Double, nullable=False),
+    Index("turns_by_conversation", "conversation_id", "id"),
+    Index("turns_to_deliver", "delivered", "place"),
+    sqlite_autoincrement=True,
+)
+
+calls = Table(
+    "calls",
+    metadata,
+    Column("turn_id", ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("digest", Text, primary_key=True),
+    Column("occurrence", Integer, primary_key=True),
+    Column("result", JSON, nullable=False),
+    Column("made_at", Double, nullable=False, index=True),
+)
+
+messages = Table(
+    "messages",
+    metadata,
+    Column("turn_id", ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("role", Text, primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("message_id", BigInteger, nullable=False, index=True),
+)
+
+updates = Table(
+    "updates",
+    metadata,
+    Column("id", BigInteger, primary_key=True, autoincrement=False),
+    Column("received_at", Double, nullable=False),
+)
+
+people = Table(
+    "people",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("name", Text, nullable=False),
+    Column("role", Text, nullable=False),
+)
+
+invitations = Table(
+    "invitations",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("role", Text, nullable=False),
+    Column("made_at", Double, nullable=False),
+)
+
+preferences = Table(
+    "preferences",
+    metadata,
+    Column("owner", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+notes = Table(
+    "notes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("topic", Text, nullable=False),
+    Column("text", Text, nullable=False),
+    Column("saved_at", Double, nullable=False),
+    Index("notes_by_scope", "scope", "kind"),
+    sqlite_autoincrement=True,
+)

@@ -1,0 +1,96 @@
+"""Turns: a question from the moment it is accepted, and later its answer and steps."""
+
+import time
+from dataclasses import asdict, dataclass, field
+from typing import Any, Literal
+
+from sqlalchemy import Select, case, insert, select, update
+
+from memory import conversations, schema
+from memory.database import Connection
+from memory.schema import turns
+
+Status = Literal["pending", "answered", "failed", "stopped"]
+
+
+@dataclass(frozen=True, kw_only=True)
+class Question:
+    scope: str
+    """Whose memory this is: "user:ID", "group:ID" or "terminal"."""
+    place: str
+    """Where it was asked. The turns of one place run in order."""
+    asker: str
+    question: str
+    strategy: str
+    day: str
+    """The asker's date, as YYYY-MM-DD."""
+    speaker: str = ""
+    language: str = "en"
+    quoted: str = ""
+    origin: dict[str, Any] = field(default_factory=dict)
+    """What the front needs to deliver the answer. Empty if nothing is delivered after a restart."""
+    asked_at: float = field(default_factory=time.time)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Turn(Question):
+    id: int = 0
+    conversation_id: int
+    status: Status = "pending"
+    attempts: int = 0
+    delivered: bool = False
+    superseded: bool = False
+    """It was asked again, so it stays in history but is left out of prompts."""
+    answer: str = ""
+    error: str = ""
+    steps: list[dict[str, Any]] = field(default_factory=list)
+    sources: list[dict[str, str]] = field(default_factory=list)
+    notices: list[str] = field(default_factory=list)
+    calls: int = 0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    seconds: float = 0
+
+
+async def add(db: Connection, question: Question) -> Turn:
+    conversation_id = await conversations.touch(db, question.scope, question.place)
+    values = asdict(Turn(**asdict(question), conversation_id=conversation_id, delivered=not question.origin))
+    del values["id"]
+    return Turn(id=(await db.execute(insert(turns).returning(turns.c.id), values)).scalar_one(), **values)
+
+
+async def change(db: Connection, turn_id: int, **values: Any) -> None:
+    await db.execute(update(turns).where(turns.c.id == turn_id), values)
+
+
+async def stop(db: Connection, turn_ids: list[int]) -> None:
+    """Nothing more is run or delivered for these turns. An answer that is already there is kept."""
+    status = case((turns.c.status == "pending", "stopped"), else_=turns.c.status)
+    await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(status=status, delivered=True))
+
+
+async def get(db: Connection, turn_id: int) -> Turn | None:
+    return next(iter(await fetch(db, select(turns).where(turns.c.id == turn_id))), None)
+
+
+async def latest(db: Connection, place: str, asker: str) -> Turn | None:
+    """Someone's last turn in the place's current conversation."""
+    mine = schema.conversations.c.place == place, schema.conversations.c.current, turns.c.asker == asker
+    query = select(turns).join(schema.conversations).where(*mine).order_by(turns.c.id.desc()).limit(1)
+    return next(iter(await fetch(db, query)), None)
+
+
+async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
+    query = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
+    return await fetch(db, query if place is None else query.where(turns.c.place == place))
+
+
+async def before(db: Connection, turn: Turn, limit: int) -> list[Turn]:
+    """The answered turns that lead up to this one, newest first."""
+    earlier = turns.c.conversation_id == turn.conversation_id, turns.c.id < turn.id
+    query = select(turns).where(*earlier, turns.c.status == "answered", ~turns.c.superseded)
+    return await fetch(db, query.order_by(turns.c.id.desc()).limit(limit))
+
+
+async def fetch(db: Connection, query: Select[Any]) -> list[Turn]:
+    return [Turn(**row) for row in (await db.execute(query)).mappings()]
