@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from askhop.tokens import estimate, shorten
-from memory import turns
+from memory import conversations, turns
 from memory.database import Database
 from memory.turns import Question, Turn
 from strategies.citations import renumber
@@ -20,7 +20,8 @@ class Recollection:
 
 async def recollect(database: Database, turn: Turn, context: int) -> Recollection:
     async with database.read() as db:
-        recent = await turns.before(db, turn, RECENT_TURNS)
+        conversation = await conversations.get(db, turn.conversation_id)
+        recent = await turns.leading_up(db, conversation, turn.id, RECENT_TURNS) if conversation else []
     return Recollection(_verbatim(recent, context // 4))
 
 

@@ -114,6 +114,13 @@ class ChatSettings(Section):
     strategy: str = "selfask"
 
 
+class MemorySettings(Section):
+    automatic: bool = True
+    embedding_model: str = ""
+    embedding_url: OptionalUrl = ""
+    document_megabytes: Count = Field(20, le=20)
+
+
 class BudgetSettings(Section):
     calls: int = Field(24, ge=2)
     tokens: Count = 100_000
@@ -138,6 +145,7 @@ class Settings(BaseSettings):
     tools: ToolSettings = ToolSettings()
     mcp: dict[str, McpServer] = {}
     chat: ChatSettings = ChatSettings()
+    memory: MemorySettings = MemorySettings()
     budget: BudgetSettings = BudgetSettings()
     extend: ExtendSettings = ExtendSettings()
 

@@ -1,23 +1,91 @@
 """Conversations. Each place, such as a chat or a topic, has at most one current conversation."""
 
 import time
+import uuid
+from dataclasses import dataclass
+from typing import Any
 
-from sqlalchemy import insert, update
+from sqlalchemy import insert, select, update
 
 from memory.database import Connection
 from memory.schema import conversations
 
+IDLE_SECONDS = 6 * 3600
+TITLE_LENGTH = 60
 
-async def touch(db: Connection, scope: str, place: str) -> int:
-    """The id of the place's current conversation, which is started if there is none."""
-    now = time.time()
-    current = update(conversations).where(conversations.c.place == place, conversations.c.current)
-    if found := await db.scalar(current.values(updated_at=now).returning(conversations.c.id)):
-        return int(found)
-    new = insert(conversations).values(scope=scope, place=place, current=True, started_at=now, updated_at=now)
-    return int(await db.scalar(new.returning(conversations.c.id)) or 0)
+
+@dataclass(frozen=True)
+class Conversation:
+    id: int
+    scope: str
+    place: str
+    current: bool
+    chain: str
+    """Shared by the entries that only idle time parts. To the model they are one conversation."""
+    title: str
+    summary: str
+    summarized_through: int
+    """The id of the last turn that the summary covers."""
+    started_at: float
+    updated_at: float
+
+
+async def touch(db: Connection, scope: str, place: str, now: float, title: str) -> int:
+    """The id of the conversation that a question asked here now belongs to. A new one gets the title."""
+    found = await current(db, place)
+    if found and now - found.updated_at < IDLE_SECONDS:
+        await change(db, found.id, updated_at=now)
+        return found.id
+    if found:
+        await close(db, place)
+    row = {
+        "scope": scope,
+        "place": place,
+        "current": True,
+        "chain": found.chain if found else uuid.uuid4().hex,
+        "title": as_title(title),
+        "summary": found.summary if found else "",
+        "summarized_through": found.summarized_through if found else 0,
+        "started_at": now,
+        "updated_at": now,
+    }
+    return int((await db.execute(insert(conversations).returning(conversations.c.id), row)).scalar_one())
 
 
 async def close(db: Connection, place: str) -> None:
     """The next question in this place starts afresh."""
-    await db.execute(update(conversations).where(conversations.c.place == place).values(current=False))
+    await db.execute(update(conversations).filter_by(place=place, current=True).values(current=False))
+
+
+async def resume(db: Connection, conversation_id: int, place: str) -> None:
+    await close(db, place)
+    await change(db, conversation_id, place=place, current=True, updated_at=time.time())
+
+
+async def change(db: Connection, conversation_id: int, **values: Any) -> None:
+    await db.execute(update(conversations).where(conversations.c.id == conversation_id), values)
+
+
+async def get(db: Connection, conversation_id: int) -> Conversation | None:
+    return await _one(db, id=conversation_id)
+
+
+async def current(db: Connection, place: str) -> Conversation | None:
+    return await _one(db, place=place, current=True)
+
+
+async def recent(db: Connection, scope: str | None, limit: int | None = None, offset: int = 0) -> list[Conversation]:
+    """The last used first. With no scope, everyone's."""
+    query = select(conversations).order_by(conversations.c.updated_at.desc(), conversations.c.id.desc())
+    rows = await db.execute((query.filter_by(scope=scope) if scope else query).limit(limit).offset(offset))
+    return [Conversation(**row) for row in rows.mappings()]
+
+
+def as_title(text: str) -> str:
+    title = " ".join(text.split())
+    return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"
+
+
+async def _one(db: Connection, **wanted: object) -> Conversation | None:
+    row = (await db.execute(select(conversations).filter_by(**wanted))).mappings().first()
+    return Conversation(**row) if row else None

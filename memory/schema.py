@@ -11,6 +11,10 @@ conversations = Table(
     Column("scope", Text, nullable=False),
     Column("place", Text, nullable=False),
     Column("current", Boolean, nullable=False),
+    Column("chain", Text, nullable=False, index=True),
+    Column("title", Text, nullable=False),
+    Column("summary", Text, nullable=False),
+    Column("summarized_through", Integer, nullable=False),
     Column("started_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
     Index("conversations_by_place", "place", "current"),
@@ -39,6 +43,7 @@ turns = Table(
     Column("attempts", Integer, nullable=False),
     Column("delivered", Boolean, nullable=False),
     Column("superseded", Boolean, nullable=False),
+    Column("withheld", Boolean, nullable=False),
     Column("answer", Text, nullable=False),
     Column("error", Text, nullable=False),
     Column("steps", JSON, nullable=False),
@@ -113,5 +118,37 @@ notes = Table(
     Column("text", Text, nullable=False),
     Column("saved_at", Double, nullable=False),
     Index("notes_by_scope", "scope", "kind"),
+    sqlite_autoincrement=True,
+)
+
+facts = Table(
+    "facts",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope", Text, nullable=False, index=True),
+    Column("text", Text, nullable=False),
+    Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
+    Column("replaced_by", Integer),
+    Column("saved_at", Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+documents = Table(
+    "documents",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope", Text, nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("saved_at", Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+passages = Table(
+    "passages",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("document_id", ForeignKey("documents.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("page", Integer, nullable=False),
+    Column("text", Text, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import Select, case, insert, select, update
 
 from memory import conversations, schema
+from memory.conversations import Conversation
 from memory.database import Connection
 from memory.schema import turns
 
@@ -41,6 +42,8 @@ class Turn(Question):
     delivered: bool = False
     superseded: bool = False
     """It was asked again, so it stays in history but is left out of prompts."""
+    withheld: bool = False
+    """It states a fact that was forgotten or replaced, so it stays in history but no model sees it again."""
     answer: str = ""
     error: str = ""
     steps: list[dict[str, Any]] = field(default_factory=list)
@@ -53,7 +56,9 @@ class Turn(Question):
 
 
 async def add(db: Connection, question: Question) -> Turn:
-    conversation_id = await conversations.touch(db, question.scope, question.place)
+    conversation_id = await conversations.touch(
+        db, question.scope, question.place, question.asked_at, question.question
+    )
     values = asdict(Turn(**asdict(question), conversation_id=conversation_id, delivered=not question.origin))
     del values["id"]
     return Turn(id=(await db.execute(insert(turns).returning(turns.c.id), values)).scalar_one(), **values)
@@ -85,11 +90,18 @@ async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
     return await fetch(db, query if place is None else query.where(turns.c.place == place))
 
 
-async def before(db: Connection, turn: Turn, limit: int) -> list[Turn]:
-    """The answered turns that lead up to this one, newest first."""
-    earlier = turns.c.conversation_id == turn.conversation_id, turns.c.id < turn.id
-    query = select(turns).where(*earlier, turns.c.status == "answered", ~turns.c.superseded)
-    return await fetch(db, query.order_by(turns.c.id.desc()).limit(limit))
+async def of_conversation(db: Connection, conversation_id: int) -> list[Turn]:
+    return await fetch(db, select(turns).where(turns.c.conversation_id == conversation_id).order_by(turns.c.id))
+
+
+async def leading_up(db: Connection, conversation: Conversation, before: int, limit: int) -> list[Turn]:
+    """The turns that a model may be told of, newest first. They carry over from earlier entries of the chain."""
+    earlier = select(schema.conversations.c.id).where(
+        schema.conversations.c.chain == conversation.chain, schema.conversations.c.id <= conversation.id
+    )
+    usable = turns.c.status == "answered", ~turns.c.superseded, ~turns.c.withheld
+    query = select(turns).where(turns.c.conversation_id.in_(earlier), turns.c.id < before, *usable)
+    return await fetch(db, query.order_by(turns.c.conversation_id.desc(), turns.c.id.desc()).limit(limit))
 
 
 async def fetch(db: Connection, query: Select[Any]) -> list[Turn]:

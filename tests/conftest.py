@@ -1,0 +1,92 @@
+import json
+import os
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import settings as hypothesis_settings
+
+from askhop.agent import open_agent
+from askhop.settings import load_settings
+from memory.database import open_database
+from tests.servers.loopback import serve
+from tests.servers.model import ModelServer
+from tests.servers.search import SearchServer
+from tests.servers.telegram import TOKEN, TelegramServer
+
+hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
+hypothesis_settings.load_profile("seeded")
+
+PAGES = [
+    {"title": "Skerry Light", "text": "Skerry Light is a lighthouse. It was built by Maren Holt in 1871."},
+    {"title": "Maren Holt", "text": "Maren Holt was an engineer. She was born in Bergen and died in 1902."},
+    {"title": "Bergen", "text": "Bergen is a city on the west coast of Norway."},
+]
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch, tmp_path):
+    """No test sees the developer's keys, proxies or settings, or leaves any behind."""
+    saved = dict(os.environ)
+    for name in saved:
+        if name.startswith(("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_")) or "proxy" in name.lower():
+            del os.environ[name]
+    os.environ.update(XDG_CONFIG_HOME=str(tmp_path / "xdg"), XDG_DATA_HOME=str(tmp_path / "xdg"))
+    monkeypatch.chdir(tmp_path)
+    yield
+    monkeypatch.undo()
+    os.environ.clear()
+    os.environ.update(saved)
+
+
+class World:
+    """The three loopback servers, and a config.toml that points askhop at them."""
+
+    def __init__(self, folder):
+        self.folder, self.file = folder, folder / "config.toml"
+        self.telegram, self.model, self.search = TelegramServer(), ModelServer(), SearchServer(PAGES)
+        self.sections = {}
+
+    def configure(self, **sections):
+        for name, values in sections.items():
+            self.sections.setdefault(name, {}).update(values)
+        lines = (
+            f"[{name}]\n" + "".join(f"{key} = {json.dumps(value)}\n" for key, value in values.items())
+            for name, values in self.sections.items()
+        )
+        self.file.write_text("\n".join(lines))
+
+    def agent(self):
+        return open_agent(load_settings(self.file))
+
+    async def until(self, predicate, timeout=20):  # noqa: ASYNC109
+        return await self.telegram.until(predicate, timeout)
+
+
+@pytest.fixture
+async def world(tmp_path):
+    world = World(tmp_path)
+    async with AsyncExitStack() as stack:
+        servers = world.telegram, world.model, world.search
+        telegram, model, search = [await stack.enter_async_context(serve(server.app)) for server in servers]
+        os.environ["TELEGRAM_BOT_TOKEN"] = TOKEN
+        world.configure(
+            telegram={
+                "api_url": telegram,
+                "allowed_users": [1, 2],
+                "chat_send_interval": 0,
+                "sends_per_second": 1000,
+                "group_sends_per_minute": 1000,
+            },
+            model={"base_url": f"{model}/v1"},
+            search={"providers": ["searxng"], "searxng_url": search, "wikipedia_url": search},
+            chat={"strategy": "chat"},
+            memory={"automatic": False},
+        )
+        yield world
+    assert world.telegram.violations == []
+
+
+@pytest.fixture
+async def database(tmp_path):
+    async with open_database(tmp_path / "data") as database:
+        yield database
