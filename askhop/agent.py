@@ -41,6 +41,10 @@ class Agent:
     def strategies(self) -> dict[str, Strategy]:
         return self.extensions.strategies
 
+    @property
+    def titles(self) -> dict[str, str]:
+        return {name: strategy.title for name, strategy in self.strategies.items()}
+
     def strategy(self, name: str) -> Strategy:
         """Forgives case, hyphens and underscores: "Self-Ask" is selfask."""
         if found := self.find_strategy(name):

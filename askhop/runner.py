@@ -48,7 +48,7 @@ def so_far(ctx: TurnContext, status: Status) -> Result:
     return Result(
         status,
         ctx.turn.strategy,
-        steps=tuple(ctx.steps),
+        steps=tuple(replace(step, status="unfinished") if step.status == "running" else step for step in ctx.steps),
         sources=tuple(ctx.sources),
         calls=ctx.budget.calls,
         input_tokens=ctx.budget.input_tokens,

@@ -40,8 +40,8 @@ def notices(result: Result, say: Catalogue) -> list[str]:
     return [text for name in result.notices if name != hidden and (text := say.get(f"notice.{name}"))]
 
 
-def footer(result: Result, strategies: Mapping[str, Strategy], say: Catalogue) -> str:
-    title = strategies[result.strategy].title if result.strategy in strategies else result.strategy
+def footer(result: Result, titles: Mapping[str, str], say: Catalogue) -> str:
+    title = titles.get(result.strategy, result.strategy)
     count = len(result.steps)
     steps = [say("answer.step" if count == 1 else "answer.steps", count=count)] if count else []
     return " · ".join([title, *steps, say("answer.seconds", seconds=result.seconds)])

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Callable
 
-CITATION = re.compile(r" ?\[([1-9]\d?(?:, ?[1-9]\d?){0,9})\](?!\()")
+CITATION = re.compile(r" {0,2}\[([1-9]\d?(?:, ?[1-9]\d?){0,9})\](?!\()")
 _CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*`)", re.S)
 
 

@@ -3,12 +3,13 @@
 import asyncio
 import re
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 
-from strategies.citations import CITATION, cited
+from strategies.citations import CITATION, cited, renumber
 from strategies.context import Context
 from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
 from strategies.records import Answer, Passage
-from strategies.support import find_support
+from strategies.support import find_support, invents
 
 INSTRUCTIONS = f"""\
 Answer the question from the passages, in one sentence unless it asks for more. \
@@ -50,10 +51,11 @@ async def answer_from(question: str, passages: Sequence[Passage], ctx: Context) 
     text = await ctx.ask(
         prompt(INSTRUCTIONS, request, EXAMPLES), watch=lambda part: ctx.preview(CITATION.sub("", part))
     )
-    answer = Answer(text, tuple(passage.source for passage in passages))
     if any(number <= len(passages) for number in cited(text)):
-        return answer
-    return sourced(question, CITATION.sub("", text), passages)
+        answer = Answer(text, tuple(passage.source for passage in passages))
+    else:
+        answer = sourced(question, renumber(text, lambda _: None), passages)
+    return replace(answer, unverified=invents(posed(question, ctx), text, passages))
 
 
 def sourced(question: str, text: str, passages: Sequence[Passage]) -> Answer:

@@ -1,6 +1,7 @@
 """Answers one simple question from the web, with the sentence that says so."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from strategies.citations import CITATION
@@ -26,6 +27,8 @@ READ_EXAMPLES = example(
     "Unknown.",
 )
 
+STRICTLY = " Use only names and numbers from the passages."
+
 REPHRASE = "A web search for the question found nothing. Write a different, shorter query for it, and nothing else."
 
 REPHRASE_EXAMPLES = example("In which town did the engineer Ines Varga die?", "Ines Varga engineer biography death")
@@ -50,35 +53,44 @@ class Finding:
 
 async def look_up(question: str, linked: list[Passage], ctx: Context) -> Finding:
     """Try the pages that the asker `linked`, the search results, the pages behind those, and one other query."""
-    shown: list[Passage] = []
-    unsupported = error = ""
-    results: list[Passage] = []
-    for attempt in ("linked", "results", "pages", "rephrased"):
-        if attempt == "linked":
-            candidates = ctx.rank(question, linked)
-        elif attempt == "results":
-            search = await ctx.use("search", question)
-            candidates = results = named_first(question, search.passages)
-            error = search.text if search.failed else ""
-        elif attempt == "pages":
-            urls = list(dict.fromkeys(passage.source.url for passage in results if passage.source.url))
-            candidates = ctx.rank(question, await read_pages(urls[:PAGES], ctx)) + results
-        elif error or unsupported:
-            break
-        else:
-            query = await ctx.ask(prompt(REPHRASE, question, REPHRASE_EXAMPLES), max_tokens=40)
-            candidates = list((await ctx.use("search", query.partition("\n")[0].strip(' "'))).passages)
-        if best := [passage for passage in candidates[: 2 * PASSAGES] if passage not in shown][:PASSAGES]:
-            shown += best
-            answer = await _read(question, best, ctx)
-            if answer and (support := find_support(question, answer, best)):
-                return Finding(answer, support, tuple(shown))
-            unsupported = unsupported or answer
-    return Finding(unsupported, passages=tuple(shown), error=error)
+    reader = _Reader(question, ctx)
+    if found := await reader.read(ctx.rank(question, linked)):
+        return found
+    search = await ctx.use("search", question)
+    results = named_first(question, search.passages)
+    if found := await reader.read(results):
+        return found
+    urls = list(dict.fromkeys(passage.source.url for passage in results if passage.source.url))
+    if found := await reader.read(ctx.rank(question, await read_pages(urls[:PAGES], ctx)) + results):
+        return found
+    if not (search.failed or reader.unsupported):
+        query = await ctx.ask(prompt(REPHRASE, question, REPHRASE_EXAMPLES), max_tokens=40)
+        if found := await reader.read((await ctx.use("search", query.partition("\n")[0].strip(' "'))).passages):
+            return found
+    error = search.text if search.failed else ""
+    return Finding(reader.unsupported, passages=tuple(reader.shown), error=error)
 
 
-async def _read(question: str, passages: list[Passage], ctx: Context) -> str:
-    request = f"{listed(passages)}\n\nQuestion: {question}"
-    reply = await ctx.ask(prompt(READ, request, READ_EXAMPLES), max_tokens=120, stop=lambda text: "\n\n" in text)
-    answer = CITATION.sub("", reply.partition("\n\n")[0]).strip()
-    return "" if _UNKNOWN.search(answer) else answer
+class _Reader:
+    """Shows the model a few passages at a time, and checks its answer against them."""
+
+    def __init__(self, question: str, ctx: Context) -> None:
+        self._question, self._ctx = question, ctx
+        self.shown: list[Passage] = []
+        self.unsupported = ""
+
+    async def read(self, ranked: Sequence[Passage]) -> Finding | None:
+        best = [passage for passage in ranked[: 2 * PASSAGES] if passage not in self.shown][:PASSAGES]
+        self.shown += best
+        # With nothing new to read, an answer that failed the check still gets a second try.
+        if not (best := best or (self.shown[:PASSAGES] if self.unsupported else [])):
+            return None
+        request = f"{listed(best)}\n\nQuestion: {self._question}{STRICTLY if self.unsupported else ''}"
+        reply = await self._ctx.ask(prompt(READ, request, READ_EXAMPLES), max_tokens=120, stop=lambda t: "\n\n" in t)
+        answer = CITATION.sub("", reply.partition("\n\n")[0]).strip()
+        if not answer or _UNKNOWN.search(answer):
+            return None
+        if support := find_support(self._question, answer, best):
+            return Finding(answer, support, tuple(self.shown))
+        self.unsupported = self.unsupported or answer
+        return None

@@ -38,7 +38,7 @@ class Observation:
     failed: bool = False
 
 
-Status = Literal["running", "done", "nothing", "failed", "unverified"]
+Status = Literal["running", "done", "nothing", "failed", "unverified", "unfinished"]
 
 
 @dataclass(frozen=True)

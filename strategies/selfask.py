@@ -109,7 +109,11 @@ async def run(question: str, ctx: Context) -> Answer:
         answer = await answer_from(question, passages, ctx)
     else:
         answer = Answer(draft) if draft else await conclude(question, ctx)
-    doubtful = not answer.sources or any(finding.answer and not finding.support for finding in findings.values())
+    doubtful = (
+        not passages
+        or answer.unverified
+        or any(finding.answer and not finding.support for finding in findings.values())
+    )
     return replace(answer, partial=bool(follow_up), fallback=not (findings or draft), unverified=doubtful)
 
 

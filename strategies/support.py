@@ -14,9 +14,12 @@ from strategies.records import Passage
 # Not after an initial or a short title, as in "John F. Kennedy" and "St. Louis".
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[。！？])|\n+")
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W\d_\u3400-\u9fff]+")
-_PLAIN_WORDS = """a about according after also an and answer are as at based be been before by did do does during
-    for from had has have he her his however i in is it its no not of on or passage passages she so that the their
-    there these they this to was were what when where which who with yes"""
+_YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
+_PLAIN_WORDS = """about according after all almost also although an and answer are around as at based be because been
+    before between both but by can did do does during each for from had has have he her here his how however if in is
+    it its many more most neither no not of on once one only or our over passage passages she since so some that the
+    their then there therefore these they this those though three thus to two under until was we were what when where
+    which while who whose why with yes you your"""
 _PLAIN = frozenset(_PLAIN_WORDS.split())
 
 
@@ -33,28 +36,37 @@ def sentences(text: str) -> list[str]:
 def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
     """The best sentence that holds all the numbers and names which the answer adds to the question."""
     answer = CITATION.sub("", answer)
-    asked, said = words(question), words(answer)
-    numbers = _claimed_numbers(answer) - _numbers(question)
-    names = _names(answer) - asked
+    asked, said, subjects = words(question), words(answer), _names(question)
+    numbers, names = _claimed_numbers(answer) - _numbers(question), _names(answer) - asked
     # With no name or number to look for, most of the answer's own words must be there.
     gist = set() if numbers or names else words(MONTH.sub("", answer)) - asked
     if not (numbers or names or gist):
         # It only picks from the question, so its pick must be there.
-        names, numbers = _names(answer) or said, _claimed_numbers(answer)
+        numbers, names = _claimed_numbers(answer), _names(answer) or said
     best, best_score = None, -1.0
     for place, passage in enumerate(passages):
         title, translated = passage.source.title, _script(passage.text) != _script(answer)
+        # A passage that names nothing from the question is about something else.
+        if subjects and not translated and not subjects & words(f"{title} {passage.text}"):
+            continue
         for sentence in _windows(passage.text):
             held = words(f"{title} {sentence}")
-            if not numbers <= _numbers(f"{title} {sentence}"):
-                continue
-            if not translated and not (names <= held and 2 * len(gist & held) >= len(gist)):
-                continue
+            has_words = translated or (names <= held and 2 * len(gist & held) >= len(gist))
             # Among equals, the shorter quote and the higher-ranked passage.
-            score = len((said | asked) & held) + 1 / (2 + place + len(sentence) / 100)
-            if score > best_score:
+            score = len((said | asked) & held) - len(sentence) / 200 + 1 / (2 + place)
+            if has_words and numbers <= _numbers(f"{title} {sentence}") and (not best or score > best_score):
                 best, best_score = Support(passage, sentence), score
     return best
+
+
+def invents(question: str, answer: str, passages: Sequence[Passage]) -> bool:
+    """Whether an answer drawn from several passages has a name or a year that none of them has.
+
+    Other numbers are let through: an answer may have worked them out.
+    """
+    known = " ".join([question, *(f"{passage.source.title} {passage.text}" for passage in passages)])
+    years = set(_YEAR.findall(answer)) - set(_YEAR.findall(known))
+    return bool(years or (_script(answer) == _script(known) and _names(answer) - words(known)))
 
 
 def _windows(text: str) -> list[str]:
@@ -76,7 +88,14 @@ def words(text: str) -> set[str]:
 
 
 def _names(text: str) -> set[str]:
-    return words(" ".join(word for word in _WORD.findall(MONTH.sub("", text)) if word[0].isupper()))
+    capitalised = []
+    for sentence in sentences(MONTH.sub("", text)):
+        found = _WORD.findall(sentence)
+        # A sentence's first word has its capital anyway, as in "Founded in 1871" and "Roughly 5 km".
+        if len(found) > 1 and found[0].endswith(("ed", "ly", "ing")) and found[1].islower():
+            del found[0]
+        capitalised += [word for word in found if word[0].isupper()]
+    return words(" ".join(capitalised))
 
 
 def _claimed_numbers(text: str) -> set[Decimal]:

@@ -7,7 +7,6 @@ from askhop.result import Result
 from bot import wording
 from bot.telegram.markdown import render
 from bot.telegram.richtext import RichText, join, link, styled
-from strategies.context import Strategy
 from strategies.prompts import clip
 from strategies.records import Source, Step
 
@@ -27,14 +26,14 @@ def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText
     return join("\n", lines)
 
 
-def answer_view(result: Result, strategies: Mapping[str, Strategy], say: Catalogue) -> RichText:
+def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue) -> RichText:
     if result.error:
         return RichText(result.error)
     names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
     details = [
         *(styled(notice, "italic") for notice in wording.notices(result, say)),
         join(" ", [say("answer.sources"), join(" · ", names)]) if result.sources else "",
-        styled(wording.footer(result, strategies, say), "italic"),
+        styled(wording.footer(result, titles, say), "italic"),
     ]
     return join("\n\n", [render(result.answer), join("\n", details)])
 

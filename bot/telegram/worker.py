@@ -85,7 +85,7 @@ class Worker:
             for step in result.steps:
                 display.step(step, result.sources)
             keyboard = (((say("button.retry"), f"retry:{turn.id}"),),)
-            display.finish(posts(answer_view(result, self.agent.strategies, say), keyboard, reply_to=origin.message))
+            display.finish(posts(answer_view(result, self.agent.titles, say), keyboard, reply_to=origin.message))
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )

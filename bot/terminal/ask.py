@@ -25,5 +25,5 @@ async def run_ask(settings: Settings, text: str, strategy: str | None, follow: b
         if as_json:
             print(json.dumps({"question": text, **result.as_data()}, ensure_ascii=False, indent=2))
         else:
-            screen.finish(result, agent.strategies)
+            screen.finish(result, agent.titles)
     return 1 if result.error else 0

@@ -73,7 +73,7 @@ class _Chat:
     async def _ask(self, text: str, strategy: str) -> None:
         with Screen(self.say) as screen:
             result = await ask_at(self.agent, PLACE, text, strategy, screen)
-        screen.finish(result, self.agent.strategies)
+        screen.finish(result, self.agent.titles)
 
     async def _switch(self, name: str) -> None:
         self.strategy = name

@@ -12,7 +12,6 @@ from rich.text import Text
 from askhop.catalogue import Catalogue
 from askhop.result import Result
 from bot import wording
-from strategies.context import Strategy
 from strategies.records import Source, Step
 
 # Models and pages must not get to drive the terminal.
@@ -53,7 +52,7 @@ class Screen:
     def preview(self, text: str) -> None:
         self._live.update(Text(printable(text[-1000:]), overflow="fold", no_wrap=False) if text else self._spinner)
 
-    def finish(self, result: Result, strategies: Mapping[str, Strategy]) -> None:
+    def finish(self, result: Result, titles: Mapping[str, str]) -> None:
         if result.error:
             self._console.print(Text(printable(result.error), "red"))
             return
@@ -62,7 +61,7 @@ class Screen:
         lines = [result.answer, *wording.notices(result, self._say)]
         lines += [f"[{n}] {source.title} {source.url}".rstrip() for n, source in enumerate(result.sources, 1)]
         print(printable("\n".join(lines)), flush=True)
-        self._console.print(Text(wording.footer(result, strategies, self._say), "dim"))
+        self._console.print(Text(wording.footer(result, titles, self._say), "dim"))
 
     def _line(self, label: str, text: str, style: str) -> None:
         gap = "\n" if text.startswith("```") else " "

@@ -1,0 +1,97 @@
+import asyncio
+import sys
+from contextlib import asynccontextmanager, suppress
+
+import pytest
+
+from askhop.settings import load_settings
+from bot.telegram.app import serve
+
+TWO_HOPS = "Where was the builder of Skerry Light born?"
+
+
+def self_ask(body):
+    """A model that does Self-Ask well on the loopback pages, whatever the order of the calls."""
+    instructions, last = body["messages"][0]["content"], body["messages"][-1]["content"]
+    if "Follow up:" in instructions:
+        if last.endswith(TWO_HOPS):
+            return "Are follow up questions needed here: Yes.\nFollow up: Who built Skerry Light?"
+        if last.endswith("when did she die?") and "Maren Holt" in last:
+            return "Follow up: When did Maren Holt die?"
+        return "Follow up: Where was Maren Holt born?" if "built by" in last else "So the final answer is: Done."
+    replies = {
+        "Who built Skerry Light?": "It was built by Maren Holt.",
+        "Where was Maren Holt born?": "She was born in Bergen.",
+        "When did Maren Holt die?": "In 1902.",
+        TWO_HOPS: "Its builder, Maren Holt, came from Bergen.",
+        "when did she die?": "Holt died in 1902.",
+    }
+    return next((reply for question, reply in replies.items() if last.endswith(question)), "Unknown.")
+
+
+def echo(body):
+    return f"Re: {body['messages'][-1]['content'][-40:]}"
+
+
+@asynccontextmanager
+async def running(world, **settings):
+    """The whole bot, in this process."""
+    world.configure(**settings)
+    polls = len(world.telegram.calls)
+    task = asyncio.create_task(serve(load_settings(world.file)))
+    try:
+        await world.until(lambda: task.done() or any(call[0] == "getUpdates" for call in world.telegram.calls[polls:]))
+        yield world.telegram
+    finally:
+        task.cancel()
+        with suppress(asyncio.CancelledError):
+            await task
+
+
+@pytest.fixture
+async def telegram(world):
+    async with running(world) as telegram:
+        yield telegram
+
+
+async def answer_to(telegram, text, **fields):
+    """Send a question, and wait for the last message of its answer."""
+    known = len(telegram.messages)
+    telegram.send(text, **fields)
+    return await next_answer(telegram, known)
+
+
+async def next_answer(telegram, known):
+    def answered():
+        return next(
+            (m for m in telegram.messages[known:] if any("retry:" in b["callback_data"] for b in m.buttons)), None
+        )
+
+    return await telegram.until(answered, 20)
+
+
+async def reply_to(telegram, text, **fields):
+    """Send a command, and wait for the next message."""
+    known = len(telegram.messages)
+    telegram.send(text, **fields)
+    return (await telegram.until(lambda: telegram.messages[known:]))[0]
+
+
+async def start_process(*arguments, stdin=asyncio.subprocess.DEVNULL):
+    """The real `askhop` command."""
+    pipe = asyncio.subprocess.PIPE
+    code = "from bot.cli import main; main()"
+    return await asyncio.create_subprocess_exec(
+        sys.executable, "-c", code, *arguments, stdin=stdin, stdout=pipe, stderr=pipe
+    )
+
+
+async def command(*arguments, typed=""):
+    """Run `askhop` to its end: the exit status, standard output and standard error."""
+    process = await start_process(*arguments, stdin=asyncio.subprocess.PIPE)
+    try:
+        out, err = await asyncio.wait_for(process.communicate(typed.encode()), 60)
+    finally:
+        with suppress(ProcessLookupError):
+            process.kill()
+    return process.returncode, out.decode(), err.decode()

@@ -1,0 +1,44 @@
+import sqlite3
+from contextlib import closing
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from memory import preferences
+from memory.database import FILE_NAME, StorageError, open_database
+from memory.schema import metadata
+
+
+async def test_the_migrations_build_the_schema_that_the_code_uses(database):
+    def differences(connection):
+        ours = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
+        return compare_metadata(MigrationContext.configure(connection, opts=ours), metadata)
+
+    async with database.read() as db:
+        assert await db.run_sync(differences) == []
+
+
+async def test_a_failed_transaction_leaves_nothing(database):
+    with pytest.raises(ZeroDivisionError):
+        async with database.write() as db:
+            await preferences.save(db, "1", "colour", "red")
+            raise ZeroDivisionError
+    async with database.read() as db:
+        assert await preferences.load(db, "1") == {}
+
+
+async def test_a_damaged_file_is_reported_and_left_as_it_is(tmp_path):
+    (tmp_path / FILE_NAME).write_bytes(b"not a database" * 100)
+    with pytest.raises(StorageError, match="not a database"):
+        async with open_database(tmp_path):
+            pass
+    assert (tmp_path / FILE_NAME).read_bytes() == b"not a database" * 100
+
+
+async def test_a_database_from_a_newer_version_is_refused(database):
+    with closing(sqlite3.connect(database.file)) as raw, raw:
+        raw.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(StorageError, match="newer askhop"):
+        async with open_database(database.file.parent):
+            pass
