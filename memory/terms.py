@@ -6,8 +6,9 @@ from functools import lru_cache
 
 from snowballstemmer.english_stemmer import EnglishStemmer
 
-_UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_WORD = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+UNSPACED = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_WORD = re.compile(rf"([{UNSPACED}]+)|([^\W_{UNSPACED}]+)")
+_RUN = re.compile(rf"[{UNSPACED}]{{2,}}")
 _ACCENTS = re.compile(r"[\u0300-\u036f]")
 
 STOP_WORDS = frozenset(
@@ -20,14 +21,27 @@ STOP_WORDS = frozenset(
 
 def terms(text: str) -> list[str]:
     """Stems of the words that carry meaning. Chinese has no spaces, so it gives pairs of characters."""
-    folded = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
     found: list[str] = []
-    for run, word in _WORD.findall(folded):
+    for run, word in _WORD.findall(_fold(text)):
         if run:
             found += [run[i : i + 2] for i in range(max(len(run) - 1, 1))]
         elif word not in STOP_WORDS:
             found.append(_stem(word[:40]))
     return found
+
+
+def stop_words(text: str) -> list[str]:
+    """The words that terms() leaves out, marked so that "will" differs from the stem of "willing"."""
+    return [f"_{word}" for _, word in _WORD.findall(_fold(text)) if word in STOP_WORDS]
+
+
+def characters(text: str) -> list[str]:
+    """The characters that terms() gives only in pairs. Many are words by themselves."""
+    return [character for run in _RUN.findall(_fold(text)) for character in run]
+
+
+def _fold(text: str) -> str:
+    return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
 
 
 @lru_cache(maxsize=20_000)

@@ -1,0 +1,134 @@
+"""Measures recall on conversations in LoCoMo's form, through the storage and ranking that chats use."""
+
+from collections import defaultdict
+from datetime import UTC, datetime
+from pathlib import Path
+from statistics import fmean
+from tempfile import TemporaryDirectory
+from typing import Annotated, Any, Self
+
+from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
+
+from askhop.catalogue import Failure
+from askhop.embeddings import Embedder, open_embedder
+from askhop.settings import Settings, read_text
+from memory import index, turns
+from memory.database import Database, open_database
+from memory.recall import recall
+
+RETURNED = 10
+
+
+def _date(text: object) -> datetime:
+    return datetime.strptime(str(text), "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
+
+
+class Utterance(BaseModel):
+    id: str
+    speaker: str
+    text: str
+
+
+class Session(BaseModel):
+    date: Annotated[datetime, BeforeValidator(_date)]
+    turns: list[Utterance]
+
+
+class Probe(BaseModel):
+    question: str
+    evidence: set[str] = Field(min_length=1)
+    category: int | str
+
+
+class Dialogue(BaseModel):
+    sessions: list[Session]
+    questions: list[Probe] = Field(min_length=1)
+
+    @model_validator(mode="after")
+    def _evidence_names_turns(self) -> Self:
+        ids = [turn.id for session in self.sessions for turn in session.turns]
+        if len(set(ids)) < len(ids):
+            raise ValueError("two turns have the same id")
+        if unknown := {id_ for probe in self.questions for id_ in probe.evidence}.difference(ids):
+            raise ValueError(f"no turn has the id {min(unknown)}")
+        return self
+
+
+async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
+    """`recall_at_10` is the mean share of a question's evidence among the ten turns that recall ranks first."""
+    dialogues = _read(file)
+    shares: dict[str, list[float]] = defaultdict(list)
+    short = 0
+    with TemporaryDirectory() as folder:
+        async with open_database(Path(folder)) as database, open_embedder(settings) as embedder:
+            for number, dialogue in enumerate(dialogues):
+                answers = await _ask(database, embedder, f"group:{number}", dialogue)
+                for probe, found in zip(dialogue.questions, answers, strict=True):
+                    shares[str(probe.category)].append(len(probe.evidence & found) / len(probe.evidence))
+                    short += len(found) < RETURNED
+    return {
+        **_summary([share for category in shares.values() for share in category]),
+        "conversations": len(dialogues),
+        "turns": sum(len(session.turns) for dialogue in dialogues for session in dialogue.sessions),
+        "questions_with_under_10_returned": short,
+        "embedding_model": settings.memory.embedding_model or None,
+        "by_category": {category: _summary(shares[category]) for category in sorted(shares)},
+    }
+
+
+def _read(file: Path) -> list[Dialogue]:
+    dialogues = []
+    for number, line in enumerate(read_text(file).split("\n"), 1):
+        try:
+            if line.strip():
+                dialogues.append(Dialogue.model_validate_json(line))
+        except ValidationError as error:
+            first = error.errors()[0]
+            parts = ".".join(map(str, first["loc"])), first["msg"].removeprefix("Value error, ")
+            raise Failure("data_row", file=file, line=number, cause=": ".join(filter(None, parts))) from None
+    if not dialogues:
+        raise Failure("data_empty", file=file)
+    return dialogues
+
+
+async def _ask(database: Database, embedder: Embedder | None, scope: str, dialogue: Dialogue) -> list[set[str]]:
+    """For each question, the file's ids of the turns recalled."""
+    ids = await _store(database, scope, dialogue)
+    if embedder:
+        await embedder.catch_up(database)
+    now = max(session.date for session in dialogue.sessions).timestamp()
+    answers = []
+    for probe in dialogue.questions:
+        # Unlike a chat, a measurement must not fall back to words when the server fails.
+        vector = await embedder.vector(probe.question) if embedder else None
+        async with database.read() as db:
+            hits = await recall(db, scope, probe.question, limit=RETURNED, now=now, vector=vector)
+        answers.append({ids[hit.ref] for hit in hits})
+    return answers
+
+
+async def _store(database: Database, scope: str, dialogue: Dialogue) -> dict[int, str]:
+    """Each utterance is a turn in a group chat, and only idle time parts the sessions."""
+    ids, entries = {}, []
+    async with database.write() as db:
+        for session in dialogue.sessions:
+            for said in session.turns:
+                question = turns.Question(
+                    scope=scope,
+                    place=scope,
+                    asker=said.speaker,
+                    speaker=said.speaker,
+                    question=said.text,
+                    strategy="chat",
+                    day=session.date.date().isoformat(),
+                    asked_at=session.date.timestamp(),
+                )
+                turn = await turns.add(db, question)
+                ids[turn.id] = said.id
+                entries.append(index.entry_of(turn))
+        await index.add(db, entries)
+    return ids
+
+
+def _summary(shares: list[float]) -> dict[str, Any]:
+    return {"recall_at_10": round(fmean(shares), 4), "questions": len(shares)}

@@ -1,0 +1,191 @@
+"""The search index: which terms each turn, fact and passage holds. It is plain tables, and keeps no text."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import (
+    Boolean,
+    Column,
+    ColumnElement,
+    Double,
+    Index,
+    Integer,
+    LargeBinary,
+    MetaData,
+    Select,
+    Table,
+    Text,
+    bindparam,
+    delete,
+    func,
+    insert,
+    select,
+    update,
+)
+
+from memory.database import Connection
+from memory.terms import characters, stop_words, terms
+from memory.turns import Turn
+
+Kind = Literal["turn", "fact", "passage"]
+
+metadata = MetaData()
+
+scopes = Table(
+    "index_scopes",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("name", Text, nullable=False, unique=True),
+)
+
+entries = Table(
+    "index_entries",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope_id", Integer, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("ref", Integer, nullable=False),
+    Column("group_id", Integer, nullable=False),
+    Column("speaker", Text, nullable=False),
+    Column("at", Double, nullable=False),
+    Column("length", Integer, nullable=False),
+    Column("withheld", Boolean, nullable=False),
+    Column("embedded_by", Text, nullable=False),
+    Index("entries_by_ref", "kind", "ref", unique=True),
+    Index("entries_by_group", "group_id", "kind", "ref"),
+    Index("entries_by_time", "scope_id", "at", "length"),
+    Index("entries_to_embed", "embedded_by"),
+    # A vector that arrives late must not land on an entry that has taken a removed one's id.
+    sqlite_autoincrement=True,
+)
+
+# These two are stored in the order of their keys, so a query reads nothing of other scopes.
+postings = Table(
+    "index_postings",
+    metadata,
+    Column("scope_id", Integer, primary_key=True),
+    Column("term", Text, primary_key=True),
+    Column("entry_id", Integer, primary_key=True),
+    Column("times", Integer, nullable=False),
+    Column("length", Integer, nullable=False),  # The entry's again, which saves BM25 a join.
+    sqlite_with_rowid=False,
+)
+
+vectors = Table(
+    "index_vectors",
+    metadata,
+    Column("scope_id", Integer, primary_key=True),
+    Column("entry_id", Integer, primary_key=True),
+    Column("model", Text, nullable=False),
+    Column("vector", LargeBinary, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    scope: str
+    kind: Kind
+    ref: int
+    """The row's id in turns, facts or passages."""
+    group: int
+    """A turn's conversation, a passage's document, or 0."""
+    speaker: str
+    at: float
+    text: str
+
+
+def entry_of(turn: Turn) -> Entry:
+    text = f"{turn.question}\n{turn.answer}".strip()
+    return Entry(turn.scope, "turn", turn.id, turn.conversation_id, turn.speaker, turn.asked_at, text)
+
+
+async def add(db: Connection, new: Iterable[Entry]) -> None:
+    """An entry replaces any with its kind and ref, and stays withheld if that one was."""
+    batches: dict[tuple[str, Kind], dict[int, Entry]] = {}
+    for entry in new:
+        batches.setdefault((entry.scope, entry.kind), {})[entry.ref] = entry
+    for (scope, kind), batch in batches.items():
+        withheld = set(await db.scalars(select(entries.c.ref).where(_these(kind, batch), entries.c.withheld)))
+        await remove(db, kind, batch)
+        scope_id = await id_of(db, scope) or await db.scalar(insert(scopes).values(name=scope).returning(scopes.c.id))
+        shared = {"scope_id": scope_id, "kind": kind, "embedded_by": ""}
+        rows = await asyncio.to_thread(list, map(_row, batch.values()))
+        await db.execute(insert(entries), [row | shared | {"withheld": row["ref"] in withheld} for row in rows])
+        # The database unpacks each entry's terms, which is several times faster than sending a row for each.
+        bag = func.json_each(bindparam("bag")).table_valued("key", "value")
+        held = select(entries.c.scope_id, bag.c.key, entries.c.id, bag.c.value, entries.c.length)
+        held = held.join(bag, entries.c.ref == bindparam("ref")).where(entries.c.kind == kind)
+        await db.execute(insert(postings).from_select(list(postings.c), held), rows)
+
+
+async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
+    these = _these(kind, refs)
+    # This reads through the scope's postings. Removal is too rare to pay for a second index of them.
+    for scope_id in (await db.scalars(select(entries.c.scope_id).where(these).distinct())).all():
+        for table in (postings, vectors):
+            gone = table.c.entry_id.in_(select(entries.c.id).where(these))
+            await db.execute(delete(table).where(table.c.scope_id == scope_id, gone))
+    await db.execute(delete(entries).where(these))
+
+
+async def remove_scope(db: Connection, scope: str) -> None:
+    scope_id = await id_of(db, scope)
+    for table in (postings, vectors, entries):
+        await db.execute(delete(table).where(table.c.scope_id == scope_id))
+    await db.execute(delete(scopes).where(scopes.c.id == scope_id))
+
+
+async def withhold(db: Connection, kind: Kind, refs: Iterable[int], withheld: bool = True) -> None:
+    """A withheld entry is never recalled or sent to be embedded. A search still finds it."""
+    await db.execute(update(entries).where(_these(kind, refs)).values(withheld=withheld))
+
+
+async def holding(db: Connection, scope: str, kind: Kind, wanted_terms: set[str], at_least: int) -> list[int]:
+    """The refs of the entries that hold at least so many of the terms, withheld or not."""
+    holders = select(postings.c.entry_id).where(among(scope, wanted_terms)).group_by(postings.c.entry_id)
+    enough = holders.having(func.count() >= at_least).subquery()
+    rows = await db.execute(select(entries.c.kind, entries.c.ref).join(enough, enough.c.entry_id == entries.c.id))
+    return sorted(row.ref for row in rows if row.kind == kind)
+
+
+async def id_of(db: Connection, scope: str) -> int | None:
+    return (await db.execute(scope_ids(scope))).scalar()
+
+
+def scope_ids(scope: str | None) -> Select[Any]:
+    """With no scope, everyone's."""
+    return select(scopes.c.id) if scope is None else select(scopes.c.id).where(scopes.c.name == scope)
+
+
+def among(scope: str | None, wanted: Iterable[str]) -> ColumnElement[bool]:
+    """The postings of these terms."""
+    return postings.c.scope_id.in_(scope_ids(scope)) & postings.c.term.in_(list(wanted))
+
+
+def as_speaker(term: str) -> str:
+    """The term under which what someone said is filed, apart from what was said of them."""
+    return f"@{term}"
+
+
+def _these(kind: Kind, refs: Iterable[int]) -> ColumnElement[bool]:
+    # Written into the statement, since a large document has more passages than a statement may have parameters.
+    listed = bindparam("refs", list(refs), Integer, expanding=True, literal_execute=True)
+    return (entries.c.kind == kind) & entries.c.ref.in_(listed)
+
+
+def _row(entry: Entry) -> dict[str, Any]:
+    meant = terms(entry.text)
+    bag = Counter([*meant, *stop_words(entry.text), *characters(entry.text), *map(as_speaker, terms(entry.speaker))])
+    return {
+        "ref": entry.ref,
+        "group_id": entry.group,
+        "speaker": entry.speaker,
+        "at": entry.at,
+        "length": len(meant),
+        "bag": json.dumps(bag),
+    }

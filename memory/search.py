@@ -1,0 +1,82 @@
+"""Finds past turns by their words, and shows where the words are."""
+
+import re
+
+from sqlalchemy import case, func, select
+
+from memory import bm25
+from memory.database import Connection
+from memory.index import entries, postings
+from memory.terms import UNSPACED, stop_words, terms
+
+MAX_TERMS = 32
+
+Span = tuple[int, int]
+
+_PIECE = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f])+")
+
+
+async def search(db: Connection, scope: str | None, query: str, *, limit: int, offset: int = 0) -> list[int]:
+    """The ids of the turns with all the words, then of those with any. With no scope, everyone's."""
+    main = _main_terms(query)
+    holders = await bm25.holders(db, scope, main + stop_words(query)[:MAX_TERMS])
+    if holders.keys().isdisjoint(main):
+        return []
+    total, mean_length = await bm25.size(db, scope)
+    weights = {term: bm25.rarity(count, total) for term, count in holders.items()}
+    # Stop words beside other words only order the turns that those find.
+    held = func.sum(case((postings.c.term.in_(main), 1), else_=0))
+    scored = bm25.scored(scope, weights, mean_length).add_columns(held.label("held"), func.count().label("in_all"))
+    found = scored.having(held > 0).subquery()
+    turns = select(entries.c.ref).join(found, found.c.entry_id == entries.c.id).where(entries.c.kind + "" == "turn")
+    order = found.c.held.desc(), found.c.in_all.desc(), found.c.score.desc(), entries.c.ref.desc()
+    return list(await db.scalars(turns.order_by(*order).limit(limit).offset(offset)))
+
+
+def snippet(text: str, query: str, width: int) -> tuple[str, list[Span]]:
+    """One line of at most `width` characters around the best match, and where the query's words are in it."""
+    text = " ".join(text.split())
+    matches = _matches(text, set(_main_terms(query)))
+    start, end = (0, len(text)) if len(text) <= width else _window(text, matches, max(width - 2, 1))
+    before, after = "…" * (start > 0), "…" * (end < len(text))
+    shift = len(before) - start
+    spans: list[Span] = []
+    for first, last in matches:
+        if start <= first < end:
+            touching = spans and spans[-1][1] >= first + shift
+            spans.append((spans.pop()[0] if touching else first + shift, min(last, end) + shift))
+    return before + text[start:end] + after, spans
+
+
+def _main_terms(query: str) -> list[str]:
+    return list(dict.fromkeys(terms(query) or stop_words(query)))[:MAX_TERMS]
+
+
+def _matches(text: str, wanted: set[str]) -> dict[Span, str]:
+    """Where each wanted term is, in order."""
+    found = {}
+    for piece in _PIECE.finditer(text):
+        start, end = piece.span()
+        for term in wanted.intersection(terms(piece[0]) or stop_words(piece[0])):
+            found[start, end] = term
+        if re.fullmatch(rf"[{UNSPACED}]{{2}}", pair := text[start : start + 2]) and pair in wanted:
+            found[start, start + 2] = pair
+    return found
+
+
+def _window(text: str, matches: dict[Span, str], room: int) -> Span:
+    """The stretch that shows the most distinct terms, cut between words where there are spaces."""
+    lead = room // 4
+    spans = list(matches)
+
+    def shown(i: int) -> int:
+        return len({matches[span] for span in spans[i : i + room] if span[1] <= spans[i][0] + room - lead})
+
+    first, last = spans[max(range(len(spans)), key=shown)] if spans else (0, 0)
+    start = max(0, min(first - lead, len(text) - room))
+    end = start + room
+    if start and (space := text.find(" ", start - 1, first)) >= 0:
+        start = space + 1
+    if end < len(text) and (space := text.rfind(" ", max(last, end - lead), end + 1)) >= 0:
+        end = space
+    return start, end
