@@ -1,0 +1,124 @@
+"""The Markdown export, which has to read well both as it is and in a viewer."""
+
+import re
+import textwrap
+from collections.abc import Iterator
+from itertools import groupby
+from urllib.parse import quote
+
+from markdown_it import MarkdownIt
+
+from askhop.catalogue import Catalogue
+from bot.export.transcript import Exchange, Link, Transcript, WordedStep
+
+_BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
+_MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
+_LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
+# Tags, remote images, and definitions of links, which would capture the citation marks of other answers.
+_REACHING = re.compile(
+    r"(?P<kept>\\.|(?<!`)(`+)(?!`).+?(?<!`)\2(?!`)|<https?://[^\s<>]*>)"
+    r"|<(?=[A-Za-z/!?])|!(?=\[)|(?<=\]):|(?<=\])\((?!<?https?://)"
+)
+
+
+def as_markdown(transcript: Transcript, say: Catalogue) -> str:
+    return "\n\n".join(filter(None, _blocks(transcript, say))) + "\n"
+
+
+def _blocks(transcript: Transcript, say: Catalogue) -> Iterator[str]:
+    if not (transcript.chapters or transcript.lists or transcript.documents):
+        yield say("export.nothing")
+    for chapter in transcript.chapters:
+        yield f"# {_line(chapter.title)}"
+        yield chapter.time
+        if chapter.summary:
+            yield _labelled(say("step.label", name=say("export.summary")), chapter.summary)
+        for exchange in chapter.exchanges:
+            yield from _exchange(exchange, say)
+    for heading, items in transcript.lists.items():
+        yield f"# {heading}"
+        yield "\n".join(_item("- ", _plain(item)) for item in items)
+    if transcript.documents:
+        yield f"# {say('export.documents')}"
+    for name, text in transcript.documents:
+        yield f"## {_line(name)}"
+        yield _fenced(text)
+
+
+def _exchange(exchange: Exchange, say: Catalogue) -> Iterator[str]:
+    yield f"## {_line(exchange.speaker)} · {exchange.time}"
+    yield _quoted(exchange.quoted)
+    yield _plain(exchange.question)
+    yield f"## {say('export.assistant')}"
+    if exchange.steps:
+        yield f"**{say('export.steps')}**"
+        yield "\n".join(_item(f"{number}. ", _step(step)) for number, step in enumerate(exchange.steps, 1))
+        yield f"**{say('export.answer')}**" if exchange.answer else ""
+    yield _contained(exchange.answer)
+    yield from (f"*{_line(remark)}*" for remark in exchange.remarks)
+    if exchange.sources:
+        yield f"**{say('answer.sources')}**"
+        yield "\n".join(f"{number}. {_link(source)}" for number, source in enumerate(exchange.sources, 1))
+    yield f"*{_line(exchange.footer)}*"
+
+
+def _step(step: WordedStep) -> str:
+    text = _labelled(step.label, step.text)
+    if step.result:
+        text += "\n\n" + _labelled(step.result_label, step.result)
+    marks = " ".join(_link(mark) for mark in step.marks)
+    return "\n\n".join(filter(None, [text, f"{_quoted(step.quote)} {marks}".strip()]))
+
+
+def _labelled(label: str, text: str) -> str:
+    gap = "\n" if _is_indented(text) else " "
+    return f"**{_line(label)}**{gap}{_plain(text)}"
+
+
+def _contained(answer: str) -> str:
+    """The answer's own Markdown, less whatever would reach beyond it."""
+    lines = re.split(r"\r\n?|\n", answer.rstrip())
+    tokens = _BLOCKS.parse("\n".join([*lines, "", "end"]))
+    code = {n for token in tokens if token.type in ("fence", "code_block") and token.map for n in range(*token.map)}
+    parts = []
+    for is_code, numbers in groupby(range(len(lines)), code.__contains__):
+        part = "\n".join(lines[number] for number in numbers)
+        parts.append(part if is_code else _REACHING.sub(lambda match: match["kept"] or f"\\{match[0]}", part))
+    if tokens and tokens[-1].type == "fence":
+        parts.append(tokens[-1].markup)
+    return "\n".join(parts)
+
+
+def _plain(text: str) -> str:
+    """Markdown that shows the text as it was typed."""
+    if _is_indented(text):
+        return _fenced(text)
+    paragraphs = re.split(r"\n\s*\n", text.strip())
+    return "\n\n".join("  \n".join(map(_line, paragraph.splitlines())) for paragraph in paragraphs)
+
+
+def _is_indented(text: str) -> bool:
+    """Such text is mostly code, and only a fence keeps its shape."""
+    return bool(re.search(r"^(?: {2,}|\t+)\S", text, re.M))
+
+
+def _line(text: str) -> str:
+    return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
+
+
+def _fenced(text: str) -> str:
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return "\n".join([fence, *text.splitlines(), fence])
+
+
+def _quoted(text: str) -> str:
+    return f"> {_line(text)}" if text else ""
+
+
+def _item(marker: str, text: str) -> str:
+    return marker + textwrap.indent(text, " " * len(marker)).lstrip()
+
+
+def _link(link: Link) -> str:
+    address = quote(link.url, safe="%/:?#@!$&'*+,;=")
+    return f"[{_line(link.text)}]({address})" if address else _line(link.text)

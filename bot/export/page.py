@@ -1,0 +1,49 @@
+"""The HTML export: one page that runs nothing and fetches nothing."""
+
+from base64 import b64encode
+from hashlib import sha256
+from pathlib import Path
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+from markdown_it import MarkdownIt
+
+from askhop.catalogue import Catalogue
+from bot.export.transcript import Transcript, is_web_address
+
+_FOLDER = Path(__file__).parent
+
+
+class _Answers(MarkdownIt):
+    def __init__(self) -> None:
+        super().__init__("js-default", {"html": False, "breaks": True})
+        # An image becomes a link. Without references, citation marks stay as written.
+        self.disable(["image", "reference"])
+
+    def validateLink(self, url: str) -> bool:
+        return is_web_address(url)
+
+    def as_html(self, answer: str) -> str:
+        tokens = self.parse(answer)
+        for token in tokens:
+            # The page's policy forbids the style attribute by which a table's columns are aligned.
+            if style := token.attrs.pop("style", None):
+                token.attrSet("class", str(style).removeprefix("text-align:"))
+        return str(self.renderer.render(tokens, self.options, {}))
+
+
+def as_html(transcript: Transcript, say: Catalogue) -> str:
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style = (_FOLDER / "page.css").read_text(encoding="utf-8")
+    return environment.get_template("page.html").render(
+        transcript=transcript,
+        say=say,
+        markdown=_Answers().as_html,
+        style=style,
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+    )

@@ -1,0 +1,128 @@
+"""An export put into words, ready to be laid out as Markdown or as a page."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+
+from askhop.catalogue import Catalogue
+from askhop.result import Result
+from bot import wording
+from memory.conversations import Conversation
+from memory.turns import Turn
+from strategies.records import Source, Step
+
+Entry = tuple[Conversation, Sequence[Turn]]
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
+    """Empty unless it is safe to follow."""
+
+
+@dataclass(frozen=True)
+class WordedStep:
+    label: str
+    text: str
+    result_label: str
+    result: str
+    quote: str
+    marks: list[Link]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    speaker: str
+    time: str
+    quoted: str
+    question: str
+    steps: list[WordedStep]
+    answer: str
+    """Markdown. Everything else is plain text."""
+    remarks: list[str]
+    sources: list[Link]
+    footer: str
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    time: str
+    summary: str
+    exchanges: list[Exchange]
+
+
+@dataclass(frozen=True)
+class Transcript:
+    title: str
+    chapters: list[Chapter]
+    lists: dict[str, Sequence[str]]
+    """Facts and notes, by their headings."""
+    documents: Sequence[tuple[str, str]]
+
+
+def transcribe(
+    entries: Sequence[Entry],
+    titles: Mapping[str, str],
+    say: Catalogue,
+    facts: Sequence[str],
+    notes: Sequence[str],
+    documents: Sequence[tuple[str, str]],
+    zone: tzinfo | None,
+) -> Transcript:
+    chapters = [
+        Chapter(
+            conversation.title or say("export.untitled"),
+            f"{moment(conversation.started_at, zone):%Y-%m-%d %H:%M %Z}",
+            conversation.summary,
+            [_exchange(turn, titles, say, zone) for turn in turns],
+        )
+        for conversation, turns in entries
+    ]
+    lists = {say(key): items for key, items in (("export.facts", facts), ("export.notes", notes)) if items}
+    return Transcript(say("export.title"), chapters, lists, documents)
+
+
+def moment(timestamp: float, zone: tzinfo | None) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC).astimezone(zone)
+
+
+def is_web_address(url: str) -> bool:
+    return bool(re.match(r"https?://", url, re.I))
+
+
+def _exchange(turn: Turn, titles: Mapping[str, str], say: Catalogue, zone: tzinfo | None) -> Exchange:
+    result = Result.of(turn)
+    # A turn that did not finish has sources only in its steps.
+    sources = list(result.sources)
+    sources += dict.fromkeys(source for step in result.steps for source in step.sources if source not in sources)
+    status = "" if turn.status == "answered" else f"{say(f'export.{turn.status}')} {turn.error}".strip()
+    again = say("export.superseded") if turn.superseded else ""
+    return Exchange(
+        speaker=turn.speaker or say("export.you"),
+        time=f"{moment(turn.asked_at, zone):%Y-%m-%d %H:%M}",
+        quoted=turn.quoted,
+        question=turn.question,
+        steps=[_step(step, sources, say) for step in result.steps],
+        answer=turn.answer,
+        remarks=[remark for remark in (status, *wording.notices(result, say), again) if remark],
+        sources=[_link(wording.source_name(source), source) for source in sources],
+        footer=wording.footer(result, titles, say),
+    )
+
+
+def _step(step: Step, sources: Sequence[Source], say: Catalogue) -> WordedStep:
+    return WordedStep(
+        label=wording.step_label(step, say),
+        text=step.text,
+        result_label=wording.result_label(step, say),
+        result=f"{step.result} {wording.status_note(step, say)}".strip(),
+        quote=step.quote,
+        marks=[_link(mark, source) for mark, source in wording.marks(step, sources)],
+    )
+
+
+def _link(text: str, source: Source) -> Link:
+    return Link(text, source.url if is_web_address(source.url) else "")
