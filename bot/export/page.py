@@ -5,19 +5,24 @@ from hashlib import sha256
 from pathlib import Path
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
-from markdown_it import MarkdownIt
+from markdown_it import rules_block
 
 from askhop.catalogue import Catalogue
 from bot.export.transcript import Transcript, is_web_address
+from bot.telegram.dialect import Parser
 
 _FOLDER = Path(__file__).parent
 
 
-class _Answers(MarkdownIt):
+class _Answers(Parser):
+    """Reads an answer as the chat does, so that sums, paths and formulas look the same. Raw HTML is off."""
+
     def __init__(self) -> None:
-        super().__init__("js-default", {"html": False, "breaks": True})
-        # An image becomes a link. Without references, citation marks stay as written.
-        self.disable(["image", "reference"])
+        super().__init__()
+        self.options["breaks"] = True
+        # An image becomes a link.
+        self.enable("inline").disable(["image", "display_formula"])
+        self.block.ruler.at("table", rules_block.table, {"alt": ["paragraph"]})
 
     def validateLink(self, url: str) -> bool:
         return is_web_address(url)
