@@ -4,18 +4,18 @@ import math
 from collections.abc import Iterable
 from typing import Any
 
-from sqlalchemy import Select, case, func, select
+from sqlalchemy import ColumnElement, Select, case, func, select
 
 from memory.database import Connection
 from memory.index import among, entries, postings, scope_ids
 
-K1, B = 1.2, 0.3
+K1, B = 1.2, 0.5
 
 
 async def holders(db: Connection, scope: str | None, wanted: Iterable[str]) -> dict[str, int]:
     """How many entries hold each term. A term that none holds is left out."""
     rows = await db.execute(select(postings.c.term, func.count()).where(among(scope, wanted)).group_by(postings.c.term))
-    return {term: count for term, count in rows}
+    return dict(rows.all())
 
 
 async def size(db: Connection, scope: str | None) -> tuple[int, float]:
@@ -29,8 +29,13 @@ def rarity(holders: int, total: int) -> float:
     return math.log(1 + (total + 1) / (holders + 0.5))
 
 
-def scored(scope: str | None, weights: dict[str, float], mean_length: float) -> Select[Any]:
-    """Each `entry_id` that holds any of the terms, and its `score`. A term held once gives about its weight."""
+def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[float]:
+    """What a posting adds to its entry's score. A term held once adds about its weight."""
     damping = K1 * (1 - B) + K1 * B / mean_length * postings.c.length
-    score = func.sum(case(weights, value=postings.c.term) * (K1 + 1) * postings.c.times / (damping + postings.c.times))
-    return select(postings.c.entry_id, score.label("score")).where(among(scope, weights)).group_by(postings.c.entry_id)
+    return case(weights, value=postings.c.term) * (K1 + 1) * postings.c.times / (damping + postings.c.times)
+
+
+def scored(scope: str | None, weights: dict[str, float], mean_length: float) -> Select[Any]:
+    """Each `entry_id` that holds any of the terms, and its `score`."""
+    score = func.sum(term_score(weights, mean_length)).label("score")
+    return select(postings.c.entry_id, score).where(among(scope, weights)).group_by(postings.c.entry_id)

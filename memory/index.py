@@ -28,6 +28,7 @@ from sqlalchemy import (
 )
 
 from memory.database import Connection
+from memory.dates import tells_time
 from memory.terms import characters, stop_words, terms
 from memory.turns import Turn
 
@@ -53,6 +54,7 @@ entries = Table(
     Column("speaker", Text, nullable=False),
     Column("at", Double, nullable=False),
     Column("length", Integer, nullable=False),
+    Column("tells_time", Boolean, nullable=False),
     Column("withheld", Boolean, nullable=False),
     Column("embedded_by", Text, nullable=False),
     Index("entries_by_ref", "kind", "ref", unique=True),
@@ -140,6 +142,11 @@ async def remove_scope(db: Connection, scope: str) -> None:
     await db.execute(delete(scopes).where(scopes.c.id == scope_id))
 
 
+async def compact(db: Connection) -> None:
+    """Drop the names of scopes that have no entries left. Terms and vectors go when their entry does."""
+    await db.execute(delete(scopes).where(~select(entries).where(entries.c.scope_id == scopes.c.id).exists()))
+
+
 async def withhold(db: Connection, kind: Kind, refs: Iterable[int], withheld: bool = True) -> None:
     """A withheld entry is never recalled or sent to be embedded. A search still finds it."""
     await db.execute(update(entries).where(_these(kind, refs)).values(withheld=withheld))
@@ -187,5 +194,6 @@ def _row(entry: Entry) -> dict[str, Any]:
         "speaker": entry.speaker,
         "at": entry.at,
         "length": len(meant),
+        "tells_time": tells_time(entry.text),
         "bag": json.dumps(bag),
     }

@@ -1,36 +1,39 @@
 """Ranks what a scope remembers against a question.
 
-An entry's own match is its BM25 score, plus its closeness in meaning if there are vectors. To that comes credit from
-the entries around it and from its conversation or document, and then a lift if the question names its speaker or date.
+An entry matches by its terms (BM25) and, with vectors, by its meaning. What it lacks it may borrow from the entries
+beside it, and it gains a little from the best match in its conversation or document. Last, it is lifted if the question
+names its speaker or its date, or asks when and the entry tells a time.
 """
 
 from collections import defaultdict
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, Integer, Row, Select, bindparam, select
+from sqlalchemy import ColumnElement, ScalarSelect, case, select
 
 from memory import bm25, dates, vectors
-from memory.cues import cues
+from memory.cues import cues, is_about_talk
 from memory.database import Connection
 from memory.dates import DAY, Period
-from memory.index import Kind, as_speaker, entries, scope_ids
+from memory.index import Kind, among, as_speaker, entries, postings, scope_ids
 from memory.terms import terms
 from memory.vectors import Vector
 
-MAX_TERMS = 16
-CANDIDATES = 100
-
-# To count at all, an entry has this share of the weight of the question's terms, or is this close in meaning.
-MIN_MATCH, MIN_CLOSENESS = 0.1, 0.15
+MAX_TERMS, CANDIDATES = 12, 100
+# To count at all, an entry scores this share of the weight of the question's terms, or is this close in meaning.
+MIN_MATCH, MIN_CLOSENESS = 0.07, 0.15
+# The closest meaning counts this much, where the best match of terms counts 1.
 MEANING = 1.0
-# The share of a match that goes to the entries so many places after it.
-NEIGHBOURS = {-2: 0.2, -1: 0.3, 1: 0.5, 2: 0.3}
-SITTING = 0.5
-NAMED_SPEAKER, NAMED_DATE = 2.0, 3.0
+# The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
+LENT = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
+SITTING = 0.25
+NAMED_SPEAKER, NAMED_DATE, TOLD_TIME = 2, 3, 2
 # People tell of things some days after they happen.
 TOLD_WITHIN = 7 * DAY
+
+Matches = dict[int, dict[str, float]]
+"""By entry id, what each term of the question scores there. The meaning counts as one more term."""
 
 
 @dataclass(frozen=True)
@@ -54,88 +57,101 @@ async def recall(
     period, undated = dates.period(query, now)
     # As a plain condition, the kind would draw SQLite to an index of every scope's entries.
     usable = (entries.c.kind + "").in_(kinds) & ~entries.c.withheld
-    if not cues(undated):
-        return await _latest(db, scope, period, usable, limit) if period and cues(query) and "?" in query else []
+    if not cues(undated) and not (period and is_about_talk(query)):
+        return []
     wanted = cues(query)
     holders = await bm25.holders(db, scope, [*wanted, *map(as_speaker, wanted)])
     speakers = {term for term in wanted if as_speaker(term) in holders}
-    wanted = {term: weight for term, weight in wanted.items() if term not in speakers} or wanted
     told = period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
 
-    matches = await _by_words(db, scope, wanted, holders, usable, told)
+    if period and speakers.issuperset(cues(undated)):
+        matches = await _by_date(db, scope, period, usable)
+    else:
+        subject = {term: weight for term, weight in wanted.items() if term not in speakers}
+        matches = await _by_terms(db, scope, subject or wanted, holders, told, usable)
     if vector:
-        near = await vectors.nearest(db, scope, vector, CANDIDATES)
-        for id_, closeness in near.items():
-            if closeness >= MIN_CLOSENESS or (id_ in matches and closeness > 0):
-                matches[id_] = matches.get(id_, 0) + MEANING * closeness / max(near.values())
-    matched = (await db.execute(_WITH_NEIGHBOURS.where(usable), {"ids": list(matches)})).all()
-    scores = _with_context(matches, matched)
-    found = await db.execute(select(entries).where(entries.c.id.in_(scores), usable).order_by(entries.c.id.desc()))
-    hits = [Hit(row.kind, row.ref, scores[row.id] * _lift(row, speakers, told)) for row in found]
-    return sorted(hits, key=lambda hit: -hit.score)[:limit]
+        _add_meaning(matches, await vectors.nearest(db, scope, vector, CANDIDATES))
+    scores = await _in_context(db, matches, usable)
+
+    hits, when = [], dates.asks_when(query)
+    for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), usable)):
+        score = scores[entry.id]
+        score *= NAMED_SPEAKER if speakers and speakers.intersection(terms(entry.speaker)) else 1
+        score *= NAMED_DATE if told and told[0] <= entry.at <= told[1] else 1
+        score *= TOLD_TIME if when and entry.tells_time else 1
+        hits.append(Hit(entry.kind, entry.ref, score))
+    return sorted(hits, key=lambda hit: (-hit.score, -hit.ref))[:limit]
 
 
-async def _by_words(
+async def _by_date(db: Connection, scope: str, period: Period, usable: ColumnElement[bool]) -> Matches:
+    """For a question with a date and no subject: "What did we discuss yesterday?"."""
+    then = entries.c.scope_id.in_(scope_ids(scope)), entries.c.at.between(*period)
+    ids = await db.scalars(select(entries.c.id).where(*then, usable).order_by(entries.c.at.desc()).limit(CANDIDATES))
+    return {id_: {"(date)": 1.0} for id_ in ids}
+
+
+async def _by_terms(
     db: Connection,
     scope: str,
     wanted: dict[str, float],
     holders: dict[str, int],
-    usable: ColumnElement[bool],
     told: Period | None,
-) -> dict[int, float]:
-    """The best entries' ids and their BM25 scores, as shares of the highest."""
+    usable: ColumnElement[bool],
+) -> Matches:
     total, mean_length = await bm25.size(db, scope)
-    weights = {term: wanted[term] * bm25.rarity(holders[term], total) for term in wanted if term in holders}
-    weights = dict(sorted(weights.items(), key=lambda item: -item[1])[:MAX_TERMS])
+    worth = {term: weight * bm25.rarity(holders.get(term, 1), total) for term, weight in wanted.items()}
+    rarest = sorted(worth, key=lambda term: -worth[term])
+    weights = {term: worth[term] for term in [term for term in rarest if term in holders][:MAX_TERMS]}
     if not weights:
         return {}
     scored = bm25.scored(scope, weights, mean_length).subquery()
-    enough = scored.c.score >= MIN_MATCH * sum(weights.values())
+    # Terms that no entry holds count here too: they show that the question is about something else.
+    enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:MAX_TERMS])
+    lifted = scored.c.score * case((entries.c.at.between(*told), NAMED_DATE), else_=1) if told else scored.c.score
     query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(usable, enough)
-    lifted = (
-        scored.c.score * (1 + (NAMED_DATE - 1) * entries.c.at.between(*told).cast(Integer)) if told else scored.c.score
-    )
-    rows = (await db.execute(query.order_by(lifted.desc(), entries.c.id.desc()).limit(CANDIDATES))).all()
-    best = max((row.score for row in rows), default=1)
-    return {row.entry_id: row.score / best for row in rows}
+    best = {
+        row.entry_id: row.score
+        for row in await db.execute(query.order_by(lifted.desc(), entries.c.id.desc()).limit(CANDIDATES))
+    }
+    matches: Matches = {id_: {} for id_ in best}
+    highest = max(best.values(), default=1)
+    parts = select(postings.c.entry_id, postings.c.term, bm25.term_score(weights, mean_length))
+    for id_, term, score in await db.execute(parts.where(among(scope, weights), postings.c.entry_id.in_(best))):
+        matches[id_][term] = score / highest
+    return matches
 
 
-def _with_context(matches: dict[int, float], matched: Sequence[Row[Any]]) -> dict[int, float]:
-    """A reply seldom repeats the words of what it answers, and a sitting keeps to its subjects."""
-    sittings: dict[tuple[str, int], float] = defaultdict(float)
-    for id_, kind, group, *_ in matched:
-        sittings[kind, group] = max(sittings[kind, group], matches[id_])
-    scores: dict[int, float] = {}
-    for id_, kind, group, *neighbours in matched:
-        shares = dict(zip(neighbours, NEIGHBOURS.values(), strict=True)) if group else {}
-        sitting = SITTING * (sittings[kind, group] if group else matches[id_])
-        for other, share in (shares | {id_: 1}).items():
-            if other:
-                scores[other] = scores.get(other, sitting) + share * matches[id_]
-    return scores
+def _add_meaning(matches: Matches, nearest: dict[int, float]) -> None:
+    closest = max(nearest.values(), default=1)
+    for id_, closeness in nearest.items():
+        if closeness > (0 if id_ in matches else MIN_CLOSENESS):
+            matches.setdefault(id_, {})["(meaning)"] = MEANING * closeness / closest
 
 
-def _lift(entry: Row[Any], speakers: set[str], told: Period | None) -> float:
-    by_speaker = NAMED_SPEAKER if speakers and not speakers.isdisjoint(terms(entry.speaker)) else 1
-    return by_speaker * (NAMED_DATE if told and told[0] <= entry.at <= told[1] else 1)
+async def _in_context(db: Connection, matches: Matches, usable: ColumnElement[bool]) -> dict[int, float]:
+    """A term counts once, where it is strongest. So an entry outranks a lender only with something of its own."""
+    credit: Matches = defaultdict(dict)
+    sitting_of: dict[int, tuple[str, int]] = {}
+    best_in: dict[tuple[str, int], float] = defaultdict(float)
+    query = select(entries.c.id, entries.c.kind, entries.c.group_id, *_NEIGHBOURS)
+    for row in await db.execute(query.where(entries.c.id.in_(matches), usable)):
+        sitting = (row.kind, row.group_id) if row.group_id else ("alone", row.id)
+        best_in[sitting] = max(best_in[sitting], sum(matches[row.id].values()))
+        for id_, share in zip((row.id, *row[3:]), (1, *LENT.values()), strict=True):
+            if id_:
+                sitting_of[id_] = sitting
+                for term, score in matches[row.id].items():
+                    credit[id_][term] = max(credit[id_].get(term, 0), share * score)
+    return {id_: sum(held.values()) + SITTING * best_in[sitting_of[id_]] for id_, held in credit.items()}
 
 
-async def _latest(db: Connection, scope: str, period: Period, usable: ColumnElement[bool], limit: int) -> list[Hit]:
-    """For a question with a date and no subject: "What did we discuss yesterday?"."""
-    then = entries.c.scope_id.in_(scope_ids(scope)), entries.c.at.between(*period)
-    rows = await db.execute(select(entries).where(*then, usable).order_by(entries.c.at.desc()).limit(limit))
-    return [Hit(row.kind, row.ref, 1.0) for row in rows]
-
-
-def _neighbour(places: int) -> Select[Any]:
+def _neighbour(places: int) -> ScalarSelect[Any]:
     other = entries.alias()
-    beside = other.c.group_id == entries.c.group_id, other.c.kind == entries.c.kind
+    beside = [other.c[name] == entries.c[name] for name in ("group_id", "kind", "scope_id")]
     side = other.c.ref > entries.c.ref if places > 0 else other.c.ref < entries.c.ref
-    nearest_first = other.c.ref if places > 0 else other.c.ref.desc()
-    same_scope = other.c.scope_id == entries.c.scope_id
-    return select(other.c.id).where(*beside, side, same_scope).order_by(nearest_first).offset(abs(places) - 1).limit(1)
+    query = select(other.c.id).where(entries.c.group_id != 0, *beside, side)
+    nearest_first = query.order_by(other.c.ref if places > 0 else other.c.ref.desc())
+    return nearest_first.offset(abs(places) - 1).limit(1).scalar_subquery()
 
 
-_WITH_NEIGHBOURS = select(
-    entries.c.id, entries.c.kind, entries.c.group_id, *(_neighbour(places).scalar_subquery() for places in NEIGHBOURS)
-).where(entries.c.id.in_(bindparam("ids", expanding=True)))
+_NEIGHBOURS = [_neighbour(places) for places in LENT]

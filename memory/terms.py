@@ -18,6 +18,16 @@ STOP_WORDS = frozenset(
     were what when where which while who whom whose why will with would you your""".split()  # noqa: SIM905
 )
 
+# A question asks "When did you go?" of what was told as "I went". The stemmer knows only regular endings.
+_IRREGULAR = dict(
+    pair.split(":")
+    for pair in """ate:eat began:begin bought:buy brought:bring built:build came:come children:child chose:choose
+    drew:draw driven:drive drove:drive eaten:eat felt:feel flew:fly found:find gave:give given:give gone:go got:get
+    grew:grow heard:hear held:hold kept:keep knew:know lost:lose made:make met:meet paid:pay ran:run said:say sang:sing
+    saw:see seen:see sent:send sold:sell spent:spend spoke:speak taken:take taught:teach thought:think told:tell
+    took:take went:go won:win written:write wrote:write""".split()  # noqa: SIM905
+)
+
 
 def terms(text: str) -> list[str]:
     """Stems of the words that carry meaning. Chinese has no spaces, so it gives pairs of characters."""
@@ -47,4 +57,4 @@ def _fold(text: str) -> str:
 @lru_cache(maxsize=20_000)
 def _stem(word: str) -> str:
     # A stemmer holds state, so threads cannot share one.
-    return str(EnglishStemmer().stemWord(word))
+    return str(EnglishStemmer().stemWord(_IRREGULAR.get(word, word)))

@@ -23,6 +23,7 @@ def upgrade() -> None:
         sa.Column("speaker", sa.Text(), nullable=False),
         sa.Column("at", sa.Double(), nullable=False),
         sa.Column("length", sa.Integer(), nullable=False),
+        sa.Column("tells_time", sa.Boolean(), nullable=False),
         sa.Column("withheld", sa.Boolean(), nullable=False),
         sa.Column("embedded_by", sa.Text(), nullable=False),
         sqlite_autoincrement=True,
