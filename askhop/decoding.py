@@ -7,6 +7,7 @@ encoding is tried, and the reading that is least surprising as written language 
 import codecs
 import re
 from contextlib import suppress
+from unicodedata import category
 
 _MARKS = [
     (codecs.BOM_UTF32_LE, "utf-32"),
@@ -20,7 +21,7 @@ _LIKELY = {
     **dict.fromkeys(["utf-8", "cp1252", "gb18030"], 0),
     **dict.fromkeys(["cp1251", "cp950", "cp932"], 2),
     **dict.fromkeys(["utf-16-le", "utf-16-be", "cp949"], 5),
-    **dict.fromkeys(["cp1250", "cp1254", "cp1253", "cp1255", "cp1256", "koi8-r", "euc-jp"], 9),
+    **dict.fromkeys(["cp1250", "cp1254", "cp1253", "cp1255", "cp1256", "cp874", "cp866", "koi8-r", "euc-jp"], 9),
 }
 # East Asian standards put the characters in everyday use in one range.
 _EVERYDAY = {
@@ -31,13 +32,13 @@ _EVERYDAY = {
     "cp949": (b"\xb0\xa1", b"\xc8\xfe"),
 }
 _FREQUENT = set(
-    "éèàçêâôîäöüßñáíóúãõåøæ" "ąęłśżćčěřšžőışğ" "оеаинтсрвлкмдпуяыі"
-    "αοιετνηυσςρπκμλάέίό" "יוהלארתבמשנם" "اليمونرتبةعدسف"
+    "éèàçêâôîäöüßñáíóúãõåøæ" "ąęłśżćčěřšžőűışğ" "оеаинтсрвлкмдпуяыі"
+    "αοιετνηυσςρπκμλάέίό" "יוהלארתבמשנם" "اليمونرتبةعدسف" "านรอกเงมยลวดทสต"
     "的一是不了在人有我他这這个個们們中来來上大为為和国國地到以说說时時要就出会會可也你对對生能而子那得于於下自之年"
     "过過发發后後作里用道行所然家事成方多经經么麼去法学學如都同现現当當没沒动動面起看定天分还還进進好小部其些主本日月文名"
     "이다는의에을를하고가지한로기사서은도리자수시니합습입어요"
 )  # fmt: skip
-_PUNCTUATION = set("\u00a0€£°©®§«»¿¡‘’“”„–—…•№、。，：；！？（）「」《》ー\u3000،")
+_PUNCTUATION = set("\u00a0€£¥°×±²½©®§«»¿¡‘’“”„–—…•№、。，：；！？（）「」《》ー\u3000،")
 # As in browsers, these labels stand for the larger encodings that pages really use.
 _WIDER = {
     "gb2312": "gb18030",
@@ -55,6 +56,8 @@ _ODD_PAIRS = r"""(?xV1)
     | \p{Latin}[\p{L}--\p{Latin}] | [\p{L}--\p{Latin}]\p{Latin}         # two scripts in one word
     | [\p{Latin}--\p{ASCII}]{3}                                         # nothing but accents
     | \p{L}[[\p{S}\p{No}¿¡§«»]--\p{ASCII}]\p{L}                         # a symbol inside a word
+    | \d[\p{LC}--\p{ASCII}] | [\p{LC}--\p{ASCII}]\d                     # a letter where a sign belongs, as in £5
+    | \b[čČ]\s                                                          # Italian è, read as Czech
 """
 _SAMPLE = 2048
 
@@ -68,7 +71,7 @@ def decode(data: bytes, charset: str = "") -> str:
     # Ctrl-Z and zeros are what old programs pad a file with.
     text = data.decode(encoding, "replace").rstrip("\0\x1a").lstrip("\ufeff")
     head = text[:100_000]
-    if "\0" in text or (data and not data.strip(b"\0")) or len(_NOT_TEXT.findall(head)) > 1 + len(head) / 50:
+    if "\0\0" in text or (data and not data.strip(b"\0")) or len(_NOT_TEXT.findall(head)) > 1 + len(head) / 50:
         raise UnicodeError("not text")
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
@@ -118,10 +121,10 @@ def _bits(character: str, encoding: str) -> float:
     if character.isascii():
         return 5 if character.isprintable() or character in "\t\n\r" else 20
     if character in _PUNCTUATION:
-        return 7
+        return 6
     if character == "\ufffd" or not character.isprintable():
         return 30
-    if not character.isalpha():
+    if category(character)[0] not in "LM":
         return 12 if character < "\u0100" else 18
     if character < "\u2000" and encoding not in _EVERYDAY:
         return (4.5 if character.lower() in _FREQUENT else 7.5) + 1.5 * character.isupper()

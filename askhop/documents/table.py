@@ -6,7 +6,7 @@ import textwrap
 from collections import Counter
 from collections.abc import Iterator
 from io import StringIO
-from itertools import zip_longest
+from itertools import accumulate, zip_longest
 from statistics import multimode
 
 from askhop.decoding import decode
@@ -21,6 +21,9 @@ _NUMBER = re.compile(r"(?!(?:19|20)\d\d$)[-+$€£]?\d[\d.,]*%?")
 
 def read_csv(data: bytes) -> str:
     text = decode(data)
+    if len(text) > 2 * MAX_CHARACTERS:
+        # Quotes and empty cells do not count, but they are hardly half of a file.
+        raise Unreadable("document_long")
     csv.field_size_limit(len(text) + 1)
     if named := _SEP.match(text):
         text = text[named.end() :]
@@ -30,8 +33,11 @@ def read_csv(data: bytes) -> str:
     rows = _rows(text, delimiter)
     titles, header = _heading(rows[:200])
     lines = [" ".join(filter(None, row)) for row in rows[:titles]]
+    rows = rows[titles + bool(header) :]
+    if header and len(rows) > 1 and (joined := _joined(header, rows[0], rows[1])):
+        header, rows = joined, rows[1:]
     length = 0
-    for row in rows[titles + bool(header) :]:
+    for row in rows:
         for line in _lines(header, row):
             length += len(line)
             if length > MAX_CHARACTERS:
@@ -94,6 +100,22 @@ def _heading(rows: list[list[str]]) -> tuple[int, list[str]]:
         if reach > max(2, usual / 2) and not re.search(r"\d\d", "".join(row)):
             return index, row
     return 0, []
+
+
+def _joined(header: list[str], second: list[str], third: list[str]) -> list[str]:
+    """The columns' names if the header goes on in a second row, as words above figures suggest."""
+    above_figures = [bool(_NUMBER.fullmatch(below)) for cell, below in zip(second, third, strict=False) if cell]
+    if not any(above_figures) or any(map(_NUMBER.fullmatch, second)):
+        return []
+    pairs = list(zip_longest(header, second, fillvalue=""))
+    if not second[0] and all(above_figures):
+        return [f"{name} ({unit})" if unit else name for name, unit in pairs]
+    if all(second) and not all(group for group, _ in pairs[1:]):
+        # A merged cell leaves its text in the first of its columns.
+        labels = [group for group, _ in pairs]
+        groups = accumulate(labels, lambda last, group: group or last)
+        return [f"{group} {name}".strip() for group, (_, name) in zip(groups, pairs, strict=True)]
+    return []
 
 
 def _lines(header: list[str], row: list[str]) -> Iterator[str]:
