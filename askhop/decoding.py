@@ -57,7 +57,6 @@ _ODD_PAIRS = r"""(?xV1)
     | [\p{Latin}--\p{ASCII}]{3}                                         # nothing but accents
     | \p{L}[[\p{S}\p{No}¿¡§«»]--\p{ASCII}]\p{L}                         # a symbol inside a word
     | \d[\p{LC}--\p{ASCII}] | [\p{LC}--\p{ASCII}]\d                     # a letter where a sign belongs, as in £5
-    | \b[čČ]\s                                                          # Italian è, read as Czech
 """
 _SAMPLE = 2048
 

@@ -113,7 +113,7 @@ def _joined(header: list[str], second: list[str], third: list[str]) -> list[str]
     if all(second) and not all(group for group, _ in pairs[1:]):
         # A merged cell leaves its text in the first of its columns.
         labels = [group for group, _ in pairs]
-        groups = accumulate(labels, lambda last, group: group or last)
+        groups: Iterator[str] = accumulate(labels, lambda last, group: group or last)
         return [f"{group} {name}".strip() for group, (_, name) in zip(groups, pairs, strict=True)]
     return []
 
