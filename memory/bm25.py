@@ -2,7 +2,6 @@
 
 import math
 from collections.abc import Iterable
-from typing import Any
 
 from sqlalchemy import ColumnElement, Select, case, func, select
 
@@ -26,7 +25,7 @@ async def size(db: Connection, scope: str | None) -> tuple[int, float]:
 
 
 def rarity(holders: int, total: int) -> float:
-    return math.log(1 + (total + 1) / (holders + 0.5))
+    return math.log((total + 1) / (holders + 0.5))
 
 
 def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[float]:
@@ -35,7 +34,7 @@ def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[f
     return case(weights, value=postings.c.term) * (K1 + 1) * postings.c.times / (damping + postings.c.times)
 
 
-def scored(scope: str | None, weights: dict[str, float], mean_length: float) -> Select[Any]:
+def scored(scope: str | None, weights: dict[str, float], mean_length: float) -> Select[int, float]:
     """Each `entry_id` that holds any of the terms, and its `score`."""
     score = func.sum(term_score(weights, mean_length)).label("score")
     return select(postings.c.entry_id, score).where(among(scope, weights)).group_by(postings.c.entry_id)

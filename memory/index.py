@@ -20,10 +20,12 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    cast,
     delete,
     func,
     insert,
     select,
+    true,
     update,
 )
 
@@ -115,14 +117,14 @@ async def add(db: Connection, new: Iterable[Entry]) -> None:
         withheld = set(await db.scalars(select(entries.c.ref).where(_these(kind, batch), entries.c.withheld)))
         await remove(db, kind, batch)
         scope_id = await id_of(db, scope) or await db.scalar(insert(scopes).values(name=scope).returning(scopes.c.id))
+        rows, bags = zip(*await asyncio.to_thread(list, map(_analysed, batch.values())), strict=True)
         shared = {"scope_id": scope_id, "kind": kind, "embedded_by": ""}
-        rows = await asyncio.to_thread(list, map(_row, batch.values()))
-        await db.execute(insert(entries), [row | shared | {"withheld": row["ref"] in withheld} for row in rows])
-        # The database unpacks each entry's terms, which is several times faster than sending a row for each.
-        bag = func.json_each(bindparam("bag")).table_valued("key", "value")
-        held = select(entries.c.scope_id, bag.c.key, entries.c.id, bag.c.value, entries.c.length)
-        held = held.join(bag, entries.c.ref == bindparam("ref")).where(entries.c.kind == kind)
-        await db.execute(insert(postings).from_select(list(postings.c), held), rows)
+        stored = await db.execute(
+            insert(entries).returning(entries.c.ref, entries.c.id),
+            [row | shared | {"withheld": row["ref"] in withheld} for row in rows],
+        )
+        ids = dict(stored.all())
+        await _post(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
 
 
 async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
@@ -185,15 +187,25 @@ def _these(kind: Kind, refs: Iterable[int]) -> ColumnElement[bool]:
     return (entries.c.kind == kind) & entries.c.ref.in_(listed)
 
 
-def _row(entry: Entry) -> dict[str, Any]:
+def _analysed(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
+    """The entry's row, and how often it holds each term."""
     meant = terms(entry.text)
-    bag = Counter([*meant, *stop_words(entry.text), *characters(entry.text), *map(as_speaker, terms(entry.speaker))])
-    return {
+    row = {
         "ref": entry.ref,
         "group_id": entry.group,
         "speaker": entry.speaker,
         "at": entry.at,
         "length": len(meant),
         "tells_time": tells_time(entry.text),
-        "bag": json.dumps(bag),
     }
+    speaker = map(as_speaker, terms(entry.speaker))
+    return row, Counter([*meant, *stop_words(entry.text), *characters(entry.text), *speaker])
+
+
+async def _post(db: Connection, bags: dict[int, Counter[str]]) -> None:
+    """One statement unpacks the terms and writes them in key order, which is several times faster than row by row."""
+    bag = func.json_each(await asyncio.to_thread(json.dumps, bags)).table_valued("key", "value")
+    term = func.json_each(bag.c.value).table_valued("key", "value")
+    columns = entries.c.scope_id, term.c.key, entries.c.id, cast(term.c.value, Integer), entries.c.length
+    held = select(*columns).select_from(bag).join(entries, entries.c.id == cast(bag.c.key, Integer)).join(term, true())
+    await db.execute(insert(postings).from_select(list(postings.c), held.order_by(term.c.key, entries.c.id)))

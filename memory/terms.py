@@ -51,10 +51,12 @@ def characters(text: str) -> list[str]:
 
 
 def _fold(text: str) -> str:
+    if text.isascii():
+        return text.lower()
     return unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text.casefold())))
 
 
-@lru_cache(maxsize=20_000)
+@lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
     # A stemmer holds state, so threads cannot share one.
     return str(EnglishStemmer().stemWord(_IRREGULAR.get(word, word)))
