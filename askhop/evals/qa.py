@@ -1,0 +1,127 @@
+"""Puts questions to strategies through the real agent, and keeps a transcript of each turn."""
+
+import time
+import uuid
+from collections.abc import AsyncIterator, Callable, Sequence
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from datetime import datetime
+from pathlib import Path
+from typing import Any
+
+from askhop.agent import Agent, open_agent
+from askhop.catalogue import Catalogue, Failure
+from askhop.evals.baseline import BASELINE
+from askhop.evals.conditions import claim, conditions_of, digest
+from askhop.evals.corpus import open_corpus
+from askhop.evals.questions import Item
+from askhop.evals.transcripts import Call, Transcript, Transcripts
+from askhop.model import Model, Reply
+from askhop.result import Silent
+from askhop.settings import MemorySettings, SearchSettings, Settings
+from askhop.tools.tool import Tool
+from memory import turns
+from memory.turns import Question, Turn
+from strategies.records import Message, Observation, Passage
+
+DEFAULT_STRATEGIES = ("chat", BASELINE.name, "selfask")
+
+
+class RecordedModel(Model):
+    record: Callable[[Call], None]
+
+    async def _request(self, prompt: list[Message], *others: Any, **named: Any) -> Reply:
+        # At this depth the prompt is trimmed to fit, so it is what the server really gets.
+        reply = await super()._request(prompt, *others, **named)
+        self.record(Call(prompt, reply.text))
+        return reply
+
+
+@dataclass(frozen=True)
+class Evaluation:
+    folder: Path
+    agent: Agent
+    model: RecordedModel
+    transcripts: Transcripts
+
+    def kept(self, strategy: str, item: Item) -> Transcript | None:
+        """An answer from an earlier run. A failed turn is none."""
+        transcript = self.transcripts.load(strategy, item.question)
+        if not (transcript and transcript.is_answered):
+            return None
+        if transcript.item != item:
+            transcript.item = item
+            self.transcripts.save(transcript)
+        return transcript
+
+    async def ask(self, strategy: str, item: Item) -> Transcript:
+        transcript, turn = await self._begin(strategy, item)
+        started = time.monotonic() - transcript.seconds
+
+        def save() -> None:
+            transcript.seconds = time.monotonic() - started
+            self.transcripts.save(transcript)
+
+        def record(call: Call) -> None:
+            transcript.calls.append(call)
+            save()
+
+        def recorded(tool: Tool) -> Tool:
+            async def run(text: str) -> Observation | str:
+                observation = await tool.run(text)
+                transcript.retrieved += observation.passages if isinstance(observation, Observation) else ()
+                save()
+                return observation
+
+            return replace(tool, run=run)
+
+        self.model.record = record
+        agent = replace(self.agent, tools=lambda language: [recorded(tool) for tool in self.agent.tools(language)])
+        transcript.finish(await agent.answer(turn, Silent()))
+        save()
+        return transcript
+
+    async def _begin(self, strategy: str, item: Item) -> tuple[Transcript, Turn]:
+        """The turn that was interrupted, or else a new one."""
+        transcript = self.transcripts.load(strategy, item.question)
+        async with self.agent.database.write() as db:
+            if transcript and not transcript.result:
+                turn = await turns.get(db, transcript.turn_id)
+                if turn and (turn.strategy, turn.question) == (strategy, item.question):
+                    return replace(transcript, item=item), turn
+            # A scope of its own, so that no history, fact or lesson passes between questions.
+            scope, day = f"eval:{uuid.uuid4().hex}", datetime.now().astimezone().date().isoformat()
+            turn = await turns.add(
+                db, Question(scope=scope, place=scope, asker=scope, question=item.question, strategy=strategy, day=day)
+            )
+        return Transcript(strategy, item, turn.id), turn
+
+
+@asynccontextmanager
+async def open_evaluation(
+    settings: Settings, paragraphs: Sequence[Passage], out: Path | None
+) -> AsyncIterator[Evaluation]:
+    """With paragraphs, they stand in for the web. With no `out`, each set of conditions gets a folder of its own."""
+    if paragraphs:
+        settings = settings.model_copy(update={"search": SearchSettings(), "mcp": {}})
+    conditions = conditions_of(settings, paragraphs)
+    folder = out or settings.data_dir / "evals" / f"qa-{digest(conditions)}"
+    work = folder / "work"
+    try:
+        changed = claim(work, conditions)
+    except OSError as error:
+        raise Failure("database", file=work, cause=error.strerror) from None
+    if changed:
+        say = Catalogue()
+        what = ", ".join(say(f"eval.other_{name}") for name in changed)
+        raise Failure("database", file=work, cause=say("eval.changed", what=what))
+    settings = settings.model_copy(update={"data_dir": work, "memory": MemorySettings(automatic=False)})
+    model = RecordedModel(settings.model)
+    async with model.client, open_agent(settings) as real:
+        extensions = replace(real.extensions, strategies=real.strategies | {BASELINE.name: BASELINE})
+        agent = replace(real, model=model, extensions=extensions)
+        with open_corpus(paragraphs) as corpus:
+            if paragraphs:
+                agent.tools = lambda language: corpus.offline(real.tools(language))
+                agent.extensions = replace(extensions, tools=[])
+            yield Evaluation(folder, agent, model, Transcripts(work))
