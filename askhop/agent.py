@@ -2,25 +2,31 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
+from dataclasses import dataclass, field, replace
+from weakref import WeakValueDictionary
 
 from askhop import runner
+from askhop.background import Background
 from askhop.budget import Budget
 from askhop.catalogue import Catalogue, Failure
 from askhop.context import TurnContext
+from askhop.embeddings import Embedder, open_embedder
 from askhop.extensions import Extensions, load_extensions
 from askhop.journal import Journal
 from askhop.language import language_of
+from askhop.learning import Learnt, learn
 from askhop.model import Model
+from askhop.recall import Recall
 from askhop.recollection import Recollection, recollect
 from askhop.result import Result, Sink
 from askhop.settings import Settings
 from askhop.storage import open_storage
+from askhop.summary import summarize
 from askhop.tools import open_tools
 from askhop.tools.choice import Toolkit
 from askhop.tools.tool import Tool
-from memory import calls, turns
+from memory import calls, index, turns
 from memory.database import Database, StorageError
 from memory.turns import Turn
 from strategies.context import Strategy
@@ -35,7 +41,10 @@ class Agent:
     model: Model
     tools: Callable[[str], list[Tool]]
     extensions: Extensions
+    embedder: Embedder | None
+    background: Background
     _quarantine: asyncio.Lock = field(default_factory=asyncio.Lock)
+    _tidying: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     @property
     def strategies(self) -> dict[str, Strategy]:
@@ -66,25 +75,37 @@ class Agent:
                 result = await self._attempt(turn, sink)
         async with self.database.write() as db:
             await turns.change(db, turn.id, **result.as_data())
+            await index.add(db, [index.entry_of(replace(turn, answer=result.answer))])
+            if result.error:
+                await index.withhold(db, "turn", [turn.id])
         return result
+
+    async def tidy(self, turn: Turn) -> None:
+        """Bring the summary and the vectors up to date. Call it once the answer is sent, and do not wait for it."""
+        async with self._tidying.setdefault(turn.scope, asyncio.Lock()):
+            await summarize(self.database, self.model, turn)
+        if self.embedder:
+            await self.embedder.catch_up(self.database)
+
+    async def learn(self, turn: Turn) -> list[Learnt]:
+        # In order, so that a later fact replaces an earlier one.
+        async with self._tidying.setdefault(turn.scope, asyncio.Lock()):
+            return await learn(self.database, self.model, turn)
 
     async def _attempt(self, turn: Turn, sink: Sink) -> Result:
         async with self.database.write() as db:
             await turns.change(db, turn.id, attempts=turn.attempts + 1)
             journal = Journal(self.database, turn, await calls.load(db, turn.id))
-        tools = [*self.tools(language_of(turn.question)), *self.extensions.tools]
-        toolkit = Toolkit(tools, self.settings.tools.timeout)
+        recall = Recall(self.database, self.embedder, turn)
+        tools = [*self.tools(language_of(turn.question)), recall.tool, *self.extensions.tools]
+        toolkit = Toolkit(tools, self.settings.tools.timeout, unlisted=[recall.document_tool])
         budget = Budget(self.settings.budget)
         ctx = TurnContext(turn, self.model, toolkit, self.database, journal, budget, sink, self.extensions.additions)
+        # The operator may have removed a strategy since the question was accepted.
+        strategy = self.strategies.get(turn.strategy) or self.strategy(self.settings.chat.strategy)
         try:
-            past = await journal.once(
-                "memory", Recollection, lambda: recollect(self.database, turn, self.model.context)
-            )
-            ctx.history, ctx.recalled = past.history, past.recalled
-            # The operator may have removed a strategy since the question was accepted.
-            return await runner.run(
-                self.strategies.get(turn.strategy) or self.strategy(self.settings.chat.strategy), ctx
-            )
+            ctx.past = await journal.once("memory", Recollection, lambda: recollect(recall, turn, self.model.context))
+            return await runner.run(strategy, ctx)
         except (asyncio.CancelledError, StorageError):
             # A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us.
             work = runner.so_far(ctx, "pending").as_data()
@@ -99,8 +120,14 @@ class Agent:
 async def open_agent(settings: Settings) -> AsyncIterator[Agent]:
     extensions = load_extensions(settings)
     model = Model(settings.model)
-    async with model.client, open_storage(settings) as database, open_tools(settings) as tools:
-        agent = Agent(settings, database, model, tools, extensions)
+    async with (
+        model.client,
+        open_storage(settings) as database,
+        open_tools(settings) as tools,
+        open_embedder(settings) as embedder,
+        aclosing(Background()) as background,
+    ):
+        agent = Agent(settings, database, model, tools, extensions, embedder, background)
         if not agent.find_strategy(settings.chat.strategy):
             cause = Catalogue()("setting.strategy", known=", ".join(agent.strategies))
             raise Failure("setting", key="chat.strategy", cause=cause)

@@ -10,6 +10,7 @@ from askhop.budget import Budget
 from askhop.journal import Journal
 from askhop.loose_json import parse_json
 from askhop.model import Model, Reply
+from askhop.recollection import Recollection
 from askhop.result import Sink
 from askhop.tools.choice import Toolkit
 from memory import notes
@@ -30,12 +31,19 @@ class TurnContext:
     budget: Budget
     sink: Sink
     added: Mapping[str, Sequence[str]]
-    history: Sequence[Message] = ()
-    recalled: str = ""
+    past: Recollection = field(default_factory=Recollection)
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     cut_short: bool = False
     """The last reply that could be the answer ran into the cap on output."""
+
+    @property
+    def history(self) -> Sequence[Message]:
+        return self.past.history
+
+    @property
+    def recalled(self) -> str:
+        return self.past.recalled
 
     @property
     def tools(self) -> Mapping[str, str]:
@@ -96,11 +104,10 @@ class TurnContext:
     async def find_notes(self, kind: str, query: str) -> list[Note]:
         async def find() -> list[Note]:
             async with self.database.read() as db:
-                stored = await notes.of_kind(db, self.turn.scope, kind)
-            scored = zip(ranking.scores(query, [note.topic for note in stored]), stored, strict=True)
+                stored = [note for note in await notes.of_scope(db, self.turn.scope) if note.kind == kind]
             # Tasks of one kind may share no words, so the model gets to judge the newest structures too.
-            best = sorted((pair for pair in scored if pair[0] or kind == "structure"), key=lambda pair: -pair[0])
-            return [Note(note.topic, note.text) for _, note in best[:NOTES_FOUND]]
+            best = ranking.best_first(query, stored, lambda note: note.topic, matching=kind != "structure")
+            return [Note(note.topic, note.text) for note in best[:NOTES_FOUND]]
 
         return await self.journal.once(("notes", kind, query), list[Note], find)
 

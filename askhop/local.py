@@ -38,8 +38,10 @@ async def ask_at(
             await conversations.close(db, place)
         turn = await turns.add(db, question)
     try:
-        return await agent.answer(turn, sink)
+        result = await agent.answer(turn, sink)
     except asyncio.CancelledError:
         async with agent.database.write() as db:
             await turns.change(db, turn.id, status="stopped")
         raise
+    agent.background.start(agent.tidy(turn))
+    return result

@@ -21,14 +21,14 @@ class Queue:
         self._tasks[turn_id] = task = asyncio.create_task(self._run(line, turn_id))
         task.add_done_callback(lambda _: self._tasks.pop(turn_id))
 
-    async def cancel(self, turn_ids: Iterable[int]) -> None:
-        tasks = [self._tasks[turn_id] for turn_id in turn_ids if turn_id in self._tasks]
-        for task in tasks:
-            task.cancel()
-        await asyncio.gather(*tasks, return_exceptions=True)
+    def cancel(self, turn_ids: Iterable[int]) -> None:
+        for turn_id in turn_ids:
+            if task := self._tasks.get(turn_id):
+                task.cancel()
 
     async def close(self) -> None:
-        await self.cancel(list(self._tasks))
+        self.cancel(self._tasks)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     async def _run(self, line: asyncio.Lock, turn_id: int) -> None:
         async with line:

@@ -1,11 +1,14 @@
-"""Ranks retrieved passages against a query with BM25."""
+"""Ranks a handful of texts, such as retrieved passages, against a query with BM25."""
 
 import math
 from collections import Counter
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from typing import TypeVar
 
 from memory.terms import terms
 from strategies.records import Passage
+
+T = TypeVar("T")
 
 K1, B = 1.2, 0.5
 
@@ -23,9 +26,12 @@ def scores(query: str, texts: Sequence[str]) -> list[float]:
     return totals
 
 
+def best_first(query: str, items: Sequence[T], text: Callable[[T], str], *, matching: bool = False) -> list[T]:
+    """Equals keep their order. With `matching`, what shares no term with the query is left out."""
+    scored = zip(scores(query, [text(item) for item in items]), items, strict=True)
+    return [item for score, item in sorted(scored, key=lambda pair: -pair[0]) if score or not matching]
+
+
 def rank(query: str, passages: Iterable[Passage]) -> list[Passage]:
-    """The distinct passages, best first. Equals keep their order, which is the search engine's."""
-    distinct = list(dict.fromkeys(passages))
     # A title says what the whole passage is about, so it counts twice.
-    found = scores(query, [f"{p.source.title} {p.source.title} {p.text}" for p in distinct])
-    return [passage for _, passage in sorted(zip(found, distinct, strict=True), key=lambda pair: -pair[0])]
+    return best_first(query, list(dict.fromkeys(passages)), lambda p: f"{p.source.title} {p.source.title} {p.text}")

@@ -1,28 +1,51 @@
 """Chooses what a turn is told of the past, within a token budget."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
+from askhop.recall import Recall
+from askhop.result import Result
 from askhop.tokens import estimate, shorten
 from memory import conversations, turns
-from memory.database import Database
 from memory.turns import Question, Turn
 from strategies.citations import renumber
-from strategies.records import Message
+from strategies.records import Message, Passage
 
 RECENT_TURNS = 12
+# Shares of the model's context. Beyond this size, more of the past costs more than it helps.
+USEFUL_CONTEXT = 24_000
+HISTORY, SUMMARY, LAST_STEPS, FACTS, RECALL = 0.2, 0.06, 0.08, 0.05, 0.13
 
 
 @dataclass(frozen=True)
 class Recollection:
     history: tuple[Message, ...] = ()
     recalled: str = ""
+    passages: tuple[Passage, ...] = ()
+    """Those of the user's documents that `recalled` quotes."""
 
 
-async def recollect(database: Database, turn: Turn, context: int) -> Recollection:
-    async with database.read() as db:
+async def recollect(recall: Recall, turn: Turn, context: int) -> Recollection:
+    async with recall.database.read() as db:
         conversation = await conversations.get(db, turn.conversation_id)
         recent = await turns.leading_up(db, conversation, turn.id, RECENT_TURNS) if conversation else []
-    return Recollection(_verbatim(recent, context // 4))
+    history = verbatim(recent, context)
+    found = await recall.find(turn.question, known=[earlier.id for earlier in recent[: len(history) // 2]])
+    earlier = _within(found.lines, share(RECALL, context))
+    sections = {
+        "What the user told you to remember": _within(found.facts, share(FACTS, context)),
+        "From earlier conversations and the user's documents, in case it helps": earlier,
+        "Summary of this conversation's older turns": [shorten(conversation.summary, share(SUMMARY, context))]
+        if conversation and conversation.summary
+        else [],
+        "The steps behind your last answer": _steps(recent[0], share(LAST_STEPS, context)) if recent else [],
+    }
+    recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
+    return Recollection(history, recalled, tuple(p for p in found.passages if p.text in recalled))
+
+
+def share(part: float, context: int) -> int:
+    return int(part * min(context, USEFUL_CONTEXT))
 
 
 def asked(question: Question, quote_tokens: int) -> str:
@@ -33,15 +56,32 @@ def asked(question: Question, quote_tokens: int) -> str:
     return f'About this text:\n"""\n{shorten(question.quoted, quote_tokens)}\n"""\n{text}'
 
 
-def _verbatim(newest_first: list[Turn], tokens: int) -> tuple[Message, ...]:
+def verbatim(newest_first: list[Turn], context: int) -> tuple[Message, ...]:
+    """As many of the latest turns as fit their share, oldest first."""
     history: list[Message] = []
+    tokens = share(HISTORY, context)
     longest = tokens * 2 // 5
-    for turn in newest_first:
+    for turn in newest_first[:RECENT_TURNS]:
         # Old citation marks would point at the new turn's sources.
         answer = renumber(turn.answer, lambda _: None) if turn.sources else turn.answer
-        pair = [Message("user", shorten(asked(turn, 100), longest)), Message("assistant", shorten(answer, longest))]
+        pair = [Message("user", shorten(asked(turn, longest), longest)), Message("assistant", shorten(answer, longest))]
         tokens -= sum(estimate(message.content) for message in pair)
         if tokens < 0:
             break
         history[:0] = pair
     return tuple(history)
+
+
+def _steps(turn: Turn, tokens: int) -> list[str]:
+    steps = Result.of(turn).steps
+    lines = (f"Step {s.number}: {s.text} {s.result} {' '.join(source.url for source in s.sources)}" for s in steps)
+    return [shorten(line.strip(), tokens // len(steps)) for line in lines]
+
+
+def _within(lines: Iterable[str], tokens: int) -> list[str]:
+    kept = []
+    for line in lines:
+        if estimate(line) <= tokens:
+            tokens -= estimate(line)
+            kept.append(line)
+    return kept

@@ -13,6 +13,7 @@ from memory.turns import Status
 from strategies.citations import renumber
 from strategies.conclusion import conclude
 from strategies.context import OutOfBudget, Strategy
+from strategies.evidence import sourced
 from strategies.records import Answer
 
 log = logging.getLogger(__name__)
@@ -31,6 +32,9 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         log.exception("Turn %d hit a bug", ctx.turn.id)
         return replace(so_far(ctx, "failed"), error=say("error.internal"))
 
+    if not answer.sources and ctx.past.passages:
+        from_document = sourced(ctx.turn.question, answer.text, ctx.past.passages)
+        answer = replace(answer, text=from_document.text, sources=from_document.sources)
     text = answer.text
     if cited := answer.sources or tuple(ctx.sources):
         text = renumber(text, lambda number: ctx.cite(cited[number - 1]) if number <= len(cited) else None)

@@ -58,6 +58,7 @@ class TelegramSettings(Section):
     display: Display = "messages"
     group_display: Display = "compact"
     drafts: bool = True
+    webhook_url: OptionalUrl = ""
     poll_seconds: Count = Field(25, le=50)
     sends_per_second: Count = 30
     chat_send_interval: float = Field(1.0, ge=0)
@@ -67,11 +68,22 @@ class TelegramSettings(Section):
 class ModelSettings(Section):
     name: str = Field("gpt-6-luna", min_length=1)
     base_url: Url = "https://api.openai.com/v1"
+    api_key_variable: str = ""
+    local: bool = False
     context_tokens: int = Field(0, ge=0)
     answer_tokens: Count = 4096
     temperature: float = Field(0.2, ge=0, le=2)
     timeout: Seconds = 180
     extra: dict[str, Any] = {}
+    input_price: float = Field(0, ge=0)
+    output_price: float = Field(0, ge=0)
+
+
+class SensesSettings(Section):
+    vision_model: str = ""
+    transcription_model: str = "gpt-transcribe"
+    transcription_url: OptionalUrl = ""
+    voice_seconds: Count = 600
 
 
 class SearchSettings(Section):
@@ -127,6 +139,17 @@ class BudgetSettings(Section):
     seconds: Seconds = 600
 
 
+class LimitSettings(Section):
+    daily_tokens: int = Field(0, ge=0)
+    daily_tokens_per_user: int = Field(0, ge=0)
+    queue_length: Count = 10
+
+
+class HttpSettings(Section):
+    host: str = "127.0.0.1"
+    port: int = Field(0, ge=0, le=65535)
+
+
 class ExtendSettings(Section):
     modules: Annotated[list[str], NoDecode, Listed] = []
     selfask_examples: str = ""
@@ -141,12 +164,16 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     telegram: TelegramSettings = TelegramSettings()
     model: ModelSettings = ModelSettings()
+    models: dict[str, ModelSettings] = {}
+    senses: SensesSettings = SensesSettings()
     search: SearchSettings = SearchSettings()
     tools: ToolSettings = ToolSettings()
     mcp: dict[str, McpServer] = {}
     chat: ChatSettings = ChatSettings()
     memory: MemorySettings = MemorySettings()
     budget: BudgetSettings = BudgetSettings()
+    limits: LimitSettings = LimitSettings()
+    http: HttpSettings = HttpSettings()
     extend: ExtendSettings = ExtendSettings()
 
     _folder: Path = Path()
@@ -154,6 +181,12 @@ class Settings(BaseSettings):
     def path(self, name: str | Path) -> Path:
         """Where a file named in the settings is: relative names start at config.toml."""
         return self._folder / Path(name).expanduser()
+
+    def key_variable(self, url: str, named: str = "") -> str:
+        """The variable with a server's key. The main model's key goes to no other server."""
+        if named or urlsplit(url)[:2] != urlsplit(self.model.base_url)[:2]:
+            return named
+        return self.model.api_key_variable or "OPENAI_API_KEY"
 
     @classmethod
     def settings_customise_sources(

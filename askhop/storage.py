@@ -10,13 +10,16 @@ from memory.database import FILE_NAME, Database, StorageError, open_database
 
 
 @asynccontextmanager
-async def open_storage(settings: Settings) -> AsyncIterator[Database]:
+async def open_storage(settings: Settings, *, create: bool = True) -> AsyncIterator[Database]:
+    file = settings.data_dir / FILE_NAME
+    if not create and not file.exists():
+        raise Failure("no_database", file=file)
     try:
         async with open_database(settings.data_dir) as database:
             await prune(database)
             yield database
     except StorageError as error:
-        raise Failure("database", file=settings.data_dir / FILE_NAME, cause=error) from None
+        raise Failure("database", file=file, cause=error) from None
 
 
 async def prune(database: Database) -> None:

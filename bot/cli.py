@@ -3,7 +3,7 @@
 import sys
 from collections.abc import Callable, Coroutine
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -11,7 +11,15 @@ if TYPE_CHECKING:
     from askhop.settings import Settings
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+history = typer.Typer(rich_markup_mode=None)
+evaluate = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
+app.add_typer(history, name="history", help="List, show, search and export past conversations.")
+app.add_typer(evaluate, name="eval", help="Measure answers and recall.")
 
+MAX_ID = 2**31 - 1
+ConversationId = Annotated[int, typer.Argument(max=MAX_ID, help="Its number in the list.")]
+User = Annotated[str | None, typer.Option(help="Only this Telegram user's or group's id, or terminal.")]
+Limit = Annotated[int, typer.Option(min=1, max=MAX_ID)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 StrategyName = Annotated[str | None, typer.Option("--strategy", "-s", help="For example selfask or chat.")]
 
@@ -55,6 +63,96 @@ def ask(
     from bot.terminal.ask import run_ask
 
     execute(ctx, lambda settings: run_ask(settings, " ".join(question), strategy, follow, as_json))
+
+
+@history.callback(invoke_without_command=True)
+@history.command("list")
+def history_list(ctx: typer.Context, user: User = None, limit: Limit = 20, as_json: AsJson = False) -> None:
+    """List conversations, the last used first."""
+    if ctx.invoked_subcommand is None:
+        from bot.terminal.history import list_conversations
+
+        execute(ctx, lambda settings: list_conversations(settings, user, limit, as_json))
+
+
+@history.command("show")
+def history_show(ctx: typer.Context, conversation: ConversationId, as_json: AsJson = False) -> None:
+    """Print a conversation with its steps and sources."""
+    history_export(ctx, conversation, as_json=as_json)
+
+
+@history.command("search")
+def history_search(
+    ctx: typer.Context, words: list[str], user: User = None, limit: Limit = 20, as_json: AsJson = False
+) -> None:
+    """Find turns by their words."""
+    from bot.terminal.history import search_turns
+
+    execute(ctx, lambda settings: search_turns(settings, " ".join(words), user, limit, as_json))
+
+
+@history.command("export")
+def history_export(
+    ctx: typer.Context,
+    conversation: Annotated[int | None, typer.Argument(max=MAX_ID, help="Its number. Default: all.")] = None,
+    user: User = None,
+    form: Annotated[Literal["md", "json", "html"], typer.Option("--format")] = "md",
+    output: Annotated[Path | None, typer.Option("--output", "-o", help="Default: standard output.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Export conversations. With --user, that person's facts and documents too."""
+    from bot.terminal.history import export
+
+    execute(ctx, lambda settings: export(settings, conversation, user, "json" if as_json else form, output))
+
+
+@history.command("delete")
+def history_delete(ctx: typer.Context, conversation: ConversationId) -> None:
+    """Erase a conversation from the disk."""
+    from bot.terminal.history import delete
+
+    execute(ctx, lambda settings: delete(settings, conversation))
+
+
+@app.command()
+def backup(
+    ctx: typer.Context,
+    file: Annotated[Path | None, typer.Argument(help="A new file, or a folder. Default: this folder.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Copy the database, also while the bot runs."""
+    from bot.terminal.history import backup
+
+    execute(ctx, lambda settings: backup(settings, file, as_json))
+
+
+@evaluate.command("qa")
+def eval_qa(
+    ctx: typer.Context,
+    file: Annotated[
+        Path | None, typer.Argument(help="JSONL or CSV with question and answer. Default: a small built-in set.")
+    ] = None,
+    strategy: Annotated[str, typer.Option(help="Names, separated by commas. Default: chat,baseline,selfask.")] = "",
+    corpus: Annotated[
+        Path | None, typer.Option(help="Search these paragraphs (title, text) instead of the web.")
+    ] = None,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many questions.")] = None,
+    out: Annotated[Path | None, typer.Option(help="The folder for the transcripts and the chart.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score strategies on your model. Run it again to resume."""
+    from bot.terminal.scorecard import run_eval_qa
+
+    names = strategy.replace(",", " ").split()
+    execute(ctx, lambda settings: run_eval_qa(settings, file, names, corpus, limit, out, as_json))
+
+
+@evaluate.command("recall")
+def eval_recall(ctx: typer.Context, file: Path, as_json: AsJson = False) -> None:
+    """Measure recall on conversations in the LoCoMo format."""
+    from bot.terminal.recall import run_eval_recall
+
+    execute(ctx, lambda settings: run_eval_recall(settings, file, as_json))
 
 
 def execute(ctx: typer.Context, command: Callable[["Settings"], Coroutine[Any, Any, int | None]]) -> None:

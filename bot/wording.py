@@ -29,7 +29,10 @@ def marks(step: Step, sources: Sequence[Source]) -> list[tuple[str, Source]]:
 
 def source_name(source: Source) -> str:
     # A page chooses its own title, so the host is shown too.
-    host = (urlsplit(source.url).hostname or "").removeprefix("www.")
+    try:
+        host = (urlsplit(source.url).hostname or "").removeprefix("www.")
+    except ValueError:
+        host = ""
     title = " ".join(source.title.split())
     return f"{clip(title, 50)} ({host})" if title and host else title or host
 

@@ -53,6 +53,19 @@ class Database:
             yield db
             await db.commit()
 
+    async def scrub(self) -> None:
+        """Rewrite the file and empty its log, so that nothing deleted can be read from the disk."""
+        async with self._writer, self.read() as db:
+            await db.exec_driver_sql("VACUUM")
+            busy, *_ = (await db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).one()
+        if busy:
+            raise StorageError("another program is reading it")
+
+    async def copy(self, file: Path) -> None:
+        """A consistent copy in one file, while others read and write."""
+        async with self.read() as db:
+            await db.exec_driver_sql("VACUUM INTO ?", (str(file),))
+
 
 @asynccontextmanager
 async def open_database(folder: Path) -> AsyncIterator[Database]:

@@ -21,10 +21,14 @@ class StoredNote:
     saved_at: float
 
 
-async def of_kind(db: Connection, scope: str, kind: str) -> list[StoredNote]:
+async def of_scope(db: Connection, scope: str) -> list[StoredNote]:
     """Newest first."""
-    rows = await db.execute(select(notes).filter_by(scope=scope, kind=kind).order_by(notes.c.id.desc()))
+    rows = await db.execute(select(notes).filter_by(scope=scope).order_by(notes.c.id.desc()))
     return [StoredNote(**row) for row in rows.mappings()]
+
+
+async def remove(db: Connection, scope: str, note_id: int) -> None:
+    await db.execute(delete(notes).filter_by(scope=scope, id=note_id))
 
 
 async def save(db: Connection, scope: str, kind: str, topic: str, text: str) -> None:

@@ -126,6 +126,7 @@ facts = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("scope", Text, nullable=False, index=True),
+    Column("author", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("replaced_by", Integer),
@@ -138,7 +139,9 @@ documents = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("scope", Text, nullable=False, index=True),
+    Column("author", Text, nullable=False),
     Column("name", Text, nullable=False),
+    Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("saved_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )

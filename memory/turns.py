@@ -68,6 +68,14 @@ async def change(db: Connection, turn_id: int, **values: Any) -> None:
     await db.execute(update(turns).where(turns.c.id == turn_id), values)
 
 
+async def save_reading(db: Connection, turn: Turn) -> None:
+    """Store what reading a turn's files has changed. A conversation that they began gets its title only now."""
+    names = "question", "quoted", "strategy", "origin", "status", "answer", "error", "steps"
+    await change(db, turn.id, **{name: getattr(turn, name) for name in names})
+    untitled = update(schema.conversations).filter_by(id=turn.conversation_id, title="")
+    await db.execute(untitled.values(title=conversations.as_title(turn.question)))
+
+
 async def stop(db: Connection, turn_ids: list[int]) -> None:
     """Nothing more is run or delivered for these turns. An answer that is already there is kept."""
     status = case((turns.c.status == "pending", "stopped"), else_=turns.c.status)
@@ -76,6 +84,12 @@ async def stop(db: Connection, turn_ids: list[int]) -> None:
 
 async def get(db: Connection, turn_id: int) -> Turn | None:
     return next(iter(await fetch(db, select(turns).where(turns.c.id == turn_id))), None)
+
+
+async def by_id(db: Connection, turn_ids: list[int]) -> list[Turn]:
+    """In the order of the ids."""
+    found = {turn.id: turn for turn in await fetch(db, select(turns).where(turns.c.id.in_(turn_ids)))}
+    return [found[turn_id] for turn_id in turn_ids if turn_id in found]
 
 
 async def latest(db: Connection, place: str, asker: str) -> Turn | None:
@@ -91,7 +105,13 @@ async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
 
 
 async def of_conversation(db: Connection, conversation_id: int) -> list[Turn]:
-    return await fetch(db, select(turns).where(turns.c.conversation_id == conversation_id).order_by(turns.c.id))
+    return await fetch(db, select(turns).filter_by(conversation_id=conversation_id).order_by(turns.c.id))
+
+
+async def outline(db: Connection, conversation_id: int) -> dict[int, str]:
+    """The asker of each turn of a conversation, by the turn's id and in order."""
+    query = select(turns.c.id, turns.c.asker).filter_by(conversation_id=conversation_id).order_by(turns.c.id)
+    return {row.id: row.asker for row in await db.execute(query)}
 
 
 async def leading_up(db: Connection, conversation: Conversation, before: int, limit: int) -> list[Turn]:

@@ -9,7 +9,7 @@ from strategies.context import Context
 from strategies.evidence import listed, read_pages
 from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt
 from strategies.records import Passage
-from strategies.support import Support, find_support
+from strategies.support import Support, find_support, is_about
 from strategies.survey import named_first
 
 PASSAGES = 2
@@ -52,9 +52,10 @@ class Finding:
 
 
 async def look_up(question: str, linked: list[Passage], ctx: Context) -> Finding:
-    """Try the pages that the asker `linked`, the search results, the pages behind those, and one other query."""
+    """Try `linked` pages and the user's own memory, then search results, the pages behind them, and another query."""
     reader = _Reader(question, ctx)
-    if found := await reader.read(ctx.rank(question, linked)):
+    own = (await ctx.use("recall", question)).passages if ctx.recalled else ()
+    if found := await reader.read(ctx.rank(question, [*linked, *(p for p in own if is_about(question, p))])):
         return found
     search = await ctx.use("search", question)
     results = named_first(question, search.passages)
@@ -90,7 +91,7 @@ class _Reader:
         answer = CITATION.sub("", reply.partition("\n\n")[0]).strip()
         if not answer or _UNKNOWN.search(answer):
             return None
-        if support := find_support(self._question, answer, best):
+        if support := find_support(self._question, answer, [p for p in best if is_about(self._question, p)]):
             return Finding(answer, support, tuple(self.shown))
         self.unsupported = self.unsupported or answer
         return None

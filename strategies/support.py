@@ -36,7 +36,7 @@ def sentences(text: str) -> list[str]:
 def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
     """The best sentence that holds all the numbers and names which the answer adds to the question."""
     answer = CITATION.sub("", answer)
-    asked, said, subjects = words(question), words(answer), _names(question)
+    asked, said = words(question), words(answer)
     numbers, names = _claimed_numbers(answer) - _numbers(question), _names(answer) - asked
     # With no name or number to look for, most of the answer's own words must be there.
     gist = set() if numbers or names else words(MONTH.sub("", answer)) - asked
@@ -46,9 +46,6 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
     best, best_score = None, -1.0
     for place, passage in enumerate(passages):
         title, translated = passage.source.title, _script(passage.text) != _script(answer)
-        # A passage that names nothing from the question is about something else.
-        if subjects and not translated and not subjects & words(f"{title} {passage.text}"):
-            continue
         for sentence in _windows(passage.text):
             held = words(f"{title} {sentence}")
             has_words = translated or (names <= held and 2 * len(gist & held) >= len(gist))
@@ -57,6 +54,12 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
             if has_words and numbers <= _numbers(f"{title} {sentence}") and (not best or score > best_score):
                 best, best_score = Support(passage, sentence), score
     return best
+
+
+def is_about(question: str, passage: Passage) -> bool:
+    """A passage that has none of a simple question's names is about something else."""
+    subjects = _names(question) if _script(question) == _script(passage.text) else set()
+    return not subjects or bool(subjects & (words(passage.source.title) | _names(passage.text)))
 
 
 def invents(question: str, answer: str, passages: Sequence[Passage]) -> bool:

@@ -2,9 +2,15 @@
 
 from datetime import UTC, datetime
 
+from telegram import Bot
+from telegram.error import TelegramError
+
 from askhop.agent import Agent
+from bot.telegram.incoming import Incoming
 from bot.telegram.request import Request
 from memory import people, preferences
+
+ADMINS_ACTIONS = {"stop", "forget", "erase", "delete", "drop", "automatic"}
 
 
 async def owner_invitation(agent: Agent) -> str | None:
@@ -41,3 +47,15 @@ async def refuse(request: Request) -> None:
     if request.incoming.press_id or request.preferences.get("refused") != today:
         await preferences.save(request.db, request.asker, "refused", today)
         request.tell(request.say("access.refused", id=request.asker))
+
+
+async def is_admin(bot: Bot, incoming: Incoming) -> bool:
+    """Telegram is asked only where the answer could matter. In a private chat, all is the sender's own."""
+    action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
+    if not incoming.in_group or action not in ADMINS_ACTIONS:
+        return not incoming.in_group
+    try:
+        member = await bot.get_chat_member(incoming.chat, incoming.user.id, read_timeout=5)
+    except TelegramError:
+        return False
+    return member.status in ("creator", "administrator")

@@ -49,7 +49,7 @@ async def serve(settings: Settings) -> None:
         pacer = Pacer(settings.telegram)
         queue = Queue(Worker(agent, bot, pacer).work)
         intake = Intake(agent, bot, pacer, queue)
-        stack.push_async_callback(intake.close)
+        stack.push_async_callback(agent.background.aclose)
         stack.push_async_callback(queue.close)
         async with agent.database.read() as db:
             for turn in await turns.undelivered(db):
@@ -59,7 +59,7 @@ async def serve(settings: Settings) -> None:
         print(say("start.running", link=bot.link, model=settings.model.name), flush=True)
         if code := await owner_invitation(agent):
             print(say("start.claim", link=f"{bot.link}?start={code}"), flush=True)
-        stack.callback(asyncio.create_task(_housekeeping(bot, agent)).cancel)
+        agent.background.start(_housekeeping(bot, agent))
         await poll(bot, intake.receive, settings.telegram.poll_seconds)
 
 

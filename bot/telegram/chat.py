@@ -40,7 +40,9 @@ class Post:
 
     @property
     def markup(self) -> InlineKeyboardMarkup | None:
-        rows = [[InlineKeyboardButton(label, callback_data=data) for label, data in row] for row in self.keyboard]
+        rows = [
+            [InlineKeyboardButton(label, callback_data=data) for label, data in row] for row in self.keyboard if row
+        ]
         return InlineKeyboardMarkup(rows) if rows else None
 
 
@@ -125,6 +127,19 @@ class Chat:
     async def delete(self, message_id: int) -> None:
         with suppress(BadRequest):
             await self.bot.delete_message(self.id, message_id)
+
+    async def upload(self, name: str, data: bytes, caption: Post) -> None:
+        await self.paced(
+            lambda: self.bot.send_document(
+                self.id,
+                data,
+                caption.body.text,
+                filename=name,
+                message_thread_id=self.topic,
+                reply_markup=caption.markup,
+                write_timeout=300,
+            )
+        )
 
     async def draft(self, draft_id: int, body: RichText) -> bool:
         """Show text that vanishes by itself, with a Stop button. Says whether this chat takes drafts."""

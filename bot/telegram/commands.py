@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from askhop.catalogue import Catalogue
 from bot import wording
-from bot.telegram import questions
+from bot.telegram import exporting, forgetting, history, questions, remembering
 from bot.telegram.request import Handler, Request
 from bot.telegram.richtext import RichText, join, styled
 from memory import conversations, preferences
@@ -49,6 +49,12 @@ COMMANDS: dict[str, Handler] = {
     "stop": questions.stop,
     "retry": questions.retry,
     "strategy": pick_strategy,
+    "history": history.show_list,
+    "search": history.search,
+    "export": exporting.export_command,
+    "remember": remembering.remember,
+    "memory": remembering.show_memory,
+    "forget": forgetting.forget,
     "help": show_help,
     "start": start,
 }
@@ -56,6 +62,19 @@ COMMANDS: dict[str, Handler] = {
 BUTTONS: dict[str, Handler] = {
     "retry": questions.retry,
     "strategy": pick_strategy,
+    "history": history.show_list,
+    "open": history.open_conversation,
+    "unfold": history.unfold,
+    "resume": history.resume,
+    "rename": history.rename,
+    "export": exporting.export_button,
+    "memory": remembering.show_memory,
+    "automatic": remembering.set_automatic,
+    "undo": remembering.undo,
+    "drop": remembering.drop,
+    "delete": forgetting.confirm_deletion,
+    "erase": forgetting.erase,
+    "cancel": forgetting.cancel,
 }
 
 

@@ -6,6 +6,7 @@ from typing import Any
 from telegram import Message, Update, User
 
 from bot.slash import Slash, parse_slash
+from bot.telegram.origin import Attachment
 
 # The library knows nothing of the Stop button's update, so it has to be asked for by name.
 STOPPED = "stopped_message_generation"
@@ -22,6 +23,7 @@ class Incoming:
     date: float = 0
     text: str = ""
     quoted: str = ""
+    attachment: Attachment | None = None
     slash: Slash | None = None
     press_id: str = ""
     press_data: str = ""
@@ -80,9 +82,17 @@ def _read_message(message: Message, user: User, text: str, me: User) -> Incoming
         message.date.timestamp(),
         text.removeprefix(mentions[0]).lstrip(" ,:") if mentions else text,
         message.quote.text if message.quote else _text(replied) if replied else "",
+        _attachment(message),
         slash,
         addressed=addressed,
     )
+
+
+def _attachment(message: Message) -> Attachment | None:
+    # An animation comes with a document too, for the sake of old clients.
+    if (file := message.document) and not message.animation:
+        return Attachment("document", file.file_id, file.file_name or "", file.file_size or 0)
+    return None
 
 
 def _topic(message: Message) -> int | None:

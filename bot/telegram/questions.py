@@ -1,7 +1,7 @@
 """Accepting, retrying and stopping questions."""
 
+import time
 from dataclasses import asdict, replace
-from datetime import datetime
 
 from telegram.error import TelegramError
 
@@ -17,6 +17,8 @@ async def ask(request: Request, text: str, strategy: str) -> None:
     incoming = request.incoming
     origin = _origin(request, incoming.message_id)
     origin = replace(origin, part_length=utf16_length(incoming.text), part_date=incoming.date)
+    if attachment := incoming.attachment:
+        origin = replace(origin, attachments=(attachment,))
     await _accept(request, text, incoming.quoted, strategy, origin)
 
 
@@ -24,9 +26,9 @@ async def continue_paste(request: Request) -> bool:
     """Add this message to the question before it, if the two are parts of one paste."""
     incoming = request.incoming
     mine = [turn for turn in await turns.undelivered(request.db, incoming.place) if turn.asker == request.asker]
-    if not mine or not incoming.text:
+    if not mine or not incoming.text or incoming.slash or incoming.attachment:
         return False
-    turn, origin = mine[-1], Origin(**mine[-1].origin)
+    turn, origin = mine[-1], Origin.of(mine[-1])
     # Telegram's dates are whole seconds, but unlike our clock they hold across a restart.
     if not origin.may_continue or incoming.date - origin.part_date > PASTE_SECONDS + 1:
         return False
@@ -43,21 +45,29 @@ async def retry(request: Request, data: str) -> None:
         turn = await own_turn(request, data)
     else:
         turn = await turns.latest(request.db, request.incoming.place, request.asker)
-    if turn is None:
+    if turn is None or not (turn.strategy or turn.error):
         request.tell(request.say("chat.nothing_to_retry"))
     elif await _is_underway(request, turn):
         request.tell(request.say("chat.underway"))
     else:
         await turns.change(request.db, turn.id, superseded=True)
-        await _accept(request, turn.question, turn.quoted, turn.strategy, _origin(request, turn.origin["message"]))
+        origin = replace(_origin(request, turn.origin["message"]), attachments=Origin.of(turn).attachments)
+        await _accept(request, turn.question, turn.quoted, turn.strategy, origin)
 
 
 async def stop(request: Request, _: str) -> None:
     running = await turns.undelivered(request.db, request.incoming.place)
     mine = [turn.id for turn in running if turn.asker == request.asker]
-    await turns.stop(request.db, mine)
-    request.later(lambda: request.queue.cancel(mine))
+    # An admin with nothing of their own running means the others'.
+    mine = mine or [turn.id for turn in running if request.is_admin]
+    await halt(request, mine)
     request.reply(request.say("chat.stopped" if mine else "chat.nothing_to_stop"))
+
+
+async def halt(request: Request, turn_ids: list[int]) -> None:
+    await turns.stop(request.db, turn_ids)
+    # At once and not after the commit, as the rows that these turns write to may be about to go.
+    request.queue.cancel(turn_ids)
 
 
 async def own_turn(request: Request, data: str) -> Turn | None:
@@ -91,7 +101,7 @@ async def _accept(request: Request, text: str, quoted: str, strategy: str, origi
         question=text,
         quoted=quoted,
         strategy=strategy,
-        day=datetime.now().astimezone().date().isoformat(),
+        day=request.day(time.time()),
         origin=asdict(origin),
     )
     request.submitted.append((await turns.add(request.db, question)).id)

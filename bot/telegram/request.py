@@ -2,11 +2,13 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from zoneinfo import ZoneInfo
 
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue
 from askhop.queue import Queue
-from bot.telegram.chat import Chat, Keyboard, Post, posts
+from bot.telegram.chat import Button, Chat, Keyboard, Post, posts
 from bot.telegram.incoming import Incoming
 from bot.telegram.richtext import RichText, join
 from memory.database import Connection
@@ -22,6 +24,8 @@ class Request:
     queue: Queue
     chat: Chat
     preferences: dict[str, str]
+    is_admin: bool
+    """Whether the sender may stop and delete what belongs to others in this chat."""
     submitted: list[int] = field(default_factory=list)
     effects: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
     toast: str = ""
@@ -40,6 +44,14 @@ class Request:
         return Catalogue(self.language)
 
     @property
+    def zone(self) -> tzinfo | None:
+        """None stands for this machine's time zone."""
+        return ZoneInfo(name) if (name := self.preferences.get("timezone")) else None
+
+    def day(self, timestamp: float) -> str:
+        return datetime.fromtimestamp(timestamp, self.zone).date().isoformat()
+
+    @property
     def strategy(self) -> str:
         """This person's strategy in this chat."""
         chosen = self.preferences.get(f"strategy:{self.chat.id}", "")
@@ -48,7 +60,7 @@ class Request:
         )
 
     def later(self, effect: Callable[[], Awaitable[object]]) -> None:
-        """Effects run in order after the commit. They must not use `db`."""
+        """Effects run in order after the commit, and may add others. They must not use `db`."""
         self.effects.append(effect)
 
     def reply(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
@@ -80,3 +92,14 @@ Handler = Callable[[Request, str], Awaitable[None]]
 def number(text: str) -> int:
     """An id from button data, which anyone can forge. No row has the id 0."""
     return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else 0
+
+
+def numbers(data: str, count: int) -> list[int]:
+    """Exactly so many numbers from data such as "12:3"."""
+    return [number(part) for part in [*data.split(":"), *[""] * count][:count]]
+
+
+def pager(data: str, page: int, has_more: bool) -> tuple[Button, ...]:
+    """Buttons to the pages before and after, whose data is `data` and a page number."""
+    back, forth = ("◀", f"{data}:{page - 1}"), ("▶", f"{data}:{page + 1}")
+    return (back,) * (page > 0) + (forth,) * has_more

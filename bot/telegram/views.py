@@ -27,8 +27,8 @@ def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText
 
 
 def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue) -> RichText:
-    if result.error:
-        return RichText(result.error)
+    if result.error or not result.strategy:
+        return RichText(result.error or result.answer)
     names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
     details = [
         *(styled(notice, "italic") for notice in wording.notices(result, say)),

@@ -8,10 +8,12 @@ from telegram import Bot
 
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue
+from bot.telegram.attachments import read_attachments
 from bot.telegram.chat import Chat, ChatGone, posts
 from bot.telegram.display import Display, Slot, Style
 from bot.telegram.origin import PASTE_SECONDS, Origin
 from bot.telegram.pacing import Pacer
+from bot.telegram.remembering import learn_from
 from bot.telegram.views import answer_view
 from memory import deliveries, turns
 from memory.database import StorageError
@@ -46,7 +48,7 @@ class Worker:
                 turn = await turns.get(db, turn_id)
                 if turn is None or turn.delivered:
                     return None
-                origin = Origin(**turn.origin)
+                origin = Origin.of(turn)
                 if not origin.may_continue:
                     return turn
                 if turn.question == waited_on:
@@ -72,20 +74,24 @@ class Worker:
 
         async with self.agent.database.read() as db:
             posted = await deliveries.posted(db, turn.id)
-        origin, say = Origin(**turn.origin), Catalogue(turn.language)
+        origin, say = Origin.of(turn), Catalogue(turn.language)
         chat = Chat(self.bot, self.pacer, origin.chat, origin.topic)
         style = Style(origin.display, self.agent.settings.telegram.drafts, say)
         display = Display(chat, style, origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
             tasks.create_task(display.deliver())
             animation = tasks.create_task(display.animate())
+            turn = await read_attachments(self.agent, self.bot, turn)
             result = await self.agent.answer(turn, display)
             animation.cancel()
             # A turn that was answered before a restart has emitted nothing this time.
             for step in result.steps:
                 display.step(step, result.sources)
-            keyboard = (((say("button.retry"), f"retry:{turn.id}"),),)
+            keyboard = (((say("button.retry"), f"retry:{turn.id}"),),) if result.strategy or result.error else ()
             display.finish(posts(answer_view(result, self.agent.titles, say), keyboard, reply_to=origin.message))
+        self.agent.background.start(self.agent.tidy(turn))
+        if result.strategy and result.answer:
+            self.agent.background.start(learn_from(self.agent, chat, turn))
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )

@@ -23,7 +23,8 @@ async def run_ask(settings: Settings, text: str, strategy: str | None, follow: b
         with Screen(Catalogue()) as screen:
             result = await ask_at(agent, "ask", text, strategy, screen, afresh=not follow)
         if as_json:
-            print(json.dumps({"question": text, **result.as_data()}, ensure_ascii=False, indent=2))
+            print(json.dumps({"question": text, **result.as_data()}, ensure_ascii=False, indent=2), flush=True)
         else:
             screen.finish(result, agent.titles)
+        await agent.background.finish()
     return 1 if result.error else 0

@@ -3,7 +3,11 @@
 import asyncio
 import signal
 import sys
+from collections.abc import AsyncIterator, Coroutine
 from contextlib import suppress
+from typing import Any
+
+from prompt_toolkit import PromptSession
 
 from askhop.agent import Agent, open_agent
 from askhop.catalogue import Catalogue, Failure
@@ -19,33 +23,39 @@ PLACE = "chat"
 
 async def run_chat(settings: Settings, strategy: str | None) -> None:
     say = Catalogue()
-    with suppress(ImportError):
-        import readline  # noqa: F401 - importing it gives input() line editing
     async with open_agent(settings) as agent:
         async with agent.database.read() as db:
             chosen = agent.find_strategy((await preferences.load(db, SCOPE)).get("strategy", ""))
         chat = _Chat(agent, agent.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
-        print(say("terminal.welcome", title=agent.strategies[chat.strategy].title), file=sys.stderr)
-        while (line := _read_line()) not in (None, "/quit", "/exit"):
-            task = asyncio.create_task(chat.handle(line or ""))
-            # Ctrl-C stops the answer, not the chat.
-            loop = asyncio.get_running_loop()
-            signal.signal(signal.SIGINT, lambda *_, task=task, loop=loop: loop.call_soon_threadsafe(task.cancel))
+        print(say("terminal.welcome", title=agent.titles[chat.strategy]), file=sys.stderr)
+        async for line in _lines():
             try:
-                await task
+                await _until_interrupted(chat.handle(line))
             except asyncio.CancelledError:
                 print(say("chat.stopped"))
             except Failure as failure:
                 print(failure.explain(say))
 
 
-def _read_line() -> str | None:
-    """Blocks the event loop, which has nothing to do between questions."""
-    signal.signal(signal.SIGINT, signal.default_int_handler)
+async def _lines() -> AsyncIterator[str]:
+    """What the person types. Summaries are written meanwhile."""
+    session: PromptSession[str] | None = PromptSession("\n> ") if sys.stdin.isatty() else None
+    with suppress(EOFError, KeyboardInterrupt):
+        while (line := await (session.prompt_async() if session else asyncio.to_thread(input))) not in (
+            "/quit",
+            "/exit",
+        ):
+            yield line.strip()
+
+
+async def _until_interrupted(work: Coroutine[Any, Any, None]) -> None:
+    """Ctrl-C stops the answer, not the chat."""
+    task, loop = asyncio.create_task(work), asyncio.get_running_loop()
+    before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
     try:
-        return input("\n> " if sys.stdin.isatty() else "").strip()
-    except (EOFError, KeyboardInterrupt):
-        return None
+        await task
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 class _Chat:

@@ -1,6 +1,8 @@
 import asyncio
+import os
 import sys
 from contextlib import asynccontextmanager, suppress
+from pathlib import Path
 
 import pytest
 
@@ -78,12 +80,10 @@ async def reply_to(telegram, text, **fields):
 
 
 async def start_process(*arguments, stdin=asyncio.subprocess.DEVNULL):
-    """The real `askhop` command."""
+    """The real `askhop` command: that of this environment, or the installed wheel's that TEST_COMMAND names."""
+    program = os.environ.get("TEST_COMMAND") or Path(sys.executable).with_name("askhop")
     pipe = asyncio.subprocess.PIPE
-    code = "from bot.cli import main; main()"
-    return await asyncio.create_subprocess_exec(
-        sys.executable, "-c", code, *arguments, stdin=stdin, stdout=pipe, stderr=pipe
-    )
+    return await asyncio.create_subprocess_exec(program, *arguments, stdin=stdin, stdout=pipe, stderr=pipe)
 
 
 async def command(*arguments, typed=""):

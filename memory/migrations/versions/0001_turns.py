@@ -27,16 +27,6 @@ def upgrade() -> None:
     op.create_index("conversations_by_scope", "conversations", ["scope", "updated_at"])
     op.create_index("ix_conversations_chain", "conversations", ["chain"])
     op.create_table(
-        "documents",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("scope", sa.Text(), nullable=False),
-        sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("saved_at", sa.Double(), nullable=False),
-        sa.PrimaryKeyConstraint("id"),
-        sqlite_autoincrement=True,
-    )
-    op.create_index("ix_documents_scope", "documents", ["scope"])
-    op.create_table(
         "invitations",
         sa.Column("digest", sa.Text(), nullable=False),
         sa.Column("role", sa.Text(), nullable=False),
@@ -75,17 +65,6 @@ def upgrade() -> None:
         sa.Column("received_at", sa.Double(), nullable=False),
         sa.PrimaryKeyConstraint("id"),
     )
-    op.create_table(
-        "passages",
-        sa.Column("id", sa.Integer(), nullable=False),
-        sa.Column("document_id", sa.Integer(), nullable=False),
-        sa.Column("page", sa.Integer(), nullable=False),
-        sa.Column("text", sa.Text(), nullable=False),
-        sa.ForeignKeyConstraint(["document_id"], ["documents.id"], ondelete="CASCADE"),
-        sa.PrimaryKeyConstraint("id"),
-        sqlite_autoincrement=True,
-    )
-    op.create_index("ix_passages_document_id", "passages", ["document_id"])
     op.create_table(
         "turns",
         sa.Column("id", sa.Integer(), nullable=False),
@@ -133,9 +112,24 @@ def upgrade() -> None:
     )
     op.create_index("ix_calls_made_at", "calls", ["made_at"])
     op.create_table(
+        "documents",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("turn_id", sa.Integer(), nullable=True),
+        sa.Column("saved_at", sa.Double(), nullable=False),
+        sa.ForeignKeyConstraint(["turn_id"], ["turns.id"], ondelete="SET NULL"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_documents_scope", "documents", ["scope"])
+    op.create_index("ix_documents_turn_id", "documents", ["turn_id"])
+    op.create_table(
         "facts",
         sa.Column("id", sa.Integer(), nullable=False),
         sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False),
         sa.Column("text", sa.Text(), nullable=False),
         sa.Column("turn_id", sa.Integer(), nullable=True),
         sa.Column("replaced_by", sa.Integer(), nullable=True),
@@ -156,3 +150,14 @@ def upgrade() -> None:
         sa.PrimaryKeyConstraint("turn_id", "role", "position"),
     )
     op.create_index("ix_messages_message_id", "messages", ["message_id"])
+    op.create_table(
+        "passages",
+        sa.Column("id", sa.Integer(), nullable=False),
+        sa.Column("document_id", sa.Integer(), nullable=False),
+        sa.Column("page", sa.Integer(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.ForeignKeyConstraint(["document_id"], ["documents.id"], ondelete="CASCADE"),
+        sa.PrimaryKeyConstraint("id"),
+        sqlite_autoincrement=True,
+    )
+    op.create_index("ix_passages_document_id", "passages", ["document_id"])

@@ -1,0 +1,124 @@
+"""`askhop history` and `askhop backup`: the operator's view of what is stored. They need no model or token."""
+
+import json
+import sys
+from datetime import datetime
+from pathlib import Path
+
+from askhop.catalogue import Catalogue, Failure
+from askhop.settings import Settings
+from askhop.storage import open_storage
+from bot.export import Form
+from bot.export.gathering import export_stored
+from bot.terminal.screen import printable
+from memory import conversations, erasure, search, turns
+from memory.conversations import Conversation
+from memory.database import Database
+from strategies.registry import BUILT_IN
+
+
+async def list_conversations(settings: Settings, user: str | None, limit: int, as_json: bool) -> None:
+    async with open_storage(settings, create=False) as database, database.read() as db:
+        rows = [
+            {
+                "id": c.id,
+                "date": _minute(c.updated_at),
+                "scope": c.scope,
+                "turns": len(await turns.outline(db, c.id)),
+                "title": c.title,
+            }
+            for c in await conversations.recent(db, _scope(user), limit)
+        ]
+    _print(rows, "{id:>5}  {date}  {scope:<16} {turns:>4}  {title}", "history.empty", as_json)
+
+
+async def search_turns(settings: Settings, query: str, user: str | None, limit: int, as_json: bool) -> None:
+    async with open_storage(settings, create=False) as database, database.read() as db:
+        found = await turns.by_id(db, await search.search(db, _scope(user), query, limit=limit))
+    rows = [
+        {
+            "conversation": t.conversation_id,
+            "turn": t.id,
+            "date": t.day,
+            "scope": t.scope,
+            "text": search.snippet(f"{t.question} — {t.answer}", query, 120)[0],
+        }
+        for t in found
+    ]
+    _print(rows, "{conversation:>5}  {date}  {scope:<16} {text}", "history.no_match", as_json)
+
+
+async def export(
+    settings: Settings, conversation_id: int | None, user: str | None, form: Form, file: Path | None
+) -> None:
+    titles = {strategy.name: strategy.title for strategy in BUILT_IN}
+    async with open_storage(settings, create=False) as database:
+        what = _scope(user) if conversation_id is None else await _conversation(database, conversation_id)
+        data = await export_stored(database, what, form, titles, Catalogue())
+    _write(data, file)
+
+
+async def delete(settings: Settings, conversation_id: int) -> None:
+    async with open_storage(settings, create=False) as database:
+        conversation = await _conversation(database, conversation_id)
+        async with database.write() as db:
+            await erasure.delete_conversation(db, conversation)
+        await erasure.scrub(database)
+    print(Catalogue()("history.deleted"))
+
+
+async def backup(settings: Settings, file: Path | None, as_json: bool) -> None:
+    async with open_storage(settings, create=False) as database:
+        file = _new_private_file(file or Path())
+        try:
+            await database.copy(file)
+        except BaseException:
+            file.unlink()
+            raise
+    print(json.dumps({"file": str(file)}) if as_json else Catalogue()("history.backed_up", file=file))
+
+
+def _new_private_file(path: Path) -> Path:
+    file = path / f"askhop-{datetime.now().astimezone():%Y%m%d-%H%M%S}.db" if path.is_dir() else path
+    try:
+        file.touch(mode=0o600, exist_ok=False)
+    except FileExistsError:
+        raise Failure("file_exists", file=file) from None
+    except OSError as error:
+        raise Failure("write", file=file, cause=error.strerror) from None
+    return file
+
+
+async def _conversation(database: Database, conversation_id: int) -> Conversation:
+    async with database.read() as db:
+        if conversation := await conversations.get(db, conversation_id):
+            return conversation
+    raise Failure("no_conversation", id=conversation_id)
+
+
+def _scope(user: str | None) -> str | None:
+    """A Telegram id names a person or, if negative, a group."""
+    if user and user.lstrip("-").isdecimal():
+        return f"group:{user}" if user.startswith("-") else f"user:{user}"
+    return user
+
+
+def _minute(timestamp: float) -> str:
+    return f"{datetime.fromtimestamp(timestamp).astimezone():%Y-%m-%d %H:%M}"
+
+
+def _print(rows: list[dict[str, object]], line: str, if_empty: str, as_json: bool) -> None:
+    if as_json:
+        print(json.dumps(rows, ensure_ascii=False, indent=2))
+    else:
+        print(printable("\n".join(line.format(**row) for row in rows)) or Catalogue()(if_empty))
+
+
+def _write(data: bytes, file: Path | None) -> None:
+    if file is None:
+        sys.stdout.write(printable(data.decode()))
+        return
+    try:
+        file.write_bytes(data)
+    except OSError as error:
+        raise Failure("write", file=file, cause=error.strerror) from None

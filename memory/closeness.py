@@ -1,0 +1,52 @@
+"""Compares a query's vector with stored ones, on a scale that depends little on the model."""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float32]
+
+# With fewer vectors than this, their median says nothing about how alike unrelated texts are.
+ENOUGH_FOR_A_BASELINE = 8
+SHARED_DIRECTIONS, VECTORS_PER_DIRECTION = 3, 100
+SAMPLE, BLOCK = 500, 512
+
+
+def closest(packed: bytes, query: Sequence[float], limit: int) -> dict[int, float]:
+    """The positions of the closest vectors, and their closeness."""
+    stored = np.frombuffer(packed, np.uint8).reshape(-1, len(query))
+    shared = _shared_directions(stored)
+    asked = np.array(query, np.float32)
+    asked = _unit(asked - shared @ (asked @ shared))
+    # A block at a time stays in the processor's cache.
+    cosines = np.concatenate([_cosines(stored[i : i + BLOCK], asked, shared) for i in range(0, len(stored), BLOCK)])
+    # Unrelated texts are 0.1 alike to one model and 0.7 to another.
+    baseline = min(float(np.median(cosines)), 0.9) if len(stored) >= ENOUGH_FOR_A_BASELINE else 0
+    return {int(i): (float(cosines[i]) - baseline) / (1 - baseline) for i in np.argsort(-cosines)[:limit]}
+
+
+def _shared_directions(stored: NDArray[np.uint8]) -> Floats:
+    """The first principal components: the names and the tone that all of a scope's texts have, like stop words.
+
+    They are left out of the comparison.
+    """
+    sample = _unit(_unpacked(stored[:: 1 + len(stored) // SAMPLE]))
+    directions = sample[: min(SHARED_DIRECTIONS, len(stored) // VECTORS_PER_DIRECTION)].T
+    for _ in range(8):
+        directions = np.linalg.qr(sample.T @ (sample @ directions))[0].astype(np.float32)
+    return directions
+
+
+def _cosines(block: NDArray[np.uint8], asked: Floats, shared: Floats) -> Floats:
+    rows = _unpacked(block)
+    squared_lengths = np.einsum("ij,ij->i", rows, rows) - np.square(rows @ shared).sum(axis=1)
+    return np.asarray(rows @ asked / np.sqrt(np.maximum(squared_lengths, 1)))
+
+
+def _unpacked(rows: NDArray[np.uint8]) -> Floats:
+    return np.subtract(rows, 128, dtype=np.float32)
+
+
+def _unit(rows: Floats) -> Floats:
+    return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9))

@@ -1,0 +1,82 @@
+"""The knowledge base: files that people sent, as passages with their page numbers."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+from sqlalchemy import Select, delete, insert, select, update
+
+from memory import index
+from memory.database import Connection
+from memory.schema import documents, passages, turns
+from memory.turns import Turn
+from memory.withholding import withhold_turns
+
+
+@dataclass(frozen=True)
+class Document:
+    id: int
+    scope: str
+    author: str
+    name: str
+    turn_id: int | None
+    saved_at: float
+
+
+@dataclass(frozen=True)
+class Excerpt:
+    id: int
+    name: str
+    page: int
+    """0 in a format that has no pages."""
+    text: str
+    saved_at: float
+
+
+async def add(db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, str]]) -> None:
+    """Store the (page, text) passages of the file that came with a turn. It replaces a file of the same name."""
+    for old in await of_scope(db, turn.scope):
+        if old.name == name:
+            await remove(db, old)
+    now = time.time()
+    row = {"scope": turn.scope, "author": turn.asker, "name": name, "turn_id": turn.id, "saved_at": now}
+    document_id = (await db.execute(insert(documents).returning(documents.c.id), row)).scalar_one()
+    await db.execute(
+        insert(passages), [{"document_id": document_id, "page": page, "text": text} for page, text in parts]
+    )
+    stored = await contents(db, document_id)
+    await index.add(
+        db, [index.Entry(turn.scope, "passage", p.id, document_id, "", now, f"{name} {p.text}") for p in stored]
+    )
+
+
+async def remove(db: Connection, document: Document) -> None:
+    await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
+    await db.execute(delete(documents).filter_by(id=document.id))
+    if document.turn_id:
+        # That turn quotes the file's opening.
+        await db.execute(update(turns).filter_by(id=document.turn_id).values(quoted=""))
+        await withhold_turns(db, [document.turn_id])
+
+
+async def of_scope(db: Connection, scope: str) -> list[Document]:
+    """Newest first."""
+    rows = await db.execute(select(documents).filter_by(scope=scope).order_by(documents.c.id.desc()))
+    return [Document(**row) for row in rows.mappings()]
+
+
+async def contents(db: Connection, document_id: int) -> list[Excerpt]:
+    return await _fetch(db, _EXCERPTS.where(passages.c.document_id == document_id).order_by(passages.c.id))
+
+
+async def excerpts(db: Connection, passage_ids: list[int]) -> list[Excerpt]:
+    return await _fetch(db, _EXCERPTS.where(passages.c.id.in_(passage_ids)))
+
+
+_EXCERPTS = select(passages.c.id, documents.c.name, passages.c.page, passages.c.text, documents.c.saved_at).join(
+    documents
+)
+
+
+async def _fetch(db: Connection, query: Select[int, str, int, str, float]) -> list[Excerpt]:
+    return [Excerpt(*row) for row in await db.execute(query)]

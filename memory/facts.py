@@ -1,0 +1,61 @@
+"""Facts about a person or a group, in their own words."""
+
+import time
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field
+
+from sqlalchemy import delete, insert, select, update
+
+from memory.database import Connection
+from memory.schema import facts
+from memory.withholding import key_terms, withhold
+
+MAX_LENGTH = 500
+MAX_FACTS = 1000
+
+
+@dataclass(frozen=True)
+class Fact:
+    scope: str
+    author: str
+    text: str
+    turn_id: int | None = None
+    """The turn that it was drawn from, if it was not dictated."""
+    replaced_by: int | None = None
+    """A replaced fact is kept out of sight, so that its replacement can be undone."""
+    saved_at: float = field(default_factory=time.time)
+    id: int = 0
+
+
+async def known(db: Connection, scope: str) -> list[Fact]:
+    """The facts in force, newest first."""
+    rows = await db.execute(select(facts).filter_by(scope=scope, replaced_by=None).order_by(facts.c.id.desc()))
+    return [Fact(**row) for row in rows.mappings()]
+
+
+async def add(db: Connection, fact: Fact) -> Fact:
+    values = {name: value for name, value in asdict(fact).items() if name != "id"}
+    return Fact(**values, id=(await db.execute(insert(facts).returning(facts.c.id), values)).scalar_one())
+
+
+async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
+    for fact in old:
+        await db.execute(update(facts).filter_by(id=fact.id).values(replaced_by=new.id))
+        await withhold(db, fact.scope, key_terms(fact.text) - key_terms(new.text), fact.turn_id, sparing=new.turn_id)
+
+
+async def forget(db: Connection, fact: Fact) -> None:
+    """Delete a fact and its earlier versions, and keep the turns that state it from every model."""
+    doomed = [fact.id]
+    while doomed:
+        await db.execute(delete(facts).where(facts.c.id.in_(doomed)))
+        doomed = list(
+            await db.scalars(select(facts.c.id).where(facts.c.scope == fact.scope, facts.c.replaced_by.in_(doomed)))
+        )
+    await withhold(db, fact.scope, key_terms(fact.text), fact.turn_id)
+
+
+async def undo(db: Connection, fact: Fact) -> None:
+    """Forget a fact, and bring back what it replaced."""
+    await db.execute(update(facts).filter_by(scope=fact.scope, replaced_by=fact.id).values(replaced_by=None))
+    await forget(db, fact)
