@@ -22,9 +22,9 @@ from memory.vectors import Vector
 
 MAX_TERMS, CANDIDATES = 12, 100
 # To count at all, an entry scores this share of the weight of the question's terms, or is this close in meaning.
-MIN_MATCH, MIN_CLOSENESS = 0.07, 0.15
+MIN_MATCH, MIN_CLOSENESS = 0.05, 0.15
 # The closest meaning counts this much, where the best match of terms counts 1.
-MEANING = 1.0
+MEANING = 0.6
 # The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
 LENT = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
 SITTING = 0.25

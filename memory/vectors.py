@@ -1,18 +1,14 @@
 """The entries' embeddings. Each is stored at a byte a dimension, and a query compares all of its scope's."""
 
-import math
-from array import array
+import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import delete, func, insert, select, update
+from sqlalchemy import LargeBinary, Text, cast, delete, func, insert, select, update
 
 from memory.database import Connection
 from memory.index import entries, scope_ids, vectors
 from memory.schema import facts, passages, turns
-
-# With fewer vectors than this, their median says nothing about how alike unrelated texts are.
-ENOUGH_FOR_A_BASELINE = 8
 
 
 @dataclass(frozen=True)
@@ -48,27 +44,23 @@ async def save(db: Connection, model: str, by_entry: dict[int, Sequence[float]])
 
 async def nearest(db: Connection, scope: str, vector: Vector, limit: int) -> dict[int, float]:
     """The closest entries' ids and closeness: 1 for the same meaning, 0 for no closer than most."""
-    import numpy as np
-
     comparable = vectors.c.model == vector.model, func.length(vectors.c.vector) == len(vector.values)
-    query = select(vectors.c.entry_id, vectors.c.vector).where(vectors.c.scope_id.in_(scope_ids(scope)), *comparable)
-    rows = (await db.execute(query)).all()
-    if not rows:
+    # Joined by the database, since a row for each vector takes longer to fetch than to compare.
+    joined = select(
+        func.aggregate_strings(cast(vectors.c.entry_id, Text), " "),
+        cast(func.aggregate_strings(vectors.c.vector, ""), LargeBinary),
+    )
+    ids, packed = (await db.execute(joined.where(vectors.c.scope_id.in_(scope_ids(scope)), *comparable))).one()
+    if not ids:
         return {}
-    ids, packed = zip(*rows, strict=True)
-    stored = np.frombuffer(b"".join(packed), np.int8).reshape(len(rows), -1)
-    asked = np.array(vector.values, np.float32)
-    cosines = np.einsum("ij,j->i", stored, asked / (np.linalg.norm(asked) * _scale(len(asked)) or 1))
-    # Unrelated texts are 0.1 alike to one model and 0.7 to another.
-    baseline = min(float(np.median(cosines)), 0.9) if len(rows) >= ENOUGH_FOR_A_BASELINE else 0
-    return {ids[i]: (float(cosines[i]) - baseline) / (1 - baseline) for i in np.argsort(-cosines)[:limit]}
+    from memory import closeness  # It imports numpy.
+
+    listed = ids.split()
+    found = await asyncio.to_thread(closeness.closest, packed, vector.values, limit)
+    return {int(listed[position]): close for position, close in found.items()}
 
 
 def _packed(values: Sequence[float]) -> bytes:
-    factor = _scale(len(values)) / (math.hypot(*values) or 1)
-    return array("b", [max(-127, min(127, round(value * factor))) for value in values]).tobytes()
-
-
-def _scale(dimensions: int) -> float:
-    """The length that vectors are stored at. It leaves room for a value sixteen times the usual size."""
-    return max(127, 8 * math.sqrt(dimensions))
+    """Only the direction matters. 128 stands for zero."""
+    factor = 127 / max(map(abs, values))
+    return bytes(128 + round(value * factor) for value in values)
