@@ -35,7 +35,8 @@ def main(raw_query):
 
 EXAMPLES = example(
     "Question: What is my change from $50 for 12 pens at $3?",
-    '{"raw_query": "What is my change?", "analysis": "Cost and change; arithmetic; one price.", '
+    '{"raw_query": "What is my change from $50 for 12 pens at $3?", '
+    '"analysis": "Cost and change; arithmetic; one price.", '
     '"expert": "A cashier, quick with prices", "expert_query": "Find the balance due.", '
     '"expert_analysis": "I need the cost, then the change.", "actions": ['
     '{"action": "The cost is 12 * 3 = 36.", "check": "Right: 36 / 3 = 12."}, '

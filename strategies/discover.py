@@ -39,15 +39,15 @@ Do not solve the task. Reword each module to suit tasks of this kind, a line eac
 Name a tool where one is needed. Write in the language of the question. Tools:
 """
 IMPLEMENT = f"""\
-Do not solve anything. Turn the modules into a JSON object whose keys are the steps, ending with "{FINAL}". \
-Leave each value empty, or write "tool[]" where a module names a tool."""
+Do not solve anything. Turn the modules into a JSON object whose keys are their steps, in their own words, \
+and then "{FINAL}". Leave each value empty, or write "tool[]" where a module names a tool."""
 FILL = f"""\
 Solve the task by filling in the JSON structure, key by key. Where a value is "tool[]", write the tool's \
 input in the brackets to get its result. Reply with JSON only, in the language of the question. {DATA_ONLY}"""
 
 _TASK = "Question: What is my change from $50 for 12 pens at $3?"
 _ADAPTED = "- List the amounts given.\n- Work out each quantity in turn."
-_STRUCTURE = f'{{"amounts given": "", "each quantity in turn": "", "{FINAL}": ""}}'
+_STRUCTURE = f'{{"List the amounts given": "", "Work out each quantity in turn": "", "{FINAL}": ""}}'
 SELECT_EXAMPLES = example(
     "Question: Ann is older than Bo, who is older than Cy. Who is youngest?",
     "Kind: ordering puzzle\nModules: 24, 38",
@@ -55,10 +55,10 @@ SELECT_EXAMPLES = example(
     "Kind: arithmetic word problem\nModules: 1, 2",
 )
 ADAPT_EXAMPLES = example(f"{_TASK}\n\nModules:\n- {MODULES[0]}\n- {MODULES[1]}", _ADAPTED)
-IMPLEMENT_EXAMPLES = example(_ADAPTED, _STRUCTURE)
+IMPLEMENT_EXAMPLES = example(f"Modules:\n{_ADAPTED}", _STRUCTURE)
 FILL_EXAMPLES = example(
     f"{_TASK}\n\nStructure: {_STRUCTURE}",
-    '{"amounts given": "12 pens, $3 each, $50 paid", "each quantity in turn": '
+    '{"List the amounts given": "12 pens, $3 each, $50 paid", "Work out each quantity in turn": '
     f'"The cost is 12 * 3 = 36. The change is 50 - 36 = 14.", "{FINAL}": "$14"}}',
 )
 
@@ -84,7 +84,7 @@ async def run(question: str, ctx: Context) -> Answer:
     request = prompt(ADAPT + tool_list(ctx), f"{task}\n\nModules:\n{chosen}", ADAPT_EXAMPLES)
     adapted = await ctx.ask(request, max_tokens=250) or chosen
     ctx.emit(replace(step, result=adapted, status="done"))
-    reply = await ctx.ask(prompt(IMPLEMENT, adapted, IMPLEMENT_EXAMPLES), max_tokens=350)
+    reply = await ctx.ask(prompt(IMPLEMENT, f"Modules:\n{adapted}", IMPLEMENT_EXAMPLES), max_tokens=350)
     structure = parse_structure(reply, ctx)
     if list(structure) == [FINAL]:
         return await conclude(question, ctx)

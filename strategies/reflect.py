@@ -21,8 +21,8 @@ or "Verdict: good" if nothing that matters should change. \
 Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
 
 REFLECT_EXAMPLES = example(
-    "Question: What is my change from $50 for 12 pens at $3?\n\nDraft: 12 * 3 = 36, so $36.",
-    "Critique: 36 is the cost, but the question asks for the change, 50 - 36.\nVerdict: revise",
+    "Question: Name three primes.\n\nDraft: 2, 3 and 9.",
+    "Critique: 2 and 3 are primes, but 9 is 3 * 3.\nVerdict: revise",
     "Question: How many days are in 3 weeks?\n\nDraft: 3 * 7 = 21 days.",
     "Critique: A week has 7 days, and 3 * 7 is 21. That is what was asked.\nVerdict: good",
 )
