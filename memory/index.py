@@ -123,7 +123,7 @@ async def add(db: Connection, new: Iterable[Entry]) -> None:
             insert(entries).returning(entries.c.ref, entries.c.id),
             [row | shared | {"withheld": row["ref"] in withheld} for row in rows],
         )
-        ids = dict(stored.all())
+        ids = {row.ref: row.id for row in stored}
         await _post(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
 
 

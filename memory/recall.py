@@ -21,8 +21,8 @@ from memory.terms import terms
 from memory.vectors import Vector
 
 MAX_TERMS, CANDIDATES = 12, 100
-# To count at all, an entry scores this share of the weight of the question's terms, or is this close in meaning.
-MIN_MATCH, MIN_CLOSENESS = 0.05, 0.15
+# A match of terms has this share of the question's weight. Meaning alone finds nothing unless something is this close.
+MIN_MATCH, MIN_CLOSENESS = 0.05, 0.25
 # The closest meaning counts this much, where the best match of terms counts 1.
 MEANING = 0.6
 # The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
@@ -124,7 +124,7 @@ async def _by_terms(
 def _add_meaning(matches: Matches, nearest: dict[int, float]) -> None:
     closest = max(nearest.values(), default=1)
     for id_, closeness in nearest.items():
-        if closeness > (0 if id_ in matches else MIN_CLOSENESS):
+        if (id_ in matches and closeness > 0) or (closest >= MIN_CLOSENESS and closeness >= closest / 2):
             matches.setdefault(id_, {})["(meaning)"] = MEANING * closeness / closest
 
 
