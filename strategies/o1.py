@@ -34,6 +34,7 @@ ANALYSE = "{question}\n\nAnalyse it without solving. Its kind is one of: {kinds}
 EXPERT = "Take on an expert. Restate and analyse it, without solving. Method: {template}"
 NEXT = "Is it solved? If not, do one very small step."
 REDO = 'The step "{action}" gave "{result}" and is undone, because: {reason}\nDo it correctly, or another step.'
+REPEATED = 'The steps have reached "{result}". If that is the answer, write "Solved: yes". If not, go on.'
 CHECK = "Check that step."
 INFER = "Infer the answer from the steps, and write it for the asker."
 
@@ -97,7 +98,11 @@ def parse(reply: str) -> Action | None:
 
 
 def is_solved(reply: str) -> bool:
-    return LABELS.text(reply, "solved").strip("*_ ").casefold().startswith(("yes", "true", "是", "已"))
+    if solved := LABELS.text(reply, "solved"):
+        return solved.strip("*_ ").casefold().startswith(("yes", "true", "是", "已"))
+    # Asked whether a result is the answer, a small model may reply in the form of a check.
+    checked = LABELS.first(reply, "verdict") and not LABELS.first(reply, "action")
+    return bool(checked and parse_verdict(reply).passed)
 
 
 async def run(question: str, ctx: Context) -> Answer:
@@ -116,6 +121,9 @@ async def run(question: str, ctx: Context) -> Answer:
         tried[action.action, action.result] += 1
         if tried[action.action, action.result] == 3:
             break
+        if Message("assistant", str(action)) in messages:
+            request = REPEATED.format(result=action.result)
+            continue
         step = ctx.emit(Step("small_step", _paragraphs(action.action, action.summary), action.result))
         if step.result != action.result:
             # The person has corrected the result: the old working goes, and no check overrules them.

@@ -56,8 +56,16 @@ async def test_only_the_first_of_several_steps_is_taken():
 
 
 async def test_the_same_step_three_times_gives_a_partial_answer():
-    ctx = ScriptedContext(ANALYSIS, EXPERT, step(56), PASS, step(56), PASS, step(56), "56")
+    ctx = ScriptedContext(ANALYSIS, EXPERT, step(56), PASS, step(56), step(56), "56")
     assert (await o1.run(QUESTION, ctx)).partial
+    assert ctx.prompts[5].endswith(o1.REPEATED.format(result=56))
+    assert len(ctx.steps) == 4
+
+
+async def test_a_repeated_result_that_the_model_confirms_is_the_solution():
+    ctx = ScriptedContext(ANALYSIS, EXPERT, step(56), PASS, step(56), PASS, "56")
+    answer = await o1.run(QUESTION, ctx)
+    assert (answer.text, answer.partial, answer.fallback) == ("56", False, False)
 
 
 async def test_it_carries_on_from_a_corrected_result():
