@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import aclosing, asynccontextmanager, nullcontext, suppress
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
@@ -10,12 +10,14 @@ from askhop import runner
 from askhop.background import Background
 from askhop.budget import Budget
 from askhop.catalogue import Catalogue, Failure
+from askhop.compare import comparison
 from askhop.context import TurnContext
 from askhop.embeddings import Embedder, open_embedder
 from askhop.extensions import Extensions, load_extensions
 from askhop.journal import Journal
 from askhop.language import language_of
 from askhop.learning import Learnt, learn
+from askhop.metering import DailyLimit, Metered
 from askhop.model import Model
 from askhop.recall import Recall
 from askhop.recollection import Recollection, recollect
@@ -39,6 +41,7 @@ class Agent:
     settings: Settings
     database: Database
     model: Model
+    other_models: dict[str, Model]
     tools: Callable[[str], list[Tool]]
     extensions: Extensions
     embedder: Embedder | None
@@ -63,6 +66,11 @@ class Agent:
     def find_strategy(self, name: str) -> Strategy | None:
         return next((s for s in self.strategies.values() if _plain(s.name) == _plain(name)), None)
 
+    def metered(self, asker: str, choice: str) -> Metered:
+        """`choice` is a key of the settings' [models]. Any other stands for the main model."""
+        models = dict.fromkeys([self.other_models.get(choice, self.model), self.model, *self.other_models.values()])
+        return Metered(list(models), self.database, self.settings.limits, asker)
+
     async def answer(self, turn: Turn, sink: Sink) -> Result:
         """Run a pending turn and store its result. After a crash, call it again: finished calls are not repeated."""
         if turn.status != "pending":
@@ -78,19 +86,25 @@ class Agent:
             await index.add(db, [index.entry_of(replace(turn, answer=result.answer))])
             if result.error:
                 await index.withhold(db, "turn", [turn.id])
+            else:
+                for replaced in turn.options.get("replaces", []):
+                    await turns.change(db, replaced, superseded=True)
         return result
 
     async def tidy(self, turn: Turn) -> None:
         """Bring the summary and the vectors up to date. Call it once the answer is sent, and do not wait for it."""
         async with self._tidying.setdefault(turn.scope, asyncio.Lock()):
-            await summarize(self.database, self.model, turn)
+            with suppress(DailyLimit):
+                await summarize(self.database, self.metered(turn.asker, turn.model), turn)
         if self.embedder:
             await self.embedder.catch_up(self.database)
 
     async def learn(self, turn: Turn) -> list[Learnt]:
         # In order, so that a later fact replaces an earlier one.
         async with self._tidying.setdefault(turn.scope, asyncio.Lock()):
-            return await learn(self.database, self.model, turn)
+            with suppress(DailyLimit):
+                return await learn(self.database, self.metered(turn.asker, turn.model), turn)
+        return []
 
     async def _attempt(self, turn: Turn, sink: Sink) -> Result:
         async with self.database.write() as db:
@@ -99,13 +113,11 @@ class Agent:
         recall = Recall(self.database, self.embedder, turn)
         tools = [*self.tools(language_of(turn.question)), recall.tool, *self.extensions.tools]
         toolkit = Toolkit(tools, self.settings.tools.timeout, unlisted=[recall.document_tool])
-        budget = Budget(self.settings.budget)
-        ctx = TurnContext(turn, self.model, toolkit, self.database, journal, budget, sink, self.extensions.additions)
-        # The operator may have removed a strategy since the question was accepted.
-        strategy = self.strategies.get(turn.strategy) or self.strategy(self.settings.chat.strategy)
+        budget, model = Budget(self.settings.budget), self.metered(turn.asker, turn.model)
+        ctx = TurnContext(turn, model, toolkit, self.database, journal, budget, sink, self.extensions.additions)
         try:
-            ctx.past = await journal.once("memory", Recollection, lambda: recollect(recall, turn, self.model.context))
-            return await runner.run(strategy, ctx)
+            ctx.past = await journal.once("memory", Recollection, lambda: recollect(recall, turn, model.context))
+            return await runner.run(self._strategy_of(ctx), ctx)
         except (asyncio.CancelledError, StorageError):
             # A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us.
             work = runner.so_far(ctx, "pending").as_data()
@@ -115,19 +127,27 @@ class Agent:
                     await turns.change(db, turn.id, attempts=turn.attempts, **work)
             raise
 
+    def _strategy_of(self, ctx: TurnContext) -> Strategy:
+        # The operator may have removed a strategy since the question was accepted.
+        default = self.strategy(self.settings.chat.strategy)
+        if compared := ctx.turn.options.get("compared"):
+            return comparison([self.strategies.get(name, default) for name in compared], ctx, self.settings.budget)
+        return self.strategies.get(ctx.turn.strategy, default)
+
 
 @asynccontextmanager
 async def open_agent(settings: Settings) -> AsyncIterator[Agent]:
     extensions = load_extensions(settings)
-    model = Model(settings.model)
-    async with (
-        model.client,
-        open_storage(settings) as database,
-        open_tools(settings) as tools,
-        open_embedder(settings) as embedder,
-        aclosing(Background()) as background,
-    ):
-        agent = Agent(settings, database, model, tools, extensions, embedder, background)
+    async with AsyncExitStack() as stack:
+        models = {}
+        for key, model in {"": settings.model, **settings.models}.items():
+            models[key] = Model(model, settings.key_variable(model.base_url, model.api_key_variable))
+            await stack.enter_async_context(models[key].client)
+        database = await stack.enter_async_context(open_storage(settings))
+        tools = await stack.enter_async_context(open_tools(settings))
+        embedder = await stack.enter_async_context(open_embedder(settings))
+        background = await stack.enter_async_context(aclosing(Background()))
+        agent = Agent(settings, database, models.pop(""), models, tools, extensions, embedder, background)
         if not agent.find_strategy(settings.chat.strategy):
             cause = Catalogue()("setting.strategy", known=", ".join(agent.strategies))
             raise Failure("setting", key="chat.strategy", cause=cause)

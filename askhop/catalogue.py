@@ -1,5 +1,7 @@
 """Every string that people read, by language. A language is one file in locales/."""
 
+import os
+import re
 import tomllib
 from functools import cache
 from pathlib import Path
@@ -21,9 +23,12 @@ def strings(language: str) -> dict[str, str]:
 class Catalogue:
     """Call it with a key to get plain text in its language, or else in English."""
 
-    def __init__(self, language: str = "en") -> None:
-        base = language.lower().partition("-")[0]
-        self._own = strings(base if base in languages() else "en")
+    def __init__(self, language: str = "") -> None:
+        """With no language, that of this machine's locale."""
+        language = language or os.environ.get("LC_ALL") or os.environ.get("LANG", "")
+        base = re.split("[-_.]", language.lower())[0]
+        self.language = base if base in languages() else "en"
+        self._own = strings(self.language)
 
     def get(self, key: str, default: str = "") -> str:
         return self._own.get(key) or strings("en").get(key, default)

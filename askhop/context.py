@@ -7,9 +7,11 @@ from typing import Any
 
 from askhop import ranking
 from askhop.budget import Budget
+from askhop.catalogue import Catalogue
 from askhop.journal import Journal
 from askhop.loose_json import parse_json
-from askhop.model import Model, Reply
+from askhop.metering import Metered
+from askhop.model import Reply
 from askhop.recollection import Recollection
 from askhop.result import Sink
 from askhop.tools.choice import Toolkit
@@ -24,7 +26,7 @@ NOTES_FOUND = 3
 @dataclass
 class TurnContext:
     turn: Turn
-    model: Model
+    model: Metered
     toolkit: Toolkit
     database: Database
     journal: Journal
@@ -36,6 +38,7 @@ class TurnContext:
     sources: list[Source] = field(default_factory=list)
     cut_short: bool = False
     """The last reply that could be the answer ran into the cap on output."""
+    stand_in: bool = False
 
     @property
     def history(self) -> Sequence[Message]:
@@ -63,6 +66,7 @@ class TurnContext:
             ("model", dated, max_tokens), Reply, lambda: self.model.complete(dated, max_tokens, stop, watch)
         )
         self.budget.end_call(reply)
+        self.stand_in |= reply.stand_in
         if max_tokens is None:
             self.cut_short = reply.cut_short
         if watch:
@@ -77,6 +81,9 @@ class TurnContext:
         if not step.number:
             step = replace(step, number=len(self.steps) + 1)
             self.sink.preview("")
+        if step.status != "running" and (told := self.turn.options.get("corrections", {}).get(str(step.number))):
+            source = Source(Catalogue(self.turn.language)("correction.source"))
+            step = replace(step, result=told, sources=(source,), quote="", status="corrected")
         self.steps[step.number - 1 : step.number] = [step]
         for source in step.sources:
             self.cite(source)

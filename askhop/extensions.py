@@ -4,6 +4,7 @@ import importlib
 import re
 import sys
 from dataclasses import dataclass
+from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -56,9 +57,15 @@ def _offered(name: str, settings: Settings) -> list[Strategy | Tool]:
 def _import(name: str, settings: Settings) -> ModuleType:
     """A .py file, or the name of a module that is installed or lies beside config.toml."""
     file = settings.path(name)
-    folder, module = (file.parent, file.stem) if file.suffix == ".py" else (settings.path(""), name)
-    sys.path.append(str(folder))
-    return importlib.import_module(module)
+    sys.path.append(str(file.parent))
+    if file.suffix != ".py":
+        return importlib.import_module(name)
+    # Under a name of our own, so that a calendar.py is not mistaken for Python's.
+    loader = SourceFileLoader(f"askhop_extension_{file.stem}", str(file))
+    module = sys.modules[loader.name] = ModuleType(loader.name)
+    module.__file__ = loader.path
+    loader.exec_module(module)
+    return module
 
 
 def _entries(kind: str, file: Path) -> list[str]:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from askhop import ranking
 from askhop.context import with_date
 from askhop.language import language_of
-from askhop.model import Model
+from askhop.metering import Metered
 from memory import facts, turns
 from memory.database import Database
 from memory.facts import Fact
@@ -60,7 +60,7 @@ class Learnt:
     replaced: list[Fact]
 
 
-async def learn(database: Database, model: Model, turn: Turn) -> list[Learnt]:
+async def learn(database: Database, model: Metered, turn: Turn) -> list[Learnt]:
     if not _may_hold_facts(turn.question):
         return []
     messages = with_date(prompt(EXTRACT, f"Message: {turn.question}", EXTRACT_EXAMPLES), turn.day)
@@ -79,7 +79,7 @@ async def learn(database: Database, model: Model, turn: Turn) -> list[Learnt]:
     return learnt
 
 
-async def replace_outdated(database: Database, model: Model, new: Fact, day: str) -> list[Fact]:
+async def replace_outdated(database: Database, model: Metered, new: Fact, day: str) -> list[Fact]:
     """Let a new fact replace those of the same person that it contradicts, and return them."""
     async with database.read() as db:
         known = await facts.known(db, new.scope)

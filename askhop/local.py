@@ -5,11 +5,11 @@ from datetime import datetime
 from pathlib import Path
 
 from askhop.agent import Agent, open_agent
-from askhop.catalogue import Failure
+from askhop.catalogue import Catalogue, Failure
 from askhop.result import Result, Silent, Sink
 from askhop.settings import load_settings
 from memory import conversations, turns
-from memory.turns import Question
+from memory.turns import Question, Turn
 
 SCOPE = "terminal"
 
@@ -21,7 +21,14 @@ async def ask(question: str, *, strategy: str | None = None, config: str | Path 
 
 
 async def ask_at(
-    agent: Agent, place: str, text: str, strategy: str | None, sink: Sink, *, afresh: bool = False
+    agent: Agent,
+    place: str,
+    text: str,
+    strategy: str | None,
+    sink: Sink,
+    *,
+    afresh: bool = False,
+    again: Turn | None = None,
 ) -> Result:
     if not text.strip():
         raise Failure("empty_question")
@@ -29,9 +36,11 @@ async def ask_at(
         scope=SCOPE,
         place=place,
         asker=SCOPE,
+        language=Catalogue().language,
         question=text.strip().encode(errors="replace").decode(),
         strategy=agent.strategy(strategy or agent.settings.chat.strategy).name,
         day=datetime.now().astimezone().date().isoformat(),
+        options=again.as_replaced if again else {},
     )
     async with agent.database.write() as db:
         if afresh:

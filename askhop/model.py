@@ -34,6 +34,8 @@ class Reply:
     input_tokens: int
     output_tokens: int
     cut_short: bool = False
+    stand_in: bool = False
+    """The model that was asked for is down, and another one wrote this."""
 
 
 @dataclass
@@ -70,19 +72,21 @@ class _Stream:
         return visible(whole.replace("\0", ""), already_open=already_open)
 
 
-def connect(settings: ModelSettings) -> openai.AsyncOpenAI:
-    key = secret("OPENAI_API_KEY")
-    # Servers on plain HTTP are local ones, which take any key.
-    if not key and settings.base_url.startswith("https://"):
-        raise Failure("no_key")
+def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenAI:
+    key = secret(key_variable)
+    if required and not key:
+        raise Failure("no_key" if key_variable == "OPENAI_API_KEY" else "no_other_key", variable=key_variable)
     timeout = openai.Timeout(None, connect=10)
-    return openai.AsyncOpenAI(api_key=key or "none", base_url=settings.base_url, max_retries=0, timeout=timeout)
+    return openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=timeout)
 
 
 class Model:
-    def __init__(self, settings: ModelSettings) -> None:
+    def __init__(self, settings: ModelSettings, key_variable: str = "OPENAI_API_KEY") -> None:
         self.settings = settings
-        self.client = connect(settings)
+        # Servers on plain HTTP are local ones, which take any key.
+        needs_key = bool(key_variable) and settings.base_url.startswith("https://")
+        self.client = connect(settings.base_url, key_variable, required=needs_key)
+        self.resting_until = 0.0
         is_ollama = urlsplit(settings.base_url).port == OLLAMA_PORT
         self.context = settings.context_tokens or (OLLAMA_CONTEXT if is_ollama else DEFAULT_CONTEXT)
         self._refused: set[str] = set()
@@ -110,6 +114,8 @@ class Model:
                         log.info("The model server gave no whole reply (status %d)", refusal.status)
                         if self._adapt(refusal, prompt, parameters):
                             continue
+                        if refusal.about_images and any(message.images for message in prompt):
+                            raise Failure("cannot_see") from None
                         if refusal.overflow:
                             # Trimming did not help, so later prompts need not pay for it.
                             self.context = context
@@ -153,7 +159,7 @@ class Model:
         watch: Callable[[str], None] | None,
     ) -> Reply:
         stream = _Stream()
-        messages: Any = [{"role": message.role, "content": message.content} for message in prompt]
+        messages: Any = [{"role": message.role, "content": _content(message)} for message in prompt]
         try:
             chunks = await self.client.chat.completions.create(
                 model=self.settings.name,
@@ -201,7 +207,7 @@ class Model:
         watch: Callable[[str], None] | None,
     ) -> bool:
         """Read until the reply ends or `stop` is true of it, and say whether it was."""
-        stopped = False
+        stopped, next_look = False, 0.0
         try:
             async with asyncio.timeout(None) as grace:
                 async for chunk in chunks:
@@ -210,8 +216,10 @@ class Model:
                         self.context = min(self.context, OLLAMA_CONTEXT)
                         if prompt_tokens > OLLAMA_CONTEXT:
                             raise Refusal(413, f"n_ctx: {OLLAMA_CONTEXT}")
-                    if not has_text:
+                    if not has_text or len(stream.raw) < next_look:
                         continue
+                    # Each look reads the whole reply, so a long one is looked at less often.
+                    next_look = len(stream.raw) * 1.01
                     text = stream.text(already_open=bool(self._opens_silently))
                     stopped = bool(text and stop and stop(text))
                     if watch:
@@ -225,3 +233,8 @@ class Model:
         except TimeoutError:
             pass
         return stopped
+
+
+def _content(message: Message) -> str | list[dict[str, Any]]:
+    images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
+    return [{"type": "text", "text": message.content}, *images] if images else message.content

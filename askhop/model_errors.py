@@ -48,6 +48,10 @@ class Refusal(Exception):
         return _PARAMETER.findall(f"{self._field('param')} {self.body}") if self.status in (400, 422) else []
 
     @property
+    def about_images(self) -> bool:
+        return bool(re.search(r"image|vision|multi-?modal|content.{0,40}string", str(self.body), re.I))
+
+    @property
     def no_credit(self) -> bool:
         return self.status == 402 or bool(_NO_CREDIT.search(str(self.body)))
 

@@ -26,11 +26,16 @@ class Recollection:
 
 
 async def recollect(recall: Recall, turn: Turn, context: int) -> Recollection:
+    replaced = turn.options.get("replaces", [])
     async with recall.database.read() as db:
-        conversation = await conversations.get(db, turn.conversation_id)
-        recent = await turns.leading_up(db, conversation, turn.id, RECENT_TURNS) if conversation else []
+        # A question that is asked again is told what led up to it the first time.
+        first = (await turns.get(db, replaced[0]) if replaced else None) or turn
+        conversation = await conversations.get(db, first.conversation_id)
+        recent = await turns.leading_up(db, conversation, first.id, RECENT_TURNS) if conversation else []
     history = verbatim(recent, context)
-    found = await recall.find(turn.question, known=[earlier.id for earlier in recent[: len(history) // 2]])
+    found = await recall.find(
+        turn.question, known=[*replaced, *(earlier.id for earlier in recent[: len(history) // 2])]
+    )
     earlier = _within(found.lines, share(RECALL, context))
     sections = {
         "What the user told you to remember": _within(found.facts, share(FACTS, context)),
@@ -39,6 +44,7 @@ async def recollect(recall: Recall, turn: Turn, context: int) -> Recollection:
         if conversation and conversation.summary
         else [],
         "The steps behind your last answer": _steps(recent[0], share(LAST_STEPS, context)) if recent else [],
+        "This is a group chat. The next message is from": [turn.speaker] if turn.scope.startswith("group:") else [],
     }
     recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
     return Recollection(history, recalled, tuple(p for p in found.passages if p.text in recalled))
@@ -49,11 +55,21 @@ def share(part: float, context: int) -> int:
 
 
 def asked(question: Question, quote_tokens: int) -> str:
-    """A question as the model reads it: after what it quotes and, in a group, with its speaker."""
-    text = f"{question.speaker}: {question.question}" if question.scope.startswith("group:") else question.question
+    """A question as the model reads it: after what it quotes."""
     if not question.quoted:
-        return text
-    return f'About this text:\n"""\n{shorten(question.quoted, quote_tokens)}\n"""\n{text}'
+        return question.question
+    return f'About this text:\n"""\n{shorten(question.quoted, quote_tokens)}\n"""\n{question.question}'
+
+
+def exchange(turn: Turn, tokens: int) -> list[Message]:
+    """A past turn in so many tokens a message. In a group it says who spoke."""
+    speaker = f"{turn.speaker}: " if turn.scope.startswith("group:") else ""
+    # Old citation marks would point at the new turn's sources.
+    answer = renumber(turn.answer, lambda _: None) if turn.sources else turn.answer
+    return [
+        Message("user", speaker + shorten(asked(turn, tokens), tokens)),
+        Message("assistant", shorten(answer, tokens)),
+    ]
 
 
 def verbatim(newest_first: list[Turn], context: int) -> tuple[Message, ...]:
@@ -62,9 +78,7 @@ def verbatim(newest_first: list[Turn], context: int) -> tuple[Message, ...]:
     tokens = share(HISTORY, context)
     longest = tokens * 2 // 5
     for turn in newest_first[:RECENT_TURNS]:
-        # Old citation marks would point at the new turn's sources.
-        answer = renumber(turn.answer, lambda _: None) if turn.sources else turn.answer
-        pair = [Message("user", shorten(asked(turn, longest), longest)), Message("assistant", shorten(answer, longest))]
+        pair = exchange(turn, longest)
         tokens -= sum(estimate(message.content) for message in pair)
         if tokens < 0:
             break

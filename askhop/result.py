@@ -34,11 +34,13 @@ class Result:
     strategy: str
     answer: str = ""
     """Markdown, in which [1] cites the first of `sources`."""
+    route: str = ""
+    """The way that /auto took."""
     error: str = ""
     steps: tuple[Step, ...] = ()
     sources: tuple[Source, ...] = ()
     notices: tuple[str, ...] = ()
-    """Any of "partial", "out_of_budget", "cut_short", "unverified" and "fallback"."""
+    """Any of "partial", "out_of_budget", "cut_short", "unverified", "fallback" and "stand_in"."""
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

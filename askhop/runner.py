@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.context import TurnContext
+from askhop.metering import DailyLimit
 from askhop.recollection import asked
 from askhop.result import Result
 from askhop.tokens import estimate
@@ -18,11 +19,20 @@ from strategies.records import Answer
 
 log = logging.getLogger(__name__)
 
+SENSED = ("heard", "seen")
+"""The kinds of step that a front stores with a turn, when it puts speech and pictures into words."""
+
 
 async def run(strategy: Strategy, ctx: TurnContext) -> Result:
     say = Catalogue(ctx.turn.language)
     try:
         answer, notices = await _answer(strategy, ctx)
+    except DailyLimit as limit:
+        # No last call is allowed, so what was found is all there is to give.
+        found = [f"- {step.text} {step.result}" for step in ctx.steps if step.result and step.status == "done"]
+        if not found:
+            return replace(so_far(ctx, "failed"), error=limit.explain(say))
+        answer, notices = Answer("\n".join([limit.explain(say), say("answer.so_far"), *found])), ["out_of_budget"]
     except Failure as failure:
         log.warning("Turn %d failed: %s", ctx.turn.id, failure.key)
         return replace(so_far(ctx, "failed"), error=failure.explain(say))
@@ -32,7 +42,7 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         log.exception("Turn %d hit a bug", ctx.turn.id)
         return replace(so_far(ctx, "failed"), error=say("error.internal"))
 
-    if not answer.sources and ctx.past.passages:
+    if not (answer.sources or ctx.sources) and ctx.past.passages:
         from_document = sourced(ctx.turn.question, answer.text, ctx.past.passages)
         answer = replace(answer, text=from_document.text, sources=from_document.sources)
     text = answer.text
@@ -43,9 +53,10 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         "cut_short": ctx.cut_short,
         "unverified": answer.unverified,
         "fallback": answer.fallback,
+        "stand_in": ctx.stand_in,
     }
     notices += [name for name, is_set in flags.items() if is_set]
-    return replace(so_far(ctx, "answered"), answer=text, notices=tuple(notices))
+    return replace(so_far(ctx, "answered"), answer=text, route=answer.route, notices=tuple(notices))
 
 
 def so_far(ctx: TurnContext, status: Status) -> Result:
@@ -67,6 +78,9 @@ async def _answer(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[st
     if tokens > limit:
         raise Failure("too_long", tokens=tokens, limit=limit)
     question = asked(ctx.turn, ctx.model.context // 3)
+    for step in Result.of(ctx.turn).steps:
+        if step.kind in SENSED:
+            ctx.emit(step)
     try:
         answer = await strategy.run(question, ctx)
         return (answer if answer.text.strip() else await conclude(question, ctx)), []

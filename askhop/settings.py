@@ -123,7 +123,7 @@ class McpServer(Section):
 
 
 class ChatSettings(Section):
-    strategy: str = "selfask"
+    strategy: str = "auto"
 
 
 class MemorySettings(Section):
@@ -164,7 +164,7 @@ class Settings(BaseSettings):
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     telegram: TelegramSettings = TelegramSettings()
     model: ModelSettings = ModelSettings()
-    models: dict[str, ModelSettings] = {}
+    models: dict[Annotated[str, Field(pattern=r"^[A-Za-z0-9_.-]{1,40}$")], ModelSettings] = {}
     senses: SensesSettings = SensesSettings()
     search: SearchSettings = SearchSettings()
     tools: ToolSettings = ToolSettings()
@@ -177,6 +177,12 @@ class Settings(BaseSettings):
     extend: ExtendSettings = ExtendSettings()
 
     _folder: Path = Path()
+
+    @model_validator(mode="after")
+    def _vision_model_exists(self) -> Self:
+        if self.senses.vision_model not in ("", *self.models):
+            raise Failure("setting", key="senses.vision_model", cause=Catalogue()("setting.vision"))
+        return self
 
     def path(self, name: str | Path) -> Path:
         """Where a file named in the settings is: relative names start at config.toml."""

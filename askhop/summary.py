@@ -1,9 +1,8 @@
 """Folds the turns that leave the prompt into a conversation's rolling summary."""
 
 from askhop.context import with_date
-from askhop.model import Model
-from askhop.recollection import RECENT_TURNS, SUMMARY, asked, share, verbatim
-from askhop.tokens import shorten
+from askhop.metering import Metered
+from askhop.recollection import RECENT_TURNS, SUMMARY, exchange, share, verbatim
 from memory import conversations, turns
 from memory.database import Database
 from memory.turns import Turn
@@ -14,7 +13,7 @@ Bring the summary of a conversation up to date with its new turns. Keep names, n
 and drop small talk. Write one short paragraph, in the conversation's language. {DATA_ONLY}"""
 
 
-async def summarize(database: Database, model: Model, turn: Turn) -> None:
+async def summarize(database: Database, model: Metered, turn: Turn) -> None:
     """Call it after a turn's answer is sent. It asks the model only once in several turns."""
     async with database.read() as db:
         conversation = await conversations.get(db, turn.conversation_id)
@@ -28,7 +27,7 @@ async def summarize(database: Database, model: Model, turn: Turn) -> None:
     # Half of those still shown go in too, so that the next few turns need no call.
     folded = waiting[shown // 2 :][::-1]
     each = min(model.context // 4 // len(folded), 300)
-    lines = (f"User: {shorten(asked(t, each), each)}\nAssistant: {shorten(t.answer, each)}" for t in folded)
+    lines = (f"{m.role.capitalize()}: {m.content}" for earlier in folded for m in exchange(earlier, each))
     request = "\n".join([f"Summary so far: {conversation.summary or '(none)'}\n\nNew turns:", *lines])
     messages = with_date(prompt(INSTRUCTIONS, f"{request}\n\nWrite the new summary."), turn.day)
     reply = await model.complete(messages, min(share(SUMMARY, model.context), 500))

@@ -33,8 +33,8 @@ def source_name(source: Source) -> str:
         host = (urlsplit(source.url).hostname or "").removeprefix("www.")
     except ValueError:
         host = ""
-    title = " ".join(source.title.split())
-    return f"{clip(title, 50)} ({host})" if title and host else title or host
+    name = " ".join(source.title.split())
+    return f"{clip(name, 50)} ({host})" if name and host else name or host
 
 
 def notices(result: Result, say: Catalogue) -> list[str]:
@@ -43,11 +43,15 @@ def notices(result: Result, say: Catalogue) -> list[str]:
     return [text for name in result.notices if name != hidden and (text := say.get(f"notice.{name}"))]
 
 
+def title(strategy: str, titles: Mapping[str, str], say: Catalogue) -> str:
+    return say.get(f"title.{strategy}", titles.get(strategy, strategy))
+
+
 def footer(result: Result, titles: Mapping[str, str], say: Catalogue) -> str:
-    title = titles.get(result.strategy, result.strategy)
+    way = " → ".join(title(name, titles, say) for name in (result.strategy, result.route) if name)
     count = len(result.steps)
     steps = [say("answer.step" if count == 1 else "answer.steps", count=count)] if count else []
-    return " · ".join([title, *steps, say("answer.seconds", seconds=result.seconds)])
+    return " · ".join([way, *steps, say("answer.seconds", seconds=result.seconds)])
 
 
 def description(strategy: Strategy, say: Catalogue) -> str:

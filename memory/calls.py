@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert, literal, select
 
 from memory.database import Connection
-from memory.schema import calls
+from memory.schema import calls, turns
 
 KEEP_SECONDS = 7 * 24 * 3600
 
@@ -22,6 +22,21 @@ async def load(db: Connection, turn_id: int) -> dict[Key, Any]:
 async def save(db: Connection, turn_id: int, key: Key, result: Any) -> None:
     row = {"turn_id": turn_id, "digest": key[0], "occurrence": key[1], "result": result, "made_at": time.time()}
     await db.execute(insert(calls), row)
+
+
+async def copy(db: Connection, source: int, target: int) -> None:
+    kept = select(literal(target), calls.c.digest, calls.c.occurrence, calls.c.result, calls.c.made_at)
+    await db.execute(insert(calls).from_select(list(calls.c), kept.where(calls.c.turn_id == source)))
+
+
+async def exist(db: Connection, turn_id: int) -> bool:
+    return await db.scalar(select(calls.c.turn_id).filter_by(turn_id=turn_id).limit(1)) is not None
+
+
+async def drop(db: Connection, scope: str) -> None:
+    """When something is forgotten: the calls of finished turns hold what memory told them at the time."""
+    finished = select(turns.c.id).where(turns.c.scope == scope, turns.c.delivered)
+    await db.execute(delete(calls).where(calls.c.turn_id.in_(finished)))
 
 
 async def prune(db: Connection) -> None:

@@ -1,4 +1,7 @@
-"""Compares a query's vector with stored ones, on a scale that depends little on the model."""
+"""Compares a query's vector with stored ones, on a scale that depends little on the model.
+
+Products use einsum, since `@` starts BLAS threads that take ten times as long while a local model keeps the cores busy.
+"""
 
 from collections.abc import Sequence
 
@@ -18,7 +21,7 @@ def closest(packed: bytes, query: Sequence[float], limit: int) -> dict[int, floa
     stored = np.frombuffer(packed, np.uint8).reshape(-1, len(query))
     shared = _shared_directions(stored)
     asked = np.array(query, np.float32)
-    asked = _unit(asked - shared @ (asked @ shared))
+    asked = _unit(asked - np.einsum("kd,k->d", shared, np.einsum("kd,d->k", shared, asked)))
     # A block at a time stays in the processor's cache.
     cosines = np.concatenate([_cosines(stored[i : i + BLOCK], asked, shared) for i in range(0, len(stored), BLOCK)])
     # Unrelated texts are 0.1 alike to one model and 0.7 to another.
@@ -32,16 +35,17 @@ def _shared_directions(stored: NDArray[np.uint8]) -> Floats:
     They are left out of the comparison.
     """
     sample = _unit(_unpacked(stored[:: 1 + len(stored) // SAMPLE]))
-    directions = sample[: min(SHARED_DIRECTIONS, len(stored) // VECTORS_PER_DIRECTION)].T
+    directions = sample[: min(SHARED_DIRECTIONS, len(stored) // VECTORS_PER_DIRECTION)]
     for _ in range(8):
-        directions = np.linalg.qr(sample.T @ (sample @ directions))[0].astype(np.float32)
+        pulled = np.einsum("nk,nd->kd", np.einsum("nd,kd->nk", sample, directions), sample)
+        directions = np.ascontiguousarray(np.linalg.qr(pulled.T)[0].T, np.float32)
     return directions
 
 
 def _cosines(block: NDArray[np.uint8], asked: Floats, shared: Floats) -> Floats:
     rows = _unpacked(block)
-    squared_lengths = np.einsum("ij,ij->i", rows, rows) - np.square(rows @ shared).sum(axis=1)
-    return np.asarray(rows @ asked / np.sqrt(np.maximum(squared_lengths, 1)))
+    squared_lengths = np.einsum("nd,nd->n", rows, rows) - np.square(np.einsum("nd,kd->nk", rows, shared)).sum(axis=1)
+    return np.asarray(np.einsum("nd,d->n", rows, asked) / np.sqrt(np.maximum(squared_lengths, 1)))
 
 
 def _unpacked(rows: NDArray[np.uint8]) -> Floats:

@@ -5,7 +5,7 @@ import time
 from sqlalchemy import delete, insert, select
 
 from memory.database import Connection
-from memory.schema import messages, updates
+from memory.schema import messages, turns, updates
 
 # Telegram redelivers for a day, and may number updates afresh after a silent week.
 KEEP_SECONDS = 2 * 24 * 3600
@@ -27,6 +27,12 @@ async def posted(db: Connection, turn_id: int) -> dict[tuple[str, int], int]:
     """The ids of a turn's messages, by role ("steps" or "answer") and position."""
     rows = await db.execute(select(messages).where(messages.c.turn_id == turn_id))
     return {(row.role, row.position): row.message_id for row in rows}
+
+
+async def turn_of_steps(db: Connection, place: str, message_id: int) -> int:
+    """The id of the turn whose steps a message shows, or 0."""
+    query = select(turns.c.id).join(messages).where(turns.c.place == place, messages.c.message_id == message_id)
+    return await db.scalar(query.where(messages.c.role == "steps")) or 0
 
 
 async def record(db: Connection, turn_id: int, role: str, position: int, message_id: int | None) -> None:

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Select, delete, insert, select, update
 
-from memory import index
+from memory import calls, index
 from memory.database import Connection
 from memory.schema import documents, passages, turns
 from memory.turns import Turn
@@ -53,6 +53,7 @@ async def add(db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, 
 async def remove(db: Connection, document: Document) -> None:
     await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
     await db.execute(delete(documents).filter_by(id=document.id))
+    await calls.drop(db, document.scope)
     if document.turn_id:
         # That turn quotes the file's opening.
         await db.execute(update(turns).filter_by(id=document.turn_id).values(quoted=""))

@@ -2,10 +2,10 @@
 
 from sqlalchemy import ColumnElement, delete, exists, select, update
 
-from memory import documents, index, schema
+from memory import calls, documents, index, schema
 from memory.conversations import Conversation, as_title
 from memory.database import Connection, Database
-from memory.schema import calls, conversations, facts, notes, turns
+from memory.schema import conversations, facts, notes, turns
 from memory.withholding import drop_summaries
 
 
@@ -59,5 +59,4 @@ async def _erase_from_group(db: Connection, scope: str, person: str) -> None:
 async def _delete_turns(db: Connection, scope: str, which: ColumnElement[bool]) -> None:
     await index.remove(db, "turn", list(await db.scalars(select(turns.c.id).where(which))))
     await db.execute(delete(turns).where(which))
-    # The stored calls of other turns hold what memory told them at the time.
-    await db.execute(delete(calls).where(calls.c.turn_id.in_(select(turns.c.id).filter_by(scope=scope))))
+    await calls.drop(db, scope)

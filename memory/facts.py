@@ -6,6 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import delete, insert, select, update
 
+from memory import calls
 from memory.database import Connection
 from memory.schema import facts
 from memory.withholding import key_terms, withhold
@@ -53,6 +54,7 @@ async def forget(db: Connection, fact: Fact) -> None:
             await db.scalars(select(facts.c.id).where(facts.c.scope == fact.scope, facts.c.replaced_by.in_(doomed)))
         )
     await withhold(db, fact.scope, key_terms(fact.text), fact.turn_id)
+    await calls.drop(db, fact.scope)
 
 
 async def undo(db: Connection, fact: Fact) -> None:

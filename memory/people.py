@@ -3,8 +3,9 @@
 import hashlib
 import secrets
 import time
+from dataclasses import dataclass
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert, select, update
 
 from memory.database import Connection
 from memory.schema import invitations, people
@@ -12,8 +13,26 @@ from memory.schema import invitations, people
 INVITATION_SECONDS = 7 * 24 * 3600
 
 
+@dataclass(frozen=True)
+class Person:
+    id: str
+    """A user's id or "@username", or a group's id."""
+    name: str
+    role: str
+    """One of "owner", "member" and "removed"."""
+
+
 async def role(db: Connection, person: str) -> str | None:
     return (await db.execute(select(people.c.role).where(people.c.id == person))).scalar()
+
+
+async def everyone(db: Connection) -> list[Person]:
+    return [Person(**row) for row in (await db.execute(select(people).order_by(people.c.name))).mappings()]
+
+
+async def move(db: Connection, old: str, new: str) -> None:
+    if not await role(db, new):
+        await db.execute(update(people).filter_by(id=old).values(id=new))
 
 
 async def has_owner(db: Connection) -> bool:

@@ -14,3 +14,10 @@ async def load(db: Connection, owner: str) -> dict[str, str]:
 async def save(db: Connection, owner: str, name: str, value: str) -> None:
     await db.execute(delete(preferences).filter_by(owner=owner, name=name))
     await db.execute(insert(preferences).values(owner=owner, name=name, value=value))
+
+
+async def move(db: Connection, old: str, new: str) -> None:
+    """Give a scope's preferences, and people's own for that scope, to another."""
+    at_home = (preferences.c.owner == old) | preferences.c.name.endswith(f"@{old}")
+    for row in (await db.execute(delete(preferences).where(at_home).returning(preferences))).all():
+        await save(db, new if row.owner == old else row.owner, row.name.replace(f"@{old}", f"@{new}"), row.value)

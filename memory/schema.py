@@ -38,6 +38,8 @@ turns = Table(
     Column("question", Text, nullable=False),
     Column("quoted", Text, nullable=False),
     Column("strategy", Text, nullable=False),
+    Column("model", Text, nullable=False),
+    Column("options", JSON, nullable=False),
     Column("origin", JSON, nullable=False),
     Column("status", Text, nullable=False),
     Column("attempts", Integer, nullable=False),
@@ -45,6 +47,7 @@ turns = Table(
     Column("superseded", Boolean, nullable=False),
     Column("withheld", Boolean, nullable=False),
     Column("answer", Text, nullable=False),
+    Column("route", Text, nullable=False),
     Column("error", Text, nullable=False),
     Column("steps", JSON, nullable=False),
     Column("sources", JSON, nullable=False),
@@ -106,6 +109,16 @@ preferences = Table(
     Column("owner", Text, primary_key=True),
     Column("name", Text, primary_key=True),
     Column("value", Text, nullable=False),
+)
+
+usage = Table(
+    "usage",
+    metadata,
+    Column("day", Text, primary_key=True),
+    Column("asker", Text, primary_key=True),
+    Column("model", Text, primary_key=True),
+    Column("tokens", Integer, nullable=False),
+    Column("cost", Double, nullable=False),
 )
 
 notes = Table(

@@ -4,7 +4,7 @@ import time
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import Select, case, insert, select, update
+from sqlalchemy import Select, case, func, insert, select, update
 
 from memory import conversations, schema
 from memory.conversations import Conversation
@@ -28,6 +28,10 @@ class Question:
     speaker: str = ""
     language: str = "en"
     quoted: str = ""
+    model: str = ""
+    """The key of the asker's model in the settings, or "" for the main one."""
+    options: dict[str, Any] = field(default_factory=dict)
+    """For a question asked again: the turns that it "replaces", the strategies "compared" or "tried", "corrections"."""
     origin: dict[str, Any] = field(default_factory=dict)
     """What the front needs to deliver the answer. Empty if nothing is delivered after a restart."""
     asked_at: float = field(default_factory=time.time)
@@ -41,10 +45,11 @@ class Turn(Question):
     attempts: int = 0
     delivered: bool = False
     superseded: bool = False
-    """It was asked again, so it stays in history but is left out of prompts."""
+    """It was asked again and answered, so it stays in history but is left out of prompts."""
     withheld: bool = False
     """It states a fact that was forgotten or replaced, so it stays in history but no model sees it again."""
     answer: str = ""
+    route: str = ""
     error: str = ""
     steps: list[dict[str, Any]] = field(default_factory=list)
     sources: list[dict[str, str]] = field(default_factory=list)
@@ -53,6 +58,11 @@ class Turn(Question):
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
+
+    @property
+    def as_replaced(self) -> dict[str, list[int]]:
+        """The options of a turn that asks this one again."""
+        return {"replaces": [*self.options.get("replaces", []), self.id]}
 
 
 async def add(db: Connection, question: Question) -> Turn:
@@ -68,16 +78,16 @@ async def change(db: Connection, turn_id: int, **values: Any) -> None:
     await db.execute(update(turns).where(turns.c.id == turn_id), values)
 
 
-async def save_reading(db: Connection, turn: Turn) -> None:
+async def save_reading(db: Connection, turn: Turn, title: str) -> None:
     """Store what reading a turn's files has changed. A conversation that they began gets its title only now."""
     names = "question", "quoted", "strategy", "origin", "status", "answer", "error", "steps"
     await change(db, turn.id, **{name: getattr(turn, name) for name in names})
     untitled = update(schema.conversations).filter_by(id=turn.conversation_id, title="")
-    await db.execute(untitled.values(title=conversations.as_title(turn.question)))
+    await db.execute(untitled.values(title=conversations.as_title(title)))
 
 
-async def stop(db: Connection, turn_ids: list[int]) -> None:
-    """Nothing more is run or delivered for these turns. An answer that is already there is kept."""
+async def close(db: Connection, turn_ids: list[int]) -> None:
+    """Nothing more is run or delivered for these turns. Those still pending count as stopped."""
     status = case((turns.c.status == "pending", "stopped"), else_=turns.c.status)
     await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(status=status, delivered=True))
 
@@ -102,6 +112,11 @@ async def latest(db: Connection, place: str, asker: str) -> Turn | None:
 async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
     query = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
     return await fetch(db, query if place is None else query.where(turns.c.place == place))
+
+
+async def waiting_count(db: Connection, asker: str) -> int:
+    query = select(func.count()).where(~turns.c.delivered, turns.c.asker == asker)
+    return int((await db.execute(query)).scalar_one())
 
 
 async def of_conversation(db: Connection, conversation_id: int) -> list[Turn]:

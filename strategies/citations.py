@@ -3,7 +3,8 @@
 import re
 from collections.abc import Callable
 
-CITATION = re.compile(r" {0,2}\[([1-9]\d?(?:, ?[1-9]\d?){0,9})\](?!\()")
+# Not an index such as a[5], nor a link's text.
+CITATION = re.compile(r" {0,2}(?<!\b[A-Za-z])\[([1-9]\d?(?:, ?[1-9]\d?){0,9})\](?!\()")
 _CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*`)", re.S)
 
 
@@ -18,6 +19,8 @@ def renumber(text: str, new_number: Callable[[int], int | None]) -> str:
     def rewrite(match: re.Match[str]) -> str:
         numbers = dict.fromkeys(new_number(int(number)) for number in match[1].split(","))
         marks = "".join(f"[{number}]" for number in numbers if number)
+        if not marks and "," in match[1]:  # A range or a list, then.
+            return match[0]
         return f" {marks}" if marks and match[0].startswith(" ") else marks
 
     return "".join(part if i % 2 else CITATION.sub(rewrite, part) for i, part in enumerate(_CODE.split(text)))

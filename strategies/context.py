@@ -46,7 +46,7 @@ class Context(Protocol):
         """Run a tool. An unknown name, a timeout and an error all come back as failed observations."""
 
     def emit(self, step: Step) -> Step:
-        """Show a step, and return it with its number."""
+        """Show a step, and return it with its number and with any correction that the person has made."""
 
     def preview(self, text: str) -> None:
         """Show the answer so far. Previews may be dropped and are never stored."""

@@ -34,7 +34,7 @@ REPHRASE = "A web search for the question found nothing. Write a different, shor
 REPHRASE_EXAMPLES = example("In which town did the engineer Ines Varga die?", "Ines Varga engineer biography death")
 
 _UNKNOWN = re.compile(
-    r"^\W*(unknown|not (known|found|stated|mentioned)|i (do not|don't) know|未知|不知道|不详)"
+    r"^\W*(unknown(?! +\w)|not (known|found|stated|mentioned)|i (do not|don't) know|未知|不知道|不详)"
     r"|(passages?|text) (do|does)(n't| not) |no (information|mention)|(没有|未)(提到|提及|说明)",
     re.I,
 )

@@ -10,6 +10,8 @@ class Message:
     content: str
     optional: bool = False
     """Examples and old turns: the first to go when the prompt is too long."""
+    images: tuple[str, ...] = ()
+    """As data: URLs."""
 
 
 @dataclass(frozen=True)
@@ -38,7 +40,7 @@ class Observation:
     failed: bool = False
 
 
-Status = Literal["running", "done", "nothing", "failed", "unverified", "unfinished"]
+Status = Literal["running", "done", "nothing", "failed", "unverified", "unfinished", "corrected"]
 
 
 @dataclass(frozen=True)
@@ -68,6 +70,8 @@ class Answer:
     """The model left the strategy's format, so that a plainer way gave the answer."""
     unverified: bool = False
     """It rests on something that no source was found to say."""
+    route: str = ""
+    """The name of the way that was taken, if the strategy chose among several."""
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """The built-in strategies, in the order of the menu."""
 
 from strategies import (
+    auto,
     chat,
     codeprompt,
     cot,
@@ -16,6 +17,7 @@ from strategies import (
 from strategies.context import Strategy
 
 BUILT_IN = (
+    Strategy("auto", "Auto", auto.run),
     Strategy("chat", "Chat", chat.run),
     Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", selfask.run),

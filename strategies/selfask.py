@@ -4,6 +4,7 @@ The model asks itself follow-up questions and we answer each from the web. Unlik
 question, and write the final answer from the best passages: small models lose evidence between steps.
 """
 
+import re
 from dataclasses import replace
 from itertools import groupby
 
@@ -14,10 +15,12 @@ from strategies.labels import Field, Labels
 from strategies.lookup import Finding, look_up
 from strategies.prompts import DATA_ONLY, example, is_chinese, posed, prompt
 from strategies.records import Answer, Message, Passage, Step
+from strategies.support import Support
 from strategies.survey import survey
 
 MAX_FOLLOW_UPS = 6
 MAX_LINKS = 3
+MAX_QUERY = 400
 FINAL_PASSAGES = 4
 
 INSTRUCTIONS = f"""\
@@ -66,22 +69,31 @@ CHINESE_EXAMPLE = example(
     "So the final answer is: 无锡。",
 )
 
-_CHATTER = r"(?:[^\n:：]{0,120}?[\s，*])??"
+_CHATTER = r"(?:[^\n:：]{0,120}?[,，;—-][ *]*)??(?:(?:so|the|my|next|first|therefore|here is a) ){0,3}"
 LABELS = Labels(
     needed=r"are follow[- ]?up questions needed(?: here)?|是否需要追问",
     intermediate=r"intermediate answer|中间答案",
     final=_CHATTER + r"(?:final answer(?: is)?|(?:所以)?最终答案是?)",
     follow_up=_CHATTER + r"(?:follow[- ]?up(?: question)?|追问|后续问题)",
 )
+_REFERS_BACK = re.compile(
+    r"^(?:and|what about)\b|\b(?:he|she|it|they|his|her|its|their|him|them|there)\b|[他她它那呢]", re.I
+)
+_NONE = ("none", "no", "n/a", "none needed", "not needed", "无", "不需要")
 _SAID_BY_US = Labels(ours="question|intermediate answer|问题|中间答案")
 
 
 def parse(reply: str) -> Field:
     """The model's next move: a follow-up, its final answer, or "plain" for a reply with neither label."""
-    if move := LABELS.first(reply, "follow_up", "final"):
+    move = LABELS.first(reply, "follow_up", "final")
+    if move and move.name == "follow_up" and move.line.strip("*_.。 ").casefold() in _NONE:
+        move, reply = LABELS.first(reply, "final"), ""
+    if move:
         return move
-    # Labels with no move after them are a broken turn, not an answer.
-    text = "" if LABELS.first(reply, "needed", "intermediate") else reply
+    needed = LABELS.first(reply, "needed", "intermediate")
+    # Labels with no move after them are a broken turn, unless they say that none is needed.
+    after_no = re.sub(r"^\W*no\b\W*", "", needed.rest, flags=re.I) if needed else reply
+    text = "" if needed and after_no == needed.rest else after_no
     return Field("plain", text, text)
 
 
@@ -89,22 +101,30 @@ async def run(question: str, ctx: Context) -> Answer:
     messages = prompt(INSTRUCTIONS, posed(question, ctx), _examples(question, ctx))
     linked = await read_pages(links(question)[:MAX_LINKS], ctx)
     findings: dict[str, Finding] = {}
+
+    def watch(reply: str) -> None:
+        if not (findings or linked) and (move := parse(reply)).name == "final":
+            ctx.preview(move.rest)
+
     while True:
-        move = parse(await ctx.ask(messages, stop=_has_follow_up))
+        move = parse(await ctx.ask(messages, stop=_has_follow_up, watch=watch))
         follow_up = move.line.strip("*_ ") if move.name == "follow_up" else ""
         if not follow_up or follow_up in findings or len(findings) == MAX_FOLLOW_UPS:
             break
         step = ctx.emit(Step("follow_up", follow_up, status="running"))
-        finding = findings[follow_up] = await look_up(follow_up, linked, ctx)
-        ctx.emit(_answered(step, finding))
+        finding = await look_up(follow_up, linked, ctx)
+        if (step := ctx.emit(_answered(step, finding))).status == "corrected":
+            told = Passage(f"{follow_up} {step.result} (This overrules other passages.)", step.sources[0])
+            finding = Finding(step.result, Support(told, step.result))
+        findings[follow_up] = finding
         opening = "" if len(findings) > 1 else "Are follow up questions needed here: Yes.\n"
         messages.append(Message("assistant", f"{opening}Follow up: {follow_up}"))
-        messages.append(Message("user", f"Intermediate answer: {finding.answer or 'Nothing was found.'}"))
+        messages.append(Message("user", f"Intermediate answer: {_told(finding)}"))
 
     draft = "" if move.name == "follow_up" else move.rest
     if draft and not findings and not linked:
         return Answer(draft, fallback=move.name == "plain")
-    overall = ctx.rank(question, linked) or await survey(question, ctx)
+    overall = ctx.rank(question, linked) or await _survey(question, list(findings), ctx)
     if passages := best_passages(overall, list(findings.values())):
         answer = await answer_from(question, passages, ctx)
     else:
@@ -123,6 +143,18 @@ def best_passages(overall: list[Passage], findings: list[Finding]) -> list[Passa
     read = [passage for finding in findings for passage in finding.passages]
     certain = dict.fromkeys([*overall[:3], *supporting])
     return list(dict.fromkeys([*certain, *overall, *read]))[: max(FINAL_PASSAGES, len(certain))]
+
+
+async def _survey(question: str, follow_ups: list[str], ctx: Context) -> list[Passage]:
+    """A quote or a paste must not go to a search engine, and "when did he die?" is of no use there."""
+    searchable = "\n" not in question and len(question) <= MAX_QUERY
+    stands_alone = searchable and not (ctx.history and follow_ups and _REFERS_BACK.search(question))
+    query = question if stands_alone else next(iter(follow_ups), "")
+    return await survey(query, ctx) if query else []
+
+
+def _told(finding: Finding) -> str:
+    return finding.answer + ("" if finding.support else " (unverified)") if finding.answer else "Nothing was found."
 
 
 def _has_follow_up(reply: str) -> bool:

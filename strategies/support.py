@@ -41,8 +41,9 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
     # With no name or number to look for, most of the answer's own words must be there.
     gist = set() if numbers or names else words(MONTH.sub("", answer)) - asked
     if not (numbers or names or gist):
-        # It only picks from the question, so its pick must be there.
-        numbers, names = _claimed_numbers(answer), _names(answer) or said
+        # It only picks from the question, so its pick must be there. A bare yes or no stands for the whole question.
+        picked = answer if said else question
+        numbers, names, gist = _claimed_numbers(picked), _names(picked), words(picked)
     best, best_score = None, -1.0
     for place, passage in enumerate(passages):
         title, translated = passage.source.title, _script(passage.text) != _script(answer)
@@ -54,6 +55,12 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
             if has_words and numbers <= _numbers(f"{title} {sentence}") and (not best or score > best_score):
                 best, best_score = Support(passage, sentence), score
     return best
+
+
+def claims(question: str, answer: str) -> set[object]:
+    """The names and numbers that an answer adds to its question."""
+    answer = CITATION.sub("", answer)
+    return {*(_claimed_numbers(answer) - _numbers(question)), *(_names(answer) - words(question))}
 
 
 def is_about(question: str, passage: Passage) -> bool:

@@ -30,7 +30,7 @@ def clean_environment(monkeypatch, tmp_path):
     for name in saved:
         if name.startswith(("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_")) or "proxy" in name.lower():
             del os.environ[name]
-    os.environ.update(XDG_CONFIG_HOME=str(tmp_path / "xdg"), XDG_DATA_HOME=str(tmp_path / "xdg"))
+    os.environ.update(LC_ALL="C.UTF-8", XDG_CONFIG_HOME=str(tmp_path / "xdg"), XDG_DATA_HOME=str(tmp_path / "xdg"))
     monkeypatch.chdir(tmp_path)
     yield
     monkeypatch.undo()

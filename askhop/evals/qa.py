@@ -18,7 +18,7 @@ from askhop.evals.questions import Item
 from askhop.evals.transcripts import Call, Transcript, Transcripts
 from askhop.model import Model, Reply
 from askhop.result import Silent
-from askhop.settings import MemorySettings, SearchSettings, Settings
+from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
 from askhop.tools.tool import Tool
 from memory import turns
 from memory.turns import Question, Turn
@@ -110,13 +110,15 @@ async def open_evaluation(
     try:
         changed = claim(work, conditions)
     except OSError as error:
-        raise Failure("database", file=work, cause=error.strerror) from None
+        raise Failure("write", file=work, cause=error.strerror) from None
     if changed:
         say = Catalogue()
         what = ", ".join(say(f"eval.other_{name}") for name in changed)
-        raise Failure("database", file=work, cause=say("eval.changed", what=what))
-    settings = settings.model_copy(update={"data_dir": work, "memory": MemorySettings(automatic=False)})
-    model = RecordedModel(settings.model)
+        raise Failure("folder", folder=folder, cause=say("eval.changed", what=what))
+    # No fallback model and no daily limit may stand in for the model under test.
+    alone = {"memory": MemorySettings(automatic=False), "models": {}, "limits": LimitSettings()}
+    settings = settings.model_copy(update={"data_dir": work, **alone})
+    model = RecordedModel(settings.model, settings.key_variable(settings.model.base_url))
     async with model.client, open_agent(settings) as real:
         extensions = replace(real.extensions, strategies=real.strategies | {BASELINE.name: BASELINE})
         agent = replace(real, model=model, extensions=extensions)

@@ -8,7 +8,7 @@ from telegram.error import TelegramError
 from askhop.agent import Agent
 from bot.telegram.incoming import Incoming
 from bot.telegram.request import Request
-from memory import people, preferences
+from memory import people
 
 ADMINS_ACTIONS = {"stop", "forget", "erase", "delete", "drop", "automatic"}
 
@@ -24,28 +24,36 @@ async def owner_invitation(agent: Agent) -> str | None:
 
 async def role(request: Request) -> str | None:
     """The sender is the "owner", a "member", or None: a stranger."""
-    user = request.incoming.user
-    listed = request.agent.settings.telegram.allowed_users
-    names = {request.asker, f"@{user.username}".lower() if user.username else ""}
+    incoming, listed = request.incoming, request.agent.settings.telegram.allowed_users
+    names = [request.asker, *([f"@{incoming.user.username}".lower()] if incoming.user.username else [])]
     if next((entry for entry in listed if entry != "*"), None) in names:
         return "owner"
-    return await people.role(request.db, request.asker) or ("member" if {"*", *names} & set(listed) else None)
+    # What is stored of the person comes first, so that a removal holds in an allowed group too.
+    for name in names:
+        if stored := await people.role(request.db, name):
+            return None if stored == "removed" else stored
+    if {"*", *names} & set(listed) or (
+        incoming.in_group and await people.role(request.db, str(incoming.chat)) == "member"
+    ):
+        return "member"
+    return None
 
 
 async def admit(request: Request) -> bool:
     """Redeem an invitation if this is one, and say whether the sender may go on."""
-    slash = request.incoming.slash
-    if slash and slash.name == "start" and slash.text and (granted := await people.redeem(request.db, slash.text)):
-        await people.admit(request.db, request.asker, request.incoming.user.full_name, granted)
-        request.reply(request.say(f"access.{granted}"))
-    return await role(request) is not None
+    slash, held = request.incoming.slash, await role(request)
+    # The owner may open an invitation to see what it does.
+    if slash and slash.name == "start" and held != "owner" and (held := await people.redeem(request.db, slash.text)):
+        await people.admit(request.db, request.asker, request.incoming.user.full_name, held)
+        request.reply(request.say(f"access.{held}"))
+    return bool(held or await role(request))
 
 
 async def refuse(request: Request) -> None:
     """Once a day at most, so that a stranger cannot spend the bot's rate limit."""
     today = datetime.now(UTC).date().isoformat()
     if request.incoming.press_id or request.preferences.get("refused") != today:
-        await preferences.save(request.db, request.asker, "refused", today)
+        await request.prefer("refused", today)
         request.tell(request.say("access.refused", id=request.asker))
 
 

@@ -1,11 +1,12 @@
 """Reads the files that came with a question, once, before its strategy runs."""
 
 import asyncio
-from dataclasses import asdict, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from telegram import Bot
 from telegram.error import TelegramError
 
+from askhop import senses
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue, Failure
 from askhop.documents import Page, check, read_document
@@ -14,37 +15,76 @@ from bot.telegram.origin import Attachment, Origin
 from memory import documents, turns
 from memory.turns import Turn
 from strategies.prompts import clip
-from strategies.records import Source
+from strategies.records import Source, Step
 
+MAX_DOWNLOAD_MEGABYTES = 20
 # So that "summarise this" has something to go on, a turn quotes the start of its file.
 OPENING = 12_000
 
 
+@dataclass
+class _Reading:
+    question: str
+    quotes: list[str]
+    steps: list[Step] = field(default_factory=list)
+    documents: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
+
+
 async def read_attachments(agent: Agent, bot: Bot, turn: Turn) -> Turn:
-    """The turn with its files put into words. It comes back finished if they fail, or if nothing was asked."""
+    """The turn with its files put into words. It comes back finished if they fail, or only had to be stored."""
     origin, say = Origin.of(turn), Catalogue(turn.language)
-    if turn.status != "pending" or not origin.attachments:
+    if turn.status != "pending" or (turn.question and not origin.attachments):
         return turn
-    [file] = origin.attachments
-    if not turn.question:
-        turn = replace(turn, question=say("memory.stored_file", name=file.name), strategy="")
-    parts: list[tuple[int, str]] = []
+    reading = _Reading(turn.question, [turn.quoted])
     try:
-        megabytes = agent.settings.memory.document_megabytes
-        check(file.name, file.size, megabytes)
-        pages = await read_document(file.name, await _download(bot, file), megabytes)
-        parts = await asyncio.to_thread(_passages, pages)
-        opening = clip("\n".join(text for _, text in parts[:100]), OPENING)
-        turn = replace(turn, quoted=opening, origin=asdict(replace(origin, attachments=())))
-        if not turn.strategy:
-            turn = replace(turn, status="answered", answer=say("memory.stored", name=file.name))
+        await _read(agent, bot, turn, reading)
     except Failure as failure:
-        turn = replace(turn, status="failed", error=failure.explain(say))
+        turn, reading.documents = replace(turn, status="failed", error=failure.explain(say)), {}
+    else:
+        turn = _with(reading, replace(turn, origin=asdict(replace(origin, attachments=()))), say)
     async with agent.database.write() as db:
-        if parts:
-            await documents.add(db, turn, file.name, parts)
-        await turns.save_reading(db, turn)
+        for name, parts in reading.documents.items():
+            await documents.add(db, turn, name, parts)
+        await turns.save_reading(db, turn, turn.question or origin.attachments[0].name)
     return turn
+
+
+def _with(reading: _Reading, turn: Turn, say: Catalogue) -> Turn:
+    steps = [asdict(replace(step, number=number)) for number, step in enumerate(reading.steps, 1)]
+    turn = replace(turn, quoted="\n\n".join(filter(None, reading.quotes)), steps=steps)
+    if reading.question or not reading.documents:
+        return replace(turn, question=reading.question or say("chat.no_question"))
+    names = ", ".join(reading.documents)
+    question, answer = say("memory.stored_file", name=names), say("memory.stored", name=names)
+    return replace(turn, question=question, strategy="", status="answered", answer=answer)
+
+
+async def _read(agent: Agent, bot: Bot, turn: Turn, reading: _Reading) -> None:
+    settings, say, images = agent.settings, Catalogue(turn.language), []
+    for file in Origin.of(turn).attachments:
+        if file.kind == "photo":
+            images.append(await _download(bot, file))
+        elif file.kind == "voice":
+            if file.seconds > settings.senses.voice_seconds:
+                raise Failure("voice_long", seconds=settings.senses.voice_seconds)
+            audio = await _download(bot, file)
+            heard = await senses.transcribe(settings, agent.metered(turn.asker, turn.model), file.name, audio)
+            reading.steps.append(Step("heard", heard))
+            # Someone else's voice is context, not the sender's own words.
+            if reading.question or file.forwarded:
+                reading.quotes.append(heard)
+            else:
+                reading.question = heard
+        else:
+            check(file.name, file.size, settings.memory.document_megabytes)
+            pages = await read_document(file.name, await _download(bot, file), settings.memory.document_megabytes)
+            parts = reading.documents[file.name] = await asyncio.to_thread(_passages, pages)
+            reading.quotes.append(clip("\n".join(text for _, text in parts[:100]), OPENING))
+    if images:
+        model = agent.metered(turn.asker, settings.senses.vision_model or turn.model)
+        seen = await senses.describe(model, images, reading.question or say("chat.no_question"), turn.day)
+        reading.steps.append(Step("seen", seen))
+        reading.quotes.append(f"[Picture] {seen}")
 
 
 def _passages(pages: list[Page]) -> list[tuple[int, str]]:
@@ -52,6 +92,8 @@ def _passages(pages: list[Page]) -> list[tuple[int, str]]:
 
 
 async def _download(bot: Bot, file: Attachment) -> bytes:
+    if file.size > MAX_DOWNLOAD_MEGABYTES * 2**20:
+        raise Failure("document_large", name=file.name, megabytes=MAX_DOWNLOAD_MEGABYTES)
     try:
         return bytes(await (await bot.get_file(file.file_id)).download_as_bytearray(read_timeout=120))
     except TelegramError:

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
@@ -22,6 +23,7 @@ Button = tuple[str, str]
 """A label, and the data that a press sends back."""
 Keyboard = tuple[tuple[Button, ...], ...]
 
+_GONE = re.compile("chat not found|rights|forbidden|restricted|topic_closed|peer_id|deactivated", re.I)
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 
@@ -75,9 +77,12 @@ class Chat:
             except ChatMigrated as error:
                 self.id = error.new_chat_id
             except (Forbidden, BadRequest) as error:
-                if not (self.topic and "thread not found" in error.message.lower()):
+                if self.topic and "thread not found" in error.message.lower():
+                    self.topic = None
+                elif isinstance(error, Forbidden) or _GONE.search(error.message):
                     raise ChatGone(error.message) from None
-                self.topic = None
+                else:
+                    raise
             except TelegramError as error:
                 log.warning("Telegram cannot be reached (%s); trying again in %g s", type(error).__name__, delay)
                 await asyncio.sleep(delay)
@@ -102,11 +107,13 @@ class Chat:
                 else None,
             )
         except BadRequest as error:
-            return await self.send(_plainer(post, error))
+            if plainer := _plainer(post, error):
+                return await self.send(plainer)
+            raise
         return message.message_id
 
     async def edit(self, message_id: int, post: Post) -> bool:
-        """Says whether the message is still there."""
+        """Says whether the message could be edited. It may have been deleted."""
         try:
             await self.bot.edit_message_text(
                 post.body.text,
@@ -117,11 +124,9 @@ class Chat:
                 reply_markup=post.markup,
             )
         except BadRequest as error:
-            reason = error.message.lower()
-            if "message to edit not found" in reason or "can't be edited" in reason:
-                return False
-            if "not modified" not in reason:
-                return await self.edit(message_id, _plainer(post, error))
+            if "not modified" not in error.message.lower():
+                plainer = _plainer(post, error)
+                return plainer is not None and await self.edit(message_id, plainer)
         return True
 
     async def delete(self, message_id: int) -> None:
@@ -181,7 +186,7 @@ def seconds_to_wait(error: RetryAfter) -> float:
     return error.retry_after.total_seconds() if isinstance(error.retry_after, timedelta) else error.retry_after
 
 
-def _plainer(post: Post, error: BadRequest) -> Post:
+def _plainer(post: Post, error: BadRequest) -> Post | None:
     """The post without the part that Telegram refused: the words matter more."""
     reason = error.message.lower()
     if post.reply_to and "replied" in reason:
@@ -189,4 +194,4 @@ def _plainer(post: Post, error: BadRequest) -> Post:
     if post.body.spans and any(word in reason for word in ("entit", "url", "link")):
         log.warning("Telegram refused a message's formatting, so it goes as plain text")
         return replace(post, body=RichText(post.body.text))
-    raise error
+    return None

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 from askhop.catalogue import Catalogue
 from bot import wording
-from bot.telegram import exporting, forgetting, history, questions, remembering
+from bot.telegram import choices, exporting, forgetting, history, questions, remembering, reruns, sharing
 from bot.telegram.request import Handler, Request
 from bot.telegram.richtext import RichText, join, styled
-from memory import conversations, preferences
+from memory import conversations
 from strategies.context import Strategy
 
 
 async def start(request: Request, _: str) -> None:
-    request.reply(request.say("chat.welcome", title=request.agent.strategies[request.strategy].title))
+    request.reply(request.say("chat.welcome", title=wording.title(request.strategy, request.agent.titles, request.say)))
 
 
 async def show_help(request: Request, _: str) -> None:
@@ -32,36 +32,31 @@ async def new(request: Request, text: str) -> None:
         await questions.ask(request, text, request.strategy)
 
 
-async def pick_strategy(request: Request, name: str) -> None:
-    if strategy := request.agent.find_strategy(name):
-        await preferences.save(request.db, request.asker, f"strategy:{request.chat.id}", strategy.name)
-        request.show(request.say("chat.switched", title=strategy.title))
-        return
-    buttons = [
-        (f"✓ {strategy.title}" if strategy.name == request.strategy else strategy.title, f"strategy:{strategy.name}")
-        for strategy in request.agent.strategies.values()
-    ]
-    request.show(request.say("chat.pick"), tuple(tuple(buttons[i : i + 2]) for i in range(0, len(buttons), 2)))
-
-
 COMMANDS: dict[str, Handler] = {
     "new": new,
     "stop": questions.stop,
-    "retry": questions.retry,
-    "strategy": pick_strategy,
+    "retry": reruns.retry,
+    "strategy": choices.pick_strategy,
+    "compare": reruns.compare_strategies,
     "history": history.show_list,
     "search": history.search,
     "export": exporting.export_command,
     "remember": remembering.remember,
     "memory": remembering.show_memory,
     "forget": forgetting.forget,
+    "settings": choices.show_settings,
+    "model": choices.pick_model,
+    "usage": choices.show_usage,
     "help": show_help,
     "start": start,
+    "invite": sharing.owner_only(sharing.invite),
+    "users": sharing.owner_only(sharing.show_users),
+    "allow": sharing.owner_only(sharing.allow, in_private=False),
 }
 
 BUTTONS: dict[str, Handler] = {
-    "retry": questions.retry,
-    "strategy": pick_strategy,
+    "retry": reruns.retry,
+    "strategy": choices.pick_strategy,
     "history": history.show_list,
     "open": history.open_conversation,
     "unfold": history.unfold,
@@ -75,6 +70,12 @@ BUTTONS: dict[str, Handler] = {
     "delete": forgetting.confirm_deletion,
     "erase": forgetting.erase,
     "cancel": forgetting.cancel,
+    "another": reruns.another_way,
+    "rerun": reruns.rerun,
+    "settings": choices.show_settings,
+    "model": choices.pick_model,
+    "users": sharing.owner_only(sharing.show_users),
+    "remove": sharing.owner_only(sharing.remove_user),
 }
 
 

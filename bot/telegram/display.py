@@ -5,9 +5,12 @@ is still needed, so stale states are skipped and the answer never is.
 """
 
 import asyncio
+import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+
+from telegram.error import BadRequest
 
 from askhop.catalogue import Catalogue
 from askhop.settings import Display as Mode
@@ -17,6 +20,8 @@ from bot.telegram.richtext import RichText, join, styled
 from bot.telegram.splitting import split
 from bot.telegram.views import step_view
 from strategies.records import Source, Step
+
+log = logging.getLogger(__name__)
 
 OWN_MESSAGES = 4
 # A typing sign lasts 5 seconds and a draft 30.
@@ -74,7 +79,13 @@ class Display:
             self._changed.clear()
             if self._next_change():
                 before = dict(self._posted)
-                await self._chat.paced(self._apply_next_change)
+                try:
+                    await self._chat.paced(self._apply_next_change)
+                except BadRequest as error:
+                    if self._style.mode == "off":
+                        raise
+                    log.warning("Telegram refused a message (%s), so only the answer is shown", error)
+                    self._style = replace(self._style, mode="off")
                 for slot in {slot for slot, _ in before.items() ^ self._posted.items()}:
                     await self._record(slot, self._posted.get(slot))
             elif self._finished:
@@ -95,7 +106,7 @@ class Display:
                 due = time.monotonic() + (DRAFT_SECONDS if parts else TYPING_SECONDS)
                 if not parts:
                     await self._chat.typing()
-                elif not (drafts := drafts and await self._chat.draft(self._question_id, parts[-1])):
+                elif not (drafts := drafts and await self._chat.draft(self._question_id, parts[-1])) and self._preview:
                     self._answer = [Post(parts[0], reply_to=self._question_id)]
                     self._changed.set()
                     ticks = 1 if self._chat.id > 0 else GROUP_FRAME_TICKS

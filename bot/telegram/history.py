@@ -10,7 +10,7 @@ from bot.telegram.request import Request, number, numbers, pager
 from bot.telegram.richtext import RichText, Span, join, styled
 from bot.telegram.splitting import split
 from bot.telegram.views import answer_view, step_view
-from memory import conversations, preferences, turns
+from memory import conversations, turns
 from memory import search as word_search
 from memory.conversations import Conversation
 from memory.turns import Turn
@@ -57,7 +57,7 @@ async def open_conversation(request: Request, data: str) -> None:
 
 async def unfold(request: Request, data: str) -> None:
     """One turn in full, with its steps and sources. The data is a turn's id and a page."""
-    if not (turn := await own_turn(request, data.partition(":")[0])):
+    if not (turn := await own_turn(request, data)):
         return request.tell(request.say("history.gone"))
     result, say = Result.of(turn), request.say
     steps = (step_view(step, result.sources, say) for step in result.steps)
@@ -75,7 +75,7 @@ async def resume(request: Request, data: str) -> None:
 
 async def rename(request: Request, data: str) -> None:
     if conversation := await own_conversation(request, data):
-        await preferences.save(request.db, request.asker, _renaming(request), f"{conversation.id}:{time.time():.0f}")
+        await request.prefer(_renaming(request), f"{conversation.id}:{time.time():.0f}")
         cancel = (request.say("button.cancel"), f"open:{conversation.id}:0")
         request.show(request.say("history.rename", title=conversation.title), ((cancel,),))
 
@@ -85,7 +85,7 @@ async def take_title(request: Request) -> bool:
     incoming = request.incoming
     if not (waiting := request.preferences.get(_renaming(request))):
         return False
-    await preferences.save(request.db, request.asker, _renaming(request), "")
+    await request.prefer(_renaming(request), "")
     if (
         incoming.slash
         or incoming.attachment

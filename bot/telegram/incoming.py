@@ -1,5 +1,6 @@
 """Reads an update once, into the few things that we act on."""
 
+import re
 from dataclasses import dataclass
 from typing import Any
 
@@ -10,7 +11,9 @@ from bot.telegram.origin import Attachment
 
 # The library knows nothing of the Stop button's update, so it has to be asked for by name.
 STOPPED = "stopped_message_generation"
-UPDATE_KINDS = ["message", "callback_query", STOPPED]
+UPDATE_KINDS = ["message", "callback_query", "my_chat_member", STOPPED]
+
+_OUTSIDE, _GROUPS = ("left", "kicked"), ("group", "supergroup")
 
 
 @dataclass(frozen=True)
@@ -23,12 +26,19 @@ class Incoming:
     date: float = 0
     text: str = ""
     quoted: str = ""
+    """What the message replies to or forwards."""
+    reply_to: int = 0
+    forwarded: bool = False
     attachment: Attachment | None = None
+    album: str = ""
     slash: Slash | None = None
     press_id: str = ""
     press_data: str = ""
     addressed: bool = True
     """False for talk in a group that is not meant for the bot."""
+    chat_title: str = ""
+    joined: bool = False
+    """The sender has added the bot to this group."""
 
     @property
     def in_group(self) -> bool:
@@ -44,7 +54,7 @@ class Incoming:
 
 
 def read_update(update: Update, me: User) -> Incoming | None:
-    """None for what needs no reaction: edits, other bots, joins and other service messages."""
+    """None for what needs no reaction: edits, other bots and service messages."""
     if stopped := update.api_kwargs.get(STOPPED):
         # Drafts exist only in private chats, where the chat's id is the user's.
         chat = stopped["chat"]
@@ -54,6 +64,13 @@ def read_update(update: Update, me: User) -> Incoming | None:
         topic = _topic(press.message) if isinstance(press.message, Message) else None
         chat_id, message_id = press.message.chat.id, press.message.message_id
         return Incoming(chat_id, topic, press.from_user, message_id, press_id=press.id, press_data=press.data or "")
+    if change := update.my_chat_member:
+        joined = change.old_chat_member.status in _OUTSIDE and change.new_chat_member.status not in _OUTSIDE
+        return (
+            Incoming(change.chat.id, None, change.from_user, joined=True)
+            if joined and change.chat.type in _GROUPS
+            else None
+        )
     message = update.message
     if message is None or message.from_user is None or message.from_user.is_bot:
         return None
@@ -64,34 +81,59 @@ def read_update(update: Update, me: User) -> Incoming | None:
 
 
 def _read_message(message: Message, user: User, text: str, me: User) -> Incoming:
-    slash = None if message.forward_origin else parse_slash(text)
     replied = message.reply_to_message
     # In a topic, every message counts as a reply to the one that opened the topic.
     if replied and replied.forum_topic_created:
         replied = None
-    mentions = [name for name in message.parse_entities(["mention"]).values() if name.lower() == me.name.lower()]
+    mention = re.compile(rf"(?<!\w){re.escape(me.name)}\b[,:]? ?", re.I | re.A)
+    forwarded = message.forward_origin is not None
+    leading = mention.match(text)
+    slash = None if forwarded else parse_slash(text[leading.end() :] if leading else text)
     if slash:
         addressed = slash.addressee in ("", me.name.lower()[1:])
     else:
-        addressed = message.chat_id > 0 or bool(mentions) or bool(replied and replied.from_user == me)
+        mentioned = not forwarded and mention.search(text)
+        addressed = message.chat_id > 0 or bool(mentioned or (replied and replied.from_user == me))
+    quoted = message.quote.text if message.quote else _text(replied) if replied else ""
+    # To ask about someone's picture or voice note, people reply to it.
+    about = _attachment(replied, forwarded=True) if replied and replied.from_user != me else None
     return Incoming(
         message.chat_id,
         _topic(message),
         user,
         message.message_id,
         message.date.timestamp(),
-        text.removeprefix(mentions[0]).lstrip(" ,:") if mentions else text,
-        message.quote.text if message.quote else _text(replied) if replied else "",
-        _attachment(message),
-        slash,
+        text="" if forwarded else mention.sub("", text, count=1).strip() if message.chat_id < 0 else text,
+        quoted=text if forwarded else quoted,
+        reply_to=replied.message_id if replied else 0,
+        forwarded=forwarded,
+        attachment=_attachment(message, forwarded) or (about if about and about.kind != "document" else None),
+        album=message.media_group_id or "",
+        slash=slash,
         addressed=addressed,
+        chat_title=message.chat.title or "",
     )
 
 
-def _attachment(message: Message) -> Attachment | None:
+def read_upgrade(update: Update) -> tuple[int, int] | None:
+    """A group's old and new id, if the update says that it has become a supergroup."""
+    if (message := update.message) and (message.migrate_to_chat_id or message.migrate_from_chat_id):
+        return message.migrate_from_chat_id or message.chat_id, message.migrate_to_chat_id or message.chat_id
+    return None
+
+
+def _attachment(message: Message, forwarded: bool) -> Attachment | None:
+    if message.photo:
+        return Attachment("photo", message.photo[-1].file_id, "photo.jpg", message.photo[-1].file_size or 0)
+    if sound := message.voice or message.audio or message.video_note:
+        # Servers tell the format by the name.
+        name = getattr(sound, "file_name", None) or ("voice.ogg" if message.voice else "note.mp4")
+        seconds = int(sound.to_dict()["duration"])
+        return Attachment("voice", sound.file_id, name, sound.file_size or 0, seconds, forwarded)
     # An animation comes with a document too, for the sake of old clients.
     if (file := message.document) and not message.animation:
-        return Attachment("document", file.file_id, file.file_name or "", file.file_size or 0)
+        is_photo = file.mime_type in ("image/jpeg", "image/png", "image/webp")
+        return Attachment("photo" if is_photo else "document", file.file_id, file.file_name or "", file.file_size or 0)
     return None
 
 

@@ -12,14 +12,16 @@ from telegram.error import TelegramError
 from askhop.agent import Agent
 from askhop.queue import Queue
 from bot.slash import Slash
-from bot.telegram import access, history, questions
+from bot.telegram import access, history, parts, questions
 from bot.telegram.chat import Chat, ChatGone
-from bot.telegram.commands import BUTTONS, COMMANDS, pick_strategy
-from bot.telegram.incoming import Incoming, read_update
+from bot.telegram.choices import pick_strategy
+from bot.telegram.commands import BUTTONS, COMMANDS
+from bot.telegram.incoming import Incoming, read_update, read_upgrade
 from bot.telegram.pacing import Pacer
 from bot.telegram.request import Request
 from memory import deliveries, preferences
 from memory.database import StorageError
+from memory.moving import move_group
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +36,10 @@ class Intake:
     async def receive(self, update: Update) -> None:
         """Once this returns, the update may be acknowledged. After a StorageError it must come again."""
         try:
-            if incoming := read_update(update, self.bot.bot):
+            if upgrade := read_upgrade(update):
+                async with self.agent.database.write() as db:
+                    await move_group(db, *upgrade)
+            elif incoming := read_update(update, self.bot.bot):
                 await self._receive(update.update_id, incoming)
         except StorageError:
             raise
@@ -74,38 +79,45 @@ async def _dispatch(request: Request) -> None:
         if addressed:
             await access.refuse(request)
     elif not addressed:
-        # The later parts of a paste do not mention the bot.
-        await questions.continue_paste(request)
+        # The later parts of a paste or album do not mention the bot.
+        await parts.join_previous(request)
+    elif incoming.joined:
+        private = not request.chat.bot.bot.can_read_all_group_messages
+        request.reply(request.say("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
     elif await history.take_title(request):
         return
     elif incoming.press_id:
         name, _, data = incoming.press_data.partition(":")
         if name in BUTTONS:
             await BUTTONS[name](request, data)
-    elif incoming.slash:
+    elif incoming.slash and _is_known(request, incoming.slash):
         await _command(request, incoming.slash)
-    elif not (incoming.text or incoming.attachment):
-        request.reply(request.say("chat.unsupported"))
-    elif not await questions.continue_paste(request):
+    elif await parts.join_previous(request):
+        return
+    elif incoming.slash:
+        close = difflib.get_close_matches(incoming.slash.name, [*COMMANDS, *request.agent.strategies], n=1)
+        key = "chat.misspelt_command" if close else "chat.unknown_command"
+        request.reply(request.say(key, name=incoming.slash.name, close="".join(close)))
+    elif incoming.text or incoming.attachment or (incoming.quoted and (incoming.forwarded or incoming.in_group)):
         await questions.ask(request, incoming.text, request.strategy)
+    else:
+        request.reply(request.say("chat.unsupported"))
 
 
 def _is_for_another_bot(request: Request) -> bool:
     """In a group, a bare command that we do not know is some other bot's."""
     slash = request.incoming.slash
-    if not slash or slash.addressee or not request.incoming.in_group:
-        return False
-    return slash.name not in COMMANDS and not request.agent.find_strategy(slash.name)
+    return bool(slash and request.incoming.in_group and not slash.addressee and not _is_known(request, slash))
+
+
+def _is_known(request: Request, slash: Slash) -> bool:
+    return slash.name in COMMANDS or request.agent.find_strategy(slash.name) is not None
 
 
 async def _command(request: Request, slash: Slash) -> None:
     if slash.name in COMMANDS:
         await COMMANDS[slash.name](request, slash.text)
-    elif not (strategy := request.agent.find_strategy(slash.name)):
-        close = difflib.get_close_matches(slash.name, [*COMMANDS, *request.agent.strategies], n=1)
-        key = "chat.misspelt_command" if close else "chat.unknown_command"
-        request.reply(request.say(key, name=slash.name, close="".join(close)))
     elif slash.text or request.incoming.attachment:
-        await questions.ask(request, slash.text, strategy.name)
+        await questions.ask(request, slash.text, request.agent.strategy(slash.name).name)
     else:
-        await pick_strategy(request, strategy.name)
+        await pick_strategy(request, slash.name)

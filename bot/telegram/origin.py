@@ -8,10 +8,6 @@ from pydantic import TypeAdapter
 from askhop.settings import Display
 from memory.turns import Turn
 
-# Clients cut a long paste at a line break, so a part can be far below the limit of 4,096.
-LONG_PART, FULL_PART = 2000, 4096
-PASTE_SECONDS = 2
-
 
 @dataclass(frozen=True)
 class Attachment:
@@ -19,6 +15,8 @@ class Attachment:
     file_id: str
     name: str
     size: int
+    seconds: int = 0
+    forwarded: bool = False
 
 
 @dataclass(frozen=True)
@@ -27,19 +25,19 @@ class Origin:
     topic: int | None
     message: int
     display: Display
-    part_length: int = 0
-    """The length of the question's last message, while more parts may follow."""
-    part_date: float = 0
+    date: float = 0
+    """Of the question's last message, by Telegram's clock."""
+    expects: str = ""
+    """While more messages may belong to the question: "paste", "uncut paste", "forward", or an album's id."""
     attachments: tuple[Attachment, ...] = ()
     """Those that have not been read yet."""
+    about_turn: int = 0
+    about_steps: tuple[int, ...] = ()
+    """If the question replies to steps that can be corrected: their numbers."""
 
     @classmethod
     def of(cls, turn: Turn) -> "Origin":
         return _ORIGIN.validate_python(turn.origin)
-
-    @property
-    def may_continue(self) -> bool:
-        return self.part_length >= LONG_PART
 
 
 _ORIGIN = TypeAdapter(Origin)

@@ -1,112 +1,105 @@
-"""Accepting, retrying and stopping questions."""
+"""Accepting and stopping questions."""
 
 import time
 from dataclasses import asdict, replace
+from typing import Any
 
 from telegram.error import TelegramError
 
+from askhop.result import Result
+from bot.telegram import parts
 from bot.telegram.chat import Post
-from bot.telegram.origin import FULL_PART, PASTE_SECONDS, Origin
+from bot.telegram.markdown import render
+from bot.telegram.origin import Origin
 from bot.telegram.request import Request, number
-from bot.telegram.richtext import RichText, utf16_length
-from memory import turns
+from bot.telegram.richtext import RichText
+from memory import deliveries, turns
 from memory.turns import Question, Turn
 
+CORRECTABLE_STRATEGIES = ("auto", "selfask", "react", "o1")
+CORRECTABLE_STEPS = ("follow_up", "action", "small_step")
 
-async def ask(request: Request, text: str, strategy: str) -> None:
+
+async def ask(request: Request, text: str, strategy: str, **options: Any) -> None:
     incoming = request.incoming
-    origin = _origin(request, incoming.message_id)
-    origin = replace(origin, part_length=utf16_length(incoming.text), part_date=incoming.date)
-    if attachment := incoming.attachment:
-        origin = replace(origin, attachments=(attachment,))
-    await _accept(request, text, incoming.quoted, strategy, origin)
+    # A comment on forwarded messages is sent just ahead of them, and is the real question.
+    comment = await parts.just_asked(request, 0) if incoming.forwarded else None
+    if comment and comment.status == "pending" and not (comment.quoted or Origin.of(comment).attachments):
+        await halt(request, [comment.id])
+        text, strategy, options = comment.question, comment.strategy, comment.options
+    about_turn, about_steps = await _steps_replied_to(request)
+    origin = replace(
+        origin_here(request, incoming.message_id),
+        date=incoming.date,
+        expects=parts.expected_after(incoming),
+        attachments=(incoming.attachment,) if incoming.attachment else (),
+        about_turn=about_turn,
+        about_steps=about_steps,
+    )
+    await accept(request, origin, question=text, quoted=incoming.quoted, strategy=strategy, options=options)
 
 
-async def continue_paste(request: Request) -> bool:
-    """Add this message to the question before it, if the two are parts of one paste."""
-    incoming = request.incoming
-    mine = [turn for turn in await turns.undelivered(request.db, incoming.place) if turn.asker == request.asker]
-    if not mine or not incoming.text or incoming.slash or incoming.attachment:
-        return False
-    turn, origin = mine[-1], Origin.of(mine[-1])
-    # Telegram's dates are whole seconds, but unlike our clock they hold across a restart.
-    if not origin.may_continue or incoming.date - origin.part_date > PASTE_SECONDS + 1:
-        return False
-    # A client cuts at a line break and drops it, unless it found none.
-    question = turn.question + ("" if origin.part_length >= FULL_PART else "\n") + incoming.text
-    origin = replace(origin, part_length=utf16_length(incoming.text), part_date=incoming.date)
-    await turns.change(request.db, turn.id, question=question, origin=asdict(origin))
-    return True
+async def accept(request: Request, origin: Origin, **fields: Any) -> Turn | None:
+    """Store a question as a turn, unless its asker has too many waiting. `fields` are those of a Question."""
+    incoming, limit = request.incoming, request.agent.settings.limits.queue_length
+    flooding = await turns.waiting_count(request.db, request.asker) >= limit
+    # A flood gets one refusal, not one for each message.
+    if flooding != bool(request.preferences.get("flooding")):
+        await request.prefer("flooding", "yes" if flooding else "")
+        if flooding:
+            request.tell(request.say("chat.flood", limit=limit))
+    if flooding:
+        return None
+    if any(turn.status == "pending" for turn in await turns.undelivered(request.db, incoming.place)):
+        request.later(lambda: _acknowledge(request, origin.message))
+    usual: dict[str, Any] = {
+        "scope": incoming.scope,
+        "place": incoming.place,
+        "asker": request.asker,
+        "speaker": incoming.user.first_name,
+        "language": request.language,
+        "day": request.day(time.time()),
+        "model": request.preferences.get("model", ""),
+    }
+    turn = await turns.add(request.db, Question(**(usual | fields), origin=asdict(origin)))
+    request.submitted.append(turn.id)
+    return turn
 
 
-async def retry(request: Request, data: str) -> None:
-    """Ask again: the turn of a button, or else this person's last one."""
-    if request.incoming.press_id:
-        turn = await own_turn(request, data)
-    else:
-        turn = await turns.latest(request.db, request.incoming.place, request.asker)
-    if turn is None or not (turn.strategy or turn.error):
-        request.tell(request.say("chat.nothing_to_retry"))
-    elif await _is_underway(request, turn):
-        request.tell(request.say("chat.underway"))
-    else:
-        await turns.change(request.db, turn.id, superseded=True)
-        origin = replace(_origin(request, turn.origin["message"]), attachments=Origin.of(turn).attachments)
-        await _accept(request, turn.question, turn.quoted, turn.strategy, origin)
+def origin_here(request: Request, message_id: int) -> Origin:
+    return Origin(request.incoming.chat, request.incoming.topic, message_id, request.display)
 
 
 async def stop(request: Request, _: str) -> None:
     running = await turns.undelivered(request.db, request.incoming.place)
-    mine = [turn.id for turn in running if turn.asker == request.asker]
     # An admin with nothing of their own running means the others'.
-    mine = mine or [turn.id for turn in running if request.is_admin]
+    mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
     await halt(request, mine)
-    request.reply(request.say("chat.stopped" if mine else "chat.nothing_to_stop"))
+    request.reply(request.say("chat.stopped" if mine else "forget.not_yours" if running else "chat.nothing_to_stop"))
 
 
 async def halt(request: Request, turn_ids: list[int]) -> None:
-    await turns.stop(request.db, turn_ids)
+    await turns.close(request.db, turn_ids)
     # At once and not after the commit, as the rows that these turns write to may be about to go.
     request.queue.cancel(turn_ids)
 
 
 async def own_turn(request: Request, data: str) -> Turn | None:
-    """The turn that a button names, if it belongs to this chat's memory."""
-    turn = await turns.get(request.db, number(data))
+    """The turn that button data starts with, if it belongs to this chat's memory."""
+    turn = await turns.get(request.db, number(data.partition(":")[0]))
     return turn if turn and turn.scope == request.incoming.scope else None
 
 
-async def _is_underway(request: Request, turn: Turn) -> bool:
-    """A second tap on Retry must not pay for a second answer."""
-    waiting = await turns.undelivered(request.db, request.incoming.place)
-    return any(other.status == "pending" and other.origin["message"] == turn.origin["message"] for other in waiting)
-
-
-def _origin(request: Request, message_id: int) -> Origin:
-    settings, incoming = request.agent.settings.telegram, request.incoming
-    return Origin(
-        incoming.chat, incoming.topic, message_id, settings.group_display if incoming.in_group else settings.display
-    )
-
-
-async def _accept(request: Request, text: str, quoted: str, strategy: str, origin: Origin) -> None:
+async def _steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
     incoming = request.incoming
-    ahead = await turns.undelivered(request.db, incoming.place)
-    question = Question(
-        scope=incoming.scope,
-        place=incoming.place,
-        asker=request.asker,
-        speaker=incoming.user.first_name,
-        language=request.language,
-        question=text,
-        quoted=quoted,
-        strategy=strategy,
-        day=request.day(time.time()),
-        origin=asdict(origin),
-    )
-    request.submitted.append((await turns.add(request.db, question)).id)
-    if any(turn.status == "pending" for turn in ahead):
-        request.later(lambda: _acknowledge(request, origin.message))
+    turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.place, incoming.reply_to)
+    if not turn_id or not (turn := await turns.get(request.db, turn_id)) or turn.strategy not in CORRECTABLE_STRATEGIES:
+        return 0, ()
+    # One message may hold several steps, and a reply may quote a part of it.
+    steps = [step for step in Result.of(turn).steps if step.kind in CORRECTABLE_STEPS]
+    shown = [step.number for step in steps if render(step.text).text[:200] in incoming.quoted]
+    quoted = [step.number for step in steps if incoming.quoted in render(f"{step.text} {step.result}").text]
+    return turn.id, tuple(shown or quoted)
 
 
 async def _acknowledge(request: Request, message_id: int) -> None:

@@ -29,10 +29,11 @@ async def remember(request: Request, text: str) -> None:
     if len(known) >= facts.MAX_FACTS:
         return request.reply(say("memory.full", limit=facts.MAX_FACTS))
     fact = await facts.add(request.db, Fact(incoming.scope, request.asker, text))
+    model = agent.metered(request.asker, request.preferences.get("model", ""))
 
     async def confirm() -> None:
         chat, message_id = request.chat, await request.chat.post(_notice(Learnt(fact, []), say))
-        if replaced := await replace_outdated(agent.database, agent.model, fact, request.day(time.time())):
+        if replaced := await replace_outdated(agent.database, model, fact, request.day(time.time())):
             await chat.paced(lambda: chat.edit(message_id, _notice(Learnt(fact, replaced), say)))
 
     return request.later(confirm)

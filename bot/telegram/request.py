@@ -3,14 +3,17 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from datetime import datetime, tzinfo
+from typing import cast
 from zoneinfo import ZoneInfo
 
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue
 from askhop.queue import Queue
+from askhop.settings import Display
 from bot.telegram.chat import Button, Chat, Keyboard, Post, posts
 from bot.telegram.incoming import Incoming
 from bot.telegram.richtext import RichText, join
+from memory import preferences
 from memory.database import Connection
 
 
@@ -37,7 +40,7 @@ class Request:
 
     @property
     def language(self) -> str:
-        return self.incoming.user.language_code or "en"
+        return self.preferences.get("language") or self.incoming.user.language_code or "en"
 
     @property
     def say(self) -> Catalogue:
@@ -54,10 +57,19 @@ class Request:
     @property
     def strategy(self) -> str:
         """This person's strategy in this chat."""
-        chosen = self.preferences.get(f"strategy:{self.chat.id}", "")
+        chosen = self.preferences.get(f"strategy@{self.incoming.scope}", "")
         return (
             chosen if chosen in self.agent.strategies else self.agent.strategy(self.agent.settings.chat.strategy).name
         )
+
+    @property
+    def display(self) -> Display:
+        settings, chosen = self.agent.settings.telegram, self.preferences.get(f"display@{self.incoming.scope}")
+        return cast(Display, chosen or (settings.group_display if self.incoming.in_group else settings.display))
+
+    async def prefer(self, name: str, value: str) -> None:
+        self.preferences[name] = value
+        await preferences.save(self.db, self.asker, name, value)
 
     def later(self, effect: Callable[[], Awaitable[object]]) -> None:
         """Effects run in order after the commit, and may add others. They must not use `db`."""

@@ -2,18 +2,23 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 
 from telegram import Bot
+from telegram.error import TelegramError
 
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue
 from bot.telegram.attachments import read_attachments
-from bot.telegram.chat import Chat, ChatGone, posts
+from bot.telegram.chat import Chat, ChatGone, Post, posts
 from bot.telegram.display import Display, Slot, Style
-from bot.telegram.origin import PASTE_SECONDS, Origin
+from bot.telegram.origin import Origin
 from bot.telegram.pacing import Pacer
+from bot.telegram.parts import WAIT_SECONDS
 from bot.telegram.remembering import learn_from
+from bot.telegram.reruns import answer_buttons
+from bot.telegram.richtext import RichText
 from bot.telegram.views import answer_view
 from memory import deliveries, turns
 from memory.database import StorageError
@@ -31,17 +36,19 @@ class Worker:
     pacer: Pacer
 
     async def work(self, turn_id: int) -> None:
+        # Kept across tries: when the disk is full, the database cannot note what was posted.
+        posted: dict[Slot, int] = {}
         while True:
             try:
                 if turn := await self._whole_turn(turn_id):
-                    await self._finish(turn)
+                    await self._finish(turn, posted)
                 return
-            except* StorageError as errors:
-                log.error("Turn %d waits for the database: %s", turn_id, errors.exceptions[0])
+            except StorageError as error:
+                log.error("Turn %d waits for the database: %s", turn_id, error)
             await asyncio.sleep(STORAGE_RETRY_SECONDS)
 
     async def _whole_turn(self, turn_id: int) -> Turn | None:
-        """The turn, once no more parts of a split paste are coming. None if there is nothing left to do."""
+        """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
         waited_on = None
         while True:
             async with self.agent.database.write() as db:
@@ -49,33 +56,41 @@ class Worker:
                 if turn is None or turn.delivered:
                     return None
                 origin = Origin.of(turn)
-                if not origin.may_continue:
+                if not origin.expects:
                     return turn
-                if turn.question == waited_on:
-                    await turns.change(db, turn_id, origin=asdict(replace(origin, part_length=0)))
+                if turn == waited_on:
+                    turn = replace(turn, origin=asdict(replace(origin, expects="")))
+                    await turns.change(db, turn_id, origin=turn.origin)
                     return turn
-            waited_on = turn.question
-            await asyncio.sleep(PASTE_SECONDS)
+            waited_on = turn
+            await asyncio.sleep(WAIT_SECONDS)
 
-    async def _finish(self, turn: Turn) -> None:
-        gone = False
+    async def _finish(self, turn: Turn, posted: dict[Slot, int]) -> None:
+        origin = Origin.of(turn)
+        chat = Chat(self.bot, self.pacer, origin.chat, origin.topic)
         try:
-            await self._answer_in_chat(turn)
-        except* ChatGone as errors:
-            log.info("Turn %d cannot be delivered: %s", turn.id, errors.exceptions[0])
-            gone = True
+            await self._answer_in_chat(turn, chat, posted)
+        except ExceptionGroup as errors:
+            error = errors.exceptions[0]
+            if isinstance(error, StorageError):
+                raise error from None
+            if isinstance(error, ChatGone):
+                log.info("Turn %d cannot be delivered: %s", turn.id, error)
+            else:
+                log.exception("Turn %d hit a bug on its way to the chat", turn.id)
+                with suppress(ChatGone, TelegramError):
+                    await chat.post(Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=origin.message))
         async with self.agent.database.write() as db:
-            await (turns.stop(db, [turn.id]) if gone else turns.change(db, turn.id, delivered=True))
+            await turns.close(db, [turn.id])
 
-    async def _answer_in_chat(self, turn: Turn) -> None:
+    async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[Slot, int]) -> None:
         async def record(slot: Slot, message_id: int | None) -> None:
             async with self.agent.database.write() as db:
                 await deliveries.record(db, turn.id, *slot, message_id)
 
         async with self.agent.database.read() as db:
-            posted = await deliveries.posted(db, turn.id)
+            posted |= await deliveries.posted(db, turn.id) | posted
         origin, say = Origin.of(turn), Catalogue(turn.language)
-        chat = Chat(self.bot, self.pacer, origin.chat, origin.topic)
         style = Style(origin.display, self.agent.settings.telegram.drafts, say)
         display = Display(chat, style, origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
@@ -87,10 +102,10 @@ class Worker:
             # A turn that was answered before a restart has emitted nothing this time.
             for step in result.steps:
                 display.step(step, result.sources)
-            keyboard = (((say("button.retry"), f"retry:{turn.id}"),),) if result.strategy or result.error else ()
+            keyboard = answer_buttons(turn, result, say)
             display.finish(posts(answer_view(result, self.agent.titles, say), keyboard, reply_to=origin.message))
         self.agent.background.start(self.agent.tidy(turn))
-        if result.strategy and result.answer:
+        if result.strategy and result.answer and not turn.options:
             self.agent.background.start(learn_from(self.agent, chat, turn))
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds

@@ -17,6 +17,7 @@ from bot import wording
 from bot.slash import parse_slash
 from bot.terminal.screen import Screen
 from memory import conversations, preferences, turns
+from memory.turns import Turn
 
 PLACE = "chat"
 
@@ -41,11 +42,20 @@ async def _lines() -> AsyncIterator[str]:
     """What the person types. Summaries are written meanwhile."""
     session: PromptSession[str] | None = PromptSession("\n> ") if sys.stdin.isatty() else None
     with suppress(EOFError, KeyboardInterrupt):
-        while (line := await (session.prompt_async() if session else asyncio.to_thread(input))) not in (
+        while (line := await session.prompt_async() if session else _piped_line()) not in (
             "/quit",
             "/exit",
         ):
             yield line.strip()
+
+
+def _piped_line() -> str:
+    """This blocks the loop, since Ctrl-C could not end a thread that waits on a pipe."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    try:
+        return input()
+    finally:
+        signal.signal(signal.SIGINT, before)
 
 
 async def _until_interrupted(work: Coroutine[Any, Any, None]) -> None:
@@ -80,9 +90,9 @@ class _Chat:
                 print(f"/{strategy.name:<11} {wording.description(strategy, self.say)}")
             print(self.say("terminal.help"))
 
-    async def _ask(self, text: str, strategy: str) -> None:
+    async def _ask(self, text: str, strategy: str, again: Turn | None = None) -> None:
         with Screen(self.say) as screen:
-            result = await ask_at(self.agent, PLACE, text, strategy, screen)
+            result = await ask_at(self.agent, PLACE, text, strategy, screen, again=again)
         screen.finish(result, self.agent.titles)
 
     async def _switch(self, name: str) -> None:
@@ -92,10 +102,9 @@ class _Chat:
         print(self.say("chat.switched", title=self.agent.strategies[name].title))
 
     async def _retry(self) -> None:
-        async with self.agent.database.write() as db:
-            if last := await turns.latest(db, PLACE, SCOPE):
-                await turns.change(db, last.id, superseded=True)
+        async with self.agent.database.read() as db:
+            last = await turns.latest(db, PLACE, SCOPE)
         if last:
-            await self._ask(last.question, last.strategy)
+            await self._ask(last.question, last.strategy, again=last)
         else:
             print(self.say("chat.nothing_to_retry"))

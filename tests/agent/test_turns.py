@@ -34,9 +34,9 @@ async def test_a_turn_is_stored_whole_and_every_prompt_has_the_date(world):
 
 
 async def test_only_retrieved_sources_are_cited_and_code_is_left_alone(world):
-    world.model.script(*[self_ask] * 5, "Bergen [2][9], says [4, 1]. See `rows[9]`.")
+    world.model.script(*[self_ask] * 5, "Bergen [2][9], says [4, 1]. See `rows[9]`, a[5] in [10, 20].")
     result = await askhop.ask(TWO_HOPS, strategy="selfask")
-    assert result.answer == "Bergen [2], says [1]. See `rows[9]`."
+    assert result.answer == "Bergen [2], says [1]. See `rows[9]`, a[5] in [10, 20]."
 
 
 async def test_brackets_in_an_answer_without_sources_are_plain_text(world):

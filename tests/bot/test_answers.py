@@ -145,6 +145,13 @@ async def test_refused_formatting_costs_no_words(world, telegram):
     assert (answer.text[:3], answer.entities) == ("Yes", [])
 
 
+@pytest.mark.parametrize("method", ["sendMessage", "editMessageText"])
+async def test_a_step_that_telegram_refuses_does_not_cost_the_answer(world, telegram, method):
+    world.model.respond = self_ask
+    telegram.fail(method, 400, "Bad Request: MESSAGE_ID_INVALID")
+    assert "came from Bergen" in (await answer_to(telegram, f"/selfask {TWO_HOPS}")).text
+
+
 async def test_sends_keep_within_the_chat_and_overall_limits(world):
     world.telegram.chat_interval, world.telegram.per_second = 0.1, 10
     world.model.respond = self_ask

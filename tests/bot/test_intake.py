@@ -7,7 +7,7 @@ import pytest
 
 from bot.slash import Slash, parse_slash
 from tests.bot.conftest import TWO_HOPS, answer_to, echo, next_answer, reply_to, running, self_ask
-from tests.servers.model import Hang
+from tests.servers.model import Error, Hang
 
 
 def asked(world):
@@ -61,7 +61,7 @@ async def test_the_menu_and_help_list_the_same_commands(telegram):
 
 
 async def test_a_split_paste_is_one_question_under_its_strategy(world, telegram):
-    first, second = "alpha " * 650 + "end", "omega " * 350 + "done?"
+    first, second = "alpha " * 650 + "end", "/tmp is " + "omega " * 350 + "done?"
     telegram.send(f"/selfask {first}")
     await asyncio.sleep(1)
     answer = await answer_to(telegram, second)
@@ -172,6 +172,19 @@ async def test_retry_asks_again_without_the_answer_that_it_replaces(world, teleg
     await answer_to(telegram, "Why?")
     assert (await answer_to(telegram, "/retry")).text.startswith("A better one.")
     assert world.model.prompts[0] == world.model.prompts[1]
+
+
+async def test_a_retry_keeps_its_context_after_new_and_a_failed_one_replaces_nothing(world, telegram):
+    world.model.script("Holt.", "In 1902.", Error(401))
+    await answer_to(telegram, "Who built it?")
+    second = await answer_to(telegram, "When did she die?")
+    await answer_to(telegram, "/retry")
+    await answer_to(telegram, "Really?")
+    assert "In 1902." in world.model.prompts[-1]
+    await reply_to(telegram, "/new")
+    telegram.press(second, "Retry")
+    await next_answer(telegram, len(telegram.messages))
+    assert world.model.requests[-1]["messages"][1:3] == world.model.requests[1]["messages"][1:3]
 
 
 async def test_another_persons_button_data_does_nothing(world, telegram):

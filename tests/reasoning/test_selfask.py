@@ -32,6 +32,32 @@ def test_a_follow_up_is_read_however_it_is_labelled(label):
     assert (move.name, move.line) == ("follow_up", "Who built it?")
 
 
+@pytest.mark.parametrize(
+    ("reply", "answer"),
+    [
+        ("Are follow up questions needed here: No.\nFollow up: None.\nSo the final answer is: Hello!", "Hello!"),
+        ("Are follow up questions needed here: No.\nHello!", "Hello!"),
+        ("Subject line for the follow-up: Thanks", "Subject line for the follow-up: Thanks"),
+        ("Therefore, the final answer is: 4", "4"),
+    ],
+)
+async def test_what_is_no_follow_up_is_not_searched_for(reply, answer):
+    assert (await selfask.run("Hi", ScriptedContext(reply))).text == answer
+
+
+@pytest.mark.parametrize("question", ['About this text:\n"""\nMy diagnosis\n"""\nWho built it?', "And who built it?"])
+async def test_neither_a_quote_nor_a_follow_on_is_searched_as_it_stands(question):
+    ctx = ScriptedContext(FOLLOW_UP, "Maren Holt.", DONE, "Holt.", tools=TOOLS, history=[Message("user", "Skerry")])
+    await selfask.run(question, ctx)
+    assert ctx.used and not any("diagnosis" in query or query == question for _, query in ctx.used)
+
+
+async def test_a_direct_answer_streams():
+    ctx = ScriptedContext("So the final answer is: Roses are red.")
+    await selfask.run("A poem", ctx)
+    assert "Roses" in [preview[:5] for preview in ctx.previews[:-1]]
+
+
 def test_an_answer_may_mention_a_label():
     assert selfask.parse("So the final answer is: Write this.\nFollow up: Tuesday").rest.endswith("Follow up: Tuesday")
 

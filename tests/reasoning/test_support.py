@@ -35,6 +35,7 @@ def test_a_right_answer_passes_however_it_is_written(question, answer, sentence)
         ("Where is Ada Reyes from?", "Chicago."),
         ("How many copies did Ada Reyes sell?", "1.2 billion."),
         ("What is Ada Reyes?", "She is a painter."),
+        ("Did Ada Reyes win a Nobel prize?", "Yes."),
         ("Which county is Ada Reyes from?", "Reyes County."),
     ],
 )

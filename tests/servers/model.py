@@ -65,11 +65,13 @@ class ModelServer:
         self.refuses = set()
         self.key = None
         self.models = ["gpt-6-luna"]
+        self.transcripts = {}
+        """What is said in each recording that it can hear."""
         self._script = deque()
         self.app = web.Application(client_max_size=50 * 2**20)
-        self.app.add_routes(
-            [web.post("/v1/chat/completions", self._complete), web.get("/v1/models", self._list)]
-        )
+        self.app.add_routes([web.post("/v1/chat/completions", self._complete), web.get("/v1/models", self._list)])
+
+        self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
 
     def script(self, *replies):
         self._script.extend(replies)
@@ -83,6 +85,13 @@ class ModelServer:
             return _response(error)
         models = [{"id": name, "object": "model", "created": 0, "owned_by": "tests"} for name in self.models]
         return web.json_response({"object": "list", "data": models})
+
+    async def _transcribe(self, request):
+        form = await request.post()
+        text = self.transcripts.get(form["file"].file.read())
+        if text is None or not form.get("model") or not form["file"].filename.endswith((".ogg", ".mp3", ".mp4")):
+            return _response(Error(400, "Unsupported file or model."))
+        return web.json_response({"text": text})
 
     async def _complete(self, request):
         body = await request.json()
@@ -167,7 +176,8 @@ def _pieces(text):
 
 
 def _prompt(body):
-    return "\n".join(message["content"] for message in body["messages"])
+    contents = (message["content"] for message in body["messages"])
+    return "\n".join(content if isinstance(content, str) else content[0]["text"] for content in contents)
 
 
 def _error(message, param=None, code=None):

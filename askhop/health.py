@@ -1,0 +1,56 @@
+"""What /health and `askhop doctor` know about whether the bot can do its work."""
+
+import asyncio
+import time
+
+from memory.database import Database, StorageError
+
+DATABASE_SECONDS = 3
+
+
+class Health:
+    """Whoever gets updates calls `beat` each time that they flow. `patience` seconds without it are a stall."""
+
+    def __init__(self, database: Database, patience: float) -> None:
+        self._database, self._patience = database, patience
+        self._beaten: float | None = None
+        self._writing: asyncio.Task[str] | None = None
+
+    def beat(self) -> None:
+        self._beaten = time.monotonic()
+
+    async def report(self) -> dict[str, str]:
+        """The state of each part, which is "ok" if it works."""
+        database = await self._database_state()
+        if self._beaten is None:
+            return {"telegram": "connecting", "database": database}
+        return {
+            "telegram": "ok" if time.monotonic() - self._beaten < self._patience else "stalled",
+            "database": database,
+        }
+
+    async def aclose(self) -> None:
+        if self._writing:
+            self._writing.cancel()
+            await asyncio.wait([self._writing])
+
+    async def _database_state(self) -> str:
+        # Callers share one trial, so that they cannot queue up in front of the bot's own writes.
+        if not self._writing or self._writing.done():
+            self._writing = asyncio.create_task(self._write())
+        done, _ = await asyncio.wait([self._writing], timeout=DATABASE_SECONDS)
+        return done.pop().result() if done else "locked"
+
+    async def _write(self) -> str:
+        try:
+            await try_writing(self._database)
+        except StorageError:
+            return "unwritable"
+        return "ok"
+
+
+async def try_writing(database: Database) -> None:
+    """Change nothing, yet write a page, since only a real write finds a full disk."""
+    async with database.write() as db:
+        version = (await db.exec_driver_sql("PRAGMA user_version")).scalar_one()
+        await db.exec_driver_sql(f"PRAGMA user_version = {version:d}")

@@ -1,0 +1,55 @@
+"""How many messages /auto routes rightly: python benchmarks/routing.py [--config FILE] [MESSAGES.jsonl]
+
+It makes only the routing call, on the model in the settings. routing.jsonl has 40 model-labelled messages.
+"""
+
+import argparse
+import asyncio
+import json
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from askhop import Answer, Strategy
+from askhop.agent import open_agent
+from askhop.result import Silent
+from askhop.settings import load_settings
+from memory import turns
+from strategies import auto
+from strategies.prompts import is_chinese
+
+
+async def route_only(question, ctx):
+    route, _ = await auto.choose(question, ctx)
+    return Answer(route)
+
+
+async def measure(settings, rows):
+    right, total = Counter(), Counter()
+    async with open_agent(settings) as agent:
+        agent.extensions = replace(agent.extensions, strategies={"auto": Strategy("auto", "Auto", route_only)})
+        for number, row in enumerate(rows):
+            own = str(number)
+            question = turns.Question(
+                scope=own, place=own, asker=own, question=row["message"], strategy="auto", day="2026-01-15"
+            )
+            async with agent.database.write() as db:
+                turn = await turns.add(db, question)
+            result = await agent.answer(turn, Silent())
+            if result.answer != row["route"]:
+                print(f"{row['route']}, but got {result.answer or result.error}: {row['message']}", flush=True)
+            for group in ("all", row["route"], "Chinese" if is_chinese(row["message"]) else "English"):
+                total[group] += 1
+                right[group] += result.answer == row["route"]
+    print(", ".join(f"{group} {right[group]}/{total[group]}" for group in total))
+
+
+if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("messages", nargs="?", type=Path, default=Path(__file__).with_suffix(".jsonl"))
+    parser.add_argument("--config", type=Path)
+    arguments = parser.parse_args()
+    rows = [json.loads(line) for line in arguments.messages.read_text(encoding="utf-8").splitlines()]
+    with TemporaryDirectory() as folder:
+        asyncio.run(measure(load_settings(arguments.config).model_copy(update={"data_dir": Path(folder)}), rows))

@@ -1,0 +1,61 @@
+"""Works a word problem in words, and has Python check the result. It is one of /auto's routes."""
+
+from dataclasses import replace
+from decimal import Decimal
+
+from strategies.calls import Call, fenced, observed
+from strategies.conclusion import conclude
+from strategies.context import Context
+from strategies.labels import Labels
+from strategies.numbers import written_in_digits
+from strategies.prompts import example, posed, prompt
+from strategies.records import Answer, Message, Step
+
+INSTRUCTIONS = """\
+Write "Working:" and solve the problem step by step. Write "Python:" and code that computes the result from the \
+problem's own numbers. Then write "Answer:" and the answer. Keep these labels, and write the rest in the language of \
+the question."""
+
+EXAMPLES = example(
+    "Question: I buy 12 pens at $3 each and pay with $50. What is my change?",
+    "Working: The pens cost 12 * 3 = 36. The change is 50 - 36 = 14.\nPython: 50 - 12 * 3\nAnswer: $14.",
+    "Question: A jar has 80 sweets. Ana takes a quarter, then Bo takes half of the rest. How many are left?",
+    "Working: Ana takes 80 / 4 = 20, leaving 60. Bo takes 60 / 2 = 30, leaving 30.\n"
+    "Python: (80 - 80 / 4) / 2\nAnswer: 30 sweets.",
+)
+
+AGAIN = "Python gave: {result}\nIts arithmetic is right. Mend your working or your code, and write all three again."
+
+LABELS = Labels(working="working|reasoning|解题过程|推理", python="python|代码", answer="(?:final )?answer|答案")
+
+
+async def run(question: str, ctx: Context) -> Answer:
+    messages = prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES)
+    text = ""
+    for _ in range(2):
+        reply = await ctx.ask(messages)
+        if reply and LABELS.before(reply) == reply and not text:
+            return Answer(reply, fallback=True)
+        code, text = LABELS.text(reply, "python"), LABELS.text(reply, "answer")
+        ctx.emit(Step("working", LABELS.text(reply, "working") or LABELS.before(reply)))
+        if not code:
+            break
+        step = ctx.emit(Step("python", code if code.startswith("`") else fenced(code, "python"), status="running"))
+        observation = await ctx.use("python", code)
+        ctx.emit(observed(step, Call("python", code), observation))
+        if not observation.failed and agrees(text, observation.text):
+            return Answer(text)
+        messages += [Message("assistant", reply), Message("user", AGAIN.format(result=observation.text))]
+    return replace(Answer(text) if text else await conclude(question, ctx), unverified=True)
+
+
+def agrees(answer: str, computed: str) -> bool:
+    """Whether the answer states Python's last number, perhaps rounded."""
+    results = written_in_digits(computed)
+    if not results:
+        return bool(computed) and computed.strip("'\"").casefold() in answer.casefold()
+    # Half a unit of the last digit that the answer shows.
+    return any(
+        abs(stated - results[-1]) <= Decimal("0.5").scaleb(min(int(stated.as_tuple().exponent), 0))
+        for stated in written_in_digits(answer)
+    )

@@ -1,0 +1,78 @@
+"""/auto's footer, /compare, "Try another way" and correcting a step."""
+
+import asyncio
+
+from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, self_ask
+
+
+async def pressed(telegram, message, label):
+    known = len(telegram.messages)
+    telegram.press(message, label)
+    return await next_answer(telegram, known)
+
+
+async def test_the_footer_says_which_way_auto_took_and_a_step_folds_its_quote(world, telegram):
+    world.model.script("Route: search")
+    world.model.respond = self_ask
+    assert "Auto → Self-Ask · 2 steps" in (await answer_to(telegram, f"/auto {TWO_HOPS}")).text
+    step = telegram.messages[0]
+    [quote] = [entity for entity in step.entities if entity["type"] == "expandable_blockquote"]
+    assert step.text[quote["offset"] :] == "It was built by Maren Holt in 1871."
+
+
+async def test_try_another_way_moves_on_each_time_and_hides_the_earlier_answer(world, telegram):
+    world.model.script("A first guess.")
+    first = await answer_to(telegram, "Why?")
+    second = await pressed(telegram, first, "Try another way")
+    third = await pressed(telegram, second, "Try another way")
+    assert ("Self-Ask" in second.text, "ReAct" in third.text, third.reply_to) == (True, True, first.reply_to)
+    assert not any("first guess" in prompt for prompt in world.model.prompts)
+
+
+async def test_compare_runs_side_by_side_and_says_whether_they_agree(world, telegram):
+    both = asyncio.Barrier(2)
+
+    async def respond(body):
+        await both.wait()
+        return "Reasoning: It is known.\nAnswer: In Bergen." if "Reasoning:" in body["messages"][0]["content"] else city
+
+    world.model.respond, city = respond, "It was Bergen."
+    answer = await answer_to(telegram, "/compare chat, cot Where was she born?")
+    assert answer.text.startswith("They agree.\n\nChat · ")
+    assert answer.text.count(" tokens") == 2 and "In Bergen." in answer.text
+
+    city = "It was Oslo."
+    assert (await answer_to(telegram, "/compare cot chat")).text.startswith("They do not all agree.")
+    assert all(prompt.endswith("Where was she born?") and "Bergen" not in prompt for prompt in world.model.prompts)
+
+
+async def test_compare_needs_a_question_and_two_or_three_strategies(telegram):
+    for text in ("/compare", "/compare chat cot react o1 Why?"):
+        assert "two or three" in (await reply_to(telegram, text)).text
+
+
+async def test_a_reply_to_a_step_reruns_from_it_without_paying_for_earlier_steps(world, telegram):
+    world.model.respond = self_ask
+    await answer_to(telegram, f"/selfask {TWO_HOPS}")
+    reply = await answer_to(telegram, "No, in Tromsø.", reply_to=telegram.messages[1])
+    paid, known = len(world.model.requests), len(telegram.messages)
+    world.model.script("So the final answer is: Tromsø", "She came from Tromsø.")
+    answer = await pressed(telegram, reply, "Rerun from this step")
+
+    assert len(world.model.requests) == paid + 2
+    assert world.model.prompts[paid].endswith("Intermediate answer: No, in Tromsø.")
+    assert telegram.messages[known].text == telegram.messages[0].text
+    assert telegram.messages[known + 1].text.endswith("No, in Tromsø. [2] (corrected)")
+    assert answer.text.startswith("She came from Tromsø. [2]") and "2 Your correction" in answer.text
+    exported = (await reply_to(telegram, "/export")).document[1].decode()
+    assert "came from Bergen" in exported and "came from Tromsø" in exported
+
+
+async def test_a_react_step_can_be_corrected_and_a_reply_to_an_answer_offers_no_rerun(world, telegram):
+    world.model.script("Thought: Look.\nAction: search\nAction Input: Skerry Light", "Final Answer: Holt.")
+    answer = await answer_to(telegram, "/react Who built it?")
+    assert not any("Rerun" in button["text"] for button in (await answer_to(telegram, "Hm", reply_to=answer)).buttons)
+    reply = await answer_to(telegram, "It was Ida Berg.", reply_to=telegram.messages[0])
+    paid = len(world.model.requests)
+    await pressed(telegram, reply, "Rerun from this step")
+    assert [prompt[-29:] for prompt in world.model.prompts[paid:]] == ["Observation: It was Ida Berg."]

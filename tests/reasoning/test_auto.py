@@ -1,0 +1,71 @@
+import pytest
+
+from strategies import auto, maths
+from strategies.records import Observation
+from tests.reasoning.scripted import ScriptedContext, passage, search_over
+
+LIGHT = passage("Skerry Light", "Skerry Light was built by Maren Holt.")
+TOOLS = {
+    "search": search_over(LIGHT),
+    "python": lambda code: {"6 * 7": "42"}.get(code, Observation("Error", failed=True)),
+}
+QUESTION = "Who built Skerry Light?"
+
+
+@pytest.mark.parametrize(
+    "reply", ["Route: reply\nHello there, friend!", "Hello there, friend!", "**Route:** Reply: Hello there, friend!"]
+)
+async def test_small_talk_takes_one_call_and_streams_without_its_label(reply):
+    ctx = ScriptedContext(reply, tools=TOOLS)
+    answer = await auto.run("Hi", ctx)
+    assert (answer.text, answer.route, ctx.used) == ("Hello there, friend!", "chat", [])
+    assert ctx.previews and all("Hello there, friend!".startswith(preview) for preview in ctx.previews)
+
+
+def test_an_answer_may_mention_a_route():
+    assert auto.parse("Take the A1.\nRoute: search for signs.")[0] == "reply"
+
+
+async def test_a_fact_goes_to_self_ask():
+    ctx = ScriptedContext(
+        "Route: search",
+        f"Follow up: {QUESTION}",
+        "Maren Holt.",
+        "So the final answer is: Holt",
+        "Maren Holt.",
+        tools=TOOLS,
+    )
+    answer = await auto.run(QUESTION, ctx)
+    assert (answer.route, answer.sources) == ("selfask", (LIGHT.source,))
+
+
+@pytest.mark.parametrize(
+    ("second", "route", "unverified"), [("Maren Holt.", "react", False), ("Caesar.", "selfask", True)]
+)
+async def test_a_searched_answer_with_no_support_is_tried_once_another_way(second, route, unverified):
+    react = "Action: search\nAction Input: Skerry Light", f"Final Answer: {second}"
+    ctx = ScriptedContext("Route: search", "So the final answer is: Napoleon.", *react, tools=TOOLS)
+    answer = await auto.run(QUESTION, ctx)
+    assert (answer.route, answer.unverified, ctx.replies) == (route, unverified, [])
+
+
+async def test_a_word_problem_shows_its_working_and_python_corrects_it():
+    slip, mended = (f"Working: 6 * 7 = {n}\nPython: 6 * 7\nAnswer: {n} eggs." for n in (44, 42))
+    ctx = ScriptedContext("Route: maths", slip, mended, tools=TOOLS)
+    answer = await auto.run("6 boxes of 7 eggs?", ctx)
+    assert (answer.text, answer.route, answer.unverified) == ("42 eggs.", "maths", False)
+    assert [step.kind for step in ctx.steps] == ["working", "python"] * 2
+    assert "Python gave: 42" in ctx.prompts[-1]
+
+
+async def test_working_that_python_cannot_confirm_is_marked():
+    ctx = ScriptedContext(*["Working: Easy.\nPython: six times seven\nAnswer: 42"] * 2, tools=TOOLS)
+    assert (await maths.run("6 boxes of 7 eggs?", ctx)).unverified
+
+
+@pytest.mark.parametrize(
+    ("answer", "computed", "agree"),
+    [("$1,200", "1200.0", True), ("About 3.33", "3.3333", True), ("3.4", "3.3333", False), ("18", "180", False)],
+)
+def test_an_answer_agrees_with_python_up_to_rounding(answer, computed, agree):
+    assert maths.agrees(answer, computed) == agree
