@@ -149,6 +149,14 @@ async def compact(db: Connection) -> None:
     await db.execute(delete(scopes).where(~select(entries).where(entries.c.scope_id == scopes.c.id).exists()))
 
 
+async def move_scope(db: Connection, old: str, new: str) -> None:
+    if new_id := await id_of(db, new):
+        for table in (postings, vectors, entries):
+            await db.execute(update(table).where(table.c.scope_id.in_(scope_ids(old))).values(scope_id=new_id))
+    else:
+        await db.execute(update(scopes).where(scopes.c.name == old).values(name=new))
+
+
 async def withhold(db: Connection, kind: Kind, refs: Iterable[int], withheld: bool = True) -> None:
     """A withheld entry is never recalled or sent to be embedded. A search still finds it."""
     await db.execute(update(entries).where(_these(kind, refs)).values(withheld=withheld))
