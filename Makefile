@@ -2,13 +2,16 @@ PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --constraint constraints.txt --editable
 
-.PHONY: run chat test check
+.PHONY: run chat doctor test check
 
 run: .venv/installed
 	@$(BIN)/askhop run
 
 chat: .venv/installed
 	@$(BIN)/askhop chat
+
+doctor: .venv/installed
+	@$(BIN)/askhop doctor
 
 test: .venv/installed-dev
 	$(BIN)/pytest --numprocesses auto $(ARGS)
@@ -24,7 +27,8 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: pyproject.toml constraints.txt | $(BIN)/python
-	$(INSTALL) .
+	@echo "Installing askhop in .venv. This takes a minute or two."
+	@$(INSTALL) .
 	@touch $@
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python

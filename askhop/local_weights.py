@@ -32,12 +32,16 @@ def download(name: str) -> Path:
         with hub.utils.disable_progress_bars():
             files = hub.snapshot_download(name, allow_patterns=_WANTED, ignore_patterns="*/*", dry_run=True)
         names = sorted((file.filename for file in files), key=lambda file: file == CONFIG)
-        if CONFIG not in names or not any(file.endswith(".safetensors") for file in names):
+        weights = [file for file in names if file.endswith(".safetensors")]
+        if CONFIG not in names or not weights:
             raise Failure("local_weights", name=name)
         size = sum(file.file_size for file in files if file.will_download)
         notice = Catalogue()("local.download", name=name, gigabytes=size / 1e9, folder=hub.constants.HF_HUB_CACHE)
         print(notice, file=sys.stderr, flush=True)
-        paths = [hub.hf_hub_download(name, file) for file in names]
+        for file in weights:
+            hub.hf_hub_download(name, file)
+        with hub.utils.disable_progress_bars():
+            paths = [hub.hf_hub_download(name, file) for file in names if file not in weights]
     except (OSError, ValueError, RuntimeError, httpx2.HTTPError) as error:
         cause = str(error.__cause__ or error).strip().partition("\n")[0].rstrip(".")
         raise Failure("local_download", name=name, cause=cause or type(error).__name__) from None

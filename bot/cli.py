@@ -2,6 +2,7 @@
 
 import sys
 from collections.abc import Callable, Coroutine
+from contextlib import ExitStack
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -38,9 +39,15 @@ def start(
 @app.command()
 def run(ctx: typer.Context) -> None:
     """Run the Telegram bot."""
+    from askhop.settings import secret
     from bot.telegram.app import run_bot
+    from bot.terminal.chat import run_chat
 
-    execute(ctx, run_bot)
+    def bot_or_chat(settings: "Settings") -> Coroutine[Any, Any, None]:
+        # In a terminal, the token can be missing only because the person chose the chat.
+        return run_chat(settings, None) if in_terminal() and not secret("TELEGRAM_BOT_TOKEN") else run_bot(settings)
+
+    execute(ctx, bot_or_chat, needs="bot")
 
 
 @app.command()
@@ -48,7 +55,7 @@ def chat(ctx: typer.Context, strategy: StrategyName = None) -> None:
     """Chat in the terminal. It needs no Telegram token."""
     from bot.terminal.chat import run_chat
 
-    execute(ctx, lambda settings: run_chat(settings, strategy))
+    execute(ctx, lambda settings: run_chat(settings, strategy), needs="model")
 
 
 @app.command()
@@ -62,7 +69,15 @@ def ask(
     """Answer one question. Steps go to standard error, and the answer to standard output."""
     from bot.terminal.ask import run_ask
 
-    execute(ctx, lambda settings: run_ask(settings, " ".join(question), strategy, follow, as_json))
+    execute(ctx, lambda settings: run_ask(settings, " ".join(question), strategy, follow, as_json), needs="model")
+
+
+@app.command()
+def doctor(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Check the token, the models, search and the database, and say how to mend what fails."""
+    from bot.terminal.doctor import run_doctor
+
+    execute(ctx, lambda settings: run_doctor(settings, as_json))
 
 
 @history.callback(invoke_without_command=True)
@@ -144,7 +159,7 @@ def eval_qa(
     from bot.terminal.scorecard import run_eval_qa
 
     names = strategy.replace(",", " ").split()
-    execute(ctx, lambda settings: run_eval_qa(settings, file, names, corpus, limit, out, as_json))
+    execute(ctx, lambda settings: run_eval_qa(settings, file, names, corpus, limit, out, as_json), needs="model")
 
 
 @evaluate.command("recall")
@@ -155,23 +170,43 @@ def eval_recall(ctx: typer.Context, file: Path, as_json: AsJson = False) -> None
     execute(ctx, lambda settings: run_eval_recall(settings, file, as_json))
 
 
-def execute(ctx: typer.Context, command: Callable[["Settings"], Coroutine[Any, Any, int | None]]) -> None:
-    """Load the settings and run a command. A Failure ends it in one line."""
+def execute(
+    ctx: typer.Context,
+    command: Callable[["Settings"], Coroutine[Any, Any, int | None]],
+    needs: Literal["nothing", "model", "bot"] = "nothing",
+) -> None:
+    """Load the settings, see to what the command needs, and run it. A Failure ends it in one line."""
     import asyncio
 
     from askhop.catalogue import Failure
+    from askhop.local_model import local_models, serving
     from askhop.logs import redact, start_logging
-    from askhop.settings import load_settings
+    from askhop.proxies import tidy_proxies
+    from askhop.settings import load_settings, secret
 
     try:
         settings = load_settings(ctx.obj)
+        tidy_proxies()
+        if needs != "nothing" and in_terminal():
+            from bot.terminal.setup import set_up
+
+            settings = set_up(ctx.obj, settings, telegram=needs == "bot")
+        elif needs == "bot" and not secret("TELEGRAM_BOT_TOKEN"):
+            raise Failure("no_token")  # Before a local model takes minutes to load.
         # In the terminal, a log line would only repeat what the screen says.
-        is_service = ctx.parent is None or ctx.command.name == "run"
+        is_service = needs == "bot" and secret("TELEGRAM_BOT_TOKEN")
         start_logging(settings.log_level if is_service or settings.log_level == "debug" else "error")
-        raise typer.Exit(asyncio.run(command(settings)) or 0)
+        with ExitStack() as stack:
+            for model in local_models(settings) if needs != "nothing" else []:
+                stack.enter_context(serving(settings, model))
+            raise typer.Exit(asyncio.run(command(settings)) or 0)
     except Failure as failure:
         print(redact(str(failure)), file=sys.stderr)
         raise typer.Exit(1) from None
+
+
+def in_terminal() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
 
 
 def main() -> None:

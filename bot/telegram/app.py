@@ -11,6 +11,7 @@ from telegram.request import HTTPXRequest
 
 from askhop.agent import Agent, open_agent
 from askhop.catalogue import Catalogue, Failure, languages
+from askhop.health import Health
 from askhop.queue import Queue
 from askhop.settings import Settings, secret
 from askhop.storage import prune
@@ -19,6 +20,7 @@ from bot.telegram.commands import COMMANDS, menu
 from bot.telegram.intake import Intake
 from bot.telegram.pacing import Pacer
 from bot.telegram.polling import poll
+from bot.telegram.webhook import Webhook
 from bot.telegram.worker import Worker
 from memory import turns
 from memory.database import StorageError
@@ -44,13 +46,21 @@ async def serve(settings: Settings) -> None:
         if taken := COMMANDS.keys() & agent.strategies.keys():
             raise Failure("extension_name", name=taken.pop())
         stack.push_async_callback(bot.shutdown)
-        await _connect(bot)
 
         pacer = Pacer(settings.telegram)
         queue = Queue(Worker(agent, bot, pacer).work)
         intake = Intake(agent, bot, pacer, queue)
         stack.push_async_callback(agent.background.aclose)
         stack.push_async_callback(queue.close)
+        # Long enough for one poll to time out and the next to come back.
+        health = Health(agent.database, patience=3 * settings.telegram.poll_seconds)
+        webhook = Webhook(settings, bot, intake.receive) if settings.telegram.webhook_url else None
+        if settings.http.port:
+            from bot.telegram.listener import listen
+
+            await stack.enter_async_context(listen(settings.http, health, webhook))
+
+        await _connect(bot, polling=not webhook)
         async with agent.database.read() as db:
             for turn in await turns.undelivered(db):
                 queue.submit(turn.place, turn.id)
@@ -60,7 +70,11 @@ async def serve(settings: Settings) -> None:
         if code := await owner_invitation(agent):
             print(say("start.claim", link=f"{bot.link}?start={code}"), flush=True)
         agent.background.start(_housekeeping(bot, agent))
-        await poll(bot, intake.receive, settings.telegram.poll_seconds)
+        if webhook:
+            await webhook.run(health.beat)
+        else:
+            health.beat()
+            await poll(bot, intake.receive, settings.telegram.poll_seconds, health.beat)
 
 
 def make_bot(settings: Settings) -> Bot:
@@ -72,12 +86,13 @@ def make_bot(settings: Settings) -> Bot:
     return Bot(token, f"{url}/bot", f"{url}/file/bot", request=request)
 
 
-async def _connect(bot: Bot) -> None:
+async def _connect(bot: Bot, *, polling: bool) -> None:
     delay = 1
     while True:
         try:
             await bot.initialize()
-            await bot.delete_webhook()
+            if polling:
+                await bot.delete_webhook()
             return
         except InvalidToken:
             raise Failure("bad_token") from None  # The library's message holds the token.

@@ -15,7 +15,7 @@ from memory.database import StorageError
 log = logging.getLogger(__name__)
 
 
-async def poll(bot: Bot, receive: Callable[[Update], Awaitable[None]], seconds: int) -> None:
+async def poll(bot: Bot, receive: Callable[[Update], Awaitable[None]], seconds: int, beat: Callable[[], None]) -> None:
     offset, delay = None, 0.0
     while True:
         await asyncio.sleep(delay)
@@ -30,6 +30,7 @@ async def poll(bot: Bot, receive: Callable[[Update], Awaitable[None]], seconds: 
                 await receive(update)
                 offset = update.update_id + 1
             delay = 0
+            beat()
         except InvalidToken:
             raise Failure("bad_token") from None
         except Conflict as error:

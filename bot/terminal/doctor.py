@@ -1,0 +1,162 @@
+"""`askhop doctor`: tries each thing that the bot depends on. It is safe beside a running bot."""
+
+import asyncio
+import json
+import os
+from collections.abc import Awaitable
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from urllib.parse import urlsplit
+
+from rich.console import Console
+from rich.text import Text
+from telegram.error import InvalidToken, TelegramError
+
+from askhop import local_model, local_weights
+from askhop.catalogue import Catalogue, Failure
+from askhop.embeddings import open_embedder
+from askhop.health import try_writing
+from askhop.logs import redact
+from askhop.model import Model
+from askhop.settings import ModelSettings, Settings
+from askhop.tools import open_tools
+from askhop.tools.tool import ToolError
+from bot.telegram.app import make_bot
+from bot.telegram.webhook import delivery_error, webhook_secret
+from bot.terminal.screen import printable
+from memory.database import FILE_NAME, StorageError, open_database
+from strategies.records import Message
+
+MODEL_SECONDS = 60
+# Something that every provider knows.
+QUERY = "Norway"
+
+say = Catalogue()
+
+
+@dataclass(frozen=True)
+class Finding:
+    name: str
+    ok: bool
+    detail: str
+    mend: str = ""
+
+
+async def run_doctor(settings: Settings, as_json: bool) -> int:
+    checks = {"telegram": check_telegram(settings), "model": check_model(settings, settings.model)}
+    checks |= {f"models.{name}": check_model(settings, model) for name, model in settings.models.items()}
+    checks |= {f"search.{name}": _check_search(settings, name) for name in dict.fromkeys(settings.search.providers)}
+    if settings.memory.embedding_model:
+        checks["embeddings"] = _check_embeddings(settings)
+    if settings.telegram.webhook_url:
+        checks["webhook"] = _check_webhook(settings)
+    checks["database"] = _check_database(settings.data_dir)
+
+    findings = []
+    for task in [asyncio.create_task(_finding(name, check)) for name, check in checks.items()]:
+        findings.append(finding := await task)
+        if not as_json:
+            _show(finding)
+    ok = all(finding.ok for finding in findings)
+    if as_json:
+        print(json.dumps({"ok": ok, "checks": [asdict(finding) for finding in findings]}, indent=2))
+    return 0 if ok else 1
+
+
+async def check_telegram(settings: Settings) -> str:
+    bot = make_bot(settings)
+    try:
+        await bot.initialize()
+    except InvalidToken:
+        raise Failure("bad_token") from None
+    except TelegramError:
+        raise Failure("telegram_down", host=urlsplit(settings.telegram.api_url).hostname) from None
+    finally:
+        await bot.shutdown()
+    return say("doctor.telegram", name=bot.name)
+
+
+async def check_model(settings: Settings, chosen: ModelSettings) -> str:
+    """Makes one small call, since a list of models shows neither credit nor permission."""
+    if chosen.local:
+        # To start it would load a second copy beside the bot's.
+        local_model.require_extra()
+        return say("doctor.downloaded" if local_weights.folder_of(chosen.name) else "doctor.to_come", name=chosen.name)
+    impatient = chosen.model_copy(update={"timeout": min(chosen.timeout, MODEL_SECONDS)})
+    model = Model(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
+    async with model.client:
+        await model.complete([Message("user", "Reply with the word OK.")], max_tokens=16)
+    return say("doctor.model", name=chosen.name, tokens=model.context)
+
+
+async def _check_webhook(settings: Settings) -> str:
+    webhook_secret(settings)
+    try:
+        async with make_bot(settings) as bot:
+            info = await bot.get_webhook_info()
+    except TelegramError:
+        raise Failure("webhook_unknown") from None
+    if info.url != settings.telegram.webhook_url:
+        return say("doctor.unregistered")
+    if cause := delivery_error(info):
+        raise Failure("webhook_delivery", cause=cause)
+    return say("doctor.webhook", count=info.pending_update_count)
+
+
+async def _check_search(settings: Settings, provider: str) -> str:
+    alone = {"search": settings.search.model_copy(update={"providers": [provider]}), "mcp": {}}
+    async with open_tools(settings.model_copy(update=alone)) as tools:
+        search = next(tool for tool in tools("en") if tool.name == "search")
+        try:
+            found = await search.run(QUERY)
+        except ToolError as error:
+            raise Failure("search", cause=error) from None
+    if isinstance(found, str) or not found.passages:
+        raise Failure("search_empty", query=QUERY)
+    return say("doctor.search")
+
+
+async def _check_embeddings(settings: Settings) -> str:
+    async with open_embedder(settings) as embedder:
+        assert embedder
+        await embedder.vector(QUERY, MODEL_SECONDS)
+    return say("doctor.embeddings", name=embedder.model)
+
+
+async def _check_database(folder: Path) -> str:
+    file = folder / FILE_NAME
+    if not await asyncio.to_thread(_exists, file):
+        return say("doctor.no_database", file=file)
+    try:
+        async with open_database(folder) as database:
+            async with database.read() as db:
+                verdict = (await db.exec_driver_sql("PRAGMA integrity_check(1)")).scalar_one()
+            if verdict != "ok":
+                raise StorageError(" ".join(verdict.split()))
+            await try_writing(database)
+    except StorageError as error:
+        raise Failure("database", file=file, cause=error) from None
+    return say("doctor.database", file=file)
+
+
+def _exists(file: Path) -> bool:
+    """Raises Failure if the file is not there and could not be made."""
+    nearest = next(path for path in (file, *file.absolute().parents) if os.path.exists(path))  # noqa: PTH110
+    if nearest != file and not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
+        raise Failure("data_folder", folder=nearest)
+    return nearest == file
+
+
+async def _finding(name: str, check: Awaitable[str]) -> Finding:
+    try:
+        return Finding(name, True, await check)
+    except Failure as failure:
+        # Where there is no advice, the failure's own sentence holds it.
+        mend = say.get(f"mend.{name.removeprefix('search.') if failure.key.startswith('search') else failure.key}")
+        return Finding(name, False, printable(redact(str(failure))), mend)
+
+
+def _show(finding: Finding) -> None:
+    mark = (f"{say('doctor.ok'):<7}", "green") if finding.ok else (f"{say('doctor.failed'):<7}", "bold red")
+    mend = f"\n{'':7}{finding.mend}" if finding.mend else ""
+    Console(soft_wrap=True).print(Text.assemble(mark, (finding.name, "bold"), f": {finding.detail}{mend}"))

@@ -1,0 +1,146 @@
+"""The guided first run. It asks only for what is missing, checks each answer, and saves it in .env."""
+
+import asyncio
+import os
+import sys
+from contextlib import suppress
+from pathlib import Path
+from urllib.parse import urlsplit
+
+import httpx
+import typer
+
+from askhop import local_model, local_weights
+from askhop.catalogue import Catalogue, Failure
+from askhop.logs import redact
+from askhop.model import OLLAMA_PORT
+from askhop.settings import ModelSettings, Settings, load_settings, secret
+from bot.terminal.doctor import check_model, check_telegram
+from bot.terminal.env_file import env_file, save
+from bot.terminal.install import install_local_extra
+from bot.terminal.screen import printable
+
+TOKEN = "TELEGRAM_BOT_TOKEN"
+# Small enough for a laptop, openly licensed, at home in many languages, and able to read photos.
+LOCAL_MODEL, LOCAL_GIGABYTES = "Qwen/Qwen3.5-2B", 4.6
+
+say = Catalogue()
+
+
+def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settings:
+    """The settings, once they have what the command needs. With no token, the person has chosen the terminal chat."""
+    if telegram and not secret(TOKEN):
+        _save(config, _token(settings))
+    variable = settings.key_variable(settings.model.base_url)
+    if not settings.model.local and settings.model.base_url.startswith("https://") and not secret(variable):
+        _save(config, _model(settings, variable))
+        settings = load_settings(config)
+    if local_model.local_models(settings) and not local_model.is_installed():
+        _install()
+    return settings
+
+
+def _token(settings: Settings) -> dict[str, str]:
+    _tell(say("setup.botfather"))
+    while token := _ask_secret(TOKEN, say("setup.token")):
+        try:
+            _tell(asyncio.run(check_telegram(settings)))
+            return {TOKEN: token}
+        except Failure as failure:
+            _tell(str(failure))
+    if not typer.confirm(say("setup.chat"), default=True, err=True):
+        raise Failure("no_token")
+    return {}
+
+
+def _model(settings: Settings, variable: str) -> dict[str, str]:
+    _tell(say("setup.model"))
+    # Someone who has named a server wants that one.
+    if settings.model.base_url != ModelSettings().base_url:
+        chosen = _key(settings, variable, say("setup.other_key", host=urlsplit(settings.model.base_url).hostname))
+        chosen = chosen or _ollama() or _local()
+    else:
+        chosen = _ollama() or _key(settings, variable, say("setup.openai_key")) or _local()
+    if not chosen:
+        raise Failure("no_model", variable=variable)
+    return chosen
+
+
+def _key(settings: Settings, variable: str, explanation: str) -> dict[str, str]:
+    _tell(explanation)
+    while key := _ask_secret(variable, say("setup.key")):
+        try:
+            _tell(asyncio.run(check_model(settings, settings.model)))
+            return {variable: key}
+        except Failure as failure:
+            _tell(str(failure))
+    return {}
+
+
+def _ollama() -> dict[str, str]:
+    names = None
+    with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError, LookupError):
+        url = ollama_url(os.environ.get("OLLAMA_HOST", ""))
+        listed = httpx.get(f"{url}/models", timeout=3).json()["data"] or []
+        names = [model["id"] for model in listed if "embed" not in model["id"]]
+    if not names:
+        if names is not None:
+            _tell(say("setup.ollama_empty"))
+        return {}
+    choices = dict(zip(map(str, range(1, len(names) + 1)), names, strict=True))
+    _tell("\n  ".join([say("setup.ollama"), *(f"{n}. {name}" for n, name in choices.items()), say("setup.none")]))
+    while (number := typer.prompt(say("setup.which"), default="1", err=True).strip()) != "0":
+        if number in choices:
+            return {"ASKHOP_MODEL__BASE_URL": url, "ASKHOP_MODEL__NAME": choices[number]}
+    return {}
+
+
+def ollama_url(host: str) -> str:
+    """Reads OLLAMA_HOST as Ollama does: the scheme, the host and the port are each optional."""
+    has_scheme = "://" in host
+    parts = urlsplit(host.strip() if has_scheme else f"http://{host.strip()}")
+    name = "localhost" if parts.hostname in (None, "0.0.0.0", "::") else str(parts.hostname)
+    port = f":{parts.port or OLLAMA_PORT}" if parts.port or not has_scheme else ""
+    return f"{parts.scheme}://{f'[{name}]' if ':' in name else name}{port}{parts.path.rstrip('/')}/v1"
+
+
+def _local() -> dict[str, str]:
+    _tell(say("setup.local", name=LOCAL_MODEL, gigabytes=LOCAL_GIGABYTES))
+    if not typer.confirm(say("setup.use_local"), default=True, err=True):
+        return {}
+    if not local_model.is_installed():
+        _install()
+    while True:
+        name = typer.prompt(say("setup.local_name"), default=LOCAL_MODEL, err=True).strip()
+        try:
+            if not local_weights.folder_of(name):
+                local_weights.download(name)
+            return {"ASKHOP_MODEL__LOCAL": "true", "ASKHOP_MODEL__NAME": name}
+        except Failure as failure:
+            _tell(f"{failure}\n{say('setup.smaller')}")
+
+
+def _install() -> None:
+    if typer.confirm(say("setup.install", folder=sys.prefix), default=True, err=True):
+        install_local_extra()
+    local_model.require_extra()
+
+
+def _ask_secret(variable: str, question: str) -> str:
+    """The answer goes into the environment, where the checks look for it."""
+    while True:
+        answer: str = typer.prompt(question, default="", show_default=False, hide_input=True, err=True).strip()
+        if answer.isascii() and answer.isprintable() and " " not in answer:
+            os.environ[variable] = answer
+            return answer
+        _tell(say("setup.garbled"))
+
+
+def _save(config: Path | None, values: dict[str, str]) -> None:
+    if values:
+        save(file := env_file(config), values)
+        _tell(say("setup.saved", names=", ".join(values), file=file))
+
+
+def _tell(text: str) -> None:
+    print(printable(redact(text)), file=sys.stderr, flush=True)
