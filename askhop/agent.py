@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from weakref import WeakValueDictionary
 
 from askhop import runner
@@ -83,12 +83,13 @@ class Agent:
                 result = await self._attempt(turn, sink)
         async with self.database.write() as db:
             await turns.change(db, turn.id, **result.as_data())
-            await index.add(db, [index.entry_of(replace(turn, answer=result.answer))])
-            if result.error:
-                await index.withhold(db, "turn", [turn.id])
-            else:
-                for replaced in turn.options.get("replaces", []):
-                    await turns.change(db, replaced, superseded=True)
+            # Read again: meanwhile its group may have moved, or a fact in it may have been forgotten.
+            if stored := await turns.get(db, turn.id):
+                await index.add(db, [index.entry_of(stored)])
+                if stored.withheld or stored.error:
+                    await index.withhold(db, "turn", [turn.id])
+            for replaced in [] if result.error else turn.options.get("replaces", []):
+                await turns.change(db, replaced, superseded=True)
         return result
 
     async def tidy(self, turn: Turn) -> None:

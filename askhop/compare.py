@@ -8,7 +8,7 @@ from itertools import combinations
 
 from askhop import runner
 from askhop.budget import Budget
-from askhop.catalogue import Catalogue
+from askhop.catalogue import Catalogue, Failure
 from askhop.context import TurnContext
 from askhop.result import Result, Silent
 from askhop.settings import BudgetSettings
@@ -79,5 +79,8 @@ async def _verdict(question: str, answers: list[str], ctx: TurnContext) -> str:
             return "agree"
     listed = "\n".join(f"Answer {n}: {clip(answer, 1000)}" for n, answer in enumerate(answers, 1))
     ctx.budget.release_reserve()
-    verdict = parse_verdict(await ctx.ask(prompt(JUDGE, f"Question: {question}\n{listed}"), max_tokens=20))
+    try:
+        verdict = parse_verdict(await ctx.ask(prompt(JUDGE, f"Question: {question}\n{listed}"), max_tokens=20))
+    except Failure:
+        return "unclear"
     return {True: "agree", False: "differ", None: "unclear"}[verdict.passed]

@@ -72,7 +72,13 @@ async def learn(database: Database, model: Metered, turn: Turn) -> list[Learnt]:
         async with database.write() as db:
             known, source = await facts.known(db, turn.scope), await turns.get(db, turn.id)
             # The turn may have been erased while the model wrote.
-            if not source or source.withheld or len(known) >= facts.MAX_FACTS or repeats(text, known):
+            if (
+                not source
+                or source.withheld
+                or source.scope != turn.scope
+                or len(known) >= facts.MAX_FACTS
+                or repeats(text, known)
+            ):
                 continue
             fact = await facts.add(db, Fact(turn.scope, turn.asker, text, turn.id))
         learnt.append(Learnt(fact, await replace_outdated(database, model, fact, turn.day)))

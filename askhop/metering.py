@@ -1,15 +1,18 @@
 """The models as one person gets them: their choice first, the rest as fallbacks, all within the daily budgets."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from askhop.catalogue import Failure
 from askhop.model import Model, Reply
 from askhop.settings import LimitSettings
+from askhop.tokens import size
 from memory import usage
-from memory.database import Database
+from memory.database import Database, StorageError
 from strategies.records import Message
 
 log = logging.getLogger(__name__)
@@ -47,6 +50,13 @@ class Metered:
         for model in sorted(self.models, key=lambda model: model.resting_until > time.monotonic()):
             try:
                 reply = await model.complete(messages, max_tokens, stop, watch)
+            except asyncio.CancelledError:
+                # A stopped call is billed too, but its usage never arrives. Count its prompt at least.
+                with suppress(StorageError):
+                    await self.charge(
+                        model.settings.name, size(messages), size(messages) * model.settings.input_price / 1e6
+                    )
+                raise
             except Failure as failure:
                 if failure.key not in OUTAGES:
                     raise

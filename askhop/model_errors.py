@@ -64,7 +64,7 @@ class Refusal(Exception):
         if self.no_credit:
             return Failure("model_credit")
         if self.status == 401:
-            return Failure("model_key")
+            return Failure("model_key", variable=settings.api_key_variable or "OPENAI_API_KEY")
         if self.overflow:
             return Failure("model_overflow")
         if self.status == 404 or _NO_MODEL.search(str(self.body)):

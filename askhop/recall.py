@@ -11,7 +11,7 @@ from askhop.tools.tool import Tool
 from memory import documents, facts, recall, search, turns
 from memory.database import Database
 from memory.documents import Excerpt
-from memory.turns import Turn
+from memory.turns import QUOTE_SEARCHED, Turn
 from strategies.citations import CITATION
 from strategies.records import Observation, Passage, Source
 
@@ -87,7 +87,8 @@ class Recall:
 
 
 def _turn_line(turn: Turn, query: str) -> str:
-    question, answer = (search.snippet(text, query, EXCERPT_LENGTH)[0] for text in (turn.question, turn.answer))
+    said = f"{turn.question} {turn.quoted[:QUOTE_SEARCHED]}"
+    question, answer = (search.snippet(text, query, EXCERPT_LENGTH)[0] for text in (said, turn.answer))
     return f"- {turn.day}, {turn.speaker or 'User'}: {question} / You: {CITATION.sub('', answer)}"
 
 

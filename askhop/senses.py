@@ -27,11 +27,12 @@ async def transcribe(settings: Settings, metered: Metered, name: str, audio: byt
     model, url = settings.senses.transcription_model, settings.senses.transcription_url or settings.model.base_url
     if not model:
         raise Failure("cannot_hear")
+    variable = settings.key_variable(url) or "TRANSCRIPTION_API_KEY"
     await metered.check()
     try:
         async with (
             asyncio.timeout(settings.model.timeout),
-            connect(url, settings.key_variable(url) or "TRANSCRIPTION_API_KEY", required=False) as client,
+            connect(url, variable, required=False) as client,
         ):
             reply = await client.with_options(max_retries=2).audio.transcriptions.create(
                 file=(name, audio), model=model
@@ -42,7 +43,9 @@ async def transcribe(settings: Settings, metered: Metered, name: str, audio: byt
         refusal = Refusal(getattr(error, "status_code", 0), error.body)
         if refusal.status in (400, 404, 405, 415, 422, 501):
             raise Failure("cannot_hear") from None
-        raise refusal.failure(settings.model.model_copy(update={"base_url": url})) from None
+        raise refusal.failure(
+            settings.model.model_copy(update={"base_url": url, "api_key_variable": variable})
+        ) from None
     if not (text := str(getattr(reply, "text", None) or "").strip()):
         raise Failure("no_speech")
     await metered.charge(model, getattr(getattr(reply, "usage", None), "total_tokens", None) or estimate(text))

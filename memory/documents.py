@@ -4,13 +4,13 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Select, delete, insert, select, update
+from sqlalchemy import Select, delete, insert, select
 
-from memory import calls, index
+from memory import calls, index, turns
 from memory.database import Connection
-from memory.schema import documents, passages, turns
+from memory.schema import documents, passages
 from memory.turns import Turn
-from memory.withholding import withhold_turns
+from memory.withholding import unquote, withhold_turns
 
 
 @dataclass(frozen=True)
@@ -34,9 +34,9 @@ class Excerpt:
 
 
 async def add(db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, str]]) -> None:
-    """Store the (page, text) passages of the file that came with a turn. It replaces a file of the same name."""
+    """Store the (page, text) passages of the file that came with a turn. It replaces the sender's of that name."""
     for old in await of_scope(db, turn.scope):
-        if old.name == name:
+        if (old.name, old.author) == (name, turn.asker):
             await remove(db, old)
     now = time.time()
     row = {"scope": turn.scope, "author": turn.asker, "name": name, "turn_id": turn.id, "saved_at": now}
@@ -55,9 +55,10 @@ async def remove(db: Connection, document: Document) -> None:
     await db.execute(delete(documents).filter_by(id=document.id))
     await calls.drop(db, document.scope)
     if document.turn_id:
-        # That turn quotes the file's opening.
-        await db.execute(update(turns).filter_by(id=document.turn_id).values(quoted=""))
-        await withhold_turns(db, [document.turn_id])
+        # These turns quote the file's opening.
+        quoting = await turns.with_reruns(db, document.scope, [document.turn_id])
+        await unquote(db, quoting)
+        await withhold_turns(db, quoting)
 
 
 async def of_scope(db: Connection, scope: str) -> list[Document]:

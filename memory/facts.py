@@ -6,10 +6,10 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import delete, insert, select, update
 
-from memory import calls
+from memory import calls, turns
 from memory.database import Connection
 from memory.schema import facts
-from memory.withholding import key_terms, withhold
+from memory.withholding import key_terms, withhold, withhold_turns
 
 MAX_LENGTH = 500
 MAX_FACTS = 1000
@@ -27,6 +27,11 @@ class Fact:
     saved_at: float = field(default_factory=time.time)
     id: int = 0
 
+    @property
+    def key(self) -> set[str]:
+        # In a group, the text starts with its speaker's name.
+        return key_terms(self.text.partition(": ")[2] if self.scope.startswith("group:") else self.text)
+
 
 async def known(db: Connection, scope: str) -> list[Fact]:
     """The facts in force, newest first."""
@@ -42,7 +47,7 @@ async def add(db: Connection, fact: Fact) -> Fact:
 async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
     for fact in old:
         await db.execute(update(facts).filter_by(id=fact.id).values(replaced_by=new.id))
-        await withhold(db, fact.scope, key_terms(fact.text) - key_terms(new.text), fact.turn_id, sparing=new.turn_id)
+        await withhold(db, fact.scope, fact.key - new.key, fact.turn_id, sparing=new.turn_id)
 
 
 async def forget(db: Connection, fact: Fact) -> None:
@@ -53,7 +58,9 @@ async def forget(db: Connection, fact: Fact) -> None:
         doomed = list(
             await db.scalars(select(facts.c.id).where(facts.c.scope == fact.scope, facts.c.replaced_by.in_(doomed)))
         )
-    await withhold(db, fact.scope, key_terms(fact.text), fact.turn_id)
+    await withhold(db, fact.scope, fact.key, fact.turn_id)
+    # A turn that is running has been told the fact already.
+    await withhold_turns(db, [t.id for t in await turns.undelivered(db) if t.scope == fact.scope and t.attempts])
     await calls.drop(db, fact.scope)
 
 

@@ -104,8 +104,7 @@ class Entry:
 
 
 def entry_of(turn: Turn) -> Entry:
-    text = f"{turn.question}\n{turn.answer}".strip()
-    return Entry(turn.scope, "turn", turn.id, turn.conversation_id, turn.speaker, turn.asked_at, text)
+    return Entry(turn.scope, "turn", turn.id, turn.conversation_id, turn.speaker, turn.asked_at, turn.words)
 
 
 async def add(db: Connection, new: Iterable[Entry]) -> None:

@@ -40,8 +40,12 @@ async def has_owner(db: Connection) -> bool:
 
 
 async def admit(db: Connection, person: str, name: str, role: str) -> None:
-    await db.execute(delete(people).where(people.c.id == person))
+    await remove(db, person)
     await db.execute(insert(people).values(id=person, name=name, role=role))
+
+
+async def remove(db: Connection, person: str) -> None:
+    await db.execute(delete(people).where(people.c.id == person))
 
 
 async def invite(db: Connection, role: str) -> str:

@@ -1,6 +1,7 @@
 """Turns: a question from the moment it is accepted, and later its answer and steps."""
 
 import time
+from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
@@ -12,6 +13,8 @@ from memory.database import Connection
 from memory.schema import turns
 
 Status = Literal["pending", "answered", "failed", "stopped"]
+
+QUOTE_SEARCHED = 4000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -31,7 +34,7 @@ class Question:
     model: str = ""
     """The key of the asker's model in the settings, or "" for the main one."""
     options: dict[str, Any] = field(default_factory=dict)
-    """For a question asked again: the turns that it "replaces", the strategies "compared" or "tried", "corrections"."""
+    """For a question asked again, such as the turns that it "replaces". bot/telegram/reruns.py has them all."""
     origin: dict[str, Any] = field(default_factory=dict)
     """What the front needs to deliver the answer. Empty if nothing is delivered after a restart."""
     asked_at: float = field(default_factory=time.time)
@@ -58,6 +61,11 @@ class Turn(Question):
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
+
+    @property
+    def words(self) -> str:
+        """What a search looks through."""
+        return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.answer]))
 
     @property
     def as_replaced(self) -> dict[str, list[int]]:
@@ -112,6 +120,12 @@ async def latest(db: Connection, place: str, asker: str) -> Turn | None:
 async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
     query = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
     return await fetch(db, query if place is None else query.where(turns.c.place == place))
+
+
+async def with_reruns(db: Connection, scope: str, turn_ids: Collection[int]) -> list[int]:
+    """These turns and those that asked them again, which hold copies of their question and quote."""
+    rows = await db.execute(select(turns.c.id, turns.c.options).filter_by(scope=scope))
+    return [row.id for row in rows if any(one in turn_ids for one in (row.id, *row.options.get("replaces", [])))]
 
 
 async def waiting_count(db: Connection, asker: str) -> int:

@@ -1,15 +1,18 @@
-"""Keeps a forgotten or replaced fact from coming back through old turns and summaries."""
+"""Keeps a forgotten or replaced fact from coming back through old turns, summaries and lessons."""
 
-from sqlalchemy import select, update
+from sqlalchemy import Text, cast, or_, select, update
 
-from memory import index
+from memory import index, notes
 from memory.database import Connection
 from memory.schema import conversations, turns
 from memory.terms import terms
+from memory.turns import by_id
 
 # Words that many facts share, and that therefore point to none.
 _COMMON = """always called favorite favourite go like live love move name never not now prefer really use used user want
     work year old 我的 我是 我们 我住 住在 喜欢 我喜 现在"""
+# A term that no more turns than this hold gives the fact away on its own.
+RARE = 20
 
 
 def key_terms(fact: str) -> set[str]:
@@ -19,13 +22,30 @@ def key_terms(fact: str) -> set[str]:
 
 
 async def withhold(db: Connection, scope: str, key: set[str], source: int | None, sparing: int | None = None) -> None:
-    """Withhold the turn that a fact came from, and each with half its key terms. Too many is better than too few."""
-    enough = max((len(key) + 1) // 2, 1)
-    stating = {*await index.holding(db, scope, "turn", key, enough), source} - {sparing}
-    await withhold_turns(db, [turn_id for turn_id in stating if turn_id])
+    """Withhold the turn that a fact came from, and each with a rare key term or half of them all.
+
+    Too many is better than too few.
+    """
+    stating = {source, *await index.holding(db, scope, "turn", key, max((len(key) + 1) // 2, 1))}
+    rare = set()
+    for term in key:
+        if len(holders := await index.holding(db, scope, "turn", {term}, 1)) <= RARE:
+            rare.add(term)
+            stating.update(holders)
+    # Steps are not in the index, but the last answer's go into the prompt.
+    in_steps = or_(False, *(cast(turns.c.steps, Text).icontains(term, autoescape=True) for term in rare))
+    candidates = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.scope == scope, in_steps))
+    stating.update(
+        row.id for row in candidates if any(rare & set(terms(f"{s['text']} {s['result']}")) for s in row.steps)
+    )
+    await withhold_turns(db, [turn_id for turn_id in stating - {sparing} if turn_id])
+
     summaries = select(conversations.c.chain, conversations.c.summary).filter_by(scope=scope)
     rows = await db.execute(summaries.where(conversations.c.summary != ""))
-    await drop_summaries(db, [row.chain for row in rows if len(key & set(terms(row.summary))) >= enough])
+    await drop_summaries(db, [row.chain for row in rows if key & set(terms(row.summary))])
+    for note in await notes.of_scope(db, scope):
+        if note.kind == "lesson" and rare & set(terms(note.text)):
+            await notes.remove(db, scope, note.id)
 
 
 async def withhold_turns(db: Connection, turn_ids: list[int]) -> None:
@@ -37,7 +57,11 @@ async def withhold_turns(db: Connection, turn_ids: list[int]) -> None:
 
 
 async def drop_summaries(db: Connection, chains: list[str]) -> None:
-    """Each is written anew, from the turns that remain, after its conversation's next answer."""
-    await db.execute(
-        update(conversations).where(conversations.c.chain.in_(chains)).values(summary="", summarized_through=0)
-    )
+    """Each is written anew from the latest turns, after the next answer. Older turns are left to recall."""
+    emptied = update(conversations).values(summary="", summarized_through=0)
+    await db.execute(emptied.where(conversations.c.chain.in_(chains)))
+
+
+async def unquote(db: Connection, turn_ids: list[int]) -> None:
+    await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(quoted=""))
+    await index.add(db, map(index.entry_of, await by_id(db, turn_ids)))

@@ -1,5 +1,6 @@
 """Works a word problem in words, and has Python check the result. It is one of /auto's routes."""
 
+import re
 from dataclasses import replace
 from decimal import Decimal
 
@@ -43,19 +44,27 @@ async def run(question: str, ctx: Context) -> Answer:
         step = ctx.emit(Step("python", code if code.startswith("`") else fenced(code, "python"), status="running"))
         observation = await ctx.use("python", code)
         ctx.emit(observed(step, Call("python", code), observation))
-        if not observation.failed and agrees(text, observation.text):
+        if not observation.failed and agrees(question, text, observation.text):
             return Answer(text)
         messages += [Message("assistant", reply), Message("user", AGAIN.format(result=observation.text))]
     return replace(Answer(text) if text else await conclude(question, ctx), unverified=True)
 
 
-def agrees(answer: str, computed: str) -> bool:
-    """Whether the answer states Python's last number, perhaps rounded."""
-    results = written_in_digits(computed)
-    if not results:
+def agrees(question: str, answer: str, computed: str) -> bool:
+    """Whether the answer states Python's last number, perhaps rounded or as a percentage."""
+    if not (results := _signed(computed)):
         return bool(computed) and computed.strip("'\"").casefold() in answer.casefold()
-    # Half a unit of the last digit that the answer shows.
+    stated, given = _signed(answer), _signed(question)
+    stated = [number for number in stated if number not in given] or stated
+    wanted = [results[-1], results[-1] * 100] if "%" in answer else results[-1:]
+    # Rounding is less than half a unit of the last digit that the answer shows.
     return any(
-        abs(stated - results[-1]) <= Decimal("0.5").scaleb(min(int(stated.as_tuple().exponent), 0))
-        for stated in written_in_digits(answer)
+        abs(number - value) < Decimal("0.5").scaleb(min(int(number.as_tuple().exponent), 0))
+        for number in stated
+        for value in wanted
     )
+
+
+def _signed(text: str) -> list[Decimal]:
+    parts = re.split(r"(?<![\w)])[-−](?=\$?\d)", text)
+    return [-n if i and not j else n for i, part in enumerate(parts) for j, n in enumerate(written_in_digits(part))]

@@ -28,10 +28,14 @@ async def role(request: Request) -> str | None:
     names = [request.asker, *([f"@{incoming.user.username}".lower()] if incoming.user.username else [])]
     if next((entry for entry in listed if entry != "*"), None) in names:
         return "owner"
+    # An entry by name is bound to the id at first sight: a name can pass to someone else, and turns know only ids.
+    if by_name := names[1:] and await people.role(request.db, names[1]):
+        await people.remove(request.db, names[1])
+        if await people.role(request.db, request.asker) != "owner":
+            await people.admit(request.db, request.asker, names[1], by_name)
     # What is stored of the person comes first, so that a removal holds in an allowed group too.
-    for name in names:
-        if stored := await people.role(request.db, name):
-            return None if stored == "removed" else stored
+    if stored := await people.role(request.db, request.asker):
+        return None if stored == "removed" else stored
     if {"*", *names} & set(listed) or (
         incoming.in_group and await people.role(request.db, str(incoming.chat)) == "member"
     ):

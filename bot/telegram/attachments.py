@@ -39,7 +39,7 @@ async def read_attachments(agent: Agent, bot: Bot, turn: Turn) -> Turn:
     try:
         await _read(agent, bot, turn, reading)
     except Failure as failure:
-        turn, reading.documents = replace(turn, status="failed", error=failure.explain(say)), {}
+        turn = replace(turn, status="failed", error=failure.explain(say))
     else:
         turn = _with(reading, replace(turn, origin=asdict(replace(origin, attachments=()))), say)
     async with agent.database.write() as db:

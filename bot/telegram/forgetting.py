@@ -81,7 +81,7 @@ async def _deletable(request: Request, data: str) -> Conversation | None:
         and not request.is_admin
         and set((await turns.outline(request.db, conversation.id)).values()) != {request.asker}
     ):
-        request.tell(request.say("forget.not_yours"))
+        request.tell(request.say("chat.not_yours"))
         return None
     return conversation
 

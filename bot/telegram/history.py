@@ -1,6 +1,7 @@
 """Reviewing past conversations: /history and /search."""
 
 import time
+from dataclasses import replace
 
 from askhop.result import Result
 from bot.telegram.chat import Keyboard
@@ -75,7 +76,7 @@ async def resume(request: Request, data: str) -> None:
 
 async def rename(request: Request, data: str) -> None:
     if conversation := await own_conversation(request, data):
-        await request.prefer(_renaming(request), f"{conversation.id}:{time.time():.0f}")
+        await request.prefer(_renaming(request), f"{conversation.id}:{time.time():.0f}:{request.incoming.message_id}")
         cancel = (request.say("button.cancel"), f"open:{conversation.id}:0")
         request.show(request.say("history.rename", title=conversation.title), ((cancel,),))
 
@@ -86,12 +87,11 @@ async def take_title(request: Request) -> bool:
     if not (waiting := request.preferences.get(_renaming(request))):
         return False
     await request.prefer(_renaming(request), "")
-    if (
-        incoming.slash
-        or incoming.attachment
-        or not incoming.text
-        or time.time() > int(waiting.split(":")[1]) + RENAME_SECONDS
-    ):
+    _, asked_at, prompt_id = map(int, waiting.split(":"))
+    is_text = incoming.text and not (incoming.slash or incoming.attachment)
+    # In a group only a reply counts, since a mention is a question.
+    is_meant = incoming.reply_to == prompt_id or not (incoming.in_group or time.time() > asked_at + RENAME_SECONDS)
+    if not (is_text and is_meant):
         return False
     if conversation := await own_conversation(request, waiting):
         title = conversations.as_title(incoming.text)
@@ -107,7 +107,7 @@ async def search(request: Request, query: str) -> None:
         return request.reply(say("history.no_match" if query else "history.search_usage"))
     lines, rows = [styled(say("history.matches", query=clip(query, 100)), "bold")], []
     for n, turn in enumerate(found, 1):
-        text, spans = word_search.snippet(f"{turn.question} — {_outcome(turn)}", query, 160)
+        text, spans = word_search.snippet(replace(turn, answer=_outcome(turn)).words, query, 160)
         lines.append(f"{n}. {turn.day} " + RichText(text, tuple(Span("bold", *span) for span in spans[:8])))
         conversation = await conversations.get(request.db, turn.conversation_id)
         rows.append(((f"{n}. {conversation.title if conversation else ''}", await _opening(request, turn)),))

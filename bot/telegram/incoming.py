@@ -95,8 +95,10 @@ def _read_message(message: Message, user: User, text: str, me: User) -> Incoming
         mentioned = not forwarded and mention.search(text)
         addressed = message.chat_id > 0 or bool(mentioned or (replied and replied.from_user == me))
     quoted = message.quote.text if message.quote else _text(replied) if replied else ""
+    # A sticker in reply to a message is no question about it. A bare mention is.
+    quoted = quoted if text or _attachment(message, forwarded) else ""
     # To ask about someone's picture or voice note, people reply to it.
-    about = _attachment(replied, forwarded=True) if replied and replied.from_user != me else None
+    about = _attachment(replied, forwarded=True) if replied and replied.from_user != me and text else None
     return Incoming(
         message.chat_id,
         _topic(message),
@@ -129,7 +131,7 @@ def _attachment(message: Message, forwarded: bool) -> Attachment | None:
         # Servers tell the format by the name.
         name = getattr(sound, "file_name", None) or ("voice.ogg" if message.voice else "note.mp4")
         seconds = int(sound.to_dict()["duration"])
-        return Attachment("voice", sound.file_id, name, sound.file_size or 0, seconds, forwarded)
+        return Attachment("voice", sound.file_id, name, sound.file_size or 0, seconds, forwarded or bool(message.audio))
     # An animation comes with a document too, for the sake of old clients.
     if (file := message.document) and not message.animation:
         is_photo = file.mime_type in ("image/jpeg", "image/png", "image/webp")

@@ -17,6 +17,7 @@ class Attachment:
     size: int
     seconds: int = 0
     forwarded: bool = False
+    """It is, or may be, someone else speaking."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ from typing import Any
 
 from telegram.error import TelegramError
 
+from askhop.catalogue import Catalogue
 from askhop.result import Result
 from bot.telegram import parts
 from bot.telegram.chat import Post
@@ -75,7 +76,9 @@ async def stop(request: Request, _: str) -> None:
     # An admin with nothing of their own running means the others'.
     mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
     await halt(request, mine)
-    request.reply(request.say("chat.stopped" if mine else "forget.not_yours" if running else "chat.nothing_to_stop"))
+    # A draft's Stop button does not tell the user's language, but their question did.
+    say = Catalogue(running[0].language) if running and not request.incoming.user.language_code else request.say
+    request.reply(say("chat.stopped" if mine else "chat.not_yours" if running else "chat.nothing_to_stop"))
 
 
 async def halt(request: Request, turn_ids: list[int]) -> None:

@@ -95,7 +95,8 @@ async def remove(request: Request, key: str) -> bool:
     db, scope, wanted = request.db, request.incoming.scope, number(key[1:])
     fact = next((f for f in await facts.known(db, scope) if f.id == wanted and key[0] == "f"), None)
     document = next((d for d in await documents.of_scope(db, scope) if d.id == wanted and key[0] == "d"), None)
-    if (item := fact or document) and item.author != request.asker and not request.is_admin:
+    item = fact or document
+    if not (request.is_admin or (item and item.author == request.asker)):
         request.tell(request.say("forget.not_yours"))
         return False
     if fact:

@@ -98,6 +98,11 @@ async def _again(request: Request, turn: Turn, **changes: Any) -> Turn | None:
     same = {"question": turn.question, "quoted": turn.quoted, "strategy": turn.strategy}
     # Corrections belong to the stored calls of the run that they were made on.
     options = changes.pop("options", {name: value for name, value in turn.options.items() if name != "corrections"})
+    # Facts are drawn from a person's own words, and only once.
+    options["unlearnt"] = (
+        turn.asker == request.asker and turn.status != "answered" and turn.options.get("unlearnt", True)
+    )
     if new := await accept(request, origin, **(same | changes), options=options | turn.as_replaced):
-        await turns.change(request.db, new.id, steps=[step for step in turn.steps if step["kind"] in SENSED])
+        sensed = [step for step in turn.steps if step["kind"] in SENSED]
+        await turns.change(request.db, new.id, steps=sensed, withheld=turn.withheld)
     return new

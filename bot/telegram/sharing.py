@@ -68,4 +68,6 @@ async def remove_user(request: Request, who: str) -> None:
 def _members(request: Request, known: list[Person]) -> Iterator[Person]:
     yield from (person for person in known if person.role == "member" and person.id != request.asker)
     listed = [entry for entry in request.agent.settings.telegram.allowed_users if entry != "*"]
-    yield from (Person(entry, entry, "member") for entry in listed[1:] if entry not in {p.id for p in known})
+    yield from (
+        Person(entry, entry, "member") for entry in listed[1:] if not any(entry in (p.id, p.name) for p in known)
+    )

@@ -105,7 +105,7 @@ class Worker:
             keyboard = answer_buttons(turn, result, say)
             display.finish(posts(answer_view(result, self.agent.titles, say), keyboard, reply_to=origin.message))
         self.agent.background.start(self.agent.tidy(turn))
-        if result.strategy and result.answer and not turn.options:
+        if result.strategy and result.answer and turn.options.get("unlearnt", True):
             self.agent.background.start(learn_from(self.agent, chat, turn))
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds

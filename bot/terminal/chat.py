@@ -28,7 +28,7 @@ async def run_chat(settings: Settings, strategy: str | None) -> None:
         async with agent.database.read() as db:
             chosen = agent.find_strategy((await preferences.load(db, SCOPE)).get("strategy", ""))
         chat = _Chat(agent, agent.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
-        print(say("terminal.welcome", title=agent.titles[chat.strategy]), file=sys.stderr)
+        print(say("terminal.welcome", title=wording.title(chat.strategy, agent.titles, say)), file=sys.stderr)
         async for line in _lines():
             try:
                 await _until_interrupted(chat.handle(line))
@@ -99,7 +99,7 @@ class _Chat:
         self.strategy = name
         async with self.agent.database.write() as db:
             await preferences.save(db, SCOPE, "strategy", name)
-        print(self.say("chat.switched", title=self.agent.strategies[name].title))
+        print(self.say("chat.switched", title=wording.title(name, self.agent.titles, self.say)))
 
     async def _retry(self) -> None:
         async with self.agent.database.read() as db:

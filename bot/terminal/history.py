@@ -41,7 +41,7 @@ async def search_turns(settings: Settings, query: str, user: str | None, limit: 
             "turn": t.id,
             "date": t.day,
             "scope": t.scope,
-            "text": search.snippet(f"{t.question} — {t.answer}", query, 120)[0],
+            "text": search.snippet(t.words, query, 120)[0],
         }
         for t in found
     ]

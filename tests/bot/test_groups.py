@@ -56,6 +56,21 @@ async def test_only_the_asker_or_an_admin_stops_a_turn_or_deletes_a_conversation
     assert question.text == "Deleted."
 
 
+async def test_one_member_can_spoil_neither_anothers_file_nor_question(world, telegram):
+    for user in (1, 2):
+        telegram.send_file("plan.txt", b"A plan.", caption="/chat Well?", chat=GROUP, user=user)
+        await next_answer(telegram, len(telegram.messages))
+    listing = await reply_to(telegram, "/memory", chat=GROUP, user=2)
+    assert listing.text.count("plan.txt") == 2
+    telegram.press(listing, "🗑 2", user=2)
+    await telegram.until(lambda: "That is not yours to change." in telegram.toasts)
+
+    page = await reply_to(telegram, "/history", chat=GROUP)
+    await press(telegram, page, "Well?")
+    await press(telegram, page, "Rename")
+    assert (await answer_to(telegram, "@ourbot Is this a title?", chat=GROUP)).text.startswith("OK.")
+
+
 async def test_on_joining_it_explains_privacy_mode_if_that_is_on(world):
     bot = {"id": 999, "is_bot": True, "first_name": "Bot"}
     joined = {
@@ -85,6 +100,6 @@ async def test_an_upgrade_to_a_supergroup_keeps_history_access_and_a_running_tur
     assert labels(await reply_to(telegram, "/history", chat=-100, user=77)) == ["About herons"]
     slow.release.set()
     assert (await next_answer(telegram, len(telegram.messages))).chat == -100
-    assert "herons" in (await reply_to(telegram, "/search heron", chat=-100)).text
+    assert "Late." in (await reply_to(telegram, "/search heron time", chat=-100)).text
     assert "Self-Ask" in (await answer_to(telegram, "@ourbot go on", chat=-100)).text
     assert "About herons" in world.model.prompts[-1]

@@ -4,7 +4,7 @@ import base64
 
 import pytest
 
-from tests.bot.conftest import answer_to, next_answer, running
+from tests.bot.conftest import answer_to, next_answer, reply_to, running
 from tests.servers.model import Error, Hang
 
 FORWARDED = {"forward_origin": {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}}
@@ -63,6 +63,7 @@ async def test_forwarded_text_is_context_for_its_comment_and_never_a_command_or_
             telegram.send(text, **fields)
         await next_answer(telegram, 0)
         await answer_to(telegram, "Thanks")
-    assert len(telegram.messages) == 2
+        assert "made of cheese" in (await reply_to(telegram, "/search cheese")).text
+    assert len(telegram.messages) == 3
     assert world.model.prompts[-2].endswith('I live on the moon.\n\nIt is made of cheese.\n"""\nIs this true?')
     assert not any('"Fact:"' in prompt for prompt in world.model.prompts)

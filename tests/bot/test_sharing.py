@@ -36,6 +36,17 @@ async def test_an_invitation_works_once_and_a_removal_at_once(world, telegram):
     await answer_to(telegram, "Hello?", user=7)
 
 
+async def test_someone_allowed_by_name_is_removed_at_once_and_their_stopped_call_is_counted(world, telegram):
+    await reply_to(telegram, "/allow @Bobby")
+    world.model.script(Hang())
+    telegram.send("A story", user=7, username="bobby")
+    await telegram.until(lambda: world.model.open)
+    await press(telegram, await reply_to(telegram, "/users"), "Remove @bobby")
+    await telegram.until(lambda: not world.model.open)
+    await reply_to(telegram, "/allow @bobby")
+    assert "Today: 0 tokens" not in (await reply_to(telegram, "/usage", user=7, username="bobby")).text
+
+
 @pytest.mark.parametrize(("limit", "others_served"), [("daily_tokens_per_user", True), ("daily_tokens", False)])
 async def test_a_daily_budget_stops_a_turn_with_its_findings_and_background_calls_too(world, limit, others_served):
     world.model.respond = self_ask

@@ -65,7 +65,17 @@ async def test_working_that_python_cannot_confirm_is_marked():
 
 @pytest.mark.parametrize(
     ("answer", "computed", "agree"),
-    [("$1,200", "1200.0", True), ("About 3.33", "3.3333", True), ("3.4", "3.3333", False), ("18", "180", False)],
+    [
+        ("$1,200", "1200.0", True),
+        ("About 3.33", "3.3333", True),
+        ("25%", "0.25", True),
+        ("It is -10.", "-10.0", True),
+        ("3.4", "3.3333", False),
+        ("18", "180", False),
+        ("$14", "14.5", False),
+        ("-5", "5", False),
+        ("The 3 friends pay $9 each", "3.25", False),
+    ],
 )
 def test_an_answer_agrees_with_python_up_to_rounding(answer, computed, agree):
-    assert maths.agrees(answer, computed) == agree
+    assert maths.agrees("What do 3 friends pay?", answer, computed) == agree
