@@ -6,13 +6,13 @@ import math
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 import openai
 
 from askhop.catalogue import Failure
 from askhop.logs import redact
-from askhop.settings import Settings, secret
+from askhop.model import connect
+from askhop.settings import Settings
 from askhop.tokens import shorten
 from memory import vectors
 from memory.database import Database
@@ -80,9 +80,7 @@ async def open_embedder(settings: Settings) -> AsyncIterator[Embedder | None]:
         yield None
         return
     url = settings.memory.embedding_url or settings.model.base_url
-    same_server = urlsplit(url)[:2] == urlsplit(settings.model.base_url)[:2]
-    key = secret("OPENAI_API_KEY" if same_server else "EMBEDDING_API_KEY")
-    async with openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0) as client:
+    async with connect(url, settings.key_variable(url) or "EMBEDDING_API_KEY", required=False) as client:
         yield Embedder(client, settings.memory.embedding_model)
 
 

@@ -1,4 +1,4 @@
-"""The search index: which terms each turn, fact and passage holds. It is plain tables, and keeps no text."""
+"""The search index: which terms each turn and passage holds. It is plain tables, and keeps no text."""
 
 import asyncio
 import json
@@ -34,7 +34,7 @@ from memory.dates import tells_time
 from memory.terms import characters, stop_words, terms
 from memory.turns import Turn
 
-Kind = Literal["turn", "fact", "passage"]
+Kind = Literal["turn", "passage"]
 
 metadata = MetaData()
 
@@ -95,7 +95,7 @@ class Entry:
     scope: str
     kind: Kind
     ref: int
-    """The row's id in turns, facts or passages."""
+    """The row's id in turns or passages."""
     group: int
     """A turn's conversation, a passage's document, or 0."""
     speaker: str

@@ -6,11 +6,10 @@ names its speaker or its date, or asks when and the entry tells a time.
 """
 
 from collections import defaultdict
-from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ColumnElement, ScalarSelect, case, select
+from sqlalchemy import ScalarSelect, case, select
 
 from memory import bm25, dates, vectors
 from memory.cues import cues, is_about_talk
@@ -50,13 +49,10 @@ async def recall(
     *,
     limit: int,
     now: float,
-    kinds: Collection[Kind] = ("turn", "fact", "passage"),
     vector: Vector | None = None,
 ) -> list[Hit]:
     """The relevant entries, best first."""
     period, undated = dates.period(query, now)
-    # As a plain condition, the kind would draw SQLite to an index of every scope's entries.
-    usable = (entries.c.kind + "").in_(kinds) & ~entries.c.withheld
     if not cues(undated) and not (period and is_about_talk(query)):
         return []
     wanted = cues(query)
@@ -65,16 +61,16 @@ async def recall(
     told = period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
 
     if period and speakers.issuperset(cues(undated)):
-        matches = await _by_date(db, scope, period, usable)
+        matches = await _by_date(db, scope, period)
     else:
         subject = {term: weight for term, weight in wanted.items() if term not in speakers}
-        matches = await _by_terms(db, scope, subject or wanted, holders, told, usable)
+        matches = await _by_terms(db, scope, subject or wanted, holders, told)
     if vector:
         _add_meaning(matches, await vectors.nearest(db, scope, vector, CANDIDATES))
-    scores = await _in_context(db, matches, usable)
+    scores = await _in_context(db, matches)
 
     hits, when = [], dates.asks_when(query)
-    for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), usable)):
+    for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), ~entries.c.withheld)):
         score = scores[entry.id]
         score *= NAMED_SPEAKER if speakers and speakers.intersection(terms(entry.speaker)) else 1
         score *= NAMED_DATE if told and told[0] <= entry.at <= told[1] else 1
@@ -83,10 +79,12 @@ async def recall(
     return sorted(hits, key=lambda hit: (-hit.score, -hit.ref))[:limit]
 
 
-async def _by_date(db: Connection, scope: str, period: Period, usable: ColumnElement[bool]) -> Matches:
+async def _by_date(db: Connection, scope: str, period: Period) -> Matches:
     """For a question with a date and no subject: "What did we discuss yesterday?"."""
     then = entries.c.scope_id.in_(scope_ids(scope)), entries.c.at.between(*period)
-    ids = await db.scalars(select(entries.c.id).where(*then, usable).order_by(entries.c.at.desc()).limit(CANDIDATES))
+    ids = await db.scalars(
+        select(entries.c.id).where(*then, ~entries.c.withheld).order_by(entries.c.at.desc()).limit(CANDIDATES)
+    )
     return {id_: {"(date)": 1.0} for id_ in ids}
 
 
@@ -96,7 +94,6 @@ async def _by_terms(
     wanted: dict[str, float],
     holders: dict[str, int],
     told: Period | None,
-    usable: ColumnElement[bool],
 ) -> Matches:
     total, mean_length = await bm25.size(db, scope)
     worth = {term: weight * bm25.rarity(holders.get(term, 1), total) for term, weight in wanted.items()}
@@ -108,7 +105,7 @@ async def _by_terms(
     # Terms that no entry holds count here too: they show that the question is about something else.
     enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:MAX_TERMS])
     lifted = scored.c.score * case((entries.c.at.between(*told), NAMED_DATE), else_=1) if told else scored.c.score
-    query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(usable, enough)
+    query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(~entries.c.withheld, enough)
     best = {
         row.entry_id: row.score
         for row in await db.execute(query.order_by(lifted.desc(), entries.c.id.desc()).limit(CANDIDATES))
@@ -128,13 +125,13 @@ def _add_meaning(matches: Matches, nearest: dict[int, float]) -> None:
             matches.setdefault(id_, {})["(meaning)"] = MEANING * closeness / closest
 
 
-async def _in_context(db: Connection, matches: Matches, usable: ColumnElement[bool]) -> dict[int, float]:
+async def _in_context(db: Connection, matches: Matches) -> dict[int, float]:
     """A term counts once, where it is strongest. So an entry outranks a lender only with something of its own."""
     credit: Matches = defaultdict(dict)
     sitting_of: dict[int, tuple[str, int]] = {}
     best_in: dict[tuple[str, int], float] = defaultdict(float)
     query = select(entries.c.id, entries.c.kind, entries.c.group_id, *_NEIGHBOURS)
-    for row in await db.execute(query.where(entries.c.id.in_(matches), usable)):
+    for row in await db.execute(query.where(entries.c.id.in_(matches), ~entries.c.withheld)):
         sitting = (row.kind, row.group_id) if row.group_id else ("alone", row.id)
         best_in[sitting] = max(best_in[sitting], sum(matches[row.id].values()))
         for id_, share in zip((row.id, *row[3:]), (1, *LENT.values()), strict=True):

@@ -8,7 +8,7 @@ from sqlalchemy import LargeBinary, Text, cast, delete, func, insert, select, up
 
 from memory.database import Connection
 from memory.index import entries, scope_ids, vectors
-from memory.schema import facts, passages, turns
+from memory.schema import passages, turns
 
 
 @dataclass(frozen=True)
@@ -19,9 +19,9 @@ class Vector:
 
 async def missing(db: Connection, model: str, limit: int) -> dict[int, str]:
     """The text of entries that this model has not embedded, by entry id."""
-    text = func.coalesce(turns.c.question + "\n" + turns.c.answer, facts.c.text, passages.c.text)
+    text = func.coalesce(turns.c.question + "\n" + turns.c.answer, passages.c.text)
     query = select(entries.c.id, entries.c.speaker, text).select_from(entries)
-    for kind, table in (("turn", turns), ("fact", facts), ("passage", passages)):
+    for kind, table in (("turn", turns), ("passage", passages)):
         query = query.outerjoin(table, (entries.c.kind == kind) & (table.c.id == entries.c.ref))
     # Unlike "!=", two ranges can use the index.
     stale = (entries.c.embedded_by < model) | (entries.c.embedded_by > model)

@@ -137,7 +137,7 @@ async def run(question: str, ctx: Context) -> Answer:
             ctx.emit(Step("check", verdict.reason, status="failed"))
             request = REDO.format(action=action.action, result=action.result, reason=verdict.reason)
         else:
-            ctx.emit(Step("check", verdict.reason, status="done" if verdict.passed else "nothing"))
+            ctx.emit(Step("check", verdict.reason, status="done" if verdict.passed else "unfinished"))
             messages, request = taken + _turn(CHECK, f"Reason: {verdict.reason}\nVerdict: pass"), NEXT
     return await conclude(question, ctx, partial=True)
 

@@ -1,9 +1,7 @@
 """Reads a web page: its main text, in passages."""
 
 import asyncio
-import codecs
 import re
-from contextlib import suppress
 from dataclasses import dataclass
 
 from askhop.decoding import decode
@@ -22,14 +20,6 @@ _URL = re.compile(rf"[a-z]{{2,10}}://(?:(?!\]\(){_URL_CHARACTER})+", re.I)
 _BARE_URL = re.compile(rf"^[\w-]+(?:\.[\w-]+)+{_URL_CHARACTER}*")
 _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w-]+)", re.I)
 # As in browsers, these labels stand for the larger encodings that pages really use.
-_WIDER = {
-    "gb2312": "gb18030",
-    "gbk": "gb18030",
-    "iso8859-1": "cp1252",
-    "shift_jis": "cp932",
-    "euc_kr": "cp949",
-}
-_NOT_CHARSETS = {"ascii", "idna", "punycode", "utf-7", "unicode-escape", "raw-unicode-escape"}
 
 
 @dataclass(frozen=True)
@@ -90,9 +80,5 @@ def _passages(page: Page) -> tuple[Passage, ...]:
 
 def _decoded(page: Page) -> str:
     head = page.body[:2048].decode("ascii", "ignore") if "html" in page.content_type else ""
-    marked = page.body.startswith((codecs.BOM_UTF8, codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    if not marked and (label := _CHARSET.search(f"{page.content_type} {head}")):
-        with suppress(LookupError):
-            if (name := codecs.lookup(label[1]).name) not in _NOT_CHARSETS:
-                return page.body.decode(_WIDER.get(name, name), "replace")
-    return decode(page.body)
+    label = _CHARSET.search(f"{page.content_type} {head}")
+    return decode(page.body, label[1] if label else "")

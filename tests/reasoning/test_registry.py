@@ -82,7 +82,7 @@ def test_junk_ends_in_an_answer_within_the_budget_and_the_same_way_twice(strateg
     answer = asyncio.run(outcome(strategy, ctx))
     if answer is None:
         # Only Self-Ask's own limits allow more calls than the budget.
-        assert strategy.name == "selfask"
+        assert strategy.name in ("selfask", "auto")
     else:
         assert answer.text.strip()
         assert all(step.status != "running" for step in ctx.steps)

@@ -31,7 +31,7 @@ async def test_the_migration_builds_the_tables_that_the_index_uses(database):
 async def test_holding_counts_distinct_terms_within_one_scope_and_kind(database):
     async with database.write() as db:
         await index.add(db, [entry(1, "I live in Paris"), entry(2, "Paris, Paris!"), entry(3, "living in Paris", "b")])
-        await index.add(db, [entry(4, "lives in Paris", kind="fact"), entry(5, ""), entry(6, '"\\ 🙂')])
+        await index.add(db, [entry(4, "lives in Paris", kind="passage"), entry(5, ""), entry(6, '"\\ 🙂')])
         assert await holding(db, "lives Paris", 2) == [1]
         assert await holding(db, "lives Paris", 1) == [1, 2]
         assert await holding(db, "Paris", scope="nobody") == []
@@ -39,11 +39,11 @@ async def test_holding_counts_distinct_terms_within_one_scope_and_kind(database)
 
 async def test_an_entry_replaces_the_one_with_its_ref_and_stays_withheld(database):
     async with database.write() as db:
-        await index.add(db, [entry(1, "apples"), entry(1, "apples", kind="fact")])
+        await index.add(db, [entry(1, "apples"), entry(1, "apples", kind="passage")])
         await index.withhold(db, "turn", [1])
         await index.add(db, [entry(1, "pears")])
         assert (await holding(db, "apples"), await holding(db, "pears")) == ([], [1])
-        assert await holding(db, "apples", kind="fact") == [1]
+        assert await holding(db, "apples", kind="passage") == [1]
         assert await db.scalar(select(index.entries.c.withheld).filter_by(kind="turn"))
 
 

@@ -58,9 +58,10 @@ async def test_an_entry_between_two_matches_stays_below_both(recalled):
     assert found == [3, 1, 2]
 
 
-async def test_facts_are_not_neighbours_and_kinds_can_be_chosen(recalled):
-    facts = Entry("a", "fact", 1, 0, "", NOW, "Plays the oboe"), Entry("a", "fact", 2, 0, "", NOW, "Lives in Lyon")
-    assert await recalled("oboe", *facts, turn(3, "oboe reeds"), kinds=("fact",)) == [1]
+async def test_a_passage_lends_nothing_to_other_documents_or_to_turns(recalled):
+    oboe = Entry("a", "passage", 1, 7, "", NOW, "Plays the oboe")
+    other = Entry("a", "passage", 2, 8, "", NOW, "Lives in Lyon")
+    assert await recalled("oboe", oboe, other, turn(3, "tea")) == [1]
 
 
 async def test_a_withheld_entry_is_neither_recalled_nor_lends_nor_borrows(recalled, database):

@@ -21,7 +21,7 @@ TEXTS = {
 async def db(database):
     async with database.write() as db:
         await index.add(db, [Entry("a", "turn", ref, 1, "", 0, text) for ref, text in TEXTS.items()])
-        await index.add(db, [Entry("b", "turn", 8, 2, "", 0, "Lyon"), Entry("a", "fact", 9, 0, "", 0, "Lyon")])
+        await index.add(db, [Entry("b", "turn", 8, 2, "", 0, "Lyon"), Entry("a", "passage", 9, 0, "", 0, "Lyon")])
         yield db
 
 
