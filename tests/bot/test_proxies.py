@@ -7,11 +7,18 @@ from contextlib import asynccontextmanager, suppress
 from urllib.parse import urlsplit
 
 import pytest
+from aiohttp import web
 from ddgs.engines.duckduckgo import Duckduckgo
 
 from askhop.catalogue import Failure
 from askhop.proxies import tidy_proxies
+from askhop.settings import load_settings
+from bot.terminal.doctor import check_model, check_telegram
 from tests.bot.conftest import answer_to, command, running
+from tests.bot.test_setup import over_https
+from tests.servers.model import ModelServer
+from tests.servers.telegram import TelegramServer
+from tests.tools.proxies import http_proxy, socks_proxy
 
 
 @asynccontextmanager
@@ -95,3 +102,17 @@ def test_a_proxy_that_cannot_be_used_is_named_without_its_password(value):
     with pytest.raises(Failure, match="HTTPS_PROXY should be") as failure:
         tidy_proxies()
     assert "hunter2" not in str(failure.value)
+
+
+@pytest.mark.parametrize("tunnel", [http_proxy, socks_proxy])
+async def test_https_goes_through_a_tunnel(world, tunnel):
+    app = web.Application()
+    app.add_subapp("/telegram", TelegramServer().app)
+    app.add_subapp("/model", ModelServer().app)
+    async with over_https(app, world.folder) as url, tunnel(url) as (address, clients):
+        os.environ.update(HTTPS_PROXY=address, OPENAI_API_KEY="key")
+        world.configure(telegram={"api_url": f"{url}/telegram"}, model={"base_url": f"{url}/model/v1"})
+        settings = load_settings(world.file)
+        assert "@ourbot" in await check_telegram(settings)
+        assert "answers" in await check_model(settings, settings.model)
+    assert len(clients) == 2

@@ -1,0 +1,23 @@
+FROM python:3.11-slim AS build
+COPY . /source
+RUN python -m venv /opt/askhop \
+    && /opt/askhop/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[mcp]"
+
+FROM python:3.11-slim
+RUN useradd --uid 10001 --create-home askhop \
+    && install --directory --owner askhop --group askhop --mode 700 /data
+COPY --from=build /opt/askhop /opt/askhop
+ENV PATH=/opt/askhop/bin:$PATH \
+    ASKHOP_DATA_DIR=/data \
+    ASKHOP_HTTP__HOST=0.0.0.0 \
+    ASKHOP_HTTP__PORT=8080
+USER 10001
+# A config.toml mounted here is read.
+WORKDIR /etc/askhop
+VOLUME /data
+EXPOSE 8080
+# http.client, since urllib would go through the proxy.
+HEALTHCHECK --interval=30s --timeout=10s --start-period=60s CMD ["python", "-c", \
+    "import http.client as h, os; c = h.HTTPConnection('127.0.0.1', int(os.environ['ASKHOP_HTTP__PORT'])); c.request('GET', '/health'); r = c.getresponse(); print(r.read().decode()); raise SystemExit(r.status != 200)"]
+ENTRYPOINT ["askhop"]
+CMD ["run"]
