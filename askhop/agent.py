@@ -12,19 +12,19 @@ from askhop.budget import Budget
 from askhop.catalogue import Catalogue, Failure
 from askhop.compare import comparison
 from askhop.context import TurnContext
-from askhop.embeddings import Embedder, open_embedder
 from askhop.extensions import Extensions, load_extensions
 from askhop.journal import Journal
 from askhop.language import language_of
-from askhop.learning import Learnt, learn
-from askhop.metering import DailyLimit, Metered
-from askhop.model import Model
-from askhop.recall import Recall
-from askhop.recollection import Recollection, recollect
+from askhop.models.client import Model
+from askhop.models.embeddings import Embedder, open_embedder
+from askhop.models.metering import DailyLimit, Metered
+from askhop.remembering.learning import Learnt, learn
+from askhop.remembering.recall import Recall
+from askhop.remembering.recollection import Recollection, recollect
+from askhop.remembering.summary import summarize
 from askhop.result import Result, Sink
 from askhop.settings import Settings
 from askhop.storage import open_storage
-from askhop.summary import summarize
 from askhop.tools import open_tools
 from askhop.tools.choice import Toolkit
 from askhop.tools.tool import Tool

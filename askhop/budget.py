@@ -2,7 +2,7 @@
 
 import time
 
-from askhop.model import Reply
+from askhop.models.client import Reply
 from askhop.settings import BudgetSettings
 from strategies.context import OutOfBudget
 

@@ -12,12 +12,12 @@ from askhop.catalogue import Catalogue, Failure
 from askhop.context import TurnContext
 from askhop.result import Result, Silent
 from askhop.settings import BudgetSettings
-from strategies.citations import renumber
 from strategies.context import Strategy
-from strategies.prompts import clip, prompt
+from strategies.parts.citations import renumber
+from strategies.parts.prompts import clip, prompt
+from strategies.parts.support import claims
+from strategies.parts.verdicts import parse_verdict
 from strategies.records import Answer, Step
-from strategies.support import claims
-from strategies.verdicts import parse_verdict
 
 NAME = "compare"
 DEFAULT = ("chat", "selfask", "react")

@@ -9,10 +9,10 @@ from askhop import ranking
 from askhop.budget import Budget
 from askhop.catalogue import Catalogue
 from askhop.journal import Journal
-from askhop.loose_json import parse_json
-from askhop.metering import Metered
-from askhop.model import Reply
-from askhop.recollection import Recollection
+from askhop.models.client import Reply
+from askhop.models.loose_json import parse_json
+from askhop.models.metering import Metered
+from askhop.remembering.recollection import Recollection
 from askhop.result import Sink
 from askhop.tools.choice import Toolkit
 from memory import notes

@@ -1,11 +1,13 @@
 """Questions asked on this machine, from the terminal or from Python. They share one memory."""
 
 import asyncio
+from contextlib import ExitStack
 from datetime import datetime
 from pathlib import Path
 
 from askhop.agent import Agent, open_agent
 from askhop.catalogue import Catalogue, Failure
+from askhop.models.local import local_models, serving
 from askhop.result import Result, Silent, Sink
 from askhop.settings import load_settings
 from memory import conversations, turns
@@ -16,8 +18,12 @@ SCOPE = "terminal"
 
 async def ask(question: str, *, strategy: str | None = None, config: str | Path | None = None) -> Result:
     """Answer one question in a new conversation. Wrong settings raise Failure; a failed turn is a Result."""
-    async with open_agent(load_settings(Path(config) if config else None)) as agent:
-        return await ask_at(agent, "python", question, strategy, Silent(), afresh=True)
+    settings = load_settings(Path(config) if config else None)
+    with ExitStack() as stack:
+        for model in local_models(settings):
+            await asyncio.to_thread(stack.enter_context, serving(settings, model))
+        async with open_agent(settings) as agent:
+            return await ask_at(agent, "python", question, strategy, Silent(), afresh=True)
 
 
 async def ask_at(

@@ -5,16 +5,16 @@ from dataclasses import replace
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.context import TurnContext
-from askhop.metering import DailyLimit
-from askhop.recollection import asked
+from askhop.models.metering import DailyLimit
+from askhop.models.tokens import estimate
+from askhop.remembering.recollection import asked
 from askhop.result import Result
-from askhop.tokens import estimate
 from memory.database import StorageError
 from memory.turns import Status
-from strategies.citations import renumber
-from strategies.conclusion import conclude
 from strategies.context import OutOfBudget, Strategy
-from strategies.evidence import sourced
+from strategies.parts.citations import renumber
+from strategies.parts.conclusion import conclude
+from strategies.parts.evidence import sourced
 from strategies.records import Answer
 
 log = logging.getLogger(__name__)

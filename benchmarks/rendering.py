@@ -17,8 +17,8 @@ from pathlib import Path
 
 from telegram import MessageEntity
 
-from bot.telegram.markdown import render
-from bot.telegram.splitting import split
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.splitting import split
 
 Message = tuple[str, list[MessageEntity]]
 

@@ -20,8 +20,8 @@ from askhop.evals.corpus import Corpus, open_corpus, read_paragraphs
 from askhop.evals.questions import read_questions
 from askhop.evals.transcripts import share_found
 from strategies.context import Context
+from strategies.parts.survey import survey
 from strategies.records import Observation, Passage
-from strategies.survey import survey
 
 
 @dataclass(frozen=True)

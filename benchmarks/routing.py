@@ -17,7 +17,7 @@ from askhop.result import Silent
 from askhop.settings import load_settings
 from memory import turns
 from strategies import auto
-from strategies.prompts import is_chinese
+from strategies.parts.prompts import is_chinese
 
 
 async def route_only(question, ctx):

@@ -6,7 +6,7 @@ from urllib.parse import urlsplit
 from askhop.catalogue import Catalogue
 from askhop.result import Result
 from strategies.context import Strategy
-from strategies.prompts import clip
+from strategies.parts.prompts import clip
 from strategies.records import Source, Step
 
 

@@ -34,7 +34,7 @@ class Question:
     model: str = ""
     """The key of the asker's model in the settings, or "" for the main one."""
     options: dict[str, Any] = field(default_factory=dict)
-    """For a question asked again, such as the turns that it "replaces". bot/telegram/reruns.py has them all."""
+    """For a question asked again, such as the turns that it "replaces". reruns.py in `bot` has them all."""
     origin: dict[str, Any] = field(default_factory=dict)
     """What the front needs to deliver the answer. Empty if nothing is delivered after a restart."""
     asked_at: float = field(default_factory=time.time)

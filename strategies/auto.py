@@ -4,8 +4,8 @@ from dataclasses import replace
 
 from strategies import chat, maths, react, selfask
 from strategies.context import Context
-from strategies.labels import Labels
-from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
+from strategies.parts.labels import Labels
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
 from strategies.records import Answer, Step
 
 INSTRUCTIONS = f"""\

@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from strategies.context import Context
-from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE
 from strategies.records import Answer, Message
 
 INSTRUCTIONS = f"You are askhop, a helpful assistant. Be direct and honest. {IN_THEIR_LANGUAGE} {DATA_ONLY}"

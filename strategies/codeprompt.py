@@ -7,12 +7,12 @@ but the model acts on a failed check.
 from collections.abc import Iterator
 from typing import Any
 
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.live import LiveSteps
-from strategies.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.conclusion import conclude
+from strategies.parts.live import LiveSteps
+from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.values import as_text
 from strategies.records import Answer, Step
-from strategies.values import as_text
 
 MAX_ACTIONS = 12
 

@@ -5,11 +5,11 @@ One call and no tools: the reasoning is shown as a step, and the answer follows 
 examples of the task at hand. We do not know the task, so our two show only the format.
 """
 
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.labels import Labels
-from strategies.live import LiveSteps
-from strategies.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.conclusion import conclude
+from strategies.parts.labels import Labels
+from strategies.parts.live import LiveSteps
+from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
 from strategies.records import Answer, Step
 
 INSTRUCTIONS = f"""\

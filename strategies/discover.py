@@ -12,15 +12,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from strategies.calls import Call, fenced, grounded, observed, parse_call, shown, spelt_as, tool_list
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.labels import Labels
-from strategies.masking import masked
-from strategies.modules import MODULES
-from strategies.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.calls import Call, fenced, grounded, observed, parse_call, shown, spelt_as, tool_list
+from strategies.parts.conclusion import conclude
+from strategies.parts.labels import Labels
+from strategies.parts.masking import masked
+from strategies.parts.modules import MODULES
+from strategies.parts.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.values import as_text
 from strategies.records import Answer, Message, Note, Observation, Step
-from strategies.values import as_text
 
 MAX_MODULES = 4
 MAX_KEYS = 12

@@ -7,13 +7,13 @@ the user's own documents before Wikipedia, and show one example and not six.
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from strategies.calls import Call, grounded, observed
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.moves import begun, next_move
-from strategies.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.calls import Call, grounded, observed
+from strategies.parts.conclusion import conclude
+from strategies.parts.moves import begun, next_move
+from strategies.parts.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.support import sentences
 from strategies.records import Answer, Message, Observation, Passage
-from strategies.support import sentences
 
 MAX_STEPS = 10
 OPENING = 900

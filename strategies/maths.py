@@ -4,12 +4,12 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-from strategies.calls import Call, fenced, observed
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.labels import Labels
-from strategies.numbers import written_in_digits
-from strategies.prompts import example, posed, prompt
+from strategies.parts.calls import Call, fenced, observed
+from strategies.parts.conclusion import conclude
+from strategies.parts.labels import Labels
+from strategies.parts.numbers import written_in_digits
+from strategies.parts.prompts import example, posed, prompt
 from strategies.records import Answer, Message, Step
 
 INSTRUCTIONS = """\

@@ -8,12 +8,12 @@ check. All calls continue one conversation, so that a server's prompt cache serv
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.labels import Labels
-from strategies.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.conclusion import conclude
+from strategies.parts.labels import Labels
+from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.verdicts import parse_verdict
 from strategies.records import Answer, Message, Step
-from strategies.verdicts import parse_verdict
 
 MAX_STEPS = 9
 

@@ -7,11 +7,11 @@ ReAct has no examples; we show the format in two short ones, for the sake of sma
 from collections import Counter
 from dataclasses import replace
 
-from strategies.calls import Call, grounded, observed, tool_list
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.moves import begun, next_move
-from strategies.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.calls import Call, grounded, observed, tool_list
+from strategies.parts.conclusion import conclude
+from strategies.parts.moves import begun, next_move
+from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
 from strategies.records import Answer, Message, Observation
 
 MAX_STEPS = 8

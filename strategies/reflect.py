@@ -4,11 +4,11 @@ A generator drafts, a reflector criticises, and the generator revises. The paper
 ours are general, and the reflector sees only the newest draft.
 """
 
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
+from strategies.parts.conclusion import conclude
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
+from strategies.parts.verdicts import parse_verdict
 from strategies.records import Answer, Message, Step
-from strategies.verdicts import parse_verdict
 
 MAX_ROUNDS = 3
 

@@ -11,12 +11,12 @@ from functools import partial
 from typing import Any, cast
 
 from strategies import react
-from strategies.citations import CITATION
 from strategies.context import Context
-from strategies.labels import Labels
-from strategies.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.citations import CITATION
+from strategies.parts.labels import Labels
+from strategies.parts.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.verdicts import Verdict, parse_verdict
 from strategies.records import Answer, Note, Step
-from strategies.verdicts import Verdict, parse_verdict
 
 MAX_TRIES = 3
 MAX_LESSONS = 3

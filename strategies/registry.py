@@ -1,19 +1,6 @@
 """The built-in strategies, in the order of the menu."""
 
-from strategies import (
-    auto,
-    chat,
-    codeprompt,
-    cot,
-    discover,
-    docstore,
-    o1,
-    react,
-    reflect,
-    reflexion,
-    rewoo,
-    selfask,
-)
+from strategies import auto, chat, codeprompt, cot, discover, docstore, o1, react, reflect, reflexion, rewoo, selfask
 from strategies.context import Strategy
 
 BUILT_IN = (

@@ -10,7 +10,8 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from strategies.calls import (
+from strategies.context import Context
+from strategies.parts.calls import (
     Call,
     fenced,
     found_nothing,
@@ -21,10 +22,9 @@ from strategies.calls import (
     spelt_as,
     tool_list,
 )
-from strategies.conclusion import conclude
-from strategies.context import Context
-from strategies.labels import Labels
-from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, clip, example, posed, prompt
+from strategies.parts.conclusion import conclude
+from strategies.parts.labels import Labels
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, clip, example, posed, prompt
 from strategies.records import Answer, Message, Observation, Step
 
 MAX_SLOTS = 8

@@ -8,15 +8,15 @@ import re
 from dataclasses import replace
 from itertools import groupby
 
-from strategies.conclusion import conclude
 from strategies.context import Context
-from strategies.evidence import answer_from, links, read_pages
-from strategies.labels import Field, Labels
-from strategies.lookup import Finding, look_up
-from strategies.prompts import DATA_ONLY, example, is_chinese, posed, prompt
+from strategies.parts.conclusion import conclude
+from strategies.parts.evidence import answer_from, links, read_pages
+from strategies.parts.labels import Field, Labels
+from strategies.parts.lookup import Finding, look_up
+from strategies.parts.prompts import DATA_ONLY, example, is_chinese, posed, prompt
+from strategies.parts.support import Support
+from strategies.parts.survey import survey
 from strategies.records import Answer, Message, Passage, Step
-from strategies.support import Support
-from strategies.survey import survey
 
 MAX_FOLLOW_UPS = 6
 MAX_LINKS = 3

@@ -11,7 +11,7 @@ from typer.main import get_command
 
 from askhop.settings import McpServer, Settings
 from bot.cli import app
-from bot.telegram.commands import COMMANDS
+from bot.telegram.commands.registry import COMMANDS
 from strategies.registry import BUILT_IN
 
 ROOT = Path(__file__).parents[1]

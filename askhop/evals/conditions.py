@@ -14,8 +14,9 @@ from strategies.records import Passage
 _ROOT = Path(__file__).parents[2]
 # Not the scoring: kept answers are scored afresh each time.
 _CODE = (
-    "strategies/*.py",
+    "strategies/**/*.py",
     "askhop/*.py",
+    "askhop/models/*.py",
     "askhop/tools/*.py",
     "askhop/evals/baseline.py",
     "askhop/evals/corpus.py",
@@ -30,7 +31,9 @@ def conditions_of(settings: Settings, paragraphs: Sequence[Passage]) -> dict[str
     files = [file for pattern in _CODE for file in sorted(_ROOT.glob(pattern))]
     files += [Path(name) for run in runs if (name := getattr(inspect.getmodule(run), "__file__", None))]
     return {
-        "model": digest(settings.model.model_dump(exclude={"timeout"})),
+        "model": digest(
+            settings.model.model_dump(exclude={"timeout", *(["base_url"] if settings.model.local else [])})
+        ),
         "corpus": digest(paragraphs),
         "settings": digest(settings.model_dump(include={"search", "tools", "mcp", "budget"})),
         "code": digest([extensions.additions, [file.read_bytes() for file in files]]),

@@ -16,7 +16,7 @@ from askhop.evals.conditions import claim, conditions_of, digest
 from askhop.evals.corpus import open_corpus
 from askhop.evals.questions import Item
 from askhop.evals.transcripts import Call, Transcript, Transcripts
-from askhop.model import Model, Reply
+from askhop.models.client import Model, Reply
 from askhop.result import Silent
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
 from askhop.tools.tool import Tool

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Self
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
 from askhop.catalogue import Failure
-from askhop.embeddings import Embedder, open_embedder
+from askhop.models.embeddings import Embedder, open_embedder
 from askhop.settings import Settings, read_text
 from memory import index, turns
 from memory.database import Database, open_database

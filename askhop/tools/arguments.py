@@ -4,7 +4,7 @@ import json
 from typing import Any
 
 from askhop.tools.tool import ToolError
-from strategies.prompts import clip
+from strategies.parts.prompts import clip
 
 Schema = dict[str, Any]
 

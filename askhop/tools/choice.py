@@ -4,7 +4,7 @@ from collections.abc import Iterable
 
 from askhop.ranking import scores
 from askhop.tools.tool import Tool, observe
-from strategies.evidence import links
+from strategies.parts.evidence import links
 from strategies.records import Observation
 
 # Models pick badly among more.

@@ -16,7 +16,7 @@ from askhop.catalogue import Failure
 from askhop.settings import Settings, secret
 from askhop.tools.arguments import describe_arguments, parse_arguments
 from askhop.tools.tool import Tool, ToolError
-from strategies.prompts import clip
+from strategies.parts.prompts import clip
 from strategies.records import Observation
 
 if TYPE_CHECKING:

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 
-from strategies.prompts import clip
+from strategies.parts.prompts import clip
 from strategies.records import Passage, Source
 
 LENGTH = 700

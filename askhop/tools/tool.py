@@ -5,7 +5,7 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from strategies.prompts import clip
+from strategies.parts.prompts import clip
 from strategies.records import Observation
 
 log = logging.getLogger(__name__)

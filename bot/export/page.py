@@ -9,7 +9,7 @@ from markdown_it import rules_block
 
 from askhop.catalogue import Catalogue
 from bot.export.transcript import Transcript, is_web_address
-from bot.telegram.dialect import Parser
+from bot.telegram.rendering.dialect import Parser
 
 _FOLDER = Path(__file__).parent
 

@@ -5,6 +5,7 @@ import logging
 import signal
 from contextlib import AsyncExitStack, suppress
 
+from filelock import FileLock, Timeout
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
 from telegram.request import HTTPXRequest
@@ -16,7 +17,7 @@ from askhop.queue import Queue
 from askhop.settings import Settings, secret
 from askhop.storage import prune
 from bot.telegram.access import owner_invitation
-from bot.telegram.commands import COMMANDS, menu
+from bot.telegram.commands.registry import COMMANDS, menu
 from bot.telegram.intake import Intake
 from bot.telegram.pacing import Pacer
 from bot.telegram.polling import poll
@@ -24,7 +25,7 @@ from bot.telegram.webhook import Webhook
 from bot.telegram.worker import Worker
 from memory import turns
 from memory.database import StorageError
-from strategies.prompts import clip
+from strategies.parts.prompts import clip
 
 log = logging.getLogger(__name__)
 
@@ -43,6 +44,11 @@ async def serve(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         bot = make_bot(settings)
         agent = await stack.enter_async_context(open_agent(settings))
+        try:
+            # Two bots on one database would both take up its unfinished turns.
+            stack.enter_context(FileLock(settings.data_dir / "askhop.lock", timeout=0))
+        except Timeout:
+            raise Failure("second_copy", folder=settings.data_dir) from None
         if taken := COMMANDS.keys() & agent.strategies.keys():
             raise Failure("extension_name", name=taken.pop())
         stack.push_async_callback(bot.shutdown)

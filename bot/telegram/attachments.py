@@ -6,15 +6,15 @@ from dataclasses import asdict, dataclass, field, replace
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop import senses
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue, Failure
 from askhop.documents import Page, check, read_document
+from askhop.models import senses
 from askhop.tools.passages import cut
 from bot.telegram.origin import Attachment, Origin
 from memory import documents, turns
 from memory.turns import Turn
-from strategies.prompts import clip
+from strategies.parts.prompts import clip
 from strategies.records import Source, Step
 
 MAX_DOWNLOAD_MEGABYTES = 20

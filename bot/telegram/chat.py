@@ -13,8 +13,8 @@ from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPrevie
 from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, RetryAfter, TelegramError
 
 from bot.telegram.pacing import Pacer
-from bot.telegram.richtext import RichText
-from bot.telegram.splitting import split
+from bot.telegram.rendering.richtext import RichText
+from bot.telegram.rendering.splitting import split
 
 log = logging.getLogger(__name__)
 

@@ -15,9 +15,9 @@ from telegram.error import BadRequest
 from askhop.catalogue import Catalogue
 from askhop.settings import Display as Mode
 from bot.telegram.chat import Chat, Post, posts
-from bot.telegram.markdown import render
-from bot.telegram.richtext import RichText, join, styled
-from bot.telegram.splitting import split
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.richtext import RichText, join, styled
+from bot.telegram.rendering.splitting import split
 from bot.telegram.views import step_view
 from strategies.records import Source, Step
 

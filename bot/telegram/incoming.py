@@ -13,6 +13,8 @@ from bot.telegram.origin import Attachment
 STOPPED = "stopped_message_generation"
 UPDATE_KINDS = ["message", "callback_query", "my_chat_member", STOPPED]
 
+RawUpdate = dict[str, Any]
+
 _OUTSIDE, _GROUPS = ("left", "kicked"), ("group", "supergroup")
 
 

@@ -12,11 +12,12 @@ from telegram.error import TelegramError
 from askhop.agent import Agent
 from askhop.queue import Queue
 from bot.slash import Slash
-from bot.telegram import access, history, parts, questions
+from bot.telegram import access, parts
 from bot.telegram.chat import Chat, ChatGone
-from bot.telegram.choices import pick_strategy
-from bot.telegram.commands import BUTTONS, COMMANDS
-from bot.telegram.incoming import Incoming, read_update, read_upgrade
+from bot.telegram.commands import history, questions
+from bot.telegram.commands.choices import pick_strategy
+from bot.telegram.commands.registry import BUTTONS, COMMANDS
+from bot.telegram.incoming import Incoming, RawUpdate, read_update, read_upgrade
 from bot.telegram.pacing import Pacer
 from bot.telegram.request import Request
 from memory import deliveries, preferences
@@ -33,9 +34,10 @@ class Intake:
     pacer: Pacer
     queue: Queue
 
-    async def receive(self, update: Update) -> None:
+    async def receive(self, raw: RawUpdate) -> None:
         """Once this returns, the update may be acknowledged. After a StorageError it must come again."""
         try:
+            update = Update.de_json(raw, self.bot)
             if upgrade := read_upgrade(update):
                 async with self.agent.database.write() as db:
                     await move_group(db, *upgrade)
@@ -45,7 +47,7 @@ class Intake:
             raise
         except Exception:
             # Trying again would fail again, and block every update behind this one.
-            log.exception("Update %d hit a bug and was skipped", update.update_id)
+            log.exception("Update %d could not be handled, and was skipped", raw["update_id"])
 
     async def _receive(self, update_id: int, incoming: Incoming) -> None:
         chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)

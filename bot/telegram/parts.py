@@ -4,8 +4,8 @@ from dataclasses import asdict, replace
 
 from bot.telegram.incoming import Incoming
 from bot.telegram.origin import Origin
+from bot.telegram.rendering.richtext import utf16_length
 from bot.telegram.request import Request
-from bot.telegram.richtext import utf16_length
 from memory import turns
 from memory.turns import Turn
 

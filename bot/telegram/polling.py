@@ -2,20 +2,24 @@
 
 import asyncio
 import logging
+import warnings
 from collections.abc import Awaitable, Callable
 
-from telegram import Bot, Update
-from telegram.error import Conflict, InvalidToken, RetryAfter, TelegramError
+from telegram import Bot
+from telegram.error import Conflict, EndPointNotFound, InvalidToken, RetryAfter, TelegramError
 
 from askhop.catalogue import Failure
 from bot.telegram.chat import seconds_to_wait
-from bot.telegram.incoming import UPDATE_KINDS
+from bot.telegram.incoming import UPDATE_KINDS, RawUpdate
 from memory.database import StorageError
 
 log = logging.getLogger(__name__)
 
 
-async def poll(bot: Bot, receive: Callable[[Update], Awaitable[None]], seconds: int, beat: Callable[[], None]) -> None:
+async def poll(
+    bot: Bot, receive: Callable[[RawUpdate], Awaitable[None]], seconds: int, beat: Callable[[], None]
+) -> None:
+    warnings.filterwarnings("ignore", "Please use 'Bot.get_updates'")
     offset, delay = None, 0.0
     while True:
         await asyncio.sleep(delay)
@@ -23,15 +27,15 @@ async def poll(bot: Bot, receive: Callable[[Update], Awaitable[None]], seconds: 
         try:
             # A half-open connection never answers, so there is a deadline beyond the long poll's own.
             async with asyncio.timeout(seconds + min(seconds, 10)):
-                updates = await bot.get_updates(offset, timeout=seconds, allowed_updates=UPDATE_KINDS, read_timeout=10)
+                updates = await _get_updates(bot, offset, seconds)
             # Telegram may number updates afresh after a silent week, so a spent offset is not kept.
             offset = None
             for update in updates:
                 await receive(update)
-                offset = update.update_id + 1
+                offset = update["update_id"] + 1
             delay = 0
             beat()
-        except InvalidToken:
+        except (InvalidToken, EndPointNotFound):
             raise Failure("bad_token") from None
         except Conflict as error:
             log.error("A second copy of this bot is using the same token, and one of them must stop: %s", error)
@@ -41,3 +45,9 @@ async def poll(bot: Bot, receive: Callable[[Update], Awaitable[None]], seconds: 
             log.warning("Polling failed (%s); reconnecting in %g s", type(error).__name__, delay)
         except StorageError as error:
             log.error("The database cannot be written (%s); new messages wait at Telegram", error)
+
+
+async def _get_updates(bot: Bot, offset: int | None, seconds: int) -> list[RawUpdate]:
+    """Unparsed, since one update that the library cannot read would fail the whole batch, for ever."""
+    wanted = {"offset": offset, "timeout": seconds, "allowed_updates": UPDATE_KINDS}
+    return list(await bot.do_api_request("get_updates", wanted, read_timeout=seconds + 10))

@@ -12,7 +12,7 @@ from askhop.queue import Queue
 from askhop.settings import Display
 from bot.telegram.chat import Button, Chat, Keyboard, Post, posts
 from bot.telegram.incoming import Incoming
-from bot.telegram.richtext import RichText, join
+from bot.telegram.rendering.richtext import RichText, join
 from memory import preferences
 from memory.database import Connection
 

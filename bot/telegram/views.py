@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 from askhop.catalogue import Catalogue
 from askhop.result import Result
 from bot import wording
-from bot.telegram.markdown import render
-from bot.telegram.richtext import RichText, join, link, styled
-from strategies.prompts import clip
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.richtext import RichText, join, link, styled
+from strategies.parts.prompts import clip
 from strategies.records import Source, Step
 
 # History keeps the whole of a step. The chat shows enough to follow it.

@@ -9,12 +9,12 @@ from collections.abc import Awaitable, Callable
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
-from telegram import Bot, Update, WebhookInfo
+from telegram import Bot, WebhookInfo
 from telegram.error import BadRequest, InvalidToken, TelegramError
 
 from askhop.catalogue import Failure
 from askhop.settings import Settings, secret
-from bot.telegram.incoming import UPDATE_KINDS
+from bot.telegram.incoming import UPDATE_KINDS, RawUpdate
 from memory.database import StorageError
 
 log = logging.getLogger(__name__)
@@ -31,7 +31,7 @@ def webhook_secret(settings: Settings) -> str:
 
 
 class Webhook:
-    def __init__(self, settings: Settings, bot: Bot, receive: Callable[[Update], Awaitable[None]]) -> None:
+    def __init__(self, settings: Settings, bot: Bot, receive: Callable[[RawUpdate], Awaitable[None]]) -> None:
         self._settings, self._secret = settings.telegram, webhook_secret(settings)
         self._bot, self._receive = bot, receive
         self._open = False
@@ -67,12 +67,12 @@ class Webhook:
                 log.warning("Telegram cannot be reached (%s)", type(error).__name__)
             await asyncio.sleep(self._settings.poll_seconds if registered else 2)
 
-    def _read(self, body: bytes) -> Update | None:
+    def _read(self, body: bytes) -> RawUpdate | None:
         try:
-            update = Update.de_json(json.loads(body), self._bot)
-        except (ValueError, TypeError, LookupError, AttributeError, ArithmeticError, RecursionError):
+            update = dict(json.loads(body))
+        except (ValueError, TypeError, RecursionError):
             return None
-        return update if isinstance(update.update_id, int) and 0 <= update.update_id < 2**63 else None
+        return update if isinstance(update.get("update_id"), int) and 0 <= update["update_id"] < 2**63 else None
 
     async def _register(self) -> bool:
         try:

@@ -12,13 +12,13 @@ from askhop.agent import Agent
 from askhop.catalogue import Catalogue
 from bot.telegram.attachments import read_attachments
 from bot.telegram.chat import Chat, ChatGone, Post, posts
+from bot.telegram.commands.remembering import learn_from
+from bot.telegram.commands.reruns import answer_buttons
 from bot.telegram.display import Display, Slot, Style
 from bot.telegram.origin import Origin
 from bot.telegram.pacing import Pacer
 from bot.telegram.parts import WAIT_SECONDS
-from bot.telegram.remembering import learn_from
-from bot.telegram.reruns import answer_buttons
-from bot.telegram.richtext import RichText
+from bot.telegram.rendering.richtext import RichText
 from bot.telegram.views import answer_view
 from memory import deliveries, turns
 from memory.database import StorageError

@@ -12,12 +12,12 @@ from rich.console import Console
 from rich.text import Text
 from telegram.error import InvalidToken, TelegramError
 
-from askhop import local_model, local_weights
 from askhop.catalogue import Catalogue, Failure
-from askhop.embeddings import open_embedder
 from askhop.health import try_writing
 from askhop.logs import redact
-from askhop.model import Model
+from askhop.models import local, weights
+from askhop.models.client import Model
+from askhop.models.embeddings import open_embedder
 from askhop.settings import ModelSettings, Settings
 from askhop.tools import open_tools
 from askhop.tools.tool import ToolError
@@ -80,8 +80,8 @@ async def check_model(settings: Settings, chosen: ModelSettings) -> str:
     """Makes one small call, since a list of models shows neither credit nor permission."""
     if chosen.local:
         # To start it would load a second copy beside the bot's.
-        local_model.require_extra()
-        return say("doctor.downloaded" if local_weights.folder_of(chosen.name) else "doctor.to_come", name=chosen.name)
+        local.require_extra()
+        return say("doctor.downloaded" if weights.folder_of(chosen.name) else "doctor.to_come", name=chosen.name)
     impatient = chosen.model_copy(update={"timeout": min(chosen.timeout, MODEL_SECONDS)})
     model = Model(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
     async with model.client:

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import httpx
 import typer
 
-from askhop import local_model, local_weights
 from askhop.catalogue import Catalogue, Failure
 from askhop.logs import redact
-from askhop.model import OLLAMA_PORT
+from askhop.models import local, weights
+from askhop.models.client import OLLAMA_PORT
 from askhop.settings import ModelSettings, Settings, load_settings, secret
 from bot.terminal.doctor import check_model, check_telegram
 from bot.terminal.env_file import env_file, save
@@ -35,7 +35,7 @@ def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settin
     if not settings.model.local and settings.model.base_url.startswith("https://") and not secret(variable):
         _save(config, _model(settings, variable))
         settings = load_settings(config)
-    if local_model.local_models(settings) and not local_model.is_installed():
+    if local.local_models(settings) and not local.is_installed():
         _install()
     return settings
 
@@ -108,13 +108,13 @@ def _local() -> dict[str, str]:
     _tell(say("setup.local", name=LOCAL_MODEL, gigabytes=LOCAL_GIGABYTES))
     if not typer.confirm(say("setup.use_local"), default=True, err=True):
         return {}
-    if not local_model.is_installed():
+    if not local.is_installed():
         _install()
     while True:
         name = typer.prompt(say("setup.local_name"), default=LOCAL_MODEL, err=True).strip()
         try:
-            if not local_weights.folder_of(name):
-                local_weights.download(name)
+            if not weights.folder_of(name):
+                weights.download(name)
             return {"ASKHOP_MODEL__LOCAL": "true", "ASKHOP_MODEL__NAME": name}
         except Failure as failure:
             _tell(f"{failure}\n{say('setup.smaller')}")
@@ -123,7 +123,7 @@ def _local() -> dict[str, str]:
 def _install() -> None:
     if typer.confirm(say("setup.install", folder=sys.prefix), default=True, err=True):
         install_local_extra()
-    local_model.require_extra()
+    local.require_extra()
 
 
 def _ask_secret(variable: str, question: str) -> str:

@@ -9,7 +9,7 @@ import pytest
 
 from askhop.catalogue import Catalogue, Failure, languages, strings
 from askhop.settings import Display, Provider
-from bot.telegram.commands import COMMANDS
+from bot.telegram.commands.registry import COMMANDS
 from strategies.records import Status
 from strategies.registry import BUILT_IN
 

@@ -5,7 +5,7 @@ import pytest
 from aiohttp import web
 
 from askhop.catalogue import Failure
-from askhop.embeddings import BATCH, open_embedder
+from askhop.models.embeddings import BATCH, open_embedder
 from askhop.settings import Settings
 from memory import index, turns
 from memory.recall import recall
@@ -103,7 +103,7 @@ async def test_a_failing_server_is_named_and_recall_goes_on_by_words(database, s
         assert await recalled(database, embedder, "beagle") == [1]
         with pytest.raises(Failure, match=r"127\.0\.0\.1.* small"):
             await embedder.catch_up(database)
-    assert [record.name for record in caplog.records if record.levelname == "WARNING"] == ["askhop.embeddings"]
+    assert [record.name for record in caplog.records if record.levelname == "WARNING"] == ["askhop.models.embeddings"]
 
 
 async def test_a_silent_server_is_given_up_on(server):

@@ -7,9 +7,9 @@ import pytest
 from aiohttp import web
 
 from askhop.catalogue import Failure
-from askhop.model import Model, Reply
+from askhop.models.client import Model, Reply
+from askhop.models.tokens import estimate
 from askhop.settings import ModelSettings
-from askhop.tokens import estimate
 from strategies.records import Message
 from tests.servers.loopback import serve
 from tests.servers.model import Error, Hang, ModelServer, Raw, Stream

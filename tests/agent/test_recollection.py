@@ -1,8 +1,8 @@
 import time
 from dataclasses import replace
 
+from askhop.models.tokens import size
 from askhop.result import Silent
-from askhop.tokens import size
 from memory import conversations, index, turns
 from strategies.records import Message
 

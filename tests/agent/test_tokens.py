@@ -1,7 +1,7 @@
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askhop.tokens import estimate, fit, size
+from askhop.models.tokens import estimate, fit, size
 from strategies.records import Message
 
 SYSTEM, QUESTION = Message("system", "Be brief."), Message("user", "And now?")

@@ -1,6 +1,8 @@
 """What a person sees between a question and its answer."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -200,6 +202,18 @@ async def test_a_model_failure_is_one_sentence_with_a_retry_button(world, telegr
     world.model.respond = echo
     telegram.press(failure, "Retry")
     assert (await next_answer(telegram, 1)).text.startswith("Re: Hello?")
+
+
+async def test_a_database_that_cannot_be_written_does_not_get_the_answer_sent_again(world, telegram, caplog):
+    await answer_to(telegram, "First")
+    with closing(sqlite3.connect(world.folder / "data" / "askhop.db", isolation_level=None)) as raw:
+        # To the bot, this is what a full disk looks like just after a send.
+        raw.execute("CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT abs(-9223372036854775808); END")
+        await answer_to(telegram, "Second")
+        await world.until(lambda: "waits for the database" in caplog.text)
+        raw.execute("DROP TRIGGER full")
+    await answer_to(telegram, "Third")
+    assert len(telegram.messages) == len(world.model.requests) == 3
 
 
 async def test_fifty_chats_finish_together(world):

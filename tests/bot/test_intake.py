@@ -5,7 +5,10 @@ import re
 
 import pytest
 
+from askhop import Failure
+from askhop.settings import load_settings
 from bot.slash import Slash, parse_slash
+from bot.telegram.app import serve
 from tests.bot.conftest import TWO_HOPS, answer_to, echo, next_answer, reply_to, running, self_ask
 from tests.servers.model import Error, Hang
 
@@ -219,6 +222,17 @@ async def test_the_owner_link_works_once_and_the_owner_stays(world, capsys):
     async with running(world) as telegram:
         await answer_to(telegram, "Hi", user=7)
     assert "start=" not in capsys.readouterr().out
+
+
+async def test_an_update_that_cannot_be_parsed_is_skipped(world, telegram):
+    telegram.send(None, poll={"id": "1", "question": "From a newer Telegram"})
+    await answer_to(telegram, "Still there?")
+    await telegram.until(lambda: not telegram.pending)
+
+
+async def test_a_second_copy_on_the_same_data_refuses_to_start(world, telegram):
+    with pytest.raises(Failure, match="second copy"):
+        await serve(load_settings(world.file))
 
 
 async def test_polling_reconnects_when_it_goes_silent(world):

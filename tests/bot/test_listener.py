@@ -87,10 +87,12 @@ async def test_only_the_secret_of_this_start_gets_in(world, client):
 
 
 async def test_bad_and_oversized_bodies_are_refused(world, client):
-    bodies = [b"", b"\xff", b"[]", b"null", b"{}", b'{"update_id": "1"}', b'{"update_id": 1, "message": 5}']
+    bodies = [b"", b"\xff", b"[]", b"null", b"{}", b'{"update_id": "1"}']
     bodies += [b"[" * 100_000, b'{"update_id": 99999999999999999999}']
     async with hooked(world, client) as telegram:
         assert [(await client.post("/", content=body)).status_code for body in bodies] == [400] * len(bodies)
+        # Telegram would send a refused update again and again, so one that cannot be parsed is accepted and skipped.
+        assert (await client.post("/", json={"update_id": 0, "message": 5})).status_code == 200
         assert (await client.post("/", json=telegram.send("x" * 2**20))).status_code == 413
         assert (await client.post("/", json=telegram.send("Hello?"))).status_code == 200
 

@@ -4,14 +4,12 @@ from hypothesis import strategies as st
 from telegram import MessageEntity
 
 from benchmarks.rendering import deliver, failures, has_valid_parts
-from bot.telegram.markdown import render
-from bot.telegram.richtext import RichText, join, link, styled
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.richtext import RichText, join, link, styled
 
 
 def marked(text):
-    return [
-        (span.style, text.text[span.start : span.end]) for span in sorted(text.spans, key=lambda s: s.start)
-    ]
+    return [(span.style, text.text[span.start : span.end]) for span in sorted(text.spans, key=lambda s: s.start)]
 
 
 @pytest.mark.parametrize(
@@ -164,9 +162,7 @@ def test_the_benchmark_notices_a_bad_delivery(source, text, failure):
     assert failures(source, [(text, [])]) == [failure]
 
 
-words = st.sampled_from(
-    ["plain", "max_size", "List<String>", "2*3*4", "__init__.py", "$5", "重点", "a😀b", "[1]"]
-)
+words = st.sampled_from(["plain", "max_size", "List<String>", "2*3*4", "__init__.py", "$5", "重点", "a😀b", "[1]"])
 phrases = st.lists(words, min_size=1, max_size=4).map(lambda chosen: f"so {' '.join(chosen)} on")
 inlines = st.builds(
     str.format,
@@ -175,9 +171,7 @@ inlines = st.builds(
 )
 blocks = st.builds(
     str.format,
-    st.sampled_from(
-        ["{} {}", "## {} {}", "- {}\n  - {}", "> {}\n> > {}", "```py\n  {}\n{}\n```", "a|b\n-|-\n{}|{}"]
-    ),
+    st.sampled_from(["{} {}", "## {} {}", "- {}\n  - {}", "> {}\n> > {}", "```py\n  {}\n{}\n```", "a|b\n-|-\n{}|{}"]),
     inlines,
     inlines,
 )

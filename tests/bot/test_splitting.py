@@ -1,8 +1,8 @@
 import pytest
 
-from bot.telegram.markdown import render
-from bot.telegram.richtext import RichText, Span, join, link, styled
-from bot.telegram.splitting import split
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.richtext import RichText, Span, join, link, styled
+from bot.telegram.rendering.splitting import split
 
 
 def texts(text):

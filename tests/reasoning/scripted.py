@@ -3,7 +3,7 @@
 import inspect
 from dataclasses import replace
 
-from askhop.loose_json import parse_json
+from askhop.models.loose_json import parse_json
 from askhop.ranking import rank
 from strategies.context import OutOfBudget
 from strategies.records import Observation, Passage, Source
@@ -22,11 +22,9 @@ def search_over(*passages):
 
 
 class ScriptedContext:
-    """`replies` are given in order; one that is a function gets the prompt's text. A tool is a function, async or not."""
+    """`replies` are given in order; one that is a function gets the prompt's text. A tool is any function."""
 
-    def __init__(
-        self, *replies, tools=None, history=(), recalled="", additions=None, notes=None, max_calls=40
-    ):
+    def __init__(self, *replies, tools=None, history=(), recalled="", additions=None, notes=None, max_calls=40):
         self.replies, self.max_calls = list(replies), max_calls
         self.functions = tools or {}
         self.tools = {name: f"The {name} tool." for name in self.functions}

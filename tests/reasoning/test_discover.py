@@ -1,8 +1,8 @@
 import pytest
 
 from strategies import discover
-from strategies.masking import masked
-from strategies.modules import MODULES
+from strategies.parts.masking import masked
+from strategies.parts.modules import MODULES
 from strategies.records import Note
 from tests.reasoning.scripted import ScriptedContext
 

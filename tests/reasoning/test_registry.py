@@ -7,8 +7,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from strategies import chat, conclusion, evidence
+from strategies import chat
 from strategies.context import OutOfBudget
+from strategies.parts import conclusion, evidence
 from strategies.records import Message, Observation
 from strategies.registry import BUILT_IN
 from tests.reasoning.scripted import ScriptedContext, passage, search_over

@@ -112,9 +112,7 @@ class SearchServer:
     def _titled(self, request, title):
         title = title[:1].upper() + title[1:].replace("_", " ")
         for page in self.pages:
-            if title == page["title"] or (
-                "redirects" in request.query and title in page.get("redirects", ())
-            ):
+            if title == page["title"] or ("redirects" in request.query and title in page.get("redirects", ())):
                 return _article(request, page)
         return {"ns": 0, "title": title, "missing": True}
 
@@ -127,8 +125,7 @@ class SearchServer:
             reply["answer_box"] = {"answer": self.answers[query]}
         if found := self.find(query):
             reply["organic_results"] = [
-                {"title": page["title"], "link": _url(request, page), "snippet": page["text"]}
-                for page in found
+                {"title": page["title"], "link": _url(request, page), "snippet": page["text"]} for page in found
             ]
         return web.json_response(reply or {"error": "Google hasn't returned any results for this query."})
 

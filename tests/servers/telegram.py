@@ -227,9 +227,7 @@ class TelegramServer:
             if params.get("parse_mode"):
                 raise Refused("can't parse entities: this server takes entities, not parse_mode")
             result = self._methods[method](params)
-            return web.json_response(
-                {"ok": True, "result": await result if method == "getUpdates" else result}
-            )
+            return web.json_response({"ok": True, "result": await result if method == "getUpdates" else result})
         except Refused as refusal:
             if refusal.violation:
                 self.violations.append(f"{method}: {refusal.description}")
@@ -252,15 +250,11 @@ class TelegramServer:
 
     async def _get_updates(self, params):
         if self.webhook:
-            cause = (
-                "can't use getUpdates method while webhook is active; use deleteWebhook to delete it first"
-            )
+            cause = "can't use getUpdates method while webhook is active; use deleteWebhook to delete it first"
             raise Refused(cause, 409, violation=False)
         self._allowed = params.get("allowed_updates", self._allowed)
         offset = params.get("offset", 0)
-        self.pending[:] = [
-            u for u in self.pending if u["update_id"] >= offset or u["update_id"] in self._redelivered
-        ]
+        self.pending[:] = [u for u in self.pending if u["update_id"] >= offset or u["update_id"] in self._redelivered]
         self._poll.set()
         poll = self._poll = asyncio.Event()
         with suppress(TimeoutError):
@@ -324,9 +318,7 @@ class TelegramServer:
         if len(caption) > 1024:
             raise Refused("message caption is too long")
         _check_entities(caption, entities)
-        return self._add(
-            params, text=caption, entities=entities, keyboard=_keyboard(params), document=document
-        )
+        return self._add(params, text=caption, entities=entities, keyboard=_keyboard(params), document=document)
 
     def _add(self, params, **content):
         chat = self._chat(params)
@@ -410,9 +402,7 @@ class TelegramServer:
 
     def _answer_query(self, params):
         if params.get("callback_query_id") not in self._queries:
-            raise Refused(
-                "query is too old and response timeout expired or query ID is invalid", violation=False
-            )
+            raise Refused("query is too old and response timeout expired or query ID is invalid", violation=False)
         if len(text := params.get("text", "")) > 200:
             raise Refused("MESSAGE_TOO_LONG")
         self._queries.remove(params["callback_query_id"])
@@ -515,9 +505,7 @@ def _keyboard(params):
         raise Refused("reply markup is too long")
     for button in buttons:
         if not button.get("text") or len(button) < 2:
-            raise Refused(
-                "can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard"
-            )
+            raise Refused("can't parse inline keyboard button: Text buttons are unallowed in the inline keyboard")
         if "callback_data" in button and not 1 <= len(button["callback_data"].encode()) <= 64:
             raise Refused("BUTTON_DATA_INVALID")
     return [row for row in rows if row]
@@ -580,9 +568,7 @@ def _marks(text):
 
 def _user(id, username=None, language="en"):
     user = {"id": id, "is_bot": False, "first_name": f"User{id}"}
-    return user | {
-        name: value for name, value in (("username", username), ("language_code", language)) if value
-    }
+    return user | {name: value for name, value in (("username", username), ("language_code", language)) if value}
 
 
 def _message(id, chat, topic, sender):

@@ -27,9 +27,7 @@ async def test_the_listed_tools_of_a_real_server_work_until_it_dies_and_then_fai
     async with open_tools(load_settings(config)) as tools_for:
         add, search, refuse, die = tools = tools_for("en")[4:]
         assert [tool.name for tool in tools] == ["add", "own_search", "refuse", "die"]
-        assert (
-            add.description == 'Adds two numbers; the input is JSON: {"a": integer, "b": integer (optional)}'
-        )
+        assert add.description == 'Adds two numbers; the input is JSON: {"a": integer, "b": integer (optional)}'
         assert (await observe(add, "{a: 2, 'b': 3", 20)).text == "5"
         assert "'a' is a required property" in (await observe(add, "{}", 20)).text
         assert (await observe(search, "PRIVATE", 20)).text == f"PRIVATE=None in {tmp_path.name}"

@@ -12,9 +12,7 @@ def test_a_short_text_is_one_passage_with_its_source_and_date():
     assert cut(" Short. ", SOURCE, "2024-01-02") == (Passage("Short.", SOURCE, "2024-01-02"),)
 
 
-@pytest.mark.parametrize(
-    "sentence", ["Dr. J. Smith paid 3.50 for it, and left. ", "他说：“北京是首都，人很多。”"]
-)
+@pytest.mark.parametrize("sentence", ["Dr. J. Smith paid 3.50 for it, and left. ", "他说：“北京是首都，人很多。”"])
 def test_passages_end_where_sentences_do(sentence):
     passages = cut(sentence * 100, SOURCE)
     assert len(passages) > 1

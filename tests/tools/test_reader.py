@@ -59,9 +59,7 @@ class Endless(httpx.AsyncByteStream):
 
 
 async def test_a_page_gives_its_main_text_and_the_passage_with_the_words_comes_first():
-    paragraphs = "".join(
-        f"<p>Part {n} is about the weather. {'It rains a lot here. ' * 20}</p>" for n in range(9)
-    )
+    paragraphs = "".join(f"<p>Part {n} is about the weather. {'It rains a lot here. ' * 20}</p>" for n in range(9))
     html = f"""<html><head><title>Bergen</title>
     <meta property="article:published_time" content="2023-05-06"></head>
     <body><nav><a href="/">Menu</a></nav><script>track()</script>

@@ -85,9 +85,7 @@ async def test_no_results_go_on_to_the_next_provider_and_are_not_cached(search, 
     assert server.services == ["duckduckgo", "searxng"] * 2
 
 
-async def test_when_duckduckgo_blocks_the_third_query_the_next_provider_answers_until_it_has_rested(
-    search, server
-):
+async def test_when_duckduckgo_blocks_the_third_query_the_next_provider_answers_until_it_has_rested(search, server):
     await search.run("Lovelace", "en")
     await search.run("Babbage", "en")
     server.block = {"duckduckgo"}
@@ -150,9 +148,7 @@ async def main():
     await asyncio.to_thread(sys.stdin.read)
 asyncio.run(main())
 """
-    process = await asyncio.create_subprocess_exec(
-        sys.executable, "-c", script, stdin=asyncio.subprocess.PIPE
-    )
+    process = await asyncio.create_subprocess_exec(sys.executable, "-c", script, stdin=asyncio.subprocess.PIPE)
     async with asyncio.timeout(60):
         while not server.queries and process.returncode is None:  # noqa: ASYNC110
             await asyncio.sleep(0.01)

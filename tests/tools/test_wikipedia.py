@@ -12,9 +12,7 @@ async def test_an_article_opens_with_its_start_and_all_of_its_passages(toolbox, 
 async def test_a_missing_article_lists_similar_titles(toolbox):
     call = await toolbox()
     found = await call("wikipedia", "Ada the mathematician of Kent")
-    assert (
-        found.text == "Could not find [Ada the mathematician of Kent]. Similar: Ada Lovelace; Charles Babbage"
-    )
+    assert found.text == "Could not find [Ada the mathematician of Kent]. Similar: Ada Lovelace; Charles Babbage"
     assert (found.passages, found.failed) == ((), False)
     assert (await call("wikipedia", "Zzyzx")).text == "Could not find [Zzyzx]."
 

@@ -1,0 +1,93 @@
+"""The client for any OpenAI-compatible /embeddings server."""
+
+import asyncio
+import logging
+import math
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import Any
+
+import openai
+
+from askhop.catalogue import Failure
+from askhop.logs import redact
+from askhop.models.client import connect
+from askhop.models.tokens import shorten
+from askhop.settings import Settings
+from memory import vectors
+from memory.database import Database
+from memory.vectors import Vector
+from strategies.parts.prompts import clip
+
+log = logging.getLogger(__name__)
+
+QUERY_SECONDS, BATCH_SECONDS = 3, 120
+BATCH = 32
+# Small models take 512 tokens, by their own count, and some servers refuse a longer text.
+TEXT_TOKENS = 320
+
+
+class Embedder:
+    def __init__(self, client: openai.AsyncOpenAI, model: str) -> None:
+        self.client, self.model = client, model
+        self._catching_up = asyncio.Lock()
+
+    async def query(self, text: str) -> Vector | None:
+        """None if the server fails or is slow, since recall can do with words alone."""
+        if not text.strip():
+            return None
+        try:
+            return await self.vector(text, QUERY_SECONDS)
+        except Failure as failure:
+            log.warning("%s", failure)
+            return None
+
+    async def vector(self, text: str, seconds: float = BATCH_SECONDS) -> Vector:
+        return Vector(self.model, (await self._embed([text], seconds))[0])
+
+    async def catch_up(self, database: Database) -> None:
+        """Embed every entry that has no vector from this model."""
+        async with self._catching_up:
+            while True:
+                async with database.read() as db:
+                    texts = await vectors.missing(db, self.model, BATCH)
+                if not texts:
+                    return
+                embedded = await self._embed(list(texts.values()), BATCH_SECONDS)
+                async with database.write() as db:
+                    await vectors.save(db, self.model, dict(zip(texts, embedded, strict=True)))
+
+    async def _embed(self, texts: list[str], seconds: float) -> list[Sequence[float]]:
+        inputs = [shorten(text, TEXT_TOKENS) for text in texts]
+        try:
+            async with asyncio.timeout(seconds):
+                reply = await self.client.embeddings.with_raw_response.create(
+                    model=self.model, input=inputs, encoding_format="float"
+                )
+            return _read(reply.http_response.json(), len(texts))
+        except TimeoutError:
+            cause = f"no reply in {seconds} seconds"
+        except openai.APIError as error:
+            cause = clip(redact(error.message), 200).rstrip(".")
+        except (ValueError, TypeError, LookupError, AttributeError):
+            cause = "its reply is not one vector for each text"
+        raise Failure("embeddings", host=self.client.base_url.netloc.decode(), name=self.model, cause=cause)
+
+
+@asynccontextmanager
+async def open_embedder(settings: Settings) -> AsyncIterator[Embedder | None]:
+    if not settings.memory.embedding_model:
+        yield None
+        return
+    url = settings.memory.embedding_url or settings.model.base_url
+    async with connect(url, settings.key_variable(url) or "EMBEDDING_API_KEY", required=False) as client:
+        yield Embedder(client, settings.memory.embedding_model)
+
+
+def _read(reply: Any, count: int) -> list[Sequence[float]]:
+    # Some servers leave the index out.
+    items = sorted(reply["data"], key=lambda item: item.get("index") or 0)
+    found = [item["embedding"] for item in items]
+    if len(found) != count or not all(len(v) == len(found[0]) and 0 < math.hypot(*v) < math.inf for v in found):
+        raise ValueError
+    return found

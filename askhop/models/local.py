@@ -1,0 +1,95 @@
+"""Runs a Hugging Face model on this machine, through `transformers serve`, for as long as a command lasts."""
+
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.util import find_spec
+from pathlib import Path
+
+from askhop.catalogue import Catalogue, Failure
+from askhop.models.weights import download, folder_of
+from askhop.proxies import go_direct
+from askhop.settings import BudgetSettings, ModelSettings, Settings
+from strategies.parts.prompts import clip
+
+HOST = "127.0.0.1"
+# A processor is slow to read a prompt, and a small model may ramble. These replace settings left at their defaults.
+MODEL_DEFAULTS = {"context_tokens": 8192, "answer_tokens": 1024, "timeout": 900}
+QUESTION_SECONDS = 3600
+
+
+def is_installed() -> bool:
+    return all(map(find_spec, ("transformers", "torch", "accelerate", "fastapi", "uvicorn")))
+
+
+def require_extra() -> None:
+    if not is_installed():
+        raise Failure("no_extra", extra="local")
+
+
+def local_models(settings: Settings) -> list[ModelSettings]:
+    return [model for model in (settings.model, *settings.models.values()) if model.local]
+
+
+@contextmanager
+def serving(settings: Settings, model: ModelSettings) -> Iterator[None]:
+    """Start the model's server, and point its settings at it."""
+    require_extra()
+    folder = folder_of(model.name) or download(model.name)
+    print(Catalogue()("local.loading", name=model.name), file=sys.stderr, flush=True)
+    with _server(model.name, folder) as port:
+        go_direct(f"{HOST}:{port}")
+        model.base_url = f"http://{HOST}:{port}/v1"
+        for key, value in MODEL_DEFAULTS.items():
+            if getattr(model, key) == getattr(ModelSettings(), key):
+                setattr(model, key, value)
+        if settings.budget.seconds == BudgetSettings().seconds:
+            settings.budget.seconds = QUESTION_SECONDS
+        yield
+
+
+@contextmanager
+def _server(name: str, folder: Path) -> Iterator[int]:
+    with socket.create_server((HOST, 0)) as spare:
+        port = spare.getsockname()[1]
+    command = [sys.executable, "-P", "-m", "transformers.cli.transformers", "serve", name, "--host", HOST]
+    command += ["--port", str(port), "--dtype", _dtype(folder), "--reasoning", "off", "--log-level", "error"]
+    with (
+        tempfile.TemporaryFile() as output,
+        # Leaving this block closes the pipe, and so does our death. A session of its own spares the server our Ctrl-C.
+        subprocess.Popen(
+            [sys.executable, "-P", "-m", "askhop.models.tether", *command],
+            stdin=subprocess.PIPE,
+            stdout=output,
+            stderr=output,
+            env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"},
+            start_new_session=True,
+        ) as tether,
+    ):
+        # The server opens its port once the model is loaded.
+        while not _is_open(port):
+            if tether.poll() is not None:
+                output.seek(0)
+                last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+                raise Failure("local_start", name=name, cause=clip(last_line, 300).rstrip("."))
+            time.sleep(0.1)
+        yield port
+
+
+def _is_open(port: int) -> bool:
+    with socket.socket() as probe:
+        return probe.connect_ex((HOST, port)) == 0
+
+
+def _dtype(folder: Path) -> str:
+    """Most processors read a prompt several times faster in 32 bits than in 16, at the price of twice the memory."""
+    if sys.platform != "linux" or shutil.which("nvidia-smi") or shutil.which("rocm-smi"):
+        return "auto"
+    memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")
+    return "float32" if memory > 3 * sum(file.stat().st_size for file in folder.glob("*.safetensors")) else "auto"

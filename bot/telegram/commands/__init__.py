@@ -1,0 +1,1 @@
+"""What each command and button does. registry.py lists them."""

@@ -1,0 +1,110 @@
+"""What each person chooses, and what it costs: /strategy, /model, /settings and /usage."""
+
+from functools import cache
+from typing import get_args
+from zoneinfo import available_timezones
+
+from askhop.catalogue import Catalogue, languages
+from askhop.settings import Display
+from bot import wording
+from bot.telegram import access
+from bot.telegram.chat import Button, Keyboard
+from bot.telegram.rendering.richtext import RichText, join, styled
+from bot.telegram.request import Request
+from memory import usage
+
+ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Los_Angeles", "Asia/Shanghai")
+USAGE_DAYS = 30
+
+
+async def pick_strategy(request: Request, name: str) -> None:
+    if strategy := request.agent.find_strategy(name):
+        await request.prefer(f"strategy@{request.incoming.scope}", strategy.name)
+        return request.show(request.say("chat.switched", title=_title(request, strategy.name)))
+    options = {name: _title(request, name) for name in request.agent.strategies}
+    return request.show(request.say("chat.pick"), _rows("strategy", options, request.strategy, 2))
+
+
+async def pick_model(request: Request, name: str) -> None:
+    settings = request.agent.settings
+    # No key of [models] can be "*".
+    options = {"*": settings.model.name} | {key: model.name for key, model in settings.models.items()}
+    if key := next((key for key in options if name.lower() in (key.lower(), options[key].lower())), None):
+        await request.prefer("model", key)
+        return request.show(request.say("settings.model_set", name=options[key]))
+    chosen = request.preferences.get("model", "")
+    return request.show(
+        request.say("settings.pick_model"), _rows("model", options, chosen if chosen in options else "*", 1)
+    )
+
+
+async def show_settings(request: Request, text: str) -> None:
+    """The text, typed or from a button, ends in a display, a language or a time zone to change to."""
+    value = text.strip().lower()
+    if (last := value.rpartition(" ")[2]) in get_args(Display):
+        await request.prefer(f"display@{request.incoming.scope}", last)
+    elif last in (*languages(), "auto"):
+        await request.prefer("language", "" if last == "auto" else last)
+    elif zone := _zones().get(last) or _zones().get(value.removeprefix("timezone ").replace(" ", "_")):
+        await request.prefer("timezone", zone)
+    elif value:
+        return request.tell(request.say("settings.unknown"))
+    say, zone = request.say, request.preferences.get("timezone", "")
+    displays = {name: say(f"display.{name}") for name in get_args(Display)}
+    tongues = {"auto": say("settings.as_telegram")} | {code: Catalogue(code)("language.name") for code in languages()}
+    language = request.preferences.get("language") or "auto"
+    summary = say(
+        "settings.summary",
+        display=displays[request.display],
+        language=tongues.get(language, language),
+        zone=zone or say("settings.server_zone"),
+    )
+    keyboard = (
+        *_rows("settings", displays, request.display, 3),
+        *_rows("settings", tongues, language, 3),
+        *_rows("settings", {name: name.rpartition("/")[2].replace("_", " ") for name in ZONES}, zone, 3),
+    )
+    return request.show(summary, keyboard)
+
+
+async def show_usage(request: Request, _: str) -> None:
+    limits = request.agent.settings.limits
+    sections = [await _usage(request, "usage.yours", request.asker, limits.daily_tokens_per_user)]
+    if await access.role(request) == "owner" and not request.incoming.in_group:
+        sections.append(await _usage(request, "usage.everyone", None, limits.daily_tokens))
+    request.reply(join("\n\n", sections))
+
+
+async def _usage(request: Request, heading: str, asker: str | None, limit: int) -> RichText:
+    say = request.say
+
+    def amount(rows: list[usage.Spent]) -> str:
+        tokens, cost = sum(row.tokens for row in rows), sum(row.cost for row in rows)
+        return say("usage.priced" if cost else "usage.tokens", tokens=tokens, cost=cost)
+
+    today, month = [await usage.spent(request.db, asker, days) for days in (1, USAGE_DAYS)]
+    lines = [
+        say("usage.today", amount=amount(today)),
+        say("usage.limit", limit=limit) if limit else "",
+        say("usage.month", days=USAGE_DAYS, amount=amount(month)),
+        *(f"• {row.model}: {amount([row])}" for row in month),
+    ]
+    return join("\n", [styled(say(heading), "bold"), *lines])
+
+
+def _title(request: Request, strategy: str) -> str:
+    return wording.title(strategy, request.agent.titles, request.say)
+
+
+def _rows(action: str, options: dict[str, str], chosen: str, width: int) -> Keyboard:
+    buttons: list[Button] = [
+        (f"✓ {label}" if key == chosen else label, f"{action}:{key}") for key, label in options.items()
+    ]
+    return tuple(tuple(buttons[i : i + width]) for i in range(0, len(buttons), width))
+
+
+@cache
+def _zones() -> dict[str, str]:
+    """By their names and by their cities, in lower case. Etc/GMT+8 is behind UTC, so it is left out."""
+    names = sorted(name for name in available_timezones() if not name.startswith("Etc/"))
+    return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)}

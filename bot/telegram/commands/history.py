@@ -1,0 +1,137 @@
+"""Reviewing past conversations: /history and /search."""
+
+import time
+from dataclasses import replace
+
+from askhop.result import Result
+from bot.telegram.chat import Keyboard
+from bot.telegram.commands.questions import own_turn
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.richtext import RichText, Span, join, styled
+from bot.telegram.rendering.splitting import split
+from bot.telegram.request import Request, number, numbers, pager
+from bot.telegram.views import answer_view, step_view
+from memory import conversations, turns
+from memory import search as word_search
+from memory.conversations import Conversation
+from memory.turns import Turn
+from strategies.parts.prompts import clip
+
+LISTED, TURNS_SHOWN, MATCHES = 6, 3, 8
+RENAME_SECONDS = 300
+
+
+async def show_list(request: Request, data: str) -> None:
+    page = number(data)
+    found = await conversations.recent(request.db, request.incoming.scope, LISTED + 1, page * LISTED)
+    if not found and not page:
+        return request.show(request.say("history.empty"))
+    rows = [((f"{request.day(c.updated_at)} · {c.title}", f"open:{c.id}:0"),) for c in found[:LISTED]]
+    return request.show(
+        styled(request.say("history.title"), "bold"), (*rows, pager("history", page, len(found) > LISTED))
+    )
+
+
+async def open_conversation(request: Request, data: str) -> None:
+    """A few turns in brief. The data is a conversation's id and a page."""
+    if not (conversation := await own_conversation(request, data)):
+        return
+    say, page = request.say, numbers(data, 2)[1]
+    ids = list(await turns.outline(request.db, conversation.id))
+    first = page * TURNS_SHOWN
+    shown = dict(enumerate(await turns.by_id(request.db, ids[first : first + TURNS_SHOWN]), first + 1))
+    heading = styled(conversation.title, "bold") + f" · {request.day(conversation.started_at)}"
+    briefs = [
+        join(
+            "\n", [styled(f"{n}. {clip(t.question, 200)}", "bold"), clip(_outcome(t) or say("history.unanswered"), 400)]
+        )
+        for n, t in shown.items()
+    ]
+    keyboard: Keyboard = (
+        tuple((say("button.steps", number=n), f"unfold:{turn.id}:0") for n, turn in shown.items()),
+        pager(f"open:{conversation.id}", page, len(ids) > first + TURNS_SHOWN),
+        tuple((say(f"button.{action}"), f"{action}:{conversation.id}") for action in ("resume", "rename", "delete")),
+        ((say("button.export"), f"export:{conversation.id}:md"), (say("button.back"), "history:0")),
+    )
+    request.show(join("\n\n", [heading, *briefs]), keyboard)
+
+
+async def unfold(request: Request, data: str) -> None:
+    """One turn in full, with its steps and sources. The data is a turn's id and a page."""
+    if not (turn := await own_turn(request, data)):
+        return request.tell(request.say("history.gone"))
+    result, say = Result.of(turn), request.say
+    steps = (step_view(step, result.sources, say) for step in result.steps)
+    parts = split(join("\n\n", [styled(turn.question, "bold"), *steps, answer_view(result, request.agent.titles, say)]))
+    page = min(numbers(data, 2)[1], len(parts) - 1)
+    back = (say("button.back"), await _opening(request, turn))
+    return request.show(parts[page], (pager(f"unfold:{turn.id}", page, page + 1 < len(parts)), (back,)))
+
+
+async def resume(request: Request, data: str) -> None:
+    if conversation := await own_conversation(request, data):
+        await conversations.resume(request.db, conversation.id, request.incoming.place)
+        request.show(request.say("history.resumed", title=conversation.title))
+
+
+async def rename(request: Request, data: str) -> None:
+    if conversation := await own_conversation(request, data):
+        await request.prefer(_renaming(request), f"{conversation.id}:{time.time():.0f}:{request.incoming.message_id}")
+        cancel = (request.say("button.cancel"), f"open:{conversation.id}:0")
+        request.show(request.say("history.rename", title=conversation.title), ((cancel,),))
+
+
+async def take_title(request: Request) -> bool:
+    """Take this message as the title that was asked for, if it is one. Anything else calls the renaming off."""
+    incoming = request.incoming
+    if not (waiting := request.preferences.get(_renaming(request))):
+        return False
+    await request.prefer(_renaming(request), "")
+    _, asked_at, prompt_id = map(int, waiting.split(":"))
+    is_text = incoming.text and not (incoming.slash or incoming.attachment)
+    # In a group only a reply counts, since a mention is a question.
+    is_meant = incoming.reply_to == prompt_id or not (incoming.in_group or time.time() > asked_at + RENAME_SECONDS)
+    if not (is_text and is_meant):
+        return False
+    if conversation := await own_conversation(request, waiting):
+        title = conversations.as_title(incoming.text)
+        await conversations.change(request.db, conversation.id, title=title)
+        request.reply(request.say("history.renamed", title=title))
+    return True
+
+
+async def search(request: Request, query: str) -> None:
+    say = request.say
+    ids = await word_search.search(request.db, request.incoming.scope, query, limit=MATCHES)
+    if not (found := await turns.by_id(request.db, ids)):
+        return request.reply(say("history.no_match" if query else "history.search_usage"))
+    lines, rows = [styled(say("history.matches", query=clip(query, 100)), "bold")], []
+    for n, turn in enumerate(found, 1):
+        text, spans = word_search.snippet(replace(turn, answer=_outcome(turn)).words, query, 160)
+        lines.append(f"{n}. {turn.day} " + RichText(text, tuple(Span("bold", *span) for span in spans[:8])))
+        conversation = await conversations.get(request.db, turn.conversation_id)
+        rows.append(((f"{n}. {conversation.title if conversation else ''}", await _opening(request, turn)),))
+    return request.reply(join("\n\n", lines), tuple(rows))
+
+
+async def own_conversation(request: Request, data: str) -> Conversation | None:
+    """The conversation that button data starts with, if it is this chat's. If not, the sender is told."""
+    conversation = await conversations.get(request.db, numbers(data, 1)[0])
+    if conversation and conversation.scope == request.incoming.scope:
+        return conversation
+    request.tell(request.say("history.gone"))
+    return None
+
+
+async def _opening(request: Request, turn: Turn) -> str:
+    """The button data that opens a turn's conversation at its page."""
+    place = list(await turns.outline(request.db, turn.conversation_id)).index(turn.id)
+    return f"open:{turn.conversation_id}:{place // TURNS_SHOWN}"
+
+
+def _outcome(turn: Turn) -> str:
+    return turn.error or render(turn.answer).text
+
+
+def _renaming(request: Request) -> str:
+    return f"renaming:{request.incoming.place}"

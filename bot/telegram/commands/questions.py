@@ -1,0 +1,114 @@
+"""Accepting and stopping questions."""
+
+import time
+from dataclasses import asdict, replace
+from typing import Any
+
+from telegram.error import TelegramError
+
+from askhop.catalogue import Catalogue
+from askhop.result import Result
+from bot.telegram import parts
+from bot.telegram.chat import Post
+from bot.telegram.origin import Origin
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.richtext import RichText
+from bot.telegram.request import Request, number
+from memory import deliveries, turns
+from memory.turns import Question, Turn
+
+CORRECTABLE_STRATEGIES = ("auto", "selfask", "react", "o1")
+CORRECTABLE_STEPS = ("follow_up", "action", "small_step")
+
+
+async def ask(request: Request, text: str, strategy: str, **options: Any) -> None:
+    incoming = request.incoming
+    # A comment on forwarded messages is sent just ahead of them, and is the real question.
+    comment = await parts.just_asked(request, 0) if incoming.forwarded else None
+    if comment and comment.status == "pending" and not (comment.quoted or Origin.of(comment).attachments):
+        await halt(request, [comment.id])
+        text, strategy, options = comment.question, comment.strategy, comment.options
+    about_turn, about_steps = await _steps_replied_to(request)
+    origin = replace(
+        origin_here(request, incoming.message_id),
+        date=incoming.date,
+        expects=parts.expected_after(incoming),
+        attachments=(incoming.attachment,) if incoming.attachment else (),
+        about_turn=about_turn,
+        about_steps=about_steps,
+    )
+    await accept(request, origin, question=text, quoted=incoming.quoted, strategy=strategy, options=options)
+
+
+async def accept(request: Request, origin: Origin, **fields: Any) -> Turn | None:
+    """Store a question as a turn, unless its asker has too many waiting. `fields` are those of a Question."""
+    incoming, limit = request.incoming, request.agent.settings.limits.queue_length
+    flooding = await turns.waiting_count(request.db, request.asker) >= limit
+    # A flood gets one refusal, not one for each message.
+    if flooding != bool(request.preferences.get("flooding")):
+        await request.prefer("flooding", "yes" if flooding else "")
+        if flooding:
+            request.tell(request.say("chat.flood", limit=limit))
+    if flooding:
+        return None
+    if any(turn.status == "pending" for turn in await turns.undelivered(request.db, incoming.place)):
+        request.later(lambda: _acknowledge(request, origin.message))
+    usual: dict[str, Any] = {
+        "scope": incoming.scope,
+        "place": incoming.place,
+        "asker": request.asker,
+        "speaker": incoming.user.first_name,
+        "language": request.language,
+        "day": request.day(time.time()),
+        "model": request.preferences.get("model", ""),
+    }
+    turn = await turns.add(request.db, Question(**(usual | fields), origin=asdict(origin)))
+    request.submitted.append(turn.id)
+    return turn
+
+
+def origin_here(request: Request, message_id: int) -> Origin:
+    return Origin(request.incoming.chat, request.incoming.topic, message_id, request.display)
+
+
+async def stop(request: Request, _: str) -> None:
+    running = await turns.undelivered(request.db, request.incoming.place)
+    # An admin with nothing of their own running means the others'.
+    mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
+    await halt(request, mine)
+    # A draft's Stop button does not tell the user's language, but their question did.
+    say = Catalogue(running[0].language) if running and not request.incoming.user.language_code else request.say
+    request.reply(say("chat.stopped" if mine else "chat.not_yours" if running else "chat.nothing_to_stop"))
+
+
+async def halt(request: Request, turn_ids: list[int]) -> None:
+    await turns.close(request.db, turn_ids)
+    # At once and not after the commit, as the rows that these turns write to may be about to go.
+    request.queue.cancel(turn_ids)
+
+
+async def own_turn(request: Request, data: str) -> Turn | None:
+    """The turn that button data starts with, if it belongs to this chat's memory."""
+    turn = await turns.get(request.db, number(data.partition(":")[0]))
+    return turn if turn and turn.scope == request.incoming.scope else None
+
+
+async def _steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
+    incoming = request.incoming
+    turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.place, incoming.reply_to)
+    if not turn_id or not (turn := await turns.get(request.db, turn_id)) or turn.strategy not in CORRECTABLE_STRATEGIES:
+        return 0, ()
+    # One message may hold several steps, and a reply may quote a part of it.
+    steps = [step for step in Result.of(turn).steps if step.kind in CORRECTABLE_STEPS]
+    shown = [step.number for step in steps if render(step.text).text[:200] in incoming.quoted]
+    quoted = [step.number for step in steps if incoming.quoted in render(f"{step.text} {step.result}").text]
+    return turn.id, tuple(shown or quoted)
+
+
+async def _acknowledge(request: Request, message_id: int) -> None:
+    """A quiet sign that a question is waiting its turn: a reaction or, where those are off, a silent reply."""
+    chat = request.chat
+    try:
+        await chat.bot.set_message_reaction(chat.id, message_id, "👀")
+    except TelegramError:
+        await chat.post(Post(RichText(request.say("chat.queued")), silent=True, reply_to=message_id))

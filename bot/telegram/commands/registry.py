@@ -1,0 +1,86 @@
+"""The commands and buttons, and the menu and help that derive from them."""
+
+from collections.abc import Mapping
+
+from askhop.catalogue import Catalogue
+from bot import wording
+from bot.telegram.commands import choices, exporting, forgetting, history, questions, remembering, reruns, sharing
+from bot.telegram.rendering.richtext import RichText, join, styled
+from bot.telegram.request import Handler, Request
+from memory import conversations
+from strategies.context import Strategy
+
+
+async def start(request: Request, _: str) -> None:
+    request.reply(request.say("chat.welcome", title=wording.title(request.strategy, request.agent.titles, request.say)))
+
+
+async def show_help(request: Request, _: str) -> None:
+    say, strategies = request.say, request.agent.strategies
+    lines = {name: f"/{name} – {text}" for name, text in menu(strategies, say)}
+    sections: list[list[RichText | str]] = [
+        [styled(say("help.strategies"), "bold"), *(lines[name] for name in strategies), say("help.switching")],
+        [styled(say("help.commands"), "bold"), *(lines[name] for name in lines if name not in strategies)],
+    ]
+    request.reply(join("\n\n", (join("\n", section) for section in sections)))
+
+
+async def new(request: Request, text: str) -> None:
+    await conversations.close(request.db, request.incoming.place)
+    request.reply(request.say("chat.new"))
+    if text:
+        await questions.ask(request, text, request.strategy)
+
+
+COMMANDS: dict[str, Handler] = {
+    "new": new,
+    "stop": questions.stop,
+    "retry": reruns.retry,
+    "strategy": choices.pick_strategy,
+    "compare": reruns.compare_strategies,
+    "history": history.show_list,
+    "search": history.search,
+    "export": exporting.export_command,
+    "remember": remembering.remember,
+    "memory": remembering.show_memory,
+    "forget": forgetting.forget,
+    "settings": choices.show_settings,
+    "model": choices.pick_model,
+    "usage": choices.show_usage,
+    "help": show_help,
+    "start": start,
+    "invite": sharing.owner_only(sharing.invite),
+    "users": sharing.owner_only(sharing.show_users),
+    "allow": sharing.owner_only(sharing.allow, in_private=False),
+}
+
+BUTTONS: dict[str, Handler] = {
+    "retry": reruns.retry,
+    "strategy": choices.pick_strategy,
+    "history": history.show_list,
+    "open": history.open_conversation,
+    "unfold": history.unfold,
+    "resume": history.resume,
+    "rename": history.rename,
+    "export": exporting.export_button,
+    "memory": remembering.show_memory,
+    "automatic": remembering.set_automatic,
+    "undo": remembering.undo,
+    "drop": remembering.drop,
+    "delete": forgetting.confirm_deletion,
+    "erase": forgetting.erase,
+    "cancel": forgetting.cancel,
+    "another": reruns.another_way,
+    "rerun": reruns.rerun,
+    "settings": choices.show_settings,
+    "model": choices.pick_model,
+    "users": sharing.owner_only(sharing.show_users),
+    "remove": sharing.owner_only(sharing.remove_user),
+}
+
+
+def menu(strategies: Mapping[str, Strategy], say: Catalogue) -> list[tuple[str, str]]:
+    return [
+        *((name, say(f"command.{name}")) for name in COMMANDS),
+        *((name, wording.description(strategy, say)) for name, strategy in strategies.items()),
+    ]

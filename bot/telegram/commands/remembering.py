@@ -1,0 +1,125 @@
+"""Long-term memory in the chat: /remember, automatic saves with Undo, and /memory."""
+
+import time
+from contextlib import suppress
+
+from askhop.agent import Agent
+from askhop.catalogue import Catalogue
+from askhop.remembering.learning import Learnt, repeats, replace_outdated
+from bot.telegram.chat import Chat, ChatGone, Post
+from bot.telegram.rendering.richtext import RichText, join, styled
+from bot.telegram.request import Request, number, pager
+from memory import documents, facts, notes, preferences
+from memory.facts import Fact
+from memory.turns import Turn
+from strategies.parts.prompts import clip
+
+LISTED = 8
+
+
+async def remember(request: Request, text: str) -> None:
+    incoming, say, agent = request.incoming, request.say, request.agent
+    text = text or incoming.quoted
+    known = await facts.known(request.db, incoming.scope)
+    if not text or len(text) > facts.MAX_LENGTH:
+        return request.reply(say("memory.too_long" if text else "memory.usage", limit=facts.MAX_LENGTH))
+    text = f"{incoming.user.first_name}: {text}" if incoming.in_group else text
+    if repeats(text, known):
+        return request.reply(say("memory.known"))
+    if len(known) >= facts.MAX_FACTS:
+        return request.reply(say("memory.full", limit=facts.MAX_FACTS))
+    fact = await facts.add(request.db, Fact(incoming.scope, request.asker, text))
+    model = agent.metered(request.asker, request.preferences.get("model", ""))
+
+    async def confirm() -> None:
+        chat, message_id = request.chat, await request.chat.post(_notice(Learnt(fact, []), say))
+        if replaced := await replace_outdated(agent.database, model, fact, request.day(time.time())):
+            await chat.paced(lambda: chat.edit(message_id, _notice(Learnt(fact, replaced), say)))
+
+    return request.later(confirm)
+
+
+async def learn_from(agent: Agent, chat: Chat, turn: Turn) -> None:
+    async with agent.database.read() as db:
+        chosen = await preferences.load(db, turn.scope)
+    if _is_automatic(agent, chosen):
+        with suppress(ChatGone):
+            for learnt in await agent.learn(turn):
+                await chat.post(_notice(learnt, Catalogue(turn.language)))
+
+
+async def undo(request: Request, data: str) -> None:
+    fact = next((f for f in await facts.known(request.db, request.incoming.scope) if f.id == number(data)), None)
+    if not fact or fact.author != request.asker:
+        return request.tell(request.say("forget.not_yours" if fact else "history.gone"))
+    await facts.undo(request.db, fact)
+    return request.show(request.say("forget.done"))
+
+
+async def show_memory(request: Request, data: str) -> None:
+    db, scope, say = request.db, request.incoming.scope, request.say
+    items = [
+        *(("fact", f"f{fact.id}", fact.text) for fact in await facts.known(db, scope)),
+        *(("document", f"d{document.id}", document.name) for document in await documents.of_scope(db, scope)),
+        *(
+            (note.kind, f"n{note.id}", note.text if note.kind == "lesson" else note.topic)
+            for note in await notes.of_scope(db, scope)
+        ),
+    ]
+    page = min(number(data), max(len(items) - 1, 0) // LISTED)
+    shown = list(enumerate(items, 1))[page * LISTED : (page + 1) * LISTED]
+    lines = [
+        f"{n}. " + styled(say.get(f"memory.{kind}", kind), "italic") + f" · {clip(text, 200)}"
+        for n, (kind, _, text) in shown
+    ]
+    body: list[RichText | str] = [
+        styled(say("memory.title"), "bold"),
+        join("\n", lines),
+        say("memory.delete_hint" if lines else "memory.empty"),
+    ]
+    buttons = [(f"🗑 {n}", f"drop:{key}:{page}") for n, (_, key, _) in shown]
+    switch = "off" if _is_automatic(request.agent, await preferences.load(db, scope)) else "on"
+    toggle = ((say(f"button.automatic_{switch}"), f"automatic:{switch}"),)
+    more = len(items) > (page + 1) * LISTED
+    request.show(join("\n\n", body), (tuple(buttons[:4]), tuple(buttons[4:]), pager("memory", page, more), toggle))
+
+
+async def drop(request: Request, data: str) -> None:
+    key, _, page = data.partition(":")
+    if await remove(request, key):
+        await show_memory(request, page)
+
+
+async def remove(request: Request, key: str) -> bool:
+    """Delete the fact, document or note with a key such as "f12". If the sender may not, they are told."""
+    db, scope, wanted = request.db, request.incoming.scope, number(key[1:])
+    fact = next((f for f in await facts.known(db, scope) if f.id == wanted and key[0] == "f"), None)
+    document = next((d for d in await documents.of_scope(db, scope) if d.id == wanted and key[0] == "d"), None)
+    item = fact or document
+    if not (request.is_admin or (item and item.author == request.asker)):
+        request.tell(request.say("forget.not_yours"))
+        return False
+    if fact:
+        await facts.forget(db, fact)
+    elif document:
+        await documents.remove(db, document)
+    elif key.startswith("n"):
+        await notes.remove(db, scope, wanted)
+    return True
+
+
+async def set_automatic(request: Request, switch: str) -> None:
+    if not request.is_admin:
+        return request.tell(request.say("forget.not_yours"))
+    await preferences.save(request.db, request.incoming.scope, "automatic", switch)
+    return await show_memory(request, "0")
+
+
+def _is_automatic(agent: Agent, chosen: dict[str, str]) -> bool:
+    return chosen["automatic"] == "on" if "automatic" in chosen else agent.settings.memory.automatic
+
+
+def _notice(learnt: Learnt, say: Catalogue) -> Post:
+    lines = [say("memory.remembered", text=learnt.fact.text)]
+    lines += [say("memory.replaces", text=clip(old.text, 100)) for old in learnt.replaced]
+    return Post(RichText("\n".join(lines)), (((say("button.undo"), f"undo:{learnt.fact.id}"),),), silent=True)

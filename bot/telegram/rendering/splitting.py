@@ -1,0 +1,78 @@
+"""Cut rich text into parts that each fit one Telegram message."""
+
+from bisect import bisect_right
+from collections import deque
+from dataclasses import replace
+from itertools import accumulate, islice
+
+import regex
+
+from bot.telegram.rendering.richtext import CODE, RichText, Span, utf16_length
+
+MAX_LENGTH = 4096
+MAX_ENTITIES = 100
+# What the limit on raw input leaves for addresses when every character takes three bytes.
+MAX_URL_BYTES = 32_768 - 3 * MAX_LENGTH
+
+# Paragraph, line, sentence, word. A cut falls before the white space, which code then keeps.
+_BREAKS = [
+    regex.compile(pattern)
+    for pattern in (r"(?<!\n)(?=\n\n)", r"(?=\n)", r"(?<=[.!?…])(?=\s)|(?<=[。！？])", r"(?<=\S)(?=\s)")
+]
+_SPACE = regex.compile(r"\s*")
+
+
+def split(text: RichText) -> list[RichText]:
+    """The parts to send, in order. None is blank."""
+    source = text.text
+    spans = deque(sorted(text.spans, key=lambda span: span.start))
+    parts = []
+    start = 0
+    while (start := _skip_space(source, start, spans)) < len(source):
+        end = start + _cut(source[start : start + MAX_LENGTH + 1], _room(source, start, spans))
+        body = source[start:end].rstrip()
+        reached = []
+        while spans and spans[0].start < end:
+            reached.append(spans.popleft())
+        clipped = (replace(s, start=max(s.start - start, 0), end=min(s.end - start, len(body))) for s in reached)
+        parts.append(RichText(body, tuple(span for span in clipped if span.start < span.end)))
+        spans.extendleft(span for span in reversed(reached) if span.end > end)
+        # The gap between two messages stands for one line break.
+        start = end + source.startswith("\n", end)
+    return [part for part in parts if part]
+
+
+def _skip_space(source: str, start: int, spans: deque[Span]) -> int:
+    """Pass the white space that Telegram would trim, but not the indentation of code."""
+    space = _SPACE.match(source, start)
+    end = space.end() if space else start
+    for span in spans:
+        if span.start >= end:
+            break
+        if span.style in CODE and span.end > end:
+            return max(start, span.start, end - MAX_LENGTH // 2)
+    return end
+
+
+def _room(source: str, start: int, spans: deque[Span]) -> int:
+    """How many characters from `start` stay within every limit."""
+    room = bisect_right(list(accumulate(map(utf16_length, source[start : start + MAX_LENGTH]))), MAX_LENGTH)
+    url_bytes = 0
+    for count, span in enumerate(islice(spans, MAX_ENTITIES + 1), 1):
+        url_bytes += len((span.url or "").encode())
+        if count > MAX_ENTITIES or url_bytes > MAX_URL_BYTES:
+            return max(1, min(room, span.start - start))
+    return room
+
+
+def _cut(window: str, room: int) -> int:
+    """The best place to end a part that may hold `room` characters of `window`."""
+    if room == len(window):
+        return room
+    window = window[: room + 1]
+    edges = {grapheme.end() for grapheme in regex.finditer(r"\X", window)} - {len(window)}
+    for pattern in _BREAKS:
+        if found := edges & {match.start() for match in pattern.finditer(window, room // 2)}:
+            return max(found)
+    # Only a grapheme longer than a whole message is ever cut.
+    return max(edges, default=room)

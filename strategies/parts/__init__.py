@@ -1,0 +1,1 @@
+"""What strategies are made of: prompts, parsers, lookups and the check of evidence."""

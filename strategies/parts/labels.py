@@ -1,0 +1,51 @@
+"""Reads "Label: text" from a model's reply, however the model dressed the label up."""
+
+import re
+from dataclasses import dataclass
+
+# Bullets, numbering, quote and heading marks, and the opening of bold.
+_DRESS = r"[ \t>#*_•-]{0,12}(?:(?:step )?\d{1,2}[.):、][ \t*_]{0,6})?"
+# A step number, the close of bold on either side of the colon, and the colon.
+_COLON = r"[ \t]?#?\d{0,2}[*_]{0,3}[ \t]?[:：](?:[*_]{1,3}(?=\s|$|[^\x00-\x7f]))?"
+
+
+@dataclass(frozen=True)
+class Field:
+    name: str
+    text: str
+    """All up to the next label."""
+    rest: str
+    """All up to the end of the reply: an answer may itself hold what looks like a label."""
+
+    @property
+    def line(self) -> str:
+        return self.text.partition("\n")[0].strip()
+
+
+class Labels:
+    """Each keyword names a field, and its value is a pattern for that field's label in any letter case.
+
+    A label counts at the start of a line or of a sentence.
+    """
+
+    def __init__(self, **patterns: str) -> None:
+        labels = "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
+        self._pattern = re.compile(rf"(?:^|(?<=[.!?] )|(?<=[。！？])){_DRESS}(?:{labels}){_COLON}", re.I | re.M)
+
+    def first(self, reply: str, *names: str) -> Field | None:
+        """The earliest field that has one of these names."""
+        for match in self._pattern.finditer(reply):
+            if match.lastgroup in names:
+                following = self._pattern.search(reply, match.end())
+                text = reply[match.end() : following.start() if following else None]
+                return Field(match.lastgroup, text.strip(), reply[match.end() :].strip())
+        return None
+
+    def text(self, reply: str, name: str) -> str:
+        field = self.first(reply, name)
+        return field.text if field else ""
+
+    def before(self, reply: str) -> str:
+        """What precedes the first label: the whole reply if it has none."""
+        match = self._pattern.search(reply)
+        return reply[: match.start() if match else None].strip()

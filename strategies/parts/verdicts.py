@@ -1,0 +1,27 @@
+"""A judgement with its reason, as o1's check, the reflector and Reflexion's evaluator all give one."""
+
+import re
+from dataclasses import dataclass
+
+from strategies.parts.labels import Labels
+
+LABELS = Labels(reason="reason|check|critique|理由|检查|批评|意见", verdict="verdict|结论|判定")
+
+_FAIL = re.compile(r"\W*(fail|wrong|incorrect|revise|no\b|not\b|false|不|未|错|否|失败|需要?修改)", re.I)
+_PASS = re.compile(r"\W*(pass|right|correct|good|ok|yes|true|通过|正确|对|是|合格)", re.I)
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool | None
+    """None if the model did not say."""
+    reason: str
+
+
+def parse_verdict(reply: str) -> Verdict:
+    field = LABELS.first(reply, "verdict")
+    # Without its label, only a word on its own is a verdict: "No errors here" is not one.
+    word = field.text if field else re.split(r"[.,:!\n。，：！]", reply, maxsplit=1)[0]
+    matches = re.Pattern.match if field else re.Pattern.fullmatch
+    passed = False if matches(_FAIL, word) else True if matches(_PASS, word) else None
+    return Verdict(passed, LABELS.text(reply, "reason") or LABELS.before(reply) or word)
