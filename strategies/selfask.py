@@ -109,7 +109,8 @@ async def run(question: str, ctx: Context) -> Answer:
     while True:
         move = parse(await ctx.ask(messages, stop=_has_follow_up, watch=watch))
         follow_up = move.line.strip("*_ ") if move.name == "follow_up" else ""
-        if not follow_up or follow_up in findings or len(findings) == MAX_FOLLOW_UPS:
+        repeated = any(_bare(follow_up) == _bare(earlier) for earlier in findings)
+        if not follow_up or repeated or len(findings) == MAX_FOLLOW_UPS:
             break
         step = ctx.emit(Step("follow_up", follow_up, status="running"))
         finding = await look_up(follow_up, linked, ctx)
@@ -151,6 +152,10 @@ async def _survey(question: str, follow_ups: list[str], ctx: Context) -> list[Pa
     stands_alone = searchable and not (ctx.history and follow_ups and _REFERS_BACK.search(question))
     query = question if stands_alone else next(iter(follow_ups), "")
     return await survey(query, ctx) if query else []
+
+
+def _bare(text: str) -> str:
+    return re.sub(r"\W", "", text.casefold())
 
 
 def _told(finding: Finding) -> str:

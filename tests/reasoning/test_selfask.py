@@ -143,7 +143,7 @@ async def test_an_answer_that_no_source_holds_is_tried_again_and_then_marked():
 
 
 async def test_a_repeated_follow_up_breaks_the_loop_with_a_partial_answer():
-    ctx = ScriptedContext(FOLLOW_UP, "Maren Holt.", FOLLOW_UP, "Bergen.", tools=TOOLS)
+    ctx = ScriptedContext(FOLLOW_UP, "Maren Holt.", FOLLOW_UP.lower() + " ?", "Bergen.", tools=TOOLS)
     answer = await selfask.run(QUESTION, ctx)
     assert (len(ctx.steps), answer.partial, answer.text) == (1, True, "Bergen. [1]")
 
