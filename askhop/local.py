@@ -8,6 +8,7 @@ from pathlib import Path
 from askhop.agent import Agent, open_agent
 from askhop.catalogue import Catalogue, Failure
 from askhop.models.local import local_models, serving
+from askhop.proxies import tidy_proxies
 from askhop.result import Result, Silent, Sink
 from askhop.settings import load_settings
 from memory import conversations, turns
@@ -19,6 +20,7 @@ SCOPE = "terminal"
 async def ask(question: str, *, strategy: str | None = None, config: str | Path | None = None) -> Result:
     """Answer one question in a new conversation. Wrong settings raise Failure; a failed turn is a Result."""
     settings = load_settings(Path(config) if config else None)
+    tidy_proxies()
     with ExitStack() as stack:
         for model in local_models(settings):
             await asyncio.to_thread(stack.enter_context, serving(settings, model))

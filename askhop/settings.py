@@ -19,7 +19,6 @@ from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.decoding import decode
-from askhop.proxies import tidy_proxies
 
 
 def _listed(value: object) -> object:
@@ -215,7 +214,6 @@ def load_settings(file: Path | None = None) -> Settings:
     for dotenv in (folder / ".env", Path(".env")):
         if dotenv.is_file():
             load_dotenv(stream=StringIO(read_text(dotenv)))
-    tidy_proxies()
     try:
         values: dict[str, Any] = (
             tomllib.loads(read_text(file)) if file else {"data_dir": platformdirs.user_data_path("askhop")}

@@ -181,10 +181,12 @@ def execute(
     from askhop.catalogue import Failure
     from askhop.logs import redact, start_logging
     from askhop.models.local import local_models, serving
+    from askhop.proxies import tidy_proxies
     from askhop.settings import load_settings, secret
 
     try:
         settings = load_settings(ctx.obj)
+        tidy_proxies()
         if needs != "nothing" and in_terminal():
             from bot.terminal.setup import set_up
 

@@ -33,7 +33,9 @@ EXTRACT_EXAMPLES = example(
     "None.",
     "Message: 我女儿叫小雨。推荐一本书吧。",
     "Fact: 我女儿叫小雨。",
-    "Message: Thanks, I see it now. I'm a bit tired today.",
+    "Message: I'd like a story with a fox in it.",
+    "None.",
+    "Message: I can't follow that last part. I'm a bit tired today.",
     "None.",
 )
 
@@ -48,6 +50,23 @@ COMPARE_EXAMPLES = example(
     "1. still true",
     "Old:\n1. I am single.\n2. I drive a van.\n3. I like jazz.\nNew: I got married.",
     "1. outdated\n2. still true\n3. still true",
+)
+
+CONFIRM = """\
+A person said two things, some time apart. Say what each is about. Then write "Both true" if both can hold at once, \
+or "Changed" if the second ends the first."""
+
+CONFIRM_EXAMPLES = example(
+    *("First: I speak Polish.\nSecond: I speak Greek.", "Languages, and languages. One can have several. Both true."),
+    *("First: I work at a bakery.\nSecond: I got a job at the library.", "Job, and job. One has one. Changed."),
+    *("First: I have a cat.\nSecond: I got married.", "Pets, and marriage. Unrelated. Both true."),
+    *("First: I smoke.\nSecond: I gave up cigarettes.", "Smoking, and smoking. Opposites. Changed."),
+    *(
+        "First: I am afraid of dogs.\nSecond: I am afraid of heights.",
+        "Fears, and fears. One can have several. Both true.",
+    ),
+    *("First: My home is in Leeds.\nSecond: I have settled in Cork.", "Home, and home. One has one. Changed."),
+    *("First: I drive a van.\nSecond: My brother is a cook.", "Vehicle, and family. Unrelated. Both true."),
 )
 
 _FIRST_PERSON = {"en": re.compile(r"\b(i|i'?m|my|we|our|call me)\b", re.I), "zh": re.compile("我|咱|本人")}
@@ -98,11 +117,18 @@ async def replace_outdated(database: Database, model: Metered, new: Fact, day: s
     messages = with_date(prompt(COMPARE, f"Old:\n{listed}\nNew: {new.text}", COMPARE_EXAMPLES), day)
     reply = await model.complete(messages, 12 * len(old))
     numbers = re.findall(r"^\W*(\d{1,2})\W+outdated", reply.text, re.I | re.M)
+    # Small models mark the first of any list, and a wrong replacement loses something such as an allergy.
+    outdated = [fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _ends(model, fact, new, day)]
     async with database.write() as db:
         known = await facts.known(db, new.scope)
-        outdated = [fact for n, fact in enumerate(old, 1) if str(n) in numbers and fact in known and new in known]
+        outdated = [fact for fact in outdated if fact in known and new in known]
         await facts.supersede(db, outdated, new)
     return outdated
+
+
+async def _ends(model: Metered, old: Fact, new: Fact, day: str) -> bool:
+    messages = with_date(prompt(CONFIRM, f"First: {old.text}\nSecond: {new.text}", CONFIRM_EXAMPLES), day)
+    return bool(re.search(r"changed\W*$", (await model.complete(messages, 60)).text, re.I))
 
 
 def repeats(text: str, known: list[Fact]) -> bool:

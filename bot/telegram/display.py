@@ -7,8 +7,10 @@ is still needed, so stale states are skipped and the answer never is.
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
+from typing import Any
 
 from telegram.error import BadRequest
 
@@ -78,16 +80,13 @@ class Display:
         while True:
             self._changed.clear()
             if self._next_change():
-                before = dict(self._posted)
                 try:
-                    await self._chat.paced(self._apply_next_change)
+                    await self._chat.paced(lambda: _seen_through(self._apply_next_change()))
                 except BadRequest as error:
                     if self._style.mode == "off":
                         raise
                     log.warning("Telegram refused a message (%s), so only the answer is shown", error)
                     self._style = replace(self._style, mode="off")
-                for slot in {slot for slot, _ in before.items() ^ self._posted.items()}:
-                    await self._record(slot, self._posted.get(slot))
             elif self._finished:
                 return
             else:
@@ -131,16 +130,21 @@ class Display:
         slot, post = change
         if post is None:
             await self._chat.delete(self._posted[slot])
-            del self._posted[slot]
-            self._shown.pop(slot, None)
+            await self._forget(slot)
         elif slot not in self._posted:
             self._posted[slot] = await self._chat.send(post)
             self._shown[slot] = post
+            await self._record(slot, self._posted[slot])
         # A step that someone deleted stays deleted. An answer is sent again.
         elif await self._chat.edit(self._posted[slot], post) or slot[0] == "steps":
             self._shown[slot] = post
         else:
-            del self._posted[slot]
+            await self._forget(slot)
+
+    async def _forget(self, slot: Slot) -> None:
+        del self._posted[slot]
+        self._shown.pop(slot, None)
+        await self._record(slot, None)
 
     def _step_posts(self) -> list[Post]:
         steps = list(self._steps.values())
@@ -159,3 +163,14 @@ class Display:
             self._own_messages = min(self._own_messages, sum(role == "steps" for role, _ in self._posted))
         bodies = [*steps[: self._own_messages], join("\n\n", steps[self._own_messages :])]
         return [post for body in bodies for post in posts(body, silent=True)]
+
+
+async def _seen_through(request: Coroutine[Any, Any, None]) -> None:
+    """A stop or a shutdown gives a request on its way a moment to be recorded, or a restart would repeat it."""
+    task = asyncio.ensure_future(request)
+    try:
+        await asyncio.shield(task)
+    except asyncio.CancelledError:
+        with suppress(Exception):
+            await asyncio.wait_for(task, 2)
+        raise

@@ -38,6 +38,10 @@ class Intake:
         """Once this returns, the update may be acknowledged. After a StorageError it must come again."""
         try:
             update = Update.de_json(raw, self.bot)
+        except Exception as error:  # Telegram may be ahead of the library.
+            log.error("Update %d cannot be parsed (%s), and was skipped", raw["update_id"], type(error).__name__)
+            return
+        try:
             if upgrade := read_upgrade(update):
                 async with self.agent.database.write() as db:
                     await move_group(db, *upgrade)
@@ -47,7 +51,7 @@ class Intake:
             raise
         except Exception:
             # Trying again would fail again, and block every update behind this one.
-            log.exception("Update %d could not be handled, and was skipped", raw["update_id"])
+            log.exception("Update %d hit a bug and was skipped", update.update_id)
 
     async def _receive(self, update_id: int, incoming: Incoming) -> None:
         chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)

@@ -167,10 +167,11 @@ async def test_sends_keep_within_the_chat_and_overall_limits(world):
 
 
 async def test_a_block_ends_the_turn_and_other_chats_carry_on(world, telegram):
-    world.model.script(Hang())
-    telegram.blocked.add(1)
+    world.model.script(Stream(["on and "] * 1000, delay=0.05))
     telegram.send("Hello?")
-    await telegram.until(lambda: world.model.requests and not world.model.open)
+    await telegram.until(lambda: world.model.open)
+    telegram.blocked.add(1)
+    await telegram.until(lambda: not world.model.open)
     await answer_to(telegram, "Hello?", user=2)
     telegram.blocked.clear()
     await answer_to(telegram, "Back again")
@@ -206,12 +207,15 @@ async def test_a_model_failure_is_one_sentence_with_a_retry_button(world, telegr
 
 async def test_a_database_that_cannot_be_written_does_not_get_the_answer_sent_again(world, telegram, caplog):
     await answer_to(telegram, "First")
-    with closing(sqlite3.connect(world.folder / "data" / "askhop.db", isolation_level=None)) as raw:
+    with closing(
+        sqlite3.connect(world.folder / "data" / "askhop.db", isolation_level=None, check_same_thread=False)
+    ) as raw:
         # To the bot, this is what a full disk looks like just after a send.
-        raw.execute("CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT abs(-9223372036854775808); END")
+        fault = "CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT abs(-9223372036854775808); END"
+        await asyncio.to_thread(raw.execute, fault)
         await answer_to(telegram, "Second")
         await world.until(lambda: "waits for the database" in caplog.text)
-        raw.execute("DROP TRIGGER full")
+        await asyncio.to_thread(raw.execute, "DROP TRIGGER full")
     await answer_to(telegram, "Third")
     assert len(telegram.messages) == len(world.model.requests) == 3
 

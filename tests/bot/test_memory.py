@@ -10,18 +10,17 @@ from tests.servers.model import Error, Hang
 
 
 def attentive(body):
-    """Takes each "I …" sentence for a fact, and a move for the end of the last home."""
+    """Takes each "I …" sentence for a fact, and every old fact for outdated until it is asked about that one."""
     instructions, last = body["messages"][0]["content"], body["messages"][-1]["content"]
     if '"Fact:"' in instructions:
         return (
             "\n".join(f"Fact: {part}." for part in last.removeprefix("Message: ").split(".") if part[:2] == "I ")
             or "None."
         )
+    if '"Changed"' in instructions:
+        return "Home, and home. Changed." if "live" in last and "moved" in last else "Unrelated. Both true."
     if "outdated" in instructions:
-        *old, new = last.split("\n")[1:]
-        return "\n".join(
-            f"{line[0]}. {'outdated' if 'live' in line and 'moved' in new else 'still true'}" for line in old
-        )
+        return "\n".join(f"{line[0]}. outdated" for line in last.split("\n")[1:-1])
     return f"Summary: {last[-1500:]}" if "summary" in instructions else "Noted."
 
 
