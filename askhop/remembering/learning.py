@@ -65,7 +65,7 @@ CONFIRM_EXAMPLES = example(
         "First: I am afraid of dogs.\nSecond: I am afraid of heights.",
         "Fears, and fears. One can have several. Both true.",
     ),
-    *("First: My home is in Leeds.\nSecond: I have settled in Cork.", "Home, and home. One has one. Changed."),
+    *("First: I live in Leeds.\nSecond: I moved to Cork.", "Home, and home. One has one. Changed."),
     *("First: I drive a van.\nSecond: My brother is a cook.", "Vehicle, and family. Unrelated. Both true."),
 )
 

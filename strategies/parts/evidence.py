@@ -8,7 +8,7 @@ from dataclasses import replace
 from strategies.context import Context
 from strategies.parts.citations import CITATION, cited, renumber
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
-from strategies.parts.support import find_support, invents
+from strategies.parts.support import find_support, invents, sentences
 from strategies.records import Answer, Passage
 
 INSTRUCTIONS = f"""\
@@ -51,10 +51,12 @@ async def answer_from(question: str, passages: Sequence[Passage], ctx: Context) 
     text = await ctx.ask(
         prompt(INSTRUCTIONS, request, EXAMPLES), watch=lambda part: ctx.preview(CITATION.sub("", part))
     )
-    if any(number <= len(passages) for number in cited(text)):
+    unmarked = renumber(text, lambda _: None)
+    answer = sourced(question, unmarked, passages)
+    # Small models cite at random, so where one sentence was found in a source, that source is the one.
+    is_settled = answer.sources and len(sentences(unmarked)) == 1
+    if not is_settled and any(number <= len(passages) for number in cited(text)):
         answer = Answer(text, tuple(passage.source for passage in passages))
-    else:
-        answer = sourced(question, renumber(text, lambda _: None), passages)
     return replace(answer, unverified=invents(posed(question, ctx), text, passages))
 
 
@@ -63,4 +65,4 @@ def sourced(question: str, text: str, passages: Sequence[Passage]) -> Answer:
     support = find_support(question, text, passages)
     if support is None or "```" in text:
         return Answer(text)
-    return Answer(f"{CITATION.sub('', text)} [1]", (support.passage.source,))
+    return Answer(f"{renumber(text, lambda _: None)} [1]", (support.passage.source,))

@@ -64,7 +64,7 @@ def test_an_answer_may_mention_a_label():
 
 async def test_an_invented_intermediate_answer_is_discarded_and_the_search_runs():
     invented = f"{FOLLOW_UP}\nIntermediate answer: Napoleon.\nSo the final answer is: Ajaccio."
-    ctx = ScriptedContext(invented, "Maren Holt built it.", DONE, "In Bergen.", tools=TOOLS)
+    ctx = ScriptedContext(invented, "Maren Holt built it.", DONE, "In Bergen. [1][7]", tools=TOOLS)
     answer = await selfask.run(QUESTION, ctx)
     [step] = ctx.steps
     assert (step.result, step.sources, step.quote) == (
