@@ -70,7 +70,12 @@ CONFIRM_EXAMPLES = example(
 )
 
 _FIRST_PERSON = {"en": re.compile(r"\b(i|i'?m|my|we|our|call me)\b", re.I), "zh": re.compile("我|咱|本人")}
-_BARE_QUESTION = re.compile(r"[^,;，；]*[?？]$")
+# A bare question, or a request. Small models take "I want a poem" for a fact, whatever they are told.
+_PASSING = re.compile(
+    r"[^,;，；]*[?？]$|(?:i(?: want| need| would like|'d like| (?:don't|can't) (?:understand|follow|see))|我(?:想|要|需要))"
+    r"[^,;，；]*$",
+    re.I,
+)
 
 
 @dataclass(frozen=True)
@@ -140,8 +145,8 @@ def _plain(text: str) -> str:
 
 
 def _may_hold_facts(message: str) -> bool:
-    """Spares most messages the call: in languages that we can tell, a fact needs an "I" outside a bare question."""
-    statements = " ".join(sentence for sentence in sentences(message) if not _BARE_QUESTION.fullmatch(sentence))
+    """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
+    statements = " ".join(sentence for sentence in sentences(message) if not _PASSING.match(sentence))
     first_person = _FIRST_PERSON.get(language_of(message))
     return 0 < len(statements) <= len(message) <= MAX_MESSAGE and (
         not first_person or bool(first_person.search(statements))
@@ -151,6 +156,6 @@ def _may_hold_facts(message: str) -> bool:
 def _was_said(fact: str, message: str) -> bool:
     """Models copy from their examples and embroider, so a fact must be made of the message's own words."""
     wanted = set(terms(fact))
-    is_statement = len(fact) <= facts.MAX_LENGTH and not fact.rstrip().endswith(("?", "？"))
+    is_statement = len(fact) <= facts.MAX_LENGTH and not _PASSING.match(fact.strip())
     mostly_said = 2 * len(wanted & set(terms(message))) >= len(wanted) > 0
     return is_statement and mostly_said and not invents("", fact, [Passage(message, Source(""))])

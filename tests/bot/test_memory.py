@@ -14,7 +14,11 @@ def attentive(body):
     instructions, last = body["messages"][0]["content"], body["messages"][-1]["content"]
     if '"Fact:"' in instructions:
         return (
-            "\n".join(f"Fact: {part}." for part in last.removeprefix("Message: ").split(".") if part[:2] == "I ")
+            "\n".join(
+                f"Fact: {part}."
+                for part in last.removeprefix("Message: ").replace(". ", ".").split(".")
+                if part[:2] == "I "
+            )
             or "None."
         )
     if '"Changed"' in instructions:
@@ -132,6 +136,13 @@ async def test_a_forgotten_fact_does_not_return_from_a_running_turn_or_its_retry
     await next_answer(telegram, 0)
     await answer_to(telegram, "/retry")
     assert "peanut" not in await prompt_for(world, "Another snack?")
+
+
+async def test_a_request_is_no_fact(world, learning):
+    await answer_to(learning, "I want a poem about rain.")
+    await answer_to(learning, "I need a dinner idea. I am vegan.")
+    await learning.message("Remembered: I am vegan.")
+    assert sum("Remembered" in text for text in learning.texts()) == 1
 
 
 async def test_a_fact_is_learnt_when_the_retry_of_a_failed_turn_succeeds(world, learning):
