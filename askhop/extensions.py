@@ -70,7 +70,9 @@ def _import(name: str, settings: Settings) -> ModuleType:
 
 def _entries(kind: str, file: Path) -> list[str]:
     start, whole = _FORMATS[kind]
-    text = "\n".join(line.strip() for line in read_text(file).split("\n") if line.strip()[:1] not in ("", "#"))
+    text = "\n".join(
+        " ".join(line.split()) for line in read_text(file).split("\n") if line.strip()[:1] not in ("", "#")
+    )
     entries = [entry.strip() for entry in re.split(start, text, flags=re.I | re.M)[1:] if entry.strip()]
     for entry in entries or [text]:
         if not entries or not re.search(whole, entry, re.I):

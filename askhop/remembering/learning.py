@@ -71,11 +71,8 @@ CONFIRM_EXAMPLES = example(
 
 _FIRST_PERSON = {"en": re.compile(r"\b(i|i'?m|my|we|our|call me)\b", re.I), "zh": re.compile("我|咱|本人")}
 # A bare question, or a request. Small models take "I want a poem" for a fact, whatever they are told.
-_PASSING = re.compile(
-    r"[^,;，；]*[?？]$|(?:i(?: want| need| would like|'d like| (?:don't|can't) (?:understand|follow|see))|我(?:想|要|需要))"
-    r"[^,;，；]*$",
-    re.I,
-)
+_REQUEST = r"i(?: want| need| would like|'d like| (?:don't|can't) (?:understand|follow|see))|我(?:想|要|需要)"
+_PASSING = re.compile(rf"[^,;，；]*[?？]$|(?:{_REQUEST})[^,;，；]*$", re.I)
 
 
 @dataclass(frozen=True)
