@@ -40,4 +40,4 @@ def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue) -> Ri
 
 def _labelled(label: str, content: RichText) -> RichText:
     starts_with_block = any(span.start == 0 and span.style in ("pre", "blockquote") for span in content.spans)
-    return join("\n" if starts_with_block else " ", [styled(label, "bold"), content])
+    return join("\n" if starts_with_block or content.text.startswith("• ") else " ", [styled(label, "bold"), content])

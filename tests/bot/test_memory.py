@@ -268,3 +268,23 @@ async def test_forget_all_leaves_none_of_the_users_text_in_the_data_folder(world
     assert traces() == set()
     assert "herons" in (await reply_to(learning, "/search herons", user=2)).text
     assert (await reply_to(learning, "/history", chat=-5)).buttons[0]["text"].endswith("Good question")
+
+
+async def test_a_structure_and_a_lesson_outlive_a_restart_for_their_user_only(world):
+    filled = '{"Count the legs": "2 * 4", "final_answer": "8"}'
+    async with running(world) as telegram:
+        world.model.script("Kind: counting\nModules: 1", "- Count the legs", '{"Count the legs": ""}', filled)
+        await answer_to(telegram, "/discover How many legs have two cats?")
+        world.model.script("Final Answer: 9", "Verdict: fail", "Lesson: Count each spider.", "Final Answer: 16")
+        await answer_to(telegram, "/reflexion How many legs have two spiders?")
+    async with running(world) as telegram:
+        await reply_to(telegram, "/new")
+        calls = len(world.model.requests)
+        world.model.script("Kind: counting\nReuse: A", filled)
+        await answer_to(telegram, "/discover And four hens?")
+        assert len(world.model.requests) == calls + 2
+        for user in (1, 2):
+            calls = len(world.model.requests)
+            await answer_to(telegram, "/reflexion How many eyes have spiders?", user=user)
+            assert ("Count each spider." in world.model.prompts[calls]) == (user == 1)
+        assert "Lesson · Count each spider." in (await reply_to(telegram, "/memory")).text
