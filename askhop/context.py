@@ -17,6 +17,7 @@ from askhop.result import Sink
 from askhop.tools.choice import Toolkit
 from memory import notes
 from memory.database import Database
+from memory.terms import terms
 from memory.turns import Turn
 from strategies.records import Message, Note, Observation, Passage, Source, Step
 
@@ -50,7 +51,9 @@ class TurnContext:
 
     @property
     def tools(self) -> Mapping[str, str]:
-        return self.toolkit.offered(self.turn.question)
+        # "And in Dover?" needs the tools of the question before it.
+        before = [message.content for message in self.history[-2:-1]]
+        return self.toolkit.offered(" ".join([*before, self.turn.quoted[:500], self.turn.question]))
 
     async def ask(
         self,
@@ -112,8 +115,9 @@ class TurnContext:
         async def find() -> list[Note]:
             async with self.database.read() as db:
                 stored = [note for note in await notes.of_scope(db, self.turn.scope) if note.kind == kind]
-            # Tasks of one kind may share no words, so the model gets to judge the newest structures too.
-            best = ranking.best_first(query, stored, lambda note: note.topic, matching=kind != "structure")
+            best = ranking.best_first(query, stored, lambda note: note.topic)
+            # Tasks of one kind may share no words, so it is the model that judges structures.
+            best = [note for note in best if kind == "structure" or _is_alike(query, note.topic)]
             return [Note(note.topic, note.text) for note in best[:NOTES_FOUND]]
 
         return await self.journal.once(("notes", kind, query), list[Note], find)
@@ -121,6 +125,11 @@ class TurnContext:
     async def save_note(self, kind: str, note: Note) -> None:
         async with self.database.write() as db:
             await notes.save(db, self.turn.scope, kind, note.topic, note.text)
+
+
+def _is_alike(question: str, other: str) -> bool:
+    ours, theirs = set(terms(question)), set(terms(other))
+    return 5 * len(ours & theirs) >= 2 * max(min(len(ours), len(theirs)), 1)
 
 
 def with_date(messages: Sequence[Message], day: str) -> list[Message]:

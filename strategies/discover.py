@@ -122,11 +122,9 @@ def chosen_modules(reply: str, modules: Sequence[str]) -> str:
 def parse_structure(text: str, ctx: Context) -> Structure:
     """The keys of a reply, with one level of nesting flattened, and no values but the names of tools."""
     structure: Structure = {}
-    for key, value in ctx.parse_json(text).items():
-        nested = value if isinstance(value, dict) and value else {"": value}
-        for part, leaf in nested.items():
-            call = _tool_call(leaf, ctx)
-            structure[clip(f"{key}: {part}" if part else key, 150)] = f"{call.tool}[]" if call else ""
+    for key, value in _flattened(ctx.parse_json(text)).items():
+        call = _tool_call(value, ctx)
+        structure[clip(key, 150)] = f"{call.tool}[]" if call else ""
     keys = [key for key in structure if key and not _is_final(key)][:MAX_KEYS]
     return {key: structure[key] for key in keys} | {FINAL: ""}
 
@@ -140,10 +138,12 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
     while True:
         reply = await ctx.ask(messages)
         call = None
-        for key, value in ctx.parse_json(reply).items():
-            if key not in observations:
+        for key, value in _flattened(ctx.parse_json(reply)).items():
+            call = _tool_call(value, ctx)
+            # The final answer may be asked of a tool too, and is then written again from its result.
+            if key not in observations or (_is_final(key) and not call):
                 filled[key] = value
-                if (call := _tool_call(value, ctx)) and call.input and f"{call.tool}[]" in structure.values():
+                if call and call.input and (_is_final(key) or f"{call.tool}[]" in structure.values()):
                     break
         else:
             break
@@ -157,9 +157,19 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
 
     if working := {key: value for key, value in filled.items() if not _is_final(key)}:
         ctx.emit(Step("filled", "\n".join(f"- {key}: {as_text(value)}" for key, value in working.items())))
-    if text := next((as_text(value) for key, value in filled.items() if _is_final(key)), ""):
+    if text := next(
+        (as_text(value) for key, value in filled.items() if _is_final(key) and not _tool_call(value, ctx)), ""
+    ):
         return grounded(question, text, list(observations.values()))
     return Answer(reply, fallback=True) if reply and "{" not in reply else await conclude(question, ctx)
+
+
+def _flattened(values: dict[str, Any]) -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in values.items():
+        nested = isinstance(value, dict) and value and not _is_final(key)
+        flat |= {f"{key}: {part}": leaf for part, leaf in value.items()} if nested else {key: value}
+    return flat
 
 
 def _tool_call(value: object, ctx: Context) -> Call | None:

@@ -99,7 +99,7 @@ def parse(reply: str) -> Action | None:
 
 def is_solved(reply: str) -> bool:
     if solved := LABELS.text(reply, "solved"):
-        return solved.strip("*_ ").casefold().startswith(("yes", "true", "是", "已"))
+        return solved.strip("*_ ").casefold().startswith(("yes", "true", "是", "已解决", "已经解决"))
     # Asked whether a result is the answer, a small model may reply in the form of a check.
     checked = LABELS.first(reply, "verdict") and not LABELS.first(reply, "action")
     return bool(checked and parse_verdict(reply).passed)
@@ -131,14 +131,15 @@ async def run(question: str, ctx: Context) -> Answer:
             messages, request = messages + _turn(NEXT, str(corrected)), NEXT
             continue
         taken = [*messages, *_turn(NEXT, str(action))]
-        verdict = parse_verdict(await ctx.ask([*taken, Message("user", CHECK)], max_tokens=200))
+        verdict = parse_verdict(await ctx.ask([*taken, Message("user", CHECK)], max_tokens=500))
         if verdict.passed is False:
             ctx.emit(replace(step, status="failed"))
             ctx.emit(Step("check", verdict.reason, status="failed"))
             request = REDO.format(action=action.action, result=action.result, reason=verdict.reason)
         else:
             ctx.emit(Step("check", verdict.reason, status="done" if verdict.passed else "unfinished"))
-            messages, request = taken + _turn(CHECK, f"Reason: {verdict.reason}\nVerdict: pass"), NEXT
+            said = f"Reason: {verdict.reason}" + ("\nVerdict: pass" if verdict.passed else "")
+            messages, request = taken + _turn(CHECK, said), NEXT
     return await conclude(question, ctx, partial=True)
 
 

@@ -51,13 +51,14 @@ EXAMPLES = {
     ),
 }
 
-WORK = f"Reply with the answer alone, in a few words. {DATA_ONLY}"
+WORK = f"Reply with the answer alone, as briefly as the question allows. {DATA_ONLY}"
 SOLVE = f"""\
 Answer the question from the evidence, briefly. If it does not hold the answer, say so. \
 {IN_THEIR_LANGUAGE} {DATA_ONLY}"""
 
 _SLOT = re.compile(r"#E(\d{1,4})(?!\d)", re.I)
-_ASSIGNMENT = re.compile(r"#?(?<![a-z])E(\d{1,4})[*` ]{0,4}[=＝]", re.I)
+_ASSIGNMENT = re.compile(r"(?:#[Ee]|(?<![A-Za-z])E)(\d{1,4})[*` ]{0,4}[=＝]")
+_GROUPED = re.compile(r"\d{1,3}(,\d{3})+(\.\d+)?")
 LABELS = Labels(plan="plan|计划")
 
 
@@ -164,7 +165,7 @@ async def _call(question: str, call: Call, given: Mapping[int, Observation], ctx
         notes = "\n".join(f"#E{number}: {found.text}" for number, found in given.items())
         return Observation(await _reason(call.input, notes or posed(question, ctx), ctx))
     # One pass, so that #E1 never matches inside #E10, nor inside what another slot gave.
-    text = _SLOT.sub(lambda slot: given[int(slot[1])].text.rstrip(".。"), call.input)
+    text = _SLOT.sub(lambda slot: _as_input(given[int(slot[1])].text), call.input)
     found = await ctx.use(call.tool, text)
     if not found.passages:
         return replace(found, text=clip(found.text, EVIDENCE))
@@ -172,8 +173,14 @@ async def _call(question: str, call: Call, given: Mapping[int, Observation], ctx
     return Observation(clip("\n".join(f"{p.source.title}: {p.text}" for p in best), EVIDENCE), best)
 
 
+def _as_input(text: str) -> str:
+    # To Python, 1,871 is two numbers.
+    text = text.rstrip(".。")
+    return text.replace(",", "") if _GROUPED.fullmatch(text) else text
+
+
 async def _reason(question: str, notes: str, ctx: Context) -> str:
-    return await ctx.ask(prompt(WORK, f"{notes}\n\nQuestion: {question}"), max_tokens=100)
+    return await ctx.ask(prompt(WORK, f"{notes}\n\nQuestion: {question}"), max_tokens=500)
 
 
 def _holds_something(found: Observation) -> bool:

@@ -8,7 +8,7 @@ from askhop.remembering.recall import Recall
 from askhop.result import Result
 from memory import conversations, turns
 from memory.turns import Question, Turn
-from strategies.parts.citations import renumber
+from strategies.parts.citations import unmarked
 from strategies.records import Message, Passage
 
 RECENT_TURNS = 12
@@ -65,7 +65,7 @@ def exchange(turn: Turn, tokens: int) -> list[Message]:
     """A past turn in so many tokens a message. In a group it says who spoke."""
     speaker = f"{turn.speaker}: " if turn.scope.startswith("group:") else ""
     # Old citation marks would point at the new turn's sources.
-    answer = renumber(turn.answer, lambda _: None) if turn.sources else turn.answer
+    answer = unmarked(turn.answer) if turn.sources else turn.answer
     return [
         Message("user", speaker + shorten(asked(turn, tokens), tokens)),
         Message("assistant", shorten(answer, tokens)),

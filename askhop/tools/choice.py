@@ -9,6 +9,8 @@ from strategies.records import Observation
 
 # Models pick badly among more.
 MAX_OFFERED = 5
+# Where no word decides, as with a question in another language, these make way for the operator's tools.
+_DISPENSABLE = ("wikipedia", "read", "recall")
 
 
 class Toolkit:
@@ -23,8 +25,7 @@ class Toolkit:
         tools = list(self._listed.values())
         fit = dict(zip(self._listed, scores(question, [f"{t.name} {t.description}" for t in tools]), strict=True))
         needed = {"search", "read"} if links(question) else {"search"}
-        # A page reader is of least use when there is no link to read.
-        best = sorted(fit, key=lambda name: (name not in needed, -fit[name], name == "read"))[:MAX_OFFERED]
+        best = sorted(fit, key=lambda name: (name not in needed, -fit[name], name in _DISPENSABLE))[:MAX_OFFERED]
         return {tool.name: tool.description for tool in tools if tool.name in best}
 
     async def use(self, name: str, text: str) -> Observation:

@@ -13,12 +13,13 @@ from rich.text import Text
 from telegram.error import InvalidToken, TelegramError
 
 from askhop.catalogue import Catalogue, Failure
+from askhop.extensions import load_extensions
 from askhop.health import try_writing
 from askhop.logs import redact
 from askhop.models import local, weights
 from askhop.models.client import Model
 from askhop.models.embeddings import open_embedder
-from askhop.settings import ModelSettings, Settings
+from askhop.settings import ExtendSettings, ModelSettings, Settings
 from askhop.tools import open_tools
 from askhop.tools.tool import ToolError
 from bot.telegram.app import make_bot
@@ -50,6 +51,8 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
         checks["embeddings"] = _check_embeddings(settings)
     if settings.telegram.webhook_url:
         checks["webhook"] = _check_webhook(settings)
+    if settings.mcp or settings.extend != ExtendSettings():
+        checks["extensions"] = _check_extensions(settings)
     checks["database"] = _check_database(settings.data_dir)
 
     findings = []
@@ -61,6 +64,12 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
     if as_json:
         print(json.dumps({"ok": ok, "checks": [asdict(finding) for finding in findings]}, indent=2))
     return 0 if ok else 1
+
+
+async def _check_extensions(settings: Settings) -> str:
+    load_extensions(settings)
+    async with open_tools(settings):
+        return say("doctor.extensions")
 
 
 async def check_telegram(settings: Settings) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 
 from strategies.context import Context
-from strategies.parts.citations import CITATION, cited, renumber
+from strategies.parts.citations import CITATION, tidy, unmarked
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
 from strategies.parts.support import find_support, invents, sentences
 from strategies.records import Answer, Passage
@@ -51,11 +51,11 @@ async def answer_from(question: str, passages: Sequence[Passage], ctx: Context) 
     text = await ctx.ask(
         prompt(INSTRUCTIONS, request, EXAMPLES), watch=lambda part: ctx.preview(CITATION.sub("", part))
     )
-    unmarked = renumber(text, lambda _: None)
-    answer = sourced(question, unmarked, passages)
+    text = tidy(text, len(passages))
+    answer = sourced(question, text, passages)
     # Small models cite at random, so where one sentence was found in a source, that source is the one.
-    is_settled = answer.sources and len(sentences(unmarked)) == 1
-    if not is_settled and any(number <= len(passages) for number in cited(text)):
+    is_settled = answer.sources and len(sentences(unmarked(text))) == 1
+    if not is_settled and unmarked(text) != text:
         answer = Answer(text, tuple(passage.source for passage in passages))
     return replace(answer, unverified=invents(posed(question, ctx), text, passages))
 
@@ -63,6 +63,6 @@ async def answer_from(question: str, passages: Sequence[Passage], ctx: Context) 
 def sourced(question: str, text: str, passages: Sequence[Passage]) -> Answer:
     """An answer that cites the passage which supports it, if one does."""
     support = find_support(question, text, passages)
-    if support is None or "```" in text:
+    if not (support and support.sentence) or "```" in text:
         return Answer(text)
-    return Answer(f"{renumber(text, lambda _: None)} [1]", (support.passage.source,))
+    return Answer(f"{unmarked(text)} [1]", (support.passage.source,))

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 _DRESS = r"[ \t>#*_•-]{0,12}(?:(?:step )?\d{1,2}[.):、][ \t*_]{0,6})?"
 # A step number, the close of bold on either side of the colon, and the colon.
 _COLON = r"[ \t]?#?\d{0,2}[*_]{0,3}[ \t]?[:：](?:[*_]{1,3}(?=\s|$|[^\x00-\x7f]))?"
+# A closed fence that does not wrap the whole reply, and a Python annotation such as "answer: int = 4".
+_CODE = re.compile(r"(?<=[\s:：])```.*?```|^[ \t]*[a-z_]+: [\w\[\], |]{1,40} = ", re.S | re.M)
 
 
 @dataclass(frozen=True)
@@ -25,7 +27,7 @@ class Field:
 class Labels:
     """Each keyword names a field, and its value is a pattern for that field's label in any letter case.
 
-    A label counts at the start of a line or of a sentence.
+    A label counts at the start of a line or of a sentence, but not in code.
     """
 
     def __init__(self, **patterns: str) -> None:
@@ -34,9 +36,10 @@ class Labels:
 
     def first(self, reply: str, *names: str) -> Field | None:
         """The earliest field that has one of these names."""
-        for match in self._pattern.finditer(reply):
+        prose = _without_code(reply)
+        for match in self._pattern.finditer(prose):
             if match.lastgroup in names:
-                following = self._pattern.search(reply, match.end())
+                following = self._pattern.search(prose, match.end())
                 text = reply[match.end() : following.start() if following else None]
                 return Field(match.lastgroup, text.strip(), reply[match.end() :].strip())
         return None
@@ -47,5 +50,10 @@ class Labels:
 
     def before(self, reply: str) -> str:
         """What precedes the first label: the whole reply if it has none."""
-        match = self._pattern.search(reply)
+        match = self._pattern.search(_without_code(reply))
         return reply[: match.start() if match else None].strip()
+
+
+def _without_code(reply: str) -> str:
+    """Of the same length, so that positions in it hold for the reply."""
+    return _CODE.sub(lambda code: code[0].replace(":", ".").replace("：", "."), reply)

@@ -14,6 +14,7 @@ from strategies.records import Passage
 # Not after an initial or a short title, as in "John F. Kennedy" and "St. Louis".
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[。！？])|\n+")
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W\d_\u3400-\u9fff]+")
+_HEADING = re.compile(r"^\W*[A-Z][a-z ]{0,30}\**:", re.M)
 _YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
 _PLAIN_WORDS = """about according after all almost also although an and answer are around as at based be because been
     before between both but by can did do does during each for from had has have he her here his how however if in is
@@ -27,6 +28,7 @@ _PLAIN = frozenset(_PLAIN_WORDS.split())
 class Support:
     passage: Passage
     sentence: str
+    """Empty if the answer is in another language and has no number, so that no sentence can be told from another."""
 
 
 def sentences(text: str) -> list[str]:
@@ -53,7 +55,10 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
             # Among equals, the shorter quote and the higher-ranked passage.
             score = len((said | asked) & held) - len(sentence) / 200 + 1 / (2 + place)
             if has_words and numbers <= _numbers(f"{title} {sentence}") and (not best or score > best_score):
-                best, best_score = Support(passage, sentence), score
+                best, best_score = (
+                    Support(passage, "" if translated and not (numbers or said & held) else sentence),
+                    score,
+                )
     return best
 
 
@@ -66,7 +71,8 @@ def claims(question: str, answer: str) -> set[object]:
 def is_about(question: str, passage: Passage) -> bool:
     """A passage that has none of a simple question's names is about something else."""
     subjects = _names(question) if _script(question) == _script(passage.text) else set()
-    return not subjects or bool(subjects & (words(passage.source.title) | _names(passage.text)))
+    capitalised = [word for word in _WORD.findall(passage.text) if word[0].isupper()]
+    return not subjects or bool(subjects & words(" ".join([passage.source.title, *capitalised])))
 
 
 def invents(question: str, answer: str, passages: Sequence[Passage]) -> bool:
@@ -99,10 +105,10 @@ def words(text: str) -> set[str]:
 
 def _names(text: str) -> set[str]:
     capitalised = []
-    for sentence in sentences(MONTH.sub("", text)):
+    for place, sentence in enumerate(sentences(_HEADING.sub("", MONTH.sub("", text)))):
         found = _WORD.findall(sentence)
-        # A sentence's first word has its capital anyway, as in "Founded in 1871" and "Roughly 5 km".
-        if len(found) > 1 and found[0].endswith(("ed", "ly", "ing")) and found[1].islower():
+        # A sentence's first word has its capital anyway. Only an answer's very first is likely to be a name.
+        if len(found) > 1 and found[1].islower() and (place or found[0].endswith(("ed", "ly", "ing"))):
             del found[0]
         capitalised += [word for word in found if word[0].isupper()]
     return words(" ".join(capitalised))

@@ -102,3 +102,8 @@ async def test_a_webhook_needs_a_port_and_is_left_alone(world, doctor):
     world.configure(http={"port": 8080})
     assert "is registered" in (await doctor())["webhook"]["detail"]
     assert {call[0] for call in world.telegram.calls} == {"getMe", "getWebhookInfo"}
+
+
+async def test_an_extension_that_cannot_load_is_a_failure(world, doctor):
+    world.configure(extend={"modules": ["missing.py"]})
+    assert "Cannot load missing.py" in failed(await doctor())["extensions"]

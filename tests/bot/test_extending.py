@@ -75,4 +75,8 @@ def test_among_many_tools_a_question_is_offered_the_five_that_fit():
     topics = ["search", "python", "read", "mail", "tides", "trains", "stocks", "weather", "recipes"]
     toolkit = Toolkit([askhop.Tool(topic, f"Knows about {topic}.", None) for topic in topics], seconds=1)
     assert list(toolkit.offered("Does the weather delay trains?")) == ["search", "python", "mail", "trains", "weather"]
+    built_in = [
+        askhop.Tool(name, "Ours.", None) for name in ("search", "wikipedia", "python", "read", "wolfram", "recall")
+    ]
+    assert "tides" in Toolkit([*built_in, askhop.Tool("tides", "Tides.", None)], seconds=1).offered("今天几点涨潮？")
     assert "read" in toolkit.offered("Weather, trains, stocks and tides at https://example.org?")
