@@ -155,8 +155,9 @@ async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Obser
 
 
 async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observation], ctx: Context) -> str:
-    lines = [f"{slot}\n{evidence[slot.number].text or 'Nothing was found.'}" for slot in plan]
-    request = "\n\n".join([*lines, posed(question, ctx)])
+    # Not in the plan's own form, which small models would continue.
+    lines = [f"- {slot.call} (#E{slot.number}) gave: {evidence[slot.number].text or 'nothing'}" for slot in plan]
+    request = "\n".join(["Evidence:", *lines, "", posed(question, ctx)])
     return await ctx.ask(prompt(SOLVE, request), watch=ctx.preview)
 
 

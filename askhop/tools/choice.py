@@ -10,7 +10,7 @@ from strategies.records import Observation
 # Models pick badly among more.
 MAX_OFFERED = 5
 # Where no word decides, as with a question in another language, these make way for the operator's tools.
-_DISPENSABLE = ("wikipedia", "read", "recall")
+_DISPENSABLE = ("wikipedia", "recall")
 
 
 class Toolkit:
@@ -22,10 +22,13 @@ class Toolkit:
 
     def offered(self, question: str) -> dict[str, str]:
         """Search, which suits any question, and the best fits among the rest. The order never varies."""
-        tools = list(self._listed.values())
-        fit = dict(zip(self._listed, scores(question, [f"{t.name} {t.description}" for t in tools]), strict=True))
-        needed = {"search", "read"} if links(question) else {"search"}
-        best = sorted(fit, key=lambda name: (name not in needed, -fit[name], name in _DISPENSABLE))[:MAX_OFFERED]
+        # With no link at hand, small models give the page reader words to search for.
+        tools = [tool for tool in self._listed.values() if tool.name != "read" or links(question)]
+        fits = scores(question, [f"{tool.name} {tool.description}" for tool in tools])
+        fit = {tool.name: score for tool, score in zip(tools, fits, strict=True)}
+        best = sorted(fit, key=lambda name: (name not in ("search", "read"), -fit[name], name in _DISPENSABLE))[
+            :MAX_OFFERED
+        ]
         return {tool.name: tool.description for tool in tools if tool.name in best}
 
     async def use(self, name: str, text: str) -> Observation:
