@@ -1,5 +1,6 @@
 """Lets the model pick the way: its first call answers at once, or names a route."""
 
+import re
 from dataclasses import replace
 
 from strategies import chat, maths, react, selfask
@@ -8,45 +9,47 @@ from strategies.parts.labels import Labels
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
 from strategies.records import Answer, Step
 
+# The labels describe the message. Asked what it needs, a small model never admits to needing a search.
 INSTRUCTIONS = f"""\
-You are askhop, a helpful assistant. First choose a route for the message.
-Route: search - for facts about the world, anything current, and links. Write nothing more.
-Route: maths - for anything to calculate. Write nothing more.
-Route: reply - for small talk, writing, translation, code, advice and what you were told here. Then write your reply.
+You are askhop, a helpful assistant. First name the kind of the message.
+Kind: factual question - about people, places, things, news or a link. Write nothing more: it will be looked up.
+Kind: math problem - a sum or word problem that gives its own numbers. Write nothing more.
+Kind: request - small talk, writing, translation, code, advice, or what you were told here. Then write your reply.
 {IN_THEIR_LANGUAGE} {DATA_ONLY}"""
 
 EXAMPLES = example(
-    *("Question: Who runs the firm that makes Lego?", "Route: search"),
-    *("Question: Good morning!", "Route: reply\nGood morning! How can I help?"),
-    *("Question: 一箱有24瓶水，7箱有多少瓶？", "Route: maths"),
-    *("Question: 为面包店想一句广告语。", "Route: reply\n每天新鲜出炉。"),
-    *("Question: 南京到杭州有多远？", "Route: search"),
-    *("Question: I buy 12 pens at $3 each. What is my change from $50?", "Route: maths"),
-    *("Question: Say 'good luck' in Spanish.", "Route: reply\n¡Buena suerte!"),
-    *("Question: When does the Louvre open?", "Route: search"),
+    *("Question: Good morning!", "Kind: request\nGood morning! How can I help?"),
+    *("Question: Who runs the firm that makes Lego?", "Kind: factual question"),
+    *("Question: 一箱有24瓶水，7箱有多少瓶？", "Kind: math problem"),
+    *("Question: 为面包店想一句广告语。", "Kind: request\n每天新鲜出炉。"),
+    *("Question: 故宫是谁建的？", "Kind: factual question"),
+    *("Question: I buy 12 pens at $3 each. What is my change from $50?", "Kind: math problem"),
+    *("Question: How high is Mount Kenya?", "Kind: factual question"),
+    *("Question: Say 'good luck' in Spanish.", "Kind: request\n¡Buena suerte!"),
+    *("Question: 南京到杭州有多远？", "Kind: factual question"),
+    *("Question: When does the Louvre open?", "Kind: factual question"),
 )
 
-LABELS = Labels(route="route|路线")
-ROUTES = {"search": "search", "搜索": "search", "math": "maths", "数学": "maths"}
+LABELS = Labels(kind="kind|类型|类别")
+ROUTES = {"fact": "search", "事实": "search", "math": "maths", "数学": "maths"}
 
 
 def parse(reply: str) -> tuple[str, str]:
     """The route, and for "reply" its text. A reply with no label at its start is an answer."""
-    field = LABELS.first(reply, "route")
+    field = LABELS.first(reply, "kind")
     if not field or LABELS.before(reply):
         return "reply", reply
-    named = field.rest.lstrip("*`_ ").casefold()
-    if route := next((route for word, route in ROUTES.items() if named.startswith(word)), None):
+    named = field.rest.lstrip("*`_ ")
+    if route := next((route for word, route in ROUTES.items() if named.casefold().startswith(word)), None):
         return route, ""
-    if named.startswith("reply"):
-        return "reply", field.rest.lstrip("*`_ ")[len("reply") :].lstrip("*`_:.- ").strip()
-    return "reply", field.rest.partition("\n")[2].strip()
+    label = re.match(r"request[*`_]*(?:[:.]| -)?|.*", named, re.I)
+    return "reply", named[label.end() if label else 0 :].strip()
 
 
 async def choose(question: str, ctx: Context) -> tuple[str, str]:
     def watch(reply: str) -> None:
         # The start of a label is not the start of an answer.
-        if len(reply) > len("**Route:**"):
+        if len(reply) > len("**Kind:**"):
             ctx.preview(parse(reply)[1])
 
     messages = prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES)

@@ -12,7 +12,7 @@ async def pressed(telegram, message, label):
 
 
 async def test_the_footer_says_which_way_auto_took_and_a_step_folds_its_quote(world, telegram):
-    world.model.script("Route: search")
+    world.model.script("Kind: factual question")
     world.model.respond = self_ask
     assert "Auto → Self-Ask · 2 steps" in (await answer_to(telegram, f"/auto {TWO_HOPS}")).text
     step = telegram.messages[0]

@@ -13,7 +13,7 @@ QUESTION = "Who built Skerry Light?"
 
 
 @pytest.mark.parametrize(
-    "reply", ["Route: reply\nHello there, friend!", "Hello there, friend!", "**Route:** Reply: Hello there, friend!"]
+    "reply", ["Kind: request\nHello there, friend!", "Hello there, friend!", "**Kind:** Request: Hello there, friend!"]
 )
 async def test_small_talk_takes_one_call_and_streams_without_its_label(reply):
     ctx = ScriptedContext(reply, tools=TOOLS)
@@ -23,12 +23,12 @@ async def test_small_talk_takes_one_call_and_streams_without_its_label(reply):
 
 
 def test_an_answer_may_mention_a_route():
-    assert auto.parse("Take the A1.\nRoute: search for signs.")[0] == "reply"
+    assert auto.parse("Take the A1.\nKind: factual, with signs.")[0] == "reply"
 
 
 async def test_a_fact_goes_to_self_ask():
     ctx = ScriptedContext(
-        "Route: search",
+        "Kind: factual question",
         f"Follow up: {QUESTION}",
         "Maren Holt.",
         "So the final answer is: Holt",
@@ -44,14 +44,14 @@ async def test_a_fact_goes_to_self_ask():
 )
 async def test_a_searched_answer_with_no_support_is_tried_once_another_way(second, route, unverified):
     react = "Action: search\nAction Input: Skerry Light", f"Final Answer: {second}"
-    ctx = ScriptedContext("Route: search", "So the final answer is: Napoleon.", *react, tools=TOOLS)
+    ctx = ScriptedContext("Kind: factual question", "So the final answer is: Napoleon.", *react, tools=TOOLS)
     answer = await auto.run(QUESTION, ctx)
     assert (answer.route, answer.unverified, ctx.replies) == (route, unverified, [])
 
 
 async def test_a_word_problem_shows_its_working_and_python_corrects_it():
     slip, mended = (f"Working: 6 * 7 = {n}\nPython: 6 * 7\nAnswer: {n} eggs." for n in (44, 42))
-    ctx = ScriptedContext("Route: maths", slip, mended, tools=TOOLS)
+    ctx = ScriptedContext("Kind: math problem", slip, mended, tools=TOOLS)
     answer = await auto.run("6 boxes of 7 eggs?", ctx)
     assert (answer.text, answer.route, answer.unverified) == ("42 eggs.", "maths", False)
     assert [step.kind for step in ctx.steps] == ["working", "python"] * 2

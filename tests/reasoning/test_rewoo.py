@@ -44,7 +44,7 @@ async def test_independent_slots_overlap_and_each_gets_its_own_result():
     await asyncio.wait_for(rewoo.run("All four?", ctx), 5)
     assert [step.number for step in ctx.emitted] == [1, 2, 3, 4, 5, 5, 4, 3, 2]
     assert [step.result for step in ctx.steps[1:]] == [f"result {n}" for n in range(4)]
-    assert all(f"slow[{n}]\nresult {n}" in ctx.prompts[1] for n in range(4))
+    assert all(f"slow[{n}] (#E{n + 1}) gave: result {n}" in ctx.prompts[1] for n in range(4))
 
 
 async def test_slot_1_is_not_put_into_slot_10_or_into_a_result():
