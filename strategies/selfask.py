@@ -15,7 +15,7 @@ from strategies.parts.labels import Field, Labels
 from strategies.parts.lookup import Finding, look_up
 from strategies.parts.prompts import DATA_ONLY, example, is_chinese, posed, prompt
 from strategies.parts.support import Support
-from strategies.parts.survey import survey
+from strategies.parts.survey import named_in, survey
 from strategies.records import Answer, Message, Passage, Step
 
 MAX_FOLLOW_UPS = 6
@@ -29,6 +29,7 @@ one fact and names its subject in full. Look up every fact, even one that you kn
 or "So the final answer is:" and the answer. Keep these labels, and write the rest in the language of the question. \
 {DATA_ONLY}"""
 
+# Of one, two and no steps, and of several wordings: a small model copies the nearest example's shape.
 EXAMPLES = [
     *example(
         "Question: Say thank you in French.",
@@ -43,20 +44,42 @@ EXAMPLES = [
         "So the final answer is: 90 billion yen.",
     ),
     *example(
-        "Question: Which is longer, the Loire or the Ebro?",
-        "Are follow up questions needed here: Yes.\nFollow up: How long is the Loire?",
-        "Intermediate answer: It is 1,006 km long.",
-        "Follow up: How long is the Ebro?",
-        "Intermediate answer: It is 930 km long.",
-        "So the final answer is: The Loire.",
+        "Question: Which Danish company makes Duplo?",
+        "Are follow up questions needed here: Yes.\nFollow up: Which company makes Duplo?",
+        "Intermediate answer: The Lego Group makes it.",
+        "So the final answer is: The Lego Group.",
     ),
     *example(
-        "Question: In which city was the architect of the Sydney Opera House born?",
-        "Are follow up questions needed here: Yes.\nFollow up: Who was the architect of the Sydney Opera House?",
+        "Question: Are Tove Jansson and Italo Calvino from the same country?",
+        "Are follow up questions needed here: Yes.\nFollow up: Which country is Tove Jansson from?",
+        "Intermediate answer: She was Finnish.",
+        "Follow up: Which country is Italo Calvino from?",
+        "Intermediate answer: He was Italian.",
+        "So the final answer is: No.",
+    ),
+    *example(
+        "Question: Which opened first, the Prado or the Rijksmuseum?",
+        "Are follow up questions needed here: Yes.\nFollow up: When did the Prado open?",
+        "Intermediate answer: It opened in 1819.",
+        "Follow up: When did the Rijksmuseum open?",
+        "Intermediate answer: It opened in 1800.",
+        "So the final answer is: The Rijksmuseum.",
+    ),
+    *example(
+        "Question: The Sydney Opera House was designed by an architect who was born in which city?",
+        "Are follow up questions needed here: Yes.\nFollow up: Who designed the Sydney Opera House?",
         "Intermediate answer: It was designed by Jørn Utzon.",
         "Follow up: In which city was Jørn Utzon born?",
         "Intermediate answer: He was born in Copenhagen.",
         "So the final answer is: Copenhagen.",
+    ),
+    *example(
+        "Question: How long is the river that flows through the town where Goya went to school?",
+        "Are follow up questions needed here: Yes.\nFollow up: Where did Goya go to school?",
+        "Intermediate answer: He went to school in Zaragoza.",
+        "Follow up: Which river flows through Zaragoza?",
+        "Intermediate answer: The Ebro, which is 930 km long.",
+        "So the final answer is: 930 km.",
     ),
 ]
 
@@ -126,7 +149,7 @@ async def run(question: str, ctx: Context) -> Answer:
     if draft and not findings and not linked:
         return Answer(draft, fallback=move.name == "plain")
     overall = ctx.rank(question, linked) or await _survey(question, list(findings), ctx)
-    if passages := best_passages(overall, list(findings.values())):
+    if passages := best_passages(question, overall, list(findings.values())):
         answer = await answer_from(question, passages, ctx)
     else:
         answer = Answer(draft) if draft else await conclude(question, ctx)
@@ -138,12 +161,14 @@ async def run(question: str, ctx: Context) -> Answer:
     return replace(answer, partial=bool(follow_up), fallback=not (findings or draft), unverified=doubtful)
 
 
-def best_passages(overall: list[Passage], findings: list[Finding]) -> list[Passage]:
-    """All that supported a step, and the best for the whole question."""
+def best_passages(question: str, overall: list[Passage], findings: list[Finding]) -> list[Passage]:
+    """The best for the whole question, those that it or they name, and all that supported a step."""
     supporting = [finding.support.passage for finding in findings if finding.support]
-    read = [passage for finding in findings for passage in finding.passages]
-    certain = dict.fromkeys([*overall[:3], *supporting])
-    return list(dict.fromkeys([*certain, *overall, *read]))[: max(FINAL_PASSAGES, len(certain))]
+    found = list(dict.fromkeys([*overall, *(passage for finding in findings for passage in finding.passages)]))
+    first = [*overall[:2], *named_in(question, found)]
+    second = named_in(" ".join(passage.text for passage in first), found)
+    certain = dict.fromkeys([*list(dict.fromkeys([*first, *second]))[:FINAL_PASSAGES], *supporting])
+    return list(dict.fromkeys([*certain, *found]))[: max(FINAL_PASSAGES, len(certain))]
 
 
 async def _survey(question: str, follow_ups: list[str], ctx: Context) -> list[Passage]:

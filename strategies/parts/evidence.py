@@ -23,6 +23,12 @@ EXAMPLES = example(
     "Passages:\n[1] Korda: The band formed in 1988.\n[2] Lumen: The band formed in 1971.\n\n"
     "Question: Which band formed first, Korda or Lumen?",
     "Lumen formed first, in 1971. [1][2]",
+    "Passages:\n[1] Korda: It is a Polish band.\n[2] Lumen: It is a band from Chile.\n\n"
+    "Question: Are Korda and Lumen from the same country?",
+    "No, Korda is from Poland and Lumen from Chile. [1][2]",
+    "Passages:\n[1] Salt Road: The novel is by Edda Ruiz.\n[2] Low Tide: Ruiz wrote this play, staged by Omar Lind.\n\n"
+    "Question: The author of Salt Road wrote a play that was staged by whom?",
+    "Her play Low Tide was staged by Omar Lind. [1][2]",
 )
 
 _LINK = re.compile(r"https?://[^\s<>\"，。？！）]+")

@@ -1,7 +1,7 @@
 """Searches for a whole question, and follows the best result one hop further. It calls no model."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 from strategies.context import Context
 from strategies.parts.support import words
@@ -20,18 +20,23 @@ async def survey(question: str, ctx: Context) -> list[Passage]:
     if not first or not (query := _bridge_query(question, first[0])):
         return first
     further = [passage for passage in (await ctx.use("search", query)).passages if passage.source != first[0].source]
-    second = named_first(first[0].text, further)
+    second = named_first(f"{question} {first[0].text}", further)
     return list(dict.fromkeys([*first[:2], *second[:2], *first, *second]))
 
 
 def named_first(text: str, passages: Iterable[Passage]) -> list[Passage]:
     """The engine's order, which knows more than we do, except that pages about what the text names lead."""
+    named = named_in(text, passages := list(passages))
+    return sorted(passages, key=lambda passage: passage not in named)
 
-    def is_named(passage: Passage) -> bool:
-        subject = _QUALIFIER.split(passage.source.title)[0]
-        return bool(subject and re.search(rf"(?<![a-z]){re.escape(subject)}(?![a-z])", text, re.I))
 
-    return sorted(passages, key=lambda passage: not is_named(passage))
+def named_in(text: str, passages: Sequence[Passage]) -> list[Passage]:
+    """Those whose title's subject stands in the text, and not just inside another's: "York" in "New York"."""
+    subjects = [_QUALIFIER.split(passage.source.title)[0].casefold() for passage in passages]
+    if not (longest_first := sorted(filter(None, set(subjects)), key=len, reverse=True)):
+        return []
+    found = re.findall(rf"(?<![a-z])(?:{'|'.join(map(re.escape, longest_first))})(?![a-z])", text.casefold())
+    return [passage for passage, subject in zip(passages, subjects, strict=True) if subject in found]
 
 
 def _bridge_query(question: str, best: Passage) -> str:
