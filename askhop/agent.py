@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
 from askhop import runner
@@ -82,12 +82,14 @@ class Agent:
             async with self._quarantine if turn.attempts >= 2 else nullcontext():
                 result = await self._attempt(turn, sink)
         async with self.database.write() as db:
+            # Meanwhile its group may have moved, a fact in it been forgotten, or another process have stopped it.
+            stored = await turns.get(db, turn.id)
+            if not stored or stored.status == "stopped":
+                return Result("stopped", turn.strategy)
             await turns.change(db, turn.id, **result.as_data())
-            # Read again: meanwhile its group may have moved, or a fact in it may have been forgotten.
-            if stored := await turns.get(db, turn.id):
-                await index.add(db, [index.entry_of(stored)])
-                if stored.withheld or stored.error:
-                    await index.withhold(db, "turn", [turn.id])
+            await index.add(db, [index.entry_of(replace(stored, answer=result.answer))])
+            if stored.withheld or result.error:
+                await index.withhold(db, "turn", [turn.id])
             for replaced in [] if result.error else turn.options.get("replaces", []):
                 await turns.change(db, replaced, superseded=True)
         return result

@@ -1,4 +1,4 @@
-"""What /health and `askhop doctor` know about whether the bot can do its work."""
+"""What /health knows about whether the bot can do its work."""
 
 import asyncio
 import time
@@ -43,14 +43,7 @@ class Health:
 
     async def _write(self) -> str:
         try:
-            await try_writing(self._database)
+            await self._database.try_writing()
         except StorageError:
             return "unwritable"
         return "ok"
-
-
-async def try_writing(database: Database) -> None:
-    """Change nothing, yet write a page, since only a real write finds a full disk."""
-    async with database.write() as db:
-        version = (await db.exec_driver_sql("PRAGMA user_version")).scalar_one()
-        await db.exec_driver_sql(f"PRAGMA user_version = {version:d}")

@@ -26,5 +26,7 @@ def start_logging(level: str) -> None:
     # Below ERROR, libraries log URLs, queries and whole messages. The level applies to our packages alone.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.captureWarnings(True)
+    # It logs a traceback for each error page of a gateway, which we report in a line.
+    logging.getLogger("telegram").setLevel(logging.CRITICAL)
     for package in ("askhop", "bot", "memory"):
         logging.getLogger(package).setLevel(level.upper())

@@ -5,6 +5,7 @@ import json
 import os
 import re
 import tomllib
+from contextlib import suppress
 from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
@@ -33,6 +34,14 @@ def _url(value: str) -> str:
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(Catalogue()("setting.url"))
     return value.strip().rstrip("/")
+
+
+def _postgres_url(value: str) -> str:
+    with suppress(ValueError):  # Its message would quote a part of the password.
+        parts = urlsplit(value := value.strip())
+        if not value or (parts.scheme.partition("+")[0] in ("postgresql", "postgres") and parts.port != 0):
+            return value
+    raise ValueError(Catalogue()("setting.database_url"))
 
 
 def _user(value: object) -> str:
@@ -161,6 +170,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ASKHOP_", env_nested_delimiter="__", extra="forbid")
 
     data_dir: Path = Path("data")
+    database_url: Annotated[str, AfterValidator(_postgres_url)] = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     telegram: TelegramSettings = TelegramSettings()
     model: ModelSettings = ModelSettings()

@@ -23,9 +23,10 @@ from tempfile import TemporaryDirectory
 from sqlalchemy import func, insert, select
 
 from memory import index, schema, turns, vectors
-from memory.database import FILE_NAME, Connection, Database, open_database
+from memory.database import Connection, Database
 from memory.recall import recall
 from memory.search import search
+from memory.sqlite import FILE_NAME, open_sqlite
 from memory.terms import STOP_WORDS
 
 ASKER, PEOPLE, SITTING, BATCH = "user:0", 10, 10, 5000
@@ -60,7 +61,7 @@ async def sitting(db: Connection, rng: random.Random, scope: str, at: float) -> 
 async def fill(folder: Path, count: int) -> None:
     """Store the asker's turns."""
     rng = random.Random(1)
-    async with open_database(folder) as database, database.write() as db:
+    async with open_sqlite(folder) as database, database.write() as db:
         for first in range(0, count, BATCH):
             stored = []
             for number in range(first, min(first + BATCH, count), SITTING):
@@ -105,9 +106,9 @@ async def run(folder: Path, count: int) -> None:
     if not (folder / FILE_NAME).exists():
         with TemporaryDirectory() as source:
             await fill(Path(source), count // PEOPLE)
-            async with open_database(folder):
+            async with open_sqlite(folder):
                 multiply(Path(source, FILE_NAME), folder / FILE_NAME)
-    async with open_database(folder) as database:
+    async with open_sqlite(folder) as database:
         async with database.read() as db:
             count = await db.scalar(select(func.count()).select_from(schema.turns))
             asked = (await db.scalars(select(schema.turns.c.question).filter_by(scope=ASKER))).all()

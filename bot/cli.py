@@ -51,6 +51,14 @@ def run(ctx: typer.Context) -> None:
 
 
 @app.command()
+def worker(ctx: typer.Context) -> None:
+    """Take turns from a running bot's queue. It needs database_url."""
+    from bot.telegram.app import run_worker
+
+    execute(ctx, run_worker, needs="worker")
+
+
+@app.command()
 def chat(ctx: typer.Context, strategy: StrategyName = None) -> None:
     """Chat in the terminal. It needs no Telegram token."""
     from bot.terminal.chat import run_chat
@@ -141,6 +149,14 @@ def backup(
     execute(ctx, lambda settings: backup(settings, file, as_json))
 
 
+@app.command()
+def move_to_postgres(ctx: typer.Context, as_json: AsJson = False) -> None:
+    """Copy the SQLite database, whole, to the empty Postgres at database_url."""
+    from bot.terminal.history import move
+
+    execute(ctx, lambda settings: move(settings, as_json))
+
+
 @evaluate.command("qa")
 def eval_qa(
     ctx: typer.Context,
@@ -173,7 +189,7 @@ def eval_recall(ctx: typer.Context, file: Path, as_json: AsJson = False) -> None
 def execute(
     ctx: typer.Context,
     command: Callable[["Settings"], Coroutine[Any, Any, int | None]],
-    needs: Literal["nothing", "model", "bot"] = "nothing",
+    needs: Literal["nothing", "model", "bot", "worker"] = "nothing",
 ) -> None:
     """Load the settings, see to what the command needs, and run it. A Failure ends it in one line."""
     import asyncio
@@ -187,14 +203,16 @@ def execute(
     try:
         settings = load_settings(ctx.obj)
         tidy_proxies()
-        if needs != "nothing" and in_terminal():
+        if needs == "worker" and not settings.database_url:
+            raise Failure("no_database_url")
+        if needs in ("model", "bot") and in_terminal():
             from bot.terminal.setup import set_up
 
             settings = set_up(ctx.obj, settings, telegram=needs == "bot")
-        elif needs == "bot" and not secret("TELEGRAM_BOT_TOKEN"):
+        elif needs in ("bot", "worker") and not secret("TELEGRAM_BOT_TOKEN"):
             raise Failure("no_token")  # Before a local model takes minutes to load.
         # In the terminal, a log line would only repeat what the screen says.
-        is_service = needs == "bot" and secret("TELEGRAM_BOT_TOKEN")
+        is_service = needs in ("bot", "worker") and secret("TELEGRAM_BOT_TOKEN")
         start_logging(settings.log_level if is_service or settings.log_level == "debug" else "error")
         with ExitStack() as stack:
             for model in local_models(settings) if needs != "nothing" else []:

@@ -1,99 +1,71 @@
-"""Opens the database, brings it up to date, and hands out transactions."""
+"""What the rest of askhop knows of its database, whether that is SQLite or Postgres."""
 
 import asyncio
 import json
-from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any
 
-from sqlalchemy import URL, event
-from sqlalchemy.exc import DBAPIError, IntegrityError, ProgrammingError
+from sqlalchemy import URL
+from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
-from memory.migrations import NewerFormat, migrate
-
 Connection = AsyncConnection
-
-FILE_NAME = "askhop.db"
 
 
 class StorageError(Exception):
     """The database is locked, full, damaged or out of reach. The message says which."""
 
 
-class Database:
-    def __init__(self, file: Path) -> None:
-        self.file = file
+class Database(ABC):
+    """It has one writer at a time, across all processes. So a transaction may read and then write without a race."""
+
+    TAKE_WRITE_LOCK: str
+
+    def __init__(self, url: URL, **connect_args: Any) -> None:
         self.engine = create_async_engine(
-            URL.create("sqlite+aiosqlite", database=str(file)),
-            # We begin transactions ourselves, and keep people's text out of error messages.
-            connect_args={"isolation_level": None, "timeout": 10},
-            hide_parameters=True,
+            url,
+            connect_args=connect_args,
+            hide_parameters=True,  # Keeps people's text out of error messages.
             json_serializer=partial(json.dumps, ensure_ascii=False),
             max_overflow=0,
             pool_timeout=None,
         )
-        event.listen(self.engine.sync_engine, "connect", _configure)
-        # SQLite has one writer. A queue here is fair, while its own busy loop is not.
+        # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
         self._writer = asyncio.Lock()
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Connection]:
-        with _explained():
+        try:
             async with self.engine.connect() as db:
                 yield db
+        except (DataError, IntegrityError, ProgrammingError):
+            raise  # These are our own bugs, and waiting will not cure them.
+        except DBAPIError as error:
+            raise StorageError(str(error.orig).partition("\n")[0]) from None
 
     @asynccontextmanager
     async def write(self) -> AsyncIterator[Connection]:
         """A transaction, on disk when the block ends. Await nothing slow inside: other writers wait."""
         async with self._writer, self.read() as db:
-            await db.exec_driver_sql("BEGIN IMMEDIATE")
+            await db.exec_driver_sql(self.TAKE_WRITE_LOCK)
             yield db
             await db.commit()
 
+    async def aclose(self) -> None:
+        await self.engine.dispose()
+
+    @abstractmethod
+    async def try_writing(self) -> None:
+        """Change nothing, yet write, since only a real write finds a full disk."""
+
+    @abstractmethod
     async def scrub(self) -> None:
-        """Rewrite the file and empty its log, so that nothing deleted can be read from the disk."""
-        async with self._writer, self.read() as db:
-            await db.exec_driver_sql("VACUUM")
-            busy, *_ = (await db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).one()
-        if busy:
-            raise StorageError("another program is reading it")
+        """Leave as little as can be of what was deleted."""
 
-    async def copy(self, file: Path) -> None:
-        """A consistent copy in one file, while others read and write."""
-        async with self.read() as db:
-            await db.exec_driver_sql("VACUUM INTO ?", (str(file),))
-
-
-@asynccontextmanager
-async def open_database(folder: Path) -> AsyncIterator[Database]:
-    database = Database(folder / FILE_NAME)
-    try:
-        try:
-            await asyncio.to_thread(folder.mkdir, mode=0o700, parents=True, exist_ok=True)
-            async with database.write() as db:
-                await db.run_sync(migrate)
-        except (OSError, NewerFormat) as error:
-            raise StorageError(str(error)) from None
-        yield database
-    finally:
-        await database.engine.dispose()
-
-
-def _configure(connection: Any, _: object) -> None:
-    cursor = connection.cursor()
-    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
-        cursor.execute(f"PRAGMA {pragma}")
-    cursor.close()
-
-
-@contextmanager
-def _explained() -> Iterator[None]:
-    try:
-        yield
-    except (IntegrityError, ProgrammingError):
-        raise  # These are our own bugs, and waiting will not cure them.
-    except DBAPIError as error:
-        raise StorageError(str(error.orig)) from None
+    @abstractmethod
+    async def back_up(self, file: Path) -> None:
+        """Make a consistent copy as one SQLite file, while others read and write."""

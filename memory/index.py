@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import (
+    JSON,
     Boolean,
     Column,
     ColumnElement,
@@ -24,6 +25,7 @@ from sqlalchemy import (
     delete,
     func,
     insert,
+    literal,
     select,
     true,
     update,
@@ -211,8 +213,10 @@ def _analysed(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
 
 async def _post(db: Connection, bags: dict[int, Counter[str]]) -> None:
     """One statement unpacks the terms and writes them in key order, which is several times faster than row by row."""
-    bag = func.json_each(await asyncio.to_thread(json.dumps, bags)).table_valued("key", "value")
-    term = func.json_each(bag.c.value).table_valued("key", "value")
+    packed = literal(await asyncio.to_thread(json.dumps, bags))
+    on_sqlite = db.dialect.name == "sqlite"
+    bag = func.json_each(packed if on_sqlite else cast(packed, JSON)).table_valued("key", "value")
+    term = (func.json_each if on_sqlite else func.json_each_text)(bag.c.value).table_valued("key", "value")
     columns = entries.c.scope_id, term.c.key, entries.c.id, cast(term.c.value, Integer), entries.c.length
     held = select(*columns).select_from(bag).join(entries, entries.c.id == cast(bag.c.key, Integer)).join(term, true())
     await db.execute(insert(postings).from_select(list(postings.c), held.order_by(term.c.key, entries.c.id)))

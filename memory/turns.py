@@ -122,6 +122,10 @@ async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
     return await fetch(db, query if place is None else query.where(turns.c.place == place))
 
 
+async def still_open(db: Connection, turn_ids: list[int]) -> set[int]:
+    return set(await db.scalars(select(turns.c.id).where(turns.c.id.in_(turn_ids), ~turns.c.delivered)))
+
+
 async def with_reruns(db: Connection, scope: str, turn_ids: Collection[int]) -> list[int]:
     """These turns and those that asked them again, which hold copies of their question and quote."""
     rows = await db.execute(select(turns.c.id, turns.c.options).filter_by(scope=scope))

@@ -48,7 +48,9 @@ async def nearest(db: Connection, scope: str, vector: Vector, limit: int) -> dic
     # Joined by the database, since a row for each vector takes longer to fetch than to compare.
     joined = select(
         func.aggregate_strings(cast(vectors.c.entry_id, Text), " "),
-        cast(func.aggregate_strings(vectors.c.vector, ""), LargeBinary),
+        cast(func.aggregate_strings(vectors.c.vector, ""), LargeBinary)
+        if db.dialect.name == "sqlite"
+        else func.string_agg(vectors.c.vector, b""),
     )
     ids, packed = (await db.execute(joined.where(vectors.c.scope_id.in_(scope_ids(scope)), *comparable))).one()
     if not ids:

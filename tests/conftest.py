@@ -1,14 +1,17 @@
 import json
 import os
+import uuid
 from contextlib import AsyncExitStack
+from urllib.parse import urlsplit
 
+import psycopg
 import pytest
 from hypothesis import settings as hypothesis_settings
 
 from askhop.agent import open_agent
-from askhop.settings import load_settings
-from memory.database import open_database
-from tests.servers.loopback import serve
+from askhop.settings import Settings, load_settings
+from askhop.storage import open_storage
+from tests.servers.loopback import Host
 from tests.servers.model import ModelServer
 from tests.servers.search import SearchServer
 from tests.servers.telegram import TOKEN, TelegramServer
@@ -24,13 +27,15 @@ PAGES = [
 
 
 @pytest.fixture(autouse=True)
-def clean_environment(monkeypatch, tmp_path):
+def clean_environment(monkeypatch, tmp_path, database_url):
     """No test sees the developer's keys, proxies or settings, or leaves any behind."""
     saved = dict(os.environ)
     for name in saved:
         if name.startswith(("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_")) or "proxy" in name.lower():
             del os.environ[name]
     os.environ.update(LC_ALL="C.UTF-8", XDG_CONFIG_HOME=str(tmp_path / "xdg"), XDG_DATA_HOME=str(tmp_path / "xdg"))
+    if database_url:
+        os.environ["ASKHOP_DATABASE_URL"] = database_url
     monkeypatch.chdir(tmp_path)
     yield
     monkeypatch.undo()
@@ -44,7 +49,7 @@ class World:
     def __init__(self, folder):
         self.folder, self.file = folder, folder / "config.toml"
         self.telegram, self.model, self.search = TelegramServer(), ModelServer(), SearchServer(PAGES)
-        self.sections = {}
+        self.sections, self.hosts = {}, {}
 
     def configure(self, **sections):
         for name, values in sections.items():
@@ -62,12 +67,34 @@ class World:
         return await self.telegram.until(predicate, timeout)
 
 
+on_postgres = pytest.mark.parametrize(
+    "database_url", [pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True
+)
+on_both = pytest.mark.parametrize(
+    "database_url", ["sqlite", pytest.param("postgres", marks=pytest.mark.postgres)], indirect=True
+)
+
+
+@pytest.fixture
+def database_url(request):
+    """Empty, which means SQLite, unless the test is marked with one of the two above."""
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield ""
+        return
+    server, name = os.environ["TEST_POSTGRES_URL"], f"askhop_test_{uuid.uuid4().hex}"
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"CREATE DATABASE {name}")
+    yield urlsplit(server)._replace(path=f"/{name}").geturl()
+    with psycopg.connect(server, autocommit=True) as admin:
+        admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
 @pytest.fixture
 async def world(tmp_path):
     world = World(tmp_path)
     async with AsyncExitStack() as stack:
-        servers = world.telegram, world.model, world.search
-        telegram, model, search = [await stack.enter_async_context(serve(server.app)) for server in servers]
+        world.hosts = {name: Host(getattr(world, name).app) for name in ("telegram", "model", "search")}
+        telegram, model, search = [await stack.enter_async_context(host) for host in world.hosts.values()]
         os.environ["TELEGRAM_BOT_TOKEN"] = TOKEN
         world.configure(
             telegram={
@@ -88,5 +115,5 @@ async def world(tmp_path):
 
 @pytest.fixture
 async def database(tmp_path):
-    async with open_database(tmp_path / "data") as database:
+    async with open_storage(Settings(data_dir=tmp_path / "data")) as database:
         yield database

@@ -117,7 +117,7 @@ async def open_evaluation(
         raise Failure("folder", folder=folder, cause=say("eval.changed", what=what))
     # No fallback model and no daily limit may stand in for the model under test.
     alone = {"memory": MemorySettings(automatic=False), "models": {}, "limits": LimitSettings()}
-    settings = settings.model_copy(update={"data_dir": work, **alone})
+    settings = settings.model_copy(update={"data_dir": work, "database_url": "", **alone})
     model = RecordedModel(settings.model, settings.key_variable(settings.model.base_url))
     async with model.client, open_agent(settings) as real:
         extensions = replace(real.extensions, strategies=real.strategies | {BASELINE.name: BASELINE})

@@ -13,8 +13,9 @@ from askhop.catalogue import Failure
 from askhop.models.embeddings import Embedder, open_embedder
 from askhop.settings import Settings, read_text
 from memory import index, turns
-from memory.database import Database, open_database
+from memory.database import Database
 from memory.recall import recall
+from memory.sqlite import open_sqlite
 
 RETURNED = 10
 
@@ -60,7 +61,7 @@ async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
     shares: dict[str, list[float]] = defaultdict(list)
     short = 0
     with TemporaryDirectory() as folder:
-        async with open_database(Path(folder)) as database, open_embedder(settings) as embedder:
+        async with open_sqlite(Path(folder)) as database, open_embedder(settings) as embedder:
             for number, dialogue in enumerate(dialogues):
                 answers = await _ask(database, embedder, f"group:{number}", dialogue)
                 for probe, found in zip(dialogue.questions, answers, strict=True):

@@ -1,17 +1,17 @@
-"""Runs turns side by side, and those of one place in order."""
+"""The queue for one process: asyncio tasks, and a lock for each place."""
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Iterable
 from weakref import WeakValueDictionary
+
+from askhop.queues import Work
 
 log = logging.getLogger(__name__)
 
 
-class Queue:
-    """It holds only ids: the turns are in the database, and a start submits the unfinished ones again."""
-
-    def __init__(self, work: Callable[[int], Awaitable[None]]) -> None:
+class LocalQueue:
+    def __init__(self, work: Work) -> None:
         self._work = work
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
@@ -26,7 +26,7 @@ class Queue:
             if task := self._tasks.get(turn_id):
                 task.cancel()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         self.cancel(self._tasks)
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 

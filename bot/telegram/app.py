@@ -1,11 +1,12 @@
-"""`askhop run`: starts the parts of the bot, and stops them cleanly."""
+"""`askhop run` and `askhop worker`: starts the parts of the bot, and stops them cleanly."""
 
 import asyncio
 import logging
 import signal
-from contextlib import AsyncExitStack, suppress
+from collections.abc import Coroutine
+from contextlib import AsyncExitStack, aclosing, suppress
+from typing import Any
 
-from filelock import FileLock, Timeout
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
 from telegram.request import HTTPXRequest
@@ -13,51 +14,39 @@ from telegram.request import HTTPXRequest
 from askhop.agent import Agent, open_agent
 from askhop.catalogue import Catalogue, Failure, languages
 from askhop.health import Health
-from askhop.queue import Queue
+from askhop.queues import Queue
+from askhop.queues.local import LocalQueue
 from askhop.settings import Settings, secret
-from askhop.storage import prune
+from askhop.storage import only_copy, prune
 from bot.telegram.access import owner_invitation
 from bot.telegram.commands.registry import COMMANDS, menu
 from bot.telegram.intake import Intake
-from bot.telegram.pacing import Pacer
+from bot.telegram.pacing import Pacer, SharedPacer
 from bot.telegram.polling import poll
 from bot.telegram.webhook import Webhook
 from bot.telegram.worker import Worker
 from memory import turns
 from memory.database import StorageError
+from memory.sqlite import Sqlite
 from strategies.parts.prompts import clip
 
 log = logging.getLogger(__name__)
 
 
 async def run_bot(settings: Settings) -> None:
-    """Serve until SIGTERM or Ctrl-C. Unfinished turns stay stored, and the next start takes them up."""
-    serving = asyncio.create_task(serve(settings))
-    with suppress(NotImplementedError):  # Windows
-        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
-    with suppress(asyncio.CancelledError):
-        await serving
-    log.info("Stopped")
+    await _until_stopped(serve(settings))
+
+
+async def run_worker(settings: Settings) -> None:
+    await _until_stopped(_work(settings))
 
 
 async def serve(settings: Settings) -> None:
+    """Take in updates, and work on turns as well."""
     async with AsyncExitStack() as stack:
-        bot = make_bot(settings)
-        agent = await stack.enter_async_context(open_agent(settings))
-        try:
-            # Two bots on one database would both take up its unfinished turns.
-            stack.enter_context(FileLock(settings.data_dir / "askhop.lock", timeout=0))
-        except Timeout:
-            raise Failure("second_copy", folder=settings.data_dir) from None
-        if taken := COMMANDS.keys() & agent.strategies.keys():
-            raise Failure("extension_name", name=taken.pop())
-        stack.push_async_callback(bot.shutdown)
-
-        pacer = Pacer(settings.telegram)
-        queue = Queue(Worker(agent, bot, pacer).work)
-        intake = Intake(agent, bot, pacer, queue)
-        stack.push_async_callback(agent.background.aclose)
-        stack.push_async_callback(queue.close)
+        worker, queue = await _start_working(settings, stack)
+        agent, bot = worker.agent, worker.bot
+        intake = Intake(agent, bot, worker.pacer, queue)
         # Long enough for one poll to time out and the next to come back.
         health = Health(agent.database, patience=3 * settings.telegram.poll_seconds)
         webhook = Webhook(settings, bot, intake.receive) if settings.telegram.webhook_url else None
@@ -76,11 +65,52 @@ async def serve(settings: Settings) -> None:
         if code := await owner_invitation(agent):
             print(say("start.claim", link=f"{bot.link}?start={code}"), flush=True)
         agent.background.start(_housekeeping(bot, agent))
-        if webhook:
-            await webhook.run(health.beat)
-        else:
+
+        def beat() -> None:
             health.beat()
-            await poll(bot, intake.receive, settings.telegram.poll_seconds, health.beat)
+            worker.caught_up.set()
+
+        await (webhook.run(beat) if webhook else poll(bot, intake.receive, settings.telegram.poll_seconds, beat))
+
+
+async def _work(settings: Settings) -> None:
+    async with AsyncExitStack() as stack:
+        worker, _ = await _start_working(settings, stack)
+        worker.caught_up.set()
+        print(Catalogue()("start.working", link=worker.bot.link), flush=True)
+        await asyncio.Event().wait()
+
+
+async def _start_working(settings: Settings, stack: AsyncExitStack) -> tuple[Worker, Queue]:
+    bot = make_bot(settings)
+    agent = await stack.enter_async_context(open_agent(settings))
+    if taken := COMMANDS.keys() & agent.strategies.keys():
+        raise Failure("extension_name", name=taken.pop())
+    stack.push_async_callback(bot.shutdown)
+    stack.push_async_callback(agent.background.aclose)
+    if isinstance(agent.database, Sqlite):
+        stack.enter_context(only_copy(settings))
+        worker = Worker(agent, bot, Pacer(settings.telegram))
+        return worker, await stack.enter_async_context(aclosing(LocalQueue(worker.work)))
+
+    from askhop.queues.shared import open_shared_queue
+    from memory.postgres import Postgres
+
+    assert isinstance(agent.database, Postgres)
+    worker = Worker(agent, bot, SharedPacer(settings.telegram, agent.database))
+    # Turns start to come at once, and a wrong token must not get as far as taking one.
+    await _connect(bot, polling=False)
+    return worker, await stack.enter_async_context(open_shared_queue(worker.work, agent.database))
+
+
+async def _until_stopped(service: Coroutine[Any, Any, None]) -> None:
+    """By SIGTERM or Ctrl-C. Unfinished turns stay stored, for the next start or another worker."""
+    serving = asyncio.create_task(service)
+    with suppress(NotImplementedError):  # Windows
+        asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
+    with suppress(asyncio.CancelledError):
+        await serving
+    log.info("Stopped")
 
 
 def make_bot(settings: Settings) -> Bot:

@@ -10,7 +10,7 @@ from telegram import Bot, Update
 from telegram.error import TelegramError
 
 from askhop.agent import Agent
-from askhop.queue import Queue
+from askhop.queues import Queue
 from bot.slash import Slash
 from bot.telegram import access, parts
 from bot.telegram.chat import Chat, ChatGone

@@ -1,11 +1,19 @@
 """Keeps within Telegram's rate limits, at the moment of sending."""
 
 import asyncio
+import uuid
 from collections.abc import AsyncIterator
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from askhop.settings import TelegramSettings
+from memory import cluster
+from memory.cluster import Limit
+from memory.database import StorageError
+
+if TYPE_CHECKING:
+    from memory.postgres import Postgres
 
 
 class Window:
@@ -89,3 +97,35 @@ class Pacer:
 
     def _window(self, kind: str, chat: int, count: int, seconds: float) -> Window:
         return self._windows.setdefault((kind, chat), Window(count, seconds))
+
+
+class SharedPacer(Pacer):
+    """For several processes on one token. Each send also takes its places in the database."""
+
+    def __init__(self, settings: TelegramSettings, database: "Postgres") -> None:
+        super().__init__(settings)
+        self._per_second, self._database = settings.sends_per_second, database
+
+    @asynccontextmanager
+    async def sending(self, chat: int) -> AsyncIterator[None]:
+        limits = [Limit("all", self._per_second, 1), Limit(f"chat {chat}", 1, self.interval)]
+        limits += [Limit(f"group {chat}", self._group_limit, 60)] if chat < 0 else []
+        holder = uuid.uuid4().hex
+        async with super().sending(chat):
+            # While the database is away, this process's own limits are the best that we have.
+            with suppress(StorageError):
+                await self._lease(holder, limits)
+            try:
+                yield
+            finally:
+                with suppress(StorageError):
+                    async with self._database.write_aside() as db:
+                        await cluster.release(db, holder)
+
+    async def _lease(self, holder: str, limits: list[Limit]) -> None:
+        while True:
+            async with self._database.write_aside() as db:
+                wait = await cluster.lease(db, holder, limits)
+            if not wait:
+                return
+            await asyncio.sleep(wait)

@@ -20,20 +20,21 @@ async def poll(
     bot: Bot, receive: Callable[[RawUpdate], Awaitable[None]], seconds: int, beat: Callable[[], None]
 ) -> None:
     warnings.filterwarnings("ignore", "Please use 'Bot.get_updates'")
-    offset, delay = None, 0.0
+    # The first poll does not wait, so that we soon know that updates flow.
+    offset, delay, wait = None, 0.0, 0
     while True:
         await asyncio.sleep(delay)
         delay = min(delay * 2 or 0.5, 10)
         try:
             # A half-open connection never answers, so there is a deadline beyond the long poll's own.
             async with asyncio.timeout(seconds + min(seconds, 10)):
-                updates = await _get_updates(bot, offset, seconds)
+                updates = await _get_updates(bot, offset, wait)
             # Telegram may number updates afresh after a silent week, so a spent offset is not kept.
             offset = None
             for update in updates:
                 await receive(update)
                 offset = update["update_id"] + 1
-            delay = 0
+            delay, wait = 0, seconds
             beat()
         except (InvalidToken, EndPointNotFound):
             raise Failure("bad_token") from None

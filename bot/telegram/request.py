@@ -8,7 +8,7 @@ from zoneinfo import ZoneInfo
 
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue
-from askhop.queue import Queue
+from askhop.queues import Queue
 from askhop.settings import Display
 from bot.telegram.chat import Button, Chat, Keyboard, Post, posts
 from bot.telegram.incoming import Incoming

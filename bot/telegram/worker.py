@@ -3,7 +3,7 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import asdict, dataclass, replace
+from dataclasses import asdict, dataclass, field, replace
 
 from telegram import Bot
 from telegram.error import TelegramError
@@ -26,18 +26,19 @@ from memory.turns import Turn
 
 log = logging.getLogger(__name__)
 
-STORAGE_RETRY_SECONDS = 2
-
 
 @dataclass(frozen=True)
 class Worker:
     agent: Agent
     bot: Bot
     pacer: Pacer
+    caught_up: asyncio.Event = field(default_factory=asyncio.Event)
+    """Set once updates flow. Before that, the rest of a question may still be waiting at Telegram."""
 
     async def work(self, turn_id: int) -> None:
         # Kept across tries: when the disk is full, the database cannot note what was posted.
         posted: dict[Slot, int] = {}
+        delay = 1
         while True:
             try:
                 if turn := await self._whole_turn(turn_id):
@@ -45,7 +46,9 @@ class Worker:
                 return
             except StorageError as error:
                 log.error("Turn %d waits for the database: %s", turn_id, error)
-            await asyncio.sleep(STORAGE_RETRY_SECONDS)
+            # A try may pay for a call and then fail to store it, so tries grow rare.
+            await asyncio.sleep(delay)
+            delay = min(delay * 2, 30)
 
     async def _whole_turn(self, turn_id: int) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
@@ -63,6 +66,7 @@ class Worker:
                     await turns.change(db, turn_id, origin=turn.origin)
                     return turn
             waited_on = turn
+            await self.caught_up.wait()
             await asyncio.sleep(WAIT_SECONDS)
 
     async def _finish(self, turn: Turn, posted: dict[Slot, int]) -> None:
@@ -94,11 +98,14 @@ class Worker:
         style = Style(origin.display, self.agent.settings.telegram.drafts, say)
         display = Display(chat, style, origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
-            tasks.create_task(display.deliver())
+            delivery = tasks.create_task(display.deliver())
             animation = tasks.create_task(display.animate())
             turn = await read_attachments(self.agent, self.bot, turn)
             result = await self.agent.answer(turn, display)
             animation.cancel()
+            if result.status == "stopped":
+                delivery.cancel()
+                return
             # A turn that was answered before a restart has emitted nothing this time.
             for step in result.steps:
                 display.step(step, result.sources)

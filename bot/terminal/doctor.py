@@ -14,18 +14,18 @@ from telegram.error import InvalidToken, TelegramError
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.extensions import load_extensions
-from askhop.health import try_writing
 from askhop.logs import redact
 from askhop.models import local, weights
 from askhop.models.client import Model
 from askhop.models.embeddings import open_embedder
 from askhop.settings import ExtendSettings, ModelSettings, Settings
+from askhop.storage import location, open_storage
 from askhop.tools import open_tools
 from askhop.tools.tool import ToolError
 from bot.telegram.app import make_bot
 from bot.telegram.webhook import delivery_error, webhook_secret
 from bot.terminal.screen import printable
-from memory.database import FILE_NAME, StorageError, open_database
+from memory.sqlite import Sqlite
 from strategies.records import Message
 
 MODEL_SECONDS = 60
@@ -53,7 +53,7 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
         checks["webhook"] = _check_webhook(settings)
     if settings.mcp or settings.extend != ExtendSettings():
         checks["extensions"] = _check_extensions(settings)
-    checks["database"] = _check_database(settings.data_dir)
+    checks["database"] = _check_database(settings)
 
     findings = []
     for task in [asyncio.create_task(_finding(name, check)) for name, check in checks.items()]:
@@ -132,20 +132,15 @@ async def _check_embeddings(settings: Settings) -> str:
     return say("doctor.embeddings", name=embedder.model)
 
 
-async def _check_database(folder: Path) -> str:
-    file = folder / FILE_NAME
-    if not await asyncio.to_thread(_exists, file):
-        return say("doctor.no_database", file=file)
-    try:
-        async with open_database(folder) as database:
-            async with database.read() as db:
-                verdict = (await db.exec_driver_sql("PRAGMA integrity_check(1)")).scalar_one()
-            if verdict != "ok":
-                raise StorageError(" ".join(verdict.split()))
-            await try_writing(database)
-    except StorageError as error:
-        raise Failure("database", file=file, cause=error) from None
-    return say("doctor.database", file=file)
+async def _check_database(settings: Settings) -> str:
+    where = location(settings)
+    if not settings.database_url and not await asyncio.to_thread(_exists, Path(where)):
+        return say("doctor.no_database", file=where)
+    async with open_storage(settings) as database:
+        if isinstance(database, Sqlite):
+            await database.check()
+        await database.try_writing()
+    return say("doctor.database", file=where)
 
 
 def _exists(file: Path) -> bool:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.settings import Settings
-from askhop.storage import open_storage
+from askhop.storage import location, move_to_postgres, open_storage
 from bot.export import Form
 from bot.export.gathering import export_stored
 from bot.terminal.screen import printable
@@ -71,11 +71,16 @@ async def backup(settings: Settings, file: Path | None, as_json: bool) -> None:
     async with open_storage(settings, create=False) as database:
         file = _new_private_file(file or Path())
         try:
-            await database.copy(file)
+            await database.back_up(file)
         except BaseException:
             file.unlink()
             raise
     print(json.dumps({"file": str(file)}) if as_json else Catalogue()("history.backed_up", file=file))
+
+
+async def move(settings: Settings, as_json: bool) -> None:
+    rows = await move_to_postgres(settings)
+    print(json.dumps(rows) if as_json else Catalogue()("history.moved", where=location(settings), **rows))
 
 
 def _new_private_file(path: Path) -> Path:

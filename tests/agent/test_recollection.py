@@ -5,6 +5,9 @@ from askhop.models.tokens import size
 from askhop.result import Silent
 from memory import conversations, index, turns
 from strategies.records import Message
+from tests.conftest import on_both
+
+pytestmark = on_both
 
 
 async def stored(db, text, answer="", **fields):

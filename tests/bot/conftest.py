@@ -79,11 +79,14 @@ async def reply_to(telegram, text, **fields):
     return (await telegram.until(lambda: telegram.messages[known:]))[0]
 
 
-async def start_process(*arguments, stdin=asyncio.subprocess.DEVNULL):
+def program():
     """The real `askhop` command: that of this environment, or the installed wheel's that TEST_COMMAND names."""
-    program = os.environ.get("TEST_COMMAND") or Path(sys.executable).with_name("askhop")
+    return os.environ.get("TEST_COMMAND") or Path(sys.executable).with_name("askhop")
+
+
+async def start_process(*arguments, stdin=asyncio.subprocess.DEVNULL):
     pipe = asyncio.subprocess.PIPE
-    return await asyncio.create_subprocess_exec(program, *arguments, stdin=stdin, stdout=pipe, stderr=pipe)
+    return await asyncio.create_subprocess_exec(program(), *arguments, stdin=stdin, stdout=pipe, stderr=pipe)
 
 
 async def command(*arguments, typed=""):

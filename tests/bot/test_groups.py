@@ -1,6 +1,9 @@
 from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, running, self_ask
 from tests.bot.test_history import labels, press
+from tests.conftest import on_both
 from tests.servers.model import Hang
+
+pytestmark = on_both
 
 GROUP = -5
 

@@ -1,9 +1,13 @@
 """Reviewing past conversations, in the chat and in the terminal."""
 
 import json
+import os
 import shutil
 
 from tests.bot.conftest import TWO_HOPS, answer_to, command, reply_to, running, self_ask
+from tests.conftest import on_both
+
+pytestmark = on_both
 
 
 async def press(telegram, message, label, **fields):
@@ -101,7 +105,9 @@ async def test_the_terminal_lists_searches_shows_and_backs_up_while_the_bot_runs
         assert (await command("backup", "copy.db"))[0] == 0
         assert "exists already" in (await command("backup", "copy.db"))[2]
 
-    shutil.rmtree(world.folder / "data")
+    # A backup is a SQLite file, whatever it was made from.
+    os.environ.pop("ASKHOP_DATABASE_URL", None)
+    shutil.rmtree(world.folder / "data", ignore_errors=True)
     assert "Nothing is stored" in (await command("history"))[2]
     (world.folder / "data").mkdir()
     (world.folder / "copy.db").rename(world.folder / "data" / "askhop.db")

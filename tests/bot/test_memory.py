@@ -3,10 +3,15 @@
 import io
 
 import docx
+import psycopg
 import pytest
 
+from memory.copying import TABLES
 from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, running, self_ask
+from tests.conftest import on_both
 from tests.servers.model import Error, Hang
+
+pytestmark = on_both
 
 
 def attentive(body):
@@ -240,9 +245,12 @@ async def test_a_file_that_cannot_be_read_is_refused_with_the_cause(world, teleg
     assert world.model.requests == []
 
 
-async def test_forget_all_leaves_none_of_the_users_text_in_the_data_folder(world, learning):
+async def test_forget_all_leaves_none_of_the_users_text_in_the_data_folder(world, learning, database_url):
     def traces():
         files = [file.read_bytes().lower() for file in (world.folder / "data").rglob("*") if file.is_file()]
+        if database_url:
+            with psycopg.connect(database_url) as raw:
+                files = [str(raw.execute(f"TABLE {table.name}").fetchall()).lower().encode() for table in TABLES]
         return {
             word for word in ("quokka", "wombat", "numbat", "bilby") if any(word.encode() in data for data in files)
         }

@@ -107,6 +107,9 @@ class ModelServer:
                     reply = await reply
             if isinstance(reply, Error | Raw):
                 return _response(reply)
+            if not body.get("stream"):
+                choice = {"index": 0, "message": {"role": "assistant", "content": reply}, "finish_reason": "stop"}
+                return web.json_response({"id": "chatcmpl-1", "model": body["model"], "choices": [choice]})
             response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
             with suppress(ConnectionError):
                 await response.prepare(request)

@@ -82,7 +82,7 @@ class TelegramServer:
         """(chat, message id, emoji), with None for a reaction taken away."""
         self.commands, self.migrated = {}, {}
         self.blocked, self.admins = set(), set()
-        self.reads_all = False
+        self.reads_all = self.takes_parse_mode = False
         self.webhook = ""
         self._update_ids, self._query_ids = count(1), count(1)
         self._last_ids = Counter()
@@ -224,7 +224,7 @@ class TelegramServer:
             await self._inject(method, params.get("chat_id"))
             if method not in self._methods:
                 raise Refused("Not Found", 404)
-            if params.get("parse_mode"):
+            if params.get("parse_mode") and not self.takes_parse_mode:
                 raise Refused("can't parse entities: this server takes entities, not parse_mode")
             result = self._methods[method](params)
             return web.json_response({"ok": True, "result": await result if method == "getUpdates" else result})

@@ -6,8 +6,9 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
 from memory import preferences
-from memory.database import FILE_NAME, StorageError, open_database
+from memory.database import StorageError
 from memory.schema import metadata
+from memory.sqlite import FILE_NAME, open_sqlite
 
 
 async def test_the_migrations_build_the_schema_that_the_code_uses(database):
@@ -31,7 +32,7 @@ async def test_a_failed_transaction_leaves_nothing(database):
 async def test_a_damaged_file_is_reported_and_left_as_it_is(tmp_path):
     (tmp_path / FILE_NAME).write_bytes(b"not a database" * 100)
     with pytest.raises(StorageError, match="not a database"):
-        async with open_database(tmp_path):
+        async with open_sqlite(tmp_path):
             pass
     assert (tmp_path / FILE_NAME).read_bytes() == b"not a database" * 100
 
@@ -40,5 +41,5 @@ async def test_a_database_from_a_newer_version_is_refused(database):
     with closing(sqlite3.connect(database.file)) as raw, raw:
         raw.execute("UPDATE alembic_version SET version_num = '9999'")
     with pytest.raises(StorageError, match="newer askhop"):
-        async with open_database(database.file.parent):
+        async with open_sqlite(database.file.parent):
             pass

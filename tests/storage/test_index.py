@@ -5,6 +5,9 @@ from sqlalchemy import select
 from memory import index, vectors
 from memory.index import Entry
 from memory.terms import terms
+from tests.conftest import on_both
+
+pytestmark = on_both
 
 
 def entry(ref, text, scope="a", kind="turn"):

@@ -8,6 +8,9 @@ from memory import dates, index
 from memory.dates import DAY
 from memory.index import Entry
 from memory.recall import recall
+from tests.conftest import on_both
+
+pytestmark = on_both
 
 
 def on(*date):

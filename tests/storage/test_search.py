@@ -5,6 +5,9 @@ from hypothesis import strategies as st
 from memory import index
 from memory.index import Entry
 from memory.search import search, snippet
+from tests.conftest import on_both
+
+pytestmark = on_both
 
 TEXTS = {
     1: "我下个月去北京出差",

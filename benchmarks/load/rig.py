@@ -1,0 +1,114 @@
+"""One bot in a process of its own, between a loopback Telegram with the real limits and a scripted model."""
+
+import asyncio
+import os
+import re
+import subprocess
+import time
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager
+from itertools import count
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+from tests.servers.loopback import serve
+from tests.servers.model import ModelServer
+from tests.servers.telegram import TOKEN, TelegramServer
+
+Command = Callable[[str, str], list[str]]
+"""From the addresses of Telegram and the model to a command line."""
+
+
+class TimedTelegram(TelegramServer):
+    """Notes when each answer first shows in a message. A draft does not count."""
+
+    def __init__(self, limited: bool) -> None:
+        super().__init__(*((1.0, 30, 20) if limited else ()))
+        self.takes_parse_mode = True
+        self.shown: dict[int, float] = {}
+        self.changed = asyncio.Event()
+
+    def _add(self, params: dict, **content: object) -> dict:
+        return self._noted(super()._add(params, **content))
+
+    def _edit(self, sent: object, content: dict) -> dict:
+        return self._noted(super()._edit(sent, content))
+
+    def _noted(self, message: dict) -> dict:
+        for number in re.findall(r"Answer (\d+)\.", message.get("text", "")):
+            self.shown.setdefault(int(number), time.monotonic())
+        self.changed.set()
+        return message
+
+
+class Rig:
+    def __init__(self, folder: Path, model_seconds: float, limited: bool) -> None:
+        self.telegram, self.model = TimedTelegram(limited), ModelServer()
+        self.model.respond = self._respond
+        self.folder, self.model_seconds = folder, model_seconds
+        self.command: list[str] = []
+        self.environment: dict[str, str] = {}
+        self.process: asyncio.subprocess.Process | None = None
+        self._numbers = count(1)
+
+    async def start(self) -> float:
+        """The seconds until its first poll."""
+        self.telegram.calls.clear()
+        started = time.monotonic()
+        with (self.folder / "log").open("a") as log:
+            self.process = await asyncio.create_subprocess_exec(
+                *self.command, cwd=self.folder, env=self.environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
+            )
+        while not (polls := [at for method, _, at in self.telegram.calls if method == "getUpdates"]):
+            if self.process.returncode is not None:
+                raise SystemExit((self.folder / "log").read_text())
+            await asyncio.sleep(0.01)
+        return polls[0] - started
+
+    async def kill(self) -> None:
+        if self.process and self.process.returncode is None:
+            self.process.kill()
+            await self.process.wait()
+
+    def ask(self, chat: int) -> int:
+        number = next(self._numbers)
+        self.telegram.send(f"Suggest a name for boat {number}.", user=chat)
+        return number
+
+    async def answered(self, numbers: list[int], patience: float = 30) -> list[float]:
+        """When each answer showed. It gives up on the rest once nothing has been sent for `patience` seconds."""
+        shown, waiting = self.telegram.shown, list(numbers)
+        while waiting := [number for number in waiting if number not in shown]:
+            self.telegram.changed.clear()
+            try:
+                await asyncio.wait_for(self.telegram.changed.wait(), patience)
+            except TimeoutError:
+                break
+        return [shown[number] for number in numbers if number in shown]
+
+    def megabytes(self) -> float:
+        """Resident memory, as Linux reports it."""
+        return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) * 1024 / 1e6
+
+    async def _respond(self, body: dict) -> str:
+        await asyncio.sleep(self.model_seconds)
+        numbers = re.findall(r"name for boat (\d+)", str(body["messages"][-1]["content"]))
+        return f"Answer {numbers[-1] if numbers else 0}. Call her Kittiwake."
+
+
+@asynccontextmanager
+async def open_rig(command: Command, *, model_seconds: float = 0, limited: bool = True) -> AsyncIterator[Rig]:
+    with TemporaryDirectory() as folder:
+        rig = Rig(Path(folder), model_seconds, limited)
+        async with serve(rig.telegram.app) as telegram, serve(rig.model.app) as model:
+            rig.command = command(telegram, f"{model}/v1")
+            rig.environment = {"PATH": os.environ["PATH"], "HOME": folder, "TELEGRAM_BOT_TOKEN": TOKEN}
+            pace = "" if limited else "sends_per_second = 10000\nchat_send_interval = 0"
+            (rig.folder / "config.toml").write_text(
+                f'[telegram]\napi_url = "{telegram}"\nallowed_users = ["*"]\n{pace}\n[model]\nbase_url = "{model}/v1"\n'
+                '[search]\nproviders = ["searxng"]\nsearxng_url = "http://127.0.0.1:9"\n'
+            )
+            try:
+                yield rig
+            finally:
+                await rig.kill()

@@ -1,0 +1,47 @@
+"""Copies all that one database holds into an empty one, of either kind."""
+
+from sqlalchemy import Table, insert, select, text
+
+from memory import index, schema
+from memory.database import Connection, StorageError
+
+# Parents first. The tables in cluster.py only describe running processes.
+TABLES = [*schema.metadata.sorted_tables, *index.metadata.sorted_tables]
+BATCH = 2000
+
+
+async def copy(source: Connection, target: Connection) -> dict[str, int]:
+    """How many rows each table had."""
+    counts = {}
+    for table in TABLES:
+        if (await target.execute(select(table).limit(1))).first():
+            raise StorageError(f"it is in use already: the table {table.name} has rows")
+        counts[table.name] = 0
+        async with source.stream(select(table)) as rows:
+            async for batch in rows.mappings().partitions(BATCH):
+                await target.execute(insert(table), [dict(row) for row in batch])
+                counts[table.name] += len(batch)
+        if table.autoincrement_column is not None and (last := await _last_id(source, table)):
+            await _set_last_id(target, table, last)
+    return counts
+
+
+async def _last_id(db: Connection, table: Table) -> int | None:
+    """Deleted rows count too, since buttons in old messages still carry their ids."""
+    if db.dialect.name == "sqlite":
+        query = f"SELECT coalesce((SELECT seq FROM sqlite_sequence WHERE name = :name), max(id)) FROM {table.name}"
+    else:
+        query = "SELECT pg_sequence_last_value(pg_get_serial_sequence(:name, 'id'))"
+    return (await db.execute(text(query), {"name": table.name})).scalar()
+
+
+async def _set_last_id(db: Connection, table: Table, last: int) -> None:
+    if db.dialect.name == "sqlite":
+        queries = [
+            "DELETE FROM sqlite_sequence WHERE name = :name",
+            "INSERT INTO sqlite_sequence VALUES (:name, :last)",
+        ]
+    else:
+        queries = ["SELECT setval(pg_get_serial_sequence(:name, 'id'), :last)"]
+    for query in queries:
+        await db.execute(text(query), {"name": table.name, "last": last})

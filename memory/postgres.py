@@ -1,0 +1,85 @@
+"""The database for several machines. It needs the postgres extra."""
+
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from psycopg.abc import Buffer
+from psycopg.errors import InsufficientPrivilege
+from psycopg.types.string import StrDumperUnknown
+from sqlalchemy import event, make_url
+from sqlalchemy.exc import ProgrammingError
+
+from memory import copying
+from memory.database import Connection, Database, StorageError
+from memory.migrations import is_blank, migrate
+from memory.sqlite import Sqlite
+
+# A machine that vanishes must not keep the write lock, nor leave us waiting on a dead connection.
+_SESSION = "SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '30s'"
+_NETWORK = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 20_000}
+
+
+class Postgres(Database):
+    TAKE_WRITE_LOCK = "SELECT pg_advisory_xact_lock(hashtext('askhop writer'))"
+
+    def __init__(self, url: str) -> None:
+        super().__init__(make_url(url).set(drivername="postgresql+psycopg"), client_encoding="utf8", **_NETWORK)
+        event.listen(self.engine.sync_engine, "connect", _configure)
+
+    @asynccontextmanager
+    async def write_aside(self) -> AsyncIterator[Connection]:
+        """A transaction that does not queue with the writers, for tables that they never touch."""
+        async with self.read() as db:
+            await db.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            yield db
+            await db.commit()
+
+    async def is_blank(self) -> bool:
+        async with self.read() as db:
+            return await db.run_sync(is_blank)
+
+    async def migrate(self, taking: Sqlite | None = None) -> dict[str, int]:
+        """Bring the schema up to date. In the same transaction, take in another store, and count its rows by table."""
+        try:
+            async with self.write() as db:
+                await db.run_sync(migrate)
+                if not taking:
+                    return {}
+                # Its write lock keeps the source still.
+                async with taking.write() as source:
+                    return await copying.copy(source, db)
+        except ProgrammingError as error:
+            if isinstance(error.orig, InsufficientPrivilege):
+                raise StorageError(error.orig.diag.message_primary) from None
+            raise
+
+    async def try_writing(self) -> None:
+        async with self.write() as db:
+            await db.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
+
+    async def scrub(self) -> None:
+        """Free the deleted rows' space. Postgres overwrites it, and its log, in its own time."""
+        async with self.read() as db:
+            await db.execution_options(isolation_level="AUTOCOMMIT")
+            await db.exec_driver_sql(f"VACUUM {', '.join(table.name for table in copying.TABLES)}")
+
+    async def back_up(self, file: Path) -> None:
+        async with aclosing(Sqlite(file)) as backup, backup.write() as target, self.read() as source:
+            await target.run_sync(migrate)
+            await source.execution_options(isolation_level="REPEATABLE READ")
+            await copying.copy(source, target)
+
+
+class _WithoutNul(StrDumperUnknown):
+    """Postgres refuses text with a NUL in it, and one pasted by chance must not block a chat."""
+
+    def dump(self, obj: str) -> Buffer | None:
+        return super().dump(obj.replace("\0", "\ufffd"))
+
+
+def _configure(connection: Any, _: object) -> None:
+    connection.driver_connection.adapters.register_dumper(str, _WithoutNul)
+    connection.cursor().execute(_SESSION)
+    connection.commit()

@@ -1,0 +1,81 @@
+"""The default database: one SQLite file."""
+
+import asyncio
+import logging
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from pathlib import Path
+from typing import Any
+
+from sqlalchemy import URL, event
+
+from memory.database import Database, StorageError
+from memory.migrations import migrate
+
+log = logging.getLogger(__name__)
+
+FILE_NAME = "askhop.db"
+
+
+class Sqlite(Database):
+    TAKE_WRITE_LOCK = "BEGIN IMMEDIATE"
+
+    def __init__(self, file: Path) -> None:
+        # With no isolation level, the driver leaves it to us to begin transactions.
+        super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), isolation_level=None, timeout=10)
+        self.file = file
+        event.listen(self.engine.sync_engine, "connect", _configure)
+
+    async def check(self) -> None:
+        """Read every page, and raise StorageError if one is damaged."""
+        async with self.read() as db:
+            verdict = (await db.exec_driver_sql("PRAGMA integrity_check(1)")).scalar_one()
+        if verdict != "ok":
+            raise StorageError(" ".join(verdict.split()))
+
+    async def try_writing(self) -> None:
+        async with self.write() as db:
+            version = (await db.exec_driver_sql("PRAGMA user_version")).scalar_one()
+            await db.exec_driver_sql(f"PRAGMA user_version = {version:d}")
+
+    async def scrub(self) -> None:
+        """Rewrite the file and empty its log, so that nothing deleted can be read from the disk."""
+        async with self._writer, self.read() as db:
+            await db.exec_driver_sql("VACUUM")
+            busy, *_ = (await db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).one()
+        if busy:
+            raise StorageError("another program is reading it")
+
+    async def back_up(self, file: Path) -> None:
+        async with self.read() as db:
+            await db.exec_driver_sql("VACUUM INTO ?", (str(file),))
+
+
+@asynccontextmanager
+async def open_sqlite(folder: Path) -> AsyncIterator[Sqlite]:
+    async with aclosing(Sqlite(folder / FILE_NAME)) as database:
+        try:
+            await asyncio.to_thread(_prepare, database.file)
+        except OSError as error:
+            raise StorageError(str(error)) from None
+        async with database.write() as db:
+            await db.run_sync(migrate)
+        yield database
+
+
+def _prepare(file: Path) -> None:
+    """SQLite takes a file that was emptied or lost for a new one. Nobody should find that out from an empty memory."""
+    if not file.exists():
+        if Path(f"{file}-wal").exists():
+            raise StorageError(f"it is missing. Restore a backup, or delete {file.name}-wal to start afresh")
+        log.warning("There is no database at %s, so a new one is made", file)
+        file.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    elif not file.stat().st_size:
+        raise StorageError("the file is empty. Restore a backup, or delete it to start afresh")
+
+
+def _configure(connection: Any, _: object) -> None:
+    cursor = connection.cursor()
+    for pragma in ("journal_mode = WAL", "synchronous = FULL", "foreign_keys = ON", "secure_delete = ON"):
+        cursor.execute(f"PRAGMA {pragma}")
+    cursor.close()
