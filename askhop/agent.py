@@ -71,10 +71,14 @@ class Agent:
         models = dict.fromkeys([self.other_models.get(choice, self.model), self.model, *self.other_models.values()])
         return Metered(list(models), self.database, self.settings.limits, asker)
 
-    async def answer(self, turn: Turn, sink: Sink) -> Result:
-        """Run a pending turn and store its result. After a crash, call it again: finished calls are not repeated."""
+    async def answer(self, turn: Turn, sink: Sink, show: Callable[[Result], None] = lambda _: None) -> Result:
+        """Run a pending turn and store its result. After a crash, call it again: finished calls are not repeated.
+
+        `show` gets the result while it is being stored, unless the turn was stopped.
+        """
         if turn.status != "pending":
-            return Result.of(turn)
+            show(result := Result.of(turn))
+            return result
         if turn.attempts > MAX_RESTARTS:
             result = Result("failed", turn.strategy, error=Catalogue(turn.language)("error.gave_up"))
         else:
@@ -86,6 +90,7 @@ class Agent:
             stored = await turns.get(db, turn.id)
             if not stored or stored.status == "stopped":
                 return Result("stopped", turn.strategy)
+            show(result)
             await turns.change(db, turn.id, **result.as_data())
             await index.add(db, [index.entry_of(replace(stored, answer=result.answer))])
             if stored.withheld or result.error:
@@ -119,7 +124,9 @@ class Agent:
         budget, model = Budget(self.settings.budget), self.metered(turn.asker, turn.model)
         ctx = TurnContext(turn, model, toolkit, self.database, journal, budget, sink, self.extensions.additions)
         try:
-            ctx.past = await journal.once("memory", Recollection, lambda: recollect(recall, turn, model.context))
+            ctx.past = await journal.once(
+                "memory", Recollection, lambda: recollect(recall, turn, model.context), free=True
+            )
             return await runner.run(self._strategy_of(ctx), ctx)
         except (asyncio.CancelledError, StorageError):
             # A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us.

@@ -21,9 +21,13 @@ class Journal:
     def __init__(self, database: Database, turn: Turn, stored: dict[calls.Key, Any]) -> None:
         self._database, self._turn, self._stored = database, turn, stored
         self._seen: Counter[str] = Counter()
+        self._unsaved: dict[calls.Key, Any] = {}
 
-    async def once(self, request: object, kind: type[T], call: Callable[[], Awaitable[T]]) -> T:
-        """Results are found by the request and not by their order, so parallel branches get their own back."""
+    async def once(self, request: object, kind: type[T], call: Callable[[], Awaitable[T]], *, free: bool = False) -> T:
+        """Results are found by the request and not by their order, so parallel branches get their own back.
+
+        A `free` call matters only to the calls that follow it, so it is stored along with the next of those.
+        """
         digest = hashlib.sha256(repr(request).encode()).hexdigest()[:32]
         key = digest, self._seen[digest]
         self._seen[digest] += 1
@@ -31,8 +35,12 @@ class Journal:
         if key in self._stored:
             return adapter.validate_python(self._stored[key])
         result = await call()
+        self._unsaved[key] = adapter.dump_python(result, mode="json")
+        if free:
+            return result
+        unsaved, self._unsaved = self._unsaved, {}
         async with self._database.write() as db:
-            await calls.save(db, self._turn.id, key, adapter.dump_python(result, mode="json"))
+            await calls.save(db, self._turn.id, unsaved)
             if self._turn.attempts:
                 # A turn that gets further each time is not what kills the process.
                 await turns.change(db, self._turn.id, attempts=1)

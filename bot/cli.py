@@ -1,5 +1,6 @@
 """The command line. Commands import what they need late, so that --help is quick."""
 
+import gc
 import sys
 from collections.abc import Callable, Coroutine
 from contextlib import ExitStack
@@ -228,4 +229,5 @@ def in_terminal() -> bool:
 
 
 def main() -> None:
+    gc.set_threshold(20_000)  # At the default, collections take a fifth of the start.
     app(prog_name="askhop")

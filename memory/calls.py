@@ -19,9 +19,10 @@ async def load(db: Connection, turn_id: int) -> dict[Key, Any]:
     return {(row.digest, row.occurrence): row.result for row in rows}
 
 
-async def save(db: Connection, turn_id: int, key: Key, result: Any) -> None:
-    row = {"turn_id": turn_id, "digest": key[0], "occurrence": key[1], "result": result, "made_at": time.time()}
-    await db.execute(insert(calls), row)
+async def save(db: Connection, turn_id: int, results: dict[Key, Any]) -> None:
+    shared = {"turn_id": turn_id, "made_at": time.time()}
+    rows = [shared | {"digest": key[0], "occurrence": key[1], "result": result} for key, result in results.items()]
+    await db.execute(insert(calls), rows)
 
 
 async def copy(db: Connection, source: int, target: int) -> None:

@@ -5,13 +5,18 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import insert, select, update
+from sqlalchemy import bindparam, insert, select, update
 
 from memory.database import Connection
 from memory.schema import conversations
 
 IDLE_SECONDS = 6 * 3600
 TITLE_LENGTH = 60
+
+_IS_HERE = (conversations.c.place == bindparam("here")) & conversations.c.current
+_TOUCH = (
+    update(conversations).where(_IS_HERE, conversations.c.updated_at > bindparam("since")).returning(conversations.c.id)
+)
 
 
 @dataclass(frozen=True)
@@ -32,11 +37,9 @@ class Conversation:
 
 async def touch(db: Connection, scope: str, place: str, now: float, title: str) -> int:
     """The id of the conversation that a question asked here now belongs to. A new one gets the title."""
-    found = await current(db, place)
-    if found and now - found.updated_at < IDLE_SECONDS:
-        await change(db, found.id, updated_at=now)
-        return found.id
-    if found:
+    if going_on := await db.scalar(_TOUCH, {"here": place, "since": now - IDLE_SECONDS, "updated_at": now}):
+        return int(going_on)
+    if found := await current(db, place):
         await close(db, place)
     row = {
         "scope": scope,

@@ -1,6 +1,6 @@
 """Copies all that one database holds into an empty one, of either kind."""
 
-from sqlalchemy import Table, insert, select, text
+from sqlalchemy import Table, insert, select, text, tuple_
 
 from memory import index, schema
 from memory.database import Connection, StorageError
@@ -17,10 +17,11 @@ async def copy(source: Connection, target: Connection) -> dict[str, int]:
         if (await target.execute(select(table).limit(1))).first():
             raise StorageError(f"it is in use already: the table {table.name} has rows")
         counts[table.name] = 0
-        async with source.stream(select(table)) as rows:
-            async for batch in rows.mappings().partitions(BATCH):
-                await target.execute(insert(table), [dict(row) for row in batch])
-                counts[table.name] += len(batch)
+        query = in_order = select(table).order_by(*table.primary_key).limit(BATCH)
+        while rows := [dict(row) for row in (await source.execute(query)).mappings()]:
+            await target.execute(insert(table), rows)
+            counts[table.name] += len(rows)
+            query = in_order.where(tuple_(*table.primary_key) > tuple(rows[-1][key.name] for key in table.primary_key))
         if table.autoincrement_column is not None and (last := await _last_id(source, table)):
             await _set_last_id(target, table, last)
     return counts

@@ -33,6 +33,7 @@ class Database(ABC):
             json_serializer=partial(json.dumps, ensure_ascii=False),
             max_overflow=0,
             pool_timeout=None,
+            pool_use_lifo=True,  # The connection used last has the warmest cache.
         )
         # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
         self._writer = asyncio.Lock()

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import delete, insert, select, text
 
 from memory.database import Connection
 from memory.schema import messages, turns, updates
@@ -10,13 +10,12 @@ from memory.schema import messages, turns, updates
 # Telegram redelivers for a day, and may number updates afresh after a silent week.
 KEEP_SECONDS = 2 * 24 * 3600
 
+_CLAIM = text("INSERT INTO updates (id, received_at) VALUES (:id, :now) ON CONFLICT DO NOTHING")
+
 
 async def claim_update(db: Connection, update_id: int) -> bool:
     """Record an update, and say whether it is new."""
-    if await db.scalar(select(updates.c.id).where(updates.c.id == update_id)) is not None:
-        return False
-    await db.execute(insert(updates), {"id": update_id, "received_at": time.time()})
-    return True
+    return bool((await db.execute(_CLAIM, {"id": update_id, "now": time.time()})).rowcount)
 
 
 async def prune(db: Connection) -> None:

@@ -72,7 +72,7 @@ async def contents(db: Connection, document_id: int) -> list[Excerpt]:
 
 
 async def excerpts(db: Connection, passage_ids: list[int]) -> list[Excerpt]:
-    return await _fetch(db, _EXCERPTS.where(passages.c.id.in_(passage_ids)))
+    return await _fetch(db, _EXCERPTS.where(passages.c.id.in_(passage_ids))) if passage_ids else []
 
 
 _EXCERPTS = select(passages.c.id, documents.c.name, passages.c.page, passages.c.text, documents.c.saved_at).join(

@@ -115,14 +115,15 @@ async def add(db: Connection, new: Iterable[Entry]) -> None:
     for entry in new:
         batches.setdefault((entry.scope, entry.kind), {})[entry.ref] = entry
     for (scope, kind), batch in batches.items():
-        withheld = set(await db.scalars(select(entries.c.ref).where(_these(kind, batch), entries.c.withheld)))
-        await remove(db, kind, batch)
+        withheld = dict((await db.execute(select(entries.c.ref, entries.c.withheld).where(_these(kind, batch)))).all())
+        if withheld:
+            await remove(db, kind, withheld)
         scope_id = await id_of(db, scope) or await db.scalar(insert(scopes).values(name=scope).returning(scopes.c.id))
         rows, bags = zip(*await asyncio.to_thread(list, map(_analysed, batch.values())), strict=True)
         shared = {"scope_id": scope_id, "kind": kind, "embedded_by": ""}
         stored = await db.execute(
             insert(entries).returning(entries.c.ref, entries.c.id),
-            [row | shared | {"withheld": row["ref"] in withheld} for row in rows],
+            [row | shared | {"withheld": withheld.get(row["ref"], False)} for row in rows],
         )
         ids = {row.ref: row.id for row in stored}
         await _post(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})

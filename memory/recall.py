@@ -67,6 +67,8 @@ async def recall(
         matches = await _by_terms(db, scope, subject or wanted, holders, told)
     if vector:
         _add_meaning(matches, await vectors.nearest(db, scope, vector, CANDIDATES))
+    if not matches:
+        return []
     scores = await _in_context(db, matches)
 
     hits, when = [], dates.asks_when(query)

@@ -9,6 +9,7 @@ from typing import Any
 
 from sqlalchemy import URL, event
 
+from memory import driver
 from memory.database import Database, StorageError
 from memory.migrations import migrate
 
@@ -22,7 +23,8 @@ class Sqlite(Database):
 
     def __init__(self, file: Path) -> None:
         # With no isolation level, the driver leaves it to us to begin transactions.
-        super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), isolation_level=None, timeout=10)
+        url = URL.create("sqlite+aiosqlite", database=str(file))
+        super().__init__(url, async_creator_fn=driver.connect, isolation_level=None, timeout=10)
         self.file = file
         event.listen(self.engine.sync_engine, "connect", _configure)
 

@@ -5,7 +5,7 @@ from collections.abc import Collection
 from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
-from sqlalchemy import Select, case, func, insert, select, update
+from sqlalchemy import Select, bindparam, case, func, insert, select, update
 
 from memory import conversations, schema
 from memory.conversations import Conversation
@@ -15,6 +15,12 @@ from memory.schema import turns
 Status = Literal["pending", "answered", "failed", "stopped"]
 
 QUOTE_SEARCHED = 4000
+
+# Every turn runs these several times, and building a statement costs more than running it.
+_GET = select(turns).where(turns.c.id == bindparam("id"))
+_CHANGE = update(turns).where(turns.c.id == bindparam("turn_id"))
+_UNDELIVERED = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
+_UNDELIVERED_AT = _UNDELIVERED.where(turns.c.place == bindparam("place"))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -83,7 +89,7 @@ async def add(db: Connection, question: Question) -> Turn:
 
 
 async def change(db: Connection, turn_id: int, **values: Any) -> None:
-    await db.execute(update(turns).where(turns.c.id == turn_id), values)
+    await db.execute(_CHANGE, values | {"turn_id": turn_id})
 
 
 async def save_reading(db: Connection, turn: Turn, title: str) -> None:
@@ -101,11 +107,13 @@ async def close(db: Connection, turn_ids: list[int]) -> None:
 
 
 async def get(db: Connection, turn_id: int) -> Turn | None:
-    return next(iter(await fetch(db, select(turns).where(turns.c.id == turn_id))), None)
+    return next(iter(await fetch(db, _GET, id=turn_id)), None)
 
 
 async def by_id(db: Connection, turn_ids: list[int]) -> list[Turn]:
     """In the order of the ids."""
+    if not turn_ids:
+        return []
     found = {turn.id: turn for turn in await fetch(db, select(turns).where(turns.c.id.in_(turn_ids)))}
     return [found[turn_id] for turn_id in turn_ids if turn_id in found]
 
@@ -118,8 +126,7 @@ async def latest(db: Connection, place: str, asker: str) -> Turn | None:
 
 
 async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
-    query = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
-    return await fetch(db, query if place is None else query.where(turns.c.place == place))
+    return await (fetch(db, _UNDELIVERED) if place is None else fetch(db, _UNDELIVERED_AT, place=place))
 
 
 async def still_open(db: Connection, turn_ids: list[int]) -> set[int]:
@@ -157,5 +164,5 @@ async def leading_up(db: Connection, conversation: Conversation, before: int, li
     return await fetch(db, query.order_by(turns.c.conversation_id.desc(), turns.c.id.desc()).limit(limit))
 
 
-async def fetch(db: Connection, query: Select[Any]) -> list[Turn]:
-    return [Turn(**row) for row in (await db.execute(query)).mappings()]
+async def fetch(db: Connection, query: Select[Any], **parameters: object) -> list[Turn]:
+    return [Turn(**row) for row in (await db.execute(query, parameters)).mappings()]

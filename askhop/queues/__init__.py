@@ -3,6 +3,9 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol
 
+# In one process. Each holds a connection to the model, and many systems allow a process only 1,024 open files.
+TURNS_AT_ONCE = 400
+
 Work = Callable[[int], Awaitable[None]]
 """Takes the turn with this id to its end. It does nothing if the turn is closed."""
 

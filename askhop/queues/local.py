@@ -5,14 +5,14 @@ import logging
 from collections.abc import Iterable
 from weakref import WeakValueDictionary
 
-from askhop.queues import Work
+from askhop.queues import TURNS_AT_ONCE, Work
 
 log = logging.getLogger(__name__)
 
 
 class LocalQueue:
     def __init__(self, work: Work) -> None:
-        self._work = work
+        self._work, self._room = work, asyncio.Semaphore(TURNS_AT_ONCE)
         self._tasks: dict[int, asyncio.Task[None]] = {}
         self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
@@ -31,7 +31,7 @@ class LocalQueue:
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
     async def _run(self, line: asyncio.Lock, turn_id: int) -> None:
-        async with line:
+        async with line, self._room:
             try:
                 await self._work(turn_id)
             except Exception:

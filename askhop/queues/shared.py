@@ -13,7 +13,7 @@ from functools import partial
 from dbos import DBOS, DBOSConfig, EnqueueOptions
 from sqlalchemy.exc import DBAPIError
 
-from askhop.queues import Work
+from askhop.queues import TURNS_AT_ONCE, Work
 from memory import cluster, turns
 from memory.database import StorageError
 from memory.postgres import Postgres
@@ -21,7 +21,6 @@ from memory.postgres import Postgres
 log = logging.getLogger(__name__)
 
 NAME = "turns"
-TURNS_AT_ONCE = 200
 POLL_SECONDS, BEAT_SECONDS, DEAD_SECONDS = 0.25, 2, 12
 
 

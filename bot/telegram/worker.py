@@ -10,6 +10,7 @@ from telegram.error import TelegramError
 
 from askhop.agent import Agent
 from askhop.catalogue import Catalogue
+from askhop.result import Result
 from bot.telegram.attachments import read_attachments
 from bot.telegram.chat import Chat, ChatGone, Post, posts
 from bot.telegram.commands.remembering import learn_from
@@ -52,22 +53,17 @@ class Worker:
 
     async def _whole_turn(self, turn_id: int) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
-        waited_on = None
-        while True:
-            async with self.agent.database.write() as db:
-                turn = await turns.get(db, turn_id)
-                if turn is None or turn.delivered:
-                    return None
-                origin = Origin.of(turn)
-                if not origin.expects:
-                    return turn
-                if turn == waited_on:
-                    turn = replace(turn, origin=asdict(replace(origin, expects="")))
-                    await turns.change(db, turn_id, origin=turn.origin)
-                    return turn
-            waited_on = turn
+        async with self.agent.database.read() as db:
+            turn = await turns.get(db, turn_id)
+        while turn and not turn.delivered and (origin := Origin.of(turn)).expects:
             await self.caught_up.wait()
             await asyncio.sleep(WAIT_SECONDS)
+            async with self.agent.database.write() as db:
+                waited_on, turn = turn, await turns.get(db, turn_id)
+                if turn == waited_on:
+                    turn = replace(waited_on, origin=asdict(replace(origin, expects="")))
+                    await turns.change(db, turn_id, origin=turn.origin)
+        return None if not turn or turn.delivered else turn
 
     async def _finish(self, turn: Turn, posted: dict[Slot, int]) -> None:
         origin = Origin.of(turn)
@@ -97,20 +93,23 @@ class Worker:
         origin, say = Origin.of(turn), Catalogue(turn.language)
         style = Style(origin.display, self.agent.settings.telegram.drafts, say)
         display = Display(chat, style, origin.message, posted, record)
-        async with asyncio.TaskGroup() as tasks:
-            delivery = tasks.create_task(display.deliver())
-            animation = tasks.create_task(display.animate())
-            turn = await read_attachments(self.agent, self.bot, turn)
-            result = await self.agent.answer(turn, display)
+
+        def show(result: Result) -> None:
             animation.cancel()
-            if result.status == "stopped":
-                delivery.cancel()
-                return
             # A turn that was answered before a restart has emitted nothing this time.
             for step in result.steps:
                 display.step(step, result.sources)
             keyboard = answer_buttons(turn, result, say)
             display.finish(posts(answer_view(result, self.agent.titles, say), keyboard, reply_to=origin.message))
+
+        async with asyncio.TaskGroup() as tasks:
+            delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
+            turn = await read_attachments(self.agent, self.bot, turn)
+            result = await self.agent.answer(turn, display, show)
+            if result.status == "stopped":
+                delivery.cancel()
+                animation.cancel()
+                return
         self.agent.background.start(self.agent.tidy(turn))
         if result.strategy and result.answer and turn.options.get("unlearnt", True):
             self.agent.background.start(learn_from(self.agent, chat, turn))
