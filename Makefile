@@ -33,4 +33,6 @@ $(BIN)/python:
 
 .venv/installed-dev: pyproject.toml constraints.txt | $(BIN)/python
 	$(INSTALL) '.[dev]'
+	@# Many tests start a process, which is slow where Python may not write bytecode itself.
+	@$(BIN)/python -m compileall -q askhop bot memory strategies
 	@touch $@ .venv/installed

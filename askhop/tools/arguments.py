@@ -3,6 +3,7 @@
 import json
 from typing import Any
 
+from askhop.models.loose_json import parse_json
 from askhop.tools.tool import ToolError
 from strategies.parts.prompts import clip
 
@@ -45,12 +46,9 @@ def parse_arguments(text: str, schema: Schema) -> dict[str, Any]:
 
 
 def _arguments(text: str, schema: Schema) -> dict[str, Any]:
-    import json_repair
-
     fields, required = schema.get("properties", {}), schema.get("required", [])
     if len(required) == 1 and _kind(fields.get(required[0], True), schema) == "string":
         looks_like_json = text.lstrip("`").removeprefix("json").lstrip().startswith("{")
         if text and not looks_like_json:
             return {required[0]: text.strip('"')}
-    mended = json_repair.loads(text if "{" in text else f"{{{text}}}")
-    return mended if isinstance(mended, dict) else {}
+    return parse_json(text if "{" in text else f"{{{text}}}")

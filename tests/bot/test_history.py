@@ -2,8 +2,10 @@
 
 import json
 import os
+import random
 import shutil
 
+from bot.telegram.commands.registry import BUTTONS
 from tests.bot.conftest import TWO_HOPS, answer_to, command, reply_to, running, self_ask
 from tests.conftest import on_both
 
@@ -54,6 +56,23 @@ async def test_a_conversation_can_be_opened_unfolded_renamed_resumed_and_deleted
     await press(telegram, page, page.buttons[0]["text"])
     assert labels(await reply_to(telegram, "/history")) == ["Something else"]
     assert (await reply_to(telegram, "/search Bergen")).text == "Nothing matches."
+
+
+async def test_a_nul_in_a_question_an_answer_or_a_step_blocks_nothing(world, telegram):
+    world.model.script("Thought: a\0b\nAction: python[1 + 1]", "Final Answer: Two\0 herons.")
+    assert "herons" in (await answer_to(telegram, "/react Count\0 the birds")).text
+    assert "herons" in (await reply_to(telegram, "/search birds\0")).text
+
+
+async def test_any_button_data_is_acted_on_or_passed_over_without_a_fault(telegram, caplog):
+    message, choose = await answer_to(telegram, "Hello"), random.Random(0)
+    fields = "", "0", "1", "-1", "c1", "f1", "md", "all", "x", "²", "٣", "9" * 20, "\0", "%s", "'"
+    for name in [*BUTTONS, "unknown"]:
+        for length in 0, 1, 1, 1, 2, 2, 3:
+            telegram.press_data(message, ":".join([name, *choose.choices(fields, k=length)]))
+    await telegram.until(lambda: not telegram.pending, 60)
+    await telegram.until(lambda: len(telegram.toasts) == 7 * (len(BUTTONS) + 1))
+    assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []
 
 
 async def test_another_persons_button_data_shows_and_changes_nothing(telegram):

@@ -93,6 +93,12 @@ async def test_a_bad_start_ends_in_one_line(world, variables, words):
     assert "wrong-token" not in err
 
 
+@pytest.mark.parametrize("name", ["worker", "move-to-postgres"])
+async def test_a_command_for_several_machines_says_that_it_needs_postgres(world, name):
+    status, _, err = await command(name)
+    assert status == 1 and "Set database_url" in err
+
+
 async def test_ask_shows_steps_and_sources_and_follows_on_without_a_token(world):
     del os.environ["TELEGRAM_BOT_TOKEN"]
     world.model.respond = self_ask

@@ -84,7 +84,7 @@ class TelegramServer:
         self.blocked, self.admins = set(), set()
         self.reads_all = self.takes_parse_mode = False
         self.webhook = ""
-        self._update_ids, self._query_ids = count(1), count(1)
+        self.update_ids, self._query_ids = count(1), count(1)
         self._last_ids = Counter()
         self._exists, self._files = {}, {}
         self._queries, self._redelivered = set(), set()
@@ -151,7 +151,7 @@ class TelegramServer:
         return self.send(**{kind: [file] if kind == "photo" else file}, **same)
 
     def push(self, **update_fields):
-        update = {"update_id": next(self._update_ids), **update_fields}
+        update = {"update_id": next(self.update_ids), **update_fields}
         if message := update.get("message") or update.get("edited_message"):
             self._exists[message["chat"]["id"], message["message_id"]] = True
         if query := update.get("callback_query"):

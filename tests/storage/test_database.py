@@ -5,21 +5,23 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from memory import preferences
+from memory import cluster, index, preferences, schema
 from memory.database import StorageError
-from memory.schema import metadata
 from memory.sqlite import FILE_NAME, open_sqlite
+from tests.conftest import on_both
 
 
+@on_both
 async def test_the_migrations_build_the_schema_that_the_code_uses(database):
     def differences(connection):
-        ours = {"include_name": lambda name, kind, _: kind != "table" or name in metadata.tables}
-        return compare_metadata(MigrationContext.configure(connection, opts=ours), metadata)
+        ours = [schema.metadata, index.metadata, cluster.metadata]
+        return compare_metadata(MigrationContext.configure(connection), ours)
 
     async with database.read() as db:
         assert await db.run_sync(differences) == []
 
 
+@on_both
 async def test_a_failed_transaction_leaves_nothing(database):
     with pytest.raises(ZeroDivisionError):
         async with database.write() as db:

@@ -78,3 +78,8 @@ def test_loose_json_and_plain_text_become_arguments(text):
 def test_wrong_arguments_are_explained_with_the_right_form():
     with pytest.raises(ToolError, match=r"days: 'two' is not of type 'integer'.*\"unit\": \"C\" or \"F\""):
         parse_arguments('{"city": "Oslo", "days": "two"}', WEATHER)
+
+
+def test_arguments_nested_without_end_are_wrong_input():
+    with pytest.raises(ToolError, match="Wrong input"):
+        parse_arguments('{"city": ' + "[" * 5000, WEATHER)

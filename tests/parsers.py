@@ -1,0 +1,98 @@
+"""Every parser of text from a person or a model, and the pieces that mean something to one of them.
+
+The property tests and benchmarks/parsers.py share these.
+"""
+
+from contextlib import suppress
+
+from askhop.models.loose_json import parse_json
+from askhop.models.thinking import visible
+from askhop.tools.arguments import parse_arguments
+from askhop.tools.tool import ToolError
+from bot.slash import parse_slash
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.splitting import split
+from bot.telegram.request import numbers
+from memory import dates
+from memory.terms import terms
+from strategies import auto, cot, o1, rewoo, selfask
+from strategies.parts import citations, evidence, moves
+from strategies.parts.support import find_support
+from strategies.parts.verdicts import parse_verdict
+from strategies.records import Passage, Source
+
+TOOLS = "search", "python"
+SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "string"}}, "required": ["a"]}
+
+
+def plan(text):
+    with suppress(rewoo.BrokenPlan):
+        return rewoo.parse(text, TOOLS)
+
+
+def arguments(text):
+    with suppress(ToolError):
+        return parse_arguments(text, SCHEMA)
+
+
+PARSERS = {
+    "auto": auto.parse,
+    "cot": cot.parse,
+    "selfask": selfask.parse,
+    "react": lambda text: moves.parse(text, TOOLS),
+    "o1": o1.parse,
+    "verdict": parse_verdict,
+    "plan": plan,
+    "json": parse_json,
+    "arguments": arguments,
+    "thinking": visible,
+    "citations": lambda text: citations.renumber(citations.tidy(text, 3), lambda number: number),
+    "links": evidence.links,
+    "answer check": lambda text: find_support("Who?", text, [Passage("Ada was born in 1815.", Source("Ada"))]),
+    "source check": lambda text: find_support("Who?", "Ada, in 1815.", [Passage(text, Source("Ada"))]),
+    "command": parse_slash,
+    "button": lambda text: numbers(text, 2),
+    "dates": lambda text: dates.period(text, 1.8e9),
+    "terms": terms,
+    "rendering": lambda text: split(render(text)),
+}
+
+PIECES = [
+    *" \n\t*_`~|#>$\\[](){}<\"':,.-=/@19aA。：北²٣\0\u200d\u0301🙂",
+    *("Follow up: ", "So the final answer is: ", "Kind: ", "Answer: ", "Thought: ", "Action: ", "Action Input: "),
+    *("Observation: ", "Step: ", "Verdict: ", "Reason: ", "追问：", "#E1 = ", "#E2", "search[", "LLM[", "Finish["),
+    *(
+        "```",
+        "```\n",
+        "**a",
+        "_a ",
+        "[a](",
+        "![",
+        "[1]",
+        "[1, ",
+        "> ",
+        "- ",
+        "1. ",
+        "|a",
+        "\n|-|",
+        "$a ",
+        "\\(",
+        "\\frac{",
+    ),
+    *(
+        '{"a":',
+        '"a",',
+        "//",
+        "/*",
+        "<think>",
+        "</think>",
+        "http://a.b/",
+        "/chat",
+        "a. ",
+        "A ",
+        "a, ",
+        "1,",
+        "May 1 ",
+        "two ",
+    ),
+]

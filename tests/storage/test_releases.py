@@ -1,0 +1,120 @@
+"""What a release stored opens whole: as it is, and after a move to Postgres.
+
+releases/ has a database from each, never to be changed. It is the release.db that the first test left in --basetemp.
+"""
+
+import json
+import os
+import shutil
+import sqlite3
+from contextlib import closing
+from itertools import count
+from pathlib import Path
+
+import psycopg
+import pytest
+
+from memory.copying import TABLES
+from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
+from tests.bot.test_history import labels, press
+from tests.bot.test_memory import confirm, prompt_for, report
+from tests.conftest import on_both, on_postgres
+from tests.servers.embeddings import EmbeddingsServer
+from tests.servers.loopback import serve
+from tests.servers.model import Hang
+
+RELEASES = sorted(Path(__file__).with_name("releases").glob("*.db"))
+
+
+@pytest.fixture(autouse=True)
+async def embeddings(world):
+    server = EmbeddingsServer()
+    async with serve(server.app) as url:
+        world.configure(memory={"embedding_model": "small", "embedding_url": f"{url}/v1"})
+        yield server
+
+
+async def use_everything(world, embeddings):
+    world.model.respond = self_ask
+    async with running(world) as telegram:
+        await answer_to(telegram, f"/selfask {TWO_HOPS}")
+        await answer_to(telegram, "/new Our beagle snores, 很吵 🐶")
+        await telegram.until(lambda: any("beagle" in text for text in embeddings.texts))
+        world.model.script("Final Answer: 9", "Verdict: fail", "Lesson: Count each spider.", "Final Answer: 16")
+        await answer_to(telegram, "/reflexion How many legs have two spiders?")
+        telegram.send_file("survey.docx", report())
+        await telegram.message("I have stored")
+        for text in ("/remember I play chess", "/remember I ski", "/settings Tokyo", "/allow 7", "/invite"):
+            await reply_to(telegram, text)
+        await confirm(telegram, "/forget ski", "Forgotten.")
+        await answer_to(telegram, "/chat Hello all", chat=-5)
+        world.model.script(Hang())
+        telegram.send("Still waiting", user=7)
+        await telegram.until(lambda: world.model.open and not telegram.pending)
+
+
+async def find_everything(world):
+    world.model.respond = lambda body: "Here."
+    # As on the real Telegram, later updates have later ids.
+    world.telegram.update_ids = count(10**6)
+    known = len(world.telegram.messages)
+    async with running(world) as telegram:
+        assert (await next_answer(telegram, known)).chat == 7 and world.model.prompts[-1].endswith("Still waiting")
+        page = await reply_to(telegram, "/history")
+        assert labels(page)[0] == "Our beagle snores, 很吵 🐶"
+        await press(telegram, page, "Skerry")
+        await press(telegram, page, "Steps of 1")
+        assert "She was born in Bergen. [2]" in page.text and "Sources: 1 Skerry Light" in page.text
+        assert labels(await reply_to(telegram, "/history", chat=-5)) == ["Hello all"]
+        assert "beagle" in (await reply_to(telegram, "/search 很吵")).text
+        listing = (await reply_to(telegram, "/memory")).text
+        assert all(kept in listing for kept in ("I play chess", "Count each spider.", "survey.docx"))
+        assert "Tokyo" in (await reply_to(telegram, "/settings")).text
+        await reply_to(telegram, "/new")
+        assert "beagle" in await prompt_for(world, "Puppy?")
+        assert "340 new bolts" in await prompt_for(world, "What does the quay need?")
+        # The forgotten fact had the id 2, and an old button may still carry it.
+        assert (await reply_to(telegram, "/remember I row")).buttons[0]["callback_data"] == "undo:3"
+        assert "private" not in (await answer_to(telegram, "Hello", user=7)).text
+
+
+def counts(connection):
+    return {table.name: connection.execute(f"SELECT count(*) FROM {table.name}").fetchone()[0] for table in TABLES}
+
+
+def restore(world, file):
+    (world.folder / "data").mkdir()
+    return shutil.copy(file, world.folder / "data" / "askhop.db")
+
+
+async def test_this_version_stores_something_in_every_table_and_finds_it_again(world, embeddings):
+    await use_everything(world, embeddings)
+    await command("backup", "release.db")
+    with closing(sqlite3.connect(world.folder / "release.db")) as raw:
+        assert [name for name, rows in counts(raw).items() if not rows] == []
+    await find_everything(world)
+
+
+@on_both
+@pytest.mark.parametrize("release", RELEASES, ids=lambda file: file.stem)
+async def test_a_releases_database_opens_whole(world, database_url, release):
+    restore(world, release)
+    if database_url:
+        assert "move-to-postgres" in (await command("history"))[2]
+        assert "Copied 4 conversations" in (await command("move-to-postgres"))[1]
+    await find_everything(world)
+
+
+@on_postgres
+async def test_a_move_takes_every_row_and_only_into_an_empty_database(world, database_url):
+    file = restore(world, RELEASES[-1])
+    moved = json.loads((await command("move-to-postgres", "--json"))[1])
+    status, _, error = await command("move-to-postgres")
+    assert status == 1 and "in use already" in error
+    with closing(sqlite3.connect(file)) as source, psycopg.connect(database_url) as target:
+        assert counts(source) == counts(target) == moved
+
+    from_postgres = await command("history", "export", "--user", "1", "--json")
+    del os.environ["ASKHOP_DATABASE_URL"]
+    assert from_postgres == await command("history", "export", "--user", "1", "--json")
+    assert "340 new bolts" in from_postgres[1]
