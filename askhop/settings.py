@@ -284,4 +284,6 @@ def _closest(key: str, likeness: float) -> str:
     for section, field in Settings.model_fields.items():
         if isinstance(field.default, Section):
             known += [f"{section}.{name}" for name in type(field.default).model_fields]
-    return "".join(difflib.get_close_matches(key.lower(), known, n=1, cutoff=likeness))
+    # A key outside its section is a likelier slip than a misspelt one.
+    misplaced = [name for name in known if name.endswith(f".{key.lower()}")]
+    return "".join(difflib.get_close_matches(key.lower(), misplaced or known, n=1, cutoff=likeness))

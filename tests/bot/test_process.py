@@ -85,7 +85,7 @@ async def test_sigterm_stops_cleanly_during_a_hung_search_and_debug_logs_hold_no
         ({"ASKHOP_CHAT__STRATEGY": "guess"}, ["chat.strategy", "selfask"]),
     ],
 )
-async def test_a_bad_start_ends_in_one_line(world, variables, words):
+async def test_a_bad_start_ends_in_one_line(world, database, variables, words):
     os.environ.update(variables)
     status, out, err = await command("run")
     assert (status, out, err.count("\n")) == (1, "", 1)
