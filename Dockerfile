@@ -1,7 +1,7 @@
 FROM python:3.11-slim AS build
 COPY . /source
 RUN python -m venv /opt/askhop \
-    && /opt/askhop/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[mcp]"
+    && /opt/askhop/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[mcp,postgres]"
 
 FROM python:3.11-slim
 RUN useradd --uid 10001 --create-home askhop \

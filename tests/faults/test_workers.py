@@ -62,14 +62,17 @@ async def test_order_and_telegrams_limits_hold_across_processes(world, team):
 
 
 async def test_a_groups_limit_holds_across_processes(world, team):
+    def sends():
+        return sum(method in ("sendMessage", "editMessageText") for method, *_ in world.telegram.calls)
+
     world.telegram.group_per_minute = 4
     await team(telegram={"group_sends_per_minute": 4})
     for topic in range(1, 9):
         world.telegram.send("@ourbot Hello", chat=-5, topic=topic)
         await world.until(lambda topic=topic: len(world.model.requests) == topic)
-    await world.until(lambda: len(world.telegram.messages) >= 4)
+    await world.until(lambda: sends() >= 4)
     await asyncio.sleep(1)
-    assert len(world.telegram.messages) == 4
+    assert sends() == 4
 
 
 async def test_stop_reaches_a_workers_turn_and_those_behind_it(world, team):
