@@ -7,7 +7,7 @@ from strategies.context import Context, Strategy
 from strategies.records import Answer, Message, Note, Observation, Passage, Source, Step
 
 if TYPE_CHECKING:
-    from askhop.local import ask
+    from askhop.asking import ask
     from askhop.result import Result
     from askhop.tools.tool import Tool, ToolError
 
@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 # These bring in the model client and the database, which `askhop --help` should not wait for.
-_LATE = {"ask": "local", "Result": "result", "Tool": "tools.tool", "ToolError": "tools.tool"}
+_LATE = {"ask": "asking", "Result": "result", "Tool": "tools.tool", "ToolError": "tools.tool"}
 
 
 def __getattr__(name: str) -> Any:

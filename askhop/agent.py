@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, aclosing, asynccontextmanager, nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from weakref import WeakValueDictionary
 
@@ -82,14 +82,16 @@ class Agent:
         if turn.attempts > MAX_RESTARTS:
             result = Result("failed", turn.strategy, error=Catalogue(turn.language)("error.gave_up"))
         else:
-            # Turns that were there at two crashes run one at a time, so that only the guilty one is given up.
-            async with self._quarantine if turn.attempts >= 2 else nullcontext():
+            async with self.quarantine(turn):
                 result = await self._attempt(turn, sink)
         async with self.database.write() as db:
-            # Meanwhile its group may have moved, a fact in it been forgotten, or another process have stopped it.
+            # Meanwhile its group may have moved, a fact in it been forgotten, or another process have ended it.
             stored = await turns.get(db, turn.id)
-            if not stored or stored.status == "stopped":
-                return Result("stopped", turn.strategy)
+            if not stored or stored.status != "pending":
+                if not stored or stored.delivered:
+                    return Result("stopped", turn.strategy)
+                show(result := Result.of(stored))
+                return result
             show(result)
             await turns.change(db, turn.id, **result.as_data())
             await index.add(db, [index.entry_of(replace(stored, answer=result.answer))])
@@ -98,6 +100,10 @@ class Agent:
             for replaced in [] if result.error else turn.options.get("replaces", []):
                 await turns.change(db, replaced, superseded=True)
         return result
+
+    def quarantine(self, turn: Turn) -> AbstractAsyncContextManager[object]:
+        """Turns that were there at two crashes run one at a time, so that only the guilty one is given up."""
+        return self._quarantine if turn.attempts >= 2 else nullcontext()
 
     async def tidy(self, turn: Turn) -> None:
         """Bring the summary and the vectors up to date. Call it once the answer is sent, and do not wait for it."""
@@ -134,7 +140,8 @@ class Agent:
             del work["status"]
             with suppress(StorageError):
                 async with self.database.write() as db:
-                    await turns.change(db, turn.id, attempts=turn.attempts, **work)
+                    if (stored := await turns.get(db, turn.id)) and stored.status in ("pending", "stopped"):
+                        await turns.change(db, turn.id, attempts=turn.attempts, **work)
             raise
 
     def _strategy_of(self, ctx: TurnContext) -> Strategy:

@@ -14,10 +14,11 @@ from askhop.result import Result, Silent
 from askhop.settings import BudgetSettings
 from strategies.context import Strategy
 from strategies.parts.citations import renumber
-from strategies.parts.prompts import clip, prompt
+from strategies.parts.prompts import prompt
 from strategies.parts.support import claims
 from strategies.parts.verdicts import parse_verdict
 from strategies.records import Answer, Step
+from strategies.text import clip
 
 NAME = "compare"
 DEFAULT = ("chat", "selfask", "react")

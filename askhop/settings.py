@@ -39,7 +39,9 @@ def _url(value: str) -> str:
 def _postgres_url(value: str) -> str:
     with suppress(ValueError):  # Its message would quote a part of the password.
         parts = urlsplit(value := value.strip())
-        if not value or (parts.scheme.partition("+")[0] in ("postgresql", "postgres") and parts.port != 0):
+        # With a bare @ or / in it, a part of the password would pass for the host, and be shown in errors.
+        is_plain = value.count("@") == parts.netloc.count("@") <= 1 and parts.port != 0
+        if not value or (parts.scheme.partition("+")[0] in ("postgresql", "postgres") and is_plain):
             return value
     raise ValueError(Catalogue()("setting.database_url"))
 

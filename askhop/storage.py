@@ -1,5 +1,6 @@
 """Opens the database that the settings name, for commands with or without a model."""
 
+import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
 from importlib.util import find_spec
@@ -17,6 +18,8 @@ from memory.sqlite import FILE_NAME, open_sqlite
 if TYPE_CHECKING:
     from memory.postgres import Postgres
 
+log = logging.getLogger(__name__)
+
 
 @asynccontextmanager
 async def open_storage(settings: Settings, *, create: bool = True) -> AsyncIterator[Database]:
@@ -26,8 +29,10 @@ async def open_storage(settings: Settings, *, create: bool = True) -> AsyncItera
         database: Database
         if settings.database_url:
             database = postgres = await stack.enter_async_context(aclosing(_postgres(settings)))
-            if file.exists() and await postgres.is_blank():
-                raise Failure("not_moved", file=file)
+            if await postgres.is_unused():
+                if file.exists():
+                    raise Failure("not_moved", file=file)
+                log.warning("Nothing is stored yet at %s", location(settings))
             await postgres.migrate()
         elif create or file.exists():
             database = await stack.enter_async_context(open_sqlite(settings.data_dir))

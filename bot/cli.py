@@ -145,7 +145,7 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Copy the database, also while the bot runs."""
-    from bot.terminal.history import backup
+    from bot.terminal.storage import backup
 
     execute(ctx, lambda settings: backup(settings, file, as_json))
 
@@ -153,7 +153,7 @@ def backup(
 @app.command()
 def move_to_postgres(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Copy the SQLite database, whole, to the empty Postgres at database_url."""
-    from bot.terminal.history import move
+    from bot.terminal.storage import move
 
     execute(ctx, lambda settings: move(settings, as_json))
 

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 from askhop.catalogue import Catalogue
 from askhop.result import Result
 from strategies.context import Strategy
-from strategies.parts.prompts import clip
 from strategies.records import Source, Step
+from strategies.text import clip
 
 
 def step_label(step: Step, say: Catalogue) -> str:

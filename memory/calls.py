@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import delete, insert, literal, select
+from sqlalchemy import JSON, bindparam, delete, insert, literal, select, text
 
 from memory.database import Connection
 from memory.schema import calls, turns
@@ -12,6 +12,12 @@ KEEP_SECONDS = 7 * 24 * 3600
 
 Key = tuple[str, int]
 """A digest of the request, and how often the turn had made that request before."""
+
+# A worker that was taken for dead may bring a result that its successor has stored already.
+_SAVE = text(
+    "INSERT INTO calls (turn_id, digest, occurrence, result, made_at)"
+    " VALUES (:turn_id, :digest, :occurrence, :result, :made_at) ON CONFLICT DO NOTHING"
+).bindparams(bindparam("result", type_=JSON))
 
 
 async def load(db: Connection, turn_id: int) -> dict[Key, Any]:
@@ -22,7 +28,7 @@ async def load(db: Connection, turn_id: int) -> dict[Key, Any]:
 async def save(db: Connection, turn_id: int, results: dict[Key, Any]) -> None:
     shared = {"turn_id": turn_id, "made_at": time.time()}
     rows = [shared | {"digest": key[0], "occurrence": key[1], "result": result} for key, result in results.items()]
-    await db.execute(insert(calls), rows)
+    await db.execute(_SAVE, rows)
 
 
 async def copy(db: Connection, source: int, target: int) -> None:

@@ -8,12 +8,13 @@ from typing import Any
 from psycopg.abc import Buffer
 from psycopg.errors import InsufficientPrivilege
 from psycopg.types.string import StrDumperUnknown
-from sqlalchemy import event, make_url
+from sqlalchemy import event, exists, make_url, select
 from sqlalchemy.exc import ProgrammingError
 
 from memory import copying
 from memory.database import Connection, Database, StorageError
 from memory.migrations import is_blank, migrate
+from memory.schema import turns, usage
 from memory.sqlite import Sqlite
 
 # A machine that vanishes must not keep the write lock, nor leave us waiting on a dead connection.
@@ -36,9 +37,12 @@ class Postgres(Database):
             yield db
             await db.commit()
 
-    async def is_blank(self) -> bool:
+    async def is_unused(self) -> bool:
+        """Tables alone say nothing, since any command makes them."""
         async with self.read() as db:
-            return await db.run_sync(is_blank)
+            return await db.run_sync(is_blank) or not await db.scalar(
+                select(exists(select(usage)) | exists(select(turns)))
+            )
 
     async def migrate(self, taking: Sqlite | None = None) -> dict[str, int]:
         """Bring the schema up to date. In the same transaction, take in another store, and count its rows by table."""

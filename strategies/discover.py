@@ -18,9 +18,10 @@ from strategies.parts.conclusion import conclude
 from strategies.parts.labels import Labels
 from strategies.parts.masking import masked
 from strategies.parts.modules import MODULES
-from strategies.parts.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
 from strategies.parts.values import as_text
 from strategies.records import Answer, Message, Note, Observation, Step
+from strategies.text import clip
 
 MAX_MODULES = 4
 MAX_KEYS = 12

@@ -11,9 +11,10 @@ from strategies.context import Context
 from strategies.parts.calls import Call, grounded, observed
 from strategies.parts.conclusion import conclude
 from strategies.parts.moves import begun, next_move
-from strategies.parts.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
 from strategies.parts.support import sentences
 from strategies.records import Answer, Message, Observation, Passage
+from strategies.text import clip
 
 MAX_STEPS = 10
 OPENING = 900

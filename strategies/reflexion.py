@@ -14,9 +14,10 @@ from strategies import react
 from strategies.context import Context
 from strategies.parts.citations import CITATION
 from strategies.parts.labels import Labels
-from strategies.parts.prompts import DATA_ONLY, clip, example, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
 from strategies.parts.verdicts import Verdict, parse_verdict
 from strategies.records import Answer, Note, Step
+from strategies.text import clip
 
 MAX_TRIES = 3
 MAX_LESSONS = 3

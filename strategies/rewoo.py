@@ -24,8 +24,9 @@ from strategies.parts.calls import (
 )
 from strategies.parts.conclusion import conclude
 from strategies.parts.labels import Labels
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, clip, example, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
 from strategies.records import Answer, Message, Observation, Step
+from strategies.text import clip
 
 MAX_SLOTS = 8
 PASSAGES = 2

@@ -8,6 +8,7 @@ from unicodedata import normalize
 
 from askhop.decoding import decode
 from askhop.documents.pages import MAX_CHARACTERS, Page, Unreadable
+from strategies.text import storable
 
 MAX_MEMORY = 768 * 2**20
 # A search for "file" has to find it when it is set with a ligature or a soft hyphen.
@@ -67,9 +68,7 @@ def _tidied(pages: Iterable[Page]) -> list[Page]:
         length += len(page.text)
         if length > MAX_CHARACTERS:
             raise Unreadable("document_long")
-        # A PDF's fonts can yield halves of surrogate pairs, which no database takes.
-        text = page.text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        if text := text.translate(_PLAIN).strip():
+        if text := storable(page.text).translate(_PLAIN).strip():
             kept.append(Page(page.number, text))
     if not kept:
         raise Unreadable("document_empty")

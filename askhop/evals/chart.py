@@ -5,7 +5,7 @@ from html import escape
 
 from askhop.catalogue import Catalogue
 from askhop.evals.summary import Summary
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 WIDTH, LEFT, SPAN, TOP, ROW = 760, 130, 400, 72, 36
 INK, MUTED, GRID, MARK = "#1f2328", "#59636e", "#e1e4e8", "#0b62c4"

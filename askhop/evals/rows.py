@@ -13,6 +13,7 @@ from typing import Any
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.settings import read_text
+from strategies.text import storable
 
 TITLE_LINES = 20
 """How far down a header may stand."""
@@ -48,8 +49,7 @@ class Row:
     def _plain(self, name: str, value: object) -> str:
         if isinstance(value, list | dict):
             raise _bad_row(self.file, self.line, "not_plain", name=name)
-        # JSON can carry halves of surrogate pairs, which no database takes.
-        return "" if value is None else str(value).strip().encode(errors="replace").decode()
+        return "" if value is None else storable(str(value)).strip()
 
 
 def read_rows(file: Path, wanted: Sequence[str]) -> list[Row]:

@@ -16,6 +16,7 @@ from askhop.models.thinking import lacks_opener, visible
 from askhop.models.tokens import estimate, fit, size
 from askhop.settings import ModelSettings, secret
 from strategies.records import Message
+from strategies.text import storable
 
 log = logging.getLogger(__name__)
 
@@ -67,9 +68,7 @@ class _Stream:
         return bool(text)
 
     def text(self, *, already_open: bool) -> str:
-        # JSON can carry NULs and halves of surrogate pairs, which databases and Telegram refuse.
-        whole = self.raw.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-        return visible(whole.replace("\0", ""), already_open=already_open)
+        return visible(storable(self.raw), already_open=already_open)
 
 
 def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenAI:

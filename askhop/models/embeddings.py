@@ -17,7 +17,7 @@ from askhop.settings import Settings
 from memory import vectors
 from memory.database import Database
 from memory.vectors import Vector
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 from askhop.catalogue import Failure
 from askhop.logs import redact
 from askhop.settings import ModelSettings
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 _NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|credit.balance|spend.limit|billing_", re.I)
 _OVERFLOW = re.compile(r"context[_ ](length|size|window)|maximum context|prompt is too long", re.I)

@@ -16,7 +16,7 @@ from askhop.catalogue import Catalogue, Failure
 from askhop.models.weights import download, folder_of
 from askhop.proxies import go_direct
 from askhop.settings import BudgetSettings, ModelSettings, Settings
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 HOST = "127.0.0.1"
 # A processor is slow to read a prompt, and a small model may ramble. These replace settings left at their defaults.

@@ -13,8 +13,8 @@ from askhop.models.errors import Refusal
 from askhop.models.metering import Metered
 from askhop.models.tokens import estimate
 from askhop.settings import Settings
-from strategies.parts.prompts import clip
 from strategies.records import Message
+from strategies.text import clip
 
 BLIND = "NO IMAGE"
 LOOK = f"""\

@@ -17,6 +17,8 @@ class LocalQueue:
         self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def submit(self, place: str, turn_id: int) -> None:
+        if turn_id in self._tasks:
+            return
         line = self._lines.setdefault(place, asyncio.Lock())
         self._tasks[turn_id] = task = asyncio.create_task(self._run(line, turn_id))
         task.add_done_callback(lambda _: self._tasks.pop(turn_id))

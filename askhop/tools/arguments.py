@@ -5,7 +5,7 @@ from typing import Any
 
 from askhop.models.loose_json import parse_json
 from askhop.tools.tool import ToolError
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 Schema = dict[str, Any]
 

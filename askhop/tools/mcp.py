@@ -16,8 +16,8 @@ from askhop.catalogue import Failure
 from askhop.settings import Settings, secret
 from askhop.tools.arguments import describe_arguments, parse_arguments
 from askhop.tools.tool import Tool, ToolError
-from strategies.parts.prompts import clip
 from strategies.records import Observation
+from strategies.text import clip
 
 if TYPE_CHECKING:
     import mcp

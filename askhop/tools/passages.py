@@ -3,8 +3,8 @@
 import re
 from collections.abc import Iterable
 
-from strategies.parts.prompts import clip
 from strategies.records import Passage, Source
+from strategies.text import clip
 
 LENGTH = 700
 MAX_PASSAGES = 300

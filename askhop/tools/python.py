@@ -10,7 +10,7 @@ import textwrap
 from dataclasses import dataclass, field
 
 from askhop.tools.tool import ToolError
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 DESCRIPTION = "Calculates with numbers and dates; the input is Python code, such as 17 * 23."
 

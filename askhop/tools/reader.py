@@ -10,8 +10,8 @@ from askhop.tools.download import Downloader, Page
 from askhop.tools.passages import LENGTH, MAX_PASSAGES, cut
 from askhop.tools.threads import in_own_thread
 from askhop.tools.tool import ToolError
-from strategies.parts.prompts import clip
 from strategies.records import Observation, Passage, Source
+from strategies.text import clip
 
 DESCRIPTION = "Reads a web page; the input is its URL, and after it any words to look for."
 

@@ -5,8 +5,8 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 
-from strategies.parts.prompts import clip
-from strategies.records import Observation
+from strategies.records import Observation, Source
+from strategies.text import clip, storable
 
 log = logging.getLogger(__name__)
 
@@ -26,16 +26,24 @@ class Tool:
 
 
 async def observe(tool: Tool, text: str, seconds: float) -> Observation:
+    found = await _run(tool, text, seconds)
+    passages = tuple(
+        replace(one, text=storable(one.text), source=Source(storable(one.source.title), storable(one.source.url)))
+        for one in found.passages
+    )
+    return replace(found, text=storable(clip(found.text, MAX_OUTPUT)), passages=passages)
+
+
+async def _run(tool: Tool, text: str, seconds: float) -> Observation:
     try:
         async with asyncio.timeout(seconds):
             result = await tool.run(text)
     except TimeoutError:
         return Observation(f"{tool.name} gave no result within {seconds:g} seconds.", failed=True)
     except ToolError as error:
-        return Observation(clip(str(error), MAX_OUTPUT), failed=True)
+        return Observation(str(error), failed=True)
     except Exception as error:
         # Operators' tools run here too, and one that breaks must not cost the answer.
         log.exception("The tool %s failed", tool.name)
         return Observation(f"{tool.name} failed with {type(error).__name__}.", failed=True)
-    observation = result if isinstance(result, Observation) else Observation(str(result))
-    return replace(observation, text=clip(observation.text, MAX_OUTPUT))
+    return result if isinstance(result, Observation) else Observation(str(result))

@@ -28,7 +28,7 @@ from bot.telegram.worker import Worker
 from memory import turns
 from memory.database import StorageError
 from memory.sqlite import Sqlite
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +78,14 @@ async def _work(settings: Settings) -> None:
         worker, _ = await _start_working(settings, stack)
         worker.caught_up.set()
         print(Catalogue()("start.working", link=worker.bot.link), flush=True)
-        await asyncio.Event().wait()
+        while True:
+            await asyncio.sleep(10)
+            # With a revoked token it would hold on to turns that it can never deliver.
+            with suppress(TelegramError):
+                try:
+                    await worker.bot.get_me()
+                except InvalidToken:
+                    raise Failure("bad_token") from None
 
 
 async def _start_working(settings: Settings, stack: AsyncExitStack) -> tuple[Worker, Queue]:

@@ -1,21 +1,23 @@
 """Reads the files that came with a question, once, before its strategy runs."""
 
 import asyncio
+from contextlib import suppress
 from dataclasses import asdict, dataclass, field, replace
 
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.agent import Agent
+from askhop.agent import MAX_RESTARTS, Agent
 from askhop.catalogue import Catalogue, Failure
 from askhop.documents import Page, check, read_document
 from askhop.models import senses
 from askhop.tools.passages import cut
 from bot.telegram.origin import Attachment, Origin
 from memory import documents, turns
+from memory.database import StorageError
 from memory.turns import Turn
-from strategies.parts.prompts import clip
 from strategies.records import Source, Step
+from strategies.text import clip
 
 MAX_DOWNLOAD_MEGABYTES = 20
 # So that "summarise this" has something to go on, a turn quotes the start of its file.
@@ -32,9 +34,22 @@ class _Reading:
 
 async def read_attachments(agent: Agent, bot: Bot, turn: Turn) -> Turn:
     """The turn with its files put into words. It comes back finished if they fail, or only had to be stored."""
-    origin, say = Origin.of(turn), Catalogue(turn.language)
-    if turn.status != "pending" or (turn.question and not origin.attachments):
+    if turn.status != "pending" or turn.attempts > MAX_RESTARTS or (turn.question and not Origin.of(turn).attachments):
         return turn
+    # A file can kill the process too, so a reading that never ends counts as an attempt.
+    async with agent.quarantine(turn):
+        async with agent.database.write() as db:
+            await turns.change(db, turn.id, attempts=turn.attempts + 1)
+        try:
+            return await _read_and_store(agent, bot, turn)
+        finally:
+            with suppress(StorageError):
+                async with agent.database.write() as db:
+                    await turns.change(db, turn.id, attempts=turn.attempts)
+
+
+async def _read_and_store(agent: Agent, bot: Bot, turn: Turn) -> Turn:
+    origin, say = Origin.of(turn), Catalogue(turn.language)
     reading = _Reading(turn.question, [turn.quoted])
     try:
         await _read(agent, bot, turn, reading)
@@ -43,6 +58,8 @@ async def read_attachments(agent: Agent, bot: Bot, turn: Turn) -> Turn:
     else:
         turn = _with(reading, replace(turn, origin=asdict(replace(origin, attachments=()))), say)
     async with agent.database.write() as db:
+        if not await turns.still_open(db, [turn.id]):
+            return replace(turn, status="stopped")
         for name, parts in reading.documents.items():
             await documents.add(db, turn, name, parts)
         await turns.save_reading(db, turn, turn.question or origin.attachments[0].name)

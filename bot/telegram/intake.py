@@ -20,7 +20,7 @@ from bot.telegram.commands.registry import BUTTONS, COMMANDS
 from bot.telegram.incoming import Incoming, RawUpdate, read_update, read_upgrade
 from bot.telegram.pacing import Pacer
 from bot.telegram.request import Request
-from memory import deliveries, preferences
+from memory import deliveries, preferences, turns
 from memory.database import StorageError
 from memory.moving import move_group
 
@@ -58,6 +58,9 @@ class Intake:
         is_admin = await access.is_admin(self.bot, incoming)
         async with self.agent.database.write() as db:
             if not await deliveries.claim_update(db, update_id):
+                # Our commit may have landed without our hearing of it, and then nobody queued its turn.
+                for turn in await turns.undelivered(db, incoming.place):
+                    self.queue.submit(turn.place, turn.id)
                 return
             chosen = await preferences.load(db, str(incoming.user.id))
             request = Request(incoming, db, self.agent, self.queue, chat, chosen, is_admin)

@@ -7,8 +7,8 @@ from askhop.result import Result
 from bot import wording
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
-from strategies.parts.prompts import clip
 from strategies.records import Source, Step
+from strategies.text import clip
 
 # History keeps the whole of a step. The chat shows enough to follow it.
 MAX_STEP_TEXT, MAX_STEP_RESULT = 3000, 800

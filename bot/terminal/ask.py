@@ -4,9 +4,9 @@ import json
 import sys
 
 from askhop.agent import open_agent
+from askhop.asking import ask_at
 from askhop.catalogue import Catalogue, Failure
 from askhop.decoding import decode
-from askhop.local import ask_at
 from askhop.settings import Settings
 from bot.slash import parse_slash
 from bot.terminal.screen import Screen

@@ -10,8 +10,8 @@ from typing import Any
 from prompt_toolkit import PromptSession
 
 from askhop.agent import Agent, open_agent
+from askhop.asking import SCOPE, ask_at
 from askhop.catalogue import Catalogue, Failure
-from askhop.local import SCOPE, ask_at
 from askhop.settings import Settings
 from bot import wording
 from bot.slash import parse_slash

@@ -1,4 +1,4 @@
-"""`askhop history` and `askhop backup`: the operator's view of what is stored. They need no model or token."""
+"""`askhop history`: the operator's view of what is stored. It needs no model or token."""
 
 import json
 import sys
@@ -7,7 +7,7 @@ from pathlib import Path
 
 from askhop.catalogue import Catalogue, Failure
 from askhop.settings import Settings
-from askhop.storage import location, move_to_postgres, open_storage
+from askhop.storage import open_storage
 from bot.export import Form
 from bot.export.gathering import export_stored
 from bot.terminal.screen import printable
@@ -65,33 +65,6 @@ async def delete(settings: Settings, conversation_id: int) -> None:
             await erasure.delete_conversation(db, conversation)
         await erasure.scrub(database)
     print(Catalogue()("history.deleted"))
-
-
-async def backup(settings: Settings, file: Path | None, as_json: bool) -> None:
-    async with open_storage(settings, create=False) as database:
-        file = _new_private_file(file or Path())
-        try:
-            await database.back_up(file)
-        except BaseException:
-            file.unlink()
-            raise
-    print(json.dumps({"file": str(file)}) if as_json else Catalogue()("history.backed_up", file=file))
-
-
-async def move(settings: Settings, as_json: bool) -> None:
-    rows = await move_to_postgres(settings)
-    print(json.dumps(rows) if as_json else Catalogue()("history.moved", where=location(settings), **rows))
-
-
-def _new_private_file(path: Path) -> Path:
-    file = path / f"askhop-{datetime.now().astimezone():%Y%m%d-%H%M%S}.db" if path.is_dir() else path
-    try:
-        file.touch(mode=0o600, exist_ok=False)
-    except FileExistsError:
-        raise Failure("file_exists", file=file) from None
-    except OSError as error:
-        raise Failure("write", file=file, cause=error.strerror) from None
-    return file
 
 
 async def _conversation(database: Database, conversation_id: int) -> Conversation:

@@ -21,7 +21,7 @@ from askhop.evals.summary import Summary, summarise
 from askhop.evals.transcripts import Transcript
 from askhop.settings import Settings
 from bot.terminal.screen import printable
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 FAILED_QUESTIONS = 3
 """After this many in a row with one and the same error, the rest would fare no better."""

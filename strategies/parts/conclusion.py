@@ -1,8 +1,9 @@
 """The plain way to an answer, for when a strategy's own way stops short."""
 
 from strategies.context import Context
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, clip, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, posed, prompt
 from strategies.records import Answer
+from strategies.text import clip
 
 INSTRUCTIONS = f"""\
 Answer the question as well as you can, using the notes where they help. Say what is still uncertain. \

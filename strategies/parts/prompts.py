@@ -36,7 +36,3 @@ def posed(question: str, ctx: Context) -> str:
 
 def is_chinese(text: str) -> bool:
     return bool(_CHINESE.search(text)) and not _KANA.search(text)
-
-
-def clip(text: str, length: int) -> str:
-    return text if len(text) <= length else text[: length - 1].rstrip() + "…"

@@ -147,3 +147,9 @@ def test_a_file_that_cannot_be_read_is_named():
     Path("binary.toml").write_bytes(bytes(range(256)) * 4)
     for name in ("missing.toml", "binary.toml", "."):
         assert complaint(Path(name)).startswith(f"Cannot read {name}: ")
+
+
+@pytest.mark.parametrize("password", ["Se@cret99", "42/cret99", "/cret99", "a#cret99", "a?cret99"])
+def test_a_password_that_would_pass_for_a_host_is_refused_and_not_shown(password):
+    said = complaint(write("config.toml", f'database_url = "postgresql://askhop:{password}@127.0.0.1/askhop"'))
+    assert "PGPASSWORD" in said and "cret99" not in said

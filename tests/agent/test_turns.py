@@ -6,10 +6,11 @@ from datetime import datetime
 import pytest
 
 import askhop
-from askhop.local import ask_at
+from askhop.asking import ask_at
 from askhop.result import Silent
 from memory import turns
 from tests.bot.conftest import TWO_HOPS, self_ask
+from tests.conftest import on_both
 from tests.servers.model import Hang, Stream
 
 
@@ -102,3 +103,32 @@ async def test_a_shutdown_does_not_count_against_a_turn(world):
         async with agent.database.read() as db:
             turn = await turns.get(db, turn.id)
     assert (turn.status, turn.attempts) == ("pending", 0)
+
+
+@on_both
+@pytest.mark.parametrize("ends", ["cancelled", "answered"])
+async def test_a_run_that_another_worker_has_overtaken_changes_nothing(world, ends):
+    world.model.script(late := Hang(then="Stale."), "Fresh.")
+    async with world.agent() as agent:
+        async with agent.database.write() as db:
+            turn = await turns.add(
+                db, turns.Question(scope="a", place="a", asker="a", question="Hi", strategy="chat", day="2026-01-01")
+            )
+        shown = []
+        overtaken = asyncio.create_task(agent.answer(turn, Silent(), shown.append))
+        await world.until(lambda: world.model.open)
+        fresh = await agent.answer(turn, Silent())
+        overtaken.cancel() if ends == "cancelled" else late.release.set()
+        await asyncio.wait([overtaken])
+        async with agent.database.read() as db:
+            assert askhop.Result.of(await turns.get(db, turn.id)) == fresh
+    assert fresh.answer == "Fresh." and shown == []
+
+
+async def test_half_a_surrogate_pair_in_a_search_result_costs_no_answer(world):
+    world.model.respond = self_ask
+    world.search.pages = [page | {"text": page["text"] + " \ud83d"} for page in world.search.pages]
+    result = await askhop.ask(TWO_HOPS, strategy="selfask", config=world.file)
+    assert [source.title for source in result.sources] == ["Skerry Light", "Maren Holt"] and "\ufffd" in str(
+        world.model.prompts
+    )

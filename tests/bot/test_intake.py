@@ -2,6 +2,8 @@
 
 import asyncio
 import re
+import sqlite3
+from contextlib import closing
 
 import pytest
 
@@ -246,3 +248,20 @@ async def test_a_second_copy_is_named_in_the_log(world, caplog):
     async with running(world) as telegram:
         await answer_to(telegram, "Anyone?")
     assert "A second copy of this bot" in caplog.text
+
+
+async def test_a_question_that_was_stored_but_never_queued_is_answered_when_its_update_comes_again(world, telegram):
+    world.model.script(Hang(), thinking := Hang(then="Once."))
+    update = telegram.send("First")
+    await world.until(lambda: world.model.open)
+    await reply_to(telegram, "/stop")
+    await world.until(lambda: not world.model.open)
+    with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
+        raw.execute("UPDATE turns SET status = 'pending', delivered = false")
+    for _ in range(2):
+        telegram.redeliver(update)
+        await world.until(lambda: world.model.open and not telegram.pending)
+    thinking.release.set()
+    assert (await next_answer(telegram, 0)).text.startswith("Once.")
+    await answer_to(telegram, "Second")
+    assert len(world.model.requests) == 3

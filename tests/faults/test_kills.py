@@ -115,6 +115,21 @@ async def test_a_question_that_kills_the_process_is_given_up_and_others_are_not(
     assert answers(world.telegram, 2) == ["Innocent."]
 
 
+async def test_a_file_whose_reading_never_survives_is_given_up(world, start):
+    def fetches():
+        return sum(method == "getFile" for method, *_ in world.telegram.calls)
+
+    world.telegram.hang("getFile", times=4)
+    world.telegram.send_file("notes.txt", b"Notes")
+    for tries in range(1, 5):
+        process = await start()
+        await world.until(lambda tries=tries: fetches() == tries, 60)
+        await process.kill()
+    await start()
+    assert "given it up" in (await world.until(lambda: answers(world.telegram), 60))[0]
+    assert fetches() == 4
+
+
 async def test_a_turn_is_finished_after_an_upgrade_that_changes_its_prompts_and_the_schema(world, start):
     world.model.script(self_ask, self_ask, Hang())
     world.model.respond = self_ask

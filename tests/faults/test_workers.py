@@ -125,6 +125,13 @@ async def test_a_worker_that_ends_or_freezes_has_its_turns_finished_by_another(w
         assert "Skerry" not in str(raw.execute("SELECT * FROM dbos.workflow_status").fetchall())
 
 
+async def test_a_worker_whose_token_is_revoked_ends(world, start):
+    worker = await start("worker")
+    await world.until(lambda: "t.me/ourbot" in worker.log, 60)
+    world.telegram.fail("getMe", 401, "Unauthorized")
+    assert await worker.end() == 1 and "refused TELEGRAM_BOT_TOKEN" in worker.log
+
+
 async def test_turns_outlive_the_death_of_every_process(world, team, start):
     processes = await team()
     chat, _ = await held_by_a_worker(world, "Before")

@@ -98,6 +98,9 @@ async def test_this_version_stores_something_in_every_table_and_finds_it_again(w
 @on_both
 @pytest.mark.parametrize("release", RELEASES, ids=lambda file: file.stem)
 async def test_a_releases_database_opens_whole(world, database_url, release):
+    if database_url:
+        # As from another machine. It makes the tables, which must not pass for a move.
+        assert (await command("history"))[0] == 0
     restore(world, release)
     if database_url:
         assert "move-to-postgres" in (await command("history"))[2]

@@ -11,7 +11,7 @@ from memory import conversations, documents, erasure, facts, turns
 from memory.conversations import Conversation
 from memory.database import StorageError
 from memory.terms import terms
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 log = logging.getLogger(__name__)
 

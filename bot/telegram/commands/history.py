@@ -15,7 +15,7 @@ from memory import conversations, turns
 from memory import search as word_search
 from memory.conversations import Conversation
 from memory.turns import Turn
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 LISTED, TURNS_SHOWN, MATCHES = 6, 3, 8
 RENAME_SECONDS = 300

@@ -12,7 +12,7 @@ from bot.telegram.request import Request, number, pager
 from memory import documents, facts, notes, preferences
 from memory.facts import Fact
 from memory.turns import Turn
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 LISTED = 8
 

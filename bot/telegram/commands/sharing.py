@@ -9,7 +9,7 @@ from bot.telegram.rendering.richtext import join, styled
 from bot.telegram.request import Handler, Request, number, pager
 from memory import people, turns
 from memory.people import Person
-from strategies.parts.prompts import clip
+from strategies.text import clip
 
 LISTED = 10
 
