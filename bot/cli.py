@@ -41,12 +41,16 @@ def start(
 def run(ctx: typer.Context) -> None:
     """Run the Telegram bot."""
     from askhop.settings import secret
-    from bot.telegram.app import run_bot
-    from bot.terminal.chat import run_chat
 
     def bot_or_chat(settings: "Settings") -> Coroutine[Any, Any, None]:
         # In a terminal, the token can be missing only because the person chose the chat.
-        return run_chat(settings, None) if in_terminal() and not secret("TELEGRAM_BOT_TOKEN") else run_bot(settings)
+        if in_terminal() and not secret("TELEGRAM_BOT_TOKEN"):
+            from bot.terminal.chat import run_chat
+
+            return run_chat(settings, None)
+        from bot.telegram.app import run_bot
+
+        return run_bot(settings)
 
     execute(ctx, bot_or_chat, needs="bot")
 

@@ -4,7 +4,6 @@ from base64 import b64encode
 from hashlib import sha256
 from pathlib import Path
 
-from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from markdown_it import rules_block
 
 from askhop.catalogue import Catalogue
@@ -37,6 +36,8 @@ class _Answers(Parser):
 
 
 def as_html(transcript: Transcript, say: Catalogue) -> str:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
     environment = Environment(
         loader=FileSystemLoader(_FOLDER),
         autoescape=True,
