@@ -16,7 +16,8 @@ HERE = Path(__file__).parent
 
 async def delay(command: Command) -> str:
     """From an update to its answer in the chat. Each of 30 chats asks six times, and the first round is not timed."""
-    async with open_rig(command) as rig:
+    # Telegram's limits are off, or a bot that posts and then edits would be timed on its wait.
+    async with open_rig(command, limited=False) as rig:
         await rig.start()
         delays = []
         for chat in 6 * [*range(1, 31)]:
