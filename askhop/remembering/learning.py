@@ -86,7 +86,7 @@ async def learn(database: Database, model: Metered, turn: Turn) -> list[Learnt]:
         return []
     messages = with_date(prompt(EXTRACT, f"Message: {turn.question}", EXTRACT_EXAMPLES), turn.day)
     reply = await model.complete(messages, 150)
-    drawn = re.findall(r"^\W*(?:fact|事实)\W*?[:：]\**\s*(.+)", reply.text, re.I | re.M)
+    drawn = re.findall(r"^[^\w\n]*(?:fact|事实)\W*?[:：]\**\s*(.+)", reply.text, re.I | re.M)
     learnt = []
     for text in [text.strip() for text in drawn if _was_said(text, turn.question)][:MAX_NEW_FACTS]:
         text = f"{turn.speaker}: {text}" if turn.scope.startswith("group:") else text
@@ -118,7 +118,7 @@ async def replace_outdated(database: Database, model: Metered, new: Fact, day: s
     listed = "\n".join(f"{number}. {fact.text}" for number, fact in enumerate(old, 1))
     messages = with_date(prompt(COMPARE, f"Old:\n{listed}\nNew: {new.text}", COMPARE_EXAMPLES), day)
     reply = await model.complete(messages, 12 * len(old))
-    numbers = re.findall(r"^\W*(\d{1,2})\W+outdated", reply.text, re.I | re.M)
+    numbers = re.findall(r"^[^\w\n]*(\d{1,2})\W+outdated", reply.text, re.I | re.M)
     # Small models mark the first of any list, and a wrong replacement loses something such as an allergy.
     outdated = [fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _ends(model, fact, new, day)]
     async with database.write() as db:

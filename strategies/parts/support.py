@@ -14,7 +14,7 @@ from strategies.records import Passage
 # Not after an initial or a short title, as in "John F. Kennedy" and "St. Louis".
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[。！？])|\n+")
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W\d_\u3400-\u9fff]+")
-_HEADING = re.compile(r"^\W*[A-Z][a-z ]{0,30}\**:", re.M)
+_HEADING = re.compile(r"^[^\w\n]*[A-Z][a-z ]{0,30}\**:", re.M)
 _YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
 _PLAIN_WORDS = """about according after all almost also although an and answer are around as at based be because been
     before between both but by can did do does during each for from had has have he her here his how however if in is
@@ -87,8 +87,12 @@ def invents(question: str, answer: str, passages: Sequence[Passage]) -> bool:
 
 def _windows(text: str) -> list[str]:
     """Each sentence, and each with the next, which often goes on with "he" or "it"."""
-    single = sentences(text)
-    return single + [pair for a, b in pairwise(single) if (pair := f"{a} {b}") in text]
+    single, pairs, at = sentences(text), [], 0
+    for a, b in pairwise(single):
+        at = text.index(a, at) + len(a)
+        if text.startswith(f" {b}", at):
+            pairs.append(f"{a} {b}")
+    return single + pairs
 
 
 def words(text: str) -> set[str]:
