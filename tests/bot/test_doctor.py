@@ -37,6 +37,8 @@ async def test_all_is_well_beside_a_running_bot_which_carries_on(world, doctor):
             search={"providers": ["searxng", "wikipedia"]},
             memory={"embedding_model": "small", "embedding_url": f"{url}/v1"},
         )
+        # The first poll returns at once, and the second stays open.
+        await telegram.until(lambda: sum(call[0] == "getUpdates" for call in telegram.calls) == 2)
         known = len(telegram.calls)
         checks = await doctor()
         assert {call[0] for call in telegram.calls[known:]} <= {"getMe", "setMyCommands"}

@@ -251,17 +251,20 @@ async def test_a_second_copy_is_named_in_the_log(world, caplog):
 
 
 async def test_a_question_that_was_stored_but_never_queued_is_answered_when_its_update_comes_again(world, telegram):
-    world.model.script(Hang(), thinking := Hang(then="Once."))
+    world.model.script(Hang(), "Meanwhile.", thinking := Hang(then="Once."))
     update = telegram.send("First")
     await world.until(lambda: world.model.open)
     await reply_to(telegram, "/stop")
+    # Once a later question is answered, the queue has let go of this one.
+    await answer_to(telegram, "And now?")
     await world.until(lambda: not world.model.open)
+    known = len(telegram.messages)
     with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
-        raw.execute("UPDATE turns SET status = 'pending', delivered = false")
+        raw.execute("UPDATE turns SET status = 'pending', delivered = false WHERE id = 1")
     for _ in range(2):
         telegram.redeliver(update)
         await world.until(lambda: world.model.open and not telegram.pending)
     thinking.release.set()
-    assert (await next_answer(telegram, 0)).text.startswith("Once.")
+    assert (await next_answer(telegram, known)).text.startswith("Once.")
     await answer_to(telegram, "Second")
-    assert len(world.model.requests) == 3
+    assert len(world.model.requests) == 4
