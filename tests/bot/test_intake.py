@@ -2,8 +2,6 @@
 
 import asyncio
 import re
-import sqlite3
-from contextlib import closing
 
 import pytest
 
@@ -11,6 +9,7 @@ from askhop import Failure
 from askhop.settings import load_settings
 from bot.slash import Slash, parse_slash
 from bot.telegram.app import serve
+from memory import turns
 from tests.bot.conftest import TWO_HOPS, answer_to, echo, next_answer, reply_to, running, self_ask
 from tests.servers.model import Error, Hang
 
@@ -250,7 +249,9 @@ async def test_a_second_copy_is_named_in_the_log(world, caplog):
     assert "A second copy of this bot" in caplog.text
 
 
-async def test_a_question_that_was_stored_but_never_queued_is_answered_when_its_update_comes_again(world, telegram):
+async def test_a_question_that_was_stored_but_never_queued_is_answered_when_its_update_comes_again(
+    world, database, telegram
+):
     world.model.script(Hang(), "Meanwhile.", thinking := Hang(then="Once."))
     update = telegram.send("First")
     await world.until(lambda: world.model.open)
@@ -259,8 +260,8 @@ async def test_a_question_that_was_stored_but_never_queued_is_answered_when_its_
     await answer_to(telegram, "And now?")
     await world.until(lambda: not world.model.open)
     known = len(telegram.messages)
-    with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
-        raw.execute("UPDATE turns SET status = 'pending', delivered = false WHERE id = 1")
+    async with database.write() as db:
+        await turns.change(db, 1, status="pending", delivered=False)
     for _ in range(2):
         telegram.redeliver(update)
         await world.until(lambda: world.model.open and not telegram.pending)
