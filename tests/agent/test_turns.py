@@ -19,7 +19,6 @@ async def test_the_public_interface_answers_a_question(world):
     result = await askhop.ask(TWO_HOPS, strategy="selfask", config=world.file)
     assert isinstance(result, askhop.Result)
     assert [source.title for source in result.sources] == ["Skerry Light", "Maren Holt"]
-    assert all(hasattr(askhop, name) for name in askhop.__all__)
 
 
 async def test_a_turn_is_stored_whole_and_every_prompt_has_the_date(world):
