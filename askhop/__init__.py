@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from strategies.context import Context, Strategy
 from strategies.records import Answer, Message, Note, Observation, Passage, Source, Step
 
 if TYPE_CHECKING:
-    from askhop.asking import ask
-    from askhop.result import Result
+    from askhop.api import ask
     from askhop.tools.tool import Tool, ToolError
+    from askhop.turns.result import Result
 
 __all__ = [
     "Answer",
@@ -29,7 +29,7 @@ __all__ = [
 ]
 
 # These bring in the model client and the database, which `askhop --help` should not wait for.
-_LATE = {"ask": "asking", "Result": "result", "Tool": "tools.tool", "ToolError": "tools.tool"}
+_LATE = {"ask": "api", "Result": "turns.result", "Tool": "tools.tool", "ToolError": "tools.tool"}
 
 
 def __getattr__(name: str) -> Any:

@@ -8,7 +8,7 @@ from importlib.machinery import SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.settings import Settings, read_text
 from askhop.tools.tool import Tool
 from strategies.context import Strategy

@@ -18,8 +18,8 @@ from pydantic import PositiveFloat as Seconds
 from pydantic import PositiveInt as Count
 from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
 
-from askhop.catalogue import Catalogue, Failure
-from askhop.decoding import decode
+from askhop.locales.catalogue import Catalogue, Failure
+from askhop.text.decoding import decode
 
 
 def _listed(value: object) -> object:

@@ -29,7 +29,7 @@ from memory.search import search
 from memory.sqlite import FILE_NAME, open_sqlite
 from memory.terms import STOP_WORDS
 
-ASKER, PEOPLE, SITTING, BATCH = "user:0", 10, 10, 5000
+ASKER, PEOPLE, CONVERSATION_TURNS, BATCH = "user:0", 10, 10, 5000
 QUERIES, DIMENSIONS = 200, 384
 START, SECONDS_APART = 1_700_000_000, 600
 
@@ -52,7 +52,10 @@ async def sitting(db: Connection, rng: random.Random, scope: str, at: float) -> 
     first = await turns.add(
         db, turns.Question(scope=scope, place=scope, asker=scope, question="", strategy="chat", day="", asked_at=at)
     )
-    said = [replace(first, id=first.id + i, question=prose(rng, 10), answer=prose(rng, 60)) for i in range(SITTING)]
+    said = [
+        replace(first, id=first.id + i, question=prose(rng, 10), answer=prose(rng, 60))
+        for i in range(CONVERSATION_TURNS)
+    ]
     await turns.change(db, first.id, question=said[0].question, answer=said[0].answer)
     await db.execute(insert(schema.turns), [asdict(turn) for turn in said[1:]])
     return said
@@ -64,7 +67,7 @@ async def fill(folder: Path, count: int) -> None:
     async with open_sqlite(folder) as database, database.write() as db:
         for first in range(0, count, BATCH):
             stored = []
-            for number in range(first, min(first + BATCH, count), SITTING):
+            for number in range(first, min(first + BATCH, count), CONVERSATION_TURNS):
                 stored += await sitting(db, rng, ASKER, START + number * SECONDS_APART)
             await index.add(db, map(index.entry_of, stored))
             await vectors.save(

@@ -13,14 +13,14 @@ from pathlib import Path
 from statistics import fmean
 from typing import cast
 
-from askhop import ranking
-from askhop.catalogue import Failure
 from askhop.evals.baseline import retrieve
 from askhop.evals.corpus import Corpus, open_corpus, read_paragraphs
 from askhop.evals.questions import read_questions
 from askhop.evals.transcripts import share_found
+from askhop.locales.catalogue import Failure
+from askhop.text import ranking
 from strategies.context import Context
-from strategies.parts.survey import survey
+from strategies.evidence.survey import survey
 from strategies.records import Observation, Passage
 
 

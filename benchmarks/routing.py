@@ -12,9 +12,9 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from askhop import Answer, Strategy
-from askhop.agent import open_agent
-from askhop.result import Silent
+from askhop.app import open_app
 from askhop.settings import load_settings
+from askhop.turns.result import Silent
 from memory import turns
 from strategies import auto
 from strategies.parts.prompts import is_chinese
@@ -27,16 +27,16 @@ async def route_only(question, ctx):
 
 async def measure(settings, rows):
     right, total = Counter(), Counter()
-    async with open_agent(settings) as agent:
-        agent.extensions = replace(agent.extensions, strategies={"auto": Strategy("auto", "Auto", route_only)})
+    async with open_app(settings) as app:
+        app.extensions = replace(app.extensions, strategies={"auto": Strategy("auto", "Auto", route_only)})
         for number, row in enumerate(rows):
             own = str(number)
             question = turns.Question(
                 scope=own, place=own, asker=own, question=row["message"], strategy="auto", day="2026-01-15"
             )
-            async with agent.database.write() as db:
+            async with app.database.write() as db:
                 turn = await turns.add(db, question)
-            result = await agent.answer(turn, Silent())
+            result = await app.answer(turn, Silent())
             if result.answer != row["route"]:
                 print(f"{row['route']}, but got {result.answer or result.error}: {row['message']}", flush=True)
             for group in ("all", row["route"], "Chinese" if is_chinese(row["message"]) else "English"):

@@ -199,15 +199,15 @@ def execute(
     """Load the settings, see to what the command needs, and run it. A Failure ends it in one line."""
     import asyncio
 
-    from askhop.catalogue import Failure
-    from askhop.logs import redact, start_logging
+    from askhop.locales.catalogue import Failure
     from askhop.models.local import local_models, serving
-    from askhop.proxies import tidy_proxies
+    from askhop.runtime.logs import redact, start_logging
+    from askhop.runtime.proxies import normalize_proxy_env
     from askhop.settings import load_settings, secret
 
     try:
         settings = load_settings(ctx.obj)
-        tidy_proxies()
+        normalize_proxy_env()
         if needs == "worker" and not settings.database_url:
             raise Failure("no_database_url")
         if needs in ("model", "bot") and in_terminal():

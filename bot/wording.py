@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
-from askhop.catalogue import Catalogue
-from askhop.result import Result
+from askhop.locales.catalogue import Catalogue
+from askhop.turns.result import Result
 from strategies.context import Strategy
 from strategies.records import Source, Step
 from strategies.text import clip

@@ -30,7 +30,7 @@ class Postgres(Database):
         event.listen(self.engine.sync_engine, "connect", _configure)
 
     @asynccontextmanager
-    async def write_aside(self) -> AsyncIterator[Connection]:
+    async def write_nondurable(self) -> AsyncIterator[Connection]:
         """A transaction that does not queue with the writers, for tables that they never touch."""
         async with self.read() as db:
             await db.exec_driver_sql("SET LOCAL synchronous_commit = off")

@@ -25,8 +25,8 @@ MIN_MATCH, MIN_CLOSENESS = 0.05, 0.25
 # The closest meaning counts this much, where the best match of terms counts 1.
 MEANING = 0.6
 # The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
-LENT = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
-SITTING = 0.25
+NEIGHBOUR_WEIGHTS = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
+SAME_CONVERSATION_BOOST = 0.25
 NAMED_SPEAKER, NAMED_DATE, TOLD_TIME = 2, 3, 2
 # People tell of things some days after they happen.
 TOLD_WITHIN = 7 * DAY
@@ -136,12 +136,14 @@ async def _in_context(db: Connection, matches: Matches) -> dict[int, float]:
     for row in await db.execute(query.where(entries.c.id.in_(matches), ~entries.c.withheld)):
         sitting = (row.kind, row.group_id) if row.group_id else ("alone", row.id)
         best_in[sitting] = max(best_in[sitting], sum(matches[row.id].values()))
-        for id_, share in zip((row.id, *row[3:]), (1, *LENT.values()), strict=True):
+        for id_, share in zip((row.id, *row[3:]), (1, *NEIGHBOUR_WEIGHTS.values()), strict=True):
             if id_:
                 sitting_of[id_] = sitting
                 for term, score in matches[row.id].items():
                     credit[id_][term] = max(credit[id_].get(term, 0), share * score)
-    return {id_: sum(held.values()) + SITTING * best_in[sitting_of[id_]] for id_, held in credit.items()}
+    return {
+        id_: sum(held.values()) + SAME_CONVERSATION_BOOST * best_in[sitting_of[id_]] for id_, held in credit.items()
+    }
 
 
 def _neighbour(places: int) -> ScalarSelect[Any]:
@@ -153,4 +155,4 @@ def _neighbour(places: int) -> ScalarSelect[Any]:
     return nearest_first.offset(abs(places) - 1).limit(1).scalar_subquery()
 
 
-_NEIGHBOURS = [_neighbour(places) for places in LENT]
+_NEIGHBOURS = [_neighbour(places) for places in NEIGHBOUR_WEIGHTS]

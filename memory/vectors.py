@@ -55,10 +55,9 @@ async def nearest(db: Connection, scope: str, vector: Vector, limit: int) -> dic
     ids, packed = (await db.execute(joined.where(vectors.c.scope_id.in_(scope_ids(scope)), *comparable))).one()
     if not ids:
         return {}
-    from memory import closeness  # It imports numpy.
 
     listed = ids.split()
-    found = await asyncio.to_thread(closeness.closest, packed, vector.values, limit)
+    found = await asyncio.to_thread(similarity.closest, packed, vector.values, limit)
     return {int(listed[position]): close for position, close in found.items()}
 
 

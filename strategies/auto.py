@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from strategies import chat, maths, react, selfask
 from strategies.context import Context
-from strategies.parts.labels import Labels
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
+from strategies.parsing.labels import Labels
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 from strategies.records import Answer, Step
 
 # The labels describe the message. Asked what it needs, a small model never admits to needing a search.
@@ -52,7 +52,7 @@ async def choose(question: str, ctx: Context) -> tuple[str, str]:
         if len(reply) > len("**Kind:**"):
             ctx.preview(parse(reply)[1])
 
-    messages = prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES)
+    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
     return parse(await ctx.ask(messages, stop=lambda reply: parse(reply)[0] != "reply", watch=watch))
 
 

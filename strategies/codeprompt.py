@@ -8,10 +8,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from strategies.context import Context
+from strategies.parsing.values import as_text
 from strategies.parts.conclusion import conclude
 from strategies.parts.live import LiveSteps
-from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
-from strategies.parts.values import as_text
+from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Step
 
 MAX_ACTIONS = 12
@@ -72,7 +72,7 @@ async def run(question: str, ctx: Context) -> Answer:
         if _FINAL in reply and (text := _answer(ctx.parse_json("{" + reply[reply.rindex(_FINAL) :]))):
             ctx.preview(text)
 
-    reply = await ctx.ask(prompt(PROGRAM, posed(question, ctx), EXAMPLES), watch=watch)
+    reply = await ctx.ask(prompt(PROGRAM, question_with_context(question, ctx), EXAMPLES), watch=watch)
     output = ctx.parse_json(reply)
     live.show(steps(output))
     if answer := _answer(output):

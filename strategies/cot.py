@@ -6,10 +6,10 @@ examples of the task at hand. We do not know the task, so our two show only the 
 """
 
 from strategies.context import Context
+from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.labels import Labels
 from strategies.parts.live import LiveSteps
-from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Step
 
 INSTRUCTIONS = f"""\
@@ -46,7 +46,7 @@ async def run(question: str, ctx: Context) -> Answer:
             live.show([Step("reasoning", reasoning)] if reasoning else [])
             ctx.preview(answer)
 
-    reply = await ctx.ask(prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES), watch=watch)
+    reply = await ctx.ask(prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES), watch=watch)
     reasoning, answer = parse(reply)
     live.show([Step("reasoning", reasoning)] if reasoning else [])
     if answer:

@@ -13,13 +13,13 @@ from dataclasses import replace
 from typing import Any
 
 from strategies.context import Context
-from strategies.parts.calls import Call, fenced, grounded, observed, parse_call, shown, spelt_as, tool_list
+from strategies.parsing.calls import Call, fenced, observed, parse_call, shown, spelt_as, tool_list, verify_answer
+from strategies.parsing.labels import Labels
+from strategies.parsing.values import as_text
 from strategies.parts.conclusion import conclude
-from strategies.parts.labels import Labels
 from strategies.parts.masking import masked
 from strategies.parts.modules import MODULES
-from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
-from strategies.parts.values import as_text
+from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Message, Note, Observation, Step
 from strategies.text import clip
 
@@ -68,7 +68,7 @@ _LETTERS = "ABCDEFGH"
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    task = posed(question, ctx)
+    task = question_with_context(question, ctx)
     stored = dict(zip(_LETTERS, await ctx.find_notes("structure", question), strict=False))
     modules = [*MODULES, *ctx.additions("discover_modules")]
     reply = await select(task, modules, stored, ctx)
@@ -132,7 +132,7 @@ def parse_structure(text: str, ctx: Context) -> Structure:
 
 async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
     """Stage two. What follows a tool call in a reply is dropped, and the model goes on from the result."""
-    request = f"{posed(question, ctx)}\n\nStructure: {_json(structure)}"
+    request = f"{question_with_context(question, ctx)}\n\nStructure: {_json(structure)}"
     messages = prompt(FILL, request, FILL_EXAMPLES)
     filled: dict[str, Any] = {}
     observations: dict[str, Observation] = {}
@@ -161,7 +161,7 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
     if text := next(
         (as_text(value) for key, value in filled.items() if _is_final(key) and not _tool_call(value, ctx)), ""
     ):
-        return grounded(question, text, list(observations.values()))
+        return verify_answer(question, text, list(observations.values()))
     return Answer(reply, fallback=True) if reply and "{" not in reply else await conclude(question, ctx)
 
 

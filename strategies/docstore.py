@@ -8,11 +8,11 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from strategies.context import Context
-from strategies.parts.calls import Call, grounded, observed
+from strategies.evidence.rules import sentences
+from strategies.parsing.calls import Call, observed, verify_answer
+from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
-from strategies.parts.moves import begun, next_move
-from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
-from strategies.parts.support import sentences
+from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Passage
 from strategies.text import clip
 
@@ -87,14 +87,14 @@ class Docstore:
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    messages = prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES)
+    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
     store, observations = Docstore(ctx), list[Observation]()
     # A repeated Lookup reads on, so a call is a repeat only if its result is too.
     seen: Counter[tuple[Call, str] | None] = Counter()
     for _ in range(MAX_STEPS):
         move = await next_move(messages, [*ACTIONS, *CHINESE_ACTIONS], ctx)
         if move.answer:
-            return replace(grounded(question, move.answer, observations), fallback=not move.labelled)
+            return replace(verify_answer(question, move.answer, observations), fallback=not move.labelled)
         if move.call is None:
             seen[None] += 1
             if seen[None] > 1:
@@ -102,7 +102,7 @@ async def run(question: str, ctx: Context) -> Answer:
             messages += [Message("assistant", f"Thought: {move.thought}"), Message("user", USAGE)]
             continue
         call = Call(CHINESE_ACTIONS.get(move.call.tool, move.call.tool), move.call.input)
-        step = ctx.emit(begun(move.thought, call))
+        step = ctx.emit(start_step(move.thought, call))
         observations.append(observation := await store.do(call))
         ctx.emit(observed(step, call, observation))
         seen[call, observation.text] += 1

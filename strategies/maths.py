@@ -5,11 +5,11 @@ from dataclasses import replace
 from decimal import Decimal
 
 from strategies.context import Context
-from strategies.parts.calls import Call, fenced, observed
+from strategies.evidence.numbers import written_in_digits
+from strategies.parsing.calls import Call, fenced, observed
+from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.labels import Labels
-from strategies.parts.numbers import written_in_digits
-from strategies.parts.prompts import example, posed, prompt
+from strategies.parts.prompts import example, prompt, question_with_context
 from strategies.records import Answer, Message, Step
 
 INSTRUCTIONS = """\
@@ -31,7 +31,7 @@ LABELS = Labels(working="working|reasoning|解题过程|推理", python="python|
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    messages = prompt(INSTRUCTIONS, posed(question, ctx), EXAMPLES)
+    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
     text = ""
     for _ in range(2):
         reply = await ctx.ask(messages)

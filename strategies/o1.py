@@ -9,10 +9,10 @@ from collections import Counter
 from dataclasses import dataclass, replace
 
 from strategies.context import Context
+from strategies.parsing.labels import Labels
+from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.conclusion import conclude
-from strategies.parts.labels import Labels
-from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
-from strategies.parts.verdicts import parse_verdict
+from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Message, Step
 
 MAX_STEPS = 9
@@ -146,7 +146,7 @@ async def run(question: str, ctx: Context) -> Answer:
 async def prepare(question: str, ctx: Context) -> list[Message]:
     """The conversation up to the first step: the analysis, and the expert's view."""
     templates = _templates(ctx)
-    request = ANALYSE.format(question=posed(question, ctx), kinds=", ".join(templates))
+    request = ANALYSE.format(question=question_with_context(question, ctx), kinds=", ".join(templates))
     messages = prompt(INSTRUCTIONS, request, EXAMPLES)
     analysis = await ctx.ask(messages, max_tokens=250)
     ctx.emit(Step("analysis", _parts(analysis, "concepts", "fields", "constraints")))

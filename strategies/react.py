@@ -8,10 +8,10 @@ from collections import Counter
 from dataclasses import replace
 
 from strategies.context import Context
-from strategies.parts.calls import Call, grounded, observed, tool_list
+from strategies.parsing.calls import Call, observed, tool_list, verify_answer
+from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
-from strategies.parts.moves import begun, next_move
-from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation
 
 MAX_STEPS = 8
@@ -47,13 +47,13 @@ REPEATED = "Observation: You have done that already. Do something else, or give 
 
 async def run(question: str, ctx: Context, max_steps: int = MAX_STEPS) -> Answer:
     examples = [turn for tool, turns in EXAMPLES.items() if tool in ctx.tools for turn in turns]
-    messages = prompt(INSTRUCTIONS + tool_list(ctx), posed(question, ctx), examples)
+    messages = prompt(INSTRUCTIONS + tool_list(ctx), question_with_context(question, ctx), examples)
     observations: list[Observation] = []
     tried: Counter[Call | None] = Counter()
     for _ in range(max_steps):
         move = await next_move(messages, ctx.tools, ctx)
         if move.answer:
-            return replace(grounded(question, move.answer, observations), fallback=not move.labelled)
+            return replace(verify_answer(question, move.answer, observations), fallback=not move.labelled)
         call, said = move.call, f"Thought: {move.thought}"
         tried[call] += 1
         if call is None:
@@ -67,7 +67,7 @@ async def run(question: str, ctx: Context, max_steps: int = MAX_STEPS) -> Answer
         if tried[call] == 2:
             messages.append(Message("user", REPEATED))
             continue
-        step = ctx.emit(begun(move.thought, call))
+        step = ctx.emit(start_step(move.thought, call))
         observation = await ctx.use(call.tool, call.input)
         # The step comes back with another result if the person has corrected it.
         result = ctx.emit(step := observed(step, call, observation)).result

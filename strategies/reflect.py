@@ -5,9 +5,9 @@ ours are general, and the reflector sees only the newest draft.
 """
 
 from strategies.context import Context
+from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
-from strategies.parts.verdicts import parse_verdict
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 from strategies.records import Answer, Message, Step
 
 MAX_ROUNDS = 3
@@ -29,7 +29,7 @@ REFLECT_EXAMPLES = example(
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    request = posed(question, ctx)
+    request = question_with_context(question, ctx)
     messages = prompt(GENERATE, request)
     draft = await ctx.ask(messages)
     if not draft:

@@ -12,10 +12,10 @@ from typing import Any, cast
 
 from strategies import react
 from strategies.context import Context
-from strategies.parts.citations import CITATION
-from strategies.parts.labels import Labels
-from strategies.parts.prompts import DATA_ONLY, example, posed, prompt
-from strategies.parts.verdicts import Verdict, parse_verdict
+from strategies.evidence.citations import CITATION
+from strategies.parsing.labels import Labels
+from strategies.parsing.verdicts import Verdict, parse_verdict
+from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Note, Step
 from strategies.text import clip
 
@@ -106,14 +106,20 @@ def find_fault(answer: Answer, work: Sequence[Step]) -> str:
 
 async def evaluate(question: str, answer: str, work: Sequence[Step], ctx: Context) -> Verdict:
     lines = [f"- {_one_line(step.text, 300)} → {_one_line(step.result, 1000)}" for step in work]
-    request = "\n".join(["Work:", *(lines or ["None."]), "", posed(question, ctx), f"Answer: {answer}"])
+    request = "\n".join(["Work:", *(lines or ["None."]), "", question_with_context(question, ctx), f"Answer: {answer}"])
     return parse_verdict(await ctx.ask(prompt(EVALUATE, request, EVALUATE_EXAMPLES), max_tokens=150))
 
 
 async def reflect(question: str, answer: str, work: Sequence[Step], fault: str, ctx: Context) -> str:
     # No observations here: the lesson is stored, and a page must not get to dictate it.
     actions = [f"- {_one_line(step.text, 300)} ({step.status})" for step in work]
-    lines = [posed(question, ctx), "Actions:", *actions, f"Answer: {clip(answer, 300)}", f"Fault: {fault}"]
+    lines = [
+        question_with_context(question, ctx),
+        "Actions:",
+        *actions,
+        f"Answer: {clip(answer, 300)}",
+        f"Fault: {fault}",
+    ]
     reply = await ctx.ask(prompt(REFLECT, "\n".join(lines), REFLECT_EXAMPLES), max_tokens=120)
     return _one_line(LABELS.text(reply, "lesson") or LABELS.before(reply), 400)
 

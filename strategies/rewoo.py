@@ -11,20 +11,20 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from strategies.context import Context
-from strategies.parts.calls import (
+from strategies.parsing.calls import (
     Call,
     fenced,
     found_nothing,
-    grounded,
     observed,
     parse_call,
     shown,
     spelt_as,
     tool_list,
+    verify_answer,
 )
+from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.labels import Labels
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Step
 from strategies.text import clip
 
@@ -106,7 +106,7 @@ def parse(reply: str, tools: Collection[str]) -> list[Slot]:
 
 async def run(question: str, ctx: Context) -> Answer:
     examples = [turn for tool, turns in EXAMPLES.items() if tool in ctx.tools for turn in turns]
-    messages = prompt(PLAN + tool_list(ctx), posed(question, ctx), examples)
+    messages = prompt(PLAN + tool_list(ctx), question_with_context(question, ctx), examples)
     for kind in ("plan", "new_plan"):
         reply = await ctx.ask(messages, stop=lambda text: len(_ASSIGNMENT.findall(text)) > MAX_SLOTS)
         if reply and not (_SLOT.search(reply) or _ASSIGNMENT.search(reply) or LABELS.first(reply, "plan")):
@@ -123,7 +123,7 @@ async def run(question: str, ctx: Context) -> Answer:
             from_tools = [evidence[slot.number] for slot in plan if slot.call.tool != LLM]
             if any(map(_holds_something, from_tools or evidence.values())):
                 text = await solve(question, plan, evidence, ctx)
-                return grounded(question, text, from_tools) if text else await conclude(question, ctx)
+                return verify_answer(question, text, from_tools) if text else await conclude(question, ctx)
             errors = dict.fromkeys(clip(found.text, 200) for found in from_tools if found.failed)
             complaint = " ".join(["That plan found nothing.", *errors])
         messages += [Message("assistant", reply or "…"), Message("user", f"{complaint} Write a new plan.")]
@@ -158,14 +158,14 @@ async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Obser
 async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observation], ctx: Context) -> str:
     # Not in the plan's own form, which small models would continue.
     lines = [f"- {slot.call} (#E{slot.number}) gave: {evidence[slot.number].text or 'nothing'}" for slot in plan]
-    request = "\n".join(["Evidence:", *lines, "", posed(question, ctx)])
+    request = "\n".join(["Evidence:", *lines, "", question_with_context(question, ctx)])
     return await ctx.ask(prompt(SOLVE, request), watch=ctx.preview)
 
 
 async def _call(question: str, call: Call, given: Mapping[int, Observation], ctx: Context) -> Observation:
     if call.tool == LLM:
         notes = "\n".join(f"#E{number}: {found.text}" for number, found in given.items())
-        return Observation(await _reason(call.input, notes or posed(question, ctx), ctx))
+        return Observation(await _reason(call.input, notes or question_with_context(question, ctx), ctx))
     # One pass, so that #E1 never matches inside #E10, nor inside what another slot gave.
     text = _SLOT.sub(lambda slot: _as_input(given[int(slot[1])].text), call.input)
     found = await ctx.use(call.tool, text)

@@ -9,13 +9,13 @@ from dataclasses import replace
 from itertools import groupby
 
 from strategies.context import Context
+from strategies.evidence.answers import answer_from, links, read_pages
+from strategies.evidence.lookup import Finding, look_up
+from strategies.evidence.rules import Support
+from strategies.evidence.survey import named_in, survey
+from strategies.parsing.labels import Field, Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.evidence import answer_from, links, read_pages
-from strategies.parts.labels import Field, Labels
-from strategies.parts.lookup import Finding, look_up
-from strategies.parts.prompts import DATA_ONLY, example, is_chinese, posed, prompt
-from strategies.parts.support import Support
-from strategies.parts.survey import named_in, survey
+from strategies.parts.prompts import DATA_ONLY, example, is_chinese, prompt, question_with_context
 from strategies.records import Answer, Message, Passage, Step
 
 MAX_FOLLOW_UPS = 6
@@ -121,7 +121,7 @@ def parse(reply: str) -> Field:
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    messages = prompt(INSTRUCTIONS, posed(question, ctx), _examples(question, ctx))
+    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), _examples(question, ctx))
     linked = await read_pages(links(question)[:MAX_LINKS], ctx)
     findings: dict[str, Finding] = {}
 

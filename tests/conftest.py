@@ -8,9 +8,9 @@ import psycopg
 import pytest
 from hypothesis import settings as hypothesis_settings
 
-from askhop.agent import open_agent
+from askhop.app import open_app
+from askhop.runtime.storage import open_storage
 from askhop.settings import Settings, load_settings
-from askhop.storage import open_storage
 from tests.servers.loopback import Host
 from tests.servers.model import ModelServer
 from tests.servers.search import SearchServer
@@ -60,8 +60,8 @@ class World:
         )
         self.file.write_text("\n".join(lines))
 
-    def agent(self):
-        return open_agent(load_settings(self.file))
+    def app(self):
+        return open_app(load_settings(self.file))
 
     async def until(self, predicate, timeout=20):  # noqa: ASYNC109
         return await self.telegram.until(predicate, timeout)

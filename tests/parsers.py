@@ -5,20 +5,22 @@ The property tests and benchmarks/parsers.py share these.
 
 from contextlib import suppress
 
-from askhop.models.loose_json import parse_json
 from askhop.models.thinking import visible
+from askhop.text.loose_json import parse_json
 from askhop.tools.arguments import parse_arguments
 from askhop.tools.tool import ToolError
 from bot.slash import parse_slash
+from bot.telegram.commands.request import numbers
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.splitting import split
-from bot.telegram.request import numbers
 from memory import dates
 from memory.terms import terms
 from strategies import auto, cot, o1, rewoo, selfask
-from strategies.parts import citations, evidence, moves
-from strategies.parts.support import find_support
-from strategies.parts.verdicts import parse_verdict
+from strategies.evidence import answers as evidence
+from strategies.evidence import citations
+from strategies.evidence.rules import find_support
+from strategies.parsing import moves
+from strategies.parsing.verdicts import parse_verdict
 from strategies.records import Passage, Source
 
 TOOLS = "search", "python"

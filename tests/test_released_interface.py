@@ -8,8 +8,8 @@ from sqlalchemy import select
 from typer.main import get_command
 
 import askhop
-from askhop.result import Silent
 from askhop.settings import McpServer, ModelSettings, Settings
+from askhop.turns.result import Silent
 from bot.cli import app as command_line
 from bot.telegram.commands.registry import BUTTONS, COMMANDS
 from memory import schema, turns
@@ -147,12 +147,12 @@ async def test_a_stored_call_keeps_its_digest(world):
     """A turn that is pending at an upgrade finds its finished calls by these."""
     (world.folder / "pinned.py").write_text(STRATEGY_OF_AN_OPERATOR)
     world.configure(extend={"modules": ["pinned.py"]})
-    async with world.agent() as agent:
+    async with world.app() as app:
         question = Question(scope="s", place="p", asker="a", question="Why?", strategy="pinned", day="2026-03-02")
-        async with agent.database.write() as db:
+        async with app.database.write() as db:
             turn = await turns.add(db, question)
-        await agent.answer(turn, Silent())
-        async with agent.database.read() as db:
+        await app.answer(turn, Silent())
+        async with app.database.read() as db:
             digests = set(await db.scalars(select(schema.calls.c.digest)))
     memory, tool = "d95aaf63b18ecd0aca978c2e5189813d", "68640c8e873f5575bb7acd7f75fe97d4"
     assert digests >= {memory, tool, "90ca5af2d36cce958aed1390439e0a23"}

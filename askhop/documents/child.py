@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from contextlib import suppress
 from unicodedata import normalize
 
-from askhop.decoding import decode
 from askhop.documents.pages import MAX_CHARACTERS, Page, Unreadable
+from askhop.text.decoding import decode
 from strategies.text import storable
 
 MAX_MEMORY = 768 * 2**20

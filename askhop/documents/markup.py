@@ -3,7 +3,7 @@
 import re
 from html.parser import HTMLParser
 
-from askhop.decoding import decode
+from askhop.text.decoding import decode
 
 _CHARSET = re.compile(rb"<(?:meta\b[^<>]*?charset|\?xml\b[^<>]*?encoding)\s*=\s*[\"']?\s*([\w-]+)", re.I)
 _UNSEEN = {"script", "style", "template"}

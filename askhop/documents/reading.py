@@ -8,8 +8,8 @@ from contextlib import suppress
 from functools import lru_cache
 from subprocess import DEVNULL, PIPE
 
-from askhop.catalogue import Failure
 from askhop.documents.pages import MAX_CHARACTERS, Page
+from askhop.locales.catalogue import Failure
 
 KINDS = {"txt", "md", "markdown", "csv", "tsv", "html", "htm", "pdf", "docx"}
 AT_ONCE = 2

@@ -9,8 +9,8 @@ from io import StringIO
 from itertools import accumulate, zip_longest
 from statistics import multimode
 
-from askhop.decoding import decode
 from askhop.documents.pages import MAX_CHARACTERS, Unreadable
+from askhop.text.decoding import decode
 
 LINE = 500
 """Short enough that a passage can always end where a line does."""

@@ -1,8 +1,8 @@
 """The strategy to beat: one search for the whole question, and one answer from its three best passages."""
 
 from strategies.context import Context, Strategy
+from strategies.evidence.answers import answer_from
 from strategies.parts.conclusion import conclude
-from strategies.parts.evidence import answer_from
 from strategies.records import Answer, Passage
 
 PASSAGES = 3

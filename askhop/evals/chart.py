@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from html import escape
 
-from askhop.catalogue import Catalogue
 from askhop.evals.summary import Summary
+from askhop.locales.catalogue import Catalogue
 from strategies.text import clip
 
 WIDTH, LEFT, SPAN, TOP, ROW = 760, 130, 400, 72, 36

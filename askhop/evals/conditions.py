@@ -16,8 +16,10 @@ _ROOT = Path(__file__).parents[2]
 _CODE = (
     "strategies/**/*.py",
     "askhop/*.py",
+    "askhop/text/*.py",
+    "askhop/turns/*.py",
     "askhop/models/*.py",
-    "askhop/tools/*.py",
+    "askhop/tools/**/*.py",
     "askhop/evals/baseline.py",
     "askhop/evals/corpus.py",
     "memory/terms.py",

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from askhop.evals.rows import read_rows
-from askhop.tools.passages import MAX_PASSAGES, cut
+from askhop.text.passages import MAX_PASSAGES, cut
 from askhop.tools.search import RESULTS, Search
 from askhop.tools.tool import Tool, ToolError
 from memory.terms import terms

@@ -6,8 +6,8 @@ from decimal import Decimal
 
 import regex
 
-from strategies.parts.citations import CITATION
-from strategies.parts.numbers import written_in_digits, written_in_words
+from strategies.evidence.citations import CITATION
+from strategies.evidence.numbers import written_in_digits, written_in_words
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (

@@ -9,17 +9,17 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any
 
-from askhop.agent import Agent, open_agent
-from askhop.catalogue import Catalogue, Failure
+from askhop.app import App, open_app
 from askhop.evals.baseline import BASELINE
 from askhop.evals.conditions import claim, conditions_of, digest
 from askhop.evals.corpus import open_corpus
 from askhop.evals.questions import Item
 from askhop.evals.transcripts import Call, Transcript, Transcripts
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.client import Model, Reply
-from askhop.result import Silent
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
 from askhop.tools.tool import Tool
+from askhop.turns.result import Silent
 from memory import turns
 from memory.turns import Question, Turn
 from strategies.records import Message, Observation, Passage
@@ -40,7 +40,7 @@ class RecordedModel(Model):
 @dataclass(frozen=True)
 class Evaluation:
     folder: Path
-    agent: Agent
+    app: App
     model: RecordedModel
     transcripts: Transcripts
 
@@ -76,15 +76,15 @@ class Evaluation:
             return replace(tool, run=run)
 
         self.model.record = record
-        agent = replace(self.agent, tools=lambda language: [recorded(tool) for tool in self.agent.tools(language)])
-        transcript.finish(await agent.answer(turn, Silent()))
+        app = replace(self.app, tools=lambda language: [recorded(tool) for tool in self.app.tools(language)])
+        transcript.finish(await app.answer(turn, Silent()))
         save()
         return transcript
 
     async def _begin(self, strategy: str, item: Item) -> tuple[Transcript, Turn]:
         """The turn that was interrupted, or else a new one."""
         transcript = self.transcripts.load(strategy, item.question)
-        async with self.agent.database.write() as db:
+        async with self.app.database.write() as db:
             if transcript and not transcript.result:
                 turn = await turns.get(db, transcript.turn_id)
                 if turn and (turn.strategy, turn.question) == (strategy, item.question):
@@ -119,11 +119,11 @@ async def open_evaluation(
     alone = {"memory": MemorySettings(automatic=False), "models": {}, "limits": LimitSettings()}
     settings = settings.model_copy(update={"data_dir": work, "database_url": "", **alone})
     model = RecordedModel(settings.model, settings.key_variable(settings.model.base_url))
-    async with model.client, open_agent(settings) as real:
+    async with model.client, open_app(settings) as real:
         extensions = replace(real.extensions, strategies=real.strategies | {BASELINE.name: BASELINE})
-        agent = replace(real, model=model, extensions=extensions)
+        app = replace(real, model=model, extensions=extensions)
         with open_corpus(paragraphs) as corpus:
             if paragraphs:
-                agent.tools = lambda language: corpus.offline(real.tools(language))
-                agent.extensions = replace(extensions, tools=[])
-            yield Evaluation(folder, agent, model, Transcripts(work))
+                app.tools = lambda language: corpus.offline(real.tools(language))
+                app.extensions = replace(extensions, tools=[])
+            yield Evaluation(folder, app, model, Transcripts(work))

@@ -9,7 +9,7 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.models.embeddings import Embedder, open_embedder
 from askhop.settings import Settings, read_text
 from memory import index, turns

@@ -11,7 +11,7 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from askhop.catalogue import Catalogue, Failure
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.settings import read_text
 from strategies.text import storable
 

@@ -12,7 +12,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from askhop.evals.questions import Item
 from askhop.evals.scoring import Score, score
-from askhop.result import Result
+from askhop.turns.result import Result
 from strategies.records import Message, Passage
 
 QUOTED_LENGTH = 50

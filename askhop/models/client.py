@@ -10,11 +10,11 @@ from urllib.parse import urlsplit
 import openai
 from openai.types.chat import ChatCompletionChunk
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.models.errors import Refusal
 from askhop.models.thinking import lacks_opener, visible
-from askhop.models.tokens import estimate, fit, size
 from askhop.settings import ModelSettings, secret
+from askhop.text.tokens import estimate, fit, size
 from strategies.records import Message
 from strategies.text import storable
 

@@ -9,11 +9,11 @@ from typing import Any
 
 import openai
 
-from askhop.catalogue import Failure
-from askhop.logs import redact
+from askhop.locales.catalogue import Failure
 from askhop.models.client import connect
-from askhop.models.tokens import shorten
+from askhop.runtime.logs import redact
 from askhop.settings import Settings
+from askhop.text.tokens import shorten
 from memory import vectors
 from memory.database import Database
 from memory.vectors import Vector

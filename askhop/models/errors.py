@@ -4,8 +4,8 @@ import re
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
-from askhop.catalogue import Failure
-from askhop.logs import redact
+from askhop.locales.catalogue import Failure
+from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings
 from strategies.text import clip
 

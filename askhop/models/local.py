@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from askhop.catalogue import Catalogue, Failure
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.weights import download, folder_of
-from askhop.proxies import go_direct
+from askhop.runtime.proxies import go_direct
 from askhop.settings import BudgetSettings, ModelSettings, Settings
 from strategies.text import clip
 
@@ -64,17 +64,17 @@ def _server(name: str, folder: Path) -> Iterator[int]:
         tempfile.TemporaryFile() as output,
         # Leaving this block closes the pipe, and so does our death. A session of its own spares the server our Ctrl-C.
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "askhop.models.tether", *command],
+            [sys.executable, "-P", "-m", "askhop.models.supervisor", *command],
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
             env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"},
             start_new_session=True,
-        ) as tether,
+        ) as supervisor,
     ):
         # The server opens its port once the model is loaded.
         while not _is_open(port):
-            if tether.poll() is not None:
+            if supervisor.poll() is not None:
                 output.seek(0)
                 last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
                 raise Failure("local_start", name=name, cause=clip(last_line, 300).rstrip("."))

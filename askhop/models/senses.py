@@ -6,13 +6,13 @@ from collections.abc import Sequence
 
 import openai
 
-from askhop.catalogue import Failure
-from askhop.context import with_date
+from askhop.locales.catalogue import Failure
 from askhop.models.client import connect
 from askhop.models.errors import Refusal
-from askhop.models.metering import Metered
-from askhop.models.tokens import estimate
+from askhop.models.quota import Metered
 from askhop.settings import Settings
+from askhop.text.tokens import estimate
+from askhop.turns.context import with_date
 from strategies.records import Message
 from strategies.text import clip
 

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx2
 
-from askhop.catalogue import Catalogue, Failure
+from askhop.locales.catalogue import Catalogue, Failure
 
 # Fetched last, so that it shows a download to be whole.
 CONFIG = "config.json"

@@ -1,8 +1,8 @@
 """Folds the turns that leave the prompt into a conversation's rolling summary."""
 
-from askhop.context import with_date
-from askhop.models.metering import Metered
-from askhop.remembering.recollection import RECENT_TURNS, SUMMARY, exchange, share, verbatim
+from askhop.models.quota import Metered
+from askhop.remembering.prompt import RECENT_TURNS, SUMMARY, exchange, share, verbatim
+from askhop.turns.context import with_date
 from memory import conversations, turns
 from memory.database import Database
 from memory.turns import Turn

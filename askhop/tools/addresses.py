@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
 
-from askhop.tools.threads import in_own_thread
+from askhop.runtime.threads import in_own_thread
 from askhop.tools.tool import ToolError
 
 Resolver = Callable[[str], Awaitable[list[str]]]

@@ -3,7 +3,7 @@
 import json
 from typing import Any
 
-from askhop.models.loose_json import parse_json
+from askhop.text.loose_json import parse_json
 from askhop.tools.tool import ToolError
 from strategies.text import clip
 

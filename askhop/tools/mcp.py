@@ -12,7 +12,7 @@ from functools import partial
 from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.settings import Settings, secret
 from askhop.tools.arguments import describe_arguments, parse_arguments
 from askhop.tools.tool import Tool, ToolError

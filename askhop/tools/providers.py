@@ -13,7 +13,7 @@ from urllib.request import getproxies, proxy_bypass
 
 import httpx
 
-from askhop.tools.threads import in_own_thread
+from askhop.runtime.threads import in_own_thread
 from askhop.tools.tool import ToolError
 from askhop.tools.web import get_json
 from strategies.records import Passage, Source

@@ -4,11 +4,11 @@ import asyncio
 import re
 from dataclasses import dataclass
 
-from askhop.decoding import decode
-from askhop.ranking import rank
+from askhop.runtime.threads import in_own_thread
+from askhop.text.decoding import decode
+from askhop.text.passages import LENGTH, MAX_PASSAGES, cut
+from askhop.text.ranking import rank
 from askhop.tools.download import Downloader, Page
-from askhop.tools.passages import LENGTH, MAX_PASSAGES, cut
-from askhop.tools.threads import in_own_thread
 from askhop.tools.tool import ToolError
 from strategies.records import Observation, Passage, Source
 from strategies.text import clip

@@ -6,8 +6,8 @@ import time
 from collections.abc import Callable, Mapping
 from typing import Protocol
 
-from askhop.ranking import rank
-from askhop.tools.passages import cut, listed
+from askhop.text.passages import cut, listed
+from askhop.text.ranking import rank
 from askhop.tools.providers import Busy
 from askhop.tools.tool import ToolError
 from strategies.records import Observation, Passage

@@ -7,7 +7,7 @@ from functools import partial
 
 import httpx
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.settings import SearchSettings, Settings, secret
 from askhop.tools import python, reader, search, wikipedia, wolfram
 from askhop.tools.download import Downloader

@@ -7,7 +7,7 @@ from typing import Any
 import httpx
 import regex
 
-from askhop.tools.passages import MAX_PASSAGES, cut
+from askhop.text.passages import MAX_PASSAGES, cut
 from askhop.tools.tool import ToolError
 from askhop.tools.web import get_json
 from memory.terms import STOP_WORDS, terms

@@ -5,7 +5,7 @@ from urllib.parse import urlencode
 
 import httpx
 
-from askhop.tools.passages import cut
+from askhop.text.passages import cut
 from askhop.tools.tool import MAX_OUTPUT, ToolError
 from askhop.tools.web import check_status, reaching
 from strategies.records import Observation, Source

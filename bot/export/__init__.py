@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import tzinfo
 from typing import Literal
 
-from askhop.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue
 from bot.export.data import as_json
 from bot.export.markdown import as_markdown
 from bot.export.page import as_html

@@ -4,7 +4,7 @@ import json
 from collections.abc import Sequence
 from datetime import tzinfo
 
-from askhop.result import Result
+from askhop.turns.result import Result
 from bot.export.transcript import Entry, moment
 from memory.turns import Turn
 from strategies.records import Source

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 from datetime import tzinfo
 
-from askhop.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue
 from bot.export import Form, export
 from memory import conversations, documents, facts, notes, turns
 from memory.conversations import Conversation

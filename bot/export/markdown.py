@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from askhop.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue
 from bot.export.transcript import Exchange, Link, Transcript, WordedStep
 
 _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from markdown_it import rules_block
 
-from askhop.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue
 from bot.export.transcript import Transcript, is_web_address
 from bot.telegram.rendering.dialect import Parser
 

@@ -5,8 +5,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 
-from askhop.catalogue import Catalogue
-from askhop.result import Result
+from askhop.locales.catalogue import Catalogue
+from askhop.turns.result import Result
 from bot import wording
 from memory.conversations import Conversation
 from memory.turns import Turn

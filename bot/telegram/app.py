@@ -11,19 +11,19 @@ from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
 from telegram.request import HTTPXRequest
 
-from askhop.agent import Agent, open_agent
-from askhop.catalogue import Catalogue, Failure, languages
-from askhop.health import Health
-from askhop.queues import Queue
-from askhop.queues.local import LocalQueue
+from askhop.app import App, open_app
+from askhop.locales.catalogue import Catalogue, Failure, languages
+from askhop.runtime.health import Health
+from askhop.runtime.storage import only_copy, prune
 from askhop.settings import Settings, secret
-from askhop.storage import only_copy, prune
-from bot.telegram.access import owner_invitation
+from askhop.turns.queues import Queue
+from askhop.turns.queues.local import LocalQueue
+from bot.telegram.commands.access import owner_invitation
 from bot.telegram.commands.registry import COMMANDS, menu
-from bot.telegram.intake import Intake
-from bot.telegram.pacing import Pacer, SharedPacer
-from bot.telegram.polling import poll
-from bot.telegram.webhook import Webhook
+from bot.telegram.delivery.pacing import Pacer, SharedPacer
+from bot.telegram.intake.dispatch import Intake
+from bot.telegram.intake.polling import poll
+from bot.telegram.intake.webhook import Webhook
 from bot.telegram.worker import Worker
 from memory import turns
 from memory.database import StorageError
@@ -45,26 +45,26 @@ async def serve(settings: Settings) -> None:
     """Take in updates, and work on turns as well."""
     async with AsyncExitStack() as stack:
         worker, queue = await _start_working(settings, stack)
-        agent, bot = worker.agent, worker.bot
-        intake = Intake(agent, bot, worker.pacer, queue)
+        app, bot = worker.app, worker.bot
+        intake = Intake(app, bot, worker.pacer, queue)
         # Long enough for one poll to time out and the next to come back.
-        health = Health(agent.database, patience=3 * settings.telegram.poll_seconds)
+        health = Health(app.database, patience=3 * settings.telegram.poll_seconds)
         webhook = Webhook(settings, bot, intake.receive) if settings.telegram.webhook_url else None
         if settings.http.port:
-            from bot.telegram.listener import listen
+            from bot.telegram.intake.listener import listen
 
             await stack.enter_async_context(listen(settings.http, health, webhook))
 
         await _connect(bot, polling=not webhook)
-        async with agent.database.read() as db:
+        async with app.database.read() as db:
             for turn in await turns.undelivered(db):
                 queue.submit(turn.place, turn.id)
 
         say = Catalogue()
         print(say("start.running", link=bot.link, model=settings.model.name), flush=True)
-        if code := await owner_invitation(agent):
+        if code := await owner_invitation(app):
             print(say("start.claim", link=f"{bot.link}?start={code}"), flush=True)
-        agent.background.start(_housekeeping(bot, agent))
+        app.background.start(_housekeeping(bot, app))
 
         def beat() -> None:
             health.beat()
@@ -90,24 +90,24 @@ async def _work(settings: Settings) -> None:
 
 async def _start_working(settings: Settings, stack: AsyncExitStack) -> tuple[Worker, Queue]:
     bot = make_bot(settings)
-    agent = await stack.enter_async_context(open_agent(settings))
-    if taken := COMMANDS.keys() & agent.strategies.keys():
+    app = await stack.enter_async_context(open_app(settings))
+    if taken := COMMANDS.keys() & app.strategies.keys():
         raise Failure("extension_name", name=taken.pop())
     stack.push_async_callback(bot.shutdown)
-    stack.push_async_callback(agent.background.aclose)
-    if isinstance(agent.database, Sqlite):
+    stack.push_async_callback(app.background.aclose)
+    if isinstance(app.database, Sqlite):
         stack.enter_context(only_copy(settings))
-        worker = Worker(agent, bot, Pacer(settings.telegram))
+        worker = Worker(app, bot, Pacer(settings.telegram))
         return worker, await stack.enter_async_context(aclosing(LocalQueue(worker.work)))
 
-    from askhop.queues.shared import open_shared_queue
+    from askhop.turns.queues.shared import open_shared_queue
     from memory.postgres import Postgres
 
-    assert isinstance(agent.database, Postgres)
-    worker = Worker(agent, bot, SharedPacer(settings.telegram, agent.database))
+    assert isinstance(app.database, Postgres)
+    worker = Worker(app, bot, SharedPacer(settings.telegram, app.database))
     # Turns start to come at once, and a wrong token must not get as far as taking one.
     await _connect(bot, polling=False)
-    return worker, await stack.enter_async_context(open_shared_queue(worker.work, agent.database))
+    return worker, await stack.enter_async_context(open_shared_queue(worker.work, app.database))
 
 
 async def _until_stopped(service: Coroutine[Any, Any, None]) -> None:
@@ -145,14 +145,14 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
         delay = min(delay * 2, 30)
 
 
-async def _housekeeping(bot: Bot, agent: Agent) -> None:
+async def _housekeeping(bot: Bot, app: App) -> None:
     try:
         for language in languages():
-            commands = [(name, clip(text, 256)) for name, text in menu(agent.strategies, Catalogue(language))]
+            commands = [(name, clip(text, 256)) for name, text in menu(app.strategies, Catalogue(language))]
             await bot.set_my_commands(commands, language_code=None if language == "en" else language)
     except TelegramError as error:
         log.warning("The command menu could not be set: %s", error)
     while True:
         await asyncio.sleep(3600)
         with suppress(StorageError):
-            await prune(agent.database)
+            await prune(app.database)

@@ -7,11 +7,11 @@ from dataclasses import asdict, dataclass, field, replace
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.agent import MAX_RESTARTS, Agent
-from askhop.catalogue import Catalogue, Failure
+from askhop.app import MAX_RESTARTS, App
 from askhop.documents import Page, check, read_document
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import senses
-from askhop.tools.passages import cut
+from askhop.text.passages import cut
 from bot.telegram.origin import Attachment, Origin
 from memory import documents, turns
 from memory.database import StorageError
@@ -32,32 +32,32 @@ class _Reading:
     documents: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
 
 
-async def read_attachments(agent: Agent, bot: Bot, turn: Turn) -> Turn:
+async def read_attachments(app: App, bot: Bot, turn: Turn) -> Turn:
     """The turn with its files put into words. It comes back finished if they fail, or only had to be stored."""
     if turn.status != "pending" or turn.attempts > MAX_RESTARTS or (turn.question and not Origin.of(turn).attachments):
         return turn
     # A file can kill the process too, so a reading that never ends counts as an attempt.
-    async with agent.quarantine(turn):
-        async with agent.database.write() as db:
+    async with app.quarantine(turn):
+        async with app.database.write() as db:
             await turns.change(db, turn.id, attempts=turn.attempts + 1)
         try:
-            return await _read_and_store(agent, bot, turn)
+            return await _read_and_store(app, bot, turn)
         finally:
             with suppress(StorageError):
-                async with agent.database.write() as db:
+                async with app.database.write() as db:
                     await turns.change(db, turn.id, attempts=turn.attempts)
 
 
-async def _read_and_store(agent: Agent, bot: Bot, turn: Turn) -> Turn:
+async def _read_and_store(app: App, bot: Bot, turn: Turn) -> Turn:
     origin, say = Origin.of(turn), Catalogue(turn.language)
     reading = _Reading(turn.question, [turn.quoted])
     try:
-        await _read(agent, bot, turn, reading)
+        await _read(app, bot, turn, reading)
     except Failure as failure:
         turn = replace(turn, status="failed", error=failure.explain(say))
     else:
         turn = _with(reading, replace(turn, origin=asdict(replace(origin, attachments=()))), say)
-    async with agent.database.write() as db:
+    async with app.database.write() as db:
         if not await turns.still_open(db, [turn.id]):
             return replace(turn, status="stopped")
         for name, parts in reading.documents.items():
@@ -76,8 +76,8 @@ def _with(reading: _Reading, turn: Turn, say: Catalogue) -> Turn:
     return replace(turn, question=question, strategy="", status="answered", answer=answer)
 
 
-async def _read(agent: Agent, bot: Bot, turn: Turn, reading: _Reading) -> None:
-    settings, say, images = agent.settings, Catalogue(turn.language), []
+async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
+    settings, say, images = app.settings, Catalogue(turn.language), []
     for file in Origin.of(turn).attachments:
         if file.kind == "photo":
             images.append(await _download(bot, file))
@@ -85,7 +85,7 @@ async def _read(agent: Agent, bot: Bot, turn: Turn, reading: _Reading) -> None:
             if file.seconds > settings.senses.voice_seconds:
                 raise Failure("voice_long", seconds=settings.senses.voice_seconds)
             audio = await _download(bot, file)
-            heard = await senses.transcribe(settings, agent.metered(turn.asker, turn.model), file.name, audio)
+            heard = await senses.transcribe(settings, app.metered(turn.asker, turn.model), file.name, audio)
             reading.steps.append(Step("heard", heard))
             # Someone else's voice is context, not the sender's own words.
             if reading.question or file.forwarded:
@@ -98,7 +98,7 @@ async def _read(agent: Agent, bot: Bot, turn: Turn, reading: _Reading) -> None:
             parts = reading.documents[file.name] = await asyncio.to_thread(_passages, pages)
             reading.quotes.append(clip("\n".join(text for _, text in parts[:100]), OPENING))
     if images:
-        model = agent.metered(turn.asker, settings.senses.vision_model or turn.model)
+        model = app.metered(turn.asker, settings.senses.vision_model or turn.model)
         seen = await senses.describe(model, images, reading.question or say("chat.no_question"), turn.day)
         reading.steps.append(Step("seen", seen))
         reading.quotes.append(f"[Picture] {seen}")

@@ -8,19 +8,19 @@ from dataclasses import asdict, dataclass, field, replace
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.agent import Agent
-from askhop.catalogue import Catalogue
-from askhop.result import Result
+from askhop.app import App
+from askhop.locales.catalogue import Catalogue
+from askhop.turns.result import Result
 from bot.telegram.attachments import read_attachments
-from bot.telegram.chat import Chat, ChatGone, Post, posts
+from bot.telegram.commands.parts import WAIT_SECONDS
 from bot.telegram.commands.remembering import learn_from
 from bot.telegram.commands.reruns import answer_buttons
-from bot.telegram.display import Display, Slot, Style
+from bot.telegram.delivery.chat import Chat, ChatGone, Post, posts
+from bot.telegram.delivery.display import Display, Slot, Style
+from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.origin import Origin
-from bot.telegram.pacing import Pacer
-from bot.telegram.parts import WAIT_SECONDS
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.views import answer_view
+from bot.telegram.rendering.views import answer_view
 from memory import deliveries, turns
 from memory.database import StorageError
 from memory.turns import Turn
@@ -30,7 +30,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Worker:
-    agent: Agent
+    app: App
     bot: Bot
     pacer: Pacer
     caught_up: asyncio.Event = field(default_factory=asyncio.Event)
@@ -53,12 +53,12 @@ class Worker:
 
     async def _whole_turn(self, turn_id: int) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
-        async with self.agent.database.read() as db:
+        async with self.app.database.read() as db:
             turn = await turns.get(db, turn_id)
         while turn and not turn.delivered and (origin := Origin.of(turn)).expects:
             await self.caught_up.wait()
             await asyncio.sleep(WAIT_SECONDS)
-            async with self.agent.database.write() as db:
+            async with self.app.database.write() as db:
                 waited_on, turn = turn, await turns.get(db, turn_id)
                 if turn == waited_on:
                     turn = replace(waited_on, origin=asdict(replace(origin, expects="")))
@@ -80,18 +80,18 @@ class Worker:
                 log.exception("Turn %d hit a bug on its way to the chat", turn.id)
                 with suppress(ChatGone, TelegramError):
                     await chat.post(Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=origin.message))
-        async with self.agent.database.write() as db:
+        async with self.app.database.write() as db:
             await turns.close(db, [turn.id])
 
     async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[Slot, int]) -> None:
         async def record(slot: Slot, message_id: int | None) -> None:
-            async with self.agent.database.write() as db:
+            async with self.app.database.write() as db:
                 await deliveries.record(db, turn.id, *slot, message_id)
 
-        async with self.agent.database.read() as db:
+        async with self.app.database.read() as db:
             posted |= await deliveries.posted(db, turn.id) | posted
         origin, say = Origin.of(turn), Catalogue(turn.language)
-        style = Style(origin.display, self.agent.settings.telegram.drafts, say)
+        style = Style(origin.display, self.app.settings.telegram.drafts, say)
         display = Display(chat, style, origin.message, posted, record)
 
         def show(result: Result) -> None:
@@ -100,19 +100,19 @@ class Worker:
             for step in result.steps:
                 display.step(step, result.sources)
             keyboard = answer_buttons(turn, result, say)
-            display.finish(posts(answer_view(result, self.agent.titles, say), keyboard, reply_to=origin.message))
+            display.finish(posts(answer_view(result, self.app.titles, say), keyboard, reply_to=origin.message))
 
         async with asyncio.TaskGroup() as tasks:
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
-            turn = await read_attachments(self.agent, self.bot, turn)
-            result = await self.agent.answer(turn, display, show)
+            turn = await read_attachments(self.app, self.bot, turn)
+            result = await self.app.answer(turn, display, show)
             if result.status == "stopped":
                 delivery.cancel()
                 animation.cancel()
                 return
-        self.agent.background.start(self.agent.tidy(turn))
+        self.app.background.start(self.app.tidy(turn))
         if result.strategy and result.answer and turn.options.get("unlearnt", True):
-            self.agent.background.start(learn_from(self.agent, chat, turn))
+            self.app.background.start(learn_from(self.app, chat, turn))
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )

@@ -3,11 +3,11 @@
 import json
 import sys
 
-from askhop.agent import open_agent
-from askhop.asking import ask_at
-from askhop.catalogue import Catalogue, Failure
-from askhop.decoding import decode
+from askhop.api import ask_at
+from askhop.app import open_app
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.settings import Settings
+from askhop.text.decoding import decode
 from bot.slash import parse_slash
 from bot.terminal.screen import Screen
 
@@ -17,14 +17,14 @@ async def run_ask(settings: Settings, text: str, strategy: str | None, follow: b
         text = decode(sys.stdin.buffer.read()) if text == "-" else text
     except UnicodeError:
         raise Failure("not_text", file="-") from None
-    async with open_agent(settings) as agent:
+    async with open_app(settings) as app:
         if slash := parse_slash(text):
             strategy, text = slash.name, slash.text
         with Screen(Catalogue()) as screen:
-            result = await ask_at(agent, "ask", text, strategy, screen, afresh=not follow)
+            result = await ask_at(app, "ask", text, strategy, screen, afresh=not follow)
         if as_json:
             print(json.dumps({"question": text, **result.as_data()}, ensure_ascii=False, indent=2), flush=True)
         else:
-            screen.finish(result, agent.titles)
-        await agent.background.finish()
+            screen.finish(result, app.titles)
+        await app.background.finish()
     return 1 if result.error else 0

@@ -9,9 +9,9 @@ from typing import Any
 
 from prompt_toolkit import PromptSession
 
-from askhop.agent import Agent, open_agent
-from askhop.asking import SCOPE, ask_at
-from askhop.catalogue import Catalogue, Failure
+from askhop.api import SCOPE, ask_at
+from askhop.app import App, open_app
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.settings import Settings
 from bot import wording
 from bot.slash import parse_slash
@@ -24,11 +24,11 @@ PLACE = "chat"
 
 async def run_chat(settings: Settings, strategy: str | None) -> None:
     say = Catalogue()
-    async with open_agent(settings) as agent:
-        async with agent.database.read() as db:
-            chosen = agent.find_strategy((await preferences.load(db, SCOPE)).get("strategy", ""))
-        chat = _Chat(agent, agent.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
-        print(say("terminal.welcome", title=wording.title(chat.strategy, agent.titles, say)), file=sys.stderr)
+    async with open_app(settings) as app:
+        async with app.database.read() as db:
+            chosen = app.find_strategy((await preferences.load(db, SCOPE)).get("strategy", ""))
+        chat = _Chat(app, app.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
+        print(say("terminal.welcome", title=wording.title(chat.strategy, app.titles, say)), file=sys.stderr)
         async for line in _lines():
             try:
                 await _until_interrupted(chat.handle(line))
@@ -69,40 +69,40 @@ async def _until_interrupted(work: Coroutine[Any, Any, None]) -> None:
 
 
 class _Chat:
-    def __init__(self, agent: Agent, strategy: str, say: Catalogue) -> None:
-        self.agent, self.strategy, self.say = agent, strategy, say
+    def __init__(self, app: App, strategy: str, say: Catalogue) -> None:
+        self.app, self.strategy, self.say = app, strategy, say
 
     async def handle(self, line: str) -> None:
         slash = parse_slash(line)
         if not slash:
             if line:
                 await self._ask(line, self.strategy)
-        elif strategy := self.agent.find_strategy(slash.name):
+        elif strategy := self.app.find_strategy(slash.name):
             await (self._ask(slash.text, strategy.name) if slash.text else self._switch(strategy.name))
         elif slash.name == "new":
-            async with self.agent.database.write() as db:
+            async with self.app.database.write() as db:
                 await conversations.close(db, PLACE)
             print(self.say("chat.new"))
         elif slash.name == "retry":
             await self._retry()
         else:
-            for strategy in self.agent.strategies.values():
+            for strategy in self.app.strategies.values():
                 print(f"/{strategy.name:<11} {wording.description(strategy, self.say)}")
             print(self.say("terminal.help"))
 
     async def _ask(self, text: str, strategy: str, again: Turn | None = None) -> None:
         with Screen(self.say) as screen:
-            result = await ask_at(self.agent, PLACE, text, strategy, screen, again=again)
-        screen.finish(result, self.agent.titles)
+            result = await ask_at(self.app, PLACE, text, strategy, screen, again=again)
+        screen.finish(result, self.app.titles)
 
     async def _switch(self, name: str) -> None:
         self.strategy = name
-        async with self.agent.database.write() as db:
+        async with self.app.database.write() as db:
             await preferences.save(db, SCOPE, "strategy", name)
-        print(self.say("chat.switched", title=wording.title(name, self.agent.titles, self.say)))
+        print(self.say("chat.switched", title=wording.title(name, self.app.titles, self.say)))
 
     async def _retry(self) -> None:
-        async with self.agent.database.read() as db:
+        async with self.app.database.read() as db:
             last = await turns.latest(db, PLACE, SCOPE)
         if last:
             await self._ask(last.question, last.strategy, again=last)

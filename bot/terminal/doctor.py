@@ -12,18 +12,18 @@ from rich.console import Console
 from rich.text import Text
 from telegram.error import InvalidToken, TelegramError
 
-from askhop.catalogue import Catalogue, Failure
 from askhop.extensions import load_extensions
-from askhop.logs import redact
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import local, weights
 from askhop.models.client import Model
 from askhop.models.embeddings import open_embedder
+from askhop.runtime.logs import redact
+from askhop.runtime.storage import location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
-from askhop.storage import location, open_storage
 from askhop.tools import open_tools
 from askhop.tools.tool import ToolError
 from bot.telegram.app import make_bot
-from bot.telegram.webhook import delivery_error, webhook_secret
+from bot.telegram.intake.webhook import delivery_error, webhook_secret
 from bot.terminal.screen import printable
 from memory.sqlite import Sqlite
 from strategies.records import Message

@@ -5,9 +5,9 @@ import sys
 from datetime import datetime
 from pathlib import Path
 
-from askhop.catalogue import Catalogue, Failure
+from askhop.locales.catalogue import Catalogue, Failure
+from askhop.runtime.storage import open_storage
 from askhop.settings import Settings
-from askhop.storage import open_storage
 from bot.export import Form
 from bot.export.gathering import export_stored
 from bot.terminal.screen import printable

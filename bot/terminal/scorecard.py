@@ -12,13 +12,13 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from askhop.catalogue import Catalogue
 from askhop.evals.chart import chart
 from askhop.evals.corpus import read_paragraphs
 from askhop.evals.qa import DEFAULT_STRATEGIES, Evaluation, open_evaluation
 from askhop.evals.questions import BUILT_IN, Item, read_questions
 from askhop.evals.summary import Summary, summarise
 from askhop.evals.transcripts import Transcript
+from askhop.locales.catalogue import Catalogue
 from askhop.settings import Settings
 from bot.terminal.screen import printable
 from strategies.text import clip
@@ -42,7 +42,7 @@ async def run_eval_qa(
     items = read_questions(file)[:limit]
     named = [name.strip() for names in strategies for name in names.split(",") if name.strip()]
     async with open_evaluation(settings, read_paragraphs(corpus) if corpus else [], out) as evaluation:
-        names = list(dict.fromkeys(evaluation.agent.strategy(name).name for name in named or DEFAULT_STRATEGIES))
+        names = list(dict.fromkeys(evaluation.app.strategy(name).name for name in named or DEFAULT_STRATEGIES))
         folder = evaluation.folder
         try:
             transcripts = await _ask_all(evaluation, items, names)

@@ -9,8 +9,8 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from askhop.catalogue import Catalogue
-from askhop.result import Result
+from askhop.locales.catalogue import Catalogue
+from askhop.turns.result import Result
 from bot import wording
 from strategies.records import Source, Step
 

@@ -10,10 +10,10 @@ from urllib.parse import urlsplit
 import httpx
 import typer
 
-from askhop.catalogue import Catalogue, Failure
-from askhop.logs import redact
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import local, weights
 from askhop.models.client import OLLAMA_PORT
+from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings, Settings, load_settings, secret
 from bot.terminal.doctor import check_model, check_telegram
 from bot.terminal.env_file import env_file, save

@@ -4,9 +4,9 @@ import json
 from datetime import datetime
 from pathlib import Path
 
-from askhop.catalogue import Catalogue, Failure
+from askhop.locales.catalogue import Catalogue, Failure
+from askhop.runtime.storage import location, move_to_postgres, open_storage
 from askhop.settings import Settings
-from askhop.storage import location, move_to_postgres, open_storage
 
 
 async def backup(settings: Settings, file: Path | None, as_json: bool) -> None:

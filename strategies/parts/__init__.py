@@ -1,1 +1,1 @@
-"""What strategies are made of: prompts, parsers, lookups and the check of evidence."""
+"""What several strategies are made of: prompts, live steps and the plain way to an answer."""

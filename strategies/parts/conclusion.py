@@ -1,7 +1,7 @@
 """The plain way to an answer, for when a strategy's own way stops short."""
 
 from strategies.context import Context
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, posed, prompt
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, prompt, question_with_context
 from strategies.records import Answer
 from strategies.text import clip
 
@@ -17,6 +17,10 @@ async def conclude(question: str, ctx: Context, *, partial: bool = False) -> Ans
         for step in ctx.steps
         if step.status not in ("running", "failed", "nothing")
     )
-    request = "\n".join(["Notes:", *notes, "", posed(question, ctx)]) if notes else posed(question, ctx)
+    request = (
+        "\n".join(["Notes:", *notes, "", question_with_context(question, ctx)])
+        if notes
+        else question_with_context(question, ctx)
+    )
     text = await ctx.ask(prompt(INSTRUCTIONS, request), watch=ctx.preview)
     return Answer(text, partial=partial, fallback=not partial)

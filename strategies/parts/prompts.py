@@ -22,7 +22,7 @@ def example(*turns: str) -> list[Message]:
     return [Message("assistant" if i % 2 else "user", turn, optional=True) for i, turn in enumerate(turns)]
 
 
-def posed(question: str, ctx: Context) -> str:
+def question_with_context(question: str, ctx: Context) -> str:
     """The question after its background.
 
     The conversation is quoted, not replayed as turns: its plain answers would teach the model to leave the format.

@@ -80,7 +80,7 @@ async def test_a_provider_is_not_covered_for_by_the_next(world, doctor):
 
 
 async def test_damage_inside_a_database_that_opens_is_found(world, doctor):
-    async with world.agent():
+    async with world.app():
         pass
     with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as db:
         db.executescript(

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from lxml import html
 from markdown_it import MarkdownIt
 
-from askhop.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue
 from bot.export import export
 from memory.conversations import Conversation
 from memory.turns import Turn

@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 import askhop
-from askhop.tools.choice import Toolkit
+from askhop.tools.registry import Toolkit
 from tests.bot.conftest import answer_to, running
 
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")

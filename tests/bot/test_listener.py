@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, closing, suppress
 import httpx
 import pytest
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.settings import load_settings
 from bot.telegram.app import serve
 from bot.telegram.incoming import UPDATE_KINDS

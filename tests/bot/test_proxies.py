@@ -10,8 +10,8 @@ import pytest
 from aiohttp import web
 from ddgs.engines.duckduckgo import Duckduckgo
 
-from askhop.catalogue import Failure
-from askhop.proxies import tidy_proxies
+from askhop.locales.catalogue import Failure
+from askhop.runtime.proxies import normalize_proxy_env
 from askhop.settings import load_settings
 from bot.terminal.doctor import check_model, check_telegram
 from tests.bot.conftest import answer_to, command, running
@@ -78,7 +78,7 @@ async def test_polling_sending_the_model_and_search_all_use_the_proxy(world, mon
     world.model.respond = lambda body: "So the final answer is: Maren Holt."
     async with proxy() as (address, ports, carried):
         os.environ[variable] = f"{scheme}{address}/"
-        tidy_proxies()
+        normalize_proxy_env()
         async with running(world, search={"providers": [provider]}) as telegram:
             assert "Maren Holt" in (await answer_to(telegram, "/selfask Who built Skerry Light?")).text
     assert set(ports) == set(ports_of(world))
@@ -100,7 +100,7 @@ async def test_no_proxy_and_localhost_go_direct_whatever_else_is_listed(world):
 def test_a_proxy_that_cannot_be_used_is_named_without_its_password(value):
     os.environ["HTTPS_PROXY"] = value
     with pytest.raises(Failure, match="HTTPS_PROXY should be") as failure:
-        tidy_proxies()
+        normalize_proxy_env()
     assert "hunter2" not in str(failure.value)
 
 

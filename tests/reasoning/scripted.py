@@ -3,8 +3,8 @@
 import inspect
 from dataclasses import replace
 
-from askhop.models.loose_json import parse_json
-from askhop.ranking import rank
+from askhop.text.loose_json import parse_json
+from askhop.text.ranking import rank
 from strategies.context import OutOfBudget
 from strategies.records import Observation, Passage, Source
 

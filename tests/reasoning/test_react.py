@@ -3,8 +3,8 @@ from dataclasses import replace
 import pytest
 
 from strategies import react
-from strategies.parts.calls import Call
-from strategies.parts.moves import parse
+from strategies.parsing.calls import Call
+from strategies.parsing.moves import parse
 from tests.reasoning.scripted import ScriptedContext, passage, search_over
 
 BRIDGE = passage("Kell Bridge", "The Kell Bridge was designed by Mara Lind.")

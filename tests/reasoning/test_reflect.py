@@ -1,7 +1,7 @@
 import pytest
 
 from strategies import reflect
-from strategies.parts.verdicts import parse_verdict
+from strategies.parsing.verdicts import parse_verdict
 from tests.reasoning.scripted import ScriptedContext
 
 REVISE, GOOD = "Critique: It does not rhyme.\nVerdict: revise", "Critique: It rhymes.\nVerdict: good"

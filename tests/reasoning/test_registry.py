@@ -9,7 +9,8 @@ from hypothesis import strategies as st
 
 from strategies import chat
 from strategies.context import OutOfBudget
-from strategies.parts import conclusion, evidence
+from strategies.evidence import answers as evidence
+from strategies.parts import conclusion
 from strategies.records import Message, Observation
 from strategies.registry import BUILT_IN
 from tests.reasoning.scripted import ScriptedContext, passage, search_over

@@ -1,6 +1,6 @@
 import pytest
 
-from strategies.parts.support import find_support, invents, is_about
+from strategies.evidence.rules import find_support, invents, is_about
 from tests.reasoning.scripted import passage
 
 BORN = "Ada Reyes (born March 1, 1994) is a singer from St. Louis."

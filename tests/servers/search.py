@@ -7,7 +7,7 @@ from urllib.parse import quote
 
 from aiohttp import web
 
-from askhop.ranking import scores
+from askhop.text.ranking import scores
 from memory.terms import terms
 
 KEY = "loopback-secret-key"

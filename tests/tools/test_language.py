@@ -1,6 +1,6 @@
 import pytest
 
-from askhop.language import language_of
+from askhop.text.language import language_of
 
 
 @pytest.mark.parametrize(

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.settings import load_settings
 from askhop.tools import open_tools
 from askhop.tools.arguments import parse_arguments

@@ -2,7 +2,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askhop.tools.passages import LENGTH, cut
+from askhop.text.passages import LENGTH, cut
 from strategies.records import Passage, Source
 
 SOURCE = Source("A page")

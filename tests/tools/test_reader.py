@@ -11,8 +11,8 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
+from askhop.text.passages import MAX_PASSAGES
 from askhop.tools.download import MAX_BYTES, MAX_REDIRECTS, Downloader
-from askhop.tools.passages import MAX_PASSAGES
 from askhop.tools.reader import Reader
 from askhop.tools.tool import Tool, observe
 from strategies.records import Source

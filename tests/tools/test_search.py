@@ -6,7 +6,7 @@ import httpx
 import pytest
 from aiohttp import web
 
-from askhop.catalogue import Failure
+from askhop.locales.catalogue import Failure
 from askhop.tools.providers import Busy, DuckDuckGo, SearXNG
 from askhop.tools.search import CACHE_SECONDS, CACHE_SIZE, REST_SECONDS, Search
 from strategies.records import Passage, Source

@@ -4,13 +4,13 @@ from functools import cache
 from typing import get_args
 from zoneinfo import available_timezones
 
-from askhop.catalogue import Catalogue, languages
+from askhop.locales.catalogue import Catalogue, languages
 from askhop.settings import Display
 from bot import wording
-from bot.telegram import access
-from bot.telegram.chat import Button, Keyboard
+from bot.telegram.commands import access
+from bot.telegram.commands.request import Request
+from bot.telegram.delivery.chat import Button, Keyboard
 from bot.telegram.rendering.richtext import RichText, join, styled
-from bot.telegram.request import Request
 from memory import usage
 
 ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Los_Angeles", "Asia/Shanghai")
@@ -18,15 +18,15 @@ USAGE_DAYS = 30
 
 
 async def pick_strategy(request: Request, name: str) -> None:
-    if strategy := request.agent.find_strategy(name):
+    if strategy := request.app.find_strategy(name):
         await request.prefer(f"strategy@{request.incoming.scope}", strategy.name)
         return request.show(request.say("chat.switched", title=_title(request, strategy.name)))
-    options = {name: _title(request, name) for name in request.agent.strategies}
+    options = {name: _title(request, name) for name in request.app.strategies}
     return request.show(request.say("chat.pick"), _rows("strategy", options, request.strategy, 2))
 
 
 async def pick_model(request: Request, name: str) -> None:
-    settings = request.agent.settings
+    settings = request.app.settings
     # No key of [models] can be "*".
     options = {"*": settings.model.name} | {key: model.name for key, model in settings.models.items()}
     if key := next((key for key in options if name.lower() in (key.lower(), options[key].lower())), None):
@@ -68,7 +68,7 @@ async def show_settings(request: Request, text: str) -> None:
 
 
 async def show_usage(request: Request, _: str) -> None:
-    limits = request.agent.settings.limits
+    limits = request.app.settings.limits
     sections = [await _usage(request, "usage.yours", request.asker, limits.daily_tokens_per_user)]
     if await access.role(request) == "owner" and not request.incoming.in_group:
         sections.append(await _usage(request, "usage.everyone", None, limits.daily_tokens))
@@ -93,7 +93,7 @@ async def _usage(request: Request, heading: str, asker: str | None, limit: int) 
 
 
 def _title(request: Request, strategy: str) -> str:
-    return wording.title(strategy, request.agent.titles, request.say)
+    return wording.title(strategy, request.app.titles, request.say)
 
 
 def _rows(action: str, options: dict[str, str], chosen: str, width: int) -> Keyboard:

@@ -4,10 +4,10 @@ from typing import get_args
 
 from bot.export import Form
 from bot.export.gathering import export_stored
-from bot.telegram.chat import Post
 from bot.telegram.commands.history import own_conversation
+from bot.telegram.commands.request import Request
+from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.request import Request
 from memory import conversations
 from memory.conversations import Conversation
 
@@ -37,11 +37,11 @@ async def export_button(request: Request, data: str) -> None:
 
 def _send(request: Request, conversation: Conversation | None, form: Form) -> None:
     """With no conversation: all that this chat's memory holds."""
-    agent, say, which = request.agent, request.say, conversation.id if conversation else "all"
+    app, say, which = request.app, request.say, conversation.id if conversation else "all"
 
     async def upload() -> None:
         data = await export_stored(
-            agent.database, conversation or request.incoming.scope, form, agent.titles, say, request.zone
+            app.database, conversation or request.incoming.scope, form, app.titles, say, request.zone
         )
         if len(data) > MAX_UPLOAD:
             await request.chat.post(Post(RichText(say("history.export_large"))))

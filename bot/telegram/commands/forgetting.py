@@ -2,11 +2,11 @@
 
 import logging
 
-from askhop.ranking import best_first
+from askhop.text.ranking import best_first
 from bot.telegram.commands.history import own_conversation
 from bot.telegram.commands.questions import halt
 from bot.telegram.commands.remembering import remove
-from bot.telegram.request import Request
+from bot.telegram.commands.request import Request
 from memory import conversations, documents, erasure, facts, turns
 from memory.conversations import Conversation
 from memory.database import StorageError
@@ -100,7 +100,7 @@ async def _erase_all(request: Request) -> None:
 
     async def scrub() -> None:
         try:
-            await erasure.scrub(request.agent.database)
+            await erasure.scrub(request.app.database)
         except StorageError as error:
             log.error("The database could not be scrubbed after an erasure: %s", error)
             request.show(request.say("forget.not_scrubbed"))

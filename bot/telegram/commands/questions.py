@@ -6,14 +6,14 @@ from typing import Any
 
 from telegram.error import TelegramError
 
-from askhop.catalogue import Catalogue
-from askhop.result import Result
-from bot.telegram import parts
-from bot.telegram.chat import Post
+from askhop.locales.catalogue import Catalogue
+from askhop.turns.result import Result
+from bot.telegram.commands import parts
+from bot.telegram.commands.request import Request, number
+from bot.telegram.delivery.chat import Post
 from bot.telegram.origin import Origin
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.request import Request, number
 from memory import deliveries, turns
 from memory.turns import Question, Turn
 
@@ -42,7 +42,7 @@ async def ask(request: Request, text: str, strategy: str, **options: Any) -> Non
 
 async def accept(request: Request, origin: Origin, **fields: Any) -> Turn | None:
     """Store a question as a turn, unless its asker has too many waiting. `fields` are those of a Question."""
-    incoming, limit = request.incoming, request.agent.settings.limits.queue_length
+    incoming, limit = request.incoming, request.app.settings.limits.queue_length
     flooding = await turns.waiting_count(request.db, request.asker) >= limit
     # A flood gets one refusal, not one for each message.
     if flooding != bool(request.preferences.get("flooding")):

@@ -2,21 +2,21 @@
 
 from collections.abc import Mapping
 
-from askhop.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue
 from bot import wording
 from bot.telegram.commands import choices, exporting, forgetting, history, questions, remembering, reruns, sharing
+from bot.telegram.commands.request import Handler, Request
 from bot.telegram.rendering.richtext import RichText, join, styled
-from bot.telegram.request import Handler, Request
 from memory import conversations
 from strategies.context import Strategy
 
 
 async def start(request: Request, _: str) -> None:
-    request.reply(request.say("chat.welcome", title=wording.title(request.strategy, request.agent.titles, request.say)))
+    request.reply(request.say("chat.welcome", title=wording.title(request.strategy, request.app.titles, request.say)))
 
 
 async def show_help(request: Request, _: str) -> None:
-    say, strategies = request.say, request.agent.strategies
+    say, strategies = request.say, request.app.strategies
     lines = {name: f"/{name} – {text}" for name, text in menu(strategies, say)}
     sections: list[list[RichText | str]] = [
         [styled(say("help.strategies"), "bold"), *(lines[name] for name in strategies), say("help.switching")],

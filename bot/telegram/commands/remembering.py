@@ -3,12 +3,12 @@
 import time
 from contextlib import suppress
 
-from askhop.agent import Agent
-from askhop.catalogue import Catalogue
-from askhop.remembering.learning import Learnt, repeats, replace_outdated
-from bot.telegram.chat import Chat, ChatGone, Post
+from askhop.app import App
+from askhop.locales.catalogue import Catalogue
+from askhop.remembering.facts import Learnt, repeats, replace_outdated
+from bot.telegram.commands.request import Request, number, pager
+from bot.telegram.delivery.chat import Chat, ChatGone, Post
 from bot.telegram.rendering.richtext import RichText, join, styled
-from bot.telegram.request import Request, number, pager
 from memory import documents, facts, notes, preferences
 from memory.facts import Fact
 from memory.turns import Turn
@@ -18,7 +18,7 @@ LISTED = 8
 
 
 async def remember(request: Request, text: str) -> None:
-    incoming, say, agent = request.incoming, request.say, request.agent
+    incoming, say, app = request.incoming, request.say, request.app
     text = text or incoming.quoted
     known = await facts.known(request.db, incoming.scope)
     if not text or len(text) > facts.MAX_LENGTH:
@@ -29,22 +29,22 @@ async def remember(request: Request, text: str) -> None:
     if len(known) >= facts.MAX_FACTS:
         return request.reply(say("memory.full", limit=facts.MAX_FACTS))
     fact = await facts.add(request.db, Fact(incoming.scope, request.asker, text))
-    model = agent.metered(request.asker, request.preferences.get("model", ""))
+    model = app.metered(request.asker, request.preferences.get("model", ""))
 
     async def confirm() -> None:
         chat, message_id = request.chat, await request.chat.post(_notice(Learnt(fact, []), say))
-        if replaced := await replace_outdated(agent.database, model, fact, request.day(time.time())):
+        if replaced := await replace_outdated(app.database, model, fact, request.day(time.time())):
             await chat.paced(lambda: chat.edit(message_id, _notice(Learnt(fact, replaced), say)))
 
     return request.later(confirm)
 
 
-async def learn_from(agent: Agent, chat: Chat, turn: Turn) -> None:
-    async with agent.database.read() as db:
+async def learn_from(app: App, chat: Chat, turn: Turn) -> None:
+    async with app.database.read() as db:
         chosen = await preferences.load(db, turn.scope)
-    if _is_automatic(agent, chosen):
+    if _is_automatic(app, chosen):
         with suppress(ChatGone):
-            for learnt in await agent.learn(turn):
+            for learnt in await app.learn(turn):
                 await chat.post(_notice(learnt, Catalogue(turn.language)))
 
 
@@ -78,7 +78,7 @@ async def show_memory(request: Request, data: str) -> None:
         say("memory.delete_hint" if lines else "memory.empty"),
     ]
     buttons = [(f"🗑 {n}", f"drop:{key}:{page}") for n, (_, key, _) in shown]
-    switch = "off" if _is_automatic(request.agent, await preferences.load(db, scope)) else "on"
+    switch = "off" if _is_automatic(request.app, await preferences.load(db, scope)) else "on"
     toggle = ((say(f"button.automatic_{switch}"), f"automatic:{switch}"),)
     more = len(items) > (page + 1) * LISTED
     request.show(join("\n\n", body), (tuple(buttons[:4]), tuple(buttons[4:]), pager("memory", page, more), toggle))
@@ -115,8 +115,8 @@ async def set_automatic(request: Request, switch: str) -> None:
     return await show_memory(request, "0")
 
 
-def _is_automatic(agent: Agent, chosen: dict[str, str]) -> bool:
-    return chosen["automatic"] == "on" if "automatic" in chosen else agent.settings.memory.automatic
+def _is_automatic(app: App, chosen: dict[str, str]) -> bool:
+    return chosen["automatic"] == "on" if "automatic" in chosen else app.settings.memory.automatic
 
 
 def _notice(learnt: Learnt, say: Catalogue) -> Post:

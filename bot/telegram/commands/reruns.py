@@ -4,14 +4,14 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from askhop import compare
-from askhop.catalogue import Catalogue
-from askhop.result import Result
-from askhop.runner import SENSED
-from bot.telegram.chat import Keyboard
+from askhop.locales.catalogue import Catalogue
+from askhop.turns import compare
+from askhop.turns.result import Result
+from askhop.turns.runner import SENSED
 from bot.telegram.commands.questions import accept, ask, origin_here, own_turn
+from bot.telegram.commands.request import Request, numbers
+from bot.telegram.delivery.chat import Keyboard
 from bot.telegram.origin import Origin
-from bot.telegram.request import Request, numbers
 from memory import calls, turns
 from memory.turns import Turn
 
@@ -46,7 +46,7 @@ async def compare_strategies(request: Request, text: str) -> None:
     """The text is the names of two or three strategies, a question, or both."""
     names: list[str] = []
     rest = text
-    while (word := re.match(r"/?([\w-]+)(?:[\s,，:]+|$)", rest)) and (found := request.agent.find_strategy(word[1])):
+    while (word := re.match(r"/?([\w-]+)(?:[\s,，:]+|$)", rest)) and (found := request.app.find_strategy(word[1])):
         names, rest = [*names, found.name], rest[word.end() :]
     if len(names) == 1 and rest:  # Then it is the question's own first word.
         names, rest = [], text

@@ -3,10 +3,10 @@
 import re
 from collections.abc import Iterator
 
-from bot.telegram import access
+from bot.telegram.commands import access
 from bot.telegram.commands.questions import halt
+from bot.telegram.commands.request import Handler, Request, number, pager
 from bot.telegram.rendering.richtext import join, styled
-from bot.telegram.request import Handler, Request, number, pager
 from memory import people, turns
 from memory.people import Person
 from strategies.text import clip
@@ -50,7 +50,7 @@ async def show_users(request: Request, data: str) -> None:
     page = min(number(data), max(len(members) - 1, 0) // LISTED)
     shown = members[page * LISTED : (page + 1) * LISTED]
     lines = [person.name if person.name == person.id else f"{person.name} ({person.id})" for person in shown]
-    note = say("sharing.open") if "*" in request.agent.settings.telegram.allowed_users else ""
+    note = say("sharing.open") if "*" in request.app.settings.telegram.allowed_users else ""
     rows = [((say("button.remove", name=clip(person.name, 30)), f"remove:{person.id}"),) for person in shown]
     body = join("\n", [styled(say("sharing.users"), "bold"), *(lines or [say("sharing.nobody")]), note])
     request.show(body, (*rows, pager("users", page, len(members) > (page + 1) * LISTED)))
@@ -67,7 +67,7 @@ async def remove_user(request: Request, who: str) -> None:
 
 def _members(request: Request, known: list[Person]) -> Iterator[Person]:
     yield from (person for person in known if person.role == "member" and person.id != request.asker)
-    listed = [entry for entry in request.agent.settings.telegram.allowed_users if entry != "*"]
+    listed = [entry for entry in request.app.settings.telegram.allowed_users if entry != "*"]
     yield from (
         Person(entry, entry, "member") for entry in listed[1:] if not any(entry in (p.id, p.name) for p in known)
     )

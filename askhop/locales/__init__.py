@@ -1,0 +1,1 @@
+"""Every string that people read. A language is one TOML file here."""

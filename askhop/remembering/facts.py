@@ -1,0 +1,158 @@
+"""Draws facts from what a person says. The model sees their own words only, never an answer or a tool's result."""
+
+import re
+from dataclasses import dataclass
+
+from askhop.models.quota import Metered
+from askhop.text import ranking
+from askhop.text.language import language_of
+from askhop.turns.context import with_date
+from memory import facts, turns
+from memory.database import Database
+from memory.facts import Fact
+from memory.terms import terms
+from memory.turns import Turn
+from strategies.evidence.rules import invents, sentences
+from strategies.parts.prompts import example, prompt
+from strategies.records import Passage, Source
+
+# Anything longer is a paste, and seldom the sender's own words.
+MAX_MESSAGE = 1500
+MAX_NEW_FACTS = 3
+MAX_COMPARED = 12
+
+EXTRACT = """\
+Copy out the lasting facts that the writer states about themselves: home, family, work, health, tastes. \
+Keep their words and language, one fact a line, each after "Fact:". \
+Questions, requests, moods and plans for today are not facts. If there are none, write: None."""
+
+EXTRACT_EXAMPLES = example(
+    "Message: I'm a nurse and I work nights. What should I eat before a shift?",
+    "Fact: I'm a nurse.\nFact: I work nights.",
+    "Message: I need a title for my essay.",
+    "None.",
+    "Message: 我女儿叫小雨。推荐一本书吧。",
+    "Fact: 我女儿叫小雨。",
+    "Message: I'd like a story with a fox in it.",
+    "None.",
+    "Message: I can't follow that last part. I'm a bit tired today.",
+    "None.",
+)
+
+COMPARE = """\
+A person has told us something new. For each old fact, write its number and "outdated" \
+if the new fact makes it untrue, or else "still true"."""
+
+COMPARE_EXAMPLES = example(
+    "Old:\n1. I have a cat.\n2. I work at a bakery.\nNew: I started a job at the library.",
+    "1. still true\n2. outdated",
+    "Old:\n1. I speak Polish.\nNew: I speak Greek.",
+    "1. still true",
+    "Old:\n1. I am single.\n2. I drive a van.\n3. I like jazz.\nNew: I got married.",
+    "1. outdated\n2. still true\n3. still true",
+)
+
+CONFIRM = """\
+A person said two things, some time apart. Say what each is about. Then write "Both true" if both can hold at once, \
+or "Changed" if the second ends the first."""
+
+CONFIRM_EXAMPLES = example(
+    *("First: I speak Polish.\nSecond: I speak Greek.", "Languages, and languages. One can have several. Both true."),
+    *("First: I work at a bakery.\nSecond: I got a job at the library.", "Job, and job. One has one. Changed."),
+    *("First: I have a cat.\nSecond: I got married.", "Pets, and marriage. Unrelated. Both true."),
+    *("First: I smoke.\nSecond: I gave up cigarettes.", "Smoking, and smoking. Opposites. Changed."),
+    *(
+        "First: I am afraid of dogs.\nSecond: I am afraid of heights.",
+        "Fears, and fears. One can have several. Both true.",
+    ),
+    *("First: I live in Leeds.\nSecond: I moved to Cork.", "Home, and home. One has one. Changed."),
+    *("First: I drive a van.\nSecond: My brother is a cook.", "Vehicle, and family. Unrelated. Both true."),
+)
+
+_FIRST_PERSON = {"en": re.compile(r"\b(i|i'?m|my|we|our|call me)\b", re.I), "zh": re.compile("我|咱|本人")}
+# A bare question, or a request. Small models take "I want a poem" for a fact, whatever they are told.
+_REQUEST = r"i(?: want| need| would like|'d like| (?:don't|can't) (?:understand|follow|see))|我(?:想|要|需要)"
+_PASSING = re.compile(rf"[^,;，；]*[?？]$|(?:{_REQUEST})[^,;，；]*$", re.I)
+
+
+@dataclass(frozen=True)
+class Learnt:
+    fact: Fact
+    replaced: list[Fact]
+
+
+async def learn(database: Database, model: Metered, turn: Turn) -> list[Learnt]:
+    if not _may_hold_facts(turn.question):
+        return []
+    messages = with_date(prompt(EXTRACT, f"Message: {turn.question}", EXTRACT_EXAMPLES), turn.day)
+    reply = await model.complete(messages, 150)
+    drawn = re.findall(r"^[^\w\n]*(?:fact|事实)\W*?[:：]\**\s*(.+)", reply.text, re.I | re.M)
+    learnt = []
+    for text in [text.strip() for text in drawn if _was_said(text, turn.question)][:MAX_NEW_FACTS]:
+        text = f"{turn.speaker}: {text}" if turn.scope.startswith("group:") else text
+        async with database.write() as db:
+            known, source = await facts.known(db, turn.scope), await turns.get(db, turn.id)
+            # The turn may have been erased while the model wrote.
+            if (
+                not source
+                or source.withheld
+                or source.scope != turn.scope
+                or len(known) >= facts.MAX_FACTS
+                or repeats(text, known)
+            ):
+                continue
+            fact = await facts.add(db, Fact(turn.scope, turn.asker, text, turn.id))
+        learnt.append(Learnt(fact, await replace_outdated(database, model, fact, turn.day)))
+    return learnt
+
+
+async def replace_outdated(database: Database, model: Metered, new: Fact, day: str) -> list[Fact]:
+    """Let a new fact replace those of the same person that it contradicts, and return them."""
+    async with database.read() as db:
+        known = await facts.known(db, new.scope)
+    older = [
+        f for f in known if f.id < new.id and f.author == new.author and not (f.turn_id and f.turn_id == new.turn_id)
+    ]
+    if not (old := ranking.best_first(new.text, older, lambda fact: fact.text)[:MAX_COMPARED]):
+        return []
+    listed = "\n".join(f"{number}. {fact.text}" for number, fact in enumerate(old, 1))
+    messages = with_date(prompt(COMPARE, f"Old:\n{listed}\nNew: {new.text}", COMPARE_EXAMPLES), day)
+    reply = await model.complete(messages, 12 * len(old))
+    numbers = re.findall(r"^[^\w\n]*(\d{1,2})\W+outdated", reply.text, re.I | re.M)
+    # Small models mark the first of any list, and a wrong replacement loses something such as an allergy.
+    outdated = [fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _ends(model, fact, new, day)]
+    async with database.write() as db:
+        known = await facts.known(db, new.scope)
+        outdated = [fact for fact in outdated if fact in known and new in known]
+        await facts.supersede(db, outdated, new)
+    return outdated
+
+
+async def _ends(model: Metered, old: Fact, new: Fact, day: str) -> bool:
+    messages = with_date(prompt(CONFIRM, f"First: {old.text}\nSecond: {new.text}", CONFIRM_EXAMPLES), day)
+    return bool(re.search(r"changed\W*$", (await model.complete(messages, 60)).text, re.I))
+
+
+def repeats(text: str, known: list[Fact]) -> bool:
+    return any(_plain(text) == _plain(fact.text) for fact in known)
+
+
+def _plain(text: str) -> str:
+    return re.sub(r"\W+", "", text.casefold())
+
+
+def _may_hold_facts(message: str) -> bool:
+    """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
+    statements = " ".join(sentence for sentence in sentences(message) if not _PASSING.match(sentence))
+    first_person = _FIRST_PERSON.get(language_of(message))
+    return 0 < len(statements) <= len(message) <= MAX_MESSAGE and (
+        not first_person or bool(first_person.search(statements))
+    )
+
+
+def _was_said(fact: str, message: str) -> bool:
+    """Models copy from their examples and embroider, so a fact must be made of the message's own words."""
+    wanted = set(terms(fact))
+    is_statement = len(fact) <= facts.MAX_LENGTH and not _PASSING.match(fact.strip())
+    mostly_said = 2 * len(wanted & set(terms(message))) >= len(wanted) > 0
+    return is_statement and mostly_said and not invents("", fact, [Passage(message, Source(""))])

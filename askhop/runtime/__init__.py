@@ -1,0 +1,1 @@
+"""What a running process needs: its database, logs, proxies, health and background work."""

@@ -1,0 +1,96 @@
+"""Opens the database that the settings name, for commands with or without a model."""
+
+import logging
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+from urllib.parse import urlsplit
+
+from filelock import FileLock, Timeout
+
+from askhop.locales.catalogue import Failure
+from askhop.settings import Settings
+from memory import calls, deliveries
+from memory.database import Database, StorageError
+from memory.sqlite import FILE_NAME, open_sqlite
+
+if TYPE_CHECKING:
+    from memory.postgres import Postgres
+
+log = logging.getLogger(__name__)
+
+
+@asynccontextmanager
+async def open_storage(settings: Settings, *, create: bool = True) -> AsyncIterator[Database]:
+    file = settings.data_dir / FILE_NAME
+    async with AsyncExitStack() as stack:
+        stack.enter_context(_explained(location(settings)))
+        database: Database
+        if settings.database_url:
+            database = postgres = await stack.enter_async_context(aclosing(_postgres(settings)))
+            if await postgres.is_unused():
+                if file.exists():
+                    raise Failure("not_moved", file=file)
+                log.warning("Nothing is stored yet at %s", location(settings))
+            await postgres.migrate()
+        elif create or file.exists():
+            database = await stack.enter_async_context(open_sqlite(settings.data_dir))
+        else:
+            raise Failure("no_database", file=file)
+        await prune(database)
+        yield database
+
+
+async def move_to_postgres(settings: Settings) -> dict[str, int]:
+    """Copy the SQLite store, all or nothing, and count the rows of each table. The file stays as it is."""
+    if not settings.database_url:
+        raise Failure("no_database_url")
+    if not (file := settings.data_dir / FILE_NAME).exists():
+        raise Failure("no_database", file=file)
+    with _explained(file), only_copy(settings):
+        async with open_sqlite(settings.data_dir) as source, aclosing(_postgres(settings)) as target:
+            await source.check()
+            with _explained(location(settings)):
+                return await target.migrate(taking=source)
+
+
+@contextmanager
+def only_copy(settings: Settings) -> Iterator[None]:
+    """Held by the bot that runs on a SQLite file. A second one would take up the same unfinished turns."""
+    try:
+        lock = FileLock(settings.data_dir / "askhop.lock", timeout=0).acquire()
+    except Timeout:
+        raise Failure("second_copy", folder=settings.data_dir) from None
+    with lock:
+        yield
+
+
+def location(settings: Settings) -> str:
+    """Where the database is, in a form with no password."""
+    if not settings.database_url:
+        return str(settings.data_dir / FILE_NAME)
+    parts = urlsplit(settings.database_url)
+    return f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
+
+
+async def prune(database: Database) -> None:
+    async with database.write() as db:
+        await calls.prune(db)
+        await deliveries.prune(db)
+
+
+def _postgres(settings: Settings) -> "Postgres":
+    if not (find_spec("psycopg") and find_spec("dbos")):
+        raise Failure("no_extra", extra="postgres")
+    from memory.postgres import Postgres
+
+    return Postgres(settings.database_url)
+
+
+@contextmanager
+def _explained(where: object) -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        raise Failure("database", file=where, cause=error) from None

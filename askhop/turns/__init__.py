@@ -1,0 +1,1 @@
+"""A turn's life, from the accepted question to its stored answer."""

@@ -1,0 +1,40 @@
+"""The queue for one process: asyncio tasks, and a lock for each place."""
+
+import asyncio
+import logging
+from collections.abc import Iterable
+from weakref import WeakValueDictionary
+
+from askhop.turns.queues import TURNS_AT_ONCE, Work
+
+log = logging.getLogger(__name__)
+
+
+class LocalQueue:
+    def __init__(self, work: Work) -> None:
+        self._work, self._room = work, asyncio.Semaphore(TURNS_AT_ONCE)
+        self._tasks: dict[int, asyncio.Task[None]] = {}
+        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+
+    def submit(self, place: str, turn_id: int) -> None:
+        if turn_id in self._tasks:
+            return
+        line = self._lines.setdefault(place, asyncio.Lock())
+        self._tasks[turn_id] = task = asyncio.create_task(self._run(line, turn_id))
+        task.add_done_callback(lambda _: self._tasks.pop(turn_id))
+
+    def cancel(self, turn_ids: Iterable[int]) -> None:
+        for turn_id in turn_ids:
+            if task := self._tasks.get(turn_id):
+                task.cancel()
+
+    async def aclose(self) -> None:
+        self.cancel(self._tasks)
+        await asyncio.gather(*self._tasks.values(), return_exceptions=True)
+
+    async def _run(self, line: asyncio.Lock, turn_id: int) -> None:
+        async with line, self._room:
+            try:
+                await self._work(turn_id)
+            except Exception:
+                log.exception("Turn %d could not be finished", turn_id)

@@ -1,0 +1,89 @@
+"""Runs one strategy to a result, whatever happens on the way."""
+
+import logging
+from dataclasses import replace
+
+from askhop.locales.catalogue import Catalogue, Failure
+from askhop.models.quota import DailyLimit
+from askhop.remembering.prompt import asked
+from askhop.text.tokens import estimate
+from askhop.turns.context import TurnContext
+from askhop.turns.result import Result
+from memory.database import StorageError
+from memory.turns import Status
+from strategies.context import OutOfBudget, Strategy
+from strategies.evidence.answers import cite_best_passage
+from strategies.evidence.citations import renumber
+from strategies.parts.conclusion import conclude
+from strategies.records import Answer
+
+log = logging.getLogger(__name__)
+
+SENSED = ("heard", "seen")
+"""The kinds of step that a front stores with a turn, when it puts speech and pictures into words."""
+
+
+async def run(strategy: Strategy, ctx: TurnContext) -> Result:
+    say = Catalogue(ctx.turn.language)
+    try:
+        answer, notices = await _answer(strategy, ctx)
+    except DailyLimit as limit:
+        # No last call is allowed, so what was found is all there is to give.
+        found = [f"- {step.text} {step.result}" for step in ctx.steps if step.result and step.status == "done"]
+        if not found:
+            return replace(so_far(ctx, "failed"), error=limit.explain(say))
+        answer, notices = Answer("\n".join([limit.explain(say), say("answer.so_far"), *found])), ["out_of_budget"]
+    except Failure as failure:
+        log.warning("Turn %d failed: %s", ctx.turn.id, failure.key)
+        return replace(so_far(ctx, "failed"), error=failure.explain(say))
+    except StorageError:
+        raise  # The turn is still pending, and is run again once the database is back.
+    except Exception:
+        log.exception("Turn %d hit a bug", ctx.turn.id)
+        return replace(so_far(ctx, "failed"), error=say("error.internal"))
+
+    if not (answer.sources or ctx.sources) and ctx.past.passages:
+        from_document = cite_best_passage(ctx.turn.question, answer.text, ctx.past.passages)
+        answer = replace(answer, text=from_document.text, sources=from_document.sources)
+    text = answer.text
+    if cited := answer.sources or tuple(ctx.sources):
+        text = renumber(text, lambda number: ctx.cite(cited[number - 1]) if number <= len(cited) else None)
+    flags = {
+        "partial": answer.partial,
+        "cut_short": ctx.cut_short,
+        "unverified": answer.unverified,
+        "fallback": answer.fallback,
+        "stand_in": ctx.stand_in,
+    }
+    notices += [name for name, is_set in flags.items() if is_set]
+    return replace(so_far(ctx, "answered"), answer=text, route=answer.route, notices=tuple(notices))
+
+
+def so_far(ctx: TurnContext, status: Status) -> Result:
+    return Result(
+        status,
+        ctx.turn.strategy,
+        steps=tuple(replace(step, status="unfinished") if step.status == "running" else step for step in ctx.steps),
+        sources=tuple(ctx.sources),
+        calls=ctx.budget.calls,
+        input_tokens=ctx.budget.input_tokens,
+        output_tokens=ctx.budget.output_tokens,
+        seconds=round(ctx.budget.seconds, 2),
+    )
+
+
+async def _answer(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[str]]:
+    # Trimming may take old turns and passages from a prompt, but never a part of what was asked.
+    tokens, limit = estimate(ctx.turn.question), ctx.model.context * 2 // 3
+    if tokens > limit:
+        raise Failure("too_long", tokens=tokens, limit=limit)
+    question = asked(ctx.turn, ctx.model.context // 3)
+    for step in Result.of(ctx.turn).steps:
+        if step.kind in SENSED:
+            ctx.emit(step)
+    try:
+        answer = await strategy.run(question, ctx)
+        return (answer if answer.text.strip() else await conclude(question, ctx)), []
+    except OutOfBudget:
+        ctx.budget.release_reserve()
+        return await conclude(question, ctx, partial=True), ["out_of_budget"]

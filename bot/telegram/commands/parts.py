@@ -1,0 +1,56 @@
+"""One question can arrive as several messages: a long paste, an album, or forwards with a comment."""
+
+from dataclasses import asdict, replace
+
+from bot.telegram.commands.request import Request
+from bot.telegram.incoming import Incoming
+from bot.telegram.origin import Origin
+from bot.telegram.rendering.richtext import utf16_length
+from memory import turns
+from memory.turns import Turn
+
+# Clients cut a long paste at a line break, so a part can be far below the limit of 4,096.
+LONG_PART, FULL_PART = 2000, 4096
+WAIT_SECONDS = 2
+MAX_ATTACHMENTS = 10
+
+
+def expected_after(incoming: Incoming) -> str:
+    """What may follow this message as part of the same question. After an ordinary one, nothing."""
+    length = utf16_length(incoming.text)
+    # A client drops the line break at which it cuts, unless it found none.
+    paste = "uncut paste" if length >= FULL_PART else "paste" if length >= LONG_PART else ""
+    return "forward" if incoming.forwarded else incoming.album or paste
+
+
+async def join_previous(request: Request) -> bool:
+    """Add this message to the sender's last question, if it is a part of that."""
+    incoming = request.incoming
+    turn = await just_asked(request, WAIT_SECONDS)
+    if not turn or not (expects := (origin := Origin.of(turn)).expects):
+        return False
+    if expects.endswith("paste"):
+        belongs = bool(incoming.text) and not incoming.attachment
+    elif expects == "forward":
+        belongs = incoming.forwarded or not turn.question
+    else:
+        belongs = incoming.album == expects
+    if not belongs or len(origin.attachments) == MAX_ATTACHMENTS:
+        return False
+    attachments = (*origin.attachments, incoming.attachment) if incoming.attachment else origin.attachments
+    await turns.change(
+        request.db,
+        turn.id,
+        question=("" if expects == "uncut paste" else "\n").join(filter(None, [turn.question, incoming.text])),
+        quoted="\n\n".join(dict.fromkeys(filter(None, [turn.quoted, incoming.quoted]))),
+        origin=asdict(replace(origin, date=incoming.date, expects=expected_after(incoming), attachments=attachments)),
+    )
+    return True
+
+
+async def just_asked(request: Request, seconds: int) -> Turn | None:
+    """The sender's last unanswered question here, if it came no more than so long before this message."""
+    waiting = await turns.undelivered(request.db, request.incoming.place)
+    turn = next((turn for turn in reversed(waiting) if turn.asker == request.asker), None)
+    # Telegram's dates are whole seconds, but unlike our clock they hold across a restart.
+    return turn if turn and request.incoming.date - Origin.of(turn).date <= seconds + 1 else None

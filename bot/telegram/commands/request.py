@@ -1,0 +1,115 @@
+"""What a handler works with: one update, inside the transaction that records it."""
+
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field
+from datetime import datetime, tzinfo
+from typing import cast
+from zoneinfo import ZoneInfo
+
+from askhop.app import App
+from askhop.locales.catalogue import Catalogue
+from askhop.settings import Display
+from askhop.turns.queues import Queue
+from bot.telegram.delivery.chat import Button, Chat, Keyboard, Post, posts
+from bot.telegram.incoming import Incoming
+from bot.telegram.rendering.richtext import RichText, join
+from memory import preferences
+from memory.database import Connection
+
+
+@dataclass
+class Request:
+    """Handlers change the database at once. All else waits for the commit, and does not hold up the next update."""
+
+    incoming: Incoming
+    db: Connection
+    app: App
+    queue: Queue
+    chat: Chat
+    preferences: dict[str, str]
+    is_admin: bool
+    """Whether the sender may stop and delete what belongs to others in this chat."""
+    submitted: list[int] = field(default_factory=list)
+    effects: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
+    toast: str = ""
+    """Shown briefly to someone who pressed a button."""
+
+    @property
+    def asker(self) -> str:
+        return str(self.incoming.user.id)
+
+    @property
+    def language(self) -> str:
+        return self.preferences.get("language") or self.incoming.user.language_code or "en"
+
+    @property
+    def say(self) -> Catalogue:
+        return Catalogue(self.language)
+
+    @property
+    def zone(self) -> tzinfo | None:
+        """None stands for this machine's time zone."""
+        return ZoneInfo(name) if (name := self.preferences.get("timezone")) else None
+
+    def day(self, timestamp: float) -> str:
+        return datetime.fromtimestamp(timestamp, self.zone).date().isoformat()
+
+    @property
+    def strategy(self) -> str:
+        """This person's strategy in this chat."""
+        chosen = self.preferences.get(f"strategy@{self.incoming.scope}", "")
+        return chosen if chosen in self.app.strategies else self.app.strategy(self.app.settings.chat.strategy).name
+
+    @property
+    def display(self) -> Display:
+        settings, chosen = self.app.settings.telegram, self.preferences.get(f"display@{self.incoming.scope}")
+        return cast(Display, chosen or (settings.group_display if self.incoming.in_group else settings.display))
+
+    async def prefer(self, name: str, value: str) -> None:
+        self.preferences[name] = value
+        await preferences.save(self.db, self.asker, name, value)
+
+    def later(self, effect: Callable[[], Awaitable[object]]) -> None:
+        """Effects run in order after the commit, and may add others. They must not use `db`."""
+        self.effects.append(effect)
+
+    def reply(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
+        async def send() -> None:
+            for post in posts(join("", [body]), keyboard):
+                await self.chat.post(post)
+
+        self.later(send)
+
+    def show(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
+        """One page of a menu: a button press changes its own message, and a command gets a new one."""
+        if not self.incoming.press_id:
+            return self.reply(body, keyboard)
+        post = Post(posts(join("", [body]))[0].body, keyboard)
+        return self.later(lambda: self.chat.paced(lambda: self.chat.edit(self.incoming.message_id, post)))
+
+    def tell(self, text: str) -> None:
+        """A passing remark: a toast after a button press, or else a message."""
+        if self.incoming.press_id:
+            self.toast = text
+        else:
+            self.reply(text)
+
+
+Handler = Callable[[Request, str], Awaitable[None]]
+"""It gets the text after a command, or the data after a button's name."""
+
+
+def number(text: str) -> int:
+    """An id from button data, which anyone can forge. No row has the id 0."""
+    return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else 0
+
+
+def numbers(data: str, count: int) -> list[int]:
+    """Exactly so many numbers from data such as "12:3"."""
+    return [number(part) for part in [*data.split(":"), *[""] * count][:count]]
+
+
+def pager(data: str, page: int, has_more: bool) -> tuple[Button, ...]:
+    """Buttons to the pages before and after, whose data is `data` and a page number."""
+    back, forth = ("◀", f"{data}:{page - 1}"), ("▶", f"{data}:{page + 1}")
+    return (back,) * (page > 0) + (forth,) * has_more

@@ -1,0 +1,1 @@
+"""How messages go out: within Telegram's limits, and until they get through."""

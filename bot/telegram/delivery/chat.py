@@ -1,0 +1,197 @@
+"""Sends to one chat or topic, and deals with each way in which Telegram says no."""
+
+import asyncio
+import logging
+import re
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from datetime import timedelta
+from typing import TypeVar
+
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, ReplyParameters
+from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, RetryAfter, TelegramError
+
+from bot.telegram.delivery.pacing import Pacer
+from bot.telegram.rendering.richtext import RichText
+from bot.telegram.rendering.splitting import split
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Button = tuple[str, str]
+"""A label, and the data that a press sends back."""
+Keyboard = tuple[tuple[Button, ...], ...]
+
+_GONE = re.compile("chat not found|rights|forbidden|restricted|topic_closed|peer_id|deactivated", re.I)
+_NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
+
+
+class ChatGone(Exception):
+    """Nothing more can be sent here: the bot was blocked, removed or muted."""
+
+
+@dataclass(frozen=True)
+class Post:
+    """One message's worth of content."""
+
+    body: RichText
+    keyboard: Keyboard = ()
+    silent: bool = False
+    reply_to: int | None = None
+
+    @property
+    def markup(self) -> InlineKeyboardMarkup | None:
+        rows = [
+            [InlineKeyboardButton(label, callback_data=data) for label, data in row] for row in self.keyboard if row
+        ]
+        return InlineKeyboardMarkup(rows) if rows else None
+
+
+def posts(body: RichText, keyboard: Keyboard = (), *, silent: bool = False, reply_to: int | None = None) -> list[Post]:
+    """A text of any length. Its first part notifies and replies, and its last has the buttons."""
+    parts = split(body)
+    return [
+        Post(part, keyboard if i == len(parts) - 1 else (), silent or i > 0, None if i else reply_to)
+        for i, part in enumerate(parts)
+    ]
+
+
+@dataclass
+class Chat:
+    bot: Bot
+    pacer: Pacer
+    id: int
+    topic: int | None = None
+
+    async def paced(self, request: Callable[[], Awaitable[T]]) -> T:
+        """Make one request when the limits allow, and again until it gets through."""
+        delay = 0.5
+        while True:
+            try:
+                async with self.pacer.sending(self.id):
+                    try:
+                        return await request()
+                    except RetryAfter as error:
+                        self.pacer.hold(self.id, seconds_to_wait(error))
+            except ChatMigrated as error:
+                self.id = error.new_chat_id
+            except (Forbidden, BadRequest) as error:
+                if self.topic and "thread not found" in error.message.lower():
+                    self.topic = None
+                elif isinstance(error, Forbidden) or _GONE.search(error.message):
+                    raise ChatGone(error.message) from None
+                else:
+                    raise
+            except TelegramError as error:
+                log.warning("Telegram cannot be reached (%s); trying again in %g s", type(error).__name__, delay)
+                await asyncio.sleep(delay)
+                delay = min(delay * 2, 15)
+
+    async def post(self, post: Post) -> int:
+        return await self.paced(lambda: self.send(post))
+
+    async def send(self, post: Post) -> int:
+        """Like `edit` and `delete`, to be called through `paced`."""
+        try:
+            message = await self.bot.send_message(
+                self.id,
+                post.body.text,
+                entities=post.body.entities(),
+                message_thread_id=self.topic,
+                disable_notification=post.silent,
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=post.markup,
+                reply_parameters=ReplyParameters(post.reply_to, allow_sending_without_reply=True)
+                if post.reply_to
+                else None,
+            )
+        except BadRequest as error:
+            if plainer := _plainer(post, error):
+                return await self.send(plainer)
+            raise
+        return message.message_id
+
+    async def edit(self, message_id: int, post: Post) -> bool:
+        """Says whether the message could be edited. It may have been deleted."""
+        try:
+            await self.bot.edit_message_text(
+                post.body.text,
+                self.id,
+                message_id,
+                entities=post.body.entities(),
+                link_preview_options=_NO_PREVIEW,
+                reply_markup=post.markup,
+            )
+        except BadRequest as error:
+            if "not modified" not in error.message.lower():
+                plainer = _plainer(post, error)
+                return plainer is not None and await self.edit(message_id, plainer)
+        return True
+
+    async def delete(self, message_id: int) -> None:
+        with suppress(BadRequest):
+            await self.bot.delete_message(self.id, message_id)
+
+    async def upload(self, name: str, data: bytes, caption: Post) -> None:
+        await self.paced(
+            lambda: self.bot.send_document(
+                self.id,
+                data,
+                caption.body.text,
+                filename=name,
+                message_thread_id=self.topic,
+                reply_markup=caption.markup,
+                write_timeout=300,
+            )
+        )
+
+    async def draft(self, draft_id: int, body: RichText) -> bool:
+        """Show text that vanishes by itself, with a Stop button. Says whether this chat takes drafts."""
+        try:
+            await self._preview(
+                lambda: self.bot.send_message_draft(
+                    self.id,
+                    draft_id,
+                    body.text,
+                    entities=body.entities(),
+                    message_thread_id=self.topic,
+                    api_kwargs={"can_stop": True},
+                )
+            )
+        except (BadRequest, InvalidToken):  # The library reads an unknown method's 404 as a bad token.
+            return False
+        return True
+
+    async def typing(self) -> None:
+        with suppress(BadRequest, InvalidToken):
+            await self._preview(lambda: self.bot.send_chat_action(self.id, "typing", message_thread_id=self.topic))
+
+    async def _preview(self, request: Callable[[], Awaitable[object]]) -> None:
+        async with self.pacer.previewing(self.id) as allowed:
+            try:
+                if allowed:
+                    await request()
+            except RetryAfter as error:
+                self.pacer.hold(self.id, seconds_to_wait(error))
+            except Forbidden as error:
+                raise ChatGone(error.message) from None
+            except (BadRequest, InvalidToken):
+                raise
+            except TelegramError:
+                log.debug("A preview was lost")
+
+
+def seconds_to_wait(error: RetryAfter) -> float:
+    return error.retry_after.total_seconds() if isinstance(error.retry_after, timedelta) else error.retry_after
+
+
+def _plainer(post: Post, error: BadRequest) -> Post | None:
+    """The post without the part that Telegram refused: the words matter more."""
+    reason = error.message.lower()
+    if post.reply_to and "replied" in reason:
+        return replace(post, reply_to=None)
+    if post.body.spans and any(word in reason for word in ("entit", "url", "link")):
+        log.warning("Telegram refused a message's formatting, so it goes as plain text")
+        return replace(post, body=RichText(post.body.text))
+    return None

@@ -1,0 +1,131 @@
+"""Keeps within Telegram's rate limits, at the moment of sending."""
+
+import asyncio
+import uuid
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from typing import TYPE_CHECKING
+from weakref import WeakValueDictionary
+
+from askhop.settings import TelegramSettings
+from memory import cluster
+from memory.cluster import Limit
+from memory.database import StorageError
+
+if TYPE_CHECKING:
+    from memory.postgres import Postgres
+
+
+class Window:
+    """At most `count` requests in any `seconds`.
+
+    A place comes free that long after the response, so that delays on the way cannot bunch requests up at Telegram.
+    """
+
+    def __init__(self, count: int, seconds: float) -> None:
+        self._places = asyncio.Semaphore(count)
+        self._count, self._seconds = count, seconds
+        self._wanted = 0
+
+    @property
+    def load(self) -> float:
+        """1 when every place is taken, and more when requests are waiting."""
+        return self._wanted / self._count
+
+    @asynccontextmanager
+    async def place(self) -> AsyncIterator[None]:
+        self._wanted += 1
+        try:
+            await self._places.acquire()
+        except asyncio.CancelledError:
+            self._wanted -= 1
+            raise
+        try:
+            yield
+        finally:
+            asyncio.get_running_loop().call_later(self._seconds, self._release)
+
+    def _release(self) -> None:
+        self._wanted -= 1
+        self._places.release()
+
+
+class Pacer:
+    def __init__(self, settings: TelegramSettings) -> None:
+        self.interval = settings.chat_send_interval
+        self._group_limit = settings.group_sends_per_minute
+        self._overall = Window(settings.sends_per_second, 1)
+        self._previews = Window(settings.sends_per_second, 1)
+        # A window lives as long as a request or its timer refers to it.
+        self._windows: WeakValueDictionary[tuple[str, int], Window] = WeakValueDictionary()
+        self._held: dict[int, asyncio.Event] = {}
+
+    @asynccontextmanager
+    async def sending(self, chat: int) -> AsyncIterator[None]:
+        """Wait for the right to send or edit one message."""
+        async with AsyncExitStack() as stack:
+            await stack.enter_async_context(self._window("chat", chat, 1, self.interval).place())
+            if chat < 0:
+                await stack.enter_async_context(self._group(chat).place())
+            while chat in self._held:
+                await self._held[chat].wait()
+            await stack.enter_async_context(self._overall.place())
+            yield
+
+    @asynccontextmanager
+    async def previewing(self, chat: int) -> AsyncIterator[bool]:
+        """Says whether a draft or a typing sign may go now. They have a limit of their own, and never wait."""
+        own = self._window("preview", chat, 1, self.interval * 0.8)
+        if self.pressed(chat) or own.load or self._previews.load >= 1:
+            yield False
+        else:
+            async with own.place(), self._previews.place():
+                yield True
+
+    def pressed(self, chat: int, load: float = 0.5) -> bool:
+        """Whether Telegram has told this chat to wait, or a limit that it shares is used beyond `load`."""
+        return chat in self._held or self._overall.load > load or (chat < 0 and self._group(chat).load > load)
+
+    def hold(self, chat: int, seconds: float) -> None:
+        """Make this chat alone wait."""
+        if chat not in self._held:
+            self._held[chat] = asyncio.Event()
+            asyncio.get_running_loop().call_later(seconds, lambda: self._held.pop(chat).set())
+
+    def _group(self, chat: int) -> Window:
+        return self._window("group", chat, self._group_limit, 60)
+
+    def _window(self, kind: str, chat: int, count: int, seconds: float) -> Window:
+        return self._windows.setdefault((kind, chat), Window(count, seconds))
+
+
+class SharedPacer(Pacer):
+    """For several processes on one token. Each send also takes its places in the database."""
+
+    def __init__(self, settings: TelegramSettings, database: "Postgres") -> None:
+        super().__init__(settings)
+        self._per_second, self._database = settings.sends_per_second, database
+
+    @asynccontextmanager
+    async def sending(self, chat: int) -> AsyncIterator[None]:
+        limits = [Limit("all", self._per_second, 1), Limit(f"chat {chat}", 1, self.interval)]
+        limits += [Limit(f"group {chat}", self._group_limit, 60)] if chat < 0 else []
+        holder = uuid.uuid4().hex
+        async with super().sending(chat):
+            # While the database is away, this process's own limits are the best that we have.
+            with suppress(StorageError):
+                await self._lease(holder, limits)
+            try:
+                yield
+            finally:
+                with suppress(StorageError):
+                    async with self._database.write_nondurable() as db:
+                        await cluster.release(db, holder)
+
+    async def _lease(self, holder: str, limits: list[Limit]) -> None:
+        while True:
+            async with self._database.write_nondurable() as db:
+                wait = await cluster.lease(db, holder, limits)
+            if not wait:
+                return
+            await asyncio.sleep(wait)

@@ -1,0 +1,1 @@
+"""How updates come in: by polling or webhook, each stored before it is acknowledged."""

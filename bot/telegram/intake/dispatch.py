@@ -1,0 +1,131 @@
+"""Turns each update into one committed transaction, and only then acts on it."""
+
+import difflib
+import logging
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass
+
+from telegram import Bot, Update
+from telegram.error import TelegramError
+
+from askhop.app import App
+from askhop.turns.queues import Queue
+from bot.slash import Slash
+from bot.telegram.commands import access, history, parts, questions
+from bot.telegram.commands.choices import pick_strategy
+from bot.telegram.commands.registry import BUTTONS, COMMANDS
+from bot.telegram.commands.request import Request
+from bot.telegram.delivery.chat import Chat, ChatGone
+from bot.telegram.delivery.pacing import Pacer
+from bot.telegram.incoming import Incoming, RawUpdate, read_update, read_upgrade
+from memory import deliveries, preferences, turns
+from memory.database import StorageError
+from memory.moving import move_group
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Intake:
+    app: App
+    bot: Bot
+    pacer: Pacer
+    queue: Queue
+
+    async def receive(self, raw: RawUpdate) -> None:
+        """Once this returns, the update may be acknowledged. After a StorageError it must come again."""
+        try:
+            update = Update.de_json(raw, self.bot)
+        except Exception as error:  # Telegram may be ahead of the library.
+            log.error("Update %d cannot be parsed (%s), and was skipped", raw["update_id"], type(error).__name__)
+            return
+        try:
+            if upgrade := read_upgrade(update):
+                async with self.app.database.write() as db:
+                    await move_group(db, *upgrade)
+            elif incoming := read_update(update, self.bot.bot):
+                await self._receive(update.update_id, incoming)
+        except StorageError:
+            raise
+        except Exception:
+            # Trying again would fail again, and block every update behind this one.
+            log.exception("Update %d hit a bug and was skipped", update.update_id)
+
+    async def _receive(self, update_id: int, incoming: Incoming) -> None:
+        chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)
+        is_admin = await access.is_admin(self.bot, incoming)
+        async with self.app.database.write() as db:
+            if not await deliveries.claim_update(db, update_id):
+                # Our commit may have landed without our hearing of it, and then nobody queued its turn.
+                for turn in await turns.undelivered(db, incoming.place):
+                    self.queue.submit(turn.place, turn.id)
+                return
+            chosen = await preferences.load(db, str(incoming.user.id))
+            request = Request(incoming, db, self.app, self.queue, chat, chosen, is_admin)
+            await _dispatch(request)
+        for turn_id in request.submitted:
+            self.queue.submit(incoming.place, turn_id)
+        if incoming.press_id:
+            self.app.background.start(
+                _in_order([lambda: self.bot.answer_callback_query(incoming.press_id, request.toast or None)])
+            )
+        if request.effects:
+            self.app.background.start(_in_order(request.effects))
+
+
+async def _in_order(effects: list[Callable[[], Awaitable[object]]]) -> None:
+    with suppress(ChatGone, TelegramError):
+        for effect in effects:
+            await effect()
+
+
+async def _dispatch(request: Request) -> None:
+    incoming = request.incoming
+    addressed = incoming.addressed and not _is_for_another_bot(request)
+    if not await access.admit(request):
+        if addressed:
+            await access.refuse(request)
+    elif not addressed:
+        # The later parts of a paste or album do not mention the bot.
+        await parts.join_previous(request)
+    elif incoming.joined:
+        private = not request.chat.bot.bot.can_read_all_group_messages
+        request.reply(request.say("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
+    elif await history.take_title(request):
+        return
+    elif incoming.press_id:
+        name, _, data = incoming.press_data.partition(":")
+        if name in BUTTONS:
+            await BUTTONS[name](request, data)
+    elif incoming.slash and _is_known(request, incoming.slash):
+        await _command(request, incoming.slash)
+    elif await parts.join_previous(request):
+        return
+    elif incoming.slash:
+        close = difflib.get_close_matches(incoming.slash.name, [*COMMANDS, *request.app.strategies], n=1)
+        key = "chat.misspelt_command" if close else "chat.unknown_command"
+        request.reply(request.say(key, name=incoming.slash.name, close="".join(close)))
+    elif incoming.text or incoming.attachment or (incoming.quoted and (incoming.forwarded or incoming.in_group)):
+        await questions.ask(request, incoming.text, request.strategy)
+    else:
+        request.reply(request.say("chat.unsupported"))
+
+
+def _is_for_another_bot(request: Request) -> bool:
+    """In a group, a bare command that we do not know is some other bot's."""
+    slash = request.incoming.slash
+    return bool(slash and request.incoming.in_group and not slash.addressee and not _is_known(request, slash))
+
+
+def _is_known(request: Request, slash: Slash) -> bool:
+    return slash.name in COMMANDS or request.app.find_strategy(slash.name) is not None
+
+
+async def _command(request: Request, slash: Slash) -> None:
+    if slash.name in COMMANDS:
+        await COMMANDS[slash.name](request, slash.text)
+    elif slash.text or request.incoming.attachment:
+        await questions.ask(request, slash.text, request.app.strategy(slash.name).name)
+    else:
+        await pick_strategy(request, slash.name)

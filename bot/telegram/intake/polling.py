@@ -1,0 +1,54 @@
+"""Our own polling loop. The library's acknowledges updates that are only in memory, which a crash would lose."""
+
+import asyncio
+import logging
+import warnings
+from collections.abc import Awaitable, Callable
+
+from telegram import Bot
+from telegram.error import Conflict, EndPointNotFound, InvalidToken, RetryAfter, TelegramError
+
+from askhop.locales.catalogue import Failure
+from bot.telegram.delivery.chat import seconds_to_wait
+from bot.telegram.incoming import UPDATE_KINDS, RawUpdate
+from memory.database import StorageError
+
+log = logging.getLogger(__name__)
+
+
+async def poll(
+    bot: Bot, receive: Callable[[RawUpdate], Awaitable[None]], seconds: int, beat: Callable[[], None]
+) -> None:
+    warnings.filterwarnings("ignore", "Please use 'Bot.get_updates'")
+    # The first poll does not wait, so that we soon know that updates flow.
+    offset, delay, wait = None, 0.0, 0
+    while True:
+        await asyncio.sleep(delay)
+        delay = min(delay * 2 or 0.5, 10)
+        try:
+            # A half-open connection never answers, so there is a deadline beyond the long poll's own.
+            async with asyncio.timeout(seconds + min(seconds, 10)):
+                updates = await _get_updates(bot, offset, wait)
+            # Telegram may number updates afresh after a silent week, so a spent offset is not kept.
+            offset = None
+            for update in updates:
+                await receive(update)
+                offset = update["update_id"] + 1
+            delay, wait = 0, seconds
+            beat()
+        except (InvalidToken, EndPointNotFound):
+            raise Failure("bad_token") from None
+        except Conflict as error:
+            log.error("A second copy of this bot is using the same token, and one of them must stop: %s", error)
+        except RetryAfter as error:
+            delay = seconds_to_wait(error)
+        except (TelegramError, TimeoutError) as error:
+            log.warning("Polling failed (%s); reconnecting in %g s", type(error).__name__, delay)
+        except StorageError as error:
+            log.error("The database cannot be written (%s); new messages wait at Telegram", error)
+
+
+async def _get_updates(bot: Bot, offset: int | None, seconds: int) -> list[RawUpdate]:
+    """Unparsed, since one update that the library cannot read would fail the whole batch, for ever."""
+    wanted = {"offset": offset, "timeout": seconds, "allowed_updates": UPDATE_KINDS}
+    return list(await bot.do_api_request("get_updates", wanted, read_timeout=seconds + 10))

@@ -1,0 +1,43 @@
+"""What steps and answers look like in Telegram."""
+
+from collections.abc import Mapping, Sequence
+
+from askhop.locales.catalogue import Catalogue
+from askhop.turns.result import Result
+from bot import wording
+from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.richtext import RichText, join, link, styled
+from strategies.records import Source, Step
+from strategies.text import clip
+
+# History keeps the whole of a step. The chat shows enough to follow it.
+MAX_STEP_TEXT, MAX_STEP_RESULT = 3000, 800
+
+
+def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText:
+    marks = join("", (link(mark, source.url) for mark, source in wording.marks(step, sources)))
+    note = styled(wording.status_note(step, say), "italic")
+    outcome = join(" ", [render(clip(step.result, MAX_STEP_RESULT)), marks, note])
+    lines = [_labelled(wording.step_label(step, say), render(clip(step.text, MAX_STEP_TEXT)))]
+    if outcome:
+        lines.append(_labelled(wording.result_label(step, say), outcome))
+    if step.quote:
+        lines.append(styled(clip(step.quote, MAX_STEP_RESULT), "expandable_blockquote"))
+    return join("\n", lines)
+
+
+def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue) -> RichText:
+    if result.error or not result.strategy:
+        return RichText(result.error or result.answer)
+    names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
+    details = [
+        *(styled(notice, "italic") for notice in wording.notices(result, say)),
+        join(" ", [say("answer.sources"), join(" · ", names)]) if result.sources else "",
+        styled(wording.footer(result, titles, say), "italic"),
+    ]
+    return join("\n\n", [render(result.answer), join("\n", details)])
+
+
+def _labelled(label: str, content: RichText) -> RichText:
+    starts_with_block = any(span.start == 0 and span.style in ("pre", "blockquote") for span in content.spans)
+    return join("\n" if starts_with_block or content.text.startswith("• ") else " ", [styled(label, "bold"), content])

@@ -1,0 +1,1 @@
+"""Reads the labels, calls and verdicts that a model writes as plain text."""
