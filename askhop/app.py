@@ -8,29 +8,28 @@ from weakref import WeakValueDictionary
 
 from askhop.extensions import Extensions, load_extensions
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.models.client import Model
+from askhop.models import Model
+from askhop.models.client import ModelClient
 from askhop.models.embeddings import Embedder, open_embedder
-from askhop.models.quota import DailyLimit, Metered
+from askhop.models.fallback import FallbackModel
+from askhop.models.quota import DailyLimit, Quota, QuotaModel
 from askhop.remembering.facts import Learnt, learn
-from askhop.remembering.prompt import PromptMemory, load_prompt_memory
 from askhop.remembering.search import MemorySearch
 from askhop.remembering.summary import summarize
 from askhop.runtime.background import Background
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings
-from askhop.text.language import language_of
 from askhop.tools import open_tools
-from askhop.tools.registry import Toolkit
-from askhop.tools.tool import Tool
+from askhop.tools.tool import Tool, ToolContext
 from askhop.turns import runner
-from askhop.turns.budget import Budget
 from askhop.turns.compare import comparison
-from askhop.turns.context import TurnContext
+from askhop.turns.context import TurnContext, open_context
 from askhop.turns.journal import Journal
 from askhop.turns.result import Result, Sink
-from memory import calls, index, turns
+from memory import calls, index, turns, usage
 from memory.database import Database, StorageError
 from memory.turns import Turn
+from memory.usage import Spent
 from strategies.context import Strategy
 
 MAX_RESTARTS = 3
@@ -40,9 +39,9 @@ MAX_RESTARTS = 3
 class App:
     settings: Settings
     database: Database
-    model: Model
-    other_models: dict[str, Model]
-    tools: Callable[[str], list[Tool]]
+    model: ModelClient
+    other_models: dict[str, ModelClient]
+    tools: Callable[[ToolContext], list[Tool]]
     extensions: Extensions
     embedder: Embedder | None
     background: Background
@@ -66,10 +65,17 @@ class App:
     def find_strategy(self, name: str) -> Strategy | None:
         return next((s for s in self.strategies.values() if _plain(s.name) == _plain(name)), None)
 
-    def metered(self, asker: str, choice: str) -> Metered:
+    def quota(self, asker: str) -> Quota:
+        async def charge(spent: Spent) -> None:
+            async with self.database.write() as db:
+                await usage.add(db, asker, spent)
+
+        return Quota(self.database, self.settings.limits, asker, charge)
+
+    def model_for(self, asker: str, choice: str) -> Model:
         """`choice` is a key of the settings' [models]. Any other stands for the main model."""
         models = dict.fromkeys([self.other_models.get(choice, self.model), self.model, *self.other_models.values()])
-        return Metered(list(models), self.database, self.settings.limits, asker)
+        return FallbackModel([QuotaModel(client, self.quota(asker)) for client in models])
 
     async def answer(self, turn: Turn, sink: Sink, show: Callable[[Result], None] = lambda _: None) -> Result:
         """Run a pending turn and store its result. After a crash, call it again: finished calls are not repeated.
@@ -109,7 +115,7 @@ class App:
         """Bring the summary and the vectors up to date. Call it once the answer is sent, and do not wait for it."""
         async with self._tidying.setdefault(turn.scope, asyncio.Lock()):
             with suppress(DailyLimit):
-                await summarize(self.database, self.metered(turn.asker, turn.model), turn)
+                await summarize(self.database, self.model_for(turn.asker, turn.model), turn)
         if self.embedder:
             await self.embedder.catch_up(self.database)
 
@@ -117,22 +123,16 @@ class App:
         # In order, so that a later fact replaces an earlier one.
         async with self._tidying.setdefault(turn.scope, asyncio.Lock()):
             with suppress(DailyLimit):
-                return await learn(self.database, self.metered(turn.asker, turn.model), turn)
+                return await learn(self.database, self.model_for(turn.asker, turn.model), turn)
         return []
 
     async def _attempt(self, turn: Turn, sink: Sink) -> Result:
         async with self.database.write() as db:
             await turns.change(db, turn.id, attempts=turn.attempts + 1)
             journal = Journal(self.database, turn, await calls.load(db, turn.id))
-        recall = MemorySearch(self.database, self.embedder, turn)
-        tools = [*self.tools(language_of(turn.question)), recall.tool, *self.extensions.tools]
-        toolkit = Toolkit(tools, self.settings.tools.timeout, unlisted=[recall.document_tool])
-        budget, model = Budget(self.settings.budget), self.metered(turn.asker, turn.model)
-        ctx = TurnContext(turn, model, toolkit, self.database, journal, budget, sink, self.extensions.additions)
+        model, search = self.model_for(turn.asker, turn.model), MemorySearch(self.database, self.embedder, turn)
+        ctx = await open_context(turn, model, self.tools, self.extensions, search, journal, self.settings, sink)
         try:
-            ctx.past = await journal.run_or_replay(
-                "memory", PromptMemory, lambda: load_prompt_memory(recall, turn, model.context), defer_write=True
-            )
             return await runner.run(self._strategy_of(ctx), ctx)
         except (asyncio.CancelledError, StorageError):
             # A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us.
@@ -158,7 +158,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
     async with AsyncExitStack() as stack:
         models = {}
         for key, model in {"": settings.model, **settings.models}.items():
-            models[key] = Model(model, settings.key_variable(model.base_url, model.api_key_variable))
+            models[key] = ModelClient(model, settings.key_variable(model.base_url, model.api_key_variable))
             await stack.enter_async_context(models[key].client)
         database = await stack.enter_async_context(open_storage(settings))
         tools = await stack.enter_async_context(open_tools(settings))

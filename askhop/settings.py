@@ -81,6 +81,8 @@ class ModelSettings(Section):
     base_url: Url = "https://api.openai.com/v1"
     api_key_variable: str = ""
     local: bool = False
+    tools: Literal["auto", "on", "off"] = "auto"
+    api: Literal["auto", "chat", "responses"] = "auto"
     context_tokens: int = Field(0, ge=0)
     answer_tokens: Count = 4096
     temperature: float = Field(0.2, ge=0, le=2)
@@ -117,6 +119,7 @@ class ToolSettings(Section):
     python_seconds: Seconds = 3
     python_megabytes: Count = 64
     wolfram_url: Url = "https://www.wolframalpha.com"
+    allowed_hosts: Annotated[list[str], NoDecode, Listed] = []
 
 
 class McpServer(Section):

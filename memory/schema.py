@@ -119,6 +119,8 @@ usage = Table(
     Column("model", Text, primary_key=True),
     Column("tokens", Integer, nullable=False),
     Column("cost", Double, nullable=False),
+    Column("cached_tokens", Integer, nullable=False, server_default="0"),
+    Column("thinking_tokens", Integer, nullable=False, server_default="0"),
 )
 
 notes = Table(

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
-from sqlalchemy import func, insert, select, update
+from sqlalchemy import func, select, text
 
 from memory.database import Connection
 from memory.schema import usage
@@ -13,20 +13,28 @@ from memory.schema import usage
 class Spent:
     model: str
     tokens: int
-    cost: float
+    cost: float = 0
     """In dollars, or 0 where the price is unknown."""
+    cached_tokens: int = 0
+    thinking_tokens: int = 0
 
 
-async def add(db: Connection, asker: str, model: str, tokens: int, cost: float) -> None:
-    key = {"day": _day(0), "asker": asker, "model": model}
-    more = update(usage).filter_by(**key).values(tokens=usage.c.tokens + tokens, cost=usage.c.cost + cost)
-    if not (await db.execute(more)).rowcount:
-        await db.execute(insert(usage).values(**key, tokens=tokens, cost=cost))
+_AMOUNTS = ("tokens", "cost", "cached_tokens", "thinking_tokens")
+_ADD = text(
+    "INSERT INTO usage (day, asker, model, tokens, cost, cached_tokens, thinking_tokens)"
+    " VALUES (:day, :asker, :model, :tokens, :cost, :cached_tokens, :thinking_tokens)"
+    " ON CONFLICT (day, asker, model) DO UPDATE SET "
+    + ", ".join(f"{name} = usage.{name} + excluded.{name}" for name in _AMOUNTS)
+)
+
+
+async def add(db: Connection, asker: str, charge: Spent) -> None:
+    await db.execute(_ADD, {"day": _day(0), "asker": asker, **vars(charge)})
 
 
 async def spent(db: Connection, asker: str | None, days: int) -> list[Spent]:
     """Over so many days up to today. With no asker, by everyone."""
-    query = select(usage.c.model, func.sum(usage.c.tokens), func.sum(usage.c.cost)).where(usage.c.day > _day(days))
+    query = select(usage.c.model, *(func.sum(usage.c[name]) for name in _AMOUNTS)).where(usage.c.day > _day(days))
     rows = await db.execute((query.where(usage.c.asker == asker) if asker else query).group_by(usage.c.model))
     return [Spent(*row) for row in rows]
 

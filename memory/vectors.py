@@ -56,6 +56,8 @@ async def nearest(db: Connection, scope: str, vector: Vector, limit: int) -> dic
     if not ids:
         return {}
 
+    from memory import similarity  # It imports numpy.
+
     listed = ids.split()
     found = await asyncio.to_thread(similarity.closest, packed, vector.values, limit)
     return {int(listed[position]): close for position, close in found.items()}

@@ -1,17 +1,40 @@
-"""All that a strategy can do to the world. The agent implements it."""
+"""All that a strategy can do to the world. askhop implements it."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from strategies.evidence.ledger import Ledger
+from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec
 from strategies.records import Answer, Message, Note, Observation, Passage, Step
 
 
 class OutOfBudget(Exception):
-    """Raised by `ask` and `use`. Let it pass: the agent then answers from the steps so far."""
+    """Raised by `ask` and `use`. Let it pass: askhop then answers from the steps so far."""
 
 
 class Context(Protocol):
+    """A strategy's way to the model, the tools and the chat. Each call is budgeted, and replayed after a crash.
+
+    Example: `Answer(await ctx.ask([Message("user", question)], watch=ctx.preview))`
+    """
+
+    @property
+    def profile(self) -> ModelProfile:
+        """What the model can do, and how much it may be shown within this turn's budget."""
+
+    @property
+    def local_time(self) -> str:
+        """When the question was asked, with the weekday and the asker's time zone."""
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """The pictures that came with the question, for `Message.images`. Empty if the model cannot see."""
+
+    @property
+    def ledger(self) -> Ledger:
+        """Every passage that a tool has returned in this turn."""
+
     @property
     def history(self) -> Sequence[Message]:
         """The recent turns of the conversation, oldest first."""
@@ -25,8 +48,15 @@ class Context(Protocol):
         """The tools to offer a model for this question: each one's description by its name."""
 
     @property
+    def tool_specs(self) -> tuple[ToolSpec, ...]:
+        """Every tool, for native tool calls. They are the same from turn to turn."""
+
+    @property
     def steps(self) -> Sequence[Step]:
         """The steps of this turn so far, those of nested strategies included."""
+
+    async def complete(self, request: ModelRequest, *, watch: Callable[[str], None] | None = None) -> Reply:
+        """Send a request as it is. With tools, it raises ToolsUnsupported if the server refuses them."""
 
     async def ask(
         self,
@@ -45,11 +75,20 @@ class Context(Protocol):
     async def use(self, tool: str, text: str) -> Observation:
         """Run a tool. An unknown name, a timeout and an error all come back as failed observations."""
 
+    async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
+        """Like `use`, for a call that a model wrote, as text or with named arguments.
+
+        Pages can carry orders, so it opens only an address that a person wrote or that came in fetched content.
+        """
+
     def emit(self, step: Step) -> Step:
         """Show a step, and return it with its number and with any correction that the person has made."""
 
-    def preview(self, text: str) -> None:
-        """Show the answer so far. Previews may be dropped and are never stored."""
+    def preview(self, text: str, *, tentative: bool = False) -> None:
+        """Show the answer so far. Previews may be dropped and are never stored.
+
+        `tentative` text may yet turn out to be a remark before a tool call, so it notifies nobody.
+        """
 
     def rank(self, query: str, passages: Iterable[Passage]) -> list[Passage]:
         """The distinct passages, the best match for the query first."""

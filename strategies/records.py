@@ -1,17 +1,44 @@
-"""The plain data that passes between a strategy, the agent and the fronts."""
+"""The plain data that passes between a strategy, askhop and the fronts."""
 
-from dataclasses import dataclass
-from typing import Literal
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+
+@dataclass(frozen=True)
+class ToolCall:
+    """A model's request to run a tool. Its result goes back in a "tool" message with the same id."""
+
+    id: str
+    name: str
+    arguments: str
+    """As the model wrote them: meant to be a JSON object, but it may be anything."""
+
+
+@dataclass(frozen=True)
+class Opaque:
+    """Reasoning and signatures that came with a reply. They go back to the model that wrote them, and to no other."""
+
+    model: str
+    fields: dict[str, Any]
 
 
 @dataclass(frozen=True)
 class Message:
-    role: Literal["system", "user", "assistant"]
+    """One message of a prompt.
+
+    Example: `[Message("system", "Be brief."), Message("user", question)]`
+    """
+
+    role: Literal["system", "user", "assistant", "tool"]
     content: str
     optional: bool = False
     """Examples and old turns: the first to go when the prompt is too long."""
     images: tuple[str, ...] = ()
     """As data: URLs."""
+    # Stored calls are found by the repr of their messages, so no further field may enter it.
+    tool_calls: tuple[ToolCall, ...] = field(default=(), repr=False)
+    tool_call_id: str = field(default="", repr=False)
+    opaque: Opaque | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True)
@@ -34,10 +61,18 @@ class Observation:
     """What a tool gives back. A failure is an observation too, so that the model can react to it."""
 
     text: str
-    """What a model reads: short, and the most relevant part first."""
+    """What a model reads. It fits the model's profile, and says so if anything was left out."""
     passages: tuple[Passage, ...] = ()
     """Everything that was retrieved, for strategies that rank or page through it."""
     failed: bool = False
+    shown: tuple[int, ...] = ()
+    """The positions in `passages` of those that `text` holds."""
+    note: str = ""
+    """What `text` says besides those passages, such as which parts were left out."""
+
+    @property
+    def shown_passages(self) -> list[Passage]:
+        return [self.passages[position] for position in self.shown]
 
 
 Status = Literal["running", "done", "nothing", "failed", "unverified", "unfinished", "corrected"]

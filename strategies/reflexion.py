@@ -61,7 +61,7 @@ class Try:
     def steps(self) -> Sequence[Step]:
         return self._ctx.steps[self._start :]
 
-    def preview(self, text: str) -> None:
+    def preview(self, text: str, *, tentative: bool = False) -> None:
         """An answer that may yet be rejected is not shown."""
 
     def __getattr__(self, name: str) -> Any:

@@ -16,18 +16,19 @@ from askhop.evals.corpus import open_corpus
 from askhop.evals.questions import Item
 from askhop.evals.transcripts import Call, Transcript, Transcripts
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.models.client import Model, Reply
+from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
 from askhop.tools.tool import Tool
 from askhop.turns.result import Silent
 from memory import turns
 from memory.turns import Question, Turn
+from strategies.model import Reply
 from strategies.records import Message, Observation, Passage
 
 DEFAULT_STRATEGIES = ("chat", BASELINE.name, "selfask")
 
 
-class RecordedModel(Model):
+class RecordedModel(ModelClient):
     record: Callable[[Call], None]
 
     async def _request(self, prompt: list[Message], *others: Any, **named: Any) -> Reply:
@@ -76,7 +77,7 @@ class Evaluation:
             return replace(tool, run=run)
 
         self.model.record = record
-        app = replace(self.app, tools=lambda language: [recorded(tool) for tool in self.app.tools(language)])
+        app = replace(self.app, tools=lambda context: [recorded(tool) for tool in self.app.tools(context)])
         transcript.finish(await app.answer(turn, Silent()))
         save()
         return transcript
@@ -124,6 +125,6 @@ async def open_evaluation(
         app = replace(real, model=model, extensions=extensions)
         with open_corpus(paragraphs) as corpus:
             if paragraphs:
-                app.tools = lambda language: corpus.offline(real.tools(language))
+                app.tools = lambda context: corpus.offline(real.tools(context))
                 app.extensions = replace(extensions, tools=[])
             yield Evaluation(folder, app, model, Transcripts(work))

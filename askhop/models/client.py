@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import urlsplit
@@ -15,6 +15,7 @@ from askhop.models.errors import Refusal
 from askhop.models.thinking import lacks_opener, visible
 from askhop.settings import ModelSettings, secret
 from askhop.text.tokens import estimate, fit, size
+from strategies.model import ModelProfile, ModelRequest, Reply, ToolsUnsupported, Usage
 from strategies.records import Message
 from strategies.text import storable
 
@@ -27,16 +28,6 @@ OLLAMA_CONTEXT, OLLAMA_PORT = 4096, 11434
 THINKING_TOKENS = 8192
 # How long to read on past a stop, while a closing </think> may yet show that the stop was inside thinking.
 GRACE_SECONDS = 1.0
-
-
-@dataclass(frozen=True)
-class Reply:
-    text: str
-    input_tokens: int
-    output_tokens: int
-    cut_short: bool = False
-    stand_in: bool = False
-    """The model that was asked for is down, and another one wrote this."""
 
 
 @dataclass
@@ -79,7 +70,7 @@ def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenA
     return openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=timeout)
 
 
-class Model:
+class ModelClient:
     def __init__(self, settings: ModelSettings, key_variable: str = "OPENAI_API_KEY") -> None:
         self.settings = settings
         # Servers on plain HTTP are local ones, which take any key.
@@ -92,15 +83,20 @@ class Model:
         self._thinks = False
         self._opens_silently: bool | None = None
 
+    async def profile(self) -> ModelProfile:
+        return ModelProfile(self.context, tools=False, small=self.settings.local)
+
     async def complete(
         self,
-        messages: Sequence[Message],
-        max_tokens: int | None = None,
+        request: ModelRequest,
         stop: Callable[[str], bool] | None = None,
         watch: Callable[[str], None] | None = None,
     ) -> Reply:
         """A whole reply without its thinking, or a Failure that names the cause."""
-        wanted = max_tokens or self.settings.answer_tokens
+        if request.tools:
+            raise ToolsUnsupported
+        messages = request.messages
+        wanted = request.max_tokens or self.settings.answer_tokens
         delays, context = list(RETRY_DELAYS), self.context
         try:
             async with asyncio.timeout(self.settings.timeout):
@@ -192,8 +188,10 @@ class Model:
             raise Refusal(200)
         return Reply(
             text,
-            stream.usage.prompt_tokens if stream.usage else size(prompt),
-            stream.usage.completion_tokens if stream.usage else estimate(stream.raw) + stream.thought // 4,
+            usage=Usage(
+                stream.usage.prompt_tokens if stream.usage else size(prompt),
+                stream.usage.completion_tokens if stream.usage else estimate(stream.raw) + stream.thought // 4,
+            ),
             cut_short=not stopped and stream.finish in ("length", "content_filter"),
         )
 

@@ -3,17 +3,17 @@
 import re
 from dataclasses import dataclass
 
-from askhop.models.quota import Metered
+from askhop.models import Model
 from askhop.text import ranking
 from askhop.text.language import language_of
-from askhop.turns.context import with_date
 from memory import facts, turns
 from memory.database import Database
 from memory.facts import Fact
 from memory.terms import terms
 from memory.turns import Turn
 from strategies.evidence.rules import invents, sentences
-from strategies.parts.prompts import example, prompt
+from strategies.model import ModelRequest
+from strategies.parts.prompts import example, prompt, with_date
 from strategies.records import Passage, Source
 
 # Anything longer is a paste, and seldom the sender's own words.
@@ -81,11 +81,11 @@ class Learnt:
     replaced: list[Fact]
 
 
-async def learn(database: Database, model: Metered, turn: Turn) -> list[Learnt]:
+async def learn(database: Database, model: Model, turn: Turn) -> list[Learnt]:
     if not _may_hold_facts(turn.question):
         return []
     messages = with_date(prompt(EXTRACT, f"Message: {turn.question}", EXTRACT_EXAMPLES), turn.day)
-    reply = await model.complete(messages, 150)
+    reply = await model.complete(ModelRequest(messages, max_tokens=150))
     drawn = re.findall(r"^[^\w\n]*(?:fact|事实)\W*?[:：]\**\s*(.+)", reply.text, re.I | re.M)
     learnt = []
     for text in [text.strip() for text in drawn if _was_said(text, turn.question)][:MAX_NEW_FACTS]:
@@ -106,7 +106,7 @@ async def learn(database: Database, model: Metered, turn: Turn) -> list[Learnt]:
     return learnt
 
 
-async def replace_outdated(database: Database, model: Metered, new: Fact, day: str) -> list[Fact]:
+async def replace_outdated(database: Database, model: Model, new: Fact, day: str) -> list[Fact]:
     """Let a new fact replace those of the same person that it contradicts, and return them."""
     async with database.read() as db:
         known = await facts.known(db, new.scope)
@@ -117,7 +117,7 @@ async def replace_outdated(database: Database, model: Metered, new: Fact, day: s
         return []
     listed = "\n".join(f"{number}. {fact.text}" for number, fact in enumerate(old, 1))
     messages = with_date(prompt(COMPARE, f"Old:\n{listed}\nNew: {new.text}", COMPARE_EXAMPLES), day)
-    reply = await model.complete(messages, 12 * len(old))
+    reply = await model.complete(ModelRequest(messages, max_tokens=12 * len(old)))
     numbers = re.findall(r"^[^\w\n]*(\d{1,2})\W+outdated", reply.text, re.I | re.M)
     # Small models mark the first of any list, and a wrong replacement loses something such as an allergy.
     outdated = [fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _ends(model, fact, new, day)]
@@ -128,9 +128,9 @@ async def replace_outdated(database: Database, model: Metered, new: Fact, day: s
     return outdated
 
 
-async def _ends(model: Metered, old: Fact, new: Fact, day: str) -> bool:
+async def _ends(model: Model, old: Fact, new: Fact, day: str) -> bool:
     messages = with_date(prompt(CONFIRM, f"First: {old.text}\nSecond: {new.text}", CONFIRM_EXAMPLES), day)
-    return bool(re.search(r"changed\W*$", (await model.complete(messages, 60)).text, re.I))
+    return bool(re.search(r"changed\W*$", (await model.complete(ModelRequest(messages, max_tokens=60))).text, re.I))
 
 
 def repeats(text: str, known: list[Fact]) -> bool:

@@ -3,13 +3,14 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from pydantic import TypeAdapter
+
 from askhop.remembering.search import MemorySearch
 from askhop.text.tokens import estimate, shorten
-from askhop.turns.result import Result
 from memory import conversations, turns
 from memory.turns import Question, Turn
 from strategies.evidence.citations import unmarked
-from strategies.records import Message, Passage
+from strategies.records import Message, Passage, Step
 
 RECENT_TURNS = 12
 # Shares of the model's context. Beyond this size, more of the past costs more than it helps.
@@ -87,7 +88,7 @@ def verbatim(newest_first: list[Turn], context: int) -> tuple[Message, ...]:
 
 
 def _steps(turn: Turn, tokens: int) -> list[str]:
-    steps = Result.of(turn).steps
+    steps = TypeAdapter(list[Step]).validate_python(turn.steps)
     lines = (f"Step {s.number}: {s.text} {s.result} {' '.join(source.url for source in s.sources)}" for s in steps)
     return [shorten(line.strip(), tokens // len(steps)) for line in lines]
 

@@ -18,6 +18,17 @@ class ToolError(Exception):
 
 
 @dataclass(frozen=True)
+class ToolContext:
+    """What our own tools know of the turn that they serve."""
+
+    language: str = "en"
+    zone: str = ""
+    """The asker's IANA time zone, or "" for this machine's."""
+    result_tokens: int = 10_000
+    """Room for one result, from the model's profile."""
+
+
+@dataclass(frozen=True)
 class Tool:
     name: str
     description: str

@@ -13,7 +13,7 @@ from askhop.tools import python, reader, search, wikipedia, wolfram
 from askhop.tools.download import Downloader
 from askhop.tools.mcp import open_mcp
 from askhop.tools.providers import DuckDuckGo, SearXNG, SerpAPI
-from askhop.tools.tool import Tool
+from askhop.tools.tool import Tool, ToolContext
 from askhop.tools.web import user_agent
 
 # Below these levels the libraries log URLs and arguments, which hold queries and keys.
@@ -24,8 +24,8 @@ _LOG_LEVELS = {
 
 
 @asynccontextmanager
-async def open_tools(settings: Settings) -> AsyncIterator[Callable[[str], list[Tool]]]:
-    """Yields a function that gives the tools for a question in some language."""
+async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext], list[Tool]]]:
+    """Yields a function that gives the tools for one turn."""
     for name, level in _LOG_LEVELS.items():
         logging.getLogger(name).setLevel(level)
     headers = {"User-Agent": user_agent(settings.search.contact)}
@@ -44,15 +44,15 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[str], list[T
             alpha = wolfram.Wolfram(client, settings.tools.wolfram_url, app_id)
             others.append(Tool("wolfram", wolfram.DESCRIPTION, alpha.ask))
 
-        def tools(language: str) -> list[Tool]:
+        def tools(context: ToolContext) -> list[Tool]:
             return [
-                Tool("search", search.DESCRIPTION, partial(web.run, language=language)),
-                Tool("wikipedia", wikipedia.DESCRIPTION, partial(articles.open, language=language)),
+                Tool("search", search.DESCRIPTION, partial(web.run, language=context.language)),
+                Tool("wikipedia", wikipedia.DESCRIPTION, partial(articles.open, language=context.language)),
                 *others,
             ]
 
         for name in settings.mcp:
-            taken = {tool.name for tool in tools("en")}
+            taken = {tool.name for tool in tools(ToolContext())}
             others += await stack.enter_async_context(open_mcp(name, settings, taken))
         yield tools
 

@@ -2,9 +2,9 @@
 
 import time
 
-from askhop.models.client import Reply
 from askhop.settings import BudgetSettings
 from strategies.context import OutOfBudget
+from strategies.model import Reply
 
 
 class Budget:
@@ -32,8 +32,8 @@ class Budget:
         self.calls += 1
 
     def end_call(self, reply: Reply) -> None:
-        self.input_tokens += reply.input_tokens
-        self.output_tokens += reply.output_tokens
+        self.input_tokens += reply.usage.input_tokens
+        self.output_tokens += reply.usage.output_tokens
 
     def release_reserve(self) -> None:
         """One call is held back, to answer from what was found."""

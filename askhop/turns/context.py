@@ -2,16 +2,20 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import date
+from datetime import datetime
 from typing import Any
 
+from askhop.extensions import Extensions
 from askhop.locales.catalogue import Catalogue
-from askhop.models.client import Reply
-from askhop.models.quota import Metered
-from askhop.remembering.prompt import PromptMemory
+from askhop.models import Model, Stop, Watch
+from askhop.remembering.prompt import PromptMemory, load_prompt_memory
+from askhop.remembering.search import MemorySearch
+from askhop.settings import Settings
 from askhop.text import ranking
+from askhop.text.language import language_of
 from askhop.text.loose_json import parse_json
 from askhop.tools.registry import Toolkit
+from askhop.tools.tool import Tool, ToolContext
 from askhop.turns.budget import Budget
 from askhop.turns.journal import Journal
 from askhop.turns.result import Sink
@@ -19,6 +23,9 @@ from memory import notes
 from memory.database import Database
 from memory.terms import terms
 from memory.turns import Turn
+from strategies.evidence.ledger import Ledger
+from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec
+from strategies.parts.prompts import with_date
 from strategies.records import Message, Note, Observation, Passage, Source, Step
 
 NOTES_FOUND = 3
@@ -27,7 +34,8 @@ NOTES_FOUND = 3
 @dataclass
 class TurnContext:
     turn: Turn
-    model: Metered
+    model: Model
+    profile: ModelProfile
     toolkit: Toolkit
     database: Database
     journal: Journal
@@ -39,7 +47,17 @@ class TurnContext:
     sources: list[Source] = field(default_factory=list)
     cut_short: bool = False
     """The last reply that could be the answer ran into the cap on output."""
-    stand_in: bool = False
+    used_fallback_model: bool = False
+    images: tuple[str, ...] = ()
+    ledger: Ledger = field(default_factory=Ledger)
+
+    @property
+    def local_time(self) -> str:
+        return f"{datetime.fromtimestamp(self.turn.asked_at).astimezone():%A %Y-%m-%d %H:%M %Z}"
+
+    @property
+    def tool_specs(self) -> tuple[ToolSpec, ...]:
+        return self.toolkit.specs
 
     @property
     def history(self) -> Sequence[Message]:
@@ -63,22 +81,31 @@ class TurnContext:
         stop: Callable[[str], bool] | None = None,
         watch: Callable[[str], None] | None = None,
     ) -> str:
+        request = ModelRequest(with_date(messages, self.turn.day), max_tokens=max_tokens)
+        return (await self.complete(request, stop=stop, watch=watch)).text
+
+    async def complete(self, request: ModelRequest, *, stop: Stop | None = None, watch: Watch | None = None) -> Reply:
         self.budget.start_call()
-        dated = with_date(messages, self.turn.day)
-        reply = await self.journal.run_or_replay(
-            ("model", dated, max_tokens), Reply, lambda: self.model.complete(dated, max_tokens, stop, watch)
-        )
+        key = "model", request.messages, request.max_tokens
+        reply = await self.journal.run_or_replay(key, Reply, lambda: self.model.complete(request, stop, watch))
         self.budget.end_call(reply)
-        self.stand_in |= reply.stand_in
-        if max_tokens is None:
+        self.used_fallback_model |= reply.used_fallback_model
+        if request.max_tokens is None:
             self.cut_short = reply.cut_short
         if watch:
             watch(reply.text)  # A remembered reply was not streamed.
-        return reply.text
+        return reply
 
-    async def use(self, tool: str, text: str) -> Observation:
+    async def use(self, tool: str, text: str | Mapping[str, Any]) -> Observation:
         self.budget.check()
-        return await self.journal.run_or_replay(("tool", tool, text), Observation, lambda: self.toolkit.use(tool, text))
+        found = await self.journal.run_or_replay(
+            ("tool", tool, text), Observation, lambda: self.toolkit.use(tool, text)
+        )
+        self.ledger.record(found.passages)
+        return found
+
+    async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
+        return await self.use(tool, arguments)
 
     def emit(self, step: Step) -> Step:
         if not step.number:
@@ -99,8 +126,8 @@ class TurnContext:
             self.sources.append(source)
         return self.sources.index(source) + 1
 
-    def preview(self, text: str) -> None:
-        self.sink.preview(text)
+    def preview(self, text: str, *, tentative: bool = False) -> None:
+        self.sink.preview(text, tentative=tentative)
 
     def rank(self, query: str, passages: Iterable[Passage]) -> list[Passage]:
         return ranking.rank(query, passages)
@@ -127,14 +154,30 @@ class TurnContext:
             await notes.save(db, self.turn.scope, kind, note.topic, note.text)
 
 
+async def open_context(
+    turn: Turn,
+    model: Model,
+    built_in_tools: Callable[[ToolContext], list[Tool]],
+    extensions: Extensions,
+    search: MemorySearch,
+    journal: Journal,
+    settings: Settings,
+    sink: Sink,
+) -> TurnContext:
+    """Load what the turn is told of its model and of the past. A replay is told the same."""
+    profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
+    context = ToolContext(language_of(turn.question), "", profile.result_tokens)
+    tools = [*built_in_tools(context), search.tool, *extensions.tools]
+    toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=[search.document_tool])
+    past = await journal.run_or_replay(
+        "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile.context_tokens), defer_write=True
+    )
+    budget = Budget(settings.budget)
+    return TurnContext(
+        turn, model, profile, toolkit, search.database, journal, budget, sink, extensions.additions, past
+    )
+
+
 def _is_alike(question: str, other: str) -> bool:
     ours, theirs = set(terms(question)), set(terms(other))
     return 5 * len(ours & theirs) >= 2 * max(min(len(ours), len(theirs)), 1)
-
-
-def with_date(messages: Sequence[Message], day: str) -> list[Message]:
-    today = date.fromisoformat(day)
-    line = f"Today is {today:%A}, {today.day} {today:%B %Y} ({day})."
-    if messages[0].role == "system":
-        return [Message("system", f"{messages[0].content}\n{line}"), *messages[1:]]
-    return [Message("system", line), *messages]

@@ -16,15 +16,15 @@ class Sink(Protocol):
     def step(self, step: Step, sources: Sequence[Source]) -> None:
         """A new or changed step, and the turn's sources so far in the order of their numbers."""
 
-    def preview(self, text: str) -> None:
-        """The answer so far, or "" to withdraw it."""
+    def preview(self, text: str, *, tentative: bool = False) -> None:
+        """The answer so far, or "" to withdraw it. `tentative` text must notify nobody."""
 
 
 class Silent:
     def step(self, step: Step, sources: Sequence[Source]) -> None:
         pass
 
-    def preview(self, text: str) -> None:
+    def preview(self, text: str, *, tentative: bool = False) -> None:
         pass
 
 

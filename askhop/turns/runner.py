@@ -53,7 +53,7 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         "cut_short": ctx.cut_short,
         "unverified": answer.unverified,
         "fallback": answer.fallback,
-        "stand_in": ctx.stand_in,
+        "stand_in": ctx.used_fallback_model,
     }
     notices += [name for name, is_set in flags.items() if is_set]
     return replace(so_far(ctx, "answered"), answer=text, route=answer.route, notices=tuple(notices))
@@ -74,10 +74,10 @@ def so_far(ctx: TurnContext, status: Status) -> Result:
 
 async def _answer(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[str]]:
     # Trimming may take old turns and passages from a prompt, but never a part of what was asked.
-    tokens, limit = estimate(ctx.turn.question), ctx.model.context * 2 // 3
+    tokens, limit = estimate(ctx.turn.question), ctx.profile.context_tokens * 2 // 3
     if tokens > limit:
         raise Failure("too_long", tokens=tokens, limit=limit)
-    question = asked(ctx.turn, ctx.model.context // 3)
+    question = asked(ctx.turn, ctx.profile.context_tokens // 3)
     for step in Result.of(ctx.turn).steps:
         if step.kind in SENSED:
             ctx.emit(step)

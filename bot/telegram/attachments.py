@@ -85,7 +85,7 @@ async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
             if file.seconds > settings.senses.voice_seconds:
                 raise Failure("voice_long", seconds=settings.senses.voice_seconds)
             audio = await _download(bot, file)
-            heard = await senses.transcribe(settings, app.metered(turn.asker, turn.model), file.name, audio)
+            heard = await senses.transcribe(settings, app.quota(turn.asker), file.name, audio)
             reading.steps.append(Step("heard", heard))
             # Someone else's voice is context, not the sender's own words.
             if reading.question or file.forwarded:
@@ -98,7 +98,7 @@ async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
             parts = reading.documents[file.name] = await asyncio.to_thread(_passages, pages)
             reading.quotes.append(clip("\n".join(text for _, text in parts[:100]), OPENING))
     if images:
-        model = app.metered(turn.asker, settings.senses.vision_model or turn.model)
+        model = app.model_for(turn.asker, settings.senses.vision_model or turn.model)
         seen = await senses.describe(model, images, reading.question or say("chat.no_question"), turn.day)
         reading.steps.append(Step("seen", seen))
         reading.quotes.append(f"[Picture] {seen}")

@@ -15,17 +15,18 @@ from telegram.error import InvalidToken, TelegramError
 from askhop.extensions import load_extensions
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import local, weights
-from askhop.models.client import Model
+from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
 from askhop.runtime.logs import redact
 from askhop.runtime.storage import location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
 from askhop.tools import open_tools
-from askhop.tools.tool import ToolError
+from askhop.tools.tool import ToolContext, ToolError
 from bot.telegram.app import make_bot
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
 from bot.terminal.screen import printable
 from memory.sqlite import Sqlite
+from strategies.model import ModelRequest
 from strategies.records import Message
 
 MODEL_SECONDS = 60
@@ -92,9 +93,9 @@ async def check_model(settings: Settings, chosen: ModelSettings) -> str:
         local.require_extra()
         return say("doctor.downloaded" if weights.folder_of(chosen.name) else "doctor.to_come", name=chosen.name)
     impatient = chosen.model_copy(update={"timeout": min(chosen.timeout, MODEL_SECONDS)})
-    model = Model(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
+    model = ModelClient(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
     async with model.client:
-        await model.complete([Message("user", "Reply with the word OK.")], max_tokens=16)
+        await model.complete(ModelRequest([Message("user", "Reply with the word OK.")], max_tokens=16))
     return say("doctor.model", name=chosen.name, tokens=model.context)
 
 
@@ -115,7 +116,7 @@ async def _check_webhook(settings: Settings) -> str:
 async def _check_search(settings: Settings, provider: str) -> str:
     alone = {"search": settings.search.model_copy(update={"providers": [provider]}), "mcp": {}}
     async with open_tools(settings.model_copy(update=alone)) as tools:
-        search = next(tool for tool in tools("en") if tool.name == "search")
+        search = next(tool for tool in tools(ToolContext()) if tool.name == "search")
         try:
             found = await search.run(QUERY)
         except ToolError as error:

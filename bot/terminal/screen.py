@@ -49,7 +49,7 @@ class Screen:
         if outcome := " ".join(filter(None, [step.result, marks, wording.status_note(step, self._say)])):
             self._line(wording.result_label(step, self._say), outcome, "bold green")
 
-    def preview(self, text: str) -> None:
+    def preview(self, text: str, *, tentative: bool = False) -> None:
         self._live.update(Text(printable(text[-1000:]), overflow="fold", no_wrap=False) if text else self._spinner)
 
     def finish(self, result: Result, titles: Mapping[str, str]) -> None:

@@ -1,7 +1,8 @@
 """The frame that every strategy's prompts share: a stable start, and what varies at the end."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from datetime import date
 
 from strategies.context import Context
 from strategies.records import Message
@@ -32,6 +33,14 @@ def question_with_context(question: str, ctx: Context) -> str:
         lines = (f"{message.role.capitalize()}: {message.content}" for message in ctx.history)
         parts.append("The conversation so far:\n" + "\n".join(lines))
     return "\n\n".join([*parts, f"Question: {question}"])
+
+
+def with_date(messages: Sequence[Message], day: str) -> list[Message]:
+    today = date.fromisoformat(day)
+    line = f"Today is {today:%A}, {today.day} {today:%B %Y} ({day})."
+    if messages[0].role == "system":
+        return [Message("system", f"{messages[0].content}\n{line}"), *messages[1:]]
+    return [Message("system", line), *messages]
 
 
 def is_chinese(text: str) -> bool:

@@ -6,6 +6,8 @@ from dataclasses import replace
 from askhop.text.loose_json import parse_json
 from askhop.text.ranking import rank
 from strategies.context import OutOfBudget
+from strategies.evidence.ledger import Ledger
+from strategies.model import ModelProfile
 from strategies.records import Observation, Passage, Source
 
 
@@ -26,6 +28,7 @@ class ScriptedContext:
 
     def __init__(self, *replies, tools=None, history=(), recalled="", additions=None, notes=None, max_calls=40):
         self.replies, self.max_calls = list(replies), max_calls
+        self.profile, self.ledger, self.images = ModelProfile(8192, tools=False, small=True), Ledger(), ()
         self.functions = tools or {}
         self.tools = {name: f"The {name} tool." for name in self.functions}
         self.history, self.recalled = history, recalled
@@ -55,7 +58,11 @@ class ScriptedContext:
             return Observation(f"There is no tool {tool}. Choose from: {', '.join(self.tools)}.", failed=True)
         result = self.functions[tool](text)
         result = await result if inspect.isawaitable(result) else result
-        return result if isinstance(result, Observation) else Observation(result)
+        result = result if isinstance(result, Observation) else Observation(result)
+        self.ledger.record(result.passages)
+        return result
+
+    call = use
 
     def emit(self, step):
         step = replace(step, number=step.number or len(self.steps) + 1)
@@ -63,7 +70,7 @@ class ScriptedContext:
         self.emitted.append(step)
         return step
 
-    def preview(self, text):
+    def preview(self, text, tentative=False):
         self.previews.append(text)
 
     def additions(self, kind):

@@ -5,7 +5,7 @@ import strategies
 
 HARMLESS = {
     *("asyncio", "collections", "contextlib", "dataclasses", "decimal", "difflib", "functools", "itertools"),
-    *("json", "re", "strategies", "string", "textwrap", "typing", "unicodedata"),
+    *("datetime", "json", "re", "strategies", "string", "textwrap", "typing", "unicodedata"),
 }
 
 

@@ -29,7 +29,7 @@ async def remember(request: Request, text: str) -> None:
     if len(known) >= facts.MAX_FACTS:
         return request.reply(say("memory.full", limit=facts.MAX_FACTS))
     fact = await facts.add(request.db, Fact(incoming.scope, request.asker, text))
-    model = app.metered(request.asker, request.preferences.get("model", ""))
+    model = app.model_for(request.asker, request.preferences.get("model", ""))
 
     async def confirm() -> None:
         chat, message_id = request.chat, await request.chat.post(_notice(Learnt(fact, []), say))

@@ -65,7 +65,7 @@ class Display:
         self._steps[step.number] = step_view(step, sources, self._style.say)
         self._changed.set()
 
-    def preview(self, text: str) -> None:
+    def preview(self, text: str, *, tentative: bool = False) -> None:
         self._preview = text
         if not text and self._answer:
             self._answer = []
