@@ -16,12 +16,12 @@ from askhop.app import open_app
 from askhop.settings import load_settings
 from askhop.turns.result import Silent
 from memory import turns
-from strategies import auto
+from strategies import routing
 from strategies.parts.prompts import is_chinese
 
 
 async def route_only(question, ctx):
-    route, _ = await auto.choose(question, ctx)
+    route, _ = await routing.choose(question, ctx)
     return Answer(route)
 
 

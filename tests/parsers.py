@@ -15,7 +15,7 @@ from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.splitting import split
 from memory import dates
 from memory.terms import terms
-from strategies import auto, cot, o1, rewoo, selfask
+from strategies import cot, o1, rewoo, routing, selfask
 from strategies.evidence import answers as evidence
 from strategies.evidence import citations
 from strategies.evidence.rules import find_support
@@ -38,7 +38,7 @@ def arguments(text):
 
 
 PARSERS = {
-    "auto": auto.parse,
+    "auto": routing.parse,
     "cot": cot.parse,
     "selfask": selfask.parse,
     "react": lambda text: moves.parse(text, TOOLS),

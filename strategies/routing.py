@@ -1,4 +1,4 @@
-"""Lets the model pick the way: its first call answers at once, or names a route."""
+"""What /auto does on a model without native tool calls: its first call answers at once, or names a route."""
 
 import re
 from dataclasses import replace

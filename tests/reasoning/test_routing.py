@@ -1,6 +1,6 @@
 import pytest
 
-from strategies import auto, maths
+from strategies import maths, routing
 from strategies.records import Observation
 from tests.reasoning.scripted import ScriptedContext, passage, search_over
 
@@ -17,13 +17,13 @@ QUESTION = "Who built Skerry Light?"
 )
 async def test_small_talk_takes_one_call_and_streams_without_its_label(reply):
     ctx = ScriptedContext(reply, tools=TOOLS)
-    answer = await auto.run("Hi", ctx)
+    answer = await routing.run("Hi", ctx)
     assert (answer.text, answer.route, ctx.used) == ("Hello there, friend!", "chat", [])
     assert ctx.previews and all("Hello there, friend!".startswith(preview) for preview in ctx.previews)
 
 
 def test_an_answer_may_mention_a_route():
-    assert auto.parse("Take the A1.\nKind: factual, with signs.")[0] == "reply"
+    assert routing.parse("Take the A1.\nKind: factual, with signs.")[0] == "reply"
 
 
 async def test_a_fact_goes_to_self_ask():
@@ -35,7 +35,7 @@ async def test_a_fact_goes_to_self_ask():
         "Maren Holt.",
         tools=TOOLS,
     )
-    answer = await auto.run(QUESTION, ctx)
+    answer = await routing.run(QUESTION, ctx)
     assert (answer.route, answer.sources) == ("selfask", (LIGHT.source,))
 
 
@@ -45,14 +45,14 @@ async def test_a_fact_goes_to_self_ask():
 async def test_a_searched_answer_with_no_support_is_tried_once_another_way(second, route, unverified):
     react = "Action: search\nAction Input: Skerry Light", f"Final Answer: {second}"
     ctx = ScriptedContext("Kind: factual question", "So the final answer is: Napoleon.", *react, tools=TOOLS)
-    answer = await auto.run(QUESTION, ctx)
+    answer = await routing.run(QUESTION, ctx)
     assert (answer.route, answer.unverified, ctx.replies) == (route, unverified, [])
 
 
 async def test_a_word_problem_shows_its_working_and_python_corrects_it():
     slip, mended = (f"Working: 6 * 7 = {n}\nPython: 6 * 7\nAnswer: {n} eggs." for n in (44, 42))
     ctx = ScriptedContext("Kind: math problem", slip, mended, tools=TOOLS)
-    answer = await auto.run("6 boxes of 7 eggs?", ctx)
+    answer = await routing.run("6 boxes of 7 eggs?", ctx)
     assert (answer.text, answer.route, answer.unverified) == ("42 eggs.", "maths", False)
     assert [step.kind for step in ctx.steps] == ["working", "python"] * 2
     assert "Python gave: 42" in ctx.prompts[-1]
