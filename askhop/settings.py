@@ -56,7 +56,7 @@ Url = Annotated[str, AfterValidator(_url)]
 OptionalUrl = Annotated[str, AfterValidator(lambda value: value and _url(value))]
 Listed = BeforeValidator(_listed)
 Display = Literal["messages", "compact", "off"]
-Provider = Literal["duckduckgo", "wikipedia", "searxng", "serpapi"]
+Provider = Literal["duckduckgo", "wikipedia", "searxng", "serpapi", "brave", "tavily"]
 
 
 class Section(BaseModel, extra="forbid"):
@@ -104,6 +104,8 @@ class SearchSettings(Section):
     searxng_url: OptionalUrl = ""
     wikipedia_url: Url = "https://{language}.wikipedia.org"
     serpapi_url: Url = "https://serpapi.com"
+    brave_url: Url = "https://api.search.brave.com"
+    tavily_url: Url = "https://api.tavily.com"
     contact: str = ""
     timeout: Seconds = 8
 
