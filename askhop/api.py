@@ -1,9 +1,12 @@
 """Questions asked on this machine, from the terminal or from Python. They share one memory."""
 
 import asyncio
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
+
+from tzlocal import get_localzone_name
 
 from askhop.app import App, open_app
 from askhop.locales.catalogue import Catalogue, Failure
@@ -12,6 +15,7 @@ from askhop.runtime.proxies import normalize_proxy_env
 from askhop.settings import load_settings
 from askhop.turns.result import Result, Silent, Sink
 from memory import conversations, turns
+from memory.records import Options
 from memory.turns import Question, Turn
 
 SCOPE = "terminal"
@@ -48,7 +52,7 @@ async def ask_at(
         question=text.strip().encode(errors="replace").decode(),
         strategy=app.strategy(strategy or app.settings.chat.strategy).name,
         day=datetime.now().astimezone().date().isoformat(),
-        options=again.as_replaced if again else {},
+        options=replace(again.retry_options if again else Options(), zone=_local_zone()),
     )
     async with app.database.write() as db:
         if afresh:
@@ -62,3 +66,9 @@ async def ask_at(
         raise
     app.background.start(app.tidy(turn))
     return result
+
+
+def _local_zone() -> str:
+    with suppress(LookupError, ValueError):  # A zone may be a bare rule, such as TZ=CET-1, and have no name.
+        return get_localzone_name() or ""
+    return ""

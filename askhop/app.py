@@ -99,11 +99,11 @@ class App:
                 show(result := Result.of(stored))
                 return result
             show(result)
-            await turns.change(db, turn.id, **result.as_data())
+            await turns.change(db, turn.id, **vars(result))
             await index.add(db, [index.entry_of(replace(stored, answer=result.answer))])
             if stored.withheld or result.error:
                 await index.withhold(db, "turn", [turn.id])
-            for replaced in [] if result.error else turn.options.get("replaces", []):
+            for replaced in () if result.error else turn.options.replaces:
                 await turns.change(db, replaced, superseded=True)
         return result
 
@@ -136,7 +136,7 @@ class App:
             return await runner.run(self._strategy_of(ctx), ctx)
         except (asyncio.CancelledError, StorageError):
             # A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us.
-            work = runner.so_far(ctx, "pending").as_data()
+            work = dict(vars(runner.so_far(ctx, "pending")))
             del work["status"]
             with suppress(StorageError):
                 async with self.database.write() as db:
@@ -147,7 +147,7 @@ class App:
     def _strategy_of(self, ctx: TurnContext) -> Strategy:
         # The operator may have removed a strategy since the question was accepted.
         default = self.strategy(self.settings.chat.strategy)
-        if compared := ctx.turn.options.get("compared"):
+        if compared := ctx.turn.options.compared:
             return comparison([self.strategies.get(name, default) for name in compared], ctx, self.settings.budget)
         return self.strategies.get(ctx.turn.strategy, default)
 

@@ -2,15 +2,20 @@
 
 import time
 from collections.abc import Collection
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
 from typing import Any, Literal
+from zoneinfo import ZoneInfo
 
+from pydantic import TypeAdapter
 from sqlalchemy import Select, bindparam, case, func, insert, select, update
 
 from memory import conversations, schema
 from memory.conversations import Conversation
 from memory.database import Connection
+from memory.records import Options, Origin
 from memory.schema import turns
+from strategies.records import Source, Step
 
 Status = Literal["pending", "answered", "failed", "stopped"]
 
@@ -39,11 +44,16 @@ class Question:
     quoted: str = ""
     model: str = ""
     """The key of the asker's model in the settings, or "" for the main one."""
-    options: dict[str, Any] = field(default_factory=dict)
-    """For a question asked again, such as the turns that it "replaces". reruns.py in `bot` has them all."""
-    origin: dict[str, Any] = field(default_factory=dict)
-    """What the front needs to deliver the answer. Empty if nothing is delivered after a restart."""
+    options: Options = field(default_factory=Options)
+    origin: Origin = field(default_factory=Origin)
     asked_at: float = field(default_factory=time.time)
+    """A rerun from a corrected step has its original's, since the time is in the prompts that it replays."""
+
+    @property
+    def local_time(self) -> datetime:
+        """When it was asked, in the asker's zone."""
+        zone = ZoneInfo(self.options.zone) if self.options.zone else None
+        return datetime.fromtimestamp(self.asked_at, zone).astimezone(zone)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -60,9 +70,9 @@ class Turn(Question):
     answer: str = ""
     route: str = ""
     error: str = ""
-    steps: list[dict[str, Any]] = field(default_factory=list)
-    sources: list[dict[str, str]] = field(default_factory=list)
-    notices: list[str] = field(default_factory=list)
+    steps: tuple[Step, ...] = ()
+    sources: tuple[Source, ...] = ()
+    notices: tuple[str, ...] = ()
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0
@@ -74,22 +84,36 @@ class Turn(Question):
         return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.answer]))
 
     @property
-    def as_replaced(self) -> dict[str, list[int]]:
+    def retry_options(self) -> Options:
         """The options of a turn that asks this one again."""
-        return {"replaces": [*self.options.get("replaces", []), self.id]}
+        return replace(
+            self.options,
+            replaces=(*self.options.replaces, self.id),
+            corrections={},  # They belong to the stored calls of the run that they were made on.
+            extract_facts=self.options.extract_facts and self.status != "answered",
+        )
+
+
+_TURN = TypeAdapter(Turn)
+_JSON_COLUMNS: dict[str, TypeAdapter[Any]] = {
+    "options": TypeAdapter(Options),
+    "origin": TypeAdapter(Origin),
+    "steps": TypeAdapter(tuple[Step, ...]),
+    "sources": TypeAdapter(tuple[Source, ...]),
+}
 
 
 async def add(db: Connection, question: Question) -> Turn:
-    conversation_id = await conversations.touch(
-        db, question.scope, question.place, question.asked_at, question.question
-    )
-    values = asdict(Turn(**asdict(question), conversation_id=conversation_id, delivered=not question.origin))
+    now = time.time() if question.options.corrections else question.asked_at
+    conversation_id = await conversations.touch(db, question.scope, question.place, now, question.question)
+    turn = Turn(**vars(question), conversation_id=conversation_id, delivered=not question.origin.chat)
+    values = _as_stored(vars(turn))
     del values["id"]
-    return Turn(id=(await db.execute(insert(turns).returning(turns.c.id), values)).scalar_one(), **values)
+    return replace(turn, id=(await db.execute(insert(turns).returning(turns.c.id), values)).scalar_one())
 
 
 async def change(db: Connection, turn_id: int, **values: Any) -> None:
-    await db.execute(_CHANGE, values | {"turn_id": turn_id})
+    await db.execute(_CHANGE, _as_stored(values) | {"turn_id": turn_id})
 
 
 async def save_reading(db: Connection, turn: Turn, title: str) -> None:
@@ -165,4 +189,12 @@ async def leading_up(db: Connection, conversation: Conversation, before: int, li
 
 
 async def fetch(db: Connection, query: Select[Any], **parameters: object) -> list[Turn]:
-    return [Turn(**row) for row in (await db.execute(query, parameters)).mappings()]
+    return [_TURN.validate_python(dict(row)) for row in (await db.execute(query, parameters)).mappings()]
+
+
+def _as_stored(values: dict[str, Any]) -> dict[str, Any]:
+    return values | {
+        name: adapter.dump_python(values[name], mode="json", by_alias=True)
+        for name, adapter in _JSON_COLUMNS.items()
+        if name in values
+    }

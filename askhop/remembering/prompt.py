@@ -3,14 +3,12 @@
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from pydantic import TypeAdapter
-
 from askhop.remembering.search import MemorySearch
 from askhop.text.tokens import estimate, shorten
 from memory import conversations, turns
 from memory.turns import Question, Turn
 from strategies.evidence.citations import unmarked
-from strategies.records import Message, Passage, Step
+from strategies.records import Message, Passage
 
 RECENT_TURNS = 12
 # Shares of the model's context. Beyond this size, more of the past costs more than it helps.
@@ -27,7 +25,7 @@ class PromptMemory:
 
 
 async def load_prompt_memory(recall: MemorySearch, turn: Turn, context: int) -> PromptMemory:
-    replaced = turn.options.get("replaces", [])
+    replaced = turn.options.replaces
     async with recall.database.read() as db:
         # A question that is asked again is told what led up to it the first time.
         first = (await turns.get(db, replaced[0]) if replaced else None) or turn
@@ -88,7 +86,7 @@ def verbatim(newest_first: list[Turn], context: int) -> tuple[Message, ...]:
 
 
 def _steps(turn: Turn, tokens: int) -> list[str]:
-    steps = TypeAdapter(list[Step]).validate_python(turn.steps)
+    steps = turn.steps
     lines = (f"Step {s.number}: {s.text} {s.result} {' '.join(source.url for source in s.sources)}" for s in steps)
     return [shorten(line.strip(), tokens // len(steps)) for line in lines]
 

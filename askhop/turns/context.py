@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
-from datetime import datetime
 from typing import Any
 
 from askhop.extensions import Extensions
@@ -53,7 +52,7 @@ class TurnContext:
 
     @property
     def local_time(self) -> str:
-        return f"{datetime.fromtimestamp(self.turn.asked_at).astimezone():%A %Y-%m-%d %H:%M %Z}"
+        return f"{self.turn.local_time:%A %Y-%m-%d %H:%M %Z}"
 
     @property
     def tool_specs(self) -> tuple[ToolSpec, ...]:
@@ -111,7 +110,7 @@ class TurnContext:
         if not step.number:
             step = replace(step, number=len(self.steps) + 1)
             self.sink.preview("")
-        if step.status != "running" and (told := self.turn.options.get("corrections", {}).get(str(step.number))):
+        if step.status != "running" and (told := self.turn.options.corrections.get(step.number)):
             source = Source(Catalogue(self.turn.language)("correction.source"))
             step = replace(step, result=told, sources=(source,), quote="", status="corrected")
         self.steps[step.number - 1 : step.number] = [step]

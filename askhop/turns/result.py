@@ -48,7 +48,7 @@ class Result:
 
     @classmethod
     def of(cls, turn: Turn) -> "Result":
-        return _RESULT.validate_python(vars(turn))
+        return cls(**{name: value for name, value in vars(turn).items() if name in cls.__dataclass_fields__})
 
     def as_data(self) -> dict[str, Any]:
         return dict(_RESULT.dump_python(self, mode="json"))

@@ -13,6 +13,7 @@ from telegram.request import HTTPXRequest
 
 from askhop.app import App, open_app
 from askhop.locales.catalogue import Catalogue, Failure, languages
+from askhop.runtime.backoff import backoff_delays
 from askhop.runtime.health import Health
 from askhop.runtime.storage import only_copy, prune
 from askhop.settings import Settings, secret
@@ -130,7 +131,7 @@ def make_bot(settings: Settings) -> Bot:
 
 
 async def _connect(bot: Bot, *, polling: bool) -> None:
-    delay = 1
+    delays = backoff_delays(1)
     while True:
         try:
             await bot.initialize()
@@ -140,9 +141,8 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
         except InvalidToken:
             raise Failure("bad_token") from None  # The library's message holds the token.
         except TelegramError as error:
-            log.warning("Telegram cannot be reached (%s); trying again in %d s", error, delay)
-        await asyncio.sleep(delay)
-        delay = min(delay * 2, 30)
+            log.warning("Telegram cannot be reached (%s); trying again", error)
+        await asyncio.sleep(next(delays))
 
 
 async def _housekeeping(bot: Bot, app: App) -> None:

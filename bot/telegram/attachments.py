@@ -2,7 +2,7 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from telegram import Bot
 from telegram.error import TelegramError
@@ -12,9 +12,9 @@ from askhop.documents import Page, check, read_document
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import senses
 from askhop.text.passages import cut
-from bot.telegram.origin import Attachment, Origin
 from memory import documents, turns
 from memory.database import StorageError
+from memory.records import Attachment
 from memory.turns import Turn
 from strategies.records import Source, Step
 from strategies.text import clip
@@ -34,7 +34,7 @@ class _Reading:
 
 async def read_attachments(app: App, bot: Bot, turn: Turn) -> Turn:
     """The turn with its files put into words. It comes back finished if they fail, or only had to be stored."""
-    if turn.status != "pending" or turn.attempts > MAX_RESTARTS or (turn.question and not Origin.of(turn).attachments):
+    if turn.status != "pending" or turn.attempts > MAX_RESTARTS or (turn.question and not turn.origin.attachments):
         return turn
     # A file can kill the process too, so a reading that never ends counts as an attempt.
     async with app.quarantine(turn):
@@ -49,14 +49,14 @@ async def read_attachments(app: App, bot: Bot, turn: Turn) -> Turn:
 
 
 async def _read_and_store(app: App, bot: Bot, turn: Turn) -> Turn:
-    origin, say = Origin.of(turn), Catalogue(turn.language)
+    origin, say = turn.origin, Catalogue(turn.language)
     reading = _Reading(turn.question, [turn.quoted])
     try:
         await _read(app, bot, turn, reading)
     except Failure as failure:
         turn = replace(turn, status="failed", error=failure.explain(say))
     else:
-        turn = _with(reading, replace(turn, origin=asdict(replace(origin, attachments=()))), say)
+        turn = _with(reading, replace(turn, origin=replace(origin, attachments=())), say)
     async with app.database.write() as db:
         if not await turns.still_open(db, [turn.id]):
             return replace(turn, status="stopped")
@@ -67,7 +67,7 @@ async def _read_and_store(app: App, bot: Bot, turn: Turn) -> Turn:
 
 
 def _with(reading: _Reading, turn: Turn, say: Catalogue) -> Turn:
-    steps = [asdict(replace(step, number=number)) for number, step in enumerate(reading.steps, 1)]
+    steps = tuple(replace(step, number=number) for number, step in enumerate(reading.steps, 1))
     turn = replace(turn, quoted="\n\n".join(filter(None, reading.quotes)), steps=steps)
     if reading.question or not reading.documents:
         return replace(turn, question=reading.question or say("chat.no_question"))
@@ -78,7 +78,7 @@ def _with(reading: _Reading, turn: Turn, say: Catalogue) -> Turn:
 
 async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
     settings, say, images = app.settings, Catalogue(turn.language), []
-    for file in Origin.of(turn).attachments:
+    for file in turn.origin.attachments:
         if file.kind == "photo":
             images.append(await _download(bot, file))
         elif file.kind == "voice":

@@ -7,7 +7,7 @@ from typing import Any
 from telegram import Message, Update, User
 
 from bot.slash import Slash, parse_slash
-from bot.telegram.origin import Attachment
+from memory.records import Attachment
 
 # The library knows nothing of the Stop button's update, so it has to be asked for by name.
 STOPPED = "stopped_message_generation"

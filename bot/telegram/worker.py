@@ -3,13 +3,14 @@
 import asyncio
 import logging
 from contextlib import suppress
-from dataclasses import asdict, dataclass, field, replace
+from dataclasses import dataclass, field, replace
 
 from telegram import Bot
 from telegram.error import TelegramError
 
 from askhop.app import App
 from askhop.locales.catalogue import Catalogue
+from askhop.runtime.backoff import backoff_delays
 from askhop.turns.result import Result
 from bot.telegram.attachments import read_attachments
 from bot.telegram.commands.parts import WAIT_SECONDS
@@ -18,7 +19,6 @@ from bot.telegram.commands.reruns import answer_buttons
 from bot.telegram.delivery.chat import Chat, ChatGone, Post, posts
 from bot.telegram.delivery.display import Display, Slot, Style
 from bot.telegram.delivery.pacing import Pacer
-from bot.telegram.origin import Origin
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.views import answer_view
 from memory import deliveries, turns
@@ -39,7 +39,7 @@ class Worker:
     async def work(self, turn_id: int) -> None:
         # Kept across tries: when the disk is full, the database cannot note what was posted.
         posted: dict[Slot, int] = {}
-        delay = 1
+        delays = backoff_delays(1)
         while True:
             try:
                 if turn := await self._whole_turn(turn_id):
@@ -48,25 +48,24 @@ class Worker:
             except StorageError as error:
                 log.error("Turn %d waits for the database: %s", turn_id, error)
             # A try may pay for a call and then fail to store it, so tries grow rare.
-            await asyncio.sleep(delay)
-            delay = min(delay * 2, 30)
+            await asyncio.sleep(next(delays))
 
     async def _whole_turn(self, turn_id: int) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
         async with self.app.database.read() as db:
             turn = await turns.get(db, turn_id)
-        while turn and not turn.delivered and (origin := Origin.of(turn)).expects:
+        while turn and not turn.delivered and (origin := turn.origin).expects:
             await self.caught_up.wait()
             await asyncio.sleep(WAIT_SECONDS)
             async with self.app.database.write() as db:
                 waited_on, turn = turn, await turns.get(db, turn_id)
                 if turn == waited_on:
-                    turn = replace(waited_on, origin=asdict(replace(origin, expects="")))
+                    turn = replace(waited_on, origin=replace(origin, expects=""))
                     await turns.change(db, turn_id, origin=turn.origin)
         return None if not turn or turn.delivered else turn
 
     async def _finish(self, turn: Turn, posted: dict[Slot, int]) -> None:
-        origin = Origin.of(turn)
+        origin = turn.origin
         chat = Chat(self.bot, self.pacer, origin.chat, origin.topic)
         try:
             await self._answer_in_chat(turn, chat, posted)
@@ -90,7 +89,7 @@ class Worker:
 
         async with self.app.database.read() as db:
             posted |= await deliveries.posted(db, turn.id) | posted
-        origin, say = Origin.of(turn), Catalogue(turn.language)
+        origin, say = turn.origin, Catalogue(turn.language)
         style = Style(origin.display, self.app.settings.telegram.drafts, say)
         display = Display(chat, style, origin.message, posted, record)
 
@@ -111,7 +110,7 @@ class Worker:
                 animation.cancel()
                 return
         self.app.background.start(self.app.tidy(turn))
-        if result.strategy and result.answer and turn.options.get("unlearnt", True):
+        if result.strategy and result.answer and turn.options.extract_facts:
             self.app.background.start(learn_from(self.app, chat, turn))
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds

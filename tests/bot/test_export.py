@@ -1,6 +1,5 @@
 import json
 from base64 import b64encode
-from dataclasses import asdict
 from datetime import timedelta, timezone
 from hashlib import sha256
 
@@ -13,6 +12,7 @@ from markdown_it import MarkdownIt
 from askhop.locales.catalogue import Catalogue
 from bot.export import export
 from memory.conversations import Conversation
+from memory.records import Origin
 from memory.turns import Turn
 from strategies.records import Source, Step
 
@@ -25,8 +25,7 @@ VIEWER = MarkdownIt("commonmark", {"html": True}).enable(["table", "strikethroug
 def turn(steps=(STEP,), sources=(SOURCE,), **changes):
     values = {"question": "Who?", "answer": "**Maren Holt** [1]", "status": "answered", "seconds": 2} | changes
     asked = {"scope": "user:1", "place": "1", "asker": "1", "strategy": "selfask", "day": "1970-01-01", "asked_at": 0}
-    records = {"steps": [asdict(step) for step in steps], "sources": [asdict(source) for source in sources]}
-    return Turn(conversation_id=7, origin={"chat_id": 1}, **asked, **records, **values)
+    return Turn(conversation_id=7, origin=Origin(chat=1), steps=steps, sources=sources, **asked, **values)
 
 
 def exported(form, *turns, title="Lighthouses", **more):

@@ -2,6 +2,7 @@
 
 import asyncio
 
+from memory import turns
 from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, self_ask
 
 
@@ -76,3 +77,34 @@ async def test_a_react_step_can_be_corrected_and_a_reply_to_an_answer_offers_no_
     paid = len(world.model.requests)
     await pressed(telegram, reply, "Rerun from this step")
     assert [prompt[-29:] for prompt in world.model.prompts[paid:]] == ["Observation: It was Ida Berg."]
+
+
+async def stored_turns(world):
+    async with world.app() as app, app.database.read() as db:
+        return await turns.of_conversation(db, 1)
+
+
+async def test_a_rerun_keeps_its_originals_time_and_zone_and_a_retry_gets_the_present_ones(world, telegram):
+    world.model.respond = self_ask
+    await reply_to(telegram, "/settings Tokyo")
+    answer = await answer_to(telegram, f"/selfask {TWO_HOPS}")
+    reply = await answer_to(telegram, "No, in Tromsø.", reply_to=telegram.messages[2])
+    await reply_to(telegram, "/settings Lima")
+    await pressed(telegram, reply, "Rerun from this step")
+    await pressed(telegram, answer, "Retry")
+
+    original, _, rerun, retry = await stored_turns(world)
+    assert (rerun.asked_at, rerun.options.zone) == (original.asked_at, "Asia/Tokyo")
+    assert rerun.local_time.tzname() == "JST"
+    assert retry.asked_at > original.asked_at and retry.options.zone == "America/Lima"
+
+
+async def test_words_stay_their_speakers_when_someone_else_taps_retry(world, telegram):
+    answer = await answer_to(telegram, "/chat I live at 4 Quay Lane", chat=-5)
+    known = len(telegram.messages)
+    telegram.press(answer, "Retry", user=2)
+    await next_answer(telegram, known)
+
+    first, second = await stored_turns(world)
+    assert (second.speaker, second.asker, second.options.extract_facts) == (first.speaker, "2", False)
+    assert world.model.prompts[1] == world.model.prompts[0]

@@ -13,6 +13,7 @@ from functools import partial
 from dbos import DBOS, DBOSConfig, EnqueueOptions
 from sqlalchemy.exc import DBAPIError
 
+from askhop.runtime.backoff import backoff_delays
 from askhop.turns.queues import TURNS_AT_ONCE, Work
 from memory import cluster, turns
 from memory.database import StorageError
@@ -174,10 +175,11 @@ async def _every(seconds: float, action: Callable[[], Awaitable[object]]) -> Non
 
 async def _retry_forever(action: Callable[[], Awaitable[object]]) -> None:
     """Whatever goes wrong, the queue must not come to a halt."""
+    delays = backoff_delays(longest=BEAT_SECONDS)
     while True:
         try:
             await action()
             return
         except Exception as error:
             log.error("The queue waits for the database: %s", str(error).partition("\n")[0])
-        await asyncio.sleep(BEAT_SECONDS)
+        await asyncio.sleep(next(delays))

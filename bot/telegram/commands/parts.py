@@ -1,10 +1,9 @@
 """One question can arrive as several messages: a long paste, an album, or forwards with a comment."""
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 
 from bot.telegram.commands.request import Request
 from bot.telegram.incoming import Incoming
-from bot.telegram.origin import Origin
 from bot.telegram.rendering.richtext import utf16_length
 from memory import turns
 from memory.turns import Turn
@@ -27,7 +26,7 @@ async def join_previous(request: Request) -> bool:
     """Add this message to the sender's last question, if it is a part of that."""
     incoming = request.incoming
     turn = await just_asked(request, WAIT_SECONDS)
-    if not turn or not (expects := (origin := Origin.of(turn)).expects):
+    if not turn or not (expects := (origin := turn.origin).expects):
         return False
     if expects.endswith("paste"):
         belongs = bool(incoming.text) and not incoming.attachment
@@ -43,7 +42,7 @@ async def join_previous(request: Request) -> bool:
         turn.id,
         question=("" if expects == "uncut paste" else "\n").join(filter(None, [turn.question, incoming.text])),
         quoted="\n\n".join(dict.fromkeys(filter(None, [turn.quoted, incoming.quoted]))),
-        origin=asdict(replace(origin, date=incoming.date, expects=expected_after(incoming), attachments=attachments)),
+        origin=replace(origin, date=incoming.date, expects=expected_after(incoming), attachments=attachments),
     )
     return True
 
@@ -53,4 +52,4 @@ async def just_asked(request: Request, seconds: int) -> Turn | None:
     waiting = await turns.undelivered(request.db, request.incoming.place)
     turn = next((turn for turn in reversed(waiting) if turn.asker == request.asker), None)
     # Telegram's dates are whole seconds, but unlike our clock they hold across a restart.
-    return turn if turn and request.incoming.date - Origin.of(turn).date <= seconds + 1 else None
+    return turn if turn and request.incoming.date - turn.origin.date <= seconds + 1 else None

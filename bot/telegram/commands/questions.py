@@ -1,33 +1,32 @@
 """Accepting and stopping questions."""
 
 import time
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any
 
 from telegram.error import TelegramError
 
 from askhop.locales.catalogue import Catalogue
-from askhop.turns.result import Result
 from bot.telegram.commands import parts
 from bot.telegram.commands.request import Request, number
 from bot.telegram.delivery.chat import Post
-from bot.telegram.origin import Origin
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
 from memory import deliveries, turns
+from memory.records import Options, Origin
 from memory.turns import Question, Turn
 
-CORRECTABLE_STRATEGIES = ("auto", "selfask", "react", "o1")
-CORRECTABLE_STEPS = ("follow_up", "action", "small_step")
+CORRECTABLE_STRATEGIES = ("auto", "agent", "selfask", "react", "o1")
+CORRECTABLE_STEPS = ("follow_up", "action", "small_step", "read", "calculate", "recall", "wikipedia", "tool_call")
 
 
-async def ask(request: Request, text: str, strategy: str, **options: Any) -> None:
+async def ask(request: Request, text: str, strategy: str, compared: tuple[str, ...] = ()) -> None:
     incoming = request.incoming
     # A comment on forwarded messages is sent just ahead of them, and is the real question.
     comment = await parts.just_asked(request, 0) if incoming.forwarded else None
-    if comment and comment.status == "pending" and not (comment.quoted or Origin.of(comment).attachments):
+    if comment and comment.status == "pending" and not (comment.quoted or comment.origin.attachments):
         await halt(request, [comment.id])
-        text, strategy, options = comment.question, comment.strategy, comment.options
+        text, strategy, compared = comment.question, comment.strategy, comment.options.compared
     about_turn, about_steps = await _steps_replied_to(request)
     origin = replace(
         origin_here(request, incoming.message_id),
@@ -37,6 +36,7 @@ async def ask(request: Request, text: str, strategy: str, **options: Any) -> Non
         about_turn=about_turn,
         about_steps=about_steps,
     )
+    options = Options(zone=request.zone_name, compared=compared)
     await accept(request, origin, question=text, quoted=incoming.quoted, strategy=strategy, options=options)
 
 
@@ -62,7 +62,7 @@ async def accept(request: Request, origin: Origin, **fields: Any) -> Turn | None
         "day": request.day(time.time()),
         "model": request.preferences.get("model", ""),
     }
-    turn = await turns.add(request.db, Question(**(usual | fields), origin=asdict(origin)))
+    turn = await turns.add(request.db, Question(**(usual | fields), origin=origin))
     request.submitted.append(turn.id)
     return turn
 
@@ -99,7 +99,7 @@ async def _steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
     if not turn_id or not (turn := await turns.get(request.db, turn_id)) or turn.strategy not in CORRECTABLE_STRATEGIES:
         return 0, ()
     # One message may hold several steps, and a reply may quote a part of it.
-    steps = [step for step in Result.of(turn).steps if step.kind in CORRECTABLE_STEPS]
+    steps = [step for step in turn.steps if step.kind in CORRECTABLE_STEPS]
     shown = [step.number for step in steps if render(step.text).text[:200] in incoming.quoted]
     quoted = [step.number for step in steps if incoming.quoted in render(f"{step.text} {step.result}").text]
     return turn.id, tuple(shown or quoted)

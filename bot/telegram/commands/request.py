@@ -47,9 +47,13 @@ class Request:
         return Catalogue(self.language)
 
     @property
+    def zone_name(self) -> str:
+        return self.preferences.get("timezone", "")
+
+    @property
     def zone(self) -> tzinfo | None:
         """None stands for this machine's time zone."""
-        return ZoneInfo(name) if (name := self.preferences.get("timezone")) else None
+        return ZoneInfo(self.zone_name) if self.zone_name else None
 
     def day(self, timestamp: float) -> str:
         return datetime.fromtimestamp(timestamp, self.zone).date().isoformat()

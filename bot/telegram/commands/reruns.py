@@ -11,8 +11,8 @@ from askhop.turns.runner import SENSED
 from bot.telegram.commands.questions import accept, ask, origin_here, own_turn
 from bot.telegram.commands.request import Request, numbers
 from bot.telegram.delivery.chat import Keyboard
-from bot.telegram.origin import Origin
 from memory import calls, turns
+from memory.records import Options
 from memory.turns import Turn
 
 # The likeliest to do better come first.
@@ -23,21 +23,23 @@ def answer_buttons(turn: Turn, result: Result, say: Catalogue) -> Keyboard:
     retry, another = (say("button.retry"), f"retry:{turn.id}"), (say("button.another"), f"another:{turn.id}")
     if result.error or not result.strategy:
         return ((retry,),) if result.error else ()
-    steps = Origin.of(turn).about_steps
+    steps = turn.origin.about_steps
     label = "button.rerun" if len(steps) == 1 else "button.rerun_numbered"
     return ((retry, another), *(((say(label, number=n), f"rerun:{turn.id}:{n}"),) for n in steps))
 
 
 async def retry(request: Request, data: str) -> None:
     if turn := await _meant(request, data):
-        await _again(request, turn)
+        await _again(request, turn, _retry_options(request, turn))
 
 
 async def another_way(request: Request, data: str) -> None:
     if turn := await _meant(request, data):
-        tried = [*turn.options.get("tried", []), *turn.options.get("compared", []), turn.route or turn.strategy]
+        tried = (*turn.options.tried, *turn.options.compared, turn.route or turn.strategy)
         if strategy := next((name for name in OTHER_WAYS if name not in tried), None):
-            await _again(request, turn, strategy=strategy, options={"tried": tried})
+            await _again(
+                request, turn, replace(_retry_options(request, turn), tried=tried, compared=()), strategy=strategy
+            )
         else:
             request.tell(request.say("chat.all_tried"))
 
@@ -50,25 +52,27 @@ async def compare_strategies(request: Request, text: str) -> None:
         names, rest = [*names, found.name], rest[word.end() :]
     if len(names) == 1 and rest:  # Then it is the question's own first word.
         names, rest = [], text
-    compared = list(dict.fromkeys(names or compare.DEFAULT))
+    compared = tuple(dict.fromkeys(names or compare.DEFAULT))
     if not 2 <= len(compared) <= compare.MOST:
         request.reply(request.say("compare.usage"))
     elif rest or request.incoming.attachment:
         await ask(request, rest, compare.NAME, compared=compared)
     elif turn := await _meant(request, "", "compare.usage"):
-        await _again(request, turn, strategy=compare.NAME, options={"compared": compared})
+        await _again(request, turn, replace(_retry_options(request, turn), compared=compared), strategy=compare.NAME)
 
 
 async def rerun(request: Request, data: str) -> None:
     """Run a turn again, with a reply to one of its steps as that step's result."""
     reply, step = await own_turn(request, data), numbers(data, 2)[1]
-    turn = reply and step in Origin.of(reply).about_steps and await own_turn(request, str(Origin.of(reply).about_turn))
+    turn = reply and step in reply.origin.about_steps and await own_turn(request, str(reply.origin.about_turn))
     if not (reply and turn and await calls.exist(request.db, turn.id)):
         return request.tell(request.say("correction.too_old"))
-    earlier = {n: text for n, text in turn.options.get("corrections", {}).items() if int(n) < step}
-    # With the same date, speaker and stored calls, every step before this one comes out the same and costs nothing.
-    same = {"day": turn.day, "speaker": turn.speaker, "options": {"corrections": earlier | {str(step): reply.question}}}
-    if new := await _again(request, turn, **same):
+    earlier = {number: text for number, text in turn.options.corrections.items() if number < step}
+    # With the same time and stored calls, every step before this one comes out the same and costs nothing.
+    options = replace(
+        _retry_options(request, turn), zone=turn.options.zone, corrections=earlier | {step: reply.question}
+    )
+    if new := await _again(request, turn, options, day=turn.day, asked_at=turn.asked_at):
         await calls.copy(request.db, turn.id, new.id)
     return None
 
@@ -85,24 +89,24 @@ async def _meant(request: Request, data: str, otherwise: str = "chat.nothing_to_
     return None
 
 
-async def _again(request: Request, turn: Turn, **changes: Any) -> Turn | None:
-    old = Origin.of(turn)
+def _retry_options(request: Request, turn: Turn) -> Options:
+    options = turn.retry_options
+    return replace(options, zone=request.zone_name, extract_facts=options.extract_facts and turn.asker == request.asker)
+
+
+async def _again(request: Request, turn: Turn, options: Options, **changes: Any) -> Turn | None:
+    old = turn.origin
     # A second tap must not pay for a second answer.
     if any(
-        t.status == "pending" and Origin.of(t).message == old.message
+        t.status == "pending" and t.origin.message == old.message
         for t in await turns.undelivered(request.db, turn.place)
     ):
         request.tell(request.say("chat.underway"))
         return None
     origin = replace(origin_here(request, old.message), attachments=old.attachments)
-    same = {"question": turn.question, "quoted": turn.quoted, "strategy": turn.strategy}
-    # Corrections belong to the stored calls of the run that they were made on.
-    options = changes.pop("options", {name: value for name, value in turn.options.items() if name != "corrections"})
-    # Facts are drawn from a person's own words, and only once.
-    options["unlearnt"] = (
-        turn.asker == request.asker and turn.status != "answered" and turn.options.get("unlearnt", True)
-    )
-    if new := await accept(request, origin, **(same | changes), options=options | turn.as_replaced):
-        sensed = [step for step in turn.steps if step["kind"] in SENSED]
+    # Whoever taps pays for the answer, but the words stay those of their speaker.
+    same = {"question": turn.question, "quoted": turn.quoted, "strategy": turn.strategy, "speaker": turn.speaker}
+    if new := await accept(request, origin, **(same | changes), options=options):
+        sensed = tuple(step for step in turn.steps if step.kind in SENSED)
         await turns.change(request.db, new.id, steps=sensed, withheld=turn.withheld)
     return new

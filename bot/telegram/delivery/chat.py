@@ -12,6 +12,7 @@ from typing import TypeVar
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, ReplyParameters
 from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, RetryAfter, TelegramError
 
+from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import split
@@ -66,7 +67,7 @@ class Chat:
 
     async def paced(self, request: Callable[[], Awaitable[T]]) -> T:
         """Make one request when the limits allow, and again until it gets through."""
-        delay = 0.5
+        delays = backoff_delays(longest=15)
         while True:
             try:
                 async with self.pacer.sending(self.id):
@@ -84,9 +85,8 @@ class Chat:
                 else:
                     raise
             except TelegramError as error:
-                log.warning("Telegram cannot be reached (%s); trying again in %g s", type(error).__name__, delay)
-                await asyncio.sleep(delay)
-                delay = min(delay * 2, 15)
+                log.warning("Telegram cannot be reached (%s); trying again", type(error).__name__)
+                await asyncio.sleep(next(delays))
 
     async def post(self, post: Post) -> int:
         return await self.paced(lambda: self.send(post))

@@ -9,6 +9,7 @@ from telegram import Bot
 from telegram.error import Conflict, EndPointNotFound, InvalidToken, RetryAfter, TelegramError
 
 from askhop.locales.catalogue import Failure
+from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.chat import seconds_to_wait
 from bot.telegram.incoming import UPDATE_KINDS, RawUpdate
 from memory.database import StorageError
@@ -21,10 +22,9 @@ async def poll(
 ) -> None:
     warnings.filterwarnings("ignore", "Please use 'Bot.get_updates'")
     # The first poll does not wait, so that we soon know that updates flow.
-    offset, delay, wait = None, 0.0, 0
+    offset, wait, delays = None, 0, backoff_delays(longest=10)
     while True:
-        await asyncio.sleep(delay)
-        delay = min(delay * 2 or 0.5, 10)
+        delay = next(delays)
         try:
             # A half-open connection never answers, so there is a deadline beyond the long poll's own.
             async with asyncio.timeout(seconds + min(seconds, 10)):
@@ -34,8 +34,9 @@ async def poll(
             for update in updates:
                 await receive(update)
                 offset = update["update_id"] + 1
-            delay, wait = 0, seconds
+            wait, delays = seconds, backoff_delays(longest=10)
             beat()
+            continue
         except (InvalidToken, EndPointNotFound):
             raise Failure("bad_token") from None
         except Conflict as error:
@@ -43,9 +44,10 @@ async def poll(
         except RetryAfter as error:
             delay = seconds_to_wait(error)
         except (TelegramError, TimeoutError) as error:
-            log.warning("Polling failed (%s); reconnecting in %g s", type(error).__name__, delay)
+            log.warning("Polling failed (%s); reconnecting in %.1f s", type(error).__name__, delay)
         except StorageError as error:
             log.error("The database cannot be written (%s); new messages wait at Telegram", error)
+        await asyncio.sleep(delay)
 
 
 async def _get_updates(bot: Bot, offset: int | None, seconds: int) -> list[RawUpdate]:

@@ -1,0 +1,58 @@
+"""The records that a turn stores as JSON. A stored key is never respelt, and a new field needs a default."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+
+@dataclass(frozen=True, kw_only=True)
+class Options:
+    """How a question is to be answered, beyond its strategy."""
+
+    zone: str = ""
+    """The asker's IANA time zone, or "" for this machine's."""
+    compared: tuple[str, ...] = ()
+    """The strategies that /compare runs."""
+    replaces: tuple[int, ...] = ()
+    """The earlier turns that asked the same question, oldest first."""
+    tried: tuple[str, ...] = ()
+    """The strategies that "Try another way" has been through."""
+    corrections: dict[int, str] = field(default_factory=dict)
+    """What a person gave as the result of a step, by the step's number."""
+    extract_facts: Annotated[bool, Field(alias="unlearnt")] = True
+    """Facts are drawn from a person's own words, and only once."""
+
+
+@dataclass(frozen=True)
+class Attachment:
+    """A file that came with a question."""
+
+    kind: Literal["document", "voice", "photo"]
+    file_id: str
+    """What its front fetches it by."""
+    name: str
+    size: int
+    seconds: int = 0
+    forwarded: bool = False
+    """It is, or may be, someone else speaking."""
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a question came from, so that its answer finds the way there after a restart."""
+
+    chat: int = 0
+    """0 where the asker waits for the answer, as at the terminal. Nothing is delivered there after a restart."""
+    topic: int | None = None
+    message: int = 0
+    display: Literal["messages", "compact", "off"] = "off"
+    date: float = 0
+    """Of the question's last message, by the chat's clock."""
+    expects: str = ""
+    """While more messages may belong to the question: "paste", "uncut paste", "forward", or an album's id."""
+    attachments: tuple[Attachment, ...] = ()
+    """Those that have not been read yet."""
+    about_turn: int = 0
+    about_steps: tuple[int, ...] = ()
+    """If the question replies to steps that can be corrected: their numbers."""
