@@ -7,8 +7,7 @@ from contextlib import suppress
 
 from askhop.models.thinking import visible
 from askhop.text.loose_json import parse_json
-from askhop.tools.arguments import parse_arguments
-from askhop.tools.tool import ToolError
+from askhop.tools.arguments import SchemaParameters, WrongArguments
 from bot.slash import parse_slash
 from bot.telegram.commands.request import numbers
 from bot.telegram.rendering.markdown import render
@@ -33,8 +32,8 @@ def plan(text):
 
 
 def arguments(text):
-    with suppress(ToolError):
-        return parse_arguments(text, SCHEMA)
+    with suppress(WrongArguments):
+        return SchemaParameters(SCHEMA).parse(text)
 
 
 PARSERS = {

@@ -14,10 +14,8 @@ from typing import TYPE_CHECKING
 
 from askhop.locales.catalogue import Failure
 from askhop.settings import Settings, secret
-from askhop.tools.arguments import describe_arguments, parse_arguments
 from askhop.tools.tool import Tool, ToolError
 from strategies.records import Observation
-from strategies.text import clip
 
 if TYPE_CHECKING:
     import mcp
@@ -46,7 +44,8 @@ async def open_mcp(name: str, settings: Settings, taken: set[str]) -> AsyncItera
             while label.lower() in taken:
                 label = f"{name}_{label}"
             taken.add(label.lower())
-            tools.append(Tool(label, _description(offered[wanted]), partial(_call, client, offered[wanted], keys)))
+            tool = offered[wanted]
+            tools.append(Tool(label, tool.description or wanted, partial(_call, client, tool, keys), tool.input_schema))
         yield tools
 
 
@@ -100,13 +99,7 @@ def _cause(error: BaseException) -> str:
     return error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__
 
 
-def _description(tool: mcp.Tool) -> str:
-    purpose = " ".join((tool.description or tool.name).strip().partition("\n\n")[0].split())
-    return f"{clip(purpose, 200).rstrip('.')}; the input is JSON: {describe_arguments(tool.input_schema)}"
-
-
-async def _call(client: mcp.Client, tool: mcp.Tool, keys: list[str], text: str) -> Observation:
-    arguments = parse_arguments(text, tool.input_schema)
+async def _call(client: mcp.Client, tool: mcp.Tool, keys: list[str], /, **arguments: object) -> Observation:
     try:
         result = await client.call_tool(tool.name, arguments)
     except Exception as error:

@@ -9,7 +9,7 @@ import re
 import textwrap
 from dataclasses import dataclass, field
 
-from askhop.tools.tool import ToolError
+from askhop.tools.tool import ToolContext, ToolError
 from strategies.text import clip
 
 DESCRIPTION = "Calculates with numbers and dates; the input is Python code, such as 17 * 23."
@@ -35,10 +35,10 @@ class Sandbox:
     megabytes: int
     _workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(WORKERS))
 
-    async def run(self, text: str) -> str:
+    async def run(self, code: str, *, context: ToolContext) -> str:
         import pydantic_monty as monty
 
-        program = _program(_unfenced(text))
+        program = _program(_unfenced(code))
         printed = monty.CollectString(max_bytes=MAX_PRINTED)
         limits = monty.ResourceLimits(max_feed_duration_secs=self.seconds, max_memory=self.megabytes * 2**20)
         try:

@@ -1,16 +1,12 @@
-"""What a tool is, and the limits that every tool runs under."""
+"""What a tool is."""
 
-import asyncio
-import logging
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
 
-from strategies.records import Observation, Source
-from strategies.text import clip, storable
-
-log = logging.getLogger(__name__)
-
-MAX_OUTPUT = 2000
+from askhop.tools.arguments import Parameters, SchemaParameters
+from askhop.tools.signatures import read_signature
 
 
 class ToolError(Exception):
@@ -19,7 +15,7 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class ToolContext:
-    """What our own tools know of the turn that they serve."""
+    """What our own tools know of the turn that they serve. Bind it with `partial(run, context=context)`."""
 
     language: str = "en"
     zone: str = ""
@@ -30,31 +26,19 @@ class ToolContext:
 
 @dataclass(frozen=True)
 class Tool:
+    """An async function that a model may call.
+
+    Example: `Tool("tides", "Gives the time of high tide.", high_tide)`, for `async def high_tide(harbour: str)`.
+    """
+
     name: str
     description: str
-    """Tells the model when to use the tool and what its input is."""
-    run: Callable[[str], Awaitable[Observation | str]]
+    """Tells the model what the tool does, and when to use it."""
+    run: Callable[..., Awaitable[object]]
+    """Its parameters are the tool's. It returns text, an Observation, or a value that becomes JSON."""
+    schema: dict[str, Any] | None = None
+    """A ready JSON Schema, in place of the one from the signature. `run` then gets keyword arguments."""
 
-
-async def observe(tool: Tool, text: str, seconds: float) -> Observation:
-    found = await _run(tool, text, seconds)
-    passages = tuple(
-        replace(one, text=storable(one.text), source=Source(storable(one.source.title), storable(one.source.url)))
-        for one in found.passages
-    )
-    return replace(found, text=storable(clip(found.text, MAX_OUTPUT)), passages=passages)
-
-
-async def _run(tool: Tool, text: str, seconds: float) -> Observation:
-    try:
-        async with asyncio.timeout(seconds):
-            result = await tool.run(text)
-    except TimeoutError:
-        return Observation(f"{tool.name} gave no result within {seconds:g} seconds.", failed=True)
-    except ToolError as error:
-        return Observation(str(error), failed=True)
-    except Exception as error:
-        # Operators' tools run here too, and one that breaks must not cost the answer.
-        log.exception("The tool %s failed", tool.name)
-        return Observation(f"{tool.name} failed with {type(error).__name__}.", failed=True)
-    return result if isinstance(result, Observation) else Observation(str(result))
+    @cached_property
+    def parameters(self) -> Parameters:
+        return read_signature(self.run) if self.schema is None else SchemaParameters(self.schema)

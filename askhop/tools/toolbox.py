@@ -9,12 +9,12 @@ import httpx
 
 from askhop.locales.catalogue import Failure
 from askhop.settings import SearchSettings, Settings, secret
-from askhop.tools import python, reader, search, wikipedia, wolfram
-from askhop.tools.download import Downloader
+from askhop.tools import python, search, wikipedia, wolfram
 from askhop.tools.mcp import open_mcp
 from askhop.tools.providers import DuckDuckGo, SearXNG, SerpAPI
 from askhop.tools.tool import Tool, ToolContext
-from askhop.tools.web import user_agent
+from askhop.tools.web import reader, user_agent
+from askhop.tools.web.download import Downloader
 
 # Below these levels the libraries log URLs and arguments, which hold queries and keys.
 _LOG_LEVELS = {
@@ -36,18 +36,18 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext]
         web = search.Search(_providers(settings.search, client), settings.search.timeout)
         articles = wikipedia.Wikipedia(client, settings.search.wikipedia_url)
         sandbox = python.Sandbox(settings.tools.python_seconds, settings.tools.python_megabytes)
-        others = [
-            Tool("python", python.DESCRIPTION, sandbox.run),
-            Tool("read", reader.DESCRIPTION, reader.Reader(Downloader(headers["User-Agent"])).read),
-        ]
-        if app_id := secret("WOLFRAM_APP_ID"):
-            alpha = wolfram.Wolfram(client, settings.tools.wolfram_url, app_id)
-            others.append(Tool("wolfram", wolfram.DESCRIPTION, alpha.ask))
+        pages = reader.Reader(Downloader(headers["User-Agent"]))
+        app_id = secret("WOLFRAM_APP_ID")
+        alpha = wolfram.Wolfram(client, settings.tools.wolfram_url, app_id)
+        others: list[Tool] = []
 
         def tools(context: ToolContext) -> list[Tool]:
             return [
                 Tool("search", search.DESCRIPTION, partial(web.run, language=context.language)),
                 Tool("wikipedia", wikipedia.DESCRIPTION, partial(articles.open, language=context.language)),
+                Tool("python", python.DESCRIPTION, partial(sandbox.run, context=context)),
+                Tool("read", reader.DESCRIPTION, partial(pages.read, context=context)),
+                *([Tool("wolfram", wolfram.DESCRIPTION, partial(alpha.ask, context=context))] if app_id else []),
                 *others,
             ]
 

@@ -1,16 +1,18 @@
 """Wolfram|Alpha, through its API for language models."""
 
 from dataclasses import dataclass, field
+from typing import Annotated
 from urllib.parse import urlencode
 
 import httpx
 
 from askhop.text.passages import cut
-from askhop.tools.tool import MAX_OUTPUT, ToolError
+from askhop.tools.results import fit_passages
+from askhop.tools.tool import ToolContext, ToolError
 from askhop.tools.web import check_status, reaching
 from strategies.records import Observation, Source
 
-DESCRIPTION = "Solves equations and gives units and science data; the input is a short query in English."
+DESCRIPTION = "Solves equations and gives units and science data."
 
 _NAME = "Wolfram|Alpha"
 
@@ -21,14 +23,15 @@ class Wolfram:
     url: str
     app_id: str = field(repr=False)
 
-    async def ask(self, query: str) -> Observation:
+    async def ask(self, query: Annotated[str, "a short query in English"], *, context: ToolContext) -> Observation:
         if not (query := " ".join(query.split())):
             raise ToolError("Give a query.")
-        params = {"input": query, "maxchars": str(MAX_OUTPUT), "appid": self.app_id}
+        params = {"input": query, "appid": self.app_id}
         with reaching(_NAME):
             response = await self.client.get(f"{self.url}/api/v1/llm-api", params=params)
         if response.status_code == 501:
             return Observation(f"{_NAME} did not understand that. Try a few plain English keywords.")
         check_status(_NAME, response, dict.fromkeys((401, 403), "refused WOLFRAM_APP_ID"))
         text = response.text.replace(self.app_id, "…").strip()
-        return Observation(text, cut(text, Source(_NAME, f"{self.url}/input?{urlencode({'i': query})}")))
+        source = Source(_NAME, f"{self.url}/input?{urlencode({'i': query})}")
+        return await fit_passages(cut(text, source), context.result_tokens, advice="Ask for one thing at a time.")

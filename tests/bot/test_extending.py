@@ -9,7 +9,6 @@ from pathlib import Path
 import pytest
 
 import askhop
-from askhop.tools.registry import Toolkit
 from tests.bot.conftest import answer_to, running
 
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
@@ -69,14 +68,3 @@ async def test_a_mistake_in_an_extension_is_named(extended, name, text, words):
     (extended.folder / name).write_text(text)
     with pytest.raises(askhop.Failure, match=re.escape(words)):
         await askhop.ask("Hi")
-
-
-def test_among_many_tools_a_question_is_offered_the_five_that_fit():
-    topics = ["search", "python", "read", "mail", "tides", "trains", "stocks", "weather", "recipes"]
-    toolkit = Toolkit([askhop.Tool(topic, f"Knows about {topic}.", None) for topic in topics], seconds=1)
-    assert list(toolkit.offered("Does the weather delay trains?")) == ["search", "python", "mail", "trains", "weather"]
-    built_in = [
-        askhop.Tool(name, "Ours.", None) for name in ("search", "wikipedia", "python", "read", "wolfram", "recall")
-    ]
-    assert "tides" in Toolkit([*built_in, askhop.Tool("tides", "Tides.", None)], seconds=1).offered("今天几点涨潮？")
-    assert "read" in toolkit.offered("Weather, trains, stocks and tides at https://example.org?")

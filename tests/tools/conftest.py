@@ -6,7 +6,8 @@ from ddgs.engines.duckduckgo import Duckduckgo
 
 from askhop.settings import Settings
 from askhop.tools import open_tools
-from askhop.tools.tool import observe
+from askhop.tools.registry import observe
+from askhop.tools.tool import ToolContext
 from tests.servers.loopback import serve
 from tests.servers.search import SearchServer
 
@@ -58,10 +59,11 @@ async def toolbox(server):
         async def opened(*providers, **settings):
             tools = await stack.enter_async_context(open_tools(settings_for(server, *providers, **settings)))
 
-            async def call(name, text, language="en"):
-                return await observe(next(tool for tool in tools(language) if tool.name == name), text, 20)
+            async def call(name, text, language="en", tokens=10_000):
+                offered = tools(ToolContext(language, result_tokens=tokens))
+                return await observe(next(tool for tool in offered if tool.name == name), text, 20, tokens)
 
-            call.tools = tools
+            call.tools = lambda language="en": tools(ToolContext(language))
             return call
 
         yield opened

@@ -1,14 +1,16 @@
 import asyncio
+from functools import partial
 
 import pytest
 
 from askhop.tools.python import WORKERS, Sandbox
-from askhop.tools.tool import Tool, observe
+from askhop.tools.registry import observe
+from askhop.tools.tool import Tool, ToolContext
 
 
 def python(seconds=5):
-    tool = Tool("python", "", Sandbox(seconds, 32).run)
-    return lambda code: observe(tool, code, 30)
+    tool = Tool("python", "", partial(Sandbox(seconds, 32).run, context=ToolContext()))
+    return lambda code: observe(tool, code, 30, 10_000)
 
 
 @pytest.mark.parametrize(

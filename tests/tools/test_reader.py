@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import ssl
 from datetime import UTC, datetime, timedelta
+from functools import partial
 
 import httpx
 import pytest
@@ -12,9 +13,10 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from askhop.text.passages import MAX_PASSAGES
-from askhop.tools.download import MAX_BYTES, MAX_REDIRECTS, Downloader
-from askhop.tools.reader import Reader
-from askhop.tools.tool import Tool, observe
+from askhop.tools.registry import observe
+from askhop.tools.tool import Tool, ToolContext
+from askhop.tools.web.download import MAX_BYTES, MAX_REDIRECTS, Downloader
+from askhop.tools.web.reader import Reader
 from strategies.records import Source
 from tests.tools.proxies import http_proxy, socks_proxy
 
@@ -45,7 +47,9 @@ class Site:
         return answer
 
     async def read(self, text="https://site.test/", seconds=20):
-        return await observe(Tool("read", "", Reader(self.downloader, seconds).read), text, 30)
+        return await observe(
+            Tool("read", "", partial(Reader(self.downloader, seconds).read, context=ToolContext())), text, 30, 10_000
+        )
 
 
 class Endless(httpx.AsyncByteStream):

@@ -2,22 +2,24 @@
 
 import asyncio
 import re
+from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 from askhop.runtime.threads import in_own_thread
 from askhop.text.decoding import decode
 from askhop.text.passages import LENGTH, MAX_PASSAGES, cut
 from askhop.text.ranking import rank
-from askhop.tools.download import Downloader, Page
-from askhop.tools.tool import ToolError
+from askhop.tools.arguments import WrongArguments
+from askhop.tools.signatures import read_signature
+from askhop.tools.tool import ToolContext, ToolError
+from askhop.tools.web.download import Downloader, Page
 from strategies.records import Observation, Passage, Source
-from strategies.text import clip
+from strategies.text import clip, find_urls
 
 DESCRIPTION = "Reads a web page; the input is its URL, and after it any words to look for."
 
-_URL_CHARACTER = r"[^\s<>\"`，。；！？、）“”]"
-_URL = re.compile(rf"[a-z]{{2,10}}://(?:(?!\]\(){_URL_CHARACTER})+", re.I)
-_BARE_URL = re.compile(rf"^[\w-]+(?:\.[\w-]+)+{_URL_CHARACTER}*")
 _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w-]+)", re.I)
 # As in browsers, these labels stand for the larger encodings that pages really use.
 
@@ -27,29 +29,40 @@ class Reader:
     downloader: Downloader
     seconds: float = 15
 
-    async def read(self, text: str) -> Observation:
-        url, words = _url_and_words(text.strip()[:4000])
+    async def read(self, url: str, goal: str = "", part: int = 0, *, context: ToolContext) -> Observation:
+        url, words = _split_url(url)
+        if not url:
+            raise ToolError("Give the page's URL, starting with https://.")
         try:
             async with asyncio.timeout(self.seconds):
                 page = await self.downloader.get(url)
-                return await in_own_thread(lambda: _observation(page, words))
+                return await in_own_thread(lambda: _observation(page, f"{goal} {words}"))
         except TimeoutError:
             raise ToolError(f"The page did not load within {self.seconds:g} seconds.") from None
         except UnicodeError:
             raise ToolError("The page or its address is not readable text.") from None
 
 
-def _url_and_words(text: str) -> tuple[str, str]:
-    match = _URL.search(text) or _BARE_URL.search(text)
-    if not match:
-        raise ToolError("Give the page's URL, starting with https://.")
+def find_url_to_read(arguments: str | Mapping[str, Any]) -> str:
+    """The URL that a call of `read` with these arguments would open, or "" if it would open none."""
+    try:
+        named = read_signature(partial(Reader.read, None, context=None)).parse(arguments)  # type: ignore[arg-type]
+    except WrongArguments:
+        return ""
+    return _split_url(named["url"])[0]
+
+
+def _split_url(text: str) -> tuple[str, str]:
+    """The URL in a text, or "", and the other words."""
+    text = text.strip()
     # Alone, a URL is exact (some end in a full stop). In a sentence, punctuation may follow it.
-    url = match[0] if match[0] == text else match[0].rstrip(".,;:!?'")
-    # A closing bracket belongs to the URL only if it opened there.
-    for opening, closing in ("()", "[]"):
-        if url.count(closing) > url.count(opening):
-            url = url.removesuffix(closing)
-    return url if "://" in url else f"https://{url}", text.replace(url, " ")
+    if re.fullmatch(r"https?://\S+", text, re.I):
+        return text, ""
+    if urls := find_urls(text):
+        return urls[0], text.replace(urls[0], " ").strip()
+    if (hosts := find_urls(text, bare=True)) and text.startswith(hosts[0]):
+        return f"https://{hosts[0]}", text.removeprefix(hosts[0]).strip()
+    return "", text
 
 
 def _observation(page: Page, words: str) -> Observation:

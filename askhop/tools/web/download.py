@@ -7,9 +7,9 @@ from typing import Any
 
 import httpx
 
-from askhop.tools.addresses import Resolver, public_addresses, system_resolver
 from askhop.tools.tool import ToolError
-from askhop.tools.web import check_status, reaching
+from askhop.tools.web.addresses import Resolver, public_addresses, system_resolver
+from askhop.tools.web.services import check_status, reaching
 
 MAX_REDIRECTS = 5
 MAX_BYTES = 3_000_000
