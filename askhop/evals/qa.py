@@ -6,6 +6,7 @@ from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
+from functools import wraps
 from pathlib import Path
 from typing import Any
 
@@ -68,8 +69,9 @@ class Evaluation:
             save()
 
         def recorded(tool: Tool) -> Tool:
-            async def run(text: str) -> Observation | str:
-                observation = await tool.run(text)
+            @wraps(tool.run)
+            async def run(*args: object, **kwargs: object) -> object:
+                observation = await tool.run(*args, **kwargs)
                 transcript.retrieved += observation.passages if isinstance(observation, Observation) else ()
                 save()
                 return observation

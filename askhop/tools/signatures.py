@@ -42,13 +42,12 @@ class FunctionParameters:
         return {
             parameter.name: value
             for parameter, (_, value) in zip(self._signature.parameters.values(), valid, strict=True)
-            if parameter.name in given
-            or isinstance(parameter.default, FieldInfo)
-            or parameter.default is Parameter.empty
+            # The function fills in its own defaults, unless they stand in a Field.
+            if parameter.name in given or isinstance(parameter.default, FieldInfo)
         }
 
     def call(self, run: Callable[..., Awaitable[object]], arguments: dict[str, Any]) -> Awaitable[object]:
-        bound = BoundArguments(self._signature, arguments)  # type: ignore[arg-type]
+        bound = BoundArguments(self._signature, arguments)
         return run(*bound.args, **bound.kwargs)
 
     def _parse_text(self, text: str) -> dict[str, Any]:
