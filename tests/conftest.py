@@ -13,12 +13,13 @@ from askhop.runtime.storage import open_storage
 from askhop.settings import Settings, load_settings
 from tests.servers.loopback import Host
 from tests.servers.model import ModelServer
-from tests.servers.search import SearchServer
+from tests.servers.search import SearchServer, redirect_engines
 from tests.servers.telegram import TOKEN, TelegramServer
 
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+OUR_VARIABLES = ("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_", "BRAVE_", "TAVILY_")
 PAGES = [
     {"title": "Skerry Light", "text": "Skerry Light is a lighthouse. It was built by Maren Holt in 1871."},
     {"title": "Maren Holt", "text": "Maren Holt was an engineer. She was born in Bergen and died in 1902."},
@@ -28,15 +29,16 @@ PAGES = [
 
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path, database_url):
-    """No test sees the developer's keys, proxies or settings, or leaves any behind."""
+    """No test sees the developer's keys, proxies or settings, leaves any behind, or reaches a search engine."""
     saved = dict(os.environ)
     for name in saved:
-        if name.startswith(("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_")) or "proxy" in name.lower():
+        if name.startswith(OUR_VARIABLES) or "proxy" in name.lower():
             del os.environ[name]
     os.environ.update(LC_ALL="C.UTF-8", XDG_CONFIG_HOME=str(tmp_path / "xdg"), XDG_DATA_HOME=str(tmp_path / "xdg"))
     if database_url:
         os.environ["ASKHOP_DATABASE_URL"] = database_url
     monkeypatch.chdir(tmp_path)
+    redirect_engines(monkeypatch)
     yield
     monkeypatch.undo()
     os.environ.clear()
