@@ -147,6 +147,7 @@ class MemorySettings(Section):
     embedding_model: str = ""
     embedding_url: OptionalUrl = ""
     document_megabytes: Count = Field(20, le=20)
+    keep_days: int = Field(0, ge=0, le=36_500)
 
 
 class BudgetSettings(Section):

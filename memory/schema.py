@@ -1,8 +1,24 @@
 """The tables as they are today. migrations/ says how they got here, and docs/memory.md what they mean."""
 
-from sqlalchemy import JSON, BigInteger, Boolean, Column, Double, ForeignKey, Index, Integer, MetaData, Table, Text
+from sqlalchemy import (
+    JSON,
+    BigInteger,
+    Boolean,
+    Column,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    text,
+)
 
 metadata = MetaData()
+
+# A query can use a partial index only if it has the index's condition word for word.
+ASKED_IN_GROUP = text("substr(scope, 1, 6) = 'group:'")
 
 conversations = Table(
     "conversations",
@@ -57,6 +73,7 @@ turns = Table(
     Column("output_tokens", Integer, nullable=False),
     Column("seconds", Double, nullable=False),
     Index("turns_by_conversation", "conversation_id", "id"),
+    Index("group_turns_by_asker", "asker", "scope", sqlite_where=ASKED_IN_GROUP, postgresql_where=ASKED_IN_GROUP),
     Index("turns_to_deliver", "delivered", "place"),
     sqlite_autoincrement=True,
 )
@@ -141,7 +158,7 @@ facts = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("scope", Text, nullable=False, index=True),
-    Column("author", Text, nullable=False),
+    Column("author", Text, nullable=False, index=True),
     Column("text", Text, nullable=False),
     Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("replaced_by", Integer),
@@ -154,7 +171,7 @@ documents = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("scope", Text, nullable=False, index=True),
-    Column("author", Text, nullable=False),
+    Column("author", Text, nullable=False, index=True),
     Column("name", Text, nullable=False),
     Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("saved_at", Double, nullable=False),
@@ -168,5 +185,17 @@ passages = Table(
     Column("document_id", ForeignKey("documents.id", ondelete="CASCADE"), nullable=False, index=True),
     Column("page", Integer, nullable=False),
     Column("text", Text, nullable=False),
+    sqlite_autoincrement=True,
+)
+
+erasures = Table(
+    "erasures",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope", Text, nullable=False),
+    Column("person", Text, nullable=False),
+    Column("last_conversation_id", Integer, nullable=False),
+    Column("last_turn_id", Integer, nullable=False),
+    Column("requested_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )

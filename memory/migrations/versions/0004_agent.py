@@ -1,4 +1,4 @@
-"""Cached and thinking tokens in usage."""
+"""Cached and thinking tokens in usage, and erasures that resume."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -10,3 +10,19 @@ down_revision = "0003"
 def upgrade() -> None:
     op.add_column("usage", sa.Column("cached_tokens", sa.Integer(), nullable=False, server_default="0"))
     op.add_column("usage", sa.Column("thinking_tokens", sa.Integer(), nullable=False, server_default="0"))
+    op.create_table(
+        "erasures",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False),
+        sa.Column("last_conversation_id", sa.Integer(), nullable=False),
+        sa.Column("last_turn_id", sa.Integer(), nullable=False),
+        sa.Column("requested_at", sa.Double(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    in_group = sa.text("substr(scope, 1, 6) = 'group:'")
+    op.create_index(
+        "group_turns_by_asker", "turns", ["asker", "scope"], sqlite_where=in_group, postgresql_where=in_group
+    )
+    op.create_index("ix_facts_author", "facts", ["author"])
+    op.create_index("ix_documents_author", "documents", ["author"])
