@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from strategies import chat, maths, react, selfask
 from strategies.context import Context
+from strategies.evidence.citations import cited_numbers
 from strategies.parsing.labels import Labels
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 from strategies.records import Answer, Step
@@ -64,7 +65,7 @@ async def run(question: str, ctx: Context) -> Answer:
         return replace(await maths.run(question, ctx), route="maths")
     first = replace(await selfask.run(question, ctx), route="selfask")
     # Another way is of no use if it was the search itself that failed.
-    if first.sources or any(step.status == "failed" for step in ctx.steps):
+    if cited_numbers(first.text) or any(step.status == "failed" for step in ctx.steps):
         return first
     ctx.emit(Step("another_way", "ReAct"))
     second = replace(await react.run(question, ctx), route="react")

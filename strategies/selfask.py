@@ -1,27 +1,30 @@
 """Self-Ask with search (Press et al., 2022, "Measuring and Narrowing the Compositionality Gap").
 
 The model asks itself follow-up questions and we answer each from the web. Unlike the paper, we also search the whole
-question, and write the final answer from the best passages: small models lose evidence between steps.
+question if nothing private bears on it, and a last call writes the answer from the steps and the passages behind them:
+short intermediate answers lose evidence.
 """
 
 import re
+from collections.abc import Mapping
 from dataclasses import replace
-from itertools import groupby
+from itertools import groupby, zip_longest
 
 from strategies.context import Context
-from strategies.evidence.answers import answer_from, links, read_pages
-from strategies.evidence.lookup import Finding, look_up
+from strategies.evidence.answers import answer_from
+from strategies.evidence.links import LinkedPages, read_links
+from strategies.evidence.lookup import Finding, look_up, recall_passages, write_query
 from strategies.evidence.rules import Support
 from strategies.evidence.survey import named_in, survey
 from strategies.parsing.labels import Field, Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import DATA_ONLY, example, is_chinese, prompt, question_with_context
+from strategies.parts.limits import take_within
+from strategies.parts.prompts import DATA_ONLY, IN_FULL, example, is_chinese, prompt, question_with_context
 from strategies.records import Answer, Message, Passage, Step
 
-MAX_FOLLOW_UPS = 6
-MAX_LINKS = 3
+MAX_FOLLOW_UPS, SMALL_MAX_FOLLOW_UPS = 10, 6
 MAX_QUERY = 400
-FINAL_PASSAGES = 4
+SMALL_FINAL_PASSAGES = 4
 
 INSTRUCTIONS = f"""\
 Answer the question by asking simple follow-up questions, one at a time. Each is looked up on the web, so it asks for \
@@ -29,8 +32,28 @@ one fact and names its subject in full. Look up every fact, even one that you kn
 or "So the final answer is:" and the answer. Keep these labels, and write the rest in the language of the question. \
 {DATA_ONLY}"""
 
-# Of one, two and no steps, and of several wordings: a small model copies the nearest example's shape.
 EXAMPLES = [
+    *example(
+        "Question: Write to my neighbour that I will water her plants.",
+        "Are follow up questions needed here: No.\nSo the final answer is: Hello,\n\nI will gladly water your plants "
+        "while you are away. Just leave me a key, and a note of any that need special care.\n\nHave a good trip!",
+    ),
+    *example(
+        "Question: It is 9 May 2025. How did yesterday's best Tokyo sector compare with the market, and why?",
+        "Are follow up questions needed here: Yes.\nFollow up: Which Tokyo sector rose most on 8 May 2025?",
+        "Intermediate answer: Shipping rose most, by 4%.",
+        "Follow up: How much did the Topix index move on 8 May 2025?",
+        "Intermediate answer: It rose by 1%.",
+        "Follow up: Why did Tokyo shipping stocks rise on 8 May 2025?",
+        "Intermediate answer: Freight rates had jumped, and one large line raised its dividend.",
+        "So the final answer is: Shipping led the market on 8 May. It rose by 4%, against 1% for the Topix.\n\n"
+        "Two things drove it. Freight rates had jumped, which lifts what every line earns. "
+        "One large line also raised its dividend.",
+    ),
+]
+
+# Of one, two and no steps, and of several wordings: a small model copies the nearest example's shape.
+SMALL_EXAMPLES = [
     *example(
         "Question: Say thank you in French.",
         "Are follow up questions needed here: No.\nSo the final answer is: Merci.",
@@ -83,7 +106,7 @@ EXAMPLES = [
     ),
 ]
 
-CHINESE_EXAMPLE = example(
+SMALL_CHINESE_EXAMPLE = example(
     "Question: 《围城》的作者出生在哪座城市？",
     "Are follow up questions needed here: Yes.\nFollow up: 《围城》的作者是谁？",
     "Intermediate answer: 作者是钱锺书。",
@@ -98,9 +121,6 @@ LABELS = Labels(
     intermediate=r"intermediate answer|中间答案",
     final=_CHATTER + r"(?:final answer(?: is)?|(?:所以)?最终答案是?)",
     follow_up=_CHATTER + r"(?:follow[- ]?up(?: question)?|追问|后续问题)",
-)
-_REFERS_BACK = re.compile(
-    r"^(?:and|what about)\b|\b(?:he|she|it|they|his|her|its|their|him|them|there)\b|[他她它那呢]", re.I
 )
 _NONE = ("none", "no", "n/a", "none needed", "not needed", "无", "不需要")
 _SAID_BY_US = Labels(ours="question|intermediate answer|问题|中间答案")
@@ -121,70 +141,108 @@ def parse(reply: str) -> Field:
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), _examples(question, ctx))
-    linked = await read_pages(links(question)[:MAX_LINKS], ctx)
-    findings: dict[str, Finding] = {}
+    linked = await read_links(question, ctx)
+    own = await recall_passages(question, ctx)
+    findings, move = await ask_follow_ups(question, linked, bool(own), ctx)
+    draft = "" if move.name == "follow_up" else move.rest
+    if draft and not findings and not linked.shown:
+        return Answer(draft, fallback=move.name == "plain", unverified=bool(linked.notes))
+    overall = linked.shown or own or await _search_whole(question, bool(findings), ctx)
+    if passages := select_passages(question, overall, list(findings.values()), ctx, whole=bool(linked.shown)):
+        answer = await answer_from(question, passages, ctx, _write_notes(linked, findings, draft, ctx))
+    else:
+        answer = Answer(draft) if draft else await conclude("\n".join([question, *linked.notes]), ctx)
+    unsupported = any(finding.answer and not finding.support for finding in findings.values())
+    return replace(
+        answer,
+        partial=move.name == "follow_up" and bool(move.line),
+        fallback=not (findings or draft),
+        unverified=not passages or answer.unverified or unsupported,
+    )
+
+
+async def ask_follow_ups(
+    question: str, linked: LinkedPages, private: bool, ctx: Context
+) -> tuple[dict[str, Finding], Field]:
+    """The paper's loop. It returns what each follow-up found, and the move with which the model ended."""
+    messages, findings = _build_prompt(question, linked, ctx), dict[str, Finding]()
+    limit = SMALL_MAX_FOLLOW_UPS if ctx.profile.small else MAX_FOLLOW_UPS
 
     def watch(reply: str) -> None:
-        if not (findings or linked) and (move := parse(reply)).name == "final":
+        if not (findings or linked.shown) and (move := parse(reply)).name == "final":
             ctx.preview(move.rest)
 
     while True:
         move = parse(await ctx.ask(messages, stop=_has_follow_up, watch=watch))
         follow_up = move.line.strip("*_ ") if move.name == "follow_up" else ""
-        repeated = any(_bare(follow_up) == _bare(earlier) for earlier in findings)
-        if not follow_up or repeated or len(findings) == MAX_FOLLOW_UPS:
-            break
+        if not follow_up or _fold(follow_up) in map(_fold, findings) or len(findings) == limit:
+            return findings, move
         step = ctx.emit(Step("follow_up", follow_up, status="running"))
-        finding = await look_up(follow_up, linked, ctx)
-        if (step := ctx.emit(_answered(step, finding))).status == "corrected":
+        copied = _fold(follow_up) == _fold(question.rpartition("\n")[2])
+        finding = await look_up(follow_up, linked.passages, ctx, private=copied and (private or "\n" in question))
+        if (step := ctx.emit(_finish_step(step, finding))).status == "corrected":
             told = Passage(f"{follow_up} {step.result} (This overrules other passages.)", step.sources[0])
             finding = Finding(step.result, Support(told, step.result))
         findings[follow_up] = finding
         opening = "" if len(findings) > 1 else "Are follow up questions needed here: Yes.\n"
         messages.append(Message("assistant", f"{opening}Follow up: {follow_up}"))
-        messages.append(Message("user", f"Intermediate answer: {_told(finding)}"))
-
-    draft = "" if move.name == "follow_up" else move.rest
-    if draft and not findings and not linked:
-        return Answer(draft, fallback=move.name == "plain")
-    overall = ctx.rank(question, linked) or await _survey(question, list(findings), ctx)
-    if passages := best_passages(question, overall, list(findings.values())):
-        answer = await answer_from(question, passages, ctx)
-    else:
-        answer = Answer(draft) if draft else await conclude(question, ctx)
-    doubtful = (
-        not passages
-        or answer.unverified
-        or any(finding.answer and not finding.support for finding in findings.values())
-    )
-    return replace(answer, partial=bool(follow_up), fallback=not (findings or draft), unverified=doubtful)
+        messages.append(Message("user", f"Intermediate answer: {_describe(finding)}"))
 
 
-def best_passages(question: str, overall: list[Passage], findings: list[Finding]) -> list[Passage]:
-    """The best for the whole question, those that it or they name, and all that supported a step."""
+def select_passages(
+    question: str, overall: list[Passage], findings: list[Finding], ctx: Context, *, whole: bool
+) -> list[Passage]:
+    """The last call's passages: all that supported a step, all of `overall` if it is `whole`, and others that fit."""
     supporting = [finding.support.passage for finding in findings if finding.support]
+    required = list(dict.fromkeys([*(overall if whole else []), *supporting]))
+    if not ctx.profile.small:
+        # Each search's best, then each one's second best, and so on.
+        by_rank = zip_longest(overall, *(finding.passages for finding in findings))
+        found = list(dict.fromkeys([*required, *(passage for rank in by_rank for passage in rank if passage)]))
+        return max(required, take_within(found, ctx.profile.result_tokens), key=len)
+    if whole:
+        return required
+    # The best for the whole question, and those that it or they name.
     found = list(dict.fromkeys([*overall, *(passage for finding in findings for passage in finding.passages)]))
     first = [*overall[:2], *named_in(question, found)]
     second = named_in(" ".join(passage.text for passage in first), found)
-    certain = dict.fromkeys([*list(dict.fromkeys([*first, *second]))[:FINAL_PASSAGES], *supporting])
-    return list(dict.fromkeys([*certain, *found]))[: max(FINAL_PASSAGES, len(certain))]
+    certain = dict.fromkeys([*list(dict.fromkeys([*first, *second]))[:SMALL_FINAL_PASSAGES], *required])
+    return list(dict.fromkeys([*certain, *found]))[: max(SMALL_FINAL_PASSAGES, len(certain))]
 
 
-async def _survey(question: str, follow_ups: list[str], ctx: Context) -> list[Passage]:
-    """A quote or a paste must not go to a search engine, and "when did he die?" is of no use there."""
-    searchable = "\n" not in question and len(question) <= MAX_QUERY
-    stands_alone = searchable and not (ctx.history and follow_ups and _REFERS_BACK.search(question))
-    query = question if stands_alone else next(iter(follow_ups), "")
-    return await survey(query, ctx) if query else []
+async def _search_whole(question: str, has_findings: bool, ctx: Context) -> list[Passage]:
+    """The person's own words go to the web only if they stand alone, with no quote, picture or earlier turn."""
+    if not (ctx.history or ctx.images or "\n" in question or len(question) > MAX_QUERY or "://" in question):
+        return await survey(question, ctx)
+    query = "" if has_findings else await write_query(question_with_context(question, ctx), ctx)
+    return list((await ctx.use("search", query)).passages) if query else []
 
 
-def _bare(text: str) -> str:
+def _build_prompt(question: str, linked: LinkedPages, ctx: Context) -> list[Message]:
+    small = ctx.profile.small
+    # A small model reads slowly, so it gets a linked page only in the last call.
+    pages = [] if small or not linked.shown else [f"The linked pages:\n{ctx.ledger.format(linked.shown)}"]
+    request = "\n\n".join([*pages, *linked.notes, question_with_context(question, ctx)])
+    return prompt(INSTRUCTIONS if small else f"{INSTRUCTIONS} {IN_FULL}", request, _examples(question, ctx))
+
+
+def _write_notes(linked: LinkedPages, findings: Mapping[str, Finding], draft: str, ctx: Context) -> str:
+    """What the last call is told besides the passages."""
+    steps = [f"- {follow_up} {_describe(finding)}" for follow_up, finding in findings.items()]
+    notes = [*linked.notes, "\n".join(["Found so far:", *steps]) if steps else ""]
+    if draft and not ctx.profile.small:
+        notes.append(f"Your draft. Keep all of it that the passages bear out, and add what it lacks:\n{draft}")
+    return "\n\n".join(filter(None, notes))
+
+
+def _fold(text: str) -> str:
     return re.sub(r"\W", "", text.casefold())
 
 
-def _told(finding: Finding) -> str:
-    return finding.answer + ("" if finding.support else " (unverified)") if finding.answer else "Nothing was found."
+def _describe(finding: Finding) -> str:
+    if finding.answer:
+        return finding.answer if finding.support else f"{finding.answer} (unverified)"
+    return f"The search failed: {finding.error}" if finding.error else "Nothing was found."
 
 
 def _has_follow_up(reply: str) -> bool:
@@ -193,7 +251,7 @@ def _has_follow_up(reply: str) -> bool:
     return move.name == "follow_up" and bool(move.line) and (move.rest != move.line or reply.endswith("\n"))
 
 
-def _answered(step: Step, finding: Finding) -> Step:
+def _finish_step(step: Step, finding: Finding) -> Step:
     if support := finding.support:
         sources = (support.passage.source,)
         return replace(step, result=finding.answer, sources=sources, quote=support.sentence, status="done")
@@ -204,7 +262,8 @@ def _answered(step: Step, finding: Finding) -> Step:
 
 def _examples(question: str, ctx: Context) -> list[Message]:
     """Ours, then the operator's, which are transcripts in the paper's format."""
-    messages = EXAMPLES + (CHINESE_EXAMPLE if is_chinese(question) else [])
+    chinese = SMALL_CHINESE_EXAMPLE if is_chinese(question) else []
+    messages = [*SMALL_EXAMPLES, *chinese] if ctx.profile.small else [*EXAMPLES]
     for transcript in ctx.additions("selfask_examples"):
         by_speaker = groupby(transcript.splitlines(), key=lambda line: bool(_SAID_BY_US.first(line, "ours")))
         messages += example(*("\n".join(lines) for _, lines in by_speaker))

@@ -1,69 +1,76 @@
-"""From retrieved passages to a sourced answer: the part that the searching strategies share."""
+"""From retrieved passages to a cited answer: the part that the searching strategies share."""
 
-import asyncio
-import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 
 from strategies.context import Context
-from strategies.evidence.citations import CITATION, normalize_citations, unmarked
+from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, unmarked
 from strategies.evidence.rules import find_support, invents, sentences
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
+from strategies.parts.prompts import (
+    CITE,
+    DATA_ONLY,
+    IN_FULL,
+    IN_THEIR_LANGUAGE,
+    example,
+    prompt,
+    question_with_context,
+)
 from strategies.records import Answer, Passage
+from strategies.text import find_urls
 
 INSTRUCTIONS = f"""\
-Answer the question from the passages, in one sentence unless it asks for more. \
-Cite passages by number. Where they disagree, trust the newest. If they do not hold the answer, say so. \
+Answer the question from the passages. {IN_FULL} {CITE} Say what they leave open, and what could not be read. \
 {IN_THEIR_LANGUAGE} {DATA_ONLY}"""
 
-EXAMPLES = example(
-    "Passages:\n[1] Tolle: Tolle is a port.\n[2] Tolle Bridge: It was designed by Ines Varga.\n"
-    "[3] Ines Varga: She was born in Pécs.\n\nQuestion: Where was the designer of the Tolle Bridge born?",
+SMALL_INSTRUCTIONS = f"""\
+Answer the question from the passages, in one sentence unless it asks for more. \
+Cite passages by number. Where they disagree, say who says what. If they do not hold the answer, say so. \
+{IN_THEIR_LANGUAGE} {DATA_ONLY}"""
+
+SMALL_EXAMPLES = example(
+    "Passages:\n[1] Tolle\nTolle is a port.\n\n[2] Tolle Bridge\nIt was designed by Ines Varga.\n"
+    "[3] Ines Varga\nShe was born in Pécs.\n\nQuestion: Where was the designer of the Tolle Bridge born?",
     "The designer, Ines Varga, was born in Pécs. [2][3]",
-    "Passages:\n[1] Korda: The band formed in 1988.\n[2] Lumen: The band formed in 1971.\n\n"
+    "Passages:\n[1] Korda\nThe band formed in 1988.\n\n[2] Lumen\nThe band formed in 1971.\n\n"
     "Question: Which band formed first, Korda or Lumen?",
     "Lumen formed first, in 1971. [1][2]",
-    "Passages:\n[1] Korda: It is a Polish band.\n[2] Lumen: It is a band from Chile.\n\n"
+    "Passages:\n[1] Korda\nIt is a Polish band.\n\n[2] Lumen\nIt is a band from Chile.\n\n"
     "Question: Are Korda and Lumen from the same country?",
     "No, Korda is from Poland and Lumen from Chile. [1][2]",
-    "Passages:\n[1] Salt Road: The novel is by Edda Ruiz.\n[2] Low Tide: Ruiz wrote this play, staged by Omar Lind.\n\n"
+    "Passages:\n[1] Salt Road\nThe novel is by Edda Ruiz.\n\n"
+    "[2] Low Tide\nRuiz wrote this play, staged by Omar Lind.\n\n"
     "Question: The author of Salt Road wrote a play that was staged by whom?",
     "Her play Low Tide was staged by Omar Lind. [1][2]",
 )
 
-_LINK = re.compile(r"https?://[^\s<>\"，。？！）]+")
+links = find_urls
 
 
-def listed(passages: Iterable[Passage]) -> str:
-    return "\n".join(
-        f"[{number}] {passage.source.title}{f' ({passage.date})' if passage.date else ''}: {passage.text}"
-        for number, passage in enumerate(passages, 1)
-    )
+async def answer_from(question: str, passages: Sequence[Passage], ctx: Context, notes: str = "") -> Answer:
+    """One call that answers from the passages, and from `notes` on the work so far."""
+    asked = question_with_context(question, ctx)
+    request = "\n\n".join(filter(None, [f"Passages:\n{ctx.ledger.format(passages)}", notes, asked]))
+    small = ctx.profile.small
+    messages = prompt(SMALL_INSTRUCTIONS, request, SMALL_EXAMPLES) if small else prompt(INSTRUCTIONS, request)
+    answer = cite_sources(question, await ctx.ask(messages, watch=preview_unmarked(ctx)), passages, ctx)
+    return replace(answer, unverified=invents(asked, answer.text, passages))
 
 
-def links(text: str) -> list[str]:
-    found = (link.rstrip(".,;:!?'") for link in _LINK.findall(text))
-    return list(dict.fromkeys(link if "(" in link else link.rstrip(")") for link in found))
+def preview_unmarked(ctx: Context) -> Callable[[str], None]:
+    """Previews have no citations: the marks get their final numbers only once the answer is whole."""
+    return lambda text: ctx.preview(unmarked(text))
 
 
-async def read_pages(urls: Iterable[str], ctx: Context) -> list[Passage]:
-    pages = await asyncio.gather(*(ctx.use("read", url) for url in urls))
-    return [passage for page in pages for passage in page.passages]
-
-
-async def answer_from(question: str, passages: Sequence[Passage], ctx: Context) -> Answer:
-    request = f"Passages:\n{listed(passages)}\n\n{question_with_context(question, ctx)}"
-    # The marks get their final numbers only once the answer is whole.
-    text = await ctx.ask(
-        prompt(INSTRUCTIONS, request, EXAMPLES), watch=lambda part: ctx.preview(CITATION.sub("", part))
-    )
-    text = normalize_citations(text, len(passages))
-    answer = cite_best_passage(question, text, passages)
-    # Small models cite at random, so where one sentence was found in a source, that source is the one.
-    is_settled = answer.sources and len(sentences(unmarked(text))) == 1
-    if not is_settled and unmarked(text) != text:
-        answer = Answer(text, tuple(passage.source for passage in passages))
-    return replace(answer, unverified=invents(question_with_context(question, ctx), text, passages))
+def cite_sources(question: str, text: str, passages: Sequence[Passage], ctx: Context) -> Answer:
+    """The model's answer with its own citations from the ledger. If it has none, it cites the passage that says it."""
+    text = normalize_citations(text, len(ctx.ledger.sources))
+    cited = {ctx.ledger.sources[number - 1] for number in cited_numbers(text)}
+    # Small models cite at random, so a single sentence goes to the source that was found to say it.
+    if not cited or (ctx.profile.small and len(sentences(unmarked(text))) == 1):
+        best = cite_best_passage(question, text, passages)
+        if best.sources and best.sources[0] not in cited:
+            text = renumber(best.text, lambda _: ctx.ledger.number(best.sources[0]))
+    return Answer(text, ctx.ledger.sources)
 
 
 def cite_best_passage(question: str, text: str, passages: Sequence[Passage]) -> Answer:

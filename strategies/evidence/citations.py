@@ -3,38 +3,74 @@
 import re
 from collections.abc import Callable
 
-# Not an index such as rows[2] or m[1][2], nor a link's text.
-CITATION = re.compile(r" {0,2}(?<![A-Za-z0-9_])(?<![A-Za-z0-9_]\[\d\])\[([1-9]\d?)\](?!\()")
-# What a model writes when it was asked to cite: Bergen[2] and [1, 3] too.
-_LOOSE = re.compile(r" {0,2}(?<!\b[A-Za-z])((?:\[[1-9]\d?(?:, ?[1-9]\d?){0,9}\]){1,10})(?!\()")
-_CODE = re.compile(r"(```.*?(?:```|\Z)|`[^`\n]*`)", re.S)
+_NUMBER = r"[1-9]\d{0,2}"
+_MARKS = rf"(?:\[{_NUMBER}\]){{1,20}}+(?!\()"
+# Not an index such as rows[2], m[1][2] or f(x)[1][0], nor a value after "=", nor a link's text.
+CITATION = re.compile(rf" {{0,2}}(?<![A-Za-z0-9_\]=\[])(?<!= )(?<!=  ){_MARKS}(?!\[0\]|\])")
+
+_CODE = re.compile(r"(```.*?(?:```|\Z)|^~~~.*?(?:^~~~|\Z)|``[^\n]{1,500}?``|`[^`\n]*`)", re.S | re.M)
+_SENTENCE_END = r"(?=[*_]{0,3}(?:[.!?](?!\w)|[。！？]| *$))"
+# The forms that some models were trained on: 【1†L1-L2】, 【1】, [1†source] and the footnote [^1].
+_TRAINED_MARK = r"【(\d{1,3})(?:†[^【】\n]{0,80})?】|\[(\d{1,3})†[^\[\]\n]{0,80}\]|\[\^(\d{1,3})\](?!:)"
+_TRAINED = re.compile(rf" ?(?:{_TRAINED_MARK}){{1,20}}")
+_AFTER_NAME = re.compile(rf"(?<![\w.])((?:[A-Z][^\W\d_]+|\d[\d.,]{{0,20}}))(?={_MARKS})")
+_AFTER_WORD = re.compile(rf"(?<![\w.])([a-z]{{2,}})(?={_MARKS}{_SENTENCE_END})", re.M)
+_LIST = re.compile(rf" ?(?<![a-z_\]\[])\[({_NUMBER}(?:, ?{_NUMBER}){{1,9}})\]{_SENTENCE_END}", re.M)
+# What stands before a list of data, and not before a citation.
+_BEFORE_DATA = re.compile(
+    r"(?:^|[\n=:：|,→>*-]|\b(?:is|are|was|were|be|to|of|in|as|and|or|into|gives?|gets?|returns?|prints?|becomes?"
+    r"|list|array|vector|range|interval|sort)|[是为到])[ *]*\Z",
+    re.I,
+)
 
 
-def normalize_citations(text: str, sources: int) -> str:
-    """Put a model's marks in the standard form, and drop those that cite none of its sources."""
+def normalize_citations(text: str, count: int) -> str:
+    """Put a model's marks in the standard form, and drop those that cite none of its `count` sources."""
 
-    def rewrite(match: re.Match[str]) -> str:
-        numbers = dict.fromkeys(map(int, re.findall(r"\d+", match[1])))
-        if marks := "".join(f"[{number}]" for number in numbers if number <= sources):
-            return f" {marks}"
-        return match[0] if "," in match[1] else ""  # With a comma it is a range or a list.
+    def split_list(match: re.Match[str]) -> str:
+        numbers = [int(number) for number in match[1].split(",")]
+        is_data = _BEFORE_DATA.search(match.string[max(match.start() - 12, 0) : match.start()])
+        return match[0] if is_data or numbers[0] > count else " " + _format_marks(numbers)
 
-    return _in_prose(_LOOSE, rewrite, text).strip()
+    text = _sub_in_prose(_TRAINED, _standardize, text)
+    text = _sub_in_prose(_AFTER_NAME, lambda match: f"{match[1]} ", text)
+    # One "rows[2]." is an index. Several different words that end their sentences so are a way of citing.
+    if len({word for prose in _CODE.split(text)[::2] for word in _AFTER_WORD.findall(prose)}) > 1:
+        text = _sub_in_prose(_AFTER_WORD, lambda match: f"{match[1]} ", text)
+    text = _sub_in_prose(_LIST, split_list, text)
+    return renumber(text, lambda number: number if number <= count else None).strip()
 
 
 def renumber(text: str, new_number: Callable[[int], int | None]) -> str:
     """Rewrite each mark, and drop those that get no new number."""
 
     def rewrite(match: re.Match[str]) -> str:
-        number = new_number(int(match[1]))
-        return f"{' ' * match[0].startswith(' ')}[{number}]" if number else ""
+        marks = _format_marks([new for number in re.findall(r"\d+", match[0]) if (new := new_number(int(number)))])
+        return marks and match[0][: match[0].index("[")] + marks
 
-    return _in_prose(CITATION, rewrite, text)
+    return _sub_in_prose(CITATION, rewrite, text)
 
 
 def unmarked(text: str) -> str:
-    return renumber(text, lambda _: None)
+    """The text without its citations."""
+    return renumber(_sub_in_prose(_TRAINED, _standardize, text), lambda _: None)
 
 
-def _in_prose(pattern: re.Pattern[str], rewrite: Callable[[re.Match[str]], str], text: str) -> str:
+def cited_numbers(text: str) -> set[int]:
+    """The numbers that a text's standard marks cite."""
+    runs = (run for prose in _CODE.split(text)[::2] for run in CITATION.findall(prose))
+    return {int(number) for run in runs for number in re.findall(r"\d+", run)}
+
+
+def _standardize(match: re.Match[str]) -> str:
+    numbers = [int("".join(groups)) for groups in re.findall(_TRAINED_MARK, match[0])]
+    marks = _format_marks([number for number in numbers if number])
+    return marks and f" {marks}"
+
+
+def _format_marks(numbers: list[int]) -> str:
+    return "".join(f"[{number}]" for number in dict.fromkeys(numbers))
+
+
+def _sub_in_prose(pattern: re.Pattern[str], rewrite: Callable[[re.Match[str]], str], text: str) -> str:
     return "".join(part if i % 2 else pattern.sub(rewrite, part) for i, part in enumerate(_CODE.split(text)))

@@ -9,7 +9,7 @@ from itertools import pairwise
 
 from strategies.evidence.citations import CITATION
 from strategies.evidence.numbers import MONTH, months, written_in_digits, written_in_words
-from strategies.records import Passage
+from strategies.records import Passage, Source
 
 # Not after an initial or a short title, as in "John F. Kennedy" and "St. Louis".
 _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[。！？])|\n+")
@@ -60,6 +60,14 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
                     score,
                 )
     return best
+
+
+def join_passages(passages: Sequence[Passage]) -> list[Passage]:
+    """All of them as one sentence, in which to find an answer that draws on several."""
+    parts = (part for passage in passages for part in (passage.source.title, *sentences(passage.text)))
+    return (
+        [Passage(" ".join(re.sub(r"[.!?](?!\w)|[。！？]", "", part) for part in parts), Source(""))] if passages else []
+    )
 
 
 def claims(question: str, answer: str) -> set[object]:

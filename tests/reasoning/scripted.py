@@ -6,35 +6,48 @@ from dataclasses import replace
 from askhop.text.loose_json import parse_json
 from askhop.text.ranking import rank
 from strategies.context import OutOfBudget
+from strategies.evidence.citations import cited_numbers
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile
 from strategies.records import Observation, Passage, Source
+
+SMALL, CAPABLE = ModelProfile(8192, tools=False, small=True), ModelProfile(128_000, tools=False)
 
 
 def passage(title, text):
     return Passage(text, Source(title, f"https://example.org/{title.replace(' ', '_')}"))
 
 
-def search_over(*passages):
-    def search(query):
-        best = rank(query, passages)[:3]
-        return Observation("\n".join(f"{p.source.title}: {p.text}" for p in best), tuple(best))
+def showing(*passages):
+    return Observation(
+        "\n".join(f"{p.source.title}: {p.text}" for p in passages), passages, shown=tuple(range(len(passages)))
+    )
 
-    return search
+
+def search_over(*passages):
+    return lambda query: showing(*rank(query, passages)[:3])
+
+
+def cited(answer):
+    """The sources that an answer's marks point to."""
+    return [answer.sources[number - 1] for number in sorted(cited_numbers(answer.text))]
 
 
 class ScriptedContext:
     """`replies` are given in order; one that is a function gets the prompt's text. A tool is any function."""
 
-    def __init__(self, *replies, tools=None, history=(), recalled="", additions=None, notes=None, max_calls=40):
+    def __init__(
+        self, *replies, tools=None, history=(), recalled="", additions=None, notes=None, max_calls=40, profile=SMALL
+    ):
         self.replies, self.max_calls = list(replies), max_calls
-        self.profile, self.ledger, self.images = ModelProfile(8192, tools=False, small=True), Ledger(), ()
+        self.profile, self.ledger, self.images = profile, Ledger(), ()
         self.functions = tools or {}
         self.tools = {name: f"The {name} tool." for name in self.functions}
         self.history, self.recalled = history, recalled
         self.added = additions or {}
         self.notes = {} if notes is None else notes
         self.steps, self.emitted, self.prompts, self.used, self.previews = [], [], [], [], []
+        self.caps = []
 
     rank = staticmethod(rank)
     parse_json = staticmethod(parse_json)
@@ -43,6 +56,7 @@ class ScriptedContext:
         if len(self.prompts) == self.max_calls:
             raise OutOfBudget
         self.prompts.append("\n".join(message.content for message in messages))
+        self.caps.append(max_tokens)
         reply = self.replies.pop(0)
         reply = reply(self.prompts[-1]) if callable(reply) else reply
         for end in range(4, len(reply) + 4, 4):

@@ -2,7 +2,7 @@ import pytest
 
 from strategies import maths, routing
 from strategies.records import Observation
-from tests.reasoning.scripted import ScriptedContext, passage, search_over
+from tests.reasoning.scripted import ScriptedContext, cited, passage, search_over
 
 LIGHT = passage("Skerry Light", "Skerry Light was built by Maren Holt.")
 TOOLS = {
@@ -36,7 +36,7 @@ async def test_a_fact_goes_to_self_ask():
         tools=TOOLS,
     )
     answer = await routing.run(QUESTION, ctx)
-    assert (answer.route, answer.sources) == ("selfask", (LIGHT.source,))
+    assert (answer.route, cited(answer)) == ("selfask", [LIGHT.source])
 
 
 @pytest.mark.parametrize(
