@@ -115,7 +115,9 @@ class App:
         """Bring the summary and the vectors up to date. Call it once the answer is sent, and do not wait for it."""
         async with self._tidying.setdefault(turn.scope, asyncio.Lock()):
             with suppress(DailyLimit):
-                await summarize(self.database, self.model_for(turn.asker, turn.model), turn)
+                await summarize(
+                    self.database, self.model_for(turn.asker, turn.model), turn, self.settings.budget.tokens
+                )
         if self.embedder:
             await self.embedder.catch_up(self.database)
 

@@ -9,6 +9,7 @@ from memory.database import Connection
 from memory.schema import calls, turns
 
 KEEP_SECONDS = 7 * 24 * 3600
+_IMAGES = "images"
 
 Key = tuple[str, int]
 """A digest of the request, and how often the turn had made that request before."""
@@ -29,6 +30,17 @@ async def save(db: Connection, turn_id: int, results: dict[Key, Any]) -> None:
     shared = {"turn_id": turn_id, "made_at": time.time()}
     rows = [shared | {"digest": key[0], "occurrence": key[1], "result": result} for key, result in results.items()]
     await db.execute(_SAVE, rows)
+
+
+async def save_images(db: Connection, turn_id: int, urls: list[str]) -> None:
+    """A question's pictures, as data: URLs. They are kept, and forgotten, like the result of a call."""
+    await save(db, turn_id, {(_IMAGES, 0): urls})
+
+
+async def load_images(db: Connection, turn_ids: list[int]) -> tuple[str, ...]:
+    """From any of these runs of one question."""
+    query = select(calls.c.result).where(calls.c.turn_id.in_(turn_ids), calls.c.digest == _IMAGES)
+    return tuple(await db.scalar(query.limit(1)) or ())
 
 
 async def copy(db: Connection, source: int, target: int) -> None:

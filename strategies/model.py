@@ -1,6 +1,6 @@
 """What passes to and from a model, whatever its server speaks."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from strategies.records import Message, Opaque, ToolCall
@@ -79,6 +79,10 @@ class ModelProfile:
     def result_tokens(self) -> int:
         """Room for one tool's result, or for the evidence in one prompt."""
         return self.context_tokens // (10 if self.small else 3)
+
+    def within(self, budget_tokens: int) -> "ModelProfile":
+        """What fits is bounded by a turn's budget too, though never to less than a short prompt."""
+        return replace(self, context_tokens=min(self.context_tokens, max(budget_tokens, 4096)))
 
 
 class ToolsUnsupported(Exception):

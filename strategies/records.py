@@ -75,7 +75,7 @@ class Observation:
         return [self.passages[position] for position in self.shown]
 
 
-Status = Literal["running", "done", "nothing", "failed", "unverified", "unfinished", "corrected"]
+Status = Literal["running", "done", "partial", "nothing", "failed", "unverified", "unfinished", "corrected"]
 
 
 @dataclass(frozen=True)

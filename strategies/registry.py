@@ -1,10 +1,25 @@
 """The built-in strategies, in the order of the menu."""
 
-from strategies import chat, codeprompt, cot, discover, docstore, o1, react, reflect, reflexion, rewoo, routing, selfask
+from strategies import (
+    agent,
+    auto,
+    chat,
+    codeprompt,
+    cot,
+    discover,
+    docstore,
+    o1,
+    react,
+    reflect,
+    reflexion,
+    rewoo,
+    selfask,
+)
 from strategies.context import Strategy
 
 BUILT_IN = (
-    Strategy("auto", "Auto", routing.run),
+    Strategy("auto", "Auto", auto.run),
+    Strategy("agent", "Agent", agent.run),
     Strategy("chat", "Chat", chat.run),
     Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", selfask.run),

@@ -1,94 +1,130 @@
-"""Chooses what a turn is told of the past, within a token budget."""
+"""Chooses what a turn is told of the past, within the model's profile."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from askhop.remembering.search import MemorySearch
 from askhop.text.tokens import estimate, shorten
-from memory import conversations, turns
+from memory import calls, conversations, turns
+from memory.database import Connection
 from memory.turns import Question, Turn
 from strategies.evidence.citations import unmarked
+from strategies.model import ModelProfile
 from strategies.records import Message, Passage
+from strategies.text import find_urls
 
-RECENT_TURNS = 12
-# Shares of the model's context. Beyond this size, more of the past costs more than it helps.
+RECENT_TURNS = 50
+# Each picture is paid for again in every call.
+PICTURE_TURNS = 5
+# Shares of the model's context. Beyond this size, more that was not asked for costs more than it helps.
 USEFUL_CONTEXT = 24_000
-HISTORY, SUMMARY, LAST_STEPS, FACTS, RECALL = 0.2, 0.06, 0.08, 0.05, 0.13
+SUMMARY, LAST_STEPS, FACTS, RECALL = 0.06, 0.08, 0.05, 0.13
 
 
 @dataclass(frozen=True)
 class PromptMemory:
+    """What a turn's prompts hold besides the question. It is stored, so that a replay is told the same."""
+
     history: tuple[Message, ...] = ()
     recalled: str = ""
     passages: tuple[Passage, ...] = ()
     """Those of the user's documents that `recalled` quotes."""
+    images: tuple[str, ...] = ()
+    """The question's own pictures."""
+    addresses: tuple[str, ...] = ()
+    """Those in the person's facts and documents, and the sources of their last answers."""
+    is_cut: bool = False
+    """The last exchange was too long for the model, and is shortened."""
 
 
-async def load_prompt_memory(recall: MemorySearch, turn: Turn, context: int) -> PromptMemory:
-    replaced = turn.options.replaces
-    async with recall.database.read() as db:
+async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelProfile) -> PromptMemory:
+    replaced, context = turn.options.replaces, profile.context_tokens
+    async with search.database.read() as db:
         # A question that is asked again is told what led up to it the first time.
         first = (await turns.get(db, replaced[0]) if replaced else None) or turn
         conversation = await conversations.get(db, first.conversation_id)
         recent = await turns.leading_up(db, conversation, first.id, RECENT_TURNS) if conversation else []
-    history = verbatim(recent, context)
-    found = await recall.find(
-        turn.question, known=[*replaced, *(earlier.id for earlier in recent[: len(history) // 2])]
-    )
-    earlier = _within(found.lines, share(RECALL, context))
+        # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
+        summarized = conversation.summarized_through if conversation else 0
+        recent = recent[:2] + [earlier for earlier in recent[2:] if earlier.id > summarized]
+        history = fit_history(recent, profile)
+        recent = recent[: len(history) // 2]
+        images = await _load_images(db, turn)
+        pictured = [(age, earlier) for age, earlier in enumerate(recent[:PICTURE_TURNS]) if _has_pictures(earlier)]
+        for age, earlier in pictured[:1]:
+            position = -2 * (age + 1)
+            history[position] = replace(history[position], images=await _load_images(db, earlier))
+
+    found = await search.find(turn.question, known=[*replaced, *(earlier.id for earlier in recent)])
     sections = {
         "What the user told you to remember": _within(found.facts, share(FACTS, context)),
-        "From earlier conversations and the user's documents, in case it helps": earlier,
+        "From earlier conversations and the user's documents, in case it helps": _within(
+            found.lines, share(RECALL, context)
+        ),
         "Summary of this conversation's older turns": [shorten(conversation.summary, share(SUMMARY, context))]
         if conversation and conversation.summary
         else [],
-        "The steps behind your last answer": _steps(recent[0], share(LAST_STEPS, context)) if recent else [],
+        "The steps behind your last answer": _describe_steps(recent[0], share(LAST_STEPS, context)) if recent else [],
+        "The sources of your last answer": _within(_list_sources(recent[:1]), share(LAST_STEPS, context)),
         "This is a group chat. The next message is from": [turn.speaker] if turn.scope.startswith("group:") else [],
     }
     recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
-    return PromptMemory(history, recalled, tuple(p for p in found.passages if p.text in recalled))
+    passages = tuple(passage for passage in found.passages if passage.text in recalled)
+    addresses = find_urls("\n".join([*found.facts, *(p.text for p in passages), *_list_sources(recent)]), bare=True)
+    is_cut = bool(recent) and [m.content for m in history[-2:]] != [m.content for m in as_messages(recent[0])]
+    return PromptMemory(tuple(history), recalled, passages, images, tuple(addresses), is_cut)
 
 
 def share(part: float, context: int) -> int:
     return int(part * min(context, USEFUL_CONTEXT))
 
 
-def asked(question: Question, quote_tokens: int) -> str:
+def question_with_quote(question: Question) -> str:
     """A question as the model reads it: after what it quotes."""
     if not question.quoted:
         return question.question
-    return f'About this text:\n"""\n{shorten(question.quoted, quote_tokens)}\n"""\n{question.question}'
+    return f'About this text:\n"""\n{question.quoted}\n"""\n{question.question}'
 
 
-def exchange(turn: Turn, tokens: int) -> list[Message]:
-    """A past turn in so many tokens a message. In a group it says who spoke."""
+def as_messages(turn: Turn) -> list[Message]:
+    """A past turn, whole. In a group it says who spoke."""
     speaker = f"{turn.speaker}: " if turn.scope.startswith("group:") else ""
     # Old citation marks would point at the new turn's sources.
     answer = unmarked(turn.answer) if turn.sources else turn.answer
-    return [
-        Message("user", speaker + shorten(asked(turn, tokens), tokens)),
-        Message("assistant", shorten(answer, tokens)),
-    ]
+    return [Message("user", speaker + question_with_quote(turn)), Message("assistant", answer)]
 
 
-def verbatim(newest_first: list[Turn], context: int) -> tuple[Message, ...]:
-    """As many of the latest turns as fit their share, oldest first."""
+def fit_history(newest_first: list[Turn], profile: ModelProfile) -> list[Message]:
+    """The latest turns, whole, while they fit. Oldest first. The very last is shortened if it must be."""
     history: list[Message] = []
-    tokens = share(HISTORY, context)
-    longest = tokens * 2 // 5
+    room = profile.context_tokens // (5 if profile.small else 2)
     for turn in newest_first[:RECENT_TURNS]:
-        pair = exchange(turn, longest)
-        tokens -= sum(estimate(message.content) for message in pair)
-        if tokens < 0:
-            break
-        history[:0] = pair
-    return tuple(history)
+        question, answer = as_messages(turn)
+        if (size := estimate(question.content) + estimate(answer.content)) > room:
+            if history:
+                break
+            answer = replace(answer, content=shorten(answer.content, max(room - estimate(question.content), room // 2)))
+            return [replace(question, content=shorten(question.content, room - estimate(answer.content))), answer]
+        room -= size
+        history[:0] = question, answer
+    return history
 
 
-def _steps(turn: Turn, tokens: int) -> list[str]:
-    steps = turn.steps
-    lines = (f"Step {s.number}: {s.text} {s.result} {' '.join(source.url for source in s.sources)}" for s in steps)
-    return [shorten(line.strip(), tokens // len(steps)) for line in lines]
+def _has_pictures(turn: Turn) -> bool:
+    return any(step.kind == "seen" for step in turn.steps)
+
+
+async def _load_images(db: Connection, turn: Turn) -> tuple[str, ...]:
+    return await calls.load_images(db, [turn.id, *turn.options.replaces]) if _has_pictures(turn) else ()
+
+
+def _describe_steps(turn: Turn, tokens: int) -> list[str]:
+    lines = (f"Step {step.number}: {step.text} {step.result}" for step in turn.steps)
+    return [shorten(line.strip(), tokens // len(turn.steps)) for line in lines]
+
+
+def _list_sources(answered: list[Turn]) -> list[str]:
+    return [f"{n}. {s.title} {s.url}".strip() for turn in answered for n, s in enumerate(turn.sources, 1)]
 
 
 def _within(lines: Iterable[str], tokens: int) -> list[str]:

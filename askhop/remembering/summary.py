@@ -1,7 +1,8 @@
 """Folds the turns that leave the prompt into a conversation's rolling summary."""
 
 from askhop.models import Model
-from askhop.remembering.prompt import RECENT_TURNS, SUMMARY, exchange, share, verbatim
+from askhop.remembering.prompt import RECENT_TURNS, SUMMARY, as_messages, fit_history, share
+from askhop.text.tokens import shorten
 from memory import conversations, turns
 from memory.database import Database
 from memory.turns import Turn
@@ -13,22 +14,22 @@ Bring the summary of a conversation up to date with its new turns. Keep names, n
 and drop small talk. Write one short paragraph, in the conversation's language. {DATA_ONLY}"""
 
 
-async def summarize(database: Database, model: Model, turn: Turn) -> None:
+async def summarize(database: Database, model: Model, turn: Turn, budget_tokens: int) -> None:
     """Call it after a turn's answer is sent. It asks the model only once in several turns."""
     async with database.read() as db:
         conversation = await conversations.get(db, turn.conversation_id)
         if not conversation:
             return
         latest = await turns.leading_up(db, conversation, turn.id + 1, 2 * RECENT_TURNS)
-    context = (await model.profile()).context_tokens
-    shown = len(verbatim(latest, context)) // 2
+    profile = (await model.profile()).within(budget_tokens)
+    context, shown = profile.context_tokens, len(fit_history(latest, profile)) // 2
     waiting = [earlier for earlier in latest if earlier.id > conversation.summarized_through]
     if len(waiting) <= shown:
         return
     # Half of those still shown go in too, so that the next few turns need no call.
     folded = waiting[shown // 2 :][::-1]
-    each = min(context // 4 // len(folded), 300)
-    lines = (f"{m.role.capitalize()}: {m.content}" for earlier in folded for m in exchange(earlier, each))
+    each = context // 4 // len(folded)
+    lines = (f"{m.role.capitalize()}: {shorten(m.content, each)}" for t in folded for m in as_messages(t))
     request = "\n".join([f"Summary so far: {conversation.summary or '(none)'}\n\nNew turns:", *lines])
     messages = with_date(prompt(INSTRUCTIONS, f"{request}\n\nWrite the new summary."), turn.day)
     reply = await model.complete(ModelRequest(messages, max_tokens=min(share(SUMMARY, context), 500)))

@@ -4,36 +4,47 @@ import time
 
 from askhop.settings import BudgetSettings
 from strategies.context import OutOfBudget
-from strategies.model import Reply
+from strategies.model import ModelRequest, Usage
 
 
 class Budget:
     def __init__(self, limits: BudgetSettings) -> None:
-        self._limits = limits
+        self.limits = limits
+        self.calls = self.input_tokens = self.output_tokens = 0
+        """As they are billed."""
         self._started = time.monotonic()
         self._on_reserve = False
-        self.calls = self.input_tokens = self.output_tokens = 0
+        self._spent_tokens = 0.0
+        self._sent: set[str] = set()
 
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
 
     def check(self) -> None:
-        if self.input_tokens + self.output_tokens >= self._limits.tokens or self.seconds >= self._limits.seconds:
+        if self._spent_tokens >= self.limits.tokens or self.seconds >= self.limits.seconds:
             raise OutOfBudget
 
     def start_call(self) -> None:
         """Counted at the start, so that parallel branches cannot overspend together."""
         if not self._on_reserve:
             self.check()
-            if self.calls >= self._limits.calls - 1:
+            if self.calls >= self.limits.calls - 1:
                 raise OutOfBudget
         self._on_reserve = False
         self.calls += 1
 
-    def end_call(self, reply: Reply) -> None:
-        self.input_tokens += reply.usage.input_tokens
-        self.output_tokens += reply.usage.output_tokens
+    def refund_call(self) -> None:
+        self.calls -= 1
+
+    def end_call(self, request: ModelRequest, usage: Usage) -> None:
+        """Input counts against the limit once, and not again in each call that resends it."""
+        texts = [message.content for message in request.messages] + [repr(tool) for tool in request.tools]
+        new_share = sum(len(text) for text in texts if text not in self._sent) / (sum(map(len, texts)) or 1)
+        self._sent.update(texts)
+        self._spent_tokens += new_share * usage.input_tokens + usage.output_tokens
+        self.input_tokens += usage.input_tokens
+        self.output_tokens += usage.output_tokens
 
     def release_reserve(self) -> None:
         """One call is held back, to answer from what was found."""

@@ -14,6 +14,7 @@ from askhop.turns.context import TurnContext
 from askhop.turns.result import Result, Silent
 from strategies.context import Strategy
 from strategies.evidence.citations import renumber
+from strategies.evidence.ledger import Ledger
 from strategies.evidence.rules import claims
 from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.prompts import prompt
@@ -32,7 +33,9 @@ def comparison(strategies: Sequence[Strategy], ctx: TurnContext, limits: BudgetS
     say = Catalogue(ctx.turn.language)
 
     async def contest(strategy: Strategy, step: Step) -> Result:
-        result = await runner.run(strategy, replace(ctx, budget=Budget(limits), sink=Silent(), steps=[], sources=[]))
+        own = replace(ctx, budget=Budget(limits), sink=Silent(), steps=[], sources=[], ledger=Ledger())
+        result = await runner.run(strategy, own)
+        ctx.addresses.add(result.answer)  # Its links have passed the rule, and others are shown in full.
         ctx.budget.calls += result.calls
         ctx.budget.input_tokens += result.input_tokens
         ctx.budget.output_tokens += result.output_tokens

@@ -2,11 +2,13 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from typing import Any
 
 from askhop.extensions import Extensions
-from askhop.locales.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import Model, Stop, Watch
+from askhop.remembering.notes import find_notes
 from askhop.remembering.prompt import PromptMemory, load_prompt_memory
 from askhop.remembering.search import MemorySearch
 from askhop.settings import Settings
@@ -15,44 +17,65 @@ from askhop.text.language import language_of
 from askhop.text.loose_json import parse_json
 from askhop.tools.registry import Toolkit
 from askhop.tools.tool import Tool, ToolContext
+from askhop.tools.web.reader import find_url_to_read
+from askhop.turns.addresses import KnownAddresses
 from askhop.turns.budget import Budget
 from askhop.turns.journal import Journal
 from askhop.turns.result import Sink
 from memory import notes
 from memory.database import Database
-from memory.terms import terms
 from memory.turns import Turn
 from strategies.evidence.ledger import Ledger
-from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec
+from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
 from strategies.parts.prompts import with_date
 from strategies.records import Message, Note, Observation, Passage, Source, Step
 
-NOTES_FOUND = 3
+UNKNOWN_ADDRESS = (
+    "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
+)
+# What these return was written by a model, or may have been.
+_NOT_FETCHED = ("python", "sql", "recall")
 
 
 @dataclass
 class TurnContext:
     turn: Turn
     model: Model
-    profile: ModelProfile
+    model_profile: ModelProfile
     toolkit: Toolkit
     database: Database
     journal: Journal
     budget: Budget
     sink: Sink
     added: Mapping[str, Sequence[str]]
-    past: PromptMemory = field(default_factory=PromptMemory)
+    past: PromptMemory
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
-    cut_short: bool = False
-    """The last reply that could be the answer ran into the cap on output."""
-    used_fallback_model: bool = False
-    images: tuple[str, ...] = ()
+    """Those that steps and the answer cite, in the order of the numbers that people see."""
     ledger: Ledger = field(default_factory=Ledger)
+    cut_short: bool = False
+    """The last reply that could be the answer ended before the model was done."""
+    trimmed: bool = False
+    """Something was left out of a prompt for lack of room."""
+    used_fallback_model: bool = False
+
+    @property
+    def profile(self) -> ModelProfile:
+        return self.model_profile.within(self.budget.limits.tokens)
+
+    @cached_property
+    def addresses(self) -> KnownAddresses:
+        said = [message.content for message in self.history if message.role == "user"]
+        said += [self.turn.question, self.turn.quoted, *self.turn.options.corrections.values(), *self.past.addresses]
+        return KnownAddresses(said, [message.content for message in self.history if message.role == "assistant"])
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        return self.past.images
 
     @property
     def local_time(self) -> str:
-        return f"{self.turn.local_time:%A %Y-%m-%d %H:%M %Z}"
+        return f"{self.turn.local_time:%A %Y-%m-%d %H:%M} {self.turn.options.zone or self.turn.local_time.tzname()}"
 
     @property
     def tool_specs(self) -> tuple[ToolSpec, ...]:
@@ -86,30 +109,57 @@ class TurnContext:
     async def complete(self, request: ModelRequest, *, stop: Stop | None = None, watch: Watch | None = None) -> Reply:
         self.budget.start_call()
         key = "model", request.messages, request.max_tokens
-        reply = await self.journal.run_or_replay(key, Reply, lambda: self.model.complete(request, stop, watch))
-        self.budget.end_call(reply)
+        try:
+            reply = await self.journal.run_or_replay(key, Reply, lambda: self._send(request, stop, watch))
+        except ToolsUnsupported:
+            self.budget.refund_call()
+            raise
+        self.budget.end_call(request, reply.usage)
         self.used_fallback_model |= reply.used_fallback_model
         if request.max_tokens is None:
             self.cut_short = reply.cut_short
         if watch:
-            watch(reply.text)  # A remembered reply was not streamed.
+            watch(reply.text)  # A replayed reply was not streamed.
         return reply
 
-    async def use(self, tool: str, text: str | Mapping[str, Any]) -> Observation:
-        self.budget.check()
-        found = await self.journal.run_or_replay(
-            ("tool", tool, text), Observation, lambda: self.toolkit.use(tool, text)
-        )
-        self.ledger.record(found.passages)
-        return found
+    async def _send(self, request: ModelRequest, stop: Stop | None, watch: Watch | None) -> Reply:
+        try:
+            return await self.model.complete(request, stop, watch)
+        except Failure as failure:
+            if failure.key != "cannot_see" or not (self.images or any(message.images for message in self.history)):
+                raise
+        # Another model has put the pictures into words, and the prompt holds those too.
+        messages = [replace(message, images=()) for message in request.messages]
+        return await self.model.complete(replace(request, messages=messages), stop, watch)
+
+    async def use(self, tool: str, text: str) -> Observation:
+        return await self._run_tool(tool, text, from_model=False)
 
     async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
-        return await self.use(tool, arguments)
+        return await self._run_tool(tool, arguments, from_model=True)
+
+    async def _run_tool(self, tool: str, arguments: str | Mapping[str, Any], *, from_model: bool) -> Observation:
+        async def run() -> Observation:
+            url = find_url_to_read(arguments) if from_model and tool == "read" else ""
+            if url and url not in self.addresses:
+                return Observation(UNKNOWN_ADDRESS, failed=True)
+            return await self.toolkit.use(tool, arguments)
+
+        self.budget.check()
+        found = await self.journal.run_or_replay(("tool", tool, arguments), Observation, run)
+        self.ledger.record(found.passages)
+        if tool not in _NOT_FETCHED and not found.failed:
+            fetched = [found.text, *(f"{passage.source.url} {passage.text}" for passage in found.passages)]
+            self.addresses.add("\n".join(fetched), echoed=str(arguments) if from_model else "")
+        return found
 
     def emit(self, step: Step) -> Step:
         if not step.number:
             step = replace(step, number=len(self.steps) + 1)
             self.sink.preview("")
+        step = replace(
+            step, text=self.addresses.reveal_links(step.text), result=self.addresses.reveal_links(step.result)
+        )
         if step.status != "running" and (told := self.turn.options.corrections.get(step.number)):
             source = Source(Catalogue(self.turn.language)("correction.source"))
             step = replace(step, result=told, sources=(source,), quote="", status="corrected")
@@ -138,15 +188,9 @@ class TurnContext:
         return self.added.get(kind, ())
 
     async def find_notes(self, kind: str, query: str) -> list[Note]:
-        async def find() -> list[Note]:
-            async with self.database.read() as db:
-                stored = [note for note in await notes.of_scope(db, self.turn.scope) if note.kind == kind]
-            best = ranking.best_first(query, stored, lambda note: note.topic)
-            # Tasks of one kind may share no words, so it is the model that judges structures.
-            best = [note for note in best if kind == "structure" or _is_alike(query, note.topic)]
-            return [Note(note.topic, note.text) for note in best[:NOTES_FOUND]]
-
-        return await self.journal.run_or_replay(("notes", kind, query), list[Note], find)
+        return await self.journal.run_or_replay(
+            ("notes", kind, query), list[Note], lambda: find_notes(self.database, self.turn.scope, kind, query)
+        )
 
     async def save_note(self, kind: str, note: Note) -> None:
         async with self.database.write() as db:
@@ -164,19 +208,15 @@ async def open_context(
     sink: Sink,
 ) -> TurnContext:
     """Load what the turn is told of its model and of the past. A replay is told the same."""
-    profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
-    context = ToolContext(language_of(turn.question), "", profile.result_tokens)
+    model_profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
+    profile = model_profile.within(settings.budget.tokens)
+    context = ToolContext(language_of(turn.question), turn.options.zone, profile.result_tokens)
     tools = [*built_in_tools(context), search.tool, *extensions.tools]
     toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=[search.document_tool])
     past = await journal.run_or_replay(
-        "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile.context_tokens), defer_write=True
+        "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile), defer_write=True
     )
     budget = Budget(settings.budget)
     return TurnContext(
-        turn, model, profile, toolkit, search.database, journal, budget, sink, extensions.additions, past
+        turn, model, model_profile, toolkit, search.database, journal, budget, sink, extensions.additions, past
     )
-
-
-def _is_alike(question: str, other: str) -> bool:
-    ours, theirs = set(terms(question)), set(terms(other))
-    return 5 * len(ours & theirs) >= 2 * max(min(len(ours), len(theirs)), 1)

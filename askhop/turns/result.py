@@ -40,7 +40,7 @@ class Result:
     steps: tuple[Step, ...] = ()
     sources: tuple[Source, ...] = ()
     notices: tuple[str, ...] = ()
-    """Any of "partial", "out_of_budget", "cut_short", "unverified", "fallback" and "stand_in"."""
+    """Any of "partial", "out_of_budget", "cut_short", "trimmed", "unverified", "fallback" and "stand_in"."""
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

@@ -5,8 +5,8 @@ from dataclasses import replace
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.quota import DailyLimit
-from askhop.remembering.prompt import asked
-from askhop.text.tokens import estimate
+from askhop.remembering.prompt import question_with_quote
+from askhop.text.tokens import estimate, shorten
 from askhop.turns.context import TurnContext
 from askhop.turns.result import Result
 from memory.database import StorageError
@@ -26,7 +26,7 @@ SENSED = ("heard", "seen")
 async def run(strategy: Strategy, ctx: TurnContext) -> Result:
     say = Catalogue(ctx.turn.language)
     try:
-        answer, notices = await _answer(strategy, ctx)
+        answer, notices = await _answer_within_budget(strategy, ctx)
     except DailyLimit as limit:
         # No last call is allowed, so what was found is all there is to give.
         found = [f"- {step.text} {step.result}" for step in ctx.steps if step.result and step.status == "done"]
@@ -45,12 +45,13 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
     if not (answer.sources or ctx.sources) and ctx.past.passages:
         from_document = cite_best_passage(ctx.turn.question, answer.text, ctx.past.passages)
         answer = replace(answer, text=from_document.text, sources=from_document.sources)
-    text = answer.text
+    text = ctx.addresses.reveal_links(answer.text)
     if cited := answer.sources or tuple(ctx.sources):
         text = renumber(text, lambda number: ctx.cite(cited[number - 1]) if number <= len(cited) else None)
     flags = {
         "partial": answer.partial,
         "cut_short": ctx.cut_short,
+        "trimmed": ctx.trimmed or ctx.past.is_cut,
         "unverified": answer.unverified,
         "fallback": answer.fallback,
         "stand_in": ctx.used_fallback_model,
@@ -72,18 +73,35 @@ def so_far(ctx: TurnContext, status: Status) -> Result:
     )
 
 
-async def _answer(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[str]]:
-    # Trimming may take old turns and passages from a prompt, but never a part of what was asked.
-    tokens, limit = estimate(ctx.turn.question), ctx.profile.context_tokens * 2 // 3
-    if tokens > limit:
-        raise Failure("too_long", tokens=tokens, limit=limit)
-    question = asked(ctx.turn, ctx.profile.context_tokens // 3)
-    for step in Result.of(ctx.turn).steps:
+async def _answer_within_budget(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[str]]:
+    question = _fit_question(ctx)
+    for step in ctx.turn.steps:
         if step.kind in SENSED:
             ctx.emit(step)
     try:
-        answer = await strategy.run(question, ctx)
+        answer = await _run_ungrouped(strategy, question, ctx)
         return (answer if answer.text.strip() else await conclude(question, ctx)), []
     except OutOfBudget:
         ctx.budget.release_reserve()
         return await conclude(question, ctx, partial=True), ["out_of_budget"]
+
+
+def _fit_question(ctx: TurnContext) -> str:
+    """A quote may be shortened to fit, but never a part of what was asked."""
+    tokens, limit = estimate(ctx.turn.question), ctx.model_profile.context_tokens * 2 // 3
+    if tokens > limit:
+        raise Failure("too_long", tokens=tokens, limit=limit)
+    quoted = shorten(ctx.turn.quoted, ctx.profile.context_tokens // (3 if ctx.profile.small else 2))
+    ctx.trimmed |= quoted != ctx.turn.quoted
+    return question_with_quote(replace(ctx.turn, quoted=quoted))
+
+
+async def _run_ungrouped(strategy: Strategy, question: str, ctx: TurnContext) -> Answer:
+    """A TaskGroup wraps what its tasks raise, but a spent budget or a failed model means the same there."""
+    try:
+        return await strategy.run(question, ctx)
+    except ExceptionGroup as group:
+        error: Exception = group.subgroup(StorageError) or group.split(OutOfBudget)[1] or group
+        while isinstance(error, ExceptionGroup):
+            error = error.exceptions[0]
+        raise error from None

@@ -1,0 +1,136 @@
+"""Runs native tool calls, and shows each as a step in plain words."""
+
+import json
+from collections.abc import Iterable, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+from strategies.context import Context
+from strategies.evidence.citations import normalize_citations, renumber, unmarked
+from strategies.evidence.quotes import best_quote
+from strategies.parsing.calls import fenced
+from strategies.parsing.values import as_text
+from strategies.records import Observation, Passage, Source, Step, ToolCall
+
+# For each of our tools: its kind of step, and the argument that says what it does.
+_KINDS = {
+    "search": ("follow_up", "query"),
+    "read": ("read", "url"),
+    "python": ("calculate", "code"),
+    "recall": ("recall", "query"),
+    "wikipedia": ("wikipedia", "title"),
+}
+BAD_ARGUMENTS = "The arguments must be one valid JSON object."
+CORRECTED = "The user has corrected this step, and overrules any other source."
+
+
+@dataclass
+class _Lookup:
+    """A step whose tool has given passages, and which waits for its intermediate answer."""
+
+    step: Step
+    passages: list[Passage]
+    answer: str = ""
+
+    def passages_of(self, sources: Iterable[Source]) -> list[Passage]:
+        return [passage for source in sources for passage in self.passages if passage.source == source]
+
+
+@dataclass
+class ToolSteps:
+    ctx: Context
+    started: bool = False
+    waiting: list[_Lookup] = field(default_factory=list)
+
+    def start(self, call: ToolCall) -> Step:
+        self.started = True
+        return self.ctx.emit(replace(_describe(call), status="running"))
+
+    async def run(self, call: ToolCall, step: Step) -> Observation:
+        """The tool's result, or the person's correction of it."""
+        if (arguments := _parse_arguments(call)) is None:
+            found = Observation(BAD_ARGUMENTS, failed=True)
+        else:
+            found = await self.ctx.call(call.name, arguments)
+        step = self.ctx.emit(_finish(step, found))
+        if step.status == "corrected":
+            return Observation(step.result, (Passage(step.result, step.sources[0]),), shown=(0,), note=CORRECTED)
+        if found.shown:
+            self.waiting.append(_Lookup(step, found.shown_passages))
+            self.waiting.sort(key=lambda lookup: lookup.step.number)
+        return found
+
+    def show_answers(self, answers: Sequence[str]) -> None:
+        """Put each intermediate answer into a step that has a source which it cites, or else into the next one."""
+        matched: dict[int, str] = {}
+        for answer in sorted(answers, key=lambda answer: not self._cited(answer)):
+            cited = self._cited(answer)
+            fitting = [i for i, lookup in enumerate(self.waiting) if not cited or lookup.passages_of(cited)]
+            if fitting:
+                position = next((i for i in fitting if i not in matched), fitting[-1])
+                matched[position] = f"{matched.get(position, '')} {answer}".strip()
+        for position, answer in matched.items():
+            if (lookup := self.waiting[position]).answer != answer:
+                lookup.answer = answer
+                self._show_answer(lookup)
+
+    def settle(self, final_text: str) -> None:
+        """A step that got no intermediate answer shows its best sentence, from a source that was cited if any was."""
+        cited = self._cited(final_text)
+        for lookup in self.waiting:
+            if not lookup.answer:
+                quote = best_quote(lookup.step.text, final_text, lookup.passages_of(cited) or lookup.passages)
+                self.ctx.emit(replace(lookup.step, result=quote.text, sources=(quote.source,)))
+        self.waiting.clear()
+
+    def _show_answer(self, lookup: _Lookup) -> None:
+        text = unmarked(normalize_citations(lookup.answer, len(self.ctx.ledger.sources)))
+        step = replace(lookup.step, result=text)
+        if passages := lookup.passages_of(self._cited(lookup.answer)):
+            sources = tuple(dict.fromkeys(passage.source for passage in passages))
+            step = replace(step, sources=sources, quote=best_quote(step.text, text, passages).text)
+        self.ctx.emit(step)
+
+    def _cited(self, text: str) -> list[Source]:
+        sources, numbers = self.ctx.ledger.sources, list[int]()
+        renumber(normalize_citations(text, len(sources)), numbers.append)
+        return [sources[number - 1] for number in dict.fromkeys(numbers) if number <= len(sources)]
+
+
+def _parse_arguments(call: ToolCall) -> dict[str, Any] | None:
+    """Strictly, since arguments that were cut off and then mended could mean something else."""
+    with suppress(ValueError, RecursionError):
+        if isinstance(arguments := json.loads(call.arguments, strict=False), dict):
+            return arguments
+    return None
+
+
+def _describe(call: ToolCall) -> Step:
+    arguments = _parse_arguments(call) or {}
+    kind, main = _KINDS.get(call.name, ("tool_call", ""))
+    if not (text := as_text(arguments.get(main))):
+        details = as_text(arguments)
+        return Step("tool_call", f"{call.name} ({details})" if details else call.name)
+    return Step(kind, fenced(text, "python") if kind == "calculate" else text)
+
+
+def _finish(step: Step, found: Observation) -> Step:
+    if found.failed:
+        return replace(step, result=found.text, status="failed")
+    if found.shown:
+        # A search always has more results. Of anything else, the person should know that some was not read.
+        is_partial = step.kind not in ("follow_up", "recall") and len(found.shown) < len(found.passages)
+        return replace(step, status="partial" if is_partial else "done")
+    if step.kind in ("follow_up", "wikipedia"):
+        return replace(step, status="nothing")
+    return replace(step, result=_in_words(step, found.text), status="done")
+
+
+def _in_words(step: Step, result: str) -> str:
+    if step.kind == "calculate":
+        return fenced(result) if "\n" in result else result
+    with suppress(ValueError, RecursionError):
+        if isinstance(value := json.loads(result), dict | list):
+            return as_text(value)
+    return result
