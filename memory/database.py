@@ -3,21 +3,37 @@
 import asyncio
 import json
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 from sqlalchemy import URL
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
+T = TypeVar("T")
 Connection = AsyncConnection
+
+ENGINE_OPTIONS: dict[str, Any] = {
+    "hide_parameters": True,  # Keeps people's text out of error messages.
+    "json_serializer": partial(json.dumps, ensure_ascii=False),
+}
 
 
 class StorageError(Exception):
     """The database is locked, full, damaged or out of reach. The message says which."""
+
+
+@contextmanager
+def as_storage_errors() -> Iterator[None]:
+    try:
+        yield
+    except (DataError, IntegrityError, ProgrammingError):
+        raise  # These are our own bugs, and waiting will not cure them.
+    except DBAPIError as error:
+        raise StorageError(str(error.orig).partition("\n")[0]) from None
 
 
 class Database(ABC):
@@ -29,32 +45,44 @@ class Database(ABC):
         self.engine = create_async_engine(
             url,
             connect_args=connect_args,
-            hide_parameters=True,  # Keeps people's text out of error messages.
-            json_serializer=partial(json.dumps, ensure_ascii=False),
             max_overflow=0,
             pool_timeout=None,
             pool_use_lifo=True,  # The connection used last has the warmest cache.
+            **ENGINE_OPTIONS,
         )
         # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
         self._writer = asyncio.Lock()
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Connection]:
-        try:
+        with as_storage_errors():
             async with self.engine.connect() as db:
                 yield db
-        except (DataError, IntegrityError, ProgrammingError):
-            raise  # These are our own bugs, and waiting will not cure them.
-        except DBAPIError as error:
-            raise StorageError(str(error.orig).partition("\n")[0]) from None
 
     @asynccontextmanager
-    async def write(self) -> AsyncIterator[Connection]:
-        """A transaction, on disk when the block ends. Await nothing slow inside: other writers wait."""
+    async def write(self, scope: str | None = None) -> AsyncIterator[Connection]:
+        """A transaction, on disk when the block ends. Await nothing slow inside: other writers wait.
+
+        `scope` is the one whose memory it changes. Leave it out if it may change anyone's.
+        """
         async with self._writer, self.read() as db:
             await db.exec_driver_sql(self.TAKE_WRITE_LOCK)
             yield db
             await db.commit()
+
+    async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """Like `read`, for what every turn does. See `run_write`."""
+        async with self.read() as db:
+            return await work(db)
+
+    async def run_write(self, scope: str | None, work: Callable[[Connection], Awaitable[T]]) -> T:
+        """Like `write`, for what every turn does: it is several times quicker on SQLite.
+
+        `work` may run on another thread, so it must not touch tasks, locks or clients of the caller's event loop.
+        Once begun, it may commit although its caller is cancelled.
+        """
+        async with self.write(scope) as db:
+            return await work(db)
 
     async def aclose(self) -> None:
         await self.engine.dispose()

@@ -2,20 +2,23 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
-from sqlalchemy import URL, event
+from sqlalchemy import URL, NullPool, create_engine, event
 
-from memory import driver
-from memory.database import Database, StorageError
+from memory.database import ENGINE_OPTIONS, Connection, Database, StorageError
 from memory.migrations import migrate
+from memory.threads import ConnectionThread
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+
 FILE_NAME = "askhop.db"
+READER_THREADS = 4
 
 
 class Sqlite(Database):
@@ -23,10 +26,35 @@ class Sqlite(Database):
 
     def __init__(self, file: Path) -> None:
         # With no isolation level, the driver leaves it to us to begin transactions.
-        url = URL.create("sqlite+aiosqlite", database=str(file))
-        super().__init__(url, async_creator_fn=driver.connect, isolation_level=None, timeout=10)
+        options = {"isolation_level": None, "timeout": 10}
+        super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), **options)
         self.file = file
-        event.listen(self.engine.sync_engine, "connect", _configure)
+        blocking = create_engine(
+            URL.create("sqlite", database=str(file)), connect_args=options, poolclass=NullPool, **ENGINE_OPTIONS
+        )
+        for engine in (self.engine.sync_engine, blocking):
+            event.listen(engine, "connect", _configure)
+        self._writer_thread = ConnectionThread(blocking, self.TAKE_WRITE_LOCK)
+        self._reader_threads = [ConnectionThread(blocking) for _ in range(READER_THREADS)]
+        self._idle_readers = asyncio.LifoQueue[ConnectionThread]()
+        for thread in self._reader_threads:
+            self._idle_readers.put_nowait(thread)
+
+    async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        thread = await self._idle_readers.get()
+        try:
+            return await thread.run(work)
+        finally:
+            self._idle_readers.put_nowait(thread)
+
+    async def run_write(self, scope: str | None, work: Callable[[Connection], Awaitable[T]]) -> T:
+        async with self._writer:
+            return await self._writer_thread.run(work)
+
+    async def aclose(self) -> None:
+        for thread in (self._writer_thread, *self._reader_threads):
+            await thread.aclose()
+        await super().aclose()
 
     async def check(self) -> None:
         """Read every page, and raise StorageError if one is damaged."""
