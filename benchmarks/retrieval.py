@@ -19,6 +19,8 @@ from askhop.evals.questions import read_questions
 from askhop.evals.transcripts import share_found
 from askhop.locales.catalogue import Failure
 from askhop.text import ranking
+from askhop.tools.search import build_search_tools
+from askhop.tools.tool import ToolContext
 from strategies.context import Context
 from strategies.evidence.survey import survey
 from strategies.records import Observation, Passage
@@ -31,7 +33,8 @@ class SearchOnly:
     corpus: Corpus
 
     async def use(self, tool: str, text: str) -> Observation:
-        return await {"search": self.corpus.find, "wikipedia": self.corpus.open}[tool](text)
+        tools = {one.name: one for one in build_search_tools(self.corpus, self.corpus, ToolContext())}
+        return cast(Observation, await tools[tool].run(text))
 
     def rank(self, query: str, passages: Iterable[Passage]) -> list[Passage]:
         return ranking.rank(query, passages)

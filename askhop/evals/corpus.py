@@ -4,14 +4,18 @@ import sqlite3
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
+from functools import wraps
 from pathlib import Path
 
 from askhop.evals.rows import read_rows
-from askhop.text.passages import MAX_PASSAGES, cut
-from askhop.tools.search import RESULTS, Search
-from askhop.tools.tool import Tool, ToolError
+from askhop.tools.search import build_search_tools
+from askhop.tools.search.provider import Article, Query, Results
+from askhop.tools.search.tools import normalize_title
+from askhop.tools.tool import Tool, ToolContext, ToolError
 from memory.terms import terms
 from strategies.records import Observation, Passage, Source
+
+RESULTS = 8
 
 
 def read_paragraphs(file: Path) -> list[Passage]:
@@ -29,29 +33,22 @@ class Corpus:
         bags = (" ".join(2 * terms(paragraph.source.title) + terms(paragraph.text)) for paragraph in paragraphs)
         index.executemany("INSERT INTO paragraphs (rowid, terms) VALUES (?, ?)", enumerate(bags))
 
-    async def search(self, query: str, language: str = "") -> list[Passage]:
-        any_term = " OR ".join(f'"{term}"' for term in dict.fromkeys(terms(query))) or '""'
+    async def search(self, query: Query) -> Results:
+        any_term = " OR ".join(f'"{term}"' for term in dict.fromkeys(terms(query.text))) or '""'
         best = "SELECT rowid FROM paragraphs(?) ORDER BY rank, rowid LIMIT ?"
-        return [self._paragraphs[number] for (number,) in self._index.execute(best, (any_term, RESULTS))]
+        found = [self._paragraphs[number] for (number,) in self._index.execute(best, (any_term, RESULTS))]
+        return Results.unfiltered(found, query)
 
-    async def open(self, title: str) -> Observation:
-        if not (title := _bare(title)):
-            raise ToolError("Give the title of an article.")
-        if article := [p for p in self._paragraphs if _bare(p.source.title).casefold() == title.casefold()]:
-            passages = tuple(passage for p in article for passage in cut(p.text, p.source))
-            return Observation("\n".join(p.text for p in article), passages[:MAX_PASSAGES])
-        similar = list(dict.fromkeys(paragraph.source.title for paragraph in await self.search(title)))
-        missing = f"Could not find [{title}]."
-        return Observation(f"{missing} Similar: {'; '.join(similar[:5])}" if similar else missing)
+    async def load_article(self, title: str, language: str) -> Article | None:
+        own = [p for p in self._paragraphs if normalize_title(p.source.title).casefold() == title.casefold()]
+        return Article("\n".join(p.text for p in own), own[0].source) if own else None
 
-    async def find(self, query: str) -> Observation:
-        """What the search tool makes of our results."""
-        return await Search({"corpus": self}, seconds=60).run(query, "")
-
-    def offline(self, tools: Iterable[Tool]) -> list[Tool]:
+    def replace_tools(self, tools: Iterable[Tool], context: ToolContext) -> list[Tool]:
         """The same tools, served from here. Of the others only Python stays, since it needs no network."""
-        ours = {"search": self.find, "wikipedia": self.open, "read": _no_page}
-        return [replace(t, run=ours.get(t.name, t.run)) for t in tools if t.name in (*ours, "python")]
+        real = {tool.name: tool for tool in tools}
+        ours = {tool.name: tool for tool in build_search_tools(self, self, context)}
+        ours |= {"python": real["python"], "read": _disconnect(real["read"])}
+        return [ours[name] for name in real if name in ours]
 
 
 @contextmanager
@@ -60,9 +57,9 @@ def open_corpus(paragraphs: Sequence[Passage]) -> Iterator[Corpus]:
         yield Corpus(paragraphs, index)
 
 
-async def _no_page(url: str) -> Observation:
-    raise ToolError("Nothing was found at that address.")
+def _disconnect(reader: Tool) -> Tool:
+    @wraps(reader.run)
+    async def refuse(*args: object, **kwargs: object) -> Observation:
+        raise ToolError("Nothing was found at that address.")
 
-
-def _bare(title: str) -> str:
-    return " ".join(title.replace("_", " ").split()).strip('[]"“”《》')[:200]
+    return replace(reader, run=refuse)

@@ -127,6 +127,6 @@ async def open_evaluation(
         app = replace(real, model=model, extensions=extensions)
         with open_corpus(paragraphs) as corpus:
             if paragraphs:
-                app.tools = lambda context: corpus.offline(real.tools(context))
+                app.tools = lambda context: corpus.replace_tools(real.tools(context), context)
                 app.extensions = replace(extensions, tools=[])
             yield Evaluation(folder, app, model, Transcripts(work))

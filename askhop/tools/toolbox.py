@@ -7,11 +7,10 @@ from functools import partial
 
 import httpx
 
-from askhop.locales.catalogue import Failure
-from askhop.settings import SearchSettings, Settings, secret
-from askhop.tools import python, search, wikipedia, wolfram
+from askhop.settings import Settings, secret
+from askhop.tools import python, wolfram
 from askhop.tools.mcp import open_mcp
-from askhop.tools.providers import DuckDuckGo, SearXNG, SerpAPI
+from askhop.tools.search import ProviderChain, Wikipedia, build_providers, build_search_tools
 from askhop.tools.tool import Tool, ToolContext
 from askhop.tools.web import reader, user_agent
 from askhop.tools.web.download import Downloader
@@ -33,8 +32,8 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext]
         client = await stack.enter_async_context(
             httpx.AsyncClient(headers=headers, timeout=None, follow_redirects=True)
         )
-        web = search.Search(_providers(settings.search, client), settings.search.timeout)
-        articles = wikipedia.Wikipedia(client, settings.search.wikipedia_url)
+        web = ProviderChain(build_providers(settings.search, client), settings.search.timeout)
+        articles = Wikipedia(client, settings.search.wikipedia_url)
         sandbox = python.Sandbox(settings.tools.python_seconds, settings.tools.python_megabytes)
         pages = reader.Reader(Downloader(headers["User-Agent"]))
         app_id = secret("WOLFRAM_APP_ID")
@@ -43,8 +42,7 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext]
 
         def tools(context: ToolContext) -> list[Tool]:
             return [
-                Tool("search", search.DESCRIPTION, partial(web.run, language=context.language)),
-                Tool("wikipedia", wikipedia.DESCRIPTION, partial(articles.open, language=context.language)),
+                *build_search_tools(web, articles, context),
                 Tool("python", python.DESCRIPTION, partial(sandbox.run, context=context)),
                 Tool("read", reader.DESCRIPTION, partial(pages.read, context=context)),
                 *([Tool("wolfram", wolfram.DESCRIPTION, partial(alpha.ask, context=context))] if app_id else []),
@@ -55,16 +53,3 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext]
             taken = {tool.name for tool in tools(ToolContext())}
             others += await stack.enter_async_context(open_mcp(name, settings, taken))
         yield tools
-
-
-def _providers(settings: SearchSettings, client: httpx.AsyncClient) -> dict[str, search.Provider]:
-    key = secret("SERPAPI_API_KEY")
-    if "serpapi" in settings.providers and not key:
-        raise Failure("no_serpapi_key")
-    known: dict[str, search.Provider] = {
-        "duckduckgo": DuckDuckGo(settings.timeout),
-        "wikipedia": wikipedia.Wikipedia(client, settings.wikipedia_url),
-        "searxng": SearXNG(client, settings.searxng_url),
-        "serpapi": SerpAPI(client, settings.serpapi_url, key),
-    }
-    return {name: known[name] for name in settings.providers}

@@ -8,6 +8,8 @@ from askhop.evals.corpus import open_corpus, read_paragraphs
 from askhop.evals.questions import Item, read_questions
 from askhop.locales.catalogue import Failure
 from askhop.settings import load_settings
+from askhop.tools.search import build_search_tools
+from askhop.tools.tool import ToolContext
 from bot.terminal.scorecard import run_eval_qa
 from tests.bot.conftest import TWO_HOPS, self_ask
 from tests.conftest import PAGES
@@ -120,11 +122,12 @@ async def test_results_of_another_corpus_or_model_are_not_mixed_in(world, evalua
 async def test_the_corpus_answers_like_search_and_wikipedia(tmp_path):
     pages = [*PAGES, {"title": "无锡", "text": "无锡是江苏的城市。"}]
     with open_corpus(read_paragraphs(write(tmp_path / "c.jsonl", pages))) as corpus:
-        assert (await corpus.find('"Holt" NOT (born')).text.startswith("Maren Holt: Maren Holt was")
-        assert (await corpus.find("江苏在哪里")).passages[0].source.title == "无锡"
-        assert (await corpus.find("the?")).text == "The search found nothing."
-        assert (await corpus.open("[maren_holt]")).text == PAGES[1]["text"]
-        assert (await corpus.open("Skerry")).text == "Could not find [Skerry]. Similar: Skerry Light"
+        search, wikipedia = build_search_tools(corpus, corpus, ToolContext())
+        assert (await search.run('"Holt" NOT (born')).text.startswith("Maren Holt: Maren Holt was")
+        assert (await search.run("江苏在哪里")).passages[0].source.title == "无锡"
+        assert (await search.run("the?")).text == "The search found nothing."
+        assert (await wikipedia.run("[maren_holt]")).passages[0].text == PAGES[1]["text"]
+        assert (await wikipedia.run("Skerry")).text == "Could not find [Skerry]. Similar: Skerry Light"
 
 
 @pytest.mark.parametrize(

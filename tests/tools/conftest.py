@@ -2,14 +2,13 @@ import os
 from contextlib import AsyncExitStack
 
 import pytest
-from ddgs.engines.duckduckgo import Duckduckgo
 
 from askhop.settings import Settings
 from askhop.tools import open_tools
 from askhop.tools.registry import observe
 from askhop.tools.tool import ToolContext
 from tests.servers.loopback import serve
-from tests.servers.search import SearchServer
+from tests.servers.search import SearchServer, redirect_engines
 
 PAGES = [
     {
@@ -38,12 +37,13 @@ def plain_environment(monkeypatch):
 async def server(monkeypatch):
     server = SearchServer(PAGES)
     async with serve(server.app) as server.url:
-        monkeypatch.setattr(Duckduckgo, "search_url", f"{server.url}/html/")
+        redirect_engines(monkeypatch, server.url)
         yield server
 
 
 def settings_for(server, *providers, mcp=None, tools=None, **search):
-    urls = {"searxng_url": server.url, "serpapi_url": server.url, "wikipedia_url": server.url + "/{language}"}
+    urls = {f"{name}_url": server.url for name in ("searxng", "serpapi", "brave", "tavily")}
+    urls["wikipedia_url"] = server.url + "/{language}"
     return Settings(
         search={"providers": list(providers or ["searxng"]), **urls, **search},
         tools={"wolfram_url": server.url, **(tools or {})},

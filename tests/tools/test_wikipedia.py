@@ -4,7 +4,7 @@ import pytest
 @pytest.mark.parametrize("title", ["Charles Babbage", "charles BABBAGE", "Babbage", '"Charles_Babbage"'])
 async def test_an_article_opens_with_its_start_and_all_of_its_passages(toolbox, server, title):
     found = await (await toolbox())("wikipedia", title)
-    assert found.text == "Charles Babbage was a mathematician."
+    assert "Charles Babbage was a mathematician." in found.text
     assert found.passages[-1].text.endswith("Work\nHe designed the Analytical Engine.")
     assert found.passages[0].source.url == f"{server.url}/wiki/Charles_Babbage"
 

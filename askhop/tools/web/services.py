@@ -1,6 +1,6 @@
 """Requests to the services that tools rely on. Their URLs hold queries and keys, so no error quotes one."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -35,9 +35,15 @@ async def get_json(
     url: str,
     params: dict[str, str],
     causes: dict[int, str] | None = None,
+    *,
+    headers: dict[str, str] | None = None,
+    body: Mapping[str, object] | None = None,
 ) -> dict[str, Any]:
+    """With a `body`, the request is a POST."""
     with reaching(service):
-        response = await client.get(url, params=params)
+        request = client.build_request("POST" if body else "GET", url, params=params, headers=headers, json=body)
+        # A redirect would carry a key in the headers to another host.
+        response = await client.send(request, follow_redirects=not headers)
     check_status(service, response, causes)
     try:
         return {**response.json()}

@@ -1,0 +1,66 @@
+"""Wikipedia through the MediaWiki API: a search provider, and a source of whole articles."""
+
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+import regex
+
+from askhop.tools.search.provider import Article, Query, Results, parse_result
+from askhop.tools.tool import ToolError
+from askhop.tools.web import get_json
+from memory.terms import STOP_WORDS, terms
+from strategies.records import Source
+
+MAX_QUERY = 300
+_HEADING = re.compile(r"^==+ ?(.*?) ?==+$", re.M)
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+
+
+@dataclass(frozen=True)
+class Wikipedia:
+    client: httpx.AsyncClient
+    url: str
+
+    async def search(self, query: Query) -> Results:
+        """The openings of the articles that hold all of the query's words, or else any of them."""
+        # Bare lower-case words, since quotes, ?, - and NOT are search syntax.
+        words = regex.findall(r"\w+", query.text.lower())
+        words = [word for word in words if word not in STOP_WORDS] or words
+        parts = [part for word in words for part in (terms(word) if _UNSPACED.search(word) else [word])]
+        for search in filter(None, dict.fromkeys([_join(words, " "), _join(parts, " OR ")])):
+            params = {"generator": "search", "gsrsearch": search, "gsrlimit": "8", "exintro": "1"}
+            if pages := await self._fetch_pages(query.language, **params):
+                found = [parse_result(page["title"], page.get("fullurl"), page.get("extract")) for page in pages]
+                return Results.unfiltered(found, query)
+        return Results([])
+
+    async def load_article(self, title: str, language: str) -> Article | None:
+        # A bar would ask for several titles.
+        pages = await self._fetch_pages(language, titles=title.replace("|", " "), redirects="1", converttitles="1")
+        if not pages or not (text := pages[0].get("extract", "").strip()):
+            return None
+        return Article(_HEADING.sub(r"\1", text), _source(pages[0]))
+
+    async def _fetch_pages(self, language: str, **params: str) -> list[dict[str, Any]]:
+        params |= {"action": "query", "format": "json", "formatversion": "2"}
+        params |= {"prop": "extracts|info", "explaintext": "1", "inprop": "url"}
+        if language == "zh":
+            # Articles are stored in a mix of simplified and traditional characters.
+            params["variant"] = "zh-hans"
+        url = self.url.replace("{language}", language) + "/w/api.php"
+        causes = {429: "is limiting requests; it allows more when search.contact is set"}
+        reply = await get_json(self.client, "Wikipedia", url, params, causes)
+        if "error" in reply:
+            raise ToolError(f"Wikipedia answered with an error ({reply['error'].get('code')}).")
+        return sorted(reply.get("query", {}).get("pages", []), key=lambda page: page.get("index", 0))
+
+
+def _join(words: list[str], separator: str) -> str:
+    search = separator.join(dict.fromkeys(words))
+    return search if len(search) <= MAX_QUERY else search[:MAX_QUERY].rsplit(separator, 1)[0]
+
+
+def _source(page: dict[str, Any]) -> Source:
+    return Source(page["title"], page.get("fullurl", ""))
