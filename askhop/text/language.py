@@ -40,6 +40,7 @@ _NOT_PROSE = regex.compile(r"https?://[!-~]+|`[^`]*`")
 _QUOTED = regex.compile(r'"[^"]{0,200}"|“[^”]{0,200}”|«[^»]{0,200}»|「[^」]{0,200}」|《[^》]{0,200}》')
 # Capitalised words and the short ones between them, as in Lord of the Rings.
 _NAME = regex.compile(r"\b\p{Lu}\p{LC}*(?:(?: \p{Ll}{1,3}){0,2} \p{Lu}\p{LC}*)*")
+_OPENING_NAME = regex.compile(r"^[A-Z]\p{Latin}*(?: [A-Z]\p{Latin}*)+")
 _FOREIGN_RUN = regex.compile(f"[{''.join(_SCRIPTS.values())}]+")
 _CHINESE_QUESTION = regex.compile("什么|什麼|多少|怎么|怎麼|意思|翻译|[谁誰哪吗嗎呢]")
 
@@ -56,6 +57,17 @@ def language_of(text: str, default: str = "en") -> str:
     if hits[latin] and 2 * hits[latin] + len(words) / 2 > foreign:
         return latin
     return _by_script(text) or default
+
+
+def detect_query_language(query: str, question_language: str) -> str:
+    """The language to search in. Keywords often show none, and then the question's holds, if its script is theirs."""
+    script = next((code for code, (other, _) in _NEIGHBOURS.items() if other == question_language), question_language)
+    is_translated = script in _SCRIPTS and not _FOREIGN_RUN.search(query)
+    # Keywords open with a name more often than with a sentence's first word: "Los Angeles weather" is not Spanish.
+    keywords = _OPENING_NAME.sub("", query)
+    language = language_of(keywords, "en" if is_translated else question_language)
+    # A few words may lack the letters that tell Japanese from Chinese, or Ukrainian from Russian.
+    return question_language if language == script and not _CHINESE_QUESTION.search(query) else language
 
 
 def _unless_function_word(name: regex.Match[str]) -> str:

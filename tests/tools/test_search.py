@@ -83,6 +83,12 @@ async def test_the_region_follows_the_language_of_the_query(toolbox, server, pro
     [
         ("Lovelace Geburtsort", "de", "de"),
         ("Where was Lovelace born?", "de", "en"),
+        ("Lovelace birthplace", "zh", "en"),
+        ("Lovelace 出生地", "zh", "zh"),
+        ("Los Angeles weather", "en", "en"),
+        ("Las Vegas cuántos habitantes", "en", "es"),
+        ("東京都庁 展望台", "ja", "ja"),
+        ("погода Одеса", "uk", "uk"),
     ],
 )
 async def test_the_question_decides_only_where_the_query_shows_no_language(toolbox, server, query, question, language):

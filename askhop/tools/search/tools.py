@@ -6,7 +6,7 @@ from functools import partial
 from itertools import zip_longest
 from typing import Annotated
 
-from askhop.text.language import language_of
+from askhop.text.language import detect_query_language
 from askhop.text.passages import cut
 from askhop.tools.results import fit_passages
 from askhop.tools.search.provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
@@ -37,7 +37,8 @@ async def search(
 ) -> Observation:
     if not (text := " ".join(query.split())):
         raise ToolError("Give some words to search for.")
-    results = await provider.search(Query(text[:MAX_QUERY], language_of(text, context.language), recent))
+    language = detect_query_language(text[:MAX_QUERY], context.language)
+    results = await provider.search(Query(text[:MAX_QUERY], language, recent))
     notes = list(results.notes)
     if len(text) > MAX_QUERY:
         notes.append(f"Only the query's first {MAX_QUERY} characters were searched for.")
@@ -73,7 +74,7 @@ async def open_article(
         raise ToolError("Give the title of an article.")
     similar: list[str] = []
     # A name says little about its language, so the question's edition comes first.
-    for language in dict.fromkeys([context.language, language_of(title, context.language)]):
+    for language in dict.fromkeys([context.language, detect_query_language(title, context.language)]):
         if not (article := await encyclopedia.load_article(title, language)):
             similar += [result.source.title for result in (await encyclopedia.search(Query(title, language))).passages]
             same = next((other for other in similar if other.casefold() == title.casefold()), None)
