@@ -1,7 +1,7 @@
-"""Reads the many ways in which compatible servers say no."""
+"""A model server's errors, read from the many ways in which compatible servers word them."""
 
 import re
-from dataclasses import dataclass
+from functools import partial
 from urllib.parse import urlsplit
 
 from askhop.locales.catalogue import Failure
@@ -9,69 +9,103 @@ from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings
 from strategies.text import clip
 
-_NO_CREDIT = re.compile(r"insufficient[_ ](quota|balance|credit)|credit.balance|spend.limit|billing_", re.I)
-_OVERFLOW = re.compile(r"context[_ ](length|size|window)|maximum context|prompt is too long", re.I)
-_CONTEXT_SIZE = re.compile(r"(?:n_ctx\W+|maximum context length is )(\d+)")
-_NO_MODEL = re.compile(r"model_not_found|model.{0,80}(not found|not exist)|not a valid model", re.I)
-_PARAMETER = re.compile(r"\b(max_completion_tokens|max_tokens|temperature|stream_options)\b")
+_pattern = partial(re.compile, flags=re.I)
+_NO_CREDIT = _pattern(r"insufficient[_ ](quota|balance|credit)|credit.balance|spend(ing)?.limit|billing_|key limit")
+_BAD_KEY = _pattern(r"api.key.{0,20}(not valid|invalid|expired)|(invalid|incorrect).api.key")
+_OVERFLOW = _pattern(r"context[_ ](length|size|window)|maximum context|(prompt|input) is too long|input token count")
+_CONTEXT_SIZE = _pattern(r"(?:n_ctx\W+|maximum context length is |tokens > |tokens allowed \()(\d+)")
+_NO_MODEL = _pattern(r"model_not_found|model.{0,80}(not found|not exist)|not a valid model")
+_RETRY_DELAY = _pattern(r"retryDelay\W+(\d+(?:\.\d+)?)s")
+_LOADING = _pattern(r"loading (the )?model|model.{0,40}loading")
+_IMAGES = _pattern(r"image|vision|multi-?modal|content.{0,40}string")
+_NO_SYSTEM_ROLE = _pattern(
+    r"system\W{0,2}(role|message|prompt)s?.{0,20}(not |un)(supported|allowed)"
+    r"|not support\W{1,3}system|developer instruction is not enabled"
+)
+# A fault in one tool's schema, or in one call, is no refusal of tools as such.
+_TOOLS = r"(tools(?![\[.]\w)|tool[ _](use|choice|calling)|tool calls|function[ _]call(ing|s))\b"
+_NO_TOOLS = _pattern(
+    rf"(not support|n't support|that supports?|unsupported( param\w*)?|un(known|recognized) [\w ]{{0,30}})\W+{_TOOLS}"
+    rf"|{_TOOLS}\W+(param\w* )?((is|are) )?(currently )?(not (\w+ )?(supported|enabled|available|allowed)|unsupported)"
+    r"|--jinja|enable-auto-tool-choice|extra_forbidden.{0,30}'tools'[\])]"
+)
 
 
-@dataclass
-class Refusal(Exception):
-    """A request that gave no whole reply. The status is 0 when no server answered."""
+class ModelUnavailable(Failure):
+    """A failure of the server or the account, and not of the request, so another model may well answer."""
 
-    status: int
-    body: object = ""
-    retry_after: float = 0
 
-    def __post_init__(self) -> None:
-        if isinstance(self.body, list) and self.body:
-            self.body = self.body[0]
-        if isinstance(self.body, dict):
-            self.body = self.body.get("error", self.body)
+class ModelError(Exception):
+    """A request that gave no whole reply. The status is 0 if no server answered, and 200 if its reply was broken."""
+
+    def __init__(self, status: int, body: object = "", retry_after: str = "") -> None:
+        if isinstance(body, list) and body:
+            body = body[0]
+        if isinstance(body, dict):
+            body = body.get("error") or body
+        fields = body if isinstance(body, dict) else {}
+        self.text = str(body)
+        self.message = str(fields.get("message") or body)
+        self.parameter = str(fields.get("param") or "")
         # An error inside a 200 may carry its real status.
-        if self.status == 200 and isinstance(code := self._field("code"), int):
-            self.status = code
+        self.status: int = fields["code"] if status == 200 and isinstance(fields.get("code"), int) else status
+        delay = _RETRY_DELAY.search(self.text)
+        self.retry_after = float(retry_after if retry_after.isdecimal() else delay[1] if delay else 0)
 
     @property
     def overflow(self) -> bool:
-        return self.status == 413 or bool(_OVERFLOW.search(str(self.body)))
+        return self.status == 413 or bool(_OVERFLOW.search(self.text))
 
     @property
-    def context_size(self) -> int | None:
-        match = _CONTEXT_SIZE.search(str(self.body))
+    def context_tokens(self) -> int | None:
+        match = _CONTEXT_SIZE.search(self.text)
         return int(match[1]) if match else None
 
     @property
-    def parameters(self) -> list[str]:
-        """The optional parameters that the server names, the likeliest culprit first."""
-        return _PARAMETER.findall(f"{self._field('param')} {self.body}") if self.status in (400, 422) else []
+    def refuses_tools(self) -> bool:
+        return bool(_NO_TOOLS.search(self.text))
+
+    @property
+    def refuses_system_role(self) -> bool:
+        return bool(_NO_SYSTEM_ROLE.search(self.text))
 
     @property
     def about_images(self) -> bool:
-        return bool(re.search(r"image|vision|multi-?modal|content.{0,40}string", str(self.body), re.I))
+        return bool(_IMAGES.search(self.text))
+
+    @property
+    def unknown_model(self) -> bool:
+        return bool(_NO_MODEL.search(self.text))
 
     @property
     def no_credit(self) -> bool:
-        return self.status == 402 or bool(_NO_CREDIT.search(str(self.body)))
+        return self.status == 402 or bool(_NO_CREDIT.search(self.text))
 
     @property
-    def passing(self) -> bool:
-        return not self.no_credit and (self.status in (0, 200, 408, 409, 429) or self.status >= 500)
+    def retryable(self) -> bool:
+        passes = self.status in (0, 200, 408, 409, 429) or self.status >= 500
+        return passes and not self.no_credit and not self.overflow
 
-    def failure(self, settings: ModelSettings) -> Failure:
-        host = urlsplit(settings.base_url).netloc.rpartition("@")[2]
+    @property
+    def asks_to_wait(self) -> bool:
+        return bool(self.retry_after or _LOADING.search(self.text))
+
+    def to_failure(self, settings: ModelSettings) -> Failure:
+        host = host_of(settings)
         if self.no_credit:
-            return Failure("model_credit")
-        if self.status == 401:
-            return Failure("model_key", variable=settings.api_key_variable or "OPENAI_API_KEY")
+            return ModelUnavailable("model_credit")
+        if self.status == 401 or _BAD_KEY.search(self.text):
+            return ModelUnavailable("model_key", variable=settings.api_key_variable or "OPENAI_API_KEY")
         if self.overflow:
             return Failure("model_overflow")
-        if self.status == 404 or _NO_MODEL.search(str(self.body)):
-            return Failure("model_unknown", host=host, name=settings.name)
-        if self.passing:
-            return Failure({0: "model_down", 200: "model_broken"}.get(self.status, "model_busy"), host=host)
-        return Failure("model_refused", cause=clip(redact(str(self._field("message") or self.body)), 200))
+        if (self.status == 404 or self.unknown_model) and not self.refuses_tools:
+            return ModelUnavailable("model_unknown", host=host, name=settings.name)
+        if self.retryable and not self.refuses_tools:
+            return ModelUnavailable({0: "model_down", 200: "model_broken"}.get(self.status, "model_busy"), host=host)
+        kind = ModelUnavailable if self.status == 403 else Failure
+        return kind("model_refused", cause=clip(redact(self.message), 200))
 
-    def _field(self, name: str) -> object:
-        return self.body.get(name) if isinstance(self.body, dict) else None
+
+def host_of(settings: ModelSettings) -> str:
+    """The server's host and port, without any password."""
+    return urlsplit(settings.base_url).netloc.rpartition("@")[2]

@@ -5,16 +5,16 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from askhop.locales.catalogue import Failure
 from askhop.models import Stop, Watch
+from askhop.models.errors import ModelUnavailable
 from askhop.models.quota import QuotaModel
-from strategies.model import ModelProfile, ModelRequest, Reply
+from strategies.model import ModelProfile, ModelRequest, Reply, ToolsUnsupported
 
 log = logging.getLogger(__name__)
 
-# A request that one server refuses for what it holds, another would refuse too.
-OUTAGES = {"model_down", "model_busy", "model_slow", "model_broken", "model_credit", "model_key", "model_unknown"}
 REST_SECONDS = 60
+# How long a busy server is waited for while there is another to ask.
+WAIT_SECONDS = 15
 
 
 @dataclass(frozen=True)
@@ -25,16 +25,22 @@ class FallbackModel:
         return await self.models[0].profile()
 
     async def complete(self, request: ModelRequest, stop: Stop | None = None, watch: Watch | None = None) -> Reply:
-        failures: dict[QuotaModel, Failure] = {}
+        first = self.models[0]
+        errors: dict[QuotaModel, Exception] = {}
         # One that has just failed goes last, so that each call does not wait for it again.
-        for model in sorted(self.models, key=lambda model: model.client.resting_until > time.monotonic()):
+        order = sorted(self.models, key=lambda model: model.client.resting_until > time.monotonic())
+        for model in order:
             try:
-                reply = await model.complete(request, stop, watch)
-            except Failure as failure:
-                if failure.key not in OUTAGES:
+                wait_seconds = None if model is order[-1] else WAIT_SECONDS
+                reply = await model.complete(request, stop, watch, wait_seconds=wait_seconds)
+            except ToolsUnsupported as error:
+                if model is first:
                     raise
+                errors[model] = error
+            except ModelUnavailable as failure:
                 log.warning("The model %s failed: %s", model.client.settings.name, failure.key)
-                failures[model], model.client.resting_until = failure, time.monotonic() + REST_SECONDS
+                errors[model], model.client.resting_until = failure, time.monotonic() + REST_SECONDS
             else:
-                return replace(reply, used_fallback_model=model is not self.models[0])
-        raise failures[self.models[0]]
+                return replace(reply, used_fallback_model=model is not first)
+        # A model that takes no tools can still answer, if the caller asks again without them.
+        raise next((error for error in errors.values() if isinstance(error, ToolsUnsupported)), errors[first])

@@ -1,6 +1,5 @@
 """Daily limits on tokens, and a model that keeps to them."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -9,7 +8,6 @@ from askhop.locales.catalogue import Failure
 from askhop.models import Stop, Watch
 from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings
-from askhop.text.tokens import size
 from memory import usage
 from memory.database import Database, StorageError
 from memory.usage import Spent
@@ -49,20 +47,29 @@ class QuotaModel:
     async def profile(self) -> ModelProfile:
         return await self.client.profile()
 
-    async def complete(self, request: ModelRequest, stop: Stop | None = None, watch: Watch | None = None) -> Reply:
+    async def complete(
+        self,
+        request: ModelRequest,
+        stop: Stop | None = None,
+        watch: Watch | None = None,
+        *,
+        wait_seconds: float | None = None,
+    ) -> Reply:
         await self.quota.check()
+        billed: list[Usage] = []
         try:
-            reply = await self.client.complete(request, stop, watch)
-        except asyncio.CancelledError:
-            # A stopped call is billed too, but its usage never arrives. Count its prompt at least.
+            reply = await self.client.complete(request, stop, watch, billed=billed, wait_seconds=wait_seconds)
+        except BaseException:
+            # A call that fails or is stopped is billed too, for what had arrived.
             with suppress(StorageError):
-                await self._charge(Usage(size(request.messages)))
+                await self._charge(billed)
             raise
-        await self._charge(reply.usage)
+        await self._charge(billed)
         return reply
 
-    async def _charge(self, used: Usage) -> None:
+    async def _charge(self, billed: list[Usage]) -> None:
         settings = self.client.settings
-        cost = (used.input_tokens * settings.input_price + used.output_tokens * settings.output_price) / 1e6
-        tokens = used.input_tokens + used.output_tokens
-        await self.quota.charge(Spent(settings.name, tokens, cost, used.cached_tokens, used.thinking_tokens))
+        for used in billed:
+            cost = (used.input_tokens * settings.input_price + used.output_tokens * settings.output_price) / 1e6
+            tokens = used.input_tokens + used.output_tokens
+            await self.quota.charge(Spent(settings.name, tokens, cost, used.cached_tokens, used.thinking_tokens))

@@ -8,8 +8,8 @@ import openai
 
 from askhop.locales.catalogue import Failure
 from askhop.models import Model
-from askhop.models.client import connect
-from askhop.models.errors import Refusal
+from askhop.models.connection import connect
+from askhop.models.errors import ModelError
 from askhop.models.quota import Quota
 from askhop.settings import Settings
 from askhop.text.tokens import estimate
@@ -43,10 +43,10 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
     except TimeoutError:
         raise Failure("model_slow", seconds=settings.model.timeout) from None
     except openai.APIError as error:
-        refusal = Refusal(getattr(error, "status_code", 0), error.body)
+        refusal = ModelError(getattr(error, "status_code", 0), error.body)
         if refusal.status in (400, 404, 405, 415, 422, 501):
             raise Failure("cannot_hear") from None
-        raise refusal.failure(
+        raise refusal.to_failure(
             settings.model.model_copy(update={"base_url": url, "api_key_variable": variable})
         ) from None
     if not (text := str(getattr(reply, "text", None) or "").strip()):

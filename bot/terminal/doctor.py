@@ -96,7 +96,7 @@ async def check_model(settings: Settings, chosen: ModelSettings) -> str:
     model = ModelClient(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
     async with model.client:
         await model.complete(ModelRequest([Message("user", "Reply with the word OK.")], max_tokens=16))
-    return say("doctor.model", name=chosen.name, tokens=model.context)
+    return say("doctor.model", name=chosen.name, tokens=(await model.profile()).context_tokens)
 
 
 async def _check_webhook(settings: Settings) -> str:

@@ -12,7 +12,7 @@ import typer
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import local, weights
-from askhop.models.client import OLLAMA_PORT
+from askhop.models.discovery import OLLAMA_PORT
 from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings, Settings, load_settings, secret
 from bot.terminal.doctor import check_model, check_telegram

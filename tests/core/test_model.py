@@ -7,20 +7,23 @@ import pytest
 from aiohttp import web
 
 from askhop.locales.catalogue import Failure
-from askhop.models.client import Model, Reply
+from askhop.models.client import ModelClient
+from askhop.models.errors import ModelUnavailable
 from askhop.settings import ModelSettings
 from askhop.text.tokens import estimate
+from strategies.model import ModelRequest, Reply, Usage
 from strategies.records import Message
 from tests.servers.loopback import serve
 from tests.servers.model import Error, Hang, ModelServer, Raw, Stream
 
 KEY = "an-unusual-looking-key"
-QUESTION = [Message("user", "How old is she?")]
-LONG_CHAT = [
+QUESTION = ModelRequest([Message("user", "How old is she?")])
+CAPPED = ModelRequest(QUESTION.messages, max_tokens=50)
+LONG_CHAT = ModelRequest([
     Message("system", "Be brief."),
     *(Message(role, "old words " * 200, optional=True) for role in ("user", "assistant") * 8),
-    *QUESTION,
-]
+    *QUESTION.messages,
+])
 ACTION = "Action: search\nObservation:"
 
 
@@ -34,7 +37,7 @@ async def scripted(*replies, **settings):
     server = ModelServer()
     server.script(*replies)
     async with serve(server.app) as url:
-        model = Model(ModelSettings(base_url=f"{url}/v1", **settings))
+        model = ModelClient(ModelSettings(base_url=f"{url}/v1", **settings))
         async with model.client:
             yield server, model
 
@@ -74,9 +77,9 @@ def json_200(body):
 
 async def test_a_reply_is_watched_as_it_grows_and_carries_the_servers_token_counts():
     seen = []
-    async with scripted(Stream(["It ", "is ", "61."]), name="small", extra={"seed": 7}) as (server, model):
-        assert await model.complete(QUESTION, max_tokens=50, watch=seen.append) == Reply("It is 61.", 4, 3)
-    assert seen == ["It ", "It is ", "It is 61."]
+    async with scripted(Stream(["It ", "is ", "61."], delay=0.1), name="small", extra={"seed": 7}) as (server, model):
+        assert await model.complete(CAPPED, watch=seen.append) == Reply("It is 61.", usage=Usage(4, 3))
+    assert seen[0] == "It " and seen[-1] == "It is 61."
     assert server.requests[0].items() >= {"model": "small", "max_tokens": 50, "seed": 7}.items()
 
 
@@ -85,8 +88,8 @@ async def test_tokens_are_estimated_when_the_server_does_not_count_them(usage):
     async with scripted(Stream(["It is 61.", {"choices": [], "usage": usage}])) as (server, model):
         server.refuses = {"stream_options"}
         reply = await model.complete(QUESTION)
-    assert reply.input_tokens >= estimate(QUESTION[0].content)
-    assert reply.output_tokens == estimate("It is 61.")
+    assert reply.usage.input_tokens >= estimate(QUESTION.messages[0].content)
+    assert reply.usage.output_tokens == estimate("It is 61.")
 
 
 async def test_refused_parameters_are_dropped_or_renamed_and_remembered():
@@ -94,7 +97,7 @@ async def test_refused_parameters_are_dropped_or_renamed_and_remembered():
         server.refuses = {"stop", "temperature", "max_tokens", "stream_options"}
         first = await asyncio.gather(*(model.complete(QUESTION) for _ in range(3)))
         server.requests.clear()
-        await model.complete(QUESTION, max_tokens=50, stop=at_observation)
+        await model.complete(CAPPED, stop=at_observation)
     assert {reply.text for reply in first} == {"OK."}
     (request,) = server.requests
     assert request["max_completion_tokens"] == 50
@@ -108,7 +111,7 @@ async def test_a_refused_extra_parameter_is_the_operators_to_fix():
     assert len(server.requests) == 1
 
 
-@pytest.mark.parametrize("finish", ["length", "content_filter"])
+@pytest.mark.parametrize("finish", ["length", "content_filter", "model_context_window_exceeded", "aborted"])
 async def test_a_reply_that_the_server_cut_short_says_so(finish):
     async with scripted(Stream(["It is"], finish=finish)) as (_, model):
         assert (await model.complete(QUESTION)).cut_short
@@ -127,6 +130,8 @@ async def test_text_is_made_safe_to_store_and_send():
     [
         Stream(list("\n<think>Observation: hmm</think>\n\nIt is 61.")),
         "<thinking>Observation: hmm</thinking>It is 61.",
+        "<thought>musing</thought>It is 61.",
+        Stream([delta(content=[{"type": "thinking", "thinking": "hmm"}, {"type": "text", "text": "It is 61."}])]),
         "<think>hmm, `61`</think>It is 61.",
         Stream(["It is 61."], reasoning="Observation: hmm"),
         Stream([delta(reasoning="Observation: hmm"), "It is 61."]),
@@ -168,7 +173,7 @@ async def test_openerless_thinking_that_runs_into_the_cap_is_not_the_answer():
 
 async def test_thinking_that_uses_up_the_cap_gets_more_room():
     async with scripted(Stream([], finish="length")) as (server, model):
-        assert (await model.complete(QUESTION, max_tokens=50)).text == "OK."
+        assert (await model.complete(CAPPED)).text == "OK."
     assert server.requests[1]["max_tokens"] > 1000
 
 
@@ -177,12 +182,12 @@ async def test_the_first_stop_closes_the_connection_after_a_grace():
         reply = await model.complete(QUESTION, stop=at_observation)
         assert await closed(server)
     assert (reply.text, reply.cut_short) == (ACTION, False)
-    assert reply.input_tokens and reply.output_tokens
+    assert reply.usage.input_tokens and reply.usage.output_tokens
 
 
 @pytest.mark.parametrize("earlier", ["Hello.", f"{ACTION} invented"])
 async def test_once_a_whole_reply_has_been_seen_nothing_is_read_past_a_stop(earlier):
-    async with scripted(earlier, Stream([ACTION, " invented"])) as (_, model):
+    async with scripted(earlier, Hang(after=ACTION, then=" invented")) as (_, model):
         await model.complete(QUESTION, stop=at_observation)
         assert (await model.complete(QUESTION, stop=at_observation)).text == ACTION
 
@@ -198,12 +203,108 @@ async def test_cancelling_closes_the_connection():
         assert task.cancelled() and await closed(server)
 
 
-@pytest.mark.parametrize("reply", [Hang(), Stream(["on "] * 1000, delay=0.02)])
-async def test_the_deadline_ends_a_silent_or_an_endless_reply(reply):
-    async with scripted(reply, timeout=0.15) as (server, model):
-        with pytest.raises(Failure, match=r"within 0\.15 seconds"):
-            await model.complete(QUESTION)
+async def test_the_timeout_is_for_silence_so_a_long_healthy_stream_is_read_to_its_end():
+    async with scripted(Stream(["on "] * 40, delay=0.02), timeout=0.6) as (_, model):
+        reply = await model.complete(QUESTION)
+    assert (reply.text.count("on"), reply.cut_short) == (40, False)
+
+
+async def test_what_arrived_before_a_silence_is_kept_and_billed():
+    billed = []
+    async with scripted(Hang(after="It is"), timeout=0.4) as (server, model):
+        reply = await model.complete(QUESTION, billed=billed)
         assert await closed(server)
+    assert (reply.text, reply.cut_short, billed) == ("It is", True, [reply.usage])
+
+
+async def test_questions_behind_a_hung_model_wait_less_and_it_can_come_back():
+    async with scripted(Hang(), timeout=0.8) as (server, model):
+        with pytest.raises(ModelUnavailable, match=r"0\.8 seconds"):
+            await model.complete(QUESTION)
+        server.script(lambda _: asyncio.sleep(0.7, "Late."))
+        with pytest.raises(ModelUnavailable):
+            await model.complete(QUESTION)
+        assert (await model.complete(QUESTION)).text == "OK."
+
+
+async def test_the_best_of_three_broken_streams_is_kept_and_all_are_billed():
+    billed = []
+    async with scripted(*(Stream([text], finish=None) for text in ("It", "It is", "I"))) as (_, model):
+        reply = await model.complete(QUESTION, billed=billed)
+    assert (reply.text, reply.cut_short, len(billed)) == ("It is", True, 3)
+
+
+async def test_a_cancelled_call_is_billed_for_its_prompt_thinking_and_text():
+    billed, started = [], asyncio.Event()
+    async with scripted(Stream(["It is"] * 200, delay=0.02, reasoning="hmm " * 100)) as (_, model):
+        task = asyncio.create_task(model.complete(QUESTION, watch=lambda _: started.set(), billed=billed))
+        await started.wait()
+        task.cancel()
+        await asyncio.wait([task])
+    (usage,) = billed
+    assert usage.input_tokens and usage.output_tokens > usage.thinking_tokens == 100
+
+
+async def test_a_reply_without_end_is_cut_and_says_so():
+    async with scripted(Stream(["word " * 10_000] * 2000, delay=0.001)) as (_, model):
+        reply = await model.complete(QUESTION)
+    assert reply.cut_short and len(reply.text) < 20_000_000
+
+
+async def test_a_long_burst_is_looked_at_a_few_times_and_lets_other_tasks_run():
+    burst = f"data: {json.dumps(delta(content='twenty characters.. '))}\n\n".encode() * 10_000
+    seen, turns = [], 0
+    async with scripted(Stream([burst])) as (_, model):
+        task = asyncio.create_task(model.complete(QUESTION, watch=seen.append))
+        while not task.done():
+            turns += bool(seen)
+            await asyncio.sleep(0)
+    assert len(task.result().text) == 199_999
+    assert len(seen) < 100 < turns
+
+
+async def test_a_reply_may_end_with_done_alone_or_come_as_one_json_body():
+    whole = {"choices": [{"message": {"role": "assistant", "content": "It is 61."}, "finish_reason": "stop"}]}
+    replies = {"done": [Stream(["It is 61.", b"data: [DONE]\n\n"], finish=None)], "json": [json_200(whole)]}
+    assert await outcomes(replies) == dict.fromkeys(replies, ("It is 61.", 1))
+
+
+async def test_a_server_that_asks_for_time_is_waited_for_past_the_usual_retries():
+    delayed = Error(429, [{"error": {"details": [{"retryDelay": "0.1s"}]}}])
+    replies = {"loading": [Error(503, "Loading model")] * 3, "delayed": [delayed] * 3}
+    assert await outcomes(replies) == dict.fromkeys(replies, ("OK.", 4))
+
+
+async def test_instructions_move_into_the_first_message_where_there_is_no_system_role():
+    async with scripted(Error(400, "System role not supported")) as (server, model):
+        for _ in range(2):
+            await model.complete(ModelRequest([Message("system", "Be brief."), *QUESTION.messages]))
+    merged = [{"role": "user", "content": "Be brief.\n\nHow old is she?"}]
+    assert [request["messages"] for request in server.requests[1:]] == [merged, merged]
+
+
+async def test_thinking_that_fills_the_whole_context_is_turned_off_and_not_repeated():
+    filled = Stream([], reasoning="hmm", finish="length")
+    async with scripted(filled, "OK.", filled, filled, context_tokens=4096) as (server, model):
+        assert (await model.complete(QUESTION)).text == "OK."
+        with pytest.raises(Failure, match="thinking"):
+            await model.complete(QUESTION)
+    assert [request.get("reasoning_effort") for request in server.requests] == [None, "none"] * 2
+
+
+async def test_a_reply_that_hidden_thinking_cut_short_gets_more_room():
+    async with scripted(Stream(["It"], reasoning="hmm " * 40, finish="length")) as (_, model):
+        assert (await model.complete(CAPPED)).text == "OK."
+
+
+@pytest.mark.parametrize("error", [Error(413, "Too large"), Error(400, "Input is too long for requested model.")])
+async def test_a_guess_at_the_context_holds_for_that_request_alone(error):
+    async with scripted() as (server, model):
+        server.respond = lambda body: error if len(body["messages"]) > 12 else "OK."
+        assert (await model.complete(LONG_CHAT)).trimmed
+        server.script("OK.")
+        assert not (await model.complete(LONG_CHAT)).trimmed
+        assert (await model.profile()).context_tokens == 32_768
 
 
 async def test_what_is_not_a_whole_reply_is_retried():
@@ -236,7 +337,7 @@ async def test_events_with_nothing_in_them_are_passed_over():
 async def test_retries_run_out_with_the_cause():
     async def down():
         async with serve(web.Application()) as url:
-            model = Model(ModelSettings(base_url=url.replace("//", "//me:password@")))
+            model = ModelClient(ModelSettings(base_url=url.replace("//", "//me:password@")))
         with pytest.raises(Failure) as caught:
             await model.complete(QUESTION)
         assert str(caught.value) == f"The model server at {url.removeprefix('http://')} cannot be reached."
@@ -250,6 +351,8 @@ async def test_retries_run_out_with_the_cause():
     [
         (Error(429, {"error": {"type": "insufficient_quota", "code": "anything"}}), "model_credit"),
         (Error(402, "Pay up"), "model_credit"),
+        (Error(403, "Key limit exceeded (total limit)."), "model_credit"),
+        (Error(400, "API key not valid. Please pass a valid API key."), "model_key"),
         (json_200({"error": {"code": 402, "message": "Pay up"}}), "model_credit"),
         (Stream([{"error": {"code": 402, "message": "Pay up"}}]), "model_credit"),
         (Error(404, "model 'x' not found, try pulling it first"), "model_unknown"),
@@ -279,7 +382,7 @@ async def test_only_a_server_on_https_needs_a_key(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", " ")
     assert await outcome() == ("OK.", 1)
     with pytest.raises(Failure, match="Set OPENAI_API_KEY"):
-        Model(ModelSettings(base_url="https://127.0.0.1/v1"))
+        ModelClient(ModelSettings(base_url="https://127.0.0.1/v1"))
 
 
 async def test_a_prompt_is_trimmed_to_a_known_context_before_it_is_sent():
@@ -295,7 +398,6 @@ async def test_a_prompt_is_trimmed_to_a_known_context_before_it_is_sent():
     [
         {"type": "exceed_context_size_error", "message": "Too long", "n_ctx": 2048},
         {"message": "'max_tokens' is too large. This model's maximum context length is 2048 tokens."},
-        {"code": "context_length_exceeded", "message": "Your input is too long."},
     ],
 )
 async def test_an_overflow_is_compacted_retried_and_remembered(error):
@@ -319,7 +421,7 @@ async def test_an_overflow_that_no_trimming_cures_fails_and_spoils_no_later_prom
             await model.complete(QUESTION)
         server.script("OK.")
         await model.complete(LONG_CHAT)
-    assert len(server.requests[-1]["messages"]) == len(LONG_CHAT)
+    assert len(server.requests[-1]["messages"]) == len(LONG_CHAT.messages)
 
 
 async def test_a_reply_to_a_prompt_whose_start_ollama_dropped_is_not_used():
@@ -332,4 +434,4 @@ async def test_a_reply_to_a_prompt_whose_start_ollama_dropped_is_not_used():
 async def test_an_ollama_whose_context_the_operator_states_gets_the_whole_prompt():
     async with scripted(Stream(["OK."], fingerprint="fp_ollama"), context_tokens=32_000) as (server, model):
         await model.complete(LONG_CHAT)
-    assert [len(request["messages"]) for request in server.requests] == [len(LONG_CHAT)]
+    assert [len(request["messages"]) for request in server.requests] == [len(LONG_CHAT.messages)]

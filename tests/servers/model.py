@@ -2,6 +2,7 @@
 
 import asyncio
 import inspect
+import itertools
 import json
 from collections import deque
 from collections.abc import Sequence
@@ -9,6 +10,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 
 from aiohttp import web
+
+from tests.servers import model_rules
 
 
 @dataclass
@@ -44,6 +47,17 @@ class Stream:
     cut: bool = False
 
 
+class Calls:
+    """Native tool calls, each a name and its arguments: `Calls(("search", {"query": "Oslo"}), text="Let me look.")`.
+
+    Arguments that are a str go out as they are.
+    """
+
+    def __init__(self, *calls, text="", reasoning="", finish="tool_calls"):
+        self.calls = [(name, given if isinstance(given, str) else json.dumps(given)) for name, given in calls]
+        self.text, self.reasoning, self.finish = text, reasoning, finish
+
+
 @dataclass
 class Raw:
     """Any body, with status 200."""
@@ -63,14 +77,25 @@ class ModelServer:
         self.requests = []
         self.open = 0
         self.refuses = set()
+        self.takes_tools = True
+        """If False, it refuses a request with tools as Ollama does, and keeps it in `refused`, not in `requests`."""
+        self.refused = []
+        self.provider = ""
+        """Whose habits it has: "openai", "deepseek", "gemini", "openrouter" or "ollama"."""
+        self.pages = {}
+        """What it tells of its model, by path, such as "/props"."""
+        self.asked = []
+        """The paths of those pages, as they were asked for."""
         self.key = None
         self.models = ["gpt-6-luna"]
         self.transcripts = {}
         """What is said in each recording that it can hear."""
         self._script = deque()
         self.app = web.Application(client_max_size=50 * 2**20)
-        self.app.add_routes([web.post("/v1/chat/completions", self._complete), web.get("/v1/models", self._list)])
-
+        self._written = {}
+        self._ids = (f"call_{number}" for number in itertools.count(1))
+        self.app.add_routes(web.post(path, self._complete) for path in ("/v1/chat/completions", "/v1/responses"))
+        self.app.add_routes(web.get(path, self._describe) for path in ("/v1/models", "/props", "/api/ps"))
         self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
 
     def script(self, *replies):
@@ -80,9 +105,14 @@ class ModelServer:
     def prompts(self):
         return [_prompt(body) for body in self.requests]
 
-    async def _list(self, request):
+    async def _describe(self, request):
+        self.asked.append(request.path)
         if error := self._wrong_key(request):
             return _response(error)
+        if page := self.pages.get(request.path):
+            return _response(page) if isinstance(page, Error | Raw) else web.json_response(page)
+        if request.path != "/v1/models":
+            raise web.HTTPNotFound
         models = [{"id": name, "object": "model", "created": 0, "owned_by": "tests"} for name in self.models]
         return web.json_response({"object": "list", "data": models})
 
@@ -95,10 +125,13 @@ class ModelServer:
 
     async def _complete(self, request):
         body = await request.json()
+        if "tools" in body and not self.takes_tools:
+            self.refused.append(body)
+            return _response(Error(400, f"registry.ollama.ai/library/{body['model']} does not support tools"))
         self.requests.append(body)
         self.open += 1
         try:
-            reply = self._wrong_key(request) or self._unsupported(body)
+            reply = self._wrong_key(request) or self._unsupported(body) or self._invalid(body)
             if reply is None:
                 reply = self._script.popleft() if self._script else self.respond
             while callable(reply):
@@ -113,7 +146,10 @@ class ModelServer:
             response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
             with suppress(ConnectionError):
                 await response.prepare(request)
-                await _stream(request, response, body, reply)
+                if "input" in body:
+                    await self._stream_response(response, body, reply)
+                else:
+                    await _stream(request, response, body, self._chunks(reply) if isinstance(reply, Calls) else reply)
             return response
         finally:
             self.open -= 1
@@ -131,6 +167,82 @@ class ModelServer:
                 message += " Use 'max_completion_tokens' instead."
             return Error(400, _error(message, param=name, code="unsupported_parameter"))
         return None
+
+    def _invalid(self, body):
+        fault = next(model_rules.faults(body, self.provider, self._written), None)
+        return fault and Error(400, fault)
+
+    def _chunks(self, reply):
+        """Tool calls as this provider streams them. Most send each in fragments, and interleave them."""
+        ids = [next(self._ids) for _ in reply.calls]
+        whole = [
+            {"index": index, "id": ids[index], "type": "function", "function": {"name": name, "arguments": arguments}}
+            for index, (name, arguments) in enumerate(reply.calls)
+        ]
+        self._written[ids[0]] = signature = f"signed-{ids[0]}"
+        if self.provider == "ollama":
+            deltas = [{"reasoning": reply.reasoning}, {"tool_calls": whole}]
+        elif self.provider == "gemini":
+            first, *rest = [{key: value for key, value in call.items() if key != "index"} for call in whole]
+            signed = {"extra_content": {"google": {"thought_signature": signature}}}
+            deltas = [{"tool_calls": [call]} for call in (first, signed, *rest)]
+        else:
+            heads = [call | {"function": {"name": call["function"]["name"], "arguments": ""}} for call in whole]
+            fragments = [
+                [{"index": index, "function": {"arguments": piece}} for piece in _pieces(arguments, 3)]
+                for index, (_, arguments) in enumerate(reply.calls)
+            ]
+            mixed = filter(None, itertools.chain(heads, *itertools.zip_longest(*fragments)))
+            deltas = [{"tool_calls": [fragment]} for fragment in mixed]
+        if self.provider == "openrouter":
+            details = [*({"text": piece} for piece in _pieces(reply.reasoning)), {"signature": signature}]
+            deltas[:0] = [{"reasoning_details": [{"type": "reasoning.text", "index": 0} | part]} for part in details]
+        return Stream(
+            [*_pieces(reply.text), *({"choices": [{"index": 0, "delta": delta}]} for delta in deltas)],
+            finish="stop" if self.provider == "gemini" else reply.finish,
+            reasoning="" if self.provider in ("ollama", "openrouter") else reply.reasoning,
+        )
+
+    async def _stream_response(self, response, body, reply):
+        """A reply in the Responses format: a str, `Calls`, or a `Stream` of text and whole events."""
+
+        async def event(kind, **fields):
+            await response.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
+
+        async def add(item, *chunks):
+            await event("response.output_item.added", item={"type": item["type"], "id": item["id"]})
+            for chunk in chunks:
+                await (event("response.output_text.delta", delta=chunk) if isinstance(chunk, str) else event(**chunk))
+            await event("response.output_item.done", item=item)
+            output.append(item)
+
+        calls, output, number = getattr(reply, "calls", []), [], len(self.requests)
+        if not isinstance(reply, Stream):
+            reply = Stream(_pieces(reply.text if calls else reply))
+        await event("response.created", response={"status": "in_progress", "output": []})
+        secret = {"encrypted_content": f"sealed-{number}"} if body.get("include") else {}
+        await add({"type": "reasoning", "id": f"rs_{number}", "summary": [], **secret})
+        text = "".join(chunk for chunk in reply.chunks if isinstance(chunk, str))
+        if reply.chunks:
+            content = [{"type": "output_text", "text": text, "annotations": []}]
+            message = {"type": "message", "id": f"msg_{number}", "role": "assistant", "content": content}
+            await add(message | {"phase": "commentary" if calls else "final_answer"}, *reply.chunks)
+        for name, arguments in calls:
+            call_id = next(self._ids)
+            call = {"type": "function_call", "id": f"fc_{call_id}", "call_id": call_id}
+            self._written[call["id"]] = f"rs_{number}"
+            await add(call | {"name": name, "arguments": arguments})
+        if reply.finish:
+            usage = {
+                "input_tokens": len(_prompt(body).split()),
+                "input_tokens_details": {"cached_tokens": 2},
+                "output_tokens": len(text.split()) + 7,
+                "output_tokens_details": {"reasoning_tokens": 7},
+            }
+            status = "completed" if reply.finish == "stop" else "incomplete"
+            details = None if status == "completed" else {"reason": reply.finish}
+            ended = {"status": status, "incomplete_details": details, "output": output, "usage": usage}
+            await event(f"response.{status}", response=ended)
 
 
 async def _stream(request, response, body, reply):
@@ -172,14 +284,15 @@ async def _stream(request, response, body, reply):
         await response.write(b"data: [DONE]\n\n")
 
 
-def _pieces(text):
+def _pieces(text, most=100):
     """Small enough to split labels and tags, yet few enough that a long reply stays quick."""
-    size = max(5, len(text) // 100)
+    size = max(5, len(text) // most)
     return [text[start : start + size] for start in range(0, len(text), size)]
 
 
 def _prompt(body):
-    contents = (message["content"] for message in body["messages"])
+    messages = body.get("messages") or body["input"]
+    contents = filter(None, (message.get("content") or message.get("output") for message in messages))
     return "\n".join(content if isinstance(content, str) else content[0]["text"] for content in contents)
 
 

@@ -1,0 +1,92 @@
+"""Finds a model's context and size, from what its provider publishes or its server reports."""
+
+import asyncio
+import re
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import openai
+
+from askhop.models.dialect import OPENAI_HOST
+from askhop.models.errors import host_of
+from askhop.settings import ModelSettings
+
+SECONDS = 2
+# Models sold as 8B count a little over this.
+SMALL_PARAMETERS = 7.9e9
+# Ollama does not report an overflow: it drops the start of the prompt.
+OLLAMA_CONTEXT, OLLAMA_PORT = 4096, 11434
+# By host, and then by how a model's name starts. These providers' lists of models give no sizes.
+PUBLISHED_CONTEXTS = {
+    OPENAI_HOST: {"gpt-6": 1_050_000, "gpt-5": 272_000, "gpt-4.1": 1_047_576, "": 128_000},
+    "api.anthropic.com": {"": 200_000},
+    "api.deepseek.com": {"": 128_000},
+    "generativelanguage.googleapis.com": {"gemini": 1_048_576},
+}
+# vLLM; OpenRouter and Together; Groq; Mistral.
+CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
+_ODD_SHAPE = AttributeError, TypeError, LookupError, ValueError, StopIteration
+
+
+@dataclass
+class ModelFacts:
+    context_tokens: int = 0
+    """0 where it is not known."""
+    small: bool = False
+    provisional: bool = False
+    """The server was down, or had not loaded the model, so it may tell more once it has answered."""
+
+
+async def discover(client: openai.AsyncOpenAI, settings: ModelSettings, *, is_ollama: bool = False) -> ModelFacts:
+    """Never fails: a server that tells nothing leaves the facts unknown."""
+    if settings.local:
+        return ModelFacts(small=True)
+    for start, tokens in PUBLISHED_CONTEXTS.get(host_of(settings), {}).items():
+        if settings.name.startswith(start):
+            return ModelFacts(tokens)
+    base = settings.base_url.rstrip("/")
+    root = base.removesuffix("/v1")
+    listed, props, running = await asyncio.gather(
+        *(_get(client, url) for url in (f"{base}/models", f"{root}/props", f"{root}/api/ps"))
+    )
+    facts = ModelFacts(provisional=listed is None)
+    with suppress(*_ODD_SHAPE):
+        _read_listing(facts, listed, settings.name)
+    with suppress(*_ODD_SHAPE):
+        facts.context_tokens = int(props["default_generation_settings"]["n_ctx"]) or facts.context_tokens
+    is_ollama |= client.base_url.port == OLLAMA_PORT or (isinstance(running, dict) and "models" in running)
+    # Ollama passes its cloud's models on, with their full context.
+    if is_ollama and not settings.name.endswith("cloud"):
+        facts = ModelFacts(OLLAMA_CONTEXT, provisional=True)
+        with suppress(*_ODD_SHAPE):
+            _read_ollama(facts, running, settings.name)
+    return facts
+
+
+async def _get(client: openai.AsyncOpenAI, url: str) -> Any:
+    """The page's JSON, or None if the server could not answer just now."""
+    try:
+        async with asyncio.timeout(SECONDS):
+            return await client.get(url, cast_to=object)
+    except openai.APIStatusError as error:
+        return None if error.status_code >= 500 else {}
+    except (openai.APIError, TimeoutError, ValueError):
+        return None
+
+
+def _read_listing(facts: ModelFacts, listed: Any, name: str) -> None:
+    models = listed if isinstance(listed, list) else listed["data"]
+    # llama.cpp serves its one model under any name, and OpenRouter's names take suffixes such as ":nitro".
+    by_name = {model["id"]: model for model in models}
+    model = models[0] if len(models) == 1 else by_name.get(name) or by_name[name.partition(":")[0]]
+    meta = model.get("meta") or {}
+    facts.small = 0 < meta.get("n_params", 0) < SMALL_PARAMETERS
+    facts.context_tokens = int(next(filter(None, [meta.get("n_ctx"), *map(model.get, CONTEXT_FIELDS)])))
+
+
+def _read_ollama(facts: ModelFacts, running: Any, name: str) -> None:
+    model = next(model for model in running["models"] if model["name"] in (name, f"{name}:latest"))
+    facts.context_tokens, facts.provisional = int(model.get("context_length") or OLLAMA_CONTEXT), False
+    if size := re.fullmatch(r"([\d.]+)([MB])", model["details"]["parameter_size"]):
+        facts.small = float(size[1]) * (1e9 if size[2] == "B" else 1e6) < SMALL_PARAMETERS

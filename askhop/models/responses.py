@@ -1,0 +1,103 @@
+"""OpenAI's Responses wire format, used without state: the server stores nothing, and reasoning items are sent back."""
+
+from dataclasses import asdict
+from typing import Any
+
+from askhop.models.dialect import Dialect
+from askhop.models.errors import ModelError
+from askhop.models.partial import PartialCall, PartialReply, replayable_arguments
+from strategies.model import ModelRequest
+from strategies.records import Message
+
+PATH = "/responses"
+
+
+def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> dict[str, Any]:
+    messages = dialect.place_instructions(request.messages)
+    breakpoints = dialect.cache_breakpoints(messages)
+    body: dict[str, Any] = {
+        "model": dialect.settings.name,
+        "input": [
+            item for i, message in enumerate(messages) for item in _items(message, dialect, ends_prefix=i in breakpoints)
+        ],
+        "stream": True,
+        "store": False,
+        "include": ["reasoning.encrypted_content"],
+        "temperature": dialect.settings.temperature,
+        "max_output_tokens": request.max_tokens,
+    }
+    if request.tools:
+        # Strict is the default here, and would make every optional argument required.
+        body["tools"] = [{"type": "function", **asdict(tool), "strict": False} for tool in request.tools]
+    if request.output_schema and (kind := dialect.schema_format(messages)):
+        schema = {"name": "reply", "schema": request.output_schema, "strict": False} if kind == "json_schema" else {}
+        body["text"] = {"format": {"type": kind, **schema}}
+    # An operator's settings may be written for chat completions.
+    extra = dict(dialect.settings.extra)
+    if effort := extra.pop("reasoning_effort", None):
+        extra["reasoning"] = {"effort": effort}
+    thinking_off = {} if thinking else {"reasoning": {"effort": "none"}}
+    return dialect.drop_refused(body) | extra | dialect.drop_refused(thinking_off)
+
+
+def _items(message: Message, dialect: Dialect, *, ends_prefix: bool) -> list[dict[str, Any]]:
+    if message.role == "tool":
+        return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}]
+    if message.role != "assistant":
+        mark = {"prompt_cache_breakpoint": {"mode": "explicit"}} if ends_prefix else {}
+        images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in message.images]
+        return [{"role": message.role, "content": [{"type": "input_text", "text": message.content, **mark}, *images]}]
+    calls = [
+        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": replayable_arguments(call.arguments)}
+        for call in message.tool_calls
+    ]
+    written: list[dict[str, Any]] = dialect.opaque_fields(message).get("items", [])
+    # Reasoning is accepted only with the very items that followed it.
+    if written and _call_ids(written) == _call_ids(calls):
+        return written
+    return [{"role": "assistant", "content": message.content}, *calls] if message.content else calls
+
+
+def _call_ids(items: list[dict[str, Any]]) -> list[str]:
+    return [item["call_id"] for item in items if item["type"] == "function_call"]
+
+
+def read_event(reply: PartialReply, event: Any) -> None:
+    """Take in one event of a stream, or the whole answer of a server that does not stream."""
+    match event.get("type"):
+        case "response.output_text.delta" | "response.refusal.delta":
+            reply.add_text(event["delta"])
+        case "response.reasoning_text.delta" | "response.reasoning_summary_text.delta":
+            reply.thinking_characters += len(event["delta"])
+        case "response.output_item.added" if event["item"]["type"] == "message" and reply.pieces:
+            reply.add_text("\n\n")
+        case "response.output_item.done":
+            _read_item(reply, event["item"])
+        case "response.completed" | "response.incomplete" | "response.failed":
+            _read_response(reply, event["response"])
+        case "error":
+            raise ModelError(200, event)
+        case None:
+            _read_response(reply, event)
+
+
+def _read_item(reply: PartialReply, item: dict[str, Any]) -> None:
+    if item["type"] == "function_call":
+        reply.calls.append(PartialCall(item["call_id"], item["name"], item.get("arguments") or ""))
+    elif item["type"] == "message" and not reply.pieces:
+        for part in item["content"]:
+            reply.add_text(part.get("text") or part.get("refusal") or "")
+    # With nothing stored, the server could not find reasoning that came as a bare id.
+    if item["type"] != "reasoning" or item.get("encrypted_content") or item.get("content"):
+        reply.opaque.setdefault("items", []).append(item)
+
+
+def _read_response(reply: PartialReply, response: dict[str, Any]) -> None:
+    reply.report_usage(response.get("usage") or {}, "input_tokens", "output_tokens")
+    if response.get("error") or response["status"] == "failed":
+        raise ModelError(200, response.get("error") or "")
+    if "items" not in reply.opaque:
+        for item in response.get("output") or []:
+            _read_item(reply, item)
+    reason = (response.get("incomplete_details") or {}).get("reason") or response["status"]
+    reply.finish_reason = {"completed": "stop", "max_output_tokens": "length"}.get(reason, reason)

@@ -1,0 +1,89 @@
+"""Follows one reply as it streams: shows its text, ends it where the caller says, and gives up on silence."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from typing import Any
+
+from askhop.models import Stop, Watch
+from askhop.models.errors import ModelError
+from askhop.models.partial import PartialReply
+from askhop.models.thinking import strip_thinking
+
+# Each look reads the whole text, so looks go by the clock and not by the chunk.
+LOOK_SECONDS = 0.05
+# How long to read on past a stop, while a closing </think> may yet show that the stop was inside thinking.
+GRACE_SECONDS = 1.0
+# For a server that heeds no cap on tokens.
+MAX_CHARACTERS = MAX_EVENTS = 1_000_000
+
+
+class ReplyStream:
+    def __init__(
+        self,
+        read_event: Callable[[PartialReply, Any], None],
+        stop: Stop | None,
+        watch: Watch | None,
+        *,
+        starts_in_thinking: bool | None,
+    ) -> None:
+        """`starts_in_thinking`: the chat template writes the opening tag. It is None while that is not known."""
+        self.reply = PartialReply()
+        self.text = ""
+        self.events = 0
+        self.stopped = False
+        """`stop` is true of the text."""
+        self._read_event, self._stop, self._watch = read_event, stop, watch
+        self._starts_in_thinking = starts_in_thinking
+        self._pieces_seen = 0
+        self._next_look: asyncio.TimerHandle | None = None
+        self._loop = asyncio.get_running_loop()
+
+    async def follow(
+        self, send: Callable[[Callable[[Any], None]], Awaitable[bool]], first_event_seconds: float, silence: float
+    ) -> None:
+        """Read to the reply's end, or to a stop. Raises TimeoutError after `silence` seconds with no event."""
+        self._silence = silence
+        try:
+            async with asyncio.timeout(first_event_seconds) as self._deadline:
+                if await send(self._add):
+                    self.reply.finish_reason = self.reply.finish_reason or "stop"
+        except TimeoutError:
+            self._update_text()
+            if self.events < MAX_EVENTS and len(self.text) < MAX_CHARACTERS and not self.stopped:
+                raise
+            self.reply.finish_reason = self.reply.finish_reason or "aborted"
+        finally:
+            if self._next_look:
+                self._next_look.cancel()
+            self._update_text()
+
+    def _add(self, event: Any) -> None:
+        try:
+            self._read_event(self.reply, event)
+        except (AttributeError, TypeError, LookupError):
+            raise ModelError(200) from None
+        self.events += 1
+        if not self._next_look:
+            # The first words are shown at once.
+            self._next_look = self._loop.call_later(LOOK_SECONDS if self._pieces_seen else 0, self._look)
+
+    def _look(self) -> None:
+        self._next_look, was_stopped = None, self.stopped
+        if self._deadline.expired():
+            return
+        self._update_text()
+        if self.events >= MAX_EVENTS or len(self.text) >= MAX_CHARACTERS:
+            self._deadline.reschedule(0)
+        elif not self.stopped:
+            self._deadline.reschedule(self._loop.time() + self._silence)
+        elif not was_stopped:
+            self._deadline.reschedule(self._loop.time() + (GRACE_SECONDS if self._starts_in_thinking is None else 0))
+
+    def _update_text(self) -> None:
+        if self._pieces_seen == len(self.reply.pieces):
+            return
+        self._pieces_seen = len(self.reply.pieces)
+        self.text = strip_thinking(self.reply.raw_text, already_open=bool(self._starts_in_thinking))
+        self.stopped = bool(self.text and self._stop and self._stop(self.text))
+        if self._watch:
+            self._watch(self.text)
