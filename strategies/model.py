@@ -55,6 +55,8 @@ class Reply:
     cut_short: bool = False
     """It ended before the model was done."""
     used_fallback_model: bool = False
+    trimmed: bool = False
+    """Part of the prompt was left out, to fit the model's context."""
 
     @property
     def message(self) -> Message:

@@ -5,7 +5,7 @@ The property tests and benchmarks/parsers.py share these.
 
 from contextlib import suppress
 
-from askhop.models.thinking import visible
+from askhop.models.thinking import strip_thinking
 from askhop.text.loose_json import parse_json
 from askhop.tools.arguments import SchemaParameters, WrongArguments
 from bot.slash import parse_slash
@@ -46,7 +46,7 @@ PARSERS = {
     "plan": plan,
     "json": parse_json,
     "arguments": arguments,
-    "thinking": visible,
+    "thinking": strip_thinking,
     "citations": lambda text: citations.renumber(citations.tidy(text, 3), lambda number: number),
     "links": evidence.links,
     "answer check": lambda text: find_support("Who?", text, [Passage("Ada was born in 1815.", Source("Ada"))]),

@@ -143,7 +143,9 @@ class ModelClient:
         prompt_tokens = size(prompt) + tool_tokens
         max_tokens = max(min(wanted + THINKING_TOKENS * self._thinks, context - prompt_tokens), reserved, 16)
         build_body = responses.build_body if self._dialect.uses_responses else chat_completions.build_body
-        body = build_body(replace(request, messages=prompt, max_tokens=max_tokens), self._dialect, thinking=call.thinking)
+        body = build_body(
+            replace(request, messages=prompt, max_tokens=max_tokens), self._dialect, thinking=call.thinking
+        )
         return _Attempt(prompt, context, prompt_tokens, max_tokens, body)
 
     def _make_room(self, last: _Attempt, call: _Call) -> _Attempt:

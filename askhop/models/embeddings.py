@@ -10,7 +10,7 @@ from typing import Any
 import openai
 
 from askhop.locales.catalogue import Failure
-from askhop.models.client import connect
+from askhop.models.connection import connect
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
 from askhop.text.tokens import shorten

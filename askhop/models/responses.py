@@ -18,7 +18,9 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     body: dict[str, Any] = {
         "model": dialect.settings.name,
         "input": [
-            item for i, message in enumerate(messages) for item in _items(message, dialect, ends_prefix=i in breakpoints)
+            item
+            for i, message in enumerate(messages)
+            for item in _items(message, dialect, ends_prefix=i in breakpoints)
         ],
         "stream": True,
         "store": False,
@@ -48,12 +50,18 @@ def _items(message: Message, dialect: Dialect, *, ends_prefix: bool) -> list[dic
         images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in message.images]
         return [{"role": message.role, "content": [{"type": "input_text", "text": message.content, **mark}, *images]}]
     calls = [
-        {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": replayable_arguments(call.arguments)}
+        {
+            "type": "function_call",
+            "call_id": call.id,
+            "name": call.name,
+            "arguments": replayable_arguments(call.arguments),
+        }
         for call in message.tool_calls
     ]
     written: list[dict[str, Any]] = dialect.opaque_fields(message).get("items", [])
-    # Reasoning is accepted only with the very items that followed it.
-    if written and _call_ids(written) == _call_ids(calls):
+    # Reasoning goes back with the very items that followed it, unless it came as a bare id, which nothing stored.
+    kept = all(item.get("encrypted_content") or item.get("content") for item in written if item["type"] == "reasoning")
+    if written and kept and _call_ids(written) == _call_ids(calls):
         return written
     return [{"role": "assistant", "content": message.content}, *calls] if message.content else calls
 
@@ -87,9 +95,7 @@ def _read_item(reply: PartialReply, item: dict[str, Any]) -> None:
     elif item["type"] == "message" and not reply.pieces:
         for part in item["content"]:
             reply.add_text(part.get("text") or part.get("refusal") or "")
-    # With nothing stored, the server could not find reasoning that came as a bare id.
-    if item["type"] != "reasoning" or item.get("encrypted_content") or item.get("content"):
-        reply.opaque.setdefault("items", []).append(item)
+    reply.opaque.setdefault("items", []).append(item)
 
 
 def _read_response(reply: PartialReply, response: dict[str, Any]) -> None:

@@ -19,11 +19,13 @@ from tests.servers.model import Error, Hang, ModelServer, Raw, Stream
 KEY = "an-unusual-looking-key"
 QUESTION = ModelRequest([Message("user", "How old is she?")])
 CAPPED = ModelRequest(QUESTION.messages, max_tokens=50)
-LONG_CHAT = ModelRequest([
-    Message("system", "Be brief."),
-    *(Message(role, "old words " * 200, optional=True) for role in ("user", "assistant") * 8),
-    *QUESTION.messages,
-])
+LONG_CHAT = ModelRequest(
+    [
+        Message("system", "Be brief."),
+        *(Message(role, "old words " * 200, optional=True) for role in ("user", "assistant") * 8),
+        *QUESTION.messages,
+    ]
+)
 ACTION = "Action: search\nObservation:"
 
 

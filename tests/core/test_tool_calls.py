@@ -70,7 +70,9 @@ async def test_a_new_id_starts_a_new_call_where_indexes_do_not_tell(index):
 
 async def test_missing_and_repeated_ids_and_bad_arguments_can_still_be_sent_back():
     given = [(None, ""), ("same", '{"query": "Os'), ("same", "[]")]
-    chunks = [fragment(index=i, id=name, function={"name": "search", "arguments": a}) for i, (name, a) in enumerate(given)]
+    chunks = [
+        fragment(index=i, id=name, function={"name": "search", "arguments": a}) for i, (name, a) in enumerate(given)
+    ]
     async with scripted(Stream(chunks), Stream(chunks)) as (_, model):
         request = followed(ASKED, first := await model.complete(ASKED))
         request = followed(request, await model.complete(request))
@@ -215,7 +217,10 @@ async def test_responses_that_end_badly_are_retried_or_marked():
 @pytest.mark.parametrize(
     ("usage", "counted"),
     [
-        ({"prompt_tokens_details": {"cached_tokens": 60}, "completion_tokens_details": {"reasoning_tokens": 5}}, (9, 60, 5)),
+        (
+            {"prompt_tokens_details": {"cached_tokens": 60}, "completion_tokens_details": {"reasoning_tokens": 5}},
+            (9, 60, 5),
+        ),
         ({"prompt_cache_hit_tokens": 64}, (9, 64, 0)),
         ({"total_tokens": 139}, (39, 0, 30)),
     ],
@@ -232,7 +237,9 @@ async def test_images_and_a_schema_reach_the_server(api):
     async with scripted(api=api) as (server, model):
         await model.complete(request)
     (body,) = server.requests
-    assert (body["text"]["format"] if api == "responses" else body["response_format"]["json_schema"])["schema"] == SCHEMA
+    assert (body["text"]["format"] if api == "responses" else body["response_format"]["json_schema"])[
+        "schema"
+    ] == SCHEMA
     assert "data:image/png;base64,AAAA" in json.dumps(body)
 
 

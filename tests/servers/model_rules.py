@@ -66,9 +66,9 @@ def _signature_faults(reply, provider, written):
     signature = first.get("extra_content", {}).get("google", {}).get("thought_signature")
     if provider == "gemini" and first and signature not in (written.get(first["id"], ""), SKIP_SIGNATURE):
         yield "Function call is missing a thought_signature in functionCall parts."
-    if provider == "openrouter" and first.get("id") in written:
-        if [detail.get("signature") for detail in reply.get("reasoning_details", [])] != [written[first["id"]]]:
-            yield "Invalid `signature` in `thinking` block"
+    signatures = [detail.get("signature") for detail in reply.get("reasoning_details", [])]
+    if provider == "openrouter" and first.get("id") in written and signatures != [written[first["id"]]]:
+        yield "Invalid `signature` in `thinking` block"
     if (signature and provider != "gemini") or ("reasoning_details" in reply and provider != "openrouter"):
         yield "Extra inputs are not permitted"
 
