@@ -29,11 +29,17 @@ say = Catalogue()
 
 def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settings:
     """The settings, once they have what the command needs. With no token, the person has chosen the terminal chat."""
-    if telegram and not secret(TOKEN):
+    needs_token = telegram and not secret(TOKEN)
+    if needs_token:
         _save(config, _token(settings))
     variable = settings.key_variable(settings.model.base_url)
-    if not settings.model.local and settings.model.base_url.startswith("https://") and not secret(variable):
+    needs_key = not settings.model.local and settings.model.base_url.startswith("https://") and not secret(variable)
+    if needs_key:
         _save(config, _model(settings, variable))
+        settings = load_settings(config)
+    # It is optional, so it is asked only along with something that is not.
+    if (needs_token or needs_key) and "wikipedia" in settings.search.providers and not settings.search.contact:
+        _save(config, _ask_contact())
         settings = load_settings(config)
     if local.local_models(settings) and not local.is_installed():
         _install()
@@ -118,6 +124,12 @@ def _local() -> dict[str, str]:
             return {"ASKHOP_MODEL__LOCAL": "true", "ASKHOP_MODEL__NAME": name}
         except Failure as failure:
             _tell(f"{failure}\n{say('setup.smaller')}")
+
+
+def _ask_contact() -> dict[str, str]:
+    _tell(say("setup.wikipedia"))
+    contact = typer.prompt(say("setup.contact"), default="", show_default=False, err=True).strip()
+    return {"ASKHOP_SEARCH__CONTACT": contact} if contact else {}
 
 
 def _install() -> None:

@@ -6,6 +6,7 @@ import pty
 import sys
 import termios
 from contextlib import asynccontextmanager, suppress
+from io import StringIO
 from pathlib import Path
 
 import pytest
@@ -146,6 +147,16 @@ async def test_a_key_is_checked_before_it_is_saved(newcomer):
             assert await terminal.process.wait() == 0
     assert dotenv_values(newcomer.folder / ".env") == {"OWN_KEY": "the-right-key"}
     assert "-key" not in terminal.screen
+
+
+@pytest.mark.parametrize("contact", ["me@example.org", ""])
+def test_the_first_run_asks_for_a_contact_for_wikipedia(monkeypatch, tmp_path, contact):
+    (config := tmp_path / "config.toml").touch()
+    os.environ["OPENAI_API_KEY"] = "key"
+    monkeypatch.setattr("getpass.getpass", lambda *_, **__: "")
+    monkeypatch.setattr("sys.stdin", StringIO(f"y\n{contact}\n"))
+    assert set_up(config, load_settings(config), telegram=True).search.contact == contact
+    assert dotenv_values(tmp_path / ".env") == ({"ASKHOP_SEARCH__CONTACT": contact} if contact else {})
 
 
 def test_nothing_is_asked_of_someone_who_has_a_token_and_a_key(capsys):
