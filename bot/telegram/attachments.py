@@ -10,7 +10,7 @@ from telegram.error import TelegramError
 from askhop.app import MAX_RESTARTS, App
 from askhop.documents import Page, check, read_document
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.models import senses
+from askhop.models import speech, vision
 from askhop.text.passages import cut
 from memory import documents, turns
 from memory.database import StorageError
@@ -85,7 +85,7 @@ async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
             if file.seconds > settings.senses.voice_seconds:
                 raise Failure("voice_long", seconds=settings.senses.voice_seconds)
             audio = await _download(bot, file)
-            heard = await senses.transcribe(settings, app.quota(turn.asker), file.name, audio)
+            heard = await speech.transcribe(settings, app.quota(turn.asker), file.name, audio)
             reading.steps.append(Step("heard", heard))
             # Someone else's voice is context, not the sender's own words.
             if reading.question or file.forwarded:
@@ -99,7 +99,7 @@ async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
             reading.quotes.append(clip("\n".join(text for _, text in parts[:100]), OPENING))
     if images:
         model = app.model_for(turn.asker, settings.senses.vision_model or turn.model)
-        seen = await senses.describe(model, images, reading.question or say("chat.no_question"), turn.day)
+        seen = await vision.describe(model, images, reading.question or say("chat.no_question"), turn.day)
         reading.steps.append(Step("seen", seen))
         reading.quotes.append(f"[Picture] {seen}")
 

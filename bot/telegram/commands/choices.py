@@ -80,7 +80,10 @@ async def _usage(request: Request, heading: str, asker: str | None, limit: int) 
 
     def amount(rows: list[usage.Spent]) -> str:
         tokens, cost = sum(row.tokens for row in rows), sum(row.cost for row in rows)
-        return say("usage.priced" if cost else "usage.tokens", tokens=tokens, cost=cost)
+        total = say("usage.priced" if cost else "usage.tokens", tokens=tokens, cost=cost)
+        cached, thinking = sum(row.cached_tokens for row in rows), sum(row.thinking_tokens for row in rows)
+        parts = [say(key, tokens=n) for key, n in (("usage.cached", cached), ("usage.thinking", thinking)) if n]
+        return f"{total} ({', '.join(parts)})" if parts else total
 
     today, month = [await usage.spent(request.db, asker, days) for days in (1, USAGE_DAYS)]
     lines = [
