@@ -67,6 +67,8 @@ class Turn(Question):
     """It was asked again and answered, so it stays in history but is left out of prompts."""
     withheld: bool = False
     """It states a fact that was forgotten or replaced, so it stays in history but no model sees it again."""
+    post_processed: bool = True
+    """False from its answer until its facts are drawn and the summary is up to date."""
     answer: str = ""
     route: str = ""
     error: str = ""

@@ -1,4 +1,4 @@
-"""Cached and thinking tokens in usage, and erasures that resume."""
+"""Cached and thinking tokens in usage, and erasures and post-processing that resume."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -26,3 +26,5 @@ def upgrade() -> None:
     )
     op.create_index("ix_facts_author", "facts", ["author"])
     op.create_index("ix_documents_author", "documents", ["author"])
+    op.add_column("turns", sa.Column("post_processed", sa.Boolean(), nullable=False, server_default=sa.true()))
+    op.create_index("ix_turns_post_processed", "turns", ["post_processed"])
