@@ -8,7 +8,7 @@ import asyncio
 
 from strategies import routing
 from strategies.context import Context
-from strategies.evidence.citations import normalize_citations
+from strategies.evidence.citations import normalize_citations, unmarked
 from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.parsing.intermediate import split_reply
 from strategies.parts.conclusion import conclude
@@ -56,7 +56,10 @@ async def _loop(question: str, ctx: Context) -> Answer:
     while idle_rounds <= MAX_IDLE_ROUNDS:
         reply, text = await _next_reply(messages, steps, ctx)
         if not reply.tool_calls:
-            return Answer(normalize_citations(text, len(ctx.ledger.sources)) if made else text, ctx.ledger.sources)
+            sources = ctx.ledger.sources
+            return Answer(normalize_citations(text, len(sources)) if steps.started else text, sources)
+        if reply.trimmed:
+            made.clear()  # A result that was cut from the prompt may be asked for again.
 
         new = {}
         for call in reply.tool_calls[:MAX_CALLS_AT_ONCE]:
@@ -78,8 +81,9 @@ async def _next_reply(messages: list[Message], steps: ToolSteps, ctx: Context) -
     """The reply, and its text without the intermediate answers, which go into their steps as they arrive."""
 
     def watch(text: str) -> None:
-        if steps.waiting:
+        if steps.started:
             intermediate, text = split_reply(text, finished=False)
+            text = unmarked(text)  # Marks get their final numbers once the answer is whole.
             steps.show_answers(intermediate)
         ctx.preview(text, tentative=True)
 

@@ -116,6 +116,7 @@ class TurnContext:
             raise
         self.budget.end_call(request, reply.usage)
         self.used_fallback_model |= reply.used_fallback_model
+        self.trimmed |= reply.trimmed
         if request.max_tokens is None:
             self.cut_short = reply.cut_short
         if watch:

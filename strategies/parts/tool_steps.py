@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from strategies.context import Context
-from strategies.evidence.citations import normalize_citations, renumber, unmarked
+from strategies.evidence.citations import cited_numbers, normalize_citations, unmarked
 from strategies.evidence.quotes import best_quote
 from strategies.parsing.calls import fenced
 from strategies.parsing.values import as_text
@@ -93,9 +93,8 @@ class ToolSteps:
         self.ctx.emit(step)
 
     def _cited(self, text: str) -> list[Source]:
-        sources, numbers = self.ctx.ledger.sources, list[int]()
-        renumber(normalize_citations(text, len(sources)), numbers.append)
-        return [sources[number - 1] for number in dict.fromkeys(numbers) if number <= len(sources)]
+        sources = self.ctx.ledger.sources
+        return [sources[number - 1] for number in sorted(cited_numbers(normalize_citations(text, len(sources))))]
 
 
 def _parse_arguments(call: ToolCall) -> dict[str, Any] | None:

@@ -8,6 +8,7 @@ import pytest
 
 from askhop.settings import load_settings
 from bot.telegram.app import serve
+from tests.servers.model import Calls
 
 TWO_HOPS = "Where was the builder of Skerry Light born?"
 
@@ -29,6 +30,19 @@ def self_ask(body):
         "when did she die?": "Holt died in 1902.",
     }
     return next((reply for question, reply in replies.items() if last.endswith(question)), "Unknown.")
+
+
+def tool_results(body):
+    return [message["content"] for message in body["messages"] if message["role"] == "tool"]
+
+
+def agent_model(body):
+    """A model that answers TWO_HOPS through native tool calls."""
+    return [
+        Calls(("search", {"query": "Who built Skerry Light?"}), text="Let me check."),
+        Calls(("search", {"query": "Where was Maren Holt born?"}), text="Intermediate answer: Maren Holt. [1]"),
+        "Intermediate answer: In Bergen. [2]\n\nMaren Holt built it [1], and came from Bergen [2].",
+    ][len(tool_results(body))]
 
 
 def echo(body):
