@@ -1,6 +1,9 @@
-"""How many messages /auto routes rightly: python benchmarks/routing.py [--config FILE] [MESSAGES.jsonl]
+"""How many messages /auto's text routes send the right way. It makes only the routing call, on the settings' model.
 
-It makes only the routing call, on the model in the settings. routing.jsonl has 40 model-labelled messages.
+    python benchmarks/routing.py [--config FILE] [MESSAGES.jsonl] [--search QUESTIONS.jsonl] [--maths QUESTIONS.jsonl]
+
+MESSAGES has a `message` and a `route` on each line; the default, routing.jsonl, has 40 model-labelled ones.
+QUESTIONS is a file for `askhop eval qa`, all of whose questions should take that route.
 """
 
 import argparse
@@ -21,7 +24,7 @@ from strategies.parts.prompts import is_chinese
 
 
 async def route_only(question, ctx):
-    route, _ = await routing.choose(question, ctx)
+    route, _ = await routing.choose_route(question, ctx)
     return Answer(route)
 
 
@@ -45,11 +48,20 @@ async def measure(settings, rows):
     print(", ".join(f"{group} {right[group]}/{total[group]}" for group in total))
 
 
+def read_rows(path):
+    return [json.loads(line) for line in path.read_text(encoding="utf-8").splitlines() if line.strip()]
+
+
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("messages", nargs="?", type=Path, default=Path(__file__).with_suffix(".jsonl"))
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
+    parser.add_argument("messages", nargs="?", type=Path)
+    parser.add_argument("--search", type=Path)
+    parser.add_argument("--maths", type=Path)
     parser.add_argument("--config", type=Path)
     arguments = parser.parse_args()
-    rows = [json.loads(line) for line in arguments.messages.read_text(encoding="utf-8").splitlines()]
+    files = {route: path for route in ("search", "maths") if (path := getattr(arguments, route))}
+    rows = [{"message": row["question"], "route": route} for route, path in files.items() for row in read_rows(path)]
+    if arguments.messages or not files:
+        rows += read_rows(arguments.messages or Path(__file__).with_suffix(".jsonl"))
     with TemporaryDirectory() as folder:
         asyncio.run(measure(load_settings(arguments.config).model_copy(update={"data_dir": Path(folder)}), rows))

@@ -5,11 +5,11 @@ from dataclasses import replace
 from decimal import Decimal
 
 from strategies.context import Context
-from strategies.evidence.numbers import written_in_digits
+from strategies.evidence.numbers import MONTH, written_in_digits
 from strategies.parsing.calls import Call, fenced, observed
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import example, prompt, question_with_context
+from strategies.parts.prompts import IN_FULL, example, prompt, question_with_context
 from strategies.records import Answer, Message, Step
 
 INSTRUCTIONS = """\
@@ -29,25 +29,52 @@ AGAIN = "Python gave: {result}\nIts arithmetic is right. Mend your working or yo
 
 LABELS = Labels(working="working|reasoning|解题过程|推理", python="python|代码", answer="(?:final )?answer|答案")
 
+# Years, dates and ordinals say which thing is meant, not how much of it there is.
+_DATE = re.compile(rf"\b\d\d? {MONTH.pattern}|{MONTH.pattern} \d\d?\b|\d\d?月\d\d?[日号]")
+_YEAR = re.compile(r"(?<![\d$€£¥,.])(?:1\d|20)\d\d(?:[-–/]\d{2,4})?(?!\d)")
+_QUANTITY = re.compile(
+    r"(?<![A-Za-z\d第#])\d++(?:[.,]\d++)*+(?!st\b|nd\b|rd\b|th\b)|[½⅓¼¾]|(?<!第)[二两三四五六七八九十百千半]++"
+    r"|\b(?:one(?! of)|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}teen|(?:twen|thir|for|fif|six"
+    r"|seven|eigh|nine)ty|hundred|thousand|dozen|half|(?:a|one|two)[- ]thirds?|quarters?|twice|thrice|double|triple)\b",
+    re.I | re.A,
+)
+_ASKS_AMOUNT = re.compile(r"\bhow (?:many|much)\b|多少|几", re.I)
+_OPERATION = re.compile(
+    r"[\w)] ?[+*×÷^=] ?[\w(]|\d [-/] \d|\d!|√|平方|立方|阶乘|质数|[加减乘除]以? ?\d|\b(?:plus|minus|times \d|divided by"
+    r"|multiplied by|squared|cubed|(?:square|cube) root|factorial|prime (?:number|factor)|\d+ (?:a )?prime|calculate"
+    r"|derivative of|integral of|double that|half of that)",
+    re.I,
+)
+
+
+def gives_quantities(question: str) -> bool:
+    """Whether a message has what a sum needs: an operation, two quantities or dates, or one and "how many"."""
+    undated, dates = _DATE.subn(" ", question)
+    count = len(_QUANTITY.findall(_YEAR.sub(" ", undated)))
+    return bool(_OPERATION.search(question) or max(count, dates) > 1 or (count and _ASKS_AMOUNT.search(question)))
+
 
 async def run(question: str, ctx: Context) -> Answer:
-    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
+    """The answer's route is "maths" only if Python confirmed it, and otherwise "working"."""
+    instructions = INSTRUCTIONS if ctx.profile.small else f"{INSTRUCTIONS} {IN_FULL}"
+    messages = prompt(instructions, question_with_context(question, ctx), EXAMPLES)
     text = ""
     for _ in range(2):
         reply = await ctx.ask(messages)
         if reply and LABELS.before(reply) == reply and not text:
-            return Answer(reply, fallback=True)
+            return Answer(reply, fallback=True, route="working")
         code, text = LABELS.text(reply, "python"), LABELS.text(reply, "answer")
         ctx.emit(Step("working", LABELS.text(reply, "working") or LABELS.before(reply)))
-        if not code:
+        # A bare number would only confirm itself.
+        if not code.strip("0123456789.,-` "):
             break
         step = ctx.emit(Step("python", code if code.startswith("`") else fenced(code, "python"), status="running"))
-        observation = await ctx.use("python", code)
+        observation = await ctx.call("python", code)
         ctx.emit(observed(step, Call("python", code), observation))
         if not observation.failed and agrees(question, text, observation.text):
-            return Answer(text)
+            return Answer(text, route="maths")
         messages += [Message("assistant", reply), Message("user", AGAIN.format(result=observation.text))]
-    return replace(Answer(text) if text else await conclude(question, ctx), unverified=True)
+    return replace(Answer(text) if text else await conclude(question, ctx), unverified=True, route="working")
 
 
 def agrees(question: str, answer: str, computed: str) -> bool:

@@ -30,7 +30,7 @@ def normalize_citations(text: str, count: int) -> str:
     def split_list(match: re.Match[str]) -> str:
         numbers = [int(number) for number in match[1].split(",")]
         is_data = _BEFORE_DATA.search(match.string[max(match.start() - 12, 0) : match.start()])
-        return match[0] if is_data or numbers[0] > count else " " + _format_marks(numbers)
+        return match[0] if is_data or min(numbers) > count else " " + _format_marks(numbers)
 
     text = _sub_in_prose(_TRAINED, _standardize, text)
     text = _sub_in_prose(_AFTER_NAME, lambda match: f"{match[1]} ", text)

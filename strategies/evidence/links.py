@@ -24,7 +24,7 @@ class LinkedPages:
 async def read_links(question: str, ctx: Context) -> LinkedPages:
     urls, linked = find_urls(question), LinkedPages()
     limit = SMALL_MAX_LINKS if ctx.profile.small else MAX_LINKS
-    steps = [ctx.emit(Step("read_link", url, status="running")) for url in urls[:limit]]
+    steps = [ctx.emit(Step("read", url, status="running")) for url in urls[:limit]]
     pages = await asyncio.gather(*(ctx.use("read", url) for url in urls[:limit]))
     # The pages share the room of one result, or of two if there are several.
     readable = max(sum(bool(page.passages) for page in pages), 1)
@@ -37,7 +37,7 @@ async def read_links(question: str, ctx: Context) -> LinkedPages:
             ctx.emit(replace(step, result=page.text, status="failed"))
     if skipped := " ".join(urls[limit:]):
         linked.notes.append(f"These further links were not read: {skipped}")
-        ctx.emit(Step("links_skipped", skipped))
+        ctx.emit(Step("read", skipped, status="unfinished"))
     return linked
 
 
@@ -49,7 +49,7 @@ def _add_page(linked: LinkedPages, step: Step, page: Observation, fitting: list[
     step = replace(step, sources=(passages[0].source,), status="done")
     if len(kept) < len(passages):
         linked.notes.append(f"Only {len(kept)} of the {len(passages)} passages of {step.text} fit here. Say so.")
-        return replace(step, kind="read_link_in_part", result=f"{len(kept)} / {len(passages)}")
+        return replace(step, result=f"{len(kept)} / {len(passages)}", status="partial")
     # The note of a reader that showed all it has is on what it could not get, such as a scanned page.
     if page.note and len(page.shown) == len(page.passages):
         linked.notes.append(f"{step.text}: {page.note}")

@@ -79,3 +79,53 @@ async def test_working_that_python_cannot_confirm_is_marked():
 )
 def test_an_answer_agrees_with_python_up_to_rounding(answer, computed, agree):
     assert maths.agrees("What do 3 friends pay?", answer, computed) == agree
+
+
+@pytest.mark.parametrize(
+    ("reply", "question", "route"),
+    [
+        ("Kind: math problem", "Which came first, the 1962 film or the novel of 1958?", "search"),
+        ("Kind: math problem", "How many seats has the arena that opened on 3 May 1999?", "search"),
+        ("Kind: math problem", "Who was the 16th mayor of one of the 3 ports?", "search"),
+        ("Kind: math problem", "Ann has five hens and Bo twice as many. What is the total?", "maths"),
+        ("Kind: math problem", "I walk 4 km a day. How many in a week?", "maths"),
+        ("Kind: math problem", "What is 1999 + 2001?", "maths"),
+        ("Kind: math problem", "三个人分十二个苹果，每人得多少？", "maths"),
+        ("Kind: history question\nIt was Napoleon.", QUESTION, "search"),
+        ("Kind: trivia", QUESTION, "search"),
+        ("Kind: tool task", QUESTION, "search"),
+        ("Kind: greeting\nHello!", "Hi", "reply"),
+        ("Kind: request\nThe page says that all went well.", "Summarise https://example.org/a", "search"),
+        ("Kind: request\nUse a timeout.", "Mend this:\n```\nget('https://example.org/a')\n```", "reply"),
+    ],
+)
+async def test_a_doubtful_route_searches(reply, question, route):
+    ctx = ScriptedContext(reply, tools=TOOLS)
+    assert (await routing.choose_route(question, ctx))[0] == route
+    assert route == "reply" or not any(ctx.previews)
+
+
+@pytest.mark.parametrize(
+    "opening",
+    [
+        ["Kind: tool task"],
+        ["Kind: tides"],
+        ["Kind: factual question", "So the final answer is: I have no such tool."],
+        ["Kind: factual question", "Follow up: When is high tide?", "So the final answer is: The search is down."],
+    ],
+)
+async def test_an_operators_tool_gives_the_answer(opening):
+    tools = {"search": lambda _: Observation("It is down.", failed=True), "tides": lambda _: "11:15"}
+    ctx = ScriptedContext(*opening, "Action: tides[Dover]", "Final Answer: At 11:15.", tools=tools)
+    answer = await routing.run("When is high tide in Dover?", ctx)
+    assert (answer.text, answer.route, answer.unverified) == ("At 11:15.", "react", False)
+    assert "- tides: The tides tool." in ctx.prompts[0]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    ["It is 42.", "Working: Easy.\nAnswer: 42", "Python: 42\nAnswer: 42", "Python: six times seven\nAnswer: 42"],
+)
+async def test_the_route_claims_no_check_that_python_did_not_make(reply):
+    ctx = ScriptedContext("Kind: math problem", reply, reply, tools=TOOLS)
+    assert (await routing.run("6 boxes of 7 eggs?", ctx)).route == "working"

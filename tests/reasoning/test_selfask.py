@@ -191,7 +191,7 @@ async def test_a_link_that_fits_is_given_whole_and_in_order():
     ctx = ScriptedContext(DONE, "It ends. [1]", tools={"read": lambda _: showing(*PARAGRAPHS)}, profile=CAPABLE)
     await selfask.run("Summarise https://example.org/Scheme, above all paragraph 7", ctx)
     assert "\n".join(paragraph.text for paragraph in PARAGRAPHS) in ctx.prompts[-1]
-    assert [(step.kind, step.status) for step in ctx.steps] == [("read_link", "done")]
+    assert [(step.kind, step.status) for step in ctx.steps] == [("read", "done")]
 
 
 async def test_the_model_and_the_person_are_told_how_much_of_a_long_page_was_left_out():
@@ -199,7 +199,7 @@ async def test_the_model_and_the_person_are_told_how_much_of_a_long_page_was_lef
     await selfask.run("Summarise https://example.org/Scheme", ctx)
     shown = sum(paragraph.text in ctx.prompts[-1] for paragraph in PARAGRAPHS)
     assert 0 < shown < 10 and f"Only {shown} of the 10 passages" in ctx.prompts[-1]
-    assert (ctx.steps[0].kind, ctx.steps[0].result) == ("read_link_in_part", f"{shown} / 10")
+    assert (ctx.steps[0].status, ctx.steps[0].result) == ("partial", f"{shown} / 10")
 
 
 async def test_a_link_that_cannot_be_read_is_told_to_the_model_and_the_person():
@@ -212,7 +212,7 @@ async def test_a_link_that_cannot_be_read_is_told_to_the_model_and_the_person():
 async def test_links_past_the_limit_are_named():
     ctx = ScriptedContext(DONE, "Holt.", tools={"read": lambda _: showing(LIGHT)})
     await selfask.run(" ".join(f"https://example.org/{name}" for name in "abcd"), ctx)
-    assert (ctx.steps[-1].kind, ctx.steps[-1].text) == ("links_skipped", "https://example.org/d")
+    assert (ctx.steps[-1].status, ctx.steps[-1].text) == ("unfinished", "https://example.org/d")
     assert "not read: https://example.org/d" in ctx.prompts[-1]
 
 
