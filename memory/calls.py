@@ -3,10 +3,10 @@
 import time
 from typing import Any
 
-from sqlalchemy import JSON, bindparam, delete, insert, literal, select, text
+from sqlalchemy import JSON, bindparam, insert, literal, select, text
 
 from memory.database import Connection
-from memory.schema import calls, turns
+from memory.schema import calls
 
 KEEP_SECONDS = 7 * 24 * 3600
 _IMAGES = "images"
@@ -50,13 +50,3 @@ async def copy(db: Connection, source: int, target: int) -> None:
 
 async def exist(db: Connection, turn_id: int) -> bool:
     return await db.scalar(select(calls.c.turn_id).filter_by(turn_id=turn_id).limit(1)) is not None
-
-
-async def drop(db: Connection, scope: str) -> None:
-    """When something is forgotten: the calls of finished turns hold what memory told them at the time."""
-    finished = select(turns.c.id).where(turns.c.scope == scope, turns.c.delivered)
-    await db.execute(delete(calls).where(calls.c.turn_id.in_(finished)))
-
-
-async def prune(db: Connection) -> None:
-    await db.execute(delete(calls).where(calls.c.made_at < time.time() - KEEP_SECONDS))

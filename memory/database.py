@@ -92,6 +92,10 @@ class Database(ABC):
         """Change nothing, yet write, since only a real write finds a full disk."""
 
     @abstractmethod
+    async def checkpoint(self) -> None:
+        """Let the write-ahead log reuse its space, without making anyone wait."""
+
+    @abstractmethod
     async def scrub(self) -> None:
         """Leave as little as can be of what was deleted."""
 

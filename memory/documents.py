@@ -4,13 +4,14 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Select, delete, insert, select
+from sqlalchemy import Select, Text, cast, insert, select, update
 
-from memory import calls, index, turns
+from memory import erasure_jobs, index
 from memory.database import Connection
-from memory.schema import documents, passages
+from memory.erasure_jobs import trash_of
+from memory.schema import documents, passages, turns
 from memory.turns import Turn
-from memory.withholding import unquote, withhold_turns
+from memory.withholding import in_scope, unquote, withhold_turns
 
 
 @dataclass(frozen=True)
@@ -51,12 +52,13 @@ async def add(db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, 
 
 
 async def remove(db: Connection, document: Document) -> None:
+    """Take a document out of memory at once. An erasure job then deletes its text."""
+    await erasure_jobs.add(db, document.scope)
     await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
-    await db.execute(delete(documents).filter_by(id=document.id))
-    await calls.drop(db, document.scope)
+    await db.execute(update(documents).filter_by(id=document.id).values(scope=trash_of(document.scope)))
     if document.turn_id:
         # These turns quote the file's opening.
-        quoting = await turns.with_reruns(db, document.scope, [document.turn_id])
+        quoting = [document.turn_id, *await _find_reruns(db, document.scope, document.turn_id)]
         await unquote(db, quoting)
         await withhold_turns(db, quoting)
 
@@ -82,3 +84,9 @@ _EXCERPTS = select(passages.c.id, documents.c.name, passages.c.page, passages.c.
 
 async def _fetch(db: Connection, query: Select[int, str, int, str, float]) -> list[Excerpt]:
     return [Excerpt(*row) for row in await db.execute(query)]
+
+
+async def _find_reruns(db: Connection, scope: str, turn_id: int) -> list[int]:
+    likely = in_scope(scope), turns.c.id > turn_id, cast(turns.c.options, Text).contains(str(turn_id))
+    rows = await db.execute(select(turns.c.id, turns.c.options).where(*likely))
+    return [row.id for row in rows if turn_id in row.options.get("replaces", [])]

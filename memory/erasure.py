@@ -1,71 +1,58 @@
-"""Deletes conversations, and all that is known of a person or a group."""
+"""Starts the erasure of a conversation, a group or a person. Each is quick, and leaves the long work to `purge`."""
 
-from sqlalchemy import ColumnElement, delete, exists, select, update
+from sqlalchemy import delete, exists, or_, select, union, update
 
-from memory import calls, documents, index, schema
-from memory.conversations import Conversation, as_title
-from memory.database import Connection, Database
-from memory.facts import Fact, forget
-from memory.schema import conversations, facts, notes, turns
-from memory.turns import with_reruns
-from memory.withholding import drop_summaries, unquote
+from memory import erasure_jobs, index
+from memory.conversations import Conversation
+from memory.database import Connection
+from memory.erasure_jobs import trash_of
+from memory.schema import ASKED_IN_GROUP, conversations, documents, erasures, facts, notes, turns
+from memory.withholding import drop_summaries
 
 
 async def delete_conversation(db: Connection, conversation: Conversation) -> None:
-    await _delete_turns(db, conversation.scope, turns.c.conversation_id == conversation.id)
-    await db.execute(delete(conversations).filter_by(id=conversation.id))
+    await erasure_jobs.add(db, conversation.scope)
+    await trash_conversations(db, conversation.scope, [conversation.id])
     await drop_summaries(db, [conversation.chain])
 
 
 async def erase_scope(db: Connection, scope: str) -> None:
-    await index.remove_scope(db, scope)
-    for table in (facts, notes, schema.documents, conversations):
+    """From here on, no prompt is told anything of the scope's past."""
+    job = await erasure_jobs.add(db, scope, whole=True)
+    await index.move_scope(db, scope, job.index_scope)
+    await db.execute(update(conversations).filter_by(scope=scope, current=True).values(current=False))
+    await db.execute(update(documents).filter_by(scope=scope).values(scope=trash_of(scope)))
+    for table in (facts, notes):
         await db.execute(delete(table).filter_by(scope=scope))
 
 
-async def erase_person(db: Connection, person: str) -> None:
-    """Their own memory, and what they said in groups."""
-    await erase_scope(db, f"user:{person}")
-    for row in (await db.execute(select(facts).filter_by(author=person))).mappings().all():
-        await forget(db, Fact(**row))
-    for row in (await db.execute(select(schema.documents).filter_by(author=person))).mappings().all():
-        await documents.remove(db, documents.Document(**row))
-    for scope in list(await db.scalars(select(turns.c.scope).filter_by(asker=person).distinct())):
-        await _erase_from_group(db, scope, person)
+async def erase_person(db: Connection, person: str) -> list[str]:
+    """Erase someone's own memory, and what they said in groups. Returns the scopes to purge."""
+    own = f"user:{person}"
+    groups = await _find_groups(db, person)
+    await erase_scope(db, own)
+    for group in groups:
+        await erasure_jobs.add(db, group, person=person)
+    return [own, *groups]
 
 
-async def scrub(database: Database) -> None:
-    """After an erasure, remove what is left of it in the index's own pages, free pages and the log."""
-    async with database.write() as db:
-        await index.compact(db)
-    await database.scrub()
+async def has_data(db: Connection, scope: str) -> bool:
+    """Whether anything is left to erase of a group, or of a person, also in groups."""
+    held = (exists().where(table.c.scope == scope) for table in (conversations, facts, notes, documents, erasures))
+    kind, _, person = scope.partition(":")
+    return bool(await db.scalar(select(or_(*held))) or (kind == "user" and await _find_groups(db, person)))
 
 
-async def _erase_from_group(db: Connection, scope: str, person: str) -> None:
-    asked = set(await db.scalars(select(turns.c.id).filter_by(scope=scope, asker=person)))
-    theirs = turns.c.id.in_(await with_reruns(db, scope, asked))
-    said = (await db.execute(select(turns.c.question, turns.c.conversation_id).where(theirs))).all()
-    await _delete_turns(db, scope, theirs)
-    # Their words are also in what others quoted, in lessons, and in titles and summaries.
-    quotes = await db.execute(select(turns.c.id, turns.c.quoted).where(turns.c.scope == scope, turns.c.quoted != ""))
-    await unquote(db, [row.id for row in quotes if any(_overlap(row.quoted, text) for text, _ in said)])
-    await db.execute(delete(notes).filter_by(scope=scope))
-    await drop_summaries(db, list(await db.scalars(select(conversations.c.chain).filter_by(scope=scope))))
-    has_turns = exists().where(turns.c.conversation_id == conversations.c.id)
-    await db.execute(delete(conversations).where(conversations.c.scope == scope, ~has_turns))
-    for conversation_id in {row.conversation_id for row in said}:
-        first = select(turns.c.question).filter_by(conversation_id=conversation_id).order_by(turns.c.id).limit(1)
-        title = as_title(await db.scalar(first) or "")
-        await db.execute(update(conversations).filter_by(id=conversation_id).values(title=title))
+async def trash_conversations(db: Connection, scope: str, conversation_ids: list[int]) -> None:
+    chosen = update(conversations).where(conversations.c.id.in_(conversation_ids))
+    await db.execute(chosen.values(scope=trash_of(scope), current=False))
 
 
-def _overlap(quote: str, message: str) -> bool:
-    """A quote may be a part of a message, or hold it after a command. A word or two in common is chance."""
-    shorter, longer = sorted((quote, message), key=len)
-    return shorter == longer or (len(shorter) >= 8 and shorter in longer)
-
-
-async def _delete_turns(db: Connection, scope: str, which: ColumnElement[bool]) -> None:
-    await index.remove(db, "turn", list(await db.scalars(select(turns.c.id).where(which))))
-    await db.execute(delete(turns).where(which))
-    await calls.drop(db, scope)
+async def _find_groups(db: Connection, person: str) -> list[str]:
+    scopes = union(
+        select(turns.c.scope).where(turns.c.asker == person, ASKED_IN_GROUP),
+        select(facts.c.scope).filter_by(author=person),
+        select(documents.c.scope).filter_by(author=person),
+        select(erasures.c.scope).filter_by(person=person),
+    )
+    return [scope for scope in await db.scalars(scopes) if scope.startswith("group:")]

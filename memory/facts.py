@@ -6,7 +6,7 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import delete, insert, select, update
 
-from memory import calls, turns
+from memory import erasure_jobs, turns
 from memory.database import Connection
 from memory.schema import facts
 from memory.withholding import key_terms, withhold, withhold_turns
@@ -52,16 +52,16 @@ async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
 
 async def forget(db: Connection, fact: Fact) -> None:
     """Delete a fact and its earlier versions, and keep the turns that state it from every model."""
-    doomed = [fact.id]
-    while doomed:
-        await db.execute(delete(facts).where(facts.c.id.in_(doomed)))
-        doomed = list(
-            await db.scalars(select(facts.c.id).where(facts.c.scope == fact.scope, facts.c.replaced_by.in_(doomed)))
+    versions = [fact.id]
+    while versions:
+        await db.execute(delete(facts).where(facts.c.id.in_(versions)))
+        versions = list(
+            await db.scalars(select(facts.c.id).where(facts.c.scope == fact.scope, facts.c.replaced_by.in_(versions)))
         )
     await withhold(db, fact.scope, fact.key, fact.turn_id)
     # A turn that is running has been told the fact already.
     await withhold_turns(db, [t.id for t in await turns.undelivered(db) if t.scope == fact.scope and t.attempts])
-    await calls.drop(db, fact.scope)
+    await erasure_jobs.add(db, fact.scope)
 
 
 async def undo(db: Connection, fact: Fact) -> None:

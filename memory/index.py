@@ -23,11 +23,13 @@ from sqlalchemy import (
     bindparam,
     cast,
     delete,
+    exists,
     func,
     insert,
     literal,
     select,
     true,
+    tuple_,
     update,
 )
 
@@ -37,6 +39,9 @@ from memory.terms import characters, stop_words, terms
 from memory.turns import Turn
 
 Kind = Literal["turn", "passage"]
+Position = tuple[str, int]
+"""A place among a scope's postings: a term and an entry's id."""
+START: Position = ("", 0)
 
 metadata = MetaData()
 
@@ -91,9 +96,13 @@ vectors = Table(
     sqlite_with_rowid=False,
 )
 
+_IS_ORPHAN = ~exists().where(entries.c.id == postings.c.entry_id).correlate(postings)
+
 
 @dataclass(frozen=True)
 class Entry:
+    """A turn or a passage, as it is indexed."""
+
     scope: str
     kind: Kind
     ref: int
@@ -115,44 +124,58 @@ async def add(db: Connection, new: Iterable[Entry]) -> None:
     for entry in new:
         batches.setdefault((entry.scope, entry.kind), {})[entry.ref] = entry
     for (scope, kind), batch in batches.items():
-        withheld = dict((await db.execute(select(entries.c.ref, entries.c.withheld).where(_these(kind, batch)))).all())
+        withheld = dict(
+            (await db.execute(select(entries.c.ref, entries.c.withheld).where(_with_refs(kind, batch)))).all()
+        )
         if withheld:
             await remove(db, kind, withheld)
-        scope_id = await id_of(db, scope) or await db.scalar(insert(scopes).values(name=scope).returning(scopes.c.id))
-        rows, bags = zip(*await asyncio.to_thread(list, map(_analysed, batch.values())), strict=True)
+        scope_id = await find_scope_id(db, scope) or await db.scalar(
+            insert(scopes).values(name=scope).returning(scopes.c.id)
+        )
+        rows, bags = zip(*await asyncio.to_thread(list, map(_analyze, batch.values())), strict=True)
         shared = {"scope_id": scope_id, "kind": kind, "embedded_by": ""}
         stored = await db.execute(
             insert(entries).returning(entries.c.ref, entries.c.id),
             [row | shared | {"withheld": withheld.get(row["ref"], False)} for row in rows],
         )
         ids = {row.ref: row.id for row in stored}
-        await _post(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
+        await _insert_postings(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
 
 
 async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
-    these = _these(kind, refs)
-    # This reads through the scope's postings. Removal is too rare to pay for a second index of them.
-    for scope_id in (await db.scalars(select(entries.c.scope_id).where(these).distinct())).all():
-        for table in (postings, vectors):
-            gone = table.c.entry_id.in_(select(entries.c.id).where(these))
-            await db.execute(delete(table).where(table.c.scope_id == scope_id, gone))
-    await db.execute(delete(entries).where(these))
+    """No query finds these entries any more. Their postings stay as orphans, until an erasure job sweeps the scope.
+
+    To find an entry's postings at once would take a second index, as large as the first.
+    """
+    await remove_entries(db, _with_refs(kind, refs))
 
 
-async def remove_scope(db: Connection, scope: str) -> None:
-    scope_id = await id_of(db, scope)
-    for table in (postings, vectors, entries):
-        await db.execute(delete(table).where(table.c.scope_id == scope_id))
-    await db.execute(delete(scopes).where(scopes.c.id == scope_id))
+async def remove_entries(db: Connection, which: ColumnElement[bool]) -> None:
+    for scope_id in (await db.scalars(select(entries.c.scope_id).where(which).distinct())).all():
+        gone = vectors.c.entry_id.in_(select(entries.c.id).where(which))
+        await db.execute(delete(vectors).where(vectors.c.scope_id == scope_id, gone))
+    await db.execute(delete(entries).where(which))
 
 
-async def compact(db: Connection) -> None:
-    """Drop the names of scopes that have no entries left. Terms and vectors go when their entry does."""
-    await db.execute(delete(scopes).where(~select(entries).where(entries.c.scope_id == scopes.c.id).exists()))
+async def find_orphans(db: Connection, scope: str, after: Position, limit: int) -> tuple[Position | None, bool]:
+    """Where the scope's next `limit` postings end, which is None for the last ones, and whether any is an orphan."""
+    key = postings.c.term, postings.c.entry_id
+    last = (await db.execute(select(*key).where(_between(scope, after)).order_by(*key).offset(limit).limit(1))).first()
+    end = (last.term, last.entry_id) if last else None
+    return end, bool(await db.scalar(select(exists().where(_between(scope, after, end), _IS_ORPHAN))))
+
+
+async def remove_orphans(db: Connection, scope: str, after: Position, end: Position | None) -> None:
+    await db.execute(delete(postings).where(_between(scope, after, end), _IS_ORPHAN))
+
+
+async def remove_scope_if_empty(db: Connection, scope: str) -> None:
+    unused = (~exists().where(table.c.scope_id == scopes.c.id) for table in (entries, postings))
+    await db.execute(delete(scopes).where(scopes.c.name == scope, *unused))
 
 
 async def move_scope(db: Connection, old: str, new: str) -> None:
-    if new_id := await id_of(db, new):
+    if new_id := await find_scope_id(db, new):
         for table in (postings, vectors, entries):
             await db.execute(update(table).where(table.c.scope_id.in_(scope_ids(old))).values(scope_id=new_id))
     else:
@@ -161,10 +184,10 @@ async def move_scope(db: Connection, old: str, new: str) -> None:
 
 async def withhold(db: Connection, kind: Kind, refs: Iterable[int], withheld: bool = True) -> None:
     """A withheld entry is never recalled or sent to be embedded. A search still finds it."""
-    await db.execute(update(entries).where(_these(kind, refs)).values(withheld=withheld))
+    await db.execute(update(entries).where(_with_refs(kind, refs)).values(withheld=withheld))
 
 
-async def holding(db: Connection, scope: str, kind: Kind, wanted_terms: set[str], at_least: int) -> list[int]:
+async def find_containing(db: Connection, scope: str, kind: Kind, wanted_terms: set[str], at_least: int) -> list[int]:
     """The refs of the entries that hold at least so many of the terms, withheld or not."""
     holders = select(postings.c.entry_id).where(among(scope, wanted_terms)).group_by(postings.c.entry_id)
     enough = holders.having(func.count() >= at_least).subquery()
@@ -172,7 +195,7 @@ async def holding(db: Connection, scope: str, kind: Kind, wanted_terms: set[str]
     return sorted(row.ref for row in rows if row.kind == kind)
 
 
-async def id_of(db: Connection, scope: str) -> int | None:
+async def find_scope_id(db: Connection, scope: str) -> int | None:
     return (await db.execute(scope_ids(scope))).scalar()
 
 
@@ -191,28 +214,34 @@ def as_speaker(term: str) -> str:
     return f"@{term}"
 
 
-def _these(kind: Kind, refs: Iterable[int]) -> ColumnElement[bool]:
+def _with_refs(kind: Kind, refs: Iterable[int]) -> ColumnElement[bool]:
     # Written into the statement, since a large document has more passages than a statement may have parameters.
     listed = bindparam("refs", list(refs), Integer, expanding=True, literal_execute=True)
     return (entries.c.kind == kind) & entries.c.ref.in_(listed)
 
 
-def _analysed(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
+def _between(scope: str, after: Position, end: Position | None = None) -> ColumnElement[bool]:
+    key = tuple_(postings.c.term, postings.c.entry_id)
+    following = (postings.c.scope_id == scope_ids(scope).scalar_subquery()) & (key > after)
+    return following & (key <= end) if end else following
+
+
+def _analyze(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
     """The entry's row, and how often it holds each term."""
-    meant = terms(entry.text)
+    main_terms = terms(entry.text)
     row = {
         "ref": entry.ref,
         "group_id": entry.group,
         "speaker": entry.speaker,
         "at": entry.at,
-        "length": len(meant),
+        "length": len(main_terms),
         "tells_time": tells_time(entry.text),
     }
     speaker = map(as_speaker, terms(entry.speaker))
-    return row, Counter([*meant, *stop_words(entry.text), *characters(entry.text), *speaker])
+    return row, Counter([*main_terms, *stop_words(entry.text), *characters(entry.text), *speaker])
 
 
-async def _post(db: Connection, bags: dict[int, Counter[str]]) -> None:
+async def _insert_postings(db: Connection, bags: dict[int, Counter[str]]) -> None:
     """One statement unpacks the terms and writes them in key order, which is several times faster than row by row."""
     packed = literal(await asyncio.to_thread(json.dumps, bags))
     on_sqlite = db.dialect.name == "sqlite"

@@ -4,6 +4,8 @@ from sqlalchemy import func, update
 
 from memory import conversations, index, people, preferences, schema
 from memory.database import Connection
+from memory.erasure_jobs import trash_of
+from memory.withholding import in_scope
 
 
 async def move_group(db: Connection, old: int, new: int) -> None:
@@ -11,11 +13,16 @@ async def move_group(db: Connection, old: int, new: int) -> None:
     before, after = f"group:{old}", f"group:{new}"
     if await conversations.current(db, f"{new}:0"):
         await conversations.close(db, f"{old}:0")
-    for table in (schema.conversations, schema.turns):
+    for table, theirs in (
+        (schema.turns, in_scope(before)),
+        (schema.conversations, schema.conversations.c.scope == before),
+    ):
         place = func.replace(table.c.place, f"{old}:", f"{new}:")
-        await db.execute(update(table).filter_by(scope=before).values(scope=after, place=place))
-    for table in (schema.facts, schema.documents, schema.notes):
+        await db.execute(update(table).where(theirs).values(scope=after, place=place))
+    for table in (schema.facts, schema.documents, schema.notes, schema.erasures):
         await db.execute(update(table).filter_by(scope=before).values(scope=after))
+    for table in (schema.conversations, schema.documents):
+        await db.execute(update(table).filter_by(scope=trash_of(before)).values(scope=trash_of(after)))
     await index.move_scope(db, before, after)
     await people.move(db, str(old), str(new))
     await preferences.move(db, before, after)

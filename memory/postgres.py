@@ -63,6 +63,9 @@ class Postgres(Database):
         async with self.write() as db:
             await db.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
 
+    async def checkpoint(self) -> None:
+        """The server sees to that."""
+
     async def scrub(self) -> None:
         """Free the deleted rows' space. Postgres overwrites it, and its log, in its own time."""
         async with self.read() as db:

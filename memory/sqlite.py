@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
@@ -9,6 +10,7 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, NullPool, create_engine, event
 
+from memory import scrubber
 from memory.database import ENGINE_OPTIONS, Connection, Database, StorageError
 from memory.migrations import migrate
 from memory.threads import ConnectionThread
@@ -29,6 +31,7 @@ class Sqlite(Database):
         options = {"isolation_level": None, "timeout": 10}
         super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), **options)
         self.file = file
+        self._scrubbing = asyncio.Lock()
         blocking = create_engine(
             URL.create("sqlite", database=str(file)), connect_args=options, poolclass=NullPool, **ENGINE_OPTIONS
         )
@@ -68,13 +71,23 @@ class Sqlite(Database):
             version = (await db.exec_driver_sql("PRAGMA user_version")).scalar_one()
             await db.exec_driver_sql(f"PRAGMA user_version = {version:d}")
 
+    async def checkpoint(self) -> None:
+        async with self.read() as db:
+            await db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
+
     async def scrub(self) -> None:
-        """Rewrite the file and empty its log, so that nothing deleted can be read from the disk."""
-        async with self._writer, self.read() as db:
-            await db.exec_driver_sql("VACUUM")
-            busy, *_ = (await db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")).one()
-        if busy:
-            raise StorageError("another program is reading it")
+        """Leave no byte of what was deleted in the file or its log."""
+        async with self._scrubbing:
+            command = sys.executable, "-I", "-S", scrubber.__file__, self.file
+            child = await asyncio.create_subprocess_exec(*command, stderr=asyncio.subprocess.PIPE)
+            try:
+                _, complaint = await child.communicate()
+            finally:
+                if child.returncode is None:
+                    child.kill()
+                    await child.wait()
+        if child.returncode:
+            raise StorageError(complaint.decode(errors="replace").strip())
 
     async def back_up(self, file: Path) -> None:
         async with self.read() as db:

@@ -1,7 +1,6 @@
 """Turns: a question from the moment it is accepted, and later its answer and steps."""
 
 import time
-from collections.abc import Collection
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from typing import Any, Literal
@@ -157,12 +156,6 @@ async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
 
 async def still_open(db: Connection, turn_ids: list[int]) -> set[int]:
     return set(await db.scalars(select(turns.c.id).where(turns.c.id.in_(turn_ids), ~turns.c.delivered)))
-
-
-async def with_reruns(db: Connection, scope: str, turn_ids: Collection[int]) -> list[int]:
-    """These turns and those that asked them again, which hold copies of their question and quote."""
-    rows = await db.execute(select(turns.c.id, turns.c.options).filter_by(scope=scope))
-    return [row.id for row in rows if any(one in turn_ids for one in (row.id, *row.options.get("replaces", [])))]
 
 
 async def waiting_count(db: Connection, asker: str) -> int:

@@ -1,6 +1,6 @@
 """Keeps a forgotten or replaced fact from coming back through old turns, summaries and lessons."""
 
-from sqlalchemy import Text, cast, or_, select, update
+from sqlalchemy import ColumnElement, Text, cast, or_, select, update
 
 from memory import index, notes
 from memory.database import Connection
@@ -15,6 +15,11 @@ _COMMON = """always called favorite favourite go like live love move name never 
 RARE = 20
 
 
+def in_scope(scope: str) -> ColumnElement[bool]:
+    """The turns of a scope. Unlike their own `scope` column, their conversation's has an index."""
+    return turns.c.conversation_id.in_(select(conversations.c.id).filter_by(scope=scope))
+
+
 def key_terms(fact: str) -> set[str]:
     """The terms by which a mention of the fact is recognised."""
     found = set(terms(fact))
@@ -26,15 +31,15 @@ async def withhold(db: Connection, scope: str, key: set[str], source: int | None
 
     Too many is better than too few.
     """
-    stating = {source, *await index.holding(db, scope, "turn", key, max((len(key) + 1) // 2, 1))}
+    stating = {source, *await index.find_containing(db, scope, "turn", key, max((len(key) + 1) // 2, 1))}
     rare = set()
     for term in key:
-        if len(holders := await index.holding(db, scope, "turn", {term}, 1)) <= RARE:
+        if len(holders := await index.find_containing(db, scope, "turn", {term}, 1)) <= RARE:
             rare.add(term)
             stating.update(holders)
     # Steps are not in the index, but the last answer's go into the prompt.
     in_steps = or_(False, *(cast(turns.c.steps, Text).icontains(term, autoescape=True) for term in rare))
-    candidates = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.scope == scope, in_steps))
+    candidates = await db.execute(select(turns.c.id, turns.c.steps).where(in_scope(scope), in_steps))
     stating.update(
         row.id for row in candidates if any(rare & set(terms(f"{s['text']} {s['result']}")) for s in row.steps)
     )
@@ -63,5 +68,6 @@ async def drop_summaries(db: Connection, chains: list[str]) -> None:
 
 
 async def unquote(db: Connection, turn_ids: list[int]) -> None:
+    """Take the quoted text out of turns. It takes an erasure job to drop its terms from the index."""
     await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(quoted=""))
     await index.add(db, map(index.entry_of, await by_id(db, turn_ids)))

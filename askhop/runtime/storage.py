@@ -1,5 +1,6 @@
 """Opens the database that the settings name, for commands with or without a model."""
 
+import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, contextmanager
@@ -10,8 +11,9 @@ from urllib.parse import urlsplit
 from filelock import FileLock, Timeout
 
 from askhop.locales.catalogue import Failure
+from askhop.runtime.background import Background
 from askhop.settings import Settings
-from memory import calls, deliveries
+from memory import erasure_jobs, purge, retention
 from memory.database import Database, StorageError
 from memory.sqlite import FILE_NAME, open_sqlite
 
@@ -20,15 +22,21 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+CLEANUP_SECONDS = 3600
+
 
 @asynccontextmanager
 async def open_storage(settings: Settings, *, create: bool = True) -> AsyncIterator[Database]:
+    """The database, which is cleaned of expired data and unfinished erasures for as long as it is open.
+
+    Without `create`, it is for a command that reads what is stored, and the first cleanup comes before that.
+    """
     file = settings.data_dir / FILE_NAME
     async with AsyncExitStack() as stack:
-        stack.enter_context(_explained(location(settings)))
+        stack.enter_context(_explain_errors(location(settings)))
         database: Database
         if settings.database_url:
-            database = postgres = await stack.enter_async_context(aclosing(_postgres(settings)))
+            database = postgres = await stack.enter_async_context(aclosing(_make_postgres(settings)))
             if await postgres.is_unused():
                 if file.exists():
                     raise Failure("not_moved", file=file)
@@ -38,7 +46,15 @@ async def open_storage(settings: Settings, *, create: bool = True) -> AsyncItera
             database = await stack.enter_async_context(open_sqlite(settings.data_dir))
         else:
             raise Failure("no_database", file=file)
-        await prune(database)
+        background = await stack.enter_async_context(aclosing(Background()))
+        with _postpone_on_error():
+            await retention.prune(database, settings.memory.keep_days)
+            async with database.read() as db:
+                if await erasure_jobs.list_pending(db):
+                    background.start(_finish_erasures(database))
+        if not create:
+            await background.finish()
+        background.start(_clean_up_hourly(database, settings.memory.keep_days))
         yield database
 
 
@@ -48,10 +64,10 @@ async def move_to_postgres(settings: Settings) -> dict[str, int]:
         raise Failure("no_database_url")
     if not (file := settings.data_dir / FILE_NAME).exists():
         raise Failure("no_database", file=file)
-    with _explained(file), only_copy(settings):
-        async with open_sqlite(settings.data_dir) as source, aclosing(_postgres(settings)) as target:
+    with _explain_errors(file), only_copy(settings):
+        async with open_sqlite(settings.data_dir) as source, aclosing(_make_postgres(settings)) as target:
             await source.check()
-            with _explained(location(settings)):
+            with _explain_errors(location(settings)):
                 return await target.migrate(taking=source)
 
 
@@ -74,13 +90,28 @@ def location(settings: Settings) -> str:
     return f"postgresql://{parts.netloc.rpartition('@')[2]}{parts.path}"
 
 
-async def prune(database: Database) -> None:
-    async with database.write() as db:
-        await calls.prune(db)
-        await deliveries.prune(db)
+async def _clean_up_hourly(database: Database, keep_days: int) -> None:
+    while True:
+        await asyncio.sleep(CLEANUP_SECONDS)
+        with _postpone_on_error():
+            await retention.prune(database, keep_days)
+        await _finish_erasures(database)
 
 
-def _postgres(settings: Settings) -> "Postgres":
+async def _finish_erasures(database: Database) -> None:
+    with _postpone_on_error():
+        await purge.finish_erasures(database)
+
+
+@contextmanager
+def _postpone_on_error() -> Iterator[None]:
+    try:
+        yield
+    except StorageError as error:
+        log.error("Old or erased data could not be removed (%s). The next try is within the hour", error)
+
+
+def _make_postgres(settings: Settings) -> "Postgres":
     if not (find_spec("psycopg") and find_spec("dbos")):
         raise Failure("no_extra", extra="postgres")
     from memory.postgres import Postgres
@@ -89,7 +120,7 @@ def _postgres(settings: Settings) -> "Postgres":
 
 
 @contextmanager
-def _explained(where: object) -> Iterator[None]:
+def _explain_errors(where: object) -> Iterator[None]:
     try:
         yield
     except StorageError as error:

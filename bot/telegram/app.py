@@ -15,7 +15,7 @@ from askhop.app import App, open_app
 from askhop.locales.catalogue import Catalogue, Failure, languages
 from askhop.runtime.backoff import backoff_delays
 from askhop.runtime.health import Health
-from askhop.runtime.storage import only_copy, prune
+from askhop.runtime.storage import only_copy
 from askhop.settings import Settings, secret
 from askhop.turns.queues import Queue
 from askhop.turns.queues.local import LocalQueue
@@ -27,7 +27,6 @@ from bot.telegram.intake.polling import poll
 from bot.telegram.intake.webhook import Webhook
 from bot.telegram.worker import Worker
 from memory import turns
-from memory.database import StorageError
 from memory.sqlite import Sqlite
 from strategies.text import clip
 
@@ -65,7 +64,7 @@ async def serve(settings: Settings) -> None:
         print(say("start.running", link=bot.link, model=settings.model.name), flush=True)
         if code := await owner_invitation(app):
             print(say("start.claim", link=f"{bot.link}?start={code}"), flush=True)
-        app.background.start(_housekeeping(bot, app))
+        app.background.start(_set_command_menu(bot, app))
 
         def beat() -> None:
             health.beat()
@@ -145,14 +144,10 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
         await asyncio.sleep(next(delays))
 
 
-async def _housekeeping(bot: Bot, app: App) -> None:
+async def _set_command_menu(bot: Bot, app: App) -> None:
     try:
         for language in languages():
             commands = [(name, clip(text, 256)) for name, text in menu(app.strategies, Catalogue(language))]
             await bot.set_my_commands(commands, language_code=None if language == "en" else language)
     except TelegramError as error:
         log.warning("The command menu could not be set: %s", error)
-    while True:
-        await asyncio.sleep(3600)
-        with suppress(StorageError):
-            await prune(app.database)

@@ -11,7 +11,7 @@ from askhop.settings import Settings
 from bot.export import Form
 from bot.export.gathering import export_stored
 from bot.terminal.screen import printable
-from memory import conversations, erasure, search, turns
+from memory import conversations, erasure, purge, search, turns
 from memory.conversations import Conversation
 from memory.database import Database
 from strategies.registry import BUILT_IN
@@ -63,7 +63,7 @@ async def delete(settings: Settings, conversation_id: int) -> None:
         conversation = await _conversation(database, conversation_id)
         async with database.write() as db:
             await erasure.delete_conversation(db, conversation)
-        await erasure.scrub(database)
+        await purge.finish_erasures(database, [conversation.scope])
     print(Catalogue()("history.deleted"))
 
 

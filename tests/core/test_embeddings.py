@@ -72,7 +72,7 @@ async def test_another_models_vectors_are_not_compared_but_replaced(database, se
 async def test_an_entry_erased_while_it_is_being_embedded_gets_no_vector(database, server):
     async def erase():
         async with database.write() as db:
-            await index.remove_scope(db, "a")
+            await index.remove(db, "turn", [1])
 
     await store(database, "Our beagle snores")
     server.intercept = erase

@@ -15,7 +15,7 @@ def entry(ref, text, scope="a", kind="turn"):
 
 
 async def holding(db, words, at_least=1, scope="a", kind="turn"):
-    return await index.holding(db, scope, kind, set(terms(words)), at_least)
+    return await index.find_containing(db, scope, kind, set(terms(words)), at_least)
 
 
 async def contents(db):
@@ -57,9 +57,10 @@ async def test_removal_leaves_the_tables_as_they_were(database):
         await index.add(db, [entry(2, "secret"), entry(3, "secret", "b"), entry(4, "秘密", "c", "passage")])
         await vectors.save(db, "model", {2: [1.0], 3: [1.0], 4: [1.0]})
         await index.remove(db, "turn", [2, 3])
-        await index.remove_scope(db, "c")
-        await index.remove_scope(db, "nobody")
-        await index.compact(db)
+        await index.remove(db, "passage", [4])
+        for scope in ("a", "b", "c", "nobody"):
+            await index.remove_orphans(db, scope, index.START, None)
+            await index.remove_scope_if_empty(db, scope)
         assert await contents(db) == before
 
 

@@ -8,9 +8,10 @@ from telegram.error import TelegramError
 from askhop.app import App
 from bot.telegram.commands.request import Request
 from bot.telegram.incoming import Incoming
-from memory import people
+from memory import erasure, people
+from memory.database import Connection
 
-ADMINS_ACTIONS = {"stop", "forget", "erase", "delete", "drop", "automatic"}
+ADMIN_ACTIONS = {"stop", "forget", "erase", "delete", "drop", "automatic"}
 
 
 async def owner_invitation(app: App) -> str | None:
@@ -24,23 +25,13 @@ async def owner_invitation(app: App) -> str | None:
 
 async def role(request: Request) -> str | None:
     """The sender is the "owner", a "member", or None: a stranger."""
-    incoming, listed = request.incoming, request.app.settings.telegram.allowed_users
-    names = [request.asker, *([f"@{incoming.user.username}".lower()] if incoming.user.username else [])]
-    if next((entry for entry in listed if entry != "*"), None) in names:
-        return "owner"
+    listed, names = request.app.settings.telegram.allowed_users, _list_names(request.incoming)
     # An entry by name is bound to the id at first sight: a name can pass to someone else, and turns know only ids.
-    if by_name := names[1:] and await people.role(request.db, names[1]):
+    if not _is_listed_first(listed, names) and (by_name := names[1:] and await people.role(request.db, names[1])):
         await people.remove(request.db, names[1])
         if await people.role(request.db, request.asker) != "owner":
             await people.admit(request.db, request.asker, names[1], by_name)
-    # What is stored of the person comes first, so that a removal holds in an allowed group too.
-    if stored := await people.role(request.db, request.asker):
-        return None if stored == "removed" else stored
-    if {"*", *names} & set(listed) or (
-        incoming.in_group and await people.role(request.db, str(incoming.chat)) == "member"
-    ):
-        return "member"
-    return None
+    return await _find_role(request.db, listed, request.incoming)
 
 
 async def admit(request: Request) -> bool:
@@ -50,7 +41,7 @@ async def admit(request: Request) -> bool:
     if slash and slash.name == "start" and held != "owner" and (held := await people.redeem(request.db, slash.text)):
         await people.admit(request.db, request.asker, request.incoming.user.full_name, held)
         request.reply(request.say(f"access.{held}"))
-    return bool(held or await role(request))
+    return bool(held or await role(request)) or await _is_erasing_own_data(request)
 
 
 async def refuse(request: Request) -> None:
@@ -58,16 +49,53 @@ async def refuse(request: Request) -> None:
     today = datetime.now(UTC).date().isoformat()
     if request.incoming.press_id or request.preferences.get("refused") != today:
         await request.prefer("refused", today)
-        request.tell(request.say("access.refused", id=request.asker))
+        lines = [request.say("access.refused", id=request.asker)]
+        if await erasure.has_data(request.db, f"user:{request.asker}"):
+            lines.append(request.say("access.may_erase"))
+        request.tell("\n".join(lines))
 
 
-async def is_admin(bot: Bot, incoming: Incoming) -> bool:
+async def is_admin(app: App, bot: Bot, incoming: Incoming) -> bool:
     """Telegram is asked only where the answer could matter. In a private chat, all is the sender's own."""
     action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
-    if not incoming.in_group or action not in ADMINS_ACTIONS:
+    if not incoming.in_group or action not in ADMIN_ACTIONS or not incoming.addressed:
         return not incoming.in_group
+    # Every update waits behind this call, so a stranger must not be able to cause one.
+    async with app.database.read() as db:
+        if not await _find_role(db, app.settings.telegram.allowed_users, incoming):
+            return False
     try:
         member = await bot.get_chat_member(incoming.chat, incoming.user.id, read_timeout=5)
     except TelegramError:
         return False
     return member.status in ("creator", "administrator")
+
+
+async def _find_role(db: Connection, listed: list[str], incoming: Incoming) -> str | None:
+    names = _list_names(incoming)
+    if _is_listed_first(listed, names):
+        return "owner"
+    # What is stored of the person comes first, so that a removal holds in an allowed group too.
+    for name in names:
+        if stored := await people.role(db, name):
+            return None if stored == "removed" else stored
+    if {"*", *names} & set(listed) or (incoming.in_group and await people.role(db, str(incoming.chat)) == "member"):
+        return "member"
+    return None
+
+
+def _is_listed_first(listed: list[str], names: list[str]) -> bool:
+    return next((entry for entry in listed if entry != "*"), None) in names
+
+
+def _list_names(incoming: Incoming) -> list[str]:
+    """The sender's id, and their @username if they have one."""
+    return [str(incoming.user.id), *([f"@{incoming.user.username}".lower()] if incoming.user.username else [])]
+
+
+async def _is_erasing_own_data(request: Request) -> bool:
+    """Someone who has lost their access may still use /forget all and its two buttons."""
+    incoming, slash = request.incoming, request.incoming.slash
+    asking = slash is not None and (slash.name, slash.text.lower()) == ("forget", "all")
+    answering = incoming.press_data in ("erase:all", f"cancel:{request.asker}")
+    return (asking or answering) and not incoming.in_group and await erasure.has_data(request.db, incoming.scope)

@@ -5,9 +5,9 @@ import logging
 from askhop.text.ranking import best_first
 from bot.telegram.commands.history import own_conversation
 from bot.telegram.commands.questions import halt
-from bot.telegram.commands.remembering import remove
+from bot.telegram.commands.remembering import purge_quietly, remove
 from bot.telegram.commands.request import Request
-from memory import conversations, documents, erasure, facts, turns
+from memory import conversations, documents, erasure, facts, purge, turns
 from memory.conversations import Conversation
 from memory.database import StorageError
 from memory.terms import terms
@@ -23,7 +23,7 @@ async def forget(request: Request, text: str) -> None:
     say, incoming = request.say, request.incoming
     if text.lower() == "all":
         question = say("forget.all_group" if incoming.in_group else "forget.all")
-        _confirm(request, question, "erase", "all")
+        confirm(request, question, "erase", "erase:all")
     elif text:
         await _confirm_matches(request, text)
     elif conversation := await conversations.current(request.db, incoming.place):
@@ -33,8 +33,9 @@ async def forget(request: Request, text: str) -> None:
 
 
 async def confirm_deletion(request: Request, data: str) -> None:
-    if conversation := await _deletable(request, data):
-        _confirm(request, request.say("forget.conversation", title=conversation.title), "delete", f"c{conversation.id}")
+    if conversation := await _get_deletable(request, data):
+        question = request.say("forget.conversation", title=conversation.title)
+        confirm(request, question, "delete", f"erase:c{conversation.id}")
 
 
 async def erase(request: Request, data: str) -> None:
@@ -44,20 +45,35 @@ async def erase(request: Request, data: str) -> None:
     elif not data.startswith("c"):
         if all([await remove(request, key) for key in data.split(",")]):
             request.show(request.say("forget.done"))
-    elif conversation := await _deletable(request, data[1:]):
+        purge_quietly(request)
+    elif conversation := await _get_deletable(request, data[1:]):
         await halt(request, [t.id for t in await turns.undelivered(request.db) if t.conversation_id == conversation.id])
         await erasure.delete_conversation(request.db, conversation)
-        request.show(request.say("history.deleted"))
+        _purge_and_confirm(request, [conversation.scope], request.say("history.deleted"))
 
 
-async def cancel(request: Request, _: str) -> None:
-    request.show(request.say("forget.kept"))
+async def erase_person(request: Request, person: str) -> None:
+    await halt(request, [turn.id for turn in await turns.undelivered(request.db) if turn.asker == person])
+    _purge_and_confirm(request, await erasure.erase_person(request.db, person), request.say("forget.erased"))
 
 
-def _confirm(request: Request, question: str, verb: str, data: str) -> None:
-    request.show(
-        question, (((request.say(f"button.{verb}"), f"erase:{data}"), (request.say("button.cancel"), "cancel")),)
-    )
+async def erase_group(request: Request, scope: str) -> None:
+    await halt(request, [turn.id for turn in await turns.undelivered(request.db) if turn.scope == scope])
+    await erasure.erase_scope(request.db, scope)
+    _purge_and_confirm(request, [scope], request.say("forget.erased"))
+
+
+async def cancel(request: Request, asker: str) -> None:
+    """The data is the id of the person who was asked to confirm. Buttons sent by 0.1.0 have none."""
+    if asker in ("", request.asker):
+        request.show(request.say("forget.kept"))
+    else:
+        request.tell(request.say("forget.not_yours"))
+
+
+def confirm(request: Request, question: str, verb: str, data: str) -> None:
+    buttons = (request.say(f"button.{verb}"), data), (request.say("button.cancel"), f"cancel:{request.asker}")
+    request.show(question, (buttons,))
 
 
 async def _confirm_matches(request: Request, text: str) -> None:
@@ -69,12 +85,12 @@ async def _confirm_matches(request: Request, text: str) -> None:
     keys = [key for key in matches if set(terms(text)) <= set(terms(held[key]))][:MAX_MATCHES] or matches[:1]
     if keys:
         question = "\n".join([request.say("forget.facts"), *(f"• {clip(held[key], 300)}" for key in keys)])
-        _confirm(request, question, "forget", ",".join(keys))
+        confirm(request, question, "forget", f"erase:{','.join(keys)}")
     else:
         request.reply(request.say("forget.no_match"))
 
 
-async def _deletable(request: Request, data: str) -> Conversation | None:
+async def _get_deletable(request: Request, data: str) -> Conversation | None:
     conversation = await own_conversation(request, data)
     if (
         conversation
@@ -87,24 +103,28 @@ async def _deletable(request: Request, data: str) -> Conversation | None:
 
 
 async def _erase_all(request: Request) -> None:
-    incoming, db = request.incoming, request.db
     if not request.is_admin:
-        return request.tell(request.say("forget.not_yours"))
-    running = await turns.undelivered(db)
-    if incoming.in_group:
-        await halt(request, [turn.id for turn in running if turn.scope == incoming.scope])
-        await erasure.erase_scope(db, incoming.scope)
+        request.tell(request.say("forget.not_yours"))
+    elif request.incoming.in_group:
+        await erase_group(request, request.incoming.scope)
     else:
-        await halt(request, [turn.id for turn in running if turn.asker == request.asker])
-        await erasure.erase_person(db, request.asker)
+        await erase_person(request, request.asker)
 
-    async def scrub() -> None:
+
+def _purge_and_confirm(request: Request, scopes: list[str], confirmation: str) -> None:
+    """The confirmation comes only once nothing is left on the disk."""
+    database, say = request.app.database, request.say
+
+    async def finish() -> None:
+        jobs = None
         try:
-            await erasure.scrub(request.app.database)
+            jobs = await purge.delete_rows(database, scopes)
+            await purge.scrub(database, jobs)
         except StorageError as error:
-            log.error("The database could not be scrubbed after an erasure: %s", error)
-            request.show(request.say("forget.not_scrubbed"))
+            log.error("An erasure could not be finished: %s", error)
+            request.show(say("forget.not_scrubbed") if jobs else say("forget.unfinished", cause=error))
         else:
-            request.show(request.say("forget.erased"))
+            request.show(confirmation)
 
-    return request.later(scrub)
+    request.toast = say("forget.erasing")
+    request.later(finish)

@@ -76,6 +76,7 @@ BUTTONS: dict[str, Handler] = {
     "model": choices.pick_model,
     "users": sharing.owner_only(sharing.show_users),
     "remove": sharing.owner_only(sharing.remove_user),
+    "erase_person": sharing.owner_only(sharing.erase_removed),
 }
 
 

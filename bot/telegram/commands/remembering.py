@@ -1,5 +1,6 @@
 """Long-term memory in the chat: /remember, automatic saves with Undo, and /memory."""
 
+import logging
 import time
 from contextlib import suppress
 
@@ -9,10 +10,13 @@ from askhop.remembering.facts import Learnt, repeats, replace_outdated
 from bot.telegram.commands.request import Request, number, pager
 from bot.telegram.delivery.chat import Chat, ChatGone, Post
 from bot.telegram.rendering.richtext import RichText, join, styled
-from memory import documents, facts, notes, preferences
+from memory import documents, facts, notes, preferences, purge
+from memory.database import StorageError
 from memory.facts import Fact
 from memory.turns import Turn
 from strategies.text import clip
+
+log = logging.getLogger(__name__)
 
 LISTED = 8
 
@@ -53,7 +57,8 @@ async def undo(request: Request, data: str) -> None:
     if not fact or fact.author != request.asker:
         return request.tell(request.say("forget.not_yours" if fact else "history.gone"))
     await facts.undo(request.db, fact)
-    return request.show(request.say("forget.done"))
+    request.show(request.say("forget.done"))
+    return purge_quietly(request)
 
 
 async def show_memory(request: Request, data: str) -> None:
@@ -77,6 +82,8 @@ async def show_memory(request: Request, data: str) -> None:
         join("\n", lines),
         say("memory.delete_hint" if lines else "memory.empty"),
     ]
+    if days := request.app.settings.memory.keep_days:
+        body.append(say("memory.keep_days", days=days))
     buttons = [(f"🗑 {n}", f"drop:{key}:{page}") for n, (_, key, _) in shown]
     switch = "off" if _is_automatic(request.app, await preferences.load(db, scope)) else "on"
     toggle = ((say(f"button.automatic_{switch}"), f"automatic:{switch}"),)
@@ -88,6 +95,7 @@ async def drop(request: Request, data: str) -> None:
     key, _, page = data.partition(":")
     if await remove(request, key):
         await show_memory(request, page)
+        purge_quietly(request)
 
 
 async def remove(request: Request, key: str) -> bool:
@@ -106,6 +114,19 @@ async def remove(request: Request, key: str) -> bool:
     elif key.startswith("n"):
         await notes.remove(db, scope, wanted)
     return True
+
+
+def purge_quietly(request: Request) -> None:
+    """Clear the disk of a fact or document that is out of memory already."""
+
+    async def finish() -> None:
+        try:
+            await purge.finish_erasures(request.app.database, [request.incoming.scope])
+        except StorageError as error:
+            log.error("An erasure could not be finished: %s", error)
+            request.reply(request.say("forget.unfinished", cause=error))
+
+    request.later(finish)
 
 
 async def set_automatic(request: Request, switch: str) -> None:

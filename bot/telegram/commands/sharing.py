@@ -3,11 +3,11 @@
 import re
 from collections.abc import Iterator
 
-from bot.telegram.commands import access
+from bot.telegram.commands import access, forgetting
 from bot.telegram.commands.questions import halt
 from bot.telegram.commands.request import Handler, Request, number, pager
 from bot.telegram.rendering.richtext import join, styled
-from memory import people, turns
+from memory import erasure, people, turns
 from memory.people import Person
 from strategies.text import clip
 
@@ -46,26 +46,50 @@ async def allow(request: Request, text: str) -> None:
 
 
 async def show_users(request: Request, data: str) -> None:
-    say, members = request.say, list(_members(request, await people.everyone(request.db)))
-    page = min(number(data), max(len(members) - 1, 0) // LISTED)
-    shown = members[page * LISTED : (page + 1) * LISTED]
-    lines = [person.name if person.name == person.id else f"{person.name} ({person.id})" for person in shown]
+    """The members, and then those who were removed and still have something stored."""
+    say, known = request.say, await people.everyone(request.db)
+    removed = [p for p in known if p.role == "removed" and await erasure.has_data(request.db, _scope_of(p.id))]
+    listed = [*_list_members(request, known), *removed]
+    page = min(number(data), max(len(listed) - 1, 0) // LISTED)
+    lines, rows = [], []
+    for person in listed[page * LISTED : (page + 1) * LISTED]:
+        name = person.name if person.name == person.id else f"{person.name} ({person.id})"
+        action = "erase_person" if person in removed else "remove"
+        lines.append(say("sharing.removed", name=name) if person in removed else name)
+        rows.append(((say(f"button.{action}", name=clip(person.name, 30)), f"{action}:{person.id}"),))
     note = say("sharing.open") if "*" in request.app.settings.telegram.allowed_users else ""
-    rows = [((say("button.remove", name=clip(person.name, 30)), f"remove:{person.id}"),) for person in shown]
     body = join("\n", [styled(say("sharing.users"), "bold"), *(lines or [say("sharing.nobody")]), note])
-    request.show(body, (*rows, pager("users", page, len(members) > (page + 1) * LISTED)))
+    request.show(body, (*rows, pager("users", page, len(listed) > (page + 1) * LISTED)))
 
 
 async def remove_user(request: Request, who: str) -> None:
     """A removal overrules the settings and any allowed group, and ends what they have running."""
-    if person := next((p for p in _members(request, await people.everyone(request.db)) if p.id == who), None):
+    if person := next((p for p in _list_members(request, await people.everyone(request.db)) if p.id == who), None):
         await people.admit(request.db, person.id, person.name, "removed")
         running = await turns.undelivered(request.db)
         await halt(request, [turn.id for turn in running if turn.asker == who or turn.scope == f"group:{who}"])
     await show_users(request, "0")
 
 
-def _members(request: Request, known: list[Person]) -> Iterator[Person]:
+async def erase_removed(request: Request, data: str) -> None:
+    """The data is the id of a removed person or group, and ":sure" once the owner has confirmed."""
+    who, _, sure = data.partition(":")
+    person = next((p for p in await people.everyone(request.db) if p.id == who and p.role == "removed"), None)
+    if not person:
+        request.tell(request.say("history.gone"))
+    elif not sure:
+        forgetting.confirm(request, request.say("forget.person", name=person.name), "erase", f"erase_person:{who}:sure")
+    elif who.startswith("-"):
+        await forgetting.erase_group(request, _scope_of(who))
+    else:
+        await forgetting.erase_person(request, who)
+
+
+def _scope_of(who: str) -> str:
+    return f"group:{who}" if who.startswith("-") else f"user:{who}"
+
+
+def _list_members(request: Request, known: list[Person]) -> Iterator[Person]:
     yield from (person for person in known if person.role == "member" and person.id != request.asker)
     listed = [entry for entry in request.app.settings.telegram.allowed_users if entry != "*"]
     yield from (

@@ -54,7 +54,7 @@ class Intake:
 
     async def _receive(self, update_id: int, incoming: Incoming) -> None:
         chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)
-        is_admin = await access.is_admin(self.bot, incoming)
+        is_admin = await access.is_admin(self.app, self.bot, incoming)
         async with self.app.database.write() as db:
             if not await deliveries.claim_update(db, update_id):
                 # Our commit may have landed without our hearing of it, and then nobody queued its turn.

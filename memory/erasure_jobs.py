@@ -1,0 +1,59 @@
+"""Erasures that were asked for and are not finished. `purge` does their work, also after a crash."""
+
+import time
+from dataclasses import dataclass
+
+from sqlalchemy import delete, func, insert, select
+
+from memory.database import Connection
+from memory.schema import conversations, erasures, turns
+
+TRASH = "trash:"
+
+
+@dataclass(frozen=True)
+class Job:
+    """An erasure in one scope. Each empties the scope's trash, and drops the terms of entries that are gone."""
+
+    id: int
+    scope: str
+    person: str
+    """If set, all that this person said and stored in the scope goes."""
+    last_conversation_id: int
+    """The scope's conversations up to this one go."""
+    last_turn_id: int
+    """The stored calls of turns up to this one go: they hold what memory told them at the time."""
+    requested_at: float
+
+    @property
+    def index_scope(self) -> str:
+        """The name under which the index of a scope that is erased whole waits to be deleted."""
+        return f"{TRASH}{self.id}"
+
+
+def trash_of(scope: str) -> str:
+    """The scope where conversations and documents wait to be deleted, out of everyone's sight."""
+    return TRASH + scope
+
+
+async def add(db: Connection, scope: str, *, person: str = "", whole: bool = False, keep_calls: bool = False) -> Job:
+    # Ids only rise, so these spare whatever is said from now on.
+    last_conversation, last_turn = (select(func.coalesce(func.max(t.c.id), 0)) for t in (conversations, turns))
+    row = insert(erasures).values(
+        scope=scope,
+        person=person,
+        last_conversation_id=last_conversation.scalar_subquery() if whole else 0,
+        last_turn_id=0 if keep_calls else last_turn.scalar_subquery(),
+        requested_at=time.time(),
+    )
+    return Job(**(await db.execute(row.returning(erasures))).mappings().one())
+
+
+async def list_pending(db: Connection) -> list[Job]:
+    """Oldest first."""
+    return [Job(**row) for row in (await db.execute(select(erasures).order_by(erasures.c.id))).mappings()]
+
+
+async def remove(db: Connection, job: Job) -> None:
+    # If its group has got a new id meanwhile, the job has work left there.
+    await db.execute(delete(erasures).filter_by(id=job.id, scope=job.scope))

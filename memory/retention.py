@@ -1,0 +1,54 @@
+"""Removes what has outlived its use: stored calls, ids of updates, and what is older than `memory.keep_days`."""
+
+import time
+
+from sqlalchemy import ColumnElement, Table, delete, select, update
+
+from memory import deliveries, erasure_jobs
+from memory.calls import KEEP_SECONDS
+from memory.database import Connection, Database
+from memory.erasure import trash_conversations
+from memory.erasure_jobs import TRASH, trash_of
+from memory.purge import CALLING_TURNS, read_batches, write_batch
+from memory.schema import calls, conversations, documents, facts, notes, turns
+from memory.withholding import drop_summaries
+
+
+async def prune(database: Database, keep_days: int) -> None:
+    """`purge` finishes what this starts. With `keep_days` at 0, what people said is kept."""
+    async with database.write() as db:
+        await deliveries.prune(db)
+    stale = calls.c.made_at < time.time() - KEEP_SECONDS
+    async for turn_ids in read_batches(database, select(calls.c.turn_id).where(stale), CALLING_TURNS):
+        async with write_batch(database, None) as db:
+            await db.execute(delete(calls).where(calls.c.turn_id.in_(turn_ids), stale))
+    if keep_days:
+        await _expire(database, time.time() - keep_days * 24 * 3600)
+
+
+async def _expire(database: Database, before: float) -> None:
+    """Start to erase the conversations last used before then, and the facts, notes and documents saved before then."""
+    awaiting_answers = select(turns.c.conversation_id).where(~turns.c.delivered)
+    idle = (conversations.c.updated_at < before) & conversations.c.id.not_in(awaiting_answers)
+    for table in (conversations, documents, facts, notes):
+        expired = idle if table is conversations else table.c.saved_at < before
+        async with database.read() as db:
+            scopes = list(
+                await db.scalars(select(table.c.scope).where(expired, ~table.c.scope.startswith(TRASH)).distinct())
+            )
+        for scope in scopes:
+            async for ids in read_batches(database, select(table.c.id).where(table.c.scope == scope, expired)):
+                async with write_batch(database, scope) as db:
+                    await erasure_jobs.add(db, scope, keep_calls=True)
+                    await _remove(db, table, scope, table.c.id.in_(ids) & expired)
+
+
+async def _remove(db: Connection, table: Table, scope: str, which: ColumnElement[bool]) -> None:
+    if table is conversations:
+        rows = (await db.execute(select(table.c.id, table.c.chain).where(which))).all()
+        await trash_conversations(db, scope, [row.id for row in rows])
+        await drop_summaries(db, [row.chain for row in rows])
+    elif table is documents:
+        await db.execute(update(table).where(which).values(scope=trash_of(scope)))
+    else:
+        await db.execute(delete(table).where(which))
