@@ -12,7 +12,7 @@ from askhop.documents import Page, check, read_document
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import speech, vision
 from askhop.text.passages import cut
-from memory import documents, turns
+from memory import calls, documents, turns
 from memory.database import StorageError
 from memory.records import Attachment
 from memory.turns import Turn
@@ -30,6 +30,8 @@ class _Reading:
     quotes: list[str]
     steps: list[Step] = field(default_factory=list)
     documents: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
+    images: list[str] = field(default_factory=list)
+    """The pictures, if it is the asker's own model that could see them."""
 
 
 async def read_attachments(app: App, bot: Bot, turn: Turn) -> Turn:
@@ -62,6 +64,8 @@ async def _read_and_store(app: App, bot: Bot, turn: Turn) -> Turn:
             return replace(turn, status="stopped")
         for name, parts in reading.documents.items():
             await documents.add(db, turn, name, parts)
+        if reading.images:
+            await calls.save_images(db, turn.id, reading.images)
         await turns.save_reading(db, turn, turn.question or origin.attachments[0].name)
     return turn
 
@@ -80,7 +84,7 @@ async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
     settings, say, images = app.settings, Catalogue(turn.language), []
     for file in turn.origin.attachments:
         if file.kind == "photo":
-            images.append(await _download(bot, file))
+            images.append(vision.to_data_url(await _download(bot, file)))
         elif file.kind == "voice":
             if file.seconds > settings.senses.voice_seconds:
                 raise Failure("voice_long", seconds=settings.senses.voice_seconds)
@@ -100,6 +104,7 @@ async def _read(app: App, bot: Bot, turn: Turn, reading: _Reading) -> None:
     if images:
         model = app.model_for(turn.asker, settings.senses.vision_model or turn.model)
         seen = await vision.describe(model, images, reading.question or say("chat.no_question"), turn.day)
+        reading.images = images if settings.senses.vision_model in ("", turn.model) else []
         reading.steps.append(Step("seen", seen))
         reading.quotes.append(f"[Picture] {seen}")
 
