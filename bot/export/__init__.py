@@ -1,6 +1,6 @@
 """Conversations as a file to take away."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import tzinfo
 from typing import Literal
 
@@ -8,31 +8,26 @@ from askhop.locales.catalogue import Catalogue
 from bot.export.data import as_json
 from bot.export.markdown import as_markdown
 from bot.export.page import as_html
-from bot.export.transcript import Entry, transcribe
+from bot.export.transcript import Entry, Lazy, transcribe
 
-__all__ = ["Form", "export"]
+__all__ = ["Form", "render_export"]
 
 Form = Literal["md", "json", "html"]
 
 
-def export(
-    entries: Sequence[Entry],
+def render_export(
+    entries: Lazy[Entry],
     form: Form,
     strategies_titles: Mapping[str, str],
     say: Catalogue,
-    *,
-    facts: Sequence[str] = (),
-    notes: Sequence[str] = (),
-    documents: Sequence[tuple[str, str]] = (),
+    facts: Sequence[str],
+    notes: Sequence[str],
+    documents: Lazy[tuple[str, str]],
     zone: tzinfo | None = None,
-) -> bytes:
-    """The file, in UTF-8. `documents` are names with their text. Times are in `zone`, or else the machine's.
-
-    A long history takes seconds, so call this in a thread.
-    """
+) -> Iterator[str]:
+    """The file's text, piece by piece. `documents` are names with their text. Times are in `zone`, or the machine's."""
     if form == "json":
-        text = as_json(entries, facts, notes, documents, zone)
+        yield from as_json(entries, facts, notes, documents, zone)
     else:
         transcript = transcribe(entries, strategies_titles, say, facts, notes, documents, zone)
-        text = as_html(transcript, say) if form == "html" else as_markdown(transcript, say)
-    return text.encode(errors="replace")
+        yield from as_html(transcript, say) if form == "html" else as_markdown(transcript, say)

@@ -1,11 +1,11 @@
 """The JSON export. Each field is named here, so that a change in storage cannot change the format."""
 
 import json
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 
 from askhop.turns.result import Result
-from bot.export.transcript import Entry, moment
+from bot.export.transcript import Entry, to_datetime
 from memory.turns import Turn
 from strategies.records import Source
 
@@ -14,34 +14,54 @@ FORMAT = 1
 
 
 def as_json(
-    entries: Sequence[Entry],
+    entries: Iterable[Entry],
     facts: Sequence[str],
     notes: Sequence[str],
-    documents: Sequence[tuple[str, str]],
+    documents: Iterable[tuple[str, str]],
     zone: tzinfo | None,
-) -> str:
-    conversations = [
+) -> Iterator[str]:
+    conversations = (
         {
             "id": conversation.id,
             "title": conversation.title,
-            "started_at": _time(conversation.started_at, zone),
-            "updated_at": _time(conversation.updated_at, zone),
+            "started_at": _format_time(conversation.started_at, zone),
+            "updated_at": _format_time(conversation.updated_at, zone),
             "summary": conversation.summary,
-            "turns": [_turn(turn, zone) for turn in turns],
+            "turns": (_dump_turn(turn, zone) for turn in turns),
         }
         for conversation, turns in entries
-    ]
+    )
     whole = {
         "format": FORMAT,
         "conversations": conversations,
         "facts": list(facts),
         "notes": list(notes),
-        "documents": [{"name": name, "text": text} for name, text in documents],
+        "documents": ({"name": name, "text": text} for name, text in documents),
     }
-    return json.dumps(whole, ensure_ascii=False, indent=2) + "\n"
+    yield from _encode(whole)
+    yield "\n"
 
 
-def _turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
+def _encode(value: object, newline: str = "\n") -> Iterator[str]:
+    """What `json.dumps` gives with an indent of 2, where an iterator stands for a list that is never held whole."""
+    members: Iterable[tuple[str, object]]
+    if isinstance(value, Iterator):
+        opening, closing, members = "[", "]", (("", item) for item in value)
+    elif isinstance(value, dict) and any(isinstance(item, Iterator) for item in value.values()):
+        opening, closing, members = "{", "}", ((f'"{key}": ', item) for key, item in value.items())
+    else:
+        yield json.dumps(value, ensure_ascii=False, indent=2).replace("\n", newline)
+        return
+    yield opening
+    separator = ""
+    for label, item in members:
+        yield f"{separator}{newline}  {label}"
+        yield from _encode(item, f"{newline}  ")
+        separator = ","
+    yield newline + closing if separator else closing
+
+
+def _dump_turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
     result = Result.of(turn)
     steps = [
         {
@@ -50,12 +70,12 @@ def _turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
             "result": step.result,
             "quote": step.quote,
             "status": step.status,
-            "sources": _sources(step.sources),
+            "sources": _dump_sources(step.sources),
         }
         for step in result.steps
     ]
     return {
-        "asked_at": _time(turn.asked_at, zone),
+        "asked_at": _format_time(turn.asked_at, zone),
         "speaker": turn.speaker,
         "question": turn.question,
         "quoted": turn.quoted,
@@ -66,7 +86,7 @@ def _turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
         "error": turn.error,
         "notices": turn.notices,
         "steps": steps,
-        "sources": _sources(result.sources),
+        "sources": _dump_sources(result.sources),
         "calls": turn.calls,
         "input_tokens": turn.input_tokens,
         "output_tokens": turn.output_tokens,
@@ -74,9 +94,9 @@ def _turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
     }
 
 
-def _sources(sources: Sequence[Source]) -> list[dict[str, str]]:
+def _dump_sources(sources: Sequence[Source]) -> list[dict[str, str]]:
     return [{"title": source.title, "url": source.url} for source in sources]
 
 
-def _time(timestamp: float, zone: tzinfo | None) -> str:
-    return moment(timestamp, zone).isoformat(timespec="seconds")
+def _format_time(timestamp: float, zone: tzinfo | None) -> str:
+    return to_datetime(timestamp, zone).isoformat(timespec="seconds")

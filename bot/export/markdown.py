@@ -15,67 +15,70 @@ _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
 # Tags, remote images, and definitions of links, which would capture the citation marks of other answers.
-_REACHING = re.compile(
+_UNSAFE = re.compile(
     r"(?P<kept>\\.|(?<!`)(`+)(?!`).+?(?<!`)\2(?!`)|<https?://[^\s<>]*>)"
     r"|<(?=[A-Za-z/!?])|!(?=\[)|(?<=\]):|(?<=\])\((?!<?https?://)"
 )
 
 
-def as_markdown(transcript: Transcript, say: Catalogue) -> str:
-    return "\n\n".join(filter(None, _blocks(transcript, say))) + "\n"
+def as_markdown(transcript: Transcript, say: Catalogue) -> Iterator[str]:
+    for number, block in enumerate(filter(None, _render_blocks(transcript, say))):
+        yield f"\n{block}\n" if number else f"{block}\n"
 
 
-def _blocks(transcript: Transcript, say: Catalogue) -> Iterator[str]:
+def _render_blocks(transcript: Transcript, say: Catalogue) -> Iterator[str]:
     if not (transcript.chapters or transcript.lists or transcript.documents):
         yield say("export.nothing")
     for chapter in transcript.chapters:
-        yield f"# {_line(chapter.title)}"
+        yield f"# {_escape_line(chapter.title)}"
         yield chapter.time
         if chapter.summary:
-            yield _labelled(say("step.label", name=say("export.summary")), chapter.summary)
+            yield _add_label(say("step.label", name=say("export.summary")), chapter.summary)
         for exchange in chapter.exchanges:
-            yield from _exchange(exchange, say)
+            yield from _render_exchange(exchange, say)
     for heading, items in transcript.lists.items():
         yield f"# {heading}"
-        yield "\n".join(_item("- ", _plain(item)) for item in items)
+        yield "\n".join(_render_item("- ", _escape_text(item)) for item in items)
     if transcript.documents:
         yield f"# {say('export.documents')}"
     for name, text in transcript.documents:
-        yield f"## {_line(name)}"
-        yield _fenced(text)
+        yield f"## {_escape_line(name)}"
+        yield _fence(text)
 
 
-def _exchange(exchange: Exchange, say: Catalogue) -> Iterator[str]:
-    yield f"## {_line(exchange.speaker)} · {exchange.time}"
-    yield _quoted(exchange.quoted)
-    yield _plain(exchange.question)
+def _render_exchange(exchange: Exchange, say: Catalogue) -> Iterator[str]:
+    yield f"## {_escape_line(exchange.speaker)} · {exchange.time}"
+    yield _quote(exchange.quoted)
+    yield _escape_text(exchange.question)
     yield f"## {say('export.assistant')}"
     if exchange.steps:
         yield f"**{say('export.steps')}**"
-        yield "\n".join(_item(f"{number}. ", _step(step)) for number, step in enumerate(exchange.steps, 1))
+        yield "\n".join(
+            _render_item(f"{number}. ", _render_step(step)) for number, step in enumerate(exchange.steps, 1)
+        )
         yield f"**{say('export.answer')}**" if exchange.answer else ""
-    yield _contained(exchange.answer)
-    yield from (f"*{_line(remark)}*" for remark in exchange.remarks)
+    yield _sanitize_answer(exchange.answer)
+    yield from (f"*{_escape_line(remark)}*" for remark in exchange.remarks)
     if exchange.sources:
         yield f"**{say('answer.sources')}**"
-        yield "\n".join(f"{number}. {_link(source)}" for number, source in enumerate(exchange.sources, 1))
-    yield f"*{_line(exchange.footer)}*"
+        yield "\n".join(f"{number}. {_render_link(source)}" for number, source in enumerate(exchange.sources, 1))
+    yield f"*{_escape_line(exchange.footer)}*"
 
 
-def _step(step: WordedStep) -> str:
-    text = _labelled(step.label, step.text)
+def _render_step(step: WordedStep) -> str:
+    text = _add_label(step.label, step.text)
     if step.result:
-        text += "\n\n" + _labelled(step.result_label, step.result)
-    marks = " ".join(_link(mark) for mark in step.marks)
-    return "\n\n".join(filter(None, [text, f"{_quoted(step.quote)} {marks}".strip()]))
+        text += "\n\n" + _add_label(step.result_label, step.result)
+    marks = " ".join(_render_link(mark) for mark in step.marks)
+    return "\n\n".join(filter(None, [text, f"{_quote(step.quote)} {marks}".strip()]))
 
 
-def _labelled(label: str, text: str) -> str:
+def _add_label(label: str, text: str) -> str:
     gap = "\n" if _is_indented(text) else " "
-    return f"**{_line(label)}**{gap}{_plain(text)}"
+    return f"**{_escape_line(label)}**{gap}{_escape_text(text)}"
 
 
-def _contained(answer: str) -> str:
+def _sanitize_answer(answer: str) -> str:
     """The answer's own Markdown, less whatever would reach beyond it."""
     lines = re.split(r"\r\n?|\n", answer.rstrip())
     tokens = _BLOCKS.parse("\n".join([*lines, "", "end"]))
@@ -83,18 +86,18 @@ def _contained(answer: str) -> str:
     parts = []
     for is_code, numbers in groupby(range(len(lines)), code.__contains__):
         part = "\n".join(lines[number] for number in numbers)
-        parts.append(part if is_code else _REACHING.sub(lambda match: match["kept"] or f"\\{match[0]}", part))
+        parts.append(part if is_code else _UNSAFE.sub(lambda match: match["kept"] or f"\\{match[0]}", part))
     if tokens and tokens[-1].type == "fence":
         parts.append(tokens[-1].markup)
     return "\n".join(parts)
 
 
-def _plain(text: str) -> str:
+def _escape_text(text: str) -> str:
     """Markdown that shows the text as it was typed."""
     if _is_indented(text):
-        return _fenced(text)
+        return _fence(text)
     paragraphs = re.split(r"\n\s*\n", text.strip())
-    return "\n\n".join("  \n".join(map(_line, paragraph.splitlines())) for paragraph in paragraphs)
+    return "\n\n".join("  \n".join(map(_escape_line, paragraph.splitlines())) for paragraph in paragraphs)
 
 
 def _is_indented(text: str) -> bool:
@@ -102,23 +105,23 @@ def _is_indented(text: str) -> bool:
     return bool(re.search(r"^(?: {2,}|\t+)\S", text, re.M))
 
 
-def _line(text: str) -> str:
+def _escape_line(text: str) -> str:
     return _LIST_NUMBER.sub(r"\1\\\2", _MARKUP.sub(r"\\\g<0>", " ".join(text.split())))
 
 
-def _fenced(text: str) -> str:
+def _fence(text: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return "\n".join([fence, *text.splitlines(), fence])
 
 
-def _quoted(text: str) -> str:
-    return f"> {_line(text)}" if text else ""
+def _quote(text: str) -> str:
+    return f"> {_escape_line(text)}" if text else ""
 
 
-def _item(marker: str, text: str) -> str:
+def _render_item(marker: str, text: str) -> str:
     return marker + textwrap.indent(text, " " * len(marker)).lstrip()
 
 
-def _link(link: Link) -> str:
+def _render_link(link: Link) -> str:
     address = quote(link.url, safe="%/:?#@!$&'*+,;=")
-    return f"[{_line(link.text)}]({address})" if address else _line(link.text)
+    return f"[{_escape_line(link.text)}]({address})" if address else _escape_line(link.text)

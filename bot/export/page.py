@@ -1,6 +1,7 @@
 """The HTML export: one page that runs nothing and fetches nothing."""
 
 from base64 import b64encode
+from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
@@ -13,7 +14,7 @@ from bot.telegram.rendering.dialect import Parser
 _FOLDER = Path(__file__).parent
 
 
-class _Answers(Parser):
+class _AnswerParser(Parser):
     """Reads an answer as the chat does, so that sums, paths and formulas look the same. Raw HTML is off."""
 
     def __init__(self) -> None:
@@ -35,7 +36,7 @@ class _Answers(Parser):
         return str(self.renderer.render(tokens, self.options, {}))
 
 
-def as_html(transcript: Transcript, say: Catalogue) -> str:
+def as_html(transcript: Transcript, say: Catalogue) -> Iterator[str]:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -46,10 +47,10 @@ def as_html(transcript: Transcript, say: Catalogue) -> str:
         lstrip_blocks=True,
     )
     style = (_FOLDER / "page.css").read_text(encoding="utf-8")
-    return environment.get_template("page.html").render(
+    return environment.get_template("page.html").generate(
         transcript=transcript,
         say=say,
-        markdown=_Answers().as_html,
+        markdown=_AnswerParser().as_html,
         style=style,
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
     )

@@ -1,9 +1,10 @@
 """An export put into words, ready to be laid out as Markdown or as a page."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
+from typing import Generic, TypeVar
 
 from askhop.locales.catalogue import Catalogue
 from askhop.turns.result import Result
@@ -12,7 +13,22 @@ from memory.conversations import Conversation
 from memory.turns import Turn
 from strategies.records import Source, Step
 
-Entry = tuple[Conversation, Sequence[Turn]]
+T = TypeVar("T")
+Entry = tuple[Conversation, Iterable[Turn]]
+
+
+@dataclass(frozen=True)
+class Lazy(Generic[T]):
+    """Items that are counted beforehand and made anew for each pass over them, so that they are never all held."""
+
+    count: int = 0
+    make: Callable[[], Iterable[T]] = tuple
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self.make())
 
 
 @dataclass(frozen=True)
@@ -51,41 +67,41 @@ class Chapter:
     title: str
     time: str
     summary: str
-    exchanges: list[Exchange]
+    exchanges: Iterable[Exchange]
 
 
 @dataclass(frozen=True)
 class Transcript:
     title: str
-    chapters: list[Chapter]
+    chapters: Lazy[Chapter]
     lists: dict[str, Sequence[str]]
     """Facts and notes, by their headings."""
-    documents: Sequence[tuple[str, str]]
+    documents: Lazy[tuple[str, str]]
 
 
 def transcribe(
-    entries: Sequence[Entry],
+    entries: Lazy[Entry],
     titles: Mapping[str, str],
     say: Catalogue,
     facts: Sequence[str],
     notes: Sequence[str],
-    documents: Sequence[tuple[str, str]],
+    documents: Lazy[tuple[str, str]],
     zone: tzinfo | None,
 ) -> Transcript:
-    chapters = [
-        Chapter(
-            conversation.title or say("export.untitled"),
-            f"{moment(conversation.started_at, zone):%Y-%m-%d %H:%M %Z}",
-            conversation.summary,
-            [_exchange(turn, titles, say, zone) for turn in turns],
-        )
-        for conversation, turns in entries
-    ]
+    def make_chapters() -> Iterator[Chapter]:
+        for conversation, turns in entries:
+            yield Chapter(
+                conversation.title or say("export.untitled"),
+                f"{to_datetime(conversation.started_at, zone):%Y-%m-%d %H:%M %Z}",
+                conversation.summary,
+                (_make_exchange(turn, titles, say, zone) for turn in turns),
+            )
+
     lists = {say(key): items for key, items in (("export.facts", facts), ("export.notes", notes)) if items}
-    return Transcript(say("export.title"), chapters, lists, documents)
+    return Transcript(say("export.title"), Lazy(len(entries), make_chapters), lists, documents)
 
 
-def moment(timestamp: float, zone: tzinfo | None) -> datetime:
+def to_datetime(timestamp: float, zone: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(timestamp, UTC).astimezone(zone)
 
 
@@ -93,7 +109,7 @@ def is_web_address(url: str) -> bool:
     return bool(re.match(r"https?://", url, re.I))
 
 
-def _exchange(turn: Turn, titles: Mapping[str, str], say: Catalogue, zone: tzinfo | None) -> Exchange:
+def _make_exchange(turn: Turn, titles: Mapping[str, str], say: Catalogue, zone: tzinfo | None) -> Exchange:
     result = Result.of(turn)
     # A turn that did not finish has sources only in its steps.
     sources = list(result.sources)
@@ -102,27 +118,27 @@ def _exchange(turn: Turn, titles: Mapping[str, str], say: Catalogue, zone: tzinf
     again = say("export.superseded") if turn.superseded else ""
     return Exchange(
         speaker=turn.speaker or say("export.you"),
-        time=f"{moment(turn.asked_at, zone):%Y-%m-%d %H:%M}",
+        time=f"{to_datetime(turn.asked_at, zone):%Y-%m-%d %H:%M}",
         quoted=turn.quoted,
         question=turn.question,
-        steps=[_step(step, sources, say) for step in result.steps],
+        steps=[_make_step(step, sources, say) for step in result.steps],
         answer=turn.answer,
         remarks=[remark for remark in (status, *wording.notices(result, say), again) if remark],
-        sources=[_link(wording.source_name(source), source) for source in sources],
+        sources=[_make_link(wording.source_name(source), source) for source in sources],
         footer=wording.footer(result, titles, say),
     )
 
 
-def _step(step: Step, sources: Sequence[Source], say: Catalogue) -> WordedStep:
+def _make_step(step: Step, sources: Sequence[Source], say: Catalogue) -> WordedStep:
     return WordedStep(
         label=wording.step_label(step, say),
         text=step.text,
         result_label=wording.result_label(step, say),
         result=f"{step.result} {wording.status_note(step, say)}".strip(),
         quote=step.quote,
-        marks=[_link(mark, source) for mark, source in wording.marks(step, sources)],
+        marks=[_make_link(mark, source) for mark, source in wording.marks(step, sources)],
     )
 
 
-def _link(text: str, source: Source) -> Link:
+def _make_link(text: str, source: Source) -> Link:
     return Link(text, source.url if is_web_address(source.url) else "")

@@ -2,6 +2,8 @@
 
 import json
 import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
@@ -9,7 +11,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings
 from bot.export import Form
-from bot.export.gathering import export_stored
+from bot.export.streaming import write_export
 from bot.terminal.screen import printable
 from memory import conversations, erasure, purge, search, turns
 from memory.conversations import Conversation
@@ -22,19 +24,19 @@ async def list_conversations(settings: Settings, user: str | None, limit: int, a
         rows = [
             {
                 "id": c.id,
-                "date": _minute(c.updated_at),
+                "date": _format_minute(c.updated_at),
                 "scope": c.scope,
                 "turns": len(await turns.outline(db, c.id)),
                 "title": c.title,
             }
-            for c in await conversations.recent(db, _scope(user), limit)
+            for c in await conversations.recent(db, _parse_scope(user), limit)
         ]
     _print(rows, "{id:>5}  {date}  {scope:<16} {turns:>4}  {title}", "history.empty", as_json)
 
 
 async def search_turns(settings: Settings, query: str, user: str | None, limit: int, as_json: bool) -> None:
     async with open_storage(settings, create=False) as database, database.read() as db:
-        found = await turns.by_id(db, await search.search(db, _scope(user), query, limit=limit))
+        found = await turns.by_id(db, await search.search(db, _parse_scope(user), query, limit=limit))
     rows = [
         {
             "conversation": t.conversation_id,
@@ -53,35 +55,35 @@ async def export(
 ) -> None:
     titles = {strategy.name: strategy.title for strategy in BUILT_IN}
     async with open_storage(settings, create=False) as database:
-        what = _scope(user) if conversation_id is None else await _conversation(database, conversation_id)
-        data = await export_stored(database, what, form, titles, Catalogue())
-    _write(data, file)
+        what = _parse_scope(user) if conversation_id is None else await _get_conversation(database, conversation_id)
+        with _open_output(file) as write:
+            await write_export(database, what, form, titles, Catalogue(), write)
 
 
 async def delete(settings: Settings, conversation_id: int) -> None:
     async with open_storage(settings, create=False) as database:
-        conversation = await _conversation(database, conversation_id)
+        conversation = await _get_conversation(database, conversation_id)
         async with database.write() as db:
             await erasure.delete_conversation(db, conversation)
         await purge.finish_erasures(database, [conversation.scope])
     print(Catalogue()("history.deleted"))
 
 
-async def _conversation(database: Database, conversation_id: int) -> Conversation:
+async def _get_conversation(database: Database, conversation_id: int) -> Conversation:
     async with database.read() as db:
         if conversation := await conversations.get(db, conversation_id):
             return conversation
     raise Failure("no_conversation", id=conversation_id)
 
 
-def _scope(user: str | None) -> str | None:
+def _parse_scope(user: str | None) -> str | None:
     """A Telegram id names a person or, if negative, a group."""
     if user and user.lstrip("-").isdecimal():
         return f"group:{user}" if user.startswith("-") else f"user:{user}"
     return user
 
 
-def _minute(timestamp: float) -> str:
+def _format_minute(timestamp: float) -> str:
     return f"{datetime.fromtimestamp(timestamp).astimezone():%Y-%m-%d %H:%M}"
 
 
@@ -92,11 +94,13 @@ def _print(rows: list[dict[str, object]], line: str, if_empty: str, as_json: boo
         print(printable("\n".join(line.format(**row) for row in rows)) or Catalogue()(if_empty))
 
 
-def _write(data: bytes, file: Path | None) -> None:
+@contextmanager
+def _open_output(file: Path | None) -> Iterator[Callable[[str], object]]:
     if file is None:
-        sys.stdout.write(printable(data.decode()))
+        yield lambda text: sys.stdout.write(printable(text.encode(errors="replace").decode()))
         return
     try:
-        file.write_bytes(data)
+        with file.open("w", encoding="utf-8", errors="replace", newline="") as output:
+            yield output.write
     except OSError as error:
         raise Failure("write", file=file, cause=error.strerror) from None

@@ -10,7 +10,8 @@ from lxml import html
 from markdown_it import MarkdownIt
 
 from askhop.locales.catalogue import Catalogue
-from bot.export import export
+from bot.export import render_export
+from bot.export.transcript import Lazy
 from memory.conversations import Conversation
 from memory.records import Origin
 from memory.turns import Turn
@@ -28,10 +29,11 @@ def turn(steps=(STEP,), sources=(SOURCE,), **changes):
     return Turn(conversation_id=7, origin=Origin(chat=1), steps=steps, sources=sources, **asked, **values)
 
 
-def exported(form, *turns, title="Lighthouses", **more):
+def exported(form, *turns, title="Lighthouses", facts=(), notes=(), documents=()):
     entry = Conversation(7, "user:1", "1", True, "chain", title, "", 0, 0, 60), turns
     zone = timezone(timedelta(hours=2))
-    return export([entry], form, {"selfask": "Self-ask"}, Catalogue(), zone=zone, **more).decode()
+    entries, files = Lazy(1, lambda: [entry]), Lazy(len(documents), lambda: documents)
+    return "".join(render_export(entries, form, {"selfask": "Self-ask"}, Catalogue(), facts, notes, files, zone))
 
 
 def viewed(form, *turns, **more):

@@ -1,18 +1,32 @@
 """/export: conversations as a file in the chat."""
 
-from typing import get_args
+import asyncio
+import logging
+from contextlib import ExitStack
+from shutil import copyfileobj
+from tempfile import TemporaryFile
+from typing import IO, get_args
+from weakref import WeakValueDictionary
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from bot.export import Form
-from bot.export.gathering import export_stored
+from bot.export.streaming import write_export
 from bot.telegram.commands.history import own_conversation
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.richtext import RichText
 from memory import conversations
 from memory.conversations import Conversation
+from memory.database import StorageError
+
+log = logging.getLogger(__name__)
 
 MAX_UPLOAD = 50_000_000
 LABELS = {"md": "Markdown", "json": "JSON", "html": "HTML"}
+
+_locks = WeakValueDictionary[str, asyncio.Lock]()
+_repeats: dict[tuple[str, str, str], int] = {}
+"""For each export that is under way, by asker, place and file name: how often it has been asked for again."""
 
 
 async def export_command(request: Request, text: str) -> None:
@@ -37,17 +51,52 @@ async def export_button(request: Request, data: str) -> None:
 
 def _send(request: Request, conversation: Conversation | None, form: Form) -> None:
     """With no conversation: all that this chat's memory holds."""
-    app, say, which = request.app, request.say, conversation.id if conversation else "all"
+    which = str(conversation.id if conversation else "all")
+    name = f"askhop-{which}.{form}"
+    key = request.asker, request.incoming.place, name
+    others = tuple((label, f"export:{which}:{other}") for other, label in LABELS.items() if other != form)
+    caption = Post(RichText(conversation.title if conversation else request.say("history.title")), (others,))
 
-    async def upload() -> None:
-        data = await export_stored(
-            app.database, conversation or request.incoming.scope, form, app.titles, say, request.zone
-        )
-        if len(data) > MAX_UPLOAD:
-            await request.chat.post(Post(RichText(say("history.export_large"))))
+    async def send_once() -> None:
+        if key in _repeats:
+            _repeats[key] += 1
+            if _repeats[key] == 1:
+                request.reply(request.say("history.export_busy"))
             return
-        others = tuple((label, f"export:{which}:{other}") for other, label in LABELS.items() if other != form)
-        caption = RichText(conversation.title if conversation else say("history.title"))
-        await request.chat.upload(f"askhop-{which}.{form}", data, Post(caption, (others,)))
+        _repeats[key] = 0
+        try:
+            async with _locks.setdefault(request.asker, asyncio.Lock()):
+                await _upload(request, conversation or request.incoming.scope, form, name, caption)
+        except (OSError, StorageError) as error:
+            log.error("An export failed: %s", error)
+            request.reply(request.say("history.export_failed", cause=getattr(error, "strerror", error)))
+        finally:
+            del _repeats[key]
 
-    request.later(upload)
+    request.later(send_once)
+
+
+async def _upload(request: Request, what: Conversation | str, form: Form, name: str, caption: Post) -> None:
+    app = request.app
+    with ExitStack() as stack:
+        # These files have no name, so a crash leaves none behind.
+        file: IO[bytes] = stack.enter_context(TemporaryFile())
+
+        def write(text: str) -> None:
+            file.write(text.encode(errors="replace"))
+
+        await write_export(app.database, what, form, app.titles, request.say, write, request.zone)
+        if file.tell() > MAX_UPLOAD:
+            archive = stack.enter_context(TemporaryFile())
+            await asyncio.to_thread(_compress, file, name, archive)
+            file, name = archive, f"{name}.zip"
+        if file.tell() > MAX_UPLOAD:
+            request.reply(request.say("history.export_large"))
+        else:
+            await request.chat.upload(name, file, caption)
+
+
+def _compress(file: IO[bytes], name: str, target: IO[bytes]) -> None:
+    file.seek(0)
+    with ZipFile(target, "w", ZIP_DEFLATED) as archive, archive.open(name, "w", force_zip64=True) as member:
+        copyfileobj(file, member)

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import TypeVar
+from typing import IO, TypeVar
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, LinkPreviewOptions, ReplyParameters
+from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, ReplyParameters
 from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, RetryAfter, TelegramError
 
 from askhop.runtime.backoff import backoff_delays
@@ -133,13 +133,12 @@ class Chat:
         with suppress(BadRequest):
             await self.bot.delete_message(self.id, message_id)
 
-    async def upload(self, name: str, data: bytes, caption: Post) -> None:
+    async def upload(self, name: str, file: IO[bytes], caption: Post) -> None:
         await self.paced(
             lambda: self.bot.send_document(
                 self.id,
-                data,
+                InputFile(file, name, read_file_handle=False),
                 caption.body.text,
-                filename=name,
                 message_thread_id=self.topic,
                 reply_markup=caption.markup,
                 write_timeout=300,

@@ -1,0 +1,121 @@
+"""Writes an export while it reads the database, a batch at a time, so that memory stays flat."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import partial
+from typing import TypeVar
+
+from sqlalchemy import select
+
+from askhop.locales.catalogue import Catalogue
+from bot.export import Form, render_export
+from bot.export.transcript import Entry, Lazy
+from memory import documents, facts, notes, schema, turns
+from memory.conversations import Conversation
+from memory.database import Connection, Database
+from memory.documents import Document
+from memory.erasure_jobs import TRASH
+from memory.turns import Turn
+
+T = TypeVar("T")
+
+BATCH = 100
+SLICE_SECONDS = 0.05
+
+# All exports take turns on one thread: however many there are, they cost one core, and a short one is soon done.
+_THREAD = ThreadPoolExecutor(1, "export")
+
+
+async def write_export(
+    database: Database,
+    what: Conversation | str | None,
+    form: Form,
+    titles: Mapping[str, str],
+    say: Catalogue,
+    write: Callable[[str], object],
+    zone: tzinfo | None = None,
+) -> None:
+    """`what` is one conversation, a scope with its facts, notes and documents, or None for everyone's conversations.
+
+    `write` is called with each piece of the text, on another thread.
+    """
+    known, lessons, files = [], [], []
+    async with database.read() as db:
+        ids = [what.id] if isinstance(what, Conversation) else await _list_conversations(db, what)
+        if isinstance(what, str):
+            known = [fact.text for fact in await facts.known(db, what)]
+            lessons = [f"{note.topic}: {note.text}" for note in await notes.of_scope(db, what)]
+            files = await documents.of_scope(db, what)
+    reader = _Reader(database, asyncio.get_running_loop())
+    entries = Lazy(len(ids), lambda: reader.read_entries(ids))
+    texts = Lazy(len(files), lambda: reader.read_documents(files))
+    pieces = render_export(entries, form, titles, say, known, lessons, texts, zone)
+    unfinished = True
+    while unfinished:
+        running = asyncio.wrap_future(_THREAD.submit(_write_slice, pieces, write))
+        try:
+            unfinished = await asyncio.shield(running)
+        finally:
+            await asyncio.wait([running])  # The file and the database must outlive it.
+
+
+def _write_slice(pieces: Iterator[str], write: Callable[[str], object]) -> bool:
+    """Returns whether there may be more."""
+    deadline = time.monotonic() + SLICE_SECONDS
+    for piece in pieces:
+        write(piece)
+        if time.monotonic() > deadline:
+            return True
+    return False
+
+
+@dataclass(frozen=True)
+class _Reader:
+    """The database as the export's thread sees it. It holds no connection between batches."""
+
+    database: Database
+    loop: asyncio.AbstractEventLoop
+
+    def read_entries(self, ids: Sequence[int]) -> Iterator[Entry]:
+        for start in range(0, len(ids), BATCH):
+            for conversation in self._run(partial(_load_conversations, ids=ids[start : start + BATCH])):
+                yield conversation, self._read_turns(conversation.id)
+
+    def read_documents(self, files: Sequence[Document]) -> Iterator[tuple[str, str]]:
+        for file in files:
+            parts = self._run(partial(documents.contents, document_id=file.id))
+            yield file.name, "\n\n".join(part.text for part in parts)
+
+    def _read_turns(self, conversation_id: int) -> Iterator[Turn]:
+        after: int | None = 0
+        while after is not None:
+            batch = self._run(partial(_load_turns, conversation_id=conversation_id, after=after))
+            for turn in batch:
+                # Hands over the GIL, for which the event loop would otherwise wait 5 ms after each system call.
+                time.sleep(0)
+                yield turn
+            after = batch[-1].id if len(batch) == BATCH else None
+
+    def _run(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        return asyncio.run_coroutine_threadsafe(self.database.run_read(work), self.loop).result()
+
+
+async def _list_conversations(db: Connection, scope: str | None) -> list[int]:
+    """The last used last."""
+    columns = schema.conversations.c
+    chosen = columns.scope == scope if scope else ~columns.scope.startswith(TRASH)
+    return list(await db.scalars(select(columns.id).where(chosen).order_by(columns.updated_at, columns.id)))
+
+
+async def _load_conversations(db: Connection, ids: Sequence[int]) -> list[Conversation]:
+    rows = await db.execute(select(schema.conversations).where(schema.conversations.c.id.in_(ids)))
+    return sorted((Conversation(**row) for row in rows.mappings()), key=lambda found: ids.index(found.id))
+
+
+async def _load_turns(db: Connection, conversation_id: int, after: int) -> list[Turn]:
+    following = select(schema.turns).filter_by(conversation_id=conversation_id).where(schema.turns.c.id > after)
+    return await turns.fetch(db, following.order_by(schema.turns.c.id).limit(BATCH))
