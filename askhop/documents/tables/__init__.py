@@ -1,0 +1,1 @@
+"""CSV files and spreadsheets as typed tables, which SQL computes over."""

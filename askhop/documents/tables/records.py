@@ -1,0 +1,60 @@
+"""A typed table, and how it is stored."""
+
+import zlib
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+
+TEXT = "VARCHAR"
+
+Row = list[str]
+"""Cells as the file spells them. None holds a tab or a line break, and the last is not empty."""
+
+
+@dataclass(frozen=True)
+class Column:
+    name: str
+    type: str
+    """As DuckDB names it."""
+    unit: str = ""
+    """What stood beside the figures, such as "€" or "%"."""
+    nulls: int = 0
+    categories: tuple[str, ...] = ()
+    """All the values of a text column that has only a few."""
+
+
+@dataclass(frozen=True)
+class Note:
+    """Something that was left out or guessed, as a key of the catalogue's [table] section and its values."""
+
+    key: str
+    values: dict[str, str | int]
+
+
+@dataclass(frozen=True)
+class TableInfo:
+    """All that is known of a table without loading its rows."""
+
+    name: str
+    title: str
+    """The lines above the header."""
+    columns: tuple[Column, ...]
+    row_count: int
+    first_rows: tuple[tuple[str, ...], ...]
+    notes: tuple[Note, ...]
+
+
+@dataclass(frozen=True)
+class Table:
+    info: TableInfo
+    data: bytes
+    """The cells, as `pack_columns` gives them."""
+
+
+def pack_columns(columns: Iterable[Sequence[str]]) -> bytes:
+    """One compressed line for each column, with tabs between its cells. An empty cell is NULL."""
+    return zlib.compress("\n".join(map("\t".join, columns)).encode())
+
+
+def unpack_columns(data: bytes) -> list[str]:
+    """Each column's cells, with tabs between them."""
+    return zlib.decompress(data).decode().split("\n")
