@@ -1,7 +1,7 @@
 """The plain data that passes between a strategy, askhop and the fronts."""
 
 from dataclasses import dataclass, field
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal
 
 
 @dataclass(frozen=True)
@@ -57,6 +57,20 @@ class Passage:
 
 
 @dataclass(frozen=True)
+class File:
+    """A file that goes to the person with the answer. Telegram shows a PNG or a JPEG as a photo.
+
+    Example: `ctx.attach(File("report.md", text.encode()))`
+    """
+
+    name: str
+    data: bytes = field(repr=False)
+
+    # The journal and `--json` hold it as JSON.
+    __pydantic_config__: ClassVar[Any] = {"ser_json_bytes": "base64", "val_json_bytes": "base64"}
+
+
+@dataclass(frozen=True)
 class Observation:
     """What a tool gives back. A failure is an observation too, so that the model can react to it."""
 
@@ -69,6 +83,8 @@ class Observation:
     """The positions in `passages` of those that `text` holds."""
     note: str = ""
     """What `text` says besides those passages, such as which parts were left out."""
+    files: tuple[File, ...] = ()
+    """They are attached to the turn. The model does not see them, so `text` should mention them."""
 
     @property
     def shown_passages(self) -> list[Passage]:

@@ -28,3 +28,17 @@ def upgrade() -> None:
     op.create_index("ix_documents_author", "documents", ["author"])
     op.add_column("turns", sa.Column("post_processed", sa.Boolean(), nullable=False, server_default=sa.true()))
     op.create_index("ix_turns_post_processed", "turns", ["post_processed"])
+    op.create_table(
+        "data_tables",
+        sa.Column("document_id", sa.Integer(), sa.ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("position", sa.Integer(), primary_key=True),
+        sa.Column("info", sa.JSON(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+    )
+    op.create_table(
+        "turn_files",
+        sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("position", sa.Integer(), primary_key=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+    )
