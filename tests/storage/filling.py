@@ -1,0 +1,31 @@
+"""Stores past turns directly, for tests that need more of them than a chat could give."""
+
+from sqlalchemy import select
+
+from memory import conversations, index, turns
+from memory.copying import TABLES
+
+
+async def store(database, said, **fields):
+    """`said` is (asker, question) pairs. Each is asked in private, unless `fields` name a scope and a place."""
+    async with database.write() as db:
+        stored = []
+        for asker, text in said:
+            where = {"scope": f"user:{asker}", "place": f"{asker}:0"} | fields
+            turn = await turns.add(
+                db, turns.Question(asker=str(asker), question=text, strategy="chat", day="", **where)
+            )
+            await turns.change(db, turn.id, status="answered", answer="Noted.")
+            stored.append(turn)
+        await index.add(db, map(index.entry_of, stored))
+    return stored
+
+
+async def start_afresh(database, asker):
+    async with database.write() as db:
+        await conversations.close(db, f"{asker}:0")
+
+
+async def dump_rows(database):
+    async with database.read() as db:
+        return str([(await db.execute(select(table))).all() for table in TABLES])
