@@ -22,6 +22,12 @@ class Document:
     name: str
     turn_id: int | None
     saved_at: float
+    page_count: int
+    """0 if it has no pages, or was stored by release 0.1.0."""
+    unread: str
+    """Tells a model what the file holds that could not be read."""
+    index_from: int | None
+    """The id from which its passages are still to be indexed, or None once all are."""
 
 
 @dataclass(frozen=True)

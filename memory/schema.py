@@ -178,7 +178,18 @@ documents = Table(
     Column("name", Text, nullable=False),
     Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("saved_at", Double, nullable=False),
+    Column("page_count", Integer, nullable=False, server_default="0"),
+    Column("unread", Text, nullable=False, server_default=""),
+    Column("index_from", Integer, index=True),
     sqlite_autoincrement=True,
+)
+
+# The turns whose model was shown any of a document's text.
+document_uses = Table(
+    "document_uses",
+    metadata,
+    Column("document_id", ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True),
+    Column("turn_id", ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True, index=True),
 )
 
 passages = Table(

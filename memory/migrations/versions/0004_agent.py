@@ -42,3 +42,13 @@ def upgrade() -> None:
         sa.Column("name", sa.Text(), nullable=False),
         sa.Column("data", sa.LargeBinary(), nullable=False),
     )
+    op.add_column("documents", sa.Column("page_count", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("documents", sa.Column("unread", sa.Text(), nullable=False, server_default=""))
+    op.add_column("documents", sa.Column("index_from", sa.Integer()))
+    op.create_index("ix_documents_index_from", "documents", ["index_from"])
+    op.create_table(
+        "document_uses",
+        sa.Column("document_id", sa.Integer(), sa.ForeignKey("documents.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    )
+    op.create_index("ix_document_uses_turn_id", "document_uses", ["turn_id"])
