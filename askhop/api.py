@@ -1,6 +1,7 @@
 """Questions asked on this machine, from the terminal or from Python. They share one memory."""
 
 import asyncio
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -11,14 +12,19 @@ from tzlocal import get_localzone_name
 from askhop.app import App, open_app
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.local import local_models, serving
+from askhop.remembering.facts import Learnt
 from askhop.runtime.proxies import normalize_proxy_env
 from askhop.settings import load_settings
+from askhop.turns import lifecycle
+from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result, Silent, Sink
 from memory import conversations, turns
 from memory.records import Options
 from memory.turns import Question, Turn
 
 SCOPE = "terminal"
+PYTHON = "python"
+"""The place of `ask`. A program's questions are not a person's own words, so no facts are drawn there."""
 
 
 async def ask(question: str, *, strategy: str | None = None, config: str | Path | None = None) -> Result:
@@ -29,7 +35,9 @@ async def ask(question: str, *, strategy: str | None = None, config: str | Path 
         for model in local_models(settings):
             await asyncio.to_thread(stack.enter_context, serving(settings, model))
         async with open_app(settings) as app:
-            return await ask_at(app, "python", question, strategy, Silent(), afresh=True)
+            result = await ask_at(app, PYTHON, question, strategy, Silent(), afresh=True)
+            await post_process_at(app, PYTHON, lambda _: asyncio.sleep(0))
+            return result
 
 
 async def ask_at(
@@ -42,6 +50,7 @@ async def ask_at(
     afresh: bool = False,
     again: Turn | None = None,
 ) -> Result:
+    """Answer a question in a place of this machine's. `again` is the turn that it asks again."""
     if not text.strip():
         raise Failure("empty_question")
     question = Question(
@@ -52,20 +61,25 @@ async def ask_at(
         question=text.strip().encode(errors="replace").decode(),
         strategy=app.strategy(strategy or app.settings.chat.strategy).name,
         day=datetime.now().astimezone().date().isoformat(),
-        options=replace(again.retry_options if again else Options(), zone=_local_zone()),
+        options=replace(again.retry_options if again else Options(extract_facts=place != PYTHON), zone=_local_zone()),
     )
-    async with app.database.write() as db:
+    async with app.database.write(SCOPE) as db:
         if afresh:
             await conversations.close(db, place)
-        turn = await turns.add(db, question)
+        turn = await lifecycle.submit(db, question, start=True, original=again)
     try:
-        result = await app.answer(turn, sink)
+        return await app.answer(turn, sink, started=True)
     except asyncio.CancelledError:
-        async with app.database.write() as db:
-            await turns.change(db, turn.id, status="stopped")
+        async with app.database.write(SCOPE) as db:
+            await lifecycle.close(db, [turn.id])
         raise
-    app.background.start(app.tidy(turn))
-    return result
+
+
+async def post_process_at(app: App, place: str, announce: Callable[[Learnt], Awaitable[None]]) -> None:
+    """Bring memory up to date with the answers given in a place, those from before a crash included."""
+    for turn in await app.database.run_read(turns.to_post_process):
+        if (turn.scope, turn.place) == (SCOPE, place):
+            await post_process(app, turn, announce)
 
 
 def _local_zone() -> str:

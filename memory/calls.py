@@ -15,9 +15,10 @@ Key = tuple[str, int]
 """A digest of the request, and how often the turn had made that request before."""
 
 # A worker that was taken for dead may bring a result that its successor has stored already.
+# A turn that was erased while its call ran stores nothing.
 _SAVE = text(
     "INSERT INTO calls (turn_id, digest, occurrence, result, made_at)"
-    " VALUES (:turn_id, :digest, :occurrence, :result, :made_at) ON CONFLICT DO NOTHING"
+    " SELECT id, :digest, :occurrence, :result, :made_at FROM turns WHERE id = :turn_id ON CONFLICT DO NOTHING"
 ).bindparams(bindparam("result", type_=JSON))
 
 

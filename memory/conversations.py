@@ -46,7 +46,7 @@ async def touch(db: Connection, scope: str, place: str, now: float, title: str) 
         "place": place,
         "current": True,
         "chain": found.chain if found else uuid.uuid4().hex,
-        "title": as_title(title),
+        "title": title,
         "summary": found.summary if found else "",
         "summarized_through": found.summarized_through if found else 0,
         "started_at": now,

@@ -2,7 +2,7 @@
 
 import time
 
-from sqlalchemy import delete, insert, select, text
+from sqlalchemy import delete, select, text
 
 from memory.database import Connection
 from memory.schema import messages, turns, updates
@@ -11,6 +11,12 @@ from memory.schema import messages, turns, updates
 KEEP_SECONDS = 2 * 24 * 3600
 
 _CLAIM = text("INSERT INTO updates (id, received_at) VALUES (:id, :now) ON CONFLICT DO NOTHING")
+# A turn may be erased while its message is on the way.
+_RECORD = text(
+    "INSERT INTO messages (turn_id, role, position, message_id)"
+    " SELECT id, :role, :position, :message_id FROM turns WHERE id = :turn_id"
+    " ON CONFLICT (turn_id, role, position) DO UPDATE SET message_id = excluded.message_id"
+)
 
 
 async def claim_update(db: Connection, update_id: int) -> bool:
@@ -36,7 +42,8 @@ async def turn_of_steps(db: Connection, place: str, message_id: int) -> int:
 
 async def record(db: Connection, turn_id: int, role: str, position: int, message_id: int | None) -> None:
     """Note which message holds a part of a turn, or that none does any longer."""
-    await db.execute(delete(messages).filter_by(turn_id=turn_id, role=role, position=position))
+    row = {"turn_id": turn_id, "role": role, "position": position}
     if message_id:
-        row = {"turn_id": turn_id, "role": role, "position": position, "message_id": message_id}
-        await db.execute(insert(messages), row)
+        await db.execute(_RECORD, row | {"message_id": message_id})
+    else:
+        await db.execute(delete(messages).filter_by(**row))

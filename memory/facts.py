@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, field
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from memory import erasure_jobs, turns
 from memory.database import Connection
@@ -13,6 +13,8 @@ from memory.withholding import key_terms, withhold, withhold_turns
 
 MAX_LENGTH = 500
 MAX_FACTS = 1000
+
+_KNOWN = select(facts).filter_by(scope=bindparam("scope"), replaced_by=None).order_by(facts.c.id.desc())
 
 
 @dataclass(frozen=True)
@@ -35,7 +37,7 @@ class Fact:
 
 async def known(db: Connection, scope: str) -> list[Fact]:
     """The facts in force, newest first."""
-    rows = await db.execute(select(facts).filter_by(scope=scope, replaced_by=None).order_by(facts.c.id.desc()))
+    rows = await db.execute(_KNOWN, {"scope": scope})
     return [Fact(**row) for row in rows.mappings()]
 
 

@@ -36,7 +36,7 @@ from sqlalchemy import (
 from memory.database import Connection
 from memory.dates import tells_time
 from memory.terms import characters, stop_words, terms
-from memory.turns import Turn
+from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
 Position = tuple[str, int]
@@ -98,6 +98,10 @@ vectors = Table(
 
 _IS_ORPHAN = ~exists().where(entries.c.id == postings.c.entry_id).correlate(postings)
 
+_INDEXED_TURNS = select(entries.c.ref).where(
+    entries.c.kind == "turn", entries.c.ref.in_(bindparam("refs", expanding=True))
+)
+
 
 @dataclass(frozen=True)
 class Entry:
@@ -140,6 +144,22 @@ async def add(db: Connection, new: Iterable[Entry]) -> None:
         )
         ids = {row.ref: row.id for row in stored}
         await _insert_postings(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
+
+
+async def add_finished_turns(db: Connection, turns: Iterable[Turn]) -> None:
+    """Index those that are not yet. One that failed is withheld, or left out if it is long, as a refused paste is."""
+    new = {
+        turn.id: turn
+        for turn in turns
+        if turn.strategy and (turn.status == "answered" or (turn.error and len(turn.question) <= QUOTE_SEARCHED))
+    }
+    if not new:
+        return
+    for ref in (await db.scalars(_INDEXED_TURNS, {"refs": list(new)})).all():
+        del new[ref]
+    await add(db, map(entry_of, new.values()))
+    if withheld := [turn.id for turn in new.values() if turn.withheld or turn.error]:
+        await withhold(db, "turn", withheld)
 
 
 async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:

@@ -5,12 +5,14 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from sqlalchemy import delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from memory.database import Connection
 from memory.schema import invitations, people
 
 INVITATION_SECONDS = 7 * 24 * 3600
+
+_ROLES = select(people.c.id, people.c.role).where(people.c.id.in_(bindparam("ids", expanding=True)))
 
 
 @dataclass(frozen=True)
@@ -24,6 +26,10 @@ class Person:
 
 async def role(db: Connection, person: str) -> str | None:
     return (await db.execute(select(people.c.role).where(people.c.id == person))).scalar()
+
+
+async def load_roles(db: Connection, ids: list[str]) -> dict[str, str]:
+    return {row.id: row.role for row in await db.execute(_ROLES, {"ids": ids})}
 
 
 async def everyone(db: Connection) -> list[Person]:

@@ -1,13 +1,15 @@
 """Small choices that outlive conversations, such as a person's strategy in a chat."""
 
-from sqlalchemy import delete, insert, select
+from sqlalchemy import bindparam, delete, insert, select
 
 from memory.database import Connection
 from memory.schema import preferences
 
+_LOAD = select(preferences).where(preferences.c.owner == bindparam("owner"))
+
 
 async def load(db: Connection, owner: str) -> dict[str, str]:
-    rows = await db.execute(select(preferences).where(preferences.c.owner == owner))
+    rows = await db.execute(_LOAD, {"owner": owner})
     return {row.name: row.value for row in rows}
 
 

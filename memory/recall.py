@@ -6,16 +6,17 @@ names its speaker or its date, or asks when and the entry tells a time.
 """
 
 from collections import defaultdict
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ScalarSelect, case, select
+from sqlalchemy import ScalarSelect, bindparam, case, select
 
 from memory import bm25, dates, vectors
 from memory.cues import cues, is_about_talk
 from memory.database import Connection
 from memory.dates import DAY, Period
-from memory.index import Kind, among, as_speaker, entries, postings, scope_ids
+from memory.index import Kind, among, as_speaker, entries, postings, scope_ids, scopes
 from memory.terms import terms
 from memory.vectors import Vector
 
@@ -34,6 +35,16 @@ TOLD_WITHIN = 7 * DAY
 Matches = dict[int, dict[str, float]]
 """By entry id, what each term of the question scores there. The meaning counts as one more term."""
 
+# Most messages share words only with turns that their prompt has already, and need no ranking.
+_ANY_MATCH = (
+    select(entries.c.id)
+    .join_from(postings, entries, entries.c.id == postings.c.entry_id)
+    .where(postings.c.scope_id == select(scopes.c.id).filter_by(name=bindparam("scope")).scalar_subquery())
+    .where(postings.c.term.in_(bindparam("terms", expanding=True)), ~entries.c.withheld)
+    .where((entries.c.kind != "turn") | entries.c.ref.not_in(bindparam("known", expanding=True)))
+    .limit(1)
+)
+
 
 @dataclass(frozen=True)
 class Hit:
@@ -50,12 +61,17 @@ async def recall(
     limit: int,
     now: float,
     vector: Vector | None = None,
+    known: Collection[int] = (),
 ) -> list[Hit]:
-    """The relevant entries, best first."""
+    """The relevant entries, best first. `known` are the ids of turns to leave out."""
     period, undated = dates.period(query, now)
     if not cues(undated) and not (period and is_about_talk(query)):
         return []
     wanted = cues(query)
+    if not (
+        period or vector or await db.scalar(_ANY_MATCH, {"scope": scope, "terms": list(wanted), "known": list(known)})
+    ):
+        return []
     holders = await bm25.holders(db, scope, [*wanted, *map(as_speaker, wanted)])
     speakers = {term for term in wanted if as_speaker(term) in holders}
     told = period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
@@ -73,6 +89,8 @@ async def recall(
 
     hits, when = [], dates.asks_when(query)
     for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), ~entries.c.withheld)):
+        if entry.kind == "turn" and entry.ref in known:
+            continue
         score = scores[entry.id]
         score *= NAMED_SPEAKER if speakers and speakers.intersection(terms(entry.speaker)) else 1
         score *= NAMED_DATE if told and told[0] <= entry.at <= told[1] else 1

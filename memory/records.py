@@ -20,6 +20,10 @@ class Options:
     """The strategies that "Try another way" has been through."""
     corrections: dict[int, str] = field(default_factory=dict)
     """What a person gave as the result of a step, by the step's number."""
+    continues: tuple[int, ...] = ()
+    """The turns that hold, in order, an answer that was cut short and whose rest is wanted."""
+    too_long: bool = False
+    """The end of a paste was not stored, so the question must be refused."""
     extract_facts: Annotated[bool, Field(alias="unlearnt")] = True
     """Facts are drawn from a person's own words, and only once."""
 

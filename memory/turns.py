@@ -7,10 +7,9 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
-from sqlalchemy import Select, bindparam, case, func, insert, select, update
+from sqlalchemy import Executable, bindparam, case, insert, select, update
 
 from memory import conversations, schema
-from memory.conversations import Conversation
 from memory.database import Connection
 from memory.records import Options, Origin
 from memory.schema import turns
@@ -19,12 +18,32 @@ from strategies.records import Source, Step
 Status = Literal["pending", "answered", "failed", "stopped"]
 
 QUOTE_SEARCHED = 4000
+ALWAYS_RECENT = 2
 
 # Every turn runs these several times, and building a statement costs more than running it.
 _GET = select(turns).where(turns.c.id == bindparam("id"))
 _CHANGE = update(turns).where(turns.c.id == bindparam("turn_id"))
+_CHANGE_IF = _CHANGE.where(turns.c.status.in_(bindparam("among", expanding=True)))
+_ADD = insert(turns).returning(turns.c.id)
+_CLOSE = (
+    update(turns)
+    .where(turns.c.id.in_(bindparam("ids", expanding=True)))
+    .values(status=case((turns.c.status == "pending", "stopped"), else_=turns.c.status), delivered=True)
+    .returning(turns)
+)
 _UNDELIVERED = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
 _UNDELIVERED_AT = _UNDELIVERED.where(turns.c.place == bindparam("place"))
+_UNDELIVERED_OF = _UNDELIVERED.where((turns.c.scope == bindparam("scope")) | (turns.c.asker == bindparam("asker")))
+_HERE, _EARLIER = schema.conversations.alias(), schema.conversations.alias()
+_HISTORY = (
+    select(turns, _HERE.c.summary, _HERE.c.summarized_through)
+    .join_from(_HERE, _EARLIER, (_EARLIER.c.chain == _HERE.c.chain) & (_EARLIER.c.id <= _HERE.c.id))
+    .join(turns, turns.c.conversation_id == _EARLIER.c.id)
+    .where(_HERE.c.id == bindparam("here"), turns.c.id < bindparam("before"))
+    .where(turns.c.status == "answered", ~turns.c.superseded, ~turns.c.withheld)
+    .order_by(_EARLIER.c.id.desc(), turns.c.id.desc())
+    .limit(bindparam("limit"))
+)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -47,6 +66,11 @@ class Question:
     origin: Origin = field(default_factory=Origin)
     asked_at: float = field(default_factory=time.time)
     """A rerun from a corrected step has its original's, since the time is in the prompts that it replays."""
+
+    @property
+    def title(self) -> str:
+        """For a conversation that begins with it."""
+        return conversations.as_title(self.question or "".join(file.name for file in self.origin.attachments[:1]))
 
     @property
     def local_time(self) -> datetime:
@@ -95,6 +119,14 @@ class Turn(Question):
         )
 
 
+@dataclass(frozen=True)
+class History:
+    recent: list[Turn] = field(default_factory=list)
+    """Newest first: the very last turns, and all that the summary does not cover."""
+    summary: str = ""
+    summarized_through: int = 0
+
+
 _TURN = TypeAdapter(Turn)
 _JSON_COLUMNS: dict[str, TypeAdapter[Any]] = {
     "options": TypeAdapter(Options),
@@ -104,31 +136,39 @@ _JSON_COLUMNS: dict[str, TypeAdapter[Any]] = {
 }
 
 
-async def add(db: Connection, question: Question) -> Turn:
+async def add(db: Connection, question: Question, **state: Any) -> Turn:
+    """`state` has further fields of the Turn."""
     now = time.time() if question.options.corrections else question.asked_at
-    conversation_id = await conversations.touch(db, question.scope, question.place, now, question.question)
-    turn = Turn(**vars(question), conversation_id=conversation_id, delivered=not question.origin.chat)
+    conversation_id = await conversations.touch(db, question.scope, question.place, now, question.title)
+    turn = Turn(**vars(question), **state, conversation_id=conversation_id, delivered=not question.origin.chat)
     values = _as_stored(vars(turn))
     del values["id"]
-    return replace(turn, id=(await db.execute(insert(turns).returning(turns.c.id), values)).scalar_one())
+    return replace(turn, id=(await db.execute(_ADD, values)).scalar_one())
 
 
 async def change(db: Connection, turn_id: int, **values: Any) -> None:
     await db.execute(_CHANGE, _as_stored(values) | {"turn_id": turn_id})
 
 
-async def save_reading(db: Connection, turn: Turn, title: str) -> None:
-    """Store what reading a turn's files has changed. A conversation that they began gets its title only now."""
-    names = "question", "quoted", "strategy", "origin", "status", "answer", "error", "steps"
-    await change(db, turn.id, **{name: getattr(turn, name) for name in names})
-    untitled = update(schema.conversations).filter_by(id=turn.conversation_id, title="")
-    await db.execute(untitled.values(title=conversations.as_title(title)))
+async def change_if(db: Connection, turn_id: int, statuses: list[Status], **values: Any) -> bool:
+    """Change a turn only if it has one of these statuses, and say whether it had."""
+    return bool((await db.execute(_CHANGE_IF, _as_stored(values) | {"turn_id": turn_id, "among": statuses})).rowcount)
 
 
-async def close(db: Connection, turn_ids: list[int]) -> None:
-    """Nothing more is run or delivered for these turns. Those still pending count as stopped."""
-    status = case((turns.c.status == "pending", "stopped"), else_=turns.c.status)
-    await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(status=status, delivered=True))
+async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:
+    """Store what reading a pending turn's files has changed. A conversation that they began gets a better title."""
+    names = "question", "quoted", "strategy", "origin", "answer", "steps"
+    if not await change_if(db, turn.id, ["pending"], **{name: getattr(turn, name) for name in names}):
+        return False
+    title = schema.conversations.c.title
+    begun = update(schema.conversations).filter_by(id=turn.conversation_id).where(title.in_(["", old_title]))
+    await db.execute(begun.values(title=turn.title))
+    return True
+
+
+async def close(db: Connection, turn_ids: list[int]) -> list[Turn]:
+    """Mark turns as delivered, and those still pending as stopped."""
+    return await fetch(db, _CLOSE, ids=turn_ids)
 
 
 async def get(db: Connection, turn_id: int) -> Turn | None:
@@ -158,9 +198,20 @@ async def still_open(db: Connection, turn_ids: list[int]) -> set[int]:
     return set(await db.scalars(select(turns.c.id).where(turns.c.id.in_(turn_ids), ~turns.c.delivered)))
 
 
-async def waiting_count(db: Connection, asker: str) -> int:
-    query = select(func.count()).where(~turns.c.delivered, turns.c.asker == asker)
-    return int((await db.execute(query)).scalar_one())
+async def undelivered_of(db: Connection, scope: str, asker: str) -> list[Turn]:
+    """Those in a scope, and those that a person has asked anywhere."""
+    return await fetch(db, _UNDELIVERED_OF, scope=scope, asker=asker)
+
+
+async def to_post_process(db: Connection) -> list[Turn]:
+    return await fetch(db, select(turns).where(~turns.c.post_processed, turns.c.delivered).order_by(turns.c.id))
+
+
+async def is_continued(db: Connection, turn: Turn) -> bool:
+    """Whether a later turn has the rest of this one's answer, or is getting it."""
+    later = select(turns.c.options).join(schema.conversations).where(schema.conversations.c.scope == turn.scope)
+    later = later.where(turns.c.id > turn.id, turns.c.status.in_(["pending", "answered"]))
+    return any(turn.id in options.get("continues", ()) for options in await db.scalars(later))
 
 
 async def of_conversation(db: Connection, conversation_id: int) -> list[Turn]:
@@ -173,17 +224,17 @@ async def outline(db: Connection, conversation_id: int) -> dict[int, str]:
     return {row.id: row.asker for row in await db.execute(query)}
 
 
-async def leading_up(db: Connection, conversation: Conversation, before: int, limit: int) -> list[Turn]:
-    """The turns that a model may be told of, newest first. They carry over from earlier entries of the chain."""
-    earlier = select(schema.conversations.c.id).where(
-        schema.conversations.c.chain == conversation.chain, schema.conversations.c.id <= conversation.id
-    )
-    usable = turns.c.status == "answered", ~turns.c.superseded, ~turns.c.withheld
-    query = select(turns).where(turns.c.conversation_id.in_(earlier), turns.c.id < before, *usable)
-    return await fetch(db, query.order_by(turns.c.conversation_id.desc(), turns.c.id.desc()).limit(limit))
+async def load_history(db: Connection, conversation_id: int, before: int, limit: int) -> History:
+    """What a model may be told of a conversation before a turn. It carries over from earlier entries of the chain."""
+    rows = (await db.execute(_HISTORY, {"here": conversation_id, "before": before, "limit": limit})).mappings().all()
+    if not rows:
+        return History()
+    through = rows[0]["summarized_through"]
+    recent = [row for age, row in enumerate(rows) if age < ALWAYS_RECENT or row["id"] > through]
+    return History([_TURN.validate_python(dict(row)) for row in recent], rows[0]["summary"], through)
 
 
-async def fetch(db: Connection, query: Select[Any], **parameters: object) -> list[Turn]:
+async def fetch(db: Connection, query: Executable, **parameters: object) -> list[Turn]:
     return [_TURN.validate_python(dict(row)) for row in (await db.execute(query, parameters)).mappings()]
 
 

@@ -20,6 +20,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
 from askhop.tools.tool import Tool
+from askhop.turns import lifecycle
 from askhop.turns.result import Silent
 from memory import turns
 from memory.turns import Question, Turn
@@ -94,7 +95,7 @@ class Evaluation:
                     return replace(transcript, item=item), turn
             # A scope of its own, so that no history, fact or lesson passes between questions.
             scope, day = f"eval:{uuid.uuid4().hex}", datetime.now().astimezone().date().isoformat()
-            turn = await turns.add(
+            turn = await lifecycle.submit(
                 db, Question(scope=scope, place=scope, asker=scope, question=item.question, strategy=strategy, day=day)
             )
         return Transcript(strategy, item, turn.id), turn

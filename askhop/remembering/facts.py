@@ -1,12 +1,13 @@
 """Draws facts from what a person says. The model sees their own words only, never an answer or a tool's result."""
 
 import re
+from collections.abc import AsyncIterator
 from dataclasses import dataclass
 
 from askhop.models import Model
 from askhop.text import ranking
 from askhop.text.language import language_of
-from memory import facts, turns
+from memory import facts, preferences, turns
 from memory.database import Database
 from memory.facts import Fact
 from memory.terms import terms
@@ -81,29 +82,38 @@ class Learnt:
     replaced: list[Fact]
 
 
-async def learn(database: Database, model: Model, turn: Turn) -> list[Learnt]:
-    if not _may_hold_facts(turn.question):
-        return []
+def is_automatic(chosen: dict[str, str], by_default: bool) -> bool:
+    """Whether a scope with these preferences has facts drawn from what is said there."""
+    return chosen["automatic"] == "on" if "automatic" in chosen else by_default
+
+
+async def learn(database: Database, model: Model, turn: Turn, *, by_default: bool) -> AsyncIterator[Learnt]:
+    """Store the new facts in an answered turn's question, unless its scope has that switched off."""
+    if turn.withheld or not (turn.options.extract_facts and turn.strategy and _may_hold_facts(turn.question)):
+        return
+    if not is_automatic(await database.run_read(lambda db: preferences.load(db, turn.scope)), by_default):
+        return
     messages = with_date(prompt(EXTRACT, f"Message: {turn.question}", EXTRACT_EXAMPLES), turn.day)
     reply = await model.complete(ModelRequest(messages, max_tokens=150))
     drawn = re.findall(r"^[^\w\n]*(?:fact|事实)\W*?[:：]\**\s*(.+)", reply.text, re.I | re.M)
-    learnt = []
-    for text in [text.strip() for text in drawn if _was_said(text, turn.question)][:MAX_NEW_FACTS]:
-        text = f"{turn.speaker}: {text}" if turn.scope.startswith("group:") else text
-        async with database.write() as db:
-            known, source = await facts.known(db, turn.scope), await turns.get(db, turn.id)
-            # The turn may have been erased while the model wrote.
-            if (
-                not source
-                or source.withheld
-                or source.scope != turn.scope
-                or len(known) >= facts.MAX_FACTS
-                or repeats(text, known)
-            ):
-                continue
-            fact = await facts.add(db, Fact(turn.scope, turn.asker, text, turn.id))
-        learnt.append(Learnt(fact, await replace_outdated(database, model, fact, turn.day)))
-    return learnt
+    said = {_normalize(text): text.strip() for text in drawn if _was_said(text, turn.question)}
+    for text in list(said.values())[:MAX_NEW_FACTS]:
+        if fact := await _store(database, turn, f"{turn.speaker}: {text}" if turn.scope.startswith("group:") else text):
+            yield Learnt(fact, await replace_outdated(database, model, fact, turn.day))
+
+
+async def _store(database: Database, turn: Turn, text: str) -> Fact | None:
+    async with database.write(turn.scope) as db:
+        known, source = await facts.known(db, turn.scope), await turns.get(db, turn.id)
+        # The turn may have been erased while the model wrote.
+        if not source or source.withheld or source.scope != turn.scope:
+            return None
+        if same := next((fact for fact in known if repeats(text, [fact])), None):
+            # If it is this turn's own, a crash came before it was compared with the others and announced.
+            return same if same.turn_id == turn.id else None
+        return (
+            await facts.add(db, Fact(turn.scope, turn.asker, text, turn.id)) if len(known) < facts.MAX_FACTS else None
+        )
 
 
 async def replace_outdated(database: Database, model: Model, new: Fact, day: str) -> list[Fact]:
@@ -121,7 +131,7 @@ async def replace_outdated(database: Database, model: Model, new: Fact, day: str
     numbers = re.findall(r"^[^\w\n]*(\d{1,2})\W+outdated", reply.text, re.I | re.M)
     # Small models mark the first of any list, and a wrong replacement loses something such as an allergy.
     outdated = [fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _ends(model, fact, new, day)]
-    async with database.write() as db:
+    async with database.write(new.scope) as db:
         known = await facts.known(db, new.scope)
         outdated = [fact for fact in outdated if fact in known and new in known]
         await facts.supersede(db, outdated, new)
@@ -134,20 +144,20 @@ async def _ends(model: Model, old: Fact, new: Fact, day: str) -> bool:
 
 
 def repeats(text: str, known: list[Fact]) -> bool:
-    return any(_plain(text) == _plain(fact.text) for fact in known)
+    return any(_normalize(text) == _normalize(fact.text) for fact in known)
 
 
-def _plain(text: str) -> str:
+def _normalize(text: str) -> str:
     return re.sub(r"\W+", "", text.casefold())
 
 
 def _may_hold_facts(message: str) -> bool:
     """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
+    if len(message) > MAX_MESSAGE:
+        return False
     statements = " ".join(sentence for sentence in sentences(message) if not _PASSING.match(sentence))
     first_person = _FIRST_PERSON.get(language_of(message))
-    return 0 < len(statements) <= len(message) <= MAX_MESSAGE and (
-        not first_person or bool(first_person.search(statements))
-    )
+    return bool(statements and (not first_person or first_person.search(statements)))
 
 
 def _was_said(fact: str, message: str) -> bool:

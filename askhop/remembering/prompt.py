@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 from askhop.remembering.search import MemorySearch
 from askhop.text.tokens import estimate, shorten
-from memory import calls, conversations, turns
-from memory.database import Connection
-from memory.turns import Question, Turn
+from memory import calls, turns
+from memory.database import Connection, Database
+from memory.turns import History, Question, Turn
 from strategies.evidence.citations import unmarked
 from strategies.model import ModelProfile
 from strategies.records import Message, Passage
@@ -39,21 +39,15 @@ class PromptMemory:
 
 async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelProfile) -> PromptMemory:
     replaced, context = turn.options.replaces, profile.context_tokens
-    async with search.database.read() as db:
-        # A question that is asked again is told what led up to it the first time.
-        first = (await turns.get(db, replaced[0]) if replaced else None) or turn
-        conversation = await conversations.get(db, first.conversation_id)
-        recent = await turns.leading_up(db, conversation, first.id, RECENT_TURNS) if conversation else []
-        # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
-        summarized = conversation.summarized_through if conversation else 0
-        recent = recent[:2] + [earlier for earlier in recent[2:] if earlier.id > summarized]
-        history = fit_history(recent, profile)
-        recent = recent[: len(history) // 2]
-        images = await _load_images(db, turn)
-        pictured = [(age, earlier) for age, earlier in enumerate(recent[:PICTURE_TURNS]) if _has_pictures(earlier)]
-        for age, earlier in pictured[:1]:
-            position = -2 * (age + 1)
-            history[position] = replace(history[position], images=await _load_images(db, earlier))
+    past = await search.database.run_read(lambda db: _load_history(db, turn))
+    # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
+    history = fit_history(past.recent, profile)
+    recent = past.recent[: len(history) // 2]
+    images = await _load_images(search.database, turn)
+    pictured = [(age, earlier) for age, earlier in enumerate(recent[:PICTURE_TURNS]) if _has_pictures(earlier)]
+    for age, earlier in pictured[:1]:
+        position = -2 * (age + 1)
+        history[position] = replace(history[position], images=await _load_images(search.database, earlier))
 
     found = await search.find(turn.question, known=[*replaced, *(earlier.id for earlier in recent)])
     sections = {
@@ -61,8 +55,8 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
         "From earlier conversations and the user's documents, in case it helps": _within(
             found.lines, share(RECALL, context)
         ),
-        "Summary of this conversation's older turns": [shorten(conversation.summary, share(SUMMARY, context))]
-        if conversation and conversation.summary
+        "Summary of this conversation's older turns": [shorten(past.summary, share(SUMMARY, context))]
+        if past.summary
         else [],
         "The steps behind your last answer": _describe_steps(recent[0], share(LAST_STEPS, context)) if recent else [],
         "The sources of your last answer": _within(_list_sources(recent[:1]), share(LAST_STEPS, context)),
@@ -114,8 +108,17 @@ def _has_pictures(turn: Turn) -> bool:
     return any(step.kind == "seen" for step in turn.steps)
 
 
-async def _load_images(db: Connection, turn: Turn) -> tuple[str, ...]:
-    return await calls.load_images(db, [turn.id, *turn.options.replaces]) if _has_pictures(turn) else ()
+async def _load_history(db: Connection, turn: Turn) -> History:
+    # A question that is asked again is told what led up to it the first time.
+    first = (await turns.get(db, turn.options.replaces[0]) if turn.options.replaces else None) or turn
+    return await turns.load_history(db, first.conversation_id, first.id, RECENT_TURNS)
+
+
+async def _load_images(database: Database, turn: Turn) -> tuple[str, ...]:
+    if not _has_pictures(turn):
+        return ()
+    async with database.read() as db:
+        return await calls.load_images(db, [turn.id, *turn.options.replaces])
 
 
 def _describe_steps(turn: Turn, tokens: int) -> list[str]:

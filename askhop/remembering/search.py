@@ -9,13 +9,16 @@ from askhop.models.embeddings import Embedder
 from askhop.text import ranking
 from askhop.tools.tool import Tool
 from memory import documents, facts, recall, search, turns
-from memory.database import Database
+from memory.database import Connection, Database
 from memory.documents import Excerpt
+from memory.facts import Fact
+from memory.recall import Hit
 from memory.turns import QUOTE_SEARCHED, Turn
 from strategies.evidence.citations import CITATION
 from strategies.records import Observation, Passage, Source
 
 HITS = 6
+MAX_QUERY = 8000
 EXCERPT_LENGTH = 300
 
 
@@ -45,13 +48,16 @@ class MemorySearch:
 
     async def find(self, query: str, known: Collection[int] = ()) -> Found:
         """`known` are the ids of turns that the prompt has already."""
+        query = query[-MAX_QUERY:]  # After a long paste, the question comes last.
         scope, vector = self.turn.scope, await self.embedder.query(query) if self.embedder else None
-        async with self.database.read() as db:
-            hits = await recall.recall(db, scope, query, limit=HITS + len(known), now=self.turn.asked_at, vector=vector)
-            hits = [hit for hit in hits if hit.kind != "turn" or hit.ref not in known][:HITS]
+
+        async def read(db: Connection) -> tuple[list[Hit], list[Turn], list[Excerpt], list[Fact]]:
+            hits = await recall.recall(db, scope, query, limit=HITS, now=self.turn.asked_at, vector=vector, known=known)
             past = await turns.by_id(db, [hit.ref for hit in hits if hit.kind == "turn"])
             excerpts = await documents.excerpts(db, [hit.ref for hit in hits if hit.kind == "passage"])
-            told = await facts.known(db, scope)
+            return hits, past, excerpts, await facts.known(db, scope)
+
+        hits, past, excerpts, told = await self.database.run_read(read)
         passages = {excerpt.id: self._passage(excerpt) for excerpt in excerpts}
         lines = {("turn", turn.id): _turn_line(turn, query) for turn in past if not turn.superseded}
         lines |= {("passage", ref): f"- {p.source.title} ({p.date}): {p.text}" for ref, p in passages.items()}

@@ -14,29 +14,27 @@ Bring the summary of a conversation up to date with its new turns. Keep names, n
 and drop small talk. Write one short paragraph, in the conversation's language. {DATA_ONLY}"""
 
 
-async def summarize(database: Database, model: Model, turn: Turn, budget_tokens: int) -> None:
+async def update_summary(database: Database, model: Model, turn: Turn, budget_tokens: int) -> None:
     """Call it after a turn's answer is sent. It asks the model only once in several turns."""
-    async with database.read() as db:
-        conversation = await conversations.get(db, turn.conversation_id)
-        if not conversation:
-            return
-        latest = await turns.leading_up(db, conversation, turn.id + 1, 2 * RECENT_TURNS)
+    past = await database.run_read(
+        lambda db: turns.load_history(db, turn.conversation_id, turn.id + 1, 2 * RECENT_TURNS)
+    )
     profile = (await model.profile()).within(budget_tokens)
-    context, shown = profile.context_tokens, len(fit_history(latest, profile)) // 2
-    waiting = [earlier for earlier in latest if earlier.id > conversation.summarized_through]
+    context, shown = profile.context_tokens, len(fit_history(past.recent, profile)) // 2
+    waiting = [earlier for earlier in past.recent if earlier.id > past.summarized_through]
     if len(waiting) <= shown:
         return
     # Half of those still shown go in too, so that the next few turns need no call.
     folded = waiting[shown // 2 :][::-1]
     each = context // 4 // len(folded)
     lines = (f"{m.role.capitalize()}: {shorten(m.content, each)}" for t in folded for m in as_messages(t))
-    request = "\n".join([f"Summary so far: {conversation.summary or '(none)'}\n\nNew turns:", *lines])
+    request = "\n".join([f"Summary so far: {past.summary or '(none)'}\n\nNew turns:", *lines])
     messages = with_date(prompt(INSTRUCTIONS, f"{request}\n\nWrite the new summary."), turn.day)
     reply = await model.complete(ModelRequest(messages, max_tokens=min(share(SUMMARY, context), 500)))
 
-    async with database.write() as db:
-        now = await conversations.get(db, conversation.id)
+    async with database.write(turn.scope) as db:
+        now = await conversations.get(db, turn.conversation_id)
         usable = [t for t in await turns.by_id(db, [t.id for t in folded]) if not t.withheld]
         # Something may have been forgotten while the model wrote.
-        if now and now.summary == conversation.summary and len(usable) == len(folded):
+        if now and now.summary == past.summary and len(usable) == len(folded):
             await conversations.change(db, now.id, summary=reply.text, summarized_through=folded[-1].id)

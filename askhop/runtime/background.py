@@ -20,7 +20,9 @@ class Background:
         task.add_done_callback(self._ended)
 
     async def finish(self) -> None:
-        await asyncio.gather(*self._tasks, return_exceptions=True)
+        """Wait for all work, and for any that it starts."""
+        while self._tasks:
+            await asyncio.wait(self._tasks)
 
     async def aclose(self) -> None:
         for task in self._tasks:

@@ -110,7 +110,12 @@ class TurnContext:
         self.budget.start_call()
         key = "model", request.messages, request.max_tokens
         try:
-            reply = await self.journal.run_or_replay(key, Reply, lambda: self._send(request, stop, watch))
+            reply = await self.journal.run_or_replay(
+                key,
+                Reply,
+                lambda: self._send(request, stop, watch),
+                may_end_turn=lambda reply: bool(watch) and not reply.tool_calls,
+            )
         except ToolsUnsupported:
             self.budget.refund_call()
             raise

@@ -58,7 +58,8 @@ async def serve(settings: Settings) -> None:
         await _connect(bot, polling=not webhook)
         async with app.database.read() as db:
             for turn in await turns.undelivered(db):
-                queue.submit(turn.place, turn.id)
+                queue.submit(turn)
+        await worker.resume_post_processing()
 
         say = Catalogue()
         print(say("start.running", link=bot.link, model=settings.model.name), flush=True)

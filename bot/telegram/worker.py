@@ -4,22 +4,27 @@ import asyncio
 import logging
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from functools import partial
 
 from telegram import Bot
 from telegram.error import TelegramError
 
 from askhop.app import App
 from askhop.locales.catalogue import Catalogue
+from askhop.remembering.facts import Learnt
 from askhop.runtime.backoff import backoff_delays
+from askhop.turns import lifecycle
+from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result
-from bot.telegram.attachments import read_attachments
 from bot.telegram.commands.parts import WAIT_SECONDS
-from bot.telegram.commands.remembering import learn_from
+from bot.telegram.commands.remembering import fact_notice
 from bot.telegram.commands.reruns import answer_buttons
 from bot.telegram.delivery.chat import Chat, ChatGone, Post, posts
 from bot.telegram.delivery.display import Display, Slot, Style
 from bot.telegram.delivery.pacing import Pacer
+from bot.telegram.downloads import download
 from bot.telegram.rendering.richtext import RichText
+from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import answer_view
 from memory import deliveries, turns
 from memory.database import StorageError
@@ -36,39 +41,47 @@ class Worker:
     caught_up: asyncio.Event = field(default_factory=asyncio.Event)
     """Set once updates flow. Before that, the rest of a question may still be waiting at Telegram."""
 
-    async def work(self, turn_id: int) -> None:
+    async def work(self, turn_id: int, started: Turn | None) -> None:
         # Kept across tries: when the disk is full, the database cannot note what was posted.
         posted: dict[Slot, int] = {}
         delays = backoff_delays(1)
         while True:
             try:
-                if turn := await self._whole_turn(turn_id):
-                    await self._finish(turn, posted)
+                if turn := started or await self._load_whole_turn(turn_id, posted):
+                    await self._deliver_and_close(turn, posted, started=bool(started))
                 return
             except StorageError as error:
                 log.error("Turn %d waits for the database: %s", turn_id, error)
+            started = None
             # A try may pay for a call and then fail to store it, so tries grow rare.
             await asyncio.sleep(next(delays))
 
-    async def _whole_turn(self, turn_id: int) -> Turn | None:
+    async def resume_post_processing(self) -> None:
+        for turn in await self.app.database.run_read(turns.to_post_process):
+            if turn.origin.chat:
+                self._start_post_processing(turn, self._make_chat(turn))
+
+    async def _load_whole_turn(self, turn_id: int, posted: dict[Slot, int]) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
-        async with self.app.database.read() as db:
-            turn = await turns.get(db, turn_id)
-        while turn and not turn.delivered and (origin := turn.origin).expects:
+        database = self.app.database
+        turn = await database.run_read(lambda db: turns.get(db, turn_id))
+        while turn and not turn.delivered and turn.origin.expects:
             await self.caught_up.wait()
             await asyncio.sleep(WAIT_SECONDS)
-            async with self.app.database.write() as db:
+            async with database.write(turn.scope) as db:
                 waited_on, turn = turn, await turns.get(db, turn_id)
                 if turn == waited_on:
-                    turn = replace(waited_on, origin=replace(origin, expects=""))
+                    turn = replace(waited_on, origin=replace(waited_on.origin, expects=""))
                     await turns.change(db, turn_id, origin=turn.origin)
-        return None if not turn or turn.delivered else turn
+        if not turn or turn.delivered:
+            return None
+        posted |= await database.run_read(lambda db: deliveries.posted(db, turn_id)) | posted
+        return turn
 
-    async def _finish(self, turn: Turn, posted: dict[Slot, int]) -> None:
-        origin = turn.origin
-        chat = Chat(self.bot, self.pacer, origin.chat, origin.topic)
+    async def _deliver_and_close(self, turn: Turn, posted: dict[Slot, int], *, started: bool) -> None:
+        chat = self._make_chat(turn)
         try:
-            await self._answer_in_chat(turn, chat, posted)
+            await self._answer_in_chat(turn, chat, posted, started)
         except ExceptionGroup as errors:
             error = errors.exceptions[0]
             if isinstance(error, StorageError):
@@ -77,41 +90,47 @@ class Worker:
                 log.info("Turn %d cannot be delivered: %s", turn.id, error)
             else:
                 log.exception("Turn %d hit a bug on its way to the chat", turn.id)
+                apology = Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=turn.origin.message)
                 with suppress(ChatGone, TelegramError):
-                    await chat.post(Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=origin.message))
-        async with self.app.database.write() as db:
-            await turns.close(db, [turn.id])
+                    await chat.post(apology)
+        for closed in await self.app.database.run_write(turn.scope, lambda db: lifecycle.close(db, [turn.id])):
+            self._start_post_processing(closed, chat)
 
-    async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[Slot, int]) -> None:
+    async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[Slot, int], started: bool) -> None:
         async def record(slot: Slot, message_id: int | None) -> None:
-            async with self.app.database.write() as db:
-                await deliveries.record(db, turn.id, *slot, message_id)
+            await self.app.database.run_write(turn.scope, lambda db: deliveries.record(db, turn.id, *slot, message_id))
 
-        async with self.app.database.read() as db:
-            posted |= await deliveries.posted(db, turn.id) | posted
-        origin, say = turn.origin, Catalogue(turn.language)
-        style = Style(origin.display, self.app.settings.telegram.drafts, say)
-        display = Display(chat, style, origin.message, posted, record)
-
-        def show(result: Result) -> None:
+        style = Style(turn.origin.display, self.app.settings.telegram.drafts, Catalogue(turn.language))
+        display = Display(chat, style, turn.origin.message, posted, record)
+        async with asyncio.TaskGroup() as tasks:
+            delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
+            result = await self.app.answer(turn, display, started=started, download=partial(download, self.bot))
             animation.cancel()
+            if result.status == "stopped":
+                delivery.cancel()
+                return
             # A turn that was answered before a restart has emitted nothing this time.
             for step in result.steps:
                 display.step(step, result.sources)
-            keyboard = answer_buttons(turn, result, say)
-            display.finish(posts(answer_view(result, self.app.titles, say), keyboard, reply_to=origin.message))
-
-        async with asyncio.TaskGroup() as tasks:
-            delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
-            turn = await read_attachments(self.app, self.bot, turn)
-            result = await self.app.answer(turn, display, show)
-            if result.status == "stopped":
-                delivery.cancel()
-                animation.cancel()
-                return
-        self.app.background.start(self.app.tidy(turn))
-        if result.strategy and result.answer and turn.options.extract_facts:
-            self.app.background.start(learn_from(self.app, chat, turn))
+            render = partial(self._render_answer, turn, result)
+            # A very long answer takes seconds, and other chats must not wait for it.
+            display.finish(render() if len(result.answer) <= MAX_LENGTH else await asyncio.to_thread(render))
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )
+
+    def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
+        say = Catalogue(turn.language)
+        body, keyboard = answer_view(result, self.app.titles, say), answer_buttons(turn, result, say)
+        return posts(body, keyboard, reply_to=turn.origin.message)
+
+    def _start_post_processing(self, turn: Turn, chat: Chat) -> None:
+        async def announce(learnt: Learnt) -> None:
+            with suppress(ChatGone):
+                await chat.post(fact_notice(learnt, Catalogue(turn.language)))
+
+        if not turn.post_processed:
+            self.app.background.start(post_process(self.app, turn, announce))
+
+    def _make_chat(self, turn: Turn) -> Chat:
+        return Chat(self.bot, self.pacer, turn.origin.chat, turn.origin.topic)

@@ -3,12 +3,13 @@
 import json
 import sys
 
-from askhop.api import ask_at
+from askhop.api import ask_at, post_process_at
 from askhop.app import open_app
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.settings import Settings
 from askhop.text.decoding import decode
 from bot.slash import parse_slash
+from bot.terminal.facts import announce
 from bot.terminal.screen import Screen
 
 
@@ -26,5 +27,6 @@ async def run_ask(settings: Settings, text: str, strategy: str | None, follow: b
             print(json.dumps({"question": text, **result.as_data()}, ensure_ascii=False, indent=2), flush=True)
         else:
             screen.finish(result, app.titles)
+        await post_process_at(app, "ask", announce)
         await app.background.finish()
     return 1 if result.error else 0

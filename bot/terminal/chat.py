@@ -8,13 +8,16 @@ from contextlib import suppress
 from typing import Any
 
 from prompt_toolkit import PromptSession
+from prompt_toolkit.patch_stdout import patch_stdout
 
-from askhop.api import SCOPE, ask_at
+from askhop.api import SCOPE, ask_at, post_process_at
 from askhop.app import App, open_app
 from askhop.locales.catalogue import Catalogue, Failure
+from askhop.runtime.background import Background
 from askhop.settings import Settings
 from bot import wording
 from bot.slash import parse_slash
+from bot.terminal import facts
 from bot.terminal.screen import Screen
 from memory import conversations, preferences, turns
 from memory.turns import Turn
@@ -29,7 +32,8 @@ async def run_chat(settings: Settings, strategy: str | None) -> None:
             chosen = app.find_strategy((await preferences.load(db, SCOPE)).get("strategy", ""))
         chat = _Chat(app, app.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
         print(say("terminal.welcome", title=wording.title(chat.strategy, app.titles, say)), file=sys.stderr)
-        async for line in _lines():
+        chat.update_memory()
+        async for line in _lines(app.background):
             try:
                 await _until_interrupted(chat.handle(line))
             except asyncio.CancelledError:
@@ -38,14 +42,19 @@ async def run_chat(settings: Settings, strategy: str | None) -> None:
                 print(failure.explain(say))
 
 
-async def _lines() -> AsyncIterator[str]:
-    """What the person types. Summaries are written meanwhile."""
+async def _lines(background: Background) -> AsyncIterator[str]:
+    """What the person types. Facts and summaries are written meanwhile."""
     session: PromptSession[str] | None = PromptSession("\n> ") if sys.stdin.isatty() else None
     with suppress(EOFError, KeyboardInterrupt):
-        while (line := await session.prompt_async() if session else _piped_line()) not in (
-            "/quit",
-            "/exit",
-        ):
+        while True:
+            if session:
+                with patch_stdout():
+                    line = await session.prompt_async()
+            else:
+                await background.finish()
+                line = _piped_line()
+            if line in ("/quit", "/exit"):
+                return
             yield line.strip()
 
 
@@ -72,6 +81,9 @@ class _Chat:
     def __init__(self, app: App, strategy: str, say: Catalogue) -> None:
         self.app, self.strategy, self.say = app, strategy, say
 
+    def update_memory(self) -> None:
+        self.app.background.start(post_process_at(self.app, PLACE, facts.announce))
+
     async def handle(self, line: str) -> None:
         slash = parse_slash(line)
         if not slash:
@@ -80,11 +92,15 @@ class _Chat:
         elif strategy := self.app.find_strategy(slash.name):
             await (self._ask(slash.text, strategy.name) if slash.text else self._switch(strategy.name))
         elif slash.name == "new":
-            async with self.app.database.write() as db:
+            async with self.app.database.write(SCOPE) as db:
                 await conversations.close(db, PLACE)
             print(self.say("chat.new"))
         elif slash.name == "retry":
             await self._retry()
+        elif slash.name == "memory":
+            await facts.show(self.app.database)
+        elif slash.name == "forget":
+            await facts.forget(self.app.database, slash.text)
         else:
             for strategy in self.app.strategies.values():
                 print(f"/{strategy.name:<11} {wording.description(strategy, self.say)}")
@@ -94,10 +110,11 @@ class _Chat:
         with Screen(self.say) as screen:
             result = await ask_at(self.app, PLACE, text, strategy, screen, again=again)
         screen.finish(result, self.app.titles)
+        self.update_memory()
 
     async def _switch(self, name: str) -> None:
         self.strategy = name
-        async with self.app.database.write() as db:
+        async with self.app.database.write(SCOPE) as db:
             await preferences.save(db, SCOPE, "strategy", name)
         print(self.say("chat.switched", title=wording.title(name, self.app.titles, self.say)))
 

@@ -1,6 +1,7 @@
 import time
 from dataclasses import replace
 
+from askhop.remembering.summary import update_summary
 from askhop.text.tokens import size
 from askhop.turns.result import Silent
 from memory import conversations, index, turns
@@ -33,7 +34,7 @@ async def test_a_thousand_turns_fit_a_small_context_and_the_third_is_still_found
             await index.add(db, map(index.entry_of, past))
             turn = await stored(db, "What is my locker number?")
         world.model.script("They went through many items.")
-        await app.tidy(past[-1])
+        await update_summary(app.database, app.model_for("1", ""), past[-1], app.settings.budget.tokens)
         await app.answer(turn, Silent())
     for request in world.model.requests:
         assert size([Message(**message) for message in request["messages"]]) + request["max_tokens"] <= 4096

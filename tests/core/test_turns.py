@@ -113,15 +113,14 @@ async def test_a_run_that_another_worker_has_overtaken_changes_nothing(world, en
             turn = await turns.add(
                 db, turns.Question(scope="a", place="a", asker="a", question="Hi", strategy="chat", day="2026-01-01")
             )
-        shown = []
-        overtaken = asyncio.create_task(app.answer(turn, Silent(), shown.append))
+        overtaken = asyncio.create_task(app.answer(turn, Silent()))
         await world.until(lambda: world.model.open)
         fresh = await app.answer(turn, Silent())
         overtaken.cancel() if ends == "cancelled" else late.release.set()
         await asyncio.wait([overtaken])
         async with app.database.read() as db:
             assert askhop.Result.of(await turns.get(db, turn.id)) == fresh
-    assert fresh.answer == "Fresh." and shown == []
+    assert fresh.answer == "Fresh." and (overtaken.cancelled() or overtaken.result().status == "stopped")
 
 
 async def test_half_a_surrogate_pair_in_a_search_result_costs_no_answer(world):

@@ -3,17 +3,24 @@
 from collections.abc import Awaitable, Callable, Iterable
 from typing import Protocol
 
+from memory.turns import Turn
+
 # In one process. Each holds a connection to the model, and many systems allow a process only 1,024 open files.
 TURNS_AT_ONCE = 400
 
-Work = Callable[[int], Awaitable[None]]
-"""Takes the turn with this id to its end. It does nothing if the turn is closed."""
+Work = Callable[[int, Turn | None], Awaitable[None]]
+"""Takes the turn with this id to its end, unless it is closed. It gets the turn itself if that starts as accepted."""
 
 
 class Queue(Protocol):
     """It holds only ids: the turns are in the database, and a start submits the unfinished ones again."""
 
-    def submit(self, place: str, turn_id: int) -> None: ...
+    @property
+    def is_local(self) -> bool:
+        """Whether turns run in this process, so that one with none before it can start as it was accepted."""
+
+    def submit(self, turn: Turn, *, started: bool = False) -> None:
+        """`started` says that accepting the turn has recorded its first attempt."""
 
     def cancel(self, turn_ids: Iterable[int]) -> None:
-        """Interrupt turns that the caller is closing in the database."""
+        """Interrupt turns that the caller has closed in the database."""

@@ -18,6 +18,7 @@ from askhop.turns.queues import TURNS_AT_ONCE, Work
 from memory import cluster, turns
 from memory.database import StorageError
 from memory.postgres import Postgres
+from memory.turns import Turn
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +27,8 @@ POLL_SECONDS, BEAT_SECONDS, DEAD_SECONDS = 0.25, 2, 12
 
 
 class SharedQueue:
+    is_local = False
+
     def __init__(self, work: Work, database: Postgres) -> None:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._work, self._database = work, database
@@ -35,8 +38,8 @@ class SharedQueue:
         self._leaving = False
         self._beaten_at = self._steady_since = 0.0
 
-    def submit(self, place: str, turn_id: int) -> None:
-        self._outbox.put_nowait((place, turn_id))
+    def submit(self, turn: Turn, *, started: bool = False) -> None:
+        self._outbox.put_nowait((turn.place, turn.id))
 
     def cancel(self, turn_ids: Iterable[int]) -> None:
         """Other workers see for themselves that the turns are closed."""
@@ -47,7 +50,7 @@ class SharedQueue:
     async def run(self, turn_id: int) -> None:
         if not self._leaving:
             self.cancel([turn_id])  # We were taken for dead, and have been given our own turn again.
-            self._running[turn_id] = task = asyncio.ensure_future(self._work(turn_id))
+            self._running[turn_id] = task = asyncio.ensure_future(self._work(turn_id, None))
             self._workflows[task] = DBOS.workflow_id
             await asyncio.wait([task])
             del self._workflows[task]

@@ -26,12 +26,16 @@ async def owner_invitation(app: App) -> str | None:
 async def role(request: Request) -> str | None:
     """The sender is the "owner", a "member", or None: a stranger."""
     listed, names = request.app.settings.telegram.allowed_users, _list_names(request.incoming)
+    if _is_listed_first(listed, names):
+        return "owner"
+    stored = await _load_roles(request.db, request.incoming)
     # An entry by name is bound to the id at first sight: a name can pass to someone else, and turns know only ids.
-    if not _is_listed_first(listed, names) and (by_name := names[1:] and await people.role(request.db, names[1])):
+    if names[1:] and (by_name := stored.pop(names[1], None)):
         await people.remove(request.db, names[1])
-        if await people.role(request.db, request.asker) != "owner":
+        if stored.get(request.asker) != "owner":
             await people.admit(request.db, request.asker, names[1], by_name)
-    return await _find_role(request.db, listed, request.incoming)
+            stored[request.asker] = by_name
+    return _choose_role(stored, listed, request.incoming)
 
 
 async def admit(request: Request) -> bool:
@@ -62,7 +66,7 @@ async def is_admin(app: App, bot: Bot, incoming: Incoming) -> bool:
         return not incoming.in_group
     # Every update waits behind this call, so a stranger must not be able to cause one.
     async with app.database.read() as db:
-        if not await _find_role(db, app.settings.telegram.allowed_users, incoming):
+        if not _choose_role(await _load_roles(db, incoming), app.settings.telegram.allowed_users, incoming):
             return False
     try:
         member = await bot.get_chat_member(incoming.chat, incoming.user.id, read_timeout=5)
@@ -71,15 +75,19 @@ async def is_admin(app: App, bot: Bot, incoming: Incoming) -> bool:
     return member.status in ("creator", "administrator")
 
 
-async def _find_role(db: Connection, listed: list[str], incoming: Incoming) -> str | None:
+async def _load_roles(db: Connection, incoming: Incoming) -> dict[str, str]:
+    return await people.load_roles(db, [*_list_names(incoming), str(incoming.chat)])
+
+
+def _choose_role(stored: dict[str, str], listed: list[str], incoming: Incoming) -> str | None:
     names = _list_names(incoming)
     if _is_listed_first(listed, names):
         return "owner"
     # What is stored of the person comes first, so that a removal holds in an allowed group too.
     for name in names:
-        if stored := await people.role(db, name):
-            return None if stored == "removed" else stored
-    if {"*", *names} & set(listed) or (incoming.in_group and await people.role(db, str(incoming.chat)) == "member"):
+        if name in stored:
+            return None if stored[name] == "removed" else stored[name]
+    if {"*", *names} & set(listed) or (incoming.in_group and stored.get(str(incoming.chat)) == "member"):
         return "member"
     return None
 

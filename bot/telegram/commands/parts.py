@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+from askhop.turns.lifecycle import max_paste_length
 from bot.telegram.commands.request import Request
 from bot.telegram.incoming import Incoming
 from bot.telegram.rendering.richtext import utf16_length
@@ -25,7 +26,7 @@ def expected_after(incoming: Incoming) -> str:
 async def join_previous(request: Request) -> bool:
     """Add this message to the sender's last question, if it is a part of that."""
     incoming = request.incoming
-    turn = await just_asked(request, WAIT_SECONDS)
+    turn = find_just_asked(request, WAIT_SECONDS)
     if not turn or not (expects := (origin := turn.origin).expects):
         return False
     if expects.endswith("paste"):
@@ -37,19 +38,24 @@ async def join_previous(request: Request) -> bool:
     if not belongs or len(origin.attachments) == MAX_ATTACHMENTS:
         return False
     attachments = (*origin.attachments, incoming.attachment) if incoming.attachment else origin.attachments
+    origin = replace(origin, date=incoming.date, expects=expected_after(incoming), attachments=attachments)
+    # Each part rewrites the whole question, so its length needs a bound. Later parts are taken and dropped.
+    if len(turn.question) + len(turn.quoted) > max_paste_length(request.app.settings):
+        if origin != turn.origin or not turn.options.too_long:
+            await turns.change(request.db, turn.id, origin=origin, options=replace(turn.options, too_long=True))
+        return True
     await turns.change(
         request.db,
         turn.id,
         question=("" if expects == "uncut paste" else "\n").join(filter(None, [turn.question, incoming.text])),
         quoted="\n\n".join(dict.fromkeys(filter(None, [turn.quoted, incoming.quoted]))),
-        origin=replace(origin, date=incoming.date, expects=expected_after(incoming), attachments=attachments),
+        origin=origin,
     )
     return True
 
 
-async def just_asked(request: Request, seconds: int) -> Turn | None:
+def find_just_asked(request: Request, seconds: int) -> Turn | None:
     """The sender's last unanswered question here, if it came no more than so long before this message."""
-    waiting = await turns.undelivered(request.db, request.incoming.place)
-    turn = next((turn for turn in reversed(waiting) if turn.asker == request.asker), None)
+    turn = next((turn for turn in reversed(request.undelivered_here) if turn.asker == request.asker), None)
     # Telegram's dates are whole seconds, but unlike our clock they hold across a restart.
     return turn if turn and request.incoming.date - turn.origin.date <= seconds + 1 else None

@@ -7,6 +7,7 @@ from typing import Any
 from telegram.error import TelegramError
 
 from askhop.locales.catalogue import Catalogue
+from askhop.turns import lifecycle
 from bot.telegram.commands import parts
 from bot.telegram.commands.request import Request, number
 from bot.telegram.delivery.chat import Post
@@ -23,7 +24,7 @@ CORRECTABLE_STEPS = ("follow_up", "action", "small_step", "read", "calculate", "
 async def ask(request: Request, text: str, strategy: str, compared: tuple[str, ...] = ()) -> None:
     incoming = request.incoming
     # A comment on forwarded messages is sent just ahead of them, and is the real question.
-    comment = await parts.just_asked(request, 0) if incoming.forwarded else None
+    comment = parts.find_just_asked(request, 0) if incoming.forwarded else None
     if comment and comment.status == "pending" and not (comment.quoted or comment.origin.attachments):
         await halt(request, [comment.id])
         text, strategy, compared = comment.question, comment.strategy, comment.options.compared
@@ -40,18 +41,18 @@ async def ask(request: Request, text: str, strategy: str, compared: tuple[str, .
     await accept(request, origin, question=text, quoted=incoming.quoted, strategy=strategy, options=options)
 
 
-async def accept(request: Request, origin: Origin, **fields: Any) -> Turn | None:
+async def accept(request: Request, origin: Origin, original: Turn | None = None, **fields: Any) -> None:
     """Store a question as a turn, unless its asker has too many waiting. `fields` are those of a Question."""
     incoming, limit = request.incoming, request.app.settings.limits.queue_length
-    flooding = await turns.waiting_count(request.db, request.asker) >= limit
+    flooding = sum(turn.asker == request.asker for turn in request.undelivered) >= limit
     # A flood gets one refusal, not one for each message.
     if flooding != bool(request.preferences.get("flooding")):
         await request.prefer("flooding", "yes" if flooding else "")
         if flooding:
             request.tell(request.say("chat.flood", limit=limit))
     if flooding:
-        return None
-    if any(turn.status == "pending" for turn in await turns.undelivered(request.db, incoming.place)):
+        return
+    if any(turn.status == "pending" for turn in request.undelivered_here):
         request.later(lambda: _acknowledge(request, origin.message))
     usual: dict[str, Any] = {
         "scope": incoming.scope,
@@ -62,9 +63,9 @@ async def accept(request: Request, origin: Origin, **fields: Any) -> Turn | None
         "day": request.day(time.time()),
         "model": request.preferences.get("model", ""),
     }
-    turn = await turns.add(request.db, Question(**(usual | fields), origin=origin))
-    request.submitted.append(turn.id)
-    return turn
+    start = request.queue.is_local and not (request.undelivered_here or origin.expects)
+    question = Question(**(usual | fields), origin=origin)
+    request.submitted.append(await lifecycle.submit(request.db, question, start=start, original=original))
 
 
 def origin_here(request: Request, message_id: int) -> Origin:
@@ -72,7 +73,7 @@ def origin_here(request: Request, message_id: int) -> Origin:
 
 
 async def stop(request: Request, _: str) -> None:
-    running = await turns.undelivered(request.db, request.incoming.place)
+    running = request.undelivered_here
     # An admin with nothing of their own running means the others'.
     mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
     await halt(request, mine)
@@ -82,9 +83,9 @@ async def stop(request: Request, _: str) -> None:
 
 
 async def halt(request: Request, turn_ids: list[int]) -> None:
-    await turns.close(request.db, turn_ids)
-    # At once and not after the commit, as the rows that these turns write to may be about to go.
-    request.queue.cancel(turn_ids)
+    await lifecycle.close(request.db, turn_ids)
+    request.stopped += turn_ids
+    request.undelivered = [turn for turn in request.undelivered if turn.id not in turn_ids]
 
 
 async def own_turn(request: Request, data: str) -> Turn | None:

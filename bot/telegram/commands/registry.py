@@ -72,6 +72,7 @@ BUTTONS: dict[str, Handler] = {
     "cancel": forgetting.cancel,
     "another": reruns.another_way,
     "rerun": reruns.rerun,
+    "continue": reruns.continue_answer,
     "settings": choices.show_settings,
     "model": choices.pick_model,
     "users": sharing.owner_only(sharing.show_users),

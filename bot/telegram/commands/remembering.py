@@ -2,18 +2,15 @@
 
 import logging
 import time
-from contextlib import suppress
 
-from askhop.app import App
 from askhop.locales.catalogue import Catalogue
-from askhop.remembering.facts import Learnt, repeats, replace_outdated
+from askhop.remembering.facts import Learnt, is_automatic, repeats, replace_outdated
 from bot.telegram.commands.request import Request, number, pager
-from bot.telegram.delivery.chat import Chat, ChatGone, Post
+from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.richtext import RichText, join, styled
 from memory import documents, facts, notes, preferences, purge
 from memory.database import StorageError
 from memory.facts import Fact
-from memory.turns import Turn
 from strategies.text import clip
 
 log = logging.getLogger(__name__)
@@ -36,20 +33,11 @@ async def remember(request: Request, text: str) -> None:
     model = app.model_for(request.asker, request.preferences.get("model", ""))
 
     async def confirm() -> None:
-        chat, message_id = request.chat, await request.chat.post(_notice(Learnt(fact, []), say))
+        chat, message_id = request.chat, await request.chat.post(fact_notice(Learnt(fact, []), say))
         if replaced := await replace_outdated(app.database, model, fact, request.day(time.time())):
-            await chat.paced(lambda: chat.edit(message_id, _notice(Learnt(fact, replaced), say)))
+            await chat.paced(lambda: chat.edit(message_id, fact_notice(Learnt(fact, replaced), say)))
 
     return request.later(confirm)
-
-
-async def learn_from(app: App, chat: Chat, turn: Turn) -> None:
-    async with app.database.read() as db:
-        chosen = await preferences.load(db, turn.scope)
-    if _is_automatic(app, chosen):
-        with suppress(ChatGone):
-            for learnt in await app.learn(turn):
-                await chat.post(_notice(learnt, Catalogue(turn.language)))
 
 
 async def undo(request: Request, data: str) -> None:
@@ -85,7 +73,7 @@ async def show_memory(request: Request, data: str) -> None:
     if days := request.app.settings.memory.keep_days:
         body.append(say("memory.keep_days", days=days))
     buttons = [(f"🗑 {n}", f"drop:{key}:{page}") for n, (_, key, _) in shown]
-    switch = "off" if _is_automatic(request.app, await preferences.load(db, scope)) else "on"
+    switch = "off" if is_automatic(await preferences.load(db, scope), request.app.settings.memory.automatic) else "on"
     toggle = ((say(f"button.automatic_{switch}"), f"automatic:{switch}"),)
     more = len(items) > (page + 1) * LISTED
     request.show(join("\n\n", body), (tuple(buttons[:4]), tuple(buttons[4:]), pager("memory", page, more), toggle))
@@ -136,11 +124,7 @@ async def set_automatic(request: Request, switch: str) -> None:
     return await show_memory(request, "0")
 
 
-def _is_automatic(app: App, chosen: dict[str, str]) -> bool:
-    return chosen["automatic"] == "on" if "automatic" in chosen else app.settings.memory.automatic
-
-
-def _notice(learnt: Learnt, say: Catalogue) -> Post:
+def fact_notice(learnt: Learnt, say: Catalogue) -> Post:
     lines = [say("memory.remembered", text=learnt.fact.text)]
     lines += [say("memory.replaces", text=clip(old.text, 100)) for old in learnt.replaced]
     return Post(RichText("\n".join(lines)), (((say("button.undo"), f"undo:{learnt.fact.id}"),),), silent=True)

@@ -15,11 +15,15 @@ from bot.telegram.incoming import Incoming
 from bot.telegram.rendering.richtext import RichText, join
 from memory import preferences
 from memory.database import Connection
+from memory.turns import Turn
 
 
 @dataclass
 class Request:
-    """Handlers change the database at once. All else waits for the commit, and does not hold up the next update."""
+    """Handlers change the database at once. All else waits for the commit, and does not hold up the next update.
+
+    A message that is no command is handled on the database's thread. See `Database.run_write`.
+    """
 
     incoming: Incoming
     db: Connection
@@ -29,7 +33,10 @@ class Request:
     preferences: dict[str, str]
     is_admin: bool
     """Whether the sender may stop and delete what belongs to others in this chat."""
-    submitted: list[int] = field(default_factory=list)
+    undelivered: list[Turn] = field(default_factory=list)
+    """The turns of this scope, and the sender's anywhere, that were open when the update came."""
+    submitted: list[Turn] = field(default_factory=list)
+    stopped: list[int] = field(default_factory=list)
     effects: list[Callable[[], Awaitable[object]]] = field(default_factory=list)
     toast: str = ""
     """Shown briefly to someone who pressed a button."""
@@ -37,6 +44,10 @@ class Request:
     @property
     def asker(self) -> str:
         return str(self.incoming.user.id)
+
+    @property
+    def undelivered_here(self) -> list[Turn]:
+        return [turn for turn in self.undelivered if turn.place == self.incoming.place]
 
     @property
     def language(self) -> str:

@@ -5,9 +5,8 @@ from dataclasses import replace
 from typing import Any
 
 from askhop.locales.catalogue import Catalogue
-from askhop.turns import compare
+from askhop.turns import compare, continuation
 from askhop.turns.result import Result
-from askhop.turns.runner import SENSED
 from bot.telegram.commands.questions import accept, ask, origin_here, own_turn
 from bot.telegram.commands.request import Request, numbers
 from bot.telegram.delivery.chat import Keyboard
@@ -16,16 +15,32 @@ from memory.records import Options
 from memory.turns import Turn
 
 # The likeliest to do better come first.
-OTHER_WAYS = ("selfask", "react", "rewoo", "cot", "o1", "reflexion", "discover", "chat")
+OTHER_WAYS = ("selfask", "react", "agent", "rewoo", "cot", "o1", "reflexion", "discover", "chat")
+# ReAct is the agent's own loop in text, and chat is the agent without its tools.
+WAYS_AFTER_AGENT = ("selfask", "reflect", "rewoo", "o1", "reflexion", "discover", "cot")
 
 
 def answer_buttons(turn: Turn, result: Result, say: Catalogue) -> Keyboard:
     retry, another = (say("button.retry"), f"retry:{turn.id}"), (say("button.another"), f"another:{turn.id}")
     if result.error or not result.strategy:
         return ((retry,),) if result.error else ()
+    rest = (((say("button.continue"), f"continue:{turn.id}"),),) if "cut_short" in result.notices else ()
     steps = turn.origin.about_steps
     label = "button.rerun" if len(steps) == 1 else "button.rerun_numbered"
-    return ((retry, another), *(((say(label, number=n), f"rerun:{turn.id}:{n}"),) for n in steps))
+    reruns = (((say(label, number=n), f"rerun:{turn.id}:{n}"),) for n in steps)
+    return (*rest, (retry,) if turn.options.continues else (retry, another), *reruns)
+
+
+async def continue_answer(request: Request, data: str) -> None:
+    """Ask for the rest of an answer that was cut short, as a reply to it."""
+    turn = await own_turn(request, data)
+    if not turn or turn.withheld or "cut_short" not in turn.notices:
+        return request.tell(request.say("error.continued_gone"))
+    if await turns.is_continued(request.db, turn):
+        return request.tell(request.say("chat.continued"))
+    options = Options(zone=request.zone_name, continues=(*turn.options.continues, turn.id), extract_facts=False)
+    origin, question = origin_here(request, request.incoming.message_id), request.say("button.continue")
+    return await accept(request, origin, question=question, strategy=continuation.NAME, options=options)
 
 
 async def retry(request: Request, data: str) -> None:
@@ -36,7 +51,8 @@ async def retry(request: Request, data: str) -> None:
 async def another_way(request: Request, data: str) -> None:
     if turn := await _meant(request, data):
         tried = (*turn.options.tried, *turn.options.compared, turn.route or turn.strategy)
-        if strategy := next((name for name in OTHER_WAYS if name not in tried), None):
+        ways = WAYS_AFTER_AGENT if tried[0] == "agent" else OTHER_WAYS
+        if strategy := next((name for name in ways if name not in tried), None):
             await _again(
                 request, turn, replace(_retry_options(request, turn), tried=tried, compared=()), strategy=strategy
             )
@@ -58,6 +74,8 @@ async def compare_strategies(request: Request, text: str) -> None:
     elif rest or request.incoming.attachment:
         await ask(request, rest, compare.NAME, compared=compared)
     elif turn := await _meant(request, "", "compare.usage"):
+        if turn.options.continues:
+            turn = await turns.get(request.db, turn.options.continues[0]) or turn
         await _again(request, turn, replace(_retry_options(request, turn), compared=compared), strategy=compare.NAME)
 
 
@@ -72,9 +90,7 @@ async def rerun(request: Request, data: str) -> None:
     options = replace(
         _retry_options(request, turn), zone=turn.options.zone, corrections=earlier | {step: reply.question}
     )
-    if new := await _again(request, turn, options, day=turn.day, asked_at=turn.asked_at):
-        await calls.copy(request.db, turn.id, new.id)
-    return None
+    return await _again(request, turn, options, day=turn.day, asked_at=turn.asked_at)
 
 
 async def _meant(request: Request, data: str, otherwise: str = "chat.nothing_to_retry") -> Turn | None:
@@ -94,19 +110,12 @@ def _retry_options(request: Request, turn: Turn) -> Options:
     return replace(options, zone=request.zone_name, extract_facts=options.extract_facts and turn.asker == request.asker)
 
 
-async def _again(request: Request, turn: Turn, options: Options, **changes: Any) -> Turn | None:
-    old = turn.origin
+async def _again(request: Request, turn: Turn, options: Options, **changes: Any) -> None:
     # A second tap must not pay for a second answer.
-    if any(
-        t.status == "pending" and t.origin.message == old.message
-        for t in await turns.undelivered(request.db, turn.place)
-    ):
-        request.tell(request.say("chat.underway"))
-        return None
-    origin = replace(origin_here(request, old.message), attachments=old.attachments)
+    pending = (other for other in request.undelivered if (other.place, other.status) == (turn.place, "pending"))
+    if any(other.origin.message == turn.origin.message for other in pending):
+        return request.tell(request.say("chat.underway"))
+    origin = replace(origin_here(request, turn.origin.message), attachments=turn.origin.attachments)
     # Whoever taps pays for the answer, but the words stay those of their speaker.
     same = {"question": turn.question, "quoted": turn.quoted, "strategy": turn.strategy, "speaker": turn.speaker}
-    if new := await accept(request, origin, **(same | changes), options=options):
-        sensed = tuple(step for step in turn.steps if step.kind in SENSED)
-        await turns.change(request.db, new.id, steps=sensed, withheld=turn.withheld)
-    return new
+    return await accept(request, origin, turn, **(same | changes), options=options)

@@ -19,19 +19,24 @@ from askhop.settings import Display as Mode
 from bot.telegram.delivery.chat import Chat, Post, posts
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, styled
-from bot.telegram.rendering.splitting import split
+from bot.telegram.rendering.splitting import MAX_LENGTH, split
 from bot.telegram.rendering.views import step_view
 from strategies.records import Source, Step
 
 log = logging.getLogger(__name__)
 
 OWN_MESSAGES = 4
+GRACE_SECONDS = 2
 # A typing sign lasts 5 seconds and a draft 30.
 TYPING_SECONDS, DRAFT_SECONDS = 4.5, 15
 GROUP_FRAME_TICKS = 5
+# Tentative text that is longer than this is seldom a remark before a tool call, and is worth a silent message.
+REMARK_LENGTH = 200
+# Markdown for a full message, with room to spare. A preview renders no more, however long the answer grows.
+PREVIEW_LENGTH = 2 * MAX_LENGTH
 
 Slot = tuple[str, int]
-"""A message's role, "steps" or "answer", and its position among those of that role."""
+"""A message's role, "steps", "answer" or "preview", and its position among those of that role."""
 
 
 @dataclass(frozen=True)
@@ -56,7 +61,9 @@ class Display:
         self._shown: dict[Slot, Post] = {}
         self._steps: dict[int, RichText] = {}
         self._own_messages = OWN_MESSAGES
-        self._preview = ""
+        self._unrecorded: dict[Slot, int | None] = {}
+        self._preview, self._is_tentative = "", False
+        self._silent_preview: list[Post] = []
         self._answer: list[Post] | None = None
         self._finished = False
         self._changed = asyncio.Event()
@@ -66,13 +73,13 @@ class Display:
         self._changed.set()
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
-        self._preview = text
-        if not text and self._answer:
-            self._answer = []
+        self._preview, self._is_tentative = text, tentative
+        if not text and (self._answer or self._silent_preview):
+            self._answer, self._silent_preview = [], []
             self._changed.set()
 
     def finish(self, answer: list[Post]) -> None:
-        self._answer, self._finished = answer, True
+        self._answer, self._silent_preview, self._finished = answer, [], True
         self._changed.set()
 
     async def deliver(self) -> None:
@@ -81,7 +88,7 @@ class Display:
             self._changed.clear()
             if self._next_change():
                 try:
-                    await self._chat.paced(lambda: _seen_through(self._apply_next_change()))
+                    await self._make_next_change()
                 except BadRequest as error:
                     if self._style.mode == "off":
                         raise
@@ -101,28 +108,57 @@ class Display:
         while True:
             text, ticks = self._preview, 1
             if (text != shown or time.monotonic() > due) and not self._chat.pacer.pressed(self._chat.id):
-                shown, parts = text, split(render(text))
-                due = time.monotonic() + (DRAFT_SECONDS if parts else TYPING_SECONDS)
-                if not parts:
+                shown, parts = text, _render_preview(_take_tail(text)) if drafts else []
+                if parts and (drafts := await self._chat.draft(self._question_id, parts[-1])):
+                    due = time.monotonic() + DRAFT_SECONDS
+                elif not drafts and self._post_preview():
+                    due, ticks = time.monotonic() + DRAFT_SECONDS, 1 if self._chat.id > 0 else GROUP_FRAME_TICKS
+                elif not text or time.monotonic() > due:
+                    due = time.monotonic() + TYPING_SECONDS
                     await self._chat.typing()
-                elif not (drafts := drafts and await self._chat.draft(self._question_id, parts[-1])) and self._preview:
-                    self._answer = [Post(parts[0], reply_to=self._question_id)]
-                    self._changed.set()
-                    ticks = 1 if self._chat.id > 0 else GROUP_FRAME_TICKS
             await asyncio.sleep(tick * ticks)
+
+    def _post_preview(self) -> bool:
+        """Show the preview as a message, for want of drafts. Says whether there was one to show."""
+        parts = _render_preview(self._preview[:PREVIEW_LENGTH])
+        if not parts or (self._is_tentative and len(self._preview) <= REMARK_LENGTH):
+            return False
+        post = Post(parts[0], reply_to=self._question_id)
+        # An edit does not ring. So the answer follows a silent preview as a new message, and takes its place.
+        if self._is_tentative:
+            self._silent_preview = [replace(post, silent=True)]
+        else:
+            self._answer, self._silent_preview = [post], []
+        self._changed.set()
+        return True
 
     def _next_change(self) -> tuple[Slot, Post | None] | None:
         """The first message that differs from what it should be, and its content: None if it should go."""
-        for role, wanted in (("steps", self._step_posts()), ("answer", self._answer or [])):
+        roles = {"steps": self._step_posts(), "answer": self._answer or [], "preview": self._silent_preview}
+        for role, wanted in roles.items():
             for position, post in enumerate(wanted):
                 if self._shown.get((role, position)) != post:
                     return (role, position), post
             # While a turn is run again after a restart, its old messages are not surplus.
-            if self._finished or (role == "answer" and self._answer == []):
+            if self._finished or (role == "answer" and self._answer == []) or role == "preview":
                 for slot in self._posted:
                     if slot[0] == role and slot[1] >= len(wanted):
                         return slot, None
         return None
+
+    async def _make_next_change(self) -> None:
+        """It is recorded only after its place in the rate limits is given up, since other chats wait for that."""
+        try:
+            await self._chat.paced(lambda: _run_uninterrupted(self._apply_next_change()))
+        except asyncio.CancelledError:
+            with suppress(Exception):
+                await asyncio.wait_for(self._record_changes(), GRACE_SECONDS)
+            raise
+        await _run_uninterrupted(self._record_changes())
+
+    async def _record_changes(self) -> None:
+        while self._unrecorded:
+            await self._record(*self._unrecorded.popitem())
 
     async def _apply_next_change(self) -> None:
         if not (change := self._next_change()):
@@ -130,21 +166,21 @@ class Display:
         slot, post = change
         if post is None:
             await self._chat.delete(self._posted[slot])
-            await self._forget(slot)
+            self._forget(slot)
         elif slot not in self._posted:
             self._posted[slot] = await self._chat.send(post)
             self._shown[slot] = post
-            await self._record(slot, self._posted[slot])
+            self._unrecorded[slot] = self._posted[slot]
         # A step that someone deleted stays deleted. An answer is sent again.
         elif await self._chat.edit(self._posted[slot], post) or slot[0] == "steps":
             self._shown[slot] = post
         else:
-            await self._forget(slot)
+            self._forget(slot)
 
-    async def _forget(self, slot: Slot) -> None:
+    def _forget(self, slot: Slot) -> None:
         del self._posted[slot]
         self._shown.pop(slot, None)
-        await self._record(slot, None)
+        self._unrecorded[slot] = None
 
     def _step_posts(self) -> list[Post]:
         steps = list(self._steps.values())
@@ -165,12 +201,26 @@ class Display:
         return [post for body in bodies for post in posts(body, silent=True)]
 
 
-async def _seen_through(request: Coroutine[Any, Any, None]) -> None:
+def _render_preview(text: str) -> list[RichText]:
+    """It is not yet checked for made-up addresses, so no link is hidden behind words."""
+    body = render(text)
+    return split(RichText(body.text, tuple(span for span in body.spans if span.style != "text_link")))
+
+
+def _take_tail(text: str) -> str:
+    """The end of a long text, from the start of a line and inside the code block that it stands in."""
+    if (start := len(text) - PREVIEW_LENGTH) <= 0:
+        return text
+    start = text.find("\n", start, start + MAX_LENGTH) + 1 or start
+    return "```\n" * (text.count("```", 0, start) % 2) + text[start:]
+
+
+async def _run_uninterrupted(request: Coroutine[Any, Any, None]) -> None:
     """A stop or a shutdown gives a request on its way a moment to be recorded, or a restart would repeat it."""
     task = asyncio.ensure_future(request)
     try:
         await asyncio.shield(task)
     except asyncio.CancelledError:
         with suppress(Exception):
-            await asyncio.wait_for(task, 2)
+            await asyncio.wait_for(task, GRACE_SECONDS)
         raise

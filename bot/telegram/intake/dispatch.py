@@ -19,8 +19,8 @@ from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Chat, ChatGone
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.incoming import Incoming, RawUpdate, read_update, read_upgrade
-from memory import deliveries, preferences, turns
-from memory.database import StorageError
+from memory import deliveries, index, preferences, turns
+from memory.database import Connection, StorageError
 from memory.moving import move_group
 
 log = logging.getLogger(__name__)
@@ -55,26 +55,41 @@ class Intake:
     async def _receive(self, update_id: int, incoming: Incoming) -> None:
         chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)
         is_admin = await access.is_admin(self.app, self.bot, incoming)
-        async with self.app.database.write() as db:
+
+        async def handle(db: Connection) -> Request | None:
             if not await deliveries.claim_update(db, update_id):
-                # Our commit may have landed without our hearing of it, and then nobody queued its turn.
-                for turn in await turns.undelivered(db, incoming.place):
-                    self.queue.submit(turn.place, turn.id)
-                return
-            chosen = await preferences.load(db, str(incoming.user.id))
-            request = Request(incoming, db, self.app, self.queue, chat, chosen, is_admin)
+                return None
+            asker = str(incoming.user.id)
+            undelivered = await turns.undelivered_of(db, incoming.scope, asker)
+            # The sender may have read an answer whose turn is not closed yet, and now be searching for it.
+            await index.add_finished_turns(db, undelivered)
+            chosen = await preferences.load(db, asker)
+            request = Request(incoming, db, self.app, self.queue, chat, chosen, is_admin, undelivered)
             await _dispatch(request)
-        for turn_id in request.submitted:
-            self.queue.submit(incoming.place, turn_id)
+            return request
+
+        if incoming.slash or incoming.press_id:  # These may change anyone's rows.
+            async with self.app.database.write() as db:
+                request = await handle(db)
+        else:
+            request = await self.app.database.run_write(incoming.scope, handle)
+        if not request:
+            # Our commit may have landed without our hearing of it, and then nobody queued its turn.
+            for turn in await self.app.database.run_read(lambda db: turns.undelivered(db, incoming.place)):
+                self.queue.submit(turn)
+            return
+        self.queue.cancel(request.stopped)
+        for turn in request.submitted:
+            self.queue.submit(turn, started=bool(turn.attempts))
         if incoming.press_id:
             self.app.background.start(
-                _in_order([lambda: self.bot.answer_callback_query(incoming.press_id, request.toast or None)])
+                _run_in_order([lambda: self.bot.answer_callback_query(incoming.press_id, request.toast or None)])
             )
         if request.effects:
-            self.app.background.start(_in_order(request.effects))
+            self.app.background.start(_run_in_order(request.effects))
 
 
-async def _in_order(effects: list[Callable[[], Awaitable[object]]]) -> None:
+async def _run_in_order(effects: list[Callable[[], Awaitable[object]]]) -> None:
     with suppress(ChatGone, TelegramError):
         for effect in effects:
             await effect()

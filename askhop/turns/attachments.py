@@ -1,0 +1,91 @@
+"""Reads the files that came with a question, once, before its strategy runs."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, field, replace
+
+from askhop.documents import Page, check, read_document
+from askhop.locales.catalogue import Catalogue, Failure
+from askhop.models import speech, vision
+from askhop.text.passages import cut
+from askhop.turns.services import Services
+from memory.records import Attachment
+from memory.turns import Turn
+from strategies.records import Source, Step
+from strategies.text import clip
+
+# So that "summarise this" has something to go on, a turn quotes the start of its file.
+OPENING = 12_000
+
+Download = Callable[[Attachment], Awaitable[bytes]]
+"""A front's way to a file's bytes. It raises a Failure if they cannot be had."""
+
+
+@dataclass
+class Reading:
+    """What a turn's files hold. Nothing of it is stored yet."""
+
+    turn: Turn
+    """With its files put into words. If they only had to be stored, it has an answer and no strategy."""
+    documents: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
+    """The (page, text) passages of each, by its name."""
+    images: list[str] = field(default_factory=list)
+    """The pictures, as data: URLs, if it is the asker's own model that could see them."""
+
+    def add_quote(self, text: str) -> None:
+        self.turn = replace(self.turn, quoted="\n\n".join(filter(None, [self.turn.quoted, text])))
+
+    def add_step(self, kind: str, text: str) -> None:
+        self.turn = replace(self.turn, steps=(*self.turn.steps, Step(kind, text, number=len(self.turn.steps) + 1)))
+
+
+async def read_attachments(services: Services, turn: Turn, download: Download) -> Reading:
+    reading, say = Reading(replace(turn, origin=replace(turn.origin, attachments=()))), Catalogue(turn.language)
+    photos = []
+    for file in turn.origin.attachments:
+        if file.kind == "photo":
+            photos.append(vision.to_data_url(await download(file)))
+        elif file.kind == "voice":
+            await _read_voice(services, reading, file, download)
+        else:
+            await _read_document(services, reading, file, download)
+
+    question = reading.turn.question or say("chat.no_question")
+    if photos:
+        model = services.model_for(turn.asker, services.settings.senses.vision_model or turn.model)
+        seen = await vision.describe(model, photos, question, turn.day)
+        reading.add_step("seen", seen)
+        reading.add_quote(f"[Picture] {seen}")
+        reading.images = photos if services.settings.senses.vision_model in ("", turn.model) else []
+
+    if reading.documents and not reading.turn.question:
+        names = ", ".join(reading.documents)
+        question = say("memory.stored_file", name=names)
+        reading.turn = replace(reading.turn, strategy="", answer=say("memory.stored", name=names))
+    reading.turn = replace(reading.turn, question=question)
+    return reading
+
+
+async def _read_voice(services: Services, reading: Reading, file: Attachment, download: Download) -> None:
+    settings = services.settings
+    if file.seconds > settings.senses.voice_seconds:
+        raise Failure("voice_long", seconds=settings.senses.voice_seconds)
+    heard = await speech.transcribe(settings, services.quota(reading.turn.asker), file.name, await download(file))
+    reading.add_step("heard", heard)
+    # Someone else's voice is context, not the sender's own words.
+    if reading.turn.question or file.forwarded:
+        reading.add_quote(heard)
+    else:
+        reading.turn = replace(reading.turn, question=heard)
+
+
+async def _read_document(services: Services, reading: Reading, file: Attachment, download: Download) -> None:
+    megabytes = services.settings.memory.document_megabytes
+    check(file.name, file.size, megabytes)
+    pages = await read_document(file.name, await download(file), megabytes)
+    passages = reading.documents[file.name] = await asyncio.to_thread(_cut_passages, pages)
+    reading.add_quote(clip("\n".join(text for _, text in passages[:100]), OPENING))
+
+
+def _cut_passages(pages: list[Page]) -> list[tuple[int, str]]:
+    return [(page.number, passage.text) for page in pages for passage in cut(page.text, Source(""))]

@@ -1,0 +1,163 @@
+"""A turn's life: `submit`, `answer`, `close`. No other module writes a turn's status or attempts.
+
+`attempts` counts the runs that began and did not end cleanly. So it counts crashes, and the run in progress.
+"""
+
+import asyncio
+import logging
+from contextlib import nullcontext, suppress
+from functools import partial
+
+from askhop.locales.catalogue import Catalogue, Failure
+from askhop.remembering.search import MemorySearch
+from askhop.settings import Settings
+from askhop.turns import continuation, runner
+from askhop.turns.attachments import Download, read_attachments
+from askhop.turns.compare import comparison
+from askhop.turns.context import TurnContext, open_context
+from askhop.turns.journal import Journal
+from askhop.turns.result import Result, Sink
+from askhop.turns.services import Services
+from memory import calls, documents, index, turns
+from memory.database import Connection, StorageError
+from memory.turns import Question, Turn
+from strategies.context import Strategy
+
+log = logging.getLogger(__name__)
+
+MAX_RESTARTS = 3
+
+
+def max_paste_length(settings: Settings) -> int:
+    """In characters. Any text beyond it is over a turn's budget of tokens."""
+    return 4 * settings.budget.tokens
+
+
+async def submit(db: Connection, question: Question, *, start: bool = False, original: Turn | None = None) -> Turn:
+    """Store a question as a pending turn. It is accepted once the caller's transaction commits.
+
+    With `start`, its first attempt is recorded too, and the caller runs it at once with `answer(started=True)`.
+    `original` is the turn that it asks again.
+    """
+    sensed = tuple(step for step in original.steps if step.kind in runner.SENSED) if original else ()
+    turn = await turns.add(
+        db, question, attempts=int(start), steps=sensed, withheld=bool(original and original.withheld)
+    )
+    if original and question.options.corrections:
+        await calls.copy(db, original.id, turn.id)
+    return turn
+
+
+async def answer(
+    services: Services, turn: Turn, sink: Sink, *, started: bool = False, download: Download | None = None
+) -> Result:
+    """Run a turn, and return its result once that is on disk. After a crash, call it again: no call is repeated.
+
+    `download` fetches its attachments. If it is cancelled, or raises StorageError, the turn is still pending.
+    """
+    if turn.status != "pending":
+        return Result.of(turn)
+    crashes = turn.attempts - started
+    async with services.quarantine if crashes >= 2 else nullcontext():
+        return await _Attempt(services, turn, crashes).run(sink, started, download)
+
+
+async def close(db: Connection, turn_ids: list[int]) -> list[Turn]:
+    """Nothing more is run or delivered for these turns. Those still pending count as stopped."""
+    closed = await turns.close(db, turn_ids)
+    await index.add_finished_turns(db, closed)
+    return closed
+
+
+class _Attempt:
+    """One run of a pending turn."""
+
+    def __init__(self, services: Services, turn: Turn, crashes: int) -> None:
+        self._services, self._turn, self._crashes = services, turn, crashes
+        self._ctx: TurnContext | None = None
+
+    async def run(self, sink: Sink, started: bool, download: Download | None) -> Result:
+        database, turn = self._services.database, self._turn
+        stored = {} if started and not turn.options.corrections else await database.run_write(turn.scope, self._begin)
+        journal = Journal(database, turn, stored, self._record_progress)
+        try:
+            result = await self._run_to_result(journal, sink, download)
+            return await journal.commit(partial(self._finish, result))
+        except (asyncio.CancelledError, StorageError):
+            with suppress(StorageError):
+                await journal.commit(self._suspend)
+            raise
+
+    async def _run_to_result(self, journal: Journal, sink: Sink, download: Download | None) -> Result:
+        """This is where a failure outside the strategy is put into the asker's words."""
+        services, say = self._services, Catalogue(self._turn.language)
+        try:
+            if self._crashes > MAX_RESTARTS:
+                raise Failure("gave_up")
+            if self._turn.options.too_long:
+                raise Failure("paste_long", limit=max_paste_length(services.settings))
+            if download and (self._turn.origin.attachments or not self._turn.question):
+                await self._read_files(download)
+            if not self._turn.strategy:  # Its files only had to be stored.
+                return Result("answered", "", self._turn.answer)
+            strategy = await self._open_strategy(journal, sink)
+        except Failure as failure:
+            return Result("failed", self._turn.strategy, error=failure.explain(say))
+        assert self._ctx
+        return await runner.run(strategy, self._ctx)
+
+    async def _read_files(self, download: Download) -> None:
+        reading = await read_attachments(self._services, self._turn, download)
+        async with self._services.database.write(self._turn.scope) as db:
+            # Someone may have erased all that they sent while we read it.
+            if await turns.save_reading(db, reading.turn, self._turn.title):
+                for name, passages in reading.documents.items():
+                    await documents.add(db, reading.turn, name, passages)
+                if reading.images:
+                    await calls.save_images(db, reading.turn.id, reading.images)
+        self._turn = reading.turn
+
+    async def _open_strategy(self, journal: Journal, sink: Sink) -> Strategy:
+        services, turn = self._services, self._turn
+        parts = await continuation.load_parts(services.database, turn) if turn.options.continues else []
+        turn = continuation.as_first_asked(turn, parts[0]) if parts else turn
+        model = services.model_for(turn.asker, turn.model, journal.charge)
+        search = MemorySearch(services.database, services.embedder, turn)
+        self._ctx = ctx = await open_context(
+            turn, model, services.tools, services.extensions, search, journal, services.settings, sink
+        )
+        if parts:
+            return continuation.make_strategy(parts, ctx)
+        # The operator may have removed a strategy since the question was accepted.
+        chosen = [
+            services.strategies.get(name) or services.strategy(services.settings.chat.strategy)
+            for name in turn.options.compared or [turn.strategy]
+        ]
+        return comparison(chosen, ctx, services.settings.budget) if turn.options.compared else chosen[0]
+
+    async def _begin(self, db: Connection) -> dict[calls.Key, object]:
+        await turns.change(db, self._turn.id, attempts=self._crashes + 1)
+        return await calls.load(db, self._turn.id)
+
+    async def _record_progress(self, db: Connection) -> None:
+        """A turn that gets further each time is not what kills the process."""
+        if self._crashes:
+            await turns.change(db, self._turn.id, attempts=1)
+
+    async def _finish(self, result: Result, db: Connection) -> Result:
+        turn, is_answered = self._turn, result.status == "answered"
+        if not await turns.change_if(db, turn.id, ["pending"], **vars(result), post_processed=not is_answered):
+            # It was stopped or erased meanwhile, or another process has ended it.
+            stored = await turns.get(db, turn.id)
+            return Result.of(stored) if stored and not stored.delivered else Result("stopped", turn.strategy)
+        for replaced in turn.options.replaces if is_answered else ():
+            await turns.change(db, replaced, superseded=True)
+        if turn.delivered:  # Its asker is waiting right here, so no delivery will close it.
+            await close(db, [turn.id])
+        return result
+
+    async def _suspend(self, db: Connection) -> None:
+        """A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us."""
+        work = vars(runner.so_far(self._ctx, "pending")) if self._ctx else {}
+        work = {name: value for name, value in work.items() if name != "status"}
+        await turns.change_if(db, self._turn.id, ["pending", "stopped"], attempts=self._crashes, **work)

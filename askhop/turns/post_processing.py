@@ -1,0 +1,49 @@
+"""What follows an answer, with nobody waiting: new facts, the summary and embeddings.
+
+A turn is marked until the first two are done, so that they catch up after a crash.
+"""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager
+
+from askhop.locales.catalogue import Failure
+from askhop.models.quota import DailyLimit
+from askhop.remembering import facts
+from askhop.remembering.facts import Learnt
+from askhop.remembering.summary import update_summary
+from askhop.turns.services import Services
+from memory import turns
+from memory.turns import Turn
+
+log = logging.getLogger(__name__)
+
+
+async def post_process(services: Services, turn: Turn, announce: Callable[[Learnt], Awaitable[None]]) -> None:
+    """Call it once the answer has reached its asker. `announce` shows them each new fact."""
+    database, settings = services.database, services.settings
+    async with services.post_processing_locks.setdefault(turn.scope, asyncio.Lock()):
+        stored = await database.run_read(lambda db: turns.get(db, turn.id))
+        if not stored or stored.post_processed:
+            return
+        model = services.model_for(stored.asker, stored.model)
+        with _log_failure():
+            async for learnt in facts.learn(database, model, stored, by_default=settings.memory.automatic):
+                await announce(learnt)
+        with _log_failure():
+            await update_summary(database, model, stored, settings.budget.tokens)
+        await database.run_write(stored.scope, lambda db: turns.change(db, turn.id, post_processed=True))
+    if services.embedder:
+        services.background.start(services.embedder.catch_up(database))
+
+
+@contextmanager
+def _log_failure() -> Iterator[None]:
+    """A model that fails is not asked again: the next turn's summary covers this one too."""
+    try:
+        yield
+    except DailyLimit:
+        pass
+    except Failure as failure:
+        log.warning("Memory could not be brought up to date: %s", failure)

@@ -1,0 +1,32 @@
+"""Facts in the terminal: announcing a new one, /memory and /forget."""
+
+import sys
+
+from askhop.api import SCOPE
+from askhop.locales.catalogue import Catalogue
+from askhop.remembering.facts import Learnt
+from bot.terminal.screen import printable
+from memory import facts, purge
+from memory.database import Database
+
+
+async def announce(learnt: Learnt) -> None:
+    """On standard error, since standard output is the answer's."""
+    say = Catalogue()
+    lines = [say("memory.remembered", text=learnt.fact.text)]
+    lines += [say("memory.replaces", text=old.text) for old in learnt.replaced]
+    print(printable("\n".join([*lines, say("terminal.forget_hint")])), file=sys.stderr, flush=True)
+
+
+async def show(database: Database) -> None:
+    async with database.read() as db:
+        lines = [f"{fact.id}. {fact.text}" for fact in reversed(await facts.known(db, SCOPE))]
+    print(printable("\n".join(lines)) or Catalogue()("terminal.no_facts"))
+
+
+async def forget(database: Database, number: str) -> None:
+    async with database.write(SCOPE) as db:
+        if fact := next((fact for fact in await facts.known(db, SCOPE) if str(fact.id) == number), None):
+            await facts.forget(db, fact)
+    await purge.finish_erasures(database, [SCOPE])
+    print(Catalogue()("forget.done" if fact else "terminal.forget_hint"))
