@@ -13,19 +13,23 @@ from dataclasses import replace
 from typing import Any
 
 from strategies.context import Context
-from strategies.parsing.calls import Call, fenced, observed, parse_call, shown, spelt_as, tool_list, verify_answer
+from strategies.evidence.citations import unmarked
+from strategies.parsing.calls import Call, fenced, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parsing.values import as_text
 from strategies.parts.conclusion import conclude
-from strategies.parts.masking import masked
+from strategies.parts.limits import stage_tokens
+from strategies.parts.masking import mask_values
 from strategies.parts.modules import MODULES
-from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
+from strategies.parts.observations import finish_step, verify_answer
+from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Note, Observation, Step
 from strategies.text import clip
 
-MAX_MODULES = 4
-MAX_KEYS = 12
-MAX_TOOL_CALLS = 5
+MAX_MODULES, SMALL_MAX_MODULES = 10, 4
+MAX_KEYS, SMALL_MAX_KEYS = 40, 12
+MAX_KEY_LENGTH, SMALL_MAX_KEY_LENGTH = 600, 150
+MAX_TOOL_CALLS, SMALL_MAX_TOOL_CALLS = 15, 5
 FINAL = "final_answer"
 
 Structure = dict[str, str]
@@ -57,11 +61,15 @@ SELECT_EXAMPLES = example(
 )
 ADAPT_EXAMPLES = example(f"{_TASK}\n\nModules:\n- {MODULES[0]}\n- {MODULES[1]}", _ADAPTED)
 IMPLEMENT_EXAMPLES = example(f"Modules:\n{_ADAPTED}", _STRUCTURE)
-FILL_EXAMPLES = example(
-    f"{_TASK}\n\nStructure: {_STRUCTURE}",
-    '{"List the amounts given": "12 pens, $3 each, $50 paid", "Work out each quantity in turn": '
-    f'"The cost is 12 * 3 = 36. The change is 50 - 36 = 14.", "{FINAL}": "$14"}}',
+_FILL_REQUEST = f"{_TASK}\n\nStructure: {_STRUCTURE}"
+_WORKING = (
+    '"List the amounts given": "12 pens, $3 each, $50 paid", '
+    '"Work out each quantity in turn": "The cost is 12 * 3 = 36. The change is 50 - 36 = 14."'
 )
+FILL_EXAMPLES = example(
+    _FILL_REQUEST, f'{{{_WORKING}, "{FINAL}": {json.dumps(FULL_EXAMPLE_ANSWER, ensure_ascii=False)}}}'
+)
+SMALL_FILL_EXAMPLES = example(_FILL_REQUEST, f'{{{_WORKING}, "{FINAL}": "$14"}}')
 
 LABELS = Labels(kind="kind|类型|类别", modules="modules?|模块", reuse="reuse|复用|重用")
 _LETTERS = "ABCDEFGH"
@@ -72,39 +80,41 @@ async def run(question: str, ctx: Context) -> Answer:
     stored = dict(zip(_LETTERS, await ctx.find_notes("structure", question), strict=False))
     modules = [*MODULES, *ctx.additions("discover_modules")]
     reply = await select(task, modules, stored, ctx)
-    kind = clip(masked(LABELS.text(reply, "kind").partition("\n")[0], task), 80)
-    if note := reused(reply, kind, stored):
+    kind = clip(mask_values(LABELS.text(reply, "kind").partition("\n")[0], task), 80)
+    if note := find_reused(reply, kind, stored):
         structure = parse_structure(note.text, ctx)
-        ctx.emit(Step("stored_structure", _shown(structure)))
+        ctx.emit(Step("stored_structure", _format_structure(structure)))
         return await fill(question, structure, ctx)
 
-    chosen = chosen_modules(reply, modules)
+    chosen = parse_modules(reply, modules, SMALL_MAX_MODULES if ctx.profile.small else MAX_MODULES)
     if not chosen:
         return await conclude(question, ctx)
     step = ctx.emit(Step("modules", chosen, status="running"))
-    request = prompt(ADAPT + tool_list(ctx), f"{task}\n\nModules:\n{chosen}", ADAPT_EXAMPLES)
-    adapted = await ctx.ask(request, max_tokens=250) or chosen
+    request = prompt(ADAPT + format_tools(ctx), f"{task}\n\nModules:\n{chosen}", ADAPT_EXAMPLES)
+    adapted = await ctx.ask(request, max_tokens=stage_tokens(ctx, 250)) or chosen
     ctx.emit(replace(step, result=adapted, status="done"))
-    reply = await ctx.ask(prompt(IMPLEMENT, f"Modules:\n{adapted}", IMPLEMENT_EXAMPLES), max_tokens=350)
+    reply = await ctx.ask(
+        prompt(IMPLEMENT, f"Modules:\n{adapted}", IMPLEMENT_EXAMPLES), max_tokens=stage_tokens(ctx, 350)
+    )
     structure = parse_structure(reply, ctx)
     if list(structure) == [FINAL]:
         return await conclude(question, ctx)
-    ctx.emit(Step("structure", _shown(structure)))
+    ctx.emit(Step("structure", _format_structure(structure)))
 
     answer = await fill(question, structure, ctx)
     if not (answer.fallback or answer.partial):
-        general = {masked(key, task): value for key, value in structure.items()}
-        await ctx.save_note("structure", Note(kind or next(iter(general)), _json(general)))
+        general = {mask_values(key, task): value for key, value in structure.items()}
+        await ctx.save_note("structure", Note(kind or next(iter(general)), _to_json(general)))
     return answer
 
 
 async def select(task: str, modules: Sequence[str], stored: dict[str, Note], ctx: Context) -> str:
     numbered = "\n".join(f"{number} {module}" for number, module in enumerate(modules, 1))
     offers = "".join(f"Stored structure {letter}, {n.topic}: {n.text}\n\n" for letter, n in stored.items())
-    return await ctx.ask(prompt(SELECT + numbered, offers + task, SELECT_EXAMPLES), max_tokens=80)
+    return await ctx.ask(prompt(SELECT + numbered, offers + task, SELECT_EXAMPLES), max_tokens=stage_tokens(ctx, 80))
 
 
-def reused(reply: str, kind: str, stored: dict[str, Note]) -> Note | None:
+def find_reused(reply: str, kind: str, stored: dict[str, Note]) -> Note | None:
     """The stored structure that SELECT picked, by its letter or by naming its kind."""
     letter = re.search(r"\b[A-H]\b", LABELS.text(reply, "reuse"), re.A)
     if letter and letter[0] in stored:
@@ -112,35 +122,39 @@ def reused(reply: str, kind: str, stored: dict[str, Note]) -> Note | None:
     return next((note for note in stored.values() if note.topic.casefold() == kind.casefold()), None)
 
 
-def chosen_modules(reply: str, modules: Sequence[str]) -> str:
+def parse_modules(reply: str, modules: Sequence[str], limit: int) -> str:
     """The modules that SELECT picked, by number or by their words, as a Markdown list."""
     numbers = map(int, re.findall(r"\d{1,4}", LABELS.text(reply, "modules")))
     numbered = [modules[number - 1] for number in numbers if 0 < number <= len(modules)]
     named = [module for module in modules if module.casefold() in reply.casefold()]
-    return "\n".join(f"- {module}" for module in list(dict.fromkeys(named or numbered))[:MAX_MODULES])
+    return "\n".join(f"- {module}" for module in list(dict.fromkeys(named or numbered))[:limit])
 
 
 def parse_structure(text: str, ctx: Context) -> Structure:
     """The keys of a reply, with one level of nesting flattened, and no values but the names of tools."""
     structure: Structure = {}
-    for key, value in _flattened(ctx.parse_json(text)).items():
-        call = _tool_call(value, ctx)
-        structure[clip(key, 150)] = f"{call.tool}[]" if call else ""
-    keys = [key for key in structure if key and not _is_final(key)][:MAX_KEYS]
+    count, length = (SMALL_MAX_KEYS, SMALL_MAX_KEY_LENGTH) if ctx.profile.small else (MAX_KEYS, MAX_KEY_LENGTH)
+    for key, value in _flatten(ctx.parse_json(text)).items():
+        call = _parse_tool_call(value, ctx)
+        structure[clip(key, length)] = f"{call.tool}[]" if call else ""
+    keys = [key for key in structure if key and not _is_final(key)][:count]
     return {key: structure[key] for key in keys} | {FINAL: ""}
 
 
 async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
     """Stage two. What follows a tool call in a reply is dropped, and the model goes on from the result."""
-    request = f"{question_with_context(question, ctx)}\n\nStructure: {_json(structure)}"
-    messages = prompt(FILL, request, FILL_EXAMPLES)
+    request = f"{question_with_context(question, ctx)}\n\nStructure: {_to_json(structure)}"
+    examples, limit = (
+        (SMALL_FILL_EXAMPLES, SMALL_MAX_TOOL_CALLS) if ctx.profile.small else (FILL_EXAMPLES, MAX_TOOL_CALLS)
+    )
+    messages = prompt(ask_in_full(FILL, ctx, cite=any(structure.values())), request, examples)
     filled: dict[str, Any] = {}
     observations: dict[str, Observation] = {}
     while True:
         reply = await ctx.ask(messages)
         call = None
-        for key, value in _flattened(ctx.parse_json(reply)).items():
-            call = _tool_call(value, ctx)
+        for key, value in _flatten(ctx.parse_json(reply)).items():
+            call = _parse_tool_call(value, ctx)
             # The final answer may be asked of a tool too, and is then written again from its result.
             if key not in observations or (_is_final(key) and not call):
                 filled[key] = value
@@ -148,24 +162,26 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
                     break
         else:
             break
-        if len(observations) == MAX_TOOL_CALLS:
+        if len(observations) == limit:
             return await conclude(question, ctx, partial=True)
-        step = ctx.emit(Step("tool", shown(call), status="running"))
-        observations[key] = observation = await ctx.use(call.tool, call.input)
-        ctx.emit(observed(step, call, observation))
-        messages.append(Message("assistant", _json(filled)))
-        messages.append(Message("user", f"Result: {observation.text}\n\nFill in the remaining keys."))
+        step = ctx.emit(Step("tool", format_call(call), status="running"))
+        observations[key] = finish_step(step, call, await ctx.call(call.tool, call.input), ctx)
+        messages.append(Message("assistant", _to_json(filled)))
+        result = ctx.ledger.present(observations[key])
+        messages.append(Message("user", f"Result: {result}\n\nFill in the remaining keys."))
 
     if working := {key: value for key, value in filled.items() if not _is_final(key)}:
-        ctx.emit(Step("filled", "\n".join(f"- {key}: {as_text(value)}" for key, value in working.items())))
+        ctx.emit(Step("filled", "\n".join(f"- {key}: {unmarked(as_text(value))}" for key, value in working.items())))
     if text := next(
-        (as_text(value) for key, value in filled.items() if _is_final(key) and not _tool_call(value, ctx)), ""
+        (as_text(value) for key, value in filled.items() if _is_final(key) and not _parse_tool_call(value, ctx)), ""
     ):
-        return verify_answer(question, text, list(observations.values()))
-    return Answer(reply, fallback=True) if reply and "{" not in reply else await conclude(question, ctx)
+        return verify_answer(question, text, list(observations.values()), ctx)
+    if reply and "{" not in reply:
+        return replace(verify_answer(question, reply, list(observations.values()), ctx), fallback=True)
+    return await conclude(question, ctx)
 
 
-def _flattened(values: dict[str, Any]) -> dict[str, Any]:
+def _flatten(values: dict[str, Any]) -> dict[str, Any]:
     flat: dict[str, Any] = {}
     for key, value in values.items():
         nested = isinstance(value, dict) and value and not _is_final(key)
@@ -173,18 +189,18 @@ def _flattened(values: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _tool_call(value: object, ctx: Context) -> Call | None:
+def _parse_tool_call(value: object, ctx: Context) -> Call | None:
     call = parse_call(value) if isinstance(value, str) else None
-    return Call(tool, call.input) if call and (tool := spelt_as(call.tool, ctx.tools)) in ctx.tools else None
+    return Call(tool, call.input) if call and (tool := match_name(call.tool, ctx.tools)) in ctx.tools else None
 
 
 def _is_final(key: str) -> bool:
     return key.casefold().replace(" ", "_") in (FINAL, "answer", "最终答案", "答案")
 
 
-def _json(value: object, indent: int | None = None) -> str:
+def _to_json(value: object, indent: int | None = None) -> str:
     return json.dumps(value, ensure_ascii=False, indent=indent)
 
 
-def _shown(structure: Structure) -> str:
-    return fenced(_json(structure, indent=1), "json")
+def _format_structure(structure: Structure) -> str:
+    return fenced(_to_json(structure, indent=1), "json")

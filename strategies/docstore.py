@@ -9,15 +9,16 @@ from dataclasses import dataclass, field, replace
 
 from strategies.context import Context
 from strategies.evidence.rules import sentences
-from strategies.parsing.calls import Call, observed, verify_answer
+from strategies.parsing.calls import Call
 from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
+from strategies.parts.limits import take_within
+from strategies.parts.observations import finish_step, verify_answer
+from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Passage
-from strategies.text import clip
 
-MAX_STEPS = 10
-OPENING = 900
+MAX_STEPS, SMALL_MAX_STEPS = 20, 10
+MIN_OPENING_TOKENS = 250
 
 ACTIONS = ("Search", "Lookup")
 CHINESE_ACTIONS = {"搜索": "Search", "查找": "Lookup"}
@@ -30,6 +31,18 @@ Finish[answer] gives the answer.
 Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
 
 EXAMPLES = example(
+    "Question: Who designed the Tolle Bridge, and what else did they build?",
+    "Thought: I need the architect of the Tolle Bridge.\nAction: Search[Tolle Bridge]",
+    "Observation: [1] Tolle Bridge\nThe Tolle Bridge is a steel bridge that opened in 1932.\n\nThe article goes on.",
+    "Thought: It does not say who designed it.\nAction: Lookup[designed]",
+    "Observation: [1] Tolle Bridge\nIt was designed by Ines Varga.\n\n(1/1)",
+    "Thought: Now I need her other work.\nAction: Search[Ines Varga]",
+    "Observation: [2] Ines Varga\nInes Varga built the Graz market hall in 1925, and six dams after the war.",
+    "Thought: That is both parts.\nAction: Finish[Ines Varga designed the bridge, which opened in 1932 [1].\n\n"
+    "Before it she built the market hall in Graz, in 1925. After the war she turned to dams, and built six [2].]",
+)
+
+SMALL_EXAMPLES = example(
     "Question: In which city was the architect of the Tolle Bridge born?",
     "Thought: I need the architect of the Tolle Bridge.\nAction: Search[Tolle Bridge]",
     "Observation: Could not find [Tolle Bridge]. Similar: Tolle; Old Tolle Bridge",
@@ -42,6 +55,7 @@ EXAMPLES = example(
     "Thought: She was born in Graz.\nAction: Finish[Graz]",
 )
 
+GOES_ON = "The article goes on."
 USAGE = "Write an action: Search[title], Lookup[keyword] or Finish[answer]."
 
 
@@ -53,21 +67,29 @@ class Docstore:
     article: tuple[Passage, ...] = ()
     read: Counter[str] = field(default_factory=Counter)
 
-    async def do(self, call: Call) -> Observation:
+    async def execute(self, call: Call) -> Observation:
         if call.tool not in ACTIONS or not call.input:
             return Observation(USAGE, failed=True)
         return await self.search(call.input) if call.tool == "Search" else self.lookup(call.input)
 
     async def search(self, title: str) -> Observation:
-        found = own = await self.ctx.use("document", title)
+        found = own = await self.ctx.call("document", title)
         if own.failed or not own.passages:
-            found = await self.ctx.use("wikipedia", title)
+            found = await self.ctx.call("wikipedia", title)
         if found.passages:
             self.article, self.read = found.passages, Counter()
-            return replace(found, text=clip(found.text, OPENING))
+            return self._show_opening()
         # Either miss may list similar titles.
         misses = dict.fromkeys([found.text] if own.failed else [own.text, found.text])
         return replace(found, text="\n".join(misses).strip())
+
+    def _show_opening(self) -> Observation:
+        profile = self.ctx.profile
+        room = MIN_OPENING_TOKENS if profile.small else max(MIN_OPENING_TOKENS, profile.result_tokens // 8)
+        opening = take_within(self.article, room)
+        note = GOES_ON if len(opening) < len(self.article) else ""
+        text = "\n".join([*(passage.text for passage in opening), note]).strip()
+        return Observation(text, self.article, shown=tuple(range(len(opening))), note=note)
 
     def lookup(self, keyword: str) -> Observation:
         if not self.article:
@@ -83,18 +105,20 @@ class Docstore:
             return Observation("")
         hit = hits[self.read[keyword]]
         self.read[keyword] += 1
-        return Observation(f"({self.read[keyword]}/{len(hits)}) {hit.text}", (hit,))
+        position = f"({self.read[keyword]}/{len(hits)})"
+        return Observation(f"{position} {hit.text}", (hit,), shown=(0,), note=position)
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
+    examples, limit = (SMALL_EXAMPLES, SMALL_MAX_STEPS) if ctx.profile.small else (EXAMPLES, MAX_STEPS)
+    messages = prompt(ask_in_full(INSTRUCTIONS, ctx, cite=True), question_with_context(question, ctx), examples)
     store, observations = Docstore(ctx), list[Observation]()
     # A repeated Lookup reads on, so a call is a repeat only if its result is too.
     seen: Counter[tuple[Call, str] | None] = Counter()
-    for _ in range(MAX_STEPS):
+    for _ in range(limit):
         move = await next_move(messages, [*ACTIONS, *CHINESE_ACTIONS], ctx)
         if move.answer:
-            return replace(verify_answer(question, move.answer, observations), fallback=not move.labelled)
+            return replace(verify_answer(question, move.answer, observations, ctx), fallback=not move.labelled)
         if move.call is None:
             seen[None] += 1
             if seen[None] > 1:
@@ -103,11 +127,10 @@ async def run(question: str, ctx: Context) -> Answer:
             continue
         call = Call(CHINESE_ACTIONS.get(move.call.tool, move.call.tool), move.call.input)
         step = ctx.emit(start_step(move.thought, call))
-        observations.append(observation := await store.do(call))
-        ctx.emit(observed(step, call, observation))
+        observations.append(observation := finish_step(step, call, await store.execute(call), ctx))
         seen[call, observation.text] += 1
         if seen[call, observation.text] == 3:
             break
         messages.append(Message("assistant", f"Thought: {move.thought}\nAction: {call}"))
-        messages.append(Message("user", f"Observation: {observation.text or 'No more results.'}"))
+        messages.append(Message("user", f"Observation: {ctx.ledger.present(observation) or 'No more results.'}"))
     return await conclude(question, ctx, partial=True)

@@ -6,10 +6,11 @@ from decimal import Decimal
 
 from strategies.context import Context
 from strategies.evidence.numbers import MONTH, written_in_digits
-from strategies.parsing.calls import Call, fenced, observed
+from strategies.parsing.calls import Call, fenced
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import IN_FULL, example, prompt, question_with_context
+from strategies.parts.observations import finish_step
+from strategies.parts.prompts import FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Step
 
 INSTRUCTIONS = """\
@@ -17,9 +18,12 @@ Write "Working:" and solve the problem step by step. Write "Python:" and code th
 problem's own numbers. Then write "Answer:" and the answer. Keep these labels, and write the rest in the language of \
 the question."""
 
-EXAMPLES = example(
-    "Question: I buy 12 pens at $3 each and pay with $50. What is my change?",
-    "Working: The pens cost 12 * 3 = 36. The change is 50 - 36 = 14.\nPython: 50 - 12 * 3\nAnswer: $14.",
+_PENS = "Question: I buy 12 pens at $3 each and pay with $50. What is my change?"
+_WORKING = "Working: The pens cost 12 * 3 = 36. The change is 50 - 36 = 14.\nPython: 50 - 12 * 3\nAnswer:"
+EXAMPLES = example(_PENS, f"{_WORKING} {FULL_EXAMPLE_ANSWER}")
+SMALL_EXAMPLES = example(
+    _PENS,
+    f"{_WORKING} $14.",
     "Question: A jar has 80 sweets. Ana takes a quarter, then Bo takes half of the rest. How many are left?",
     "Working: Ana takes 80 / 4 = 20, leaving 60. Bo takes 60 / 2 = 30, leaving 30.\n"
     "Python: (80 - 80 / 4) / 2\nAnswer: 30 sweets.",
@@ -56,32 +60,39 @@ def gives_quantities(question: str) -> bool:
 
 async def run(question: str, ctx: Context) -> Answer:
     """The answer's route is "maths" only if Python confirmed it, and otherwise "working"."""
-    instructions = INSTRUCTIONS if ctx.profile.small else f"{INSTRUCTIONS} {IN_FULL}"
-    messages = prompt(instructions, question_with_context(question, ctx), EXAMPLES)
+    examples = SMALL_EXAMPLES if ctx.profile.small else EXAMPLES
+    messages = prompt(ask_in_full(INSTRUCTIONS, ctx), question_with_context(question, ctx), examples)
     text = ""
     for _ in range(2):
         reply = await ctx.ask(messages)
         if reply and LABELS.before(reply) == reply and not text:
             return Answer(reply, fallback=True, route="working")
-        code, text = LABELS.text(reply, "python"), LABELS.text(reply, "answer")
+        code, text = LABELS.text(reply, "python"), _read_answer(reply)
         ctx.emit(Step("working", LABELS.text(reply, "working") or LABELS.before(reply)))
         # A bare number would only confirm itself.
         if not code.strip("0123456789.,-` "):
             break
         step = ctx.emit(Step("python", code if code.startswith("`") else fenced(code, "python"), status="running"))
-        observation = await ctx.call("python", code)
-        ctx.emit(observed(step, Call("python", code), observation))
+        observation = finish_step(step, Call("python", code), await ctx.call("python", code), ctx)
         if not observation.failed and agrees(question, text, observation.text):
             return Answer(text, route="maths")
         messages += [Message("assistant", reply), Message("user", AGAIN.format(result=observation.text))]
     return replace(Answer(text) if text else await conclude(question, ctx), unverified=True, route="working")
 
 
+def _read_answer(reply: str) -> str:
+    """An answer that comes last, as it should, may hold what looks like a label."""
+    answer, code = LABELS.first(reply, "answer"), LABELS.first(reply, "python")
+    if not answer:
+        return ""
+    return answer.rest if code and len(code.rest) > len(answer.rest) else answer.text
+
+
 def agrees(question: str, answer: str, computed: str) -> bool:
     """Whether the answer states Python's last number, perhaps rounded or as a percentage."""
-    if not (results := _signed(computed)):
+    if not (results := _parse_signed(computed)):
         return bool(computed) and computed.strip("'\"").casefold() in answer.casefold()
-    stated, given = _signed(answer), _signed(question)
+    stated, given = _parse_signed(answer), _parse_signed(question)
     stated = [number for number in stated if number not in given] or stated
     wanted = [results[-1], results[-1] * 100] if "%" in answer else results[-1:]
     # Rounding is less than half a unit of the last digit that the answer shows.
@@ -92,6 +103,6 @@ def agrees(question: str, answer: str, computed: str) -> bool:
     )
 
 
-def _signed(text: str) -> list[Decimal]:
+def _parse_signed(text: str) -> list[Decimal]:
     parts = re.split(r"(?<![\w)])[-−](?=\$?\d)", text)
     return [-n if i and not j else n for i, part in enumerate(parts) for j, n in enumerate(written_in_digits(part))]

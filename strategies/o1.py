@@ -12,10 +12,11 @@ from strategies.context import Context
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
+from strategies.parts.limits import stage_tokens
+from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Step
 
-MAX_STEPS = 9
+MAX_STEPS, SMALL_MAX_STEPS = 20, 9
 
 TEMPLATES = {
     "maths": "Find one quantity in each step, and write out its calculation.",
@@ -38,7 +39,7 @@ REPEATED = 'The steps have reached "{result}". If that is the answer, write "Sol
 CHECK = "Check that step."
 INFER = "Infer the answer from the steps, and write it for the asker."
 
-EXAMPLES = example(
+_STAGES = (
     ANALYSE.format(question="Question: What is my change from $50 for 12 pens at $3?", kinds="maths, general"),
     "Kind: maths\nConcepts: cost, change\nFields: arithmetic\nConstraints: every pen costs the same",
     EXPERT.format(template=TEMPLATES["maths"]),
@@ -55,8 +56,9 @@ EXAMPLES = example(
     NEXT,
     "Solved: yes",
     INFER,
-    "Your change is $14.",
 )
+EXAMPLES = example(*_STAGES, FULL_EXAMPLE_ANSWER)
+SMALL_EXAMPLES = example(*_STAGES, "Your change is $14.")
 
 LABELS = Labels(
     kind="kind|类型|类别",
@@ -109,10 +111,10 @@ async def run(question: str, ctx: Context) -> Answer:
     messages = await prepare(question, ctx)
     request = NEXT
     tried: Counter[tuple[str, str]] = Counter()
-    for _ in range(MAX_STEPS):
+    for _ in range(SMALL_MAX_STEPS if ctx.profile.small else MAX_STEPS):
         reply = await ctx.ask([*messages, Message("user", request)], stop=_has_one_step)
         if is_solved(reply):
-            messages += [*_turn(request, "Solved: yes"), Message("user", INFER)]
+            messages += [*_make_exchange(request, "Solved: yes"), Message("user", ask_in_full(INFER, ctx))]
             text = await ctx.ask(messages, watch=ctx.preview)
             return Answer(text) if text else await conclude(question, ctx)
         if not (action := parse(reply)):
@@ -124,14 +126,14 @@ async def run(question: str, ctx: Context) -> Answer:
         if Message("assistant", str(action)) in messages:
             request = REPEATED.format(result=action.result)
             continue
-        step = ctx.emit(Step("small_step", _paragraphs(action.action, action.summary), action.result))
+        step = ctx.emit(Step("small_step", _join_paragraphs(action.action, action.summary), action.result))
         if step.result != action.result:
             # The person has corrected the result: the old working goes, and no check overrules them.
             corrected = replace(action, summary=step.result, result=step.result)
-            messages, request = messages + _turn(NEXT, str(corrected)), NEXT
+            messages, request = messages + _make_exchange(NEXT, str(corrected)), NEXT
             continue
-        taken = [*messages, *_turn(NEXT, str(action))]
-        verdict = parse_verdict(await ctx.ask([*taken, Message("user", CHECK)], max_tokens=500))
+        taken = [*messages, *_make_exchange(NEXT, str(action))]
+        verdict = parse_verdict(await ctx.ask([*taken, Message("user", CHECK)], max_tokens=stage_tokens(ctx, 500)))
         if verdict.passed is False:
             ctx.emit(replace(step, status="failed"))
             ctx.emit(Step("check", verdict.reason, status="failed"))
@@ -139,27 +141,27 @@ async def run(question: str, ctx: Context) -> Answer:
         else:
             ctx.emit(Step("check", verdict.reason, status="done" if verdict.passed else "unfinished"))
             said = f"Reason: {verdict.reason}" + ("\nVerdict: pass" if verdict.passed else "")
-            messages, request = taken + _turn(CHECK, said), NEXT
+            messages, request = taken + _make_exchange(CHECK, said), NEXT
     return await conclude(question, ctx, partial=True)
 
 
 async def prepare(question: str, ctx: Context) -> list[Message]:
     """The conversation up to the first step: the analysis, and the expert's view."""
-    templates = _templates(ctx)
+    templates = _load_templates(ctx)
     request = ANALYSE.format(question=question_with_context(question, ctx), kinds=", ".join(templates))
-    messages = prompt(INSTRUCTIONS, request, EXAMPLES)
-    analysis = await ctx.ask(messages, max_tokens=250)
-    ctx.emit(Step("analysis", _parts(analysis, "concepts", "fields", "constraints")))
+    messages = prompt(INSTRUCTIONS, request, SMALL_EXAMPLES if ctx.profile.small else EXAMPLES)
+    analysis = await ctx.ask(messages, max_tokens=stage_tokens(ctx, 250))
+    ctx.emit(Step("analysis", _join_fields(analysis, "concepts", "fields", "constraints")))
     kind = LABELS.text(analysis, "kind").strip("*_.。 ").casefold()
     kind = CHINESE_KINDS.get(kind, "maths" if kind.startswith("math") and kind not in templates else kind)
     request = EXPERT.format(template=templates.get(kind, templates["general"]))
     messages += [Message("assistant", analysis or "…"), Message("user", request)]
-    view = await ctx.ask(messages, max_tokens=350)
-    ctx.emit(Step("expert", _parts(view, "expert", "restated"), LABELS.text(view, "analysis")))
+    view = await ctx.ask(messages, max_tokens=stage_tokens(ctx, 350))
+    ctx.emit(Step("expert", _join_fields(view, "expert", "restated"), LABELS.text(view, "analysis")))
     return [*messages, Message("assistant", view or "…")]
 
 
-def _templates(ctx: Context) -> dict[str, str]:
+def _load_templates(ctx: Context) -> dict[str, str]:
     entries = (entry.replace("：", ":", 1).partition(":") for entry in ctx.additions("o1_templates"))
     return TEMPLATES | {kind.strip().casefold(): text.strip() for kind, _, text in entries if text.strip()}
 
@@ -169,13 +171,13 @@ def _has_one_step(reply: str) -> bool:
     return is_solved(reply) or bool(result and result.text != result.rest)
 
 
-def _turn(request: str, reply: str) -> list[Message]:
+def _make_exchange(request: str, reply: str) -> list[Message]:
     return [Message("user", request), Message("assistant", reply)]
 
 
-def _parts(reply: str, *names: str) -> str:
-    return _paragraphs(*(LABELS.text(reply, name) for name in names)) or reply
+def _join_fields(reply: str, *names: str) -> str:
+    return _join_paragraphs(*(LABELS.text(reply, name) for name in names)) or reply
 
 
-def _paragraphs(*texts: str) -> str:
+def _join_paragraphs(*texts: str) -> str:
     return "\n\n".join(filter(None, texts))

@@ -1,29 +1,40 @@
 """ReAct (Yao et al., 2022, "ReAct: Synergizing Reasoning and Acting in Language Models").
 
 The model thinks, picks a tool by its description, and reads our observation, until it can answer. Zero-shot
-ReAct has no examples; we show the format in two short ones, for the sake of small models.
+ReAct has no examples; we show the format in one or two, for the sake of weak models.
 """
 
 from collections import Counter
 from dataclasses import replace
 
 from strategies.context import Context
-from strategies.parsing.calls import Call, observed, tool_list, verify_answer
+from strategies.parsing.calls import Call, format_tools
 from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
+from strategies.parts.observations import finish_step, verify_answer
+from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation
 
-MAX_STEPS = 8
+MAX_STEPS, SMALL_MAX_STEPS = 20, 8
 
 INSTRUCTIONS = f"""\
 Answer the question with tools, one small step at a time. Look up facts, and calculate with a tool. \
 Write "Thought:", then either "Action:" with a tool's name and "Action Input:", or "Final Answer:". \
-Keep these labels, and write the rest in the language of the question. {DATA_ONLY}
-Tools:
-"""
+Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
 
 EXAMPLES = {
+    "search": example(
+        "Question: Why was the Tolle Bridge closed?",
+        "Thought: I need reports of the closure.\nAction: search\nAction Input: Tolle Bridge closure reason",
+        "Observation: [1] Tolle Council\nThe bridge closed in May, when divers found a cracked pier. Repairs will "
+        "take a year.\n\n[2] Tolle Post\nEngineers blame the spring flood, and expect two years of work.",
+        "Thought: That gives the cause and what follows.\nFinal Answer: It was closed in May because divers found a "
+        "cracked pier [1]. Engineers put the damage down to the spring flood [2].\n\nIt will stay shut for some time. "
+        "The council expects repairs to take a year [1], while engineers in the Tolle Post expect two [2].",
+    ),
+}
+
+SMALL_EXAMPLES = {
     "python": example(
         "Question: I buy 12 pens at $3 each and pay with $50. What is my change?",
         "Thought: The change is 50 minus the cost of the pens.\nAction: python\nAction Input: 50 - 12 * 3",
@@ -45,15 +56,17 @@ REMINDER = 'Now write "Action:" and "Action Input:", or "Final Answer:".'
 REPEATED = "Observation: You have done that already. Do something else, or give the final answer."
 
 
-async def run(question: str, ctx: Context, max_steps: int = MAX_STEPS) -> Answer:
-    examples = [turn for tool, turns in EXAMPLES.items() if tool in ctx.tools for turn in turns]
-    messages = prompt(INSTRUCTIONS + tool_list(ctx), question_with_context(question, ctx), examples)
+async def run(question: str, ctx: Context, max_steps: int | None = None) -> Answer:
+    by_tool, limit = (SMALL_EXAMPLES, SMALL_MAX_STEPS) if ctx.profile.small else (EXAMPLES, MAX_STEPS)
+    examples = [turn for tool, turns in by_tool.items() if tool in ctx.tools for turn in turns]
+    instructions = f"{ask_in_full(INSTRUCTIONS, ctx, cite=True)}\nTools:\n{format_tools(ctx)}"
+    messages = prompt(instructions, question_with_context(question, ctx), examples)
     observations: list[Observation] = []
     tried: Counter[Call | None] = Counter()
-    for _ in range(max_steps):
+    for _ in range(max_steps or limit):
         move = await next_move(messages, ctx.tools, ctx)
         if move.answer:
-            return replace(verify_answer(question, move.answer, observations), fallback=not move.labelled)
+            return replace(verify_answer(question, move.answer, observations, ctx), fallback=not move.labelled)
         call, said = move.call, f"Thought: {move.thought}"
         tried[call] += 1
         if call is None:
@@ -68,9 +81,6 @@ async def run(question: str, ctx: Context, max_steps: int = MAX_STEPS) -> Answer
             messages.append(Message("user", REPEATED))
             continue
         step = ctx.emit(start_step(move.thought, call))
-        observation = await ctx.use(call.tool, call.input)
-        # The step comes back with another result if the person has corrected it.
-        result = ctx.emit(step := observed(step, call, observation)).result
-        observations.append(observation if result == step.result else Observation(result))
-        messages.append(Message("user", f"Observation: {result or 'Nothing was found.'}"))
+        observations.append(finish_step(step, call, await ctx.call(call.tool, call.input), ctx))
+        messages.append(Message("user", f"Observation: {ctx.ledger.present(observations[-1]) or 'Nothing was found.'}"))
     return await conclude(question, ctx, partial=True)

@@ -7,12 +7,13 @@ ours are general, and the reflector sees only the newest draft.
 from strategies.context import Context
 from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
+from strategies.parts.limits import stage_tokens
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Step
 
 MAX_ROUNDS = 3
 
-GENERATE = f"Answer the question well. Show any working briefly. {IN_THEIR_LANGUAGE} {DATA_ONLY}"
+GENERATE = f"Answer the question well. Show any working. {IN_THEIR_LANGUAGE} {DATA_ONLY}"
 REVISE = "A reviewer says: {}\n\nWrite the whole answer again, mended. Do not mention the review."
 
 REFLECT = f"""\
@@ -30,14 +31,14 @@ REFLECT_EXAMPLES = example(
 
 async def run(question: str, ctx: Context) -> Answer:
     request = question_with_context(question, ctx)
-    messages = prompt(GENERATE, request)
+    messages = prompt(ask_in_full(GENERATE, ctx), request)
     draft = await ctx.ask(messages)
     if not draft:
         return await conclude(question, ctx)
     for number in range(1, MAX_ROUNDS + 1):
         ctx.emit(Step("draft" if number == 1 else "revision", draft))
         review = prompt(REFLECT, f"{request}\n\nDraft: {draft}", REFLECT_EXAMPLES)
-        verdict = parse_verdict(await ctx.ask(review, max_tokens=400))
+        verdict = parse_verdict(await ctx.ask(review, max_tokens=stage_tokens(ctx, 400)))
         if not verdict.reason:
             return Answer(draft, fallback=True)
         ctx.emit(Step("approval" if verdict.passed else "critique", verdict.reason))

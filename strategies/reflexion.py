@@ -7,26 +7,27 @@ Lessons outlast the question: they are kept for the user, and come back for simi
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from functools import partial
 from typing import Any, cast
 
 from strategies import react
 from strategies.context import Context
-from strategies.evidence.citations import CITATION
+from strategies.evidence.citations import cited_numbers, unmarked
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import Verdict, parse_verdict
+from strategies.parts.limits import shorten, stage_tokens, take_within
 from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Note, Step
 from strategies.text import clip
 
 MAX_TRIES = 3
 MAX_LESSONS = 3
-# Three tries, each with its conclusion, verdict and lesson, then fit in 24 calls.
-ACTOR = partial(react.run, max_steps=5)
+# Three tries of a small model, each with its conclusion, verdict and lesson, then fit in 24 calls.
+ACTOR_STEPS, SMALL_ACTOR_STEPS = 10, 5
+SMALL_NOTE_TOKENS = 100
 
 EVALUATE = f"""\
 Judge whether the answer gives what the question asks for, and follows from the work. \
-Write "Reason:" and one sentence, then "Verdict: pass" or "Verdict: fail". \
+Write "Reason:" and why, then "Verdict: pass" or "Verdict: fail". \
 Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
 
 EVALUATE_EXAMPLES = example(
@@ -68,7 +69,11 @@ class Try:
         return getattr(self._ctx, name)
 
 
-async def run(question: str, ctx: Context, actor: Callable[[str, Context], Awaitable[Answer]] = ACTOR) -> Answer:
+async def run_react(question: str, ctx: Context) -> Answer:
+    return await react.run(question, ctx, SMALL_ACTOR_STEPS if ctx.profile.small else ACTOR_STEPS)
+
+
+async def run(question: str, ctx: Context, actor: Callable[[str, Context], Awaitable[Answer]] = run_react) -> Answer:
     lessons = [note.text for note in reversed(await ctx.find_notes("lesson", question))]
     if lessons:
         ctx.emit(Step("past_lessons", "\n".join(f"- {lesson}" for lesson in lessons)))
@@ -76,8 +81,8 @@ async def run(question: str, ctx: Context, actor: Callable[[str, Context], Await
     for _ in range(MAX_TRIES):
         attempt = Try(ctx, lessons[-MAX_LESSONS:])
         answer = await actor(question, cast(Context, attempt))
-        work, text = attempt.steps, CITATION.sub("", answer.text)
-        fault = find_fault(answer, work)
+        work, text = attempt.steps, unmarked(answer.text)
+        fault = find_fault(answer, work, ctx)
         verdict = Verdict(False, "") if fault else await evaluate(question, text, work, ctx)
         failed = verdict.passed is False
         ctx.emit(Step("try", text, verdict.reason, status="failed" if failed else "done"))
@@ -95,34 +100,41 @@ async def run(question: str, ctx: Context, actor: Callable[[str, Context], Await
     return replace(best, partial=True)
 
 
-def find_fault(answer: Answer, work: Sequence[Step]) -> str:
+def find_fault(answer: Answer, work: Sequence[Step], ctx: Context) -> str:
     """What code can tell is wrong with a try. Small models pass nearly anything."""
     if answer.partial or not answer.text:
         return "It repeated itself or ran out of steps."
     if work and all(step.status in ("failed", "nothing") for step in work):
         return "No tool gave a result."
-    return "No source says what the answer says." if answer.unverified else ""
+    # The rules are too coarse for a capable model's cited answer, which the evaluator reads against its sources.
+    is_judged = not ctx.profile.small and cited_numbers(answer.text)
+    return "No source says what the answer says." if answer.unverified and not is_judged else ""
 
 
 async def evaluate(question: str, answer: str, work: Sequence[Step], ctx: Context) -> Verdict:
-    lines = [f"- {_one_line(step.text, 300)} → {_one_line(step.result, 1000)}" for step in work]
+    lines = [f"- {_format_note(step.text, ctx)} → {_format_note(step.result, ctx, 3)}" for step in work]
+    # A step shows only how its result begins.
+    seen = [] if ctx.profile.small else [one for one in ctx.ledger.passages if one.source in ctx.ledger.sources]
+    if best := set(take_within(ctx.rank(answer, seen), ctx.profile.result_tokens)):
+        lines += ["", "The passages that best fit the answer:", ctx.ledger.format(one for one in seen if one in best)]
     request = "\n".join(["Work:", *(lines or ["None."]), "", question_with_context(question, ctx), f"Answer: {answer}"])
-    return parse_verdict(await ctx.ask(prompt(EVALUATE, request, EVALUATE_EXAMPLES), max_tokens=150))
+    return parse_verdict(await ctx.ask(prompt(EVALUATE, request, EVALUATE_EXAMPLES), max_tokens=stage_tokens(ctx, 150)))
 
 
 async def reflect(question: str, answer: str, work: Sequence[Step], fault: str, ctx: Context) -> str:
     # No observations here: the lesson is stored, and a page must not get to dictate it.
-    actions = [f"- {_one_line(step.text, 300)} ({step.status})" for step in work]
+    actions = [f"- {_format_note(step.text, ctx)} ({step.status})" for step in work]
     lines = [
         question_with_context(question, ctx),
         "Actions:",
         *actions,
-        f"Answer: {clip(answer, 300)}",
+        f"Answer: {_format_note(answer, ctx)}",
         f"Fault: {fault}",
     ]
-    reply = await ctx.ask(prompt(REFLECT, "\n".join(lines), REFLECT_EXAMPLES), max_tokens=120)
-    return _one_line(LABELS.text(reply, "lesson") or LABELS.before(reply), 400)
+    reply = await ctx.ask(prompt(REFLECT, "\n".join(lines), REFLECT_EXAMPLES), max_tokens=stage_tokens(ctx, 120))
+    return " ".join((LABELS.text(reply, "lesson") or LABELS.before(reply)).split())
 
 
-def _one_line(text: str, length: int) -> str:
-    return clip(" ".join(text.split()), length)
+def _format_note(text: str, ctx: Context, weight: int = 1) -> str:
+    room = SMALL_NOTE_TOKENS if ctx.profile.small else ctx.profile.result_tokens // ACTOR_STEPS
+    return shorten(" ".join(text.split()), weight * room)

@@ -11,26 +11,17 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from strategies.context import Context
-from strategies.parsing.calls import (
-    Call,
-    fenced,
-    found_nothing,
-    observed,
-    parse_call,
-    shown,
-    spelt_as,
-    tool_list,
-    verify_answer,
-)
+from strategies.evidence.answers import preview_unmarked
+from strategies.parsing.calls import Call, fenced, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
+from strategies.parts.limits import estimate_tokens, shorten, stage_tokens, take_within
+from strategies.parts.observations import finish_step, found_nothing, verify_answer
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Step
-from strategies.text import clip
 
-MAX_SLOTS = 8
-PASSAGES = 2
-EVIDENCE = 800
+MAX_SLOTS, SMALL_MAX_SLOTS = 20, 8
+SMALL_EVIDENCE_TOKENS = 300
 LLM = "LLM"
 
 PLAN = f"""\
@@ -52,10 +43,11 @@ EXAMPLES = {
     ),
 }
 
-WORK = f"Reply with the answer alone, as briefly as the question allows. {DATA_ONLY}"
+# What goes into another tool's input must be bare.
+EXTRACT = f"Reply with the answer alone, as briefly as the question allows. {DATA_ONLY}"
+REASON = f"Answer the question, with all that bears on it. {DATA_ONLY}"
 SOLVE = f"""\
-Answer the question from the evidence, briefly. If it does not hold the answer, say so. \
-{IN_THEIR_LANGUAGE} {DATA_ONLY}"""
+Answer the question from the evidence. If it does not hold the answer, say so. {IN_THEIR_LANGUAGE} {DATA_ONLY}"""
 
 _SLOT = re.compile(r"#E(\d{1,4})(?!\d)", re.I)
 _ASSIGNMENT = re.compile(r"(?:#[Ee]|(?<![A-Za-z])E)(\d{1,4})[*` ]{0,4}[=＝]")
@@ -80,14 +72,14 @@ class Slot:
         return f"#E{self.number} = {self.call}"
 
 
-def parse(reply: str, tools: Collection[str]) -> list[Slot]:
+def parse(reply: str, tools: Collection[str], max_slots: int = MAX_SLOTS) -> list[Slot]:
     """The plan's slots. Each may use only earlier ones, which also rules out cycles."""
     names, parts = [LLM, *tools], _ASSIGNMENT.split(reply)
     slots: dict[int, Slot] = {}
     for number, text in zip(map(int, parts[1::2]), parts[2::2], strict=True):
         if not (call := parse_call(text)) or not call.input:
             raise BrokenPlan(f"#E{number} is not of the form tool[input].")
-        slot = Slot(number, Call(spelt_as(call.tool, names), call.input))
+        slot = Slot(number, Call(match_name(call.tool, names), call.input))
         if slot.call.tool not in names:
             raise BrokenPlan(f"There is no tool {call.tool}. Choose from: {', '.join(names)}.")
         if number in slots:
@@ -99,32 +91,33 @@ def parse(reply: str, tools: Collection[str]) -> list[Slot]:
         if slot.call.tool == LLM and not slot.needs and last and last.call.tool != LLM:
             slot = Slot(number, Call(LLM, f"{call.input} #E{last.number}"))
         slots[number] = slot
-    if not 0 < len(slots) <= MAX_SLOTS:
-        raise BrokenPlan(f"A plan has 1 to {MAX_SLOTS} lines of the form #E1 = tool[input].")
+    if not 0 < len(slots) <= max_slots:
+        raise BrokenPlan(f"A plan has 1 to {max_slots} lines of the form #E1 = tool[input].")
     return list(slots.values())
 
 
 async def run(question: str, ctx: Context) -> Answer:
     examples = [turn for tool, turns in EXAMPLES.items() if tool in ctx.tools for turn in turns]
-    messages = prompt(PLAN + tool_list(ctx), question_with_context(question, ctx), examples)
+    messages = prompt(PLAN + format_tools(ctx), question_with_context(question, ctx), examples)
+    max_slots = SMALL_MAX_SLOTS if ctx.profile.small else MAX_SLOTS
     for kind in ("plan", "new_plan"):
-        reply = await ctx.ask(messages, stop=lambda text: len(_ASSIGNMENT.findall(text)) > MAX_SLOTS)
+        reply = await ctx.ask(messages, stop=lambda text: len(_ASSIGNMENT.findall(text)) > max_slots)
         if reply and not (_SLOT.search(reply) or _ASSIGNMENT.search(reply) or LABELS.first(reply, "plan")):
             # After a complaint about its plan, prose is more likely an apology than an answer.
             return Answer(reply, fallback=True) if kind == "plan" else await conclude(question, ctx)
         try:
-            plan = parse(reply, ctx.tools)
+            plan = parse(reply, ctx.tools, max_slots)
         except BrokenPlan as error:
-            ctx.emit(Step(kind, fenced(clip(reply, EVIDENCE)), status="failed"))
+            ctx.emit(Step(kind, fenced(reply), status="failed"))
             complaint = str(error)
         else:
             ctx.emit(Step(kind, fenced("\n".join(map(str, plan)))))
             evidence = await work(question, plan, ctx)
             from_tools = [evidence[slot.number] for slot in plan if slot.call.tool != LLM]
-            if any(map(_holds_something, from_tools or evidence.values())):
+            if any(map(_has_content, from_tools or evidence.values())):
                 text = await solve(question, plan, evidence, ctx)
-                return verify_answer(question, text, from_tools) if text else await conclude(question, ctx)
-            errors = dict.fromkeys(clip(found.text, 200) for found in from_tools if found.failed)
+                return verify_answer(question, text, from_tools, ctx) if text else await conclude(question, ctx)
+            errors = dict.fromkeys(found.text for found in from_tools if found.failed)
             complaint = " ".join(["That plan found nothing.", *errors])
         messages += [Message("assistant", reply or "…"), Message("user", f"{complaint} Write a new plan.")]
     return await conclude(question, ctx)
@@ -133,18 +126,28 @@ async def run(question: str, ctx: Context) -> Answer:
 async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Observation]:
     """Fill each slot as soon as those that it needs are filled."""
     fed_to_tools = {need for slot in plan if slot.call.tool != LLM for need in slot.needs}
+    # One call reads all the evidence, so the tools share its room.
+    share = ctx.profile.result_tokens * 2 // max(sum(slot.call.tool != LLM for slot in plan), 2)
+    room = SMALL_EVIDENCE_TOKENS if ctx.profile.small else share
 
     async def fill(slot: Slot, step: Step) -> Observation:
         given = {need: await tasks[need] for need in slot.needs}
-        found = Observation("")
-        if all(map(_holds_something, given.values())):
-            found = await _call(question, slot.call, given, ctx)
-        if found.passages and slot.number in fed_to_tools:
-            found = replace(found, text=await _reason(slot.call.input, found.text, ctx))
-        ctx.emit(observed(step, slot.call, found))
-        return Observation("") if found_nothing(slot.call, found) and not found.failed else found
+        call, is_input = slot.call, slot.number in fed_to_tools
+        if not all(map(_has_content, given.values())):
+            found = Observation("")
+        elif call.tool == LLM:
+            notes = "\n".join(f"#E{number}: {found.text}" for number, found in given.items())
+            found = Observation(await _reason(call.input, notes or question_with_context(question, ctx), is_input, ctx))
+        else:
+            found = await _call_tool(question, call, given, room, ctx)
+        if found.passages and is_input:
+            text = await _reason(call.input, found.text, is_input, ctx)
+            # A small solver gets the short answer alone, and any other the passages too.
+            found = replace(found, text=text, note=text, shown=() if ctx.profile.small else found.shown)
+        found = finish_step(step, call, found, ctx)
+        return Observation("") if found_nothing(call, found) and not found.failed else found
 
-    steps = [ctx.emit(Step("evidence", f"#E{s.number} = {shown(s.call)}", status="running")) for s in plan]
+    steps = [ctx.emit(Step("evidence", f"#E{s.number} = {format_call(s.call)}", status="running")) for s in plan]
     tasks = {s.number: asyncio.create_task(fill(s, step)) for s, step in zip(plan, steps, strict=True)}
     # Not a TaskGroup, which would wrap OutOfBudget in a group.
     try:
@@ -157,33 +160,38 @@ async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Obser
 
 async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observation], ctx: Context) -> str:
     # Not in the plan's own form, which small models would continue.
-    lines = [f"- {slot.call} (#E{slot.number}) gave: {evidence[slot.number].text or 'nothing'}" for slot in plan]
+    results = [ctx.ledger.present(evidence[slot.number]) or "nothing" for slot in plan]
+    lines = [f"- {slot.call} (#E{slot.number}) gave: {result}" for slot, result in zip(plan, results, strict=True)]
     request = "\n".join(["Evidence:", *lines, "", question_with_context(question, ctx)])
-    return await ctx.ask(prompt(SOLVE, request), watch=ctx.preview)
+    return await ctx.ask(prompt(ask_in_full(SOLVE, ctx, cite=True), request), watch=preview_unmarked(ctx))
 
 
-async def _call(question: str, call: Call, given: Mapping[int, Observation], ctx: Context) -> Observation:
-    if call.tool == LLM:
-        notes = "\n".join(f"#E{number}: {found.text}" for number, found in given.items())
-        return Observation(await _reason(call.input, notes or question_with_context(question, ctx), ctx))
+async def _call_tool(
+    question: str, call: Call, given: Mapping[int, Observation], room: int, ctx: Context
+) -> Observation:
+    """The tool's result in `room` tokens, with a note of what was left out."""
     # One pass, so that #E1 never matches inside #E10, nor inside what another slot gave.
-    text = _SLOT.sub(lambda slot: _as_input(given[int(slot[1])].text), call.input)
-    found = await ctx.use(call.tool, text)
-    if not found.passages:
-        return replace(found, text=clip(found.text, EVIDENCE))
-    best = tuple(ctx.rank(f"{text} {text} {question}", found.passages)[:PASSAGES])
-    return Observation(clip("\n".join(f"{p.source.title}: {p.text}" for p in best), EVIDENCE), best)
+    text = _SLOT.sub(lambda slot: _format_input(given[int(slot[1])].text), call.input)
+    found = await ctx.call(call.tool, text)
+    if not found.passages or estimate_tokens(found.text) <= room:
+        return replace(found, text=shorten(found.text, room))
+    best = set(take_within(ctx.rank(f"{text} {text} {question}", found.passages), room))
+    kept = {position: passage for position, passage in enumerate(found.passages) if passage in best}
+    note = f"(Only {len(kept)} of {len(found.passages)} passages.)" if len(kept) < len(found.passages) else found.note
+    lines = [*(f"{passage.source.title}: {passage.text}" for passage in kept.values()), note]
+    return Observation("\n".join(lines).strip(), found.passages, shown=tuple(kept), note=note)
 
 
-def _as_input(text: str) -> str:
+def _format_input(text: str) -> str:
     # To Python, 1,871 is two numbers.
     text = text.rstrip(".。")
     return text.replace(",", "") if _GROUPED.fullmatch(text) else text
 
 
-async def _reason(question: str, notes: str, ctx: Context) -> str:
-    return await ctx.ask(prompt(WORK, f"{notes}\n\nQuestion: {question}"), max_tokens=500)
+async def _reason(question: str, notes: str, is_input: bool, ctx: Context) -> str:
+    instructions = EXTRACT if is_input or ctx.profile.small else REASON
+    return await ctx.ask(prompt(instructions, f"{notes}\n\nQuestion: {question}"), max_tokens=stage_tokens(ctx, 500))
 
 
-def _holds_something(found: Observation) -> bool:
+def _has_content(found: Observation) -> bool:
     return bool(found.text) and not found.failed

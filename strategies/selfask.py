@@ -15,11 +15,11 @@ from strategies.evidence.answers import answer_from
 from strategies.evidence.links import LinkedPages, read_links
 from strategies.evidence.lookup import Finding, look_up, recall_passages, write_query
 from strategies.evidence.rules import Support
-from strategies.evidence.survey import named_in, survey
+from strategies.evidence.survey import find_named, survey
 from strategies.parsing.labels import Field, Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import take_within
-from strategies.parts.prompts import DATA_ONLY, IN_FULL, example, is_chinese, prompt, question_with_context
+from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, is_chinese, prompt, question_with_context
 from strategies.records import Answer, Message, Passage, Step
 
 MAX_FOLLOW_UPS, SMALL_MAX_FOLLOW_UPS = 10, 6
@@ -115,15 +115,15 @@ SMALL_CHINESE_EXAMPLE = example(
     "So the final answer is: 无锡。",
 )
 
-_CHATTER = r"(?:[^\n:：]{0,120}?[,，;—-][ *]*)??(?:(?:so|the|my|next|first|therefore|here is a) ){0,3}"
+_PREAMBLE = r"(?:[^\n:：]{0,120}?[,，;—-][ *]*)??(?:(?:so|the|my|next|first|therefore|here is a) ){0,3}"
 LABELS = Labels(
     needed=r"are follow[- ]?up questions needed(?: here)?|是否需要追问",
     intermediate=r"intermediate answer|中间答案",
-    final=_CHATTER + r"(?:final answer(?: is)?|(?:所以)?最终答案是?)",
-    follow_up=_CHATTER + r"(?:follow[- ]?up(?: question)?|追问|后续问题)",
+    final=_PREAMBLE + r"(?:final answer(?: is)?|(?:所以)?最终答案是?)",
+    follow_up=_PREAMBLE + r"(?:follow[- ]?up(?: question)?|追问|后续问题)",
 )
 _NONE = ("none", "no", "n/a", "none needed", "not needed", "无", "不需要")
-_SAID_BY_US = Labels(ours="question|intermediate answer|问题|中间答案")
+_USER_TURN = Labels(ours="question|intermediate answer|问题|中间答案")
 
 
 def parse(reply: str) -> Field:
@@ -204,8 +204,8 @@ def select_passages(
         return required
     # The best for the whole question, and those that it or they name.
     found = list(dict.fromkeys([*overall, *(passage for finding in findings for passage in finding.passages)]))
-    first = [*overall[:2], *named_in(question, found)]
-    second = named_in(" ".join(passage.text for passage in first), found)
+    first = [*overall[:2], *find_named(question, found)]
+    second = find_named(" ".join(passage.text for passage in first), found)
     certain = dict.fromkeys([*list(dict.fromkeys([*first, *second]))[:SMALL_FINAL_PASSAGES], *required])
     return list(dict.fromkeys([*certain, *found]))[: max(SMALL_FINAL_PASSAGES, len(certain))]
 
@@ -223,7 +223,7 @@ def _build_prompt(question: str, linked: LinkedPages, ctx: Context) -> list[Mess
     # A small model reads slowly, so it gets a linked page only in the last call.
     pages = [] if small or not linked.shown else [f"The linked pages:\n{ctx.ledger.format(linked.shown)}"]
     request = "\n\n".join([*pages, *linked.notes, question_with_context(question, ctx)])
-    return prompt(INSTRUCTIONS if small else f"{INSTRUCTIONS} {IN_FULL}", request, _examples(question, ctx))
+    return prompt(ask_in_full(INSTRUCTIONS, ctx), request, _build_examples(question, ctx))
 
 
 def _write_notes(linked: LinkedPages, findings: Mapping[str, Finding], draft: str, ctx: Context) -> str:
@@ -260,11 +260,11 @@ def _finish_step(step: Step, finding: Finding) -> Step:
     return replace(step, result=finding.error, status="failed" if finding.error else "nothing")
 
 
-def _examples(question: str, ctx: Context) -> list[Message]:
+def _build_examples(question: str, ctx: Context) -> list[Message]:
     """Ours, then the operator's, which are transcripts in the paper's format."""
     chinese = SMALL_CHINESE_EXAMPLE if is_chinese(question) else []
     messages = [*SMALL_EXAMPLES, *chinese] if ctx.profile.small else [*EXAMPLES]
     for transcript in ctx.additions("selfask_examples"):
-        by_speaker = groupby(transcript.splitlines(), key=lambda line: bool(_SAID_BY_US.first(line, "ours")))
+        by_speaker = groupby(transcript.splitlines(), key=lambda line: bool(_USER_TURN.first(line, "ours")))
         messages += example(*("\n".join(lines) for _, lines in by_speaker))
     return messages

@@ -16,7 +16,6 @@ from strategies.parts.prompts import (
     question_with_context,
 )
 from strategies.records import Answer, Passage
-from strategies.text import find_urls
 
 INSTRUCTIONS = f"""\
 Answer the question from the passages. {IN_FULL} {CITE} Say what they leave open, and what could not be read. \
@@ -42,8 +41,6 @@ SMALL_EXAMPLES = example(
     "Question: The author of Salt Road wrote a play that was staged by whom?",
     "Her play Low Tide was staged by Omar Lind. [1][2]",
 )
-
-links = find_urls
 
 
 async def answer_from(question: str, passages: Sequence[Passage], ctx: Context, notes: str = "") -> Answer:

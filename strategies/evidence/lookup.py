@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from strategies.context import Context
 from strategies.evidence.citations import unmarked
 from strategies.evidence.rules import Support, find_support, is_about, join_passages, sentences
-from strategies.evidence.survey import named_first
+from strategies.evidence.survey import sort_named_first
 from strategies.parts.limits import stage_tokens, take_within
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt
 from strategies.records import Passage
@@ -64,7 +64,7 @@ async def look_up(question: str, linked: list[Passage], ctx: Context, *, private
     if found := await reader.read(ctx.rank(question, [*linked, *await recall_passages(question, ctx)])):
         return found
     search = await ctx.use("search", await write_query(question, ctx) if private else question)
-    results = named_first(question, search.passages)
+    results = sort_named_first(question, search.passages)
     if found := await reader.read(results):
         return found
     urls = list(dict.fromkeys(passage.source.url for passage in results if passage.source.url))

@@ -16,12 +16,12 @@ _SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W\d_\u3400-\u9fff]+")
 _HEADING = re.compile(r"^[^\w\n]*[A-Z][a-z ]{0,30}\**:", re.M)
 _YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
-_PLAIN_WORDS = """about according after all almost also although an and answer are around as at based be because been
+_STOP_WORD_LIST = """about according after all almost also although an and answer are around as at based be because been
     before between both but by can did do does during each for from had has have he her here his how however if in is
     it its many more most neither no not of on once one only or our over passage passages she since so some that the
     their then there therefore these they this those though three thus to two under until was we were what when where
     which while who whose why with yes you your"""
-_PLAIN = frozenset(_PLAIN_WORDS.split())
+_STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
 
 
 @dataclass(frozen=True)
@@ -39,22 +39,22 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
     """The best sentence that holds all the numbers and names which the answer adds to the question."""
     answer = CITATION.sub("", answer)
     asked, said = words(question), words(answer)
-    numbers, names = _claimed_numbers(answer) - _numbers(question), _names(answer) - asked
+    numbers, names = _find_claimed_numbers(answer) - _find_numbers(question), _find_names(answer) - asked
     # With no name or number to look for, most of the answer's own words must be there.
     gist = set() if numbers or names else words(MONTH.sub("", answer)) - asked
     if not (numbers or names or gist):
         # It only picks from the question, so its pick must be there. A bare yes or no stands for the whole question.
         picked = answer if said else question
-        numbers, names, gist = _claimed_numbers(picked), _names(picked), words(picked)
+        numbers, names, gist = _find_claimed_numbers(picked), _find_names(picked), words(picked)
     best, best_score = None, -1.0
     for place, passage in enumerate(passages):
-        title, translated = passage.source.title, _script(passage.text) != _script(answer)
-        for sentence in _windows(passage.text):
+        title, translated = passage.source.title, _detect_script(passage.text) != _detect_script(answer)
+        for sentence in _sentence_windows(passage.text):
             held = words(f"{title} {sentence}")
             has_words = translated or (names <= held and 2 * len(gist & held) >= len(gist))
             # Among equals, the shorter quote and the higher-ranked passage.
             score = len((said | asked) & held) - len(sentence) / 200 + 1 / (2 + place)
-            if has_words and numbers <= _numbers(f"{title} {sentence}") and (not best or score > best_score):
+            if has_words and numbers <= _find_numbers(f"{title} {sentence}") and (not best or score > best_score):
                 best, best_score = (
                     Support(passage, "" if translated and not (numbers or said & held) else sentence),
                     score,
@@ -73,12 +73,12 @@ def join_passages(passages: Sequence[Passage]) -> list[Passage]:
 def claims(question: str, answer: str) -> set[object]:
     """The names and numbers that an answer adds to its question."""
     answer = CITATION.sub("", answer)
-    return {*(_claimed_numbers(answer) - _numbers(question)), *(_names(answer) - words(question))}
+    return {*(_find_claimed_numbers(answer) - _find_numbers(question)), *(_find_names(answer) - words(question))}
 
 
 def is_about(question: str, passage: Passage) -> bool:
     """A passage that has none of a simple question's names is about something else."""
-    subjects = _names(question) if _script(question) == _script(passage.text) else set()
+    subjects = _find_names(question) if _detect_script(question) == _detect_script(passage.text) else set()
     capitalised = [word for word in _WORD.findall(passage.text) if word[0].isupper()]
     return not subjects or bool(subjects & words(" ".join([passage.source.title, *capitalised])))
 
@@ -90,10 +90,10 @@ def invents(question: str, answer: str, passages: Sequence[Passage]) -> bool:
     """
     known = " ".join([question, *(f"{passage.source.title} {passage.text}" for passage in passages)])
     years = set(_YEAR.findall(answer)) - set(_YEAR.findall(known))
-    return bool(years or (_script(answer) == _script(known) and _names(answer) - words(known)))
+    return bool(years or (_detect_script(answer) == _detect_script(known) and _find_names(answer) - words(known)))
 
 
-def _windows(text: str) -> list[str]:
+def _sentence_windows(text: str) -> list[str]:
     """Each sentence, and each with the next, which often goes on with "he" or "it"."""
     single, pairs, at = sentences(text), [], 0
     for a, b in pairwise(single):
@@ -108,14 +108,14 @@ def words(text: str) -> set[str]:
     plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
     found: set[str] = set()
     for word in _WORD.findall(plain):
-        if _script(word) == "CJK":
+        if _detect_script(word) == "CJK":
             found.update(word[i : i + 2] for i in range(max(len(word) - 1, 1)))
-        elif word not in _PLAIN and len(word) > 1:
+        elif word not in _STOP_WORDS and len(word) > 1:
             found.add(word.removesuffix("s"))
     return found
 
 
-def _names(text: str) -> set[str]:
+def _find_names(text: str) -> set[str]:
     capitalised = []
     for place, sentence in enumerate(sentences(_HEADING.sub("", MONTH.sub("", text)))):
         found = _WORD.findall(sentence)
@@ -126,16 +126,16 @@ def _names(text: str) -> set[str]:
     return words(" ".join(capitalised))
 
 
-def _claimed_numbers(text: str) -> set[Decimal]:
+def _find_claimed_numbers(text: str) -> set[Decimal]:
     # "One" and "first" are too often not numbers at all.
     return {*written_in_digits(text), *months(text), *(n for n in written_in_words(text) if n != 1)}
 
 
-def _numbers(text: str) -> set[Decimal]:
+def _find_numbers(text: str) -> set[Decimal]:
     return {*written_in_digits(text), *months(text), *written_in_words(text)}
 
 
-def _script(text: str) -> str:
+def _detect_script(text: str) -> str:
     """The writing system of most words, such as LATIN or CJK."""
     scripts = [unicodedata.name(word[0], "").partition(" ")[0] for word in re.findall(r"[^\W\d_]{1,3}", text)]
     return max(sorted(set(scripts)), key=scripts.count, default="LATIN")

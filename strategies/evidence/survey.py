@@ -16,21 +16,21 @@ _QUALIFIER = re.compile(r" \(|, | [-–|] ")
 
 async def survey(question: str, ctx: Context) -> list[Passage]:
     """The second hop of a question is seldom in its own results, since the question does not name its subject."""
-    first = named_first(question, (await ctx.use("search", question)).passages)
-    if not first or not (query := _bridge_query(question, first[0])):
+    first = sort_named_first(question, (await ctx.use("search", question)).passages)
+    if not first or not (query := _build_bridge_query(question, first[0])):
         return first
     further = [passage for passage in (await ctx.use("search", query)).passages if passage.source != first[0].source]
-    second = named_first(f"{question} {first[0].text}", further)
+    second = sort_named_first(f"{question} {first[0].text}", further)
     return list(dict.fromkeys([*first[:2], *second[:2], *first, *second]))
 
 
-def named_first(text: str, passages: Iterable[Passage]) -> list[Passage]:
+def sort_named_first(text: str, passages: Iterable[Passage]) -> list[Passage]:
     """The engine's order, which knows more than we do, except that pages about what the text names lead."""
-    named = named_in(text, passages := list(passages))
+    named = find_named(text, passages := list(passages))
     return sorted(passages, key=lambda passage: passage not in named)
 
 
-def named_in(text: str, passages: Sequence[Passage]) -> list[Passage]:
+def find_named(text: str, passages: Sequence[Passage]) -> list[Passage]:
     """Those whose title's subject stands in the text, and not just inside another's: "York" in "New York"."""
     subjects = [_QUALIFIER.split(passage.source.title)[0].casefold() for passage in passages]
     if not (longest_first := sorted(filter(None, set(subjects)), key=len, reverse=True)):
@@ -39,7 +39,7 @@ def named_in(text: str, passages: Sequence[Passage]) -> list[Passage]:
     return [passage for passage, subject in zip(passages, subjects, strict=True) if subject in found]
 
 
-def _bridge_query(question: str, best: Passage) -> str:
+def _build_bridge_query(question: str, best: Passage) -> str:
     """What the question asks beyond the best passage, and the new names in that passage."""
     covered, known = words(f"{best.source.title} {best.text}"), words(f"{best.source.title} {question}")
     still_open = [word for word in re.findall(r"\w+", question)[:40] if words(word) - covered]

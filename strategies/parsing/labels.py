@@ -4,7 +4,7 @@ import re
 from dataclasses import dataclass
 
 # Bullets, numbering, quote and heading marks, and the opening of bold.
-_DRESS = r"[ \t>#*_•-]{0,12}(?:(?:step )?\d{1,2}[.):、][ \t*_]{0,6})?"
+_MARKUP = r"[ \t>#*_•-]{0,12}(?:(?:step )?\d{1,2}[.):、][ \t*_]{0,6})?"
 # A step number, the close of bold on either side of the colon, and the colon.
 _COLON = r"[ \t]?#?\d{0,2}[*_]{0,3}[ \t]?[:：](?:[*_]{1,3}(?=\s|$|[^\x00-\x7f]))?"
 # A closed fence that does not wrap the whole reply, and a Python annotation such as "answer: int = 4".
@@ -32,11 +32,11 @@ class Labels:
 
     def __init__(self, **patterns: str) -> None:
         labels = "|".join(f"(?P<{name}>{pattern})" for name, pattern in patterns.items())
-        self._pattern = re.compile(rf"(?:^|(?<=[.!?] )|(?<=[。！？])){_DRESS}(?:{labels}){_COLON}", re.I | re.M)
+        self._pattern = re.compile(rf"(?:^|(?<=[.!?] )|(?<=[。！？])){_MARKUP}(?:{labels}){_COLON}", re.I | re.M)
 
     def first(self, reply: str, *names: str) -> Field | None:
         """The earliest field that has one of these names."""
-        prose = _without_code(reply)
+        prose = _mask_code(reply)
         for match in self._pattern.finditer(prose):
             if match.lastgroup in names:
                 following = self._pattern.search(prose, match.end())
@@ -50,10 +50,10 @@ class Labels:
 
     def before(self, reply: str) -> str:
         """What precedes the first label: the whole reply if it has none."""
-        match = self._pattern.search(_without_code(reply))
+        match = self._pattern.search(_mask_code(reply))
         return reply[: match.start() if match else None].strip()
 
 
-def _without_code(reply: str) -> str:
+def _mask_code(reply: str) -> str:
     """Of the same length, so that positions in it hold for the reply."""
     return _CODE.sub(lambda code: code[0].replace(":", ".").replace("：", "."), reply)

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from strategies.context import Context
-from strategies.parsing.calls import Call, parse_call, shown, spelt_as, unquoted
+from strategies.evidence.citations import unmarked
+from strategies.parsing.calls import Call, format_call, match_name, parse_call, unquote
 from strategies.parsing.labels import Field, Labels
 from strategies.records import Message, Step
 
@@ -38,14 +39,14 @@ def parse(reply: str, tools: Collection[str]) -> Move:
         field = LABELS.first(reply, "final", "observation") or field
     if field and field.name == "final":
         return Move(thought, answer=field.rest)
-    if field and field.name == "action" and (call := _call(field, tools)):
+    if field and field.name == "action" and (call := _parse_action(field, tools)):
         if call.tool.casefold() in _FINISH:
-            return Move(thought, answer=call.input)
+            return Move(thought, answer=_read_finish(field) or call.input)
         if call.input or call.tool in tools:
             return Move(thought, call)
     if LABELS.first(reply, "thought", "input", "observation") or not LABELS.before(reply):
         return Move(thought)
-    if (call := parse_call(reply)) and (tool := spelt_as(call.tool, tools)) in tools:
+    if (call := parse_call(reply)) and (tool := match_name(call.tool, tools)) in tools:
         return Move(call=Call(tool, call.input))
     return Move(answer=reply, labelled=False)
 
@@ -55,7 +56,7 @@ async def next_move(messages: list[Message], tools: Collection[str], ctx: Contex
 
     def watch(reply: str) -> None:
         if (move := parse(reply, tools)).answer and move.labelled:
-            ctx.preview(move.answer)
+            ctx.preview(unmarked(move.answer))
 
     def stop(reply: str) -> bool:
         return bool(LABELS.first(reply, "observation")) and not parse(reply, tools).answer
@@ -64,15 +65,23 @@ async def next_move(messages: list[Message], tools: Collection[str], ctx: Contex
 
 
 def start_step(thought: str, call: Call) -> Step:
-    return Step("action", f"{thought}\n\n{shown(call)}".strip(), status="running")
+    return Step("action", f"{thought}\n\n{format_call(call)}".strip(), status="running")
 
 
-def _call(action: Field, tools: Collection[str]) -> Call | None:
+def _read_finish(action: Field) -> str:
+    """An answer may hold what looks like a label, and one that was cut short never closes its bracket."""
+    if call := parse_call(action.rest, multiline=True):
+        return call.input
+    given = LABELS.first(action.rest, "input")
+    return unquote(given.rest) if given else ""
+
+
+def _parse_action(action: Field, tools: Collection[str]) -> Call | None:
     """Reads `tool[input]`, `tool: input`, and a tool's name with an "Action Input" after it."""
     name, _, text = action.line.partition(":")
-    call = parse_call(action.text) or Call(name.strip("*`[]\"'. "), unquoted(text))
-    tool = spelt_as(call.tool, tools)
+    call = parse_call(action.text) or Call(name.strip("*`[]\"'. "), unquote(text))
+    tool = match_name(call.tool, tools)
     following = LABELS.first(action.rest, "input", "thought", "action", "observation")
     if following and following.name == "input":
-        return Call(tool, unquoted(following.text))
+        return Call(tool, unquote(following.text))
     return None if tool.casefold() in _NO_ACTION else Call(tool, call.input)

@@ -10,7 +10,7 @@ _OPENERS = """a after an and are at before by calculate can do does each find fi
     is it list of on options question the then there to user assistant what when where which who why with"""
 
 
-def masked(text: str, task: str) -> str:
+def mask_values(text: str, task: str) -> str:
     """The text with X for each number, capitalised word and Chinese word that it shares with the task."""
     values = {piece.casefold() for piece in _PIECE.findall(task) if not piece.islower()}
     values -= set(_OPENERS.split())

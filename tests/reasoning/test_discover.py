@@ -1,7 +1,7 @@
 import pytest
 
 from strategies import discover
-from strategies.parts.masking import masked
+from strategies.parts.masking import mask_values
 from strategies.parts.modules import MODULES
 from strategies.records import Note
 from tests.reasoning.scripted import ScriptedContext
@@ -53,7 +53,7 @@ async def test_a_stored_structure_holds_no_values_of_its_task():
 
 
 def test_chinese_words_of_the_task_are_masked():
-    assert masked("计算王小明的余额", "王小明有10元，花了3元。") == "计算X的余额"
+    assert mask_values("计算王小明的余额", "王小明有10元，花了3元。") == "计算X的余额"
 
 
 async def test_stage_two_calls_a_tool_that_the_structure_names():

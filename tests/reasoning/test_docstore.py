@@ -2,9 +2,10 @@ from strategies import docstore
 from strategies.records import Observation
 from tests.reasoning.scripted import ScriptedContext, passage
 
+OPENING = "Kell is a town. Its first bridge fell in 1901."
 ARTICLE = (
-    passage("Kell", "Kell is a town. Its first bridge fell in 1901."),
-    passage("Kell", "It has a mill. Mara Lind built the second Bridge."),
+    passage("Kell", OPENING),
+    passage("Kell", "It has a mill. " * 60 + "Mara Lind built the second Bridge."),
 )
 
 
@@ -24,7 +25,7 @@ async def test_search_opens_an_article_and_lookup_pages_through_it():
     answer = await docstore.run("Who built the second bridge of Kell?", ctx)
     assert [(step.status, step.result) for step in ctx.steps] == [
         ("nothing", "Could not find [Kel]. Similar: Kell"),
-        ("done", "Kell is a town."),
+        ("done", f"{OPENING}\nThe article goes on."),
         ("done", "(1/2) Its first bridge fell in 1901."),
         ("done", "(2/2) Mara Lind built the second Bridge."),
         ("nothing", ""),

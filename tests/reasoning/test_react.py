@@ -3,9 +3,11 @@ from dataclasses import replace
 import pytest
 
 from strategies import react
+from strategies.evidence.citations import unmarked
 from strategies.parsing.calls import Call
 from strategies.parsing.moves import parse
-from tests.reasoning.scripted import ScriptedContext, passage, search_over
+from strategies.records import Source
+from tests.reasoning.scripted import ScriptedContext, cited, passage, search_over
 
 BRIDGE = passage("Kell Bridge", "The Kell Bridge was designed by Mara Lind.")
 LIND = passage("Mara Lind", "Mara Lind was born in Tartu.")
@@ -58,7 +60,7 @@ def test_code_keeps_its_lines():
 async def test_two_hops_end_in_a_sourced_answer():
     ctx = ScriptedContext(act("Kell Bridge"), act("Mara Lind born"), "Final Answer: Tartu.", tools=TOOLS)
     answer = await react.run(QUESTION, ctx)
-    assert (answer.text, answer.sources) == ("Tartu. [1]", (LIND.source,))
+    assert (unmarked(answer.text), cited(answer)) == ("Tartu.", [LIND.source])
     assert not (answer.partial or answer.fallback or answer.unverified)
     assert [step.status for step in ctx.emitted] == ["running", "done"] * 2
     assert ctx.steps[0].sources[0] == BRIDGE.source
@@ -93,7 +95,7 @@ async def test_the_same_call_runs_once_and_its_third_time_ends_the_loop():
 
 
 async def test_the_step_limit_gives_a_partial_answer():
-    ctx = ScriptedContext(*[act(f"Kell {n}") for n in range(react.MAX_STEPS)], "Perhaps.", tools=TOOLS)
+    ctx = ScriptedContext(*[act(f"Kell {n}") for n in range(react.SMALL_MAX_STEPS)], "Perhaps.", tools=TOOLS)
     assert (await react.run(QUESTION, ctx)).partial
 
 
@@ -106,10 +108,14 @@ async def test_a_model_that_only_thinks_is_reminded_once():
 async def test_it_carries_on_from_a_corrected_result():
     class Correcting(ScriptedContext):
         def emit(self, step):
-            return super().emit(replace(step, result="Born in Riga.") if step.result else step)
+            return super().emit(
+                replace(step, result="Born in Riga.", sources=(Source("You"),), status="corrected")
+                if step.result
+                else step
+            )
 
     ctx = Correcting(act("Mara Lind"), "Final Answer: Riga.", tools=TOOLS)
     answer = await react.run(QUESTION, ctx)
-    assert ctx.prompts[1].endswith("Observation: Born in Riga.")
+    assert ctx.prompts[1].endswith("Observation: [1] You\nBorn in Riga.")
     assert "Tartu" not in ctx.prompts[1]
     assert not answer.unverified

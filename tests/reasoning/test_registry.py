@@ -22,7 +22,7 @@ TOOLS = {
     "wikipedia": lambda title: Observation(KELL.text, (KELL,)),
     "python": lambda code: Observation("SyntaxError", failed=True),
 }
-PLAIN_REQUESTS = (chat.INSTRUCTIONS, conclusion.INSTRUCTIONS, evidence.INSTRUCTIONS)
+PLAIN_REQUESTS = (chat.INSTRUCTIONS, conclusion.INSTRUCTIONS, evidence.SMALL_INSTRUCTIONS)
 
 # "@" becomes the number of the call, so that a loop may also never quite repeat itself.
 JUNK = [

@@ -4,8 +4,9 @@ import pytest
 
 from strategies import rewoo
 from strategies.context import OutOfBudget
+from strategies.evidence.citations import unmarked
 from strategies.records import Observation
-from tests.reasoning.scripted import ScriptedContext, passage, search_over
+from tests.reasoning.scripted import ScriptedContext, cited, passage, search_over
 
 BRIDGE = passage("Kell Bridge", "The Kell Bridge was designed by Mara Lind.")
 LIND = passage("Mara Lind", "Mara Lind was born in Tartu.")
@@ -27,7 +28,7 @@ async def test_a_later_search_gets_a_short_answer_from_an_earlier_one(plan):
     assert ctx.used == [("search", "Kell Bridge"), ("search", "Mara Lind born")]
     assert BRIDGE.text in ctx.prompts[1]
     assert LIND.text in ctx.prompts[2]
-    assert (answer.text, answer.sources, answer.fallback) == ("Tartu. [1]", (LIND.source,), False)
+    assert (unmarked(answer.text), cited(answer), answer.fallback) == ("Tartu.", [LIND.source], False)
 
 
 async def test_independent_slots_overlap_and_each_gets_its_own_result():

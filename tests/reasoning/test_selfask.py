@@ -150,7 +150,7 @@ async def test_a_repeated_follow_up_breaks_the_loop_with_a_partial_answer():
 
 async def test_an_operators_examples_go_in_as_chat_turns():
     transcript = "Question: Dose?\nFollow up: Weight?\nIntermediate answer: 4 kg.\nSo the final answer is: 8 mg."
-    examples = selfask._examples("Hi", ScriptedContext(additions={"selfask_examples": [transcript]}))
+    examples = selfask._build_examples("Hi", ScriptedContext(additions={"selfask_examples": [transcript]}))
     assert [(m.role, m.content) for m in examples[-4:]] == list(
         zip(["user", "assistant"] * 2, transcript.split("\n"), strict=True)
     )

@@ -1,0 +1,61 @@
+"""What comes of a tool's result on the text path: a step, and the evidence for an answer."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from strategies.context import Context
+from strategies.evidence.answers import cite_sources
+from strategies.evidence.citations import cited_numbers, unmarked
+from strategies.evidence.rules import find_support, invents, join_passages
+from strategies.parsing.calls import Call, fenced
+from strategies.records import Answer, Observation, Passage, Source, Status, Step
+from strategies.text import clip
+
+# A step shows how what was retrieved begins, and links to the rest. The model reads all of it.
+EXCERPT_LENGTH = 2000
+EXCERPT_SOURCES = 3
+
+_RETRIEVING = ("search", "wikipedia", "document", "lookup")
+# A search always has more results. Of these, the person should know that some was not read.
+_READING = ("read", "wikipedia", "document")
+
+
+def found_nothing(call: Call, observation: Observation) -> bool:
+    """A search that finds nothing says so in words, so its text does not tell."""
+    return not (observation.passages if call.tool.casefold() in _RETRIEVING else observation.text)
+
+
+def finish_step(step: Step, call: Call, observation: Observation, ctx: Context) -> Observation:
+    """Show a tool's result in its step. Returns the observation, or the person's correction of it."""
+    step = ctx.emit(_with_result(step, call, observation))
+    if step.status != "corrected":
+        return observation
+    return Observation(step.result, (Passage(step.result, step.sources[0]),), shown=(0,))
+
+
+def verify_answer(question: str, text: str, observations: Sequence[Observation], ctx: Context) -> Answer:
+    """An answer with its citations. After a search, a name or number that no tool gave makes it unverified."""
+    if not (passages := [passage for observation in observations for passage in observation.passages]):
+        # With nothing retrieved, a mark is an invention if the model was looking, and otherwise its own business.
+        was_looking = any(step.status in ("nothing", "failed") for step in ctx.steps)
+        return Answer(unmarked(text) if was_looking else text)
+    answer = cite_sources(question, text, passages, ctx)
+    results = [Passage(observation.text, Source("")) for observation in observations]
+    if not ctx.profile.small and cited_numbers(answer.text):
+        # A long answer has figures that it worked out, and words of its own.
+        return replace(answer, unverified=invents(question, answer.text, [*passages, *results]))
+    return replace(answer, unverified=not find_support(question, answer.text, [*passages, *join_passages(results)]))
+
+
+def _with_result(step: Step, call: Call, observation: Observation) -> Step:
+    text = observation.text
+    if observation.failed:
+        return replace(step, result=text, status="failed")
+    if not observation.passages:
+        verbatim = text.startswith(("{", "[")) or (call.tool == "python" and "\n" in text)
+        status: Status = "nothing" if found_nothing(call, observation) else "done"
+        return replace(step, result=fenced(text) if verbatim else text, status=status)
+    sources = dict.fromkeys(passage.source for passage in observation.shown_passages or observation.passages)
+    is_partial = call.tool in _READING and 0 < len(observation.shown) < len(observation.passages)
+    step = replace(step, result=clip(text, EXCERPT_LENGTH), sources=tuple(sources)[:EXCERPT_SOURCES])
+    return replace(step, status="partial" if is_partial else "done")
