@@ -15,12 +15,12 @@ from bot.telegram.rendering.splitting import split
 from memory import dates
 from memory.terms import terms
 from strategies import cot, o1, rewoo, routing, selfask
-from strategies.evidence import answers as evidence
 from strategies.evidence import citations
 from strategies.evidence.rules import find_support
 from strategies.parsing import moves
 from strategies.parsing.verdicts import parse_verdict
 from strategies.records import Passage, Source
+from strategies.text import find_urls
 
 TOOLS = "search", "python"
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "string"}}, "required": ["a"]}
@@ -47,8 +47,8 @@ PARSERS = {
     "json": parse_json,
     "arguments": arguments,
     "thinking": strip_thinking,
-    "citations": lambda text: citations.renumber(citations.tidy(text, 3), lambda number: number),
-    "links": evidence.links,
+    "citations": lambda text: citations.renumber(citations.normalize_citations(text, 3), lambda number: number),
+    "links": find_urls,
     "answer check": lambda text: find_support("Who?", text, [Passage("Ada was born in 1815.", Source("Ada"))]),
     "source check": lambda text: find_support("Who?", "Ada, in 1815.", [Passage(text, Source("Ada"))]),
     "command": parse_slash,
