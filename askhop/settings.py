@@ -5,21 +5,32 @@ import json
 import os
 import re
 import tomllib
-from contextlib import suppress
+from collections.abc import Iterator, MutableMapping
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
 from io import StringIO
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
 import platformdirs
-from dotenv import load_dotenv
+from dotenv.main import DotEnv
 from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
 from pydantic import PositiveFloat as Seconds
 from pydantic import PositiveInt as Count
-from pydantic_settings import BaseSettings, NoDecode, PydanticBaseSettingsSource, SettingsConfigDict, SettingsError
+from pydantic_settings import (
+    BaseSettings,
+    EnvSettingsSource,
+    NoDecode,
+    PydanticBaseSettingsSource,
+    SettingsConfigDict,
+    SettingsError,
+)
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.text.decoding import decode
+
+_environment: ContextVar[MutableMapping[str, str]] = ContextVar("environment", default=os.environ)
 
 
 def _listed(value: object) -> object:
@@ -221,6 +232,8 @@ class Settings(BaseSettings):
         dotenv_settings: PydanticBaseSettingsSource,
         file_secret_settings: PydanticBaseSettingsSource,
     ) -> tuple[PydanticBaseSettingsSource, ...]:
+        assert isinstance(env_settings, EnvSettingsSource)
+        env_settings.env_vars = {name.lower(): value for name, value in get_environment().items()}
         return env_settings, init_settings
 
 
@@ -231,14 +244,16 @@ def load_settings(file: Path | None = None) -> Settings:
     folder = file.absolute().parent if file else home
     for dotenv in (folder / ".env", Path(".env")):
         if dotenv.is_file():
-            load_dotenv(stream=StringIO(read_text(dotenv)))
+            for name, value in DotEnv(None, StringIO(read_text(dotenv)), override=False).dict().items():
+                if value is not None:
+                    get_environment().setdefault(name, value)
     try:
         values: dict[str, Any] = (
             tomllib.loads(read_text(file)) if file else {"data_dir": platformdirs.user_data_path("askhop")}
         )
     except tomllib.TOMLDecodeError as error:
         raise Failure("file", file=file, cause=error) from None
-    if (url := os.environ.get("OPENAI_BASE_URL")) and isinstance(values.setdefault("model", {}), dict):
+    if (url := get_environment().get("OPENAI_BASE_URL")) and isinstance(values.setdefault("model", {}), dict):
         values["model"]["base_url"] = url
     settings = _validated(values)
     settings._folder = folder if file else Path.cwd()
@@ -255,13 +270,28 @@ def read_text(file: Path) -> str:
         raise Failure("not_text", file=file) from None
 
 
+def get_environment() -> MutableMapping[str, str]:
+    """The environment variables with those of .env. Use it in place of `os.environ`, which may be a host program's."""
+    return _environment.get()
+
+
+@contextmanager
+def private_environment() -> Iterator[None]:
+    """Within the block and the tasks that it starts, askhop reads and writes a copy of `os.environ`."""
+    token = _environment.set(dict(os.environ))
+    try:
+        yield
+    finally:
+        _environment.reset(token)
+
+
 def secret(name: str) -> str:
-    return os.environ.get(name, "").strip()
+    return get_environment().get(name, "").strip()
 
 
 def _validated(values: dict[str, Any]) -> Settings:
     # pydantic-settings passes over a variable whose section it does not know.
-    variables = [name[7:].lower().replace("__", ".") for name in os.environ if name.startswith("ASKHOP_")]
+    variables = [name[7:].lower().replace("__", ".") for name in get_environment() if name.startswith("ASKHOP_")]
     for key in (*values, *variables):
         # Kubernetes sets ASKHOP_PORT and the like, so a variable must at least resemble a setting.
         if key.partition(".")[0] not in Settings.model_fields and (key in values or "." in key or _closest(key, 0.8)):

@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
 from contextlib import asynccontextmanager, contextmanager
@@ -26,6 +27,21 @@ class StorageError(Exception):
     """The database is locked, full, damaged or out of reach. The message says which."""
 
 
+class DiskFull(StorageError):
+    """A transaction did not fit. A smaller one may."""
+
+
+class DatabaseDamaged(StorageError):
+    """A page is corrupt. Waiting will not cure it."""
+
+
+# By SQLite's result code, or Postgres's SQLSTATE. A quota or a limit on file size comes as a failed write.
+_ERROR_TYPES: dict[int | str | None, type[StorageError]] = {
+    **dict.fromkeys((sqlite3.SQLITE_FULL, sqlite3.SQLITE_IOERR_WRITE, "53100"), DiskFull),
+    **dict.fromkeys((sqlite3.SQLITE_CORRUPT, sqlite3.SQLITE_CORRUPT_INDEX, "XX001", "XX002"), DatabaseDamaged),
+}
+
+
 @contextmanager
 def as_storage_errors() -> Iterator[None]:
     try:
@@ -33,7 +49,8 @@ def as_storage_errors() -> Iterator[None]:
     except (DataError, IntegrityError, ProgrammingError):
         raise  # These are our own bugs, and waiting will not cure them.
     except DBAPIError as error:
-        raise StorageError(str(error.orig).partition("\n")[0]) from None
+        code = getattr(error.orig, "sqlite_errorcode", None) or getattr(error.orig, "sqlstate", None)
+        raise _ERROR_TYPES.get(code, StorageError)(str(error.orig).partition("\n")[0]) from None
 
 
 class Database(ABC):
@@ -52,12 +69,18 @@ class Database(ABC):
         )
         # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
         self._writer = asyncio.Lock()
+        self.is_damaged = False
+        """Whether any query has met a corrupt page."""
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Connection]:
-        with as_storage_errors():
-            async with self.engine.connect() as db:
-                yield db
+        try:
+            with as_storage_errors():
+                async with self.engine.connect() as db:
+                    yield db
+        except StorageError as error:
+            await self._handle_error(error)
+            raise
 
     @asynccontextmanager
     async def write(self, scope: str | None = None) -> AsyncIterator[Connection]:
@@ -86,6 +109,13 @@ class Database(ABC):
 
     async def aclose(self) -> None:
         await self.engine.dispose()
+
+    async def _handle_error(self, error: StorageError) -> None:
+        self.is_damaged |= isinstance(error, DatabaseDamaged)
+
+    @abstractmethod
+    def has_room_for(self, size: int) -> bool:
+        """Whether so many more bytes can be stored, as far as can be told from here."""
 
     @abstractmethod
     async def try_writing(self) -> None:

@@ -59,6 +59,9 @@ class Postgres(Database):
                 raise StorageError(error.orig.diag.message_primary) from None
             raise
 
+    def has_room_for(self, size: int) -> bool:
+        return True
+
     async def try_writing(self) -> None:
         async with self.write() as db:
             await db.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")

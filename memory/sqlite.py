@@ -2,16 +2,18 @@
 
 import asyncio
 import logging
+import os
+import shutil
 import sys
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import aclosing, asynccontextmanager
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
 from sqlalchemy import URL, NullPool, create_engine, event
 
 from memory import scrubber
-from memory.database import ENGINE_OPTIONS, Connection, Database, StorageError
+from memory.database import ENGINE_OPTIONS, Connection, Database, DiskFull, StorageError, as_storage_errors
 from memory.migrations import migrate
 from memory.threads import ConnectionThread
 
@@ -21,6 +23,7 @@ T = TypeVar("T")
 
 FILE_NAME = "askhop.db"
 READER_THREADS = 4
+RESERVE_BYTES = 2**19
 
 
 class Sqlite(Database):
@@ -46,13 +49,13 @@ class Sqlite(Database):
     async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:
         thread = await self._idle_readers.get()
         try:
-            return await thread.run(work)
+            return await self._run_on(thread, work)
         finally:
             self._idle_readers.put_nowait(thread)
 
     async def run_write(self, scope: str | None, work: Callable[[Connection], Awaitable[T]]) -> T:
         async with self._writer:
-            return await self._writer_thread.run(work)
+            return await self._run_on(self._writer_thread, work)
 
     async def aclose(self) -> None:
         for thread in (self._writer_thread, *self._reader_threads):
@@ -65,6 +68,10 @@ class Sqlite(Database):
             verdict = (await db.exec_driver_sql("PRAGMA integrity_check(1)")).scalar_one()
         if verdict != "ok":
             raise StorageError(" ".join(verdict.split()))
+
+    def has_room_for(self, size: int) -> bool:
+        # It is written twice: to the log, and from there to the file.
+        return shutil.disk_usage(self.file.parent).free > 2 * size
 
     async def try_writing(self) -> None:
         async with self.write() as db:
@@ -93,6 +100,26 @@ class Sqlite(Database):
         async with self.read() as db:
             await db.exec_driver_sql("VACUUM INTO ?", (str(file),))
 
+    async def _run_on(self, thread: ConnectionThread, work: Callable[[Connection], Awaitable[T]]) -> T:
+        try:
+            return await thread.run(work)
+        except StorageError as error:
+            await self._handle_error(error)
+            raise
+
+    async def _handle_error(self, error: StorageError) -> None:
+        await super()._handle_error(error)
+        if isinstance(error, DiskFull):
+            await self._reclaim_log()
+
+    async def _reclaim_log(self) -> None:
+        """The log keeps the space that a failed transaction took. To empty it takes room too, hence the reserve."""
+        with suppress(StorageError, OSError), as_storage_errors():
+            _get_reserve_path(self.file).unlink(missing_ok=True)
+            async with self.engine.connect() as db:
+                await db.exec_driver_sql("PRAGMA wal_checkpoint(TRUNCATE)")
+            await asyncio.to_thread(_make_reserve, self.file)
+
 
 @asynccontextmanager
 async def open_sqlite(folder: Path) -> AsyncIterator[Sqlite]:
@@ -103,7 +130,19 @@ async def open_sqlite(folder: Path) -> AsyncIterator[Sqlite]:
             raise StorageError(str(error)) from None
         async with database.write() as db:
             await db.run_sync(migrate)
+        await asyncio.to_thread(_make_reserve, database.file)
         yield database
+
+
+def _get_reserve_path(file: Path) -> Path:
+    return file.with_suffix(".reserve")
+
+
+def _make_reserve(file: Path) -> None:
+    """Hold some of the disk, unless that would take the last of it. A disk may compress zeros away."""
+    with suppress(OSError):
+        if not _get_reserve_path(file).exists() and shutil.disk_usage(file.parent).free > 2 * RESERVE_BYTES:
+            _get_reserve_path(file).write_bytes(os.urandom(RESERVE_BYTES))
 
 
 def _prepare(file: Path) -> None:

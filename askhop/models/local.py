@@ -15,7 +15,7 @@ from pathlib import Path
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.weights import download, folder_of
 from askhop.runtime.proxies import go_direct
-from askhop.settings import BudgetSettings, ModelSettings, Settings
+from askhop.settings import BudgetSettings, ModelSettings, Settings, get_environment
 from strategies.text import clip
 
 HOST = "127.0.0.1"
@@ -68,7 +68,7 @@ def _server(name: str, folder: Path) -> Iterator[int]:
             stdin=subprocess.PIPE,
             stdout=output,
             stderr=output,
-            env=os.environ | {"HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"},
+            env={**get_environment(), "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"},
             start_new_session=True,
         ) as supervisor,
     ):

@@ -13,19 +13,19 @@ class Health:
 
     def __init__(self, database: Database, patience: float) -> None:
         self._database, self._patience = database, patience
-        self._beaten: float | None = None
+        self._last_beat: float | None = None
         self._writing: asyncio.Task[str] | None = None
 
     def beat(self) -> None:
-        self._beaten = time.monotonic()
+        self._last_beat = time.monotonic()
 
     async def report(self) -> dict[str, str]:
         """The state of each part, which is "ok" if it works."""
-        database = await self._database_state()
-        if self._beaten is None:
+        database = await self._check_database()
+        if self._last_beat is None:
             return {"telegram": "connecting", "database": database}
         return {
-            "telegram": "ok" if time.monotonic() - self._beaten < self._patience else "stalled",
+            "telegram": "ok" if time.monotonic() - self._last_beat < self._patience else "stalled",
             "database": database,
         }
 
@@ -34,14 +34,16 @@ class Health:
             self._writing.cancel()
             await asyncio.wait([self._writing])
 
-    async def _database_state(self) -> str:
+    async def _check_database(self) -> str:
+        if self._database.is_damaged:
+            return "damaged"
         # Callers share one trial, so that they cannot queue up in front of the bot's own writes.
         if not self._writing or self._writing.done():
-            self._writing = asyncio.create_task(self._write())
+            self._writing = asyncio.create_task(self._try_writing())
         done, _ = await asyncio.wait([self._writing], timeout=DATABASE_SECONDS)
         return done.pop().result() if done else "locked"
 
-    async def _write(self) -> str:
+    async def _try_writing(self) -> str:
         try:
             await self._database.try_writing()
         except StorageError:

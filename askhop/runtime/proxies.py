@@ -1,11 +1,11 @@
-"""Every client takes its proxy from the environment. This puts the variables in a form that all of them read."""
+"""Proxies, which the environment names. Its variables are put in a form that every client reads."""
 
-import os
 import re
 from urllib.parse import urlsplit
-from urllib.request import getproxies, getproxies_environment
+from urllib.request import getproxies
 
 from askhop.locales.catalogue import Failure
+from askhop.settings import get_environment
 
 _SCHEMES = ("http", "https", "socks5", "socks5h")
 # A host or an IPv4 range, perhaps with a port, or a bare IPv6 address. httpx crashes on much else.
@@ -13,25 +13,48 @@ _EXCEPTION = re.compile(r"\*|(\w+://)?[\w.-]+(:\d+|/\d+)?|[\da-fA-F]*(:[\da-fA-F
 
 
 def normalize_proxy_env() -> None:
-    for name, value in os.environ.items():
+    environment = get_environment()
+    for name, value in environment.items():
         if name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value:
-            os.environ[name] = _address(name, value.strip())
+            environment[name] = _normalize_address(name, value.strip())
     go_direct("localhost")
 
 
 def go_direct(host: str) -> None:
     """Add a host, or a host and port, to NO_PROXY."""
-    if not (proxies := getproxies()).keys() & {"http", "https", "all"}:
+    environment, proxies = get_environment(), _read_proxies()
+    if not proxies.keys() & {"http", "https", "all"}:
         return
-    if not getproxies_environment():
+    if not _read_variables():
         # The proxies are those of macOS or Windows, which Python drops as soon as any variable is set.
-        os.environ.update({f"{scheme}_proxy": url for scheme, url in proxies.items()})
+        environment.update({f"{scheme}_proxy": url for scheme, url in proxies.items()})
     entries = [re.sub(r"^\*(?=\.)|^\[|]$|/128$", "", entry) for entry in re.split(r"[,;\s]+", proxies.get("no", ""))]
     hosts = dict.fromkeys(filter(_EXCEPTION.fullmatch, [*entries, host]))
-    os.environ["no_proxy"] = os.environ["NO_PROXY"] = "*" if "*" in hosts else ",".join(hosts)
+    environment["no_proxy"] = environment["NO_PROXY"] = "*" if "*" in hosts else ",".join(hosts)
 
 
-def _address(name: str, value: str) -> str:
+def find_proxy(url: str) -> str | None:
+    """The proxy for an address, or None to go direct. Left to itself, a client would ask `os.environ`."""
+    parts, proxies = urlsplit(url), _read_proxies()
+    hosts = f".{parts.hostname}", f".{parts.netloc.rpartition('@')[2].lower()}"
+    for entry in filter(None, proxies.get("no", "").lower().split(",")):
+        name = entry.strip().removeprefix(f"{parts.scheme}://").lstrip(".")
+        if name == "*" or any(host.endswith(f".{name}") for host in hosts):
+            return None
+    return proxies.get(parts.scheme) or proxies.get("all")
+
+
+def _read_proxies() -> dict[str, str]:
+    return _read_variables() or getproxies()
+
+
+def _read_variables() -> dict[str, str]:
+    """By scheme. As everywhere, a name in lower case wins."""
+    named = {name.lower(): value for name, value in sorted(get_environment().items())}
+    return {scheme: value for scheme in ("http", "https", "all", "no") if (value := named.get(f"{scheme}_proxy"))}
+
+
+def _normalize_address(name: str, value: str) -> str:
     scheme, _, rest = value.rpartition("://")
     # GNOME writes socks://, and means version 5.
     scheme = {"": "http", "socks": "socks5"}.get(scheme.lower(), scheme.lower())

@@ -5,7 +5,6 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-import os
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from functools import partial
@@ -13,7 +12,7 @@ from importlib.util import find_spec
 from typing import TYPE_CHECKING
 
 from askhop.locales.catalogue import Failure
-from askhop.settings import Settings, secret
+from askhop.settings import Settings, get_environment, secret
 from askhop.tools.tool import Tool, ToolError
 from strategies.records import Observation
 
@@ -70,7 +69,7 @@ def _client(name: str, settings: Settings) -> mcp.Client:
     server = settings.mcp[name]
     if server.url:
         return mcp.Client(server.url, keep_open_on_network_error=True)
-    env = {variable: os.environ[variable] for variable in server.env if variable in os.environ}
+    env = {variable: get_environment()[variable] for variable in server.env if variable in get_environment()}
     command, *args = server.command
     return mcp.Client(mcp.StdioServerParameters(command=command, args=args, env=env, cwd=settings.path(".")))
 

@@ -1,12 +1,12 @@
 """Builds the tools that the settings ask for, and closes what they hold."""
 
-import logging
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import partial
 
 import httpx
 
+from askhop.runtime.logs import hide_request_logs
 from askhop.settings import Settings, secret
 from askhop.tools import python, wolfram
 from askhop.tools.mcp import open_mcp
@@ -14,23 +14,17 @@ from askhop.tools.search import ProviderChain, Wikipedia, build_providers, build
 from askhop.tools.tool import Tool, ToolContext
 from askhop.tools.web import reader, user_agent
 from askhop.tools.web.download import Downloader
-
-# Below these levels the libraries log URLs and arguments, which hold queries and keys.
-_LOG_LEVELS = {
-    **dict.fromkeys(("httpx", "httpcore", "httpx2", "httpcore2", "mcp"), logging.WARNING),
-    **dict.fromkeys(("primp", "trafilatura", "htmldate", "courlan"), logging.CRITICAL),
-}
+from askhop.tools.web.transport import ProxyTransport
 
 
 @asynccontextmanager
 async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext], list[Tool]]]:
     """Yields a function that gives the tools for one turn."""
-    for name, level in _LOG_LEVELS.items():
-        logging.getLogger(name).setLevel(level)
     headers = {"User-Agent": user_agent(settings.search.contact)}
     async with AsyncExitStack() as stack:
+        stack.enter_context(hide_request_logs())
         client = await stack.enter_async_context(
-            httpx.AsyncClient(headers=headers, timeout=None, follow_redirects=True)
+            httpx.AsyncClient(transport=ProxyTransport(), headers=headers, timeout=None, follow_redirects=True)
         )
         web = ProviderChain(build_providers(settings.search, client), settings.search.timeout)
         articles = Wikipedia(client, settings.search.wikipedia_url)

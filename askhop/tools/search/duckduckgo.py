@@ -7,9 +7,8 @@ import re
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from urllib.parse import urlsplit
-from urllib.request import getproxies, proxy_bypass
 
+from askhop.runtime.proxies import find_proxy
 from askhop.runtime.threads import in_own_thread
 from askhop.tools.search.provider import REST_SECONDS, Busy, Query, Results, parse_result
 from askhop.tools.tool import ToolError
@@ -157,9 +156,6 @@ class Engine:
 
 
 def _find_proxy(url: str) -> str | None:
-    parts, proxies = urlsplit(url), getproxies()
-    proxy = proxies.get(parts.scheme) or proxies.get("all")
-    if not proxy or proxy_bypass(parts.netloc):
-        return None
+    proxy = find_proxy(url)
     # As in httpx, a SOCKS proxy resolves names itself.
-    return proxy.replace("socks5://", "socks5h://") if "://" in proxy else f"http://{proxy}"
+    return proxy and proxy.replace("socks5://", "socks5h://")
