@@ -4,6 +4,7 @@ import asyncio
 import json
 from collections.abc import Callable
 from typing import Any
+from urllib.request import getproxies
 
 import httpx2
 import openai
@@ -23,7 +24,10 @@ def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenA
     if required and not key:
         raise Failure("no_key" if key_variable == "OPENAI_API_KEY" else "no_other_key", variable=key_variable)
     timeout = openai.Timeout(None, connect=10)
-    return openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=timeout)
+    # aiohttp reads a stream of many chunks for a fraction of the processor time, but speaks no SOCKS.
+    uses_socks = any(proxy.startswith("socks") for proxy in getproxies().values())
+    http = None if uses_socks else openai.DefaultAioHttpClient()
+    return openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=timeout, http_client=http)
 
 
 async def stream_events(
