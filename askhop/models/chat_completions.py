@@ -13,6 +13,7 @@ from strategies.records import Message
 PATH = "/chat/completions"
 # Ollama and OpenAI read the first, llama.cpp and vLLM the second.
 THINKING_OFF = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
+DEEPSEEK_THINKING_OFF = {"thinking": {"type": "disabled"}}
 # What Gemini takes in place of a signature, for a call that another model made.
 UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
@@ -37,7 +38,8 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     if request.output_schema and (kind := dialect.schema_format(messages)):
         schema = {kind: {"name": "reply", "schema": request.output_schema}} if kind == "json_schema" else {}
         body["response_format"] = {"type": kind, **schema}
-    return dialect.drop_refused(body) | dialect.settings.extra | dialect.drop_refused({} if thinking else THINKING_OFF)
+    thinking_off = DEEPSEEK_THINKING_OFF if "reasoning_content" in dialect.required else THINKING_OFF
+    return dialect.drop_refused(body) | dialect.settings.extra | dialect.drop_refused({} if thinking else thinking_off)
 
 
 def _message(message: Message, dialect: Dialect, *, ends_prefix: bool) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""What one server takes in a request. It starts from the settings, and learns from each refusal."""
+"""The habits of one server and its model. They start from the settings, and are learnt from refusals and replies."""
 
 import json
 import re
@@ -13,10 +13,10 @@ from strategies.records import Message
 OPENAI_HOST = "api.openai.com"
 # What a request can do without.
 _OPTIONAL = re.compile(
-    r"\b(max_completion_tokens|max_output_tokens|max_tokens|temperature|stream_options|include|prompt_cache_breakpoint"
-    r"|reasoning_effort|reasoning_content|reasoning_details|reasoning|chat_template_kwargs)\b"
+    r"\b(max_completion_tokens|max_output_tokens|max_tokens|temperature|stream_options|prompt_cache_breakpoint"
+    r"|reasoning_effort|reasoning_content|reasoning_details|reasoning|chat_template_kwargs|^include|(?<=')include)\b"
 )
-_SCHEMA = re.compile(r"response_format|json_schema|json_object|text\.format|structured output|json mode", re.I)
+_SCHEMA = re.compile(r"response_(format|schema)|json_schema|json_object|text\.format|structured output|json mode", re.I)
 _MISSING = re.compile(r"missing|must be passed", re.I)
 
 
@@ -34,6 +34,9 @@ class Dialect:
         # `transformers serve` reads the calls of only a few families of model, and ignores the others' in silence.
         if settings.tools == "off" or (settings.tools == "auto" and settings.local):
             self.refused.add("tools")
+        self.thinks = self.uses_responses
+        self.starts_in_thinking: bool | None = None
+        """The chat template writes the opening tag. It is None while that is not known."""
 
     @property
     def uses_responses(self) -> bool:

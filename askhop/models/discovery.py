@@ -7,13 +7,15 @@ from dataclasses import dataclass
 from typing import Any
 
 import openai
+from aiohttp import ClientError
 
 from askhop.models.dialect import OPENAI_HOST
 from askhop.models.errors import host_of
 from askhop.settings import ModelSettings
 
 SECONDS = 2
-# Models sold as 8B count a little over this.
+DEFAULT_CONTEXT = 32_768
+# Just under what models sold as 8B count.
 SMALL_PARAMETERS = 7.9e9
 # Ollama does not report an overflow: it drops the start of the prompt.
 OLLAMA_CONTEXT, OLLAMA_PORT = 4096, 11434
@@ -38,7 +40,42 @@ class ModelFacts:
     """The server was down, or had not loaded the model, so it may tell more once it has answered."""
 
 
-async def discover(client: openai.AsyncOpenAI, settings: ModelSettings, *, is_ollama: bool = False) -> ModelFacts:
+class Discovery:
+    """What is known so far of one model's context and size."""
+
+    def __init__(self, client: openai.AsyncOpenAI, settings: ModelSettings) -> None:
+        self.stated_context = 0
+        """What the server said when a prompt overflowed."""
+        self._client, self._settings = client, settings
+        self._facts = ModelFacts()
+        self._times_asked = 0
+        self._asking = asyncio.Lock()
+
+    @property
+    def context_tokens(self) -> int:
+        known = self._settings.context_tokens or self._facts.context_tokens
+        return min(filter(None, (known, self.stated_context)), default=DEFAULT_CONTEXT)
+
+    @property
+    def small(self) -> bool:
+        return self._facts.small
+
+    async def ask_once(self) -> None:
+        await self._ask(at_most=1, is_ollama=False)
+
+    async def ask_again_if_needed(self, *, is_ollama: bool) -> None:
+        """A server that has just answered has loaded its model, and can tell what it could not before."""
+        if self._facts.provisional or (is_ollama and not self._facts.context_tokens):
+            await self._ask(at_most=2, is_ollama=is_ollama)
+
+    async def _ask(self, *, at_most: int, is_ollama: bool) -> None:
+        async with self._asking:
+            if self._times_asked < at_most:
+                self._facts = await _find_facts(self._client, self._settings, is_ollama=is_ollama)
+                self._times_asked += 1
+
+
+async def _find_facts(client: openai.AsyncOpenAI, settings: ModelSettings, *, is_ollama: bool) -> ModelFacts:
     """Never fails: a server that tells nothing leaves the facts unknown."""
     if settings.local:
         return ModelFacts(small=True)
@@ -71,7 +108,7 @@ async def _get(client: openai.AsyncOpenAI, url: str) -> Any:
             return await client.get(url, cast_to=object)
     except openai.APIStatusError as error:
         return None if error.status_code >= 500 else {}
-    except (openai.APIError, TimeoutError, ValueError):
+    except (openai.APIError, ClientError, TimeoutError, ValueError):
         return None
 
 
@@ -79,7 +116,8 @@ def _read_listing(facts: ModelFacts, listed: Any, name: str) -> None:
     models = listed if isinstance(listed, list) else listed["data"]
     # llama.cpp serves its one model under any name, and OpenRouter's names take suffixes such as ":nitro".
     by_name = {model["id"]: model for model in models}
-    model = models[0] if len(models) == 1 else by_name.get(name) or by_name[name.partition(":")[0]]
+    is_llama_cpp = len(models) == 1 and "meta" in models[0]
+    model = models[0] if is_llama_cpp else by_name.get(name) or by_name[name.partition(":")[0]]
     meta = model.get("meta") or {}
     facts.small = 0 < meta.get("n_params", 0) < SMALL_PARAMETERS
     facts.context_tokens = int(next(filter(None, [meta.get("n_ctx"), *map(model.get, CONTEXT_FIELDS)])))

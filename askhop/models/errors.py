@@ -57,9 +57,10 @@ class ModelError(Exception):
         return self.status == 413 or bool(_OVERFLOW.search(self.text))
 
     @property
-    def context_tokens(self) -> int | None:
+    def context_tokens(self) -> int:
+        """The size that the server states, or 0."""
         match = _CONTEXT_SIZE.search(self.text)
-        return int(match[1]) if match else None
+        return int(match[1]) if match else 0
 
     @property
     def refuses_tools(self) -> bool:
@@ -84,7 +85,7 @@ class ModelError(Exception):
     @property
     def retryable(self) -> bool:
         passes = self.status in (0, 200, 408, 409, 429) or self.status >= 500
-        return passes and not self.no_credit and not self.overflow
+        return passes and not (self.no_credit or self.overflow or self.refuses_tools)
 
     @property
     def asks_to_wait(self) -> bool:
@@ -100,7 +101,7 @@ class ModelError(Exception):
             return Failure("model_overflow")
         if (self.status == 404 or self.unknown_model) and not self.refuses_tools:
             return ModelUnavailable("model_unknown", host=host, name=settings.name)
-        if self.retryable and not self.refuses_tools:
+        if self.retryable:
             return ModelUnavailable({0: "model_down", 200: "model_broken"}.get(self.status, "model_busy"), host=host)
         kind = ModelUnavailable if self.status == 403 else Failure
         return kind("model_refused", cause=clip(redact(self.message), 200))

@@ -26,22 +26,24 @@ class ReplyStream:
         *,
         starts_in_thinking: bool | None,
     ) -> None:
-        """`starts_in_thinking`: the chat template writes the opening tag. It is None while that is not known."""
         self.reply = PartialReply()
         self.text = ""
-        self.events = 0
+        self._events = 0
         self.stopped = False
         """`stop` is true of the text."""
         self._read_event, self._stop, self._watch = read_event, stop, watch
         self._starts_in_thinking = starts_in_thinking
-        self._pieces_seen = 0
+        self._pieces_seen = self._characters = 0
         self._next_look: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
 
     async def follow(
         self, send: Callable[[Callable[[Any], None]], Awaitable[bool]], first_event_seconds: float, silence: float
     ) -> None:
-        """Read to the reply's end, or to a stop. Raises TimeoutError after `silence` seconds with no event."""
+        """Read to the reply's end, or to a stop, or to `silence` seconds with no event.
+
+        Raises TimeoutError if a silence leaves nothing to keep.
+        """
         self._silence = silence
         try:
             async with asyncio.timeout(first_event_seconds) as self._deadline:
@@ -49,7 +51,7 @@ class ReplyStream:
                     self.reply.finish_reason = self.reply.finish_reason or "stop"
         except TimeoutError:
             self._update_text()
-            if self.events < MAX_EVENTS and len(self.text) < MAX_CHARACTERS and not self.stopped:
+            if not (self.text.strip() or self.reply.finish_reason):
                 raise
             self.reply.finish_reason = self.reply.finish_reason or "aborted"
         finally:
@@ -62,7 +64,7 @@ class ReplyStream:
             self._read_event(self.reply, event)
         except (AttributeError, TypeError, LookupError):
             raise ModelError(200) from None
-        self.events += 1
+        self._events += 1
         if not self._next_look:
             # The first words are shown at once.
             self._next_look = self._loop.call_later(LOOK_SECONDS if self._pieces_seen else 0, self._look)
@@ -72,7 +74,7 @@ class ReplyStream:
         if self._deadline.expired():
             return
         self._update_text()
-        if self.events >= MAX_EVENTS or len(self.text) >= MAX_CHARACTERS:
+        if self._events >= MAX_EVENTS or self._characters + self.reply.thinking_characters >= MAX_CHARACTERS:
             self._deadline.reschedule(0)
         elif not self.stopped:
             self._deadline.reschedule(self._loop.time() + self._silence)
@@ -82,8 +84,9 @@ class ReplyStream:
     def _update_text(self) -> None:
         if self._pieces_seen == len(self.reply.pieces):
             return
-        self._pieces_seen = len(self.reply.pieces)
-        self.text = strip_thinking(self.reply.raw_text, already_open=bool(self._starts_in_thinking))
+        raw = self.reply.raw_text
+        self._pieces_seen, self._characters = len(self.reply.pieces), len(raw)
+        self.text = strip_thinking(raw, already_open=bool(self._starts_in_thinking))
         self.stopped = bool(self.text and self._stop and self._stop(self.text))
         if self._watch:
             self._watch(self.text)

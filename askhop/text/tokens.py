@@ -11,6 +11,7 @@ from strategies.records import Message
 IMAGE_TOKENS = 1000
 # Enough of an old result to show what it was.
 MIN_RESULT_TOKENS = 120
+MIN_MESSAGE_TOKENS = 20
 RESULT_NOTE = "\n[The last {count:,} characters of this result were left out, to fit the context.]"
 TURNS_NOTE = "[Earlier messages were left out, to fit the context.]\n\n"
 MIDDLE_NOTE = " […] (left out to fit the context) […] "
@@ -93,7 +94,7 @@ def _drop_optional(messages: list[Message], excess: int) -> list[Message]:
 def _shorten_longest(messages: list[Message], excess: int) -> list[Message]:
     lengths = [estimate(message.content) for message in messages]
     # What cannot be cut, such as images, must not squeeze out the question.
-    cap, floor = max(lengths, default=0), 256 if any(message.images for message in messages) else 16
+    cap, floor = max(lengths, default=0), 256 if any(message.images for message in messages) else MIN_MESSAGE_TOKENS
     while cap > floor and sum(max(length - cap, 0) for length in lengths) < excess:
         cap = int(cap * 0.97)
     return [_shorten_message(message, max(cap, floor)) for message in messages]

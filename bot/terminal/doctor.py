@@ -17,6 +17,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import local, weights
 from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
+from askhop.models.probe import probe_tools
 from askhop.runtime.logs import redact
 from askhop.runtime.storage import location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
@@ -26,8 +27,6 @@ from bot.telegram.app import make_bot
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
 from bot.terminal.screen import printable
 from memory.sqlite import Sqlite
-from strategies.model import ModelRequest
-from strategies.records import Message
 
 MODEL_SECONDS = 60
 # Something that every provider knows.
@@ -87,7 +86,7 @@ async def check_telegram(settings: Settings) -> str:
 
 
 async def check_model(settings: Settings, chosen: ModelSettings) -> str:
-    """Makes one small call, since a list of models shows neither credit nor permission."""
+    """Makes a small call with a tool, since a list of models shows neither credit, permission nor what it can do."""
     if chosen.local:
         # To start it would load a second copy beside the bot's.
         local.require_extra()
@@ -95,8 +94,9 @@ async def check_model(settings: Settings, chosen: ModelSettings) -> str:
     impatient = chosen.model_copy(update={"timeout": min(chosen.timeout, MODEL_SECONDS)})
     model = ModelClient(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
     async with model.client:
-        await model.complete(ModelRequest([Message("user", "Reply with the word OK.")], max_tokens=16))
-    return say("doctor.model", name=chosen.name, tokens=(await model.profile()).context_tokens)
+        calls_tools, profile = await probe_tools(model, chosen.name), await model.profile()
+    answers = say("doctor.model", name=chosen.name, tokens=profile.context_tokens)
+    return f"{answers} {say('doctor.tools' if calls_tools else 'doctor.no_tools')}"
 
 
 async def _check_webhook(settings: Settings) -> str:

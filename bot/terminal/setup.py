@@ -13,6 +13,7 @@ import typer
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import local, weights
 from askhop.models.discovery import OLLAMA_PORT
+from askhop.models.probe import ToolsIgnored
 from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings, Settings, load_settings, secret
 from bot.terminal.doctor import check_model, check_telegram
@@ -36,6 +37,9 @@ def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settin
     needs_key = not settings.model.local and settings.model.base_url.startswith("https://") and not secret(variable)
     if needs_key:
         _save(config, _model(settings, variable))
+        settings = load_settings(config)
+    elif needs_token and secret(TOKEN) and not settings.model.local:
+        _save(config, _try_tools(settings, settings.model))
         settings = load_settings(config)
     # It is optional, so it is asked only along with something that is not.
     if (needs_token or needs_key) and "wikipedia" in settings.search.providers and not settings.search.contact:
@@ -64,9 +68,9 @@ def _model(settings: Settings, variable: str) -> dict[str, str]:
     # Someone who has named a server wants that one.
     if settings.model.base_url != ModelSettings().base_url:
         chosen = _key(settings, variable, say("setup.other_key", host=urlsplit(settings.model.base_url).hostname))
-        chosen = chosen or _ollama() or _local()
+        chosen = chosen or _ollama(settings) or _local()
     else:
-        chosen = _ollama() or _key(settings, variable, say("setup.openai_key")) or _local()
+        chosen = _ollama(settings) or _key(settings, variable, say("setup.openai_key")) or _local()
     if not chosen:
         raise Failure("no_model", variable=variable)
     return chosen
@@ -76,14 +80,34 @@ def _key(settings: Settings, variable: str, explanation: str) -> dict[str, str]:
     _tell(explanation)
     while key := _ask_secret(variable, say("setup.key")):
         try:
-            _tell(asyncio.run(check_model(settings, settings.model)))
-            return {variable: key}
+            return {variable: key} | _check_model(settings, settings.model)
         except Failure as failure:
             _tell(str(failure))
     return {}
 
 
-def _ollama() -> dict[str, str]:
+def _check_model(settings: Settings, model: ModelSettings) -> dict[str, str]:
+    """What there is to save of a model that answers. A running bot notices a refusal of tools, but not silence."""
+    try:
+        _tell(asyncio.run(check_model(settings, model)))
+    except ToolsIgnored as failure:
+        _tell(str(failure))
+        if model.tools == "auto":
+            _tell(say("setup.tools_off"))
+            return {"ASKHOP_MODEL__TOOLS": "off"}
+    return {}
+
+
+def _try_tools(settings: Settings, model: ModelSettings) -> dict[str, str]:
+    """For a model that is already chosen, and stays so even if it is down or slow to load just now."""
+    try:
+        return _check_model(settings, model)
+    except Failure as failure:
+        _tell(str(failure))
+        return {}
+
+
+def _ollama(settings: Settings) -> dict[str, str]:
     names = None
     with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError, LookupError):
         url = ollama_url(os.environ.get("OLLAMA_HOST", ""))
@@ -97,7 +121,8 @@ def _ollama() -> dict[str, str]:
     _tell("\n  ".join([say("setup.ollama"), *(f"{n}. {name}" for n, name in choices.items()), say("setup.none")]))
     while (number := typer.prompt(say("setup.which"), default="1", err=True).strip()) != "0":
         if number in choices:
-            return {"ASKHOP_MODEL__BASE_URL": url, "ASKHOP_MODEL__NAME": choices[number]}
+            model = settings.model.model_copy(update={"base_url": url, "name": choices[number]})
+            return {"ASKHOP_MODEL__BASE_URL": url, "ASKHOP_MODEL__NAME": model.name} | _try_tools(settings, model)
     return {}
 
 

@@ -73,6 +73,23 @@ async def test_each_model_is_tried_with_its_own_key(world, doctor):
     assert "Add credit" in failed(checks)["model"]
 
 
+async def test_a_tool_call_is_tried_and_a_server_that_ignores_it_is_caught(world, doctor):
+    assert "It calls tools" in (await doctor())["model"]["detail"]
+    world.model.script("I would rather not.")
+    assert "It calls tools" in (await doctor())["model"]["detail"]
+    world.model.ignores_tools = True
+    assert 'set tools = "off"' in failed(await doctor())["model"]
+    world.configure(model={"tools": "off"})
+    assert "plain text" in (await doctor())["model"]["detail"]
+
+
+async def test_a_server_that_refuses_tools_is_sound_if_it_answers_without_them(world, doctor):
+    world.model.takes_tools = False
+    assert (check := (await doctor())["model"])["ok"] and "plain text" in check["detail"]
+    world.model.script(Error(402))
+    assert "Add credit" in failed(await doctor())["model"]
+
+
 async def test_a_provider_is_not_covered_for_by_the_next(world, doctor):
     world.configure(search={"providers": ["searxng", "wikipedia"]})
     world.search.fail = {"searxng"}

@@ -159,6 +159,18 @@ def test_the_first_run_asks_for_a_contact_for_wikipedia(monkeypatch, tmp_path, c
     assert dotenv_values(tmp_path / ".env") == ({"ASKHOP_SEARCH__CONTACT": contact} if contact else {})
 
 
+async def test_a_server_that_ignores_tools_is_found_out_and_the_finding_saved(world):
+    del os.environ["TELEGRAM_BOT_TOKEN"]
+    os.environ["TERM"] = "dumb"
+    world.model.ignores_tools = True
+    async with on_terminal(world, "run") as terminal:
+        await terminal.answer("hidden", TOKEN)
+        await terminal.expect("ignores tools")
+        await terminal.expect("askhop is running")
+    assert dotenv_values(world.folder / ".env")["ASKHOP_MODEL__TOOLS"] == "off"
+    assert load_settings(world.file).model.tools == "off"
+
+
 def test_nothing_is_asked_of_someone_who_has_a_token_and_a_key(capsys):
     os.environ.update(TELEGRAM_BOT_TOKEN=TOKEN, OPENAI_API_KEY="key", OLLAMA_HOST="no port:at all")
     settings = load_settings()

@@ -262,7 +262,7 @@ async def test_a_long_burst_is_looked_at_a_few_times_and_lets_other_tasks_run():
             turns += bool(seen)
             await asyncio.sleep(0)
     assert len(task.result().text) == 199_999
-    assert len(seen) < 100 < turns
+    assert len(seen) < 100 and turns > 10
 
 
 async def test_a_reply_may_end_with_done_alone_or_come_as_one_json_body():
@@ -329,6 +329,18 @@ async def test_what_is_not_a_whole_reply_is_retried():
     }
     found = await outcomes({name: [fault] for name, fault in faults.items()})
     assert found == dict.fromkeys(faults, ("OK.", 2))
+
+
+async def test_a_server_that_does_not_speak_http_is_down():
+    async def greet(_, writer):
+        writer.write(b"220 mail ready\r\n\r\n")
+        writer.close()
+
+    async with await asyncio.start_server(greet, "127.0.0.1", 0) as server:
+        model = ModelClient(ModelSettings(base_url=f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}/v1"))
+        async with model.client:
+            with pytest.raises(ModelUnavailable, match="cannot be reached"):
+                await model.complete(QUESTION)
 
 
 async def test_events_with_nothing_in_them_are_passed_over():

@@ -12,6 +12,7 @@ from askhop.models.quota import Quota, QuotaModel
 from askhop.settings import LimitSettings
 from strategies.model import ModelRequest, ToolSpec, ToolsUnsupported, Usage
 from strategies.records import Message
+from tests.bot.conftest import answer_to, reply_to, running
 from tests.core.test_model import QUESTION, delta, scripted
 from tests.servers.model import Calls, Error, Stream
 
@@ -241,6 +242,22 @@ async def test_images_and_a_schema_reach_the_server(api):
         "schema"
     ] == SCHEMA
     assert "data:image/png;base64,AAAA" in json.dumps(body)
+
+
+async def test_the_tools_count_when_a_prompt_is_fitted():
+    request = ModelRequest([Message("user", "word " * 1000)])
+    wordy = replace(SEARCH, description="word " * 500)
+    async with scripted(context_tokens=2000) as (_, model):
+        assert [(await model.complete(replace(request, tools=tools))).trimmed for tools in ((), (wordy,))] == [
+            False,
+            True,
+        ]
+
+
+async def test_usage_shows_cached_and_thinking_tokens(world):
+    async with running(world, model={"api": "responses"}) as telegram:
+        await answer_to(telegram, "Hello")
+        assert "(2 cached, 7 of thinking)" in (await reply_to(telegram, "/usage")).text
 
 
 async def test_a_refused_schema_becomes_json_mode_and_then_nothing():

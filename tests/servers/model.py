@@ -80,6 +80,8 @@ class ModelServer:
         self.takes_tools = True
         """If False, it refuses a request with tools as Ollama does, and keeps it in `refused`, not in `requests`."""
         self.refused = []
+        self.ignores_tools = False
+        """If True, it gives the doctor's trial of a tool its usual reply. Otherwise it makes the call."""
         self.provider = ""
         """Whose habits it has: "openai", "deepseek", "gemini", "openrouter" or "ollama"."""
         self.pages = {}
@@ -132,6 +134,8 @@ class ModelServer:
         self.open += 1
         try:
             reply = self._wrong_key(request) or self._unsupported(body) or self._invalid(body)
+            if reply is None and not self._script and not self.ignores_tools and "locker" in str(body.get("tools")):
+                reply = Calls(("get_locker_code", {"locker": 7}))
             if reply is None:
                 reply = self._script.popleft() if self._script else self.respond
             while callable(reply):

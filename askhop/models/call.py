@@ -1,0 +1,114 @@
+"""One request over all the attempts at it: what each attempt sends, and what is made of how it ended."""
+
+import asyncio
+from dataclasses import dataclass, replace
+from typing import Any
+
+from askhop.models import chat_completions, responses
+from askhop.models.dialect import Dialect
+from askhop.models.errors import ModelError
+from askhop.models.partial import WHOLE
+from askhop.models.streaming import ReplyStream
+from askhop.models.thinking import has_thinking, lacks_opener, strip_thinking
+from askhop.runtime.backoff import backoff_delays
+from askhop.text.tokens import fit, size, size_of_tools
+from strategies.model import ModelRequest, Reply, ToolsUnsupported
+from strategies.records import Message, Opaque
+
+MIN_CONTEXT = 256
+THINKING_TOKENS = 8192
+RETRIES = 2
+
+
+class OutOfRoom(Exception):
+    """Thinking, or a tool call, ran into the cap on output."""
+
+
+@dataclass(frozen=True)
+class Attempt:
+    prompt: list[Message]
+    """The messages after trimming."""
+    context_tokens: int
+    prompt_tokens: int
+    max_tokens: int
+    body: dict[str, Any]
+
+
+class ModelCall:
+    def __init__(self, request: ModelRequest, dialect: Dialect, wait_seconds: float) -> None:
+        """`wait_seconds` is how long, in all, a server that asks for time is waited for."""
+        self.broken_reply: Reply | None = None
+        """The longest text that arrived, in case no later attempt does better."""
+        self._request, self._dialect, self._wait_seconds = request, dialect, wait_seconds
+        self._guessed_context: int | None = None
+        self._thinking = True
+        self._retries, self._delays = 0, backoff_delays(longest=4)
+
+    def prepare(self, context: int) -> Attempt:
+        request, dialect = self._request, self._dialect
+        if "tools" in dialect.refused and (request.tools or any(message.tool_calls for message in request.messages)):
+            raise ToolsUnsupported
+        context = min(context, self._guessed_context or context)
+        wanted = request.max_tokens or dialect.settings.answer_tokens
+        reserved, tool_tokens = min(wanted, context // 4), size_of_tools(request.tools)
+        prompt = fit(request.messages, context - reserved - tool_tokens)
+        prompt_tokens = size(prompt) + tool_tokens
+        max_tokens = max(min(wanted + THINKING_TOKENS * dialect.thinks, context - prompt_tokens), reserved, 16)
+        build_body = responses.build_body if dialect.uses_responses else chat_completions.build_body
+        body = build_body(replace(request, messages=prompt, max_tokens=max_tokens), dialect, thinking=self._thinking)
+        return Attempt(prompt, context, prompt_tokens, max_tokens, body)
+
+    def make_room(self, last: Attempt) -> None:
+        """Raise the cap on output or, where the context has no room for that, turn thinking off."""
+        self._dialect.thinks = True
+        larger = self.prepare(last.context_tokens)
+        if larger.max_tokens < 1.5 * last.max_tokens or larger.body == last.body:
+            self._thinking = False
+
+    def guess_context(self, last: Attempt) -> None:
+        """Send less, after an overflow that the known size does not explain. A guess holds for this request alone."""
+        if (smaller := min(last.prompt_tokens + last.max_tokens, last.context_tokens) * 2 // 3) >= MIN_CONTEXT:
+            self._guessed_context = smaller
+
+    async def wait_to_retry(self, error: ModelError) -> bool:
+        """Wait, if the same attempt is worth making again, and say whether it is."""
+        delay = max(next(self._delays), error.retry_after)
+        may_wait = delay <= self._wait_seconds if error.asks_to_wait else self._retries < RETRIES
+        if not (error.retryable and may_wait):
+            return False
+        self._retries += not error.asks_to_wait
+        self._wait_seconds -= delay
+        await asyncio.sleep(delay)
+        return True
+
+    def keep_broken(self, stream: ReplyStream, attempt: Attempt) -> None:
+        if len(text := stream.text.strip()) > len(self.broken_reply.text if self.broken_reply else ""):
+            usage, trimmed = stream.reply.usage(attempt.prompt_tokens), attempt.prompt != self._request.messages
+            self.broken_reply = Reply(text, usage=usage, cut_short=True, trimmed=trimmed)
+
+    def finish(self, stream: ReplyStream, attempt: Attempt) -> Reply:
+        """The reply that a stream held. Raises OutOfRoom or ModelError if it held none."""
+        arrived, raw, dialect = stream.reply, stream.reply.raw_text, self._dialect
+        usage, is_whole = arrived.usage(attempt.prompt_tokens), arrived.finish_reason in WHOLE
+        # Only a reply that ran to its end shows that no closing tag was on its way.
+        if lacks_opener(raw) or (is_whole and raw.strip()):
+            dialect.starts_in_thinking = lacks_opener(raw)
+        text = strip_thinking(raw, already_open=bool(dialect.starts_in_thinking)).strip()
+        thought = bool(usage.thinking_tokens or arrived.thinking_characters or has_thinking(raw))
+        # Thinking counts against the cap on output, and the first reply shows whether to leave room for it.
+        capped = arrived.finish_reason == "length" and not stream.stopped
+        if capped and (not text or (not dialect.thinks and (thought or arrived.calls))):
+            raise OutOfRoom
+        dialect.thinks |= thought
+        ids_in_use = (call.id for message in attempt.prompt for call in message.tool_calls)
+        calls = arrived.finish_calls(ids_in_use) if is_whole and self._request.tools else ()
+        if not (text or calls) or arrived.finish_reason == "error" or not (stream.stopped or arrived.finish_reason):
+            raise ModelError(200)
+        return Reply(
+            text,
+            calls,
+            usage,
+            Opaque(dialect.author, arrived.opaque) if arrived.opaque and self._request.tools else None,
+            cut_short=not (is_whole or stream.stopped),
+            trimmed=attempt.prompt != self._request.messages,
+        )

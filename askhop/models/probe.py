@@ -1,0 +1,30 @@
+"""Tries a real tool call, since some servers take a request's tools and then ignore them."""
+
+from askhop.locales.catalogue import Failure
+from askhop.models import Model
+from strategies.model import ModelRequest, ToolSpec, ToolsUnsupported
+from strategies.records import Message
+
+_TOOL = ToolSpec(
+    "get_locker_code",
+    "Gives the code that opens a locker.",
+    {"type": "object", "properties": {"locker": {"type": "integer"}}, "required": ["locker"]},
+)
+# A model may decline once, so it is asked a second way before its server is blamed.
+_QUESTIONS = ("Use your tool to get the code of locker 7.", "Call get_locker_code with locker 12. Write nothing else.")
+
+
+class ToolsIgnored(Failure):
+    """The model answers, but as if it had been offered no tools."""
+
+
+async def probe_tools(model: Model, name: str) -> bool:
+    """Whether a model takes native tools. Raises ToolsIgnored, or the Failure that kept it from answering."""
+    try:
+        for question in _QUESTIONS:
+            if (await model.complete(ModelRequest([Message("user", question)], (_TOOL,), max_tokens=200))).tool_calls:
+                return True
+    except ToolsUnsupported:
+        await model.complete(ModelRequest([Message("user", "Reply with the word OK.")], max_tokens=16))
+        return False
+    raise ToolsIgnored("tools_ignored", name=name)
