@@ -27,6 +27,7 @@ from bot.telegram.app import make_bot
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
 from bot.terminal.screen import printable
 from memory.sqlite import Sqlite
+from strategies.records import Observation
 
 MODEL_SECONDS = 60
 # Something that every provider knows.
@@ -121,7 +122,7 @@ async def _check_search(settings: Settings, provider: str) -> str:
             found = await search.run(QUERY)
         except ToolError as error:
             raise Failure("search", cause=error) from None
-    if isinstance(found, str) or not found.passages:
+    if not (isinstance(found, Observation) and found.passages):
         raise Failure("search_empty", query=QUERY)
     return say("doctor.search")
 

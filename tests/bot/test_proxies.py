@@ -114,5 +114,6 @@ async def test_https_goes_through_a_tunnel(world, tunnel):
         world.configure(telegram={"api_url": f"{url}/telegram"}, model={"base_url": f"{url}/model/v1"})
         settings = load_settings(world.file)
         assert "@ourbot" in await check_telegram(settings)
+        assert len(clients) == 1
         assert "answers" in await check_model(settings, settings.model)
-    assert len(clients) == 2
+    assert len(clients) > 1
