@@ -14,7 +14,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.local import local_models, serving
 from askhop.remembering.facts import Learnt
 from askhop.runtime.proxies import normalize_proxy_env
-from askhop.settings import load_settings
+from askhop.settings import load_settings, private_environment
 from askhop.turns import lifecycle
 from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result, Silent, Sink
@@ -29,9 +29,9 @@ PYTHON = "python"
 
 async def ask(question: str, *, strategy: str | None = None, config: str | Path | None = None) -> Result:
     """Answer one question in a new conversation. Wrong settings raise Failure; a failed turn is a Result."""
-    settings = load_settings(Path(config) if config else None)
-    normalize_proxy_env()
-    with ExitStack() as stack:
+    with private_environment(), ExitStack() as stack:
+        settings = load_settings(Path(config) if config else None)
+        normalize_proxy_env()
         for model in local_models(settings):
             await asyncio.to_thread(stack.enter_context, serving(settings, model))
         async with open_app(settings) as app:

@@ -155,6 +155,14 @@ def backup(
 
 
 @app.command()
+def reindex(ctx: typer.Context) -> None:
+    """Build the search index anew, which mends a damaged one. Stop the bot first."""
+    from bot.terminal.storage import rebuild_index
+
+    execute(ctx, rebuild_index)
+
+
+@app.command()
 def move_to_postgres(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Copy the SQLite database, whole, to the empty Postgres at database_url."""
     from bot.terminal.storage import move

@@ -10,10 +10,10 @@ TABLES = [*schema.metadata.sorted_tables, *index.metadata.sorted_tables]
 BATCH = 2000
 
 
-async def copy(source: Connection, target: Connection) -> dict[str, int]:
+async def copy(source: Connection, target: Connection, tables: list[Table] = TABLES) -> dict[str, int]:
     """How many rows each table had."""
     counts = {}
-    for table in TABLES:
+    for table in tables:
         if (await target.execute(select(table).limit(1))).first():
             raise StorageError(f"it is in use already: the table {table.name} has rows")
         counts[table.name] = 0

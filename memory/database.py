@@ -114,8 +114,8 @@ class Database(ABC):
         self.is_damaged |= isinstance(error, DatabaseDamaged)
 
     @abstractmethod
-    def has_room_for(self, size: int) -> bool:
-        """Whether so many more bytes can be stored, as far as can be told from here."""
+    def has_room_for(self, characters: int) -> bool:
+        """Whether a text of this length can be stored and indexed, as far as can be told from here."""
 
     @abstractmethod
     async def try_writing(self) -> None:

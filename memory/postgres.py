@@ -59,7 +59,7 @@ class Postgres(Database):
                 raise StorageError(error.orig.diag.message_primary) from None
             raise
 
-    def has_room_for(self, size: int) -> bool:
+    def has_room_for(self, characters: int) -> bool:
         return True
 
     async def try_writing(self) -> None:

@@ -69,9 +69,9 @@ class Sqlite(Database):
         if verdict != "ok":
             raise StorageError(" ".join(verdict.split()))
 
-    def has_room_for(self, size: int) -> bool:
-        # It is written twice: to the log, and from there to the file.
-        return shutil.disk_usage(self.file.parent).free > 2 * size
+    def has_room_for(self, characters: int) -> bool:
+        # With its index a character takes about four bytes, and they are written twice: to the log, then the file.
+        return shutil.disk_usage(self.file.parent).free > 8 * characters
 
     async def try_writing(self) -> None:
         async with self.write() as db:

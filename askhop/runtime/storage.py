@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from askhop.locales.catalogue import Failure
 from askhop.runtime.background import Background
 from askhop.settings import Settings
-from memory import erasure_jobs, purge, retention
+from memory import erasure_jobs, purge, reindexing, retention
 from memory.database import Database, StorageError
 from memory.sqlite import FILE_NAME, open_sqlite
 
@@ -69,6 +69,21 @@ async def move_to_postgres(settings: Settings) -> dict[str, int]:
             await source.check()
             with _explain_errors(location(settings)):
                 return await target.migrate(taking=source)
+
+
+async def reindex(settings: Settings) -> None:
+    file = settings.data_dir / FILE_NAME
+    with _explain_errors(location(settings)):
+        if settings.database_url:
+            async with aclosing(_make_postgres(settings)) as postgres:
+                await postgres.migrate()
+                await reindexing.reindex(postgres)
+        elif file.exists():
+            with only_copy(settings):
+                async with open_sqlite(settings.data_dir) as sqlite:
+                    await reindexing.replace_with_reindexed(sqlite)
+        else:
+            raise Failure("no_database", file=file)
 
 
 @contextmanager

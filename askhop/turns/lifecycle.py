@@ -69,6 +69,11 @@ async def close(db: Connection, turn_ids: list[int]) -> list[Turn]:
     return closed
 
 
+async def abandon(db: Connection, turn_id: int) -> None:
+    """Like `close`, but with the smallest write and no index entry, for a database that takes no more."""
+    await turns.close(db, [turn_id])
+
+
 class _Attempt:
     """One run of a pending turn."""
 
@@ -108,6 +113,10 @@ class _Attempt:
 
     async def _read_files(self, download: Download) -> None:
         reading = await read_attachments(self._services, self._turn, download)
+        length = sum(len(text) for passages in reading.documents.values() for _, text in passages)
+        # Once it is in the log, a file too large for the disk would stay there and block everyone.
+        if length and not self._services.database.has_room_for(length):
+            raise Failure("disk_full")
         async with self._services.database.write(self._turn.scope) as db:
             # Someone may have erased all that they sent while we read it.
             if await turns.save_reading(db, reading.turn, self._turn.title):

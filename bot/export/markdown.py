@@ -81,6 +81,8 @@ def _add_label(label: str, text: str) -> str:
 def _sanitize_answer(answer: str) -> str:
     """The answer's own Markdown, less whatever would reach beyond it."""
     lines = re.split(r"\r\n?|\n", answer.rstrip())
+    if not re.search("```|~~~", answer) and not _UNSAFE.search(answer):  # Parsing takes most of an export's time.
+        return "\n".join(lines)
     tokens = _BLOCKS.parse("\n".join([*lines, "", "end"]))
     code = {n for token in tokens if token.type in ("fence", "code_block") and token.map for n in range(*token.map)}
     parts = []

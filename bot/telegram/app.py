@@ -44,18 +44,20 @@ async def run_worker(settings: Settings) -> None:
 async def serve(settings: Settings) -> None:
     """Take in updates, and work on turns as well."""
     async with AsyncExitStack() as stack:
-        worker, queue = await _start_working(settings, stack)
+        worker = await _make_worker(settings, stack)
         app, bot = worker.app, worker.bot
-        intake = Intake(app, bot, worker.pacer, queue)
         # Long enough for one poll to time out and the next to come back.
         health = Health(app.database, patience=3 * settings.telegram.poll_seconds)
-        webhook = Webhook(settings, bot, intake.receive) if settings.telegram.webhook_url else None
+        webhook = Webhook(settings, bot) if settings.telegram.webhook_url else None
         if settings.http.port:
             from bot.telegram.intake.listener import listen
 
             await stack.enter_async_context(listen(settings.http, health, webhook))
 
+        # On Postgres turns start to come at once, and a wrong token must not get as far as taking one.
         await _connect(bot, polling=not webhook)
+        queue = await _open_queue(worker, stack)
+        intake = Intake(app, bot, worker.pacer, queue)
         async with app.database.read() as db:
             for turn in await turns.undelivered(db):
                 queue.submit(turn)
@@ -71,12 +73,17 @@ async def serve(settings: Settings) -> None:
             health.beat()
             worker.caught_up.set()
 
-        await (webhook.run(beat) if webhook else poll(bot, intake.receive, settings.telegram.poll_seconds, beat))
+        if webhook:
+            await webhook.run(intake.receive, beat)
+        else:
+            await poll(bot, intake.receive, settings.telegram.poll_seconds, beat)
 
 
 async def _work(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
-        worker, _ = await _start_working(settings, stack)
+        worker = await _make_worker(settings, stack)
+        await _connect(worker.bot, polling=False)
+        await _open_queue(worker, stack)
         worker.caught_up.set()
         print(Catalogue()("start.working", link=worker.bot.link), flush=True)
         while True:
@@ -89,7 +96,7 @@ async def _work(settings: Settings) -> None:
                     raise Failure("bad_token") from None
 
 
-async def _start_working(settings: Settings, stack: AsyncExitStack) -> tuple[Worker, Queue]:
+async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     bot = make_bot(settings)
     app = await stack.enter_async_context(open_app(settings))
     if taken := COMMANDS.keys() & app.strategies.keys():
@@ -98,17 +105,23 @@ async def _start_working(settings: Settings, stack: AsyncExitStack) -> tuple[Wor
     stack.push_async_callback(app.background.aclose)
     if isinstance(app.database, Sqlite):
         stack.enter_context(only_copy(settings))
-        worker = Worker(app, bot, Pacer(settings.telegram))
-        return worker, await stack.enter_async_context(aclosing(LocalQueue(worker.work)))
+        return Worker(app, bot, Pacer(settings.telegram))
+
+    from memory.postgres import Postgres
+
+    assert isinstance(app.database, Postgres)
+    return Worker(app, bot, SharedPacer(settings.telegram, app.database))
+
+
+async def _open_queue(worker: Worker, stack: AsyncExitStack) -> Queue:
+    if isinstance(database := worker.app.database, Sqlite):
+        return await stack.enter_async_context(aclosing(LocalQueue(worker.work)))
 
     from askhop.turns.queues.shared import open_shared_queue
     from memory.postgres import Postgres
 
-    assert isinstance(app.database, Postgres)
-    worker = Worker(app, bot, SharedPacer(settings.telegram, app.database))
-    # Turns start to come at once, and a wrong token must not get as far as taking one.
-    await _connect(bot, polling=False)
-    return worker, await stack.enter_async_context(open_shared_queue(worker.work, app.database))
+    assert isinstance(database, Postgres)
+    return await stack.enter_async_context(open_shared_queue(worker.work, database))
 
 
 async def _until_stopped(service: Coroutine[Any, Any, None]) -> None:

@@ -10,7 +10,7 @@ from telegram import Bot
 from telegram.error import TelegramError
 
 from askhop.app import App
-from askhop.locales.catalogue import Catalogue
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.facts import Learnt
 from askhop.runtime.backoff import backoff_delays
 from askhop.turns import lifecycle
@@ -26,6 +26,7 @@ from bot.telegram.downloads import download
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import answer_view
+from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, turns
 from memory.database import StorageError
 from memory.turns import Turn
@@ -44,13 +45,17 @@ class Worker:
     async def work(self, turn_id: int, started: Turn | None) -> None:
         # Kept across tries: when the disk is full, the database cannot note what was posted.
         posted: dict[Slot, int] = {}
-        delays = backoff_delays(1)
+        delays, faults = backoff_delays(1), StorageFaults(self.app.database)
         while True:
             try:
                 if turn := started or await self._load_whole_turn(turn_id, posted):
                     await self._deliver_and_close(turn, posted, started=bool(started))
                 return
             except StorageError as error:
+                if failure := await faults.diagnose(error):
+                    log.error("Turn %d is given up: %s", turn_id, error)
+                    await self._give_up(turn_id, failure)
+                    return
                 log.error("Turn %d waits for the database: %s", turn_id, error)
             started = None
             # A try may pay for a call and then fail to store it, so tries grow rare.
@@ -60,6 +65,15 @@ class Worker:
         for turn in await self.app.database.run_read(turns.to_post_process):
             if turn.origin.chat:
                 self._start_post_processing(turn, self._make_chat(turn))
+
+    async def _give_up(self, turn_id: int, failure: Failure) -> None:
+        """If even this much cannot be stored, the next start takes the turn up again."""
+        with suppress(StorageError):
+            if turn := await self.app.database.run_read(lambda db: turns.get(db, turn_id)):
+                notice = Post(RichText(failure.explain(Catalogue(turn.language))), reply_to=turn.origin.message)
+                with suppress(ChatGone, TelegramError):
+                    await self._make_chat(turn).post(notice)
+                await self.app.database.run_write(turn.scope, lambda db: lifecycle.abandon(db, turn_id))
 
     async def _load_whole_turn(self, turn_id: int, posted: dict[Slot, int]) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""

@@ -1,17 +1,17 @@
-"""`askhop backup` and `askhop move-to-postgres`: copies of the whole database."""
+"""`askhop backup`, `askhop move-to-postgres` and `askhop reindex`: work on the whole database."""
 
 import json
 from datetime import datetime
 from pathlib import Path
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.runtime.storage import location, move_to_postgres, open_storage
+from askhop.runtime.storage import location, move_to_postgres, open_storage, reindex
 from askhop.settings import Settings
 
 
 async def backup(settings: Settings, file: Path | None, as_json: bool) -> None:
     async with open_storage(settings, create=False) as database:
-        file = _new_private_file(file or Path())
+        file = _create_private_file(file or Path())
         try:
             await database.back_up(file)
         except BaseException:
@@ -25,7 +25,12 @@ async def move(settings: Settings, as_json: bool) -> None:
     print(json.dumps(rows) if as_json else Catalogue()("history.moved", where=location(settings), **rows))
 
 
-def _new_private_file(path: Path) -> Path:
+async def rebuild_index(settings: Settings) -> None:
+    await reindex(settings)
+    print(Catalogue()("history.reindexed"))
+
+
+def _create_private_file(path: Path) -> Path:
     file = path / f"askhop-{datetime.now().astimezone():%Y%m%d-%H%M%S}.db" if path.is_dir() else path
     try:
         file.touch(mode=0o600, exist_ok=False)

@@ -10,15 +10,18 @@ from telegram import Bot, Update
 from telegram.error import TelegramError
 
 from askhop.app import App
+from askhop.locales.catalogue import Catalogue
 from askhop.turns.queues import Queue
 from bot.slash import Slash
 from bot.telegram.commands import access, history, parts, questions
 from bot.telegram.commands.choices import pick_strategy
 from bot.telegram.commands.registry import BUTTONS, COMMANDS
 from bot.telegram.commands.request import Request
-from bot.telegram.delivery.chat import Chat, ChatGone
+from bot.telegram.delivery.chat import Chat, ChatGone, Post
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.incoming import Incoming, RawUpdate, read_update, read_upgrade
+from bot.telegram.rendering.richtext import RichText
+from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, index, preferences, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group
@@ -45,12 +48,29 @@ class Intake:
                 async with self.app.database.write() as db:
                     await move_group(db, *upgrade)
             elif incoming := read_update(update, self.bot.bot):
-                await self._receive(update.update_id, incoming)
+                await self._receive_or_refuse(update.update_id, incoming)
         except StorageError:
             raise
         except Exception:
             # Trying again would fail again, and block every update behind this one.
             log.exception("Update %d hit a bug and was skipped", update.update_id)
+
+    async def _receive_or_refuse(self, update_id: int, incoming: Incoming) -> None:
+        """An update that can never be stored must not block those behind it."""
+        faults, failure = StorageFaults(self.app.database), None
+        while not failure:
+            try:
+                return await self._receive(update_id, incoming)
+            except StorageError as error:
+                misfits = faults.misfits
+                if not (failure := await faults.diagnose(error)) and faults.misfits == misfits:
+                    raise
+                log.error("Update %d could not be stored: %s", update_id, error)
+        if incoming.addressed:
+            chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)
+            notice = Post(RichText(failure.explain(Catalogue(incoming.user.language_code or "en"))))
+            self.app.background.start(_run_in_order([lambda: chat.post(notice)]))
+        return None
 
     async def _receive(self, update_id: int, incoming: Incoming) -> None:
         chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)

@@ -31,18 +31,18 @@ def webhook_secret(settings: Settings) -> str:
 
 
 class Webhook:
-    def __init__(self, settings: Settings, bot: Bot, receive: Callable[[RawUpdate], Awaitable[None]]) -> None:
+    def __init__(self, settings: Settings, bot: Bot) -> None:
         self._settings, self._secret = settings.telegram, webhook_secret(settings)
-        self._bot, self._receive = bot, receive
-        self._open = False
+        self._bot = bot
+        self._receive: Callable[[RawUpdate], Awaitable[None]] | None = None
 
     def admits(self, header: str) -> bool:
         return secrets.compare_digest(header.encode(errors="replace"), self._secret.encode())
 
     async def deliver(self, body: bytes) -> HTTPStatus:
-        if not self._open:
+        if not self._receive:
             return HTTPStatus.SERVICE_UNAVAILABLE
-        if not (update := self._read(body)):
+        if not (update := self._parse_update(body)):
             log.warning("The webhook got something that is not an update")
             return HTTPStatus.BAD_REQUEST
         try:
@@ -52,14 +52,21 @@ class Webhook:
             return HTTPStatus.SERVICE_UNAVAILABLE
         return HTTPStatus.OK
 
-    async def run(self, beat: Callable[[], None]) -> None:
+    async def run(self, receive: Callable[[RawUpdate], Awaitable[None]], beat: Callable[[], None]) -> None:
         """Register, then keep asking Telegram whether it gets through. It stays registered after a stop."""
-        self._open, registered = True, False
+        self._receive = receive
+        try:
+            await self._stay_registered(beat)
+        finally:
+            self._receive = None  # The listener outlives the queue.
+
+    async def _stay_registered(self, beat: Callable[[], None]) -> None:
+        registered = False
         while True:
             try:
                 if not registered:
                     registered = await self._register()
-                if await self._gets_through():
+                if await self._is_delivering():
                     beat()
             except InvalidToken:
                 raise Failure("bad_token") from None
@@ -67,7 +74,7 @@ class Webhook:
                 log.warning("Telegram cannot be reached (%s)", type(error).__name__)
             await asyncio.sleep(self._settings.poll_seconds if registered else 2)
 
-    def _read(self, body: bytes) -> RawUpdate | None:
+    def _parse_update(self, body: bytes) -> RawUpdate | None:
         try:
             update = dict(json.loads(body))
         except (ValueError, TypeError, RecursionError):
@@ -83,7 +90,7 @@ class Webhook:
         except BadRequest as error:
             raise Failure("webhook_refused", cause=error.message) from None
 
-    async def _gets_through(self) -> bool:
+    async def _is_delivering(self) -> bool:
         info = await self._bot.get_webhook_info()
         if info.url != self._settings.webhook_url:
             log.error("A second copy of this bot has changed the webhook. Stop it, and restart this one")
