@@ -22,7 +22,7 @@ from askhop.text import ranking
 from askhop.tools.search import build_search_tools
 from askhop.tools.tool import ToolContext
 from strategies.context import Context
-from strategies.evidence.survey import survey
+from strategies.evidence.bridge import search_with_bridge
 from strategies.records import Observation, Passage
 
 
@@ -46,7 +46,7 @@ async def measure(questions: Path, paragraphs: Path) -> None:
         raise SystemExit(f"No question in {questions} has supporting_titles.")
     print(f"{len(items)} questions\n{'':10}{'passages':>9}{'titles found':>14}{'all found':>11}")
     with open_corpus(read_paragraphs(paragraphs)) as corpus:
-        for name, way in {"baseline": retrieve, "survey": survey}.items():
+        for name, way in {"baseline": retrieve, "bridge": search_with_bridge}.items():
             found = [(item, await way(item.question, cast(Context, SearchOnly(corpus)))) for item in items]
             for count in (3, 4):
                 shares = [share_found(item.supporting_titles, passages[:count]) for item, passages in found]

@@ -8,7 +8,6 @@ from collections import Counter
 from dataclasses import dataclass, field, replace
 
 from strategies.context import Context
-from strategies.evidence.rules import sentences
 from strategies.parsing.calls import Call
 from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
@@ -16,6 +15,7 @@ from strategies.parts.limits import take_within
 from strategies.parts.observations import finish_step, verify_answer
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Passage
+from strategies.sentences import split_sentences
 
 MAX_STEPS, SMALL_MAX_STEPS = 20, 10
 MIN_OPENING_TOKENS = 250
@@ -98,7 +98,7 @@ class Docstore:
         hits = [
             replace(passage, text=sentence)
             for passage in self.article
-            for sentence in sentences(passage.text)
+            for sentence in split_sentences(passage.text)
             if keyword in sentence.casefold()
         ]
         if self.read[keyword] == len(hits):

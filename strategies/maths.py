@@ -5,7 +5,7 @@ from dataclasses import replace
 from decimal import Decimal
 
 from strategies.context import Context
-from strategies.evidence.numbers import MONTH, written_in_digits
+from strategies.evidence.numbers import MONTH, parse_digits
 from strategies.parsing.calls import Call, fenced
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
@@ -105,4 +105,4 @@ def agrees(question: str, answer: str, computed: str) -> bool:
 
 def _parse_signed(text: str) -> list[Decimal]:
     parts = re.split(r"(?<![\w)])[-−](?=\$?\d)", text)
-    return [-n if i and not j else n for i, part in enumerate(parts) for j, n in enumerate(written_in_digits(part))]
+    return [-n if i and not j else n for i, part in enumerate(parts) for j, n in enumerate(parse_digits(part))]

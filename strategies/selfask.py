@@ -12,10 +12,10 @@ from itertools import groupby, zip_longest
 
 from strategies.context import Context
 from strategies.evidence.answers import answer_from
+from strategies.evidence.bridge import find_named, search_with_bridge
 from strategies.evidence.links import LinkedPages, read_links
 from strategies.evidence.lookup import Finding, look_up, recall_passages, write_query
 from strategies.evidence.rules import Support
-from strategies.evidence.survey import find_named, survey
 from strategies.parsing.labels import Field, Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import take_within
@@ -213,7 +213,7 @@ def select_passages(
 async def _search_whole(question: str, has_findings: bool, ctx: Context) -> list[Passage]:
     """The person's own words go to the web only if they stand alone, with no quote, picture or earlier turn."""
     if not (ctx.history or ctx.images or "\n" in question or len(question) > MAX_QUERY or "://" in question):
-        return await survey(question, ctx)
+        return await search_with_bridge(question, ctx)
     query = "" if has_findings else await write_query(question_with_context(question, ctx), ctx)
     return list((await ctx.use("search", query)).passages) if query else []
 

@@ -7,7 +7,7 @@ from decimal import Decimal
 import regex
 
 from strategies.evidence.citations import CITATION
-from strategies.evidence.numbers import written_in_digits, written_in_words
+from strategies.evidence.numbers import parse_digits, parse_number_words
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]
 _MONTH = (
@@ -33,10 +33,6 @@ NUMBER = re.compile(
     re.A,
 )
 _TOKEN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|\d+\.\d+|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+[+#]*")
-# A full stop after an initial, an abbreviation or a list's number ends no sentence.
-_END = regex.compile(
-    r"(?<=[.!?]['\"”)]?)(?<!(?:\b[A-Z]|\b(?:Mrs?|Ms|Dr|St|Mt|Jr|Sr|Inc|vs)|^\d\d?)\.) +(?!\p{Ll})|(?<=。)|\n", regex.M
-)
 
 
 def plain(text: str) -> str:
@@ -59,10 +55,6 @@ def _date(match: re.Match[str]) -> str:
     return f" {match['y'] or ''} m{number}{f' d{int(day)}' if day else ''} "
 
 
-def sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _END.split(text) if sentence.strip()]
-
-
 def tokens(text: str) -> list[str]:
     """Words without case, accents, articles or punctuation. Chinese goes by character."""
     text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold().replace("&", " and ")))
@@ -75,6 +67,6 @@ def tokens(text: str) -> list[str]:
 def values(text: str) -> list[Decimal]:
     """The numbers in digits, in order and with their signs, or else those in words."""
     return [
-        written_in_digits(number["size"])[0] * (-1 if number["minus"] else 1) / int(number["parts"] or 1)
+        parse_digits(number["size"])[0] * (-1 if number["minus"] else 1) / int(number["parts"] or 1)
         for number in NUMBER.finditer(text)
-    ] or written_in_words(text)
+    ] or parse_number_words(text)

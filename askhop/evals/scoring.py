@@ -29,7 +29,8 @@ from dataclasses import dataclass
 from decimal import Decimal
 
 from askhop.evals.alternatives import picks, rival_of
-from askhop.evals.normal import NUMBER, plain, sentences, tokens, values
+from askhop.evals.normal import NUMBER, plain, tokens, values
+from strategies.sentences import split_sentences
 
 MAX_WORDS = 60
 LIST_ITEMS = 4
@@ -66,11 +67,11 @@ def score(question: str, reply: str, gold: Iterable[str]) -> Score:
     """The best over the gold answer and its aliases."""
     question, text = plain(question), plain(reply)
     # A lone option, as in "(B) pike", is an answer and no echo.
-    echoes = {sentence for sentence in sentences(question) if not _OPTION.match(sentence)}
-    said = [sentence for sentence in sentences(text) if not sentence.endswith("?") and sentence not in echoes]
+    echoes = {sentence for sentence in split_sentences(question) if not _OPTION.match(sentence)}
+    said = [sentence for sentence in split_sentences(text) if not sentence.endswith("?") and sentence not in echoes]
     *working, stated = _MARK.split("\n".join(said))
     if is_marked := bool(working and stated.strip()):
-        said = sentences(stated)
+        said = split_sentences(stated)
         said = said if _BULLET.match(said[0]) else said[:1]
     said = [kept for sentence in said if (kept := _without_declining(sentence))]
     scores = [_score(question, said, plain(answer) or answer, is_marked) for answer in gold]

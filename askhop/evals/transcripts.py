@@ -2,7 +2,6 @@
 
 import hashlib
 import json
-import re
 from collections.abc import Iterable
 from dataclasses import asdict, dataclass, field
 from pathlib import Path
@@ -14,6 +13,7 @@ from askhop.evals.questions import Item
 from askhop.evals.scoring import Score, score
 from askhop.turns.result import Result
 from strategies.records import Message, Passage
+from strategies.sentences import SENTENCE_END
 
 QUOTED_LENGTH = 50
 
@@ -114,5 +114,5 @@ def _read(file: Path) -> Transcript | None:
 def _is_quoted(passage: Passage, prompt: str) -> bool:
     """By its text, since a title alone may have come from the question. Strategies clip, so one sentence will do."""
     text = " ".join(passage.text.split())
-    starts = [0, *(end.end() for end in re.finditer(r"[.!?] |。", text[:-QUOTED_LENGTH]))]
-    return any(text[start : start + QUOTED_LENGTH] in prompt for start in starts)
+    rests = [text, *(text[end.end() :].lstrip() for end in SENTENCE_END.finditer(text[:-QUOTED_LENGTH]))]
+    return any(rest[:QUOTED_LENGTH] in prompt for rest in rests)

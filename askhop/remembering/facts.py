@@ -12,10 +12,11 @@ from memory.database import Database
 from memory.facts import Fact
 from memory.terms import terms
 from memory.turns import Turn
-from strategies.evidence.rules import invents, sentences
+from strategies.evidence.rules import invents
 from strategies.model import ModelRequest
 from strategies.parts.prompts import example, prompt, with_date
 from strategies.records import Passage, Source
+from strategies.sentences import split_sentences
 
 # Anything longer is a paste, and seldom the sender's own words.
 MAX_MESSAGE = 1500
@@ -155,7 +156,7 @@ def _may_hold_facts(message: str) -> bool:
     """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
     if len(message) > MAX_MESSAGE:
         return False
-    statements = " ".join(sentence for sentence in sentences(message) if not _PASSING.match(sentence))
+    statements = " ".join(sentence for sentence in split_sentences(message) if not _PASSING.match(sentence))
     first_person = _FIRST_PERSON.get(language_of(message))
     return bool(statements and (not first_person or first_person.search(statements)))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from strategies.context import Context
 from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, unmarked
-from strategies.evidence.rules import find_support, invents, sentences
+from strategies.evidence.rules import find_support, invents
 from strategies.parts.prompts import (
     CITE,
     DATA_ONLY,
@@ -16,6 +16,7 @@ from strategies.parts.prompts import (
     question_with_context,
 )
 from strategies.records import Answer, Passage
+from strategies.sentences import split_sentences
 
 INSTRUCTIONS = f"""\
 Answer the question from the passages. {IN_FULL} {CITE} Say what they leave open, and what could not be read. \
@@ -63,7 +64,7 @@ def cite_sources(question: str, text: str, passages: Sequence[Passage], ctx: Con
     text = normalize_citations(text, len(ctx.ledger.sources))
     cited = {ctx.ledger.sources[number - 1] for number in cited_numbers(text)}
     # Small models cite at random, so a single sentence goes to the source that was found to say it.
-    if not cited or (ctx.profile.small and len(sentences(unmarked(text))) == 1):
+    if not cited or (ctx.profile.small and len(split_sentences(unmarked(text))) == 1):
         best = cite_best_passage(question, text, passages)
         if best.sources and best.sources[0] not in cited:
             text = renumber(best.text, lambda _: ctx.ledger.number(best.sources[0]))

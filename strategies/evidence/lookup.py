@@ -6,12 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
 from strategies.context import Context
+from strategies.evidence.bridge import sort_named_first
 from strategies.evidence.citations import unmarked
-from strategies.evidence.rules import Support, find_support, is_about, join_passages, sentences
-from strategies.evidence.survey import sort_named_first
+from strategies.evidence.rules import Support, find_support, is_about, join_passages
 from strategies.parts.limits import stage_tokens, take_within
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt
 from strategies.records import Passage
+from strategies.sentences import split_sentences
 
 PASSAGES, SMALL_PASSAGES = 12, 2
 PAGES, SMALL_PAGES = 3, 2
@@ -109,7 +110,7 @@ class _Reader:
         self.shown += best if unread else []
         answer = unmarked(await self._ask(best)).strip()
         # A longer answer may well go on to say what the passages leave open.
-        if not answer or _UNKNOWN.search(sentences(answer)[0]):
+        if not answer or _UNKNOWN.search(split_sentences(answer)[0]):
             return None
         if support := self._find_support(answer, [passage for passage in best if is_about(self._question, passage)]):
             return Finding(answer, support, tuple(self.shown))
@@ -129,7 +130,7 @@ class _Reader:
         if support or self._ctx.profile.small or not find_support(self._question, answer, join_passages(passages)):
             return support
         # It draws on several sentences, so the quote is that for its first part which has one.
-        parts = (find_support(self._question, part, passages) for part in sentences(answer))
+        parts = (find_support(self._question, part, passages) for part in split_sentences(answer))
         return next(filter(None, parts), Support(self._ctx.rank(answer, passages)[0], ""))
 
 

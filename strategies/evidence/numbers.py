@@ -26,7 +26,7 @@ _WORDS = re.compile(rf"\b(?:({'|'.join(_TENS.split())})[- ])?({'|'.join(_WORD_NU
 MONTH = re.compile(rf"\b(?:{'|'.join(_MONTH_NUMBERS)})\b")
 
 
-def written_in_digits(text: str) -> list[Decimal]:
+def parse_digits(text: str) -> list[Decimal]:
     """In order, and by value: "1,200", "1200.0" and "1.2 thousand" are the same."""
     text = _DOTTED_DATE.sub(r"\1 \2 \3", unicodedata.normalize("NFKC", text))
     return [
@@ -35,11 +35,11 @@ def written_in_digits(text: str) -> list[Decimal]:
     ]
 
 
-def written_in_words(text: str) -> list[Decimal]:
+def parse_number_words(text: str) -> list[Decimal]:
     return [
         Decimal(_WORD_NUMBERS.get(tens.lower(), 0) + _WORD_NUMBERS[word.lower()]) for tens, word in _WORDS.findall(text)
     ]
 
 
-def months(text: str) -> list[Decimal]:
+def parse_months(text: str) -> list[Decimal]:
     return [Decimal(_MONTH_NUMBERS[name]) for name in MONTH.findall(text)]

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from strategies.evidence.numbers import written_in_digits
-from strategies.evidence.rules import sentences, words
+from strategies.evidence.numbers import parse_digits
+from strategies.evidence.rules import words
 from strategies.records import Passage
+from strategies.sentences import split_sentences
 
 # Of an answer, only its opening says what a step found.
 ANSWER_LENGTH = 1000
@@ -20,9 +21,9 @@ def best_quote(question: str, answer: str, passages: Sequence[Passage]) -> Passa
         held = _terms(quote.text)
         return 2 * len(added & held) + len(asked & (held | _terms(quote.source.title)))
 
-    quotes = (replace(passage, text=sentence) for passage in passages for sentence in sentences(passage.text))
+    quotes = (replace(passage, text=sentence) for passage in passages for sentence in split_sentences(passage.text))
     return max(quotes, key=score, default=passages[0])
 
 
 def _terms(text: str) -> set[object]:
-    return {*words(text), *written_in_digits(text)}
+    return {*words(text), *parse_digits(text)}

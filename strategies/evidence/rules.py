@@ -8,11 +8,10 @@ from decimal import Decimal
 from itertools import pairwise
 
 from strategies.evidence.citations import CITATION
-from strategies.evidence.numbers import MONTH, months, written_in_digits, written_in_words
+from strategies.evidence.numbers import MONTH, parse_digits, parse_months, parse_number_words
 from strategies.records import Passage, Source
+from strategies.sentences import split_sentences
 
-# Not after an initial or a short title, as in "John F. Kennedy" and "St. Louis".
-_SENTENCE_END = re.compile(r"(?<=[.!?])(?<!\b[A-Z]\.)(?<!\b[A-Z][a-z]\.)\s+(?![a-z\d])|(?<=[。！？])|\n+")
 _WORD = re.compile(r"[\u3400-\u9fff]+|[^\W\d_\u3400-\u9fff]+")
 _HEADING = re.compile(r"^[^\w\n]*[A-Z][a-z ]{0,30}\**:", re.M)
 _YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
@@ -29,10 +28,6 @@ class Support:
     passage: Passage
     sentence: str
     """Empty if the answer is in another language and has no number, so that no sentence can be told from another."""
-
-
-def sentences(text: str) -> list[str]:
-    return [sentence.strip() for sentence in _SENTENCE_END.split(text) if sentence.strip()]
 
 
 def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
@@ -64,7 +59,7 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
 
 def join_passages(passages: Sequence[Passage]) -> list[Passage]:
     """All of them as one sentence, in which to find an answer that draws on several."""
-    parts = (part for passage in passages for part in (passage.source.title, *sentences(passage.text)))
+    parts = (part for passage in passages for part in (passage.source.title, *split_sentences(passage.text)))
     return (
         [Passage(" ".join(re.sub(r"[.!?](?!\w)|[。！？]", "", part) for part in parts), Source(""))] if passages else []
     )
@@ -95,7 +90,7 @@ def invents(question: str, answer: str, passages: Sequence[Passage]) -> bool:
 
 def _sentence_windows(text: str) -> list[str]:
     """Each sentence, and each with the next, which often goes on with "he" or "it"."""
-    single, pairs, at = sentences(text), [], 0
+    single, pairs, at = split_sentences(text), [], 0
     for a, b in pairwise(single):
         at = text.index(a, at) + len(a)
         if text.startswith(f" {b}", at):
@@ -117,7 +112,7 @@ def words(text: str) -> set[str]:
 
 def _find_names(text: str) -> set[str]:
     capitalised = []
-    for place, sentence in enumerate(sentences(_HEADING.sub("", MONTH.sub("", text)))):
+    for place, sentence in enumerate(split_sentences(_HEADING.sub("", MONTH.sub("", text)))):
         found = _WORD.findall(sentence)
         # A sentence's first word has its capital anyway. Only an answer's very first is likely to be a name.
         if len(found) > 1 and found[1].islower() and (place or found[0].endswith(("ed", "ly", "ing"))):
@@ -128,11 +123,11 @@ def _find_names(text: str) -> set[str]:
 
 def _find_claimed_numbers(text: str) -> set[Decimal]:
     # "One" and "first" are too often not numbers at all.
-    return {*written_in_digits(text), *months(text), *(n for n in written_in_words(text) if n != 1)}
+    return {*parse_digits(text), *parse_months(text), *(n for n in parse_number_words(text) if n != 1)}
 
 
 def _find_numbers(text: str) -> set[Decimal]:
-    return {*written_in_digits(text), *months(text), *written_in_words(text)}
+    return {*parse_digits(text), *parse_months(text), *parse_number_words(text)}
 
 
 def _detect_script(text: str) -> str:

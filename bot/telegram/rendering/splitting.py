@@ -1,5 +1,6 @@
 """Cut rich text into parts that each fit one Telegram message."""
 
+import re
 from bisect import bisect_right
 from collections import deque
 from dataclasses import replace
@@ -8,6 +9,7 @@ from itertools import accumulate, islice
 import regex
 
 from bot.telegram.rendering.richtext import CODE, RichText, Span, utf16_length
+from strategies.sentences import SENTENCE_END
 
 MAX_LENGTH = 4096
 MAX_ENTITIES = 100
@@ -15,10 +17,7 @@ MAX_ENTITIES = 100
 MAX_URL_BYTES = 32_768 - 3 * MAX_LENGTH
 
 # Paragraph, line, sentence, word. A cut falls before the white space, which code then keeps.
-_BREAKS = [
-    regex.compile(pattern)
-    for pattern in (r"(?<!\n)(?=\n\n)", r"(?=\n)", r"(?<=[.!?…])(?=\s)|(?<=[。！？])", r"(?<=\S)(?=\s)")
-]
+_BREAKS = [re.compile(r"(?<!\n)(?=\n\n)"), re.compile(r"(?=\n)"), SENTENCE_END, re.compile(r"(?<=\S)(?=\s)")]
 _SPACE = regex.compile(r"\s*")
 
 
@@ -72,7 +71,7 @@ def _cut(window: str, room: int) -> int:
     window = window[: room + 1]
     edges = {grapheme.end() for grapheme in regex.finditer(r"\X", window)} - {len(window)}
     for pattern in _BREAKS:
-        if found := edges & {match.start() for match in pattern.finditer(window, room // 2)}:
+        if found := edges & {match.end() for match in pattern.finditer(window, room // 2)}:
             return max(found)
     # Only a grapheme longer than a whole message is ever cut.
     return max(edges, default=room)

@@ -14,7 +14,7 @@ _NAME = re.compile(r"[A-Z][\w-]+(?: [A-Z][\w-]+){0,4}")
 _QUALIFIER = re.compile(r" \(|, | [-–|] ")
 
 
-async def survey(question: str, ctx: Context) -> list[Passage]:
+async def search_with_bridge(question: str, ctx: Context) -> list[Passage]:
     """The second hop of a question is seldom in its own results, since the question does not name its subject."""
     first = sort_named_first(question, (await ctx.use("search", question)).passages)
     if not first or not (query := _build_bridge_query(question, first[0])):

@@ -1,0 +1,21 @@
+"""Splits text into sentences, for every layer."""
+
+import re
+
+# Closing quotes, brackets and citation marks stay with their sentence.
+_CLOSERS = r"""["'”’)\]」』）]{0,3}+(?: ?\[\d{1,3}\]){0,20}+"""
+# A full stop after an initial, a title or a list's number ends no sentence, nor does that of "No. 5" or "Mar. 1".
+_FULL_STOP = (
+    r"\.(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Lt|Ft|Jr|Sr|vs)\.)(?<!\b(?:Mrs|Inc)\.)(?<!^\d\.)(?<!^\d\d\.)"
+    r"(?!(?:(?<=\b[a-z]\.)|(?<=\b[A-Z][a-z]\.)|(?<=\b[A-Z][a-z]{2}\.)|(?<=Sept\.)) \d)"
+)
+SENTENCE_END = re.compile(
+    rf"(?:{_FULL_STOP}|[!?…।؟]){_CLOSERS}(?=\s)(?! +[a-zß-ÿα-ωа-я])|[。！？]++{_CLOSERS}",
+    re.M,
+)
+"""The marks that end a sentence. To cut text there, cut at a match's end."""
+
+
+def split_sentences(text: str) -> list[str]:
+    """The sentences of a text, in order. A line break ends one too."""
+    return [sentence for line in SENTENCE_END.sub("\\g<0>\n", text).split("\n") if (sentence := line.strip())]
