@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass
 
-from sqlalchemy import delete, func, insert, select
+from sqlalchemy import delete, func, insert, select, update
 
 from memory.database import Connection
 from memory.schema import conversations, erasures, turns
@@ -23,6 +23,8 @@ class Job:
     """The scope's conversations up to this one go."""
     last_turn_id: int
     """The stored calls of turns up to this one go: they hold what memory told them at the time."""
+    terms: str
+    """Turns up to that one are withheld if their steps hold any of these, which are parted by spaces."""
     requested_at: float
 
     @property
@@ -36,12 +38,15 @@ def trash_of(scope: str) -> str:
     return TRASH + scope
 
 
-async def add(db: Connection, scope: str, *, person: str = "", whole: bool = False, keep_calls: bool = False) -> Job:
+async def add(
+    db: Connection, scope: str, *, person: str = "", terms: str = "", whole: bool = False, keep_calls: bool = False
+) -> Job:
     # Ids only rise, so these spare whatever is said from now on.
     last_conversation, last_turn = (select(func.coalesce(func.max(t.c.id), 0)) for t in (conversations, turns))
     row = insert(erasures).values(
         scope=scope,
         person=person,
+        terms=terms,
         last_conversation_id=last_conversation.scalar_subquery() if whole else 0,
         last_turn_id=0 if keep_calls else last_turn.scalar_subquery(),
         requested_at=time.time(),
@@ -52,6 +57,11 @@ async def add(db: Connection, scope: str, *, person: str = "", whole: bool = Fal
 async def list_pending(db: Connection) -> list[Job]:
     """Oldest first."""
     return [Job(**row) for row in (await db.execute(select(erasures).order_by(erasures.c.id))).mappings()]
+
+
+async def clear_terms(db: Connection, job: Job) -> None:
+    """The job outlasts the scrub, and its terms must not."""
+    await db.execute(update(erasures).filter_by(id=job.id).values(terms=""))
 
 
 async def remove(db: Connection, job: Job) -> None:

@@ -9,6 +9,7 @@ from typing import Any, Literal
 
 from sqlalchemy import (
     JSON,
+    BindParameter,
     Boolean,
     Column,
     ColumnElement,
@@ -23,13 +24,11 @@ from sqlalchemy import (
     bindparam,
     cast,
     delete,
-    exists,
     func,
     insert,
     literal,
     select,
     true,
-    tuple_,
     update,
 )
 
@@ -39,9 +38,6 @@ from memory.terms import characters, stop_words, terms
 from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
-Position = tuple[str, int]
-"""A place among a scope's postings: a term and an entry's id."""
-START: Position = ("", 0)
 
 metadata = MetaData()
 
@@ -96,7 +92,16 @@ vectors = Table(
     sqlite_with_rowid=False,
 )
 
-_IS_ORPHAN = ~exists().where(entries.c.id == postings.c.entry_id).correlate(postings)
+# Ranges of removed entries, whose postings may still be there.
+removals = Table(
+    "index_removals",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("scope_id", Integer, nullable=False),
+    Column("first_entry_id", Integer, nullable=False),
+    Column("last_entry_id", Integer, nullable=False),
+    sqlite_autoincrement=True,
+)
 
 _INDEXED_TURNS = select(entries.c.ref).where(
     entries.c.kind == "turn", entries.c.ref.in_(bindparam("refs", expanding=True))
@@ -163,7 +168,7 @@ async def add_finished_turns(db: Connection, turns: Iterable[Turn]) -> None:
 
 
 async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
-    """No query finds these entries any more. Their postings stay as orphans, until an erasure job sweeps the scope.
+    """No query finds these entries any more. Their postings stay as orphans, until `sweeping` deletes them.
 
     To find an entry's postings at once would take a second index, as large as the first.
     """
@@ -171,32 +176,19 @@ async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
 
 
 async def remove_entries(db: Connection, which: ColumnElement[bool]) -> None:
-    for scope_id in (await db.scalars(select(entries.c.scope_id).where(which).distinct())).all():
-        gone = vectors.c.entry_id.in_(select(entries.c.id).where(which))
-        await db.execute(delete(vectors).where(vectors.c.scope_id == scope_id, gone))
-    await db.execute(delete(entries).where(which))
-
-
-async def find_orphans(db: Connection, scope: str, after: Position, limit: int) -> tuple[Position | None, bool]:
-    """Where the scope's next `limit` postings end, which is None for the last ones, and whether any is an orphan."""
-    key = postings.c.term, postings.c.entry_id
-    last = (await db.execute(select(*key).where(_between(scope, after)).order_by(*key).offset(limit).limit(1))).first()
-    end = (last.term, last.entry_id) if last else None
-    return end, bool(await db.scalar(select(exists().where(_between(scope, after, end), _IS_ORPHAN))))
-
-
-async def remove_orphans(db: Connection, scope: str, after: Position, end: Position | None) -> None:
-    await db.execute(delete(postings).where(_between(scope, after, end), _IS_ORPHAN))
-
-
-async def remove_scope_if_empty(db: Connection, scope: str) -> None:
-    unused = (~exists().where(table.c.scope_id == scopes.c.id) for table in (entries, postings))
-    await db.execute(delete(scopes).where(scopes.c.name == scope, *unused))
+    by_scope: dict[int, list[int]] = {}
+    for row in await db.execute(delete(entries).where(which).returning(entries.c.scope_id, entries.c.id)):
+        by_scope.setdefault(row.scope_id, []).append(row.id)
+    for scope_id, ids in by_scope.items():
+        await db.execute(delete(vectors).where(vectors.c.scope_id == scope_id, vectors.c.entry_id.in_(_inline(ids))))
+        await db.execute(
+            insert(removals), {"scope_id": scope_id, "first_entry_id": min(ids), "last_entry_id": max(ids)}
+        )
 
 
 async def move_scope(db: Connection, old: str, new: str) -> None:
     if new_id := await find_scope_id(db, new):
-        for table in (postings, vectors, entries):
+        for table in (postings, vectors, entries, removals):
             await db.execute(update(table).where(table.c.scope_id.in_(scope_ids(old))).values(scope_id=new_id))
     else:
         await db.execute(update(scopes).where(scopes.c.name == old).values(name=new))
@@ -235,15 +227,12 @@ def as_speaker(term: str) -> str:
 
 
 def _with_refs(kind: Kind, refs: Iterable[int]) -> ColumnElement[bool]:
+    return (entries.c.kind == kind) & entries.c.ref.in_(_inline(refs))
+
+
+def _inline(ids: Iterable[int]) -> BindParameter[int]:
     # Written into the statement, since a large document has more passages than a statement may have parameters.
-    listed = bindparam("refs", list(refs), Integer, expanding=True, literal_execute=True)
-    return (entries.c.kind == kind) & entries.c.ref.in_(listed)
-
-
-def _between(scope: str, after: Position, end: Position | None = None) -> ColumnElement[bool]:
-    key = tuple_(postings.c.term, postings.c.entry_id)
-    following = (postings.c.scope_id == scope_ids(scope).scalar_subquery()) & (key > after)
-    return following & (key <= end) if end else following
+    return bindparam("ids", list(ids), Integer, expanding=True, literal_execute=True)
 
 
 def _analyze(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:

@@ -2,26 +2,20 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
-from contextlib import asynccontextmanager
-from typing import Any, TypeVar
+from functools import partial
+from typing import Any
 
 from sqlalchemy import Row, Select, Table, delete, exists, select, update
 
 from memory import documents, erasure_jobs, facts, index, schema
+from memory.batches import CALLING_TURNS, ROWS, read_batches, read_rows, split, write_batch
 from memory.conversations import as_title
 from memory.database import Connection, Database
 from memory.erasure import trash_conversations
 from memory.erasure_jobs import Job, trash_of
 from memory.schema import ASKED_IN_GROUP, calls, conversations, notes, passages, turns
-from memory.withholding import drop_summaries, in_scope, unquote
-
-T = TypeVar("T")
-
-ROWS = 100
-"""To a transaction, of those that hold text."""
-INDEX_ROWS = 5000
-CALLING_TURNS = 20
-"""A turn's stored calls can hold whole pages."""
+from memory.sweeping import sweep
+from memory.withholding import drop_summaries, find_in_steps, in_scope, unquote, withhold_turns
 
 
 async def finish_erasures(database: Database, scopes: Collection[str] | None = None) -> None:
@@ -35,13 +29,14 @@ async def delete_rows(database: Database, scopes: Collection[str] | None) -> lis
     while True:
         async with database.read() as db:
             pending = await erasure_jobs.list_pending(db)
+        done_ids = {job.id for job in done}
         # A job may add others, as it forgets a person's facts.
-        if not (jobs := [job for job in pending if job not in done and (scopes is None or job.scope in scopes)]):
+        if not (jobs := [job for job in pending if job.id not in done_ids and (scopes is None or job.scope in scopes)]):
             return done
         for job in jobs:
             await _run(database, job)
         for scope in {job.scope for job in jobs}:
-            await _sweep_index(database, scope)
+            await sweep(database, scope, scope)
         done += jobs
 
 
@@ -53,38 +48,39 @@ async def scrub(database: Database, jobs: list[Job]) -> None:
             await erasure_jobs.remove(db, job)
 
 
-@asynccontextmanager
-async def write_batch(database: Database, scope: str | None) -> AsyncIterator[Connection]:
-    """A transaction of a long job. The checkpoint keeps the log small, and lets other processes write."""
-    async with database.write(scope) as db:
-        yield db
-    await database.checkpoint()
-
-
-async def read_batches(database: Database, query: Select[Any], size: int = ROWS) -> AsyncIterator[list[int]]:
-    """The ids that a query selects, again and again, until the caller has dealt with them all."""
-    while ids := [row[0] for row in await _read(database, query.limit(size))]:
-        yield ids
-
-
 async def _run(database: Database, job: Job) -> None:
     if job.person:
         await _erase_from_group(database, job)
-    doomed = select(conversations.c.id).filter_by(scope=job.scope).where(conversations.c.id <= job.last_conversation_id)
-    async for ids in read_batches(database, doomed, 5 * ROWS):
+    if job.terms:
+        await _withhold_by_steps(database, job)
+    covered = (
+        select(conversations.c.id).filter_by(scope=job.scope).where(conversations.c.id <= job.last_conversation_id)
+    )
+    async for ids in read_batches(database, covered, 5 * ROWS):
         async with write_batch(database, job.scope) as db:
             await trash_conversations(db, job.scope, ids)
     await _empty_trash(database, job)
     finished = select(turns.c.id).where(in_scope(job.scope), turns.c.id <= job.last_turn_id, turns.c.delivered)
-    calling = await _read(database, finished.where(exists().where(calls.c.turn_id == turns.c.id)))
-    for rows in _split(calling, CALLING_TURNS):
+    calling = await read_rows(database, finished.where(exists().where(calls.c.turn_id == turns.c.id)))
+    for rows in split(calling, CALLING_TURNS):
         async with write_batch(database, job.scope) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(row.id for row in rows)))
     strays = select(index.entries.c.id).where(index.entries.c.scope_id.in_(index.scope_ids(job.index_scope)))
     async for ids in read_batches(database, strays):
         async with write_batch(database, job.scope) as db:
             await index.remove_entries(db, index.entries.c.id.in_(ids))
-    await _sweep_index(database, job.index_scope)
+    await sweep(database, job.index_scope, job.scope)
+
+
+async def _withhold_by_steps(database: Database, job: Job) -> None:
+    asked_before = select(turns.c.id).where(in_scope(job.scope), turns.c.id <= job.last_turn_id, ~turns.c.withheld)
+    for rows in split(await read_rows(database, asked_before), 5 * ROWS):
+        find = partial(find_in_steps, turn_ids=[row.id for row in rows], wanted=set(job.terms.split()))
+        if found := await database.run_read(find):
+            async with write_batch(database, job.scope) as db:
+                await withhold_turns(db, found)
+    async with database.write(job.scope) as db:
+        await erasure_jobs.clear_terms(db, job)
 
 
 async def _empty_trash(database: Database, job: Job) -> None:
@@ -112,25 +108,12 @@ async def _delete_turns(db: Connection, job: Job, turn_ids: list[int]) -> None:
     await db.execute(delete(turns).where(turns.c.id.in_(turn_ids)))
 
 
-async def _sweep_index(database: Database, scope: str) -> None:
-    position: index.Position | None = index.START
-    while position:
-        async with database.read() as db:
-            end, has_orphans = await index.find_orphans(db, scope, position, INDEX_ROWS)
-        if has_orphans:
-            async with write_batch(database, scope) as db:
-                await index.remove_orphans(db, scope, position, end)
-        position = end
-    async with database.write(scope) as db:
-        await index.remove_scope_if_empty(db, scope)
-
-
 async def _erase_from_group(database: Database, job: Job) -> None:
     """Their turns go last, since after a crash it is by these that the rest is found."""
-    for row in await _read(database, _stored_by(job, schema.facts)):
+    for row in await read_rows(database, _stored_by(job, schema.facts)):
         async with write_batch(database, job.scope) as db:
             await facts.forget(db, facts.Fact(**row._asdict()))
-    for row in await _read(database, _stored_by(job, schema.documents)):
+    for row in await read_rows(database, _stored_by(job, schema.documents)):
         async with write_batch(database, job.scope) as db:
             await documents.remove(db, documents.Document(**row._asdict()))
 
@@ -142,7 +125,7 @@ async def _erase_from_group(database: Database, job: Job) -> None:
     async for rows in _scan_turns(database, in_scope(job.scope), turns.c.asker != job.person):
         quoting = await asyncio.to_thread(_find_quotes, rows, said.values())
         reruns = [row.id for row in rows if said.keys() & row.options.get("replaces", [])]
-        for ids in _split(quoting, ROWS):
+        for ids in split(quoting, ROWS):
             async with write_batch(database, job.scope) as db:
                 await unquote(db, list(ids))
         await _take_out_turns(database, job, reruns)
@@ -156,7 +139,7 @@ async def _erase_from_group(database: Database, job: Job) -> None:
 
 async def _take_out_turns(database: Database, job: Job, turn_ids: list[int]) -> None:
     """Delete turns from conversations that others are in too."""
-    for ids in _split(turn_ids, ROWS):
+    for ids in split(turn_ids, ROWS):
         async with write_batch(database, job.scope) as db:
             touched = await db.execute(
                 select(conversations.c.id, conversations.c.chain).join(turns).where(turns.c.id.in_(ids)).distinct()
@@ -180,10 +163,10 @@ def _stored_by(job: Job, table: Table) -> Select[Any]:
 
 
 async def _scan_turns(database: Database, *conditions: Any) -> AsyncIterator[Sequence[Row[Any]]]:
-    found = await _read(database, select(turns.c.id).where(*conditions))
-    for rows in _split(found, 10 * ROWS):
+    found = await read_rows(database, select(turns.c.id).where(*conditions))
+    for rows in split(found, 10 * ROWS):
         columns = select(turns.c.id, turns.c.question, turns.c.quoted, turns.c.options)
-        yield await _read(database, columns.where(turns.c.id.in_(row.id for row in rows)))
+        yield await read_rows(database, columns.where(turns.c.id.in_(row.id for row in rows)))
 
 
 def _find_quotes(rows: Sequence[Row[Any]], messages: Collection[str]) -> list[int]:
@@ -194,12 +177,3 @@ def _overlaps(quote: str, message: str) -> bool:
     """A quote may be a part of a message, or hold it after a command. A word or two in common is chance."""
     shorter, longer = sorted((quote, message), key=len)
     return shorter == longer or (len(shorter) >= 8 and shorter in longer)
-
-
-async def _read(database: Database, query: Select[Any]) -> Sequence[Row[Any]]:
-    async with database.read() as db:
-        return (await db.execute(query)).all()
-
-
-def _split(items: Sequence[T], size: int) -> list[Sequence[T]]:
-    return [items[start : start + size] for start in range(0, len(items), size)]

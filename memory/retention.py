@@ -5,11 +5,11 @@ import time
 from sqlalchemy import ColumnElement, Table, delete, select, update
 
 from memory import deliveries, erasure_jobs
+from memory.batches import CALLING_TURNS, read_batches, write_batch
 from memory.calls import KEEP_SECONDS
 from memory.database import Connection, Database
 from memory.erasure import trash_conversations
 from memory.erasure_jobs import TRASH, trash_of
-from memory.purge import CALLING_TURNS, read_batches, write_batch
 from memory.schema import calls, conversations, documents, facts, notes, turns
 from memory.withholding import drop_summaries
 

@@ -228,6 +228,7 @@ erasures = Table(
     Column("person", Text, nullable=False),
     Column("last_conversation_id", Integer, nullable=False),
     Column("last_turn_id", Integer, nullable=False),
+    Column("terms", Text, nullable=False),
     Column("requested_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -2,7 +2,7 @@
 
 from sqlalchemy import ColumnElement, Text, cast, or_, select, update
 
-from memory import index, notes
+from memory import erasure_jobs, index, notes
 from memory.database import Connection
 from memory.schema import conversations, turns
 from memory.terms import terms
@@ -13,6 +13,7 @@ _COMMON = """always called favorite favourite go like live love move name never 
     work year old 我的 我是 我们 我住 住在 喜欢 我喜 现在"""
 # A term that no more turns than this hold gives the fact away on its own.
 RARE = 20
+RECENT = 200
 
 
 def in_scope(scope: str) -> ColumnElement[bool]:
@@ -37,12 +38,14 @@ async def withhold(db: Connection, scope: str, key: set[str], source: int | None
         if len(holders := await index.find_containing(db, scope, "turn", {term}, 1)) <= RARE:
             rare.add(term)
             stating.update(holders)
-    # Steps are not in the index, but the last answer's go into the prompt.
-    in_steps = or_(False, *(cast(turns.c.steps, Text).icontains(term, autoescape=True) for term in rare))
-    candidates = await db.execute(select(turns.c.id, turns.c.steps).where(in_scope(scope), in_steps))
-    stating.update(
-        row.id for row in candidates if any(rare & set(terms(f"{s['text']} {s['result']}")) for s in row.steps)
-    )
+    # Steps are not in the index, but the last answer's go into the prompt. A job looks through those of older turns.
+    if rare:
+        latest = select(conversations.c.id).filter_by(scope=scope).order_by(conversations.c.updated_at.desc())
+        in_latest = select(turns.c.id).where(turns.c.conversation_id.in_(latest.limit(RECENT)))
+        recent = list(await db.scalars(in_latest.order_by(turns.c.id.desc()).limit(RECENT)))
+        stating.update(await find_in_steps(db, recent, rare))
+        if len(recent) == RECENT:
+            await erasure_jobs.add(db, scope, terms=" ".join(rare))
     await withhold_turns(db, [turn_id for turn_id in stating - {sparing} if turn_id])
 
     summaries = select(conversations.c.chain, conversations.c.summary).filter_by(scope=scope)
@@ -51,6 +54,13 @@ async def withhold(db: Connection, scope: str, key: set[str], source: int | None
     for note in await notes.of_scope(db, scope):
         if note.kind == "lesson" and rare & set(terms(note.text)):
             await notes.remove(db, scope, note.id)
+
+
+async def find_in_steps(db: Connection, turn_ids: list[int], wanted: set[str]) -> list[int]:
+    """Those of these turns whose steps hold any of the terms."""
+    likely = or_(*(cast(turns.c.steps, Text).icontains(term, autoescape=True) for term in wanted))
+    rows = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.id.in_(turn_ids), likely))
+    return [row.id for row in rows if any(wanted & set(terms(f"{s['text']} {s['result']}")) for s in row.steps)]
 
 
 async def withhold_turns(db: Connection, turn_ids: list[int]) -> None:

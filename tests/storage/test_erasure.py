@@ -25,7 +25,12 @@ from memory import (
     retention,
     schema,
     search,
+    turns,
 )
+from memory.batches import ROWS
+from memory.sweeping import DELETED
+from memory.withholding import RECENT
+from strategies.records import Step
 from tests.conftest import on_both
 from tests.storage.filling import dump_rows, start_afresh, store
 
@@ -101,7 +106,7 @@ async def test_scrubbing_amid_writes_harms_none_of_them(database):
 @on_both
 async def test_an_erasure_cut_off_again_and_again_is_finished_later_and_spares_what_came_after(database):
     group = {"scope": "group:-5", "place": "-5:0"}
-    [asked, *_] = await store(database, [(1, "My quokka")] * (purge.ROWS + 1))
+    [asked, *_] = await store(database, [(1, "My quokka")] * (ROWS + 1))
     await store(database, [(1, "A quokka in a group")], **group)
     await store(database, [(2, "A heron")], quoted="A quokka in a group", **group)
     async with database.write() as db:
@@ -133,6 +138,34 @@ async def test_an_erasure_cut_off_again_and_again_is_finished_later_and_spares_w
         assert len(await search.search(db, "user:1", "crane", limit=5)) == 1
 
 
+@on_both
+async def test_more_postings_than_one_batch_takes_are_swept_from_among_those_that_stay(database):
+    await store(database, [(1, " ".join(f"w{n}quokka" for n in range(2 * DELETED + 5)))])
+    await start_afresh(database, 1)
+    await store(database, [(1, "w1heron w5heron w9heron")])
+    async with database.write() as db:
+        await erasure.delete_conversation(db, (await conversations.recent(db, "user:1"))[-1])
+    await purge.finish_erasures(database)
+    assert "quokka" not in await dump_rows(database)
+    async with database.read() as db:
+        assert [len(await search.search(db, "user:1", f"w{n}heron", limit=5)) for n in (1, 5, 9)] == [1, 1, 1]
+
+
+@on_both
+async def test_a_forgotten_fact_is_withheld_from_the_steps_of_recent_turns_at_once_and_of_old_ones_by_the_job(database):
+    first, *_, last = await store(database, [(1, "Hello")] * (RECENT + 1))
+    withheld = select(schema.turns.c.id).where(schema.turns.c.withheld).order_by(schema.turns.c.id)
+    async with database.write() as db:
+        for turn in (first, last):
+            await turns.change(db, turn.id, steps=(Step("action", "recall", "They keep a quokka"),))
+        await facts.forget(db, await facts.add(db, facts.Fact("user:1", "1", "I keep a quokka")))
+        assert list(await db.scalars(withheld)) == [last.id]
+    await purge.delete_rows(database, None)
+    async with database.read() as db:
+        assert list(await db.scalars(withheld)) == [first.id, last.id]
+        assert not any(job.terms for job in await erasure_jobs.list_pending(db))
+
+
 async def forget_fact(db, turn):
     await facts.forget(db, await facts.add(db, facts.Fact(turn.scope, "1", "I keep a quokka", turn.id)))
 
@@ -162,7 +195,17 @@ async def test_no_erasure_scans_a_table_that_grows_with_other_people(database, e
     with closing(sqlite3.connect(database.file)) as raw:
         queries = [(sql, values) for sql, values in statements if sql.startswith(("SELECT", "UPDATE", "DELETE"))]
         plans = [(row[3], sql) for sql, values in queries for row in raw.execute(f"EXPLAIN QUERY PLAN {sql}", values)]
-    tables = ("turns", "conversations", "calls", "facts", "documents", "passages", "index_")
+    tables = (
+        "turns",
+        "conversations",
+        "calls",
+        "facts",
+        "documents",
+        "passages",
+        "index_entries",
+        "index_postings",
+        "index_vectors",
+    )
     assert len(plans) > 10
     assert [plan for plan in plans if plan[0].startswith(tuple(f"SCAN {name}" for name in tables))] == []
 

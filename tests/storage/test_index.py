@@ -4,6 +4,7 @@ from sqlalchemy import select
 
 from memory import index, vectors
 from memory.index import Entry
+from memory.sweeping import sweep
 from memory.terms import terms
 from tests.conftest import on_both
 
@@ -58,9 +59,9 @@ async def test_removal_leaves_the_tables_as_they_were(database):
         await vectors.save(db, "model", {2: [1.0], 3: [1.0], 4: [1.0]})
         await index.remove(db, "turn", [2, 3])
         await index.remove(db, "passage", [4])
-        for scope in ("a", "b", "c", "nobody"):
-            await index.remove_orphans(db, scope, index.START, None)
-            await index.remove_scope_if_empty(db, scope)
+    for scope in ("a", "b", "c", "nobody"):
+        await sweep(database, scope, scope)
+    async with database.read() as db:
         assert await contents(db) == before
 
 

@@ -17,7 +17,16 @@ def upgrade() -> None:
         sa.Column("person", sa.Text(), nullable=False),
         sa.Column("last_conversation_id", sa.Integer(), nullable=False),
         sa.Column("last_turn_id", sa.Integer(), nullable=False),
+        sa.Column("terms", sa.Text(), nullable=False),
         sa.Column("requested_at", sa.Double(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    op.create_table(
+        "index_removals",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("scope_id", sa.Integer(), nullable=False),
+        sa.Column("first_entry_id", sa.Integer(), nullable=False),
+        sa.Column("last_entry_id", sa.Integer(), nullable=False),
         sqlite_autoincrement=True,
     )
     in_group = sa.text("substr(scope, 1, 6) = 'group:'")
