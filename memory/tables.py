@@ -1,23 +1,12 @@
 """The typed tables of stored documents. They belong to their document, and move and go with it."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
 from typing import Any
 
 from sqlalchemy import insert, select
 
 from memory.database import Connection
 from memory.schema import data_tables, documents
-
-
-@dataclass(frozen=True)
-class StoredTable:
-    document_id: int
-    position: int
-    file_name: str
-    turn_id: int | None
-    """The turn that brought the file."""
-    info: dict[str, Any]
 
 
 async def add(db: Connection, document_id: int, tables: Iterable[tuple[dict[str, Any], bytes]]) -> None:
@@ -27,15 +16,13 @@ async def add(db: Connection, document_id: int, tables: Iterable[tuple[dict[str,
         await db.execute(insert(data_tables), row)
 
 
-async def of_scope(db: Connection, scope: str) -> list[StoredTable]:
-    """Without their cells. The newest file's come first."""
-    query = (
-        select(documents.c.id, data_tables.c.position, documents.c.name, documents.c.turn_id, data_tables.c.info)
-        .join_from(documents, data_tables)
-        .where(documents.c.scope == scope)
-        .order_by(documents.c.id.desc(), data_tables.c.position)
-    )
-    return [StoredTable(*row) for row in await db.execute(query)]
+async def load_infos(db: Connection, scope: str) -> dict[int, list[dict[str, Any]]]:
+    """The descriptions of each document's tables, in order, by the document's id."""
+    query = select(documents.c.id, data_tables.c.info).join_from(documents, data_tables)
+    infos: dict[int, list[dict[str, Any]]] = {}
+    for row in await db.execute(query.where(documents.c.scope == scope).order_by(data_tables.c.position)):
+        infos.setdefault(row.id, []).append(row.info)
+    return infos
 
 
 async def load_data(db: Connection, document_id: int, position: int) -> bytes | None:

@@ -27,6 +27,16 @@ def describe_table(table: TableInfo, *, with_rows: bool = True) -> str:
     return "\n".join(lines + [f"Note: {line}" for line in explain_notes(table.notes, Catalogue("en"))])
 
 
+def describe_untyped(file_names: Sequence[str]) -> str:
+    """For the model, about CSV files that release 0.1.0 stored."""
+    if not file_names:
+        return ""
+    return (
+        f"An older version stored these files as text only, so sql has no table for them: {', '.join(file_names)}. "
+        "For sums or charts, ask the user to send the file again."
+    )
+
+
 def summarize_tables(tables: Sequence[TableInfo], say: Catalogue) -> str:
     """For the reply to an upload: each table's size and columns, and what was left out or guessed."""
     lines = []

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import replace
-from itertools import chain, count, zip_longest
+from itertools import chain, zip_longest
 from pathlib import PurePath
 from typing import NamedTuple
 
 from askhop.documents.records import MAX_CHARACTERS
 from askhop.documents.tables.columns import TypedColumn, find_decimal_mark, type_column
 from askhop.documents.tables.layout import Layout, find_tables
-from askhop.documents.tables.records import Note, Row, Table, TableInfo, pack_columns
+from askhop.documents.tables.records import Note, Row, Table, TableInfo, make_unique, pack_columns
 from askhop.documents.tables.sheets import split_csv, split_workbook
 from askhop.documents.tables.totals import remove_totals
 from askhop.locales.catalogue import Failure
@@ -45,14 +45,6 @@ def read_workbook(file_name: str, data: bytes) -> TableFile:
         raise Failure("document_encrypted", name=file_name) from None
     except CalamineError:
         raise Failure("document_broken", name=file_name) from None
-
-
-def make_unique(name: str, taken: set[str]) -> str:
-    """The name, with a number if it is taken, which it is from then on. SQL ignores case."""
-    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
-    unique = next(candidate for candidate in candidates if candidate.lower() not in taken)
-    taken.add(unique.lower())
-    return unique
 
 
 def _read_sheets(file_name: str, sheets: Iterable[tuple[str, bool, Iterator[Row]]], likely_mark: str) -> TableFile:

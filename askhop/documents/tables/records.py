@@ -3,6 +3,7 @@
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import chain, count
 
 TEXT = "VARCHAR"
 
@@ -48,6 +49,14 @@ class Table:
     info: TableInfo
     data: bytes
     """The cells, as `pack_columns` gives them."""
+
+
+def make_unique(name: str, taken: set[str]) -> str:
+    """The name, with a number if it is taken, which it is from then on. SQL ignores case."""
+    candidates = chain([name], (f"{name}_{number}" for number in count(2)))
+    unique = next(candidate for candidate in candidates if candidate.lower() not in taken)
+    taken.add(unique.lower())
+    return unique
 
 
 def pack_columns(columns: Iterable[Sequence[str]]) -> bytes:

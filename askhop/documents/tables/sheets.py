@@ -11,7 +11,7 @@ from io import BytesIO, StringIO
 
 from askhop.documents.tables.layout import trim_row
 from askhop.documents.tables.records import Row
-from askhop.documents.tables.values import StoredNumber, is_value
+from askhop.documents.tables.values import StoredNumber, format_duration, is_value
 
 _DECLARED_DELIMITER = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.I)
 _CODE_FENCE = re.compile(r"\A\s*```\w*\n|\n```\s*\Z")
@@ -60,8 +60,7 @@ def _format_cell(cell: object) -> str:
         # A spreadsheet shows 15 digits, which hides that 0.1 + 0.2 is stored as 0.30000000000000004.
         return StoredNumber(f"{Decimal(f'{cell:.15g}'):f}")
     if isinstance(cell, timedelta):
-        minutes, seconds = divmod(round(abs(cell).total_seconds()), 60)
-        return f"{'-' * (cell.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        return format_duration(cell)
     return " ".join(_normalize(str(cell)).split())
 
 
@@ -93,10 +92,10 @@ def _split_rows(text: str, delimiter: str) -> Iterator[Row]:
 def _find_delimiter(sample: str) -> str:
     """The one that gives the most rows of one width. csv.Sniffer is misled by titles and decimal commas."""
     lines = [line.strip() for line in sample.split("\n")[:200] if line.strip()]
-    if len(lines) > 1 and all(map(is_value, lines[1:-1] or lines[1:])):
-        # One column of 12,50 or of 09:30:00, unless the first line names two.
-        if "," not in lines[0] or all(re.fullmatch(r"-?[\d.]+,\d\d", line) for line in lines):
-            return ""
+    # One column of 12,50 or of 09:30:00, unless the first line names two.
+    only_values = len(lines) > 1 and all(map(is_value, lines[1:-1] or lines[1:]))
+    if only_values and ("," not in lines[0] or all(re.fullmatch(r"-?[\d.]+,\d\d", line) for line in lines)):
+        return ""
     for candidates in ("\t;|,", ":^~"):
         fits = {delimiter: _measure_fit(sample, delimiter) for delimiter in candidates}
         best = max(fits, key=fits.__getitem__)

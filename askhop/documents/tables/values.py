@@ -1,7 +1,7 @@
 """Parses one cell as a number, a date or a time, in the spellings that people and spreadsheets use."""
 
 import re
-from datetime import date, time
+from datetime import date, time, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
@@ -135,3 +135,8 @@ def parse_time(cell: str) -> Value | None:
     if match[4]:
         hours = hours % 12 + 12 * (match[4].lower() == "p")
     return Value(f"{hours:02}:{match[2]}:{match[3] or '00'}")
+
+
+def format_duration(duration: timedelta) -> str:
+    minutes, seconds = divmod(round(abs(duration).total_seconds()), 60)
+    return f"{'-' * (duration.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -1,0 +1,98 @@
+"""The `sql` tool: one SELECT over the tables of a scope, and a chart of its result."""
+
+import re
+from dataclasses import dataclass
+
+from askhop.documents.charts import ChartKind
+from askhop.documents.sandbox import LimitExceeded, run_in_child
+from askhop.documents.tables.description import describe_table, describe_untyped, explain_notes, quote_name
+from askhop.documents.tables.query import MAX_COUNTED_ROWS, QueryResult, run_query
+from askhop.documents.tables.storage import ScopeTables, StoredTable, list_tables, load_tables
+from askhop.locales.catalogue import Catalogue
+from askhop.text.tokens import estimate
+from askhop.tools.tool import Tool, ToolContext, ToolError
+from memory.database import Database
+from strategies.records import File, Observation
+
+DESCRIPTION = (
+    "Runs one DuckDB SELECT over the tables in the user's CSV files and spreadsheets. With chart, it also sends the "
+    "user a picture: select labels or x first, then numbers, with aliases in the user's language."
+)
+NO_TABLES = "There are no tables. The user can send a CSV file or a spreadsheet. To chart other figures, select VALUES."
+TOO_COSTLY = "The query needed too much time or memory. Simplify it, or filter and aggregate earlier."
+CHART_SENT = "The chart goes to the user with your answer. Do not link to it or draw it again."
+
+_FENCE = re.compile(r"\A```(?:\w*\n|sql )?(.*?)`*\Z", re.S | re.I)
+
+
+@dataclass(frozen=True)
+class Sql:
+    database: Database
+    scope: str
+    context: ToolContext
+    seconds: float
+
+    @property
+    def tool(self) -> Tool:
+        return Tool("sql", DESCRIPTION, self.run)
+
+    async def run(self, query: str, chart: ChartKind | None = None) -> Observation:
+        query = _FENCE.sub(r"\1", query.strip())
+        async with self.database.read() as db:
+            known = await list_tables(db, self.scope)
+            named = [table for table in known.tables if _mentions(query, table.info.name)]
+            tables = await load_tables(db, named)
+        characters = 4 * self.context.result_tokens
+        try:
+            result = await run_in_child(
+                run_query, tables, query, chart, self.context.zone, characters, seconds=self.seconds
+            )
+        except LimitExceeded:
+            raise ToolError(TOO_COSTLY) from None
+        if result.error:
+            raise ToolError(f"{result.error}\n{_list_choices(known, named)}")
+        notes = _recall_doubts(query, named)
+        if not named and re.search(r"(?i)\b(show|information_schema|duckdb_\w+|sqlite_master)\b", query):
+            # Only the tables that a query names are loaded, so DuckDB's own lists are empty.
+            return Observation(_list_choices(known, []))
+        files: tuple[File, ...] = ()
+        if result.chart:
+            files = (File("chart.png", result.chart.png),) if result.chart.png else ()
+            notes += [*result.chart.notes, *[CHART_SENT] * len(files)]
+        note = "\n".join(notes)
+        rows = _format_result(result, self.context.result_tokens - estimate(note))
+        return Observation(f"{rows}\n\n{note}".strip(), files=files)
+
+
+def _mentions(query: str, name: str) -> bool:
+    return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query))
+
+
+def _list_choices(known: ScopeTables, named: list[StoredTable]) -> str:
+    """What a query that failed could have named."""
+    lines = [describe_table(table.info, with_rows=False) for table in named or known.tables[:5]]
+    if others := [table for table in known.tables if table not in (named or known.tables[:5])]:
+        lines.append(f"Other tables: {', '.join(quote_name(table.info.name) for table in others)}")
+    return "\n".join(filter(None, [*lines, describe_untyped(known.untyped)])) or NO_TABLES
+
+
+def _recall_doubts(query: str, named: list[StoredTable]) -> list[str]:
+    """A figure is only as sure as the columns that it comes from."""
+    notes = [note for table in named for note in table.info.notes if "column" in note.values]
+    touched = [note for note in notes if _mentions(query, str(note.values["column"]))]
+    return [f"Note: {line}" for line in explain_notes(touched, Catalogue("en"))]
+
+
+def _format_result(result: QueryResult, tokens: int) -> str:
+    if not result.row_count:
+        return f"{result.header}\n(No rows.)"
+    room, lines = tokens - estimate(result.header) - 60, list[str]()
+    for line in result.lines:
+        room -= estimate(line) + 1
+        if lines and room < 0:
+            break
+        lines.append(line)
+    if len(lines) < result.row_count:
+        count = f"{result.row_count:,}" if result.row_count <= MAX_COUNTED_ROWS else f"over {MAX_COUNTED_ROWS:,}"
+        lines.append(f"[Only the first {len(lines):,} of {count} rows are shown. Aggregate, filter, or use OFFSET.]")
+    return "\n".join([result.header, *lines])
