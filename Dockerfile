@@ -4,6 +4,8 @@ RUN python -m venv /opt/askhop \
     && /opt/askhop/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[mcp,postgres]"
 
 FROM python:3.11-slim
+# For charts in scripts that the installed packages do not cover, such as Thai and Devanagari.
+RUN apt-get update && apt-get install --yes --no-install-recommends fonts-noto-core && rm -r /var/lib/apt/lists/*
 RUN useradd --uid 10001 --create-home askhop \
     && install --directory --owner askhop --group askhop --mode 700 /data
 COPY --from=build /opt/askhop /opt/askhop
