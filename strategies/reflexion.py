@@ -14,7 +14,7 @@ from strategies.context import Context
 from strategies.evidence.citations import cited_numbers, unmarked
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import Verdict, parse_verdict
-from strategies.parts.limits import shorten, stage_tokens, take_within
+from strategies.parts.limits import stage_tokens, take_within, truncate
 from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
 from strategies.records import Answer, Note, Step
 from strategies.text import clip
@@ -137,4 +137,4 @@ async def reflect(question: str, answer: str, work: Sequence[Step], fault: str, 
 
 def _format_note(text: str, ctx: Context, weight: int = 1) -> str:
     room = SMALL_NOTE_TOKENS if ctx.profile.small else ctx.profile.result_tokens // ACTOR_STEPS
-    return shorten(" ".join(text.split()), weight * room)
+    return truncate(" ".join(text.split()), weight * room)

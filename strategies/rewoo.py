@@ -15,7 +15,7 @@ from strategies.evidence.answers import preview_unmarked
 from strategies.parsing.calls import Call, fenced, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.limits import estimate_tokens, shorten, stage_tokens, take_within
+from strategies.parts.limits import estimate_tokens, stage_tokens, take_within, truncate
 from strategies.parts.observations import finish_step, found_nothing, verify_answer
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Step
@@ -174,7 +174,7 @@ async def _call_tool(
     text = _SLOT.sub(lambda slot: _format_input(given[int(slot[1])].text), call.input)
     found = await ctx.call(call.tool, text)
     if not found.passages or estimate_tokens(found.text) <= room:
-        return replace(found, text=shorten(found.text, room))
+        return replace(found, text=truncate(found.text, room))
     best = set(take_within(ctx.rank(f"{text} {text} {question}", found.passages), room))
     kept = {position: passage for position, passage in enumerate(found.passages) if passage in best}
     note = f"(Only {len(kept)} of {len(found.passages)} passages.)" if len(kept) < len(found.passages) else found.note

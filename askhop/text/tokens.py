@@ -1,11 +1,11 @@
 """Estimates tokens, and fits a prompt into a model's context."""
 
 import json
-import string
 from collections.abc import Sequence
 from dataclasses import replace
 
 from strategies.model import ToolSpec
+from strategies.parts.limits import estimate_tokens
 from strategies.records import Message
 
 IMAGE_TOKENS = 1000
@@ -15,13 +15,8 @@ MIN_MESSAGE_TOKENS = 20
 RESULT_NOTE = "\n[The last {count:,} characters of this result were left out, to fit the context.]"
 TURNS_NOTE = "[Earlier messages were left out, to fit the context.]\n\n"
 MIDDLE_NOTE = " […] (left out to fit the context) […] "
-_CHEAP = (string.ascii_letters + string.whitespace).encode()
 
-
-def estimate(text: str) -> int:
-    """Errs on the high side for any tokenizer: digits, marks and other scripts cost up to a token each."""
-    costly = len(text.encode("ascii", "replace").translate(None, _CHEAP))
-    return costly + (len(text) - costly) // 4 + 1
+estimate = estimate_tokens
 
 
 def size(messages: Sequence[Message]) -> int:

@@ -1,6 +1,6 @@
 """Limits that follow the model's profile: a small model gets little, and any other what it has room for."""
 
-import re
+import string
 from collections.abc import Iterable
 
 from strategies.context import Context
@@ -9,12 +9,12 @@ from strategies.records import Passage
 STAGE_TOKENS = 4000
 HEADING_TOKENS = 8
 
-_COSTLY = re.compile(r"[^A-Za-z\s]")
+_CHEAP = (string.ascii_letters + string.whitespace).encode()
 
 
 def estimate_tokens(text: str) -> int:
     """Errs on the high side for any tokenizer: digits, marks and other scripts cost up to a token each."""
-    costly = len(_COSTLY.findall(text))
+    costly = len(text.encode("ascii", "replace").translate(None, _CHEAP))
     return costly + (len(text) - costly) // 4 + 1
 
 
@@ -34,7 +34,7 @@ def take_within(passages: Iterable[Passage], tokens: int) -> list[Passage]:
     return taken
 
 
-def shorten(text: str, tokens: int) -> str:
+def truncate(text: str, tokens: int) -> str:
     """The start of a text that fits, and a note of how much is missing."""
     if (size := estimate_tokens(text)) <= tokens:
         return text
