@@ -1,9 +1,11 @@
-"""/auto's footer, /compare, "Try another way" and correcting a step."""
+"""/auto's footer, /compare, "Try another way", Continue and correcting a step."""
 
 import asyncio
+import re
 
 from memory import turns
-from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, self_ask
+from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, self_ask, tool_results
+from tests.servers.model import Stream
 
 
 async def pressed(telegram, message, label):
@@ -12,10 +14,11 @@ async def pressed(telegram, message, label):
     return await next_answer(telegram, known)
 
 
-async def test_the_footer_says_which_way_auto_took_and_a_step_folds_its_quote(world, telegram):
+async def test_the_footer_says_which_way_auto_took_and_a_step_folds_its_quote(world):
     world.model.script("Kind: factual question")
     world.model.respond = self_ask
-    assert "Auto → Self-Ask · 2 steps" in (await answer_to(telegram, f"/auto {TWO_HOPS}")).text
+    async with running(world, model={"tools": "off"}) as telegram:
+        assert "Auto → Self-Ask · 2 steps" in (await answer_to(telegram, f"/auto {TWO_HOPS}")).text
     step = telegram.messages[0]
     [quote] = [entity for entity in step.entities if entity["type"] == "expandable_blockquote"]
     assert step.text[quote["offset"] :] == "It was built by Maren Holt in 1871."
@@ -108,3 +111,52 @@ async def test_words_stay_their_speakers_when_someone_else_taps_retry(world, tel
     first, second = await stored_turns(world)
     assert (second.speaker, second.asker, second.options.extract_facts) == (first.speaker, "2", False)
     assert world.model.prompts[1] == world.model.prompts[0]
+
+
+async def test_an_agents_step_can_be_corrected_without_paying_for_earlier_ones(world, telegram):
+    world.model.respond = agent_model
+    await answer_to(telegram, f"/agent {TWO_HOPS}")
+    world.model.script("Noted.")
+    reply = await answer_to(telegram, "No, in Tromsø.", reply_to=telegram.messages[1])
+    paid = len(world.model.requests)
+    await pressed(telegram, reply, "Rerun from this step")
+    [request] = world.model.requests[paid:]
+    assert "Tromsø" in tool_results(request)[1] and "Bergen" not in tool_results(request)[1]
+
+
+async def test_the_other_ways_after_the_agent_are_not_its_own_loop_again(world, telegram):
+    world.model.script("A first guess.")
+    second = await pressed(telegram, await answer_to(telegram, "/auto Why?"), "Try another way")
+    assert "Self-Ask" in second.text and "Reflect" in (await pressed(telegram, second, "Try another way")).text
+
+
+async def test_continue_gets_the_rest_with_its_sources_even_later_and_only_once(world, telegram):
+    world.model.script(agent_model, agent_model, Stream(["She came from Bergen [2], and"], finish="length"))
+    cut = await answer_to(telegram, f"/agent {TWO_HOPS}")
+    await answer_to(telegram, "/new Something unrelated")
+
+    def rest(body):
+        number = re.search(r"\[(\d)\] Skerry Light", body["messages"][-3]["content"])[1]
+        return Stream([f"built it in 1871 [{number}]. Then"], finish="length")
+
+    world.model.script(rest, "she rested.")
+    second = await pressed(telegram, cut, "Continue")
+    *_, asked, so_far, _ = (message["content"] for message in world.model.requests[-1]["messages"])
+    assert asked.endswith(TWO_HOPS) and "died in 1902" in asked and so_far.startswith("She came from Bergen [")
+    assert second.text.startswith("built it in 1871 [1]. Then") and "Sources: 1 Skerry Light" in second.text
+    assert second.reply_to == cut.id
+
+    telegram.press(cut, "Continue")
+    third = await pressed(telegram, second, "Continue")
+    assert re.fullmatch(r"She came .*\nbuilt it .* Then", world.model.requests[-1]["messages"][-2]["content"])
+    assert [button["text"] for button in third.buttons] == ["Retry"] and len(world.model.requests) == 6
+
+
+async def test_an_answer_that_states_a_forgotten_fact_is_not_continued(world, telegram):
+    fact = await reply_to(telegram, "/remember I keep a quokka")
+    world.model.script(Stream(["Your quokka"], finish="length"))
+    cut = await answer_to(telegram, "A story")
+    telegram.press(fact, "Undo")
+    telegram.press(cut, "Continue")
+    await answer_to(telegram, "Hello")
+    assert len(world.model.requests) == 2 and "quokka" not in world.model.prompts[-1]

@@ -1,6 +1,7 @@
 """A turn through the real agent, with no front."""
 
 import asyncio
+from dataclasses import replace
 from datetime import datetime
 
 import pytest
@@ -8,7 +9,7 @@ import pytest
 import askhop
 from askhop.api import ask_at
 from askhop.turns.result import Silent
-from memory import turns
+from memory import calls, turns
 from tests.bot.conftest import TWO_HOPS, self_ask
 from tests.conftest import on_both
 from tests.servers.model import Hang, Stream
@@ -130,3 +131,16 @@ async def test_half_a_surrogate_pair_in_a_search_result_costs_no_answer(world):
     assert [source.title for source in result.sources] == ["Skerry Light", "Maren Holt"] and "\ufffd" in str(
         world.model.prompts
     )
+
+
+async def test_a_reply_that_release_0_1_0_stored_is_replayed_with_its_tokens(world):
+    async with world.app() as app:
+        first, second = await pending_turn(app), await pending_turn(app)
+        await app.answer(first, Silent())
+        old = {"text": "From before.", "input_tokens": 7, "output_tokens": 3, "cut_short": False, "stand_in": True}
+        async with app.database.write() as db:
+            stored = await calls.load(db, first.id)
+            await calls.save(db, second.id, {key: old if "usage" in value else value for key, value in stored.items()})
+        result = await app.answer(replace(second, asked_at=first.asked_at), Silent())
+    assert (result.answer, result.input_tokens, result.output_tokens) == ("From before.", 7, 3)
+    assert result.notices == ("stand_in",) and len(world.model.requests) == 1
