@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from askhop.locales.catalogue import Failure
 from strategies.context import Context, Strategy
-from strategies.records import Answer, Message, Note, Observation, Passage, Source, Step
+from strategies.records import Answer, File, Message, Note, Observation, Passage, Source, Step
 
 if TYPE_CHECKING:
     from askhop.api import ask
@@ -15,6 +15,7 @@ __all__ = [
     "Answer",
     "Context",
     "Failure",
+    "File",
     "Message",
     "Note",
     "Observation",

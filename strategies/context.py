@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec
-from strategies.records import Answer, Message, Note, Observation, Passage, Step
+from strategies.records import Answer, File, Message, Note, Observation, Passage, Step
 
 
 class OutOfBudget(Exception):
@@ -83,6 +83,9 @@ class Context(Protocol):
 
     def emit(self, step: Step) -> Step:
         """Show a step, and return it with its number and with any correction that the person has made."""
+
+    def attach(self, file: File) -> None:
+        """Send a file of up to 50 MB with the answer. A tool does it by returning an Observation with `files`."""
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
         """Show the answer so far. Previews may be dropped and are never stored.

@@ -20,6 +20,7 @@ from askhop.tools.tool import Tool, ToolContext
 from askhop.tools.web.reader import find_url_to_read
 from askhop.turns.addresses import KnownAddresses
 from askhop.turns.budget import Budget
+from askhop.turns.files import add_file
 from askhop.turns.journal import Journal
 from askhop.turns.result import Sink
 from memory import notes
@@ -28,7 +29,7 @@ from memory.turns import Turn
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
 from strategies.parts.prompts import with_date
-from strategies.records import Message, Note, Observation, Passage, Source, Step
+from strategies.records import File, Message, Note, Observation, Passage, Source, Step
 
 UNKNOWN_ADDRESS = (
     "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
@@ -52,6 +53,7 @@ class TurnContext:
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     """Those that steps and the answer cite, in the order of the numbers that people see."""
+    files: list[File] = field(default_factory=list)
     ledger: Ledger = field(default_factory=Ledger)
     cut_short: bool = False
     """The last reply that could be the answer ended before the model was done."""
@@ -154,6 +156,8 @@ class TurnContext:
         self.budget.check()
         found = await self.journal.run_or_replay(("tool", tool, arguments), Observation, run)
         self.ledger.record(found.passages)
+        for file in found.files:
+            self.attach(file)
         if tool not in _NOT_FETCHED and not found.failed:
             fetched = [found.text, *(f"{passage.source.url} {passage.text}" for passage in found.passages)]
             self.addresses.add("\n".join(fetched), echoed=str(arguments) if from_model else "")
@@ -174,6 +178,9 @@ class TurnContext:
             self.cite(source)
         self.sink.step(step, self.sources)
         return step
+
+    def attach(self, file: File) -> None:
+        add_file(self.files, file)
 
     def cite(self, source: Source) -> int:
         """A source keeps one number for the whole turn."""

@@ -6,7 +6,9 @@
 import asyncio
 import logging
 from contextlib import nullcontext, suppress
+from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.search import MemorySearch
@@ -18,7 +20,7 @@ from askhop.turns.context import TurnContext, open_context
 from askhop.turns.journal import Journal
 from askhop.turns.result import Result, Sink
 from askhop.turns.services import Services
-from memory import calls, documents, index, turns
+from memory import calls, documents, files, index, turns
 from memory.database import Connection, StorageError
 from memory.turns import Question, Turn
 from strategies.context import Strategy
@@ -56,7 +58,7 @@ async def answer(
     `download` fetches its attachments. If it is cancelled, or raises StorageError, the turn is still pending.
     """
     if turn.status != "pending":
-        return Result.of(turn)
+        return await services.database.run_read(partial(_load_result, turn))
     crashes = turn.attempts - started
     async with services.quarantine if crashes >= 2 else nullcontext():
         return await _Attempt(services, turn, crashes).run(sink, started, download)
@@ -72,6 +74,14 @@ async def close(db: Connection, turn_ids: list[int]) -> list[Turn]:
 async def abandon(db: Connection, turn_id: int) -> None:
     """Like `close`, but with the smallest write and no index entry, for a database that takes no more."""
     await turns.close(db, [turn_id])
+
+
+async def _load_result(turn: Turn, db: Connection) -> Result:
+    return replace(Result.of(turn), files=await files.of_turn(db, turn.id))
+
+
+def _to_columns(result: Result) -> dict[str, Any]:
+    return {name: value for name, value in vars(result).items() if name != "files"}
 
 
 class _Attempt:
@@ -155,10 +165,13 @@ class _Attempt:
 
     async def _finish(self, result: Result, db: Connection) -> Result:
         turn, is_answered = self._turn, result.status == "answered"
-        if not await turns.change_if(db, turn.id, ["pending"], **vars(result), post_processed=not is_answered):
+        if not await turns.change_if(db, turn.id, ["pending"], **_to_columns(result), post_processed=not is_answered):
             # It was stopped or erased meanwhile, or another process has ended it.
             stored = await turns.get(db, turn.id)
-            return Result.of(stored) if stored and not stored.delivered else Result("stopped", turn.strategy)
+            if stored and not stored.delivered:
+                return await _load_result(stored, db)
+            return Result("stopped", turn.strategy)
+        await files.add(db, turn.id, result.files)
         for replaced in turn.options.replaces if is_answered else ():
             await turns.change(db, replaced, superseded=True)
         if turn.delivered:  # Its asker is waiting right here, so no delivery will close it.
@@ -167,6 +180,6 @@ class _Attempt:
 
     async def _suspend(self, db: Connection) -> None:
         """A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us."""
-        work = vars(runner.so_far(self._ctx, "pending")) if self._ctx else {}
+        work = _to_columns(runner.so_far(self._ctx, "pending")) if self._ctx else {}
         work = {name: value for name, value in work.items() if name != "status"}
         await turns.change_if(db, self._turn.id, ["pending", "stopped"], attempts=self._crashes, **work)

@@ -7,7 +7,7 @@ from typing import Any, Protocol
 from pydantic import TypeAdapter
 
 from memory.turns import Status, Turn
-from strategies.records import Source, Step
+from strategies.records import File, Source, Step
 
 
 class Sink(Protocol):
@@ -45,9 +45,12 @@ class Result:
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
+    files: tuple[File, ...] = ()
+    """Charts and other files that go with the answer."""
 
     @classmethod
     def of(cls, turn: Turn) -> "Result":
+        """Without its files, which are stored apart."""
         return cls(**{name: value for name, value in vars(turn).items() if name in cls.__dataclass_fields__})
 
     def as_data(self) -> dict[str, Any]:

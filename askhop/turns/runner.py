@@ -57,7 +57,9 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         "stand_in": ctx.used_fallback_model,
     }
     notices += [name for name, is_set in flags.items() if is_set]
-    return replace(so_far(ctx, "answered"), answer=text, route=answer.route, notices=tuple(notices))
+    return replace(
+        so_far(ctx, "answered"), answer=text, route=answer.route, notices=tuple(notices), files=tuple(ctx.files)
+    )
 
 
 def so_far(ctx: TurnContext, status: Status) -> Result:

@@ -128,7 +128,8 @@ class Worker:
                 display.step(step, result.sources)
             render = partial(self._render_answer, turn, result)
             # A very long answer takes seconds, and other chats must not wait for it.
-            display.finish(render() if len(result.answer) <= MAX_LENGTH else await asyncio.to_thread(render))
+            answer = render() if len(result.answer) <= MAX_LENGTH else await asyncio.to_thread(render)
+            display.finish(answer, result.files)
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )

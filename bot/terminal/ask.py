@@ -10,6 +10,7 @@ from askhop.settings import Settings
 from askhop.text.decoding import decode
 from bot.slash import parse_slash
 from bot.terminal.facts import announce
+from bot.terminal.files import save_files
 from bot.terminal.screen import Screen
 
 
@@ -24,7 +25,9 @@ async def run_ask(settings: Settings, text: str, strategy: str | None, follow: b
         with Screen(Catalogue()) as screen:
             result = await ask_at(app, "ask", text, strategy, screen, afresh=not follow)
         if as_json:
-            print(json.dumps({"question": text, **result.as_data()}, ensure_ascii=False, indent=2), flush=True)
+            files = [{"name": path.name, "path": str(path)} for path in save_files(result.files)]
+            data = {"question": text, **result.as_data(), "files": files}
+            print(json.dumps(data, ensure_ascii=False, indent=2), flush=True)
         else:
             screen.finish(result, app.titles)
         await post_process_at(app, "ask", announce)

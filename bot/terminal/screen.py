@@ -12,6 +12,7 @@ from rich.text import Text
 from askhop.locales.catalogue import Catalogue
 from askhop.turns.result import Result
 from bot import wording
+from bot.terminal.files import save_files
 from strategies.records import Source, Step
 
 # Models and pages must not get to drive the terminal.
@@ -61,6 +62,8 @@ class Screen:
         lines = [result.answer, *wording.notices(result, self._say)]
         lines += [f"[{n}] {source.title} {source.url}".rstrip() for n, source in enumerate(result.sources, 1)]
         print(printable("\n".join(lines)), flush=True)
+        for path in save_files(result.files):
+            print(self._say("answer.file_saved", path=path), flush=True)
         self._console.print(Text(wording.footer(result, titles, self._say), "dim"))
 
     def _line(self, label: str, text: str, style: str) -> None:

@@ -52,7 +52,7 @@ def _with_result(step: Step, call: Call, observation: Observation) -> Step:
     if observation.failed:
         return replace(step, result=text, status="failed")
     if not observation.passages:
-        verbatim = text.startswith(("{", "[")) or (call.tool == "python" and "\n" in text)
+        verbatim = text.startswith(("{", "[")) or (call.tool in ("python", "sql") and "\n" in text)
         status: Status = "nothing" if found_nothing(call, observation) else "done"
         return replace(step, result=fenced(text) if verbatim else text, status=status)
     sources = dict.fromkeys(passage.source for passage in observation.shown_passages or observation.passages)

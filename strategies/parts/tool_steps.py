@@ -18,9 +18,11 @@ _KINDS = {
     "search": ("follow_up", "query"),
     "read": ("read", "url"),
     "python": ("calculate", "code"),
+    "sql": ("sql", "query"),
     "recall": ("recall", "query"),
     "wikipedia": ("wikipedia", "title"),
 }
+_CODE = ("calculate", "sql")
 BAD_ARGUMENTS = "The arguments must be one valid JSON object."
 CORRECTED = "The user has corrected this step, and overrules any other source."
 
@@ -111,7 +113,7 @@ def _describe(call: ToolCall) -> Step:
     if not (text := as_text(arguments.get(main))):
         details = as_text(arguments)
         return Step("tool_call", f"{call.name} ({details})" if details else call.name)
-    return Step(kind, fenced(text, "python") if kind == "calculate" else text)
+    return Step(kind, fenced(text, call.name) if kind in _CODE else text)
 
 
 def _finish(step: Step, found: Observation) -> Step:
@@ -127,7 +129,7 @@ def _finish(step: Step, found: Observation) -> Step:
 
 
 def _in_words(step: Step, result: str) -> str:
-    if step.kind == "calculate":
+    if step.kind in _CODE:
         return fenced(result) if "\n" in result else result
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(result), dict | list):

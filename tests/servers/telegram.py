@@ -47,6 +47,7 @@ class Sent:
     link_preview: bool = True
     versions: list = field(default_factory=list)
     document: tuple[str, bytes] | None = None
+    photo: bytes | None = None
     deleted: bool = False
 
     @property
@@ -107,6 +108,7 @@ class TelegramServer:
             "setMessageReaction": self._react,
             "answerCallbackQuery": self._answer_query,
             "sendDocument": self._send_document,
+            "sendPhoto": self._send_photo,
             "getFile": self._get_file,
             "getChatMember": self._get_member,
         }
@@ -319,6 +321,11 @@ class TelegramServer:
             raise Refused("message caption is too long")
         _check_entities(caption, entities)
         return self._add(params, text=caption, entities=entities, keyboard=_keyboard(params), document=document)
+
+    def _send_photo(self, params):
+        if not isinstance(photo := params.get("photo"), tuple):
+            raise Refused("there is no photo in the request")
+        return self._add(params, photo=photo[1])
 
     def _add(self, params, **content):
         chat = self._chat(params)
@@ -590,5 +597,9 @@ def _shown(sent):
             "file_name": sent.document[0],
         }
         content = {"document": file, "caption": sent.text, "caption_entities": sent.entities}
+    if sent.photo:
+        content = {
+            "photo": [{"file_id": f"sent{sent.id}", "file_unique_id": f"sent{sent.id}", "width": 1, "height": 1}]
+        }
     content["reply_markup"] = sent.keyboard and {"inline_keyboard": sent.keyboard}
     return message | {name: value for name, value in content.items() if value}

@@ -16,6 +16,7 @@ from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import split
+from strategies.records import File
 
 log = logging.getLogger(__name__)
 
@@ -25,6 +26,8 @@ Button = tuple[str, str]
 Keyboard = tuple[tuple[Button, ...], ...]
 
 _GONE = re.compile("chat not found|rights|forbidden|restricted|topic_closed|peer_id|deactivated", re.I)
+_PHOTO_SIGNATURES = b"\x89PNG", b"\xff\xd8\xff"
+MAX_PHOTO_BYTES = 10**7
 _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 
@@ -40,6 +43,8 @@ class Post:
     keyboard: Keyboard = ()
     silent: bool = False
     reply_to: int | None = None
+    file: File | None = None
+    """It is sent in place of the body, which then only says that Telegram refused it."""
 
     @property
     def markup(self) -> InlineKeyboardMarkup | None:
@@ -93,6 +98,8 @@ class Chat:
 
     async def send(self, post: Post) -> int:
         """Like `edit` and `delete`, to be called through `paced`."""
+        if post.file and (message_id := await self._send_file(post.file)):
+            return message_id
         try:
             message = await self.bot.send_message(
                 self.id,
@@ -112,8 +119,26 @@ class Chat:
             raise
         return message.message_id
 
+    async def _send_file(self, file: File) -> int | None:
+        """A picture goes as a photo, unless Telegram refuses its shape or the group allows only documents."""
+        is_photo = file.data.startswith(_PHOTO_SIGNATURES) and len(file.data) <= MAX_PHOTO_BYTES
+        for send in (self.bot.send_photo, self.bot.send_document)[not is_photo :]:
+            try:
+                upload = InputFile(file.data, file.name)
+                sent = await send(
+                    self.id, upload, message_thread_id=self.topic, disable_notification=True, write_timeout=300
+                )
+                return sent.message_id
+            except BadRequest as error:
+                if "thread not found" in error.message.lower():
+                    raise
+                log.warning("Telegram refused a file (%s)", error)
+        return None
+
     async def edit(self, message_id: int, post: Post) -> bool:
         """Says whether the message could be edited. It may have been deleted."""
+        if post.file:
+            return True  # A file never changes. This one was sent before a restart.
         try:
             await self.bot.edit_message_text(
                 post.body.text,

@@ -21,7 +21,7 @@ from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.splitting import MAX_LENGTH, split
 from bot.telegram.rendering.views import step_view
-from strategies.records import Source, Step
+from strategies.records import File, Source, Step
 
 log = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ REMARK_LENGTH = 200
 PREVIEW_LENGTH = 2 * MAX_LENGTH
 
 Slot = tuple[str, int]
-"""A message's role, "steps", "answer" or "preview", and its position among those of that role."""
+"""A message's role, "steps", "file", "answer" or "preview", and its position among those of that role."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +65,7 @@ class Display:
         self._preview, self._is_tentative = "", False
         self._silent_preview: list[Post] = []
         self._answer: list[Post] | None = None
+        self._files: list[Post] = []
         self._finished = False
         self._changed = asyncio.Event()
 
@@ -78,7 +79,9 @@ class Display:
             self._answer, self._silent_preview = [], []
             self._changed.set()
 
-    def finish(self, answer: list[Post]) -> None:
+    def finish(self, answer: list[Post], files: Sequence[File] = ()) -> None:
+        say = self._style.say
+        self._files = [Post(RichText(say("answer.file_refused", name=file.name)), file=file) for file in files]
         self._answer, self._silent_preview, self._finished = answer, [], True
         self._changed.set()
 
@@ -134,7 +137,12 @@ class Display:
 
     def _next_change(self) -> tuple[Slot, Post | None] | None:
         """The first message that differs from what it should be, and its content: None if it should go."""
-        roles = {"steps": self._step_posts(), "answer": self._answer or [], "preview": self._silent_preview}
+        roles = {
+            "steps": self._step_posts(),
+            "file": self._files,
+            "answer": self._answer or [],
+            "preview": self._silent_preview,
+        }
         for role, wanted in roles.items():
             for position, post in enumerate(wanted):
                 if self._shown.get((role, position)) != post:
