@@ -5,27 +5,60 @@ import asyncio
 import resource
 import sys
 import time
+from contextlib import AsyncExitStack
+from itertools import count
 from pathlib import Path
 from statistics import median, quantiles
 
 from benchmarks.load.rig import Command, open_rig
+from benchmarks.load.waits import measure_waits
+from tests.servers.model import Stream
 
 ASKHOP = str(Path(sys.executable).with_name("askhop"))
 HERE = Path(__file__).parent
 
 
-async def delay(command: Command) -> str:
-    """From an update to its answer in the chat. Each of 30 chats asks six times, and the first round is not timed."""
-    # Telegram's limits are off, or a bot that posts and then edits would be timed on its wait.
+async def delay(bots: dict[str, Command], chats: int = 30, rounds: int = 6) -> dict[str, str]:
+    """From an update to its answer in the chat. The bots take turns, and each chat's first question is not timed."""
+    async with AsyncExitStack() as stack:
+        # Telegram's limits are off, or a bot that posts and then edits would be timed on its wait.
+        rigs = {name: await stack.enter_async_context(open_rig(bots[name], limited=False)) for name in bots}
+        for rig in rigs.values():
+            await rig.start()
+            await rig.answered([rig.ask(chat) for chat in range(1, chats + 1)])
+        await asyncio.sleep(1)
+        delays, cpu = {name: [] for name in rigs}, {name: rig.cpu_seconds() for name, rig in rigs.items()}
+        for chat in (rounds - 1) * [*range(1, chats + 1)]:
+            for name, rig in rigs.items():
+                await asyncio.sleep(0.06)
+                asked = time.monotonic()
+                (shown,) = await rig.answered([rig.ask(chat)])
+                delays[name].append(1000 * (shown - asked))
+        return {
+            name: f"median {median(own):.1f} ms, {median(own) / median(delays['bare']):.2f} times the bare bot's; "
+            f"95th percentile {quantiles(own, n=20)[-1]:.1f} ms; "
+            f"{1000 * (rigs[name].cpu_seconds() - cpu[name]) / len(own):.1f} ms of CPU a turn"
+            for name, own in delays.items()
+        }
+
+
+async def chunks(command: Command, turns: int = 40) -> str:
+    """The CPU time of a whole turn whose reply comes in 400 chunks with no pause, and of one with the same in one."""
     async with open_rig(command, limited=False) as rig:
         await rig.start()
-        delays = []
-        for chat in 6 * [*range(1, 31)]:
-            await asyncio.sleep(0.06)
-            asked = time.monotonic()
-            (shown,) = await rig.answered([rig.ask(chat)])
-            delays.append(1000 * (shown - asked))
-    return f"median {median(delays[30:]):.1f} ms, 95th percentile {quantiles(delays[30:], n=20)[-1]:.1f} ms"
+        await rig.answered([rig.ask(1)])
+        words, chats, cpu = [f"word{number % 50} " for number in range(399)], count(2), {}
+        for name, pieces in (("one", ["".join(words)]), ("many", words)):
+            await asyncio.sleep(0.5)
+            before = rig.cpu_seconds()
+            for _ in range(turns):
+                number = rig.ask(next(chats))
+                reply = [*pieces, f"Answer {number}."]
+                rig.model.script(Stream(reply if name == "many" else ["".join(reply)]))
+                await rig.answered([number])
+            await asyncio.sleep(0.5)
+            cpu[name] = 1000 * (rig.cpu_seconds() - before) / turns
+    return f"{cpu['many']:.1f} ms for 400 chunks, {cpu['many'] / cpu['one']:.2f} times the {cpu['one']:.1f} ms for one"
 
 
 async def burst(command: Command, chats: int = 300) -> str:
@@ -87,21 +120,34 @@ async def time_help() -> float:
     return time.monotonic() - started
 
 
-MEASURES = {measure.__name__: measure for measure in (start, delay, burst, kill, flood, memory)}
+COMPARED = {measure.__name__: measure for measure in (start, burst, kill)}
+OWN = {measure.__name__: measure for measure in (chunks, flood, memory)}
+USUAL, LONG = ["start", "delay", "burst", "chunks", "waits", "kill"], ["flood", "memory"]
 
 
 async def main(measures: list[str], bots: dict[str, Command]) -> None:
+    def report(measure: str, name: str, figures: str) -> None:
+        print(f"{measure:8}{name:9}{figures}", flush=True)
+
     for measure in measures:
-        # The long ones ask how askhop scales, and not how it compares.
-        for name in ["askhop"] if measure in ("flood", "memory") else bots:
-            print(f"{measure:8}{name:9}{await MEASURES[measure](bots[name])}", flush=True)
+        if measure == "delay":
+            for name, figures in (await delay(bots)).items():
+                report(measure, name, figures)
+        elif measure == "waits":
+            async for job, figures in measure_waits(bots["askhop"]):
+                report(measure, job, figures)
+        elif measure in OWN:
+            report(measure, "askhop", await OWN[measure](bots["askhop"]))
+        else:
+            for name, command in bots.items():
+                report(measure, name, await COMPARED[measure](command))
         if measure == "start":
-            print(f"{'--help':8}{'askhop':9}median {median([await time_help() for _ in range(5)]):.2f} s")
+            report("--help", "askhop", f"median {median([await time_help() for _ in range(5)]):.2f} s")
 
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--only", nargs="+", choices=MEASURES, default=list(MEASURES))
+    parser.add_argument("--only", nargs="+", choices=USUAL + LONG, default=USUAL, help=f"By default, all but {LONG}.")
     parser.add_argument("--nanobot", metavar="PYTHON", help="The Python of an environment that has nanobot-ai.")
     arguments = parser.parse_args()
     bots: dict[str, Command] = {

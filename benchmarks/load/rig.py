@@ -11,6 +11,8 @@ from itertools import count
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from aiohttp import web
+
 from tests.servers.loopback import serve
 from tests.servers.model import ModelServer
 from tests.servers.telegram import TOKEN, TelegramServer
@@ -50,6 +52,11 @@ class Rig:
         self.environment: dict[str, str] = {}
         self.process: asyncio.subprocess.Process | None = None
         self._numbers = count(1)
+        self.special_reply: Callable[[dict], object] = lambda body: None
+        """What the model says to a request, in place of a boat's name, unless it is None."""
+        self.search_results = b"{}"
+        self.search = web.Application()
+        self.search.router.add_get("/search", self._search)
 
     async def start(self) -> float:
         """The seconds until its first poll."""
@@ -90,8 +97,18 @@ class Rig:
         """Resident memory, as Linux reports it."""
         return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) * 1024 / 1e6
 
-    async def _respond(self, body: dict) -> str:
+    def cpu_seconds(self) -> float:
+        """Of all its threads, in Linux's clock ticks."""
+        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    async def _search(self, _: web.Request) -> web.Response:
+        return web.Response(body=self.search_results, content_type="application/json")
+
+    async def _respond(self, body: dict) -> object:
         await asyncio.sleep(self.model_seconds)
+        if (reply := self.special_reply(body)) is not None:
+            return reply
         numbers = re.findall(r"name for boat (\d+)", str(body["messages"][-1]["content"]))
         return f"Answer {numbers[-1] if numbers else 0}. Call her Kittiwake."
 
@@ -100,13 +117,14 @@ class Rig:
 async def open_rig(command: Command, *, model_seconds: float = 0, limited: bool = True) -> AsyncIterator[Rig]:
     with TemporaryDirectory() as folder:
         rig = Rig(Path(folder), model_seconds, limited)
-        async with serve(rig.telegram.app) as telegram, serve(rig.model.app) as model:
+        async with serve(rig.telegram.app) as telegram, serve(rig.model.app) as model, serve(rig.search) as search:
             rig.command = command(telegram, f"{model}/v1")
-            rig.environment = {"PATH": os.environ["PATH"], "HOME": folder, "TELEGRAM_BOT_TOKEN": TOKEN}
+            inherited = {name: os.environ[name] for name in ("PATH", "PYTHONPATH") if name in os.environ}
+            rig.environment = inherited | {"HOME": folder, "TELEGRAM_BOT_TOKEN": TOKEN}
             pace = "" if limited else "sends_per_second = 10000\nchat_send_interval = 0"
             (rig.folder / "config.toml").write_text(
                 f'[telegram]\napi_url = "{telegram}"\nallowed_users = ["*"]\n{pace}\n[model]\nbase_url = "{model}/v1"\n'
-                '[search]\nproviders = ["searxng"]\nsearxng_url = "http://127.0.0.1:9"\n'
+                f'[search]\nproviders = ["searxng"]\nsearxng_url = "{search}"\nwikipedia_url = "{search}"\n'
             )
             try:
                 yield rig
