@@ -1,7 +1,6 @@
 """The chat completions wire format, which every compatible server speaks."""
 
 import json
-from dataclasses import asdict
 from typing import Any
 
 from askhop.models.dialect import Dialect
@@ -32,7 +31,7 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
         cap: request.max_tokens,
     }
     if request.tools:
-        body["tools"] = [{"type": "function", "function": asdict(tool)} for tool in request.tools]
+        body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
         if "no_reasoning" in dialect.required:
             body["reasoning_effort"] = "none"
     if request.output_schema and (kind := dialect.schema_format(messages)):

@@ -1,6 +1,5 @@
 """OpenAI's Responses wire format, used without state: the server stores nothing, and reasoning items are sent back."""
 
-from dataclasses import asdict
 from typing import Any
 
 from askhop.models.dialect import Dialect
@@ -30,7 +29,7 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     }
     if request.tools:
         # Strict is the default here, and would make every optional argument required.
-        body["tools"] = [{"type": "function", **asdict(tool), "strict": False} for tool in request.tools]
+        body["tools"] = [{"type": "function", **vars(tool), "strict": False} for tool in request.tools]
     if request.output_schema and (kind := dialect.schema_format(messages)):
         schema = {"name": "reply", "schema": request.output_schema, "strict": False} if kind == "json_schema" else {}
         body["text"] = {"format": {"type": kind, **schema}}

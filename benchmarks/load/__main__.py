@@ -27,19 +27,17 @@ async def delay(bots: dict[str, Command], chats: int = 30, rounds: int = 6) -> d
             await rig.start()
             await rig.answered([rig.ask(chat) for chat in range(1, chats + 1)])
         await asyncio.sleep(1)
-        delays, cpu = {name: [] for name in rigs}, {name: rig.cpu_seconds() for name, rig in rigs.items()}
+        timed = {name: [] for name in rigs}
         for chat in (rounds - 1) * [*range(1, chats + 1)]:
             for name, rig in rigs.items():
                 await asyncio.sleep(0.06)
-                asked = time.monotonic()
-                (shown,) = await rig.answered([rig.ask(chat)])
-                delays[name].append(1000 * (shown - asked))
-        return {
-            name: f"median {median(own):.1f} ms, {median(own) / median(delays['bare']):.2f} times the bare bot's; "
-            f"95th percentile {quantiles(own, n=20)[-1]:.1f} ms; "
-            f"{1000 * (rigs[name].cpu_seconds() - cpu[name]) / len(own):.1f} ms of CPU a turn"
-            for name, own in delays.items()
-        }
+                timed[name].append(await rig.time_question(chat))
+    delays, cpu = ({name: [1000 * pair[i] for pair in timed[name]] for name in timed} for i in (0, 1))
+    return {
+        name: f"median {median(own):.1f} ms, {median(own) / median(delays['bare']):.2f} times the bare bot's; "
+        f"95th percentile {quantiles(own, n=20)[-1]:.1f} ms; median {median(cpu[name]):.1f} ms of CPU"
+        for name, own in delays.items()
+    }
 
 
 async def chunks(command: Command, turns: int = 40) -> str:

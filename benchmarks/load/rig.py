@@ -98,9 +98,14 @@ class Rig:
         return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) * 1024 / 1e6
 
     def cpu_seconds(self) -> float:
-        """Of all its threads, in Linux's clock ticks."""
-        user, system = Path(f"/proc/{self.process.pid}/stat").read_text().rpartition(")")[2].split()[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+        """Of all its threads. The number is Linux's id for another process's CPU clock."""
+        return time.clock_gettime(~self.process.pid << 3 | 2)
+
+    async def time_question(self, chat: int, patience: float = 30) -> tuple[float, float]:
+        """The seconds until its answer shows, and the bot's CPU time in them, which other load disturbs less."""
+        asked, cpu = time.monotonic(), self.cpu_seconds()
+        (shown,) = await self.answered([self.ask(chat)], patience)
+        return shown - asked, self.cpu_seconds() - cpu
 
     async def _search(self, _: web.Request) -> web.Response:
         return web.Response(body=self.search_results, content_type="application/json")

@@ -105,9 +105,10 @@ async def _ask_during(job: Callable[[Rig], Awaitable[None]], rig: Rig, pause: fl
     started, waits, chats = time.monotonic(), [], cycle(OTHERS)
     running = asyncio.create_task(run())
     while not running.done():
-        asked = time.monotonic()
-        (shown,) = await rig.answered([rig.ask(next(chats))], PATIENCE)
-        waits.append(shown - asked)
+        waits.append(await rig.time_question(next(chats), PATIENCE))
         await asyncio.sleep(pause)
     await running
-    return f"longest {max(waits):.2f} s of {len(waits)} questions in {time.monotonic() - started:.1f} s"
+    longest, cpu = map(max, zip(*waits, strict=True))
+    return (
+        f"longest {longest:.2f} s, and {cpu:.2f} s of CPU; {len(waits)} questions in {time.monotonic() - started:.0f} s"
+    )
