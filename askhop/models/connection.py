@@ -5,7 +5,6 @@ import json
 import time
 from collections.abc import Callable
 from typing import Any
-from urllib.request import getproxies
 
 import httpx2
 import openai
@@ -13,6 +12,7 @@ from aiohttp import ClientError
 
 from askhop.locales.catalogue import Failure
 from askhop.models.errors import ModelError
+from askhop.runtime.proxies import find_proxy
 from askhop.settings import secret
 
 # A body that is read to its end leaves its connection fit for the next request.
@@ -25,11 +25,21 @@ def connect(url: str, key_variable: str, *, required: bool, streams: bool = Fals
     key = secret(key_variable)
     if required and not key:
         raise Failure("no_key" if key_variable == "OPENAI_API_KEY" else "no_other_key", variable=key_variable)
-    timeout = openai.Timeout(None, connect=10)
+    timeout, proxy = openai.Timeout(None, connect=10), find_proxy(url)
     # aiohttp reads a stream in half the processor time, but takes neither SOCKS nor a password in the address.
-    is_plain = "@" not in url and not any(proxy.startswith("socks") for proxy in getproxies().values())
-    http = openai.DefaultAioHttpClient() if streams and is_plain else None
-    return openai.AsyncOpenAI(api_key=key or "none", base_url=url, max_retries=0, timeout=timeout, http_client=http)
+    is_plain = "@" not in url and not (proxy or "").startswith("socks")
+    make_client = openai.DefaultAioHttpClient if streams and is_plain else openai.DefaultAsyncHttpxClient
+    # Without `trust_env`, the client would not look for the operator's certificates either.
+    http = make_client(proxy=proxy, trust_env=False, verify=httpx2.create_ssl_context())
+    return openai.AsyncOpenAI(
+        api_key=key or "none",
+        organization=secret("OPENAI_ORG_ID") or None,
+        project=secret("OPENAI_PROJECT_ID") or None,
+        base_url=url,
+        max_retries=0,
+        timeout=timeout,
+        http_client=http,
+    )
 
 
 async def stream_events(
