@@ -8,29 +8,34 @@ from sqlalchemy import select, update
 from memory import copying, index, schema, turns
 from memory.database import Connection, Database, StorageError
 from memory.migrations import migrate
-from memory.sqlite import Sqlite
+from memory.sqlite import FILE_NAME, Sqlite, open_sqlite
 
 BATCH = 500
 
 
-async def reindex(database: Database) -> None:
-    """For Postgres. All or nothing."""
+async def reindex_postgres(database: Database) -> None:
+    """All or nothing."""
     async with database.write() as db:
         await db.exec_driver_sql(f"TRUNCATE {', '.join(index.metadata.tables)}")
         await _index_everything(db)
 
 
-async def replace_with_reindexed(database: Sqlite) -> None:
-    """SQLite cannot even drop a damaged table, so all else moves to a new file. This closes the database."""
-    new = database.file.with_suffix(".new")
+async def reindex_sqlite(folder: Path) -> None:
+    """SQLite cannot even drop a damaged table, so all else moves to a new file, which then replaces the old."""
+    file = folder / FILE_NAME
+    new = file.with_suffix(".new")
     _delete(new)
     try:
-        async with aclosing(Sqlite(new)) as target, target.write() as db, database.write() as source:
-            await db.run_sync(migrate)
-            await copying.copy(source, db, schema.metadata.sorted_tables)
-            await _index_everything(db)
-        await database.aclose()
-        _replace(database.file, new)
+        async with (
+            open_sqlite(folder) as old,
+            old.write() as source,
+            aclosing(Sqlite(new)) as fresh,
+            fresh.write() as target,
+        ):
+            await target.run_sync(migrate)
+            await copying.copy(source, target, schema.metadata.sorted_tables)
+            await _index_everything(target)
+        _replace(file, new)
     finally:
         _delete(new)
 

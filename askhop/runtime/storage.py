@@ -77,11 +77,10 @@ async def reindex(settings: Settings) -> None:
         if settings.database_url:
             async with aclosing(_make_postgres(settings)) as postgres:
                 await postgres.migrate()
-                await reindexing.reindex(postgres)
+                await reindexing.reindex_postgres(postgres)
         elif file.exists():
             with only_copy(settings):
-                async with open_sqlite(settings.data_dir) as sqlite:
-                    await reindexing.replace_with_reindexed(sqlite)
+                await reindexing.reindex_sqlite(settings.data_dir)
         else:
             raise Failure("no_database", file=file)
 
