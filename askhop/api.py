@@ -1,7 +1,7 @@
 """Questions asked on this machine, from the terminal or from Python. They share one memory."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import ExitStack, suppress
 from dataclasses import replace
 from datetime import datetime
@@ -10,6 +10,7 @@ from pathlib import Path
 from tzlocal import get_localzone_name
 
 from askhop.app import App, open_app
+from askhop.documents.reading import check_size
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.local import local_models, serving
 from askhop.remembering.facts import Learnt
@@ -19,23 +20,35 @@ from askhop.turns import lifecycle
 from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result, Silent, Sink
 from memory import conversations, turns
-from memory.records import Options
+from memory.records import Attachment, Options, Origin
 from memory.turns import Question, Turn
+from strategies.text import storable
 
 SCOPE = "terminal"
+MAX_MEGABYTES = 20
 PYTHON = "python"
 """The place of `ask`. A program's questions are not a person's own words, so no facts are drawn there."""
 
 
-async def ask(question: str, *, strategy: str | None = None, config: str | Path | None = None) -> Result:
-    """Answer one question in a new conversation. Wrong settings raise Failure; a failed turn is a Result."""
+async def ask(
+    question: str,
+    *,
+    strategy: str | None = None,
+    config: str | Path | None = None,
+    files: Iterable[str | Path] | str | Path = (),
+) -> Result:
+    """Answer one question in a new conversation. Wrong settings or paths raise Failure; a failed turn is a Result.
+
+    Example: `await askhop.ask("Summarise this.", files=["report.pdf"])`
+    """
+    paths = [Path(files)] if isinstance(files, str | Path) else [Path(file) for file in files]
     with private_environment(), ExitStack() as stack:
         settings = load_settings(Path(config) if config else None)
         normalize_proxy_env()
         for model in local_models(settings):
             await asyncio.to_thread(stack.enter_context, serving(settings, model))
         async with open_app(settings) as app:
-            result = await ask_at(app, PYTHON, question, strategy, Silent(), afresh=True)
+            result = await ask_at(app, PYTHON, question, strategy, Silent(), afresh=True, files=paths)
             await post_process_at(app, PYTHON, lambda _: asyncio.sleep(0))
             return result
 
@@ -49,9 +62,11 @@ async def ask_at(
     *,
     afresh: bool = False,
     again: Turn | None = None,
+    files: Sequence[Path] = (),
 ) -> Result:
     """Answer a question in a place of this machine's. `again` is the turn that it asks again."""
-    if not text.strip():
+    attachments = tuple(map(_to_attachment, files)) or (again.origin.attachments if again else ())
+    if not text.strip() and not attachments:
         raise Failure("empty_question")
     question = Question(
         scope=SCOPE,
@@ -62,13 +77,14 @@ async def ask_at(
         strategy=app.strategy(strategy or app.settings.chat.strategy).name,
         day=datetime.now().astimezone().date().isoformat(),
         options=replace(again.retry_options if again else Options(extract_facts=place != PYTHON), zone=_local_zone()),
+        origin=Origin(attachments=attachments),
     )
     async with app.database.write(SCOPE) as db:
         if afresh:
             await conversations.close(db, place)
         turn = await lifecycle.submit(db, question, start=True, original=again)
     try:
-        return await app.answer(turn, sink, started=True)
+        return await app.answer(turn, sink, started=True, download=_read_file)
     except asyncio.CancelledError:
         async with app.database.write(SCOPE) as db:
             await lifecycle.close(db, [turn.id])
@@ -80,6 +96,24 @@ async def post_process_at(app: App, place: str, announce: Callable[[Learnt], Awa
     for turn in await app.database.run_read(turns.to_post_process):
         if (turn.scope, turn.place) == (SCOPE, place):
             await post_process(app, turn, announce)
+
+
+def _to_attachment(file: Path) -> Attachment:
+    try:
+        with (path := file.expanduser().absolute()).open("rb"):
+            size = path.stat().st_size
+    except OSError as error:
+        raise Failure("file", file=file, cause=error.strerror) from None
+    is_picture = path.suffix.lower() in (".png", ".jpg", ".jpeg", ".webp", ".gif")
+    return Attachment("photo" if is_picture else "document", storable(str(path)), storable(path.name), size)
+
+
+async def _read_file(file: Attachment) -> bytes:
+    check_size(file.name, file.size, MAX_MEGABYTES)
+    try:
+        return await asyncio.to_thread(Path(file.file_id).read_bytes)
+    except OSError as error:
+        raise Failure("file", file=file.name, cause=error.strerror) from None
 
 
 def _local_zone() -> str:

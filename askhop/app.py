@@ -40,4 +40,5 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         if not app.find_strategy(settings.chat.strategy):
             cause = Catalogue()("setting.strategy", known=", ".join(app.strategies))
             raise Failure("setting", key="chat.strategy", cause=cause)
+        app.start_indexing()
         yield app

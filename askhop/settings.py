@@ -28,9 +28,20 @@ from pydantic_settings import (
 )
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.text.decoding import decode
+from askhop.text.charsets import decode_text
 
 _environment: ContextVar[MutableMapping[str, str]] = ContextVar("environment", default=os.environ)
+
+# A drive, ".\\" or "~\\" in double quotes, or a setting that takes a path. TOML would read "\\n" there as a line break.
+_WINDOWS_PATH = re.compile(
+    r"""[^#']*?(?:"(?:[A-Za-z]:|\.\.?|~)|\b(?:data_dir|\w*_file)\s*=\s*"[^"\\]*)(?:\\\\[^"\\]*)*\\[^\\u]""",
+)
+_TOML_SLIPS = {
+    "curly_quotes": r"^[^#]*[“”„‘’]",
+    "boolean": r"(?i)=\s*(true|false|yes|no)\s*(#|$)",
+    "backslash": r'^[^#]*"[^"]*\\',
+    "no_quotes": r"""=\s*[^\s"'\[{\d#]""",
+}
 
 
 def _listed(value: object) -> object:
@@ -165,6 +176,7 @@ class BudgetSettings(Section):
     calls: int = Field(24, ge=2)
     tokens: Count = 100_000
     seconds: Seconds = 600
+    document_calls: Count = 100
 
 
 class LimitSettings(Section):
@@ -247,12 +259,7 @@ def load_settings(file: Path | None = None) -> Settings:
             for name, value in DotEnv(None, StringIO(read_text(dotenv)), override=False).dict().items():
                 if value is not None:
                     get_environment().setdefault(name, value)
-    try:
-        values: dict[str, Any] = (
-            tomllib.loads(read_text(file)) if file else {"data_dir": platformdirs.user_data_path("askhop")}
-        )
-    except tomllib.TOMLDecodeError as error:
-        raise Failure("file", file=file, cause=error) from None
+    values: dict[str, Any] = _read_toml(file) if file else {"data_dir": platformdirs.user_data_path("askhop")}
     if (url := get_environment().get("OPENAI_BASE_URL")) and isinstance(values.setdefault("model", {}), dict):
         values["model"]["base_url"] = url
     settings = _validated(values)
@@ -263,11 +270,27 @@ def load_settings(file: Path | None = None) -> Settings:
 
 def read_text(file: Path) -> str:
     try:
-        return decode(file.read_bytes())
+        return decode_text(file.read_bytes())[0]
     except OSError as error:
         raise Failure("file", file=file, cause=error.strerror) from None
     except UnicodeError:
         raise Failure("not_text", file=file) from None
+
+
+def _read_toml(file: Path) -> dict[str, Any]:
+    """Names the slips that the parser would only point at, or would let through."""
+    text, say = read_text(file), Catalogue()
+    lines = text.split("\n")
+    for number, line in enumerate(lines, 1):
+        if _WINDOWS_PATH.match(line):
+            raise Failure("file", file=file, cause=say("setting.backslash", line=number))
+    try:
+        return tomllib.loads(text)
+    except tomllib.TOMLDecodeError as error:
+        place = re.search(r"at line (\d+)", str(error))
+        number = int(place[1]) if place else len(text.rstrip().split("\n"))
+        slip = next((key for key, pattern in _TOML_SLIPS.items() if re.search(pattern, lines[number - 1])), "")
+        raise Failure("file", file=file, cause=say(f"setting.{slip}", line=number) if slip else error) from None
 
 
 def get_environment() -> MutableMapping[str, str]:

@@ -74,7 +74,10 @@ def chat(ctx: typer.Context, strategy: StrategyName = None) -> None:
 @app.command()
 def ask(
     ctx: typer.Context,
-    question: Annotated[list[str], typer.Argument(help="The question, or - to read it from standard input.")],
+    question: Annotated[
+        list[str] | None, typer.Argument(help="The question, or - to read it from standard input.")
+    ] = None,
+    files: Annotated[list[Path] | None, typer.Option("--file", "-f", help="Attach a file. It can be repeated.")] = None,
     strategy: StrategyName = None,
     follow: Annotated[bool, typer.Option("--continue", "-c", help="Follow on from the last question.")] = False,
     as_json: AsJson = False,
@@ -82,7 +85,10 @@ def ask(
     """Answer one question. Steps go to standard error, and the answer to standard output."""
     from bot.terminal.ask import run_ask
 
-    execute(ctx, lambda settings: run_ask(settings, " ".join(question), strategy, follow, as_json), needs="model")
+    if not (question or files):
+        ctx.fail("Missing argument 'QUESTION...'.")
+    text = " ".join(question or ())
+    execute(ctx, lambda settings: run_ask(settings, text, strategy, follow, as_json, files or []), needs="model")
 
 
 @app.command()

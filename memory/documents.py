@@ -1,17 +1,26 @@
 """The knowledge base: files that people sent, as passages with their page numbers."""
 
 import time
-from collections.abc import Sequence
+from bisect import bisect_right
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import accumulate
 
-from sqlalchemy import Select, Text, cast, insert, select, update
+from sqlalchemy import Select, Text, cast, delete, func, insert, literal, select, text, update
 
 from memory import erasure_jobs, index
 from memory.database import Connection
 from memory.erasure_jobs import trash_of
-from memory.schema import documents, passages, turns
+from memory.schema import conversations, document_uses, documents, passages, turn_files, turns
 from memory.turns import Turn
 from memory.withholding import in_scope, unquote, withhold_turns
+from strategies.records import Source
+
+# The turn or the document may have been erased meanwhile.
+_RECORD_USE = text(
+    "INSERT INTO document_uses (document_id, turn_id) SELECT documents.id, turns.id FROM documents, turns"
+    " WHERE documents.id = :document_id AND turns.id = :turn_id ON CONFLICT DO NOTHING"
+)
 
 
 @dataclass(frozen=True)
@@ -29,6 +38,12 @@ class Document:
     index_from: int | None
     """The id from which its passages are still to be indexed, or None once all are."""
 
+    def is_source(self, source: Source) -> bool:
+        """Whether a source is this document, or some of its pages."""
+        return (
+            not source.url and source.title.startswith(self.name) and not source.title[len(self.name) :][:1].isalnum()
+        )
+
 
 @dataclass(frozen=True)
 class Excerpt:
@@ -38,35 +53,64 @@ class Excerpt:
     """0 in a format that has no pages."""
     text: str
     saved_at: float
+    document_id: int
 
 
-async def add(db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, str]]) -> None:
-    """Store the (page, text) passages of the file that came with a turn. It replaces the sender's of that name."""
-    for old in await of_scope(db, turn.scope):
-        if (old.name, old.author) == (name, turn.asker):
-            await remove(db, old)
-    now = time.time()
-    row = {"scope": turn.scope, "author": turn.asker, "name": name, "turn_id": turn.id, "saved_at": now}
-    document_id = (await db.execute(insert(documents).returning(documents.c.id), row)).scalar_one()
+async def add(
+    db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, str]], page_count: int = 0, unread: str = ""
+) -> int:
+    """Store the (page, text) passages of the file that came with a turn, and return its id.
+
+    It replaces the sender's of that name. `memory.indexing` then makes it known to recall.
+    """
+    replaced = [old for old in await of_scope(db, turn.scope) if (old.name, old.author) == (name, turn.asker)]
+    row = {"scope": turn.scope, "author": turn.asker, "name": name, "turn_id": turn.id, "saved_at": time.time()}
+    row |= {"page_count": page_count, "unread": unread, "index_from": 0}
+    document_id: int = (await db.execute(insert(documents).returning(documents.c.id), row)).scalar_one()
     await db.execute(
         insert(passages), [{"document_id": document_id, "page": page, "text": text} for page, text in parts]
     )
-    stored = await contents(db, document_id)
-    await index.add(
-        db, [index.Entry(turn.scope, "passage", p.id, document_id, "", now, f"{name} {p.text}") for p in stored]
-    )
+    for old in replaced:
+        # The talk about a draft goes on with its next version, and is forgotten with that.
+        uses = select(literal(document_id), document_uses.c.turn_id).filter_by(document_id=old.id)
+        await db.execute(insert(document_uses).from_select(list(document_uses.c), uses))
+        await _move_to_trash(db, old)
+    return document_id
 
 
 async def remove(db: Connection, document: Document) -> None:
-    """Take a document out of memory at once. An erasure job then deletes its text."""
-    await erasure_jobs.add(db, document.scope)
-    await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
-    await db.execute(update(documents).filter_by(id=document.id).values(scope=trash_of(document.scope)))
-    if document.turn_id:
-        # These turns quote the file's opening.
-        quoting = [document.turn_id, *await _find_reruns(db, document.scope, document.turn_id)]
-        await unquote(db, quoting)
-        await withhold_turns(db, quoting)
+    """Take a document out of memory at once, and withhold each turn that was shown it."""
+    await _move_to_trash(db, document)
+    shown = set(await db.scalars(select(document_uses.c.turn_id).filter_by(document_id=document.id)))
+    # A rerun can replay what its original was shown, and release 0.1.0 recorded only what a turn cited.
+    is_rerun = turns.c.options[("replaces", 0)].as_integer().is_not(None)
+    cited = cast(turns.c.sources, Text).contains(document.name, autoescape=True)
+    columns = select(turns.c.id, turns.c.options, turns.c.sources).where(in_scope(document.scope), is_rerun | cited)
+    for row in await db.execute(columns.order_by(turns.c.id)):
+        if shown.intersection(row.options.get("replaces", [])) or any(
+            document.is_source(Source(**source)) for source in row.sources
+        ):
+            shown.add(row.id)
+    await withhold_turns(db, sorted(shown))
+    await db.execute(delete(turn_files).where(turn_files.c.turn_id.in_(shown)))
+
+
+async def record_use(db: Connection, turn_id: int, document_ids: Iterable[int]) -> None:
+    """Note that a turn's model is shown text from these documents."""
+    await db.execute(_RECORD_USE, [{"turn_id": turn_id, "document_id": one} for one in document_ids])
+
+
+async def get(db: Connection, document_id: int) -> Document | None:
+    row = (await db.execute(select(documents).filter_by(id=document_id))).mappings().first()
+    return Document(**row) if row else None
+
+
+async def find_recently_sent(db: Connection, turn: Turn, turns_back: int) -> set[int]:
+    """The ids of the documents that came with this question, or with one of so many before it in its conversation."""
+    chain = select(conversations.c.chain).filter_by(id=turn.conversation_id).scalar_subquery()
+    latest = select(turns.c.id).join(conversations).where(conversations.c.chain == chain, turns.c.id <= turn.id)
+    ids = await db.scalars(latest.order_by(conversations.c.id.desc(), turns.c.id.desc()).limit(turns_back + 1))
+    return set(await db.scalars(select(documents.c.id).where(documents.c.turn_id.in_([*ids, *turn.options.replaces]))))
 
 
 async def of_scope(db: Connection, scope: str) -> list[Document]:
@@ -75,21 +119,43 @@ async def of_scope(db: Connection, scope: str) -> list[Document]:
     return [Document(**row) for row in rows.mappings()]
 
 
-async def contents(db: Connection, document_id: int) -> list[Excerpt]:
-    return await _fetch(db, _EXCERPTS.where(passages.c.document_id == document_id).order_by(passages.c.id))
+async def contents(db: Connection, document_id: int, *, start: int = 0, limit: int | None = None) -> list[Excerpt]:
+    """In order, from the passage whose id is `start`."""
+    following = _EXCERPTS.where(passages.c.document_id == document_id, passages.c.id >= start)
+    return await _fetch(db, following.order_by(passages.c.id).limit(limit))
+
+
+async def read_opening(db: Connection, document_id: int, characters: int) -> tuple[list[Excerpt], bool]:
+    """The first passages, up to so many characters, and whether those are all."""
+    lengths = select(func.length(passages.c.text)).filter_by(document_id=document_id).order_by(passages.c.id)
+    totals = list(accumulate(await db.scalars(lengths)))
+    count = bisect_right(totals, characters)
+    return await contents(db, document_id, limit=count), count == len(totals)
 
 
 async def excerpts(db: Connection, passage_ids: list[int]) -> list[Excerpt]:
     return await _fetch(db, _EXCERPTS.where(passages.c.id.in_(passage_ids))) if passage_ids else []
 
 
-_EXCERPTS = select(passages.c.id, documents.c.name, passages.c.page, passages.c.text, documents.c.saved_at).join(
-    documents
-)
+_EXCERPTS = select(
+    passages.c.id, documents.c.name, passages.c.page, passages.c.text, documents.c.saved_at, documents.c.id
+).join(documents)
 
 
-async def _fetch(db: Connection, query: Select[int, str, int, str, float]) -> list[Excerpt]:
+async def _fetch(db: Connection, query: Select[int, str, int, str, float, int]) -> list[Excerpt]:
     return [Excerpt(*row) for row in await db.execute(query)]
+
+
+async def _move_to_trash(db: Connection, document: Document) -> None:
+    """An erasure job then deletes its text."""
+    await erasure_jobs.add(db, document.scope)
+    await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
+    await db.execute(update(documents).filter_by(id=document.id).values(scope=trash_of(document.scope)))
+    if document.turn_id:
+        # These turns say what the file held. Those of release 0.1.0 also quote its opening.
+        quoting = [document.turn_id, *await _find_reruns(db, document.scope, document.turn_id)]
+        await unquote(db, quoting)
+        await withhold_turns(db, quoting)
 
 
 async def _find_reruns(db: Connection, scope: str, turn_id: int) -> list[int]:

@@ -3,7 +3,7 @@
 import asyncio
 import json
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
@@ -133,22 +133,25 @@ async def add(db: Connection, new: Iterable[Entry]) -> None:
     for entry in new:
         batches.setdefault((entry.scope, entry.kind), {})[entry.ref] = entry
     for (scope, kind), batch in batches.items():
-        withheld = dict(
-            (await db.execute(select(entries.c.ref, entries.c.withheld).where(_with_refs(kind, batch)))).all()
-        )
-        if withheld:
-            await remove(db, kind, withheld)
-        scope_id = await find_scope_id(db, scope) or await db.scalar(
-            insert(scopes).values(name=scope).returning(scopes.c.id)
-        )
-        rows, bags = zip(*await asyncio.to_thread(list, map(_analyze, batch.values())), strict=True)
-        shared = {"scope_id": scope_id, "kind": kind, "embedded_by": ""}
-        stored = await db.execute(
-            insert(entries).returning(entries.c.ref, entries.c.id),
-            [row | shared | {"withheld": withheld.get(row["ref"], False)} for row in rows],
-        )
-        ids = {row.ref: row.id for row in stored}
-        await _insert_postings(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
+        rows, bags = zip(*await asyncio.to_thread(list, map(analyze, batch.values())), strict=True)
+        ids = await insert_entries(db, scope, kind, rows)
+        await insert_postings(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
+
+
+async def insert_entries(db: Connection, scope: str, kind: Kind, rows: Sequence[dict[str, Any]]) -> dict[int, int]:
+    """Store rows that `analyze` gave, as yet without their postings. Returns their ids by their refs."""
+    known = select(entries.c.ref, entries.c.withheld).where(_with_refs(kind, [row["ref"] for row in rows]))
+    if withheld := dict((await db.execute(known)).all()):
+        await remove(db, kind, withheld)
+    scope_id = await find_scope_id(db, scope) or await db.scalar(
+        insert(scopes).values(name=scope).returning(scopes.c.id)
+    )
+    shared = {"scope_id": scope_id, "kind": kind, "embedded_by": ""}
+    stored = await db.execute(
+        insert(entries).returning(entries.c.ref, entries.c.id),
+        [row | shared | {"withheld": withheld.get(row["ref"], False)} for row in rows],
+    )
+    return {row.ref: row.id for row in stored}
 
 
 async def add_finished_turns(db: Connection, turns: Iterable[Turn]) -> None:
@@ -235,7 +238,7 @@ def _inline(ids: Iterable[int]) -> BindParameter[int]:
     return bindparam("ids", list(ids), Integer, expanding=True, literal_execute=True)
 
 
-def _analyze(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
+def analyze(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
     """The entry's row, and how often it holds each term."""
     main_terms = terms(entry.text)
     row = {
@@ -250,7 +253,7 @@ def _analyze(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
     return row, Counter([*main_terms, *stop_words(entry.text), *characters(entry.text), *speaker])
 
 
-async def _insert_postings(db: Connection, bags: dict[int, Counter[str]]) -> None:
+async def insert_postings(db: Connection, bags: Mapping[int, Mapping[str, int]]) -> None:
     """One statement unpacks the terms and writes them in key order, which is several times faster than row by row."""
     packed = literal(await asyncio.to_thread(json.dumps, bags))
     on_sqlite = db.dialect.name == "sqlite"

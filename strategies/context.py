@@ -6,7 +6,7 @@ from typing import Any, Protocol
 
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec
-from strategies.records import Answer, File, Message, Note, Observation, Passage, Step
+from strategies.records import Answer, File, Message, Note, Observation, OpenDocument, Passage, Step
 
 
 class OutOfBudget(Exception):
@@ -42,6 +42,10 @@ class Context(Protocol):
     @property
     def recalled(self) -> str:
         """What memory holds that bears on the question. Often empty."""
+
+    @property
+    def documents(self) -> Sequence[OpenDocument]:
+        """The files under discussion. Their text is in `recalled`."""
 
     @property
     def tools(self) -> Mapping[str, str]:

@@ -57,6 +57,19 @@ class Passage:
 
 
 @dataclass(frozen=True)
+class OpenDocument:
+    """A file under discussion, which the prompt holds whole or in part."""
+
+    name: str
+    passages: tuple[Passage, ...]
+    """Those that the prompt holds. Their sources have the ledger's first numbers."""
+    is_whole: bool
+    has_tables: bool
+    is_new: bool
+    """It came with this question."""
+
+
+@dataclass(frozen=True)
 class File:
     """A file that goes to the person with the answer. Telegram shows a PNG or a JPEG as a photo.
 

@@ -8,6 +8,7 @@ from strategies import chat, maths, react, selfask
 from strategies.context import Context
 from strategies.evidence.citations import cited_numbers
 from strategies.parsing.labels import Labels
+from strategies.parts.documents import answer_from_files, answer_over_long_files
 from strategies.parts.prompts import DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 from strategies.records import Answer, Step
 from strategies.text import find_urls
@@ -86,6 +87,8 @@ async def choose_route(question: str, ctx: Context) -> tuple[str, str]:
 
 
 async def run(question: str, ctx: Context) -> Answer:
+    if answer := await answer_over_long_files(question, ctx):
+        return replace(answer, route="files")
     route, text = await choose_route(question, ctx)
     if route == "reply":
         return replace(Answer(text) if text else await chat.run(question, ctx), route="chat")
@@ -93,6 +96,8 @@ async def run(question: str, ctx: Context) -> Answer:
         return await maths.run(question, ctx)
     if route == "tool":
         return replace(await react.run(question, ctx), route="react")
+    if answer := await answer_from_files(question, ctx):
+        return replace(answer, route="files")
     first = replace(await selfask.run(question, ctx), route="selfask")
     # If it was the search itself that failed, only another tool could do better.
     failed = any(step.status == "failed" for step in ctx.steps)

@@ -143,7 +143,7 @@ def parse(reply: str) -> Field:
 async def run(question: str, ctx: Context) -> Answer:
     linked = await read_links(question, ctx)
     own = await recall_passages(question, ctx)
-    findings, move = await ask_follow_ups(question, linked, bool(own), ctx)
+    findings, move = await ask_follow_ups(question, linked, bool(own or ctx.documents), ctx)
     draft = "" if move.name == "follow_up" else move.rest
     if draft and not findings and not linked.shown:
         return Answer(draft, fallback=move.name == "plain", unverified=bool(linked.notes))
@@ -211,8 +211,9 @@ def select_passages(
 
 
 async def _search_whole(question: str, has_findings: bool, ctx: Context) -> list[Passage]:
-    """The person's own words go to the web only if they stand alone, with no quote, picture or earlier turn."""
-    if not (ctx.history or ctx.images or "\n" in question or len(question) > MAX_QUERY or "://" in question):
+    """The person's own words go to the web only if they stand alone, with no quote, picture, file or earlier turn."""
+    has_context = ctx.history or ctx.images or ctx.documents
+    if not (has_context or "\n" in question or len(question) > MAX_QUERY or "://" in question):
         return await search_with_bridge(question, ctx)
     query = "" if has_findings else await write_query(question_with_context(question, ctx), ctx)
     return list((await ctx.use("search", query)).passages) if query else []

@@ -1,6 +1,5 @@
-"""Reads the files that people upload."""
+"""Files that people send or link to: parsing them, storing them and computing over their tables."""
 
-from askhop.documents.pages import Page
-from askhop.documents.reading import check, read_document
+from askhop.documents.reading import read_document
 
-__all__ = ["Page", "check", "read_document"]
+__all__ = ["read_document"]

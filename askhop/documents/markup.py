@@ -3,9 +3,8 @@
 import re
 from html.parser import HTMLParser
 
-from askhop.text.decoding import decode
-
-_CHARSET = re.compile(rb"<(?:meta\b[^<>]*?charset|\?xml\b[^<>]*?encoding)\s*=\s*[\"']?\s*([\w-]+)", re.I)
+# Unmarked, 10⁵ would be 105, and a struck-out figure would run into its successor.
+_MARKS = {"sup": ("^", ""), **dict.fromkeys(("s", "del", "strike"), ("~~", "~~"))}
 _UNSEEN = {"script", "style", "template"}
 _BLOCKS = re.compile(
     r"address|article|aside|blockquote|body|br|caption|d[dlt]|details|div|fieldset|fig(caption|ure)|footer|form"
@@ -13,10 +12,9 @@ _BLOCKS = re.compile(
 )
 
 
-def read_html(data: bytes) -> str:
-    declared = _CHARSET.search(data[:8192])
+def read_html(markup: str) -> str:
     parser = _Text()
-    parser.feed(decode(data, declared[1].decode() if declared else ""))
+    parser.feed(markup)
     parser.close()
     parser.end_line()
     return "\n".join(parser.lines)
@@ -27,7 +25,7 @@ class _Text(HTMLParser):
         super().__init__()
         self.lines: list[str] = []
         self._pieces: list[str] = []
-        self._unseen = self._cells = 0
+        self._unseen = self._cells = self._spanned = 0
         self._preformatted = False
 
     def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
@@ -37,8 +35,11 @@ class _Text(HTMLParser):
         elif tag == "pre":
             self._preformatted = True
         elif tag in ("td", "th"):
-            self.handle_data(" | " if self._cells else "")
-            self._cells += 1
+            self.handle_data(" | " * (1 + self._spanned) if self._cells else "")
+            span = dict(attrs).get("colspan") or ""
+            self._cells, self._spanned = self._cells + 1, int(span) - 1 if span.isdecimal() and len(span) < 3 else 0
+        elif tag in _MARKS:
+            self.handle_data(_MARKS[tag][0])
         elif tag == "img":
             self.handle_data(f" {dict(attrs).get('alt') or ''} ")
 
@@ -48,6 +49,8 @@ class _Text(HTMLParser):
             self._unseen = max(0, self._unseen - 1)
         elif tag == "pre":
             self._preformatted = False
+        elif tag in _MARKS:
+            self.handle_data(_MARKS[tag][1])
 
     def handle_data(self, data: str) -> None:
         if not self._unseen:

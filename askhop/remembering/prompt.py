@@ -1,16 +1,19 @@
 """Chooses what a turn is told of the past, within the model's profile."""
 
+import asyncio
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
 
+from askhop.remembering.documents import load_document_prompt
 from askhop.remembering.search import MemorySearch
 from askhop.text.tokens import estimate, shorten
-from memory import calls, turns
+from memory import calls, documents, turns
 from memory.database import Connection, Database
+from memory.documents import Document
 from memory.turns import History, Question, Turn
 from strategies.evidence.citations import unmarked
 from strategies.model import ModelProfile
-from strategies.records import Message, Passage
+from strategies.records import Message, OpenDocument, Passage
 from strategies.text import find_urls
 
 RECENT_TURNS = 50
@@ -35,13 +38,18 @@ class PromptMemory:
     """Those in the person's facts and documents, and the sources of their last answers."""
     is_cut: bool = False
     """The last exchange was too long for the model, and is shortened."""
+    documents: tuple[OpenDocument, ...] = ()
+    """The files under discussion. `recalled` opens with their text."""
+    has_documents: bool = False
+    """The scope has files, whether or not they are under discussion."""
 
 
 async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelProfile) -> PromptMemory:
     replaced, context = turn.options.replaces, profile.context_tokens
-    past = await search.database.run_read(lambda db: _load_history(db, turn))
+    past, stored = await search.database.run_read(lambda db: _load_history(db, turn))
+    files = await load_document_prompt(search.database, turn, stored, past.recent, profile)
     # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
-    history = fit_history(past.recent, profile)
+    history = fit_history(past.recent, replace(profile, context_tokens=context - estimate(files.text)))
     recent = past.recent[: len(history) // 2]
     images = await _load_images(search.database, turn)
     pictured = [(age, earlier) for age, earlier in enumerate(recent[:PICTURE_TURNS]) if _has_pictures(earlier)]
@@ -50,10 +58,12 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
         history[position] = replace(history[position], images=await _load_images(search.database, earlier))
 
     found = await search.find(turn.question, known=[*replaced, *(earlier.id for earlier in recent)])
+    opened = [passage.text for document in files.opened for passage in document.passages]
+    repeated = tuple(passage.text for passage in found.passages if passage.text in opened)
     sections = {
         "What the user told you to remember": _within(found.facts, share(FACTS, context)),
         "From earlier conversations and the user's documents, in case it helps": _within(
-            found.lines, share(RECALL, context)
+            (line for line in found.lines if not line.endswith(repeated)), share(RECALL, context)
         ),
         "Summary of this conversation's older turns": [shorten(past.summary, share(SUMMARY, context))]
         if past.summary
@@ -64,9 +74,13 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
     }
     recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
     passages = tuple(passage for passage in found.passages if passage.text in recalled)
+    recalled = "\n\n".join(filter(None, [files.text, recalled]))
     addresses = find_urls("\n".join([*found.facts, *(p.text for p in passages), *_list_sources(recent)]), bare=True)
+    addresses += await asyncio.to_thread(find_urls, "\n".join(opened), bare=True) if opened else []
     is_cut = bool(recent) and [m.content for m in history[-2:]] != [m.content for m in as_messages(recent[0])]
-    return PromptMemory(tuple(history), recalled, passages, images, tuple(addresses), is_cut)
+    return PromptMemory(
+        tuple(history), recalled, passages, images, tuple(addresses), is_cut, files.opened, bool(stored)
+    )
 
 
 def share(part: float, context: int) -> int:
@@ -108,10 +122,11 @@ def _has_pictures(turn: Turn) -> bool:
     return any(step.kind == "seen" for step in turn.steps)
 
 
-async def _load_history(db: Connection, turn: Turn) -> History:
+async def _load_history(db: Connection, turn: Turn) -> tuple[History, list[Document]]:
     # A question that is asked again is told what led up to it the first time.
     first = (await turns.get(db, turn.options.replaces[0]) if turn.options.replaces else None) or turn
-    return await turns.load_history(db, first.conversation_id, first.id, RECENT_TURNS)
+    history = await turns.load_history(db, first.conversation_id, first.id, RECENT_TURNS)
+    return history, await documents.of_scope(db, turn.scope)
 
 
 async def _load_images(database: Database, turn: Turn) -> tuple[str, ...]:

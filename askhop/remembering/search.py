@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 
+from askhop.documents.stored import to_passage
 from askhop.locales.catalogue import Catalogue
 from askhop.models.embeddings import Embedder
 from askhop.text import ranking
@@ -42,10 +43,6 @@ class MemorySearch:
         description = "Searches the user's own facts, past conversations and documents. Input: a few words."
         return Tool("recall", description, self._observe)
 
-    @property
-    def document_tool(self) -> Tool:
-        return Tool("document", "Opens one of the user's documents. Input: its name.", self._open)
-
     async def find(self, query: str, known: Collection[int] = ()) -> Found:
         """`known` are the ids of turns that the prompt has already."""
         query = query[-MAX_QUERY:]  # After a long paste, the question comes last.
@@ -58,7 +55,9 @@ class MemorySearch:
             return hits, past, excerpts, await facts.known(db, scope)
 
         hits, past, excerpts, told = await self.database.run_read(read)
-        passages = {excerpt.id: self._passage(excerpt) for excerpt in excerpts}
+        if shown := {excerpt.document_id for excerpt in excerpts}:
+            await self.database.run_write(scope, lambda db: documents.record_use(db, self.turn.id, shown))
+        passages = {one.id: to_passage(one, Catalogue(self.turn.language), dated=True) for one in excerpts}
         lines = {("turn", turn.id): _turn_line(turn, query) for turn in past if not turn.superseded}
         lines |= {("passage", ref): f"- {p.source.title} ({p.date}): {p.text}" for ref, p in passages.items()}
         return Found(
@@ -75,22 +74,6 @@ class MemorySearch:
         evidence = [*(Passage(fact.partition(": ")[2], memory) for fact in matching[:3]), *found.passages]
         return Observation("\n".join([*matching[:5], *found.lines]) or "Nothing was found.", tuple(evidence))
 
-    async def _open(self, title: str) -> Observation:
-        async with self.database.read() as db:
-            stored = await documents.of_scope(db, self.turn.scope)
-            wanted = _bare(title)
-            named = next((d for d in stored if wanted in (_bare(d.name), _bare(d.name.rpartition(".")[0]))), None)
-            excerpts = await documents.contents(db, named.id) if named else []
-        if not excerpts:
-            names = "; ".join(document.name for document in stored[:10])
-            return Observation(f"Could not find [{title}]." + (f" Similar: {names}" if names else ""))
-        return Observation(excerpts[0].text, tuple(map(self._passage, excerpts)))
-
-    def _passage(self, excerpt: Excerpt) -> Passage:
-        say = Catalogue(self.turn.language)
-        title = say("memory.page", name=excerpt.name, page=excerpt.page) if excerpt.page else excerpt.name
-        return Passage(excerpt.text, Source(title), _day(excerpt.saved_at))
-
 
 def _turn_line(turn: Turn, query: str) -> str:
     said = f"{turn.question} {turn.quoted[:QUOTE_SEARCHED]}"
@@ -100,7 +83,3 @@ def _turn_line(turn: Turn, query: str) -> str:
 
 def _day(timestamp: float) -> str:
     return datetime.fromtimestamp(timestamp).astimezone().date().isoformat()
-
-
-def _bare(name: str) -> str:
-    return "".join(character for character in name.casefold() if character.isalnum())

@@ -1,21 +1,17 @@
 """Reads the files that came with a question, once, before its strategy runs."""
 
-import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
+from functools import partial
 
-from askhop.documents import Page, check, read_document
+from askhop.documents.ingestion import Upload, describe_upload, read_upload
+from askhop.documents.reading import check_size
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import speech, vision
-from askhop.text.passages import cut
 from askhop.turns.services import Services
 from memory.records import Attachment
 from memory.turns import Turn
-from strategies.records import Source, Step
-from strategies.text import clip
-
-# So that "summarise this" has something to go on, a turn quotes the start of its file.
-OPENING = 12_000
+from strategies.records import Step
 
 Download = Callable[[Attachment], Awaitable[bytes]]
 """A front's way to a file's bytes. It raises a Failure if they cannot be had."""
@@ -27,8 +23,8 @@ class Reading:
 
     turn: Turn
     """With its files put into words. If they only had to be stored, it has an answer and no strategy."""
-    documents: dict[str, list[tuple[int, str]]] = field(default_factory=dict)
-    """The (page, text) passages of each, by its name."""
+    uploads: dict[str, Upload] = field(default_factory=dict)
+    """Its documents, by name."""
     images: list[str] = field(default_factory=list)
     """The pictures, as data: URLs, if it is the asker's own model that could see them."""
 
@@ -58,10 +54,14 @@ async def read_attachments(services: Services, turn: Turn, download: Download) -
         reading.add_quote(f"[Picture] {seen}")
         reading.images = photos if services.settings.senses.vision_model in ("", turn.model) else []
 
-    if reading.documents and not reading.turn.question:
-        names = ", ".join(reading.documents)
-        question = say("memory.stored_file", name=names)
-        reading.turn = replace(reading.turn, strategy="", answer=say("memory.stored", name=names))
+    reports = [f"{name}: {describe_upload(upload, say)}" for name, upload in reading.uploads.items()]
+    if reports and not reading.turn.question:
+        names = ", ".join(reading.uploads)
+        question, answer = say("memory.stored_file", name=names), say("memory.stored", name=names)
+        reading.turn = replace(reading.turn, strategy="", answer="\n\n".join([answer, *reports]))
+    else:
+        for report in reports:
+            reading.add_step("file", report)
     reading.turn = replace(reading.turn, question=question)
     return reading
 
@@ -80,12 +80,9 @@ async def _read_voice(services: Services, reading: Reading, file: Attachment, do
 
 
 async def _read_document(services: Services, reading: Reading, file: Attachment, download: Download) -> None:
-    megabytes = services.settings.memory.document_megabytes
-    check(file.name, file.size, megabytes)
-    pages = await read_document(file.name, await download(file), megabytes)
-    passages = reading.documents[file.name] = await asyncio.to_thread(_cut_passages, pages)
-    reading.add_quote(clip("\n".join(text for _, text in passages[:100]), OPENING))
-
-
-def _cut_passages(pages: list[Page]) -> list[tuple[int, str]]:
-    return [(page.number, passage.text) for page in pages for passage in cut(page.text, Source(""))]
+    turn, settings = reading.turn, services.settings
+    model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
+    check_size(file.name, file.size, settings.memory.document_megabytes)
+    data = await download(file)
+    upload = await read_upload(file.name, data, settings.memory.document_megabytes, partial(vision.transcribe, model))
+    reading.uploads[file.name] = upload

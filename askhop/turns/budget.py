@@ -1,6 +1,8 @@
 """One budget a turn, shared by nested strategies and checked before each call."""
 
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
 
 from askhop.settings import BudgetSettings
 from strategies.context import OutOfBudget
@@ -12,6 +14,9 @@ class Budget:
         self.limits = limits
         self.calls = self.input_tokens = self.output_tokens = 0
         """As they are billed."""
+        self.document_calls = 0
+        """Those of `calls` that went through a long document. They have a limit of their own."""
+        self._document_seconds = 0.0
         self._started = time.monotonic()
         self._on_reserve = False
         self._spent_tokens = 0.0
@@ -22,14 +27,14 @@ class Budget:
         return time.monotonic() - self._started
 
     def check(self) -> None:
-        if self._spent_tokens >= self.limits.tokens or self.seconds >= self.limits.seconds:
+        if self._spent_tokens >= self.limits.tokens or self.seconds - self._document_seconds >= self.limits.seconds:
             raise OutOfBudget
 
     def start_call(self) -> None:
         """Counted at the start, so that parallel branches cannot overspend together."""
         if not self._on_reserve:
             self.check()
-            if self.calls >= self.limits.calls - 1:
+            if self.calls - self.document_calls >= self.limits.calls - 1:
                 raise OutOfBudget
         self._on_reserve = False
         self.calls += 1
@@ -45,6 +50,21 @@ class Budget:
         self._spent_tokens += new_share * usage.input_tokens + usage.output_tokens
         self.input_tokens += usage.input_tokens
         self.output_tokens += usage.output_tokens
+
+    def add_document_call(self, usage: Usage) -> None:
+        self.calls += 1
+        self.document_calls += 1
+        self.input_tokens += usage.input_tokens
+        self.output_tokens += usage.output_tokens
+
+    @contextmanager
+    def stop_clock(self) -> Iterator[None]:
+        """The time spent in the block does not count against the limit."""
+        before = self.seconds
+        try:
+            yield
+        finally:
+            self._document_seconds += self.seconds - before
 
     def release_reserve(self) -> None:
         """One call is held back, to answer from what was found."""

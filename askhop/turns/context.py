@@ -1,5 +1,6 @@
 """The Context that a strategy gets for one turn: every call is budgeted and remembered."""
 
+import asyncio
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
@@ -15,6 +16,7 @@ from askhop.settings import Settings
 from askhop.text import ranking
 from askhop.text.language import language_of
 from askhop.text.loose_json import parse_json
+from askhop.tools.documents import DocumentReader, find_task
 from askhop.tools.registry import Toolkit
 from askhop.tools.tool import Tool, ToolContext
 from askhop.tools.web.reader import find_url_to_read
@@ -22,14 +24,16 @@ from askhop.turns.addresses import KnownAddresses
 from askhop.turns.budget import Budget
 from askhop.turns.files import add_file
 from askhop.turns.journal import Journal
+from askhop.turns.privacy import PRIVATE_QUESTION, leaks_question
 from askhop.turns.result import Sink
+from askhop.turns.whole_document import WholeDocumentTask
 from memory import notes
 from memory.database import Database
 from memory.turns import Turn
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
 from strategies.parts.prompts import with_date
-from strategies.records import File, Message, Note, Observation, Passage, Source, Step
+from strategies.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
 
 UNKNOWN_ADDRESS = (
     "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
@@ -60,6 +64,15 @@ class TurnContext:
     trimmed: bool = False
     """Something was left out of a prompt for lack of room."""
     used_fallback_model: bool = False
+    read_in_parts: bool = False
+    """The model went through all of a long document."""
+    _document_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def __post_init__(self) -> None:
+        for document in self.documents:
+            self.ledger.record(document.passages)
+            for passage in document.passages:
+                self.ledger.number(passage.source)
 
     @property
     def profile(self) -> ModelProfile:
@@ -90,6 +103,10 @@ class TurnContext:
     @property
     def recalled(self) -> str:
         return self.past.recalled
+
+    @property
+    def documents(self) -> Sequence[OpenDocument]:
+        return self.past.documents
 
     @property
     def tools(self) -> Mapping[str, str]:
@@ -144,13 +161,42 @@ class TurnContext:
         return await self._run_tool(tool, text, from_model=False)
 
     async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
+        if tool == "document":
+            # One at a time and in the order of the calls, since each numbers steps and sources as it goes.
+            async with self._document_lock:
+                return await self._open_document(arguments)
         return await self._run_tool(tool, arguments, from_model=True)
+
+    async def _open_document(self, arguments: str | Mapping[str, Any]) -> Observation:
+        """With a goal and no part, a text that does not fit is gone through part by part."""
+        found = await self._run_tool("document", arguments, from_model=True)
+        if not (request := find_task(arguments)) or not 0 < len(found.shown) < len(found.passages):
+            return found
+        calls = self.budget.limits.document_calls - self.budget.document_calls
+        task = WholeDocumentTask(self, self._complete_part, calls, Catalogue(self.turn.language), *request)
+        with self.budget.stop_clock():
+            # The note's last line is about the part that would have been shown.
+            found = await task.run(found.passages, found.note.rpartition("\n")[0])
+        self.ledger.record(found.passages)
+        for file in found.files:
+            self.attach(file)
+        self.read_in_parts |= task.is_complete
+        return found
+
+    async def _complete_part(self, request: ModelRequest) -> Reply:
+        key = "model", request.messages, request.max_tokens
+        reply = await self.journal.run_or_replay(key, Reply, lambda: self.model.complete(request))
+        self.budget.add_document_call(reply.usage)
+        self.used_fallback_model |= reply.used_fallback_model
+        return reply
 
     async def _run_tool(self, tool: str, arguments: str | Mapping[str, Any], *, from_model: bool) -> Observation:
         async def run() -> Observation:
             url = find_url_to_read(arguments) if from_model and tool == "read" else ""
             if url and url not in self.addresses:
                 return Observation(UNKNOWN_ADDRESS, failed=True)
+            if leaks_question(tool, arguments, self.turn.question, self.past):
+                return Observation(PRIVATE_QUESTION, failed=True)
             return await self.toolkit.use(tool, arguments)
 
         self.budget.check()
@@ -159,7 +205,8 @@ class TurnContext:
         for file in found.files:
             self.attach(file)
         if tool not in _NOT_FETCHED and not found.failed:
-            fetched = [found.text, *(f"{passage.source.url} {passage.text}" for passage in found.passages)]
+            passages = () if tool == "document" else found.passages  # It can have millions of characters.
+            fetched = [found.text, *(f"{passage.source.url} {passage.text}" for passage in passages)]
             self.addresses.add("\n".join(fetched), echoed=str(arguments) if from_model else "")
         return found
 
@@ -224,11 +271,14 @@ async def open_context(
     model_profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
     profile = model_profile.within(settings.budget.tokens)
     context = ToolContext(language_of(turn.question), turn.options.zone, profile.result_tokens)
-    tools = [*built_in_tools(context), search.tool, *extensions.tools]
-    toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=[search.document_tool])
     past = await journal.run_or_replay(
         "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile), defer_write=True
     )
+    file_tools = [DocumentReader(search.database, turn, profile.result_tokens).tool]
+    # A list that never changes suits a server's cache, but a small model picks worse for each tool that is of no use.
+    offered = file_tools if past.has_documents or not profile.small else []
+    tools = [*built_in_tools(context), search.tool, *offered, *extensions.tools]
+    toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=file_tools)
     budget = Budget(settings.budget)
     return TurnContext(
         turn, model, model_profile, toolkit, search.database, journal, budget, sink, extensions.additions, past

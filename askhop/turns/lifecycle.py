@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from askhop.documents.ingestion import store_upload
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.search import MemorySearch
 from askhop.settings import Settings
@@ -20,7 +21,7 @@ from askhop.turns.context import TurnContext, open_context
 from askhop.turns.journal import Journal
 from askhop.turns.result import Result, Sink
 from askhop.turns.services import Services
-from memory import calls, documents, files, index, turns
+from memory import calls, files, index, turns
 from memory.database import Connection, StorageError
 from memory.turns import Question, Turn
 from strategies.context import Strategy
@@ -123,18 +124,21 @@ class _Attempt:
 
     async def _read_files(self, download: Download) -> None:
         reading = await read_attachments(self._services, self._turn, download)
-        length = sum(len(text) for passages in reading.documents.values() for _, text in passages)
+        length = sum(len(text) for upload in reading.uploads.values() for _, text in upload.passages)
         # Once it is in the log, a file too large for the disk would stay there and block everyone.
         if length and not self._services.database.has_room_for(length):
             raise Failure("disk_full")
         async with self._services.database.write(self._turn.scope) as db:
             # Someone may have erased all that they sent while we read it.
             if await turns.save_reading(db, reading.turn, self._turn.title):
-                for name, passages in reading.documents.items():
-                    await documents.add(db, reading.turn, name, passages)
+                for upload in reading.uploads.values():
+                    await store_upload(db, reading.turn, upload)
                 if reading.images:
                     await calls.save_images(db, reading.turn.id, reading.images)
         self._turn = reading.turn
+        if reading.uploads:
+            # It goes on even if the turn is stopped.
+            await asyncio.wait([self._services.start_indexing(self._turn.scope)])
 
     async def _open_strategy(self, journal: Journal, sink: Sink) -> Strategy:
         services, turn = self._services, self._turn

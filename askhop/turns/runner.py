@@ -13,14 +13,14 @@ from memory.database import StorageError
 from memory.turns import Status
 from strategies.context import OutOfBudget, Strategy
 from strategies.evidence.answers import cite_best_passage
-from strategies.evidence.citations import renumber
+from strategies.evidence.citations import cited_numbers, normalize_citations, renumber
 from strategies.parts.conclusion import conclude
 from strategies.records import Answer
 
 log = logging.getLogger(__name__)
 
-SENSED = ("heard", "seen")
-"""The kinds of step that a front stores with a turn, when it puts speech and pictures into words."""
+SENSED = ("heard", "seen", "file")
+"""The kinds of step that a front stores with a turn, when it puts speech, pictures and files into words."""
 
 
 async def run(strategy: Strategy, ctx: TurnContext) -> Result:
@@ -42,16 +42,18 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         log.exception("Turn %d hit a bug", ctx.turn.id)
         return replace(so_far(ctx, "failed"), error=say("error.internal"))
 
-    if not (answer.sources or ctx.sources) and ctx.past.passages:
-        from_document = cite_best_passage(ctx.turn.question, answer.text, ctx.past.passages)
-        answer = replace(answer, text=from_document.text, sources=from_document.sources)
+    answer = _cite_documents(answer, ctx)
     text = ctx.addresses.reveal_links(answer.text)
     if cited := answer.sources or tuple(ctx.sources):
         text = renumber(text, lambda number: ctx.cite(cited[number - 1]) if number <= len(cited) else None)
+    if ctx.turn.origin.chat and ctx.turn.origin.display == "off":
+        # Even someone who wants no steps is told what was read of their file.
+        text = "\n\n".join([*(step.text for step in ctx.steps if step.kind == "file"), text])
     flags = {
         "partial": answer.partial,
         "cut_short": ctx.cut_short,
         "trimmed": ctx.trimmed or ctx.past.is_cut,
+        "file_in_part": _read_file_in_part(ctx),
         "unverified": answer.unverified,
         "fallback": answer.fallback,
         "stand_in": ctx.used_fallback_model,
@@ -73,6 +75,30 @@ def so_far(ctx: TurnContext, status: Status) -> Result:
         output_tokens=ctx.budget.output_tokens,
         seconds=round(ctx.budget.seconds, 2),
     )
+
+
+def _cite_documents(answer: Answer, ctx: TurnContext) -> Answer:
+    """Any strategy's prompt may hold the user's files. An answer from those alone cites them."""
+    in_prompt = [passage for document in ctx.documents for passage in document.passages]
+    if ctx.sources or not set(answer.sources) <= {passage.source for passage in in_prompt}:
+        return answer
+    if in_prompt:
+        sources = answer.sources or ctx.ledger.sources
+        if cited_numbers(text := normalize_citations(answer.text, len(sources))):
+            return replace(answer, text=text, sources=sources)
+    if not (passages := [*ctx.past.passages, *ctx.rank(f"{ctx.turn.question} {answer.text}", in_prompt)[:5]]):
+        return answer
+    cited = cite_best_passage(ctx.turn.question, answer.text, passages)
+    return replace(answer, text=cited.text, sources=cited.sources)
+
+
+def _read_file_in_part(ctx: TurnContext) -> bool:
+    """The question came with, or the answer cites, a file that the model has not seen all of."""
+    if ctx.read_in_parts:
+        return False
+    cited = " ".join(source.title for source in ctx.sources if not source.url)
+    long = (document for document in ctx.documents if not (document.is_whole or document.has_tables))
+    return any(document.is_new or document.name in cited for document in long)
 
 
 async def _answer_within_budget(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[str]]:

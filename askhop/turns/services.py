@@ -17,6 +17,7 @@ from askhop.settings import Settings
 from askhop.tools.tool import Tool, ToolContext
 from memory import usage
 from memory.database import Database
+from memory.indexing import finish_indexing
 from memory.usage import Spent
 from strategies.context import Strategy
 
@@ -39,6 +40,7 @@ class Services:
     """Turns that were there at two crashes run one at a time, so that only the guilty one is given up."""
     post_processing_locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     """By scope. Turns go in order, so that a later fact replaces an earlier one."""
+    indexing_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @property
     def strategies(self) -> dict[str, Strategy]:
@@ -57,6 +59,10 @@ class Services:
     def find_strategy(self, name: str) -> Strategy | None:
         """Forgives case, hyphens and underscores: "Self-Ask" is selfask."""
         return next((s for s in self.strategies.values() if _normalize(s.name) == _normalize(name)), None)
+
+    def start_indexing(self, scope: str | None = None) -> asyncio.Task[None]:
+        """Index, in the background, what is left of a scope's documents or of everyone's."""
+        return self.background.start(finish_indexing(self.database, self.indexing_lock, scope))
 
     def quota(self, asker: str, charge: Charge | None = None) -> Quota:
         """With no `charge`, each call's usage is stored at once."""

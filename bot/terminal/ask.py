@@ -2,28 +2,31 @@
 
 import json
 import sys
+from pathlib import Path
 
 from askhop.api import ask_at, post_process_at
 from askhop.app import open_app
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.settings import Settings
-from askhop.text.decoding import decode
+from askhop.text.charsets import decode_text
 from bot.slash import parse_slash
 from bot.terminal.facts import announce
 from bot.terminal.files import save_files
 from bot.terminal.screen import Screen
 
 
-async def run_ask(settings: Settings, text: str, strategy: str | None, follow: bool, as_json: bool) -> int:
+async def run_ask(
+    settings: Settings, text: str, strategy: str | None, follow: bool, as_json: bool, files: list[Path]
+) -> int:
     try:
-        text = decode(sys.stdin.buffer.read()) if text == "-" else text
+        text = decode_text(sys.stdin.buffer.read())[0] if text == "-" else text
     except UnicodeError:
         raise Failure("not_text", file="-") from None
     async with open_app(settings) as app:
         if slash := parse_slash(text):
             strategy, text = slash.name, slash.text
         with Screen(Catalogue()) as screen:
-            result = await ask_at(app, "ask", text, strategy, screen, afresh=not follow)
+            result = await ask_at(app, "ask", text, strategy, screen, afresh=not follow, files=files)
         if as_json:
             files = [{"name": path.name, "path": str(path)} for path in save_files(result.files)]
             data = {"question": text, **result.as_data(), "files": files}

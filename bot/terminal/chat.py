@@ -1,10 +1,13 @@
 """`askhop chat`: a conversation in the terminal, which carries on from the last one."""
 
 import asyncio
+import os
+import re
 import signal
 import sys
-from collections.abc import AsyncIterator, Coroutine
+from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 from prompt_toolkit import PromptSession
@@ -77,6 +80,18 @@ async def _until_interrupted(work: Coroutine[Any, Any, None]) -> None:
         signal.signal(signal.SIGINT, before)
 
 
+def _split_path(text: str) -> tuple[Path, str]:
+    """The path that a text opens with, and the rest. It may be quoted or escaped, as a terminal does on a drop."""
+    if quoted := re.fullmatch(r"""(["'])(.+?)\1\s*(.*)""", text, re.S):
+        return Path(quoted[2]), quoted[3]
+    ends = [space.start() for space in re.finditer(r"(?<!\\)\s|$", text)]
+    paths = {end: text[:end].replace("\\ ", " ") for end in ends}
+    # Unlike Path's methods, these take a text that is too long for a path.
+    existing = [end for end, path in paths.items() if os.path.isfile(os.path.expanduser(path))]  # noqa: PTH111, PTH113
+    end = max(existing, default=ends[0])
+    return Path(paths[end]), text[end:].strip()
+
+
 class _Chat:
     def __init__(self, app: App, strategy: str, say: Catalogue) -> None:
         self.app, self.strategy, self.say = app, strategy, say
@@ -95,6 +110,9 @@ class _Chat:
             async with self.app.database.write(SCOPE) as db:
                 await conversations.close(db, PLACE)
             print(self.say("chat.new"))
+        elif slash.name == "file" and slash.text:
+            path, question = _split_path(slash.text)
+            await self._ask(question, self.strategy, files=[path])
         elif slash.name == "retry":
             await self._retry()
         elif slash.name == "memory":
@@ -106,9 +124,9 @@ class _Chat:
                 print(f"/{strategy.name:<11} {wording.description(strategy, self.say)}")
             print(self.say("terminal.help"))
 
-    async def _ask(self, text: str, strategy: str, again: Turn | None = None) -> None:
+    async def _ask(self, text: str, strategy: str, again: Turn | None = None, files: Sequence[Path] = ()) -> None:
         with Screen(self.say) as screen:
-            result = await ask_at(self.app, PLACE, text, strategy, screen, again=again)
+            result = await ask_at(self.app, PLACE, text, strategy, screen, again=again, files=files)
         screen.finish(result, self.app.titles)
         self.update_memory()
 

@@ -86,6 +86,11 @@ async def recall_passages(question: str, ctx: Context) -> list[Passage]:
     return [passage for passage in found if is_about(question, passage)]
 
 
+def says_unknown(answer: str) -> bool:
+    """Only its first sentence counts: a longer answer may well go on to say what the passages leave open."""
+    return not answer.strip() or bool(_UNKNOWN.search(split_sentences(answer)[0]))
+
+
 async def write_query(question: str, ctx: Context, instructions: str = WRITE_QUERY) -> str:
     reply = await ctx.ask(prompt(instructions, question, QUERY_EXAMPLES), max_tokens=stage_tokens(ctx, 40))
     return reply.partition("\n")[0].strip(' "')
@@ -109,8 +114,7 @@ class _Reader:
             return None
         self.shown += best if unread else []
         answer = unmarked(await self._ask(best)).strip()
-        # A longer answer may well go on to say what the passages leave open.
-        if not answer or _UNKNOWN.search(split_sentences(answer)[0]):
+        if says_unknown(answer):
             return None
         if support := self._find_support(answer, [passage for passage in best if is_about(self._question, passage)]):
             return Finding(answer, support, tuple(self.shown))

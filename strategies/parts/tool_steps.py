@@ -11,6 +11,7 @@ from strategies.evidence.citations import cited_numbers, normalize_citations, un
 from strategies.evidence.quotes import best_quote
 from strategies.parsing.calls import fenced
 from strategies.parsing.values import as_text
+from strategies.parts import documents
 from strategies.records import Observation, Passage, Source, Step, ToolCall
 
 # For each of our tools: its kind of step, and the argument that says what it does.
@@ -20,6 +21,7 @@ _KINDS = {
     "python": ("calculate", "code"),
     "sql": ("sql", "query"),
     "recall": ("recall", "query"),
+    "document": ("document", "name"),
     "wikipedia": ("wikipedia", "title"),
 }
 _CODE = ("calculate", "sql")
@@ -113,10 +115,14 @@ def _describe(call: ToolCall) -> Step:
     if not (text := as_text(arguments.get(main))):
         details = as_text(arguments)
         return Step("tool_call", f"{call.name} ({details})" if details else call.name)
+    if kind == "document":
+        return Step(kind, documents.describe_call(text, as_text(arguments.get("pages"))))
     return Step(kind, fenced(text, call.name) if kind in _CODE else text)
 
 
 def _finish(step: Step, found: Observation) -> Step:
+    if step.kind == "document":
+        return documents.finish_step(step, found)
     if found.failed:
         return replace(step, result=found.text, status="failed")
     if found.shown:

@@ -238,9 +238,11 @@ async def test_docstore_and_self_ask_read_the_users_documents(world, telegram):
     assert "How many bolts does the quay need?" not in world.search.queries
 
 
-@pytest.mark.parametrize(("name", "cause"), [("tool.exe", "I take txt"), ("cut.pdf", "damaged")])
-async def test_a_file_that_cannot_be_read_is_refused_with_the_cause(world, telegram, name, cause):
-    telegram.send_file(name, b"%PDF-1.7 and no more", caption="What is this?")
+@pytest.mark.parametrize(
+    ("name", "data", "cause"), [("tool.exe", bytes(99), "I take PDF"), ("cut.pdf", b"%PDF-1.7 and no more", "damaged")]
+)
+async def test_a_file_that_cannot_be_read_is_refused_with_the_cause(world, telegram, name, data, cause):
+    telegram.send_file(name, data, caption="What is this?")
     assert cause in (await next_answer(telegram, 0)).text
     assert world.model.requests == []
 

@@ -43,7 +43,7 @@ class ScriptedContext:
         self.profile, self.ledger, self.images = profile, Ledger(), ()
         self.functions = tools or {}
         self.tools = {name: f"The {name} tool." for name in self.functions}
-        self.history, self.recalled = history, recalled
+        self.history, self.recalled, self.documents = history, recalled, ()
         self.added = additions or {}
         self.notes = {} if notes is None else notes
         self.steps, self.emitted, self.prompts, self.used, self.previews = [], [], [], [], []

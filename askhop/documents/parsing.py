@@ -1,0 +1,80 @@
+"""Picks the parser for a file. This runs in the child process, and loads only the library that it needs."""
+
+import re
+from dataclasses import replace
+from unicodedata import normalize
+
+from askhop.documents.records import MAX_CHARACTERS, MAX_PAGES, Page, ParsedFile, Unreadable
+from askhop.locales.catalogue import Failure
+from askhop.text.charsets import decode_text
+from strategies.text import storable
+
+# A search for "file" has to find it when it is set with a ligature or a soft hyphen.
+_PLAIN = {0: "", 0xAD: ""} | {code: normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
+_CONTAINERS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
+_HTML = re.compile(r"\s*<(!doctype html|html|table)\b", re.I)
+
+
+def parse_file(name: str, data: bytes) -> ParsedFile:
+    try:
+        parsed = _parse(name, data)
+        if sum(len(page.text) for page in parsed.pages) > MAX_CHARACTERS:
+            raise Unreadable("document_long")
+        texts = ((page.number, storable(page.text).translate(_PLAIN).strip()) for page in parsed.pages)
+        pages = tuple(Page(number, text) for number, text in texts if text)
+        if not pages and not parsed.unread_pages:
+            raise Unreadable("document_pictures" if parsed.unread_pictures else "document_empty")
+    except Unreadable as error:
+        raise Failure(str(error), name=name, characters=MAX_CHARACTERS, pages=MAX_PAGES) from None
+    return replace(parsed, pages=pages)
+
+
+def _parse(name: str, data: bytes) -> ParsedFile:
+    """The content decides where it can, since names are often wrong."""
+    import anydoc
+
+    extension = name.strip().rpartition(".")[2].lower()
+    kind = anydoc.format_from_bytes(data)
+    if not kind and data.startswith(_CONTAINERS):
+        # Office wraps a file that has a password in its older container format.
+        if "EncryptedPackage".encode("utf-16-le") in data:
+            raise Unreadable("document_encrypted")
+        kind = anydoc.format_from_extension(extension)
+    if kind == "pdf" and (extension == "pdf" or data.startswith(b"%PDF-")):
+        from askhop.documents.pdf import parse_pdf
+
+        return parse_pdf(data)
+    if kind in ("xlsx", "ods"):
+        from askhop.documents.tables.reading import read_workbook
+
+        text, tables = read_workbook(name, data)
+        return ParsedFile((Page(0, text),), tables)
+    if kind and kind not in ("pdf", "csv"):
+        from askhop.documents.office import parse_office
+
+        return parse_office(data, kind)
+    if extension in ("eml", "mht", "mhtml"):
+        from askhop.documents.mail import parse_mail
+
+        return parse_mail(data, parse_file)
+    return _parse_text(name, extension, data)
+
+
+def _parse_text(name: str, extension: str, data: bytes) -> ParsedFile:
+    try:
+        text, encoding = decode_text(data)
+    except UnicodeError:
+        raise Unreadable("document_broken" if extension in ("pdf", "docx", "xlsx") else "document_type") from None
+    is_unicode = encoding.lower().startswith("utf") or text.isascii()
+    parsed = ParsedFile((), encoding="" if is_unicode else encoding)
+    # Banks and old programs export web pages and CSV under the names of Excel's and Word's files.
+    if extension in ("html", "htm", "xhtml") or (extension in ("xls", "doc") and _HTML.match(text)):
+        from askhop.documents.markup import read_html
+
+        text = read_html(text)
+    elif extension in ("csv", "tsv", "tab", "xls"):
+        from askhop.documents.tables.reading import read_csv
+
+        text, tables = read_csv(name, text)
+        parsed = replace(parsed, tables=tables)
+    return replace(parsed, pages=(Page(0, text),))

@@ -1,0 +1,27 @@
+"""Keeps a question about someone's own file from going to a search service word for word."""
+
+import re
+from collections.abc import Mapping
+from typing import Any
+
+from askhop.remembering.prompt import PromptMemory
+from strategies.evidence.rules import is_about
+
+PRIVATE_QUESTION = (
+    "Not sent: the question may be about the user's own file. Answer from the file, "
+    "or search with a few general words of your own that give away nothing private."
+)
+_SERVICES = ("search", "wikipedia", "wolfram")
+
+
+def leaks_question(tool: str, arguments: str | Mapping[str, Any], question: str, past: PromptMemory) -> bool:
+    if tool not in _SERVICES or not past.has_documents:
+        return False
+    sent = arguments if isinstance(arguments, str) else " ".join(map(str, arguments.values()))
+    if not (asked := _fold(question)) or asked not in _fold(sent):
+        return False
+    return bool(past.documents) or any(is_about(question, passage) for passage in past.passages)
+
+
+def _fold(text: str) -> str:
+    return re.sub(r"\W", "", text.casefold())

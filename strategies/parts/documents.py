@@ -1,0 +1,62 @@
+"""Answers from the files under discussion, for a model that cannot be left to open them by itself."""
+
+import re
+from dataclasses import replace
+
+from strategies.context import Context
+from strategies.evidence.answers import cite_sources, preview_unmarked
+from strategies.evidence.lookup import recall_passages, says_unknown
+from strategies.parts.prompts import CITE, DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, prompt, question_with_context
+from strategies.records import Answer, Observation, Step
+from strategies.text import find_urls
+
+_ANSWER = f"Answer from the user's files. {IN_FULL} {CITE} {IN_THEIR_LANGUAGE} {DATA_ONLY}"
+_OR_UNKNOWN = "If the files do not say, reply only: Unknown."
+_WHOLE_TASK = re.compile(
+    r"\b(summar|sum up|overview|outline|tl;?dr|(main|key) (point|finding)|translat|proofread|rewrit|list (all|every)"
+    r"|(whole|entire) (file|document|text|report)|zusammen|übersetz|r[eé]sum[aei]|tradu[ciz])"
+    r"|总结|總結|概括|摘要|概述|要点|全文|翻[译譯訳]|[译譯]成|要約|перев[ео]д",
+    re.I,
+)
+_PAGES = re.compile(r"\b(?:pages?|pp?\.) ?(\d+(?: ?(?:[-–,]|to|and) ?\d+)*)|第 ?(\d+(?: ?[-–] ?\d+)?) ?[页頁]", re.I)
+
+
+async def answer_over_long_files(question: str, ctx: Context) -> Answer | None:
+    """For a question about some pages or all of a file that the prompt has only the opening of. None for any other."""
+    asked = question.rpartition('"""')[2]
+    pages = ",".join(latin or chinese for latin, chinese in _PAGES.findall(asked))
+    goal = asked.strip() if _WHOLE_TASK.search(asked) else ""
+    long = [document.name for document in ctx.documents if not document.is_whole and not document.has_tables]
+    if not long or not (pages or goal):
+        return None
+    results = []
+    for name in [name for name in long if name.casefold() in asked.casefold()] or long[:1]:
+        step = ctx.emit(Step("document", describe_call(name, pages), status="running"))
+        found = await ctx.call("document", {"name": name, "pages": pages, "goal": goal})
+        ctx.emit(finish_step(step, found))
+        results.append(ctx.ledger.present(found))
+    request = "\n\n".join([question_with_context(question, ctx), "What the file gave:", *results, asked])
+    text = await ctx.ask(prompt(_ANSWER, request), watch=preview_unmarked(ctx))
+    return cite_sources(question, text, [], ctx)
+
+
+async def answer_from_files(question: str, ctx: Context) -> Answer | None:
+    """None if the files under discussion do not hold the answer."""
+    if not ctx.documents or find_urls(question):
+        return None
+    passages = [passage for document in ctx.documents for passage in document.passages]
+    found = [] if all(document.is_whole for document in ctx.documents) else await recall_passages(question, ctx)
+    request = "\n\n".join(filter(None, [ctx.ledger.format(found), question_with_context(question, ctx)]))
+    text = await ctx.ask(prompt(f"{_ANSWER} {_OR_UNKNOWN}", request))
+    return None if says_unknown(text) else cite_sources(question, text, [*passages, *found], ctx)
+
+
+def describe_call(name: str, pages: str) -> str:
+    return f"{name} ({pages})" if pages else name
+
+
+def finish_step(step: Step, found: Observation) -> Step:
+    """The step of a call of `document`. What a task over all parts gave is for the model, and is not shown."""
+    if found.failed or not (found.passages or found.files):
+        return replace(step, result=found.text, status="failed")
+    return replace(step, status="partial" if 0 < len(found.shown) < len(found.passages) else "done")

@@ -1,0 +1,32 @@
+import pytest
+
+from askhop.text.charsets import decode_text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("text", ["plain", "Café à 5 €", "Привет", "我住在北京", "Well done 👍"])
+def test_unicode_is_read_with_or_without_a_mark(text, encoding):
+    assert decode_text(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Le café coûte 5 € à la gare, et il est très bon.", "cp1252"),
+        ("Я живу в Москве и работаю в маленькой библиотеке.", "cp1251"),
+        ("我住在北京，每天坐地铁去公司上班。", "gbk"),
+        ("東京に住んでいて、毎日電車で会社に行きます。", "shift_jis"),
+    ],
+)
+def test_a_sentence_in_an_older_encoding_is_read(text, encoding):
+    assert decode_text(text.encode(encoding))[0] == text
+
+
+def test_line_ends_are_made_plain():
+    assert decode_text(b"one\r\ntwo\rthree\n")[0] == "one\ntwo\nthree\n"
+
+
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes(100), bytes(range(256))], ids=len)
+def test_binary_data_is_not_text(data):
+    with pytest.raises(UnicodeError):
+        decode_text(data)
