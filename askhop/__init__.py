@@ -4,6 +4,7 @@ from typing import TYPE_CHECKING, Any
 
 from askhop.locales.catalogue import Failure
 from strategies.context import Context, Strategy
+from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.records import Answer, File, Message, Note, Observation, Passage, Source, Step
 
 if TYPE_CHECKING:
@@ -17,15 +18,18 @@ __all__ = [
     "Failure",
     "File",
     "Message",
+    "ModelRequest",
     "Note",
     "Observation",
     "Passage",
+    "Reply",
     "Result",
     "Source",
     "Step",
     "Strategy",
     "Tool",
     "ToolError",
+    "ToolsUnsupported",
     "ask",
 ]
 

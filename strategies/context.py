@@ -115,6 +115,11 @@ class Context(Protocol):
 
 @dataclass(frozen=True)
 class Strategy:
+    """A way to answer a question, with its chat command.
+
+    Example: `Strategy("haiku", "Haiku", run)`, for `async def run(question, ctx) -> Answer`
+    """
+
     name: str
     """Its chat command: up to 32 of a-z, 0-9 and _."""
     title: str

@@ -88,4 +88,7 @@ class ModelProfile:
 
 
 class ToolsUnsupported(Exception):
-    """The model's server refuses native tool calls."""
+    """The model's server refuses native tool calls.
+
+    Example: `except ToolsUnsupported: return Answer(await ctx.ask(messages))`
+    """

@@ -43,6 +43,11 @@ class Message:
 
 @dataclass(frozen=True)
 class Source:
+    """Where a passage comes from. Answers and steps cite it by number.
+
+    Example: `Source("Ebro", "https://en.wikipedia.org/wiki/Ebro")`
+    """
+
     title: str
     url: str = ""
     """Empty for what has no address, such as a page of the user's own document."""
@@ -50,6 +55,11 @@ class Source:
 
 @dataclass(frozen=True)
 class Passage:
+    """A piece of a source's own text.
+
+    Example: `Passage("High tide is at 06:42.", Source("Tide table"), "2026-03-02")`
+    """
+
     text: str
     source: Source
     date: str = ""
@@ -85,7 +95,10 @@ class File:
 
 @dataclass(frozen=True)
 class Observation:
-    """What a tool gives back. A failure is an observation too, so that the model can react to it."""
+    """What a tool gives back. A failure is an observation too, so that the model can react to it.
+
+    Example: `Observation(passage.text, (passage,))`, for a result that can be cited
+    """
 
     text: str
     """What a model reads. It fits the model's profile, and says so if anything was left out."""
@@ -109,7 +122,10 @@ Status = Literal["running", "done", "partial", "nothing", "failed", "unverified"
 
 @dataclass(frozen=True)
 class Step:
-    """One visible piece of work. The same record serves the chat, the terminal, history and evaluation."""
+    """One visible piece of work. The same record serves the chat, the terminal, history and evaluation.
+
+    Example: `ctx.emit(Step("follow_up", "Who built it?", "Maren Holt."))`
+    """
 
     kind: str
     """Picks the labels of `text` and `result` in the catalogue. An unknown kind is its own label."""
@@ -125,6 +141,11 @@ class Step:
 
 @dataclass(frozen=True)
 class Answer:
+    """What a strategy returns.
+
+    Example: `Answer("It is 930 km long [1].", (source,))`
+    """
+
     text: str
     """Markdown, in which [1] cites the first of `sources`."""
     sources: tuple[Source, ...] = ()
@@ -140,7 +161,10 @@ class Answer:
 
 @dataclass(frozen=True)
 class Note:
-    """What a strategy keeps for one user between questions: a lesson, or a reasoning structure."""
+    """What a strategy keeps for one user between questions: a lesson, or a reasoning structure.
+
+    Example: `await ctx.save_note("lesson", Note(question, "Search for the full name."))`
+    """
 
     topic: str
     """The words by which a later question finds it."""

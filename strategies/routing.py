@@ -78,6 +78,7 @@ async def choose_route(question: str, ctx: Context) -> tuple[str, str]:
     listing = [TOOL_KIND, *(f"- {name}: {description}" for name, description in tools.items())] if tools else []
     instructions = "\n".join([INSTRUCTIONS, *listing, *([] if ctx.profile.small else [IN_FULL])])
     messages = prompt(instructions, question_with_context(question, ctx), EXAMPLES)
+    messages[-1] = replace(messages[-1], images=ctx.images)
     route, text = parse(await ctx.ask(messages, stop=stop, watch=watch), tools)
     if route == "tool":
         return route if tools else "search", ""

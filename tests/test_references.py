@@ -9,6 +9,7 @@ import pytest
 from markdown_it import MarkdownIt
 from typer.main import get_command
 
+import askhop
 from askhop.settings import McpServer, Settings
 from bot.cli import app
 from bot.telegram.commands.registry import COMMANDS
@@ -44,6 +45,10 @@ def anchors(page):
 def test_the_table_for_people_who_chat_has_each_command_and_strategy_once():
     listed = re.findall(r"^\| `/(\w+)", read("docs/chatting.md").partition("\n## Commands\n")[2], re.M)
     assert sorted(listed) == sorted([*COMMANDS, *(strategy.name for strategy in BUILT_IN)])
+
+
+def test_every_public_name_has_a_docstring_with_an_example():
+    assert [name for name in askhop.__all__ if "Example:" not in (getattr(askhop, name).__doc__ or "")] == []
 
 
 def test_config_toml_has_every_setting_at_its_default():

@@ -38,7 +38,10 @@ class Catalogue:
 
 
 class Failure(Exception):
-    """Something went wrong that one sentence of the catalogue's [error] section explains."""
+    """An error that one sentence explains, from the catalogue's [error] section.
+
+    Example: `except askhop.Failure as failure: print(failure)`
+    """
 
     def __init__(self, key: str, /, **values: object) -> None:
         self.key, self.values = key, values

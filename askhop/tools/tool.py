@@ -10,7 +10,10 @@ from askhop.tools.signatures import read_signature
 
 
 class ToolError(Exception):
-    """An expected failure. Its message becomes the observation, so it holds no secret."""
+    """A tool's expected failure. The model reads its message, so that holds no secret.
+
+    Example: `raise ToolError("Choose from: Brest, Dover.")`
+    """
 
 
 @dataclass(frozen=True)

@@ -30,6 +30,11 @@ class Silent:
 
 @dataclass(frozen=True)
 class Result:
+    """How a turn ended: its answer or error, its steps and sources, and what it cost.
+
+    Example: `print(result.answer or result.error)`
+    """
+
     status: Status
     strategy: str
     answer: str = ""
