@@ -10,10 +10,12 @@ import httpx
 import pytest
 
 from askhop.locales.catalogue import Failure
+from askhop.runtime.storage import reindex
 from askhop.settings import load_settings
 from bot.telegram.app import serve
 from bot.telegram.incoming import UPDATE_KINDS
-from tests.bot.conftest import next_answer, running, start_process
+from tests.bot.conftest import answer_to, next_answer, reply_to, running, start_process
+from tests.conftest import on_both
 
 URL = "https://bot.example.org/telegram"
 HEADER = "X-Telegram-Bot-Api-Secret-Token"
@@ -170,3 +172,48 @@ async def test_sigterm_stops_a_webhook_cleanly_and_leaves_it_registered(world, c
     assert (process.returncode, world.telegram.webhook) == (0, URL)
     assert "Stopped" in log
     assert not any(word in log for word in (registered["secret_token"], "private", "Traceback"))
+
+
+@on_both
+async def test_health_answers_while_telegram_cannot_be_reached_at_the_start(world, client):
+    world.telegram.fail("getMe", 502, "Bad Gateway", times=100)
+    task = asyncio.create_task(serve(load_settings(world.file)))
+    try:
+        await world.until(lambda: calls(world, "getMe"))
+        assert (await client.get("/health")).json() == {"ok": False, "telegram": "connecting", "database": "ok"}
+    finally:
+        task.cancel()
+        await asyncio.wait([task])
+
+
+async def test_a_zeroed_page_is_told_to_people_fails_health_and_is_mended_by_reindexing(world, client):
+    async with running(world) as telegram:
+        await answer_to(telegram, "About herons")
+        await reply_to(telegram, "/search herons")
+    [(page,)] = sql(world, "SELECT rootpage FROM sqlite_schema WHERE name = 'index_postings'")
+    with (world.folder / "data" / "askhop.db").open("r+b") as file:
+        file.seek((page - 1) * 4096)
+        file.write(bytes(4096))
+
+    async with running(world) as telegram:
+        for text in ("What about cranes?", "/search herons", "And storks?"):
+            assert "database is damaged" in (await reply_to(telegram, text)).text
+        assert await health_becomes(client, database="damaged") == 503
+    await reindex(load_settings(world.file))
+    async with running(world) as telegram:
+        assert "About herons" in (await reply_to(telegram, "/search herons")).text
+        assert await health_becomes(client, ok=True) == 200
+
+
+@on_both
+async def test_reindexing_keeps_a_withheld_turn_from_recall(world):
+    async with running(world) as telegram:
+        await answer_to(telegram, "I keep a quokka")
+        telegram.press(await reply_to(telegram, "/remember I keep a quokka"), "Undo")
+        await telegram.message("Forgotten.")
+        await reply_to(telegram, "/new")
+    await reindex(load_settings(world.file))
+    async with running(world) as telegram:
+        assert "I keep a" in (await reply_to(telegram, "/search quokka")).text
+        await answer_to(telegram, "What of my quokka?")
+    assert "I keep a" not in world.model.prompts[-1]

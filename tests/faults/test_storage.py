@@ -6,9 +6,12 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from tests.bot.conftest import answer_to, running
+from askhop.runtime.storage import open_storage
+from askhop.settings import load_settings
+from tests.bot.conftest import answer_to, reply_to, running
 from tests.faults.conftest import answers, parrot
 from tests.servers.model import Hang
+from tests.storage.filling import count_on_disk, store
 
 
 @contextmanager
@@ -78,3 +81,45 @@ async def test_a_new_database_is_announced_and_one_that_left_its_log_behind_is_m
     (world.folder / "data" / "askhop.db").unlink()
     process = await start()
     assert await process.end() == 1 and "it is missing" in process.log
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="prlimit is Linux's")
+async def test_an_upload_that_does_not_fit_is_refused_while_others_go_on_and_an_erasure_still_fits(world, start):
+    import resource
+
+    async with open_storage(load_settings(world.file)) as database:
+        await store(database, [(2, f"quokka{n} " * 500) for n in range(150)])
+    world.model.respond = parrot
+    process = await start()
+    await world.until(lambda: "is running" in process.log, 60)
+    limit = database.file.stat().st_size + 500_000
+    resource.prlimit(process.child.pid, resource.RLIMIT_FSIZE, (limit, limit))
+
+    telegram = world.telegram
+    telegram.send_file("big.txt", "Каждая строка весит вдвое. ".encode() * 60_000)
+    await telegram.message("no room", chat=1, timeout=90)
+    for user in (1, 2):
+        assert "Re: Hello" in (await answer_to(telegram, "Hello", user=user)).text
+    telegram.press(await reply_to(telegram, "/forget all", user=2), "Erase", user=2)
+    await telegram.message("Everything is erased.", timeout=60)
+    assert "Traceback" not in process.log
+
+
+async def test_the_next_start_finishes_an_erasure_that_a_kill_cut_off(world, start):
+    async with open_storage(load_settings(world.file)) as database:
+        await store(database, [(1, "My quokka")] * 5)
+    process, telegram = await start(), world.telegram
+    await world.until(lambda: "is running" in process.log, 60)
+    question = await reply_to(telegram, "/forget all")
+    with closing(sqlite3.connect(database.file)) as reader, closing(sqlite3.connect(database.file)) as watcher:
+        # While an old snapshot is being read, the erasure cannot end.
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM turns")
+        telegram.press(question, "Erase")
+        await world.until(lambda: watcher.execute("SELECT count(*) FROM erasures").fetchone()[0])
+        await process.kill()
+        assert count_on_disk(database, "quokka") > 0
+        reader.rollback()
+        await start()
+        await world.until(lambda: not watcher.execute("SELECT count(*) FROM erasures").fetchone()[0], 60)
+        assert count_on_disk(database, "quokka") == 0

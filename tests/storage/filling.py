@@ -1,5 +1,8 @@
 """Stores past turns directly, for tests that need more of them than a chat could give."""
 
+import subprocess
+import sys
+
 from sqlalchemy import select
 
 from memory import conversations, index, turns
@@ -29,3 +32,11 @@ async def start_afresh(database, asker):
 async def dump_rows(database):
     async with database.read() as db:
         return str([(await db.execute(select(table))).all() for table in TABLES])
+
+
+def count_on_disk(database, word):
+    """Counted by another process, since to close the file here would drop SQLite's locks."""
+    code = (
+        "import glob, sys; print(sum(open(f, 'rb').read().count(sys.argv[2].encode()) for f in glob.glob(sys.argv[1])))"
+    )
+    return int(subprocess.check_output([sys.executable, "-S", "-c", code, f"{database.file}*", word]))

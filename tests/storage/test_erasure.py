@@ -3,8 +3,6 @@
 import asyncio
 import random
 import sqlite3
-import subprocess
-import sys
 import time
 from contextlib import closing, suppress
 
@@ -32,17 +30,9 @@ from memory.sweeping import DELETED
 from memory.withholding import RECENT
 from strategies.records import Step
 from tests.conftest import on_both
-from tests.storage.filling import dump_rows, start_afresh, store
+from tests.storage.filling import count_on_disk, dump_rows, start_afresh, store
 
 DAY = 24 * 3600
-
-
-def count_on_disk(database, word):
-    """Counted by another process, since to close the file here would drop SQLite's locks."""
-    code = (
-        "import glob, sys; print(sum(open(f, 'rb').read().count(sys.argv[2].encode()) for f in glob.glob(sys.argv[1])))"
-    )
-    return int(subprocess.check_output([sys.executable, "-S", "-c", code, f"{database.file}*", word]))
 
 
 async def churn(database):
