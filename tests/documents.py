@@ -70,11 +70,3 @@ def open_document(kind, body, styles=""):
         f"<office:body><office:{kind}>{body}</office:{kind}></office:body></office:document-content>"
     )
     return package({"mimetype": f"application/vnd.oasis.opendocument.{kind}", "content.xml": content})
-
-
-def report(pages, lines=5):
-    """A Word file in which each page has a figure of its own: 1025 on page 25."""
-    filler = "The harbour board met and went through the state of the quays and the boats. " * lines
-    turn = '<w:r><w:br w:type="page"/></w:r>'
-    texts = (f"<w:r><w:t>{filler}The toll was {1000 + page} crowns.</w:t></w:r>" for page in range(1, pages + 1))
-    return word(*(turn * bool(position) + text for position, text in enumerate(texts)))

@@ -95,9 +95,10 @@ def _cut_pages(pages: Iterable[Page]) -> list[tuple[int, str]]:
 
 def _quote_first_words(text: str) -> str:
     """Plain letters read the same in any encoding, so the quote goes on to the first that may be wrong."""
-    opening = " ".join(text[:80].split())
     first = len(text) - len(text.lstrip("".join(map(chr, range(128)))))
-    return opening if first < 70 else f"{opening} … {' '.join(text[max(first - 20, 80) : first + 40].split())}"
+    quote = text[:100] if first < 80 else f"{text[:60]} … {text[first - 20 : first + 40]}"
+    # As code, nothing in it is taken for Markdown.
+    return f"`{' '.join(quote.replace('`', ' ').split())}`"
 
 
 def _format_ranges(numbers: Iterable[int]) -> str:
