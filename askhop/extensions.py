@@ -3,8 +3,9 @@
 import importlib
 import re
 import sys
+from collections.abc import Sequence
 from dataclasses import dataclass
-from importlib.machinery import SourceFileLoader
+from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
@@ -30,6 +31,19 @@ class Extensions:
     additions: dict[str, list[str]]
 
 
+@dataclass(frozen=True)
+class _FolderFinder:
+    """Lets an extension import its neighbours, also late, without a change to the host program's sys.path.
+
+    It is asked last, so a neighbour never hides an installed module.
+    """
+
+    folder: str
+
+    def find_spec(self, name: str, path: Sequence[str] | None, target: ModuleType | None = None) -> ModuleSpec | None:
+        return PathFinder.find_spec(name, [self.folder]) if path is None else None
+
+
 def load_extensions(settings: Settings) -> Extensions:
     found = [value for name in settings.extend.modules for value in _offered(name, settings)]
     files = {kind: getattr(settings.extend, kind) for kind in _FORMATS}
@@ -43,9 +57,12 @@ def load_extensions(settings: Settings) -> Extensions:
 def _offered(name: str, settings: Settings) -> list[Strategy | Tool]:
     try:
         values = vars(_import(name, settings)).values()
+        offered = [value for value in values if isinstance(value, Strategy | Tool)]
+        for value in offered:
+            if isinstance(value, Tool):
+                _ = value.parameters  # A signature that makes no schema should stop the start, not every turn.
     except Exception as error:
         raise Failure("module", name=name, cause=f"{type(error).__name__}: {error}") from None
-    offered = [value for value in values if isinstance(value, Strategy | Tool)]
     if not offered:
         raise Failure("empty_module", name=name)
     for value in offered:
@@ -57,7 +74,8 @@ def _offered(name: str, settings: Settings) -> list[Strategy | Tool]:
 def _import(name: str, settings: Settings) -> ModuleType:
     """A .py file, or the name of a module that is installed or lies beside config.toml."""
     file = settings.path(name)
-    sys.path.append(str(file.parent))
+    if (finder := _FolderFinder(str(file.parent))) not in sys.meta_path:
+        sys.meta_path.append(finder)
     if file.suffix != ".py":
         return importlib.import_module(name)
     # Under a name of our own, so that a calendar.py is not mistaken for Python's.

@@ -68,6 +68,13 @@ def _postgres_url(value: str) -> str:
     raise ValueError(Catalogue()("setting.database_url"))
 
 
+def _host(value: str) -> str:
+    match = re.fullmatch(r"(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?", host := value.strip().lower())
+    if not match or not 0 < int(match[1] or 80) < 2**16:
+        raise ValueError(Catalogue()("setting.host"))
+    return host
+
+
 def _user(value: object) -> str:
     if not re.fullmatch(r"\*|\d+|@\w+", user := str(value).strip().lower()):
         raise ValueError(Catalogue()("setting.user"))
@@ -143,12 +150,14 @@ class ToolSettings(Section):
     python_seconds: Seconds = 3
     python_megabytes: Count = 64
     wolfram_url: Url = "https://www.wolframalpha.com"
-    allowed_hosts: Annotated[list[str], NoDecode, Listed] = []
+    allowed_hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], NoDecode, Listed] = []
 
 
 class McpServer(Section):
     command: list[str] = []
     url: OptionalUrl = ""
+    api_key_variable: str = ""
+    """Names the variable whose value goes to `url` as a bearer token."""
     env: list[str] = []
     """Names of the environment variables that the command may see."""
     tools: list[str] = Field(min_length=1)

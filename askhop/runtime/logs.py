@@ -52,7 +52,7 @@ def start_logging(level: str) -> None:
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.captureWarnings(True)
     # The errors of these quote addresses or whole pages, and we report each in a line.
-    for library in ("telegram", "primp", "trafilatura", "htmldate", "courlan"):
+    for library in ("telegram", "primp", "htmldate"):
         logging.getLogger(library).setLevel(logging.CRITICAL)
     for package in ("askhop", "bot", "memory"):
         logging.getLogger(package).setLevel(level.upper())

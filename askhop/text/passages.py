@@ -1,20 +1,17 @@
-"""Cuts long text into passages, and shows passages to a model."""
+"""Cuts long text into passages."""
 
 import re
-from collections.abc import Iterable
 
 from strategies.records import Passage, Source
-from strategies.text import clip
+from strategies.sentences import SENTENCE_END
 
 LENGTH = 700
-MAX_PASSAGES = 300
-"""The most that a tool keeps of one page or article."""
 
-# Where to cut, best first. A full stop after an initial or a title ends no sentence.
+# Where to cut, best first.
 _ENDS = [
     re.compile(r"\n\s*\n"),
     re.compile(r"\n"),
-    re.compile(r"(?<!\b[A-Z])(?<!\b(?:Mr|Ms|Dr|St))[.!?।؟][\"'”’)\]]*\s|[。！？]+[”’」』）]*"),
+    SENTENCE_END,
     re.compile(r"[,;:]\s|[，；、]"),
     re.compile(r"\s"),
 ]
@@ -25,7 +22,8 @@ def cut(text: str, source: Source, date: str = "") -> tuple[Passage, ...]:
     pieces, start = [], 0
     while start < len(text):
         end = _end(text, start)
-        pieces.append(text[start:end].strip())
+        # A piece that opens a line keeps its indentation, which has a meaning in code and in lists.
+        pieces.append(text[start:end].lstrip("\r\n" if text[start - 1 : start] == "\n" else None).rstrip())
         start = end
     return tuple(Passage(piece, source, date) for piece in pieces if piece)
 
@@ -37,13 +35,3 @@ def _end(text: str, start: int) -> int:
             if ends := [match.end() for match in pattern.finditer(text, start + LENGTH // 4, limit)]:
                 return ends[-1]
     return limit
-
-
-def listed(passages: Iterable[Passage]) -> str:
-    """One line each, short enough for three to fit in an observation."""
-    return "\n".join(clip(" ".join(f"{_heading(p)}: {p.text}".split()), 660) for p in passages)
-
-
-def _heading(passage: Passage) -> str:
-    title = clip(passage.source.title, 100)
-    return f"{title} ({passage.date})" if passage.date else title

@@ -8,16 +8,26 @@ import math
 import re
 import textwrap
 from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Annotated
 
 from askhop.tools.tool import ToolContext, ToolError
 from strategies.text import clip
 
-DESCRIPTION = "Calculates with numbers and dates; the input is Python code, such as 17 * 23."
+if TYPE_CHECKING:
+    from pydantic_monty import TimeZone
+
+MODULES = "math, statistics, decimal, random, datetime, time, re, json, csv, itertools, functools, collections, hashlib"
+DESCRIPTION = (
+    "Runs Python code, for sums, dates and data, and gives what it prints and its last value. It is in the user's "
+    f"time zone, has no files or network, and keeps nothing between calls. Modules: {MODULES}."
+)
 
 MAX_CODE = 20_000
-MAX_PRINTED = 20_000
+MAX_PRINTED = 200_000
 WORKERS = 8
 
+_XOR_HINT = "In Python ^ is XOR. For a power, write **."
+_PLAIN_ARITHMETIC = re.compile(r"[\d\s.+\-*/()^]+")
 _FENCE = re.compile(r"```(?:[\w+-]*[ \t]*\n|py(?:thon)? )?(.*?)(?:```|\Z)", re.S)
 # Monty has no star imports, and the names below stand in for these two.
 _STAR_IMPORT = re.compile(r"^from (?:math|datetime) import \*[ ;]*", re.M)
@@ -35,10 +45,10 @@ class Sandbox:
     megabytes: int
     _workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(WORKERS))
 
-    async def run(self, code: str, *, context: ToolContext) -> str:
+    async def run(self, code: Annotated[str, "Python code, such as 17 * 23"], *, context: ToolContext) -> str:
         import pydantic_monty as monty
 
-        program = _program(_unfenced(code))
+        program, hint = _prepare(_unfenced(code))
         printed = monty.CollectString(max_bytes=MAX_PRINTED)
         limits = monty.ResourceLimits(max_feed_duration_secs=self.seconds, max_memory=self.megabytes * 2**20)
         try:
@@ -46,22 +56,30 @@ class Sandbox:
             async with (
                 self._workers,
                 monty.AsyncMonty(max_processes=1, min_processes=0, request_timeout=self.seconds + 1) as pool,
-                pool.checkout(limits=limits, os_policy={"sleep": "zero"}) as session,
+                pool.checkout(
+                    limits=limits, os_policy={"sleep": "zero", "timezone": context.zone or _local_zone()}
+                ) as session,
             ):
                 await session.feed_run(program, print_callback=printed)
         except monty.MontyError as error:
             timed_out = isinstance(error, monty.MontyCrashedError) and error.timed_out
             cause = self._explain(TimeoutError() if timed_out else error.exception())
-            before = f"\nPrinted before that:\n{clip(printed.output, 1000)}" if printed.output else ""
-            raise ToolError(cause + before) from None
-        return printed.output.rstrip() or "The code ran and printed nothing. Use print() to see a result."
+            before = f"\nPrinted before that:\n{printed.output}" if printed.output else ""
+            raise ToolError(cause + hint + before) from None
+        return (printed.output.rstrip() or "The code ran and printed nothing. Use print() to see a result.") + hint
 
     def _explain(self, error: BaseException) -> str:
         if isinstance(error, TimeoutError):
             return f"The code was stopped at the time limit of {self.seconds:g} seconds."
         if isinstance(error, MemoryError):
             return f"The code was stopped: it needs over {self.megabytes} MB of memory, or prints too much."
-        return clip(f"{type(error).__name__}: {error}", 500)
+        cause = clip(f"{type(error).__name__}: {error}", 500)
+        return f"{cause}. Modules that work here: {MODULES}." if isinstance(error, ImportError) else cause
+
+
+def _local_zone() -> "TimeZone":
+    offset = datetime.datetime.now().astimezone().utcoffset() or datetime.timedelta()
+    return {"offset_seconds": int(offset.total_seconds())}
 
 
 def _unfenced(text: str) -> str:
@@ -72,18 +90,29 @@ def _unfenced(text: str) -> str:
     return code
 
 
-def _program(code: str) -> str:
-    """The code with the imports that it forgot, and made to print its last value.
+def _prepare(code: str) -> tuple[str, str]:
+    """The code with the imports that it forgot, made to print its last value; and a hint to go after its result.
 
     The sandbox does the printing, so that a huge value never reaches this process.
     """
     try:
-        tree = ast.parse(_STAR_IMPORT.sub("", code))
-        return "\n".join([*_missing_imports(tree), *_printing_last_value(tree)])
+        tree = ast.parse(code := _STAR_IMPORT.sub("", code))
+        return "\n".join([*_missing_imports(tree), *_printing_last_value(tree)]), _check_xor(code, tree)
     except SyntaxError as error:
         raise ToolError(f"SyntaxError: {error.msg} (line {error.lineno}). Give only Python code.") from None
     except (ValueError, RecursionError, MemoryError):
         raise ToolError("The code cannot be parsed.") from None
+
+
+def _check_xor(code: str, tree: ast.Module) -> str:
+    """Refuses 2^10, which nearly always means a power. Any other use of ^ runs, and gets a hint."""
+    uses = [node for node in ast.walk(tree) if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor)]
+    lines = code.encode().splitlines()
+    for use in uses:
+        written = lines[use.lineno - 1][use.col_offset : use.end_col_offset].decode(errors="replace")
+        if "^" in written and _PLAIN_ARITHMETIC.fullmatch(written):
+            raise ToolError(f"{_XOR_HINT} For the XOR of plain numbers, write one in hex, as in 0x5 ^ 3.")
+    return f"\n({_XOR_HINT})" if uses else ""
 
 
 def _missing_imports(tree: ast.Module) -> list[str]:

@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import groupby
+from typing import Annotated
 
 from pydantic_core import to_json
 
@@ -13,6 +14,9 @@ from askhop.text.tokens import estimate
 from askhop.tools.tool import ToolError
 from strategies.records import Observation, Passage, Source
 from strategies.text import storable
+
+Goal = Annotated[str, "what to look for, if not all of it fits"]
+Part = Annotated[int, "which part to read, from 1"]
 
 NOTE_TOKENS = 70
 """Room kept for saying what was left out."""

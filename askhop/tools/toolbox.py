@@ -29,7 +29,7 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext]
         web = ProviderChain(build_providers(settings.search, client), settings.search.timeout)
         articles = Wikipedia(client, settings.search.wikipedia_url)
         sandbox = python.Sandbox(settings.tools.python_seconds, settings.tools.python_megabytes)
-        pages = reader.Reader(Downloader(headers["User-Agent"]))
+        pages = reader.Reader(Downloader(headers["User-Agent"], allowed_hosts=settings.tools.allowed_hosts))
         app_id = secret("WOLFRAM_APP_ID")
         alpha = wolfram.Wolfram(client, settings.tools.wolfram_url, app_id)
         others: list[Tool] = []

@@ -31,3 +31,8 @@ def test_no_text_is_lost_and_no_passage_is_too_long(runs):
     passages = cut(text, SOURCE)
     assert "".join("".join(passage.text for passage in passages).split()) == "".join(text.split())
     assert all(0 < len(passage.text) <= LENGTH for passage in passages)
+
+
+def test_code_keeps_its_indentation_across_passages():
+    code = "def count():" + "\n    total += 1" * 200
+    assert "\n".join(passage.text for passage in cut(code, SOURCE)) == code

@@ -3,13 +3,13 @@ from functools import partial
 
 import pytest
 
-from askhop.tools.python import WORKERS, Sandbox
+from askhop.tools.python import MODULES, WORKERS, Sandbox
 from askhop.tools.registry import observe
 from askhop.tools.tool import Tool, ToolContext
 
 
-def python(seconds=5):
-    tool = Tool("python", "", partial(Sandbox(seconds, 32).run, context=ToolContext()))
+def python(seconds=5, zone=""):
+    tool = Tool("python", "", partial(Sandbox(seconds, 32).run, context=ToolContext(zone=zone)))
     return lambda code: observe(tool, code, 30, 10_000)
 
 
@@ -23,6 +23,9 @@ def python(seconds=5):
         ("  a = 2\n  total = a ** 10", "1024"),
         ("n = 1\nn += 1", "2"),
         ("0", "0"),
+        ("'2^10'", "2^10"),
+        ("0x5 ^ 3", "6\n(In Python ^ is XOR. For a power, write **.)"),
+        (f"import {MODULES}\n'all there'", "all there"),
         ("print('北京')", "北京"),
         ("math.floor(sqrt(17))", "4"),
         ("from math import *\nfactorial(5)", "120"),
@@ -46,7 +49,10 @@ async def test_code_gives_what_it_prints_and_its_last_value(code, result):
         pytest.param("1" + "+1" * 5000, "cannot be parsed", id="deep"),
         ("9**9**9", "32 MB"),
         ("x = []\nwhile True: x.append('a' * 99999)", "32 MB"),
-        ("import socket", "ModuleNotFoundError"),
+        ("import fractions", "No module named 'fractions'. Modules that work here: math, statistics, decimal"),
+        ("2^10", "For a power, write **"),
+        ("print('é', 100 * (1 + 0.05) ^ 3)", "For a power, write **"),
+        ("r = 1.5\nr^2", "For a power, write **"),
     ],
 )
 async def test_errors_and_limits_are_explained(code, words):
@@ -80,3 +86,8 @@ async def test_other_calls_carry_on_beside_an_endless_loop_and_cancelling_frees_
         assert (await run("1 + 1")).text == "2"
         assert endless.cancel()
         await asyncio.wait([endless])
+
+
+async def test_the_clock_is_in_the_askers_zone():
+    code = "round((datetime.now() - datetime.now(timezone.utc).replace(tzinfo=None)).total_seconds() / 60)"
+    assert (await python(zone="Asia/Kathmandu")(code)).text == "345"

@@ -12,12 +12,13 @@ from cryptography import x509
 from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
-from askhop.text.passages import MAX_PASSAGES
+from askhop.settings import Settings
 from askhop.tools.registry import observe
 from askhop.tools.tool import Tool, ToolContext
-from askhop.tools.web.download import MAX_BYTES, MAX_REDIRECTS, Downloader
-from askhop.tools.web.reader import Reader
+from askhop.tools.web.download import MAX_REDIRECTS, TEXT_MEGABYTES, Downloader
+from askhop.tools.web.reader import Reader, find_url_to_read
 from strategies.records import Source
+from tests.documents import pdf
 from tests.tools.proxies import http_proxy, socks_proxy
 
 PUBLIC, ALSO_PUBLIC = "93.184.216.34", "2606:2800:220:1::1"
@@ -32,9 +33,10 @@ def reply(body=b"Hello.", status=200, type="text/plain", **headers):
 class Site:
     """Gives its replies in turn, and a short text after them."""
 
-    def __init__(self, *replies, hosts=None):
+    def __init__(self, *replies, hosts=None, allowed=()):
         self.replies, self.hosts, self.requests = list(replies), hosts or {}, []
-        self.downloader = Downloader("askhop", self.resolve, httpx.MockTransport(self.answer))
+        self.downloader = Downloader("askhop", self.resolve, httpx.MockTransport(self.answer), allowed)
+        self.reader = None
 
     async def resolve(self, host):
         return self.hosts.get(host, [PUBLIC])
@@ -46,10 +48,14 @@ class Site:
             raise answer
         return answer
 
-    async def read(self, text="https://site.test/", seconds=20):
-        return await observe(
-            Tool("read", "", partial(Reader(self.downloader, seconds).read, context=ToolContext())), text, 30, 10_000
-        )
+    async def read(self, text="https://site.test/", seconds=20, tokens=10_000, **named):
+        self.reader = self.reader or Reader(self.downloader, seconds)
+        tool = Tool("read", "", partial(self.reader.read, context=ToolContext(result_tokens=tokens)))
+        return await observe(tool, {"url": text, **named} if named else text, 60, tokens)
+
+
+def page(body, head="<title>Bergen</title>"):
+    return reply(f"<html><head>{head}</head><body>{body}</body></html>".encode(), type="text/html")
 
 
 class Endless(httpx.AsyncByteStream):
@@ -62,23 +68,102 @@ class Endless(httpx.AsyncByteStream):
             yield b"More words. " * 10_000
 
 
-async def test_a_page_gives_its_main_text_and_the_passage_with_the_words_comes_first():
-    paragraphs = "".join(f"<p>Part {n} is about the weather. {'It rains a lot here. ' * 20}</p>" for n in range(9))
-    html = f"""<html><head><title>Bergen</title>
-    <meta property="article:published_time" content="2023-05-06"></head>
-    <body><nav><a href="/">Menu</a></nav><script>track()</script>
-    <article>{paragraphs}<p>The funicular opened in 1918.</p></article></body></html>""".encode()
-    site = Site(reply(html, type="text/html"), reply(html, type="text/html"))
-    opening = await site.read()
-    assert opening.text.startswith("Bergen:\nPart 0")
-    assert "1918" not in opening.text
-    assert opening.passages[-1].text.endswith("1918.")
-    assert (opening.passages[0].source, opening.passages[0].date) == (
-        Source("Bergen", "https://site.test/"),
-        "2023-05-06",
+PARAGRAPHS = [f"Day {n} is about the weather. {'It rains a lot here. ' * 20}".strip() for n in range(9)]
+ARTICLE = "".join(f"<p>{text}</p>" for text in [*PARAGRAPHS, "The funicular opened in 1918."])
+
+
+async def test_a_page_that_fits_is_read_whole_without_its_menus_and_is_fresh_each_time():
+    head = '<title>Bergen</title><meta property="article:published_time" content="2023-05-06">'
+    body = f'<div>Log in</div><nav><a href="/">Menu</a></nav><script>track()</script><main>{ARTICLE}</main>Open daily'
+    site = Site(page(body, head))
+    found = await site.read()
+    assert found.text.split() == [
+        *["Bergen", "(https://site.test/)", "2023-05-06:"],
+        *" ".join([*PARAGRAPHS, "The funicular opened in 1918. Log in Open daily"]).split(),
+    ]
+    assert found.passages[0].source == Source("Bergen", "https://site.test/")
+    assert (await site.read()).text.endswith("Hello.")
+
+
+async def test_a_page_that_does_not_fit_comes_in_parts_or_by_goal_from_one_download():
+    site = Site(page(ARTICLE))
+    parts = [await site.read(tokens=500, part=part) for part in (0, 2, 3, 4)]
+    assert [found.note.partition(";")[0] for found in parts[:3]] == [f"This is only part {n} of 3" for n in (1, 2, 3)]
+    assert [p for found in parts for p in found.shown_passages] == list(parts[0].passages)
+    assert parts[3].text == "There is no part 4. The last is part 3."
+    by_words = await site.read("https://site.test/ funicular", tokens=500)
+    assert by_words == await site.read(tokens=500, goal="funicular")
+    assert by_words.shown_passages[-1].text.endswith("1918.")
+    assert "the rest is left out. The whole has 3 parts" in by_words.note
+    assert len(site.requests) == 1
+
+
+@pytest.mark.parametrize(
+    ("body", "text"),
+    [
+        ("<h2>Fares</h2><ol><li>One<li>Two</ol>", "## Fares\n\n1. One\n2. Two"),
+        ('<ul><li><a href="../a_b c.pdf">Times</a></ul>', "- [Times](https://site.test/a_b%20c.pdf)"),
+        ('<a href="javascript:go()">Go</a><img src="a.png" alt="A map">', "Go A map"),
+        ("<table><tr><th>A<th>B<tr><td><td>2</table>", "| A | B |\n| --- | --- |\n|  | 2 |"),
+        ("<table><tr><td><h2>Laid out</h2><p>Text</table>", "## Laid out\n\nText"),
+        ("<div><span>Model 3</span><span>19 EUR</span></div>", "Model 3 19 EUR"),
+        ("10<sup>5</sup> for <del>800</del>650", "10<sup>5</sup> for ~~800~~650"),
+        ("<pre>if a:\n    <span>b</span><span>()</span></pre>", "```\nif a:\n    b()\n```"),
+        pytest.param("<div>" * 1000 + "Deep", "Deep", id="deep"),
+        pytest.param("<i></i>" * 60_000 + "Last", "Last", id="huge"),
+    ],
+)
+async def test_a_page_keeps_its_structure_beside_an_article(body, text):
+    found = await Site(page(f"<article>{PARAGRAPHS[0]}</article>{body}")).read("https://site.test/en/fares")
+    assert found.text.partition(PARAGRAPHS[0])[2].strip() == text
+
+
+async def test_a_page_with_little_else_keeps_its_menus():
+    found = await Site(page('<nav><a href="/hours">Hours</a></nav>Welcome')).read()
+    assert "[Hours](https://site.test/hours)" in found.text
+
+
+@pytest.mark.parametrize("type", ["application/pdf", "application/octet-stream"])
+async def test_a_pdf_is_read_with_its_page_numbers(type):
+    found = await Site(reply(pdf("Fares rise.", "", "The line closes."), type=type)).read("https://site.test/7")
+    assert found.text == (
+        "7.pdf, p. 1 (https://site.test/7): Fares rise.\n\n7.pdf, p. 3 (https://site.test/7): The line closes."
     )
-    assert not any("Menu" in p.text or "track" in p.text for p in opening.passages)
-    assert "1918" in (await site.read("https://site.test/ funicular")).text[:720]
+
+
+@pytest.mark.parametrize(
+    ("url", "opens"),
+    [
+        ("http://WIKI.lan:3000/", True),
+        ("http://10.0.0.1:8080/", True),
+        ("https://files.lan/", True),
+        ("http://[fc00::1]/", True),
+        ("http://10.0.0.1/", False),
+        ("http://files.lan/", False),
+        ("http://sub.wiki.lan/", False),
+        ("http://me:password@wiki.lan/", False),
+    ],
+)
+async def test_only_the_listed_private_hosts_open_also_after_a_redirect(url, opens):
+    allowed = Settings(tools={"allowed_hosts": "Wiki.LAN, 10.0.0.1:8080, files.lan:443, [FC00::1]"}).tools.allowed_hosts
+    hosts = dict.fromkeys(["wiki.lan", "sub.wiki.lan", "files.lan"], ["10.0.0.2"])  # noqa: RUF024
+    for first, replies in ((url, []), ("http://wiki.lan/", [reply(status=302, location=url)])):
+        site = Site(*replies, hosts=hosts, allowed=allowed)
+        assert (await site.read(first)).failed != opens
+        assert len(site.requests) == len(replies) + opens
+
+
+@pytest.mark.parametrize("host", ["http://wiki.lan", "wiki.lan/docs", "*.lan", "wiki.lan:99999", "10.0.0.0/8"])
+def test_an_allowed_host_that_could_never_match_is_refused(host):
+    with pytest.raises(ValueError, match="a host, or a host and its port"):
+        Settings(tools={"allowed_hosts": [host]})
+
+
+async def test_the_settings_open_a_host_on_this_machine(toolbox, server):
+    url = f"{server.url}/missing"
+    assert "tools.allowed_hosts" in (await (await toolbox())("read", url)).text
+    call = await toolbox(tools={"allowed_hosts": [server.url.removeprefix("http://")]})
+    assert "HTTP 404" in (await call("read", url)).text
 
 
 @pytest.mark.parametrize(
@@ -88,11 +173,12 @@ async def test_a_page_gives_its_main_text_and_the_passage_with_the_words_comes_f
         ("See (https://site.test/a).", "https://site.test/a"),
         ("[it](https://site.test/A_(b))", "https://site.test/A_(b)"),
         ("https://site.test/Acme_Inc.", "https://site.test/Acme_Inc."),
+        ('{"url": "site.test/a", "goal": "https://other.test/"}', "https://site.test/a"),
         ("总结https://site.test/a，谢谢", "https://site.test/a"),
     ],
 )
 async def test_the_url_is_found_however_it_is_written(text, url):
-    assert (await Site().read(text)).passages[0].source.url == url
+    assert (await Site().read(text)).passages[0].source.url == find_url_to_read(text) == url
 
 
 @pytest.mark.parametrize(
@@ -180,10 +266,14 @@ async def test_redirects_are_capped():
     assert len(site.requests) == MAX_REDIRECTS + 1
 
 
-async def test_size_is_capped_before_and_after_decompression():
-    bomb = Site(reply(gzip.compress(b"a" * MAX_BYTES * 4, 1), content_encoding="gzip"))
-    assert (await bomb.downloader.get("https://site.test/")).body == b"a" * MAX_BYTES
-    assert len((await Site(reply(Endless(0))).read()).passages) == MAX_PASSAGES
+async def test_size_is_capped_before_and_after_decompression_and_the_model_is_told():
+    limit = TEXT_MEGABYTES * 2**20
+    bomb = Site(reply(gzip.compress(("a" + "北" * limit).encode(), 1), content_encoding="gzip"))
+    download = await bomb.downloader.get("https://site.test/")
+    assert download.truncated
+    assert download.body.decode() == "a" + "北" * (limit // 3 - 1)
+    assert "Only the first 3 MB" in (await Site(reply(Endless(0))).read()).text
+    assert "limit is 20 MB" in (await Site(reply(Endless(0), type="application/pdf")).read()).text
 
 
 async def test_a_page_that_trickles_is_given_up():
@@ -195,6 +285,8 @@ async def test_a_page_that_trickles_is_given_up():
     [
         (reply(status=404), "no such page"),
         (reply(type="image/png"), "image/png"),
+        (reply(b"%PDF-1.4 and no more", type="application/pdf"), "damaged"),
+        (reply(type="application/zip"), "cannot read"),
         (reply(content_encoding="br"), "compressed"),
         (reply(b"", type="text/html"), "no readable text"),
         (httpx.ReadError("reset"), "cannot be reached"),
@@ -203,7 +295,7 @@ async def test_a_page_that_trickles_is_given_up():
 async def test_what_cannot_be_read_is_explained(answer, words):
     found = await Site(answer).read()
     assert words in found.text
-    assert not found.passages
+    assert found.failed
 
 
 def tls_contexts(host, folder):

@@ -1,8 +1,8 @@
-"""Decides which addresses a model may send us to: public ones only."""
+"""Decides which addresses a model may send us to: public ones, and those that the operator lists."""
 
 import re
 import socket
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
@@ -25,12 +25,16 @@ async def system_resolver(host: str) -> list[str]:
     return [str(address[0]) for *_, address in found]
 
 
-async def public_addresses(url: httpx.URL, resolve: Resolver) -> list[str]:
-    """The addresses of the URL's host, IPv4 first. Raises ToolError unless every one is public."""
+async def permitted_addresses(url: httpx.URL, resolve: Resolver, allowed_hosts: Collection[str]) -> list[str]:
+    """Where to connect for a URL, IPv4 first. Raises ToolError unless its host is allowed, or wholly public."""
     host = url.raw_host.decode("ascii")
     refusal = ToolError("Only public http and https addresses, with no password in them, can be read.")
     if url.scheme not in ("http", "https") or not host or url.userinfo or not 0 <= (url.port or 0) < 2**16:
         raise refusal
+    names = [f"[{host.lower()}]"] if ":" in host else [host, url.host]
+    port = {"http": 80, "https": 443}[url.scheme] if url.port is None else url.port
+    if any(name in allowed_hosts or f"{name}:{port}" in allowed_hosts for name in names):
+        return [host]  # By name, so that NO_PROXY can exempt it.
     try:
         addresses = [ip_address(host)]
     except ValueError:
@@ -41,7 +45,7 @@ async def public_addresses(url: httpx.URL, resolve: Resolver) -> list[str]:
         except (OSError, UnicodeError):
             raise ToolError(f"Cannot find the site {host}.") from None
     if not addresses or not all(map(_is_public, addresses)):
-        raise refusal
+        raise ToolError("Only public addresses can be read, and hosts that the operator lists in tools.allowed_hosts.")
     return [str(address) for address in sorted(dict.fromkeys(addresses), key=lambda a: a.version)]
 
 

@@ -1,6 +1,9 @@
 """Downloads a page from an address that nobody vouches for."""
 
+import asyncio
+import re
 import zlib
+from collections.abc import Collection
 from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
@@ -8,21 +11,34 @@ from typing import Any
 import httpx
 
 from askhop.tools.tool import ToolError
-from askhop.tools.web.addresses import Resolver, public_addresses, system_resolver
+from askhop.tools.web.addresses import Resolver, permitted_addresses, system_resolver
 from askhop.tools.web.services import check_status, reaching
+from askhop.tools.web.transport import ProxyTransport
 
 MAX_REDIRECTS = 5
-MAX_BYTES = 3_000_000
-"""What lies beyond this, before or after decompression, is left unread."""
+# What lies beyond these, before or after decompression, is left unread.
+TEXT_MEGABYTES = 3
+FILE_MEGABYTES = 20
 
-_TEXT_TYPES = ("text/", "application/xhtml", "application/xml", "application/json")
+_TEXT_TYPE = re.compile(r"text/|application/([\w.-]+\+)?(xml|json|javascript|yaml)\b")
+_CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
 @dataclass(frozen=True)
-class Page:
+class Download:
     url: str
+    """After redirects."""
     content_type: str
     body: bytes
+    truncated: bool
+
+    @property
+    def is_pdf(self) -> bool:
+        return self.body.startswith(b"%PDF-") or self.content_type.startswith("application/pdf")
+
+    @property
+    def is_text(self) -> bool:
+        return bool(_TEXT_TYPE.match(self.content_type)) and not self.is_pdf
 
 
 @dataclass(frozen=True)
@@ -30,25 +46,27 @@ class Downloader:
     user_agent: str
     resolve: Resolver = system_resolver
     transport: httpx.AsyncBaseTransport | None = None
+    allowed_hosts: Collection[str] = ()
+    """Private hosts that may be opened, in lower case, each with or without a port."""
 
-    async def get(self, address: str) -> Page:
+    async def get(self, address: str) -> Download:
         with reaching("The site"):
             url = httpx.URL(address)
             for _ in range(MAX_REDIRECTS + 1):
                 reply = await self._visit(url)
-                if isinstance(reply, Page):
+                if isinstance(reply, Download):
                     return reply
                 url = reply
         raise ToolError("The page redirects too many times.")
 
-    async def _visit(self, url: httpx.URL) -> Page | httpx.URL:
-        *first, last = (await public_addresses(url, self.resolve))[:3]
+    async def _visit(self, url: httpx.URL) -> Download | httpx.URL:
+        *first, last = (await permitted_addresses(url, self.resolve, self.allowed_hosts))[:3]
         for address in first:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                 return await self._request(url, address)
         return await self._request(url, last)
 
-    async def _request(self, url: httpx.URL, address: str) -> Page | httpx.URL:
+    async def _request(self, url: httpx.URL, address: str) -> Download | httpx.URL:
         """The page, or where it redirects to. Connects to the checked address, whatever DNS says by now."""
         host = url.raw_host.decode("ascii")
 
@@ -61,28 +79,36 @@ class Downloader:
         extensions = {"sni_hostname": host, "trace": name_the_tunnel}
         # A client for each request: hosts that share an address must share no connection and no cookie.
         async with (
-            httpx.AsyncClient(transport=self.transport, timeout=httpx.Timeout(None, connect=5)) as client,
+            httpx.AsyncClient(
+                transport=self.transport or ProxyTransport(), timeout=httpx.Timeout(None, connect=5)
+            ) as client,
             client.stream("GET", url.copy_with(host=address), headers=headers, extensions=extensions) as reply,
         ):
             if reply.has_redirect_location:
                 return url.join(reply.headers["Location"])
             check_status("The site", reply, {403: "refuses automatic readers", 404: "has no such page"})
             content_type = reply.headers.get("Content-Type", "text/html").lower()
-            if not content_type.startswith(_TEXT_TYPES):
-                raise ToolError(f"Only web pages and text can be read, and this is {content_type[:60]}.")
-            return Page(str(url), content_type, await _body(reply))
+            if content_type.startswith(("image/", "audio/", "video/")):
+                raise ToolError(f"Only web pages, text and documents can be read, and this is {content_type[:60]}.")
+            limit = (TEXT_MEGABYTES if _TEXT_TYPE.match(content_type) else FILE_MEGABYTES) * 2**20
+            return Download(str(url), content_type, *await _read_body(reply, limit))
 
 
-async def _body(reply: httpx.Response) -> bytes:
+async def _read_body(reply: httpx.Response, limit: int) -> tuple[bytes, bool]:
+    """At most `limit` bytes, and whether there were more."""
     # Raw bytes, since httpx would decompress without a limit.
-    body = bytearray()
+    raw = bytearray()
     async for chunk in reply.aiter_raw():
-        body += chunk[: MAX_BYTES - len(body)]
-        if len(body) == MAX_BYTES:
+        raw += chunk
+        if len(raw) > limit:
             break
-    if reply.headers.get("Content-Encoding", "").lower() not in ("gzip", "deflate", "br", "zstd"):
-        return bytes(body)
-    try:
-        return zlib.decompressobj(zlib.MAX_WBITS | 32).decompress(body, MAX_BYTES)
-    except zlib.error:
-        raise ToolError("The page is compressed in a way that cannot be read.") from None
+    body = bytes(raw)
+    if reply.headers.get("Content-Encoding", "").lower() in ("gzip", "deflate", "br", "zstd"):
+        try:
+            body = await asyncio.to_thread(zlib.decompressobj(zlib.MAX_WBITS | 32).decompress, body, limit + 1)
+        except zlib.error:
+            raise ToolError("The page is compressed in a way that cannot be read.") from None
+    if max(len(raw), len(body)) <= limit:
+        return body, False
+    # Half a character at the end would make UTF-8 pass for another encoding.
+    return body[:limit].rstrip(_CONTINUATION_BYTES)[:-1], True

@@ -1,46 +1,86 @@
-"""Reads a web page: its main text, in passages."""
+"""The `read` tool: a web page or a linked document, whole if it fits, or else in parts."""
 
 import asyncio
 import re
+import time
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import partial
-from typing import Any
+from typing import Annotated, Any
 
+import httpx
+
+from askhop.documents import read_document
+from askhop.documents.ingestion import describe_unread
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.runtime.threads import in_own_thread
 from askhop.text.decoding import decode
-from askhop.text.passages import LENGTH, MAX_PASSAGES, cut
-from askhop.text.ranking import rank
+from askhop.text.passages import cut
 from askhop.tools.arguments import WrongArguments
+from askhop.tools.results import Goal, Part, fit_passages
 from askhop.tools.signatures import read_signature
 from askhop.tools.tool import ToolContext, ToolError
-from askhop.tools.web.download import Downloader, Page
+from askhop.tools.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, Download, Downloader
 from strategies.records import Observation, Passage, Source
 from strategies.text import clip, find_urls
 
-DESCRIPTION = "Reads a web page; the input is its URL, and after it any words to look for."
+DESCRIPTION = "Reads a web page or a linked document: all of it if it fits, or else in parts."
+
+CACHE_SIZE = 16
+CACHE_SECONDS = 300
 
 _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w-]+)", re.I)
-# As in browsers, these labels stand for the larger encodings that pages really use.
+
+
+@dataclass(frozen=True)
+class Contents:
+    passages: tuple[Passage, ...]
+    note: str = ""
+    """What could not be read."""
 
 
 @dataclass(frozen=True)
 class Reader:
     downloader: Downloader
-    seconds: float = 15
+    seconds: float = 20
+    _cache: dict[str, tuple[float, Contents]] = field(default_factory=dict)
+    """Pages that take several calls to read, each with the time until which it is kept."""
 
-    async def read(self, url: str, goal: str = "", part: int = 0, *, context: ToolContext) -> Observation:
+    async def read(
+        self, url: Annotated[str, "the page's URL"], goal: Goal = "", part: Part = 0, *, context: ToolContext
+    ) -> Observation:
         url, words = _split_url(url)
         if not url:
             raise ToolError("Give the page's URL, starting with https://.")
+        expiry, contents = self._cache.get(url, (0, None))
+        if not contents or expiry < time.monotonic():
+            expiry, contents = time.monotonic() + CACHE_SECONDS, await self._load(url, context.language)
+        found = await fit_passages(
+            contents.passages, context.result_tokens, goal=goal or words, part=part, note=contents.note
+        )
+        self._cache.pop(url, None)
+        if len(found.shown) < len(found.passages):
+            self._cache[url] = expiry, contents
+            if len(self._cache) > CACHE_SIZE:
+                del self._cache[next(iter(self._cache))]
+        return found
+
+    async def _load(self, url: str, language: str) -> Contents:
         try:
             async with asyncio.timeout(self.seconds):
-                page = await self.downloader.get(url)
-                return await in_own_thread(lambda: _observation(page, f"{goal} {words}"))
+                download = await self.downloader.get(url)
+            contents = await (
+                in_own_thread(lambda: _read_page(download)) if download.is_text else _read_file(download, language)
+            )
         except TimeoutError:
             raise ToolError(f"The page did not load within {self.seconds:g} seconds.") from None
         except UnicodeError:
             raise ToolError("The page or its address is not readable text.") from None
+        except Failure as failure:
+            raise ToolError(failure.explain(Catalogue("en"))) from None
+        if not contents.passages:
+            raise ToolError("The page has no readable text. It may need a browser to run its scripts.")
+        return contents
 
 
 def find_url_to_read(arguments: str | Mapping[str, Any]) -> str:
@@ -56,7 +96,7 @@ def _split_url(text: str) -> tuple[str, str]:
     """The URL in a text, or "", and the other words."""
     text = text.strip()
     # Alone, a URL is exact (some end in a full stop). In a sentence, punctuation may follow it.
-    if re.fullmatch(r"https?://\S+", text, re.I):
+    if text.lower().startswith(("http://", "https://")) and len(text.split()) == 1:
         return text, ""
     if urls := find_urls(text):
         return urls[0], text.replace(urls[0], " ").strip()
@@ -65,33 +105,34 @@ def _split_url(text: str) -> tuple[str, str]:
     return "", text
 
 
-def _observation(page: Page, words: str) -> Observation:
-    passages = _passages(page)[:MAX_PASSAGES]
-    if not passages:
-        return Observation("The page has no readable text.")
-    shown = rank(words, passages)[:3]
-    return Observation("\n".join([f"{shown[0].source.title}:", *(p.text for p in shown)]), passages)
+def _read_page(download: Download) -> Contents:
+    from askhop.tools.web.markup import Article, convert_html
+
+    is_html = "html" in download.content_type
+    head = download.body[:2048].decode("ascii", "ignore") if is_html else ""
+    label = _CHARSET.search(f"{download.content_type} {head}")
+    text = decode(download.body, label[1] if label else "")
+    article = convert_html(text, download.url) if is_html else Article(text)
+    note = f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read."
+    source = Source(clip(article.title or download.url, 150), download.url)
+    return Contents(cut(article.text, source, article.date), note if download.truncated else "")
 
 
-def _passages(page: Page) -> tuple[Passage, ...]:
-    text, title, date = _decoded(page), "", ""
-    if "html" in page.content_type:
-        import trafilatura
+async def _read_file(download: Download, language: str) -> Contents:
+    url = httpx.URL(download.url)
+    name = clip(url.path.rpartition("/")[2] or url.host, 150)
+    if download.truncated:
+        raise Failure("document_large", name=name, megabytes=FILE_MEGABYTES)
+    if download.is_pdf and not name.lower().endswith(".pdf"):
+        name += ".pdf"
+    parsed = await read_document(name, download.body, FILE_MEGABYTES)
+    if not (pages := parsed.pages):
+        raise Failure("document_scanned", name=name)
+    say = Catalogue(language)
 
-        found = trafilatura.bare_extraction(
-            text,
-            include_comments=False,
-            with_metadata=True,
-            # A date that is only guessed from the text would mislead.
-            date_extraction_params={"extensive_search": False, "original_date": True},
-        )
-        if found is None or isinstance(found, dict):
-            return ()
-        text, title, date = found.text or "", found.title or "", found.date or ""
-    return cut(text[: MAX_PASSAGES * LENGTH], Source(clip(title or page.url, 150), page.url), date)
+    def cut_pages() -> tuple[Passage, ...]:
+        titles = (say("memory.page", name=name, page=page.number) if page.number else name for page in pages)
+        pairs = zip(pages, titles, strict=True)
+        return tuple(passage for page, title in pairs for passage in cut(page.text, Source(title, download.url)))
 
-
-def _decoded(page: Page) -> str:
-    head = page.body[:2048].decode("ascii", "ignore") if "html" in page.content_type else ""
-    label = _CHARSET.search(f"{page.content_type} {head}")
-    return decode(page.body, label[1] if label else "")
+    return Contents(await asyncio.to_thread(cut_pages), " ".join(describe_unread(parsed, Catalogue("en"))))
