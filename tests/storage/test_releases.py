@@ -91,7 +91,8 @@ async def test_this_version_stores_something_in_every_table_and_finds_it_again(w
     await use_everything(world, embeddings)
     await command("backup", "release.db")
     with closing(sqlite3.connect(world.folder / "release.db")) as raw:
-        assert [name for name, rows in counts(raw).items() if not rows] == []
+        # These two have rows only during an erasure.
+        assert {name for name, rows in counts(raw).items() if not rows} - {"erasures", "index_removals"} == set()
     await find_everything(world)
 
 
