@@ -29,6 +29,7 @@ from bot.telegram.rendering.views import answer_view
 from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, turns
 from memory.database import StorageError
+from memory.terms import terms
 from memory.turns import Turn
 
 log = logging.getLogger(__name__)
@@ -127,9 +128,12 @@ class Worker:
             for step in result.steps:
                 display.step(step, result.sources)
             render = partial(self._render_answer, turn, result)
-            # A very long answer takes seconds, and other chats must not wait for it.
+            # A very long answer is slow to render, and other chats must not wait for it.
             answer = render() if len(result.answer) <= MAX_LENGTH else await asyncio.to_thread(render)
             display.finish(answer, result.files)
+        if len(answer) > 1:
+            # Stems are cached. So closing, which indexes the answer, holds up other writers for a fraction of the time.
+            await asyncio.to_thread(terms, result.answer)
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )
