@@ -29,19 +29,9 @@ from pydantic_settings import (
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.text.charsets import decode_text
+from askhop.text.slips import explain_toml_error, find_silent_slip
 
 _environment: ContextVar[MutableMapping[str, str]] = ContextVar("environment", default=os.environ)
-
-# A drive, ".\\" or "~\\" in double quotes, or a setting that takes a path. TOML would read "\\n" there as a line break.
-_WINDOWS_PATH = re.compile(
-    r"""[^#']*?(?:"(?:[A-Za-z]:|\.\.?|~)|\b(?:data_dir|\w*_file)\s*=\s*"[^"\\]*)(?:\\\\[^"\\]*)*\\[^\\u]""",
-)
-_TOML_SLIPS = {
-    "curly_quotes": r"^[^#]*[“”„‘’]",
-    "boolean": r"(?i)=\s*(true|false|yes|no)\s*(#|$)",
-    "backslash": r'^[^#]*"[^"]*\\',
-    "no_quotes": r"""=\s*[^\s"'\[{\d#]""",
-}
 
 
 def _listed(value: object) -> object:
@@ -265,7 +255,7 @@ def load_settings(file: Path | None = None) -> Settings:
     folder = file.absolute().parent if file else home
     for dotenv in (folder / ".env", Path(".env")):
         if dotenv.is_file():
-            for name, value in DotEnv(None, StringIO(read_text(dotenv)), override=False).dict().items():
+            for name, value in DotEnv(None, StringIO(_read_without_slips(dotenv)), override=False).dict().items():
                 if value is not None:
                     get_environment().setdefault(name, value)
     values: dict[str, Any] = _read_toml(file) if file else {"data_dir": platformdirs.user_data_path("askhop")}
@@ -287,19 +277,18 @@ def read_text(file: Path) -> str:
 
 
 def _read_toml(file: Path) -> dict[str, Any]:
-    """Names the slips that the parser would only point at, or would let through."""
-    text, say = read_text(file), Catalogue()
-    lines = text.split("\n")
-    for number, line in enumerate(lines, 1):
-        if _WINDOWS_PATH.match(line):
-            raise Failure("file", file=file, cause=say("setting.backslash", line=number))
+    text = _read_without_slips(file)
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        place = re.search(r"at line (\d+)", str(error))
-        number = int(place[1]) if place else len(text.rstrip().split("\n"))
-        slip = next((key for key, pattern in _TOML_SLIPS.items() if re.search(pattern, lines[number - 1])), "")
-        raise Failure("file", file=file, cause=say(f"setting.{slip}", line=number) if slip else error) from None
+        raise Failure("file", file=file, cause=explain_toml_error(text, error)) from None
+
+
+def _read_without_slips(file: Path) -> str:
+    text = read_text(file)
+    if cause := find_silent_slip(text):
+        raise Failure("file", file=file, cause=cause)
+    return text
 
 
 def get_environment() -> MutableMapping[str, str]:

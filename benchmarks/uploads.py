@@ -16,9 +16,11 @@ from tempfile import TemporaryDirectory
 from askhop.api import ask_at
 from askhop.app import open_app
 from askhop.documents.records import MAX_CHARACTERS
-from askhop.settings import Settings
+from askhop.settings import ModelSettings, Settings
 from askhop.turns.result import Silent
 
+# A file without a question is only stored, so no call is made.
+UNUSED_MODEL = ModelSettings(base_url="http://127.0.0.1:9/v1")
 # The words of each language, and what parts them. They are drawn by Zipf's law.
 VOCABULARIES = {
     "english": ([f"w{number:x}k" for number in range(30_000)], " "),
@@ -43,7 +45,7 @@ def peak_megabytes() -> int:
 async def run(folder: Path, language: str) -> None:
     """Meanwhile another chat commits ten times a second. Its wait includes that for the event loop."""
     write_text(file := folder / "long.txt", language, MAX_CHARACTERS)
-    async with open_app(Settings(data_dir=folder)) as app:
+    async with open_app(Settings(data_dir=folder, model=UNUSED_MODEL)) as app:
         before, started, cpu, waits = peak_megabytes(), time.monotonic(), time.process_time(), []
         upload = asyncio.create_task(ask_at(app, "benchmark", "", None, Silent(), files=[file]))
         while not upload.done():

@@ -153,3 +153,30 @@ def test_a_file_that_cannot_be_read_is_named():
 def test_a_password_that_would_pass_for_a_host_is_refused_and_not_shown(password):
     said = complaint(write("config.toml", f'database_url = "postgresql://askhop:{password}@127.0.0.1/askhop"'))
     assert "PGPASSWORD" in said and "cret99" not in said
+
+
+@pytest.mark.parametrize(
+    ("name", "line", "cause"),
+    [
+        ("config.toml", r'data_dir = "D:\bot\new"', "line 2 has a backslash"),
+        ("config.toml", r'data_dir = "C:\Users\ann"', "line 2 has a backslash"),
+        ("config.toml", r'data_dir = "kept\new"', "line 2 has a backslash"),
+        ("config.toml", "data_dir = “kept”", "line 2 has curly quotes"),
+        ("config.toml", "memory.automatic = True", "line 2 needs true or false"),
+        ("config.toml", "data_dir = kept", "line 2 has text that is not in quotes"),
+        ("config.toml", 'data_dir =\u00a0"kept"', "line 2 has a no-break"),
+        ("config.toml", "```toml", "line 2 is a Markdown code fence"),
+        ("config.toml", "memory.automatic = true\nmemory.automatic = true", "Cannot overwrite"),
+        (".env", r'ASKHOP_DATA_DIR="D:\bot\new"', "line 2 has a backslash"),
+        (".env", "OPENAI_API_KEY=“sk-1”", "line 2 has curly quotes"),
+    ],
+)
+def test_a_slip_is_named_with_its_line(name, line, cause):
+    write(name, f"# Mine\n{line}")
+    assert cause in complaint()
+
+
+@pytest.mark.parametrize("value", [r"'D:\bot\new'", r'"D:\\bot\\new"'])
+def test_a_windows_path_may_be_literal_or_escaped(value):
+    write("config.toml", f'# data_dir = "C:\\old"\ndata_dir = {value}\nmodel.name = "“big”"')
+    assert str(load_settings().data_dir).endswith(r"D:\bot\new")
