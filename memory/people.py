@@ -5,14 +5,21 @@ import secrets
 import time
 from dataclasses import dataclass
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, insert, literal_column, select, union_all, update
 
 from memory.database import Connection
-from memory.schema import invitations, people
+from memory.schema import invitations, people, preferences
 
 INVITATION_SECONDS = 7 * 24 * 3600
 
-_ROLES = select(people.c.id, people.c.role).where(people.c.id.in_(bindparam("ids", expanding=True)))
+_SENDER = union_all(
+    select(literal_column("'preference'"), preferences.c.name, preferences.c.value).where(
+        preferences.c.owner == bindparam("person")
+    ),
+    select(literal_column("'role'"), people.c.id, people.c.role).where(
+        people.c.id.in_(bindparam("ids", expanding=True))
+    ),
+)
 
 
 @dataclass(frozen=True)
@@ -24,12 +31,23 @@ class Person:
     """One of "owner", "member" and "removed"."""
 
 
+@dataclass(frozen=True)
+class Sender:
+    preferences: dict[str, str]
+    roles: dict[str, str]
+    """By id, of the person or of their group."""
+
+
 async def role(db: Connection, person: str) -> str | None:
     return (await db.execute(select(people.c.role).where(people.c.id == person))).scalar()
 
 
-async def load_roles(db: Connection, ids: list[str]) -> dict[str, str]:
-    return {row.id: row.role for row in await db.execute(_ROLES, {"ids": ids})}
+async def load_sender(db: Connection, person: str, ids: list[str]) -> Sender:
+    """What every message needs of its sender, in one statement. `ids` are all by which they may have been let in."""
+    sender = Sender({}, {})
+    for kind, key, value in await db.execute(_SENDER, {"person": person, "ids": ids}):
+        (sender.roles if kind == "role" else sender.preferences)[key] = value
+    return sender
 
 
 async def everyone(db: Connection) -> list[Person]:

@@ -23,12 +23,16 @@ async def owner_invitation(app: App) -> str | None:
         return await people.invite(db, "owner")
 
 
+async def load_sender(db: Connection, incoming: Incoming) -> people.Sender:
+    return await people.load_sender(db, str(incoming.user.id), [*_list_names(incoming), str(incoming.chat)])
+
+
 async def role(request: Request) -> str | None:
     """The sender is the "owner", a "member", or None: a stranger."""
     listed, names = request.app.settings.telegram.allowed_users, _list_names(request.incoming)
     if _is_listed_first(listed, names):
         return "owner"
-    stored = await _load_roles(request.db, request.incoming)
+    stored = request.roles
     # An entry by name is bound to the id at first sight: a name can pass to someone else, and turns know only ids.
     if names[1:] and (by_name := stored.pop(names[1], None)):
         await people.remove(request.db, names[1])
@@ -66,17 +70,13 @@ async def is_admin(app: App, bot: Bot, incoming: Incoming) -> bool:
         return not incoming.in_group
     # Every update waits behind this call, so a stranger must not be able to cause one.
     async with app.database.read() as db:
-        if not _choose_role(await _load_roles(db, incoming), app.settings.telegram.allowed_users, incoming):
+        if not _choose_role((await load_sender(db, incoming)).roles, app.settings.telegram.allowed_users, incoming):
             return False
     try:
         member = await bot.get_chat_member(incoming.chat, incoming.user.id, read_timeout=5)
     except TelegramError:
         return False
     return member.status in ("creator", "administrator")
-
-
-async def _load_roles(db: Connection, incoming: Incoming) -> dict[str, str]:
-    return await people.load_roles(db, [*_list_names(incoming), str(incoming.chat)])
 
 
 def _choose_role(stored: dict[str, str], listed: list[str], incoming: Incoming) -> str | None:

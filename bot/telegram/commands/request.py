@@ -31,6 +31,8 @@ class Request:
     queue: Queue
     chat: Chat
     preferences: dict[str, str]
+    roles: dict[str, str]
+    """Those stored for the sender's id, their @username and this chat."""
     is_admin: bool
     """Whether the sender may stop and delete what belongs to others in this chat."""
     undelivered: list[Turn] = field(default_factory=list)

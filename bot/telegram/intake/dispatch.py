@@ -22,7 +22,7 @@ from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.incoming import Incoming, RawUpdate, read_update, read_upgrade
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.storage_faults import StorageFaults
-from memory import deliveries, index, preferences, turns
+from memory import deliveries, index, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group
 
@@ -83,8 +83,10 @@ class Intake:
             undelivered = await turns.undelivered_of(db, incoming.scope, asker)
             # The sender may have read an answer whose turn is not closed yet, and now be searching for it.
             await index.add_finished_turns(db, undelivered)
-            chosen = await preferences.load(db, asker)
-            request = Request(incoming, db, self.app, self.queue, chat, chosen, is_admin, undelivered)
+            sender = await access.load_sender(db, incoming)
+            request = Request(
+                incoming, db, self.app, self.queue, chat, sender.preferences, sender.roles, is_admin, undelivered
+            )
             await _dispatch(request)
             return request
 
