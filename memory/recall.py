@@ -62,10 +62,14 @@ async def recall(
     now: float,
     vector: Vector | None = None,
     known: Collection[int] = (),
+    within: Period | None = None,
 ) -> list[Hit]:
-    """The relevant entries, best first. `known` are the ids of turns to leave out."""
-    period, undated = dates.period(query, now)
-    if not cues(undated) and not (period and is_about_talk(query)):
+    """The relevant entries, best first. `known` are the ids of turns to leave out.
+
+    `within` keeps to a period. With no words to match, all of that is relevant, the newest first.
+    """
+    period, undated = (within, query) if within else dates.period(query, now)
+    if not (cues(undated) or within or (period and is_about_talk(query))):
         return []
     wanted = cues(query)
     if not (
@@ -74,7 +78,7 @@ async def recall(
         return []
     holders = await bm25.holders(db, scope, [*wanted, *map(as_speaker, wanted)])
     speakers = {term for term in wanted if as_speaker(term) in holders}
-    told = period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
+    told = within or (period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN))
 
     if period and speakers.issuperset(cues(undated)):
         matches = await _by_date(db, scope, period)
@@ -89,7 +93,7 @@ async def recall(
 
     hits, when = [], dates.asks_when(query)
     for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), ~entries.c.withheld)):
-        if entry.kind == "turn" and entry.ref in known:
+        if (entry.kind == "turn" and entry.ref in known) or (within and not within[0] <= entry.at <= within[1]):
             continue
         score = scores[entry.id]
         score *= NAMED_SPEAKER if speakers and speakers.intersection(terms(entry.speaker)) else 1

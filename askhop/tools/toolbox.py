@@ -16,6 +16,9 @@ from askhop.tools.web import reader, user_agent
 from askhop.tools.web.download import Downloader
 from askhop.tools.web.transport import ProxyTransport
 
+# A turn adds these itself.
+MEMORY_TOOLS = {"recall", "document", "sql"}
+
 
 @asynccontextmanager
 async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext], list[Tool]]]:
@@ -32,18 +35,17 @@ async def open_tools(settings: Settings) -> AsyncIterator[Callable[[ToolContext]
         pages = reader.Reader(Downloader(headers["User-Agent"], allowed_hosts=settings.tools.allowed_hosts))
         app_id = secret("WOLFRAM_APP_ID")
         alpha = wolfram.Wolfram(client, settings.tools.wolfram_url, app_id)
-        others: list[Tool] = []
+        servers = [await stack.enter_async_context(open_mcp(name, settings)) for name in settings.mcp]
 
         def tools(context: ToolContext) -> list[Tool]:
-            return [
+            offered = [
                 *build_search_tools(web, articles, context),
                 Tool("python", python.DESCRIPTION, partial(sandbox.run, context=context)),
                 Tool("read", reader.DESCRIPTION, partial(pages.read, context=context)),
                 *([Tool("wolfram", wolfram.DESCRIPTION, partial(alpha.ask, context=context))] if app_id else []),
-                *others,
             ]
+            for server in servers:
+                offered += server.build_tools(taken={tool.name for tool in offered} | MEMORY_TOOLS)
+            return offered
 
-        for name in settings.mcp:
-            taken = {tool.name for tool in tools(ToolContext())}
-            others += await stack.enter_async_context(open_mcp(name, settings, taken))
         yield tools

@@ -11,6 +11,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import Model, Stop, Watch
 from askhop.remembering.notes import find_notes
 from askhop.remembering.prompt import PromptMemory, load_prompt_memory
+from askhop.remembering.recall_tool import build_recall_tool
 from askhop.remembering.search import MemorySearch
 from askhop.settings import Settings
 from askhop.text import ranking
@@ -277,7 +278,7 @@ async def open_context(
     file_tools = [DocumentReader(search.database, turn, profile.result_tokens).tool]
     # A list that never changes suits a server's cache, but a small model picks worse for each tool that is of no use.
     offered = file_tools if past.has_documents or not profile.small else []
-    tools = [*built_in_tools(context), search.tool, *offered, *extensions.tools]
+    tools = [*built_in_tools(context), build_recall_tool(search, profile.result_tokens), *offered, *extensions.tools]
     toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=file_tools)
     budget = Budget(settings.budget)
     return TurnContext(

@@ -22,6 +22,7 @@ from askhop.runtime.logs import redact
 from askhop.runtime.storage import location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
 from askhop.tools import open_tools
+from askhop.tools.mcp import open_mcp
 from askhop.tools.tool import ToolContext, ToolError
 from bot.telegram.app import make_bot
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
@@ -69,8 +70,11 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
 
 async def _check_extensions(settings: Settings) -> str:
     load_extensions(settings)
-    async with open_tools(settings):
-        return say("doctor.extensions")
+    for name in settings.mcp:
+        async with open_mcp(name, settings) as server:
+            if server.failure:
+                raise server.failure
+    return say("doctor.extensions")
 
 
 async def check_telegram(settings: Settings) -> str:

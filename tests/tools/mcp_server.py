@@ -1,9 +1,10 @@
-"""A real MCP server for the tests, on stdio."""
+"""A real MCP server for the tests."""
 
 import os
 from pathlib import Path
 
 from mcp.server import MCPServer
+from mcp.types import EmbeddedResource, TextResourceContents
 
 server = MCPServer("test")
 
@@ -18,6 +19,11 @@ def add(a: int, b: int = 1) -> int:
 def search(name: str) -> str:
     """Looks up an environment variable."""
     return f"{name}={os.environ.get(name)} in {Path.cwd().name}"
+
+
+@server.tool(structured_output=False)
+def fetch():
+    return EmbeddedResource(resource=TextResourceContents(uri="notes://gate", text="The gate code is 4417."))
 
 
 @server.tool()

@@ -1,42 +1,82 @@
+import asyncio
+import socket
 import sys
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 import pytest
+import uvicorn
 
 from askhop.locales.catalogue import Failure
 from askhop.settings import load_settings
 from askhop.tools import open_tools
-from askhop.tools.arguments import parse_arguments
-from askhop.tools.tool import ToolError, observe
+from askhop.tools.registry import observe
+from askhop.tools.tool import ToolContext
+from tests.tools import mcp_server
 
 COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
-WEATHER = {
-    "type": "object",
-    "properties": {"city": {"type": "string"}, "days": {"type": "integer"}, "unit": {"enum": ["C", "F"]}},
-    "required": ["city"],
-}
 
-
-async def test_the_listed_tools_of_a_real_server_work_until_it_dies_and_then_fail(tmp_path, monkeypatch):
+async def test_the_listed_tools_of_a_real_server_work_and_it_is_restarted_when_it_dies(tmp_path, monkeypatch):
     monkeypatch.setenv("SHARED_KEY", "a-long-secret")
     monkeypatch.setenv("PRIVATE", "hidden")
     (config := tmp_path / "config.toml").write_text(
-        f"[mcp.own]\ncommand = {COMMAND}\nenv = ['SHARED_KEY']\ntools = ['add', 'search', 'refuse', 'die']"
+        f"[mcp.own]\ncommand = {COMMAND}\nenv = ['SHARED_KEY']\ntools = ['add', 'search', 'fetch', 'refuse', 'die']"
     )
+
+    async def run(tool, arguments):
+        return await observe(tool, arguments, 30, 1000)
+
     async with open_tools(load_settings(config)) as tools_for:
-        add, search, refuse, die = tools = tools_for("en")[4:]
-        assert [tool.name for tool in tools] == ["add", "own_search", "refuse", "die"]
-        assert add.description == 'Adds two numbers; the input is JSON: {"a": integer, "b": integer (optional)}'
-        assert (await observe(add, "{a: 2, 'b': 3", 20)).text == "5"
-        assert "'a' is a required property" in (await observe(add, "{}", 20)).text
-        assert (await observe(search, "PRIVATE", 20)).text == f"PRIVATE=None in {tmp_path.name}"
-        assert (await observe(search, "SHARED_KEY", 20)).text.startswith("SHARED_KEY=… ")
-        assert (await observe(refuse, "", 20)).failed
-        for tool in (die, add):
-            found = await observe(tool, '{"a": 1}', 20)
-            assert found.failed
-            assert found.text.startswith("The server behind")
+        add, search, fetch, refuse, die = tools = tools_for(ToolContext())[-5:]
+        assert [tool.name for tool in tools] == ["add", "own_search", "fetch", "refuse", "die"]
+        assert add.parameters.schema["properties"]["b"] == {"default": 1, "title": "B", "type": "integer"}
+        assert (await run(add, "{a: 2, 'b': 3")).text == (await run(add, {"a": 4})).text == "5"
+        assert "'a' is a required property" in (await run(add, {})).text
+        assert (await run(search, "PRIVATE")).text == f"PRIVATE=None in {tmp_path.name}"
+        assert (await run(search, "SHARED_KEY")).text.startswith("SHARED_KEY=… ")
+        assert (await run(fetch, {})).text == "The gate code is 4417."
+        assert (await run(refuse, "")).failed
+        assert (await run(die, {})).text.startswith("The server behind die gave no result")
+        assert (await run(add, {"a": 1})).text == "2"
+
+
+@asynccontextmanager
+async def serving(port):
+    """The test server over HTTP. It wants a token."""
+    app = mcp_server.server.streamable_http_app()
+
+    async def guarded(scope, receive, send):
+        if scope["type"] == "http" and (b"authorization", b"Bearer a-long-secret") not in scope["headers"]:
+            await send({"type": "http.response.start", "status": 401})
+            return await send({"type": "http.response.body"})
+        return await app(scope, receive, send)
+
+    server = uvicorn.Server(uvicorn.Config(guarded, port=port, log_config=None, timeout_graceful_shutdown=0.1))
+    task = asyncio.create_task(server.serve())
+    try:
+        while not (server.started or task.done()):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
+        yield
+    finally:
+        server.should_exit = True
+        await task
+
+
+async def test_a_server_with_a_token_may_come_up_after_our_start_and_restart(toolbox, monkeypatch):
+    monkeypatch.setenv("OWN_TOKEN", "a-long-secret")
+    with socket.create_server(("127.0.0.1", 0)) as spare:
+        port = spare.getsockname()[1]
+    settings = {"url": f"http://127.0.0.1:{port}/mcp", "api_key_variable": "OWN_TOKEN", "tools": ["add"]}
+    call = await toolbox(mcp={"own": settings})
+    assert call.tools()[-1].name != "add"
+    async with serving(port), asyncio.timeout(20):
+        while call.tools()[-1].name != "add":  # noqa: ASYNC110
+            await asyncio.sleep(0.05)
+        assert (await call("add", {"a": 1})).text == "2"
+    assert "cannot be reached" in (await call("add", {"a": 1})).text
+    async with serving(port):
+        assert (await call("add", {"a": 2})).text == "3"
 
 
 async def test_a_listed_tool_that_does_not_exist_stops_the_start(toolbox):
@@ -52,34 +92,18 @@ async def test_a_listed_tool_that_does_not_exist_stops_the_start(toolbox):
         [sys.executable, "-c", "import sys; sys.stdin.read()"],
     ],
 )
-async def test_a_server_that_is_missing_or_ends_or_stays_silent_stops_the_start(toolbox, command):
-    with pytest.raises(Failure, match="own did not start"):
-        await toolbox(mcp={"own": {"command": command, "tools": ["add"]}}, tools={"timeout": 0.2})
+async def test_a_server_that_is_missing_or_ends_or_stays_silent_does_not_stop_the_start(toolbox, command, caplog):
+    call = await toolbox(mcp={"own": {"command": command, "tools": ["add"]}}, tools={"timeout": 0.2})
+    assert "add" not in [tool.name for tool in call.tools()] and "own cannot be reached" in caplog.text
 
 
-async def test_a_url_that_is_no_mcp_server_stops_the_start_without_showing_its_key(toolbox, server, caplog):
-    caplog.set_level("DEBUG")
-    with pytest.raises(Failure, match="own did not start") as failure:
-        await toolbox(mcp={"own": {"url": f"{server.url}/mcp?key=hidden", "tools": ["add"]}})
-    assert "hidden" not in str(failure.value) + caplog.text
+async def test_a_url_that_is_no_mcp_server_is_reported_without_its_key(toolbox, server, caplog):
+    caplog.set_level("DEBUG", "askhop")
+    await toolbox(mcp={"own": {"url": f"{server.url}/mcp?key=hidden", "tools": ["add"]}})
+    assert "own cannot be reached" in caplog.text and "hidden" not in caplog.text
 
 
 async def test_without_the_extra_the_start_says_how_to_install_it(toolbox, monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(Failure, match="needs the mcp extra"):
         await toolbox(mcp={"own": {"command": COMMAND, "tools": ["add"]}})
-
-
-@pytest.mark.parametrize("text", ["Oslo", '"Oslo"', "{city: 'Oslo',}", '```json\n{"city": "Oslo"}\n```'])
-def test_loose_json_and_plain_text_become_arguments(text):
-    assert parse_arguments(text, WEATHER) == {"city": "Oslo"}
-
-
-def test_wrong_arguments_are_explained_with_the_right_form():
-    with pytest.raises(ToolError, match=r"days: 'two' is not of type 'integer'.*\"unit\": \"C\" or \"F\""):
-        parse_arguments('{"city": "Oslo", "days": "two"}', WEATHER)
-
-
-def test_arguments_nested_without_end_are_wrong_input():
-    with pytest.raises(ToolError, match="Wrong input"):
-        parse_arguments('{"city": ' + "[" * 5000, WEATHER)

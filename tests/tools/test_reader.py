@@ -18,7 +18,7 @@ from askhop.tools.tool import Tool, ToolContext
 from askhop.tools.web.download import MAX_REDIRECTS, TEXT_MEGABYTES, Downloader
 from askhop.tools.web.reader import Reader, find_url_to_read
 from strategies.records import Source
-from tests.documents import pdf
+from tests.documents import pdf, words
 from tests.tools.proxies import http_proxy, socks_proxy
 
 PUBLIC, ALSO_PUBLIC = "93.184.216.34", "2606:2800:220:1::1"
@@ -125,7 +125,9 @@ async def test_a_page_with_little_else_keeps_its_menus():
 
 @pytest.mark.parametrize("type", ["application/pdf", "application/octet-stream"])
 async def test_a_pdf_is_read_with_its_page_numbers(type):
-    found = await Site(reply(pdf("Fares rise.", "", "The line closes."), type=type)).read("https://site.test/7")
+    found = await Site(reply(pdf(words("Fares rise."), "", words("The line closes.")), type=type)).read(
+        "https://site.test/7"
+    )
     assert found.text == (
         "7.pdf, p. 1 (https://site.test/7): Fares rise.\n\n7.pdf, p. 3 (https://site.test/7): The line closes."
     )
@@ -286,7 +288,7 @@ async def test_a_page_that_trickles_is_given_up():
         (reply(status=404), "no such page"),
         (reply(type="image/png"), "image/png"),
         (reply(b"%PDF-1.4 and no more", type="application/pdf"), "damaged"),
-        (reply(type="application/zip"), "cannot read"),
+        (reply(bytes(range(256)), type="application/zip"), "cannot read"),
         (reply(content_encoding="br"), "compressed"),
         (reply(b"", type="text/html"), "no readable text"),
         (httpx.ReadError("reset"), "cannot be reached"),

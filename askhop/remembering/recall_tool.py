@@ -1,0 +1,59 @@
+"""The `recall` tool: a model's own search of what it remembers, by words and by dates."""
+
+from datetime import date, datetime, time
+from functools import partial
+from typing import Annotated
+
+from askhop.locales.catalogue import Catalogue
+from askhop.remembering.search import EXCERPT_LENGTH, HITS, MemorySearch
+from askhop.text import ranking
+from askhop.tools.results import fit_passages
+from askhop.tools.tool import Tool, ToolError
+from strategies.records import Observation, Passage, Source
+
+DESCRIPTION = "Searches the user's own facts, past conversations and documents."
+MAX_HITS = 30
+# About what one past turn takes, at a length that keeps its sense.
+TOKENS_PER_HIT = 500
+
+
+def build_recall_tool(search: MemorySearch, tokens: int) -> Tool:
+    return Tool("recall", DESCRIPTION, partial(recall, search=search, tokens=tokens))
+
+
+async def recall(
+    query: Annotated[str, "a few words, or empty for everything in the period"],
+    since: date | None = None,
+    until: date | None = None,
+    *,
+    search: MemorySearch,
+    tokens: int,
+) -> Observation:
+    turn, within = search.turn, None
+    if since and until and since > until:
+        raise ToolError("since must not be after until.")
+    if since or until or not query.strip():
+        zone = turn.local_time.tzinfo
+        start = datetime.combine(since, time.min, zone).timestamp() if since else 0
+        within = start, datetime.combine(until, time.max, zone).timestamp() if until else turn.asked_at
+    limit = max(HITS, min(MAX_HITS, tokens // TOKENS_PER_HIT))
+    # A turn has two excerpts, and a token is about three characters. Half the room is left to facts and documents.
+    find = partial(
+        search.find, within=within, limit=limit, excerpt_length=max(EXCERPT_LENGTH, tokens * 3 // 4 // limit)
+    )
+    found, notes = await find(query), []
+    if within and query.strip() and not found.lines:
+        found, notes = await find(""), ["Nothing in that period has those words. This is what it has:"]
+    if len(found.lines) == limit:
+        notes.insert(0, f"These are the first {limit} matches. For others, give other words or a shorter period.")
+
+    source = Source(Catalogue(turn.language)("memory.source"))
+    facts = ranking.best_first(query, found.facts, str, matching=bool(query.strip()))[:limit]
+    evidence = [
+        *(Passage(text, source, day[2:]) for day, _, text in (f.partition(": ") for f in facts)),
+        *found.passages,
+    ]
+    # Old answers are no evidence, so they are not passages: a question that is asked again deserves a new search.
+    conversations = [line for line in found.lines if not any(line.endswith(p.text) for p in found.passages)]
+    note = "\n".join([*notes, *conversations]) if found.lines else ""
+    return await fit_passages(evidence, tokens, note=note) if evidence else Observation(note or "Nothing was found.")
