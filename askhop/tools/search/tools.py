@@ -8,7 +8,7 @@ from typing import Annotated
 
 from askhop.text.language import detect_query_language
 from askhop.text.passages import cut
-from askhop.tools.results import fit_passages
+from askhop.tools.results import Goal, Part, fit_passages
 from askhop.tools.search.provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
 from askhop.tools.tool import Tool, ToolContext, ToolError
 from strategies.records import Observation, Passage
@@ -29,8 +29,8 @@ def build_search_tools(provider: Provider, encyclopedia: Encyclopedia, context: 
 
 
 async def search(
-    query: Annotated[str, "A short question or a few keywords, about one thing"],
-    recent: Annotated[Recency | None, "Only for news and the like: how far back to look"] = None,
+    query: Annotated[str, "a short question or a few keywords, about one thing"],
+    recent: Annotated[Recency | None, "for news and the like only: how far back to look"] = None,
     *,
     provider: Provider,
     context: ToolContext,
@@ -63,9 +63,9 @@ async def _fit_results(results: list[Passage], tokens: int, note: str) -> Observ
 
 
 async def open_article(
-    title: Annotated[str, "The article's title"],
-    goal: Annotated[str, "What to look for, if the article is long"] = "",
-    part: Annotated[int, "Which part of a long article, from 1"] = 0,
+    title: Annotated[str, "the article's title"],
+    goal: Goal = "",
+    part: Part = 0,
     *,
     encyclopedia: Encyclopedia,
     context: ToolContext,

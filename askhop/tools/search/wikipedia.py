@@ -1,5 +1,6 @@
 """Wikipedia through the MediaWiki API: a search provider, and a source of whole articles."""
 
+import asyncio
 import re
 from dataclasses import dataclass
 from typing import Any
@@ -7,6 +8,7 @@ from typing import Any
 import httpx
 import regex
 
+from askhop.runtime.threads import in_own_thread
 from askhop.tools.search.provider import Article, Query, Results, parse_result
 from askhop.tools.tool import ToolError
 from askhop.tools.web import get_json
@@ -14,6 +16,7 @@ from memory.terms import STOP_WORDS, terms
 from strategies.records import Source
 
 MAX_QUERY = 300
+RENDER_SECONDS = 12
 _HEADING = re.compile(r"^==+ ?(.*?) ?==+$", re.M)
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
@@ -41,11 +44,26 @@ class Wikipedia:
         pages = await self._fetch_pages(language, titles=title.replace("|", " "), redirects="1", converttitles="1")
         if not pages or not (text := pages[0].get("extract", "").strip()):
             return None
-        return Article(_HEADING.sub(r"\1", text), _source(pages[0]))
+        source = Source(pages[0]["title"], pages[0].get("fullurl", ""))
+        try:
+            # An extract has neither infobox nor tables. The rendered page has both.
+            async with asyncio.timeout(RENDER_SECONDS):
+                reply = await self._call(language, action="parse", page=source.title, prop="text")
+            markup = reply["parse"]["text"]
+        except (ToolError, TimeoutError, KeyError):
+            return Article(_HEADING.sub(r"\1", text), source, "The article's infobox and tables could not be loaded.")
+        from askhop.tools.search.wikipedia_markup import convert_article
+
+        return await in_own_thread(lambda: convert_article(markup, source))
 
     async def _fetch_pages(self, language: str, **params: str) -> list[dict[str, Any]]:
-        params |= {"action": "query", "format": "json", "formatversion": "2"}
-        params |= {"prop": "extracts|info", "explaintext": "1", "inprop": "url"}
+        reply = await self._call(
+            language, action="query", prop="extracts|info", explaintext="1", inprop="url", **params
+        )
+        return sorted(reply.get("query", {}).get("pages", []), key=lambda page: page.get("index", 0))
+
+    async def _call(self, language: str, **params: str) -> dict[str, Any]:
+        params |= {"format": "json", "formatversion": "2"}
         if language == "zh":
             # Articles are stored in a mix of simplified and traditional characters.
             params["variant"] = "zh-hans"
@@ -54,13 +72,9 @@ class Wikipedia:
         reply = await get_json(self.client, "Wikipedia", url, params, causes)
         if "error" in reply:
             raise ToolError(f"Wikipedia answered with an error ({reply['error'].get('code')}).")
-        return sorted(reply.get("query", {}).get("pages", []), key=lambda page: page.get("index", 0))
+        return reply
 
 
 def _join(words: list[str], separator: str) -> str:
     search = separator.join(dict.fromkeys(words))
     return search if len(search) <= MAX_QUERY else search[:MAX_QUERY].rsplit(separator, 1)[0]
-
-
-def _source(page: dict[str, Any]) -> Source:
-    return Source(page["title"], page.get("fullurl", ""))
