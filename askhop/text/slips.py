@@ -1,4 +1,4 @@
-"""Names the slips that people make in config.toml and .env, where a parser would only point at a line or say nothing."""
+"""Names the slips that people make in config.toml and .env, where a parser would only point at a line."""
 
 import re
 from tomllib import TOMLDecodeError

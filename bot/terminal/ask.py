@@ -28,8 +28,8 @@ async def run_ask(
         with Screen(Catalogue()) as screen:
             result = await ask_at(app, "ask", text, strategy, screen, afresh=not follow, files=files)
         if as_json:
-            files = [{"name": path.name, "path": str(path)} for path in save_files(result.files)]
-            data = {"question": text, **result.as_data(), "files": files}
+            saved = [{"name": path.name, "path": str(path)} for path in save_files(result.files)]
+            data = {"question": text, **result.as_data(), "files": saved}
             print(json.dumps(data, ensure_ascii=False, indent=2), flush=True)
         else:
             screen.finish(result, app.titles)

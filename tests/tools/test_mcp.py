@@ -30,7 +30,7 @@ async def test_the_listed_tools_of_a_real_server_work_and_it_is_restarted_when_i
     async with open_tools(load_settings(config)) as tools_for:
         add, search, fetch, refuse, die = tools = tools_for(ToolContext())[-5:]
         assert [tool.name for tool in tools] == ["add", "own_search", "fetch", "refuse", "die"]
-        assert add.parameters.schema["properties"]["b"] == {"default": 1, "title": "B", "type": "integer"}
+        assert add.parameters.schema["properties"]["b"] == {"default": 1, "type": "integer"}
         assert (await run(add, "{a: 2, 'b': 3")).text == (await run(add, {"a": 4})).text == "5"
         assert "'a' is a required property" in (await run(add, {})).text
         assert (await run(search, "PRIVATE")).text == f"PRIVATE=None in {tmp_path.name}"
