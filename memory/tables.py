@@ -26,4 +26,7 @@ async def load_infos(db: Connection, scope: str) -> dict[int, list[dict[str, Any
 
 
 async def load_data(db: Connection, document_id: int, position: int) -> bytes | None:
-    return await db.scalar(select(data_tables.c.data).filter_by(document_id=document_id, position=position))
+    data: bytes | None = await db.scalar(
+        select(data_tables.c.data).filter_by(document_id=document_id, position=position)
+    )
+    return data

@@ -132,7 +132,9 @@ def _count_title_rows(rows: list[Row]) -> int:
         if width > 1 and _is_caption(row) and (row[0] or width > 2):
             continue
         # The last columns may have no name.
-        if len(row) >= width or (len(row) > max(2, width / 2) and not any(map(is_value, row))):
+        is_above_data = any(len(below) >= width and any(map(is_value, below)) for below in rows[index + 1 : index + 2])
+        names_most = len(row) > width / 2 and not any(map(is_value, row)) and (len(row) > 2 or is_above_data)
+        if len(row) >= width or names_most:
             return index if width > 2 else _skip_details(rows, index)
     return 0
 
@@ -176,7 +178,7 @@ def _join_second_header(table: Layout) -> Layout:
     repeats = len(set(filter(None, upper))) < count_filled(upper)
     if repeats or any(not pairs[place][0] for place in words - {0}):
         # A merged cell leaves its text in the first of its columns.
-        groups = list(accumulate((group for group, _ in pairs), lambda last, group: group or last))
+        groups: list[str] = list(accumulate((group for group, _ in pairs), lambda last, group: group or last))
         names = [name or group for group, name in pairs]
         if len(set(names)) < len(names):
             names = [

@@ -53,7 +53,7 @@ def _read_sheets(file_name: str, sheets: Iterable[tuple[str, bool, Iterator[Row]
     if len(layouts) > MAX_TABLES:
         raise _refuse_as_large(file_name)
     text, whole = _format_text(loaded)
-    tables, names = [], set[str]()
+    tables, names = list[Table](), set[str]()
     for sheet, hidden, layout in layouts:
         words = f"{PurePath(file_name).stem} {sheet if len(loaded) > 1 else ''}"
         name = make_unique(re.sub(r"[\s!-/:-@\[-`{-~]+", "_", words.lower()).strip("_") or "data", names)

@@ -3,14 +3,15 @@
 from collections.abc import Iterator
 from contextlib import suppress
 
+from matplotlib import font_manager
+from noto_cjk_sans_jp_regular import FONT_PATH
+
 
 def choose_fonts(text: str) -> tuple[list[str], set[str]]:
     """The families that cover the text, made known to matplotlib, and the characters that none has.
 
     DejaVu Sans has Latin, Greek, Cyrillic, Arabic and Hebrew. Noto Sans CJK has Chinese, Japanese and Korean.
     """
-    from matplotlib import font_manager
-
     families, missing = [], {character for character in text if character.isprintable()} | {"0"}
     for path in _list_fonts():
         with suppress(RuntimeError, OSError):  # A font may be damaged, or hold only bitmaps.
@@ -26,9 +27,6 @@ def choose_fonts(text: str) -> tuple[list[str], set[str]]:
 
 
 def _list_fonts() -> Iterator[str]:
-    from matplotlib import font_manager
-    from noto_cjk_sans_jp_regular import FONT_PATH
-
     yield font_manager.findfont("DejaVu Sans")
     yield str(FONT_PATH)
     # Matplotlib's own list is cached, and would miss a font that was installed since.
