@@ -1,16 +1,21 @@
+import gc
 import json
 import os
+import shutil
 import uuid
 from contextlib import AsyncExitStack
 from urllib.parse import urlsplit
 
 import psycopg
 import pytest
+import sqlalchemy
 from hypothesis import settings as hypothesis_settings
 
 from askhop.app import open_app
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings, load_settings
+from memory.migrations import migrate
+from memory.sqlite import FILE_NAME
 from tests.servers.loopback import Host
 from tests.servers.model import ModelServer
 from tests.servers.search import SearchServer, redirect_engines
@@ -19,12 +24,32 @@ from tests.servers.telegram import TOKEN, TelegramServer
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
-OUR_VARIABLES = ("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_", "BRAVE_", "TAVILY_")
+OUR_VARIABLES = ("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_", "BRAVE_", "TAVILY_", "SSL_CERT_")
 PAGES = [
     {"title": "Skerry Light", "text": "Skerry Light is a lighthouse. It was built by Maren Holt in 1871."},
     {"title": "Maren Holt", "text": "Maren Holt was an engineer. She was born in Bergen and died in 1902."},
     {"title": "Bergen", "text": "Bergen is a city on the west coast of Norway."},
 ]
+
+
+def pytest_collection_finish():
+    gc.freeze()  # Or each full collection goes through every library again.
+
+
+@pytest.fixture(scope="session")
+def blank_database(tmp_path_factory):
+    """Migrated once. Most tests start from a copy, which is far quicker."""
+    file = tmp_path_factory.mktemp("blank") / FILE_NAME
+    with sqlalchemy.create_engine(f"sqlite:///{file}", poolclass=sqlalchemy.NullPool).begin() as connection:
+        connection.exec_driver_sql("PRAGMA journal_mode = WAL")
+        migrate(connection)
+    return file
+
+
+def copy_unless_present(blank_database, folder):
+    if not (os.environ.get("ASKHOP_DATABASE_URL") or any(folder.glob(f"{FILE_NAME}*"))):
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        shutil.copy(blank_database, folder)
 
 
 @pytest.fixture(autouse=True)
@@ -35,6 +60,8 @@ def clean_environment(monkeypatch, tmp_path, database_url):
         if name.startswith(OUR_VARIABLES) or "proxy" in name.lower():
             del os.environ[name]
     os.environ.update(LC_ALL="C.UTF-8", XDG_CONFIG_HOME=str(tmp_path / "xdg"), XDG_DATA_HOME=str(tmp_path / "xdg"))
+    # No authority is trusted, which spares each client the reading of a hundred certificates.
+    os.environ["SSL_CERT_DIR"] = str(tmp_path)
     if database_url:
         os.environ["ASKHOP_DATABASE_URL"] = database_url
     monkeypatch.chdir(tmp_path)
@@ -48,8 +75,8 @@ def clean_environment(monkeypatch, tmp_path, database_url):
 class World:
     """The three loopback servers, and a config.toml that points askhop at them."""
 
-    def __init__(self, folder):
-        self.folder, self.file = folder, folder / "config.toml"
+    def __init__(self, folder, blank_database):
+        self.folder, self.file, self._blank_database = folder, folder / "config.toml", blank_database
         self.telegram, self.model, self.search = TelegramServer(), ModelServer(), SearchServer(PAGES)
         self.sections, self.hosts = {}, {}
 
@@ -62,8 +89,14 @@ class World:
         )
         self.file.write_text("\n".join(lines))
 
+    def prepare(self):
+        """The settings, for a start in this process. The real command makes its own database."""
+        settings = load_settings(self.file)
+        copy_unless_present(self._blank_database, settings.data_dir)
+        return settings
+
     def app(self):
-        return open_app(load_settings(self.file))
+        return open_app(self.prepare())
 
     async def until(self, predicate, timeout=20):  # noqa: ASYNC109
         return await self.telegram.until(predicate, timeout)
@@ -92,8 +125,8 @@ def database_url(request):
 
 
 @pytest.fixture
-async def world(tmp_path):
-    world = World(tmp_path)
+async def world(tmp_path, blank_database):
+    world = World(tmp_path, blank_database)
     async with AsyncExitStack() as stack:
         world.hosts = {name: Host(getattr(world, name).app) for name in ("telegram", "model", "search")}
         telegram, model, search = [await stack.enter_async_context(host) for host in world.hosts.values()]
@@ -116,6 +149,7 @@ async def world(tmp_path):
 
 
 @pytest.fixture
-async def database(tmp_path):
+async def database(tmp_path, blank_database):
+    copy_unless_present(blank_database, tmp_path / "data")
     async with open_storage(Settings(data_dir=tmp_path / "data")) as database:
         yield database

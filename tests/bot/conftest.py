@@ -6,7 +6,6 @@ from pathlib import Path
 
 import pytest
 
-from askhop.settings import load_settings
 from bot.telegram.app import serve
 from tests.servers.model import Calls
 
@@ -54,7 +53,7 @@ async def running(world, **settings):
     """The whole bot, in this process."""
     world.configure(**settings)
     polls = len(world.telegram.calls)
-    task = asyncio.create_task(serve(load_settings(world.file)))
+    task = asyncio.create_task(serve(world.prepare()))
     try:
         await world.until(lambda: task.done() or any(call[0] == "getUpdates" for call in world.telegram.calls[polls:]))
         yield world.telegram
