@@ -14,6 +14,7 @@ from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.parsing.intermediate import split_reply
 from strategies.parts.conclusion import conclude
 from strategies.parts.conversation import conversation
+from strategies.parts.tables import has_tables
 from strategies.parts.tool_steps import ToolSteps
 from strategies.records import Answer, Message, ToolCall
 
@@ -27,8 +28,8 @@ deserves.
 Conversation, writing, translation, code and reasoning need no tool. For facts about particular people, places, works \
 and products, and for anything recent, search first, even if you think you know. Break the question into follow-up \
 questions, and search for one thing in each. Make independent calls together, and go on until every part is answered. \
-Read a page when the user links it or the snippets fall short. Do sums with python. Keep private details out of \
-searches.
+Read a page when the user links it or the snippets fall short. Do sums with python or sql. Keep private details \
+out of searches.
 
 When search results come back, open your reply with one line for each search, with this English label:
 Intermediate answer: what it showed, in a few words. [1]
@@ -45,6 +46,9 @@ in it."""
 SMALL_AFTER_QUESTION = "\n\n(Call the search tool if this needs facts.)"
 SMALL_AFTER_RESULTS = """\n
 (If a fact is still missing, call the search tool for it. Otherwise answer briefly, and cite results like [1].)"""
+SMALL_AFTER_TABLE_QUESTION = "\n\n(If this is about the table, call the sql tool. You see only its first rows.)"
+SMALL_AFTER_FILE_QUESTION = "\n\n(If this is about the file, answer from it, or call the document tool for more of it.)"
+SMALL_AFTER_FILE_RESULTS = "\n\n(If that failed, mend the call and make it again. Otherwise answer briefly.)"
 REPEATED = "You have made this call already, and its result stands above. Try something else, or answer."
 TOO_MANY = f"Not run: make at most {MAX_CALLS_AT_ONCE} calls at once."
 
@@ -61,7 +65,7 @@ async def run(question: str, ctx: Context) -> Answer:
 
 async def _loop(question: str, ctx: Context) -> Answer:
     if ctx.profile.small:
-        messages = conversation(SMALL_INSTRUCTIONS, question + SMALL_AFTER_QUESTION, ctx, ctx.local_time)
+        messages = conversation(SMALL_INSTRUCTIONS, question + _choose_hint(ctx), ctx, ctx.local_time)
     else:
         messages = conversation(INSTRUCTIONS, question, ctx, ctx.local_time)
     steps, made, idle_rounds = ToolSteps(ctx), set[tuple[str, str]](), 0
@@ -75,11 +79,18 @@ async def _loop(question: str, ctx: Context) -> Answer:
         results = await _run_calls(reply.tool_calls, made, steps, ctx)
         idle_rounds += set(results) == {REPEATED}
         if ctx.profile.small:
-            results[-1] += SMALL_AFTER_RESULTS
+            is_from_file = reply.tool_calls[-1].name in ("sql", "document")
+            results[-1] += SMALL_AFTER_FILE_RESULTS if is_from_file else SMALL_AFTER_RESULTS
         messages.append(reply.message)
         for call, result in zip(reply.tool_calls, results, strict=True):
             messages.append(Message("tool", result, tool_call_id=call.id))
     return await conclude(question, ctx, partial=True)
+
+
+def _choose_hint(ctx: Context) -> str:
+    if has_tables(ctx):
+        return SMALL_AFTER_TABLE_QUESTION
+    return SMALL_AFTER_FILE_QUESTION if ctx.documents else SMALL_AFTER_QUESTION
 
 
 async def _run_calls(

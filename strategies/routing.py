@@ -10,6 +10,7 @@ from strategies.evidence.citations import cited_numbers
 from strategies.parsing.labels import Labels
 from strategies.parts.documents import answer_from_files, answer_over_long_files
 from strategies.parts.prompts import DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, example, prompt, question_with_context
+from strategies.parts.tables import answer_from_tables
 from strategies.records import Answer, Step
 from strategies.text import find_urls
 
@@ -88,7 +89,7 @@ async def choose_route(question: str, ctx: Context) -> tuple[str, str]:
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    if answer := await answer_over_long_files(question, ctx):
+    if answer := await answer_over_long_files(question, ctx) or await answer_from_tables(question, ctx):
         return replace(answer, route="files")
     route, text = await choose_route(question, ctx)
     if route == "reply":

@@ -16,6 +16,8 @@ _ROOT = Path(__file__).parents[2]
 _CODE = (
     "strategies/**/*.py",
     "askhop/*.py",
+    "askhop/documents/**/*.py",
+    "askhop/remembering/*.py",
     "askhop/text/*.py",
     "askhop/turns/*.py",
     "askhop/models/*.py",

@@ -23,6 +23,7 @@ from askhop.tools.tool import Tool
 from askhop.turns import lifecycle
 from askhop.turns.result import Silent
 from memory import turns
+from memory.records import Attachment, Origin
 from memory.turns import Question, Turn
 from strategies.model import Reply
 from strategies.records import Message, Observation, Passage
@@ -49,7 +50,7 @@ class Evaluation:
 
     def kept(self, strategy: str, item: Item) -> Transcript | None:
         """An answer from an earlier run. A failed turn is none."""
-        transcript = self.transcripts.load(strategy, item.question)
+        transcript = self.transcripts.load(strategy, item)
         if not (transcript and transcript.is_answered):
             return None
         if transcript.item != item:
@@ -79,15 +80,18 @@ class Evaluation:
 
             return replace(tool, run=run)
 
+        async def download(_: Attachment) -> bytes:
+            return item.document.data if item.document else b""
+
         self.model.record = record
         app = replace(self.app, tools=lambda context: [recorded(tool) for tool in self.app.tools(context)])
-        transcript.finish(await app.answer(turn, Silent()))
+        transcript.finish(await app.answer(turn, Silent(), download=download))
         save()
         return transcript
 
     async def _begin(self, strategy: str, item: Item) -> tuple[Transcript, Turn]:
         """The turn that was interrupted, or else a new one."""
-        transcript = self.transcripts.load(strategy, item.question)
+        transcript = self.transcripts.load(strategy, item)
         async with self.app.database.write() as db:
             if transcript and not transcript.result:
                 turn = await turns.get(db, transcript.turn_id)
@@ -95,9 +99,14 @@ class Evaluation:
                     return replace(transcript, item=item), turn
             # A scope of its own, so that no history, fact or lesson passes between questions.
             scope, day = f"eval:{uuid.uuid4().hex}", datetime.now().astimezone().date().isoformat()
-            turn = await lifecycle.submit(
-                db, Question(scope=scope, place=scope, asker=scope, question=item.question, strategy=strategy, day=day)
+            question = Question(
+                scope=scope, place=scope, asker=scope, question=item.question, strategy=strategy, day=day
             )
+            if file := item.document:
+                question = replace(
+                    question, origin=Origin(attachments=(Attachment("document", "", file.name, len(file.data)),))
+                )
+            turn = await lifecycle.submit(db, question)
         return Transcript(strategy, item, turn.id), turn
 
 

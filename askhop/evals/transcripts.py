@@ -59,6 +59,7 @@ class Transcript:
         judged = self.score
         return {
             **asdict(self.item),
+            "document": self.item.document and self.item.document.name,
             "score": judged and asdict(judged),
             **(self.result.as_data() if self.result else {}),
             "strategy": self.strategy,
@@ -76,11 +77,11 @@ _TRANSCRIPT = TypeAdapter(Transcript)
 class Transcripts:
     folder: Path
 
-    def load(self, strategy: str, question: str) -> Transcript | None:
-        return _read(self._file(strategy, question))
+    def load(self, strategy: str, item: Item) -> Transcript | None:
+        return _read(self._file(strategy, item))
 
     def save(self, transcript: Transcript) -> None:
-        write_whole(self._file(transcript.strategy, transcript.item.question), _TRANSCRIPT.dump_json(transcript))
+        write_whole(self._file(transcript.strategy, transcript.item), _TRANSCRIPT.dump_json(transcript))
 
     def export(self, file: Path) -> None:
         """All that are finished, those of earlier runs with other strategies or questions too."""
@@ -88,8 +89,8 @@ class Transcripts:
         finished.sort(key=lambda transcript: transcript.turn_id)
         write_whole(file, "".join(json.dumps(t.as_data(), ensure_ascii=False) + "\n" for t in finished).encode())
 
-    def _file(self, strategy: str, question: str) -> Path:
-        return self.folder / f"{strategy}-{hashlib.sha256(question.encode()).hexdigest()[:16]}.json"
+    def _file(self, strategy: str, item: Item) -> Path:
+        return self.folder / f"{strategy}-{hashlib.sha256(item.key.encode()).hexdigest()[:16]}.json"
 
 
 def share_found(titles: Iterable[str], passages: Iterable[Passage]) -> float:

@@ -34,6 +34,8 @@ class DocumentPrompt:
     text: str = ""
     """Its sources are numbered from 1, in the order of the passages of `opened`."""
     opened: tuple[OpenDocument, ...] = ()
+    has_tables: bool = False
+    """Some file of the scope has."""
 
 
 async def load_document_prompt(
@@ -59,13 +61,15 @@ async def load_document_prompt(
         schema = shorten("\n".join(described), room // 2)
         passages = [to_passage(excerpt, say) for excerpt in excerpts]
         spare = room - estimate(schema) - estimate(TOO_LONG) * (len(discussed) - position)
+        if described and profile.small:
+            spare = 0  # It reads slowly, and would add up in its head.
         shown = await asyncio.to_thread(_take_within, passages, spare)
         if not (whole := is_all and len(shown) == len(passages)):
             shown = [] if described else _take_within(passages, min(spare // 4, OPENING_TOKENS))
         name = describe_document(document)
         heading = f"{name}, in full:" if whole else TOO_LONG.format(name=name)
         if described:
-            heading = f"{heading if whole else f'{name} is too long to give whole.'} Compute over it with the sql tool."
+            heading = f"{heading if whole else f'{name}, in outline:'} Compute over it with the sql tool."
         blocks.append("\n".join(filter(None, [heading, document.unread, schema, ledger.format(shown)])))
         room -= estimate(blocks[-1])
         is_new = document.turn_id in (turn.id, *turn.options.replaces)
@@ -81,7 +85,7 @@ async def load_document_prompt(
     each = max(profile.context_tokens // 10 // max(len(lines), 1), 30)
     listing = ["Files that the user sent earlier, which the document tool opens:", *(shorten(x, each) for x in lines)]
     sections = [FILES if blocks else "", *blocks, "\n".join(listing) if others else "", describe_untyped(known.untyped)]
-    return DocumentPrompt("\n\n".join(filter(None, sections)), tuple(opened))
+    return DocumentPrompt("\n\n".join(filter(None, sections)), tuple(opened), bool(known.tables))
 
 
 def _is_meant(document: Document, turn: Turn, last: Sequence[Turn], profile: ModelProfile) -> bool:

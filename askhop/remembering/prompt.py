@@ -42,6 +42,7 @@ class PromptMemory:
     """The files under discussion. `recalled` opens with their text."""
     has_documents: bool = False
     """The scope has files, whether or not they are under discussion."""
+    has_tables: bool = False
 
 
 async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelProfile) -> PromptMemory:
@@ -79,7 +80,15 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
     addresses += await asyncio.to_thread(find_urls, "\n".join(opened), bare=True) if opened else []
     is_cut = bool(recent) and [m.content for m in history[-2:]] != [m.content for m in as_messages(recent[0])]
     return PromptMemory(
-        tuple(history), recalled, passages, images, tuple(addresses), is_cut, files.opened, bool(stored)
+        tuple(history),
+        recalled,
+        passages,
+        images,
+        tuple(addresses),
+        is_cut,
+        files.opened,
+        bool(stored),
+        files.has_tables,
     )
 
 

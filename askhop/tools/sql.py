@@ -11,7 +11,9 @@ from askhop.documents.tables.storage import ScopeTables, StoredTable, list_table
 from askhop.locales.catalogue import Catalogue
 from askhop.text.tokens import estimate
 from askhop.tools.tool import Tool, ToolContext, ToolError
+from memory import documents
 from memory.database import Database
+from memory.turns import Turn
 from strategies.records import File, Observation
 
 DESCRIPTION = (
@@ -28,7 +30,7 @@ _FENCE = re.compile(r"\A```(?:\w*\n|sql )?(.*?)`*\Z", re.S | re.I)
 @dataclass(frozen=True)
 class Sql:
     database: Database
-    scope: str
+    turn: Turn
     context: ToolContext
     seconds: float
 
@@ -39,9 +41,11 @@ class Sql:
     async def run(self, query: str, chart: ChartKind | None = None) -> Observation:
         query = _FENCE.sub(r"\1", query.strip())
         async with self.database.read() as db:
-            known = await list_tables(db, self.scope)
+            known = await list_tables(db, self.turn.scope)
             named = [table for table in known.tables if _mentions(query, table.info.name)]
             tables = await load_tables(db, named)
+        if ids := {table.document.id for table in named}:
+            await self.database.run_write(self.turn.scope, lambda db: documents.record_use(db, self.turn.id, ids))
         characters = 4 * self.context.result_tokens
         try:
             result = await run_in_child(

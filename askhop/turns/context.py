@@ -19,6 +19,7 @@ from askhop.text.language import language_of
 from askhop.text.loose_json import parse_json
 from askhop.tools.documents import DocumentReader, find_task
 from askhop.tools.registry import Toolkit
+from askhop.tools.sql import Sql
 from askhop.tools.tool import Tool, ToolContext
 from askhop.tools.web.reader import find_url_to_read
 from askhop.turns.addresses import KnownAddresses
@@ -275,11 +276,13 @@ async def open_context(
     past = await journal.run_or_replay(
         "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile), defer_write=True
     )
-    file_tools = [DocumentReader(search.database, turn, profile.result_tokens).tool]
+    document = DocumentReader(search.database, turn, profile.result_tokens).tool
+    sql = Sql(search.database, turn, context, settings.tools.timeout).tool
     # A list that never changes suits a server's cache, but a small model picks worse for each tool that is of no use.
-    offered = file_tools if past.has_documents or not profile.small else []
+    offered = [document] if past.has_documents or not profile.small else []
+    offered += [sql] if past.has_tables or (profile.tools and not profile.small) else []
     tools = [*built_in_tools(context), build_recall_tool(search, profile.result_tokens), *offered, *extensions.tools]
-    toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=file_tools)
+    toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=[document, sql])
     budget = Budget(settings.budget)
     return TurnContext(
         turn, model, model_profile, toolkit, search.database, journal, budget, sink, extensions.additions, past

@@ -159,3 +159,14 @@ def test_a_bad_file_is_named_with_its_line(tmp_path, name, text, message):
     (tmp_path / name).write_text(text)
     with pytest.raises(Failure, match=message):
         read_questions(tmp_path / name)
+
+
+async def test_a_question_comes_with_its_own_document_given_inline_or_by_path(world, evaluate):
+    (world.folder / "b.txt").write_text("The code is 22.")
+    world.model.respond = lambda body: "11" if "code is 11" in body["messages"][-1]["content"] else "22"
+    documents = {"11": {"name": "a.txt", "text": "The code is 11."}, "22": "b.txt"}
+    questions = [{"question": "Which code?", "answer": code, "document": file} for code, file in documents.items()]
+    for _ in range(2):
+        assert (await evaluate("chat", questions))[1]["chat"]["right"] == 2
+    assert ["code is 22" in prompt for prompt in world.model.prompts] == [False, True]
+    assert [transcript["document"] for transcript in saved(world)] == ["a.txt", "b.txt"]

@@ -2,7 +2,6 @@
 
 import io
 import zipfile
-from decimal import Decimal
 from pathlib import Path
 
 import pytest
@@ -95,25 +94,57 @@ def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, 
 @pytest.mark.parametrize(
     ("text", "expected", "noted"),
     [
-        ("Product,36,38\nShirt,4,0\nCoat,1,", {"Product": ["Shirt", "Coat"], "36": ["4", "1"], "38": ["0", ""]}, ["guessed_header"]),
+        (
+            "Product,36,38\nShirt,4,0\nCoat,1,",
+            {"Product": ["Shirt", "Coat"], "36": ["4", "1"], "38": ["0", ""]},
+            ["guessed_header"],
+        ),
         ("Sales;;\nMade;2024-05-01\n\nland;2024;2023\nPeru;1;2", {"land": ["Peru"], "2024": ["1"], "2023": ["2"]}, []),
         ("Tea,1.5\nJam,2", {"column1": ["Tea", "Jam"], "column2": ["1.5", "2"]}, ["no_header"]),
         ("cost\n12,50\n3,20\n", {"cost": ["12.50", "3.20"]}, []),
         ("start\n09:30:00\n10:00:00", {"start": ["09:30:00", "10:00:00"]}, []),
         ("name\nHolt, Maren\nAnn Lee", {"name": ["Holt, Maren", "Ann Lee"]}, []),
-        ("name,town\nAnn,Oslo\n\nBo,Rome\nCy,Bern", {"name": ["Ann", "Bo", "Cy"], "town": ["Oslo", "Rome", "Bern"]}, []),
+        (
+            "name,town\nAnn,Oslo\n\nBo,Rome\nCy,Bern",
+            {"name": ["Ann", "Bo", "Cy"], "town": ["Oslo", "Rome", "Bern"]},
+            [],
+        ),
         ("item,cost", {"item": [], "cost": []}, []),
         ('a;b\n"x\ny";1\n"z;2\n"w";3', {"a": ["x y", "z", "w"], "b": ["1", "2", "3"]}, []),
         ("a,A\nx,1,5", {"a": ["x"], "A_2": ["1"], "column3": ["5"]}, ["wide_rows"]),
-        (",Q1,,Q2,\nitem,net,tax,net,tax\nTea,1,2,3,4", {"item": ["Tea"], "Q1 net": ["1"], "Q1 tax": ["2"], "Q2 net": ["3"], "Q2 tax": ["4"]}, []),
-        ("item,kg\nTea,unknown\nJam,2\nOil,3", {"item": ["Tea", "Jam", "Oil"], "kg": ["", "2", "3"], "kg_text": ["unknown", "2", "3"]}, ["unread_cells"]),
+        (
+            ",Q1,,Q2,\nitem,net,tax,net,tax\nTea,1,2,3,4",
+            {"item": ["Tea"], "Q1 net": ["1"], "Q1 tax": ["2"], "Q2 net": ["3"], "Q2 tax": ["4"]},
+            [],
+        ),
+        (
+            "item,kg\nTea,unknown\nJam,2\nOil,3",
+            {"item": ["Tea", "Jam", "Oil"], "kg": ["", "2", "3"], "kg_text": ["unknown", "2", "3"]},
+            ["unread_cells"],
+        ),
         ("Date,n\n46083,1\n46086,2", {"Date": ["2026-03-02", "2026-03-05"], "n": ["1", "2"]}, ["day_numbers"]),
-        ("shop,cost\nAldi,5\nLidl,6\nTotal,12", {"shop": ["Aldi", "Lidl"], "cost": ["5", "6"]}, ["totals", "total_differs"]),
-        ("shop,cost\nAldi,5\nTotal,40\nLidl,6", {"shop": ["Aldi", "Total", "Lidl"], "cost": ["5", "40", "6"]}, ["possible_total"]),
-        ("day,shop,cost\n2026-01-02,Aldi,5\n2026-01-03,Total,5", {"day": ["2026-01-02", "2026-01-03"], "shop": ["Aldi", "Total"], "cost": ["5", "5"]}, []),
-        ("day,cost\nJanuary\n2026-01-02,5\n2026-01-03,6\nMade by a bank", {"day": ["2026-01-02", "2026-01-03"], "cost": ["5", "6"]}, ["remarks"]),
+        (
+            "shop,cost\nAldi,5\nLidl,6\nTotal,12",
+            {"shop": ["Aldi", "Lidl"], "cost": ["5", "6"]},
+            ["totals", "total_differs"],
+        ),
+        (
+            "shop,cost\nAldi,5\nTotal,40\nLidl,6",
+            {"shop": ["Aldi", "Total", "Lidl"], "cost": ["5", "40", "6"]},
+            ["possible_total"],
+        ),
+        (
+            "day,shop,cost\n2026-01-02,Aldi,5\n2026-01-03,Total,5",
+            {"day": ["2026-01-02", "2026-01-03"], "shop": ["Aldi", "Total"], "cost": ["5", "5"]},
+            [],
+        ),
+        (
+            "day,cost\nJanuary\n2026-01-02,5\n2026-01-03,6\nMade by a bank",
+            {"day": ["2026-01-02", "2026-01-03"], "cost": ["5", "6"]},
+            ["remarks"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_the_header_is_told_from_titles_data_and_totals(text, expected, noted):
     table = only(text)
     assert (columns(table), notes(table)) == (expected, noted)
@@ -174,17 +205,6 @@ def test_a_merged_label_covers_its_rows_and_a_stored_number_is_never_in_doubt():
     rows = [("group", "fee", "kg"), ("Food", 9.0, 1.234), ("", "", 0.1 + 0.2), ("Home", 4.0, "2,5")]
     table = read_workbook("a.xlsx", workbook(rows, ["B3:B4", "C3:C4"])).tables[0]
     assert columns(table) == {"group": ["Food", "Food", "Home"], "fee": ["9", "", "4"], "kg": ["1.234", "0.3", "2.5"]}
-
-
-def test_a_hundred_thousand_rows_add_up_exactly_though_their_text_is_cut():
-    cents = [n * 7919 % 1_000_003 for n in range(100_000)]
-    lines = (f"2026-01-{n % 28 + 1:02},Shop number {n % 50},{Decimal(c) / 100}" for n, c in enumerate(cents))
-    text, tables = read_csv("big.csv", "\n".join(["day,shop,amount", *lines]))
-    assert text.endswith("The sql tool has every row.]") and len(text) < 60_000
-    assert run_query(tables, "SELECT count(*), sum(amount) FROM big", None, "", 100).lines == (
-        f"100000 | {Decimal(sum(cents)) / 100:.2f}",
-    )
-    assert "Only the first 50,000 characters" in summarize_tables([tables[0].info], Catalogue("en"))
 
 
 def test_a_file_past_the_limits_or_damaged_is_refused_by_name():

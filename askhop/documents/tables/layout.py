@@ -178,7 +178,7 @@ def _join_second_header(table: Layout) -> Layout:
     repeats = len(set(filter(None, upper))) < count_filled(upper)
     if repeats or any(not pairs[place][0] for place in words - {0}):
         # A merged cell leaves its text in the first of its columns.
-        groups: list[str] = list(accumulate((group for group, _ in pairs), lambda last, group: group or last))
+        groups = list(accumulate((group for group, _ in pairs), lambda last, group: group or last, initial=""))[1:]
         names = [name or group for group, name in pairs]
         if len(set(names)) < len(names):
             names = [

@@ -95,7 +95,7 @@ def _format_text(sheets: list[tuple[str, bool, list[Row]]]) -> tuple[str, bool]:
             length += len(lines[-1]) + 1
             if length > MAX_CHARACTERS:
                 opening = "\n".join(lines)[:OPENING_CHARACTERS].rsplit("\n", 1)[0].strip()
-                return f"{opening}\n[The text stops here. The sql tool has every row.]", False
+                return f"{opening}\n[The text stops here, and the file goes on.]", False
     return "\n".join(lines).strip(), True
 
 

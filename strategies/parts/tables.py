@@ -1,0 +1,67 @@
+"""Answers from the tables under discussion, for a model that makes no native tool calls: a query, then its result."""
+
+import re
+
+from strategies.context import Context
+from strategies.parsing.calls import Call, fenced
+from strategies.parts.observations import finish_step
+from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
+from strategies.records import Answer, Message, Observation, Step
+
+ATTEMPTS = 3
+
+INSTRUCTIONS = f"""\
+Write one DuckDB SELECT that answers the question from the user's tables, and nothing else. If a chart is wanted, add \
+a line "Chart:" with bar, line, scatter or pie. If the message is not about the tables, write only: NONE. {DATA_ONLY}"""
+_TREES = 'Table "trees", 90 rows. Columns: "Kind" VARCHAR, "Height m" DECIMAL\n\nQuestion:'
+EXAMPLES = example(
+    *(f"{_TREES} How tall is the tallest oak?", """SELECT max("Height m") FROM trees WHERE "Kind" ILIKE '%oak%'"""),
+    *(f"{_TREES} Thanks! Who wrote Emma?", "NONE"),
+    *(f"{_TREES} Plot how many of each there are.", 'SELECT "Kind", count(*) FROM trees GROUP BY 1\nChart: bar'),
+)
+AGAIN = "That failed: {error}\nWrite the SELECT again, mended."
+ANSWER = f"Answer the question from the query's result. Keep its figures exact. {IN_THEIR_LANGUAGE} {DATA_ONLY}"
+
+_QUERY = re.compile(
+    r"(?:^|: |```sql ) *((?:select\b|with\s+\S+\s+as\s*\().*?)(?:```|^\W*chart:|\Z)", re.I | re.M | re.S
+)
+_CHART = re.compile(r"^\W*chart:\W*(bar|line|scatter|pie)", re.I | re.M)
+
+
+def has_tables(ctx: Context) -> bool:
+    return any(document.has_tables for document in ctx.documents)
+
+
+def parse(reply: str) -> dict[str, str]:
+    """The arguments for `sql`, or {} if the reply holds no query."""
+    if not (query := _QUERY.search(reply.strip().strip("`"))):
+        return {}
+    chart = _CHART.search(reply)
+    return {"query": query[1].strip(), **({"chart": chart[1].lower()} if chart else {})}
+
+
+async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
+    """None if there is no table under discussion, or the question is not about one."""
+    if not has_tables(ctx):
+        return None
+    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
+    result = ""
+    for _ in range(ATTEMPTS):
+        reply = await ctx.ask(messages, max_tokens=600)
+        if not (arguments := parse(reply)):
+            break
+        found = await _run_query(arguments, ctx)
+        result = f"Query: {arguments['query']}\n{'It failed' if found.failed else 'Result'}:\n{found.text}"
+        if not found.failed:
+            break
+        messages += [Message("assistant", reply), Message("user", AGAIN.format(error=found.text))]
+    if not result:
+        return None
+    # Shown the first rows again, a small model would answer from those.
+    asked = f"Question: {question}" if ctx.profile.small else question_with_context(question, ctx)
+    return Answer(await ctx.ask(prompt(ANSWER, f"{result}\n\n{asked}"), watch=ctx.preview), unverified=found.failed)
+
+
+async def _run_query(arguments: dict[str, str], ctx: Context) -> Observation:
+    step = ctx.emit(Step("sql", fenced(arguments["query"], "sql"), status="running"))
+    return finish_step(step, Call("sql", arguments["query"]), await ctx.call("sql", arguments), ctx)
