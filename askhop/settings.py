@@ -178,6 +178,10 @@ class BudgetSettings(Section):
     document_calls: Count = 100
 
 
+class EvidenceSettings(Section):
+    check: Literal["auto", "model", "rules", "off"] = "auto"
+
+
 class LimitSettings(Section):
     daily_tokens: int = Field(0, ge=0)
     daily_tokens_per_user: int = Field(0, ge=0)
@@ -211,6 +215,7 @@ class Settings(BaseSettings):
     mcp: dict[str, McpServer] = {}
     chat: ChatSettings = ChatSettings()
     memory: MemorySettings = MemorySettings()
+    evidence: EvidenceSettings = EvidenceSettings()
     budget: BudgetSettings = BudgetSettings()
     limits: LimitSettings = LimitSettings()
     http: HttpSettings = HttpSettings()

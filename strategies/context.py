@@ -4,6 +4,7 @@ from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
+from strategies.evidence.judge import Judge
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec
 from strategies.records import Answer, File, Message, Note, Observation, OpenDocument, Passage, Step
@@ -34,6 +35,10 @@ class Context(Protocol):
     @property
     def ledger(self) -> Ledger:
         """Every passage that a tool has returned in this turn."""
+
+    @property
+    def judge(self) -> Judge:
+        """How claims are checked. `strategies.evidence.claims.check_claims` uses it."""
 
     @property
     def history(self) -> Sequence[Message]:

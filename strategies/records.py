@@ -139,6 +139,41 @@ class Step:
     """Set by `Context.emit`. A step that is emitted again replaces the one with its number."""
 
 
+Verdict = Literal["supported", "contradicted", "unsupported", "unchecked"]
+
+
+@dataclass(frozen=True)
+class Claim:
+    """A sentence or table row that states a fact, and what the sources say of it.
+
+    Example: `Claim("It is 930 km long.", "contradicted", source, "The Ebro is 928 km long.")`
+    """
+
+    text: str
+    verdict: Verdict
+    """It is "unchecked" where only the rules could look, and the source is in another language."""
+    source: Source | None = None
+    quote: str = ""
+    """The source's own words, which code has found there."""
+    date: str = ""
+    """When the source was published, if that is known."""
+    other_quotes: tuple[Passage, ...] = ()
+    """From further sources, where one alone does not decide it."""
+    end: int = 0
+    """The offset in the answer at which it ends. 0 if it stands elsewhere, such as in an attached report."""
+    cited: bool = False
+    by_rules: bool = False
+    """No model judged it: code compared its names, numbers and words with the source's."""
+
+    @property
+    def is_marked(self) -> bool:
+        return self.verdict == "contradicted" or (self.verdict == "unsupported" and self.cited)
+
+    @property
+    def quotes(self) -> tuple[Passage, ...]:
+        return (Passage(self.quote, self.source, self.date), *self.other_quotes) if self.source else ()
+
+
 @dataclass(frozen=True)
 class Answer:
     """What a strategy returns.
@@ -157,6 +192,8 @@ class Answer:
     """It rests on something that no source was found to say."""
     route: str = ""
     """The name of the way that was taken, if the strategy chose among several."""
+    claims: tuple[Claim, ...] | None = None
+    """Set by a strategy that has checked them itself, so that askhop does not check the answer again."""
 
 
 @dataclass(frozen=True)

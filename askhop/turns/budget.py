@@ -16,6 +16,7 @@ class Budget:
         """As they are billed."""
         self.document_calls = 0
         """Those of `calls` that went through a long document. They have a limit of their own."""
+        self._extra_calls = 0
         self._document_seconds = 0.0
         self._started = time.monotonic()
         self._on_reserve = False
@@ -34,7 +35,7 @@ class Budget:
         """Counted at the start, so that parallel branches cannot overspend together."""
         if not self._on_reserve:
             self.check()
-            if self.calls - self.document_calls >= self.limits.calls - 1:
+            if self.calls - self._extra_calls >= self.limits.calls - 1:
                 raise OutOfBudget
         self._on_reserve = False
         self.calls += 1
@@ -52,8 +53,13 @@ class Budget:
         self.output_tokens += usage.output_tokens
 
     def add_document_call(self, usage: Usage) -> None:
-        self.calls += 1
         self.document_calls += 1
+        self.add_extra_call(usage)
+
+    def add_extra_call(self, usage: Usage) -> None:
+        """Bill a call that has a reserve of its own, as the judge's calls have."""
+        self.calls += 1
+        self._extra_calls += 1
         self.input_tokens += usage.input_tokens
         self.output_tokens += usage.output_tokens
 

@@ -13,7 +13,7 @@ from askhop.remembering.notes import find_notes
 from askhop.remembering.prompt import PromptMemory, load_prompt_memory
 from askhop.remembering.recall_tool import build_recall_tool
 from askhop.remembering.search import MemorySearch
-from askhop.settings import Settings
+from askhop.settings import EvidenceSettings, Settings
 from askhop.text import ranking
 from askhop.text.language import language_of
 from askhop.text.loose_json import parse_json
@@ -26,22 +26,28 @@ from askhop.turns.addresses import KnownAddresses
 from askhop.turns.budget import Budget
 from askhop.turns.files import add_file
 from askhop.turns.journal import Journal
+from askhop.turns.judging import make_judge
 from askhop.turns.privacy import PRIVATE_QUESTION, leaks_question
 from askhop.turns.result import Sink
 from askhop.turns.whole_document import WholeDocumentTask
 from memory import notes
 from memory.database import Database
 from memory.turns import Turn
+from strategies.evidence.judge import Judge
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
+from strategies.parsing.values import as_text
 from strategies.parts.prompts import with_date
 from strategies.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
+from strategies.text import clip
 
 UNKNOWN_ADDRESS = (
     "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
 )
 # What these return was written by a model, or may have been.
 _NOT_FETCHED = ("python", "sql", "recall")
+# With no passages, these only say that nothing was found.
+_RETRIEVING = ("search", "read", "wikipedia", "document", "recall")
 
 
 @dataclass
@@ -56,6 +62,7 @@ class TurnContext:
     sink: Sink
     added: Mapping[str, Sequence[str]]
     past: PromptMemory
+    evidence_settings: EvidenceSettings
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     """Those that steps and the answer cite, in the order of the numbers that people see."""
@@ -79,6 +86,10 @@ class TurnContext:
     @property
     def profile(self) -> ModelProfile:
         return self.model_profile.within(self.budget.limits.tokens)
+
+    @property
+    def judge(self) -> Judge:
+        return make_judge(self.evidence_settings, self.profile, self._complete_check, self.budget.limits.seconds)
 
     @cached_property
     def addresses(self) -> KnownAddresses:
@@ -192,6 +203,13 @@ class TurnContext:
         self.used_fallback_model |= reply.used_fallback_model
         return reply
 
+    async def _complete_check(self, request: ModelRequest) -> Reply:
+        request = replace(request, messages=with_date(request.messages, self.turn.day))
+        key = "judge", request.messages
+        reply = await self.journal.run_or_replay(key, Reply, lambda: self.model.complete(request))
+        self.budget.add_extra_call(reply.usage)
+        return reply
+
     async def _run_tool(self, tool: str, arguments: str | Mapping[str, Any], *, from_model: bool) -> Observation:
         async def run() -> Observation:
             url = find_url_to_read(arguments) if from_model and tool == "read" else ""
@@ -204,6 +222,9 @@ class TurnContext:
         self.budget.check()
         found = await self.journal.run_or_replay(("tool", tool, arguments), Observation, run)
         self.ledger.record(found.passages)
+        if tool not in _RETRIEVING and found.text and not (found.passages or found.failed):
+            call = as_text(arguments if isinstance(arguments, str) else list(arguments.values()))
+            self.ledger.record_output(f"{tool}: {clip(' '.join(call.split()), 300)}", found.text)
         for file in found.files:
             self.attach(file)
         if tool not in _NOT_FETCHED and not found.failed:
@@ -285,5 +306,15 @@ async def open_context(
     toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=[document, sql])
     budget = Budget(settings.budget)
     return TurnContext(
-        turn, model, model_profile, toolkit, search.database, journal, budget, sink, extensions.additions, past
+        turn,
+        model,
+        model_profile,
+        toolkit,
+        search.database,
+        journal,
+        budget,
+        sink,
+        extensions.additions,
+        past,
+        settings.evidence,
     )

@@ -13,6 +13,7 @@ class Ledger:
 
     _passages: dict[Passage, None] = field(default_factory=dict)
     _numbers: dict[Source, int] = field(default_factory=dict)
+    _outputs: set[Passage] = field(default_factory=set)
 
     @property
     def passages(self) -> list[Passage]:
@@ -23,6 +24,14 @@ class Ledger:
     def sources(self) -> tuple[Source, ...]:
         """Those that have a number, in its order."""
         return tuple(self._numbers)
+
+    @property
+    def outputs(self) -> list[Passage]:
+        """What tools gave that has no source to cite, such as a sum. Each is titled with its call."""
+        return sorted(self._outputs, key=lambda output: (output.source.title, output.text))
+
+    def record_output(self, call: str, text: str) -> None:
+        self._outputs.add(Passage(text, Source(call)))
 
     def record(self, passages: Iterable[Passage]) -> None:
         self._passages.update(dict.fromkeys(passages))

@@ -7,6 +7,7 @@ from askhop.text.loose_json import parse_json
 from askhop.text.ranking import rank
 from strategies.context import OutOfBudget
 from strategies.evidence.citations import cited_numbers
+from strategies.evidence.judge import Judge
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile
 from strategies.records import Observation, Passage, Source
@@ -37,7 +38,16 @@ class ScriptedContext:
     """`replies` are given in order; one that is a function gets the prompt's text. A tool is any function."""
 
     def __init__(
-        self, *replies, tools=None, history=(), recalled="", additions=None, notes=None, max_calls=40, profile=SMALL
+        self,
+        *replies,
+        tools=None,
+        history=(),
+        recalled="",
+        additions=None,
+        notes=None,
+        max_calls=40,
+        profile=SMALL,
+        check="rules",
     ):
         self.replies, self.max_calls = list(replies), max_calls
         self.profile, self.ledger, self.images = profile, Ledger(), ()
@@ -48,6 +58,7 @@ class ScriptedContext:
         self.notes = {} if notes is None else notes
         self.steps, self.emitted, self.prompts, self.used, self.previews = [], [], [], [], []
         self.caps = []
+        self.judge = Judge(check, profile, self._ask_judge)
 
     rank = staticmethod(rank)
     parse_json = staticmethod(parse_json)
@@ -65,6 +76,9 @@ class ScriptedContext:
             if stop and stop(reply[:end]):
                 return reply[:end].strip()
         return reply.strip()
+
+    async def _ask_judge(self, request):
+        return parse_json(await self.ask(request.messages))
 
     async def use(self, tool, text):
         self.used.append((tool, text))

@@ -5,7 +5,7 @@ import strategies
 
 HARMLESS = {
     *("asyncio", "collections", "contextlib", "dataclasses", "decimal", "difflib", "functools", "itertools"),
-    *("datetime", "json", "re", "strategies", "string", "textwrap", "typing", "unicodedata"),
+    *("datetime", "json", "math", "re", "strategies", "string", "textwrap", "typing", "unicodedata"),
 }
 
 

@@ -1,0 +1,111 @@
+"""Checks each claim of an answer against its sources. A model judges, code confirms its quotes, and rules stand in."""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from strategies.context import Context
+from strategies.evidence.heuristics import apply_rules, bears_on, has_numbers_of
+from strategies.evidence.judge import Judge, Ruling, build_request, parse_rulings
+from strategies.evidence.quotes import confirm_quote
+from strategies.evidence.selection import Evidence
+from strategies.evidence.statements import Statement, split_statements
+from strategies.records import Answer, Claim, Passage, Source, Verdict
+
+MARK = "⚠"
+MAX_BATCHES = 12
+"""The judge's reserve of calls for one text. The rules check what lies beyond it."""
+RULE_PASSAGES = 8
+
+
+async def check_claims(question: str, answer: Answer, ctx: Context) -> tuple[Claim, ...]:
+    """The answer's claims, each with its verdict. It spends none of the budget, and a model's failure does not end it.
+
+    Example: `replace(answer, claims=await check_claims(question, answer, ctx))`
+    """
+    corrections = [Passage(step.result, step.sources[0]) for step in ctx.steps if step.status == "corrected"]
+    if ctx.judge.mode == "off" or not (passages := [*ctx.ledger.passages, *corrections]):
+        return ()
+    evidence = await asyncio.to_thread(Evidence, passages, answer.sources, ctx.ledger.outputs)
+    claims = await check_statements(question, split_statements(answer.text), evidence, ctx.judge)
+    return tuple(claim for claim in claims if claim)
+
+
+async def check_statements(
+    question: str, statements: Sequence[Statement], evidence: Evidence, judge: Judge
+) -> list[Claim | None]:
+    """One for each statement, and None for one that states no fact."""
+    size = judge.batch_size
+
+    async def check_batch(start: int) -> list[Claim | None]:
+        batch, shown, rulings = statements[start : start + size], [], {}
+        if judge.mode == "model" and start < MAX_BATCHES * size:
+            shown = await asyncio.to_thread(evidence.select, batch, judge.evidence_tokens)
+            before = " ".join(statement.text for statement in statements[max(start - 2, 0) : start])
+            request = build_request(question, batch, shown, evidence.cited, before=before, small=judge.profile.small)
+            rulings = parse_rulings(await judge.ask(request))
+        return await asyncio.to_thread(
+            lambda: [_decide(question, s, rulings.get(str(n)), shown, evidence) for n, s in enumerate(batch, 1)]
+        )
+
+    async with asyncio.TaskGroup() as group:
+        batches = [group.create_task(check_batch(start)) for start in range(0, len(statements), size)]
+    return [claim for batch in batches for claim in batch.result()]
+
+
+def mark_claims(text: str, claims: Sequence[Claim]) -> str:
+    """The text with ⚠ after each claim that is contradicted, or that cites a source which does not support it.
+
+    Example: `ctx.attach(File("report.md", mark_claims(report.text, claims).encode()))`
+    """
+    for end in sorted({claim.end for claim in locate_claims(text, claims) if claim.is_marked}, reverse=True):
+        if end and MARK not in text[max(end - 2, 0) : end + 2]:
+            text = f"{text[:end]} {MARK}{text[end:]}"
+    return text
+
+
+def locate_claims(text: str, claims: Sequence[Claim]) -> tuple[Claim, ...]:
+    """The claims with their places in a text that may have been renumbered or added to since they were checked."""
+    ends: dict[str, list[int]] = {}
+    for statement in split_statements(text) if claims else ():
+        ends.setdefault(_to_key(statement.text), []).append(statement.end)
+    return tuple(replace(claim, end=(ends.get(_to_key(claim.text)) or [0]).pop(0)) for claim in claims)
+
+
+def _to_key(text: str) -> str:
+    # A link that may not hide behind words has its address written out.
+    return re.sub(r"https?://\S+|\W", "", text)
+
+
+def _decide(
+    question: str, statement: Statement, ruling: Ruling | None, shown: Sequence[Passage], evidence: Evidence
+) -> Claim | None:
+    if ruling and ruling.verdict == "none":
+        return None
+    if ruling:
+        cited = evidence.find_cited(statement)
+        cited_first = sorted(shown, key=lambda passage: passage.source not in cited)
+        confirmed = [confirm_quote(quote, cited_first) for quote in ruling.quotes]
+        quotes = [quote for quote in confirmed if quote]
+        if ruling.verdict != "supported":
+            verdict: Verdict = "contradicted" if ruling.verdict == "contradicted" and quotes else "unsupported"
+            return _to_claim(statement, verdict, quotes, by_rules=False)
+        if bears_on(statement.text, quotes) and (all(confirmed) or has_numbers_of(statement.text, quotes)):
+            return _to_claim(statement, "supported", quotes, by_rules=False)
+    found = apply_rules(question, statement, evidence.rank(statement)[:RULE_PASSAGES], evidence.outputs)
+    if not found and ruling:  # The judge took it for a claim, and had no real quote for it.
+        found = "unsupported", []
+    return _to_claim(statement, *found, by_rules=True) if found else None
+
+
+def _to_claim(statement: Statement, verdict: Verdict, quotes: Sequence[Passage], *, by_rules: bool) -> Claim:
+    by_source: dict[Source, Passage] = {}
+    for quote in dict.fromkeys(quotes):
+        earlier = by_source.get(quote.source)
+        by_source[quote.source] = replace(earlier, text=f"{earlier.text} … {quote.text}") if earlier else quote
+    claim = Claim(statement.text, verdict, end=statement.end, cited=bool(statement.cites), by_rules=by_rules)
+    if not by_source:
+        return claim
+    first, *others = by_source.values()
+    return replace(claim, source=first.source, quote=first.text, date=first.date, other_quotes=tuple(others))
