@@ -3,10 +3,26 @@
 Times are the server's, since the machines' clocks may differ.
 """
 
+import json
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from sqlalchemy import Column, Double, MetaData, Table, Text, cast, delete, extract, func, insert, select, update
+from sqlalchemy import (
+    Column,
+    Double,
+    MetaData,
+    Table,
+    Text,
+    bindparam,
+    cast,
+    delete,
+    extract,
+    func,
+    insert,
+    select,
+    text,
+    update,
+)
 
 from memory.database import Connection
 
@@ -31,6 +47,23 @@ leases = Table(
 _NOW = cast(extract("epoch", func.clock_timestamp()), Double)
 # How long a request may be on its way. After that its process is taken to have died.
 FLIGHT_SECONDS = 5
+
+_CLOCK = "CAST(extract(epoch FROM clock_timestamp()) AS float)"
+_WANTED = "json_to_recordset(:limits) AS wanted (key text, count int, seconds float)"
+_WAITS = f"""
+    SELECT least(min(until) - {_CLOCK}, wanted.seconds) FROM leases JOIN {_WANTED} USING (key)
+    GROUP BY key, wanted.count, wanted.seconds HAVING count(*) >= wanted.count"""
+# Every send of every process takes this lock. Sent as one message, these statements hold it for no trip at all.
+_TAKE = text(f"""
+    SET LOCAL synchronous_commit = off;
+    SELECT pg_advisory_xact_lock(hashtext('askhop leases'));
+    DELETE FROM leases WHERE until < {_CLOCK};
+    INSERT INTO leases (holder, key, seconds, until)
+    SELECT :holder, key, seconds, {_CLOCK} + {FLIGHT_SECONDS} + seconds FROM {_WANTED} WHERE NOT EXISTS ({_WAITS})
+""").bindparams(*(bindparam(name, type_=Text, literal_execute=True) for name in ("holder", "limits")))
+_FIND_WAIT = text(f"""
+    SELECT CASE WHEN EXISTS (SELECT FROM leases WHERE holder = :holder) THEN 0 ELSE greatest(max(wait), 0.01) END
+    FROM ({_WAITS}) AS waits (wait)""")
 
 
 @dataclass(frozen=True)
@@ -60,18 +93,13 @@ async def alive(db: Connection) -> set[str]:
 
 
 async def lease(db: Connection, holder: str, limits: Sequence[Limit]) -> float:
-    """Take a place under each of the limits and return 0, or take none and return how long to wait at least."""
-    await db.execute(select(func.pg_advisory_xact_lock(func.hashtext("askhop leases"))))
-    await db.execute(delete(leases).where(leases.c.until < _NOW))
-    taken = select(leases.c.key, func.count(), func.min(leases.c.until) - _NOW).group_by(leases.c.key)
-    by_key = {limit.key: limit for limit in limits}
-    rows = await db.execute(taken.where(leases.c.key.in_(by_key)))
-    if waits := [min(wait, by_key[key].seconds) for key, count, wait in rows if count >= by_key[key].count]:
-        return float(max(*waits, 0.01))
-    until = _NOW + FLIGHT_SECONDS
-    new = [{"holder": holder, "key": one.key, "seconds": one.seconds, "until": until + one.seconds} for one in limits]
-    await db.execute(insert(leases).values(new))
-    return 0
+    """Take a place under each of the limits and return 0, or take none and return how long to wait at least.
+
+    Call it outside any transaction.
+    """
+    parameters = {"holder": holder, "limits": json.dumps([vars(limit) for limit in limits])}
+    await db.execute(_TAKE, parameters)
+    return float((await db.execute(_FIND_WAIT, parameters)).scalar_one())
 
 
 async def release(db: Connection, holder: str) -> None:

@@ -1,11 +1,10 @@
 """What the rest of askhop knows of its database, whether that is SQLite or Postgres."""
 
-import asyncio
 import json
 import sqlite3
 from abc import ABC, abstractmethod
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
@@ -16,6 +15,8 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 T = TypeVar("T")
 Connection = AsyncConnection
+Scopes = str | tuple[str, ...] | None
+"""Whose rows a transaction changes: those of one scope, of several, or of anyone."""
 
 ENGINE_OPTIONS: dict[str, Any] = {
     "hide_parameters": True,  # Keeps people's text out of error messages.
@@ -54,21 +55,20 @@ def as_storage_errors() -> Iterator[None]:
 
 
 class Database(ABC):
-    """It has one writer at a time, across all processes. So a transaction may read and then write without a race."""
+    """A scope has one writer at a time, across all processes. So a transaction may read and then write without a race.
 
-    TAKE_WRITE_LOCK: str
+    Example: `async with database.write(turn.scope) as db: await facts.add(db, fact)`
+    """
 
-    def __init__(self, url: URL, **connect_args: Any) -> None:
+    def __init__(self, url: URL, **engine_options: Any) -> None:
         self.engine = create_async_engine(
             url,
-            connect_args=connect_args,
             max_overflow=0,
             pool_timeout=None,
             pool_use_lifo=True,  # The connection used last has the warmest cache.
             **ENGINE_OPTIONS,
+            **engine_options,
         )
-        # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
-        self._writer = asyncio.Lock()
         self.is_damaged = False
         """Whether any query has met a corrupt page."""
 
@@ -82,23 +82,20 @@ class Database(ABC):
             await self._handle_error(error)
             raise
 
-    @asynccontextmanager
-    async def write(self, scope: str | None = None) -> AsyncIterator[Connection]:
+    @abstractmethod
+    def write(self, scope: Scopes = None) -> AbstractAsyncContextManager[Connection]:
         """A transaction, on disk when the block ends. Await nothing slow inside: other writers wait.
 
-        `scope` is the one whose memory it changes. Leave it out if it may change anyone's.
+        Leave `scope` out only if it may change anyone's rows, since then it runs alone. A row that several scopes
+        share, as in `usage`, must be changed in one statement.
         """
-        async with self._writer, self.read() as db:
-            await db.exec_driver_sql(self.TAKE_WRITE_LOCK)
-            yield db
-            await db.commit()
 
     async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:
         """Like `read`, for what every turn does. See `run_write`."""
         async with self.read() as db:
             return await work(db)
 
-    async def run_write(self, scope: str | None, work: Callable[[Connection], Awaitable[T]]) -> T:
+    async def run_write(self, scope: Scopes, work: Callable[[Connection], Awaitable[T]]) -> T:
         """Like `write`, for what every turn does: it is several times quicker on SQLite.
 
         `work` may run on another thread, so it must not touch tasks, locks or clients of the caller's event loop.

@@ -1,9 +1,12 @@
 """The database for several machines. It needs the postgres extra."""
 
+import asyncio
+import zlib
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager
+from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 from pathlib import Path
 from typing import Any
+from weakref import WeakValueDictionary
 
 from psycopg.abc import Buffer
 from psycopg.errors import InsufficientPrivilege
@@ -12,28 +15,56 @@ from sqlalchemy import event, exists, make_url, select
 from sqlalchemy.exc import ProgrammingError
 
 from memory import copying
-from memory.database import Connection, Database, StorageError
+from memory.database import Connection, Database, Scopes, StorageError
 from memory.migrations import is_blank, migrate
 from memory.schema import turns, usage
 from memory.sqlite import Sqlite
 
-# A machine that vanishes must not keep the write lock, nor leave us waiting on a dead connection.
+# A machine that vanishes must not keep its locks, nor leave us waiting on a dead connection.
 _SESSION = "SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '30s'"
 _NETWORK = {"connect_timeout": 10, "keepalives_idle": 10, "keepalives_interval": 5, "tcp_user_timeout": 20_000}
+# Some connections are left to readers, even while every writer waits for a lock.
+CONNECTIONS, WRITERS = 10, 8
+_EVERYONE = "hashtext('askhop writer')"
 
 
 class Postgres(Database):
-    TAKE_WRITE_LOCK = "SELECT pg_advisory_xact_lock(hashtext('askhop writer'))"
+    """Writers take advisory locks in one order, so none can wait for another in a circle.
+
+    First comes the lock on everyone, which the writers of scopes share. Then come the scopes' own, by rising key.
+    """
 
     def __init__(self, url: str) -> None:
-        super().__init__(make_url(url).set(drivername="postgresql+psycopg"), client_encoding="utf8", **_NETWORK)
+        super().__init__(
+            make_url(url).set(drivername="postgresql+psycopg"),
+            connect_args={"client_encoding": "utf8", "prepare_threshold": None, **_NETWORK},
+            pool_size=CONNECTIONS,
+            # A read is then one trip to the server and not three. Writers begin their own transactions.
+            isolation_level="AUTOCOMMIT",
+        )
         event.listen(self.engine.sync_engine, "connect", _configure)
+        self._writers = asyncio.Semaphore(WRITERS)
+        # A scope's writers queue here first: they keep their order, and one busy scope holds one connection.
+        self._queues = WeakValueDictionary[int, asyncio.Lock]()
+
+    @asynccontextmanager
+    async def write(self, scope: Scopes = None) -> AsyncIterator[Connection]:
+        keys = sorted({zlib.crc32(name.encode()) for name in ((scope,) if isinstance(scope, str) else scope or ())})
+        locks = [f"pg_advisory_xact_lock{'_shared' if keys else ''}({_EVERYONE})"]
+        locks += [f"pg_advisory_xact_lock(1, {key - 2**31:d})" for key in keys]
+        async with AsyncExitStack() as stack:
+            for key in keys:
+                await stack.enter_async_context(self._queues.setdefault(key, asyncio.Lock()))
+            async with self._writers, self.read() as db:
+                await db.exec_driver_sql("; SELECT ".join(["BEGIN", *locks]))
+                yield db
+                await db.commit()
 
     @asynccontextmanager
     async def write_nondurable(self) -> AsyncIterator[Connection]:
         """A transaction that does not queue with the writers, for tables that they never touch."""
         async with self.read() as db:
-            await db.exec_driver_sql("SET LOCAL synchronous_commit = off")
+            await db.exec_driver_sql("BEGIN; SET LOCAL synchronous_commit = off")
             yield db
             await db.commit()
 
@@ -63,7 +94,7 @@ class Postgres(Database):
         return True
 
     async def try_writing(self) -> None:
-        async with self.write() as db:
+        async with self.write("health") as db:
             await db.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
 
     async def checkpoint(self) -> None:
@@ -72,7 +103,6 @@ class Postgres(Database):
     async def scrub(self) -> None:
         """Free the deleted rows' space. Postgres overwrites it, and its log, in its own time."""
         async with self.read() as db:
-            await db.execution_options(isolation_level="AUTOCOMMIT")
             await db.exec_driver_sql(f"VACUUM {', '.join(table.name for table in copying.TABLES)}")
 
     async def back_up(self, file: Path) -> None:

@@ -1,11 +1,15 @@
 """Small choices that outlive conversations, such as a person's strategy in a chat."""
 
-from sqlalchemy import bindparam, delete, insert, select
+from sqlalchemy import bindparam, delete, select, text
 
 from memory.database import Connection
 from memory.schema import preferences
 
 _LOAD = select(preferences).where(preferences.c.owner == bindparam("owner"))
+_SAVE = text(
+    "INSERT INTO preferences (owner, name, value) VALUES (:owner, :name, :value)"
+    " ON CONFLICT (owner, name) DO UPDATE SET value = excluded.value"
+)
 
 
 async def load(db: Connection, owner: str) -> dict[str, str]:
@@ -14,8 +18,7 @@ async def load(db: Connection, owner: str) -> dict[str, str]:
 
 
 async def save(db: Connection, owner: str, name: str, value: str) -> None:
-    await db.execute(delete(preferences).filter_by(owner=owner, name=name))
-    await db.execute(insert(preferences).values(owner=owner, name=name, value=value))
+    await db.execute(_SAVE, {"owner": owner, "name": name, "value": value})
 
 
 async def move(db: Connection, old: str, new: str) -> None:

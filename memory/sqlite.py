@@ -13,7 +13,7 @@ from typing import Any, TypeVar
 from sqlalchemy import URL, NullPool, create_engine, event
 
 from memory import scrubber
-from memory.database import ENGINE_OPTIONS, Connection, Database, DiskFull, StorageError, as_storage_errors
+from memory.database import ENGINE_OPTIONS, Connection, Database, DiskFull, Scopes, StorageError, as_storage_errors
 from memory.migrations import migrate
 from memory.threads import ConnectionThread
 
@@ -24,27 +24,37 @@ T = TypeVar("T")
 FILE_NAME = "askhop.db"
 READER_THREADS = 4
 RESERVE_BYTES = 2**19
+_BEGIN = "BEGIN IMMEDIATE"
 
 
 class Sqlite(Database):
-    TAKE_WRITE_LOCK = "BEGIN IMMEDIATE"
+    """It has one writer at a time, whatever the scope."""
 
     def __init__(self, file: Path) -> None:
         # With no isolation level, the driver leaves it to us to begin transactions.
         options = {"isolation_level": None, "timeout": 10}
-        super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), **options)
+        super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), connect_args=options)
         self.file = file
+        # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
+        self._writer = asyncio.Lock()
         self._scrubbing = asyncio.Lock()
         blocking = create_engine(
             URL.create("sqlite", database=str(file)), connect_args=options, poolclass=NullPool, **ENGINE_OPTIONS
         )
         for engine in (self.engine.sync_engine, blocking):
             event.listen(engine, "connect", _configure)
-        self._writer_thread = ConnectionThread(blocking, self.TAKE_WRITE_LOCK)
+        self._writer_thread = ConnectionThread(blocking, _BEGIN)
         self._reader_threads = [ConnectionThread(blocking) for _ in range(READER_THREADS)]
         self._idle_readers = asyncio.LifoQueue[ConnectionThread]()
         for thread in self._reader_threads:
             self._idle_readers.put_nowait(thread)
+
+    @asynccontextmanager
+    async def write(self, scope: Scopes = None) -> AsyncIterator[Connection]:
+        async with self._writer, self.read() as db:
+            await db.exec_driver_sql(_BEGIN)
+            yield db
+            await db.commit()
 
     async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:
         thread = await self._idle_readers.get()
@@ -53,7 +63,7 @@ class Sqlite(Database):
         finally:
             self._idle_readers.put_nowait(thread)
 
-    async def run_write(self, scope: str | None, work: Callable[[Connection], Awaitable[T]]) -> T:
+    async def run_write(self, scope: Scopes, work: Callable[[Connection], Awaitable[T]]) -> T:
         async with self._writer:
             return await self._run_on(self._writer_thread, work)
 

@@ -31,6 +31,7 @@ _CLOSE = (
     .values(status=case((turns.c.status == "pending", "stopped"), else_=turns.c.status), delivered=True)
     .returning(turns)
 )
+_CLOSE_IN = _CLOSE.where(turns.c.scope == bindparam("within"))
 _UNDELIVERED = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
 _UNDELIVERED_AT = _UNDELIVERED.where(turns.c.place == bindparam("place"))
 _UNDELIVERED_OF = _UNDELIVERED.where((turns.c.scope == bindparam("scope")) | (turns.c.asker == bindparam("asker")))
@@ -166,9 +167,9 @@ async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:
     return True
 
 
-async def close(db: Connection, turn_ids: list[int]) -> list[Turn]:
-    """Mark turns as delivered, and those still pending as stopped."""
-    return await fetch(db, _CLOSE, ids=turn_ids)
+async def close(db: Connection, turn_ids: list[int], scope: str | None = None) -> list[Turn]:
+    """Mark turns as delivered, and those still pending as stopped. With a scope, only those that are in it."""
+    return await (fetch(db, _CLOSE_IN, ids=turn_ids, within=scope) if scope else fetch(db, _CLOSE, ids=turn_ids))
 
 
 async def get(db: Connection, turn_id: int) -> Turn | None:

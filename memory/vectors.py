@@ -30,14 +30,18 @@ async def missing(db: Connection, model: str, limit: int) -> dict[int, str]:
 
 
 async def save(db: Connection, model: str, by_entry: dict[int, Sequence[float]]) -> None:
-    """Entries that were removed while their text was being embedded are passed over."""
-    mark = update(entries).where(entries.c.id.in_(by_entry)).values(embedded_by=model)
+    """Entries that were removed while their text was being embedded are passed over.
+
+    So are those that another transaction is changing. Since it never waits for a row, it needs no scope's lock.
+    """
+    free = select(entries.c.id).where(entries.c.id.in_(by_entry)).with_for_update(skip_locked=True)
+    mark = update(entries).where(entries.c.id.in_(free)).values(embedded_by=model)
     rows = [
         {"scope_id": scope_id, "entry_id": id_, "model": model, "vector": _packed(by_entry[id_])}
         for scope_id, id_ in await db.execute(mark.returning(entries.c.scope_id, entries.c.id))
     ]
     if rows:
-        held = vectors.c.scope_id.in_({row["scope_id"] for row in rows}), vectors.c.entry_id.in_(by_entry)
+        held = (vectors.c[name].in_({row[name] for row in rows}) for name in ("scope_id", "entry_id"))
         await db.execute(delete(vectors).where(*held))
         await db.execute(insert(vectors), rows)
 

@@ -54,7 +54,7 @@ class Embedder:
                 if not texts:
                     return
                 embedded = await self._embed(list(texts.values()), BATCH_SECONDS)
-                async with database.write() as db:
+                async with database.write("embeddings") as db:
                     await vectors.save(db, self.model, dict(zip(texts, embedded, strict=True)))
 
     async def _embed(self, texts: list[str], seconds: float) -> list[Sequence[float]]:

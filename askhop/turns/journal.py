@@ -96,7 +96,8 @@ class Journal:
         async def write(db: Connection) -> T:
             if results:
                 await calls.save(db, turn.id, results)
-            for spent in charges:
+            # The asker's turns in other scopes share these rows, so all take them in one order.
+            for spent in sorted(charges, key=lambda spent: spent.model):
                 await usage.add(db, turn.asker, spent)
             return await work(db)
 

@@ -22,7 +22,7 @@ from askhop.turns.journal import Journal
 from askhop.turns.result import Result, Sink
 from askhop.turns.services import Services
 from memory import calls, files, index, turns
-from memory.database import Connection, StorageError
+from memory.database import Connection, Database, StorageError
 from memory.turns import Question, Turn
 from strategies.context import Strategy
 
@@ -65,11 +65,17 @@ async def answer(
         return await _Attempt(services, turn, crashes).run(sink, started, download)
 
 
-async def close(db: Connection, turn_ids: list[int]) -> list[Turn]:
-    """Nothing more is run or delivered for these turns. Those still pending count as stopped."""
-    closed = await turns.close(db, turn_ids)
+async def close(db: Connection, turn_ids: list[int], scope: str | None = None) -> list[Turn]:
+    """Nothing more is run or delivered for these turns, or those of them in `scope`. Pending ones count as stopped."""
+    closed = await turns.close(db, turn_ids, scope)
     await index.add_finished_turns(db, closed)
     return closed
+
+
+async def close_delivered(database: Database, turn: Turn) -> list[Turn]:
+    """`close` in a transaction of its own. If the turn's group has moved meanwhile, that takes another lock."""
+    closed = await database.run_write(turn.scope, lambda db: close(db, [turn.id], turn.scope))
+    return closed or await database.run_write(None, lambda db: close(db, [turn.id]))
 
 
 async def abandon(db: Connection, turn_id: int) -> None:

@@ -68,7 +68,7 @@ class Services:
         """With no `charge`, each call's usage is stored at once."""
 
         async def store(spent: Spent) -> None:
-            await self.database.run_write(None, lambda db: usage.add(db, asker, spent))
+            await self.database.run_write(f"user:{asker}", lambda db: usage.add(db, asker, spent))
 
         return Quota(self.database, self.settings.limits, asker, charge or store)
 

@@ -108,7 +108,7 @@ class Worker:
                 apology = Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=turn.origin.message)
                 with suppress(ChatGone, TelegramError):
                     await chat.post(apology)
-        for closed in await self.app.database.run_write(turn.scope, lambda db: lifecycle.close(db, [turn.id])):
+        for closed in await lifecycle.close_delivered(self.app.database, turn):
             self._start_post_processing(closed, chat)
 
     async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[Slot, int], started: bool) -> None:

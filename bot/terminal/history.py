@@ -63,7 +63,7 @@ async def export(
 async def delete(settings: Settings, conversation_id: int) -> None:
     async with open_storage(settings, create=False) as database:
         conversation = await _get_conversation(database, conversation_id)
-        async with database.write() as db:
+        async with database.write(conversation.scope) as db:
             await erasure.delete_conversation(db, conversation)
         await purge.finish_erasures(database, [conversation.scope])
     print(Catalogue()("history.deleted"))

@@ -124,7 +124,7 @@ async def test_text_is_made_safe_to_store_and_send():
     async with scripted(Stream(["a\0b \ud83d", "\ude00 \udc00"])) as (_, model):
         reply = await model.complete(QUESTION, watch=seen.append)
     assert reply.text == "ab 😀 \ufffd"
-    assert all(text.encode() and "\0" not in text for text in seen)
+    assert seen and all(text.encode() and "\0" not in text for text in seen)
 
 
 @pytest.mark.parametrize(
@@ -144,7 +144,7 @@ async def test_thinking_is_never_shown_parsed_or_returned(thinking):
     async with scripted(thinking) as (_, model):
         reply = await model.complete(QUESTION, stop=at_observation, watch=seen.append)
     assert reply.text == "It is 61."
-    assert all(reply.text.startswith(text) for text in seen)
+    assert seen and all(reply.text.startswith(text) for text in seen)
 
 
 @pytest.mark.parametrize("answer", ["Models write <think> and </think> tags.", "It ends at `</think>`, yes."])
@@ -159,7 +159,7 @@ async def test_thinking_that_lacks_its_opener_is_dropped_even_past_a_stop_and_th
         first = await model.complete(QUESTION, stop=at_observation)
         second = await model.complete(QUESTION, stop=at_observation, watch=seen.append)
     assert first.text == second.text == "It is 61."
-    assert all(second.text.startswith(text) for text in seen)
+    assert seen and all(second.text.startswith(text) for text in seen)
 
 
 async def test_a_broken_reply_teaches_nothing_about_openers():

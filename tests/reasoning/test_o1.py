@@ -28,7 +28,7 @@ async def test_a_failed_check_undoes_the_step_and_changes_the_next():
         ("small_step", "done"),
         ("check", "done"),
     ]
-    assert all("It is 56.".startswith(preview) for preview in ctx.previews)
+    assert ctx.previews and all("It is 56.".startswith(preview) for preview in ctx.previews)
 
 
 @pytest.mark.parametrize(

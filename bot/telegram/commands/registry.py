@@ -80,6 +80,9 @@ BUTTONS: dict[str, Handler] = {
     "erase_person": sharing.owner_only(sharing.erase_removed),
 }
 
+ACROSS_SCOPES = {"allow", "remove", "erase", "erase_person"}
+"""The commands and buttons that change rows of others than the chat and the sender. No other writer runs meanwhile."""
+
 
 def menu(strategies: Mapping[str, Strategy], say: Catalogue) -> list[tuple[str, str]]:
     return [

@@ -124,7 +124,7 @@ class SharedPacer(Pacer):
 
     async def _lease(self, holder: str, limits: list[Limit]) -> None:
         while True:
-            async with self._database.write_nondurable() as db:
+            async with self._database.read() as db:
                 wait = await cluster.lease(db, holder, limits)
             if not wait:
                 return

@@ -15,7 +15,7 @@ from askhop.turns.queues import Queue
 from bot.slash import Slash
 from bot.telegram.commands import access, history, parts, questions
 from bot.telegram.commands.choices import pick_strategy
-from bot.telegram.commands.registry import BUTTONS, COMMANDS
+from bot.telegram.commands.registry import ACROSS_SCOPES, BUTTONS, COMMANDS
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Chat, ChatGone, Post
 from bot.telegram.delivery.pacing import Pacer
@@ -82,7 +82,7 @@ class Intake:
             asker = str(incoming.user.id)
             undelivered = await turns.undelivered_of(db, incoming.scope, asker)
             # The sender may have read an answer whose turn is not closed yet, and now be searching for it.
-            await index.add_finished_turns(db, undelivered)
+            await index.add_finished_turns(db, [turn for turn in undelivered if turn.scope == incoming.scope])
             sender = await access.load_sender(db, incoming)
             request = Request(
                 incoming, db, self.app, self.queue, chat, sender.preferences, sender.roles, is_admin, undelivered
@@ -90,11 +90,14 @@ class Intake:
             await _dispatch(request)
             return request
 
-        if incoming.slash or incoming.press_id:  # These may change anyone's rows.
-            async with self.app.database.write() as db:
+        action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
+        # The sender's preferences and role are their own, wherever they write.
+        scopes = None if action in ACROSS_SCOPES else (incoming.scope, f"user:{incoming.user.id}")
+        if incoming.slash or incoming.press_id:
+            async with self.app.database.write(scopes) as db:
                 request = await handle(db)
         else:
-            request = await self.app.database.run_write(incoming.scope, handle)
+            request = await self.app.database.run_write(scopes, handle)
         if not request:
             # Our commit may have landed without our hearing of it, and then nobody queued its turn.
             for turn in await self.app.database.run_read(lambda db: turns.undelivered(db, incoming.place)):
