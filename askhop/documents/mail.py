@@ -47,5 +47,5 @@ def _walk(part: EmailMessage) -> Iterator[EmailMessage]:
 
 
 def _read_body(part: EmailMessage, content: bytes) -> str:
-    text: str = part.get_content() if part.get_content_charset() else decode_text(content)[0]
-    return read_html(text) if part.get_content_subtype() == "html" else text.replace("\r\n", "\n").strip()
+    text, _ = decode_text(content, part.get_content_charset(""))
+    return read_html(text) if part.get_content_subtype() == "html" else text.strip()

@@ -1,72 +1,115 @@
-"""All the text of an HTML file. Unlike a page from the web, none of it is taken for clutter."""
+"""A web page or an HTML file as Markdown.
 
-import re
-from html.parser import HTMLParser
+Nothing is taken for clutter unless the page marks it so. Extractors that guess at the main text drop lists of links,
+prices and comments, and the model would not know.
+"""
 
-# Unmarked, 10⁵ would be 105, and a struck-out figure would run into its successor.
-_MARKS = {"sup": ("^", ""), **dict.fromkeys(("s", "del", "strike"), ("~~", "~~"))}
-_UNSEEN = {"script", "style", "template"}
-_BLOCKS = re.compile(
-    r"address|article|aside|blockquote|body|br|caption|d[dlt]|details|div|fieldset|fig(caption|ure)|footer|form"
-    r"|h[1-6r]|header|legend|li|main|nav|[ou]l|option|p|pre|section|summary|table|textarea|title|tr"
-)
+from dataclasses import dataclass
+from urllib.parse import quote
+
+from htmldate import find_date
+from lxml import etree, html
+from markdownify import markdownify
+
+# Converting costs about a kilobyte for each element, so a page with more is read as plain text.
+MAX_ELEMENTS = 60_000
+# With less text than this, as on many a home page, the menus are what a page has to offer.
+LITTLE_TEXT = 500
+
+# Not all of the head: where a page has no body tag, the parser puts its article there.
+_UNSEEN = "//head/title | //script | //style | //template | //svg"
+_MENUS = "//nav | //*[@role='navigation']"
+_MAIN = "//main | //*[@role='main']"
+# markdownify would run these into the text around them.
+_BLOCKS = "address aside button details fieldset figure footer form header legend main nav option summary title"
+_LAYOUT_TABLES = "//table[.//table or .//h1 or .//h2]"
+
+
+@dataclass(frozen=True)
+class Article:
+    text: str
+    title: str = ""
+    date: str = ""
 
 
 def read_html(markup: str) -> str:
-    parser = _Text()
-    parser.feed(markup)
-    parser.close()
-    parser.end_line()
-    return "\n".join(parser.lines)
+    """A file's title and text."""
+    article = convert_html(markup, "")
+    return article.text if article.title in article.text else f"{article.title}\n\n{article.text}"
 
 
-class _Text(HTMLParser):
-    def __init__(self) -> None:
-        super().__init__()
-        self.lines: list[str] = []
-        self._pieces: list[str] = []
-        self._unseen = self._cells = self._spanned = 0
-        self._preformatted = False
+def convert_html(markup: str, url: str) -> Article:
+    root = etree.fromstring(markup.encode(), html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True))
+    if root is None:
+        return Article("")
+    title = " ".join((root.findtext(".//title") or root.xpath("string(//h1)")).split())
+    is_huge = root.xpath("count(//*)") > MAX_ELEMENTS
+    # A date that is only guessed from the text would mislead.
+    date = "" if is_huge else find_date(root, extensive_search=False, original_date=True) or ""
+    root.make_links_absolute(url, handle_failures="discard")
+    for element in root.xpath(_UNSEEN):
+        element.drop_tree()
+    if not is_huge:
+        if url:  # A file that someone sent keeps its menus and its order.
+            _put_content_first(root)
+        _simplify(root)
+        try:
+            return Article(_write_markdown(root), title, date)
+        except RecursionError:
+            pass
+    return Article("\n".join(filter(None, map(str.strip, root.itertext()))), title, date)
 
-    def handle_starttag(self, tag: str, attrs: list[tuple[str, str | None]]) -> None:
-        self._part(tag)
-        if tag in _UNSEEN:
-            self._unseen += 1
-        elif tag == "pre":
-            self._preformatted = True
-        elif tag in ("td", "th"):
-            self.handle_data(" | " * (1 + self._spanned) if self._cells else "")
-            span = dict(attrs).get("colspan") or ""
-            self._cells, self._spanned = self._cells + 1, int(span) - 1 if span.isdecimal() and len(span) < 3 else 0
-        elif tag in _MARKS:
-            self.handle_data(_MARKS[tag][0])
-        elif tag == "img":
-            self.handle_data(f" {dict(attrs).get('alt') or ''} ")
 
-    def handle_endtag(self, tag: str) -> None:
-        self._part(tag)
-        if tag in _UNSEEN:
-            self._unseen = max(0, self._unseen - 1)
-        elif tag == "pre":
-            self._preformatted = False
-        elif tag in _MARKS:
-            self.handle_data(_MARKS[tag][1])
+def _put_content_first(root: html.HtmlElement) -> None:
+    if root.xpath("string-length(normalize-space(.))") > LITTLE_TEXT + sum(map(_count_text, root.xpath(_MENUS))):
+        for menu in root.xpath(f"({_MENUS})[parent::* and not(.//main or .//article or .//h1)]"):
+            menu.drop_tree()
+    for main in root.xpath(f"({_MAIN})[parent::*][1]"):
+        # An element takes the text after it along when it moves.
+        main.addnext(placeholder := html.Element("div"))
+        placeholder.text, main.tail = main.tail, None
+        root.insert(0, main)
 
-    def handle_data(self, data: str) -> None:
-        if not self._unseen:
-            self._pieces.append(data)
 
-    def end_line(self) -> None:
-        line = "".join(self._pieces)
-        self._pieces.clear()
-        if line.strip():
-            self.lines.append(line.strip("\n") if self._preformatted else " ".join(line.split()))
+def _count_text(element: html.HtmlElement) -> int:
+    return int(element.xpath("string-length(normalize-space(.))"))
 
-    def _part(self, tag: str) -> None:
-        if tag in ("tr", "table"):
-            self._cells = 0
-        # A table's row stays on one line, whatever its cells hold.
-        if _BLOCKS.fullmatch(tag) and not self._cells:
-            self.end_line()
-        elif _BLOCKS.fullmatch(tag) or tag in ("button", "label"):
-            self.handle_data(" ")
+
+def _simplify(root: html.HtmlElement) -> None:
+    for table in root.xpath(_LAYOUT_TABLES):
+        for element in table.xpath(". | tr | */tr | tr/td | */tr/td"):
+            element.tag = "div"
+    for element in root.iter():
+        if element.tag in _BLOCKS.split():
+            element.tag = "div"
+        elif element.tag == "a":
+            address = element.attrib.pop("href", "")
+            element.attrib.clear()
+            if address.startswith(("http:", "https:", "mailto:", "tel:")):
+                element.set("href", address.replace(" ", quote(" ")))
+        elif element.tag == "strike":
+            element.tag = "s"  # Unmarked, an old price would run into the new one.
+        elif element.tag == "img":
+            element.tag, element.text = "span", element.get("alt") and f" {element.get('alt')} "
+        elif element.tag in ("td", "th") and len(element.get("colspan", "")) > 1:
+            del element.attrib["colspan"]  # Each column that it spans would be written out.
+        elif element.tag == "ol" and len(element) > 1000:
+            element.tag = "ul"  # Numbering takes quadratic time.
+    # Style sheets set these apart. Run together, "Model 3" and "19 EUR" would give a false figure.
+    for element in root.xpath("//span[not(ancestor::pre or ancestor::code)]"):
+        if not element.tail and element.getnext() is not None:
+            element.tail = " "
+
+
+def _write_markdown(root: html.HtmlElement) -> str:
+    return markdownify(
+        html.tostring(root, encoding="unicode"),
+        bs4_options="lxml",
+        heading_style="atx",
+        bullets="-",
+        sup_symbol="<sup>",
+        sub_symbol="<sub>",
+        escape_asterisks=False,
+        escape_underscores=False,
+        table_infer_header=True,
+    )

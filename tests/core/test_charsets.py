@@ -22,6 +22,13 @@ def test_a_sentence_in_an_older_encoding_is_read(text, encoding):
     assert decode_text(text.encode(encoding))[0] == text
 
 
+@pytest.mark.parametrize(
+    ("encoding", "declared"), [("cp1252", "ISO-8859-1"), ("utf-8", "latin1"), ("utf-16", "latin1"), ("utf-8", "idna")]
+)
+def test_a_declared_charset_counts_unless_the_text_is_unicode(encoding, declared):
+    assert decode_text("Café “£5”".encode(encoding), declared)[0] == "Café “£5”"
+
+
 def test_line_ends_are_made_plain():
     assert decode_text(b"one\r\ntwo\rthree\n")[0] == "one\ntwo\nthree\n"
 

@@ -55,7 +55,7 @@ def test_a_file_keeps_what_its_reader_sees(name, expected):
         ("settings.json", b'{"port": 80}', '{"port": 80}'),
         ("Makefile", b"all: build", "all: build"),
         ("notes.txt", b"A PDF starts with %PDF-1.7 and more.", "A PDF starts with %PDF-1.7 and more."),
-        ("export.xls", b"<html><table><tr><td>Tea<td>2", "Tea | 2"),
+        ("export.xls", b"<html><table><tr><td>Tea<td>2", "| Tea | 2 | | --- | --- |"),
         ("named-wrongly.docx", pdf(words("One")), "One"),
         ("open.pdf", pdf(words("One"), password=""), "One"),
     ],
@@ -129,10 +129,12 @@ def test_a_figure_that_is_also_printed_plainly_is_left_and_explained():
 def test_html_keeps_all_that_a_reader_sees():
     page = """<title>Menu</title><style>p {}</style><nav>Home</nav><!-- draft -->
         <p>Bœuf <b>bour</b>guignon &amp;
-        rice<br><s>8</s>5 € 10<sup>2</sup><script>document.write("<p>no")</script>
+        rice<br><strike>8</strike>5 € 10<sup>2</sup><script>document.write("<p>no")</script>
         <table><tr><th colspan=2>Day<th>Hours<tr><td><p>Monday</p><td>3<td>9–5</table><pre>a\n  b</pre><footer>Bye"""
-    lines = ["Menu", "Home", "Bœuf bourguignon & rice", "~~8~~5 € 10^2", "Day | | Hours", "Monday | 3 | 9–5", "a"]
-    assert pages_of("a.html", page.encode()) == {0: "\n".join([*lines, "  b", "Bye"])}
+    assert read("a.html", page.encode()) == (
+        "Menu Home Bœuf **bour**guignon & rice ~~8~~5 € 10<sup>2</sup> "
+        "| Day | | Hours | | --- | --- | --- | | Monday | 3 | 9–5 | ``` a b ``` Bye"
+    )
 
 
 def test_word_keeps_order_and_counts_each_page_break_once():

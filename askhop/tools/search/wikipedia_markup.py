@@ -5,8 +5,8 @@ from itertools import accumulate
 
 from lxml import html
 
+from askhop.documents.markup import convert_html
 from askhop.tools.search.provider import Article
-from askhop.tools.web.markup import convert_html
 from strategies.records import Source
 
 _CLUTTER = ("mw-editsection", "navbox", "reference", "references", "toc")

@@ -14,7 +14,7 @@ from askhop.documents import read_document
 from askhop.documents.ingestion import describe_unread
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.runtime.threads import in_own_thread
-from askhop.text.decoding import decode
+from askhop.text.charsets import decode_text
 from askhop.text.passages import cut
 from askhop.tools.arguments import WrongArguments
 from askhop.tools.results import Goal, Part, fit_passages
@@ -106,12 +106,12 @@ def _split_url(text: str) -> tuple[str, str]:
 
 
 def _read_page(download: Download) -> Contents:
-    from askhop.tools.web.markup import Article, convert_html
+    from askhop.documents.markup import Article, convert_html
 
     is_html = "html" in download.content_type
     head = download.body[:2048].decode("ascii", "ignore") if is_html else ""
     label = _CHARSET.search(f"{download.content_type} {head}")
-    text = decode(download.body, label[1] if label else "")
+    text, _ = decode_text(download.body, label[1] if label else "")
     article = convert_html(text, download.url) if is_html else Article(text)
     note = f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read."
     source = Source(clip(article.title or download.url, 150), download.url)
