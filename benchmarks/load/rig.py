@@ -48,6 +48,9 @@ class Rig:
         self.telegram, self.model = TimedTelegram(limited), ModelServer()
         self.model.respond = self._respond
         self.folder, self.model_seconds = folder, model_seconds
+        self.model_is_free = asyncio.Event()
+        """While it is clear, the model holds its replies."""
+        self.model_is_free.set()
         self.command: list[str] = []
         self.environment: dict[str, str] = {}
         self.process: asyncio.subprocess.Process | None = None
@@ -111,6 +114,7 @@ class Rig:
         return web.Response(body=self.search_results, content_type="application/json")
 
     async def _respond(self, body: dict) -> object:
+        await self.model_is_free.wait()
         await asyncio.sleep(self.model_seconds)
         if (reply := self.special_reply(body)) is not None:
             return reply
