@@ -5,6 +5,9 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+Unread = Literal["video", "sticker", "other"]
+"""The kinds of content that a message can have and that we cannot read."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
@@ -24,6 +27,8 @@ class Options:
     """The turns that hold, in order, an answer that was cut short and whose rest is wanted."""
     too_long: bool = False
     """The end of a paste was not stored, so the question must be refused."""
+    unread: tuple[Unread, ...] = ()
+    """What came with the question and was left out. Its answer says so."""
     extract_facts: Annotated[bool, Field(alias="unlearnt")] = True
     """Facts are drawn from a person's own words, and only once."""
 
@@ -40,6 +45,19 @@ class Attachment:
     seconds: int = 0
     forwarded: bool = False
     """It is, or may be, someone else speaking."""
+    author: str = ""
+    """Of a file that was forwarded or replied to."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One of the messages that make up a question, so that an edit of it finds its place."""
+
+    message: int
+    checksum: int
+    start: int
+    end: int
+    """Where its words stand in the question."""
 
 
 @dataclass(frozen=True)
@@ -57,6 +75,7 @@ class Origin:
     """While more messages may belong to the question: "paste", "uncut paste", "forward", or an album's id."""
     attachments: tuple[Attachment, ...] = ()
     """Those that have not been read yet."""
+    parts: tuple[Part, ...] = ()
     about_turn: int = 0
     about_steps: tuple[int, ...] = ()
     """If the question replies to steps that can be corrected: their numbers."""

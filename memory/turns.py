@@ -191,6 +191,12 @@ async def latest(db: Connection, place: str, asker: str) -> Turn | None:
     return next(iter(await fetch(db, query)), None)
 
 
+async def last_delivered(db: Connection, place: str, asker: str, limit: int) -> list[Turn]:
+    """Someone's latest closed turns in a place, newest first."""
+    query = select(turns).filter_by(delivered=True, place=place, asker=asker)
+    return await fetch(db, query.order_by(turns.c.id.desc()).limit(limit))
+
+
 async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
     return await (fetch(db, _UNDELIVERED) if place is None else fetch(db, _UNDELIVERED_AT, place=place))
 

@@ -1,6 +1,8 @@
 """Speech to text, through an OpenAI-compatible transcription server."""
 
 import asyncio
+import re
+from pathlib import PurePosixPath
 
 import openai
 
@@ -8,9 +10,18 @@ from askhop.locales.catalogue import Failure
 from askhop.models.connection import connect
 from askhop.models.errors import ModelError
 from askhop.models.quota import Quota
+from askhop.runtime.logs import redact
 from askhop.settings import Settings
 from askhop.text.tokens import estimate
 from memory.usage import Spent
+from strategies.text import clip
+
+_SIGNATURES = re.compile(
+    rb"(?P<ogg>OggS)|(?P<flac>fLaC)|(?P<wav>RIFF)|(?P<webm>\x1aE\xdf\xa3)|(?P<mp4>....ftyp)"
+    rb"|(?P<mp3>ID3|\xff[\xe2\xe3\xf2\xf3\xfa\xfb])",
+    re.S,
+)
+_BAD_FILE = re.compile(r"file|decod|corrupt|too (short|long|large)|audio.{0,20}format|invalid (audio|data)", re.I)
 
 
 async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) -> str:
@@ -25,12 +36,15 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
             connect(url, variable, required=False) as client,
         ):
             reply = await client.with_options(max_retries=2).audio.transcriptions.create(
-                file=(name, audio), model=model
+                file=(_name_by_format(name, audio), audio), model=model
             )
     except TimeoutError:
         raise Failure("model_slow", seconds=settings.model.timeout) from None
     except openai.APIError as error:
         cause = ModelError(getattr(error, "status_code", 0), error.body)
+        blames_file = _BAD_FILE.search(cause.message) and not re.search(r"\bmodel\b", cause.message, re.I)
+        if cause.status == 413 or (cause.status in (400, 415, 422, 500) and blames_file):
+            raise Failure("bad_sound", cause=clip(redact(cause.message), 200)) from None
         if cause.status in (400, 404, 405, 415, 422, 501):
             raise Failure("cannot_hear") from None
         raise cause.to_failure(
@@ -40,3 +54,9 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
         raise Failure("no_speech")
     await quota.charge(Spent(model, getattr(getattr(reply, "usage", None), "total_tokens", None) or estimate(text)))
     return text
+
+
+def _name_by_format(name: str, audio: bytes) -> str:
+    """Servers tell the format by the name, and know Opus only as Ogg."""
+    found, suffix = _SIGNATURES.match(audio), PurePosixPath(name).suffix.lower()
+    return f"sound.{found.lastgroup}" if found else "sound" + (".ogg" if suffix in (".opus", ".oga") else suffix)

@@ -56,6 +56,7 @@ async def read_attachments(services: Services, turn: Turn, download: Download) -
 
     reports = [f"{name}: {describe_upload(upload, say)}" for name, upload in reading.uploads.items()]
     if reports and not reading.turn.question:
+        reports += [say(f"notice.unread_{kind}") for kind in turn.options.unread]
         names = ", ".join(reading.uploads)
         question, answer = say("memory.stored_file", name=names), say("memory.stored", name=names)
         reading.turn = replace(reading.turn, strategy="", answer="\n\n".join([answer, *reports]))
@@ -74,7 +75,7 @@ async def _read_voice(services: Services, reading: Reading, file: Attachment, do
     reading.add_step("heard", heard)
     # Someone else's voice is context, not the sender's own words.
     if reading.turn.question or file.forwarded:
-        reading.add_quote(heard)
+        reading.add_quote(f"{file.author}: {heard}" if file.author else heard)
     else:
         reading.turn = replace(reading.turn, question=heard)
 

@@ -59,6 +59,7 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         "stand_in": ctx.used_fallback_model,
     }
     notices += [name for name, is_set in flags.items() if is_set]
+    notices += [f"unread_{kind}" for kind in ctx.turn.options.unread]
     return replace(
         so_far(ctx, "answered"), answer=text, route=answer.route, notices=tuple(notices), files=tuple(ctx.files)
     )

@@ -1,17 +1,21 @@
 """Reads an update once, into the few things that we act on."""
 
 import re
-from dataclasses import dataclass
+import zlib
+from dataclasses import dataclass, replace
 from typing import Any
 
-from telegram import Message, Update, User
+from telegram import Bot, Message, Update, User
 
 from bot.slash import Slash, parse_slash
-from memory.records import Attachment
+from bot.telegram.content import ENVELOPE, is_service, join_lines, read_content
+from bot.telegram.quotes import Quote, read_forward, read_reply
+from bot.telegram.rendering.richtext import RichText, utf16_length
+from memory.records import Attachment, Unread
 
 # The library knows nothing of the Stop button's update, so it has to be asked for by name.
 STOPPED = "stopped_message_generation"
-UPDATE_KINDS = ["message", "callback_query", "my_chat_member", STOPPED]
+UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member", STOPPED]
 
 RawUpdate = dict[str, Any]
 
@@ -27,12 +31,23 @@ class Incoming:
     """For a button press, the message that has the button."""
     date: float = 0
     text: str = ""
+    length: int = 0
+    """Of the text as it was typed, in Telegram's units."""
+    checksum: int = 0
+    """Tells whether an edit has changed anything."""
     quoted: str = ""
-    """What the message replies to or forwards."""
+    """The words that the message replies to or forwards."""
+    context: str = ""
+    """What the model is told beside the text: the quote with its author, a location or poll, and what was not read."""
     reply_to: int = 0
     forwarded: bool = False
-    attachment: Attachment | None = None
+    edited: bool = False
+    attachments: tuple[Attachment, ...] = ()
+    unread: tuple[Unread, ...] = ()
     album: str = ""
+    replied_album: str = ""
+    draft_id: int = 0
+    """Of the draft whose Stop button was pressed."""
     slash: Slash | None = None
     press_id: str = ""
     press_data: str = ""
@@ -47,6 +62,11 @@ class Incoming:
         return self.chat < 0
 
     @property
+    def is_anonymous(self) -> bool:
+        """An anonymous admin, or someone who posts as a channel. `user` then stands for that group or channel."""
+        return self.user.id < 0
+
+    @property
     def place(self) -> str:
         return f"{self.chat}:{self.topic or 0}"
 
@@ -55,13 +75,25 @@ class Incoming:
         return f"group:{self.chat}" if self.in_group else f"user:{self.user.id}"
 
 
+def parse_update(raw: RawUpdate, bot: Bot) -> Update:
+    """Telegram may be ahead of the library. Then a message keeps its text, and the rest counts as unread."""
+    try:
+        return Update.de_json(raw, bot)
+    except (TypeError, KeyError, ValueError):
+        kept = {name: value for name, value in raw["message"].items() if name in {"from", "caption", *ENVELOPE}}
+        # A caption with no file that we know is how a newer kind of message looks.
+        kept.setdefault("caption", raw["message"].get("text"))
+        return Update.de_json(raw | {"message": kept}, bot)
+
+
 def read_update(update: Update, me: User) -> Incoming | None:
-    """None for what needs no reaction: edits, other bots and service messages."""
+    """None for what needs no reaction: other bots, and service messages."""
     if stopped := update.api_kwargs.get(STOPPED):
         # Drafts exist only in private chats, where the chat's id is the user's.
         chat = stopped["chat"]
         user = User(chat["id"], chat.get("first_name", ""), is_bot=False, username=chat.get("username"))
-        return Incoming(user.id, stopped.get("message_thread_id"), user, slash=Slash("stop", "", ""))
+        topic, stop = stopped.get("message_thread_id"), Slash("stop", "", "")
+        return Incoming(user.id, topic, user, slash=stop, draft_id=stopped["draft_id"])
     if (press := update.callback_query) and press.message:
         topic = _topic(press.message) if isinstance(press.message, Message) else None
         chat_id, message_id = press.message.chat.id, press.message.message_id
@@ -73,46 +105,57 @@ def read_update(update: Update, me: User) -> Incoming | None:
             if joined and change.chat.type in _GROUPS
             else None
         )
-    message = update.message
-    if message is None or message.from_user is None or message.from_user.is_bot:
+    message = update.message or update.edited_message
+    if message is None or message.is_automatic_forward or is_service(message):
         return None
-    text = _text(message)
-    if not text and not message.effective_attachment:
+    if group := message.sender_chat:
+        # Its `from_user` is a stand-in that all such senders share, in every group.
+        user = User(group.id, message.author_signature or group.title or "", is_bot=False)
+    elif message.from_user and not message.from_user.is_bot:
+        user = message.from_user
+    else:
         return None
-    return _read_message(message, message.from_user, text, me)
+    return replace(_read_message(message, user, me), edited=update.message is None)
 
 
-def _read_message(message: Message, user: User, text: str, me: User) -> Incoming:
-    replied = message.reply_to_message
+def _read_message(message: Message, user: User, me: User) -> Incoming:
+    content, replied = read_content(message), message.reply_to_message
     # In a topic, every message counts as a reply to the one that opened the topic.
     if replied and replied.forum_topic_created:
         replied = None
-    mention = re.compile(rf"(?<!\w){re.escape(me.name)}\b[,:]? ?", re.I | re.A)
     forwarded = message.forward_origin is not None
+    text = "" if forwarded else content.words
+    mention = re.compile(rf"(?<!\w){re.escape(me.name)}\b[,:]? ?", re.I | re.A)
     leading = mention.match(text)
-    slash = None if forwarded else parse_slash(text[leading.end() :] if leading else text)
-    if slash:
+    if slash := parse_slash(text[leading.end() :] if leading else text):
         addressed = slash.addressee in ("", me.name.lower()[1:])
     else:
-        mentioned = not forwarded and mention.search(text)
-        addressed = message.chat_id > 0 or bool(mentioned or (replied and replied.from_user == me))
-    quoted = message.quote.text if message.quote else _text(replied) if replied else ""
-    # A sticker in reply to a message is no question about it. A bare mention is.
-    quoted = quoted if text or _attachment(message, forwarded) else ""
-    # To ask about someone's picture or voice note, people reply to it.
-    about = _attachment(replied, forwarded=True) if replied and replied.from_user != me and text else None
+        addressed = message.chat_id > 0 or bool(mention.search(text) or (replied and replied.from_user == me))
+    own = Quote(context=content.extras, file=content.file, unread=content.unread)
+    if forwarded:
+        quotes = [read_forward(message, content, user, me)]
+    elif text or content.file or content.unread is None or message.media_group_id:
+        quotes = [read_reply(message, replied, user, me), own]
+    else:  # A sticker in reply to a message is no question about it. A bare mention is.
+        quotes = [Quote()]
+    typed = message.text or message.caption or ""
     return Incoming(
         message.chat_id,
         _topic(message),
         user,
         message.message_id,
         message.date.timestamp(),
-        text="" if forwarded else mention.sub("", text, count=1).strip() if message.chat_id < 0 else text,
-        quoted=text if forwarded else quoted,
+        text=mention.sub("", text, count=1).strip() if message.chat_id < 0 else text,
+        length=0 if forwarded else utf16_length(RichText(typed).text),
+        checksum=zlib.crc32(f"{text} {content.file and content.file.size}".encode(errors="replace")),
+        quoted=quotes[0].words,
+        context=join_lines(*(quote.context for quote in quotes)),
         reply_to=replied.message_id if replied else 0,
         forwarded=forwarded,
-        attachment=_attachment(message, forwarded) or (about if about and about.kind != "document" else None),
+        attachments=tuple(quote.file for quote in quotes if quote.file),
+        unread=tuple(dict.fromkeys(quote.unread for quote in quotes if quote.unread)),
         album=message.media_group_id or "",
+        replied_album=(replied and replied.media_group_id) or "",
         slash=slash,
         addressed=addressed,
         chat_title=message.chat.title or "",
@@ -126,38 +169,6 @@ def read_upgrade(update: Update) -> tuple[int, int] | None:
     return None
 
 
-def _attachment(message: Message, forwarded: bool) -> Attachment | None:
-    if message.photo:
-        return Attachment("photo", message.photo[-1].file_id, "photo.jpg", message.photo[-1].file_size or 0)
-    if sound := message.voice or message.audio or message.video_note:
-        # Servers tell the format by the name.
-        name = getattr(sound, "file_name", None) or ("voice.ogg" if message.voice else "note.mp4")
-        seconds = int(sound.to_dict()["duration"])
-        return Attachment("voice", sound.file_id, name, sound.file_size or 0, seconds, forwarded or bool(message.audio))
-    # An animation comes with a document too, for the sake of old clients.
-    if (file := message.document) and not message.animation:
-        is_photo = file.mime_type in ("image/jpeg", "image/png", "image/webp")
-        return Attachment("photo" if is_photo else "document", file.file_id, file.file_name or "", file.file_size or 0)
-    return None
-
-
 def _topic(message: Message) -> int | None:
     # Reply threads in ordinary groups have a thread id too, but are no topics.
     return message.message_thread_id if message.is_topic_message else None
-
-
-def _text(message: Message) -> str:
-    return message.text or message.caption or _flatten(message.api_kwargs.get("rich_message")).strip()
-
-
-def _flatten(node: Any, inline: bool = False) -> str:
-    """The words of a rich message. Inside "text" everything runs on; elsewhere each block, item or row is a line."""
-    if isinstance(node, list | tuple):
-        return ("" if inline else "\n").join(_flatten(item, inline) for item in node)
-    if not isinstance(node, dict):
-        return node if isinstance(node, str) else ""
-    if "cells" in node:
-        return "\n".join(" | ".join(_flatten(cell) for cell in row) for row in node["cells"])
-    keys = ("summary", "text", "expression", "alternative_text", "blocks", "items", "caption", "credit")
-    words = "\n".join(_flatten(node[key], key not in ("blocks", "items")) for key in keys if node.get(key))
-    return f"{words} ({node['url']})" if node.get("url", words) != words else words

@@ -226,7 +226,7 @@ async def test_the_owner_link_works_once_and_the_owner_stays(world, capsys):
 
 
 async def test_an_update_that_cannot_be_parsed_is_skipped(world, telegram):
-    telegram.send(None, poll={"id": "1", "question": "From a newer Telegram"})
+    telegram.push(message={"text": "From a newer Telegram", "chat": {"id": 1}, "message_id": 1})
     await answer_to(telegram, "Still there?")
     await telegram.until(lambda: not telegram.pending)
 

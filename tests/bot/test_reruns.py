@@ -5,7 +5,7 @@ import re
 
 from memory import turns
 from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, self_ask, tool_results
-from tests.servers.model import Stream
+from tests.servers.model import Hang, Stream
 
 
 async def pressed(telegram, message, label):
@@ -79,7 +79,36 @@ async def test_a_react_step_can_be_corrected_and_a_reply_to_an_answer_offers_no_
     reply = await answer_to(telegram, "It was Ida Berg.", reply_to=telegram.messages[0])
     paid = len(world.model.requests)
     await pressed(telegram, reply, "Rerun from this step")
-    assert [prompt[-29:] for prompt in world.model.prompts[paid:]] == ["Observation: It was Ida Berg."]
+    assert [prompt[-32:] for prompt in world.model.prompts[paid:]] == ["Your correction\nIt was Ida Berg."]
+
+
+async def test_a_correction_is_offered_at_no_cost_and_a_question_about_a_step_is_answered(world, telegram):
+    world.model.respond = agent_model
+    await answer_to(telegram, f"/agent {TWO_HOPS}")
+    step, paid, world.model.respond = telegram.messages[1], len(world.model.requests), lambda _: "Because."
+    offer = await reply_to(telegram, "No, in Tromsø.", reply_to=step)
+    assert [button["text"] for button in offer.buttons] == ["Rerun from this step", "Just answer it"]
+    assert len(world.model.requests) == paid
+    assert (await pressed(telegram, offer, "Just answer it")).text.startswith("Because.")
+    assert "In Bergen." in world.model.prompts[-1] and world.model.prompts[-1].endswith("No, in Tromsø.")
+    for question in ("Is that in Norway?", "explain this", "这是为什么", "почему так"):
+        answer = await answer_to(telegram, question, reply_to=step)
+        assert answer.text.startswith("Because.") and "Rerun" in answer.buttons[-1]["text"]
+
+
+async def test_a_step_can_be_corrected_while_its_turn_runs_and_the_correction_edited(world, telegram):
+    world.model.script(agent_model, agent_model, last := Hang(then="From Bergen."))
+    telegram.send(f"/agent {TWO_HOPS}")
+    await telegram.until(lambda: len(world.model.requests) == 3 and len(telegram.messages) == 2)
+    correction = telegram.send("In Tromso.", reply_to=telegram.messages[1])
+    offer = await telegram.message("step's result")
+    telegram.edit(correction, "In Tromsø.")
+    telegram.press(offer, "Rerun")
+    await telegram.until(lambda: any("still on its way" in toast for toast in telegram.toasts))
+    last.release.set()
+    await next_answer(telegram, 3)
+    await pressed(telegram, offer, "Rerun")
+    assert "Tromsø" in tool_results(world.model.requests[3])[1]
 
 
 async def stored_turns(world):
@@ -116,7 +145,6 @@ async def test_words_stay_their_speakers_when_someone_else_taps_retry(world, tel
 async def test_an_agents_step_can_be_corrected_without_paying_for_earlier_ones(world, telegram):
     world.model.respond = agent_model
     await answer_to(telegram, f"/agent {TWO_HOPS}")
-    world.model.script("Noted.")
     reply = await answer_to(telegram, "No, in Tromsø.", reply_to=telegram.messages[1])
     paid = len(world.model.requests)
     await pressed(telegram, reply, "Rerun from this step")

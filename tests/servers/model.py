@@ -90,6 +90,7 @@ class ModelServer:
         """The paths of those pages, as they were asked for."""
         self.key = None
         self.models = ["gpt-6-luna"]
+        self.sound_names = []
         self.transcripts = {}
         """What is said in each recording that it can hear."""
         self._script = deque()
@@ -121,6 +122,9 @@ class ModelServer:
     async def _transcribe(self, request):
         form = await request.post()
         text = self.transcripts.get(form["file"].file.read())
+        self.sound_names.append(form["file"].filename)
+        if isinstance(text, Error):
+            return _response(text)
         if text is None or not form.get("model") or not form["file"].filename.endswith((".ogg", ".mp3", ".mp4")):
             return _response(Error(400, "Unsupported file or model."))
         return web.json_response({"text": text})

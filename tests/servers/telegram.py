@@ -152,6 +152,11 @@ class TelegramServer:
             file |= {"width": 1, "height": 1, "duration": 1, "length": 1}
         return self.send(**{kind: [file] if kind == "photo" else file}, **same)
 
+    def edit(self, update, text):
+        message, field = update["message"], "text" if "text" in update["message"] else "caption"
+        kept = {name: value for name, value in message.items() if not name.endswith("entities")}
+        return self.push(edited_message=kept | {field: text, "edit_date": int(time.time())})
+
     def push(self, **update_fields):
         update = {"update_id": next(self.update_ids), **update_fields}
         if message := update.get("message") or update.get("edited_message"):
@@ -339,6 +344,8 @@ class TelegramServer:
         sent = Sent(self._next_id(chat), chat, params.get("message_thread_id"), reply_to=reply_to, **content)
         sent.silent, sent.versions = bool(params.get("disable_notification")), [sent.text]
         self.messages.append(sent)
+        if sent.document:
+            self._files[f"sent{sent.id}"] = sent.document[1]
         self._exists[chat, sent.id] = True
         return _shown(sent)
 

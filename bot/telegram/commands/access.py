@@ -45,6 +45,8 @@ async def role(request: Request) -> str | None:
 async def admit(request: Request) -> bool:
     """Redeem an invitation if this is one, and say whether the sender may go on."""
     slash, held = request.incoming.slash, await role(request)
+    if request.incoming.is_anonymous:  # An invitation would pass to all who can post under that name.
+        return bool(held)
     # The owner may open an invitation to see what it does.
     if slash and slash.name == "start" and held != "owner" and (held := await people.redeem(request.db, slash.text)):
         await people.admit(request.db, request.asker, request.incoming.user.full_name, held)
@@ -57,7 +59,9 @@ async def refuse(request: Request) -> None:
     today = datetime.now(UTC).date().isoformat()
     if request.incoming.press_id or request.preferences.get("refused") != today:
         await request.prefer("refused", today)
-        lines = [request.say("access.refused", id=request.asker)]
+        lines = [
+            request.say("access.anonymous" if request.incoming.is_anonymous else "access.refused", id=request.asker)
+        ]
         if await erasure.has_data(request.db, f"user:{request.asker}"):
             lines.append(request.say("access.may_erase"))
         request.tell("\n".join(lines))
@@ -66,7 +70,13 @@ async def refuse(request: Request) -> None:
 async def is_admin(app: App, bot: Bot, incoming: Incoming) -> bool:
     """Telegram is asked only where the answer could matter. In a private chat, all is the sender's own."""
     action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
-    if not incoming.in_group or action not in ADMIN_ACTIONS or not incoming.addressed:
+    if (
+        not incoming.in_group
+        or action not in ADMIN_ACTIONS
+        or not incoming.addressed
+        or incoming.is_anonymous
+        or incoming.edited
+    ):
         return not incoming.in_group
     # Every update waits behind this call, so a stranger must not be able to cause one.
     async with app.database.read() as db:
@@ -97,7 +107,9 @@ def _is_listed_first(listed: list[str], names: list[str]) -> bool:
 
 
 def _list_names(incoming: Incoming) -> list[str]:
-    """The sender's id, and their @username if they have one."""
+    """The sender's id, and their @username if they have one. Someone anonymous goes by no name."""
+    if incoming.is_anonymous:
+        return []
     return [str(incoming.user.id), *([f"@{incoming.user.username}".lower()] if incoming.user.username else [])]
 
 

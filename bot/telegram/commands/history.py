@@ -88,7 +88,7 @@ async def take_title(request: Request) -> bool:
         return False
     await request.prefer(_renaming(request), "")
     _, asked_at, prompt_id = map(int, waiting.split(":"))
-    is_text = incoming.text and not (incoming.slash or incoming.attachment)
+    is_text = incoming.text and not (incoming.slash or incoming.attachments)
     # In a group only a reply counts, since a mention is a question.
     is_meant = incoming.reply_to == prompt_id or not (incoming.in_group or time.time() > asked_at + RENAME_SECONDS)
     if not (is_text and is_meant):

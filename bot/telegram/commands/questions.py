@@ -14,7 +14,7 @@ from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
 from memory import deliveries, turns
-from memory.records import Options, Origin
+from memory.records import Options, Origin, Part
 from memory.turns import Question, Turn
 
 CORRECTABLE_STRATEGIES = ("auto", "agent", "selfask", "react", "o1")
@@ -23,27 +23,34 @@ CORRECTABLE_STEPS = ("follow_up", "action", "small_step", "read", "calculate", "
 
 async def ask(request: Request, text: str, strategy: str, compared: tuple[str, ...] = ()) -> None:
     incoming = request.incoming
+    if incoming.album and incoming.slash and await parts.join_previous(request, text, strategy, compared):
+        return
+    messages: tuple[Part, ...] = (parts.as_part(incoming, text, len(text)),)
     # A comment on forwarded messages is sent just ahead of them, and is the real question.
     comment = parts.find_just_asked(request, 0) if incoming.forwarded else None
     if comment and comment.status == "pending" and not (comment.quoted or comment.origin.attachments):
         await halt(request, [comment.id])
         text, strategy, compared = comment.question, comment.strategy, comment.options.compared
-    about_turn, about_steps = await _steps_replied_to(request)
+        messages = (*comment.origin.parts, parts.as_part(incoming, "", len(text)))
+    about_turn, about_steps = await find_steps_replied_to(request)
     origin = replace(
         origin_here(request, incoming.message_id),
         date=incoming.date,
         expects=parts.expected_after(incoming),
-        attachments=(incoming.attachment,) if incoming.attachment else (),
+        attachments=incoming.attachments,
+        parts=messages,
         about_turn=about_turn,
         about_steps=about_steps,
     )
-    options = Options(zone=request.zone_name, compared=compared)
-    await accept(request, origin, question=text, quoted=incoming.quoted, strategy=strategy, options=options)
+    options = Options(
+        zone=request.zone_name, compared=compared, unread=incoming.unread, extract_facts=not incoming.is_anonymous
+    )
+    await accept(request, origin, question=text, quoted=incoming.context, strategy=strategy, options=options)
 
 
 async def accept(request: Request, origin: Origin, original: Turn | None = None, **fields: Any) -> None:
     """Store a question as a turn, unless its asker has too many waiting. `fields` are those of a Question."""
-    incoming, limit = request.incoming, request.app.settings.limits.queue_length
+    limit = request.app.settings.limits.queue_length
     flooding = sum(turn.asker == request.asker for turn in request.undelivered) >= limit
     # A flood gets one refusal, not one for each message.
     if flooding != bool(request.preferences.get("flooding")):
@@ -54,6 +61,13 @@ async def accept(request: Request, origin: Origin, original: Turn | None = None,
         return
     if any(turn.status == "pending" for turn in request.undelivered_here):
         request.later(lambda: _acknowledge(request, origin.message))
+    start = request.queue.is_local and not (request.undelivered_here or origin.expects)
+    question = make_question(request, origin, **fields)
+    request.submitted.append(await lifecycle.submit(request.db, question, start=start, original=original))
+
+
+def make_question(request: Request, origin: Origin, **fields: Any) -> Question:
+    incoming = request.incoming
     usual: dict[str, Any] = {
         "scope": incoming.scope,
         "place": incoming.place,
@@ -63,9 +77,7 @@ async def accept(request: Request, origin: Origin, original: Turn | None = None,
         "day": request.day(time.time()),
         "model": request.preferences.get("model", ""),
     }
-    start = request.queue.is_local and not (request.undelivered_here or origin.expects)
-    question = Question(**(usual | fields), origin=origin)
-    request.submitted.append(await lifecycle.submit(request.db, question, start=start, original=original))
+    return Question(**(usual | fields), origin=origin)
 
 
 def origin_here(request: Request, message_id: int) -> Origin:
@@ -74,6 +86,10 @@ def origin_here(request: Request, message_id: int) -> Origin:
 
 async def stop(request: Request, _: str) -> None:
     running = request.undelivered_here
+    if draft_id := request.incoming.draft_id:  # A draft has the id of its question's message.
+        running = [turn for turn in running if turn.origin.message == draft_id][:1]
+        if not running:
+            return
     # An admin with nothing of their own running means the others'.
     mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
     await halt(request, mine)
@@ -94,16 +110,21 @@ async def own_turn(request: Request, data: str) -> Turn | None:
     return turn if turn and turn.scope == request.incoming.scope else None
 
 
-async def _steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
+async def find_steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
+    """The turn whose steps the message replies to, or 0, and the numbers of those that can be corrected."""
     incoming = request.incoming
     turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.place, incoming.reply_to)
     if not turn_id or not (turn := await turns.get(request.db, turn_id)) or turn.strategy not in CORRECTABLE_STRATEGIES:
         return 0, ()
+    return turn.id, find_steps(turn, incoming.quoted)
+
+
+def find_steps(turn: Turn, words: str) -> tuple[int, ...]:
     # One message may hold several steps, and a reply may quote a part of it.
     steps = [step for step in turn.steps if step.kind in CORRECTABLE_STEPS]
-    shown = [step.number for step in steps if render(step.text).text[:200] in incoming.quoted]
-    quoted = [step.number for step in steps if incoming.quoted in render(f"{step.text} {step.result}").text]
-    return turn.id, tuple(shown or quoted)
+    shown = [step.number for step in steps if render(step.text).text[:200] in words]
+    quoted = [step.number for step in steps if words in render(f"{step.text} {step.result}").text]
+    return tuple(shown or quoted)
 
 
 async def _acknowledge(request: Request, message_id: int) -> None:

@@ -5,11 +5,15 @@ from dataclasses import replace
 from typing import Any
 
 from askhop.locales.catalogue import Catalogue
-from askhop.turns import compare, continuation
+from askhop.text.questions import is_question
+from askhop.turns import compare, continuation, lifecycle
 from askhop.turns.result import Result
+from bot.telegram.commands import parts, questions
 from bot.telegram.commands.questions import accept, ask, origin_here, own_turn
 from bot.telegram.commands.request import Request, numbers
-from bot.telegram.delivery.chat import Keyboard
+from bot.telegram.delivery.chat import Keyboard, Post
+from bot.telegram.quotes import OWN_NAME
+from bot.telegram.rendering.richtext import RichText
 from memory import calls, turns
 from memory.records import Options
 from memory.turns import Turn
@@ -25,10 +29,13 @@ def answer_buttons(turn: Turn, result: Result, say: Catalogue) -> Keyboard:
     if result.error or not result.strategy:
         return ((retry,),) if result.error else ()
     rest = (((say("button.continue"), f"continue:{turn.id}"),),) if "cut_short" in result.notices else ()
-    steps = turn.origin.about_steps
-    label = "button.rerun" if len(steps) == 1 else "button.rerun_numbered"
-    reruns = (((say(label, number=n), f"rerun:{turn.id}:{n}"),) for n in steps)
+    reruns = _rerun_buttons(turn.id, turn.origin.about_steps, say)
     return (*rest, (retry,) if turn.options.continues else (retry, another), *reruns)
+
+
+def _rerun_buttons(reply_id: int, steps: tuple[int, ...], say: Catalogue) -> Keyboard:
+    label = "button.rerun" if len(steps) == 1 else "button.rerun_numbered"
+    return tuple(((say(label, number=n), f"rerun:{reply_id}:{n}"),) for n in steps)
 
 
 async def continue_answer(request: Request, data: str) -> None:
@@ -60,7 +67,7 @@ async def another_way(request: Request, data: str) -> None:
             request.tell(request.say("chat.all_tried"))
 
 
-async def compare_strategies(request: Request, text: str) -> None:
+def split_strategy_names(request: Request, text: str) -> tuple[list[str], str]:
     """The text is the names of two or three strategies, a question, or both."""
     names: list[str] = []
     rest = text
@@ -68,10 +75,15 @@ async def compare_strategies(request: Request, text: str) -> None:
         names, rest = [*names, found.name], rest[word.end() :]
     if len(names) == 1 and rest:  # Then it is the question's own first word.
         names, rest = [], text
+    return names, rest
+
+
+async def compare_strategies(request: Request, text: str) -> None:
+    names, rest = split_strategy_names(request, text)
     compared = tuple(dict.fromkeys(names or compare.DEFAULT))
     if not 2 <= len(compared) <= compare.MOST:
         request.reply(request.say("compare.usage"))
-    elif rest or request.incoming.attachment:
+    elif rest or request.incoming.attachments:
         await ask(request, rest, compare.NAME, compared=compared)
     elif turn := await _meant(request, "", "compare.usage"):
         if turn.options.continues:
@@ -79,12 +91,41 @@ async def compare_strategies(request: Request, text: str) -> None:
         await _again(request, turn, replace(_retry_options(request, turn), compared=compared), strategy=compare.NAME)
 
 
+async def offer_rerun(request: Request) -> bool:
+    """Offer to take a reply to a step as that step's result. Says False if the message is to be answered instead."""
+    incoming, say = request.incoming, request.say
+    if not incoming.text or incoming.attachments or incoming.unread or parts.expected_after(incoming):
+        return False
+    turn_id, steps = await questions.find_steps_replied_to(request)
+    is_running = any(turn.id == turn_id and turn.status == "pending" for turn in request.undelivered)
+    if not (steps or is_running) or is_question(incoming.text):
+        return False
+    part = parts.as_part(incoming, incoming.text, len(incoming.text))
+    origin = replace(origin_here(request, incoming.message_id), about_turn=turn_id, about_steps=steps, parts=(part,))
+    # It is stored as a turn that never ran, so that either button finds its words.
+    fields = {"question": incoming.text, "quoted": incoming.context, "strategy": request.strategy}
+    reply = await lifecycle.submit(request.db, questions.make_question(request, origin, **fields))
+    await lifecycle.close(request.db, [reply.id])
+    # A running turn's steps are not stored yet, so which one is meant is left until the tap.
+    buttons = (*_rerun_buttons(reply.id, steps or (0,), say), ((say("button.answer"), f"retry:{reply.id}"),))
+    offer = Post(RichText(say("correction.offer")), buttons, reply_to=incoming.message_id)
+    request.later(lambda: request.chat.post(offer))
+    return True
+
+
 async def rerun(request: Request, data: str) -> None:
     """Run a turn again, with a reply to one of its steps as that step's result."""
     reply, step = await own_turn(request, data), numbers(data, 2)[1]
-    turn = reply and step in reply.origin.about_steps and await own_turn(request, str(reply.origin.about_turn))
+    turn = reply and await own_turn(request, str(reply.origin.about_turn))
+    if turn and turn.status == "pending":
+        return request.tell(request.say("correction.running"))
     if not (reply and turn and await calls.exist(request.db, turn.id)):
         return request.tell(request.say("correction.too_old"))
+    steps = reply.origin.about_steps or questions.find_steps(turn, reply.quoted.removeprefix(f"{OWN_NAME}: "))
+    if len(steps) > 1 and not step:
+        return request.show(request.say("correction.offer"), _rerun_buttons(reply.id, steps, request.say))
+    if not steps or (step := step or steps[0]) not in steps:
+        return request.tell(request.say("correction.no_step"))
     earlier = {number: text for number, text in turn.options.corrections.items() if number < step}
     # With the same time and stored calls, every step before this one comes out the same and costs nothing.
     options = replace(
@@ -115,7 +156,9 @@ async def _again(request: Request, turn: Turn, options: Options, **changes: Any)
     pending = (other for other in request.undelivered if (other.place, other.status) == (turn.place, "pending"))
     if any(other.origin.message == turn.origin.message for other in pending):
         return request.tell(request.say("chat.underway"))
-    origin = replace(origin_here(request, turn.origin.message), attachments=turn.origin.attachments)
+    origin = replace(
+        origin_here(request, turn.origin.message), attachments=turn.origin.attachments, parts=turn.origin.parts
+    )
     # Whoever taps pays for the answer, but the words stay those of their speaker.
     same = {"question": turn.question, "quoted": turn.quoted, "strategy": turn.strategy, "speaker": turn.speaker}
     return await accept(request, origin, turn, **(same | changes), options=options)

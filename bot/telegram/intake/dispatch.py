@@ -4,22 +4,23 @@ import difflib
 import logging
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
-from telegram import Bot, Update
+from telegram import Bot
 from telegram.error import TelegramError
 
 from askhop.app import App
 from askhop.locales.catalogue import Catalogue
 from askhop.turns.queues import Queue
 from bot.slash import Slash
-from bot.telegram.commands import access, history, parts, questions
+from bot.telegram.commands import access, edits, history, parts, questions, reruns
 from bot.telegram.commands.choices import pick_strategy
 from bot.telegram.commands.registry import ACROSS_SCOPES, BUTTONS, COMMANDS
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Chat, ChatGone, Post
 from bot.telegram.delivery.pacing import Pacer
-from bot.telegram.incoming import Incoming, RawUpdate, read_update, read_upgrade
+from bot.telegram.incoming import Incoming, RawUpdate, parse_update, read_update, read_upgrade
+from bot.telegram.intake.albums import Albums
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, index, turns
@@ -35,12 +36,13 @@ class Intake:
     bot: Bot
     pacer: Pacer
     queue: Queue
+    albums: Albums = field(default_factory=Albums)
 
     async def receive(self, raw: RawUpdate) -> None:
         """Once this returns, the update may be acknowledged. After a StorageError it must come again."""
         try:
-            update = Update.de_json(raw, self.bot)
-        except Exception as error:  # Telegram may be ahead of the library.
+            update = parse_update(raw, self.bot)
+        except Exception as error:
             log.error("Update %d cannot be parsed (%s), and was skipped", raw["update_id"], type(error).__name__)
             return
         try:
@@ -48,7 +50,7 @@ class Intake:
                 async with self.app.database.write() as db:
                     await move_group(db, *upgrade)
             elif incoming := read_update(update, self.bot.bot):
-                await self._receive_or_refuse(update.update_id, incoming)
+                await self._receive_or_refuse(update.update_id, self.albums.complete(incoming))
         except StorageError:
             raise
         except Exception:
@@ -124,8 +126,10 @@ async def _dispatch(request: Request) -> None:
     incoming = request.incoming
     addressed = incoming.addressed and not _is_for_another_bot(request)
     if not await access.admit(request):
-        if addressed:
+        if addressed and not incoming.edited:
             await access.refuse(request)
+    elif incoming.edited:
+        await edits.answer_edit(request)
     elif not addressed:
         # The later parts of a paste or album do not mention the bot.
         await parts.join_previous(request)
@@ -146,7 +150,9 @@ async def _dispatch(request: Request) -> None:
         close = difflib.get_close_matches(incoming.slash.name, [*COMMANDS, *request.app.strategies], n=1)
         key = "chat.misspelt_command" if close else "chat.unknown_command"
         request.reply(request.say(key, name=incoming.slash.name, close="".join(close)))
-    elif incoming.text or incoming.attachment or (incoming.quoted and (incoming.forwarded or incoming.in_group)):
+    elif await reruns.offer_rerun(request):
+        return
+    elif incoming.text or incoming.attachments or incoming.context:
         await questions.ask(request, incoming.text, request.strategy)
     else:
         request.reply(request.say("chat.unsupported"))
@@ -165,7 +171,7 @@ def _is_known(request: Request, slash: Slash) -> bool:
 async def _command(request: Request, slash: Slash) -> None:
     if slash.name in COMMANDS:
         await COMMANDS[slash.name](request, slash.text)
-    elif slash.text or request.incoming.attachment:
+    elif slash.text or request.incoming.attachments:
         await questions.ask(request, slash.text, request.app.strategy(slash.name).name)
     else:
         await pick_strategy(request, slash.name)
