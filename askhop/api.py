@@ -12,7 +12,7 @@ from tzlocal import get_localzone_name
 from askhop.app import App, open_app
 from askhop.documents.reading import check_size
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.models.local import local_models, serving
+from askhop.models.local import list_local_models, run_local_server
 from askhop.remembering.facts import Learnt
 from askhop.runtime.proxies import normalize_proxy_env
 from askhop.settings import load_settings, private_environment
@@ -22,7 +22,7 @@ from askhop.turns.result import Result, Silent, Sink
 from memory import conversations, turns
 from memory.records import Attachment, Options, Origin
 from memory.turns import Question, Turn
-from strategies.text import storable
+from strategies.text import sanitize_text
 
 SCOPE = "terminal"
 MAX_MEGABYTES = 20
@@ -45,8 +45,8 @@ async def ask(
     with private_environment(), ExitStack() as stack:
         settings = load_settings(Path(config) if config else None)
         normalize_proxy_env()
-        for model in local_models(settings):
-            await asyncio.to_thread(stack.enter_context, serving(settings, model))
+        for model in list_local_models(settings):
+            await asyncio.to_thread(stack.enter_context, run_local_server(settings, model))
         async with open_app(settings) as app:
             result = await ask_at(app, PYTHON, question, strategy, Silent(), afresh=True, files=paths)
             await post_process_at(app, PYTHON, lambda _: asyncio.sleep(0))
@@ -105,7 +105,7 @@ def _to_attachment(file: Path) -> Attachment:
     except OSError as error:
         raise Failure("file", file=file, cause=error.strerror) from None
     is_picture = path.suffix.lower() in (".png", ".jpg", ".jpeg", ".webp", ".gif")
-    return Attachment("photo" if is_picture else "document", storable(str(path)), storable(path.name), size)
+    return Attachment("photo" if is_picture else "document", sanitize_text(str(path)), sanitize_text(path.name), size)
 
 
 async def _read_file(file: Attachment) -> bytes:

@@ -45,16 +45,16 @@ class _FolderFinder:
 
 
 def load_extensions(settings: Settings) -> Extensions:
-    found = [value for name in settings.extend.modules for value in _offered(name, settings)]
+    found = [value for name in settings.extend.modules for value in _load_definitions(name, settings)]
     files = {kind: getattr(settings.extend, kind) for kind in _FORMATS}
     return Extensions(
         {strategy.name: strategy for strategy in (*BUILT_IN, *found) if isinstance(strategy, Strategy)},
         [tool for tool in found if isinstance(tool, Tool)],
-        {kind: _entries(kind, settings.path(name)) for kind, name in files.items() if name},
+        {kind: _read_entries(kind, settings.path(name)) for kind, name in files.items() if name},
     )
 
 
-def _offered(name: str, settings: Settings) -> list[Strategy | Tool]:
+def _load_definitions(name: str, settings: Settings) -> list[Strategy | Tool]:
     try:
         values = vars(_import(name, settings)).values()
         offered = [value for value in values if isinstance(value, Strategy | Tool)]
@@ -86,7 +86,7 @@ def _import(name: str, settings: Settings) -> ModuleType:
     return module
 
 
-def _entries(kind: str, file: Path) -> list[str]:
+def _read_entries(kind: str, file: Path) -> list[str]:
     start, whole = _FORMATS[kind]
     text = "\n".join(
         " ".join(line.split()) for line in read_text(file).split("\n") if line.strip()[:1] not in ("", "#")

@@ -34,21 +34,21 @@ from askhop.text.slips import explain_toml_error, find_silent_slip
 _environment: ContextVar[MutableMapping[str, str]] = ContextVar("environment", default=os.environ)
 
 
-def _listed(value: object) -> object:
+def _parse_list(value: object) -> object:
     """Lets a list be one value, or in the environment "a,b" as well as JSON."""
     if isinstance(value, str):
         return json.loads(value) if value.startswith("[") else [v.strip() for v in value.split(",") if v.strip()]
     return [value] if isinstance(value, int) else value
 
 
-def _url(value: str) -> str:
+def _validate_url(value: str) -> str:
     parts = urlsplit(value.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
         raise ValueError(Catalogue()("setting.url"))
     return value.strip().rstrip("/")
 
 
-def _postgres_url(value: str) -> str:
+def _validate_postgres_url(value: str) -> str:
     with suppress(ValueError):  # Its message would quote a part of the password.
         parts = urlsplit(value := value.strip())
         # With a bare @ or / in it, a part of the password would pass for the host, and be shown in errors.
@@ -58,22 +58,22 @@ def _postgres_url(value: str) -> str:
     raise ValueError(Catalogue()("setting.database_url"))
 
 
-def _host(value: str) -> str:
+def _validate_host(value: str) -> str:
     match = re.fullmatch(r"(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?", host := value.strip().lower())
     if not match or not 0 < int(match[1] or 80) < 2**16:
         raise ValueError(Catalogue()("setting.host"))
     return host
 
 
-def _user(value: object) -> str:
+def _validate_user(value: object) -> str:
     if not re.fullmatch(r"\*|\d+|@\w+", user := str(value).strip().lower()):
         raise ValueError(Catalogue()("setting.user"))
     return user
 
 
-Url = Annotated[str, AfterValidator(_url)]
-OptionalUrl = Annotated[str, AfterValidator(lambda value: value and _url(value))]
-Listed = BeforeValidator(_listed)
+Url = Annotated[str, AfterValidator(_validate_url)]
+OptionalUrl = Annotated[str, AfterValidator(lambda value: value and _validate_url(value))]
+Listed = BeforeValidator(_parse_list)
 Display = Literal["messages", "compact", "off"]
 Provider = Literal["duckduckgo", "wikipedia", "searxng", "serpapi", "brave", "tavily"]
 
@@ -84,7 +84,7 @@ class Section(BaseModel, extra="forbid"):
 
 class TelegramSettings(Section):
     api_url: Url = "https://api.telegram.org"
-    allowed_users: Annotated[list[Annotated[str, BeforeValidator(_user)]], NoDecode, Listed] = []
+    allowed_users: Annotated[list[Annotated[str, BeforeValidator(_validate_user)]], NoDecode, Listed] = []
     display: Display = "messages"
     group_display: Display = "compact"
     drafts: bool = True
@@ -140,7 +140,7 @@ class ToolSettings(Section):
     python_seconds: Seconds = 3
     python_megabytes: Count = 64
     wolfram_url: Url = "https://www.wolframalpha.com"
-    allowed_hosts: Annotated[list[Annotated[str, AfterValidator(_host)]], NoDecode, Listed] = []
+    allowed_hosts: Annotated[list[Annotated[str, AfterValidator(_validate_host)]], NoDecode, Listed] = []
 
 
 class McpServer(Section):
@@ -204,7 +204,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="ASKHOP_", env_nested_delimiter="__", extra="forbid")
 
     data_dir: Path = Path("data")
-    database_url: Annotated[str, AfterValidator(_postgres_url)] = ""
+    database_url: Annotated[str, AfterValidator(_validate_postgres_url)] = ""
     log_level: Literal["debug", "info", "warning", "error"] = "info"
     telegram: TelegramSettings = TelegramSettings()
     model: ModelSettings = ModelSettings()
@@ -266,7 +266,7 @@ def load_settings(file: Path | None = None) -> Settings:
     values: dict[str, Any] = _read_toml(file) if file else {"data_dir": platformdirs.user_data_path("askhop")}
     if (url := get_environment().get("OPENAI_BASE_URL")) and isinstance(values.setdefault("model", {}), dict):
         values["model"]["base_url"] = url
-    settings = _validated(values)
+    settings = _validate(values)
     settings._folder = folder if file else Path.cwd()
     settings.data_dir = settings.path(settings.data_dir)
     return settings
@@ -315,35 +315,37 @@ def secret(name: str) -> str:
     return get_environment().get(name, "").strip()
 
 
-def _validated(values: dict[str, Any]) -> Settings:
+def _validate(values: dict[str, Any]) -> Settings:
     # pydantic-settings passes over a variable whose section it does not know.
     variables = [name[7:].lower().replace("__", ".") for name in get_environment() if name.startswith("ASKHOP_")]
     for key in (*values, *variables):
         # Kubernetes sets ASKHOP_PORT and the like, so a variable must at least resemble a setting.
-        if key.partition(".")[0] not in Settings.model_fields and (key in values or "." in key or _closest(key, 0.8)):
-            raise _unknown(key)
+        if key.partition(".")[0] not in Settings.model_fields and (
+            key in values or "." in key or _find_closest_key(key, 0.8)
+        ):
+            raise _explain_unknown_key(key)
     try:
         return Settings(**values)
     except ValidationError as error:
         first = error.errors()[0]
         key = ".".join(part for part in first["loc"] if isinstance(part, str))
         if first["type"] == "extra_forbidden":
-            raise _unknown(key) from None
+            raise _explain_unknown_key(key) from None
         raise Failure("setting", key=key, cause=first["msg"].removeprefix("Value error, ")) from None
     except SettingsError as error:
         keys = ", ".join(key for key in variables if f'"{key.partition(".")[0]}"' in str(error))
         raise Failure("setting", key=keys, cause=error.__cause__) from None
 
 
-def _unknown(key: str) -> Failure:
+def _explain_unknown_key(key: str) -> Failure:
     if re.search("token$|api_key", key, re.I):
         return Failure("secret_in_settings", key=key)
-    if close := _closest(key, 0.6):
+    if close := _find_closest_key(key, 0.6):
         return Failure("misspelt_setting", key=key, close=close)
     return Failure("unknown_setting", key=key)
 
 
-def _closest(key: str, likeness: float) -> str:
+def _find_closest_key(key: str, likeness: float) -> str:
     known = list(Settings.model_fields)
     for section, field in Settings.model_fields.items():
         if isinstance(field.default, Section):

@@ -71,7 +71,7 @@ async def fill(folder: Path, count: int) -> None:
                 stored += await sitting(db, rng, ASKER, START + number * SECONDS_APART)
             await index.add(db, map(index.entry_of, stored))
             await vectors.save(
-                db, "random", {id_: direction(rng) for id_ in await vectors.missing(db, "random", BATCH)}
+                db, "random", {id_: direction(rng) for id_ in await vectors.find_unembedded(db, "random", BATCH)}
             )
 
 

@@ -214,7 +214,7 @@ def execute(
     import asyncio
 
     from askhop.locales.catalogue import Failure
-    from askhop.models.local import local_models, serving
+    from askhop.models.local import list_local_models, run_local_server
     from askhop.runtime.logs import redact, start_logging
     from askhop.runtime.proxies import normalize_proxy_env
     from askhop.settings import load_settings, secret
@@ -234,8 +234,8 @@ def execute(
         is_service = needs in ("bot", "worker") and secret("TELEGRAM_BOT_TOKEN")
         start_logging(settings.log_level if is_service or settings.log_level == "debug" else "error")
         with ExitStack() as stack:
-            for model in local_models(settings) if needs != "nothing" else []:
-                stack.enter_context(serving(settings, model))
+            for model in list_local_models(settings) if needs != "nothing" else []:
+                stack.enter_context(run_local_server(settings, model))
             raise typer.Exit(asyncio.run(command(settings)) or 0)
     except Failure as failure:
         print(redact(str(failure)), file=sys.stderr)

@@ -10,7 +10,7 @@ from memory.index import among, entries, postings, scope_ids
 
 K1, B = 1.2, 0.4
 # Counted as if the scope had this many more entries, since a word is not common for being in two entries out of two.
-UNSEEN = 10
+PRIOR_ENTRIES = 10
 
 
 async def holders(db: Connection, scope: str | None, wanted: Iterable[str]) -> dict[str, int]:
@@ -28,7 +28,7 @@ async def size(db: Connection, scope: str | None) -> tuple[int, float]:
 
 def rarity(holders: int, total: int) -> float:
     """Steeper than the usual IDF: in chat, one rare word says more than several everyday ones."""
-    return math.pow(math.log((total + UNSEEN) / (holders + 0.5)), 1.5)
+    return math.pow(math.log((total + PRIOR_ENTRIES) / (holders + 0.5)), 1.5)
 
 
 def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[float]:

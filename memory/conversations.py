@@ -70,11 +70,11 @@ async def change(db: Connection, conversation_id: int, **values: Any) -> None:
 
 
 async def get(db: Connection, conversation_id: int) -> Conversation | None:
-    return await _one(db, id=conversation_id)
+    return await _find_one(db, id=conversation_id)
 
 
 async def current(db: Connection, place: str) -> Conversation | None:
-    return await _one(db, place=place, current=True)
+    return await _find_one(db, place=place, current=True)
 
 
 async def recent(db: Connection, scope: str | None, limit: int | None = None, offset: int = 0) -> list[Conversation]:
@@ -89,6 +89,6 @@ def as_title(text: str) -> str:
     return title if len(title) <= TITLE_LENGTH else title[: TITLE_LENGTH - 1].rstrip() + "…"
 
 
-async def _one(db: Connection, **wanted: object) -> Conversation | None:
+async def _find_one(db: Connection, **wanted: object) -> Conversation | None:
     row = (await db.execute(select(conversations).filter_by(**wanted))).mappings().first()
     return Conversation(**row) if row else None

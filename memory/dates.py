@@ -55,7 +55,7 @@ def tells_time(text: str) -> bool:
 def period(text: str, now: float) -> tuple[Period | None, str]:
     """The time that the text names, if any, and the text without those words."""
     for pattern in _CALENDAR:
-        if (match := pattern.search(text)) and (found := _on_calendar(match.groupdict(), now)):
+        if (match := pattern.search(text)) and (found := _parse_calendar_date(match.groupdict(), now)):
             return found, _without(match)
     if match := _AGO.search(text):
         count, unit = _COUNTS.get(match[1].lower()) or int(match[1]), _UNITS[match[2].lower()]
@@ -66,7 +66,7 @@ def period(text: str, now: float) -> tuple[Period | None, str]:
     return None, text
 
 
-def _on_calendar(parts: dict[str, str | None], now: float) -> Period | None:
+def _parse_calendar_date(parts: dict[str, str | None], now: float) -> Period | None:
     """A date with no year is the last one that has begun."""
     year, month, day = parts.get("year"), parts.get("month"), parts.get("day")
     if month and not month.isdigit():

@@ -28,7 +28,7 @@ async def prune(db: Connection) -> None:
     await db.execute(delete(updates).where(updates.c.received_at < time.time() - KEEP_SECONDS))
 
 
-async def posted(db: Connection, turn_id: int) -> dict[tuple[str, int], int]:
+async def load_message_ids(db: Connection, turn_id: int) -> dict[tuple[str, int], int]:
     """The ids of a turn's messages, by role ("steps" or "answer") and position."""
     rows = await db.execute(select(messages).where(messages.c.turn_id == turn_id))
     return {(row.role, row.position): row.message_id for row in rows}

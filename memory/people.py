@@ -38,7 +38,7 @@ class Sender:
     """By id, of the person or of their group."""
 
 
-async def role(db: Connection, person: str) -> str | None:
+async def get_role(db: Connection, person: str) -> str | None:
     return (await db.execute(select(people.c.role).where(people.c.id == person))).scalar()
 
 
@@ -50,12 +50,12 @@ async def load_sender(db: Connection, person: str, ids: list[str]) -> Sender:
     return sender
 
 
-async def everyone(db: Connection) -> list[Person]:
+async def list_all(db: Connection) -> list[Person]:
     return [Person(**row) for row in (await db.execute(select(people).order_by(people.c.name))).mappings()]
 
 
 async def move(db: Connection, old: str, new: str) -> None:
-    if not await role(db, new):
+    if not await get_role(db, new):
         await db.execute(update(people).filter_by(id=old).values(id=new))
 
 

@@ -16,12 +16,12 @@ SHARED_DIRECTIONS, VECTORS_PER_DIRECTION = 3, 100
 SAMPLE, BLOCK = 500, 512
 
 
-def closest(packed: bytes, query: Sequence[float], limit: int) -> dict[int, float]:
+def find_nearest(packed: bytes, query: Sequence[float], limit: int) -> dict[int, float]:
     """The positions of the closest vectors, and their closeness."""
     stored = np.frombuffer(packed, np.uint8).reshape(-1, len(query))
     shared = _shared_directions(stored)
     asked = np.array(query, np.float32)
-    asked = _unit(asked - np.einsum("kd,k->d", shared, np.einsum("kd,d->k", shared, asked)))
+    asked = _normalize(asked - np.einsum("kd,k->d", shared, np.einsum("kd,d->k", shared, asked)))
     # A block at a time stays in the processor's cache.
     cosines = np.concatenate([_cosines(stored[i : i + BLOCK], asked, shared) for i in range(0, len(stored), BLOCK)])
     # Unrelated texts are 0.1 alike to one model and 0.7 to another.
@@ -34,7 +34,7 @@ def _shared_directions(stored: NDArray[np.uint8]) -> Floats:
 
     They are left out of the comparison.
     """
-    sample = _unit(_unpacked(stored[:: 1 + len(stored) // SAMPLE]))
+    sample = _normalize(_unpack(stored[:: 1 + len(stored) // SAMPLE]))
     directions = sample[: min(SHARED_DIRECTIONS, len(stored) // VECTORS_PER_DIRECTION)]
     for _ in range(8):
         pulled = np.einsum("nk,nd->kd", np.einsum("nd,kd->nk", sample, directions), sample)
@@ -43,14 +43,14 @@ def _shared_directions(stored: NDArray[np.uint8]) -> Floats:
 
 
 def _cosines(block: NDArray[np.uint8], asked: Floats, shared: Floats) -> Floats:
-    rows = _unpacked(block)
+    rows = _unpack(block)
     squared_lengths = np.einsum("nd,nd->n", rows, rows) - np.square(np.einsum("nd,kd->nk", rows, shared)).sum(axis=1)
     return np.asarray(np.einsum("nd,d->n", rows, asked) / np.sqrt(np.maximum(squared_lengths, 1)))
 
 
-def _unpacked(rows: NDArray[np.uint8]) -> Floats:
+def _unpack(rows: NDArray[np.uint8]) -> Floats:
     return np.subtract(rows, 128, dtype=np.float32)
 
 
-def _unit(rows: Floats) -> Floats:
+def _normalize(rows: Floats) -> Floats:
     return np.asarray(rows / np.maximum(np.linalg.norm(rows, axis=-1, keepdims=True), 1e-9))

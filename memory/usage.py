@@ -32,7 +32,7 @@ async def add(db: Connection, asker: str, charge: Spent) -> None:
     await db.execute(_ADD, {"day": _day(0), "asker": asker, **vars(charge)})
 
 
-async def spent(db: Connection, asker: str | None, days: int) -> list[Spent]:
+async def sum_by_model(db: Connection, asker: str | None, days: int) -> list[Spent]:
     """Over so many days up to today. With no asker, by everyone."""
     query = select(usage.c.model, *(func.sum(usage.c[name]) for name in _AMOUNTS)).where(usage.c.day > _day(days))
     rows = await db.execute((query.where(usage.c.asker == asker) if asker else query).group_by(usage.c.model))

@@ -17,7 +17,7 @@ class Vector:
     values: Sequence[float]
 
 
-async def missing(db: Connection, model: str, limit: int) -> dict[int, str]:
+async def find_unembedded(db: Connection, model: str, limit: int) -> dict[int, str]:
     """The text of entries that this model has not embedded, by entry id."""
     text = func.coalesce(turns.c.question + "\n" + turns.c.answer, passages.c.text)
     query = select(entries.c.id, entries.c.speaker, text).select_from(entries)
@@ -37,7 +37,7 @@ async def save(db: Connection, model: str, by_entry: dict[int, Sequence[float]])
     free = select(entries.c.id).where(entries.c.id.in_(by_entry)).with_for_update(skip_locked=True)
     mark = update(entries).where(entries.c.id.in_(free)).values(embedded_by=model)
     rows = [
-        {"scope_id": scope_id, "entry_id": id_, "model": model, "vector": _packed(by_entry[id_])}
+        {"scope_id": scope_id, "entry_id": id_, "model": model, "vector": _quantize(by_entry[id_])}
         for scope_id, id_ in await db.execute(mark.returning(entries.c.scope_id, entries.c.id))
     ]
     if rows:
@@ -63,11 +63,11 @@ async def nearest(db: Connection, scope: str, vector: Vector, limit: int) -> dic
     from memory import similarity  # It imports numpy.
 
     listed = ids.split()
-    found = await asyncio.to_thread(similarity.closest, packed, vector.values, limit)
+    found = await asyncio.to_thread(similarity.find_nearest, packed, vector.values, limit)
     return {int(listed[position]): close for position, close in found.items()}
 
 
-def _packed(values: Sequence[float]) -> bytes:
+def _quantize(values: Sequence[float]) -> bytes:
     """Only the direction matters. 128 stands for zero."""
     factor = 127 / max(map(abs, values))
     return bytes(128 + round(value * factor) for value in values)

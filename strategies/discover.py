@@ -14,7 +14,7 @@ from typing import Any
 
 from strategies.context import Context
 from strategies.evidence.citations import unmarked
-from strategies.parsing.calls import Call, fenced, format_call, format_tools, match_name, parse_call
+from strategies.parsing.calls import Call, format_call, format_code_block, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parsing.values import as_text
 from strategies.parts.conclusion import conclude
@@ -203,4 +203,4 @@ def _to_json(value: object, indent: int | None = None) -> str:
 
 
 def _format_structure(structure: Structure) -> str:
-    return fenced(_to_json(structure, indent=1), "json")
+    return format_code_block(_to_json(structure, indent=1), "json")

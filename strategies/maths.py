@@ -6,7 +6,7 @@ from decimal import Decimal
 
 from strategies.context import Context
 from strategies.evidence.numbers import MONTH, parse_digits
-from strategies.parsing.calls import Call, fenced
+from strategies.parsing.calls import Call, format_code_block
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.observations import finish_step
@@ -72,7 +72,9 @@ async def run(question: str, ctx: Context) -> Answer:
         # A bare number would only confirm itself.
         if not code.strip("0123456789.,-` "):
             break
-        step = ctx.emit(Step("python", code if code.startswith("`") else fenced(code, "python"), status="running"))
+        step = ctx.emit(
+            Step("python", code if code.startswith("`") else format_code_block(code, "python"), status="running")
+        )
         observation = finish_step(step, Call("python", code), await ctx.call("python", code), ctx)
         if not observation.failed and agrees(question, text, observation.text):
             return Answer(text, route="maths")

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 
 from strategies.context import Context
 from strategies.evidence.answers import preview_unmarked
-from strategies.parsing.calls import Call, fenced, format_call, format_tools, match_name, parse_call
+from strategies.parsing.calls import Call, format_call, format_code_block, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import estimate_tokens, stage_tokens, take_within, truncate
@@ -108,10 +108,10 @@ async def run(question: str, ctx: Context) -> Answer:
         try:
             plan = parse(reply, ctx.tools, max_slots)
         except BrokenPlan as error:
-            ctx.emit(Step(kind, fenced(reply), status="failed"))
+            ctx.emit(Step(kind, format_code_block(reply), status="failed"))
             complaint = str(error)
         else:
-            ctx.emit(Step(kind, fenced("\n".join(map(str, plan)))))
+            ctx.emit(Step(kind, format_code_block("\n".join(map(str, plan)))))
             evidence = await work(question, plan, ctx)
             from_tools = [evidence[slot.number] for slot in plan if slot.call.tool != LLM]
             if any(map(_has_content, from_tools or evidence.values())):

@@ -15,7 +15,7 @@ from memory import documents
 from memory.database import Connection
 from memory.turns import Turn
 from strategies.records import Source
-from strategies.text import clip, storable
+from strategies.text import clip, sanitize_text
 
 Transcribe = Callable[[bytes], Awaitable[str]]
 """Puts the picture of a page into words, or raises a Failure."""
@@ -36,7 +36,7 @@ async def read_upload(name: str, data: bytes, megabytes: int, transcribe: Transc
     scanned = []
     for number, picture in parsed.scans.items():
         try:
-            text = storable(await transcribe(picture)).strip()
+            text = sanitize_text(await transcribe(picture)).strip()
         except Failure:
             break  # The model cannot see, is down or is over its limit. The pages are named as unread.
         if text:

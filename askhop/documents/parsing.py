@@ -7,7 +7,7 @@ from unicodedata import normalize
 from askhop.documents.records import MAX_CHARACTERS, MAX_PAGES, Page, ParsedFile, Unreadable
 from askhop.locales.catalogue import Failure
 from askhop.text.charsets import decode_text
-from strategies.text import storable
+from strategies.text import sanitize_text
 
 # A search for "file" has to find it when it is set with a ligature or a soft hyphen.
 _PLAIN = {0: "", 0xAD: ""} | {code: normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
@@ -20,7 +20,7 @@ def parse_file(name: str, data: bytes) -> ParsedFile:
         parsed = _parse(name, data)
         if sum(len(page.text) for page in parsed.pages) > MAX_CHARACTERS:
             raise Unreadable("document_long")
-        texts = ((page.number, storable(page.text).translate(_PLAIN).strip()) for page in parsed.pages)
+        texts = ((page.number, sanitize_text(page.text).translate(_PLAIN).strip()) for page in parsed.pages)
         pages = tuple(Page(number, text) for number, text in texts if text)
         if not pages and not parsed.unread_pages:
             raise Unreadable("document_pictures" if parsed.unread_pictures else "document_empty")

@@ -35,7 +35,7 @@ NUMBER = re.compile(
 _TOKEN = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]|\d+\.\d+|[^\W_\p{Han}\p{Hiragana}\p{Katakana}]+[+#]*")
 
 
-def plain(text: str) -> str:
+def normalize_text(text: str) -> str:
     """Without citation marks, Markdown or LaTeX, and with each date as "1852 m6 d25"."""
     text = re.sub("[！？]", r"\g<0>\n", CITATION.sub("", text))
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
@@ -45,17 +45,17 @@ def plain(text: str) -> str:
     text = re.sub(r"^ *[*+•] ", "- ", text, flags=re.M)
     text = re.sub(r"\\[a-z]+|\\[][()]?|(?<!\d)\*|\*(?!\d)|[_`{}]|^[#>]+ ", "", text, flags=re.M)
     for form in _DATES:
-        text = form.sub(_date, text)
+        text = form.sub(_normalize_date, text)
     return text.strip()
 
 
-def _date(match: re.Match[str]) -> str:
+def _normalize_date(match: re.Match[str]) -> str:
     month, day = match["m"].lower(), match.groupdict().get("d")
     number = int(month) if month.isdigit() else _MONTHS.index(month[:3]) + 1
     return f" {match['y'] or ''} m{number}{f' d{int(day)}' if day else ''} "
 
 
-def tokens(text: str) -> list[str]:
+def tokenize(text: str) -> list[str]:
     """Words without case, accents, articles or punctuation. Chinese goes by character."""
     text = re.sub(r"[\u0300-\u036f]", "", unicodedata.normalize("NFKD", text.casefold().replace("&", " and ")))
     text = re.sub(r"(?<=\d),(?=\d{3})|'s\b|(?<=\b[a-z])\.(?=[a-z]\b)", "", text).replace("n't", " not")
@@ -64,7 +64,7 @@ def tokens(text: str) -> list[str]:
     return [token for token in found if token not in ("a", "an", "the")] or found
 
 
-def values(text: str) -> list[Decimal]:
+def find_values(text: str) -> list[Decimal]:
     """The numbers in digits, in order and with their signs, or else those in words."""
     return [
         parse_digits(number["size"])[0] * (-1 if number["minus"] else 1) / int(number["parts"] or 1)

@@ -20,7 +20,7 @@ from memory.sqlite import open_sqlite
 RETURNED = 10
 
 
-def _date(text: object) -> datetime:
+def _parse_date(text: object) -> datetime:
     return datetime.strptime(str(text), "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
 
 
@@ -31,7 +31,7 @@ class Utterance(BaseModel):
 
 
 class Session(BaseModel):
-    date: Annotated[datetime, BeforeValidator(_date)]
+    date: Annotated[datetime, BeforeValidator(_parse_date)]
     turns: list[Utterance]
 
 
@@ -68,12 +68,12 @@ async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
                     shares[str(probe.category)].append(len(probe.evidence & found) / len(probe.evidence))
                     short += len(found) < RETURNED
     return {
-        **_summary([share for category in shares.values() for share in category]),
+        **_summarize([share for category in shares.values() for share in category]),
         "conversations": len(dialogues),
         "turns": sum(len(session.turns) for dialogue in dialogues for session in dialogue.sessions),
         "questions_with_under_10_returned": short,
         "embedding_model": settings.memory.embedding_model or None,
-        "by_category": {category: _summary(shares[category]) for category in sorted(shares)},
+        "by_category": {category: _summarize(shares[category]) for category in sorted(shares)},
     }
 
 
@@ -131,5 +131,5 @@ async def _store(database: Database, scope: str, dialogue: Dialogue) -> dict[int
     return ids
 
 
-def _summary(shares: list[float]) -> dict[str, Any]:
+def _summarize(shares: list[float]) -> dict[str, Any]:
     return {"recall_at_10": round(fmean(shares), 4), "questions": len(shares)}

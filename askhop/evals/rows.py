@@ -13,7 +13,7 @@ from typing import Any
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.settings import read_text
-from strategies.text import storable
+from strategies.text import sanitize_text
 
 TITLE_LINES = 20
 """How far down a header may stand."""
@@ -33,7 +33,7 @@ class Row:
         """A field that must be there."""
         if text := self._plain(name, self.fields.get(name)):
             return text
-        raise _bad_row(self.file, self.line, "no_field", name=name)
+        raise _explain_bad_row(self.file, self.line, "no_field", name=name)
 
     def texts(self, name: str) -> tuple[str, ...]:
         """A list, which may be missing. In one cell it is written in brackets, or with | between its items."""
@@ -48,14 +48,14 @@ class Row:
 
     def _plain(self, name: str, value: object) -> str:
         if isinstance(value, list | dict):
-            raise _bad_row(self.file, self.line, "not_plain", name=name)
-        return "" if value is None else storable(str(value)).strip()
+            raise _explain_bad_row(self.file, self.line, "not_plain", name=name)
+        return "" if value is None else sanitize_text(str(value)).strip()
 
 
 def read_rows(file: Path, wanted: Sequence[str]) -> list[Row]:
     text = _DEBRIS.sub("", read_text(file)).replace("\xa0", " ")
     is_json = file.suffix.lower() in (".jsonl", ".json") or re.match(r"[\s\[]*\{", text)
-    rows = list(_json_rows(file, text) if is_json else _csv_rows(file, text, wanted))
+    rows = list(_read_json_rows(file, text) if is_json else _read_csv_rows(file, text, wanted))
     if not rows:
         raise Failure("data_empty", file=file)
     if not all(any(name in row.fields for row in rows) for name in wanted):
@@ -63,7 +63,7 @@ def read_rows(file: Path, wanted: Sequence[str]) -> list[Row]:
     return rows
 
 
-def _json_rows(file: Path, text: str) -> Iterator[Row]:
+def _read_json_rows(file: Path, text: str) -> Iterator[Row]:
     """One object after another, whether on a line each, indented or in an array."""
     decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
     line, start, end = 1, 0, 0
@@ -74,33 +74,33 @@ def _json_rows(file: Path, text: str) -> Iterator[Row]:
         except json.JSONDecodeError:
             value = None
         if not isinstance(value, dict):
-            raise _bad_row(file, line, "not_json")
+            raise _explain_bad_row(file, line, "not_json")
         yield Row(file, line, {_name(key): field for key, field in value.items()})
 
 
-def _csv_rows(file: Path, text: str, wanted: Sequence[str]) -> Iterator[Row]:
+def _read_csv_rows(file: Path, text: str, wanted: Sequence[str]) -> Iterator[Row]:
     if not text.strip():
         return
     lines = StringIO(text).readlines()
-    above, delimiter, names = _header(file, lines, wanted)
+    above, delimiter, names = _find_header(file, lines, wanted)
     if twice := next((name for name in wanted if names.count(name) > 1), None):
-        raise _bad_row(file, above, "field_twice", name=twice)
+        raise _explain_bad_row(file, above, "field_twice", name=twice)
     csv.field_size_limit(max(len(text), csv.field_size_limit()))
     reader = csv.reader(lines[above:], delimiter=delimiter, skipinitialspace=True, strict=True)
     line = above + 1
     try:
         for cells in reader:
             if "".join(cells[len(names) :]).strip():
-                raise _bad_row(file, line, "extra_cells", delimiter=delimiter)
+                raise _explain_bad_row(file, line, "extra_cells", delimiter=delimiter)
             # Files that were joined repeat their header.
             if "".join(cells).strip() and [_name(cell) for cell in cells] != names:
                 yield Row(file, line, dict(zip(names, cells, strict=False)))
             line = above + reader.line_num + 1
     except csv.Error:
-        raise _bad_row(file, line, "open_quote") from None
+        raise _explain_bad_row(file, line, "open_quote") from None
 
 
-def _header(file: Path, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
+def _find_header(file: Path, lines: list[str], wanted: Sequence[str]) -> tuple[int, str, list[str]]:
     """The number of the first line that names the wanted fields, its delimiter, and all its names."""
     for number, line in enumerate(lines[:TITLE_LINES], 1):
         for delimiter in ",;\t|":
@@ -115,5 +115,5 @@ def _name(key: str) -> str:
     return "_".join(re.findall(r"[^\W_]+", key.lower()))
 
 
-def _bad_row(file: Path, line: int, cause: str, **values: str) -> Failure:
+def _explain_bad_row(file: Path, line: int, cause: str, **values: str) -> Failure:
     return Failure("data_row", file=file, line=line, cause=Catalogue()(f"eval.{cause}", **values))

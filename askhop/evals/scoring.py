@@ -28,8 +28,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
-from askhop.evals.alternatives import picks, rival_of
-from askhop.evals.normal import NUMBER, plain, tokens, values
+from askhop.evals.alternatives import find_alternative, is_chosen
+from askhop.evals.normal import NUMBER, find_values, normalize_text, tokenize
 from strategies.sentences import split_sentences
 
 MAX_WORDS = 60
@@ -65,7 +65,7 @@ class Score:
 
 def score(question: str, reply: str, gold: Iterable[str]) -> Score:
     """The best over the gold answer and its aliases."""
-    question, text = plain(question), plain(reply)
+    question, text = normalize_text(question), normalize_text(reply)
     # A lone option, as in "(B) pike", is an answer and no echo.
     echoes = {sentence for sentence in split_sentences(question) if not _OPTION.match(sentence)}
     said = [sentence for sentence in split_sentences(text) if not sentence.endswith("?") and sentence not in echoes]
@@ -73,12 +73,12 @@ def score(question: str, reply: str, gold: Iterable[str]) -> Score:
     if is_marked := bool(working and stated.strip()):
         said = split_sentences(stated)
         said = said if _BULLET.match(said[0]) else said[:1]
-    said = [kept for sentence in said if (kept := _without_declining(sentence))]
-    scores = [_score(question, said, plain(answer) or answer, is_marked) for answer in gold]
+    said = [kept for sentence in said if (kept := _strip_refusal(sentence))]
+    scores = [_score(question, said, normalize_text(answer) or answer, is_marked) for answer in gold]
     return Score(any(s.right for s in scores), max(s.f1 for s in scores))
 
 
-def _without_declining(sentence: str) -> str:
+def _strip_refusal(sentence: str) -> str:
     """Keeps the guess in "I am not sure, but it was Bergen"."""
     return "".join(part for part in re.split(r"(?<=\bbut )|(?<=但)", sentence) if not _DECLINES.search(part))
 
@@ -86,19 +86,19 @@ def _without_declining(sentence: str) -> str:
 def _score(question: str, said: list[str], gold: str, is_marked: bool) -> Score:
     options = dict(_OPTION.findall(question))
     gold = re.sub(r"^(-?\d+),(\d\d?)$", r"\1.\2", gold)
-    if len(tokens(gold)) <= 2 and (verdict := _verdict([gold])) is not None:
+    if len(tokenize(gold)) <= 2 and (verdict := _verdict([gold])) is not None:
         right = _verdict(said) == verdict
     elif re.fullmatch(r"\([A-Z]\)", gold) or gold in options:
-        right = _chosen(said, options) == {gold.strip("()")}
+        right = _find_choice(said, options) == {gold.strip("()")}
     elif _is_quantity(gold) and not _asks_for_a_year(question, gold):
-        right = _final_number(question, said, is_marked) == values(gold)[0]
+        right = _find_final_number(question, said, is_marked) == find_values(gold)[0]
     else:
-        judged = _judged(said)
-        if rival := rival_of(gold, question):
-            right = picks(gold, rival, question, _SO.split("; ".join(judged))[-1])
+        judged = _select_judged_text(said)
+        if rival := find_alternative(gold, question):
+            right = is_chosen(gold, rival, question, _SO.split("; ".join(judged))[-1])
         else:
             right = any(_asserts(sentence, gold) for sentence in judged)
-        return Score(right, _f1(tokens(" ".join(judged)), tokens(gold)))
+        return Score(right, _f1(tokenize(" ".join(judged)), tokenize(gold)))
     return Score(right, float(right))
 
 
@@ -112,18 +112,18 @@ def _verdict(said: list[str]) -> bool | None:
     return found.pop() if len(found) == 1 and not is_torn else None
 
 
-def _chosen(said: list[str], options: dict[str, str]) -> set[str]:
+def _find_choice(said: list[str], options: dict[str, str]) -> set[str]:
     """The options in the conclusion, or failing one in the whole reply."""
-    for part in (_conclusion(said), said):
+    for part in (_find_conclusion(said), said):
         if letters := {(a or b).upper() for sentence in part for a, b in _LETTER.findall(sentence)}:
             return letters
-        if letters := {letter for letter, text in options.items() if any(_holds(s, text) for s in part)}:
+        if letters := {letter for letter, text in options.items() if any(_contains(s, text) for s in part)}:
             return letters
     return set()
 
 
 def _is_quantity(gold: str) -> bool:
-    is_word = len(tokens(gold)) == 1 and gold.isalpha() and values(gold)
+    is_word = len(tokenize(gold)) == 1 and gold.isalpha() and find_values(gold)
     return bool(is_word or _QUANTITY.fullmatch(gold))
 
 
@@ -131,40 +131,40 @@ def _asks_for_a_year(question: str, gold: str) -> bool:
     return bool(_YEAR.match(gold)) and not re.search(r"how (?:m|l|f)|\d *[-+*/x×] *\d|total|多少|几", question, re.I)
 
 
-def _final_number(question: str, said: list[str], is_marked: bool) -> Decimal | None:
+def _find_final_number(question: str, said: list[str], is_marked: bool) -> Decimal | None:
     parts = [_WHEN.sub("", part) for sentence in said for part in _SO.split(sentence)]
     if said and _QUANTITY.fullmatch(said[0]) and not any(_QUANTITY.fullmatch(other) for other in said[1:]):
         parts = parts[:1]  # The bare answer comes first, and its working after.
-    numbered = [part for part in parts if NUMBER.search(part)] or [part for part in parts if values(part)]
+    numbered = [part for part in parts if NUMBER.search(part)] or [part for part in parts if find_values(part)]
     if not numbered or _HEDGE.search(numbered[-1]):
         return None
     claim = _EXPLANATION.split(numbered[-1])[0]
-    working, _, result = (claim if values(claim) else numbered[-1]).rpartition("=")
-    if not (found := values(result)):
+    working, _, result = (claim if find_values(claim) else numbered[-1]).rpartition("=")
+    if not (found := find_values(result)):
         return None
-    new = [value for value in found if value not in values(question)]
+    new = [value for value in found if value not in find_values(question)]
     return found[0] if working or is_marked or not new else new[-1]
 
 
-def _judged(said: list[str]) -> list[str]:
+def _select_judged_text(said: list[str]) -> list[str]:
     if sum(bool(_BULLET.match(sentence)) for sentence in said) > 1:
         said = [sentence for sentence in said if not _BULLET.match(sentence)]
     # A second sentence may finish the first, but not go on guessing.
     opening = said[:1] if len(said) > 1 and _is_another_guess(said[0], said[1]) else said[:2]
-    judged = dict.fromkeys([*opening, *_conclusion(said)])
+    judged = dict.fromkeys([*opening, *_find_conclusion(said)])
     return [" ".join(sentence.split()[:MAX_WORDS])[: MAX_WORDS * 8] for sentence in judged]
 
 
 def _is_another_guess(first: str, second: str) -> bool:
-    return len(tokens(first)) <= 2 or bool(re.match(r"or\b|maybe|perhaps|it (?:could|might|may)", second, re.I))
+    return len(tokenize(first)) <= 2 or bool(re.match(r"or\b|maybe|perhaps|it (?:could|might|may)", second, re.I))
 
 
-def _conclusion(said: list[str]) -> list[str]:
+def _find_conclusion(said: list[str]) -> list[str]:
     return [sentence for sentence in said[-1:] if _SO.search(sentence)]
 
 
 def _asserts(sentence: str, gold: str) -> bool:
-    words, wanted = " ".join(tokens(sentence)), re.escape(" ".join(tokens(gold)))
+    words, wanted = " ".join(tokenize(sentence)), re.escape(" ".join(tokenize(gold)))
     if not wanted:
         return gold in sentence
     if not re.search(rf"(?<!\S)(?<!\bnot )(?<!\bnot in )(?<!\bor )(?<!或 ){wanted}s?(?!\S)(?! or\b| 或)", words):
@@ -173,17 +173,17 @@ def _asserts(sentence: str, gold: str) -> bool:
 
 
 def _is_one_of_many(sentence: str, gold: str) -> bool:
-    length = len(tokens(gold))
+    length = len(tokenize(gold))
     bare_names = re.findall(rf"(?:[A-Z]\w+ ){{{length + LIST_ITEMS},}}[A-Z]\w+", sentence)
     alternatives = re.findall(r"(?:[^,]{1,25}, )+[^,]{1,25},? or ", sentence)
     # The first of a list is one guess like any other, as in "Ely, White Pine, Nevada, USA".
     later = [item for item in re.split(r"[,;、/]| and ", sentence) if item.strip()][1:]
-    is_list = sum(len(tokens(item)) <= length + 1 for item in later) >= LIST_ITEMS - 1
-    return any(_holds(part, gold) for part in bare_names + alternatives + (later if is_list else []))
+    is_list = sum(len(tokenize(item)) <= length + 1 for item in later) >= LIST_ITEMS - 1
+    return any(_contains(part, gold) for part in bare_names + alternatives + (later if is_list else []))
 
 
-def _holds(text: str, part: str) -> bool:
-    return f" {' '.join(tokens(part))} " in f" {' '.join(tokens(text))} "
+def _contains(text: str, part: str) -> bool:
+    return f" {' '.join(tokenize(part))} " in f" {' '.join(tokenize(text))} "
 
 
 def _f1(said: list[str], gold: list[str]) -> float:

@@ -24,7 +24,9 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     cap = "max_completion_tokens" if "max_tokens" in dialect.refused else "max_tokens"
     body: dict[str, Any] = {
         "model": dialect.settings.name,
-        "messages": [_message(message, dialect, ends_prefix=i in breakpoints) for i, message in enumerate(messages)],
+        "messages": [
+            _build_message(message, dialect, ends_prefix=i in breakpoints) for i, message in enumerate(messages)
+        ],
         "stream": True,
         "stream_options": {"include_usage": True},
         "temperature": dialect.settings.temperature,
@@ -41,7 +43,7 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     return dialect.drop_refused(body) | dialect.settings.extra | dialect.drop_refused({} if thinking else thinking_off)
 
 
-def _message(message: Message, dialect: Dialect, *, ends_prefix: bool) -> dict[str, Any]:
+def _build_message(message: Message, dialect: Dialect, *, ends_prefix: bool) -> dict[str, Any]:
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
     if message.images or ends_prefix:
         mark = {"prompt_cache_breakpoint": {"mode": "explicit"}} if ends_prefix else {}

@@ -50,7 +50,7 @@ class Embedder:
         async with self._catching_up:
             while True:
                 async with database.read() as db:
-                    texts = await vectors.missing(db, self.model, BATCH)
+                    texts = await vectors.find_unembedded(db, self.model, BATCH)
                 if not texts:
                     return
                 embedded = await self._embed(list(texts.values()), BATCH_SECONDS)

@@ -13,8 +13,8 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.models.weights import download, folder_of
-from askhop.runtime.proxies import go_direct
+from askhop.models.weights import download, get_model_folder
+from askhop.runtime.proxies import bypass_proxy
 from askhop.settings import BudgetSettings, ModelSettings, Settings, get_environment
 from strategies.text import clip
 
@@ -33,18 +33,18 @@ def require_extra() -> None:
         raise Failure("no_extra", extra="local")
 
 
-def local_models(settings: Settings) -> list[ModelSettings]:
+def list_local_models(settings: Settings) -> list[ModelSettings]:
     return [model for model in (settings.model, *settings.models.values()) if model.local]
 
 
 @contextmanager
-def serving(settings: Settings, model: ModelSettings) -> Iterator[None]:
+def run_local_server(settings: Settings, model: ModelSettings) -> Iterator[None]:
     """Start the model's server, and point its settings at it."""
     require_extra()
-    folder = folder_of(model.name) or download(model.name)
+    folder = get_model_folder(model.name) or download(model.name)
     print(Catalogue()("local.loading", name=model.name), file=sys.stderr, flush=True)
-    with _server(model.name, folder) as port:
-        go_direct(f"{HOST}:{port}")
+    with _start_server(model.name, folder) as port:
+        bypass_proxy(f"{HOST}:{port}")
         model.base_url = f"http://{HOST}:{port}/v1"
         for key, value in MODEL_DEFAULTS.items():
             if getattr(model, key) == getattr(ModelSettings(), key):
@@ -55,11 +55,11 @@ def serving(settings: Settings, model: ModelSettings) -> Iterator[None]:
 
 
 @contextmanager
-def _server(name: str, folder: Path) -> Iterator[int]:
+def _start_server(name: str, folder: Path) -> Iterator[int]:
     with socket.create_server((HOST, 0)) as spare:
         port = spare.getsockname()[1]
     command = [sys.executable, "-P", "-m", "transformers.cli.transformers", "serve", name, "--host", HOST]
-    command += ["--port", str(port), "--dtype", _dtype(folder), "--reasoning", "off", "--log-level", "error"]
+    command += ["--port", str(port), "--dtype", _choose_dtype(folder), "--reasoning", "off", "--log-level", "error"]
     with (
         tempfile.TemporaryFile() as output,
         # Leaving this block closes the pipe, and so does our death. A session of its own spares the server our Ctrl-C.
@@ -87,7 +87,7 @@ def _is_open(port: int) -> bool:
         return probe.connect_ex((HOST, port)) == 0
 
 
-def _dtype(folder: Path) -> str:
+def _choose_dtype(folder: Path) -> str:
     """Most processors read a prompt several times faster in 32 bits than in 16, at the price of twice the memory."""
     if sys.platform != "linux" or shutil.which("nvidia-smi") or shutil.which("rocm-smi"):
         return "auto"

@@ -9,7 +9,7 @@ from typing import Any
 from askhop.text.tokens import estimate
 from strategies.model import Usage
 from strategies.records import ToolCall
-from strategies.text import storable
+from strategies.text import sanitize_text
 
 # Any other reason for ending, known or not, means that the model was not done.
 WHOLE = {"stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token"}
@@ -37,7 +37,7 @@ class PartialReply:
 
     @property
     def raw_text(self) -> str:
-        return storable("".join(self.pieces))
+        return sanitize_text("".join(self.pieces))
 
     @property
     def is_empty(self) -> bool:
@@ -78,7 +78,7 @@ class PartialReply:
         if opaque := {call.id: call.opaque for call in self.calls if call.opaque}:
             self.opaque["calls"] = opaque
         return tuple(
-            ToolCall(storable(call.id), storable(call.name), storable(call.arguments).strip() or "{}")
+            ToolCall(sanitize_text(call.id), sanitize_text(call.name), sanitize_text(call.arguments).strip() or "{}")
             for call in self.calls
         )
 

@@ -35,7 +35,7 @@ class Quota:
         ):
             if limit:
                 async with self.database.read() as db:
-                    if sum(spent.tokens for spent in await usage.spent(db, asker, days=1)) >= limit:
+                    if sum(spent.tokens for spent in await usage.sum_by_model(db, asker, days=1)) >= limit:
                         raise DailyLimit(key, limit=limit)
 
 

@@ -19,7 +19,7 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
         "input": [
             item
             for i, message in enumerate(messages)
-            for item in _items(message, dialect, ends_prefix=i in breakpoints)
+            for item in _build_items(message, dialect, ends_prefix=i in breakpoints)
         ],
         "stream": True,
         "store": False,
@@ -41,7 +41,7 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     return dialect.drop_refused(body) | extra | dialect.drop_refused(thinking_off)
 
 
-def _items(message: Message, dialect: Dialect, *, ends_prefix: bool) -> list[dict[str, Any]]:
+def _build_items(message: Message, dialect: Dialect, *, ends_prefix: bool) -> list[dict[str, Any]]:
     if message.role == "tool":
         return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}]
     if message.role != "assistant":

@@ -10,7 +10,7 @@ from askhop.models.partial import PartialReply
 from askhop.models.thinking import strip_thinking
 
 # Each look reads the whole text, so looks go by the clock and not by the chunk.
-LOOK_SECONDS = 0.05
+CHECK_SECONDS = 0.05
 # How long to read on past a stop, while a closing </think> may yet show that the stop was inside thinking.
 GRACE_SECONDS = 1.0
 # For a server that heeds no cap on tokens.
@@ -67,7 +67,7 @@ class ReplyStream:
         self._events += 1
         if not self._next_look:
             # The first words are shown at once.
-            self._next_look = self._loop.call_later(LOOK_SECONDS if self._pieces_seen else 0, self._look)
+            self._next_look = self._loop.call_later(CHECK_SECONDS if self._pieces_seen else 0, self._look)
 
     def _look(self) -> None:
         self._next_look, was_stopped = None, self.stopped

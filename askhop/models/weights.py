@@ -13,7 +13,7 @@ CONFIG = "config.json"
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
 
 
-def folder_of(name: str) -> Path | None:
+def get_model_folder(name: str) -> Path | None:
     """Where the model is, if it is on this machine. The name may itself be a folder."""
     if Path(name).is_dir():
         return Path(name)

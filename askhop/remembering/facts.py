@@ -109,7 +109,7 @@ async def _store(database: Database, turn: Turn, text: str) -> Fact | None:
         # The turn may have been erased while the model wrote.
         if not source or source.withheld or source.scope != turn.scope:
             return None
-        if same := next((fact for fact in known if repeats(text, [fact])), None):
+        if same := next((fact for fact in known if is_duplicate(text, [fact])), None):
             # If it is this turn's own, a crash came before it was compared with the others and announced.
             return same if same.turn_id == turn.id else None
         return (
@@ -131,7 +131,9 @@ async def replace_outdated(database: Database, model: Model, new: Fact, day: str
     reply = await model.complete(ModelRequest(messages, max_tokens=12 * len(old)))
     numbers = re.findall(r"^[^\w\n]*(\d{1,2})\W+outdated", reply.text, re.I | re.M)
     # Small models mark the first of any list, and a wrong replacement loses something such as an allergy.
-    outdated = [fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _ends(model, fact, new, day)]
+    outdated = [
+        fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _is_superseded(model, fact, new, day)
+    ]
     async with database.write(new.scope) as db:
         known = await facts.known(db, new.scope)
         outdated = [fact for fact in outdated if fact in known and new in known]
@@ -139,12 +141,12 @@ async def replace_outdated(database: Database, model: Model, new: Fact, day: str
     return outdated
 
 
-async def _ends(model: Model, old: Fact, new: Fact, day: str) -> bool:
+async def _is_superseded(model: Model, old: Fact, new: Fact, day: str) -> bool:
     messages = with_date(prompt(CONFIRM, f"First: {old.text}\nSecond: {new.text}", CONFIRM_EXAMPLES), day)
     return bool(re.search(r"changed\W*$", (await model.complete(ModelRequest(messages, max_tokens=60))).text, re.I))
 
 
-def repeats(text: str, known: list[Fact]) -> bool:
+def is_duplicate(text: str, known: list[Fact]) -> bool:
     return any(_normalize(text) == _normalize(fact.text) for fact in known)
 
 

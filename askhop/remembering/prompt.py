@@ -62,15 +62,15 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
     opened = [passage.text for document in files.opened for passage in document.passages]
     repeated = tuple(passage.text for passage in found.passages if passage.text in opened)
     sections = {
-        "What the user told you to remember": _within(found.facts, share(FACTS, context)),
-        "From earlier conversations and the user's documents, in case it helps": _within(
+        "What the user told you to remember": _take_within(found.facts, share(FACTS, context)),
+        "From earlier conversations and the user's documents, in case it helps": _take_within(
             (line for line in found.lines if not line.endswith(repeated)), share(RECALL, context)
         ),
         "Summary of this conversation's older turns": [shorten(past.summary, share(SUMMARY, context))]
         if past.summary
         else [],
         "The steps behind your last answer": _describe_steps(recent[0], share(LAST_STEPS, context)) if recent else [],
-        "The sources of your last answer": _within(_list_sources(recent[:1]), share(LAST_STEPS, context)),
+        "The sources of your last answer": _take_within(_list_sources(recent[:1]), share(LAST_STEPS, context)),
         "This is a group chat. The next message is from": [turn.speaker] if turn.scope.startswith("group:") else [],
     }
     recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
@@ -154,7 +154,7 @@ def _list_sources(answered: list[Turn]) -> list[str]:
     return [f"{n}. {s.title} {s.url}".strip() for turn in answered for n, s in enumerate(turn.sources, 1)]
 
 
-def _within(lines: Iterable[str], tokens: int) -> list[str]:
+def _take_within(lines: Iterable[str], tokens: int) -> list[str]:
     kept = []
     for line in lines:
         if estimate(line) <= tokens:

@@ -17,10 +17,10 @@ def normalize_proxy_env() -> None:
     for name, value in environment.items():
         if name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value:
             environment[name] = _normalize_address(name, value.strip())
-    go_direct("localhost")
+    bypass_proxy("localhost")
 
 
-def go_direct(host: str) -> None:
+def bypass_proxy(host: str) -> None:
     """Add a host, or a host and port, to NO_PROXY."""
     environment, proxies = get_environment(), _read_proxies()
     if not proxies.keys() & {"http", "https", "all"}:

@@ -33,14 +33,14 @@ async def open_storage(settings: Settings, *, create: bool = True) -> AsyncItera
     """
     file = settings.data_dir / FILE_NAME
     async with AsyncExitStack() as stack:
-        stack.enter_context(_explain_errors(location(settings)))
+        stack.enter_context(_explain_errors(describe_location(settings)))
         database: Database
         if settings.database_url:
             database = postgres = await stack.enter_async_context(aclosing(_make_postgres(settings)))
             if await postgres.is_unused():
                 if file.exists():
                     raise Failure("not_moved", file=file)
-                log.warning("Nothing is stored yet at %s", location(settings))
+                log.warning("Nothing is stored yet at %s", describe_location(settings))
             await postgres.migrate()
         elif create or file.exists():
             database = await stack.enter_async_context(open_sqlite(settings.data_dir))
@@ -64,29 +64,29 @@ async def move_to_postgres(settings: Settings) -> dict[str, int]:
         raise Failure("no_database_url")
     if not (file := settings.data_dir / FILE_NAME).exists():
         raise Failure("no_database", file=file)
-    with _explain_errors(file), only_copy(settings):
+    with _explain_errors(file), lock_data_dir(settings):
         async with open_sqlite(settings.data_dir) as source, aclosing(_make_postgres(settings)) as target:
             await source.check()
-            with _explain_errors(location(settings)):
+            with _explain_errors(describe_location(settings)):
                 return await target.migrate(taking=source)
 
 
 async def reindex(settings: Settings) -> None:
     file = settings.data_dir / FILE_NAME
-    with _explain_errors(location(settings)):
+    with _explain_errors(describe_location(settings)):
         if settings.database_url:
             async with aclosing(_make_postgres(settings)) as postgres:
                 await postgres.migrate()
                 await reindexing.reindex_postgres(postgres)
         elif file.exists():
-            with only_copy(settings):
+            with lock_data_dir(settings):
                 await reindexing.reindex_sqlite(settings.data_dir)
         else:
             raise Failure("no_database", file=file)
 
 
 @contextmanager
-def only_copy(settings: Settings) -> Iterator[None]:
+def lock_data_dir(settings: Settings) -> Iterator[None]:
     """Held by the bot that runs on a SQLite file. A second one would take up the same unfinished turns."""
     try:
         lock = FileLock(settings.data_dir / "askhop.lock", timeout=0).acquire()
@@ -96,7 +96,7 @@ def only_copy(settings: Settings) -> Iterator[None]:
         yield
 
 
-def location(settings: Settings) -> str:
+def describe_location(settings: Settings) -> str:
     """Where the database is, in a form with no password."""
     if not settings.database_url:
         return str(settings.data_dir / FILE_NAME)

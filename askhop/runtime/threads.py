@@ -10,7 +10,7 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-async def in_own_thread(call: Callable[[], T]) -> T:
+async def run_in_own_thread(call: Callable[[], T]) -> T:
     """Unlike `asyncio.to_thread`, a stuck call holds up neither the shared executor nor exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()

@@ -21,14 +21,14 @@ def cut(text: str, source: Source, date: str = "") -> tuple[Passage, ...]:
     """All of `text` in order, in passages that end where a paragraph or a sentence does."""
     pieces, start = [], 0
     while start < len(text):
-        end = _end(text, start)
+        end = _find_end(text, start)
         # A piece that opens a line keeps its indentation, which has a meaning in code and in lists.
         pieces.append(text[start:end].lstrip("\r\n" if text[start - 1 : start] == "\n" else None).rstrip())
         start = end
     return tuple(Passage(piece, source, date) for piece in pieces if piece)
 
 
-def _end(text: str, start: int) -> int:
+def _find_end(text: str, start: int) -> int:
     limit = start + LENGTH
     if limit < len(text):
         for pattern in _ENDS:

@@ -48,7 +48,7 @@ class Sandbox:
     async def run(self, code: Annotated[str, "Python code, such as 17 * 23"], *, context: ToolContext) -> str:
         import pydantic_monty as monty
 
-        program, hint = _prepare(_unfenced(code))
+        program, hint = _prepare(_strip_fence(code))
         printed = monty.CollectString(max_bytes=MAX_PRINTED)
         limits = monty.ResourceLimits(max_feed_duration_secs=self.seconds, max_memory=self.megabytes * 2**20)
         try:
@@ -82,7 +82,7 @@ def _local_zone() -> "TimeZone":
     return {"offset_seconds": int(offset.total_seconds())}
 
 
-def _unfenced(text: str) -> str:
+def _strip_fence(text: str) -> str:
     fenced = _FENCE.search(text)
     code = textwrap.dedent(fenced[1] if fenced else text).strip().strip("`").strip()
     if not code or len(code) > MAX_CODE:
@@ -97,7 +97,7 @@ def _prepare(code: str) -> tuple[str, str]:
     """
     try:
         tree = ast.parse(code := _STAR_IMPORT.sub("", code))
-        return "\n".join([*_missing_imports(tree), *_printing_last_value(tree)]), _check_xor(code, tree)
+        return "\n".join([*_find_missing_imports(tree), *_print_last_value(tree)]), _check_xor(code, tree)
     except SyntaxError as error:
         raise ToolError(f"SyntaxError: {error.msg} (line {error.lineno}). Give only Python code.") from None
     except (ValueError, RecursionError, MemoryError):
@@ -115,7 +115,7 @@ def _check_xor(code: str, tree: ast.Module) -> str:
     return f"\n({_XOR_HINT})" if uses else ""
 
 
-def _missing_imports(tree: ast.Module) -> list[str]:
+def _find_missing_imports(tree: ast.Module) -> list[str]:
     """Imports for every known name. The code's own imports and definitions come later, and replace them."""
     imports = {}
     for node in ast.walk(tree):
@@ -127,7 +127,7 @@ def _missing_imports(tree: ast.Module) -> list[str]:
     return list(imports.values())
 
 
-def _printing_last_value(tree: ast.Module) -> list[str]:
+def _print_last_value(tree: ast.Module) -> list[str]:
     lines = [ast.unparse(statement) for statement in tree.body]
     match tree.body:
         case [*_, ast.Expr(value)]:

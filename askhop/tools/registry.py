@@ -13,7 +13,7 @@ from askhop.tools.results import fit_result
 from askhop.tools.tool import Tool, ToolError
 from strategies.model import ModelProfile, ToolSpec
 from strategies.records import Observation
-from strategies.text import clip, find_urls, storable
+from strategies.text import clip, find_urls, sanitize_text
 
 log = logging.getLogger(__name__)
 
@@ -47,7 +47,7 @@ class Toolkit:
     async def use(self, name: str, arguments: str | Mapping[str, Any]) -> Observation:
         """The arguments are named, or else the one text that a strategy or a model without native calls wrote."""
         if not (tool := self._all.get(normalize_name(name))):
-            missing = f"There is no tool {storable(name)}. Choose from: {', '.join(self._listed)}."
+            missing = f"There is no tool {sanitize_text(name)}. Choose from: {', '.join(self._listed)}."
             return Observation(missing, failed=True)
         return await observe(tool, arguments, self._seconds, self._profile.result_tokens)
 

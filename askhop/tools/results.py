@@ -13,7 +13,7 @@ from askhop.text.ranking import scores
 from askhop.text.tokens import estimate
 from askhop.tools.tool import ToolError
 from strategies.records import Observation, Passage, Source
-from strategies.text import storable
+from strategies.text import sanitize_text
 
 Goal = Annotated[str, "what to look for, if not all of it fits"]
 Part = Annotated[int, "which part to read, from 1"]
@@ -52,10 +52,14 @@ def _fit_result(result: object, tokens: int) -> Observation:
     elif not result.shown:
         result = _show_own_passages(result, tokens)
     passages = tuple(
-        replace(one, text=storable(one.text), source=Source(storable(one.source.title), storable(one.source.url)))
+        replace(
+            one,
+            text=sanitize_text(one.text),
+            source=Source(sanitize_text(one.source.title), sanitize_text(one.source.url)),
+        )
         for one in result.passages
     )
-    return replace(result, text=storable(result.text), note=storable(result.note), passages=passages)
+    return replace(result, text=sanitize_text(result.text), note=sanitize_text(result.note), passages=passages)
 
 
 def _show_own_passages(result: Observation, tokens: int) -> Observation:

@@ -9,7 +9,7 @@ import httpx
 from askhop.text.passages import cut
 from askhop.tools.results import fit_passages
 from askhop.tools.tool import ToolContext, ToolError
-from askhop.tools.web import check_status, reaching
+from askhop.tools.web import check_status, explain_network_errors
 from strategies.records import Observation, Source
 
 DESCRIPTION = "Solves equations and gives units and science data."
@@ -27,7 +27,7 @@ class Wolfram:
         if not (query := " ".join(query.split())):
             raise ToolError("Give a query.")
         params = {"input": query, "appid": self.app_id}
-        with reaching(_NAME):
+        with explain_network_errors(_NAME):
             response = await self.client.get(f"{self.url}/api/v1/llm-api", params=params)
         if response.status_code == 501:
             return Observation(f"{_NAME} did not understand that. Try a few plain English keywords.")

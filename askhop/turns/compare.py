@@ -28,7 +28,7 @@ MOST = 3
 JUDGE = 'Do these answers to the question say the same thing? Write "Verdict: yes" or "Verdict: no".'
 
 
-def comparison(strategies: Sequence[Strategy], ctx: TurnContext, limits: BudgetSettings) -> Strategy:
+def make_comparison(strategies: Sequence[Strategy], ctx: TurnContext, limits: BudgetSettings) -> Strategy:
     """To be fair, each contestant gets a whole budget and sees none of the others' steps."""
     say = Catalogue(ctx.turn.language)
 
@@ -40,7 +40,7 @@ def comparison(strategies: Sequence[Strategy], ctx: TurnContext, limits: BudgetS
         ctx.budget.input_tokens += result.input_tokens
         ctx.budget.output_tokens += result.output_tokens
         work = "\n".join(f"{s.number}. {clip(' '.join(f'{s.text} {s.result}'.split()), 150)}" for s in result.steps)
-        ctx.emit(replace(step, result=work or _cost(result, say), status="failed" if result.error else "done"))
+        ctx.emit(replace(step, result=work or _format_cost(result, say), status="failed" if result.error else "done"))
         return result
 
     async def run(question: str, _: object) -> Answer:
@@ -52,26 +52,26 @@ def comparison(strategies: Sequence[Strategy], ctx: TurnContext, limits: BudgetS
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
         results = [task.result() for task in tasks]
-        sections = [_section(title, result, ctx, say) for title, result in zip(titles, results, strict=True)]
-        verdict = await _verdict(question, [result.answer for result in results if result.answer], ctx)
+        sections = [_format_section(title, result, ctx, say) for title, result in zip(titles, results, strict=True)]
+        verdict = await _judge_agreement(question, [result.answer for result in results if result.answer], ctx)
         return Answer("\n\n".join([f"**{say(f'compare.{verdict}')}**", *sections]))
 
     return Strategy(NAME, say("title.compare"), run)
 
 
-def _section(title: str, result: Result, ctx: TurnContext, say: Catalogue) -> str:
+def _format_section(title: str, result: Result, ctx: TurnContext, say: Catalogue) -> str:
     text = renumber(result.answer, lambda n: ctx.cite(result.sources[n - 1])) if result.sources else result.answer
     # A fence that one answer leaves open must not swallow the next.
     closing = "\n```" * (len(re.findall(r"^ *```", text, re.M)) % 2)
     notices = [f"*{notice}*" for name in result.notices if (notice := say.get(f"notice.{name}"))]
-    return "\n\n".join([f"**{title}** · {_cost(result, say)}", (text + closing) or result.error, *notices])
+    return "\n\n".join([f"**{title}** · {_format_cost(result, say)}", (text + closing) or result.error, *notices])
 
 
-def _cost(result: Result, say: Catalogue) -> str:
+def _format_cost(result: Result, say: Catalogue) -> str:
     return say("compare.cost", seconds=result.seconds, tokens=result.input_tokens + result.output_tokens)
 
 
-async def _verdict(question: str, answers: list[str], ctx: TurnContext) -> str:
+async def _judge_agreement(question: str, answers: list[str], ctx: TurnContext) -> str:
     """Names and numbers settle it where they can, since small models agree with anything."""
     if len(answers) < 2:
         return "unclear"

@@ -6,7 +6,7 @@ from pathlib import PurePosixPath
 
 from askhop.locales.catalogue import Failure
 from strategies.records import File
-from strategies.text import storable
+from strategies.text import sanitize_text
 
 MAX_MEGABYTES = 50
 """Telegram takes no more from a bot."""
@@ -14,7 +14,7 @@ MAX_MEGABYTES = 50
 
 def add_file(files: list[File], file: File) -> None:
     """Add it under a name that no other has, and that is safe on any disk. The same file again is left out."""
-    path = PurePosixPath(re.sub(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|]', "_", storable(file.name)).strip(". ") or "file")
+    path = PurePosixPath(re.sub(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|]', "_", sanitize_text(file.name)).strip(". ") or "file")
     if len(file.data) > MAX_MEGABYTES * 10**6:
         raise Failure("document_large", name=path.name, megabytes=MAX_MEGABYTES)
     taken = {other.name.casefold(): other.data for other in files}

@@ -16,7 +16,7 @@ from askhop.remembering.search import MemorySearch
 from askhop.settings import Settings
 from askhop.turns import continuation, runner
 from askhop.turns.attachments import Download, read_attachments
-from askhop.turns.compare import comparison
+from askhop.turns.compare import make_comparison
 from askhop.turns.context import TurnContext, open_context
 from askhop.turns.journal import Journal
 from askhop.turns.result import Result, Sink
@@ -162,7 +162,7 @@ class _Attempt:
             services.strategies.get(name) or services.strategy(services.settings.chat.strategy)
             for name in turn.options.compared or [turn.strategy]
         ]
-        return comparison(chosen, ctx, services.settings.budget) if turn.options.compared else chosen[0]
+        return make_comparison(chosen, ctx, services.settings.budget) if turn.options.compared else chosen[0]
 
     async def _begin(self, db: Connection) -> dict[calls.Key, object]:
         await turns.change(db, self._turn.id, attempts=self._crashes + 1)

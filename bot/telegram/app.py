@@ -17,12 +17,12 @@ from askhop.app import App, open_app
 from askhop.locales.catalogue import Catalogue, Failure, languages
 from askhop.runtime.backoff import backoff_delays
 from askhop.runtime.health import Health
-from askhop.runtime.storage import only_copy
+from askhop.runtime.storage import lock_data_dir
 from askhop.settings import Settings, secret
 from askhop.turns.queues import Queue
 from askhop.turns.queues.local import LocalQueue
 from bot.telegram.commands.access import owner_invitation
-from bot.telegram.commands.registry import COMMANDS, menu
+from bot.telegram.commands.registry import COMMANDS, build_menu
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
 from bot.telegram.intake.dispatch import Intake
 from bot.telegram.intake.polling import poll
@@ -106,7 +106,7 @@ async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     stack.push_async_callback(bot.shutdown)
     stack.push_async_callback(app.background.aclose)
     if isinstance(app.database, Sqlite):
-        stack.enter_context(only_copy(settings))
+        stack.enter_context(lock_data_dir(settings))
         return Worker(app, bot, Pacer(settings.telegram))
 
     from memory.postgres import Postgres
@@ -166,7 +166,7 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
 async def _set_command_menu(bot: Bot, app: App) -> None:
     try:
         for language in languages():
-            commands = [(name, clip(text, 256)) for name, text in menu(app.strategies, Catalogue(language))]
+            commands = [(name, clip(text, 256)) for name, text in build_menu(app.strategies, Catalogue(language))]
             await bot.set_my_commands(commands, language_code=None if language == "en" else language)
     except TelegramError as error:
         log.warning("The command menu could not be set: %s", error)

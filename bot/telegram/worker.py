@@ -17,9 +17,9 @@ from askhop.turns import lifecycle
 from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result
 from bot.telegram.commands.parts import WAIT_SECONDS
-from bot.telegram.commands.remembering import fact_notice
+from bot.telegram.commands.remembering import make_fact_notice
 from bot.telegram.commands.reruns import answer_buttons
-from bot.telegram.delivery.chat import Chat, ChatGone, Post, posts
+from bot.telegram.delivery.chat import Chat, ChatGone, Post, split_into_posts
 from bot.telegram.delivery.display import Display, Slot, Style
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.downloads import download
@@ -90,7 +90,7 @@ class Worker:
                     await turns.change(db, turn_id, origin=turn.origin)
         if not turn or turn.delivered:
             return None
-        posted |= await database.run_read(lambda db: deliveries.posted(db, turn_id)) | posted
+        posted |= await database.run_read(lambda db: deliveries.load_message_ids(db, turn_id)) | posted
         return turn
 
     async def _deliver_and_close(self, turn: Turn, posted: dict[Slot, int], *, started: bool) -> None:
@@ -141,12 +141,12 @@ class Worker:
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
         say = Catalogue(turn.language)
         body, keyboard = answer_view(result, self.app.titles, say), answer_buttons(turn, result, say)
-        return posts(body, keyboard, reply_to=turn.origin.message)
+        return split_into_posts(body, keyboard, reply_to=turn.origin.message)
 
     def _start_post_processing(self, turn: Turn, chat: Chat) -> None:
         async def announce(learnt: Learnt) -> None:
             with suppress(ChatGone):
-                await chat.post(fact_notice(learnt, Catalogue(turn.language)))
+                await chat.post(make_fact_notice(learnt, Catalogue(turn.language)))
 
         if not turn.post_processed:
             self.app.background.start(post_process(self.app, turn, announce))

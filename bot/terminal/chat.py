@@ -36,7 +36,7 @@ async def run_chat(settings: Settings, strategy: str | None) -> None:
         chat = _Chat(app, app.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
         print(say("terminal.welcome", title=wording.title(chat.strategy, app.titles, say)), file=sys.stderr)
         chat.update_memory()
-        async for line in _lines(app.background):
+        async for line in _read_lines(app.background):
             try:
                 await _until_interrupted(chat.handle(line))
             except asyncio.CancelledError:
@@ -45,7 +45,7 @@ async def run_chat(settings: Settings, strategy: str | None) -> None:
                 print(failure.explain(say))
 
 
-async def _lines(background: Background) -> AsyncIterator[str]:
+async def _read_lines(background: Background) -> AsyncIterator[str]:
     """What the person types. Facts and summaries are written meanwhile."""
     session: PromptSession[str] | None = PromptSession("\n> ") if sys.stdin.isatty() else None
     with suppress(EOFError, KeyboardInterrupt):
@@ -55,13 +55,13 @@ async def _lines(background: Background) -> AsyncIterator[str]:
                     line = await session.prompt_async()
             else:
                 await background.finish()
-                line = _piped_line()
+                line = _read_piped_line()
             if line in ("/quit", "/exit"):
                 return
             yield line.strip()
 
 
-def _piped_line() -> str:
+def _read_piped_line() -> str:
     """This blocks the loop, since Ctrl-C could not end a thread that waits on a pipe."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:

@@ -19,7 +19,7 @@ from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
 from askhop.models.probe import probe_tools
 from askhop.runtime.logs import redact
-from askhop.runtime.storage import location, open_storage
+from askhop.runtime.storage import describe_location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
 from askhop.tools import open_tools
 from askhop.tools.mcp import open_mcp
@@ -58,7 +58,7 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
     checks["database"] = _check_database(settings)
 
     findings = []
-    for task in [asyncio.create_task(_finding(name, check)) for name, check in checks.items()]:
+    for task in [asyncio.create_task(_run_check(name, check)) for name, check in checks.items()]:
         findings.append(finding := await task)
         if not as_json:
             _show(finding)
@@ -95,7 +95,7 @@ async def check_model(settings: Settings, chosen: ModelSettings) -> str:
     if chosen.local:
         # To start it would load a second copy beside the bot's.
         local.require_extra()
-        return say("doctor.downloaded" if weights.folder_of(chosen.name) else "doctor.to_come", name=chosen.name)
+        return say("doctor.downloaded" if weights.get_model_folder(chosen.name) else "doctor.to_come", name=chosen.name)
     impatient = chosen.model_copy(update={"timeout": min(chosen.timeout, MODEL_SECONDS)})
     model = ModelClient(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
     async with model.client:
@@ -139,7 +139,7 @@ async def _check_embeddings(settings: Settings) -> str:
 
 
 async def _check_database(settings: Settings) -> str:
-    where = location(settings)
+    where = describe_location(settings)
     if not settings.database_url and not await asyncio.to_thread(_exists, Path(where)):
         return say("doctor.no_database", file=where)
     async with open_storage(settings) as database:
@@ -157,7 +157,7 @@ def _exists(file: Path) -> bool:
     return nearest == file
 
 
-async def _finding(name: str, check: Awaitable[str]) -> Finding:
+async def _run_check(name: str, check: Awaitable[str]) -> Finding:
     try:
         return Finding(name, True, await check)
     except Failure as failure:

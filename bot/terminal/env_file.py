@@ -22,7 +22,7 @@ def save(file: Path, values: dict[str, str]) -> None:
     """Set these variables, in the file and in this process. Other lines stay, and only its owner can read it."""
     bindings = parse_stream(StringIO(read_text(file) if file.is_file() else ""))
     kept = "".join(binding.original.string for binding in bindings if binding.key not in values).rstrip()
-    lines = [kept, *(f"{name}={_quoted(value)}" for name, value in values.items())]
+    lines = [kept, *(f"{name}={_quote(value)}" for name, value in values.items())]
     target = file.resolve()
     try:
         target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -35,7 +35,7 @@ def save(file: Path, values: dict[str, str]) -> None:
     os.environ.update(values)
 
 
-def _quoted(value: str) -> str:
+def _quote(value: str) -> str:
     # Only where it must be, since `docker run --env-file` takes quotes as part of the value.
     if not set(value) & set(" #'\""):
         return value

@@ -12,7 +12,7 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from askhop.evals.chart import chart
+from askhop.evals.chart import draw_chart
 from askhop.evals.corpus import read_paragraphs
 from askhop.evals.qa import DEFAULT_STRATEGIES, Evaluation, open_evaluation
 from askhop.evals.questions import BUILT_IN, Item, read_questions
@@ -54,7 +54,7 @@ async def run_eval_qa(
     about = {"model": settings.model.name, "file": file.name, "corpus": corpus and corpus.name, "questions": len(items)}
     report = json.dumps({**about, "strategies": [asdict(s) for s in summaries]}, ensure_ascii=False, indent=2)
     (folder / "scorecard.json").write_text(report + "\n", encoding="utf-8")
-    (folder / "scorecard.svg").write_text(chart(summaries, title, say), encoding="utf-8")
+    (folder / "scorecard.svg").write_text(draw_chart(summaries, title, say), encoding="utf-8")
     if as_json:
         print(report)
     else:
@@ -86,7 +86,7 @@ async def _ask_all(evaluation: Evaluation, items: Sequence[Item], names: Sequenc
 
 
 def _show(summaries: Sequence[Summary], title: str) -> None:
-    rows = [_cells(summary) for summary in summaries]
+    rows = [_format_cells(summary) for summary in summaries]
     columns = [name for name in rows[0] if name != "evidence" or any(s.evidence is not None for s in summaries)]
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     for name in columns:
@@ -102,7 +102,7 @@ def _show(summaries: Sequence[Summary], title: str) -> None:
         console.print(Text(say("eval.evidence_key"), "dim"))
 
 
-def _cells(summary: Summary) -> dict[str, str]:
+def _format_cells(summary: Summary) -> dict[str, str]:
     def shown(value: float | None, form: str) -> str:
         return "-" if value is None else format(value, form)
 

@@ -32,11 +32,11 @@ def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settin
     """The settings, once they have what the command needs. With no token, the person has chosen the terminal chat."""
     needs_token = telegram and not secret(TOKEN)
     if needs_token:
-        _save(config, _token(settings))
+        _save(config, _set_up_token(settings))
     variable = settings.key_variable(settings.model.base_url)
     needs_key = not settings.model.local and settings.model.base_url.startswith("https://") and not secret(variable)
     if needs_key:
-        _save(config, _model(settings, variable))
+        _save(config, _set_up_model(settings, variable))
         settings = load_settings(config)
     elif needs_token and secret(TOKEN) and not settings.model.local:
         _save(config, _try_tools(settings, settings.model))
@@ -45,12 +45,12 @@ def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settin
     if (needs_token or needs_key) and "wikipedia" in settings.search.providers and not settings.search.contact:
         _save(config, _ask_contact())
         settings = load_settings(config)
-    if local.local_models(settings) and not local.is_installed():
+    if local.list_local_models(settings) and not local.is_installed():
         _install()
     return settings
 
 
-def _token(settings: Settings) -> dict[str, str]:
+def _set_up_token(settings: Settings) -> dict[str, str]:
     _tell(say("setup.botfather"))
     while token := _ask_secret(TOKEN, say("setup.token")):
         try:
@@ -63,20 +63,26 @@ def _token(settings: Settings) -> dict[str, str]:
     return {}
 
 
-def _model(settings: Settings, variable: str) -> dict[str, str]:
+def _set_up_model(settings: Settings, variable: str) -> dict[str, str]:
     _tell(say("setup.model"))
     # Someone who has named a server wants that one.
     if settings.model.base_url != ModelSettings().base_url:
-        chosen = _key(settings, variable, say("setup.other_key", host=urlsplit(settings.model.base_url).hostname))
-        chosen = chosen or _ollama(settings) or _local()
+        chosen = _set_up_key(
+            settings, variable, say("setup.other_key", host=urlsplit(settings.model.base_url).hostname)
+        )
+        chosen = chosen or _set_up_ollama(settings) or _set_up_local_model()
     else:
-        chosen = _ollama(settings) or _key(settings, variable, say("setup.openai_key")) or _local()
+        chosen = (
+            _set_up_ollama(settings)
+            or _set_up_key(settings, variable, say("setup.openai_key"))
+            or _set_up_local_model()
+        )
     if not chosen:
         raise Failure("no_model", variable=variable)
     return chosen
 
 
-def _key(settings: Settings, variable: str, explanation: str) -> dict[str, str]:
+def _set_up_key(settings: Settings, variable: str, explanation: str) -> dict[str, str]:
     _tell(explanation)
     while key := _ask_secret(variable, say("setup.key")):
         try:
@@ -107,7 +113,7 @@ def _try_tools(settings: Settings, model: ModelSettings) -> dict[str, str]:
         return {}
 
 
-def _ollama(settings: Settings) -> dict[str, str]:
+def _set_up_ollama(settings: Settings) -> dict[str, str]:
     names = None
     with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError, LookupError):
         url = ollama_url(os.environ.get("OLLAMA_HOST", ""))
@@ -135,7 +141,7 @@ def ollama_url(host: str) -> str:
     return f"{parts.scheme}://{f'[{name}]' if ':' in name else name}{port}{parts.path.rstrip('/')}/v1"
 
 
-def _local() -> dict[str, str]:
+def _set_up_local_model() -> dict[str, str]:
     _tell(say("setup.local", name=LOCAL_MODEL, gigabytes=LOCAL_GIGABYTES))
     if not typer.confirm(say("setup.use_local"), default=True, err=True):
         return {}
@@ -144,7 +150,7 @@ def _local() -> dict[str, str]:
     while True:
         name = typer.prompt(say("setup.local_name"), default=LOCAL_MODEL, err=True).strip()
         try:
-            if not weights.folder_of(name):
+            if not weights.get_model_folder(name):
                 weights.download(name)
             return {"ASKHOP_MODEL__LOCAL": "true", "ASKHOP_MODEL__NAME": name}
         except Failure as failure:

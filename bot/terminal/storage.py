@@ -5,7 +5,7 @@ from datetime import datetime
 from pathlib import Path
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.runtime.storage import location, move_to_postgres, open_storage, reindex
+from askhop.runtime.storage import describe_location, move_to_postgres, open_storage, reindex
 from askhop.settings import Settings
 
 
@@ -22,7 +22,7 @@ async def backup(settings: Settings, file: Path | None, as_json: bool) -> None:
 
 async def move(settings: Settings, as_json: bool) -> None:
     rows = await move_to_postgres(settings)
-    print(json.dumps(rows) if as_json else Catalogue()("history.moved", where=location(settings), **rows))
+    print(json.dumps(rows) if as_json else Catalogue()("history.moved", where=describe_location(settings), **rows))
 
 
 async def rebuild_index(settings: Settings) -> None:

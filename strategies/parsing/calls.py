@@ -46,7 +46,7 @@ def format_tools(ctx: Context) -> str:
     return "\n".join(f"{name}: {description}" for name, description in ctx.tools.items())
 
 
-def fenced(text: str, language: str = "") -> str:
+def format_code_block(text: str, language: str = "") -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}"
 
@@ -55,5 +55,5 @@ def format_call(call: Call) -> str:
     """The call in Markdown."""
     if "\n" not in call.input and "`" not in call.input:
         return f"`{call}`"
-    code = call.input if call.input.startswith("```") else fenced(call.input)
+    code = call.input if call.input.startswith("```") else format_code_block(call.input)
     return f"`{call.tool}`\n{code}"

@@ -22,7 +22,7 @@ async def conclude(question: str, ctx: Context, *, partial: bool = False) -> Ans
         + (f" ({step.status})" if step.status != "done" else "")
         for step in steps
     )
-    parts = [_evidence(question, room, ctx), "\n".join(["Notes:", *notes]) if notes else ""]
+    parts = [_format_evidence(question, room, ctx), "\n".join(["Notes:", *notes]) if notes else ""]
     request = "\n\n".join(filter(None, [*parts, question_with_context(question, ctx)]))
     text = await ctx.ask(prompt(INSTRUCTIONS, request), watch=ctx.preview)
     if sources := ctx.ledger.sources:
@@ -30,7 +30,7 @@ async def conclude(question: str, ctx: Context, *, partial: bool = False) -> Ans
     return Answer(text, sources, partial=partial, fallback=not partial)
 
 
-def _evidence(question: str, room: int, ctx: Context) -> str:
+def _format_evidence(question: str, room: int, ctx: Context) -> str:
     """The passages that best fit the question, in their sources' order."""
     passages, best = ctx.ledger.passages, set()
     for passage in ctx.rank(question, passages):

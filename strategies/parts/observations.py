@@ -7,7 +7,7 @@ from strategies.context import Context
 from strategies.evidence.answers import cite_sources
 from strategies.evidence.citations import cited_numbers, unmarked
 from strategies.evidence.rules import find_support, invents, join_passages
-from strategies.parsing.calls import Call, fenced
+from strategies.parsing.calls import Call, format_code_block
 from strategies.records import Answer, Observation, Passage, Source, Status, Step
 from strategies.text import clip
 
@@ -54,7 +54,7 @@ def _with_result(step: Step, call: Call, observation: Observation) -> Step:
     if not observation.passages:
         verbatim = text.startswith(("{", "[")) or (call.tool in ("python", "sql") and "\n" in text)
         status: Status = "nothing" if found_nothing(call, observation) else "done"
-        return replace(step, result=fenced(text) if verbatim else text, status=status)
+        return replace(step, result=format_code_block(text) if verbatim else text, status=status)
     sources = dict.fromkeys(passage.source for passage in observation.shown_passages or observation.passages)
     is_partial = call.tool in _READING and 0 < len(observation.shown) < len(observation.passages)
     step = replace(step, result=clip(text, EXCERPT_LENGTH), sources=tuple(sources)[:EXCERPT_SOURCES])

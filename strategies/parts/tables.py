@@ -3,7 +3,7 @@
 import re
 
 from strategies.context import Context
-from strategies.parsing.calls import Call, fenced
+from strategies.parsing.calls import Call, format_code_block
 from strategies.parts.observations import finish_step
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Step
@@ -63,5 +63,5 @@ async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
 
 
 async def _run_query(arguments: dict[str, str], ctx: Context) -> Observation:
-    step = ctx.emit(Step("sql", fenced(arguments["query"], "sql"), status="running"))
+    step = ctx.emit(Step("sql", format_code_block(arguments["query"], "sql"), status="running"))
     return finish_step(step, Call("sql", arguments["query"]), await ctx.call("sql", arguments), ctx)

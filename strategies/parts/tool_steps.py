@@ -9,7 +9,7 @@ from typing import Any
 from strategies.context import Context
 from strategies.evidence.citations import cited_numbers, normalize_citations, unmarked
 from strategies.evidence.quotes import best_quote
-from strategies.parsing.calls import fenced
+from strategies.parsing.calls import format_code_block
 from strategies.parsing.values import as_text
 from strategies.parts import documents
 from strategies.records import Observation, Passage, Source, Step, ToolCall
@@ -117,7 +117,7 @@ def _describe(call: ToolCall) -> Step:
         return Step("tool_call", f"{call.name} ({details})" if details else call.name)
     if kind == "document":
         return Step(kind, documents.describe_call(text, as_text(arguments.get("pages"))))
-    return Step(kind, fenced(text, call.name) if kind in _CODE else text)
+    return Step(kind, format_code_block(text, call.name) if kind in _CODE else text)
 
 
 def _finish(step: Step, found: Observation) -> Step:
@@ -131,12 +131,12 @@ def _finish(step: Step, found: Observation) -> Step:
         return replace(step, status="partial" if is_partial else "done")
     if step.kind in ("follow_up", "wikipedia"):
         return replace(step, status="nothing")
-    return replace(step, result=_in_words(step, found.text), status="done")
+    return replace(step, result=_describe_result(step, found.text), status="done")
 
 
-def _in_words(step: Step, result: str) -> str:
+def _describe_result(step: Step, result: str) -> str:
     if step.kind in _CODE:
-        return fenced(result) if "\n" in result else result
+        return format_code_block(result) if "\n" in result else result
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(result), dict | list):
             return as_text(value)

@@ -80,7 +80,7 @@ async def test_no_update_is_lost_in_usage_preferences_or_conversations(workers):
     )
     async with workers[0].read() as db:
         assert await preferences.load(db, "1") == {"marks": "x" * 72}
-        assert set(await usage.spent(db, "1", 2)) == {Spent("large", 7 * 72), Spent("small", 7 * 72)}
+        assert set(await usage.sum_by_model(db, "1", 2)) == {Spent("large", 7 * 72), Spent("small", 7 * 72)}
         for scope in chats:
             (conversation,) = await conversations.recent(db, scope)
             assert len(await turns.outline(db, conversation.id)) == 24

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from askhop.runtime.proxies import find_proxy
-from askhop.runtime.threads import in_own_thread
+from askhop.runtime.threads import run_in_own_thread
 from askhop.tools.search.provider import REST_SECONDS, Busy, Query, Results, parse_result
 from askhop.tools.tool import ToolError
 from strategies.records import Passage
@@ -112,7 +112,7 @@ class Engine:
             raise ToolError(self._cause)
         await self._wait_for_turn()
         try:
-            passages = await in_own_thread(lambda: self._fetch(query))
+            passages = await run_in_own_thread(lambda: self._fetch(query))
         except ToolError as error:
             log.warning("%s", error)
             rest = BLOCK_SECONDS if isinstance(error, Blocked) else REST_SECONDS

@@ -8,7 +8,7 @@ from typing import Any
 import httpx
 import regex
 
-from askhop.runtime.threads import in_own_thread
+from askhop.runtime.threads import run_in_own_thread
 from askhop.tools.search.provider import Article, Query, Results, parse_result
 from askhop.tools.tool import ToolError
 from askhop.tools.web import get_json
@@ -54,7 +54,7 @@ class Wikipedia:
             return Article(_HEADING.sub(r"\1", text), source, "The article's infobox and tables could not be loaded.")
         from askhop.tools.search.wikipedia_markup import convert_article
 
-        return await in_own_thread(lambda: convert_article(markup, source))
+        return await run_in_own_thread(lambda: convert_article(markup, source))
 
     async def _fetch_pages(self, language: str, **params: str) -> list[dict[str, Any]]:
         reply = await self._call(

@@ -7,7 +7,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 
 import httpx
 
-from askhop.runtime.threads import in_own_thread
+from askhop.runtime.threads import run_in_own_thread
 from askhop.tools.tool import ToolError
 
 Resolver = Callable[[str], Awaitable[list[str]]]
@@ -21,11 +21,11 @@ _NUMERIC = re.compile(r"(^|\.)(\d+|0x[\da-f]*)\.?$", re.I)
 
 
 async def system_resolver(host: str) -> list[str]:
-    found = await in_own_thread(lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
+    found = await run_in_own_thread(lambda: socket.getaddrinfo(host, None, type=socket.SOCK_STREAM))
     return [str(address[0]) for *_, address in found]
 
 
-async def permitted_addresses(url: httpx.URL, resolve: Resolver, allowed_hosts: Collection[str]) -> list[str]:
+async def resolve_permitted_addresses(url: httpx.URL, resolve: Resolver, allowed_hosts: Collection[str]) -> list[str]:
     """Where to connect for a URL, IPv4 first. Raises ToolError unless its host is allowed, or wholly public."""
     host = url.raw_host.decode("ascii")
     refusal = ToolError("Only public http and https addresses, with no password in them, can be read.")

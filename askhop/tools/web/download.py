@@ -11,8 +11,8 @@ from typing import Any
 import httpx
 
 from askhop.tools.tool import ToolError
-from askhop.tools.web.addresses import Resolver, permitted_addresses, system_resolver
-from askhop.tools.web.services import check_status, reaching
+from askhop.tools.web.addresses import Resolver, resolve_permitted_addresses, system_resolver
+from askhop.tools.web.services import check_status, explain_network_errors
 from askhop.tools.web.transport import ProxyTransport
 
 MAX_REDIRECTS = 5
@@ -50,7 +50,7 @@ class Downloader:
     """Private hosts that may be opened, in lower case, each with or without a port."""
 
     async def get(self, address: str) -> Download:
-        with reaching("The site"):
+        with explain_network_errors("The site"):
             url = httpx.URL(address)
             for _ in range(MAX_REDIRECTS + 1):
                 reply = await self._visit(url)
@@ -60,7 +60,7 @@ class Downloader:
         raise ToolError("The page redirects too many times.")
 
     async def _visit(self, url: httpx.URL) -> Download | httpx.URL:
-        *first, last = (await permitted_addresses(url, self.resolve, self.allowed_hosts))[:3]
+        *first, last = (await resolve_permitted_addresses(url, self.resolve, self.allowed_hosts))[:3]
         for address in first:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
                 return await self._request(url, address)

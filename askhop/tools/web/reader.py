@@ -13,7 +13,7 @@ import httpx
 from askhop.documents import read_document
 from askhop.documents.ingestion import describe_unread
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.runtime.threads import in_own_thread
+from askhop.runtime.threads import run_in_own_thread
 from askhop.text.charsets import decode_text
 from askhop.text.passages import cut
 from askhop.tools.arguments import WrongArguments
@@ -70,7 +70,7 @@ class Reader:
             async with asyncio.timeout(self.seconds):
                 download = await self.downloader.get(url)
             contents = await (
-                in_own_thread(lambda: _read_page(download)) if download.is_text else _read_file(download, language)
+                run_in_own_thread(lambda: _read_page(download)) if download.is_text else _read_file(download, language)
             )
         except TimeoutError:
             raise ToolError(f"The page did not load within {self.seconds:g} seconds.") from None

@@ -16,7 +16,7 @@ def user_agent(contact: str) -> str:
 
 
 @contextmanager
-def reaching(service: str) -> Iterator[None]:
+def explain_network_errors(service: str) -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
@@ -40,7 +40,7 @@ async def get_json(
     body: Mapping[str, object] | None = None,
 ) -> dict[str, Any]:
     """With a `body`, the request is a POST."""
-    with reaching(service):
+    with explain_network_errors(service):
         request = client.build_request("POST" if body else "GET", url, params=params, headers=headers, json=body)
         # A redirect would carry a key in the headers to another host.
         response = await client.send(request, follow_redirects=not headers)

@@ -20,9 +20,9 @@ USAGE_DAYS = 30
 async def pick_strategy(request: Request, name: str) -> None:
     if strategy := request.app.find_strategy(name):
         await request.prefer(f"strategy@{request.incoming.scope}", strategy.name)
-        return request.show(request.say("chat.switched", title=_title(request, strategy.name)))
-    options = {name: _title(request, name) for name in request.app.strategies}
-    return request.show(request.say("chat.pick"), _rows("strategy", options, request.strategy, 2))
+        return request.show(request.say("chat.switched", title=_format_title(request, strategy.name)))
+    options = {name: _format_title(request, name) for name in request.app.strategies}
+    return request.show(request.say("chat.pick"), _make_button_rows("strategy", options, request.strategy, 2))
 
 
 async def pick_model(request: Request, name: str) -> None:
@@ -34,7 +34,7 @@ async def pick_model(request: Request, name: str) -> None:
         return request.show(request.say("settings.model_set", name=options[key]))
     chosen = request.preferences.get("model", "")
     return request.show(
-        request.say("settings.pick_model"), _rows("model", options, chosen if chosen in options else "*", 1)
+        request.say("settings.pick_model"), _make_button_rows("model", options, chosen if chosen in options else "*", 1)
     )
 
 
@@ -45,7 +45,7 @@ async def show_settings(request: Request, text: str) -> None:
         await request.prefer(f"display@{request.incoming.scope}", last)
     elif last in (*languages(), "auto"):
         await request.prefer("language", "" if last == "auto" else last)
-    elif zone := _zones().get(last) or _zones().get(value.removeprefix("timezone ").replace(" ", "_")):
+    elif zone := _find_zones().get(last) or _find_zones().get(value.removeprefix("timezone ").replace(" ", "_")):
         await request.prefer("timezone", zone)
     elif value:
         return request.tell(request.say("settings.unknown"))
@@ -60,22 +60,22 @@ async def show_settings(request: Request, text: str) -> None:
         zone=zone or say("settings.server_zone"),
     )
     keyboard = (
-        *_rows("settings", displays, request.display, 3),
-        *_rows("settings", tongues, language, 3),
-        *_rows("settings", {name: name.rpartition("/")[2].replace("_", " ") for name in ZONES}, zone, 3),
+        *_make_button_rows("settings", displays, request.display, 3),
+        *_make_button_rows("settings", tongues, language, 3),
+        *_make_button_rows("settings", {name: name.rpartition("/")[2].replace("_", " ") for name in ZONES}, zone, 3),
     )
     return request.show(summary, keyboard)
 
 
 async def show_usage(request: Request, _: str) -> None:
     limits = request.app.settings.limits
-    sections = [await _usage(request, "usage.yours", request.asker, limits.daily_tokens_per_user)]
+    sections = [await _format_usage(request, "usage.yours", request.asker, limits.daily_tokens_per_user)]
     if await access.role(request) == "owner" and not request.incoming.in_group:
-        sections.append(await _usage(request, "usage.everyone", None, limits.daily_tokens))
+        sections.append(await _format_usage(request, "usage.everyone", None, limits.daily_tokens))
     request.reply(join("\n\n", sections))
 
 
-async def _usage(request: Request, heading: str, asker: str | None, limit: int) -> RichText:
+async def _format_usage(request: Request, heading: str, asker: str | None, limit: int) -> RichText:
     say = request.say
 
     def amount(rows: list[usage.Spent]) -> str:
@@ -85,7 +85,7 @@ async def _usage(request: Request, heading: str, asker: str | None, limit: int) 
         parts = [say(key, tokens=n) for key, n in (("usage.cached", cached), ("usage.thinking", thinking)) if n]
         return f"{total} ({', '.join(parts)})" if parts else total
 
-    today, month = [await usage.spent(request.db, asker, days) for days in (1, USAGE_DAYS)]
+    today, month = [await usage.sum_by_model(request.db, asker, days) for days in (1, USAGE_DAYS)]
     lines = [
         say("usage.today", amount=amount(today)),
         say("usage.limit", limit=limit) if limit else "",
@@ -95,11 +95,11 @@ async def _usage(request: Request, heading: str, asker: str | None, limit: int) 
     return join("\n", [styled(say(heading), "bold"), *lines])
 
 
-def _title(request: Request, strategy: str) -> str:
+def _format_title(request: Request, strategy: str) -> str:
     return wording.title(strategy, request.app.titles, request.say)
 
 
-def _rows(action: str, options: dict[str, str], chosen: str, width: int) -> Keyboard:
+def _make_button_rows(action: str, options: dict[str, str], chosen: str, width: int) -> Keyboard:
     buttons: list[Button] = [
         (f"✓ {label}" if key == chosen else label, f"{action}:{key}") for key, label in options.items()
     ]
@@ -107,7 +107,7 @@ def _rows(action: str, options: dict[str, str], chosen: str, width: int) -> Keyb
 
 
 @cache
-def _zones() -> dict[str, str]:
+def _find_zones() -> dict[str, str]:
     """By their names and by their cities, in lower case. Etc/GMT+8 is behind UTC, so it is left out."""
     names = sorted(name for name in available_timezones() if not name.startswith("Etc/"))
     return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)}

@@ -17,7 +17,7 @@ async def start(request: Request, _: str) -> None:
 
 async def show_help(request: Request, _: str) -> None:
     say, strategies = request.say, request.app.strategies
-    lines = {name: f"/{name} – {text}" for name, text in menu(strategies, say)}
+    lines = {name: f"/{name} – {text}" for name, text in build_menu(strategies, say)}
     sections: list[list[RichText | str]] = [
         [styled(say("help.strategies"), "bold"), *(lines[name] for name in strategies), say("help.switching")],
         [styled(say("help.commands"), "bold"), *(lines[name] for name in lines if name not in strategies)],
@@ -84,7 +84,7 @@ ACROSS_SCOPES = {"allow", "remove", "erase", "erase_person"}
 """The commands and buttons that change rows of others than the chat and the sender. No other writer runs meanwhile."""
 
 
-def menu(strategies: Mapping[str, Strategy], say: Catalogue) -> list[tuple[str, str]]:
+def build_menu(strategies: Mapping[str, Strategy], say: Catalogue) -> list[tuple[str, str]]:
     return [
         *((name, say(f"command.{name}")) for name in COMMANDS),
         *((name, wording.description(strategy, say)) for name, strategy in strategies.items()),

@@ -4,7 +4,7 @@ import logging
 import time
 
 from askhop.locales.catalogue import Catalogue
-from askhop.remembering.facts import Learnt, is_automatic, repeats, replace_outdated
+from askhop.remembering.facts import Learnt, is_automatic, is_duplicate, replace_outdated
 from bot.telegram.commands.request import Request, number, pager
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.richtext import RichText, join, styled
@@ -25,7 +25,7 @@ async def remember(request: Request, text: str) -> None:
     if not text or len(text) > facts.MAX_LENGTH:
         return request.reply(say("memory.too_long" if text else "memory.usage", limit=facts.MAX_LENGTH))
     text = f"{incoming.user.first_name}: {text}" if incoming.in_group else text
-    if repeats(text, known):
+    if is_duplicate(text, known):
         return request.reply(say("memory.known"))
     if len(known) >= facts.MAX_FACTS:
         return request.reply(say("memory.full", limit=facts.MAX_FACTS))
@@ -33,9 +33,9 @@ async def remember(request: Request, text: str) -> None:
     model = app.model_for(request.asker, request.preferences.get("model", ""))
 
     async def confirm() -> None:
-        chat, message_id = request.chat, await request.chat.post(fact_notice(Learnt(fact, []), say))
+        chat, message_id = request.chat, await request.chat.post(make_fact_notice(Learnt(fact, []), say))
         if replaced := await replace_outdated(app.database, model, fact, request.day(time.time())):
-            await chat.paced(lambda: chat.edit(message_id, fact_notice(Learnt(fact, replaced), say)))
+            await chat.paced(lambda: chat.edit(message_id, make_fact_notice(Learnt(fact, replaced), say)))
 
     return request.later(confirm)
 
@@ -124,7 +124,7 @@ async def set_automatic(request: Request, switch: str) -> None:
     return await show_memory(request, "0")
 
 
-def fact_notice(learnt: Learnt, say: Catalogue) -> Post:
+def make_fact_notice(learnt: Learnt, say: Catalogue) -> Post:
     lines = [say("memory.remembered", text=learnt.fact.text)]
     lines += [say("memory.replaces", text=clip(old.text, 100)) for old in learnt.replaced]
     return Post(RichText("\n".join(lines)), (((say("button.undo"), f"undo:{learnt.fact.id}"),),), silent=True)

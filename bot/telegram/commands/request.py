@@ -10,7 +10,7 @@ from askhop.app import App
 from askhop.locales.catalogue import Catalogue
 from askhop.settings import Display
 from askhop.turns.queues import Queue
-from bot.telegram.delivery.chat import Button, Chat, Keyboard, Post, posts
+from bot.telegram.delivery.chat import Button, Chat, Keyboard, Post, split_into_posts
 from bot.telegram.incoming import Incoming
 from bot.telegram.rendering.richtext import RichText, join
 from memory import preferences
@@ -92,7 +92,7 @@ class Request:
 
     def reply(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
         async def send() -> None:
-            for post in posts(join("", [body]), keyboard):
+            for post in split_into_posts(join("", [body]), keyboard):
                 await self.chat.post(post)
 
         self.later(send)
@@ -101,7 +101,7 @@ class Request:
         """One page of a menu: a button press changes its own message, and a command gets a new one."""
         if not self.incoming.press_id:
             return self.reply(body, keyboard)
-        post = Post(posts(join("", [body]))[0].body, keyboard)
+        post = Post(split_into_posts(join("", [body]))[0].body, keyboard)
         return self.later(lambda: self.chat.paced(lambda: self.chat.edit(self.incoming.message_id, post)))
 
     def tell(self, text: str) -> None:

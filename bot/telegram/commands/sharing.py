@@ -35,7 +35,7 @@ async def allow(request: Request, text: str) -> None:
     """Admit the person that the text names or, with no text in a group, its members while they ask there."""
     incoming = request.incoming
     if re.fullmatch(r"[0-9]{1,18}|@\w{1,32}", text):
-        if await people.role(request.db, text.lower()) != "owner":
+        if await people.get_role(request.db, text.lower()) != "owner":
             await people.admit(request.db, text.lower(), text, "member")
         request.reply(request.say("sharing.allowed", name=text))
     elif incoming.in_group and not text:
@@ -47,7 +47,7 @@ async def allow(request: Request, text: str) -> None:
 
 async def show_users(request: Request, data: str) -> None:
     """The members, and then those who were removed and still have something stored."""
-    say, known = request.say, await people.everyone(request.db)
+    say, known = request.say, await people.list_all(request.db)
     removed = [p for p in known if p.role == "removed" and await erasure.has_data(request.db, _scope_of(p.id))]
     listed = [*_list_members(request, known), *removed]
     page = min(number(data), max(len(listed) - 1, 0) // LISTED)
@@ -64,7 +64,7 @@ async def show_users(request: Request, data: str) -> None:
 
 async def remove_user(request: Request, who: str) -> None:
     """A removal overrules the settings and any allowed group, and ends what they have running."""
-    if person := next((p for p in _list_members(request, await people.everyone(request.db)) if p.id == who), None):
+    if person := next((p for p in _list_members(request, await people.list_all(request.db)) if p.id == who), None):
         await people.admit(request.db, person.id, person.name, "removed")
         running = await turns.undelivered(request.db)
         await halt(request, [turn.id for turn in running if turn.asker == who or turn.scope == f"group:{who}"])
@@ -74,7 +74,7 @@ async def remove_user(request: Request, who: str) -> None:
 async def erase_removed(request: Request, data: str) -> None:
     """The data is the id of a removed person or group, and ":sure" once the owner has confirmed."""
     who, _, sure = data.partition(":")
-    person = next((p for p in await people.everyone(request.db) if p.id == who and p.role == "removed"), None)
+    person = next((p for p in await people.list_all(request.db) if p.id == who and p.role == "removed"), None)
     if not person:
         request.tell(request.say("history.gone"))
     elif not sure:

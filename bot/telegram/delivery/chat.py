@@ -54,7 +54,9 @@ class Post:
         return InlineKeyboardMarkup(rows) if rows else None
 
 
-def posts(body: RichText, keyboard: Keyboard = (), *, silent: bool = False, reply_to: int | None = None) -> list[Post]:
+def split_into_posts(
+    body: RichText, keyboard: Keyboard = (), *, silent: bool = False, reply_to: int | None = None
+) -> list[Post]:
     """A text of any length. Its first part notifies and replies, and its last has the buttons."""
     parts = split(body)
     return [
@@ -114,7 +116,7 @@ class Chat:
                 else None,
             )
         except BadRequest as error:
-            if plainer := _plainer(post, error):
+            if plainer := _simplify_formatting(post, error):
                 return await self.send(plainer)
             raise
         return message.message_id
@@ -150,7 +152,7 @@ class Chat:
             )
         except BadRequest as error:
             if "not modified" not in error.message.lower():
-                plainer = _plainer(post, error)
+                plainer = _simplify_formatting(post, error)
                 return plainer is not None and await self.edit(message_id, plainer)
         return True
 
@@ -210,7 +212,7 @@ def seconds_to_wait(error: RetryAfter) -> float:
     return error.retry_after.total_seconds() if isinstance(error.retry_after, timedelta) else error.retry_after
 
 
-def _plainer(post: Post, error: BadRequest) -> Post | None:
+def _simplify_formatting(post: Post, error: BadRequest) -> Post | None:
     """The post without the part that Telegram refused: the words matter more."""
     reason = error.message.lower()
     if post.reply_to and "replied" in reason:

@@ -16,7 +16,7 @@ from telegram.error import BadRequest
 
 from askhop.locales.catalogue import Catalogue
 from askhop.settings import Display as Mode
-from bot.telegram.delivery.chat import Chat, Post, posts
+from bot.telegram.delivery.chat import Chat, Post, split_into_posts
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.splitting import MAX_LENGTH, split
@@ -197,16 +197,16 @@ class Display:
         if self._style.mode == "compact":
             whole = join("\n\n", steps)
             if self._finished:
-                return posts(styled(whole, "expandable_blockquote"), silent=True)
+                return split_into_posts(styled(whole, "expandable_blockquote"), silent=True)
             # A live message is a kind of preview: under pressure it stays as it is.
             if self._chat.pacer.pressed(self._chat.id):
                 return []
-            return posts(whole, silent=True)[-1:]
+            return split_into_posts(whole, silent=True)[-1:]
         if self._chat.pacer.pressed(self._chat.id, load=1):
             # Merge the steps that have no message yet.
             self._own_messages = min(self._own_messages, sum(role == "steps" for role, _ in self._posted))
         bodies = [*steps[: self._own_messages], join("\n\n", steps[self._own_messages :])]
-        return [post for body in bodies for post in posts(body, silent=True)]
+        return [post for body in bodies for post in split_into_posts(body, silent=True)]
 
 
 def _render_preview(text: str) -> list[RichText]:

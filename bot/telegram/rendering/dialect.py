@@ -53,13 +53,13 @@ _PIPE = regex.compile(r"(?<!\\)\|")
 _PIPE_OUTSIDE_CODE = regex.compile(r"(?:`[^`]*`|\$[^\s$][^$]*(?<!\s)\$(?!\d)|\|\|)(*SKIP)(*FAIL)|(?<!\\)\|")
 
 
-def _literal(state: StateInline, silent: bool) -> bool:
+def _parse_literal(state: StateInline, silent: bool) -> bool:
     """Keep the marks in paths, names and addresses as text."""
     match = _LITERAL.match(state.src, state.pos, state.posMax)
     return match is not None and _emit(state, silent, match[0], match.end())
 
 
-def _formula(state: StateInline, silent: bool) -> bool:
+def _parse_formula(state: StateInline, silent: bool) -> bool:
     if state.src[state.pos] not in "$\\":
         return False
     match = _FORMULA.match(state.src, state.pos, min(state.posMax, state.pos + MAX_FORMULA_LENGTH))
@@ -79,7 +79,7 @@ def _emit(state: StateInline, silent: bool, text: str, end: int) -> bool:
     return True
 
 
-def _emphasis(state: StateInline, silent: bool) -> bool:
+def _parse_emphasis(state: StateInline, silent: bool) -> bool:
     """Let stars open and close only at the edges of words, so that sums keep theirs."""
     start = state.pos
     if not emphasis.tokenize(state, silent):
@@ -96,15 +96,15 @@ def _emphasis(state: StateInline, silent: bool) -> bool:
     return True
 
 
-def _display_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+def _parse_display_formula(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Take a formula's lines as one paragraph, although they may begin like lists or underlines."""
-    first = _line(state, start)
+    first = _get_line(state, start)
     closer = {"$$": "$$", r"\[": r"\]"}.get(first[:2])
     if not closer or closer in first[2:]:
         return False
     for last in range(start + 1, min(end, start + MAX_FORMULA_LINES)):
-        if closer in _line(state, last):
-            content = "\n".join(_line(state, number) for number in range(start, last + 1))
+        if closer in _get_line(state, last):
+            content = "\n".join(_get_line(state, number) for number in range(start, last + 1))
             if not _FORMULA.match(content):
                 return False
             if not silent:
@@ -114,25 +114,25 @@ def _display_formula(state: StateBlock, start: int, end: int, silent: bool) -> b
     return False
 
 
-def _table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+def _parse_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Recognise a table as markdown-it does, but read the rows here: it drops cells from long ones."""
     found = rules_block.table(state, start, end, True)
     if silent or not found:
         return found
-    rows = [_cells(_line(state, start), _PIPE)]
+    rows = [_split_cells(_get_line(state, start), _PIPE)]
     state.line = start + 2
     while state.line < end and state.sCount[state.line] >= state.blkIndent:
-        line = _line(state, state.line)
+        line = _get_line(state, state.line)
         if "|" not in line:
             break
-        cells = _cells(line, _PIPE)
-        rows.append(_cells(line, _PIPE_OUTSIDE_CODE) if len(cells) > len(rows[0]) else cells)
+        cells = _split_cells(line, _PIPE)
+        rows.append(_split_cells(line, _PIPE_OUTSIDE_CODE) if len(cells) > len(rows[0]) else cells)
         state.line += 1
     state.push("table", "", 0).meta["rows"] = rows
     return True
 
 
-def _cells(line: str, pipe: regex.Pattern[str]) -> list[str]:
+def _split_cells(line: str, pipe: regex.Pattern[str]) -> list[str]:
     inner = regex.sub(r"^\||(?<!\\)\|$", "", line)
     return [cell.strip().replace(r"\|", "|") for cell in pipe.split(inner)]
 
@@ -149,7 +149,7 @@ def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     )
 
 
-def _line(state: StateBlock, number: int) -> str:
+def _get_line(state: StateBlock, number: int) -> str:
     return state.src[state.bMarks[number] : state.eMarks[number]].strip()
 
 
@@ -160,13 +160,13 @@ class Parser(MarkdownIt):
         super().__init__("commonmark", {"html": False})
         # Without references, citation marks and their list of addresses stay as written.
         self.enable(["table", "strikethrough"]).disable(["reference", "inline"])
-        self.block.ruler.at("table", _table, {"alt": ["paragraph"]})
+        self.block.ruler.at("table", _parse_table, {"alt": ["paragraph"]})
         self.block.ruler.at("lheading", _underlined)
         self.block.ruler.before("table", "too_deep", _too_deep)
-        self.block.ruler.after("fence", "display_formula", _display_formula, {"alt": ["paragraph"]})
-        self.inline.ruler.before("escape", "formula", _formula)
-        self.inline.ruler.before("newline", "literal", _literal)
-        self.inline.ruler.at("emphasis", _emphasis)
+        self.block.ruler.after("fence", "display_formula", _parse_display_formula, {"alt": ["paragraph"]})
+        self.inline.ruler.before("escape", "formula", _parse_formula)
+        self.inline.ruler.before("newline", "literal", _parse_literal)
+        self.inline.ruler.at("emphasis", _parse_emphasis)
 
     def validateLink(self, url: str) -> bool:
         """Parse every link; `richtext.link` decides which of them are followed."""

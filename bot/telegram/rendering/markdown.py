@@ -10,7 +10,7 @@ from markdown_it.tree import SyntaxTreeNode
 
 from bot.telegram.rendering.dialect import Parser
 from bot.telegram.rendering.richtext import QUOTES, RichText, join, link, styled
-from bot.telegram.rendering.tables import table
+from bot.telegram.rendering.tables import render_table
 
 INDENT = "   "
 RULE = "──────────"
@@ -24,52 +24,54 @@ _CELL_BULLET = re.compile(rf"(^|{_BREAK.pattern}) *[-*] (?!\d)")
 
 def render(markdown: str) -> RichText:
     """Turn markup into formatting, and keep everything else as it was written."""
-    return _blocks(SyntaxTreeNode(_PARSER.parse(markdown)), "")
+    return _render_blocks(SyntaxTreeNode(_PARSER.parse(markdown)), "")
 
 
-def _blocks(parent: SyntaxTreeNode, indent: str) -> RichText:
+def _render_blocks(parent: SyntaxTreeNode, indent: str) -> RichText:
     """Render a node's children, indenting every line but the first."""
     gap = "\n" if indent else "\n\n"
     pieces: list[RichText | str] = []
     for before, node in pairwise([parent, *parent.children]):
-        if block := _indented_code(node, before) if node.type == "code_block" else _block(node, indent):
+        if block := _render_indented_code(node, before) if node.type == "code_block" else _render_block(node, indent):
             pieces += [gap if _is_boxed(block) else gap + indent, block]
     return join("", pieces[1:])
 
 
-def _block(node: SyntaxTreeNode, indent: str) -> RichText:
+def _render_block(node: SyntaxTreeNode, indent: str) -> RichText:
     match node.type:
         case "inline":
-            return _inline(node.content, indent)
+            return _render_inline(node.content, indent)
         case "heading":
-            return styled(_blocks(node, indent), "bold")
+            return styled(_render_blocks(node, indent), "bold")
         case "blockquote":
-            return styled(_blocks(node, ""), "blockquote")
+            return styled(_render_blocks(node, ""), "blockquote")
         case "bullet_list" | "ordered_list":
             loose = any(c.type == "paragraph" and not c.hidden for item in node.children for c in item.children)
             gap = "\n\n" if loose and not indent else "\n" + indent
-            return join(gap, (_item(item, indent) for item in node.children))
+            return join(gap, (_render_item(item, indent) for item in node.children))
         case "fence":
             info, code = node.info.strip(), node.content.removesuffix("\n")
             language = match[0] if code and (match := _LANGUAGE.match(info)) else None
             return join("\n", [info.removeprefix(language or "").strip(), styled(code, "pre", language)])
         case "table":
-            return table([[_inline(cell, INDENT, in_cell=True) for cell in row] for row in node.meta["rows"]])
+            return render_table(
+                [[_render_inline(cell, INDENT, in_cell=True) for cell in row] for row in node.meta["rows"]]
+            )
         case "hr":
             return RichText(RULE)
         case _:
-            return _blocks(node, indent)
+            return _render_blocks(node, indent)
 
 
-def _indented_code(node: SyntaxTreeNode, before: SyntaxTreeNode) -> RichText:
+def _render_indented_code(node: SyntaxTreeNode, before: SyntaxTreeNode) -> RichText:
     # After a paragraph with indented lines this is more of the same unfenced code, and must line up.
     continued = before.type == "paragraph" and "\n    " in before.children[0].content
     return styled(textwrap.indent(node.content.rstrip("\n"), "    " if continued else ""), "pre")
 
 
-def _item(node: SyntaxTreeNode, indent: str) -> RichText:
+def _render_item(node: SyntaxTreeNode, indent: str) -> RichText:
     marker = node.info + node.markup if node.info else "◦" if indent else "•"
-    body = _blocks(node, indent + INDENT)
+    body = _render_blocks(node, indent + INDENT)
     return join("\n" if _is_boxed(body) else " ", [marker, body])
 
 
@@ -78,7 +80,7 @@ def _is_boxed(block: RichText) -> bool:
     return any(span.start == 0 and span.style in {"pre", *QUOTES} for span in block.spans)
 
 
-def _inline(source: str, indent: str, in_cell: bool = False) -> RichText:
+def _render_inline(source: str, indent: str, in_cell: bool = False) -> RichText:
     if in_cell and _BREAK.search(source) and "`" not in source:
         source = _CELL_BULLET.sub(r"\1◦ ", source)
     tokens = _PARSER.inline.parse(source, _PARSER, {}, [])
@@ -98,7 +100,7 @@ def _run(tokens: Iterator[Token], enclosing: tuple[str, ...]) -> RichText:
     for token in tokens:
         if token.nesting == 1 and token.tag not in enclosing:
             inner = _run(tokens, (*enclosing, token.tag))
-            pieces.append(_link(token, inner) if token.tag == "a" else styled(inner, _STYLES[token.tag]))
+            pieces.append(_render_link(token, inner) if token.tag == "a" else styled(inner, _STYLES[token.tag]))
         elif token.nesting:
             repeats += token.nesting
             if repeats < 0:
@@ -106,18 +108,18 @@ def _run(tokens: Iterator[Token], enclosing: tuple[str, ...]) -> RichText:
         elif token.type == "code_inline":
             pieces.append(styled(token.content, "code"))
         elif token.type == "image":
-            pieces.append(_titled(token, RichText(_inline(token.content, "").text)))
+            pieces.append(_add_title(token, RichText(_render_inline(token.content, "").text)))
         else:
             pieces.append(token.content)
     return join("", pieces)
 
 
-def _link(token: Token, label: RichText) -> RichText:
+def _render_link(token: Token, label: RichText) -> RichText:
     url = str(token.attrs["href"])
     if token.markup == "autolink" and not url.startswith(("http:", "https:")):
         return "<" + label + ">"  # More often <std::string> than an address.
-    return _titled(token, link(label or url, url))
+    return _add_title(token, link(label or url, url))
 
 
-def _titled(token: Token, label: RichText) -> RichText:
+def _add_title(token: Token, label: RichText) -> RichText:
     return label + f" ({title})" if (title := token.attrs.get("title")) else label

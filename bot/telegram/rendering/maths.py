@@ -40,21 +40,21 @@ _SEPARATORS = "+-−±=≈≠≡<>≤≥→⇒×·,;.\n"
 def to_unicode(latex: str) -> str:
     """Convert a formula. What has no Unicode form stays as it was written."""
     try:
-        text = _sequence(deque(_TOKEN.findall(latex)))
+        text = _convert_sequence(deque(_TOKEN.findall(latex)))
     except RecursionError:
         return latex
     text = "\n".join(" ".join(line.split()) for line in text.strip().split("\n"))
     return re.sub(r"(?<=[(\[⌊⌈]) | (?=[)\]⌋⌉])", "", text)
 
 
-def _sequence(tokens: deque[str], closer: str = "", grid: bool = False) -> str:
+def _convert_sequence(tokens: deque[str], closer: str = "", grid: bool = False) -> str:
     """Convert tokens up to `closer`. In a grid, commas part the cells and semicolons the rows."""
     text = ""
     while tokens and (token := tokens.popleft()) != closer:
         if grid and token in ("&", "\\\\"):
             text = text.rstrip(" ,") + (", " if token == "&" else "; ")
         elif _FRACTION.fullmatch(token):
-            text += _fraction(tokens, text.rstrip(" ")[-1:], closer)
+            text += _convert_fraction(tokens, text.rstrip(" ")[-1:], closer)
         else:
             piece = _convert(token, tokens)
             text += " " + piece if _FUNCTION.fullmatch(token) and text[-1:].isalnum() else piece
@@ -65,26 +65,26 @@ def _convert(token: str, tokens: deque[str]) -> str:
     """Convert one token, taking its arguments from `tokens`."""
     following = tokens[0] if tokens else ""
     if token == "{":
-        group = _sequence(tokens, "}")
+        group = _convert_sequence(tokens, "}")
         return _factor(group) if tokens and tokens[0] == "^" and group else group
     if token in _SCRIPTS:
-        return _script(token, _argument(tokens), tokens)
+        return _convert_script(token, _convert_argument(tokens), tokens)
     if token == r"\sqrt":
-        degree = _sequence(tokens, "]") if following == "[" and tokens.popleft() else ""
-        root = (_script("^", degree, tokens) if degree else "") + "√" + _factor(_argument(tokens))
+        degree = _convert_sequence(tokens, "]") if following == "[" and tokens.popleft() else ""
+        root = (_convert_script("^", degree, tokens) if degree else "") + "√" + _factor(_convert_argument(tokens))
         return f"({root})" if _runs_on(tokens) else f" {root}" if degree else root
     if token == r"\binom":
-        return f"C({_argument(tokens)}, {_argument(tokens)})"
+        return f"C({_convert_argument(tokens)}, {_convert_argument(tokens)})"
     if token == r"\pmod":
-        return f" (mod {_argument(tokens)})"
+        return f" (mod {_convert_argument(tokens)})"
     if token == r"\not":
-        return _argument(tokens) + "\u0338"
+        return _convert_argument(tokens) + "\u0338"
     if token == r"\overline":
-        return "".join(character + "\u0305" for character in _argument(tokens))
+        return "".join(character + "\u0305" for character in _convert_argument(tokens))
     if _PLAIN.fullmatch(token):
-        return _argument(tokens, words=token.startswith((r"\text", r"\mbox")))
+        return _convert_argument(tokens, words=token.startswith((r"\text", r"\mbox")))
     if _DECORATION.fullmatch(token):
-        argument = _argument(tokens)
+        argument = _convert_argument(tokens)
         return _lookup(f"{token}{{{argument}}}") if argument.isalnum() else f"{token[1:]}({argument})"
     if _LAYOUT.fullmatch(token):
         if following == "." and token in (r"\left", r"\right"):
@@ -93,35 +93,35 @@ def _convert(token: str, tokens: deque[str]) -> str:
     if _FUNCTION.fullmatch(token):
         return token[1:].replace("bmod", "mod") + ("" if following in ("(", "^", "_", r"\left") else " ")
     if token.startswith(r"\begin{"):
-        return _environment(token[7:-1], tokens)
-    text = _symbol(token)
+        return _convert_environment(token[7:-1], tokens)
+    text = _convert_symbol(token)
     while text.startswith("\\") and tokens and tokens[0] == "{":  # An unknown macro keeps its braces.
-        text += f"{{{_argument(tokens)}}}"
+        text += f"{{{_convert_argument(tokens)}}}"
     return text + " " if text[:1] == "\\" and tokens and tokens[0][0] == "\\" else text
 
 
-def _argument(tokens: deque[str], words: bool = False) -> str:
+def _convert_argument(tokens: deque[str], words: bool = False) -> str:
     """Convert the next group or token. Among `words`, `_`, `^` and `&` stand for themselves."""
     while tokens and tokens[0].isspace():
         tokens.popleft()
     token = tokens.popleft() if tokens else ""
     if _FRACTION.fullmatch(token):
-        return _fraction(tokens, "", "")
+        return _convert_fraction(tokens, "", "")
     if token != "{":
         return _convert(token, tokens)
     if not words:
-        return _sequence(tokens, "}").strip()
+        return _convert_sequence(tokens, "}").strip()
     text = ""
     while tokens and (token := tokens.popleft()) != "}":
         text += token if token in "_^&" else _convert(token, tokens)
     return text
 
 
-def _fraction(tokens: deque[str], before: str, closer: str) -> str:
-    top, bottom = _argument(tokens), _argument(tokens)
+def _convert_fraction(tokens: deque[str], before: str, closer: str) -> str:
+    top, bottom = _convert_argument(tokens), _convert_argument(tokens)
     fraction = f"{top if top.isalnum() else _factor(top)}/{_factor(bottom)}"
     following = next((t for t in tokens if not (t.isspace() or _LAYOUT.fullmatch(t))), closer)
-    if following == closer or _symbol(following)[:1] in _SEPARATORS + ")]}⌋⌉":
+    if following == closer or _convert_symbol(following)[:1] in _SEPARATORS + ")]}⌋⌉":
         if before in _SEPARATORS + "([{⌊⌈":
             return fraction
         if (before + top + bottom).isdecimal():
@@ -129,7 +129,7 @@ def _fraction(tokens: deque[str], before: str, closer: str) -> str:
     return f"({fraction})"
 
 
-def _script(mark: str, text: str, tokens: deque[str]) -> str:
+def _convert_script(mark: str, text: str, tokens: deque[str]) -> str:
     small = _SCRIPTS[mark]
     if text and all(character in small for character in text.replace(" ", "")):
         return "".join(small.get(character, "") for character in text)
@@ -137,24 +137,24 @@ def _script(mark: str, text: str, tokens: deque[str]) -> str:
     return mark + text if not text or (simple and not _runs_on(tokens)) else f"{mark}({text})"
 
 
-def _environment(name: str, tokens: deque[str]) -> str:
+def _convert_environment(name: str, tokens: deque[str]) -> str:
     if name == "array":
-        _argument(tokens)  # The alignment of its columns.
-    body = _sequence(tokens, rf"\end{{{name}}}", grid=name in _BRACKETS or name == "array").strip(" ;")
+        _convert_argument(tokens)  # The alignment of its columns.
+    body = _convert_sequence(tokens, rf"\end{{{name}}}", grid=name in _BRACKETS or name == "array").strip(" ;")
     brackets = _BRACKETS.get(name, "")
     return brackets[:1] + body + brackets[1:]
 
 
 def _runs_on(tokens: deque[str]) -> bool:
     """Whether what comes next would read as part of what came before."""
-    return bool(tokens) and _symbol(tokens[0])[:1].isalnum()
+    return bool(tokens) and _convert_symbol(tokens[0])[:1].isalnum()
 
 
 def _factor(text: str) -> str:
     return text if _FACTOR.fullmatch(text) else f"({text})"
 
 
-def _symbol(token: str) -> str:
+def _convert_symbol(token: str) -> str:
     if token.isspace():
         return " "
     if token in _SYMBOLS:

@@ -28,7 +28,7 @@ def split(text: RichText) -> list[RichText]:
     parts = []
     start = 0
     while (start := _skip_space(source, start, spans)) < len(source):
-        end = start + _cut(source[start : start + MAX_LENGTH + 1], _room(source, start, spans))
+        end = start + _find_cut(source[start : start + MAX_LENGTH + 1], _measure_room(source, start, spans))
         body = source[start:end].rstrip()
         reached = []
         while spans and spans[0].start < end:
@@ -53,7 +53,7 @@ def _skip_space(source: str, start: int, spans: deque[Span]) -> int:
     return end
 
 
-def _room(source: str, start: int, spans: deque[Span]) -> int:
+def _measure_room(source: str, start: int, spans: deque[Span]) -> int:
     """How many characters from `start` stay within every limit."""
     room = bisect_right(list(accumulate(map(utf16_length, source[start : start + MAX_LENGTH]))), MAX_LENGTH)
     url_bytes = 0
@@ -64,7 +64,7 @@ def _room(source: str, start: int, spans: deque[Span]) -> int:
     return room
 
 
-def _cut(window: str, room: int) -> int:
+def _find_cut(window: str, room: int) -> int:
     """The best place to end a part that may hold `room` characters of `window`."""
     if room == len(window):
         return room

@@ -18,9 +18,9 @@ def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText
     marks = join("", (link(mark, source.url) for mark, source in wording.marks(step, sources)))
     note = styled(wording.status_note(step, say), "italic")
     outcome = join(" ", [render(clip(step.result, MAX_STEP_RESULT)), marks, note])
-    lines = [_labelled(wording.step_label(step, say), render(clip(step.text, MAX_STEP_TEXT)))]
+    lines = [_add_label(wording.step_label(step, say), render(clip(step.text, MAX_STEP_TEXT)))]
     if outcome:
-        lines.append(_labelled(wording.result_label(step, say), outcome))
+        lines.append(_add_label(wording.result_label(step, say), outcome))
     if step.quote:
         lines.append(styled(clip(step.quote, MAX_STEP_RESULT), "expandable_blockquote"))
     return join("\n", lines)
@@ -38,6 +38,6 @@ def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue) -> Ri
     return join("\n\n", [render(result.answer), join("\n", details)])
 
 
-def _labelled(label: str, content: RichText) -> RichText:
+def _add_label(label: str, content: RichText) -> RichText:
     starts_with_block = any(span.start == 0 and span.style in ("pre", "blockquote") for span in content.spans)
     return join("\n" if starts_with_block or content.text.startswith("• ") else " ", [styled(label, "bold"), content])
