@@ -6,9 +6,17 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import combinations
 
-from strategies.evidence.numbers import MONTH, Figure, find_figures, find_values
+from strategies.evidence.numbers import Figure, find_figures, find_values
 from strategies.evidence.statements import Statement
-from strategies.evidence.words import WORD, detect_language, find_names, find_words, is_translated, match_words
+from strategies.evidence.words import (
+    WORD,
+    detect_language,
+    find_content_words,
+    find_names,
+    find_words,
+    is_translated,
+    match_words,
+)
 from strategies.records import Passage, Verdict
 from strategies.sentences import split_sentences
 
@@ -48,7 +56,7 @@ def apply_rules(
 ) -> tuple[Verdict, list[Passage]] | None:
     """The verdict, and the sentences that bear on it. None for what does not look like a claim."""
     text = statement.text
-    figures, names, words = find_figures(text), find_names(text, opening=False), find_words(MONTH.sub("", text))
+    figures, names, words = find_figures(text), find_names(text, opening=False), find_content_words(text)
     if not statement.cites and (_NO_FACT.search(text) or not (figures or names)):
         return None
     if not (passages and (figures or words)):

@@ -25,10 +25,10 @@ words such as "first", "only" or "because". Copy the sentences that decide it, t
 a fair summary, correct arithmetic and joining several sentences or sources are all fine. So is a short name for a \
 full one. A claim that reports who says what is supported if they do say it, even where sources disagree.
 - contradicted: a source says otherwise, such as another figure or date, the opposite, or someone else in that role; \
-or the arithmetic is wrong. A flat claim that one source gives and another disputes is contradicted too: quote the one \
-that disputes it. An older figure that a newer one replaces is no dispute.
+or the arithmetic is wrong. A flat claim that one source gives and another disputes is contradicted too: quote both, \
+the one that disputes it first. An older figure that a newer one replaces is no dispute.
 - unsupported: the sources leave out at least one detail, or the claim says more than they do, as when "may" becomes \
-"does" or a plan becomes a fact. Quote what they do say on the point, if anything.
+"does" or a plan or a rumour becomes a fact. Quote what they do say on the point, if anything.
 - none: it states no checkable fact. Opinion, advice, greetings, transitions, code, what the user said themselves, \
 remarks on what was or was not found, and a translation or draft that the user asked for.
 

@@ -47,6 +47,11 @@ def find_words(text: str) -> set[str]:
     return found
 
 
+def find_content_words(text: str) -> set[str]:
+    """Like `find_words`, but without months, or the commonest words of whichever language the text is in."""
+    return find_words(MONTH.sub("", text)) - find_words(_FUNCTION_WORDS.get(detect_language(text), ""))
+
+
 def find_names(text: str, *, opening: bool = True) -> set[str]:
     """Words with a capital, and those in katakana. With `opening`, the text's very first word may be one too."""
     names, is_german = re.findall(_KATAKANA, text), detect_language(text) == "de"
