@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import insert, select
 
 from memory.database import Connection
-from memory.schema import turn_files
+from memory.schema import turn_files, turns
 from strategies.records import File
 
 
@@ -18,3 +18,9 @@ async def add(db: Connection, turn_id: int, files: Sequence[File]) -> None:
 async def of_turn(db: Connection, turn_id: int) -> tuple[File, ...]:
     query = select(turn_files.c.name, turn_files.c.data).filter_by(turn_id=turn_id).order_by(turn_files.c.position)
     return tuple(File(*row) for row in await db.execute(query))
+
+
+async def list_turns(db: Connection, conversation_ids: Sequence[int]) -> list[tuple[int, float]]:
+    """The id and the time of each turn in these conversations that has files."""
+    query = select(turns.c.id, turns.c.asked_at).join(turn_files).where(turns.c.conversation_id.in_(conversation_ids))
+    return [(row.id, row.asked_at) for row in await db.execute(query.distinct().order_by(turns.c.id))]

@@ -1,6 +1,6 @@
 """Conversations as a file to take away."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from typing import Literal
 
@@ -9,6 +9,7 @@ from bot.export.data import as_json
 from bot.export.markdown import as_markdown
 from bot.export.page import as_html
 from bot.export.transcript import Entry, Lazy, transcribe
+from strategies.records import File
 
 __all__ = ["Form", "render_export"]
 
@@ -24,10 +25,14 @@ def render_export(
     notes: Sequence[str],
     documents: Lazy[tuple[str, str]],
     zone: tzinfo | None = None,
+    files: Iterable[tuple[float, File]] = (),
 ) -> Iterator[str]:
-    """The file's text, piece by piece. `documents` are names with their text. Times are in `zone`, or the machine's."""
+    """The file's text, piece by piece. `documents` are names with their text. Times are in `zone`, or the machine's.
+
+    `files` went with answers, each with its question's time. Only JSON holds them.
+    """
     if form == "json":
-        yield from as_json(entries, facts, notes, documents, zone)
+        yield from as_json(entries, facts, notes, documents, files, zone)
     else:
         transcript = transcribe(entries, strategies_titles, say, facts, notes, documents, zone)
         yield from as_html(transcript, say) if form == "html" else as_markdown(transcript, say)

@@ -1,13 +1,14 @@
 """The JSON export. Each field is named here, so that a change in storage cannot change the format."""
 
 import json
+from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 
 from askhop.turns.result import Result
 from bot.export.transcript import Entry, to_datetime
 from memory.turns import Turn
-from strategies.records import Source
+from strategies.records import File, Source
 
 FORMAT = 1
 """Goes up when a field is removed or changes its meaning."""
@@ -18,6 +19,7 @@ def as_json(
     facts: Sequence[str],
     notes: Sequence[str],
     documents: Iterable[tuple[str, str]],
+    files: Iterable[tuple[float, File]],
     zone: tzinfo | None,
 ) -> Iterator[str]:
     conversations = (
@@ -37,6 +39,10 @@ def as_json(
         "facts": list(facts),
         "notes": list(notes),
         "documents": ({"name": name, "text": text} for name, text in documents),
+        "files": (
+            {"name": file.name, "asked_at": _format_time(asked_at, zone), "base64": b64encode(file.data).decode()}
+            for asked_at, file in files
+        ),
     }
     yield from _encode(whole)
     yield "\n"

@@ -11,15 +11,18 @@ from typing import TypeVar
 
 from sqlalchemy import select
 
+from askhop.documents.tables.records import format_rows
+from askhop.documents.tables.storage import load_tables_beyond_text
 from askhop.locales.catalogue import Catalogue
 from bot.export import Form, render_export
 from bot.export.transcript import Entry, Lazy
-from memory import documents, facts, notes, schema, turns
+from memory import documents, facts, files, notes, schema, turns
 from memory.conversations import Conversation
 from memory.database import Connection, Database
 from memory.documents import Document
 from memory.erasure_jobs import TRASH
 from memory.turns import Turn
+from strategies.records import File
 
 T = TypeVar("T")
 
@@ -43,17 +46,17 @@ async def write_export(
 
     `write` is called with each piece of the text, on another thread.
     """
-    known, lessons, files = [], [], []
+    known, lessons, stored = [], [], []
     async with database.read() as db:
         ids = [what.id] if isinstance(what, Conversation) else await _list_conversations(db, what)
         if isinstance(what, str):
             known = [fact.text for fact in await facts.known(db, what)]
             lessons = [f"{note.topic}: {note.text}" for note in await notes.of_scope(db, what)]
-            files = await documents.of_scope(db, what)
+            stored = await documents.of_scope(db, what)
     reader = _Reader(database, asyncio.get_running_loop())
     entries = Lazy(len(ids), lambda: reader.read_entries(ids))
-    texts = Lazy(len(files), lambda: reader.read_documents(files))
-    pieces = render_export(entries, form, titles, say, known, lessons, texts, zone)
+    texts = Lazy(len(stored), lambda: reader.read_documents(stored))
+    pieces = render_export(entries, form, titles, say, known, lessons, texts, zone, reader.read_files(ids))
     unfinished = True
     while unfinished:
         running = asyncio.wrap_future(_THREAD.submit(_write_slice, pieces, write))
@@ -85,10 +88,18 @@ class _Reader:
             for conversation in self._run(partial(_load_conversations, ids=ids[start : start + BATCH])):
                 yield conversation, self._read_turns(conversation.id)
 
-    def read_documents(self, files: Sequence[Document]) -> Iterator[tuple[str, str]]:
-        for file in files:
+    def read_documents(self, stored: Sequence[Document]) -> Iterator[tuple[str, str]]:
+        for file in stored:
             parts = self._run(partial(documents.contents, document_id=file.id))
             yield file.name, "\n\n".join(part.text for part in parts)
+            for table in self._run(partial(load_tables_beyond_text, document=file)):
+                yield f"{table.info.name}.tsv", format_rows(table)
+
+    def read_files(self, ids: Sequence[int]) -> Iterator[tuple[float, File]]:
+        for start in range(0, len(ids), BATCH):
+            for turn_id, asked_at in self._run(partial(files.list_turns, conversation_ids=ids[start : start + BATCH])):
+                for file in self._run(partial(files.of_turn, turn_id=turn_id)):
+                    yield asked_at, file
 
     def _read_turns(self, conversation_id: int) -> Iterator[Turn]:
         after: int | None = 0

@@ -140,4 +140,5 @@ def test_json_has_its_documented_shape():
         "facts": ["住在北京"],
         "notes": [],
         "documents": [{"name": "a.md", "text": "Hi"}],
+        "files": [],
     }

@@ -1,5 +1,8 @@
 """Questions about tables, at the wire: what the model is told, what a query may do, and what the person sees."""
 
+import json
+import os
+from base64 import b64decode
 from decimal import Decimal
 from pathlib import Path
 
@@ -9,11 +12,13 @@ from sqlalchemy import func, select
 from askhop.api import SCOPE, ask_at
 from askhop.documents.tables.query import ONLY_SELECT, run_query
 from askhop.documents.tables.reading import read_csv
+from askhop.locales.catalogue import Catalogue
 from askhop.turns.result import Silent
+from bot.export.streaming import write_export
 from memory import documents, purge, schema
 from strategies.parts.tables import parse
-from tests.bot.conftest import tool_results
-from tests.conftest import on_both
+from tests.bot.conftest import command, tool_results
+from tests.conftest import on_both, on_postgres
 from tests.core.test_uploads import ask, make_small, write
 from tests.servers.model import Calls
 
@@ -28,6 +33,12 @@ def expenses():
 
 def sql(query, **others):
     return Calls(("sql", {"query": query, **others}))
+
+
+async def export(app):
+    pieces = []
+    await write_export(app.database, SCOPE, "json", {}, Catalogue(), pieces.append)
+    return json.loads("".join(pieces))
 
 
 def offered(body):
@@ -51,6 +62,8 @@ async def test_a_hundred_thousand_rows_add_up_exactly(world):
     world.model.script(sql("SELECT count(*), sum(cost) FROM big"), "Done.")
     async with world.app() as app:
         result = await ask(app, "Add it up.", write("big.csv", "\n".join(["shop,cost", *lines]).encode()))
+        exported = await export(app)
+    assert exported["documents"][1]["text"].endswith(f"number 49\t{Decimal(cents[-1]) / 100}")
     assert tool_results(world.model.requests[1])[0].endswith(f"\n100000 | {Decimal(sum(cents)) / 100:.2f}")
     assert "Only the first 50,000 characters" in result.steps[0].text
 
@@ -59,6 +72,8 @@ async def test_a_slip_comes_back_with_the_columns_and_a_chart_goes_with_the_answ
     world.model.script(sql("SELECT price FROM expenses"), sql("FROM expenses LIMIT 3", chart="bar"), "Here.")
     async with world.app() as app:
         result = await ask(app, "Chart it.", expenses)
+        [exported] = (await export(app))["files"]
+    assert (exported["name"], b64decode(exported["base64"])) == ("chart.png", result.files[0].data)
     assert 'Columns: "item" VARCHAR, "cost" DECIMAL' in tool_results(world.model.requests[1])[0]
     assert [step.status for step in result.steps[1:]] == ["failed", "done"]
     assert [(file.name, file.data[:4]) for file in result.files] == [("chart.png", b"\x89PNG")]
@@ -138,3 +153,18 @@ async def test_a_query_that_swells_is_ended(world):
     async with world.app() as app:
         await ask(app, "Go.")
     assert "too much time or memory" in tool_results(world.model.requests[-1])[0]
+
+
+@on_postgres
+async def test_tables_and_charts_move_to_postgres(world, expenses, database_url):
+    del os.environ["ASKHOP_DATABASE_URL"]
+    world.model.script(sql("FROM expenses LIMIT 3", chart="bar"), "Here.", sql(SUM), "A lot.")
+    async with world.app() as app:
+        await ask(app, "Chart it.", expenses)
+        before = await export(app)
+    os.environ["ASKHOP_DATABASE_URL"] = database_url
+    assert (await command("move-to-postgres"))[0] == 0
+    async with world.app() as app:
+        assert (await export(app))["files"] == before["files"] != []
+        await ask(app, "What did I spend?")
+    assert tool_results(world.model.requests[-1]) == ["total\n100049.50"]

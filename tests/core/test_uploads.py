@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+import sys
 from pathlib import Path
 
 import pytest
@@ -240,3 +241,16 @@ async def test_forgetting_a_file_withholds_each_turn_that_was_shown_it(world, wa
             await documents.remove(db, *await documents.of_scope(db, SCOPE))
         await ask(app, f"{question} And my cat?", afresh=True)
     assert "Quokka" not in world.model.prompts[-1] and "Juniper" in world.model.prompts[-1]
+
+
+async def test_the_bots_own_process_never_loads_a_parser_or_the_query_engine(world):
+    world.model.script(Calls(("sql", {"query": "SELECT sum(price) FROM spent"})), "5.")
+    files = [str(write("spent.csv", b"item,price\nTea,2\nJam,3\n")), str(write("a.pdf", pdf(words("One"))))]
+    code = (
+        "import asyncio, sys, askhop, bot.telegram.app;"
+        f"asyncio.run(askhop.ask('Sum?', strategy='agent', files={files})); print(*sys.modules)"
+    )
+    child = await asyncio.create_subprocess_exec(sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE)
+    loaded = set((await child.communicate())[0].decode().split())
+    assert tool_results(world.model.requests[-1])[0].endswith("\n5") and "askhop.tools.sql" in loaded
+    assert not loaded & {"anydoc", "duckdb", "liteparse", "markdownify", "matplotlib", "pypdfium2", "python_calamine"}

@@ -21,7 +21,7 @@ from tests.bot.test_memory import confirm, prompt_for, report
 from tests.conftest import on_both, on_postgres
 from tests.servers.embeddings import EmbeddingsServer
 from tests.servers.loopback import serve
-from tests.servers.model import Hang
+from tests.servers.model import Calls, Hang
 
 RELEASES = sorted(Path(__file__).with_name("releases").glob("*.db"))
 
@@ -44,6 +44,10 @@ async def use_everything(world, embeddings):
         await answer_to(telegram, "/reflexion How many legs have two spiders?")
         telegram.send_file("survey.docx", report())
         await telegram.message("I have stored")
+        world.model.script(Calls(("sql", {"query": "FROM costs", "chart": "pie"})), "Mostly jam.")
+        telegram.send_file("costs.csv", b"item,cost\nTea,2\nJam,3")
+        await telegram.message("stored costs.csv")
+        await answer_to(telegram, "/agent Chart it.")
         for text in ("/remember I play chess", "/remember I ski", "/settings Tokyo", "/allow 7", "/invite"):
             await reply_to(telegram, text)
         await confirm(telegram, "/forget ski", "Forgotten.")

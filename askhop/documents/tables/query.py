@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, Statement
 
 MAX_COUNTED_ROWS = 1_000_000
-ONLY_SELECT = "Only one SELECT statement can be run, and the tables cannot be changed."
+ONLY_SELECT = "Only one SELECT statement can be run, and the tables cannot be changed. PIVOT needs an IN list."
 _CONFIG: dict[str, Any] = {
     "enable_external_access": False,
     "autoinstall_known_extensions": False,

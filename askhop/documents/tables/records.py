@@ -1,9 +1,11 @@
 """A typed table, and how it is stored."""
 
+import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from itertools import chain, count
+from itertools import chain, count, islice
+from operator import itemgetter
 
 TEXT = "VARCHAR"
 
@@ -62,6 +64,13 @@ def make_unique(name: str, taken: set[str]) -> str:
 def pack_columns(columns: Iterable[Sequence[str]]) -> bytes:
     """One compressed line for each column, with tabs between its cells. An empty cell is NULL."""
     return zlib.compress("\n".join(map("\t".join, columns)).encode())
+
+
+def format_rows(table: Table) -> str:
+    """The header and every row, with tabs between the cells."""
+    columns = (map(itemgetter(1), re.finditer(r"([^\t]*)\t", f"{cells}\t")) for cells in unpack_columns(table.data))
+    rows = islice(zip(*columns, strict=True), table.info.row_count)
+    return "\n".join(map("\t".join, chain([[column.name for column in table.info.columns]], rows)))
 
 
 def unpack_columns(data: bytes) -> list[str]:

@@ -48,3 +48,11 @@ async def load_tables(db: Connection, stored: Sequence[StoredTable]) -> list[Tab
     """With their cells. One that was erased meanwhile is left out."""
     cells = [await tables.load_data(db, table.document.id, table.position) for table in stored]
     return [Table(table.info, data) for table, data in zip(stored, cells, strict=True) if data]
+
+
+async def load_tables_beyond_text(db: Connection, document: Document) -> list[Table]:
+    """The tables of a file that was too long to keep whole as text. Any other file's text has all their rows."""
+    infos = list(map(_INFO.validate_python, (await tables.load_infos(db, document.scope)).get(document.id, ())))
+    if not any(note.key == "text_cut" for info in infos for note in info.notes):
+        return []
+    return await load_tables(db, [StoredTable(info, document, position) for position, info in enumerate(infos)])
