@@ -9,7 +9,7 @@ from pathlib import Path
 
 from tzlocal import get_localzone_name
 
-from askhop.app import App, open_app
+from askhop.app import open_app
 from askhop.documents.reading import check_size
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.local import list_local_models, run_local_server
@@ -19,6 +19,7 @@ from askhop.settings import load_settings, private_environment
 from askhop.turns import lifecycle
 from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result, Silent, Sink
+from askhop.turns.services import Services
 from memory import conversations, turns
 from memory.records import Attachment, Options, Origin
 from memory.turns import Question, Turn
@@ -54,7 +55,7 @@ async def ask(
 
 
 async def ask_at(
-    app: App,
+    app: Services,
     place: str,
     text: str,
     strategy: str | None,
@@ -84,14 +85,14 @@ async def ask_at(
             await conversations.close(db, place)
         turn = await lifecycle.submit(db, question, start=True, original=again)
     try:
-        return await app.answer(turn, sink, started=True, download=_read_file)
+        return await lifecycle.answer(app, turn, sink, started=True, download=_read_file)
     except asyncio.CancelledError:
         async with app.database.write(SCOPE) as db:
             await lifecycle.close(db, [turn.id])
         raise
 
 
-async def post_process_at(app: App, place: str, announce: Callable[[Learnt], Awaitable[None]]) -> None:
+async def post_process_at(app: Services, place: str, announce: Callable[[Learnt], Awaitable[None]]) -> None:
     """Bring memory up to date with the answers given in a place, those from before a crash included."""
     for turn in await app.database.run_read(turns.to_post_process):
         if (turn.scope, turn.place) == (SCOPE, place):

@@ -11,21 +11,15 @@ from askhop.runtime.background import Background
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings
 from askhop.tools import open_tools
-from askhop.turns import lifecycle
 from askhop.turns.services import Services
 
 
-class App(Services):
+@asynccontextmanager
+async def open_app(settings: Settings) -> AsyncIterator[Services]:
     """The agent behind every front.
 
-    Example: `turn = await lifecycle.submit(db, question)`, and after the commit `await app.answer(turn, sink)`
+    Example: `async with open_app(settings) as app: result = await lifecycle.answer(app, turn, sink)`
     """
-
-    answer = lifecycle.answer
-
-
-@asynccontextmanager
-async def open_app(settings: Settings) -> AsyncIterator[App]:
     extensions = load_extensions(settings)
     async with AsyncExitStack() as stack:
         models = {}
@@ -36,7 +30,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
         tools = await stack.enter_async_context(open_tools(settings))
         embedder = await stack.enter_async_context(open_embedder(settings))
         background = await stack.enter_async_context(aclosing(Background()))
-        app = App(settings, database, models.pop(""), models, tools, extensions, embedder, background)
+        app = Services(settings, database, models.pop(""), models, tools, extensions, embedder, background)
         if not app.find_strategy(settings.chat.strategy):
             cause = Catalogue()("setting.strategy", known=", ".join(app.strategies))
             raise Failure("setting", key="chat.strategy", cause=cause)

@@ -17,6 +17,7 @@ from tempfile import TemporaryDirectory
 from askhop import Answer, Strategy
 from askhop.app import open_app
 from askhop.settings import load_settings
+from askhop.turns import lifecycle
 from askhop.turns.result import Silent
 from memory import turns
 from strategies import routing
@@ -39,7 +40,7 @@ async def measure(settings, rows):
             )
             async with app.database.write() as db:
                 turn = await turns.add(db, question)
-            result = await app.answer(turn, Silent())
+            result = await lifecycle.answer(app, turn, Silent())
             if result.answer != row["route"]:
                 print(f"{row['route']}, but got {result.answer or result.error}: {row['message']}", flush=True)
             for group in ("all", row["route"], "Chinese" if is_chinese(row["message"]) else "English"):

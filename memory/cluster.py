@@ -64,6 +64,9 @@ _TAKE = text(f"""
 _FIND_WAIT = text(f"""
     SELECT CASE WHEN EXISTS (SELECT FROM leases WHERE holder = :holder) THEN 0 ELSE greatest(max(wait), 0.01) END
     FROM ({_WAITS}) AS waits (wait)""")
+_RELEASE = text(
+    f"SET LOCAL synchronous_commit = off; UPDATE leases SET until = {_CLOCK} + seconds WHERE holder = :holder"
+).bindparams(bindparam("holder", type_=Text, literal_execute=True))
 
 
 @dataclass(frozen=True)
@@ -95,7 +98,7 @@ async def alive(db: Connection) -> set[str]:
 async def lease(db: Connection, holder: str, limits: Sequence[Limit]) -> float:
     """Take a place under each of the limits and return 0, or take none and return how long to wait at least.
 
-    Call it outside any transaction.
+    Call it, and `release`, outside any transaction.
     """
     parameters = {"holder": holder, "limits": json.dumps([vars(limit) for limit in limits])}
     await db.execute(_TAKE, parameters)
@@ -104,4 +107,4 @@ async def lease(db: Connection, holder: str, limits: Sequence[Limit]) -> float:
 
 async def release(db: Connection, holder: str) -> None:
     """The request has been answered, so its places come free once their seconds have passed."""
-    await db.execute(update(leases).filter_by(holder=holder).values(until=_NOW + leases.c.seconds))
+    await db.execute(_RELEASE, {"holder": holder})

@@ -9,6 +9,7 @@ from typer.main import get_command
 
 import askhop
 from askhop.settings import McpServer, ModelSettings, Settings
+from askhop.turns import lifecycle
 from askhop.turns.result import Silent
 from bot.cli import app as command_line
 from bot.telegram.commands.registry import BUTTONS, COMMANDS
@@ -151,7 +152,7 @@ async def test_a_stored_call_keeps_its_digest(world):
         question = Question(scope="s", place="p", asker="a", question="Why?", strategy="pinned", day="2026-03-02")
         async with app.database.write() as db:
             turn = await turns.add(db, question)
-        await app.answer(turn, Silent())
+        await lifecycle.answer(app, turn, Silent())
         async with app.database.read() as db:
             digests = set(await db.scalars(select(schema.calls.c.digest)))
     memory, tool = "d95aaf63b18ecd0aca978c2e5189813d", "68640c8e873f5575bb7acd7f75fe97d4"

@@ -10,7 +10,7 @@ from functools import wraps
 from pathlib import Path
 from typing import Any
 
-from askhop.app import App, open_app
+from askhop.app import open_app
 from askhop.evals.baseline import BASELINE
 from askhop.evals.conditions import claim, conditions_of, digest
 from askhop.evals.corpus import open_corpus
@@ -22,6 +22,7 @@ from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Setti
 from askhop.tools.tool import Tool
 from askhop.turns import lifecycle
 from askhop.turns.result import Silent
+from askhop.turns.services import Services
 from memory import turns
 from memory.records import Attachment, Origin
 from memory.turns import Question, Turn
@@ -44,7 +45,7 @@ class RecordedModel(ModelClient):
 @dataclass(frozen=True)
 class Evaluation:
     folder: Path
-    app: App
+    app: Services
     model: RecordedModel
     transcripts: Transcripts
 
@@ -85,7 +86,7 @@ class Evaluation:
 
         self.model.record = record
         app = replace(self.app, tools=lambda context: [recorded(tool) for tool in self.app.tools(context)])
-        transcript.finish(await app.answer(turn, Silent(), download=download))
+        transcript.finish(await lifecycle.answer(app, turn, Silent(), download=download))
         save()
         return transcript
 

@@ -13,7 +13,7 @@ from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
 from telegram.request import HTTPXRequest
 
-from askhop.app import App, open_app
+from askhop.app import open_app
 from askhop.locales.catalogue import Catalogue, Failure, languages
 from askhop.runtime.backoff import backoff_delays
 from askhop.runtime.health import Health
@@ -21,6 +21,7 @@ from askhop.runtime.storage import lock_data_dir
 from askhop.settings import Settings, secret
 from askhop.turns.queues import Queue
 from askhop.turns.queues.local import LocalQueue
+from askhop.turns.services import Services
 from bot.telegram.commands.access import owner_invitation
 from bot.telegram.commands.registry import COMMANDS, build_menu
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
@@ -163,7 +164,7 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
         await asyncio.sleep(next(delays))
 
 
-async def _set_command_menu(bot: Bot, app: App) -> None:
+async def _set_command_menu(bot: Bot, app: Services) -> None:
     try:
         for language in languages():
             commands = [(name, clip(text, 256)) for name, text in build_menu(app.strategies, Catalogue(language))]

@@ -9,13 +9,13 @@ from functools import partial
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.app import App
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.facts import Learnt
 from askhop.runtime.backoff import backoff_delays
 from askhop.turns import lifecycle
 from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result
+from askhop.turns.services import Services
 from bot.telegram.commands.parts import WAIT_SECONDS
 from bot.telegram.commands.remembering import make_fact_notice
 from bot.telegram.commands.reruns import answer_buttons
@@ -37,7 +37,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Worker:
-    app: App
+    app: Services
     bot: Bot
     pacer: Pacer
     caught_up: asyncio.Event = field(default_factory=asyncio.Event)
@@ -119,7 +119,9 @@ class Worker:
         display = Display(chat, style, turn.origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
-            result = await self.app.answer(turn, display, started=started, download=partial(download, self.bot))
+            result = await lifecycle.answer(
+                self.app, turn, display, started=started, download=partial(download, self.bot)
+            )
             animation.cancel()
             if result.status == "stopped":
                 delivery.cancel()

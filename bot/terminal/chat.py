@@ -14,10 +14,11 @@ from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import patch_stdout
 
 from askhop.api import SCOPE, ask_at, post_process_at
-from askhop.app import App, open_app
+from askhop.app import open_app
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.runtime.background import Background
 from askhop.settings import Settings
+from askhop.turns.services import Services
 from bot import wording
 from bot.slash import parse_slash
 from bot.terminal import facts
@@ -93,7 +94,7 @@ def _split_path(text: str) -> tuple[Path, str]:
 
 
 class _Chat:
-    def __init__(self, app: App, strategy: str, say: Catalogue) -> None:
+    def __init__(self, app: Services, strategy: str, say: Catalogue) -> None:
         self.app, self.strategy, self.say = app, strategy, say
 
     def update_memory(self) -> None:

@@ -3,6 +3,7 @@ from dataclasses import replace
 
 from askhop.remembering.summary import update_summary
 from askhop.text.tokens import size
+from askhop.turns import lifecycle
 from askhop.turns.result import Silent
 from memory import conversations, index, turns
 from strategies.records import Message
@@ -35,7 +36,7 @@ async def test_a_thousand_turns_fit_a_small_context_and_the_third_is_still_found
             turn = await stored(db, "What is my locker number?")
         world.model.script("They went through many items.")
         await update_summary(app.database, app.model_for("1", ""), past[-1], app.settings.budget.tokens)
-        await app.answer(turn, Silent())
+        await lifecycle.answer(app, turn, Silent())
     for request in world.model.requests:
         assert size([Message(**message) for message in request["messages"]]) + request["max_tokens"] <= 4096
     assert all(text in world.model.prompts[-1] for text in ("4417", "item 1000", "They went through many items."))
@@ -48,7 +49,7 @@ async def test_six_idle_hours_start_a_new_entry_and_recent_turns_carry_over(worl
             await stored(db, "And its sequel", "Fine.", asked_at=time.time() - 6.1 * 3600)
             turn = await stored(db, "Go on")
             assert [c.title for c in await conversations.recent(db, "s")] == ["Go on", "Yesterday's topic"]
-        await app.answer(turn, Silent())
+        await lifecycle.answer(app, turn, Silent())
     assert [m["content"] for m in world.model.requests[0]["messages"][1::2]] == [
         "Yesterday's topic",
         "And its sequel",

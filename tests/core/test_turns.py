@@ -8,6 +8,7 @@ import pytest
 
 import askhop
 from askhop.api import ask_at
+from askhop.turns import lifecycle
 from askhop.turns.result import Silent
 from memory import calls, turns
 from tests.bot.conftest import TWO_HOPS, self_ask
@@ -87,7 +88,7 @@ async def pending_turn(app, **changes):
 @pytest.mark.parametrize(("attempts", "status"), [(3, "answered"), (4, "failed")])
 async def test_a_turn_is_taken_up_again_three_times_at_most(world, attempts, status):
     async with world.app() as app:
-        result = await app.answer(await pending_turn(app, attempts=attempts), Silent())
+        result = await lifecycle.answer(app, await pending_turn(app, attempts=attempts), Silent())
     assert result.status == status
     assert ("given it up" in result.error) == (status == "failed")
 
@@ -96,7 +97,7 @@ async def test_a_shutdown_does_not_count_against_a_turn(world):
     world.model.script(Hang())
     async with world.app() as app:
         turn = await pending_turn(app)
-        task = asyncio.create_task(app.answer(turn, Silent()))
+        task = asyncio.create_task(lifecycle.answer(app, turn, Silent()))
         await world.until(lambda: world.model.open)
         task.cancel()
         await asyncio.wait([task])
@@ -114,9 +115,9 @@ async def test_a_run_that_another_worker_has_overtaken_changes_nothing(world, en
             turn = await turns.add(
                 db, turns.Question(scope="a", place="a", asker="a", question="Hi", strategy="chat", day="2026-01-01")
             )
-        overtaken = asyncio.create_task(app.answer(turn, Silent()))
+        overtaken = asyncio.create_task(lifecycle.answer(app, turn, Silent()))
         await world.until(lambda: world.model.open)
-        fresh = await app.answer(turn, Silent())
+        fresh = await lifecycle.answer(app, turn, Silent())
         overtaken.cancel() if ends == "cancelled" else late.release.set()
         await asyncio.wait([overtaken])
         async with app.database.read() as db:
@@ -136,11 +137,11 @@ async def test_half_a_surrogate_pair_in_a_search_result_costs_no_answer(world):
 async def test_a_reply_that_release_0_1_0_stored_is_replayed_with_its_tokens(world):
     async with world.app() as app:
         first, second = await pending_turn(app), await pending_turn(app)
-        await app.answer(first, Silent())
+        await lifecycle.answer(app, first, Silent())
         old = {"text": "From before.", "input_tokens": 7, "output_tokens": 3, "cut_short": False, "stand_in": True}
         async with app.database.write() as db:
             stored = await calls.load(db, first.id)
             await calls.save(db, second.id, {key: old if "usage" in value else value for key, value in stored.items()})
-        result = await app.answer(replace(second, asked_at=first.asked_at), Silent())
+        result = await lifecycle.answer(app, replace(second, asked_at=first.asked_at), Silent())
     assert (result.answer, result.input_tokens, result.output_tokens) == ("From before.", 7, 3)
     assert result.notices == ("stand_in",) and len(world.model.requests) == 1

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.app import App
+from askhop.turns.services import Services
 from bot.telegram.commands.request import Request
 from bot.telegram.incoming import Incoming
 from memory import erasure, people
@@ -14,7 +14,7 @@ from memory.database import Connection
 ADMIN_ACTIONS = {"stop", "forget", "erase", "delete", "drop", "automatic"}
 
 
-async def owner_invitation(app: App) -> str | None:
+async def owner_invitation(app: Services) -> str | None:
     """A one-time code, if the bot has no owner yet. Codes of earlier starts lapse."""
     async with app.database.write() as db:
         await people.revoke_invitations(db, "owner")
@@ -67,7 +67,7 @@ async def refuse(request: Request) -> None:
         request.tell("\n".join(lines))
 
 
-async def is_admin(app: App, bot: Bot, incoming: Incoming) -> bool:
+async def is_admin(app: Services, bot: Bot, incoming: Incoming) -> bool:
     """Telegram is asked only where the answer could matter. In a private chat, all is the sender's own."""
     action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
     if (

@@ -6,10 +6,10 @@ from datetime import datetime, tzinfo
 from typing import cast
 from zoneinfo import ZoneInfo
 
-from askhop.app import App
 from askhop.locales.catalogue import Catalogue
 from askhop.settings import Display
 from askhop.turns.queues import Queue
+from askhop.turns.services import Services
 from bot.telegram.delivery.chat import Button, Chat, Keyboard, Post, split_into_posts
 from bot.telegram.incoming import Incoming
 from bot.telegram.rendering.richtext import RichText, join
@@ -27,7 +27,7 @@ class Request:
 
     incoming: Incoming
     db: Connection
-    app: App
+    app: Services
     queue: Queue
     chat: Chat
     preferences: dict[str, str]

@@ -119,7 +119,7 @@ class SharedPacer(Pacer):
                 yield
             finally:
                 with suppress(StorageError):
-                    async with self._database.write_nondurable() as db:
+                    async with self._database.read() as db:
                         await cluster.release(db, holder)
 
     async def _lease(self, holder: str, limits: list[Limit]) -> None:

@@ -9,9 +9,9 @@ from dataclasses import dataclass, field
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.app import App
 from askhop.locales.catalogue import Catalogue
 from askhop.turns.queues import Queue
+from askhop.turns.services import Services
 from bot.slash import Slash
 from bot.telegram.commands import access, edits, history, parts, questions, reruns
 from bot.telegram.commands.choices import pick_strategy
@@ -32,7 +32,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Intake:
-    app: App
+    app: Services
     bot: Bot
     pacer: Pacer
     queue: Queue
