@@ -16,7 +16,7 @@ app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions
 history = typer.Typer(rich_markup_mode=None)
 evaluate = typer.Typer(rich_markup_mode=None, no_args_is_help=True)
 app.add_typer(history, name="history", help="List, show, search and export past conversations.")
-app.add_typer(evaluate, name="eval", help="Measure answers and recall.")
+app.add_typer(evaluate, name="eval", help="Measure answers, the checking of claims, and recall.")
 
 MAX_ID = 2**31 - 1
 ConversationId = Annotated[int, typer.Argument(max=MAX_ID, help="Its number in the list.")]
@@ -195,6 +195,26 @@ def eval_qa(
 
     names = strategy.replace(",", " ").split()
     execute(ctx, lambda settings: run_eval_qa(settings, file, names, corpus, limit, out, as_json), needs="model")
+
+
+@evaluate.command("claims")
+def eval_claims(
+    ctx: typer.Context,
+    file: Annotated[Path, typer.Argument(help="JSONL or CSV with claim, passage and supported.")],
+    rules: Annotated[bool, typer.Option("--rules", help="Score the rules, with no model.")] = False,
+    limit: Annotated[int | None, typer.Option(min=1, help="Only the first so many claims.")] = None,
+    parallel: Annotated[int, typer.Option(min=1, max=100, help="How many requests may run at once.")] = 1,
+    out: Annotated[Path | None, typer.Option(help="The folder for the replies and the verdicts.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Score your model as a judge of claims. Run it again to resume."""
+    from bot.terminal.claims import run_eval_claims
+
+    execute(
+        ctx,
+        lambda settings: run_eval_claims(settings, file, rules, limit, parallel, out, as_json),
+        needs="nothing" if rules else "model",
+    )
 
 
 @evaluate.command("recall")

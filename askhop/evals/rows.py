@@ -33,7 +33,7 @@ class Row:
         """A field that must be there."""
         if text := self._plain(name, self.fields.get(name)):
             return text
-        raise _explain_bad_row(self.file, self.line, "no_field", name=name)
+        raise self.error("no_field", name=name)
 
     def texts(self, name: str) -> tuple[str, ...]:
         """A list, which may be missing. In one cell it is written in brackets, or with | between its items."""
@@ -46,9 +46,12 @@ class Row:
         items = (self._plain(name, item) for item in (value if isinstance(value, list) else [value]))
         return tuple(item for item in items if item)
 
+    def error(self, cause: str, **values: str) -> Failure:
+        return _explain_bad_row(self.file, self.line, cause, **values)
+
     def _plain(self, name: str, value: object) -> str:
         if isinstance(value, list | dict):
-            raise _explain_bad_row(self.file, self.line, "not_plain", name=name)
+            raise self.error("not_plain", name=name)
         return "" if value is None else sanitize_text(str(value)).strip()
 
 

@@ -1,0 +1,112 @@
+"""Scores a judge, or the rules, on claims that people have labelled."""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from askhop.evals.conditions import digest
+from askhop.evals.rows import Row, read_rows
+from askhop.evals.summary import wilson
+from askhop.evals.transcripts import write_whole
+from askhop.models.client import ModelClient
+from askhop.text.loose_json import parse_json
+from askhop.text.passages import cut
+from strategies.evidence.claims import check_statements
+from strategies.evidence.judge import Judge
+from strategies.evidence.selection import Evidence
+from strategies.evidence.statements import Statement
+from strategies.model import ModelProfile, ModelRequest, Reply
+from strategies.records import Claim, Source
+
+_LABELS = {
+    **dict.fromkeys(("true", "yes", "y", "1", "1.0", "supported", "wahr", "vrai", "是"), True),
+    **dict.fromkeys(("false", "no", "n", "0", "0.0", "unsupported", "contradicted", "falsch", "faux", "否"), False),
+}
+_REPLY = TypeAdapter(Reply)
+
+
+@dataclass(frozen=True)
+class LabelledClaim:
+    claim: str
+    passage: str
+    supported: bool
+
+
+@dataclass(frozen=True)
+class Outcome:
+    item: LabelledClaim
+    found: Claim | None
+    """None if the judge saw no fact in it."""
+
+    @property
+    def is_confirmed(self) -> bool:
+        return bool(self.found and self.found.verdict == "supported")
+
+
+@dataclass(frozen=True)
+class ClaimScore:
+    """A share is None if no row has the label that it needs."""
+
+    claims: int
+    supported: int
+    balanced_accuracy: float | None
+    interval: tuple[float, float] | None
+    false_alarm_rate: float | None
+    """The share of supported claims that were not confirmed."""
+    miss_rate: float | None
+    """The share of the others that were."""
+    by_rules: int
+
+
+def read_claims(file: Path) -> list[LabelledClaim]:
+    rows = read_rows(file, ("claim", "passage", "supported"))
+    return [LabelledClaim(row.text("claim"), row.text("passage"), _read_label(row)) for row in rows]
+
+
+async def open_judge(model: ModelClient | None, folder: Path) -> Judge:
+    """With no model, the rules. Replies are kept in `folder` by model and prompt, so a second run resumes."""
+
+    async def ask(request: ModelRequest) -> dict[str, Any]:
+        assert model
+        settings = model.settings.model_dump(exclude={"timeout", *(["base_url"] if model.settings.local else [])})
+        file = folder / f"reply-{digest([settings, request])}.json"
+        try:
+            reply = _REPLY.validate_json(file.read_bytes())
+        except (FileNotFoundError, ValidationError):
+            reply = await model.complete(request)
+            write_whole(file, _REPLY.dump_json(reply))
+        return parse_json(reply.text)
+
+    return Judge("model", await model.profile(), ask) if model else Judge("rules", ModelProfile(0), ask)
+
+
+async def check_item(item: LabelledClaim, judge: Judge) -> Outcome:
+    """As a cited sentence of an answer is checked, the confirmation of quotes included."""
+    evidence = Evidence(cut(item.passage, Source("")), [Source("")])
+    (found,) = await check_statements("", [Statement(" ".join(item.claim.split()), cites=(1,))], evidence, judge)
+    return Outcome(item, found)
+
+
+def score_claims(outcomes: Sequence[Outcome]) -> ClaimScore:
+    """The interval joins the Wilson intervals of the two classes (Newcombe, 1998)."""
+    wrong = [[o.is_confirmed != label for o in outcomes if o.item.supported == label] for label in (True, False)]
+    false_alarms, misses = (round(sum(errors) / len(errors), 4) if errors else None for errors in wrong)
+    accuracy = interval = None
+    if false_alarms is not None and misses is not None:
+        accuracy = round(1 - (false_alarms + misses) / 2, 4)
+        (a_low, a_high), (b_low, b_high) = (wilson(sum(errors), len(errors)) for errors in wrong)
+        below = math.hypot(a_high - false_alarms, b_high - misses) / 2
+        above = math.hypot(false_alarms - a_low, misses - b_low) / 2
+        interval = round(accuracy - below, 4), round(accuracy + above, 4)
+    by_rules = sum(outcome.found.by_rules for outcome in outcomes if outcome.found)
+    return ClaimScore(len(outcomes), len(wrong[0]), accuracy, interval, false_alarms, misses, by_rules)
+
+
+def _read_label(row: Row) -> bool:
+    if (label := _LABELS.get(row.text("supported").casefold())) is None:
+        raise row.error("not_boolean", name="supported", value=row.text("supported")[:40])
+    return label
