@@ -1,5 +1,7 @@
 """Reads a message for what it could be asking of memory."""
 
+import re
+
 from memory.terms import characters, terms
 
 MAX_CUES = 200
@@ -15,6 +17,12 @@ _CHATTER = _TALKING.union(
         morning afternoon evening night later again"""
     )
 )
+# Whatever the verb, "we", or "I" and "you" in the past, are the people in the conversation.
+_OURSELVES = re.compile(
+    r"\b(?:we|our|us)\b|\b(?:did|had|have|was|were)(?:n['’]t)? (?:i|you)\b"
+    r"|\b(?:i|you) (?:\w+ed|told|gave|sent|wrote|chose|made|found|showed|had|was|were)\b|我们|咱|[我你].{0,12}[了过]",
+    re.IGNORECASE,
+)
 _CHINESE_CHATTER = frozenset("的了是在我你您他她它们这那哪个什么怎样吗呢吧啊呀哦嗯哈好谢请不有没和也都就很说聊问过一")
 
 
@@ -27,5 +35,5 @@ def cues(text: str) -> dict[str, float]:
 
 
 def is_about_talk(text: str) -> bool:
-    """Tells "What did we discuss today?" from "How are you today?"."""
-    return not _TALKING.isdisjoint(terms(text) + characters(text))
+    """Tells "What did we decide today?" from "How are you today?"."""
+    return bool(_OURSELVES.search(text)) or not _TALKING.isdisjoint(terms(text) + characters(text))

@@ -56,6 +56,11 @@ class Excerpt:
     document_id: int
 
 
+def entry_of(scope: str, excerpt: Excerpt) -> index.Entry:
+    words = f"{excerpt.name} {excerpt.text}"
+    return index.Entry(scope, "passage", excerpt.id, excerpt.document_id, "", excerpt.saved_at, words)
+
+
 async def add(
     db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, str]], page_count: int = 0, unread: str = ""
 ) -> int:

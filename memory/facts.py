@@ -6,10 +6,11 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from memory import erasure_jobs, turns
+from memory import erasure_jobs, index, turns
 from memory.database import Connection
 from memory.schema import facts
-from memory.withholding import key_terms, withhold, withhold_turns
+from memory.terms import find_words
+from memory.withholding import key_words, withhold, withhold_statements, withhold_turns
 
 MAX_LENGTH = 500
 MAX_FACTS = 1000
@@ -30,9 +31,9 @@ class Fact:
     id: int = 0
 
     @property
-    def key(self) -> set[str]:
+    def statement(self) -> str:
         # In a group, the text starts with its speaker's name.
-        return key_terms(self.text.partition(": ")[2] if self.scope.startswith("group:") else self.text)
+        return self.text.partition(": ")[2] if self.scope.startswith("group:") else self.text
 
 
 async def known(db: Connection, scope: str) -> list[Fact]:
@@ -49,24 +50,33 @@ async def add(db: Connection, fact: Fact) -> Fact:
 async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
     for fact in old:
         await db.execute(update(facts).filter_by(id=fact.id).values(replaced_by=new.id))
-        await withhold(db, fact.scope, fact.key - new.key, fact.turn_id, sparing=new.turn_id)
+        key = key_words(await index.look_up(db, fact.scope, fact.statement))
+        for kept in find_words(key, new.statement):
+            del key[kept]
+        await withhold(db, fact.scope, key, fact.turn_id, sparing=new.turn_id)
 
 
 async def forget(db: Connection, fact: Fact) -> None:
-    """Delete a fact and its earlier versions, and keep the turns that state it from every model."""
+    """Delete a fact and its earlier versions, and keep the turns that mention it from every model."""
+    await _delete(db, fact)
+    await withhold(db, fact.scope, key_words(await index.look_up(db, fact.scope, fact.statement)), fact.turn_id)
+
+
+async def undo(db: Connection, fact: Fact) -> None:
+    """Delete a fact, bring back what it replaced, and keep the turns that state it from every model."""
+    await db.execute(update(facts).filter_by(scope=fact.scope, replaced_by=fact.id).values(replaced_by=None))
+    await _delete(db, fact)
+    words = await index.look_up(db, fact.scope, fact.statement)
+    await withhold_statements(db, fact.scope, words, fact.turn_id, fact.saved_at)
+
+
+async def _delete(db: Connection, fact: Fact) -> None:
     versions = [fact.id]
     while versions:
         await db.execute(delete(facts).where(facts.c.id.in_(versions)))
         versions = list(
             await db.scalars(select(facts.c.id).where(facts.c.scope == fact.scope, facts.c.replaced_by.in_(versions)))
         )
-    await withhold(db, fact.scope, fact.key, fact.turn_id)
     # A turn that is running has been told the fact already.
     await withhold_turns(db, [t.id for t in await turns.undelivered(db) if t.scope == fact.scope and t.attempts])
     await erasure_jobs.add(db, fact.scope)
-
-
-async def undo(db: Connection, fact: Fact) -> None:
-    """Forget a fact, and bring back what it replaced."""
-    await db.execute(update(facts).filter_by(scope=fact.scope, replaced_by=fact.id).values(replaced_by=None))
-    await forget(db, fact)

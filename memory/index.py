@@ -22,24 +22,30 @@ from sqlalchemy import (
     Table,
     Text,
     bindparam,
+    case,
     cast,
     delete,
     func,
     insert,
     literal,
     select,
+    text,
     true,
     update,
 )
 
 from memory.database import Connection
 from memory.dates import tells_time
-from memory.terms import characters, stop_words, terms
+from memory.old_terms import with_old_terms
+from memory.terms import Words, characters, language_stems, query_words, stop_words, terms
 from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
 
 metadata = MetaData()
+
+# A query can use a partial index only if it has the index's condition word for word.
+IS_OUTDATED = text("outdated")
 
 scopes = Table(
     "index_scopes",
@@ -62,6 +68,8 @@ entries = Table(
     Column("tells_time", Boolean, nullable=False),
     Column("withheld", Boolean, nullable=False),
     Column("embedded_by", Text, nullable=False),
+    Column("outdated", Boolean, nullable=False, server_default=true()),  # It has the terms of release 0.1.0.
+    Index("entries_to_upgrade", "scope_id", "id", sqlite_where=IS_OUTDATED, postgresql_where=IS_OUTDATED),
     Index("entries_by_ref", "kind", "ref", unique=True),
     Index("entries_by_group", "group_id", "kind", "ref"),
     Index("entries_by_time", "scope_id", "at", "length"),
@@ -121,10 +129,14 @@ class Entry:
     speaker: str
     at: float
     text: str
+    language: str = ""
+    """Its writer's, for a text that shows none."""
 
 
 def entry_of(turn: Turn) -> Entry:
-    return Entry(turn.scope, "turn", turn.id, turn.conversation_id, turn.speaker, turn.asked_at, turn.words)
+    return Entry(
+        turn.scope, "turn", turn.id, turn.conversation_id, turn.speaker, turn.asked_at, turn.words, turn.language
+    )
 
 
 async def add(db: Connection, new: Iterable[Entry]) -> None:
@@ -146,7 +158,7 @@ async def insert_entries(db: Connection, scope: str, kind: Kind, rows: Sequence[
     scope_id = await find_scope_id(db, scope) or await db.scalar(
         insert(scopes).values(name=scope).returning(scopes.c.id)
     )
-    shared = {"scope_id": scope_id, "kind": kind, "embedded_by": ""}
+    shared = {"scope_id": scope_id, "kind": kind, "embedded_by": "", "outdated": False}
     stored = await db.execute(
         insert(entries).returning(entries.c.ref, entries.c.id),
         [row | shared | {"withheld": withheld.get(row["ref"], False)} for row in rows],
@@ -202,10 +214,29 @@ async def withhold(db: Connection, kind: Kind, refs: Iterable[int], withheld: bo
     await db.execute(update(entries).where(_with_refs(kind, refs)).values(withheld=withheld))
 
 
-async def find_containing(db: Connection, scope: str, kind: Kind, wanted_terms: set[str], at_least: int) -> list[int]:
-    """The refs of the entries that hold at least so many of the terms, withheld or not."""
-    holders = select(postings.c.entry_id).where(among(scope, wanted_terms)).group_by(postings.c.entry_id)
-    enough = holders.having(func.count() >= at_least).subquery()
+async def look_up(db: Connection, scope: str | None, query: str) -> Words:
+    """A query's words, with the terms under which this scope may have filed them."""
+    return with_old_terms(query) if not query.isascii() and await is_outdated(db, scope) else query_words(query)
+
+
+async def is_outdated(db: Connection, scope: str | None) -> bool:
+    return bool(
+        await db.scalar(select(entries.c.id).where(entries.c.scope_id.in_(scope_ids(scope)), IS_OUTDATED).limit(1))
+    )
+
+
+def count_words(words: Words) -> ColumnElement[int]:
+    """For postings that are grouped by entry: how many of the words it holds, in whatever forms."""
+    numbers = {term: number for number, forms in enumerate(words.values()) for term in forms}
+    return func.count(case(numbers, value=postings.c.term).distinct())
+
+
+async def find_containing(db: Connection, scope: str, kind: Kind, words: Words, at_least: int) -> list[int]:
+    """The refs of the entries that hold at least so many of the words, withheld or not."""
+    if not words:
+        return []
+    holders = select(postings.c.entry_id).where(among(scope, set().union(*words.values())))
+    enough = holders.group_by(postings.c.entry_id).having(count_words(words) >= at_least).subquery()
     rows = await db.execute(select(entries.c.kind, entries.c.ref).join(enough, enough.c.entry_id == entries.c.id))
     return sorted(row.ref for row in rows if row.kind == kind)
 
@@ -250,7 +281,8 @@ def analyze(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
         "tells_time": tells_time(entry.text),
     }
     speaker = map(as_speaker, terms(entry.speaker))
-    return row, Counter([*main_terms, *stop_words(entry.text), *characters(entry.text), *speaker])
+    stems = language_stems(entry.text, entry.language)
+    return row, Counter([*main_terms, *stems, *stop_words(entry.text), *characters(entry.text), *speaker])
 
 
 async def insert_postings(db: Connection, bags: Mapping[int, Mapping[str, int]]) -> None:

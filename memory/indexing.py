@@ -60,9 +60,7 @@ def _analyze(document: Document, excerpts: Sequence[Excerpt]) -> tuple[list[dict
     """The entries' rows, and their postings in slices. Each slice is a range of terms, so it touches few pages."""
     rows, bags, postings = [], {}, Counter[str]()
     for excerpt in excerpts:
-        text = f"{document.name} {excerpt.text}"
-        entry = index.Entry(document.scope, "passage", excerpt.id, document.id, "", document.saved_at, text)
-        row, bags[excerpt.id] = index.analyze(entry)
+        row, bags[excerpt.id] = index.analyze(documents.entry_of(document.scope, excerpt))
         rows.append(row)
         postings.update(bags[excerpt.id].keys())
     starts, size = [], POSTINGS

@@ -15,7 +15,8 @@ from memory.erasure import trash_conversations
 from memory.erasure_jobs import Job, trash_of
 from memory.schema import ASKED_IN_GROUP, calls, conversations, notes, passages, turns
 from memory.sweeping import sweep
-from memory.withholding import drop_summaries, find_in_steps, in_scope, unquote, withhold_turns
+from memory.upgrading import upgrade_scope
+from memory.withholding import drop_summaries, find_in_steps, find_rare, in_scope, unquote, withhold_turns
 
 
 async def finish_erasures(database: Database, scopes: Collection[str] | None = None) -> None:
@@ -52,7 +53,7 @@ async def _run(database: Database, job: Job) -> None:
     if job.person:
         await _erase_from_group(database, job)
     if job.terms:
-        await _withhold_by_steps(database, job)
+        await _withhold_by_words(database, job)
     covered = (
         select(conversations.c.id).filter_by(scope=job.scope).where(conversations.c.id <= job.last_conversation_id)
     )
@@ -72,10 +73,19 @@ async def _run(database: Database, job: Job) -> None:
     await sweep(database, job.index_scope, job.scope)
 
 
-async def _withhold_by_steps(database: Database, job: Job) -> None:
+async def _withhold_by_words(database: Database, job: Job) -> None:
+    """Find a forgotten fact where the index could not: in steps, and in other forms of a word in 0.1.0's entries."""
+    words = {forms: set(forms.split(",")) for forms in job.terms.split()}
+    await upgrade_scope(database, job.scope)
+    async with write_batch(database, job.scope) as db:
+        _, holders = await find_rare(db, job.scope, words)
+        # The turn that brought a fact's replacement may name the old one.
+        replacing = select(schema.facts.c.replaced_by).filter_by(scope=job.scope)
+        spared = set(await db.scalars(select(schema.facts.c.turn_id).where(schema.facts.c.id.in_(replacing))))
+        await withhold_turns(db, [turn_id for turn_id in holders - spared if turn_id <= job.last_turn_id])
     asked_before = select(turns.c.id).where(in_scope(job.scope), turns.c.id <= job.last_turn_id, ~turns.c.withheld)
     for rows in split(await read_rows(database, asked_before), 5 * ROWS):
-        find = partial(find_in_steps, turn_ids=[row.id for row in rows], wanted=set(job.terms.split()))
+        find = partial(find_in_steps, turn_ids=[row.id for row in rows], words=words)
         if found := await database.run_read(find):
             async with write_batch(database, job.scope) as db:
                 await withhold_turns(db, found)

@@ -10,14 +10,15 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import ScalarSelect, bindparam, case, select
+from sqlalchemy import ScalarSelect, bindparam, case, func, select
 
-from memory import bm25, dates, vectors
+from memory import bm25, dates, index, vectors
 from memory.cues import cues, is_about_talk
 from memory.database import Connection
 from memory.dates import DAY, Period
 from memory.index import Kind, among, as_speaker, entries, postings, scope_ids, scopes
-from memory.terms import terms
+from memory.old_terms import with_old_terms
+from memory.terms import Words, terms
 from memory.vectors import Vector
 
 MAX_TERMS, CANDIDATES = 12, 100
@@ -28,6 +29,8 @@ MEANING = 0.6
 # The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
 NEIGHBOUR_WEIGHTS = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
 SAME_CONVERSATION_BOOST = 0.25
+# What a word counts in another form, and what it counts to be from the time that is asked about.
+OTHER_FORM, IN_PERIOD = 0.7, 0.6
 NAMED_SPEAKER, NAMED_DATE, TOLD_TIME = 2, 3, 2
 # People tell of things some days after they happen.
 TOLD_WITHIN = 7 * DAY
@@ -69,22 +72,28 @@ async def recall(
     `within` keeps to a period. With no words to match, all of that is relevant, the newest first.
     """
     period, undated = (within, query) if within else dates.period(query, now)
-    if not (cues(undated) or within or (period and is_about_talk(query))):
+    looks_back = bool(period and not within and is_about_talk(query))
+    if not (cues(undated) or within or looks_back):
         return []
     wanted = cues(query)
-    if not (
-        period or vector or await db.scalar(_ANY_MATCH, {"scope": scope, "terms": list(wanted), "known": list(known)})
-    ):
+    possible = [*wanted, *_weigh_forms(wanted, with_old_terms(query))]
+    if not (period or vector or await db.scalar(_ANY_MATCH, {"scope": scope, "terms": possible, "known": list(known)})):
         return []
-    holders = await bm25.holders(db, scope, [*wanted, *map(as_speaker, wanted)])
+    forms = _weigh_forms(wanted, await index.look_up(db, scope, query))
+    holders = await bm25.holders(db, scope, [*wanted, *forms, *map(as_speaker, wanted)])
     speakers = {term for term in wanted if as_speaker(term) in holders}
-    told = within or (period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN))
+    told = period if within or looks_back else period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
 
-    if period and speakers.issuperset(cues(undated)):
-        matches = await _by_date(db, scope, period)
-    else:
-        subject = {term: weight for term, weight in wanted.items() if term not in speakers}
-        matches = await _by_terms(db, scope, subject or wanted, holders, told)
+    matches: Matches = {}
+    has_subject = not (period and speakers.issuperset(cues(undated)))
+    if has_subject:
+        subject = {term: weight for term, weight in wanted.items() if term not in speakers} or wanted
+        held = {term: weight for term, weight in forms.items() if term in holders}
+        matches = await _by_terms(db, scope, subject | held, holders, told)
+    if period and (looks_back or not has_subject):
+        # A named period is wider than what was meant, so its middle is the surest part.
+        for id_, nearness in (await _by_date(db, scope, period, period[1] if within else sum(period) / 2)).items():
+            matches.setdefault(id_, {})["(date)"] = IN_PERIOD * nearness
     if vector:
         _add_meaning(matches, await vectors.nearest(db, scope, vector, CANDIDATES))
     if not matches:
@@ -103,13 +112,17 @@ async def recall(
     return sorted(hits, key=lambda hit: (-hit.score, -hit.ref))[:limit]
 
 
-async def _by_date(db: Connection, scope: str, period: Period) -> Matches:
-    """For a question with a date and no subject: "What did we discuss yesterday?"."""
-    then = entries.c.scope_id.in_(scope_ids(scope)), entries.c.at.between(*period)
-    ids = await db.scalars(
-        select(entries.c.id).where(*then, ~entries.c.withheld).order_by(entries.c.at.desc()).limit(CANDIDATES)
-    )
-    return {id_: {"(date)": 1.0} for id_ in ids}
+def _weigh_forms(wanted: dict[str, float], words: Words) -> dict[str, float]:
+    """The other terms under which the wanted ones may be filed."""
+    return {form: OTHER_FORM for term in wanted for form in words.get(term, ()) if form not in wanted}
+
+
+async def _by_date(db: Connection, scope: str, period: Period, around: float) -> dict[int, float]:
+    """For "What did we decide yesterday?": a period's entries, and how near each is to a moment, from 0.8 to 1."""
+    then = entries.c.scope_id.in_(scope_ids(scope)), entries.c.at.between(*period), ~entries.c.withheld
+    distance = func.abs(entries.c.at - around)
+    rows = await db.execute(select(entries.c.id, distance).where(*then).order_by(distance).limit(CANDIDATES))
+    return {id_: 1 - 0.2 * away / max(around - period[0], 1) for id_, away in rows}
 
 
 async def _by_terms(
@@ -122,12 +135,14 @@ async def _by_terms(
     total, mean_length = await bm25.size(db, scope)
     worth = {term: weight * bm25.rarity(holders.get(term, 1), total) for term, weight in wanted.items()}
     rarest = sorted(worth, key=lambda term: -worth[term])
-    weights = {term: worth[term] for term in [term for term in rarest if term in holders][:MAX_TERMS]}
+    # A word of another language than English has two terms.
+    limit = MAX_TERMS * (2 if any(":" in term for term in wanted) else 1)
+    weights = {term: worth[term] for term in [term for term in rarest if term in holders][:limit]}
     if not weights:
         return {}
     scored = bm25.scored(scope, weights, mean_length).subquery()
     # Terms that no entry holds count here too: they show that the question is about something else.
-    enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:MAX_TERMS])
+    enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:limit])
     lifted = scored.c.score * case((entries.c.at.between(*told), NAMED_DATE), else_=1) if told else scored.c.score
     query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(~entries.c.withheld, enough)
     best = {

@@ -4,39 +4,40 @@ import re
 
 from sqlalchemy import case, func, select
 
-from memory import bm25
+from memory import bm25, index
 from memory.database import Connection
 from memory.index import entries, postings
-from memory.terms import UNSPACED, stop_words, terms
+from memory.terms import SPACED_WORD, UNSPACED, Words, detect_languages, query_words, stem_in, stop_words, terms
 
 MAX_TERMS = 32
 
 Span = tuple[int, int]
 
-_PIECE = re.compile(rf"[{UNSPACED}]|(?:[^\W_{UNSPACED}]|[\u0300-\u036f])+")
+_PIECE = re.compile(rf"[{UNSPACED}]|{SPACED_WORD}")
 
 
 async def search(db: Connection, scope: str | None, query: str, *, limit: int, offset: int = 0) -> list[int]:
     """The ids of the turns with all the words, then of those with any. With no scope, everyone's."""
-    main = _main_terms(query)
-    holders = await bm25.holders(db, scope, main + stop_words(query)[:MAX_TERMS])
-    if holders.keys().isdisjoint(main):
+    words = _limit_words(await index.look_up(db, scope, query), query)
+    holders = await bm25.holders(db, scope, set(stop_words(query)[:MAX_TERMS]).union(*words.values()))
+    if not (words := {word: held for word, forms in words.items() if (held := holders.keys() & forms)}):
         return []
     total, mean_length = await bm25.size(db, scope)
-    weights = {term: bm25.rarity(count, total) for term, count in holders.items()}
+    # A word counts once, so its stem in a further language adds nothing.
+    weights = {term: 0 if ":" in term else bm25.rarity(count, total) for term, count in holders.items()}
     # Stop words beside other words only order the turns that those find.
-    held = func.sum(case((postings.c.term.in_(main), 1), else_=0))
-    scored = bm25.scored(scope, weights, mean_length).add_columns(held.label("held"), func.count().label("in_all"))
+    held, stops = index.count_words(words), func.count(case((postings.c.term.in_(stop_words(query)[:MAX_TERMS]), 1)))
+    scored = bm25.scored(scope, weights, mean_length).add_columns(held.label("held"), stops.label("stops"))
     found = scored.having(held > 0).subquery()
     turns = select(entries.c.ref).join(found, found.c.entry_id == entries.c.id).where(entries.c.kind + "" == "turn")
-    order = found.c.held.desc(), found.c.in_all.desc(), found.c.score.desc(), entries.c.ref.desc()
+    order = found.c.held.desc(), found.c.stops.desc(), found.c.score.desc(), entries.c.ref.desc()
     return list(await db.scalars(turns.order_by(*order).limit(limit).offset(offset)))
 
 
 def snippet(text: str, query: str, width: int) -> tuple[str, list[Span]]:
     """One line of at most `width` characters around the best match, and where the query's words are in it."""
     text = " ".join(text.split())
-    matches = _matches(text, set(_main_terms(query)))
+    matches = _matches(text, _limit_words(query_words(query), query))
     start, end = (0, len(text)) if len(text) <= width else _window(text, matches, max(width - 2, 1))
     before, after = "…" * (start > 0), "…" * (end < len(text))
     shift = len(before) - start
@@ -48,17 +49,19 @@ def snippet(text: str, query: str, width: int) -> tuple[str, list[Span]]:
     return before + text[start:end] + after, spans
 
 
-def _main_terms(query: str) -> list[str]:
-    return list(dict.fromkeys(terms(query) or stop_words(query)))[:MAX_TERMS]
+def _limit_words(words: Words, query: str) -> Words:
+    return dict(list((words or {term: {term} for term in stop_words(query)}).items())[:MAX_TERMS])
 
 
-def _matches(text: str, wanted: set[str]) -> dict[Span, str]:
-    """Where each wanted term is, in order."""
+def _matches(text: str, words: Words) -> dict[Span, str]:
+    """Where each of the words is, in order."""
     found = {}
+    wanted = {term: word for word, forms in words.items() for term in forms}
+    languages = detect_languages(text)
     for piece in _PIECE.finditer(text):
         start, end = piece.span()
-        for term in wanted.intersection(terms(piece[0]) or stop_words(piece[0])):
-            found[start, end] = term
+        for term in wanted.keys() & ([*terms(piece[0]), *stem_in(languages, piece[0])] or stop_words(piece[0])):
+            found[start, end] = wanted[term]
         if re.fullmatch(rf"[{UNSPACED}]{{2}}", pair := text[start : start + 2]) and pair in wanted:
             found[start, start + 2] = pair
     return found

@@ -1,16 +1,21 @@
 """Keeps a forgotten or replaced fact from coming back through old turns, summaries and lessons."""
 
-from sqlalchemy import ColumnElement, Text, cast, or_, select, update
+from sqlalchemy import ColumnElement, select, update
 
 from memory import erasure_jobs, index, notes
 from memory.database import Connection
+from memory.languages import FUNCTION_WORDS
 from memory.schema import conversations, turns
-from memory.terms import terms
+from memory.terms import Words, find_words, terms
 from memory.turns import by_id
 
 # Words that many facts share, and that therefore point to none.
-_COMMON = """always called favorite favourite go like live love move name never not now prefer really use used user want
-    work year old 我的 我是 我们 我住 住在 喜欢 我喜 现在"""
+_COMMON = frozenset(
+    terms(
+        """always called favorite favourite go like live love move name never not now prefer really use used user want
+        work year old 我的 我是 我们 我住 住在 喜欢 我喜 现在 я мы меня мне мой моя у в на с и не"""
+    )
+).union(*(terms(" ".join(words)) for words in FUNCTION_WORDS.values()))
 # A term that no more turns than this hold gives the fact away on its own.
 RARE = 20
 RECENT = 200
@@ -21,46 +26,75 @@ def in_scope(scope: str) -> ColumnElement[bool]:
     return turns.c.conversation_id.in_(select(conversations.c.id).filter_by(scope=scope))
 
 
-def key_terms(fact: str) -> set[str]:
-    """The terms by which a mention of the fact is recognised."""
-    found = set(terms(fact))
-    return found - set(terms(_COMMON)) or found
+def key_words(words: Words) -> Words:
+    """Those of a fact's words by which a mention of it is recognised."""
+    return {word: forms for word, forms in words.items() if word not in _COMMON} or words
 
 
-async def withhold(db: Connection, scope: str, key: set[str], source: int | None, sparing: int | None = None) -> None:
-    """Withhold the turn that a fact came from, and each with a rare key term or half of them all.
+async def withhold(db: Connection, scope: str, key: Words, source: int | None, sparing: int | None = None) -> None:
+    """Withhold the turn that a fact came from, and each with a rare key word, or with half of them and at least two.
 
     Too many is better than too few.
     """
-    stating = {source, *await index.find_containing(db, scope, "turn", key, max((len(key) + 1) // 2, 1))}
-    rare = set()
-    for term in key:
-        if len(holders := await index.find_containing(db, scope, "turn", {term}, 1)) <= RARE:
-            rare.add(term)
-            stating.update(holders)
+    enough = max((len(key) + 1) // 2, min(len(key), 2))
+    stating = {source, *await index.find_containing(db, scope, "turn", key, enough)}
+    rare, holders = await find_rare(db, scope, key)
+    stating.update(holders)
     # Steps are not in the index, but the last answer's go into the prompt. A job looks through those of older turns.
     if rare:
-        latest = select(conversations.c.id).filter_by(scope=scope).order_by(conversations.c.updated_at.desc())
-        in_latest = select(turns.c.id).where(turns.c.conversation_id.in_(latest.limit(RECENT)))
-        recent = list(await db.scalars(in_latest.order_by(turns.c.id.desc()).limit(RECENT)))
+        recent = await _find_recent(db, scope)
         stating.update(await find_in_steps(db, recent, rare))
-        if len(recent) == RECENT:
-            await erasure_jobs.add(db, scope, terms=" ".join(rare))
+        if len(recent) == RECENT or await index.is_outdated(db, scope):
+            await erasure_jobs.add(db, scope, terms=" ".join(",".join(forms) for forms in rare.values()))
     await withhold_turns(db, [turn_id for turn_id in stating - {sparing} if turn_id])
+    await _drop_mentions(db, scope, key, rare)
 
+
+async def withhold_statements(db: Connection, scope: str, words: Words, source: int | None, saved_at: float) -> None:
+    """For a fact that should not have been saved: withhold its turn, and those that have all its words.
+
+    Turns that were told the fact may have put it in other words, so for those a rare key word is enough.
+    """
+    stating = {source, *await index.find_containing(db, scope, "turn", words, len(words))}
+    told = list(await db.scalars(select(turns.c.id).where(in_scope(scope), turns.c.asked_at >= saved_at)))
+    if told:
+        rare, holders = await find_rare(db, scope, key_words(words), since=min(told))
+        stating.update(holders, await find_in_steps(db, sorted(told)[-RECENT:], rare))
+    await withhold_turns(db, [turn_id for turn_id in stating if turn_id])
+    await _drop_mentions(db, scope, words, words, at_least=len(words))
+
+
+async def find_rare(db: Connection, scope: str, key: Words, since: int = 0) -> tuple[Words, set[int]]:
+    """The words that few of the turns from this id on hold, and those turns."""
+    rare, turn_ids = {}, set()
+    for word, forms in key.items():
+        holders = [ref for ref in await index.find_containing(db, scope, "turn", {word: forms}, 1) if ref >= since]
+        if len(holders) <= RARE:
+            rare[word] = forms
+            turn_ids.update(holders)
+    return rare, turn_ids
+
+
+async def find_in_steps(db: Connection, turn_ids: list[int], words: Words) -> list[int]:
+    """Those of these turns whose steps hold any of the words."""
+    rows = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.id.in_(turn_ids)))
+    return [row.id for row in rows if find_words(words, " ".join(f"{s['text']} {s['result']}" for s in row.steps))]
+
+
+async def _find_recent(db: Connection, scope: str) -> list[int]:
+    latest = select(conversations.c.id).filter_by(scope=scope).order_by(conversations.c.updated_at.desc())
+    in_latest = select(turns.c.id).where(turns.c.conversation_id.in_(latest.limit(RECENT)))
+    return list(await db.scalars(in_latest.order_by(turns.c.id.desc()).limit(RECENT)))
+
+
+async def _drop_mentions(db: Connection, scope: str, in_summaries: Words, in_lessons: Words, at_least: int = 1) -> None:
+    at_least = max(at_least, 1)
     summaries = select(conversations.c.chain, conversations.c.summary).filter_by(scope=scope)
     rows = await db.execute(summaries.where(conversations.c.summary != ""))
-    await drop_summaries(db, [row.chain for row in rows if key & set(terms(row.summary))])
+    await drop_summaries(db, [row.chain for row in rows if len(find_words(in_summaries, row.summary)) >= at_least])
     for note in await notes.of_scope(db, scope):
-        if note.kind == "lesson" and rare & set(terms(note.text)):
+        if note.kind == "lesson" and len(find_words(in_lessons, note.text)) >= at_least:
             await notes.remove(db, scope, note.id)
-
-
-async def find_in_steps(db: Connection, turn_ids: list[int], wanted: set[str]) -> list[int]:
-    """Those of these turns whose steps hold any of the terms."""
-    likely = or_(*(cast(turns.c.steps, Text).icontains(term, autoescape=True) for term in wanted))
-    rows = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.id.in_(turn_ids), likely))
-    return [row.id for row in rows if any(wanted & set(terms(f"{s['text']} {s['result']}")) for s in row.steps)]
 
 
 async def withhold_turns(db: Connection, turn_ids: list[int]) -> None:

@@ -13,7 +13,7 @@ from filelock import FileLock, Timeout
 from askhop.locales.catalogue import Failure
 from askhop.runtime.background import Background
 from askhop.settings import Settings
-from memory import erasure_jobs, purge, reindexing, retention
+from memory import erasure_jobs, purge, reindexing, retention, upgrading
 from memory.database import Database, StorageError
 from memory.sqlite import FILE_NAME, open_sqlite
 
@@ -55,6 +55,7 @@ async def open_storage(settings: Settings, *, create: bool = True) -> AsyncItera
         if not create:
             await background.finish()
         background.start(_clean_up_hourly(database, settings.memory.keep_days))
+        background.start(upgrading.upgrade_index(database))
         yield database
 
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from memory.terms import terms
+from memory.terms import language_stems, query_words, terms
 from strategies.records import Passage
 
 T = TypeVar("T")
@@ -14,14 +14,14 @@ K1, B = 1.2, 0.5
 
 
 def scores(query: str, texts: Sequence[str]) -> list[float]:
-    bags = [Counter(terms(text)) for text in texts]
+    bags = [Counter(terms(text) + language_stems(text)) for text in texts]
     mean_length = sum(bag.total() for bag in bags) / max(len(bags), 1) or 1
     totals = [0.0] * len(bags)
-    for term in dict.fromkeys(terms(query)):
-        holders = [i for i, bag in enumerate(bags) if term in bag]
+    for forms in query_words(query).values():
+        holders = [i for i, bag in enumerate(bags) if not bag.keys().isdisjoint(forms)]
         rarity = math.log(1 + (len(bags) + 1) / (len(holders) + 0.5))
         for i in holders:
-            count = bags[i][term]
+            count = max(bags[i][term] for term in forms)
             totals[i] += rarity * count / (count + K1 * (1 - B + B * bags[i].total() / mean_length))
     return totals
 

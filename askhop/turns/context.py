@@ -15,7 +15,7 @@ from askhop.remembering.recall_tool import build_recall_tool
 from askhop.remembering.search import MemorySearch
 from askhop.settings import EvidenceSettings, Settings
 from askhop.text import ranking
-from askhop.text.language import language_of
+from askhop.text.language import detect_question_language
 from askhop.text.loose_json import parse_json
 from askhop.tools.documents import DocumentReader, find_task
 from askhop.tools.registry import Toolkit
@@ -293,7 +293,8 @@ async def open_context(
     """Load what the turn is told of its model and of the past. A replay is told the same."""
     model_profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
     profile = model_profile.within(settings.budget.tokens)
-    context = ToolContext(language_of(turn.question), turn.options.zone, profile.result_tokens)
+    language = detect_question_language(turn.question, turn.language)
+    context = ToolContext(language, turn.options.zone, profile.result_tokens)
     past = await journal.run_or_replay(
         "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile), defer_write=True
     )

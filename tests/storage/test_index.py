@@ -5,7 +5,7 @@ from sqlalchemy import select
 from memory import index, vectors
 from memory.index import Entry
 from memory.sweeping import sweep
-from memory.terms import terms
+from memory.terms import query_words
 from tests.conftest import on_both
 
 pytestmark = on_both
@@ -16,7 +16,7 @@ def entry(ref, text, scope="a", kind="turn"):
 
 
 async def holding(db, words, at_least=1, scope="a", kind="turn"):
-    return await index.find_containing(db, scope, kind, set(terms(words)), at_least)
+    return await index.find_containing(db, scope, kind, query_words(words), at_least)
 
 
 async def contents(db):

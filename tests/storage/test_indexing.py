@@ -17,7 +17,7 @@ async def upload(database):
 
 async def count_holding(database, term):
     async with database.read() as db:
-        return len(await index.find_containing(db, SCOPE, "passage", {term}, 1))
+        return len(await index.find_containing(db, SCOPE, "passage", {term: {term}}, 1))
 
 
 async def start_indexing(database, monkeypatch):

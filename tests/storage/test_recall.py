@@ -95,6 +95,26 @@ async def test_a_date_alone_finds_what_was_discussed_then(recalled):
     assert await recalled("Who won the match yesterday?") == []
 
 
+@pytest.mark.parametrize(
+    "question",
+    [
+        "What did we decide last week?",
+        "Which did I pick last week?",
+        "What you suggested last week?",
+        "我们上周决定了什么",
+    ],
+)
+async def test_a_look_back_finds_the_turns_of_that_time_whatever_its_verb(recalled, question):
+    ages = {1: 7, 2: 40, 3: 0.1, 4: 1.5}
+    said = (turn(ref, "decide, pick, suggest" if ref in (2, 3) else "tents", at=NOW - ages[ref] * DAY) for ref in ages)
+    assert (await recalled(question, *said))[:2] == [1, 4]
+
+
+async def test_a_look_back_with_a_subject_puts_that_first(recalled):
+    said = turn(1, "the stove", at=NOW - 7 * DAY), turn(2, "the tent", at=NOW - 12 * DAY)
+    assert await recalled("What did we decide about the tent last week?", *said) == [2, 1]
+
+
 async def test_asking_when_prefers_an_entry_that_tells_a_time(recalled):
     assert await recalled("When did I go skiing?", turn(1, "I went skiing last Friday"), turn(2, "skiing")) == [1, 2]
 

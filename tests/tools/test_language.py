@@ -1,6 +1,6 @@
 import pytest
 
-from askhop.text.language import language_of
+from askhop.text.language import detect_query_language, detect_question_language, language_of
 
 
 @pytest.mark.parametrize(
@@ -38,3 +38,24 @@ def test_a_question_has_the_language_that_it_is_asked_in(question, language):
 @pytest.mark.parametrize("text", ["", "2 + 2", "Albert Einstein", "🙂"])
 def test_text_that_gives_no_sign_has_the_default_language(text):
     assert language_of(text, "de") == "de"
+
+
+@pytest.mark.parametrize(
+    ("question", "client", "language"),
+    [
+        ("İzmir hava durumu yarın", "tr", "tr"),
+        ("İzmir hava durumu yarın", "en", "tr"),
+        ("ankara hava durumu", "tr", "tr"),
+        ("preço gasolina hoje", "pt-br", "pt"),
+        ("東京都庁 展望台", "ja", "ja"),
+        ("погода Одеса завтра", "uk", "uk"),
+        ("北京 天气", "zh-hans", "zh"),
+        ("北京有什么", "ja", "zh"),
+        ("Что это?", "uk", "ru"),
+        ("What is the weather in İzmir?", "tr", "en"),
+        ("python asyncio tutorial", "ja", "en"),
+        ("python asyncio tutorial", "", "en"),
+    ],
+)
+def test_the_askers_app_settles_the_language_of_keywords(question, client, language):
+    assert detect_query_language(question, detect_question_language(question, client)) == language

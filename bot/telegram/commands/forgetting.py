@@ -10,7 +10,7 @@ from bot.telegram.commands.request import Request
 from memory import conversations, documents, erasure, facts, purge, turns
 from memory.conversations import Conversation
 from memory.database import StorageError
-from memory.terms import terms
+from memory.terms import find_words, query_words
 from strategies.text import clip
 
 log = logging.getLogger(__name__)
@@ -82,7 +82,8 @@ async def _confirm_matches(request: Request, text: str) -> None:
     held = {f"f{fact.id}": fact.text for fact in await facts.known(db, scope)}
     held |= {f"d{document.id}": document.name for document in await documents.of_scope(db, scope)}
     matches = best_first(text, list(held), held.__getitem__, matching=True)
-    keys = [key for key in matches if set(terms(text)) <= set(terms(held[key]))][:MAX_MATCHES] or matches[:1]
+    words = query_words(text)
+    keys = [key for key in matches if find_words(words, held[key]) == set(words)][:MAX_MATCHES] or matches[:1]
     if keys:
         question = "\n".join([request.say("forget.facts"), *(f"• {clip(held[key], 300)}" for key in keys)])
         confirm(request, question, "forget", f"erase:{','.join(keys)}")

@@ -61,3 +61,9 @@ def upgrade() -> None:
         sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
     )
     op.create_index("ix_document_uses_turn_id", "document_uses", ["turn_id"])
+    # Every entry so far has the terms of release 0.1.0.
+    op.add_column("index_entries", sa.Column("outdated", sa.Boolean(), nullable=False, server_default=sa.true()))
+    outdated = sa.text("outdated")
+    op.create_index(
+        "entries_to_upgrade", "index_entries", ["scope_id", "id"], sqlite_where=outdated, postgresql_where=outdated
+    )

@@ -1,0 +1,79 @@
+"""Files the entries of release 0.1.0 under today's terms, in transactions so short that no chat notices.
+
+An entry is marked until its terms are replaced, so the work resumes after a crash. It keeps its id and its vector.
+"""
+
+import asyncio
+from collections import Counter
+from collections.abc import Sequence
+from functools import partial
+
+from sqlalchemy import bindparam, delete, select, update
+
+from memory import documents, index, turns
+from memory.batches import read_rows, write_batch
+from memory.database import Connection, Database
+from memory.erasure_jobs import TRASH
+from memory.index import IS_OUTDATED, Entry, entries, postings, scope_ids, scopes
+from memory.old_terms import old_terms
+
+ENTRIES = 50
+"""Analysed together."""
+POSTINGS = 3000
+"""A transaction ends with the entry that takes it past so many."""
+
+Change = tuple[set[str], Counter[str]]
+"""An entry's terms to delete, and those to store."""
+
+_DELETE = delete(postings).filter_by(scope_id=bindparam("scope"), term=bindparam("old"), entry_id=bindparam("entry"))
+
+
+async def upgrade_index(database: Database) -> None:
+    """Every scope, but for those that wait to be erased."""
+    waiting = select(scopes.c.name).where(scopes.c.id.in_(select(entries.c.scope_id).where(IS_OUTDATED)))
+    while rows := await read_rows(database, waiting.where(~scopes.c.name.startswith(TRASH))):
+        for row in rows:
+            await upgrade_scope(database, row.name)
+
+
+async def upgrade_scope(database: Database, scope: str) -> None:
+    while loaded := await database.run_read(partial(_load_outdated, scope=scope)):
+        for changes in await asyncio.to_thread(_plan_changes, loaded):
+            async with write_batch(database, scope) as db:
+                await _apply(db, scope, changes)
+
+
+async def _load_outdated(db: Connection, scope: str) -> dict[int, Entry | None]:
+    """By entry id, the newest first. None stands for an entry whose text is gone."""
+    outdated = select(entries).where(entries.c.scope_id.in_(scope_ids(scope)), IS_OUTDATED)
+    rows = (await db.execute(outdated.order_by(entries.c.id.desc()).limit(ENTRIES))).all()
+    said = await turns.by_id(db, [row.ref for row in rows if row.kind == "turn"])
+    excerpts = await documents.excerpts(db, [row.ref for row in rows if row.kind == "passage"])
+    found = [*map(index.entry_of, said), *(documents.entry_of(scope, excerpt) for excerpt in excerpts)]
+    by_ref = {(entry.kind, entry.ref): entry for entry in found}
+    return {row.id: by_ref.get((row.kind, row.ref)) for row in rows}
+
+
+def _plan_changes(loaded: dict[int, Entry | None]) -> Sequence[dict[int, Change]]:
+    """The changes for each transaction. Most English entries need none."""
+    batches: list[dict[int, Change]] = []
+    size = POSTINGS
+    for entry_id, entry in loaded.items():
+        if size >= POSTINGS:
+            batches.append({})
+            size = 0
+        old = {*old_terms(entry.text), *map(index.as_speaker, old_terms(entry.speaker))} if entry else set()
+        bag = index.analyze(entry)[1] if entry else Counter()
+        changed = {term for term in bag if term not in old and not term.startswith("_")} or old - bag.keys()
+        batches[-1][entry_id] = (old | bag.keys(), bag) if changed else (set(), Counter())
+        size += len(batches[-1][entry_id][0])
+    return batches
+
+
+async def _apply(db: Connection, scope: str, changes: dict[int, Change]) -> None:
+    # An entry may have been erased, moved, or upgraded by another process since it was read.
+    claim = update(entries).where(entries.c.id.in_(changes), entries.c.scope_id.in_(scope_ids(scope)), IS_OUTDATED)
+    claimed = (await db.execute(claim.values(outdated=False).returning(entries.c.id, entries.c.scope_id))).all()
+    if stale := [{"scope": row.scope_id, "old": old, "entry": row.id} for row in claimed for old in changes[row.id][0]]:
+        await db.execute(_DELETE, stale)
+        await index.insert_postings(db, {row.id: changes[row.id][1] for row in claimed})
