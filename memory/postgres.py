@@ -69,10 +69,10 @@ class Postgres(Database):
             await db.commit()
 
     async def is_unused(self) -> bool:
-        """Tables alone say nothing, since any command makes them."""
+        """Tables alone say nothing, since any command makes them. They may be those of an older release."""
         async with self.read() as db:
             return await db.run_sync(is_blank) or not await db.scalar(
-                select(exists(select(usage)) | exists(select(turns)))
+                select(exists(select(usage.c.day)) | exists(select(turns.c.id)))
             )
 
     async def migrate(self, taking: Sqlite | None = None) -> dict[str, int]:

@@ -1,9 +1,11 @@
 """Text that is shown before it is known to be the answer."""
 
+import re
+
 import pytest
 
 from tests.bot.conftest import next_answer, running
-from tests.servers.model import Hang
+from tests.servers.model import Hang, Stream
 
 WITHOUT_DRAFTS = [({"drafts": False}, 1), ({"group_display": "messages"}, -5)]
 
@@ -59,3 +61,11 @@ async def test_the_draft_of_a_long_answer_is_its_end_and_stays_in_its_code_block
     telegram.send("Code")
     draft = await telegram.until(lambda: next((d for d in telegram.drafts if d["text"].endswith("last = 1")), None))
     assert [entity["type"] for entity in draft["entities"]] == ["pre"]
+
+
+async def test_200_000_characters_with_no_pause_arrive_whole(world, telegram):
+    words = [f"word{number:05} " for number in range(20_000)]
+    world.model.script(Stream(["".join(words[start : start + 10]) for start in range(0, len(words), 10)]))
+    telegram.send("A saga, please.")
+    await telegram.until(lambda: any(message.buttons for message in telegram.messages), 120)
+    assert re.findall(r"word\d+", " ".join(telegram.texts())) == [word.strip() for word in words]

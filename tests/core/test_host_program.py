@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import os
+import sys
 from urllib.parse import urlsplit
 
 import askhop
@@ -35,3 +36,18 @@ async def test_dotenv_and_its_proxy_apply_and_the_hosts_environment_and_logging_
     urls = world.sections["model"]["base_url"], world.sections["search"]["searxng_url"]
     assert set(ports) == {urlsplit(url).port for url in urls}
     assert [record.message for record in caplog.records if "httpx" in record.name] == ["The host's own request"]
+
+
+async def test_an_extension_imports_its_neighbour_and_the_hosts_path_stays_as_it_is(world, monkeypatch):
+    monkeypatch.setattr(sys, "meta_path", sys.meta_path[:])
+    (world.folder / "harbour_words.py").write_text("GREETING = 'Ahoy.'")
+    (world.folder / "greet.py").write_text(
+        "import askhop, harbour_words\n"
+        "async def run(question, ctx): return askhop.Answer(harbour_words.GREETING)\n"
+        "greet = askhop.Strategy('greet', 'Say hello', run)\n"
+    )
+    world.configure(extend={"modules": ["greet.py"]})
+    before = sys.path[:], len(sys.meta_path)
+    for _ in range(2):
+        assert (await askhop.ask("Hello", strategy="greet", config=world.file)).answer == "Ahoy."
+    assert (sys.path, len(sys.meta_path) - 1) == before

@@ -7,14 +7,19 @@ import json
 import os
 import shutil
 import sqlite3
-from contextlib import closing
+from contextlib import aclosing, closing
 from itertools import count
 from pathlib import Path
 
 import psycopg
 import pytest
+from sqlalchemy import MetaData, func, select
 
+from memory import copying
 from memory.copying import TABLES
+from memory.migrations import migrate
+from memory.postgres import Postgres
+from memory.sqlite import Sqlite
 from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
 from tests.bot.test_history import labels, press
 from tests.bot.test_memory import confirm, prompt_for, report
@@ -110,6 +115,24 @@ async def test_a_releases_database_opens_whole(world, database_url, release):
     if database_url:
         assert "move-to-postgres" in (await command("history"))[2]
         assert "Copied 4 conversations" in (await command("move-to-postgres"))[1]
+    await find_everything(world)
+
+
+@on_postgres
+@pytest.mark.parametrize("release", RELEASES, ids=lambda file: file.stem)
+async def test_a_releases_postgres_is_upgraded_in_place_and_its_pending_turn_is_answered(world, database_url, release):
+    old, file = MetaData(), Path(shutil.copy(release, world.folder))
+    async with (
+        aclosing(Sqlite(file)) as stored,
+        aclosing(Postgres(database_url)) as postgres,
+        stored.read() as source,
+        postgres.write() as target,
+    ):
+        version = (await source.exec_driver_sql("SELECT version_num FROM alembic_version")).scalar_one()
+        await target.run_sync(migrate, version)
+        await target.run_sync(old.reflect, only=lambda name, _: name in {table.name for table in TABLES})
+        await copying.copy(source, target, old.sorted_tables)
+        assert await target.scalar(select(func.count()).where(old.tables["turns"].c.status == "pending"))
     await find_everything(world)
 
 
