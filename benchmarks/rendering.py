@@ -1,14 +1,16 @@
 """Count the answers that reach Telegram whole.
 
-    python benchmarks/rendering.py answers.jsonl
+    python benchmarks/rendering.py answers.jsonl [--rich]
 
 Each line of the file is a JSON object with a `text` field. The checks read the source with patterns of
-their own and see only what Telegram would be sent, so they share no code with the renderer.
+their own and see only what Telegram would be sent, so they share no code with the renderer. With --rich,
+messages with a table or formula go as rich messages, and are read as the tests' Bot API server reads them.
 """
 
 import argparse
 import json
 import re
+import sys
 import unicodedata
 from collections import Counter
 from collections.abc import Callable
@@ -17,8 +19,12 @@ from pathlib import Path
 
 from telegram import MessageEntity
 
+from bot.telegram.rendering.blocks import to_rich_message
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.splitting import split
+
+sys.path.append(str(Path(__file__).parents[1]))
+from tests.servers.rich_messages import InvalidRichMessage, Shown, read_rich_message
 
 Message = tuple[str, list[MessageEntity]]
 
@@ -30,6 +36,7 @@ INLINE_CODE = re.compile(r"(?<!`)(`+)(?!`)(.+?)(?<!`)\1(?!`)")
 FORMULA = re.compile(r"\\\(.*?\\\)|\\\[.*?\\\]|\$\$.*?\$\$|\$[^\s$][^$\n]*(?<!\s)\$(?!\d)", re.DOTALL)
 TARGET = re.compile(r"(?<=\])\((https?://(?:[^\s()]|\([^\s()]*\))+)\)")
 NOT_WORDS = re.compile(r"\\(?:begin|end)\{\w+\*?\}|\\[a-zA-Z]+|<br ?/?>|(?<=\])\([#/][^\s)]*\)")
+TABLE_RULE = re.compile(r"^(?=.*\|)[ >|:]*-[-|: ]*$", re.MULTILINE)
 MARKUP = re.compile(
     r"(?<!\w)\*\*\S.*?\*\*|(?<![\w*])\*\w[\w ]*\w\*(?!\w)|~~\S.*?~~|`.+`|```|^#{1,6} |^ *[-*] |^> "
     r"|\]\(http|\| *:?---|\\[()\[\]]|\\(?:frac|sqrt|times|text|left|begin|boxed)\b|\$\$|[_^]\{",
@@ -97,6 +104,37 @@ CHECKS: dict[str, Callable[[str, list[Message]], bool]] = {
 }
 
 
+def read_rich(markdown: str) -> list[Shown]:
+    """What each of an answer's messages shows, rich or not."""
+    shown = []
+    for part in split(render(markdown, rich=True)):
+        entities = part.entities()
+        code, urls = [_covered(part.text, e) for e in entities if e.type in CODE], [e.url for e in entities if e.url]
+        rich = to_rich_message(part)
+        shown.append(read_rich_message(rich) if rich else Shown(part.text, code=code, urls=urls))
+    return shown
+
+
+def rich_failures(source: str) -> list[str]:
+    try:
+        shown = read_rich(source)
+    except InvalidRichMessage:
+        return ["valid parts"]
+    text, code = "\n".join(part.text for part in shown), [piece for part in shown for piece in part.code]
+    prose = re.sub("⟦.*?⟧", "x", text, flags=re.DOTALL)
+    for piece in sorted(code, key=len, reverse=True):
+        prose = prose.replace(piece, "x", 1)
+    urls, as_code = " ".join(url for part in shown for url in part.urls), "\n".join(code)
+    tables = len(TABLE_RULE.findall(FENCE.sub("", source)))
+    passed = {
+        "every word": has_every_word(source, [(f"{text} {urls}", [])]),
+        "code verbatim": has_verbatim_code(source, [(as_code, [MessageEntity("pre", 0, 2 * len(as_code))])]),
+        "no raw markup": not MARKUP.search(prose),
+        "real tables": sum(len(part.tables) for part in shown) >= tables,
+    }
+    return [name for name, has_passed in passed.items() if not has_passed]
+
+
 def failures(source: str, messages: list[Message]) -> list[str]:
     return [name for name, check in CHECKS.items() if not check(source, messages)]
 
@@ -128,13 +166,15 @@ def _trimmed(code: str) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description="Count the answers that reach Telegram whole.")
     parser.add_argument("answers", type=Path, help="a JSONL file with a `text` field on each line")
-    with parser.parse_args().answers.open(encoding="utf-8") as lines:
+    parser.add_argument("--rich", action="store_true", help="with real tables and formulas")
+    arguments = parser.parse_args()
+    with arguments.answers.open(encoding="utf-8") as lines:
         sources = [json.loads(line)["text"] for line in lines]
-    results = [failures(source, deliver(source)) for source in sources]
+    results = [rich_failures(source) if arguments.rich else failures(source, deliver(source)) for source in sources]
     for number, failed in enumerate(results, 1):
         if failed:
             print(f"line {number} fails: {', '.join(failed)}")
-    for name in CHECKS:
+    for name in [*CHECKS, *["real tables"] * arguments.rich]:
         print(f"{name}: {sum(name not in failed for failed in results)}/{len(results)}")
     print(f"all checks: {results.count([])}/{len(results)}")
 

@@ -69,6 +69,8 @@ class Origin:
     topic: int | None = None
     message: int = 0
     display: Literal["messages", "compact", "off"] = "off"
+    rich: bool = False
+    """Its answer may have real tables and formulas."""
     date: float = 0
     """Of the question's last message, by the chat's clock."""
     expects: str = ""

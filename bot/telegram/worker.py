@@ -142,7 +142,10 @@ class Worker:
 
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
         say = Catalogue(turn.language)
-        body, keyboard = answer_view(result, self.app.titles, say), answer_buttons(turn, result, say)
+        body, keyboard = (
+            answer_view(result, self.app.titles, say, rich=turn.origin.rich),
+            answer_buttons(turn, result, say),
+        )
         return split_into_posts(body, keyboard, reply_to=turn.origin.message)
 
     def _start_post_processing(self, turn: Turn, chat: Chat) -> None:

@@ -3,7 +3,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from telegram import MessageEntity
 
-from benchmarks.rendering import deliver, failures, has_valid_parts
+from benchmarks.rendering import deliver, failures, has_valid_parts, read_rich, rich_failures
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 
@@ -181,7 +181,7 @@ blocks = st.builds(
 @given(st.lists(blocks, min_size=1, max_size=5), st.sampled_from([1, 25]))
 def test_generated_answers_arrive_whole(chosen, repeats):
     source = "\n\nThen:\n\n".join(chosen * repeats)
-    assert failures(source, deliver(source)) == []
+    assert failures(source, deliver(source)) == rich_failures(source) == []
 
 
 fragments = st.sampled_from(
@@ -203,3 +203,4 @@ fragments = st.sampled_from(
 @given(st.lists(fragments, max_size=40).map("".join))
 def test_any_jumble_of_marks_gives_valid_messages(source):
     assert has_valid_parts(source, deliver(source))
+    assert read_rich(f"a|b\n-|-\n{source}|$x^2$\n\n{source}")

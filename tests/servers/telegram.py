@@ -15,6 +15,8 @@ from urllib.parse import urlsplit
 from aiohttp import web
 from telegram.constants import ChatAction, MessageEntityType, ReactionEmoji
 
+from tests.servers.rich_messages import InvalidRichMessage, read_rich_message
+
 TOKEN = "999:loopback-token-that-is-as-long-as-a-real-one"
 BOT = {"id": 999, "is_bot": True, "first_name": "Our Bot", "username": "ourbot"}
 
@@ -48,6 +50,8 @@ class Sent:
     versions: list = field(default_factory=list)
     document: tuple[str, bytes] | None = None
     photo: bytes | None = None
+    rich: dict | None = None
+    """A rich message as it was sent. `text` then has what it shows."""
     deleted: bool = False
 
     @property
@@ -84,6 +88,8 @@ class TelegramServer:
         self.commands, self.migrated = {}, {}
         self.blocked, self.admins = set(), set()
         self.reads_all = self.takes_parse_mode = False
+        self.takes_rich = True
+        """False for a server from before rich messages."""
         self.webhook = ""
         self.update_ids, self._query_ids = count(1), count(1)
         self._last_ids = Counter()
@@ -100,6 +106,7 @@ class TelegramServer:
             "getWebhookInfo": self._get_webhook_info,
             "setMyCommands": self._set_commands,
             "sendMessage": self._send_message,
+            "sendRichMessage": self._send_rich,
             "editMessageText": self._edit_text,
             "editMessageReplyMarkup": self._edit_keyboard,
             "deleteMessage": self._delete_message,
@@ -316,6 +323,11 @@ class TelegramServer:
     def _send_message(self, params):
         return self._add(params, **_content(params))
 
+    def _send_rich(self, params):
+        if not self.takes_rich:
+            raise Refused("Not Found", 404, violation=False)
+        return self._add(params, **_rich_content(params))
+
     def _send_document(self, params):
         if not isinstance(document := params.get("document"), tuple):
             raise Refused("there is no document in the request")
@@ -353,6 +365,10 @@ class TelegramServer:
         sent = self._editable(params)
         if sent.document:
             raise Refused("there is no text in the message to edit")
+        if "rich_message" in params:
+            if not self.takes_rich:
+                raise Refused("message text is empty", violation=False)
+            return self._edit(sent, _rich_content(params))
         return self._edit(sent, _content(params, too_long="MESSAGE_TOO_LONG"))
 
     def _edit_keyboard(self, params):
@@ -509,7 +525,17 @@ def _content(params, too_long="message is too long"):
         raise Refused(too_long)
     _check_entities(text, entities)
     preview = not params.get("link_preview_options", {}).get("is_disabled")
-    return {"text": text, "entities": entities, "keyboard": _keyboard(params), "link_preview": preview}
+    return {"text": text, "entities": entities, "keyboard": _keyboard(params), "link_preview": preview, "rich": None}
+
+
+def _rich_content(params):
+    if params.get("text"):
+        raise Refused("can't parse InputRichMessage: a message has text or rich_message, not both")
+    try:
+        text = read_rich_message(rich := params.get("rich_message", {})).text
+    except InvalidRichMessage as error:
+        raise Refused(str(error)) from None
+    return {"text": text, "entities": [], "keyboard": _keyboard(params), "link_preview": False, "rich": rich}
 
 
 def _keyboard(params):
@@ -604,6 +630,8 @@ def _shown(sent):
             "file_name": sent.document[0],
         }
         content = {"document": file, "caption": sent.text, "caption_entities": sent.entities}
+    if sent.rich:
+        content = {"rich_message": sent.rich}
     if sent.photo:
         content = {
             "photo": [{"file_id": f"sent{sent.id}", "file_unique_id": f"sent{sent.id}", "width": 1, "height": 1}]

@@ -14,6 +14,7 @@ from bot.telegram.rendering.richtext import RichText, join, styled
 from memory import usage
 
 ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Los_Angeles", "Asia/Shanghai")
+TABLES = ("plain", "rich")
 USAGE_DAYS = 30
 
 
@@ -39,10 +40,12 @@ async def pick_model(request: Request, name: str) -> None:
 
 
 async def show_settings(request: Request, text: str) -> None:
-    """The text, typed or from a button, ends in a display, a language or a time zone to change to."""
+    """The text, typed or from a button, ends in a display, a form of tables, a language or a time zone to change to."""
     value = text.strip().lower()
     if (last := value.rpartition(" ")[2]) in get_args(Display):
         await request.prefer(f"display@{request.incoming.scope}", last)
+    elif last in TABLES:
+        await request.prefer(f"tables@{request.incoming.scope}", last)
     elif last in (*languages(), "auto"):
         await request.prefer("language", "" if last == "auto" else last)
     elif zone := _find_zones().get(last) or _find_zones().get(value.removeprefix("timezone ").replace(" ", "_")):
@@ -51,16 +54,19 @@ async def show_settings(request: Request, text: str) -> None:
         return request.tell(request.say("settings.unknown"))
     say, zone = request.say, request.preferences.get("timezone", "")
     displays = {name: say(f"display.{name}") for name in get_args(Display)}
+    tables = {name: say(f"tables.{name}") for name in TABLES}
     tongues = {"auto": say("settings.as_telegram")} | {code: Catalogue(code)("language.name") for code in languages()}
     language = request.preferences.get("language") or "auto"
     summary = say(
         "settings.summary",
         display=displays[request.display],
+        tables=say(f"tables.{request.tables}_summary"),
         language=tongues.get(language, language),
         zone=zone or say("settings.server_zone"),
     )
     keyboard = (
         *_make_button_rows("settings", displays, request.display, 3),
+        *_make_button_rows("settings", tables, request.tables, 2),
         *_make_button_rows("settings", tongues, language, 3),
         *_make_button_rows("settings", {name: name.rpartition("/")[2].replace("_", " ") for name in ZONES}, zone, 3),
     )

@@ -81,7 +81,7 @@ def make_question(request: Request, origin: Origin, **fields: Any) -> Question:
 
 
 def origin_here(request: Request, message_id: int) -> Origin:
-    return Origin(request.incoming.chat, request.incoming.topic, message_id, request.display)
+    return Origin(request.incoming.chat, request.incoming.topic, message_id, request.display, request.tables == "rich")
 
 
 async def stop(request: Request, _: str) -> None:

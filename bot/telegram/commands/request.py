@@ -82,6 +82,11 @@ class Request:
         settings, chosen = self.app.settings.telegram, self.preferences.get(f"display@{self.incoming.scope}")
         return cast(Display, chosen or (settings.group_display if self.incoming.in_group else settings.display))
 
+    @property
+    def tables(self) -> str:
+        """How tables and formulas are shown: "plain" or "rich"."""
+        return self.preferences.get(f"tables@{self.incoming.scope}", "plain")
+
     async def prefer(self, name: str, value: str) -> None:
         self.preferences[name] = value
         await preferences.save(self.db, self.asker, name, value)

@@ -7,13 +7,22 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import timedelta
-from typing import IO, TypeVar
+from typing import IO, TypeVar, cast
 
 from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, ReplyParameters
-from telegram.error import BadRequest, ChatMigrated, Forbidden, InvalidToken, RetryAfter, TelegramError
+from telegram.error import (
+    BadRequest,
+    ChatMigrated,
+    EndPointNotFound,
+    Forbidden,
+    InvalidToken,
+    RetryAfter,
+    TelegramError,
+)
 
 from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.pacing import Pacer
+from bot.telegram.rendering.blocks import to_rich_message
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import split
 from strategies.records import File
@@ -52,6 +61,10 @@ class Post:
             [InlineKeyboardButton(label, callback_data=data) for label, data in row] for row in self.keyboard if row
         ]
         return InlineKeyboardMarkup(rows) if rows else None
+
+    @property
+    def reply(self) -> ReplyParameters | None:
+        return ReplyParameters(self.reply_to, allow_sending_without_reply=True) if self.reply_to else None
 
 
 def split_into_posts(
@@ -102,6 +115,8 @@ class Chat:
         """Like `edit` and `delete`, to be called through `paced`."""
         if post.file and (message_id := await self._send_file(post.file)):
             return message_id
+        if message_id := await self._send_rich(post):
+            return message_id
         try:
             message = await self.bot.send_message(
                 self.id,
@@ -111,15 +126,43 @@ class Chat:
                 disable_notification=post.silent,
                 link_preview_options=_NO_PREVIEW,
                 reply_markup=post.markup,
-                reply_parameters=ReplyParameters(post.reply_to, allow_sending_without_reply=True)
-                if post.reply_to
-                else None,
+                reply_parameters=post.reply,
             )
         except BadRequest as error:
             if plainer := _simplify_formatting(post, error):
                 return await self.send(plainer)
             raise
         return message.message_id
+
+    async def _send_rich(self, post: Post) -> int | None:
+        """None if the post has no table or formula, or the server refuses it. Its text says the same."""
+        if not (rich := to_rich_message(post.body)):
+            return None
+        fields = {
+            "chat_id": self.id,
+            "rich_message": rich,
+            "message_thread_id": self.topic,
+            "disable_notification": post.silent,
+            "reply_markup": post.markup,
+            "reply_parameters": post.reply,
+        }
+        try:
+            return int((await self.bot.do_api_request("sendRichMessage", fields))["message_id"])
+        except (BadRequest, EndPointNotFound) as error:
+            log.warning("Telegram refused a rich message (%s), so it goes as an ordinary one", error)
+            return None
+
+    async def _edit_rich(self, message_id: int, post: Post) -> bool:
+        if not (rich := to_rich_message(post.body)):
+            return False
+        no_text = cast(str, None)  # The library still requires one, and leaves None out.
+        try:
+            await self.bot.edit_message_text(
+                no_text, self.id, message_id, reply_markup=post.markup, api_kwargs={"rich_message": rich}
+            )
+        except BadRequest as error:
+            return "not modified" in error.message.lower()
+        return True
 
     async def _send_file(self, file: File) -> int | None:
         """A picture goes as a photo, unless Telegram refuses its shape or the group allows only documents."""
@@ -141,6 +184,8 @@ class Chat:
         """Says whether the message could be edited. It may have been deleted."""
         if post.file:
             return True  # A file never changes. This one was sent before a restart.
+        if await self._edit_rich(message_id, post):
+            return True
         try:
             await self.bot.edit_message_text(
                 post.body.text,

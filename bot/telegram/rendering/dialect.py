@@ -6,6 +6,7 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis
 
 from bot.telegram.rendering.maths import to_unicode
+from bot.telegram.rendering.richtext import Formula
 
 # Bounds on looking ahead, which keep the time linear in hostile input.
 MAX_FORMULA_LENGTH = 2000
@@ -47,6 +48,8 @@ _FORMULA = regex.compile(
 )
 # Words between dollars, with no sign of mathematics among them.
 _PROSE = regex.compile(r"[^\\^=+]*?(?:\p{L}{2}\s|\s\p{L}{2}|\p{Han})[^\\^=+]*+")
+# A client that typesets these could hide a link, or load a picture. Nor can every character be sent.
+_ACTIVE_LATEX = regex.compile(r"\\(?:href|url|includegraphics|html)|[\0\ud800-\udfff]")
 # These scripts put no space between a word and its neighbour or particle.
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\u3000-\u303f\uff00-\uffefー]")
 _PIPE = regex.compile(r"(?<!\\)\|")
@@ -69,7 +72,11 @@ def _parse_formula(state: StateInline, silent: bool) -> bool:
     neighbours = state.src[state.pos - 1 : state.pos] + state.src[match.end() : match.end() + 1]
     if "/" in text and regex.search(r"[A-Za-z0-9^/]", neighbours):
         text = f"({text})"
-    return _emit(state, silent, text or match[0], match.end())
+    _emit(state, silent, text or match[0], match.end())
+    if not silent and match["latex"].strip() and not _ACTIVE_LATEX.search(match["latex"]):
+        is_block = match[0].startswith(("$$", r"\[", r"\begin"))
+        state.tokens[-1].type, state.tokens[-1].meta = "formula", {"source": Formula(match["latex"].strip(), is_block)}
+    return True
 
 
 def _emit(state: StateInline, silent: bool, text: str, end: int) -> bool:
@@ -128,7 +135,9 @@ def _parse_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
         cells = _split_cells(line, _PIPE)
         rows.append(_split_cells(line, _PIPE_OUTSIDE_CODE) if len(cells) > len(rows[0]) else cells)
         state.line += 1
-    state.push("table", "", 0).meta["rows"] = rows
+    rules = _split_cells(_get_line(state, start + 1), _PIPE)
+    aligns = [("center" if rule.startswith(":") else "right") if rule.endswith(":") else "left" for rule in rules]
+    state.push("table", "", 0).meta = {"rows": rows, "aligns": aligns}
     return True
 
 

@@ -9,10 +9,9 @@ from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from bot.telegram.rendering.dialect import Parser
-from bot.telegram.rendering.richtext import QUOTES, RichText, join, link, styled
-from bot.telegram.rendering.tables import render_table
+from bot.telegram.rendering.richtext import QUOTES, RichText, join, link, standing_for, styled
+from bot.telegram.rendering.tables import INDENT, render_table
 
-INDENT = "   "
 RULE = "──────────"
 
 _PARSER = Parser()
@@ -22,9 +21,13 @@ _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _CELL_BULLET = re.compile(rf"(^|{_BREAK.pattern}) *[-*] (?!\d)")
 
 
-def render(markdown: str) -> RichText:
-    """Turn markup into formatting, and keep everything else as it was written."""
-    return _render_blocks(SyntaxTreeNode(_PARSER.parse(markdown)), "")
+def render(markdown: str, *, rich: bool = False) -> RichText:
+    """Turn markup into formatting, and keep everything else as it was written.
+
+    Tables and formulas are laid out as text. With `rich`, that text also keeps their source, for a rich message.
+    """
+    body = _render_blocks(SyntaxTreeNode(_PARSER.parse(markdown)), "")
+    return body if rich else RichText(body.text, tuple(span for span in body.spans if not span.source))
 
 
 def _render_blocks(parent: SyntaxTreeNode, indent: str) -> RichText:
@@ -54,9 +57,8 @@ def _render_block(node: SyntaxTreeNode, indent: str) -> RichText:
             language = match[0] if code and (match := _LANGUAGE.match(info)) else None
             return join("\n", [info.removeprefix(language or "").strip(), styled(code, "pre", language)])
         case "table":
-            return render_table(
-                [[_render_inline(cell, INDENT, in_cell=True) for cell in row] for row in node.meta["rows"]]
-            )
+            rows = [[_render_inline(cell, "", in_cell=True) for cell in row] for row in node.meta["rows"]]
+            return render_table(rows, node.meta["aligns"])
         case "hr":
             return RichText(RULE)
         case _:
@@ -87,7 +89,7 @@ def _render_inline(source: str, indent: str, in_cell: bool = False) -> RichText:
     for token in tokens:
         if token.type in ("softbreak", "hardbreak"):
             token.content = "\n"
-        elif token.type == "text" and in_cell:
+        elif token.type in ("text", "formula") and in_cell:
             token.content = _BREAK.sub("\n", token.content)
         token.content = token.content.replace("\n", "\n" + indent)
     return _run(iter(tokens), ())
@@ -107,6 +109,8 @@ def _run(tokens: Iterator[Token], enclosing: tuple[str, ...]) -> RichText:
                 break
         elif token.type == "code_inline":
             pieces.append(styled(token.content, "code"))
+        elif token.type == "formula":
+            pieces.append(standing_for(token.meta["source"], token.content))
         elif token.type == "image":
             pieces.append(_add_title(token, RichText(_render_inline(token.content, "").text)))
         else:

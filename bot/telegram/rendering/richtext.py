@@ -19,14 +19,31 @@ _URL = re.compile(r"https?://(?:[^\W_][\w-]*\.)+[^\W_][\w-]*(?::(?P<port>[0-9]{1
 
 
 @dataclass(frozen=True)
+class Formula:
+    latex: str
+    is_block: bool
+
+
+@dataclass(frozen=True)
+class Row:
+    """A row of a table. All the rows of one table share one `header` object."""
+
+    header: tuple["RichText", ...]
+    aligns: tuple[str, ...]
+    cells: tuple["RichText", ...]
+
+
+@dataclass(frozen=True)
 class Span:
-    """A Telegram entity type applied to `text[start:end]`."""
+    """A Telegram entity type applied to `text[start:end]`, or the source that this text stands in for."""
 
     style: str
     start: int
     end: int
     url: str | None = None
     language: str | None = None
+    source: Formula | Row | None = None
+    """A rich message shows it in place of the text."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +65,15 @@ class RichText:
     def __radd__(self, other: str) -> "RichText":
         return join("", [other, self])
 
+    def slice(self, start: int, end: int) -> "RichText":
+        """A part of the text. A formula or row that is cut in two stays as text."""
+        spans = (
+            replace(span, start=max(span.start, start) - start, end=min(span.end, end) - start)
+            for span in self.spans
+            if not span.source or start <= span.start < span.end <= end
+        )
+        return RichText(self.text[start:end], tuple(span for span in spans if span.start < span.end))
+
     def entities(self) -> list[MessageEntity]:
         """The spans with UTF-16 offsets, outer before inner."""
         units = [0, *accumulate(map(utf16_length, self.text))]
@@ -60,6 +86,7 @@ class RichText:
                 language=span.language,
             )
             for span in sorted(self.spans, key=lambda span: (span.start, -span.end))
+            if not span.source
         ]
 
 
@@ -89,6 +116,12 @@ def styled(content: RichText | str, style: str, language: str | None = None) -> 
     ]
     others = [span for span in content.spans if span.style not in {style, *CODE, *QUOTES}]
     return RichText(content.text, (*blocks, *added, *others))
+
+
+def standing_for(source: Formula | Row, content: RichText | str) -> RichText:
+    content = _rich(content)
+    whole = Span("source", 0, len(content.text.rstrip()), source=source)
+    return RichText(content.text, (whole, *content.spans)) if content else content
 
 
 def link(content: RichText | str, url: str) -> RichText:

@@ -33,8 +33,8 @@ def split(text: RichText) -> list[RichText]:
         reached = []
         while spans and spans[0].start < end:
             reached.append(spans.popleft())
-        clipped = (replace(s, start=max(s.start - start, 0), end=min(s.end - start, len(body))) for s in reached)
-        parts.append(RichText(body, tuple(span for span in clipped if span.start < span.end)))
+        moved = (replace(span, start=span.start - start, end=span.end - start) for span in reached)
+        parts.append(RichText(body, tuple(moved)).slice(0, len(body)))
         spans.extendleft(span for span in reversed(reached) if span.end > end)
         # The gap between two messages stands for one line break.
         start = end + source.startswith("\n", end)

@@ -26,7 +26,7 @@ def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText
     return join("\n", lines)
 
 
-def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue) -> RichText:
+def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue, *, rich: bool = False) -> RichText:
     if result.error or not result.strategy:
         return RichText(result.error or result.answer)
     names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
@@ -35,7 +35,7 @@ def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue) -> Ri
         join(" ", [say("answer.sources"), join(" · ", names)]) if result.sources else "",
         styled(wording.footer(result, titles, say), "italic"),
     ]
-    return join("\n\n", [render(result.answer), join("\n", details)])
+    return join("\n\n", [render(result.answer, rich=rich), join("\n", details)])
 
 
 def _add_label(label: str, content: RichText) -> RichText:
