@@ -79,7 +79,7 @@ def test_the_source_fills_every_placeholder(uses):
 
 
 def test_every_kind_of_step_has_a_label(calls):
-    kinds = {first for name, first, _ in calls if name == "Step"}
+    kinds = {first for name, first, _ in calls if name in ("Step", "add_step")}
     assert {"follow_up", "revision", "heard"} <= kinds
     # ReWOO passes its two in a variable.
     assert {f"step.{kind}" for kind in (*kinds, "plan", "new_plan")} - set(ENGLISH) == set()
