@@ -17,7 +17,11 @@ MAY, JUNE = date(2026, 5, 1), date(2026, 6, 1)
         ("bar", [("Tea", 2), ("Jam", 3)], {"b": [("Tea", 2), ("Jam", 3)]}),
         ("pie", [(2, "Tea"), (3, "Jam")], {"a": [("Tea", 2), ("Jam", 3)]}),
         ("bar", [(2, 3)], {"": [("a", 2), ("b", 3)]}),
-        ("line", [(MAY, "Tea", 2), (MAY, "Jam", 3), (JUNE, "Tea", 4)], {"Tea": [(MAY, 2), (JUNE, 4)], "Jam": [(MAY, 3)]}),
+        (
+            "line",
+            [(MAY, "Tea", 2), (MAY, "Jam", 3), (JUNE, "Tea", 4)],
+            {"Tea": [(MAY, 2), (JUNE, 4)], "Jam": [(MAY, 3)]},
+        ),
         ("scatter", [("Ann", 1, 5), ("Bo", 2, 6)], {"c": [(1, 5), (2, 6)]}),
     ],
 )
