@@ -60,7 +60,9 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
 
     found = await search.find(turn.question, known=[*replaced, *(earlier.id for earlier in recent)])
     opened = [passage.text for document in files.opened for passage in document.passages]
-    repeated = tuple(passage.text for passage in found.passages if passage.text in opened)
+    # A small model would count in a table's stray rows, and not query it.
+    tables = [document.name for document in files.opened if document.has_tables and profile.small]
+    repeated = tuple(one.text for one in found.passages if one.text in opened or one.source.title in tables)
     sections = {
         "What the user told you to remember": _take_within(found.facts, share(FACTS, context)),
         "From earlier conversations and the user's documents, in case it helps": _take_within(

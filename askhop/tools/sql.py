@@ -65,7 +65,7 @@ class Sql:
             notes += [*result.chart.notes, *[CHART_SENT] * len(files)]
         note = "\n".join(notes)
         rows = _format_result(result, self.context.result_tokens - estimate(note))
-        return Observation(f"{rows}\n\n{note}".strip(), files=files)
+        return Observation(f"{rows}\n\n{note}".strip(), note=note, files=files)
 
 
 def _mentions(query: str, name: str) -> bool:

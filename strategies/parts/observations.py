@@ -48,7 +48,7 @@ def verify_answer(question: str, text: str, observations: Sequence[Observation],
 
 
 def _with_result(step: Step, call: Call, observation: Observation) -> Step:
-    text = observation.text
+    text = observation.text.removesuffix(observation.note).strip() if call.tool == "sql" else observation.text
     if observation.failed:
         return replace(step, result=text, status="failed")
     if not observation.passages:

@@ -83,10 +83,10 @@ async def test_a_small_model_is_shown_only_the_first_rows_and_pointed_to_sql(wor
     make_small(world)
     async with world.app() as app:
         await ask(app, "Hi")
-        await ask(app, "What did I spend?", expenses)
+        await ask(app, "What did Crate 99 cost?", expenses)
     assert ["sql" in offered(body) for body in world.model.requests] == [False, True]
     request = world.model.requests[1]["messages"][-1]["content"]
-    assert "Crate 4 | 1000.04" in request and "Crate 99" not in request and "sql" in request.splitlines()[-1]
+    assert "Crate 4 | 1000.04" in request and "Crate 99 |" not in request and "sql" in request.splitlines()[-1]
 
 
 async def test_the_text_path_writes_a_query_mends_it_and_leaves_other_talk_alone(world, expenses):
