@@ -5,7 +5,7 @@ import uuid
 from dataclasses import dataclass
 from typing import Any
 
-from sqlalchemy import bindparam, insert, select, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from memory.database import Connection
 from memory.schema import conversations
@@ -63,6 +63,11 @@ async def close(db: Connection, place: str) -> None:
 async def resume(db: Connection, conversation_id: int, place: str) -> None:
     await close(db, place)
     await change(db, conversation_id, place=place, current=True, updated_at=time.time())
+
+
+async def remove(db: Connection, conversation_id: int) -> None:
+    """With its turns. It is for one that was never shown or indexed: any other needs `erasure`."""
+    await db.execute(delete(conversations).filter_by(id=conversation_id))
 
 
 async def change(db: Connection, conversation_id: int, **values: Any) -> None:

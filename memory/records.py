@@ -5,6 +5,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
+ScheduleKind = Literal["remind", "ask", "watch"]
 Unread = Literal["video", "sticker", "other"]
 """The kinds of content that a message can have and that we cannot read."""
 
@@ -61,6 +62,16 @@ class Part:
 
 
 @dataclass(frozen=True)
+class Run:
+    """One time that a schedule was due."""
+
+    schedule: int
+    kind: ScheduleKind
+    due_at: float
+    is_late: bool = False
+
+
+@dataclass(frozen=True)
 class Origin:
     """Where a question came from, so that its answer finds the way there after a restart."""
 
@@ -81,3 +92,7 @@ class Origin:
     about_turn: int = 0
     about_steps: tuple[int, ...] = ()
     """If the question replies to steps that can be corrected: their numbers."""
+    username: str = ""
+    """The asker's, since the settings may admit them by it."""
+    run: Run | None = None
+    """Set if no message but a schedule has started the turn."""

@@ -16,7 +16,7 @@ from strategies.parts.conclusion import conclude
 from strategies.parts.conversation import conversation
 from strategies.parts.tables import has_tables
 from strategies.parts.tool_steps import ToolSteps
-from strategies.records import Answer, Message, ToolCall
+from strategies.records import CONFIRMATION, Answer, Message, ToolCall
 
 MAX_CALLS_AT_ONCE = 12
 MAX_IDLE_ROUNDS = 2
@@ -49,6 +49,7 @@ SMALL_AFTER_RESULTS = """\n
 SMALL_AFTER_TABLE_QUESTION = "\n\n(If this is about the table, call the sql tool. You see only its first rows.)"
 SMALL_AFTER_FILE_QUESTION = "\n\n(If this is about the file, answer from it, or call the document tool for more of it.)"
 SMALL_AFTER_FILE_RESULTS = "\n\n(If that failed, mend the call and make it again. Otherwise answer briefly.)"
+SMALL_AFTER_TIMING = "\n\n(If this asks for something at a later time, call the schedule tool.)"
 REPEATED = "You have made this call already, and its result stands above. Try something else, or answer."
 TOO_MANY = f"Not run: make at most {MAX_CALLS_AT_ONCE} calls at once."
 
@@ -77,6 +78,9 @@ async def _loop(question: str, ctx: Context) -> Answer:
         if reply.trimmed:
             made.clear()  # A result that was cut from the prompt may be asked for again.
         results = await _run_calls(reply.tool_calls, made, steps, ctx)
+        # A small model takes long to add nothing, or a wrong time.
+        if ctx.profile.small and len(steps.confirmations) >= len(results):
+            return Answer("\n\n".join(steps.confirmations), route=CONFIRMATION)
         idle_rounds += set(results) == {REPEATED}
         if ctx.profile.small:
             is_from_file = reply.tool_calls[-1].name in ("sql", "document")
@@ -90,7 +94,10 @@ async def _loop(question: str, ctx: Context) -> Answer:
 def _choose_hint(ctx: Context) -> str:
     if has_tables(ctx):
         return SMALL_AFTER_TABLE_QUESTION
-    return SMALL_AFTER_FILE_QUESTION if ctx.documents else SMALL_AFTER_QUESTION
+    if ctx.documents:
+        return SMALL_AFTER_FILE_QUESTION
+    # A small model is offered that tool only where the question speaks of timing.
+    return SMALL_AFTER_QUESTION + SMALL_AFTER_TIMING * any(tool.name == "schedule" for tool in ctx.tool_specs)
 
 
 async def _run_calls(

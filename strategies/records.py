@@ -111,6 +111,8 @@ class Observation:
     """What `text` says besides those passages, such as which parts were left out."""
     files: tuple[File, ...] = ()
     """They are attached to the turn. The model does not see them, so `text` should mention them."""
+    confirmation: str = ""
+    """Of an effect, such as a reminder that was set. The person is shown it whatever the model goes on to say."""
 
     @property
     def shown_passages(self) -> list[Passage]:
@@ -172,6 +174,10 @@ class Claim:
     @property
     def quotes(self) -> tuple[Passage, ...]:
         return (Passage(self.quote, self.source, self.date), *self.other_quotes) if self.source else ()
+
+
+CONFIRMATION = "confirmation"
+"""The route of an answer that has nothing to say but its tools' confirmations."""
 
 
 @dataclass(frozen=True)

@@ -6,6 +6,7 @@ import time
 from memory.database import Database, StorageError
 
 DATABASE_SECONDS = 3
+TICKER_SECONDS = 30
 
 
 class Health:
@@ -14,20 +15,26 @@ class Health:
     def __init__(self, database: Database, patience: float) -> None:
         self._database, self._patience = database, patience
         self._last_beat: float | None = None
+        self._last_tick: float | None = None
         self._writing: asyncio.Task[str] | None = None
 
     def beat(self) -> None:
         self._last_beat = time.monotonic()
 
+    def tick(self) -> None:
+        """The ticker has looked for schedules that are due."""
+        self._last_tick = time.monotonic()
+
     async def report(self) -> dict[str, str]:
-        """The state of each part, which is "ok" if it works."""
+        """The state of each part, which is "ok" if it works. The ticker is named only when it does not."""
         database = await self._check_database()
         if self._last_beat is None:
             return {"telegram": "connecting", "database": database}
+        is_ticking = self._last_tick is None or time.monotonic() - self._last_tick < TICKER_SECONDS
         return {
             "telegram": "ok" if time.monotonic() - self._last_beat < self._patience else "stalled",
             "database": database,
-        }
+        } | ({} if is_ticking else {"schedules": "stalled"})
 
     async def aclose(self) -> None:
         if self._writing:

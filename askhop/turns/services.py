@@ -41,6 +41,9 @@ class Services:
     post_processing_locks: WeakValueDictionary[str, asyncio.Lock] = field(default_factory=WeakValueDictionary)
     """By scope. Turns go in order, so that a later fact replaces an earlier one."""
     indexing_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    schedules_changed: asyncio.Event = field(default_factory=asyncio.Event)
+    is_admin: Callable[[int, str], Awaitable[bool]] = field(default=lambda chat, person: asyncio.sleep(0, False))
+    """Whether a person may change what is others' in a chat. A front that has groups sets it."""
 
     @property
     def strategies(self) -> dict[str, Strategy]:

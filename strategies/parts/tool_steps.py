@@ -23,6 +23,8 @@ _KINDS = {
     "recall": ("recall", "query"),
     "document": ("document", "name"),
     "wikipedia": ("wikipedia", "title"),
+    "schedule": ("schedule", "text"),
+    "reminders": ("reminders", "action"),
 }
 _CODE = ("calculate", "sql")
 BAD_ARGUMENTS = "The arguments must be one valid JSON object."
@@ -46,6 +48,7 @@ class ToolSteps:
     ctx: Context
     started: bool = False
     waiting: list[_Lookup] = field(default_factory=list)
+    confirmations: list[str] = field(default_factory=list)
 
     def start(self, call: ToolCall) -> Step:
         self.started = True
@@ -60,6 +63,8 @@ class ToolSteps:
         step = self.ctx.emit(_finish(step, found))
         if step.status == "corrected":
             return Observation(step.result, (Passage(step.result, step.sources[0]),), shown=(0,), note=CORRECTED)
+        if found.confirmation:
+            self.confirmations.append(found.confirmation)
         if found.shown:
             self.waiting.append(_Lookup(step, found.shown_passages))
             self.waiting.sort(key=lambda lookup: lookup.step.number)
@@ -129,6 +134,8 @@ def _finish(step: Step, found: Observation) -> Step:
         # A search always has more results. Of anything else, the person should know that some was not read.
         is_partial = step.kind not in ("follow_up", "recall") and len(found.shown) < len(found.passages)
         return replace(step, status="partial" if is_partial else "done")
+    if found.confirmation:
+        return replace(step, status="done")
     if step.kind in ("follow_up", "wikipedia"):
         return replace(step, status="nothing")
     return replace(step, result=_describe_result(step, found.text), status="done")

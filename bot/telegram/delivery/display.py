@@ -70,6 +70,8 @@ class Display:
         self._changed = asyncio.Event()
 
     def step(self, step: Step, sources: Sequence[Source]) -> None:
+        if step.kind in ("schedule", "reminders") and not step.result:
+            return  # Its confirmation comes with the answer.
         self._steps[step.number] = step_view(step, sources, self._style.say)
         self._changed.set()
 

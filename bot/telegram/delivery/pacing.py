@@ -86,6 +86,11 @@ class Pacer:
         """Whether Telegram has told this chat to wait, or a limit that it shares is used beyond `load`."""
         return chat in self._held or self._overall.load > load or (chat < 0 and self._group(chat).load > load)
 
+    @property
+    def is_congested(self) -> bool:
+        """Whether any message, to whichever chat, would have to wait."""
+        return self._overall.load >= 1
+
     def hold(self, chat: int, seconds: float) -> None:
         """Make this chat alone wait."""
         if chat not in self._held:
