@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from askhop.settings import BudgetSettings
+from askhop.turns.result import Result
 from strategies.context import OutOfBudget
 from strategies.model import ModelRequest, Usage
 
@@ -26,6 +27,11 @@ class Budget:
     @property
     def seconds(self) -> float:
         return time.monotonic() - self._started
+
+    @property
+    def spent_tokens(self) -> int:
+        """Those that count against the limit."""
+        return round(self._spent_tokens)
 
     def check(self) -> None:
         if self._spent_tokens >= self.limits.tokens or self.seconds - self._document_seconds >= self.limits.seconds:
@@ -62,6 +68,22 @@ class Budget:
         self._extra_calls += 1
         self.input_tokens += usage.input_tokens
         self.output_tokens += usage.output_tokens
+
+    def take_share(self, share: float) -> "Budget":
+        """A branch's budget. Branches run side by side, so each has all the time that is left."""
+        left = {
+            "calls": max(int(share * (self.limits.calls - self.calls + self._extra_calls)), 2),
+            "tokens": int(share * (self.limits.tokens - self.spent_tokens)),
+            "seconds": self.limits.seconds - self.seconds + self._document_seconds,
+            "document_calls": int(share * (self.limits.document_calls - self.document_calls)),
+        }
+        return Budget(self.limits.model_copy(update=left))
+
+    def add_branch(self, result: Result, spent_tokens: int) -> None:
+        self.calls += result.calls
+        self.input_tokens += result.input_tokens
+        self.output_tokens += result.output_tokens
+        self._spent_tokens += spent_tokens
 
     @contextmanager
     def stop_clock(self) -> Iterator[None]:
