@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import re
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from functools import cached_property
 from typing import Any
 
@@ -36,6 +36,13 @@ class Toolkit:
     def specs(self) -> tuple[ToolSpec, ...]:
         """The tools, for native calls."""
         return tuple(ToolSpec(name, tool.description, tool.parameters.schema) for name, tool in self._listed.items())
+
+    def restrict(self, names: Collection[str] | None) -> "Toolkit":
+        """Only the tools of these names, or all for None."""
+        if names is None:
+            return self
+        listed, known = ([tools[name] for name in tools if name in names] for tools in (self._listed, self._all))
+        return Toolkit(listed, self._seconds, self._profile, known)
 
     def offered(self, question: str) -> dict[str, str]:
         """Descriptions by name, for a model that writes its calls as text. The order never varies."""

@@ -1,7 +1,7 @@
 """What a tool is."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +25,8 @@ class ToolContext:
     """The asker's IANA time zone, or "" for this machine's."""
     result_tokens: int = 10_000
     """Room for one result, from the model's profile."""
+    pages: dict[str, Any] = field(default_factory=dict, compare=False)
+    """The page reader's downloads by address, which the turn's branches share."""
 
 
 @dataclass(frozen=True)

@@ -39,6 +39,12 @@ class Contents:
     """What could not be read."""
 
 
+@dataclass
+class _SharedPage:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    contents: Contents | None = None
+
+
 @dataclass(frozen=True)
 class Reader:
     downloader: Downloader
@@ -54,7 +60,7 @@ class Reader:
             raise ToolError("Give the page's URL, starting with https://.")
         expiry, contents = self._cache.get(url, (0, None))
         if not contents or expiry < time.monotonic():
-            expiry, contents = time.monotonic() + CACHE_SECONDS, await self._load(url, context.language)
+            expiry, contents = time.monotonic() + CACHE_SECONDS, await self._load_once(url, context)
         found = await fit_passages(
             contents.passages, context.result_tokens, goal=goal or words, part=part, note=contents.note
         )
@@ -64,6 +70,12 @@ class Reader:
             if len(self._cache) > CACHE_SIZE:
                 del self._cache[next(iter(self._cache))]
         return found
+
+    async def _load_once(self, url: str, context: ToolContext) -> Contents:
+        page: _SharedPage = context.pages.setdefault(url.partition("#")[0], _SharedPage())
+        async with page.lock:
+            page.contents = page.contents or await self._load(url, context.language)
+        return page.contents
 
     async def _load(self, url: str, language: str) -> Contents:
         try:
