@@ -58,17 +58,19 @@ async def run(question: str, ctx: Context) -> Answer:
     """On a model that takes no tools, the text routes answer."""
     try:
         if ctx.profile.tools:
-            return await _loop(question, ctx)
+            return await run_loop(question, _build_prompt(question, ctx), ctx)
     except ToolsUnsupported:
         pass
     return await routing.run(question, ctx)
 
 
-async def _loop(question: str, ctx: Context) -> Answer:
+def _build_prompt(question: str, ctx: Context) -> list[Message]:
     if ctx.profile.small:
-        messages = conversation(SMALL_INSTRUCTIONS, question + _choose_hint(ctx), ctx, ctx.local_time)
-    else:
-        messages = conversation(INSTRUCTIONS, question, ctx, ctx.local_time)
+        return conversation(SMALL_INSTRUCTIONS, question + _choose_hint(ctx), ctx, ctx.local_time)
+    return conversation(INSTRUCTIONS, question, ctx, ctx.local_time)
+
+
+async def run_loop(question: str, messages: list[Message], ctx: Context) -> Answer:
     steps, made, idle_rounds = ToolSteps(ctx), set[tuple[str, str]](), 0
     while idle_rounds <= MAX_IDLE_ROUNDS:
         reply, text = await _next_reply(messages, steps, ctx)
