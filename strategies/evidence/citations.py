@@ -51,6 +51,11 @@ def renumber(text: str, new_number: Callable[[int], int | None]) -> str:
     return _sub_in_prose(CITATION, rewrite, text)
 
 
+def replace_marks(text: str, write: Callable[[int], str]) -> str:
+    """Put something else in the place of each mark."""
+    return _sub_in_prose(CITATION, lambda run: "".join(write(int(n)) for n in re.findall(r"\d+", run[0])), text)
+
+
 def unmarked(text: str) -> str:
     """The text without its citations."""
     return renumber(_sub_in_prose(_TRAINED, _standardize, text), lambda _: None)
