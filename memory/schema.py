@@ -75,6 +75,7 @@ turns = Table(
     Column("output_tokens", Integer, nullable=False),
     Column("seconds", Double, nullable=False),
     Column("post_processed", Boolean, nullable=False, server_default=true(), index=True),
+    Column("claims", JSON, nullable=False, server_default="[]"),
     Index("turns_by_conversation", "conversation_id", "id"),
     Index("group_turns_by_asker", "asker", "scope", sqlite_where=ASKED_IN_GROUP, postgresql_where=ASKED_IN_GROUP),
     Index("turns_to_deliver", "delivered", "place"),

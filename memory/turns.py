@@ -13,7 +13,7 @@ from memory import conversations, schema
 from memory.database import Connection
 from memory.records import Options, Origin
 from memory.schema import turns
-from strategies.records import Source, Step
+from strategies.records import Claim, Source, Step
 
 Status = Literal["pending", "answered", "failed", "stopped"]
 
@@ -98,6 +98,7 @@ class Turn(Question):
     error: str = ""
     steps: tuple[Step, ...] = ()
     sources: tuple[Source, ...] = ()
+    claims: tuple[Claim, ...] = ()
     notices: tuple[str, ...] = ()
     calls: int = 0
     input_tokens: int = 0
@@ -134,6 +135,7 @@ _JSON_COLUMNS: dict[str, TypeAdapter[Any]] = {
     "origin": TypeAdapter(Origin),
     "steps": TypeAdapter(tuple[Step, ...]),
     "sources": TypeAdapter(tuple[Source, ...]),
+    "claims": TypeAdapter(tuple[Claim, ...]),
 }
 
 

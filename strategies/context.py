@@ -108,6 +108,9 @@ class Context(Protocol):
     def parse_json(self, text: str) -> dict[str, Any]:
         """The first JSON object in a model's reply, mended if it is loose or cut short; {} if there is none."""
 
+    def say(self, key: str, **values: object) -> str:
+        """A line of askhop's catalogue in the asker's language, for what code writes into an answer."""
+
     def additions(self, kind: str) -> Sequence[str]:
         """The entries of the operator's file of "selfask_examples", "discover_modules" or "o1_templates"."""
 

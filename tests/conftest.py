@@ -78,7 +78,8 @@ class World:
     def __init__(self, folder, blank_database):
         self.folder, self.file, self._blank_database = folder, folder / "config.toml", blank_database
         self.telegram, self.model, self.search = TelegramServer(), ModelServer(), SearchServer(PAGES)
-        self.sections, self.hosts = {}, {}
+        # Checking adds a call and an edit after the answer, so only its own tests turn it on.
+        self.sections, self.hosts = {"evidence": {"check": "off"}}, {}
 
     def configure(self, **sections):
         for name, values in sections.items():

@@ -89,7 +89,7 @@ class TurnContext:
 
     @property
     def judge(self) -> Judge:
-        return make_judge(self.evidence_settings, self.profile, self._complete_check, self.budget.limits.seconds)
+        return make_judge(self.evidence_settings, self.profile, self.model, self.journal, self.budget, self.turn.day)
 
     @cached_property
     def addresses(self) -> KnownAddresses:
@@ -203,13 +203,6 @@ class TurnContext:
         self.used_fallback_model |= reply.used_fallback_model
         return reply
 
-    async def _complete_check(self, request: ModelRequest) -> Reply:
-        request = replace(request, messages=with_date(request.messages, self.turn.day))
-        key = "judge", request.messages
-        reply = await self.journal.run_or_replay(key, Reply, lambda: self.model.complete(request))
-        self.budget.add_extra_call(reply.usage)
-        return reply
-
     async def _run_tool(self, tool: str, arguments: str | Mapping[str, Any], *, from_model: bool) -> Observation:
         async def run() -> Observation:
             url = find_url_to_read(arguments) if from_model and tool == "read" else ""
@@ -266,6 +259,9 @@ class TurnContext:
 
     def parse_json(self, text: str) -> dict[str, Any]:
         return parse_json(text)
+
+    def say(self, key: str, **values: object) -> str:
+        return Catalogue(self.turn.language)(key, **values)
 
     def additions(self, kind: str) -> Sequence[str]:
         return self.added.get(kind, ())

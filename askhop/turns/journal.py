@@ -21,6 +21,10 @@ T = TypeVar("T")
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
 
 
+async def _do_nothing(_: Connection) -> None:
+    pass
+
+
 class Journal:
     """One run's calls and what they cost. A result and its charge always share a commit."""
 
@@ -29,7 +33,7 @@ class Journal:
         database: Database,
         turn: Turn,
         stored: dict[calls.Key, Any],
-        on_progress: Callable[[Connection], Awaitable[None]],
+        on_progress: Callable[[Connection], Awaitable[None]] = _do_nothing,
     ) -> None:
         """`on_progress` runs in each transaction that stores a new result in mid-turn."""
         self._database, self._turn, self._stored, self._on_progress = database, turn, stored, on_progress

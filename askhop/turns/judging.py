@@ -2,31 +2,40 @@
 
 import asyncio
 import logging
-from collections.abc import Awaitable, Callable
+from dataclasses import replace
 from typing import Any
 
 from askhop.locales.catalogue import Failure
+from askhop.models import Model
 from askhop.settings import EvidenceSettings
 from askhop.text.loose_json import parse_json
+from askhop.turns.budget import Budget
+from askhop.turns.journal import Journal
 from strategies.evidence.judge import Judge
 from strategies.model import ModelProfile, ModelRequest, Reply
+from strategies.parts.prompts import with_date
 
 log = logging.getLogger(__name__)
 
 
 def make_judge(
-    settings: EvidenceSettings,
-    profile: ModelProfile,
-    complete: Callable[[ModelRequest], Awaitable[Reply]],
-    seconds: float,
+    settings: EvidenceSettings, profile: ModelProfile, model: Model, journal: Journal, budget: Budget, day: str
 ) -> Judge:
+    """Its calls are journalled and billed, but have a reserve of their own, so a spent budget does not stop them."""
+
+    async def complete(request: ModelRequest) -> Reply:
+        async with asyncio.timeout(budget.limits.seconds):
+            return await model.complete(request)
+
     async def ask(request: ModelRequest) -> dict[str, Any]:
+        request = replace(request, messages=with_date(request.messages, day))
         try:
-            async with asyncio.timeout(seconds):
-                return parse_json((await complete(request)).text)
+            reply = await journal.run_or_replay(("judge", request.messages), Reply, lambda: complete(request))
         except (Failure, TimeoutError) as error:
             log.warning("The rules stand in for the judge: %s", error.key if isinstance(error, Failure) else "timeout")
             return {}
+        budget.add_extra_call(reply.usage)
+        return parse_json(reply.text)
 
     if settings.check != "auto":
         return Judge(settings.check, profile, ask)

@@ -16,10 +16,11 @@ from askhop.remembering.search import MemorySearch
 from askhop.settings import Settings
 from askhop.turns import continuation, runner
 from askhop.turns.attachments import Download, read_attachments
+from askhop.turns.checking import save_evidence
 from askhop.turns.compare import make_comparison
 from askhop.turns.context import TurnContext, open_context
 from askhop.turns.journal import Journal
-from askhop.turns.result import Result, Sink
+from askhop.turns.result import CHECKING, Result, Sink
 from askhop.turns.services import Services
 from memory import calls, files, index, turns
 from memory.database import Connection, Database, StorageError
@@ -182,6 +183,8 @@ class _Attempt:
                 return await _load_result(stored, db)
             return Result("stopped", turn.strategy)
         await files.add(db, turn.id, result.files)
+        if self._ctx and CHECKING in result.notices:
+            await save_evidence(db, result, self._ctx)
         for replaced in turn.options.replaces if is_answered else ():
             await turns.change(db, replaced, superseded=True)
         if turn.delivered:  # Its asker is waiting right here, so no delivery will close it.

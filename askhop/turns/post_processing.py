@@ -1,6 +1,6 @@
-"""What follows an answer, with nobody waiting: new facts, the summary and embeddings.
+"""What follows an answer, with nobody waiting: the check of its claims, new facts, the summary and embeddings.
 
-A turn is marked until the first two are done, so that they catch up after a crash.
+A turn is marked until the first three are done, so that they catch up after a crash.
 """
 
 import asyncio
@@ -13,6 +13,8 @@ from askhop.models.quota import DailyLimit
 from askhop.remembering import facts
 from askhop.remembering.facts import Learnt
 from askhop.remembering.summary import update_summary
+from askhop.turns.checking import check_turn
+from askhop.turns.result import CHECKING
 from askhop.turns.services import Services
 from memory import turns
 from memory.turns import Turn
@@ -20,8 +22,33 @@ from memory.turns import Turn
 log = logging.getLogger(__name__)
 
 
-async def post_process(services: Services, turn: Turn, announce: Callable[[Learnt], Awaitable[None]]) -> None:
-    """Call it once the answer has reached its asker. `announce` shows them each new fact."""
+async def post_process(
+    services: Services,
+    turn: Turn,
+    announce: Callable[[Learnt], Awaitable[None]],
+    show_claims: Callable[[Turn], Awaitable[None]] | None = None,
+) -> None:
+    """Call it once the answer has reached its asker. `announce` shows them each new fact.
+
+    `show_claims` gets the turn once it is checked, and again after a crash, which may have come before it was shown.
+    """
+
+    async def check() -> None:
+        checked = await check_turn(services, turn.id) if CHECKING in turn.notices else turn
+        if checked and show_claims and (checked.claims or checked is not turn):
+            await show_claims(checked)
+
+    # It does not wait behind the facts of earlier turns.
+    checking = asyncio.create_task(check())
+    try:
+        await _update_memory(services, turn, announce, checking)
+    finally:
+        checking.cancel()
+
+
+async def _update_memory(
+    services: Services, turn: Turn, announce: Callable[[Learnt], Awaitable[None]], checking: Awaitable[None]
+) -> None:
     database, settings = services.database, services.settings
     async with services.post_processing_locks.setdefault(turn.scope, asyncio.Lock()):
         stored = await database.run_read(lambda db: turns.get(db, turn.id))
@@ -33,6 +60,7 @@ async def post_process(services: Services, turn: Turn, announce: Callable[[Learn
                 await announce(learnt)
         with _log_failure():
             await update_summary(database, model, stored, settings.budget.tokens)
+        await checking
         await database.run_write(stored.scope, lambda db: turns.change(db, turn.id, post_processed=True))
     if services.embedder:
         services.background.start(services.embedder.catch_up(database))

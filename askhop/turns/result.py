@@ -7,7 +7,10 @@ from typing import Any, Protocol
 from pydantic import TypeAdapter
 
 from memory.turns import Status, Turn
-from strategies.records import File, Source, Step
+from strategies.records import Claim, File, Source, Step
+
+CHECKING = "checking"
+"""The notice of an answer whose claims are still to be checked."""
 
 
 class Sink(Protocol):
@@ -52,6 +55,8 @@ class Result:
     seconds: float = 0
     files: tuple[File, ...] = ()
     """Charts and other files that go with the answer."""
+    claims: tuple[Claim, ...] = ()
+    """The answer's claims, each with its verdict, source and quote. Empty if nothing was retrieved."""
 
     @classmethod
     def of(cls, turn: Turn) -> "Result":

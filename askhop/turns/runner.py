@@ -8,12 +8,13 @@ from askhop.models.quota import DailyLimit
 from askhop.remembering.prompt import question_with_quote
 from askhop.text.tokens import estimate, shorten
 from askhop.turns.context import TurnContext
-from askhop.turns.result import Result
+from askhop.turns.result import CHECKING, Result
 from memory.database import StorageError
 from memory.turns import Status
 from strategies.context import OutOfBudget, Strategy
 from strategies.evidence.answers import cite_best_passage
 from strategies.evidence.citations import cited_numbers, normalize_citations, renumber
+from strategies.evidence.claims import asks_for_draft, collect_passages, locate_claims
 from strategies.parts.conclusion import conclude
 from strategies.records import Answer
 
@@ -54,14 +55,20 @@ async def run(strategy: Strategy, ctx: TurnContext) -> Result:
         "cut_short": ctx.cut_short,
         "trimmed": ctx.trimmed or ctx.past.is_cut,
         "file_in_part": _read_file_in_part(ctx),
-        "unverified": answer.unverified,
+        "unverified": _lacks_sources(answer, ctx),
         "fallback": answer.fallback,
         "stand_in": ctx.used_fallback_model,
+        CHECKING: _needs_check(answer, ctx),
     }
     notices += [name for name, is_set in flags.items() if is_set]
     notices += [f"unread_{kind}" for kind in ctx.turn.options.unread]
     return replace(
-        so_far(ctx, "answered"), answer=text, route=answer.route, notices=tuple(notices), files=tuple(ctx.files)
+        so_far(ctx, "answered"),
+        answer=text,
+        claims=locate_claims(text, answer.claims or ()),
+        route=answer.route,
+        notices=tuple(notices),
+        files=tuple(ctx.files),
     )
 
 
@@ -76,6 +83,21 @@ def so_far(ctx: TurnContext, status: Status) -> Result:
         output_tokens=ctx.budget.output_tokens,
         seconds=round(ctx.budget.seconds, 2),
     )
+
+
+def _needs_check(answer: Answer, ctx: TurnContext) -> bool:
+    """An open file alone is no reason: the question may be small talk."""
+    if answer.claims is not None or ctx.evidence_settings.check == "off" or asks_for_draft(ctx.turn.question):
+        return False
+    in_prompt = {passage for document in ctx.documents for passage in document.passages}
+    retrieved = {*collect_passages(ctx), *ctx.past.passages} if ctx.sources else set(ctx.ledger.passages) - in_prompt
+    return bool(retrieved)
+
+
+def _lacks_sources(answer: Answer, ctx: TurnContext) -> bool:
+    """Where there are sources, each claim gets a verdict instead."""
+    in_vain = any(step.kind == "follow_up" and step.status in ("nothing", "failed") for step in ctx.steps)
+    return answer.unverified or (in_vain and not (ctx.sources or ctx.ledger.passages or ctx.ledger.outputs))
 
 
 def _cite_documents(answer: Answer, ctx: TurnContext) -> Answer:

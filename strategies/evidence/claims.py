@@ -18,17 +18,44 @@ MAX_BATCHES = 12
 """The judge's reserve of calls for one text. The rules check what lies beyond it."""
 RULE_PASSAGES = 8
 
+_DRAFT = re.compile(
+    r"\W*(?:(?:please|can you|could you) )*(?:translate|rewrite|proofread|übersetze?|traduis|traduce|переведи"
+    r"|(?:write|draft|compose)(?: \w+){0,3} (?:e-?mail|letter|reply|poem|story|song|joke))\b|[^？?。]{0,20}翻[译譯]成",
+    re.I,
+)
+
 
 async def check_claims(question: str, answer: Answer, ctx: Context) -> tuple[Claim, ...]:
     """The answer's claims, each with its verdict. It spends none of the budget, and a model's failure does not end it.
 
     Example: `replace(answer, claims=await check_claims(question, answer, ctx))`
     """
+    return await check_text(question, answer.text, answer.sources, collect_passages(ctx), ctx.ledger.outputs, ctx.judge)
+
+
+def collect_passages(ctx: Context) -> list[Passage]:
+    """What tools have returned, and what the person has said in place of a step's result."""
     corrections = [Passage(step.result, step.sources[0]) for step in ctx.steps if step.status == "corrected"]
-    if ctx.judge.mode == "off" or not (passages := [*ctx.ledger.passages, *corrections]):
+    return [*ctx.ledger.passages, *corrections]
+
+
+def asks_for_draft(question: str) -> bool:
+    """A translation or a draft is not ours to vouch for. The judge knows those that are asked for in other words."""
+    return bool(_DRAFT.match(question))
+
+
+async def check_text(
+    question: str,
+    text: str,
+    cited: Sequence[Source],
+    passages: Sequence[Passage],
+    outputs: Sequence[Passage],
+    judge: Judge,
+) -> tuple[Claim, ...]:
+    if judge.mode == "off" or not passages:
         return ()
-    evidence = await asyncio.to_thread(Evidence, passages, answer.sources, ctx.ledger.outputs)
-    claims = await check_statements(question, split_statements(answer.text), evidence, ctx.judge)
+    evidence = await asyncio.to_thread(Evidence, passages, cited, outputs)
+    claims = await check_statements(question, await asyncio.to_thread(split_statements, text), evidence, judge)
     return tuple(claim for claim in claims if claim)
 
 

@@ -57,7 +57,7 @@ def apply_rules(
     """The verdict, and the sentences that bear on it. None for what does not look like a claim."""
     text = statement.text
     figures, names, words = find_figures(text), find_names(text, opening=False), find_content_words(text)
-    if not statement.cites and (_NO_FACT.search(text) or not (figures or names)):
+    if not (statement.cites or statement.is_claim) and (_NO_FACT.search(text) or not (figures or names)):
         return None
     if not (passages and (figures or words)):
         return None

@@ -29,6 +29,8 @@ class Statement:
     """Those of its paragraph, which often stand for all its sentences."""
     heading: str = ""
     """The heading or lead-in that it stands under."""
+    is_claim: bool = False
+    """It is known to state a fact, so the rules need not guess."""
 
 
 def split_statements(answer: str) -> list[Statement]:

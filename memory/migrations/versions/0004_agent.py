@@ -36,6 +36,7 @@ def upgrade() -> None:
     op.create_index("ix_facts_author", "facts", ["author"])
     op.create_index("ix_documents_author", "documents", ["author"])
     op.add_column("turns", sa.Column("post_processed", sa.Boolean(), nullable=False, server_default=sa.true()))
+    op.add_column("turns", sa.Column("claims", sa.JSON(), nullable=False, server_default="[]"))
     op.create_index("ix_turns_post_processed", "turns", ["post_processed"])
     op.create_table(
         "data_tables",
