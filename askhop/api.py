@@ -17,8 +17,9 @@ from askhop.remembering.facts import Learnt
 from askhop.runtime.proxies import normalize_proxy_env
 from askhop.settings import load_settings, private_environment
 from askhop.turns import lifecycle
+from askhop.turns.checking import add_claims
 from askhop.turns.post_processing import post_process
-from askhop.turns.result import Result, Silent, Sink
+from askhop.turns.result import CHECKING, Result, Silent, Sink
 from askhop.turns.services import Services
 from memory import conversations, turns
 from memory.records import Attachment, Options, Origin
@@ -49,7 +50,9 @@ async def ask(
         for model in list_local_models(settings):
             await asyncio.to_thread(stack.enter_context, run_local_server(settings, model))
         async with open_app(settings) as app:
-            result = await ask_at(app, PYTHON, question, strategy, Silent(), afresh=True, files=paths)
+            result = await ask_at(
+                app, PYTHON, question, strategy, Silent(), afresh=True, files=paths, before_check=lambda _: None
+            )
             await post_process_at(app, PYTHON, lambda _: asyncio.sleep(0))
             return result
 
@@ -64,8 +67,12 @@ async def ask_at(
     afresh: bool = False,
     again: Turn | None = None,
     files: Sequence[Path] = (),
+    before_check: Callable[[Result], None] | None = None,
 ) -> Result:
-    """Answer a question in a place of this machine's. `again` is the turn that it asks again."""
+    """Answer a question in a place of this machine's. `again` is the turn that it asks again.
+
+    `before_check` gets the answer at once, and the result then has its claims. Otherwise post-processing adds them.
+    """
     attachments = tuple(map(_to_attachment, files)) or (again.origin.attachments if again else ())
     if not text.strip() and not attachments:
         raise Failure("empty_question")
@@ -85,18 +92,27 @@ async def ask_at(
             await conversations.close(db, place)
         turn = await lifecycle.submit(db, question, start=True, original=again)
     try:
-        return await lifecycle.answer(app, turn, sink, started=True, download=_read_file)
+        result = await lifecycle.answer(app, turn, sink, started=True, download=_read_file)
     except asyncio.CancelledError:
         async with app.database.write(SCOPE) as db:
             await lifecycle.close(db, [turn.id])
         raise
+    if not before_check:
+        return result
+    before_check(result)
+    return await add_claims(app, turn.id, result)
 
 
-async def post_process_at(app: Services, place: str, announce: Callable[[Learnt], Awaitable[None]]) -> None:
+async def post_process_at(
+    app: Services,
+    place: str,
+    announce: Callable[[Learnt], Awaitable[None]],
+    show_claims: Callable[[Turn], Awaitable[None]] | None = None,
+) -> None:
     """Bring memory up to date with the answers given in a place, those from before a crash included."""
     for turn in await app.database.run_read(turns.to_post_process):
         if (turn.scope, turn.place) == (SCOPE, place):
-            await post_process(app, turn, announce)
+            await post_process(app, turn, announce, show_claims if CHECKING in turn.notices else None)
 
 
 def _to_attachment(file: Path) -> Attachment:

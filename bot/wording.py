@@ -4,10 +4,12 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from askhop.locales.catalogue import Catalogue
-from askhop.turns.result import Result
+from askhop.turns.result import CHECKING, Result
 from strategies.context import Strategy
-from strategies.records import Source, Step
+from strategies.records import Claim, Passage, Source, Step
 from strategies.text import clip
+
+MAX_WARNINGS = 3
 
 
 def step_label(step: Step, say: Catalogue) -> str:
@@ -51,7 +53,42 @@ def footer(result: Result, titles: Mapping[str, str], say: Catalogue) -> str:
     way = " → ".join(title(name, titles, say) for name in (result.strategy, result.route) if name)
     count = len(result.steps)
     steps = [say("answer.step" if count == 1 else "answer.steps", count=count)] if count else []
-    return " · ".join([way, *steps, say("answer.seconds", seconds=result.seconds)])
+    return " · ".join(filter(None, [way, *steps, say("answer.seconds", seconds=result.seconds), tally(result, say)]))
+
+
+def tally(result: Result, say: Catalogue) -> str:
+    """How many claims were confirmed, and whether it took no more than matching words."""
+    if not (claims := result.claims):
+        return say("claims.checking") if CHECKING in result.notices else ""
+    confirmed = [claim for claim in claims if claim.verdict == "supported"]
+    key = "claims.confirmed_one" if len(claims) == 1 else "claims.confirmed"
+    summary = say(key, confirmed=len(confirmed), count=len(claims))
+    return say("claims.by_rules", summary=summary) if all(claim.by_rules for claim in claims) else summary
+
+
+def warnings(result: Result, say: Catalogue, limit: int = MAX_WARNINGS) -> list[str]:
+    """For the claims that are marked in the answer: what their sources do say. Contradictions come first."""
+    marked = [claim for claim in result.claims if claim.is_marked and claim.end]
+    marked.sort(key=lambda claim: claim.verdict != "contradicted")
+    lines = [_write_warning(claim, say) for claim in marked[:limit]]
+    return lines + [say("claims.more_warnings", count=len(marked) - len(lines))] * (len(marked) > len(lines))
+
+
+def _write_warning(claim: Claim, say: Catalogue) -> str:
+    text = clip(claim.text.rstrip(".。"), 80)
+    if not claim.quotes:
+        return say("claims.warning_missing", claim=text)
+    key = "claims.warning_contradicted" if claim.verdict == "contradicted" else "claims.warning_nearest"
+    return say(key, claim=text, source=attribution(claim.quotes[0]), quote=clip(claim.quote, 250))
+
+
+def attribution(quote: Passage) -> str:
+    return ", ".join(filter(None, [source_name(quote.source), quote.date]))
+
+
+def claim_note(claim: Claim, say: Catalogue) -> str:
+    """What stands in place of a quote."""
+    return "" if claim.quote else say("claims.other_language" if claim.verdict == "unchecked" else "claims.no_quote")
 
 
 def description(strategy: Strategy, say: Catalogue) -> str:

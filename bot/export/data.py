@@ -8,7 +8,7 @@ from datetime import tzinfo
 from askhop.turns.result import Result
 from bot.export.transcript import Entry, to_datetime
 from memory.turns import Turn
-from strategies.records import File, Source
+from strategies.records import Claim, File, Source
 
 FORMAT = 1
 """Goes up when a field is removed or changes its meaning."""
@@ -93,10 +93,23 @@ def _dump_turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
         "notices": turn.notices,
         "steps": steps,
         "sources": _dump_sources(result.sources),
+        "claims": [_dump_claim(claim) for claim in turn.claims],
         "calls": turn.calls,
         "input_tokens": turn.input_tokens,
         "output_tokens": turn.output_tokens,
         "seconds": turn.seconds,
+    }
+
+
+def _dump_claim(claim: Claim) -> dict[str, object]:
+    quotes = [{"source": _dump_sources([q.source])[0], "quote": q.text, "date": q.date} for q in claim.quotes]
+    first = quotes[0] if quotes else {"source": None, "quote": "", "date": ""}
+    return {
+        "text": claim.text,
+        "verdict": claim.verdict,
+        **first,
+        "other_quotes": quotes[1:],
+        "by_rules": claim.by_rules,
     }
 
 

@@ -9,7 +9,7 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 
 from askhop.locales.catalogue import Catalogue
-from bot.export.transcript import Exchange, Link, Transcript, WordedStep
+from bot.export.transcript import Exchange, Link, Transcript, WordedClaim, WordedStep
 
 _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
@@ -62,7 +62,15 @@ def _render_exchange(exchange: Exchange, say: Catalogue) -> Iterator[str]:
     if exchange.sources:
         yield f"**{say('answer.sources')}**"
         yield "\n".join(f"{number}. {_render_link(source)}" for number, source in enumerate(exchange.sources, 1))
+    if exchange.claims:
+        yield f"**{say('claims.title')}**"
+        yield "\n".join(_render_item("- ", _render_claim(claim)) for claim in exchange.claims)
     yield f"*{_escape_line(exchange.footer)}*"
+
+
+def _render_claim(claim: WordedClaim) -> str:
+    quotes = (f"{_quote(text)} — {_render_link(link)}" for text, link in claim.quotes)
+    return "\n\n".join([_add_label(claim.verdict, claim.text), *quotes])
 
 
 def _render_step(step: WordedStep) -> str:

@@ -11,7 +11,8 @@ from askhop.turns.result import Result
 from bot import wording
 from memory.conversations import Conversation
 from memory.turns import Turn
-from strategies.records import Source, Step
+from strategies.evidence.claims import mark_claims
+from strategies.records import Claim, Source, Step
 
 T = TypeVar("T")
 Entry = tuple[Conversation, Iterable[Turn]]
@@ -49,6 +50,13 @@ class WordedStep:
 
 
 @dataclass(frozen=True)
+class WordedClaim:
+    verdict: str
+    text: str
+    quotes: list[tuple[str, Link]]
+
+
+@dataclass(frozen=True)
 class Exchange:
     speaker: str
     time: str
@@ -59,6 +67,7 @@ class Exchange:
     """Markdown. Everything else is plain text."""
     remarks: list[str]
     sources: list[Link]
+    claims: list[WordedClaim]
     footer: str
 
 
@@ -122,9 +131,10 @@ def _make_exchange(turn: Turn, titles: Mapping[str, str], say: Catalogue, zone: 
         quoted=turn.quoted,
         question=turn.question,
         steps=[_make_step(step, sources, say) for step in result.steps],
-        answer=turn.answer,
+        answer=mark_claims(turn.answer, turn.claims),
         remarks=[remark for remark in (status, *wording.notices(result, say), again) if remark],
         sources=[_make_link(wording.source_name(source), source) for source in sources],
+        claims=[_make_claim(claim, say) for claim in turn.claims],
         footer=wording.footer(result, titles, say),
     )
 
@@ -138,6 +148,11 @@ def _make_step(step: Step, sources: Sequence[Source], say: Catalogue) -> WordedS
         quote=step.quote,
         marks=[_make_link(mark, source) for mark, source in wording.marks(step, sources)],
     )
+
+
+def _make_claim(claim: Claim, say: Catalogue) -> WordedClaim:
+    quotes = [(quote.text, _make_link(wording.attribution(quote), quote.source)) for quote in claim.quotes]
+    return WordedClaim(say(f"claims.{claim.verdict}"), claim.text, quotes)
 
 
 def _make_link(text: str, source: Source) -> Link:

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 
 from telegram import Bot
-from telegram.error import TelegramError
+from telegram.error import BadRequest, TelegramError
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.facts import Learnt
@@ -154,7 +154,25 @@ class Worker:
                 await chat.post(make_fact_notice(learnt, Catalogue(turn.language)))
 
         if not turn.post_processed:
-            self.app.background.start(post_process(self.app, turn, announce))
+            self.app.background.start(post_process(self.app, turn, announce, partial(self._show_claims, turn, chat)))
+
+    async def _show_claims(self, before: Turn, chat: Chat, turn: Turn) -> None:
+        """Edit the verdict into the answer's messages. One that someone has deleted stays deleted."""
+        database = self.app.database
+        posted = await database.run_read(lambda db: deliveries.load_message_ids(db, turn.id))
+        if ("answer", 0) not in posted:
+            return
+        shown, wanted = await asyncio.to_thread(lambda: [self._render_answer(t, Result.of(t)) for t in (before, turn)])
+        with suppress(ChatGone, BadRequest):
+            for position, post in enumerate(wanted):
+                if not (message_id := posted.get(("answer", position))):
+                    record = partial(deliveries.record, turn_id=turn.id, role="answer", position=position)
+                    await database.run_write(turn.scope, partial(record, message_id=await chat.post(post)))
+                elif before.claims or post not in shown:  # After a restart, what is shown is not known.
+                    await chat.paced(partial(chat.edit, message_id, post))
+            for position in range(len(wanted), len(shown)):
+                if message_id := posted.get(("answer", position)):
+                    await chat.paced(partial(chat.delete, message_id))
 
     def _make_chat(self, turn: Turn) -> Chat:
         return Chat(self.bot, self.pacer, turn.origin.chat, turn.origin.topic)

@@ -9,10 +9,11 @@ from askhop.app import open_app
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.settings import Settings
 from askhop.text.charsets import decode_text
+from askhop.turns.result import Result
 from bot.slash import parse_slash
 from bot.terminal.facts import announce
 from bot.terminal.files import save_files
-from bot.terminal.screen import Screen
+from bot.terminal.screen import Screen, print_verdict
 
 
 async def run_ask(
@@ -25,14 +26,21 @@ async def run_ask(
     async with open_app(settings) as app:
         if slash := parse_slash(text):
             strategy, text = slash.name, slash.text
+        shown: list[Result] = []
         with Screen(Catalogue()) as screen:
-            result = await ask_at(app, "ask", text, strategy, screen, afresh=not follow, files=files)
+
+            def show(answer: Result) -> None:
+                if not as_json:
+                    screen.finish(answer, app.titles)
+                    shown.append(answer)
+
+            result = await ask_at(app, "ask", text, strategy, screen, afresh=not follow, files=files, before_check=show)
         if as_json:
             saved = [{"name": path.name, "path": str(path)} for path in save_files(result.files)]
             data = {"question": text, **result.as_data(), "files": saved}
             print(json.dumps(data, ensure_ascii=False, indent=2), flush=True)
-        else:
-            screen.finish(result, app.titles)
+        elif result not in shown:
+            print_verdict(result, Catalogue())
         await post_process_at(app, "ask", announce)
         await app.background.finish()
     return 1 if result.error else 0

@@ -18,11 +18,12 @@ from askhop.app import open_app
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.runtime.background import Background
 from askhop.settings import Settings
+from askhop.turns.result import Result
 from askhop.turns.services import Services
 from bot import wording
 from bot.slash import parse_slash
 from bot.terminal import facts
-from bot.terminal.screen import Screen
+from bot.terminal.screen import Screen, print_verdict
 from memory import conversations, preferences, turns
 from memory.turns import Turn
 
@@ -98,7 +99,10 @@ class _Chat:
         self.app, self.strategy, self.say = app, strategy, say
 
     def update_memory(self) -> None:
-        self.app.background.start(post_process_at(self.app, PLACE, facts.announce))
+        self.app.background.start(post_process_at(self.app, PLACE, facts.announce, self._show_claims))
+
+    async def _show_claims(self, turn: Turn) -> None:
+        print_verdict(Result.of(turn), self.say)
 
     async def handle(self, line: str) -> None:
         slash = parse_slash(line)

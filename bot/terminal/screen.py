@@ -1,6 +1,7 @@
 """Shows a turn in the terminal as it happens."""
 
 import re
+import sys
 from collections.abc import Mapping, Sequence
 from typing import Self
 
@@ -13,6 +14,7 @@ from askhop.locales.catalogue import Catalogue
 from askhop.turns.result import Result
 from bot import wording
 from bot.terminal.files import save_files
+from strategies.evidence.claims import mark_claims
 from strategies.records import Source, Step
 
 # Models and pages must not get to drive the terminal.
@@ -21,6 +23,14 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 def printable(text: str) -> str:
     return _CONTROL.sub("", text)
+
+
+def print_verdict(result: Result, say: Catalogue) -> None:
+    """An answer that is printed cannot be edited, so the verdict follows it."""
+    for line in wording.warnings(result, say, limit=len(result.claims)):
+        print(printable(line), flush=True)
+    if result.claims:
+        print(wording.tally(result, say), file=sys.stderr)
 
 
 class Screen:
@@ -54,12 +64,17 @@ class Screen:
         self._live.update(Text(printable(text[-1000:]), overflow="fold", no_wrap=False) if text else self._spinner)
 
     def finish(self, result: Result, titles: Mapping[str, str]) -> None:
+        self._live.stop()
         if result.error:
             self._console.print(Text(printable(result.error), "red"))
             return
         if result.steps:
             self._console.print()
-        lines = [result.answer, *wording.notices(result, self._say)]
+        lines = [
+            mark_claims(result.answer, result.claims),
+            *wording.warnings(result, self._say),
+            *wording.notices(result, self._say),
+        ]
         lines += [f"[{n}] {source.title} {source.url}".rstrip() for n, source in enumerate(result.sources, 1)]
         print(printable("\n".join(lines)), flush=True)
         for path in save_files(result.files):

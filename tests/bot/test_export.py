@@ -128,6 +128,7 @@ def test_json_has_its_documented_shape():
         "notices": [],
         "steps": [step | {"sources": sources}],
         "sources": sources,
+        "claims": [],
         "calls": 0,
         "input_tokens": 0,
         "output_tokens": 0,

@@ -10,7 +10,7 @@ from bot.telegram.delivery.chat import Keyboard
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, Span, join, styled
 from bot.telegram.rendering.splitting import split
-from bot.telegram.rendering.views import answer_view, step_view
+from bot.telegram.rendering.views import answer_view, evidence_view, step_view
 from memory import conversations, turns
 from memory import search as word_search
 from memory.conversations import Conversation
@@ -62,7 +62,11 @@ async def unfold(request: Request, data: str) -> None:
         return request.tell(request.say("history.gone"))
     result, say = Result.of(turn), request.say
     steps = (step_view(step, result.sources, say) for step in result.steps)
-    parts = split(join("\n\n", [styled(turn.question, "bold"), *steps, answer_view(result, request.app.titles, say)]))
+    answer, evidence = (
+        answer_view(result, request.app.titles, say),
+        evidence_view(turn.claims, say) if turn.claims else "",
+    )
+    parts = split(join("\n\n", [styled(turn.question, "bold"), *steps, answer, evidence]))
     page = min(numbers(data, 2)[1], len(parts) - 1)
     back = (say("button.back"), await _opening(request, turn))
     return request.show(parts[page], (pager(f"unfold:{turn.id}", page, page + 1 < len(parts)), (back,)))

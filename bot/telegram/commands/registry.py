@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from askhop.locales.catalogue import Catalogue
 from bot import wording
 from bot.telegram.commands import choices, exporting, forgetting, history, questions, remembering, reruns, sharing
+from bot.telegram.commands.evidence import show_evidence
 from bot.telegram.commands.request import Handler, Request
 from bot.telegram.rendering.richtext import RichText, join, styled
 from memory import conversations
@@ -71,6 +72,7 @@ BUTTONS: dict[str, Handler] = {
     "erase": forgetting.erase,
     "cancel": forgetting.cancel,
     "another": reruns.another_way,
+    "evidence": show_evidence,
     "rerun": reruns.rerun,
     "continue": reruns.continue_answer,
     "settings": choices.show_settings,

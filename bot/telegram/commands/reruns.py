@@ -30,7 +30,8 @@ def answer_buttons(turn: Turn, result: Result, say: Catalogue) -> Keyboard:
         return ((retry,),) if result.error else ()
     rest = (((say("button.continue"), f"continue:{turn.id}"),),) if "cut_short" in result.notices else ()
     reruns = _rerun_buttons(turn.id, turn.origin.about_steps, say)
-    return (*rest, (retry,) if turn.options.continues else (retry, another), *reruns)
+    evidence = (((say("button.evidence"), f"evidence:{turn.id}"),),) if result.claims else ()
+    return (*rest, *evidence, (retry,) if turn.options.continues else (retry, another), *reruns)
 
 
 def _rerun_buttons(reply_id: int, steps: tuple[int, ...], say: Catalogue) -> Keyboard:

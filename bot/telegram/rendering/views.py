@@ -7,7 +7,8 @@ from askhop.turns.result import Result
 from bot import wording
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
-from strategies.records import Source, Step
+from strategies.evidence.claims import mark_claims
+from strategies.records import Claim, Source, Step
 from strategies.text import clip
 
 # History keeps the whole of a step. The chat shows enough to follow it.
@@ -31,11 +32,25 @@ def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue, *, ri
         return RichText(result.error or result.answer)
     names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
     details = [
+        *wording.warnings(result, say),
         *(styled(notice, "italic") for notice in wording.notices(result, say)),
         join(" ", [say("answer.sources"), join(" · ", names)]) if result.sources else "",
         styled(wording.footer(result, titles, say), "italic"),
     ]
-    return join("\n\n", [render(result.answer, rich=rich), join("\n", details)])
+    return join("\n\n", [render(mark_claims(result.answer, result.claims), rich=rich), join("\n", details)])
+
+
+def evidence_view(claims: Sequence[Claim], say: Catalogue) -> RichText:
+    blocks = [styled(say("claims.title"), "bold")]
+    for claim in claims:
+        lines = [join(" · ", [styled(say(f"claims.{claim.verdict}"), "bold"), clip(claim.text, MAX_STEP_RESULT)])]
+        for quote in claim.quotes:
+            lines += [styled(clip(quote.text, MAX_STEP_RESULT), "blockquote")]
+            lines += [link(wording.attribution(quote), quote.source.url)]
+        blocks.append(join("\n", [*lines, styled(wording.claim_note(claim, say), "italic")]))
+    if any(claim.by_rules for claim in claims):
+        blocks.append(styled(say("claims.rules_note"), "italic"))
+    return join("\n\n", blocks)
 
 
 def _add_label(label: str, content: RichText) -> RichText:

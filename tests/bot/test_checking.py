@@ -1,0 +1,102 @@
+"""Checked claims as the chat shows them."""
+
+import json
+
+import pytest
+
+import askhop
+from tests.bot.conftest import answer_to, command, running, tool_results
+from tests.conftest import on_both
+from tests.servers.model import Calls, Error, Hang
+
+QUESTION = "Who built Skerry Light?"
+ANSWER = "Maren Holt built it [1]. It was finished in 1817 [1]. It is worth a visit."
+BUILT = "It was built by Maren Holt in 1871."
+VERDICTS = [("supported", [BUILT]), ("contradicted", [BUILT]), ("none", [])]
+JUDGED = json.dumps({"claims": [{"id": n, "verdict": v, "quotes": q} for n, (v, q) in enumerate(VERDICTS, 1)]})
+
+
+def is_for_judge(body):
+    return "Claims:\n1. " in body["messages"][-1]["content"]
+
+
+def model(judged=JUDGED):
+    def respond(body):
+        if is_for_judge(body):
+            return judged
+        if tool_results(body):
+            return ANSWER
+        return Calls(("search", {"query": QUESTION})) if body["messages"][-1]["content"].endswith(QUESTION) else "Hi."
+
+    return respond
+
+
+@pytest.fixture(autouse=True)
+def checking(world):
+    world.configure(evidence={"check": "auto"}, chat={"strategy": "auto"})
+    world.model.respond = model()
+
+
+@on_both
+async def test_the_verdict_is_edited_in_and_neither_answer_nor_next_question_waits(world, telegram):
+    world.model.respond = model(judge := Hang(then=JUDGED))
+    answer = await answer_to(telegram, QUESTION)
+    assert answer.text.startswith(ANSWER) and answer.text.endswith("checking claims…")
+    assert "claim" not in (await answer_to(telegram, "Thanks")).text
+    judge.release.set()
+    await telegram.until(lambda: answer.text.endswith("1 of 2 claims confirmed"))
+    assert answer.text.startswith(ANSWER.replace("1817 [1].", "1817 [1]. ⚠"))
+    assert "⚠ “It was finished in 1817” is contradicted. Skerry Light" in answer.text and BUILT in answer.text
+    [request] = filter(is_for_judge, world.model.requests)
+    assert "tools" not in request
+
+    telegram.press(answer, "Evidence")
+    evidence = await telegram.message("✓ Confirmed · Maren Holt built it.")
+    assert f"⚠ Contradicted · It was finished in 1817.\n{BUILT}\nSkerry Light" in evidence.text
+    assert "text_link" in [entity["type"] for entity in evidence.entities]
+
+
+async def test_a_check_that_was_cut_off_ends_after_a_restart(world):
+    world.model.respond = model(Hang())
+    async with running(world) as telegram:
+        answer = await answer_to(telegram, QUESTION)
+        await world.until(lambda: any(map(is_for_judge, world.model.requests)))
+    world.model.respond, world.model.requests = model(), []
+    async with running(world) as telegram:
+        await telegram.until(lambda: answer.text.endswith("1 of 2 claims confirmed"))
+    assert len(world.model.requests) == 1
+
+
+@pytest.mark.parametrize("judged", [Error(400), "I agree!", Hang()])
+async def test_the_rules_stand_in_for_a_judge_that_fails(world, judged):
+    world.configure(model={"timeout": 2})
+    world.model.respond = model(judged)
+    result = await askhop.ask(QUESTION, config=world.file)
+    assert (result.answer, result.notices) == (ANSWER, ())
+    assert [(claim.verdict, claim.by_rules) for claim in result.claims] == [("supported", True), ("unsupported", True)]
+
+
+@pytest.mark.parametrize(("check", "calls", "claims"), [("auto", 3, 2), ("rules", 2, 2), ("off", 2, 0)])
+async def test_the_setting_picks_the_checker_and_a_spent_budget_does_not_stop_it(world, check, calls, claims):
+    world.configure(evidence={"check": check}, budget={"calls": 3})
+    result = await askhop.ask(QUESTION, config=world.file)
+    assert (result.calls, len(world.model.requests), len(result.claims)) == (calls, calls, claims)
+
+
+async def test_a_figure_that_python_gave_can_be_quoted(world):
+    judged = json.dumps({"claims": [{"id": 1, "verdict": "supported", "quotes": ["155"]}]})
+    calls = Calls(("search", {"query": QUESTION}), ("python", {"code": "print(2026 - 1871)"}))
+    world.model.script(calls, "It is 155 years old [1].", judged)
+    [claim] = (await askhop.ask("How old is Skerry Light?", config=world.file)).claims
+    assert (claim.verdict, claim.source.title, claim.by_rules) == ("supported", "python: print(2026 - 1871)", False)
+
+
+async def test_the_terminal_and_exports_have_the_claims(world):
+    _, out, err = await command("ask", QUESTION)
+    assert out.startswith(ANSWER) and "is contradicted" in out and err.endswith("1 of 2 claims confirmed\n")
+    _, out, _ = await command("history", "export", "--json")
+    claim = json.loads(out)["conversations"][0]["turns"][0]["claims"][1]
+    assert (claim["verdict"], claim["source"]["title"], claim["quote"]) == ("contradicted", "Skerry Light", BUILT)
+    for form in ("md", "html"):
+        _, out, _ = await command("history", "export", "--format", form)
+        assert "1817 [1]. ⚠" in out and "⚠ Contradicted" in out
