@@ -3,13 +3,15 @@
 import asyncio
 import hashlib
 from collections import Counter
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, nullcontext, suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, TypeVar
 
 from pydantic import TypeAdapter
 
+from askhop.turns.interrupt import Interrupt
 from memory import calls, usage
 from memory.database import Connection, Database, StorageError
 from memory.turns import Turn
@@ -19,6 +21,7 @@ from strategies.model import Reply
 T = TypeVar("T")
 
 _adapter: Callable[[Any], TypeAdapter[Any]] = cache(TypeAdapter)
+_path: ContextVar[tuple[int, ...]] = ContextVar("path", default=())
 
 
 async def _do_nothing(_: Connection) -> None:
@@ -37,6 +40,8 @@ class Journal:
     ) -> None:
         """`on_progress` runs in each transaction that stores a new result in mid-turn."""
         self._database, self._turn, self._stored, self._on_progress = database, turn, stored, on_progress
+        self.interrupt = Interrupt()
+        """It holds back no stored result, so that a replay gets as far as the run did."""
         self._seen: Counter[str] = Counter()
         self._unsaved: dict[calls.Key, Any] = {}
         self._charges: list[Spent] = []
@@ -52,12 +57,14 @@ class Journal:
         *,
         defer_write: bool = False,
         may_end_turn: Callable[[T], bool] = lambda _: False,
+        interruptible: bool = True,
     ) -> T:
         """Results are found by the request and not by their order, so parallel branches get their own back.
 
         `defer_write` is for a call that matters only to later ones: it is stored along with the next of those.
         A result that `may_end_turn` is left to the finishing commit, unless the turn first waits for something else.
         """
+        request = (path, request) if (path := _path.get()) else request
         digest = hashlib.sha256(repr(request).encode()).hexdigest()[:32]
         key = digest, self._seen[digest]
         self._seen[digest] += 1
@@ -65,7 +72,8 @@ class Journal:
         if key in self._stored:
             return adapter.validate_python(_upgrade_reply(self._stored[key]) if kind is Reply else self._stored[key])
         await self._save()
-        result = await call()
+        async with self.interrupt.guard() if interruptible else nullcontext():
+            result = await call()
         self._unsaved[key] = adapter.dump_python(result, mode="json")
         if defer_write:
             return result
@@ -75,6 +83,15 @@ class Journal:
         else:
             await self._save()
         return result
+
+    @contextmanager
+    def under(self, step_number: int) -> Iterator[None]:
+        """This task's calls belong to a step. So branches that make the same request never swap their results."""
+        outer = _path.set((*_path.get(), step_number))
+        try:
+            yield
+        finally:
+            _path.reset(outer)
 
     async def charge(self, spent: Spent) -> None:
         self._charges.append(spent)
