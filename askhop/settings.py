@@ -161,6 +161,7 @@ class McpServer(Section):
 
 class ChatSettings(Section):
     strategy: str = "auto"
+    instructions: str = ""
 
 
 class MemorySettings(Section):
