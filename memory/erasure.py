@@ -6,7 +6,7 @@ from memory import erasure_jobs, index
 from memory.conversations import Conversation
 from memory.database import Connection
 from memory.erasure_jobs import trash_of
-from memory.schema import ASKED_IN_GROUP, conversations, documents, erasures, facts, notes, turns
+from memory.schema import ASKED_IN_GROUP, conversations, documents, erasures, facts, notes, schedules, turns
 from memory.withholding import drop_summaries
 
 
@@ -22,7 +22,7 @@ async def erase_scope(db: Connection, scope: str) -> None:
     await index.move_scope(db, scope, job.index_scope)
     await db.execute(update(conversations).filter_by(scope=scope, current=True).values(current=False))
     await db.execute(update(documents).filter_by(scope=scope).values(scope=trash_of(scope)))
-    for table in (facts, notes):
+    for table in (schedules, facts, notes):
         await db.execute(delete(table).filter_by(scope=scope))
 
 
@@ -31,6 +31,7 @@ async def erase_person(db: Connection, person: str) -> list[str]:
     own = f"user:{person}"
     groups = await _find_groups(db, person)
     await erase_scope(db, own)
+    await db.execute(delete(schedules).filter_by(owner=person))
     for group in groups:
         await erasure_jobs.add(db, group, person=person)
     return [own, *groups]
@@ -38,7 +39,8 @@ async def erase_person(db: Connection, person: str) -> list[str]:
 
 async def has_data(db: Connection, scope: str) -> bool:
     """Whether anything is left to erase of a group, or of a person, also in groups."""
-    held = (exists().where(table.c.scope == scope) for table in (conversations, facts, notes, documents, erasures))
+    tables = conversations, facts, notes, documents, schedules, erasures
+    held = (exists().where(table.c.scope == scope) for table in tables)
     kind, _, person = scope.partition(":")
     return bool(await db.scalar(select(or_(*held))) or (kind == "user" and await _find_groups(db, person)))
 
@@ -53,6 +55,7 @@ async def _find_groups(db: Connection, person: str) -> list[str]:
         select(turns.c.scope).where(turns.c.asker == person, ASKED_IN_GROUP),
         select(facts.c.scope).filter_by(author=person),
         select(documents.c.scope).filter_by(author=person),
+        select(schedules.c.scope).filter_by(owner=person),
         select(erasures.c.scope).filter_by(person=person),
     )
     return [scope for scope in await db.scalars(scopes) if scope.startswith("group:")]

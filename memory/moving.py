@@ -2,7 +2,7 @@
 
 from sqlalchemy import func, update
 
-from memory import conversations, index, people, preferences, schema
+from memory import conversations, index, people, preferences, schedules, schema
 from memory.database import Connection
 from memory.erasure_jobs import trash_of
 from memory.withholding import in_scope
@@ -26,3 +26,4 @@ async def move_group(db: Connection, old: int, new: int) -> None:
     await index.move_scope(db, before, after)
     await people.move(db, str(old), str(new))
     await preferences.move(db, before, after)
+    await schedules.move(db, old, new)

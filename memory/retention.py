@@ -1,10 +1,10 @@
-"""Removes what has outlived its use: stored calls, ids of updates, and what is older than `memory.keep_days`."""
+"""Removes stored calls, ids of updates, ended schedules, and what is older than `memory.keep_days`."""
 
 import time
 
 from sqlalchemy import ColumnElement, Table, delete, select, update
 
-from memory import deliveries, erasure_jobs
+from memory import deliveries, erasure_jobs, schedules, schema
 from memory.batches import CALLING_TURNS, read_batches, write_batch
 from memory.calls import KEEP_SECONDS
 from memory.database import Connection, Database
@@ -22,6 +22,11 @@ async def prune(database: Database, keep_days: int) -> None:
     async for turn_ids in read_batches(database, select(calls.c.turn_id).where(stale), CALLING_TURNS):
         async with write_batch(database, None) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(turn_ids), stale))
+    table, kept = schema.schedules, min(schedules.KEEP_SECONDS, keep_days * 24 * 3600 or schedules.KEEP_SECONDS)
+    ended = table.c.status.in_(schedules.ENDED) & (table.c.saved_at < time.time() - kept)
+    async for ids in read_batches(database, select(table.c.id).where(ended)):
+        async with write_batch(database, None) as db:
+            await db.execute(delete(table).where(table.c.id.in_(ids), ended))
     if keep_days:
         await _expire(database, time.time() - keep_days * 24 * 3600)
 

@@ -106,6 +106,11 @@ class Turn(Question):
     seconds: float = 0
 
     @property
+    def lane(self) -> str:
+        """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
+        return f"{self.place}:reminders" if self.origin.run and self.origin.run.kind == "remind" else self.place
+
+    @property
     def words(self) -> str:
         """What a search looks through."""
         return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.answer]))
@@ -156,6 +161,12 @@ async def change(db: Connection, turn_id: int, **values: Any) -> None:
 async def change_if(db: Connection, turn_id: int, statuses: list[Status], **values: Any) -> bool:
     """Change a turn only if it has one of these statuses, and say whether it had."""
     return bool((await db.execute(_CHANGE_IF, _as_stored(values) | {"turn_id": turn_id, "among": statuses})).rowcount)
+
+
+async def move(db: Connection, turn: Turn, place: str) -> None:
+    """Put a turn into the current conversation of another place in its scope."""
+    conversation_id = await conversations.touch(db, turn.scope, place, time.time(), turn.title)
+    await change(db, turn.id, place=place, conversation_id=conversation_id)
 
 
 async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:

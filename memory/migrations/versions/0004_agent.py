@@ -62,6 +62,38 @@ def upgrade() -> None:
         sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
     )
     op.create_index("ix_document_uses_turn_id", "document_uses", ["turn_id"])
+    op.create_table(
+        "schedules",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("key", sa.Text(), nullable=False),
+        sa.Column("scope", sa.Text(), nullable=False),
+        sa.Column("chat", sa.BigInteger(), nullable=False),
+        sa.Column("topic", sa.BigInteger()),
+        sa.Column("message", sa.BigInteger(), nullable=False),
+        sa.Column("owner", sa.Text(), nullable=False),
+        sa.Column("speaker", sa.Text(), nullable=False),
+        sa.Column("username", sa.Text(), nullable=False),
+        sa.Column("language", sa.Text(), nullable=False),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("text", sa.Text(), nullable=False),
+        sa.Column("rule", sa.Text(), nullable=False),
+        sa.Column("zone", sa.Text(), nullable=False),
+        sa.Column("wall_time", sa.DateTime(), nullable=False),
+        sa.Column("next_at", sa.Double(), nullable=False),
+        sa.Column("status", sa.Text(), nullable=False),
+        sa.Column("needs_tap", sa.Boolean(), nullable=False),
+        sa.Column("failures", sa.Integer(), nullable=False),
+        sa.Column("turn_id", sa.Integer(), nullable=False),
+        sa.Column("run_id", sa.Integer(), nullable=False),
+        sa.Column("report_id", sa.Integer(), nullable=False),
+        sa.Column("seen", sa.JSON(), nullable=False),
+        sa.Column("saved_at", sa.Double(), nullable=False),
+        sqlite_autoincrement=True,
+    )
+    for column in ("scope", "owner", "turn_id"):
+        op.create_index(f"ix_schedules_{column}", "schedules", [column])
+    op.create_index("schedules_by_key", "schedules", ["key"], unique=True)
+    op.create_index("schedules_by_time", "schedules", ["status", "next_at"])
     # Every entry so far has the terms of release 0.1.0.
     op.add_column("index_entries", sa.Column("outdated", sa.Boolean(), nullable=False, server_default=sa.true()))
     outdated = sa.text("outdated")

@@ -1,0 +1,132 @@
+"""Reminders, recurring questions and watches."""
+
+import time
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from typing import Any, Literal
+
+from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+
+from memory.database import Connection
+from memory.records import ScheduleKind
+from memory.schema import schedules
+
+Status = Literal["active", "paused", "unconfirmed", "needs_zone", "done", "cancelled"]
+
+ENDED = ("done", "cancelled")
+# While an ended one is kept, a call that is replayed finds it, and does not set it again.
+KEEP_SECONDS = 7 * 24 * 3600
+
+_IS_OPEN = schedules.c.status.not_in(ENDED)
+_UPCOMING = (
+    select(schedules.c.id, schedules.c.scope, schedules.c.next_at)
+    .where(schedules.c.status == "active")
+    .order_by(schedules.c.next_at)
+    .limit(bindparam("limit"))
+)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Schedule:
+    id: int = 0
+    key: str
+    """Names the request that set it, so that making that request again sets no second one."""
+    scope: str
+    chat: int
+    topic: int | None = None
+    message: int = 0
+    """The one that asked for it. Each run replies to it."""
+    owner: str
+    speaker: str = ""
+    username: str = ""
+    language: str = "en"
+    kind: ScheduleKind = "remind"
+    text: str
+    rule: str = ""
+    """An RRULE, or "" for once."""
+    zone: str
+    wall_time: datetime = datetime.min  # noqa: DTZ901
+    """When it is next due by the zone's clocks, which may skip that time. The rule goes on from here."""
+    next_at: float = 0
+    status: Status = "active"
+    needs_tap: bool = False
+    """A page or a file may have ordered it, so it starts only once its owner confirms it."""
+    failures: int = 0
+    """Runs that failed in a row."""
+    turn_id: int = 0
+    """The turn that set or last changed it, whose answer confirms that."""
+    run_id: int = 0
+    """The turn of its latest run."""
+    report_id: int = 0
+    """The turn of the latest run that had something to say."""
+    seen: dict[str, str] = field(default_factory=dict)
+    """What a watch found at its last look."""
+    saved_at: float = field(default_factory=time.time)
+
+    @property
+    def place(self) -> str:
+        return f"{self.chat}:{self.topic or 0}"
+
+
+@dataclass(frozen=True)
+class Due:
+    id: int
+    scope: str
+    next_at: float
+
+
+async def add(db: Connection, schedule: Schedule) -> Schedule:
+    values = {name: value for name, value in vars(schedule).items() if name != "id"}
+    return replace(schedule, id=(await db.execute(insert(schedules).returning(schedules.c.id), values)).scalar_one())
+
+
+async def save(db: Connection, schedule: Schedule) -> Schedule:
+    """Store the changes to one that was read in this transaction."""
+    await db.execute(update(schedules).filter_by(id=schedule.id), vars(schedule) | {"saved_at": time.time()})
+    return schedule
+
+
+async def get(db: Connection, **wanted: object) -> Schedule | None:
+    return next(iter(await _fetch(db, **wanted)), None)
+
+
+async def list_open(db: Connection, **wanted: object) -> list[Schedule]:
+    """Those that have not ended, the next one first."""
+    return await _fetch(db, _IS_OPEN, **wanted)
+
+
+async def changed_by(db: Connection, turn_id: int) -> list[Schedule]:
+    return await _fetch(db, turn_id=turn_id)
+
+
+async def upcoming(db: Connection, limit: int) -> list[Due]:
+    return [Due(*row) for row in await db.execute(_UPCOMING, {"limit": limit})]
+
+
+async def count_open(db: Connection, owner: str) -> int:
+    return await db.scalar(select(func.count()).where(_IS_OPEN, schedules.c.owner == owner)) or 0
+
+
+async def pause(db: Connection, **wanted: object) -> None:
+    await db.execute(update(schedules).filter_by(status="active", **wanted).values(status="paused"))
+
+
+async def remove(db: Connection, **wanted: object) -> None:
+    await db.execute(delete(schedules).filter_by(**wanted))
+
+
+async def remove_set_by(db: Connection, turn_ids: list[int]) -> None:
+    """Those that these turns have set, and not those that they only changed."""
+    for turn_id in turn_ids:
+        await db.execute(delete(schedules).filter_by(turn_id=turn_id).where(schedules.c.key.startswith(f"{turn_id}:")))
+
+
+async def move(db: Connection, old: int, new: int) -> None:
+    """From a group to its supergroup, which numbers its messages afresh."""
+    theirs = update(schedules).filter_by(scope=f"group:{old}")
+    await db.execute(theirs.values(scope=f"group:{new}", chat=new, message=0))
+
+
+async def _fetch(db: Connection, *conditions: ColumnElement[bool], **wanted: Any) -> list[Schedule]:
+    query = select(schedules).where(*conditions).filter_by(**wanted).order_by(schedules.c.next_at, schedules.c.id)
+    return [Schedule(**row) for row in (await db.execute(query)).mappings()]
