@@ -14,6 +14,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     Text,
+    false,
     text,
     true,
 )
@@ -167,6 +168,7 @@ facts = Table(
     Column("text", Text, nullable=False),
     Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
     Column("replaced_by", Integer),
+    Column("is_instruction", Boolean, nullable=False, server_default=false()),
     Column("saved_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -100,3 +100,4 @@ def upgrade() -> None:
     op.create_index(
         "entries_to_upgrade", "index_entries", ["scope_id", "id"], sqlite_where=outdated, postgresql_where=outdated
     )
+    op.add_column("facts", sa.Column("is_instruction", sa.Boolean(), nullable=False, server_default=sa.false()))
