@@ -14,21 +14,22 @@ LOOKED_BACK = 20
 
 async def answer_edit(request: Request) -> None:
     incoming = request.incoming
-    waiting = [turn for turn in reversed(request.undelivered_here) if turn.asker == request.asker]
-    closed = await turns.last_delivered(request.db, incoming.place, request.asker, LOOKED_BACK)
-    asked = ((turn, part) for turn in [*waiting, *closed] for part in turn.origin.parts)
+    mine = [turn for turn in reversed(request.undelivered_here) if turn.asker == request.asker]
+    mine += await turns.last_delivered(request.db, incoming.place, request.asker, LOOKED_BACK)
+    asked = ((turn, part) for turn in mine for part in turn.origin.parts)
     turn, part = next(((turn, part) for turn, part in asked if part.message == incoming.message_id), (None, None))
     # Telegram also reports an edit for a reaction, a link's preview or a moving location.
     if not (turn and part) or part.checksum == incoming.checksum:
         return None
-    is_last = not any(other.id > turn.id and other.status == "answered" for other in closed)
+    is_last = not any(other.id > turn.id and other.status == "answered" and other.origin.parts for other in mine)
     if not is_last or not (fields := _revise(request, turn, part)):
         noted = tuple(replace(p, checksum=incoming.checksum) if p == part else p for p in turn.origin.parts)
         await turns.change(request.db, turn.id, origin=replace(turn.origin, parts=noted))
         return request.reply(request.say("chat.edit_ignored"))
     is_offer = turn.origin.about_turn and turn.status == "stopped"
+    is_waiting = any(other.id < turn.id and other.status == "pending" for other in request.undelivered_here)
     # No worker has read a waiting turn yet, so it keeps its place in the line. A correction keeps its buttons.
-    if is_offer or turn in request.undelivered_here[1:]:
+    if is_offer or (is_waiting and not turn.delivered):
         return await turns.change(request.db, turn.id, **fields)
     if not turn.delivered:
         await questions.halt(request, [turn.id])
