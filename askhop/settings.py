@@ -183,6 +183,14 @@ class EvidenceSettings(Section):
     check: Literal["auto", "model", "rules", "off"] = "auto"
 
 
+class ResearchSettings(BudgetSettings):
+    calls: int = Field(150, ge=2)
+    tokens: Count = 600_000
+    seconds: Seconds = 1800
+    questions: Count = 10
+    rounds: Count = 3
+
+
 class LimitSettings(Section):
     daily_tokens: int = Field(0, ge=0)
     daily_tokens_per_user: int = Field(0, ge=0)
@@ -221,6 +229,7 @@ class Settings(BaseSettings):
     memory: MemorySettings = MemorySettings()
     evidence: EvidenceSettings = EvidenceSettings()
     budget: BudgetSettings = BudgetSettings()
+    research: ResearchSettings = ResearchSettings()
     limits: LimitSettings = LimitSettings()
     http: HttpSettings = HttpSettings()
     extend: ExtendSettings = ExtendSettings()
