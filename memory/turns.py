@@ -52,7 +52,7 @@ class Question:
     scope: str
     """Whose memory this is: "user:ID", "group:ID" or "terminal"."""
     place: str
-    """Where it was asked. The turns of one place run in order."""
+    """Where it was asked."""
     asker: str
     question: str
     strategy: str
@@ -67,6 +67,11 @@ class Question:
     origin: Origin = field(default_factory=Origin)
     asked_at: float = field(default_factory=time.time)
     """A rerun from a corrected step has its original's, since the time is in the prompts that it replays."""
+
+    @property
+    def line(self) -> str:
+        """The turns of one line run in order. Research holds up no chat, and each person's runs one at a time."""
+        return f"research:{self.asker}" if self.options.research else self.place
 
     @property
     def title(self) -> str:
@@ -121,6 +126,7 @@ class Turn(Question):
         return replace(
             self.options,
             replaces=(*self.options.replaces, self.id),
+            write_now=False,
             corrections={},  # They belong to the stored calls of the run that they were made on.
             extract_facts=self.options.extract_facts and self.status != "answered",
         )
