@@ -1,12 +1,12 @@
 """An export put into words, ready to be laid out as Markdown or as a page."""
 
-import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Generic, TypeVar
 
 from askhop.locales.catalogue import Catalogue
+from askhop.text.markdown_html import is_web_address
 from askhop.turns.result import Result
 from bot import wording
 from memory.conversations import Conversation
@@ -112,10 +112,6 @@ def transcribe(
 
 def to_datetime(timestamp: float, zone: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(timestamp, UTC).astimezone(zone)
-
-
-def is_web_address(url: str) -> bool:
-    return bool(re.match(r"https?://", url, re.I))
 
 
 def _make_exchange(turn: Turn, titles: Mapping[str, str], say: Catalogue, zone: tzinfo | None) -> Exchange:

@@ -5,7 +5,7 @@ from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis
 
-from bot.telegram.rendering.maths import to_unicode
+from askhop.text.maths import to_unicode
 from bot.telegram.rendering.richtext import Formula
 
 # Bounds on looking ahead, which keep the time linear in hostile input.
