@@ -6,27 +6,29 @@ from collections.abc import Iterable
 from sqlalchemy import ColumnElement, Select, case, func, select
 
 from memory.database import Connection
-from memory.index import among, entries, postings, scope_ids
+from memory.index import entries, match_terms, postings, scope_ids
 
 K1, B = 1.2, 0.4
 # Counted as if the scope had this many more entries, since a word is not common for being in two entries out of two.
 PRIOR_ENTRIES = 10
 
 
-async def holders(db: Connection, scope: str | None, wanted: Iterable[str]) -> dict[str, int]:
+async def count_document_frequencies(db: Connection, scope: str | None, wanted: Iterable[str]) -> dict[str, int]:
     """How many entries hold each term. A term that none holds is left out."""
-    rows = await db.execute(select(postings.c.term, func.count()).where(among(scope, wanted)).group_by(postings.c.term))
+    rows = await db.execute(
+        select(postings.c.term, func.count()).where(match_terms(scope, wanted)).group_by(postings.c.term)
+    )
     return dict(rows.all())
 
 
-async def size(db: Connection, scope: str | None) -> tuple[int, float]:
+async def measure_corpus(db: Connection, scope: str | None) -> tuple[int, float]:
     """The number of entries, and their mean length."""
     query = select(func.count(), func.avg(entries.c.length)).where(entries.c.scope_id.in_(scope_ids(scope)))
     count, length = (await db.execute(query)).one()
     return count, float(length or 1)
 
 
-def rarity(holders: int, total: int) -> float:
+def compute_idf(holders: int, total: int) -> float:
     """Steeper than the usual IDF: in chat, one rare word says more than several everyday ones."""
     return math.pow(math.log((total + PRIOR_ENTRIES) / (holders + 0.5)), 1.5)
 
@@ -37,7 +39,7 @@ def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[f
     return case(weights, value=postings.c.term) * (K1 + 1) * postings.c.times / (damping + postings.c.times)
 
 
-def scored(scope: str | None, weights: dict[str, float], mean_length: float) -> Select[int, float]:
+def select_scores(scope: str | None, weights: dict[str, float], mean_length: float) -> Select[int, float]:
     """Each `entry_id` that holds any of the terms, and its `score`."""
     score = func.sum(term_score(weights, mean_length)).label("score")
-    return select(postings.c.entry_id, score).where(among(scope, weights)).group_by(postings.c.entry_id)
+    return select(postings.c.entry_id, score).where(match_terms(scope, weights)).group_by(postings.c.entry_id)

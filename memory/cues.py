@@ -4,7 +4,7 @@ import re
 
 from memory.terms import characters, terms
 
-MAX_CUES = 200
+MAX_QUERY_TERMS = 200
 # A Chinese character alone is weaker evidence than a pair.
 CHARACTER_WEIGHT = 0.3
 
@@ -26,14 +26,14 @@ _OURSELVES = re.compile(
 _CHINESE_CHATTER = frozenset("的了是在我你您他她它们这那哪个什么怎样吗呢吧啊呀哦嗯哈好谢请不有没和也都就很说聊问过一")
 
 
-def cues(text: str) -> dict[str, float]:
+def extract_query_terms(text: str) -> dict[str, float]:
     """The terms worth looking for, and how much each counts. Small talk has none."""
     found = dict.fromkeys(characters(text), CHARACTER_WEIGHT) | dict.fromkeys(terms(text), 1.0)
     meant = [term for term in found if term not in _CHATTER and not _CHINESE_CHATTER.issuperset(term)]
     # After a long paste, the question comes last.
-    return {term: found[term] for term in meant[-MAX_CUES:]}
+    return {term: found[term] for term in meant[-MAX_QUERY_TERMS:]}
 
 
-def is_about_talk(text: str) -> bool:
+def is_about_conversation(text: str) -> bool:
     """Tells "What did we decide today?" from "How are you today?"."""
     return bool(_OURSELVES.search(text)) or not _TALKING.isdisjoint(terms(text) + characters(text))

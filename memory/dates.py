@@ -48,7 +48,7 @@ def asks_when(text: str) -> bool:
     return bool(_ASKS_WHEN.search(text))
 
 
-def tells_time(text: str) -> bool:
+def mentions_time(text: str) -> bool:
     return bool(_TELLS_TIME.search(text.lower()))
 
 

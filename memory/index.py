@@ -35,7 +35,7 @@ from sqlalchemy import (
 )
 
 from memory.database import Connection
-from memory.dates import tells_time
+from memory.dates import mentions_time
 from memory.old_terms import with_old_terms
 from memory.terms import Words, characters, language_stems, query_words, stop_words, terms
 from memory.turns import QUOTE_SEARCHED, Turn
@@ -235,7 +235,7 @@ async def find_containing(db: Connection, scope: str, kind: Kind, words: Words, 
     """The refs of the entries that hold at least so many of the words, withheld or not."""
     if not words:
         return []
-    holders = select(postings.c.entry_id).where(among(scope, set().union(*words.values())))
+    holders = select(postings.c.entry_id).where(match_terms(scope, set().union(*words.values())))
     enough = holders.group_by(postings.c.entry_id).having(count_words(words) >= at_least).subquery()
     rows = await db.execute(select(entries.c.kind, entries.c.ref).join(enough, enough.c.entry_id == entries.c.id))
     return sorted(row.ref for row in rows if row.kind == kind)
@@ -250,7 +250,7 @@ def scope_ids(scope: str | None) -> Select[Any]:
     return select(scopes.c.id) if scope is None else select(scopes.c.id).where(scopes.c.name == scope)
 
 
-def among(scope: str | None, wanted: Iterable[str]) -> ColumnElement[bool]:
+def match_terms(scope: str | None, wanted: Iterable[str]) -> ColumnElement[bool]:
     """The postings of these terms."""
     return postings.c.scope_id.in_(scope_ids(scope)) & postings.c.term.in_(list(wanted))
 
@@ -278,7 +278,7 @@ def analyze(entry: Entry) -> tuple[dict[str, Any], Counter[str]]:
         "speaker": entry.speaker,
         "at": entry.at,
         "length": len(main_terms),
-        "tells_time": tells_time(entry.text),
+        "tells_time": mentions_time(entry.text),
     }
     speaker = map(as_speaker, terms(entry.speaker))
     stems = language_stems(entry.text, entry.language)

@@ -13,25 +13,25 @@ from typing import Any
 from sqlalchemy import ScalarSelect, bindparam, case, func, select
 
 from memory import bm25, dates, index, vectors
-from memory.cues import cues, is_about_talk
+from memory.cues import extract_query_terms, is_about_conversation
 from memory.database import Connection
 from memory.dates import DAY, Period
-from memory.index import Kind, among, as_speaker, entries, postings, scope_ids, scopes
+from memory.index import Kind, as_speaker, entries, match_terms, postings, scope_ids, scopes
 from memory.old_terms import with_old_terms
 from memory.terms import Words, terms
 from memory.vectors import Vector
 
 MAX_TERMS, CANDIDATES = 12, 100
 # A match of terms has this share of the question's weight. Meaning alone finds nothing unless something is this close.
-MIN_MATCH, MIN_CLOSENESS = 0.05, 0.25
+MIN_MATCH, MIN_SIMILARITY = 0.05, 0.25
 # The closest meaning counts this much, where the best match of terms counts 1.
-MEANING = 0.6
+EMBEDDING_WEIGHT = 0.6
 # The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
 NEIGHBOUR_WEIGHTS = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
 SAME_CONVERSATION_BOOST = 0.25
 # What a word counts in another form, and what it counts to be from the time that is asked about.
 OTHER_FORM, IN_PERIOD = 0.7, 0.6
-NAMED_SPEAKER, NAMED_DATE, TOLD_TIME = 2, 3, 2
+SPEAKER_BOOST, DATE_BOOST, TIME_MENTION_BOOST = 2, 3, 2
 # People tell of things some days after they happen.
 TOLD_WITHIN = 7 * DAY
 
@@ -72,42 +72,42 @@ async def recall(
     `within` keeps to a period. With no words to match, all of that is relevant, the newest first.
     """
     period, undated = (within, query) if within else dates.period(query, now)
-    looks_back = bool(period and not within and is_about_talk(query))
-    if not (cues(undated) or within or looks_back):
+    looks_back = bool(period and not within and is_about_conversation(query))
+    if not (extract_query_terms(undated) or within or looks_back):
         return []
-    wanted = cues(query)
+    wanted = extract_query_terms(query)
     possible = [*wanted, *_weigh_forms(wanted, with_old_terms(query))]
     if not (period or vector or await db.scalar(_ANY_MATCH, {"scope": scope, "terms": possible, "known": list(known)})):
         return []
     forms = _weigh_forms(wanted, await index.look_up(db, scope, query))
-    holders = await bm25.holders(db, scope, [*wanted, *forms, *map(as_speaker, wanted)])
+    holders = await bm25.count_document_frequencies(db, scope, [*wanted, *forms, *map(as_speaker, wanted)])
     speakers = {term for term in wanted if as_speaker(term) in holders}
     told = period if within or looks_back else period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
 
     matches: Matches = {}
-    has_subject = not (period and speakers.issuperset(cues(undated)))
+    has_subject = not (period and speakers.issuperset(extract_query_terms(undated)))
     if has_subject:
         subject = {term: weight for term, weight in wanted.items() if term not in speakers} or wanted
         held = {term: weight for term, weight in forms.items() if term in holders}
-        matches = await _by_terms(db, scope, subject | held, holders, told)
+        matches = await _find_by_terms(db, scope, subject | held, holders, told)
     if period and (looks_back or not has_subject):
         # A named period is wider than what was meant, so its middle is the surest part.
-        for id_, nearness in (await _by_date(db, scope, period, period[1] if within else sum(period) / 2)).items():
+        for id_, nearness in (await _find_by_date(db, scope, period, period[1] if within else sum(period) / 2)).items():
             matches.setdefault(id_, {})["(date)"] = IN_PERIOD * nearness
     if vector:
-        _add_meaning(matches, await vectors.nearest(db, scope, vector, CANDIDATES))
+        _add_similarity(matches, await vectors.find_nearest(db, scope, vector, CANDIDATES))
     if not matches:
         return []
-    scores = await _in_context(db, matches)
+    scores = await _add_neighbours(db, matches)
 
     hits, when = [], dates.asks_when(query)
     for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), ~entries.c.withheld)):
         if (entry.kind == "turn" and entry.ref in known) or (within and not within[0] <= entry.at <= within[1]):
             continue
         score = scores[entry.id]
-        score *= NAMED_SPEAKER if speakers and speakers.intersection(terms(entry.speaker)) else 1
-        score *= NAMED_DATE if told and told[0] <= entry.at <= told[1] else 1
-        score *= TOLD_TIME if when and entry.tells_time else 1
+        score *= SPEAKER_BOOST if speakers and speakers.intersection(terms(entry.speaker)) else 1
+        score *= DATE_BOOST if told and told[0] <= entry.at <= told[1] else 1
+        score *= TIME_MENTION_BOOST if when and entry.tells_time else 1
         hits.append(Hit(entry.kind, entry.ref, score))
     return sorted(hits, key=lambda hit: (-hit.score, -hit.ref))[:limit]
 
@@ -117,7 +117,7 @@ def _weigh_forms(wanted: dict[str, float], words: Words) -> dict[str, float]:
     return {form: OTHER_FORM for term in wanted for form in words.get(term, ()) if form not in wanted}
 
 
-async def _by_date(db: Connection, scope: str, period: Period, around: float) -> dict[int, float]:
+async def _find_by_date(db: Connection, scope: str, period: Period, around: float) -> dict[int, float]:
     """For "What did we decide yesterday?": a period's entries, and how near each is to a moment, from 0.8 to 1."""
     then = entries.c.scope_id.in_(scope_ids(scope)), entries.c.at.between(*period), ~entries.c.withheld
     distance = func.abs(entries.c.at - around)
@@ -125,25 +125,25 @@ async def _by_date(db: Connection, scope: str, period: Period, around: float) ->
     return {id_: 1 - 0.2 * away / max(around - period[0], 1) for id_, away in rows}
 
 
-async def _by_terms(
+async def _find_by_terms(
     db: Connection,
     scope: str,
     wanted: dict[str, float],
     holders: dict[str, int],
     told: Period | None,
 ) -> Matches:
-    total, mean_length = await bm25.size(db, scope)
-    worth = {term: weight * bm25.rarity(holders.get(term, 1), total) for term, weight in wanted.items()}
+    total, mean_length = await bm25.measure_corpus(db, scope)
+    worth = {term: weight * bm25.compute_idf(holders.get(term, 1), total) for term, weight in wanted.items()}
     rarest = sorted(worth, key=lambda term: -worth[term])
     # A word of another language than English has two terms.
     limit = MAX_TERMS * (2 if any(":" in term for term in wanted) else 1)
     weights = {term: worth[term] for term in [term for term in rarest if term in holders][:limit]}
     if not weights:
         return {}
-    scored = bm25.scored(scope, weights, mean_length).subquery()
+    scored = bm25.select_scores(scope, weights, mean_length).subquery()
     # Terms that no entry holds count here too: they show that the question is about something else.
     enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:limit])
-    lifted = scored.c.score * case((entries.c.at.between(*told), NAMED_DATE), else_=1) if told else scored.c.score
+    lifted = scored.c.score * case((entries.c.at.between(*told), DATE_BOOST), else_=1) if told else scored.c.score
     query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(~entries.c.withheld, enough)
     best = {
         row.entry_id: row.score
@@ -152,19 +152,19 @@ async def _by_terms(
     matches: Matches = {id_: {} for id_ in best}
     highest = max(best.values(), default=1)
     parts = select(postings.c.entry_id, postings.c.term, bm25.term_score(weights, mean_length))
-    for id_, term, score in await db.execute(parts.where(among(scope, weights), postings.c.entry_id.in_(best))):
+    for id_, term, score in await db.execute(parts.where(match_terms(scope, weights), postings.c.entry_id.in_(best))):
         matches[id_][term] = score / highest
     return matches
 
 
-def _add_meaning(matches: Matches, nearest: dict[int, float]) -> None:
+def _add_similarity(matches: Matches, nearest: dict[int, float]) -> None:
     closest = max(nearest.values(), default=1)
     for id_, closeness in nearest.items():
-        if (id_ in matches and closeness > 0) or (closest >= MIN_CLOSENESS and closeness >= closest / 2):
-            matches.setdefault(id_, {})["(meaning)"] = MEANING * closeness / closest
+        if (id_ in matches and closeness > 0) or (closest >= MIN_SIMILARITY and closeness >= closest / 2):
+            matches.setdefault(id_, {})["(meaning)"] = EMBEDDING_WEIGHT * closeness / closest
 
 
-async def _in_context(db: Connection, matches: Matches) -> dict[int, float]:
+async def _add_neighbours(db: Connection, matches: Matches) -> dict[int, float]:
     """A term counts once, where it is strongest. So an entry outranks a lender only with something of its own."""
     credit: Matches = defaultdict(dict)
     sitting_of: dict[int, tuple[str, int]] = {}

@@ -19,15 +19,17 @@ _PIECE = re.compile(rf"[{UNSPACED}]|{SPACED_WORD}")
 async def search(db: Connection, scope: str | None, query: str, *, limit: int, offset: int = 0) -> list[int]:
     """The ids of the turns with all the words, then of those with any. With no scope, everyone's."""
     words = _limit_words(await index.look_up(db, scope, query), query)
-    holders = await bm25.holders(db, scope, set(stop_words(query)[:MAX_TERMS]).union(*words.values()))
+    holders = await bm25.count_document_frequencies(
+        db, scope, set(stop_words(query)[:MAX_TERMS]).union(*words.values())
+    )
     if not (words := {word: held for word, forms in words.items() if (held := holders.keys() & forms)}):
         return []
-    total, mean_length = await bm25.size(db, scope)
+    total, mean_length = await bm25.measure_corpus(db, scope)
     # A word counts once, so its stem in a further language adds nothing.
-    weights = {term: 0 if ":" in term else bm25.rarity(count, total) for term, count in holders.items()}
+    weights = {term: 0 if ":" in term else bm25.compute_idf(count, total) for term, count in holders.items()}
     # Stop words beside other words only order the turns that those find.
     held, stops = index.count_words(words), func.count(case((postings.c.term.in_(stop_words(query)[:MAX_TERMS]), 1)))
-    scored = bm25.scored(scope, weights, mean_length).add_columns(held.label("held"), stops.label("stops"))
+    scored = bm25.select_scores(scope, weights, mean_length).add_columns(held.label("held"), stops.label("stops"))
     found = scored.having(held > 0).subquery()
     turns = select(entries.c.ref).join(found, found.c.entry_id == entries.c.id).where(entries.c.kind + "" == "turn")
     order = found.c.held.desc(), found.c.stops.desc(), found.c.score.desc(), entries.c.ref.desc()

@@ -46,7 +46,7 @@ async def save(db: Connection, model: str, by_entry: dict[int, Sequence[float]])
         await db.execute(insert(vectors), rows)
 
 
-async def nearest(db: Connection, scope: str, vector: Vector, limit: int) -> dict[int, float]:
+async def find_nearest(db: Connection, scope: str, vector: Vector, limit: int) -> dict[int, float]:
     """The closest entries' ids and closeness: 1 for the same meaning, 0 for no closer than most."""
     comparable = vectors.c.model == vector.model, func.length(vectors.c.vector) == len(vector.values)
     # Joined by the database, since a row for each vector takes longer to fetch than to compare.

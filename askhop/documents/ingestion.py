@@ -10,7 +10,7 @@ from askhop.documents.records import MAX_SCANS, Page, ParsedFile
 from askhop.documents.tables.description import summarize_tables
 from askhop.documents.tables.storage import store_tables
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.text.passages import cut
+from askhop.text.passages import split_passages
 from memory import documents
 from memory.database import Connection
 from memory.turns import Turn
@@ -90,7 +90,7 @@ def describe_unread(parsed: ParsedFile, say: Catalogue) -> list[str]:
 
 
 def _cut_pages(pages: Iterable[Page]) -> list[tuple[int, str]]:
-    return [(page.number, passage.text) for page in pages for passage in cut(page.text, Source(""))]
+    return [(page.number, passage.text) for page in pages for passage in split_passages(page.text, Source(""))]
 
 
 def _quote_first_words(text: str) -> str:

@@ -10,11 +10,11 @@ from pydantic import TypeAdapter, ValidationError
 
 from askhop.evals.conditions import digest
 from askhop.evals.rows import Row, read_rows
-from askhop.evals.summary import wilson
+from askhop.evals.summary import compute_wilson_interval
 from askhop.evals.transcripts import write_whole
 from askhop.models.client import ModelClient
 from askhop.text.loose_json import parse_json
-from askhop.text.passages import cut
+from askhop.text.passages import split_passages
 from strategies.evidence.claims import check_statements
 from strategies.evidence.judge import Judge
 from strategies.evidence.selection import Evidence
@@ -86,7 +86,7 @@ async def open_judge(model: ModelClient | None, folder: Path) -> Judge:
 
 async def check_item(item: LabelledClaim, judge: Judge) -> Outcome:
     """As a cited sentence of an answer is checked, the confirmation of quotes included."""
-    evidence = Evidence(cut(item.passage, Source("")), [Source("")])
+    evidence = Evidence(split_passages(item.passage, Source("")), [Source("")])
     (found,) = await check_statements("", [Statement(" ".join(item.claim.split()), cites=(1,))], evidence, judge)
     return Outcome(item, found)
 
@@ -98,7 +98,7 @@ def score_claims(outcomes: Sequence[Outcome]) -> ClaimScore:
     accuracy = interval = None
     if false_alarms is not None and misses is not None:
         accuracy = round(1 - (false_alarms + misses) / 2, 4)
-        (a_low, a_high), (b_low, b_high) = (wilson(sum(errors), len(errors)) for errors in wrong)
+        (a_low, a_high), (b_low, b_high) = (compute_wilson_interval(sum(errors), len(errors)) for errors in wrong)
         below = math.hypot(a_high - false_alarms, b_high - misses) / 2
         above = math.hypot(false_alarms - a_low, misses - b_low) / 2
         interval = round(accuracy - below, 4), round(accuracy + above, 4)

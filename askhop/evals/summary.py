@@ -39,7 +39,7 @@ def summarise(strategy: str, transcripts: Sequence[Transcript]) -> Summary:
         answered=len(answered),
         right=right,
         accuracy=_mean(score.right for score in scores),
-        interval=wilson(right, len(answered)) if answered else None,
+        interval=compute_wilson_interval(right, len(answered)) if answered else None,
         f1=_mean(score.f1 for score in scores),
         evidence=_mean(transcript.evidence for transcript in answered),
         fallbacks=sum("fallback" in result.notices for result in results),
@@ -50,7 +50,7 @@ def summarise(strategy: str, transcripts: Sequence[Transcript]) -> Summary:
     )
 
 
-def wilson(right: int, total: int) -> tuple[float, float]:
+def compute_wilson_interval(right: int, total: int) -> tuple[float, float]:
     """The 95% score interval (Wilson, 1927), which holds up for small samples and shares near 0 or 1."""
     centre = (right + Z**2 / 2) / (total + Z**2)
     margin = Z * math.sqrt(right * (total - right) / total + Z**2 / 4) / (total + Z**2)

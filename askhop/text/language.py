@@ -47,7 +47,7 @@ def language_of(text: str, default: str = "en") -> str:
     foreign = len("".join(_FOREIGN_RUN.findall(frame))) / 2 + 4 * len(_CHINESE_QUESTION.findall(frame))
     if hits[latin] and 2 * hits[latin] + len(words) / 2 > foreign:
         return latin
-    return _by_script(text) or default
+    return _detect_by_script(text) or default
 
 
 def detect_question_language(question: str, client_language: str) -> str:
@@ -76,7 +76,7 @@ def _unless_function_word(name: regex.Match[str]) -> str:
     return first if opens and any(first in own for own in FUNCTION_WORDS.values()) else " "
 
 
-def _by_script(text: str) -> str:
+def _detect_by_script(text: str) -> str:
     letters = {code: len(regex.findall(f"[{script}]", text)) for code, script in _SCRIPTS.items()}
     code = max(letters, key=letters.__getitem__)
     # One letter among Latin ones is a symbol, such as π.

@@ -17,7 +17,7 @@ _ENDS = [
 ]
 
 
-def cut(text: str, source: Source, date: str = "") -> tuple[Passage, ...]:
+def split_passages(text: str, source: Source, date: str = "") -> tuple[Passage, ...]:
     """All of `text` in order, in passages that end where a paragraph or a sentence does."""
     pieces, start = [], 0
     while start < len(text):

@@ -8,7 +8,7 @@ from typing import Annotated
 
 from pydantic_core import to_json
 
-from askhop.text.passages import cut
+from askhop.text.passages import split_passages
 from askhop.text.ranking import scores
 from askhop.text.tokens import estimate
 from askhop.tools.tool import ToolError
@@ -67,7 +67,7 @@ def _show_own_passages(result: Observation, tokens: int) -> Observation:
     passages = tuple(
         piece
         for one in result.passages
-        for piece in ([one] if _fits(one.text, tokens // 4) else cut(one.text, one.source, one.date))
+        for piece in ([one] if _fits(one.text, tokens // 4) else split_passages(one.text, one.source, one.date))
     )
     repeats_passages = "".join(result.text.split()) == "".join("".join(one.text.split()) for one in passages)
     note = "\n".join(filter(None, ["" if repeats_passages else result.text, result.note]))

@@ -6,7 +6,7 @@ from urllib.parse import urlencode
 
 import httpx
 
-from askhop.text.passages import cut
+from askhop.text.passages import split_passages
 from askhop.tools.results import fit_passages
 from askhop.tools.tool import ToolContext, ToolError
 from askhop.tools.web import check_status, explain_network_errors
@@ -34,4 +34,6 @@ class Wolfram:
         check_status(_NAME, response, dict.fromkeys((401, 403), "refused WOLFRAM_APP_ID"))
         text = response.text.replace(self.app_id, "…").strip()
         source = Source(_NAME, f"{self.url}/input?{urlencode({'i': query})}")
-        return await fit_passages(cut(text, source), context.result_tokens, advice="Ask for one thing at a time.")
+        return await fit_passages(
+            split_passages(text, source), context.result_tokens, advice="Ask for one thing at a time."
+        )

@@ -22,7 +22,7 @@ from askhop.settings import Settings, secret
 from askhop.turns.queues import Queue
 from askhop.turns.queues.local import LocalQueue
 from askhop.turns.services import Services
-from bot.telegram.commands.access import owner_invitation
+from bot.telegram.commands.access import create_owner_invitation
 from bot.telegram.commands.registry import COMMANDS, build_menu
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
 from bot.telegram.intake.dispatch import Intake
@@ -68,7 +68,7 @@ async def serve(settings: Settings) -> None:
 
         say = Catalogue()
         print(say("start.running", link=bot.link, model=settings.model.name), flush=True)
-        if code := await owner_invitation(app):
+        if code := await create_owner_invitation(app):
             print(say("start.claim", link=f"{bot.link}?start={code}"), flush=True)
         app.background.start(_set_command_menu(bot, app))
 

@@ -95,7 +95,7 @@ def read_update(update: Update, me: User) -> Incoming | None:
         topic, stop = stopped.get("message_thread_id"), Slash("stop", "", "")
         return Incoming(user.id, topic, user, slash=stop, draft_id=stopped["draft_id"])
     if (press := update.callback_query) and press.message:
-        topic = _topic(press.message) if isinstance(press.message, Message) else None
+        topic = _read_topic(press.message) if isinstance(press.message, Message) else None
         chat_id, message_id = press.message.chat.id, press.message.message_id
         return Incoming(chat_id, topic, press.from_user, message_id, press_id=press.id, press_data=press.data or "")
     if change := update.my_chat_member:
@@ -141,7 +141,7 @@ def _read_message(message: Message, user: User, me: User) -> Incoming:
     typed = message.text or message.caption or ""
     return Incoming(
         message.chat_id,
-        _topic(message),
+        _read_topic(message),
         user,
         message.message_id,
         message.date.timestamp(),
@@ -169,6 +169,6 @@ def read_upgrade(update: Update) -> tuple[int, int] | None:
     return None
 
 
-def _topic(message: Message) -> int | None:
+def _read_topic(message: Message) -> int | None:
     # Reply threads in ordinary groups have a thread id too, but are no topics.
     return message.message_thread_id if message.is_topic_message else None

@@ -25,7 +25,7 @@ from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.downloads import download
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import MAX_LENGTH
-from bot.telegram.rendering.views import answer_view
+from bot.telegram.rendering.views import render_answer
 from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, turns
 from memory.database import StorageError
@@ -143,7 +143,7 @@ class Worker:
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
         say = Catalogue(turn.language)
         body, keyboard = (
-            answer_view(result, self.app.titles, say, rich=turn.origin.rich),
+            render_answer(result, self.app.titles, say, rich=turn.origin.rich),
             answer_buttons(turn, result, say),
         )
         return split_into_posts(body, keyboard, reply_to=turn.origin.message)

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 
 from askhop.evals.questions import BUILT_IN, read_questions
 from askhop.evals.scoring import score
-from askhop.evals.summary import wilson
+from askhop.evals.summary import compute_wilson_interval
 
 WHERE = "Where was the builder of Skerry Light born?"
 COST = "Ann buys 4 lamps and 2 rugs. How much does she pay?"
@@ -146,5 +146,5 @@ def test_any_text_gets_a_score(question, reply, gold):
 
 
 def test_the_interval_is_wilsons():
-    assert wilson(81, 263) == (0.2553, 0.3662)
-    assert wilson(0, 20) == (0, 0.1611)
+    assert compute_wilson_interval(81, 263) == (0.2553, 0.3662)
+    assert compute_wilson_interval(0, 20) == (0, 0.1611)

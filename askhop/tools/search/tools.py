@@ -7,7 +7,7 @@ from itertools import zip_longest
 from typing import Annotated
 
 from askhop.text.language import detect_query_language
-from askhop.text.passages import cut
+from askhop.text.passages import split_passages
 from askhop.tools.results import Goal, Part, fit_passages
 from askhop.tools.search.provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
 from askhop.tools.tool import Tool, ToolContext, ToolError
@@ -51,7 +51,7 @@ async def search(
 
 
 async def _fit_results(results: list[Passage], tokens: int, note: str) -> Observation:
-    pieces = [cut(result.text, result.source, result.date) for result in results]
+    pieces = [split_passages(result.text, result.source, result.date) for result in results]
     whole = await fit_passages([piece for own in pieces for piece in own], tokens, note=note)
     if len(whole.shown) == len(whole.passages):
         return whole
@@ -80,7 +80,7 @@ async def open_article(
             same = next((other for other in similar if other.casefold() == title.casefold()), None)
             article = await encyclopedia.load_article(same, language) if same else None
         if article:
-            passages = await asyncio.to_thread(cut, article.text, article.source)
+            passages = await asyncio.to_thread(split_passages, article.text, article.source)
             return await fit_passages(passages, context.result_tokens, goal=goal, part=part, note=article.note)
     missing = f"Could not find [{title}]."
     others = "; ".join(list(dict.fromkeys(similar))[:SIMILAR_TITLES])

@@ -15,7 +15,7 @@ from askhop.documents.ingestion import describe_unread
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.runtime.threads import run_in_own_thread
 from askhop.text.charsets import decode_text
-from askhop.text.passages import cut
+from askhop.text.passages import split_passages
 from askhop.tools.arguments import WrongArguments
 from askhop.tools.results import Goal, Part, fit_passages
 from askhop.tools.signatures import read_signature
@@ -127,7 +127,7 @@ def _read_page(download: Download) -> Contents:
     article = convert_html(text, download.url) if is_html else Article(text)
     note = f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read."
     source = Source(clip(article.title or download.url, 150), download.url)
-    return Contents(cut(article.text, source, article.date), note if download.truncated else "")
+    return Contents(split_passages(article.text, source, article.date), note if download.truncated else "")
 
 
 async def _read_file(download: Download, language: str) -> Contents:
@@ -145,6 +145,8 @@ async def _read_file(download: Download, language: str) -> Contents:
     def cut_pages() -> tuple[Passage, ...]:
         titles = (say("memory.page", name=name, page=page.number) if page.number else name for page in pages)
         pairs = zip(pages, titles, strict=True)
-        return tuple(passage for page, title in pairs for passage in cut(page.text, Source(title, download.url)))
+        return tuple(
+            passage for page, title in pairs for passage in split_passages(page.text, Source(title, download.url))
+        )
 
     return Contents(await asyncio.to_thread(cut_pages), " ".join(describe_unread(parsed, Catalogue("en"))))

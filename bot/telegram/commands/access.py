@@ -14,7 +14,7 @@ from memory.database import Connection
 ADMIN_ACTIONS = {"stop", "forget", "erase", "delete", "drop", "automatic"}
 
 
-async def owner_invitation(app: Services) -> str | None:
+async def create_owner_invitation(app: Services) -> str | None:
     """A one-time code, if the bot has no owner yet. Codes of earlier starts lapse."""
     async with app.database.write() as db:
         await people.revoke_invitations(db, "owner")
@@ -27,7 +27,7 @@ async def load_sender(db: Connection, incoming: Incoming) -> people.Sender:
     return await people.load_sender(db, str(incoming.user.id), [*_list_names(incoming), str(incoming.chat)])
 
 
-async def role(request: Request) -> str | None:
+async def get_role(request: Request) -> str | None:
     """The sender is the "owner", a "member", or None: a stranger."""
     listed, names = request.app.settings.telegram.allowed_users, _list_names(request.incoming)
     if _is_listed_first(listed, names):
@@ -44,14 +44,14 @@ async def role(request: Request) -> str | None:
 
 async def admit(request: Request) -> bool:
     """Redeem an invitation if this is one, and say whether the sender may go on."""
-    slash, held = request.incoming.slash, await role(request)
+    slash, held = request.incoming.slash, await get_role(request)
     if request.incoming.is_anonymous:  # An invitation would pass to all who can post under that name.
         return bool(held)
     # The owner may open an invitation to see what it does.
     if slash and slash.name == "start" and held != "owner" and (held := await people.redeem(request.db, slash.text)):
         await people.admit(request.db, request.asker, request.incoming.user.full_name, held)
         request.reply(request.say(f"access.{held}"))
-    return bool(held or await role(request)) or await _is_erasing_own_data(request)
+    return bool(held or await get_role(request)) or await _is_erasing_own_data(request)
 
 
 async def refuse(request: Request) -> None:

@@ -76,7 +76,7 @@ async def show_settings(request: Request, text: str) -> None:
 async def show_usage(request: Request, _: str) -> None:
     limits = request.app.settings.limits
     sections = [await _format_usage(request, "usage.yours", request.asker, limits.daily_tokens_per_user)]
-    if await access.role(request) == "owner" and not request.incoming.in_group:
+    if await access.get_role(request) == "owner" and not request.incoming.in_group:
         sections.append(await _format_usage(request, "usage.everyone", None, limits.daily_tokens))
     request.reply(join("\n\n", sections))
 

@@ -11,7 +11,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from bot.export import Form
 from bot.export.streaming import write_export
-from bot.telegram.commands.history import own_conversation
+from bot.telegram.commands.history import get_conversation_in_scope
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.richtext import RichText
@@ -45,7 +45,7 @@ async def export_button(request: Request, data: str) -> None:
     form: Form = next((form for form in get_args(Form) if form == name), "md")
     if which == "all":
         _send(request, None, form)
-    elif conversation := await own_conversation(request, which):
+    elif conversation := await get_conversation_in_scope(request, which):
         _send(request, conversation, form)
 
 

@@ -3,7 +3,7 @@
 import logging
 
 from askhop.text.ranking import best_first
-from bot.telegram.commands.history import own_conversation
+from bot.telegram.commands.history import get_conversation_in_scope
 from bot.telegram.commands.questions import halt
 from bot.telegram.commands.remembering import purge_quietly, remove
 from bot.telegram.commands.request import Request
@@ -92,7 +92,7 @@ async def _confirm_matches(request: Request, text: str) -> None:
 
 
 async def _get_deletable(request: Request, data: str) -> Conversation | None:
-    conversation = await own_conversation(request, data)
+    conversation = await get_conversation_in_scope(request, data)
     if (
         conversation
         and not request.is_admin

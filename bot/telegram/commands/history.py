@@ -10,7 +10,7 @@ from bot.telegram.delivery.chat import Keyboard
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, Span, join, styled
 from bot.telegram.rendering.splitting import split
-from bot.telegram.rendering.views import answer_view, evidence_view, step_view
+from bot.telegram.rendering.views import evidence_view, render_answer, render_step
 from memory import conversations, turns
 from memory import search as word_search
 from memory.conversations import Conversation
@@ -34,7 +34,7 @@ async def show_list(request: Request, data: str) -> None:
 
 async def open_conversation(request: Request, data: str) -> None:
     """A few turns in brief. The data is a conversation's id and a page."""
-    if not (conversation := await own_conversation(request, data)):
+    if not (conversation := await get_conversation_in_scope(request, data)):
         return
     say, page = request.say, numbers(data, 2)[1]
     ids = list(await turns.outline(request.db, conversation.id))
@@ -43,7 +43,11 @@ async def open_conversation(request: Request, data: str) -> None:
     heading = styled(conversation.title, "bold") + f" · {request.day(conversation.started_at)}"
     briefs = [
         join(
-            "\n", [styled(f"{n}. {clip(t.question, 200)}", "bold"), clip(_outcome(t) or say("history.unanswered"), 400)]
+            "\n",
+            [
+                styled(f"{n}. {clip(t.question, 200)}", "bold"),
+                clip(_format_outcome(t) or say("history.unanswered"), 400),
+            ],
         )
         for n, t in shown.items()
     ]
@@ -61,25 +65,25 @@ async def unfold(request: Request, data: str) -> None:
     if not (turn := await own_turn(request, data)):
         return request.tell(request.say("history.gone"))
     result, say = Result.of(turn), request.say
-    steps = (step_view(step, result.sources, say) for step in result.steps)
+    steps = (render_step(step, result.sources, say) for step in result.steps)
     answer, evidence = (
-        answer_view(result, request.app.titles, say),
+        render_answer(result, request.app.titles, say),
         evidence_view(turn.claims, say) if turn.claims else "",
     )
     parts = split(join("\n\n", [styled(turn.question, "bold"), *steps, answer, evidence]))
     page = min(numbers(data, 2)[1], len(parts) - 1)
-    back = (say("button.back"), await _opening(request, turn))
+    back = (say("button.back"), await _make_open_data(request, turn))
     return request.show(parts[page], (pager(f"unfold:{turn.id}", page, page + 1 < len(parts)), (back,)))
 
 
 async def resume(request: Request, data: str) -> None:
-    if conversation := await own_conversation(request, data):
+    if conversation := await get_conversation_in_scope(request, data):
         await conversations.resume(request.db, conversation.id, request.incoming.place)
         request.show(request.say("history.resumed", title=conversation.title))
 
 
 async def rename(request: Request, data: str) -> None:
-    if conversation := await own_conversation(request, data):
+    if conversation := await get_conversation_in_scope(request, data):
         await request.prefer(_renaming(request), f"{conversation.id}:{time.time():.0f}:{request.incoming.message_id}")
         cancel = (request.say("button.cancel"), f"open:{conversation.id}:0")
         request.show(request.say("history.rename", title=conversation.title), ((cancel,),))
@@ -97,7 +101,7 @@ async def take_title(request: Request) -> bool:
     is_meant = incoming.reply_to == prompt_id or not (incoming.in_group or time.time() > asked_at + RENAME_SECONDS)
     if not (is_text and is_meant):
         return False
-    if conversation := await own_conversation(request, waiting):
+    if conversation := await get_conversation_in_scope(request, waiting):
         title = conversations.as_title(incoming.text)
         await conversations.change(request.db, conversation.id, title=title)
         request.reply(request.say("history.renamed", title=title))
@@ -111,14 +115,14 @@ async def search(request: Request, query: str) -> None:
         return request.reply(say("history.no_match" if query else "history.search_usage"))
     lines, rows = [styled(say("history.matches", query=clip(query, 100)), "bold")], []
     for n, turn in enumerate(found, 1):
-        text, spans = word_search.snippet(replace(turn, answer=_outcome(turn)).words, query, 160)
+        text, spans = word_search.snippet(replace(turn, answer=_format_outcome(turn)).words, query, 160)
         lines.append(f"{n}. {turn.day} " + RichText(text, tuple(Span("bold", *span) for span in spans[:8])))
         conversation = await conversations.get(request.db, turn.conversation_id)
-        rows.append(((f"{n}. {conversation.title if conversation else ''}", await _opening(request, turn)),))
+        rows.append(((f"{n}. {conversation.title if conversation else ''}", await _make_open_data(request, turn)),))
     return request.reply(join("\n\n", lines), tuple(rows))
 
 
-async def own_conversation(request: Request, data: str) -> Conversation | None:
+async def get_conversation_in_scope(request: Request, data: str) -> Conversation | None:
     """The conversation that button data starts with, if it is this chat's. If not, the sender is told."""
     conversation = await conversations.get(request.db, numbers(data, 1)[0])
     if conversation and conversation.scope == request.incoming.scope:
@@ -127,13 +131,13 @@ async def own_conversation(request: Request, data: str) -> Conversation | None:
     return None
 
 
-async def _opening(request: Request, turn: Turn) -> str:
+async def _make_open_data(request: Request, turn: Turn) -> str:
     """The button data that opens a turn's conversation at its page."""
     place = list(await turns.outline(request.db, turn.conversation_id)).index(turn.id)
     return f"open:{turn.conversation_id}:{place // TURNS_SHOWN}"
 
 
-def _outcome(turn: Turn) -> str:
+def _format_outcome(turn: Turn) -> str:
     return turn.error or render(turn.answer).text
 
 

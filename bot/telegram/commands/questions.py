@@ -34,7 +34,7 @@ async def ask(request: Request, text: str, strategy: str, compared: tuple[str, .
         messages = (*comment.origin.parts, parts.as_part(incoming, "", len(text)))
     about_turn, about_steps = await find_steps_replied_to(request)
     origin = replace(
-        origin_here(request, incoming.message_id),
+        make_origin(request, incoming.message_id),
         date=incoming.date,
         expects=parts.expected_after(incoming),
         attachments=incoming.attachments,
@@ -80,7 +80,7 @@ def make_question(request: Request, origin: Origin, **fields: Any) -> Question:
     return Question(**(usual | fields), origin=origin)
 
 
-def origin_here(request: Request, message_id: int) -> Origin:
+def make_origin(request: Request, message_id: int) -> Origin:
     return Origin(request.incoming.chat, request.incoming.topic, message_id, request.display, request.tables == "rich")
 
 

@@ -9,7 +9,7 @@ from askhop.text.questions import is_question
 from askhop.turns import compare, continuation, lifecycle
 from askhop.turns.result import Result
 from bot.telegram.commands import parts, questions
-from bot.telegram.commands.questions import accept, ask, origin_here, own_turn
+from bot.telegram.commands.questions import accept, ask, make_origin, own_turn
 from bot.telegram.commands.request import Request, numbers
 from bot.telegram.delivery.chat import Keyboard, Post
 from bot.telegram.quotes import OWN_NAME
@@ -47,21 +47,21 @@ async def continue_answer(request: Request, data: str) -> None:
     if await turns.is_continued(request.db, turn):
         return request.tell(request.say("chat.continued"))
     options = Options(zone=request.zone_name, continues=(*turn.options.continues, turn.id), extract_facts=False)
-    origin, question = origin_here(request, request.incoming.message_id), request.say("button.continue")
+    origin, question = make_origin(request, request.incoming.message_id), request.say("button.continue")
     return await accept(request, origin, question=question, strategy=continuation.NAME, options=options)
 
 
 async def retry(request: Request, data: str) -> None:
-    if turn := await _meant(request, data):
-        await _again(request, turn, _retry_options(request, turn))
+    if turn := await _find_target_turn(request, data):
+        await _resubmit(request, turn, _retry_options(request, turn))
 
 
 async def another_way(request: Request, data: str) -> None:
-    if turn := await _meant(request, data):
+    if turn := await _find_target_turn(request, data):
         tried = (*turn.options.tried, *turn.options.compared, turn.route or turn.strategy)
         ways = WAYS_AFTER_AGENT if tried[0] == "agent" else OTHER_WAYS
         if strategy := next((name for name in ways if name not in tried), None):
-            await _again(
+            await _resubmit(
                 request, turn, replace(_retry_options(request, turn), tried=tried, compared=()), strategy=strategy
             )
         else:
@@ -86,10 +86,10 @@ async def compare_strategies(request: Request, text: str) -> None:
         request.reply(request.say("compare.usage"))
     elif rest or request.incoming.attachments:
         await ask(request, rest, compare.NAME, compared=compared)
-    elif turn := await _meant(request, "", "compare.usage"):
+    elif turn := await _find_target_turn(request, "", "compare.usage"):
         if turn.options.continues:
             turn = await turns.get(request.db, turn.options.continues[0]) or turn
-        await _again(request, turn, replace(_retry_options(request, turn), compared=compared), strategy=compare.NAME)
+        await _resubmit(request, turn, replace(_retry_options(request, turn), compared=compared), strategy=compare.NAME)
 
 
 async def offer_rerun(request: Request) -> bool:
@@ -102,7 +102,7 @@ async def offer_rerun(request: Request) -> bool:
     if not (steps or is_running) or is_question(incoming.text):
         return False
     part = parts.as_part(incoming, incoming.text, len(incoming.text))
-    origin = replace(origin_here(request, incoming.message_id), about_turn=turn_id, about_steps=steps, parts=(part,))
+    origin = replace(make_origin(request, incoming.message_id), about_turn=turn_id, about_steps=steps, parts=(part,))
     # It is stored as a turn that never ran, so that either button finds its words.
     fields = {"question": incoming.text, "quoted": incoming.context, "strategy": request.strategy}
     reply = await lifecycle.submit(request.db, questions.make_question(request, origin, **fields))
@@ -132,10 +132,10 @@ async def rerun(request: Request, data: str) -> None:
     options = replace(
         _retry_options(request, turn), zone=turn.options.zone, corrections=earlier | {step: reply.question}
     )
-    return await _again(request, turn, options, day=turn.day, asked_at=turn.asked_at)
+    return await _resubmit(request, turn, options, day=turn.day, asked_at=turn.asked_at)
 
 
-async def _meant(request: Request, data: str, otherwise: str = "chat.nothing_to_retry") -> Turn | None:
+async def _find_target_turn(request: Request, data: str, otherwise: str = "chat.nothing_to_retry") -> Turn | None:
     """The turn of a button, or else this person's last one."""
     if request.incoming.press_id:
         turn = await own_turn(request, data)
@@ -152,13 +152,13 @@ def _retry_options(request: Request, turn: Turn) -> Options:
     return replace(options, zone=request.zone_name, extract_facts=options.extract_facts and turn.asker == request.asker)
 
 
-async def _again(request: Request, turn: Turn, options: Options, **changes: Any) -> None:
+async def _resubmit(request: Request, turn: Turn, options: Options, **changes: Any) -> None:
     # A second tap must not pay for a second answer.
     pending = (other for other in request.undelivered if (other.place, other.status) == (turn.place, "pending"))
     if any(other.origin.message == turn.origin.message for other in pending):
         return request.tell(request.say("chat.underway"))
     origin = replace(
-        origin_here(request, turn.origin.message), attachments=turn.origin.attachments, parts=turn.origin.parts
+        make_origin(request, turn.origin.message), attachments=turn.origin.attachments, parts=turn.origin.parts
     )
     # Whoever taps pays for the answer, but the words stay those of their speaker.
     same = {"question": turn.question, "quoted": turn.quoted, "strategy": turn.strategy, "speaker": turn.speaker}

@@ -16,7 +16,7 @@ LISTED = 10
 
 def owner_only(handler: Handler, *, in_private: bool = True) -> Handler:
     async def guarded(request: Request, text: str) -> None:
-        if await access.role(request) != "owner":
+        if await access.get_role(request) != "owner":
             request.tell(request.say("sharing.owner_only"))
         elif in_private and request.incoming.in_group:
             request.tell(request.say("sharing.private_only"))

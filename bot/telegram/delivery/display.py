@@ -20,7 +20,7 @@ from bot.telegram.delivery.chat import Chat, Post, split_into_posts
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.splitting import MAX_LENGTH, split
-from bot.telegram.rendering.views import step_view
+from bot.telegram.rendering.views import render_step
 from strategies.records import File, Source, Step
 
 log = logging.getLogger(__name__)
@@ -72,7 +72,7 @@ class Display:
     def step(self, step: Step, sources: Sequence[Source]) -> None:
         if step.kind in ("schedule", "reminders") and not step.result:
             return  # Its confirmation comes with the answer.
-        self._steps[step.number] = step_view(step, sources, self._style.say)
+        self._steps[step.number] = render_step(step, sources, self._style.say)
         self._changed.set()
 
     def preview(self, text: str, *, tentative: bool = False) -> None:

@@ -143,7 +143,7 @@ async def _dispatch(request: Request) -> None:
         if name in BUTTONS:
             await BUTTONS[name](request, data)
     elif incoming.slash and _is_known(request, incoming.slash):
-        await _command(request, incoming.slash)
+        await _run_command(request, incoming.slash)
     elif await parts.join_previous(request):
         return
     elif incoming.slash:
@@ -168,7 +168,7 @@ def _is_known(request: Request, slash: Slash) -> bool:
     return slash.name in COMMANDS or request.app.find_strategy(slash.name) is not None
 
 
-async def _command(request: Request, slash: Slash) -> None:
+async def _run_command(request: Request, slash: Slash) -> None:
     if slash.name in COMMANDS:
         await COMMANDS[slash.name](request, slash.text)
     elif slash.text or request.incoming.attachments:

@@ -15,7 +15,7 @@ from strategies.text import clip
 MAX_STEP_TEXT, MAX_STEP_RESULT = 3000, 800
 
 
-def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText:
+def render_step(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText:
     marks = join("", (link(mark, source.url) for mark, source in wording.marks(step, sources)))
     note = styled(wording.status_note(step, say), "italic")
     outcome = join(" ", [render(clip(step.result, MAX_STEP_RESULT)), marks, note])
@@ -27,7 +27,7 @@ def step_view(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText
     return join("\n", lines)
 
 
-def answer_view(result: Result, titles: Mapping[str, str], say: Catalogue, *, rich: bool = False) -> RichText:
+def render_answer(result: Result, titles: Mapping[str, str], say: Catalogue, *, rich: bool = False) -> RichText:
     if result.error or not result.strategy:
         return RichText(result.error or result.answer)
     names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
