@@ -23,7 +23,7 @@ from askhop.turns.queues import Queue
 from askhop.turns.queues.local import LocalQueue
 from askhop.turns.services import Services
 from bot.telegram.commands.access import create_owner_invitation
-from bot.telegram.commands.registry import COMMANDS, build_menu
+from bot.telegram.commands.registry import build_menu, find_commands
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
 from bot.telegram.intake.dispatch import Intake
 from bot.telegram.intake.polling import poll
@@ -102,7 +102,7 @@ async def _work(settings: Settings) -> None:
 async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     bot = make_bot(settings)
     app = await stack.enter_async_context(open_app(settings))
-    if taken := COMMANDS.keys() & app.strategies.keys():
+    if taken := find_commands(app.strategies).keys() & app.strategies.keys():
         raise Failure("extension_name", name=taken.pop())
     stack.push_async_callback(bot.shutdown)
     stack.push_async_callback(app.background.aclose)

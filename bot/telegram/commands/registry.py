@@ -54,6 +54,7 @@ COMMANDS: dict[str, Handler] = {
     "users": sharing.owner_only(sharing.show_users),
     "allow": sharing.owner_only(sharing.allow, in_private=False),
 }
+_NEWER = ("instructions", "remind", "reminders")
 
 BUTTONS: dict[str, Handler] = {
     "retry": reruns.retry,
@@ -86,8 +87,13 @@ ACROSS_SCOPES = {"allow", "remove", "erase", "erase_person"}
 """The commands and buttons that change rows of others than the chat and the sender. No other writer runs meanwhile."""
 
 
+def find_commands(strategies: Mapping[str, Strategy]) -> dict[str, Handler]:
+    """An operator's strategy keeps its name against a command that release 0.1.0 did not have."""
+    return {name: handler for name, handler in COMMANDS.items() if not (name in _NEWER and name in strategies)}
+
+
 def build_menu(strategies: Mapping[str, Strategy], say: Catalogue) -> list[tuple[str, str]]:
     return [
-        *((name, say(f"command.{name}")) for name in COMMANDS),
+        *((name, say(f"command.{name}")) for name in find_commands(strategies)),
         *((name, wording.description(strategy, say)) for name, strategy in strategies.items()),
     ]

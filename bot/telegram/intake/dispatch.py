@@ -15,7 +15,7 @@ from askhop.turns.services import Services
 from bot.slash import Slash
 from bot.telegram.commands import access, edits, history, parts, questions, reruns
 from bot.telegram.commands.choices import pick_strategy
-from bot.telegram.commands.registry import ACROSS_SCOPES, BUTTONS, COMMANDS
+from bot.telegram.commands.registry import ACROSS_SCOPES, BUTTONS, COMMANDS, find_commands
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Chat, ChatGone, Post
 from bot.telegram.delivery.pacing import Pacer
@@ -169,8 +169,8 @@ def _is_known(request: Request, slash: Slash) -> bool:
 
 
 async def _run_command(request: Request, slash: Slash) -> None:
-    if slash.name in COMMANDS:
-        await COMMANDS[slash.name](request, slash.text)
+    if handler := find_commands(request.app.strategies).get(slash.name):
+        await handler(request, slash.text)
     elif slash.text or request.incoming.attachments:
         await questions.ask(request, slash.text, request.app.strategy(slash.name).name)
     else:
