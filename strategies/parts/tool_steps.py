@@ -117,7 +117,12 @@ def _parse_arguments(call: ToolCall) -> dict[str, Any] | None:
 def _describe(call: ToolCall) -> Step:
     arguments = _parse_arguments(call) or {}
     kind, main = _KINDS.get(call.name, ("tool_call", ""))
-    if not (text := as_text(arguments.get(main))):
+    text = as_text(arguments.get(main))
+    if kind == "recall":
+        days = [as_text(arguments.get(name)) for name in ("since", "until")]
+        period = " – ".join(dict.fromkeys(day or "…" for day in days)) if any(days) else ""
+        return Step(kind, ", ".join(filter(None, [text, period])) or "…")
+    if not text:
         details = as_text(arguments)
         return Step("tool_call", f"{call.name} ({details})" if details else call.name)
     if kind == "document":
