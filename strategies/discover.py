@@ -21,7 +21,7 @@ from strategies.parts.conclusion import conclude
 from strategies.parts.limits import stage_tokens
 from strategies.parts.masking import mask_values
 from strategies.parts.modules import MODULES
-from strategies.parts.observations import finish_step, verify_answer
+from strategies.parts.observations import cite_observations, finish_step
 from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Note, Observation, Step
 from strategies.text import clip
@@ -175,9 +175,9 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
     if text := next(
         (as_text(value) for key, value in filled.items() if _is_final(key) and not _parse_tool_call(value, ctx)), ""
     ):
-        return verify_answer(question, text, list(observations.values()), ctx)
+        return cite_observations(question, text, list(observations.values()), ctx)
     if reply and "{" not in reply:
-        return replace(verify_answer(question, reply, list(observations.values()), ctx), fallback=True)
+        return replace(cite_observations(question, reply, list(observations.values()), ctx), fallback=True)
     return await conclude(question, ctx)
 
 

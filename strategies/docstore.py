@@ -12,7 +12,7 @@ from strategies.parsing.calls import Call
 from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import take_within
-from strategies.parts.observations import finish_step, verify_answer
+from strategies.parts.observations import cite_observations, finish_step
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Passage
 from strategies.sentences import split_sentences
@@ -118,7 +118,7 @@ async def run(question: str, ctx: Context) -> Answer:
     for _ in range(limit):
         move = await next_move(messages, [*ACTIONS, *CHINESE_ACTIONS], ctx)
         if move.answer:
-            return replace(verify_answer(question, move.answer, observations, ctx), fallback=not move.labelled)
+            return replace(cite_observations(question, move.answer, observations, ctx), fallback=not move.labelled)
         if move.call is None:
             seen[None] += 1
             if seen[None] > 1:

@@ -11,7 +11,7 @@ from strategies.context import Context
 from strategies.parsing.calls import Call, format_tools
 from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
-from strategies.parts.observations import finish_step, verify_answer
+from strategies.parts.observations import cite_observations, finish_step
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation
 
@@ -66,7 +66,7 @@ async def run(question: str, ctx: Context, max_steps: int | None = None) -> Answ
     for _ in range(max_steps or limit):
         move = await next_move(messages, ctx.tools, ctx)
         if move.answer:
-            return replace(verify_answer(question, move.answer, observations, ctx), fallback=not move.labelled)
+            return replace(cite_observations(question, move.answer, observations, ctx), fallback=not move.labelled)
         call, said = move.call, f"Thought: {move.thought}"
         tried[call] += 1
         if call is None:

@@ -12,6 +12,7 @@ from typing import Any, cast
 from strategies import react
 from strategies.context import Context
 from strategies.evidence.citations import cited_numbers, unmarked
+from strategies.evidence.support import find_support
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import Verdict, parse_verdict
 from strategies.parts.limits import stage_tokens, take_within, truncate
@@ -77,18 +78,18 @@ async def run(question: str, ctx: Context, actor: Callable[[str, Context], Await
     lessons = [note.text for note in reversed(await ctx.find_notes("lesson", question))]
     if lessons:
         ctx.emit(Step("past_lessons", "\n".join(f"- {lesson}" for lesson in lessons)))
-    rejected: list[Answer] = []
+    rejected: list[tuple[Answer, str]] = []
     for _ in range(MAX_TRIES):
         attempt = Try(ctx, lessons[-MAX_LESSONS:])
         answer = await actor(question, cast(Context, attempt))
         work, text = attempt.steps, unmarked(answer.text)
-        fault = find_fault(answer, work, ctx)
+        fault = find_fault(question, answer, work, ctx)
         verdict = Verdict(False, "") if fault else await evaluate(question, text, work, ctx)
         failed = verdict.passed is False
         ctx.emit(Step("try", text, verdict.reason, status="failed" if failed else "done"))
         if not failed:
             return replace(answer, fallback=answer.fallback or verdict.passed is None)
-        rejected.append(answer)
+        rejected.append((answer, fault))
         lesson = await reflect(question, text, work, fault or verdict.reason, ctx)
         # With nothing new to read, the next try would be this one again.
         if not lesson or lesson in lessons[-MAX_LESSONS:]:
@@ -96,11 +97,11 @@ async def run(question: str, ctx: Context, actor: Callable[[str, Context], Await
         lessons.append(lesson)
         ctx.emit(Step("lesson", lesson))
         await ctx.save_note("lesson", Note(clip(question, 300), lesson))
-    best = min(reversed(rejected), key=lambda answer: (not answer.text, answer.partial, answer.unverified))
+    best, _ = min(reversed(rejected), key=lambda pair: (not pair[0].text, pair[0].partial, bool(pair[1])))
     return replace(best, partial=True)
 
 
-def find_fault(answer: Answer, work: Sequence[Step], ctx: Context) -> str:
+def find_fault(question: str, answer: Answer, work: Sequence[Step], ctx: Context) -> str:
     """What code can tell is wrong with a try. Small models pass nearly anything."""
     if answer.partial or not answer.text:
         return "It repeated itself or ran out of steps."
@@ -108,7 +109,12 @@ def find_fault(answer: Answer, work: Sequence[Step], ctx: Context) -> str:
         return "No tool gave a result."
     # The rules are too coarse for a capable model's cited answer, which the evaluator reads against its sources.
     is_judged = not ctx.profile.small and cited_numbers(answer.text)
-    return "No source says what the answer says." if answer.unverified and not is_judged else ""
+    evidence = [*ctx.ledger.passages, *ctx.ledger.outputs]
+    if ctx.ledger.passages and not (
+        is_judged or find_support(question, answer.text, ctx.rank(answer.text, evidence)[:12])
+    ):
+        return "No source says what the answer says."
+    return ""
 
 
 async def evaluate(question: str, answer: str, work: Sequence[Step], ctx: Context) -> Verdict:

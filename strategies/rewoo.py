@@ -16,7 +16,7 @@ from strategies.parsing.calls import Call, format_call, format_code_block, forma
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import estimate_tokens, stage_tokens, take_within, truncate
-from strategies.parts.observations import finish_step, found_nothing, verify_answer
+from strategies.parts.observations import cite_observations, finish_step, found_nothing
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
 from strategies.records import Answer, Message, Observation, Step
 
@@ -116,7 +116,7 @@ async def run(question: str, ctx: Context) -> Answer:
             from_tools = [evidence[slot.number] for slot in plan if slot.call.tool != LLM]
             if any(map(_has_content, from_tools or evidence.values())):
                 text = await solve(question, plan, evidence, ctx)
-                return verify_answer(question, text, from_tools, ctx) if text else await conclude(question, ctx)
+                return cite_observations(question, text, from_tools, ctx) if text else await conclude(question, ctx)
             errors = dict.fromkeys(found.text for found in from_tools if found.failed)
             complaint = " ".join(["That plan found nothing.", *errors])
         messages += [Message("assistant", reply or "…"), Message("user", f"{complaint} Write a new plan.")]

@@ -110,7 +110,7 @@ async def run(question: str, ctx: Context) -> Answer:
     second = replace(await react.run(question, ctx), route="react")
     # A tool that is no search, such as an operator's, gives a result with no source.
     has_result = any(step.status == "done" and not step.sources for step in ctx.steps[start:])
-    return second if _is_cited(second) or has_result else replace(first, unverified=True)
+    return second if _is_cited(second) or has_result else replace(first, unverified=not first.sources)
 
 
 def _other_tools(ctx: Context) -> dict[str, str]:

@@ -15,7 +15,7 @@ from strategies.evidence.answers import answer_from
 from strategies.evidence.bridge import find_named, search_with_bridge
 from strategies.evidence.links import LinkedPages, read_links
 from strategies.evidence.lookup import Finding, look_up, recall_passages, write_query
-from strategies.evidence.rules import Support
+from strategies.evidence.support import Support
 from strategies.parsing.labels import Field, Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import take_within
@@ -152,12 +152,11 @@ async def run(question: str, ctx: Context) -> Answer:
         answer = await answer_from(question, passages, ctx, _write_notes(linked, findings, draft, ctx))
     else:
         answer = Answer(draft) if draft else await conclude("\n".join([question, *linked.notes]), ctx)
-    unsupported = any(finding.answer and not finding.support for finding in findings.values())
     return replace(
         answer,
         partial=move.name == "follow_up" and bool(move.line),
         fallback=not (findings or draft),
-        unverified=not passages or answer.unverified or unsupported,
+        unverified=not passages,
     )
 
 

@@ -16,7 +16,7 @@ from memory import dates
 from memory.terms import terms
 from strategies import cot, o1, rewoo, routing, selfask
 from strategies.evidence import citations
-from strategies.evidence.rules import find_support
+from strategies.evidence.support import find_support
 from strategies.parsing import moves
 from strategies.parsing.verdicts import parse_verdict
 from strategies.records import Passage, Source

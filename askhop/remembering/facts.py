@@ -12,10 +12,9 @@ from memory.database import Database
 from memory.facts import Fact
 from memory.terms import terms
 from memory.turns import Turn
-from strategies.evidence.rules import invents
+from strategies.evidence.support import adds_name_or_year
 from strategies.model import ModelRequest
 from strategies.parts.prompts import example, prompt, with_date
-from strategies.records import Passage, Source
 from strategies.sentences import split_sentences
 
 # Anything longer is a paste, and seldom the sender's own words.
@@ -168,4 +167,4 @@ def _was_said(fact: str, message: str) -> bool:
     wanted = set(terms(fact))
     is_statement = len(fact) <= facts.MAX_LENGTH and not _PASSING.match(fact.strip())
     mostly_said = 2 * len(wanted & set(terms(message))) >= len(wanted) > 0
-    return is_statement and mostly_said and not invents("", fact, [Passage(message, Source(""))])
+    return is_statement and mostly_said and not adds_name_or_year(fact, message)

@@ -15,7 +15,7 @@ from askhop.turns.result import Result, Silent
 from strategies.context import Strategy
 from strategies.evidence.citations import renumber
 from strategies.evidence.ledger import Ledger
-from strategies.evidence.rules import claims
+from strategies.evidence.support import find_added_terms
 from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.prompts import prompt
 from strategies.records import Answer, Step
@@ -75,7 +75,7 @@ async def _judge_agreement(question: str, answers: list[str], ctx: TurnContext) 
     """Names and numbers settle it where they can, since small models agree with anything."""
     if len(answers) < 2:
         return "unclear"
-    stated = [claims(question, answer) for answer in answers]
+    stated = [find_added_terms(question, answer) for answer in answers]
     if all(stated):
         if any(not a & b for a, b in combinations(stated, 2)):
             return "differ"

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 from askhop.remembering.prompt import PromptMemory
-from strategies.evidence.rules import is_about
+from strategies.evidence.support import is_about
 
 PRIVATE_QUESTION = (
     "Not sent: the question may be about the user's own file. Answer from the file, "

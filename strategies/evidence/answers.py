@@ -1,11 +1,10 @@
 """From retrieved passages to a cited answer: the part that the searching strategies share."""
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
 from strategies.context import Context
 from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, unmarked
-from strategies.evidence.rules import find_support, invents
+from strategies.evidence.support import find_support
 from strategies.parts.prompts import (
     CITE,
     DATA_ONLY,
@@ -50,8 +49,7 @@ async def answer_from(question: str, passages: Sequence[Passage], ctx: Context, 
     request = "\n\n".join(filter(None, [f"Passages:\n{ctx.ledger.format(passages)}", notes, asked]))
     small = ctx.profile.small
     messages = prompt(SMALL_INSTRUCTIONS, request, SMALL_EXAMPLES) if small else prompt(INSTRUCTIONS, request)
-    answer = cite_sources(question, await ctx.ask(messages, watch=preview_unmarked(ctx)), passages, ctx)
-    return replace(answer, unverified=invents(asked, answer.text, passages))
+    return cite_sources(question, await ctx.ask(messages, watch=preview_unmarked(ctx)), passages, ctx)
 
 
 def preview_unmarked(ctx: Context) -> Callable[[str], None]:

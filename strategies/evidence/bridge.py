@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterable, Sequence
 
 from strategies.context import Context
-from strategies.evidence.rules import words
+from strategies.evidence.words import find_words
 from strategies.records import Passage
 
 BRIDGE_NAMES = 5
@@ -41,7 +41,7 @@ def find_named(text: str, passages: Sequence[Passage]) -> list[Passage]:
 
 def _build_bridge_query(question: str, best: Passage) -> str:
     """What the question asks beyond the best passage, and the new names in that passage."""
-    covered, known = words(f"{best.source.title} {best.text}"), words(f"{best.source.title} {question}")
-    still_open = [word for word in re.findall(r"\w+", question)[:40] if words(word) - covered]
-    names = [name for name in dict.fromkeys(_NAME.findall(best.text)) if words(name) - known]
+    covered, known = find_words(f"{best.source.title} {best.text}"), find_words(f"{best.source.title} {question}")
+    still_open = [word for word in re.findall(r"\w+", question)[:40] if find_words(word) - covered]
+    names = [name for name in dict.fromkeys(_NAME.findall(best.text)) if find_words(name) - known]
     return " ".join([*still_open, *names[:BRIDGE_NAMES]]) if names else ""

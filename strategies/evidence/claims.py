@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from strategies.context import Context
-from strategies.evidence.heuristics import apply_rules, bears_on, has_numbers_of
 from strategies.evidence.judge import Judge, Ruling, build_request, parse_rulings
 from strategies.evidence.quotes import confirm_quote
+from strategies.evidence.rules import apply_rules, bears_on, has_numbers_of
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement, split_statements
 from strategies.records import Answer, Claim, Passage, Source, Verdict

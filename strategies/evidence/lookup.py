@@ -8,7 +8,8 @@ from dataclasses import dataclass
 from strategies.context import Context
 from strategies.evidence.bridge import sort_named_first
 from strategies.evidence.citations import unmarked
-from strategies.evidence.rules import Support, find_support, is_about, join_passages
+from strategies.evidence.quotes import best_quote
+from strategies.evidence.support import Support, find_support, is_about
 from strategies.parts.limits import stage_tokens, take_within
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt
 from strategies.records import Passage
@@ -131,11 +132,10 @@ class _Reader:
 
     def _find_support(self, answer: str, passages: Sequence[Passage]) -> Support | None:
         support = find_support(self._question, answer, passages)
-        if support or self._ctx.profile.small or not find_support(self._question, answer, join_passages(passages)):
+        if support or self._ctx.profile.small or not passages:
             return support
-        # It draws on several sentences, so the quote is that for its first part which has one.
-        parts = (find_support(self._question, part, passages) for part in split_sentences(answer))
-        return next(filter(None, parts), Support(self._ctx.rank(answer, passages)[0], ""))
+        # The rules are too coarse to overrule a capable model. Its final answer is checked, claim by claim.
+        return Support.of(best_quote(self._question, answer, passages), passages)
 
 
 def _list_passages(passages: Iterable[Passage]) -> str:

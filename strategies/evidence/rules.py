@@ -1,136 +1,172 @@
-"""Finds the sentence in which a source says what an answer says. Code decides this, not a prompt."""
+"""Judges a statement with no model: its names, its numbers and most of its words must stand in a few sentences."""
 
 import re
-import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from decimal import Decimal
-from itertools import pairwise
+from itertools import combinations
 
-from strategies.evidence.citations import CITATION
-from strategies.evidence.numbers import MONTH, parse_digits, parse_months, parse_number_words
-from strategies.records import Passage, Source
+from strategies.evidence.numbers import Figure, find_figures, find_values
+from strategies.evidence.statements import Statement
+from strategies.evidence.words import (
+    WORD,
+    detect_language,
+    find_content_words,
+    find_names,
+    find_words,
+    is_translated,
+    match_words,
+)
+from strategies.records import Passage, Verdict
 from strategies.sentences import split_sentences
 
-_WORD = re.compile(r"[\u3400-\u9fff]+|[^\W\d_\u3400-\u9fff]+")
-_HEADING = re.compile(r"^[^\w\n]*[A-Z][a-z ]{0,30}\**:", re.M)
-_YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
-_STOP_WORD_LIST = """about according after all almost also although an and answer are around as at based be because been
-    before between both but by can did do does during each for from had has have he her here his how however if in is
-    it its many more most neither no not of on once one only or our over passage passages she since so some that the
-    their then there therefore these they this those though three thus to two under until was we were what when where
-    which while who whose why with yes you your"""
-_STOP_WORDS = frozenset(_STOP_WORD_LIST.split())
+MAX_QUOTES = 4
+
+_NO_FACT = re.compile(
+    r"^(?:I|I'd|I'm|In my|You|If you|Let me|Please|Consider|Try|Hope|Unknown)\b"
+    r"|\b(?:sources|passages|results) (?:do|did)(?: not|n't)|^(?:我|建议|希望|如果你|请)"
+)
+_NEGATION = re.compile(
+    r"(?:\b(?:not(?! only)|never|no(?![,.])|cannot|nicht|nie|kein\w*|pas|jamais"
+    r"|nunca|não|non(?!-)|не|нет|نیست)|n[’']t)\b"
+    r"|不是|并非|没有|并未|从未|不能|不会|ない|なかった|ません",
+    re.I,
+)
+_ARITHMETIC = re.compile(
+    r"\b(?:total|together|combined|sum|difference|than|later|earlier|apart|aged?|old|insgesamt|zusammen|всего)\b"
+    r"|[=+×共比差]|合計|合计",
+    re.I,
+)
+_NAME = r"(?P<name>[A-Z]\w+(?: [A-Z]\w+){0,3})"
+_ROLES = (
+    re.compile(rf"\b(?P<verb>[a-z]{{4,}})(?: in \d{{4}})? by {_NAME}"),
+    re.compile(rf"{_NAME} (?P<verb>[a-z]{{3,}}ed|built)\b(?! by)"),
+)
 
 
 @dataclass(frozen=True)
-class Support:
-    passage: Passage
-    sentence: str
-    """Empty if the answer is in another language and has no number, so that no sentence can be told from another."""
+class _Sentence:
+    quote: Passage
+    held: frozenset[str | Figure]
+    """Those of the statement's words and figures that it has."""
 
 
-def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
-    """The best sentence that holds all the numbers and names which the answer adds to the question."""
-    answer = CITATION.sub("", answer)
-    asked, said = words(question), words(answer)
-    numbers, names = _find_claimed_numbers(answer) - _find_numbers(question), _find_names(answer) - asked
-    # With no name or number to look for, most of the answer's own words must be there.
-    gist = set() if numbers or names else words(MONTH.sub("", answer)) - asked
-    if not (numbers or names or gist):
-        # It only picks from the question, so its pick must be there. A bare yes or no stands for the whole question.
-        picked = answer if said else question
-        numbers, names, gist = _find_claimed_numbers(picked), _find_names(picked), words(picked)
-    best, best_score = None, -1.0
-    for place, passage in enumerate(passages):
-        title, translated = passage.source.title, _detect_script(passage.text) != _detect_script(answer)
-        for sentence in _sentence_windows(passage.text):
-            held = words(f"{title} {sentence}")
-            has_words = translated or (names <= held and 2 * len(gist & held) >= len(gist))
-            # Among equals, the shorter quote and the higher-ranked passage.
-            score = len((said | asked) & held) - len(sentence) / 200 + 1 / (2 + place)
-            if has_words and numbers <= _find_numbers(f"{title} {sentence}") and (not best or score > best_score):
-                best, best_score = (
-                    Support(passage, "" if translated and not (numbers or said & held) else sentence),
-                    score,
-                )
-    return best
+def apply_rules(
+    question: str, statement: Statement, passages: Sequence[Passage], outputs: Sequence[Passage] = ()
+) -> tuple[Verdict, list[Passage]] | None:
+    """The verdict, and the sentences that bear on it. None for what does not look like a claim."""
+    text = statement.text
+    figures, names, words = find_figures(text), find_names(text, opening=False), find_content_words(text)
+    looks_factual = (figures or names or words & find_words(question)) and not _NO_FACT.search(text)
+    if not (statement.cites or statement.is_claim or looks_factual):
+        return None
+    if not (passages and (figures or words)):
+        return None
+    is_english = detect_language(text) == "en"
+    sentences = [
+        _Sentence(replace(passage, text=sentence), _find_held(f"{title} {sentence}", words, names, figures, is_english))
+        for passage, title in ((p, "" if p in outputs else p.source.title) for p in [*passages, *outputs])
+        for sentence in split_sentences(passage.text)
+    ]
+    # A program prints whatever it is told to, so only its figures count.
+    printed = {output.source for output in outputs}
+    sentences = [replace(s, held=s.held & figures) if s.quote.source in printed else s for s in sentences]
+    chosen = _cover(sentences, {*names, *figures})
+    quotes, held = [sentence.quote for sentence in chosen], {term for sentence in chosen for term in sentence.held}
+
+    # The source need not repeat what the question gave, unless the statement adds nothing to that.
+    asked = {*find_words(question), *find_figures(question)}
+    added = {*words, *figures} - asked or {*words, *figures}
+    missing = ({*names, *figures} & added) - held
+    if _ARITHMETIC.search(text):
+        missing -= _find_worked_out(figures, missing, quotes)
+    if is_translated(text, " ".join(passage.text for passage in passages[:2])):
+        if missing & figures:
+            return "unsupported", quotes[:1]
+        return ("supported", quotes) if held & added & {*names, *figures} and not missing else ("unchecked", [])
+    share = len({*words, *figures} & (held | asked)) / len({*words, *figures})
+    has_key_terms = bool(added & {*names, *figures})
+    enough = share >= (0.5 if is_english else 0.3) if has_key_terms else 2 * len(added & held) >= len(added)
+    if missing or not (enough and quotes):
+        return "unsupported", quotes[:1] if share >= 0.3 else []
+    if opposite := _find_denial(text, words, quotes) or _find_other_agent(text, [s.quote for s in sentences]):
+        return "contradicted", [opposite]
+    return "supported", quotes
 
 
-def join_passages(passages: Sequence[Passage]) -> list[Passage]:
-    """All of them as one sentence, in which to find an answer that draws on several."""
-    parts = (part for passage in passages for part in (passage.source.title, *split_sentences(passage.text)))
-    return (
-        [Passage(" ".join(re.sub(r"[.!?](?!\w)|[。！？]", "", part) for part in parts), Source(""))] if passages else []
-    )
+def bears_on(text: str, quotes: Sequence[Passage]) -> bool:
+    """Whether quotes have anything to do with a statement. A page can get a judge to quote some other line of it."""
+    quoted = " ".join(quote.text for quote in quotes)
+    shared = match_words(find_words(text), find_words(quoted)) or find_values(text) & find_values(quoted)
+    return bool(quotes and (shared or is_translated(text, quoted)))
 
 
-def claims(question: str, answer: str) -> set[object]:
-    """The names and numbers that an answer adds to its question."""
-    answer = CITATION.sub("", answer)
-    return {*(_find_claimed_numbers(answer) - _find_numbers(question)), *(_find_names(answer) - words(question))}
+def has_numbers_of(text: str, quotes: Sequence[Passage]) -> bool:
+    values = find_values(" ".join(quote.text for quote in quotes))
+    return all(figure.matches(values) for figure in find_figures(text))
 
 
-def is_about(question: str, passage: Passage) -> bool:
-    """A passage that has none of a simple question's names is about something else."""
-    subjects = _find_names(question) if _detect_script(question) == _detect_script(passage.text) else set()
-    capitalised = [word for word in _WORD.findall(passage.text) if word[0].isupper()]
-    return not subjects or bool(subjects & words(" ".join([passage.source.title, *capitalised])))
+def _find_held(
+    sentence: str, words: set[str], names: set[str], figures: set[Figure], is_english: bool
+) -> frozenset[str | Figure]:
+    there, values = find_words(sentence), find_values(sentence) if figures else set()
+    # English names do not inflect, and Niger is not Nigeria.
+    found = match_words(words - names, there) | match_words(names, there, ending=0 if is_english else 2)
+    return frozenset([*found, *(figure for figure in figures if figure.matches(values))])
 
 
-def invents(question: str, answer: str, passages: Sequence[Passage]) -> bool:
-    """Whether an answer drawn from several passages has a name or a year that none of them has.
+def _cover(sentences: Sequence[_Sentence], key_terms: set[str | Figure]) -> list[_Sentence]:
+    """The few sentences that hold most between them. The first is the nearest in all, and the rest fill its gaps."""
+    chosen, held = list[_Sentence](), set[str | Figure]()
 
-    Other numbers are let through: an answer may have worked them out.
-    """
-    known = " ".join([question, *(f"{passage.source.title} {passage.text}" for passage in passages)])
-    years = set(_YEAR.findall(answer)) - set(_YEAR.findall(known))
-    return bool(years or (_detect_script(answer) == _detect_script(known) and _find_names(answer) - words(known)))
+    def gain(sentence: _Sentence) -> tuple[int, int]:
+        new = sentence.held - held
+        return len(new) + (3 if chosen else 1) * len(new & key_terms), len(sentence.held)
 
-
-def _sentence_windows(text: str) -> list[str]:
-    """Each sentence, and each with the next, which often goes on with "he" or "it"."""
-    single, pairs, at = split_sentences(text), [], 0
-    for a, b in pairwise(single):
-        at = text.index(a, at) + len(a)
-        if text.startswith(f" {b}", at):
-            pairs.append(f"{a} {b}")
-    return single + pairs
+    # One more plain word is no reason to quote one more sentence.
+    while sentences and len(chosen) < MAX_QUOTES and gain(best := max(sentences, key=gain))[0] > bool(chosen):
+        chosen.append(best)
+        held |= best.held
+    return chosen
 
 
-def words(text: str) -> set[str]:
-    """The words that carry meaning, without case, accents or plural s. Chinese gives pairs of characters."""
-    plain = "".join(c for c in unicodedata.normalize("NFKD", text.casefold()) if not unicodedata.combining(c))
-    found: set[str] = set()
-    for word in _WORD.findall(plain):
-        if _detect_script(word) == "CJK":
-            found.update(word[i : i + 2] for i in range(max(len(word) - 1, 1)))
-        elif word not in _STOP_WORDS and len(word) > 1:
-            found.add(word.removesuffix("s"))
-    return found
+def _find_worked_out(figures: set[Figure], missing: set[str | Figure], quotes: Sequence[Passage]) -> set[Figure]:
+    """Those that are the sum of the others, or the sum, difference or product of two numbers that were quoted."""
+    given = [max(figure.readings) for figure in figures - missing]
+    operands = {*given, *(max(figure.readings) for quote in quotes for figure in find_figures(quote.text))} - {1}
+    pairs = combinations(sorted(operands)[-12:], 2)
+    results = {sum(given, Decimal()), *(result for a, b in pairs for result in (a + b, b - a, a * b))}
+    return {figure for figure in figures if figure.matches(results)}
 
 
-def _find_names(text: str) -> set[str]:
-    capitalised = []
-    for place, sentence in enumerate(split_sentences(_HEADING.sub("", MONTH.sub("", text)))):
-        found = _WORD.findall(sentence)
-        # A sentence's first word has its capital anyway. Only an answer's very first is likely to be a name.
-        if len(found) > 1 and found[1].islower() and (place or found[0].endswith(("ed", "ly", "ing"))):
-            del found[0]
-        capitalised += [word for word in found if word[0].isupper()]
-    return words(" ".join(capitalised))
+def _find_denial(text: str, words: set[str], quotes: Sequence[Passage]) -> Passage | None:
+    """A sentence that affirms what the statement denies, or denies what it affirms."""
+    nearest = quotes[0]
+    if _NEGATION.search(text):
+        affirmed = find_words(_NEGATION.sub(" ", text))
+        is_same = 3 * len(match_words(affirmed, find_words(nearest.text))) >= 2 * len(affirmed)
+        return nearest if is_same and not any(_NEGATION.search(quote.text) for quote in quotes) else None
+    for negation in _NEGATION.finditer(nearest.text):
+        following = map(find_words, WORD.findall(nearest.text[negation.end() :])[:3])
+        if match_words(next(filter(None, following), set()), words):
+            return nearest
+    return None
 
 
-def _find_claimed_numbers(text: str) -> set[Decimal]:
-    # "One" and "first" are too often not numbers at all.
-    return {*parse_digits(text), *parse_months(text), *(n for n in parse_number_words(text) if n != 1)}
+def _find_other_agent(text: str, sentences: Sequence[Passage]) -> Passage | None:
+    """A sentence in which someone else does what the statement has someone do, if none has that one do it."""
+    for verb, name in _find_roles(text):
+        with_verb = [(quote, other) for quote in sentences for v, other in _find_roles(quote.text) if v == verb]
+        together = (quote for quote in sentences if verb in quote.text and name & find_words(quote.text))
+        if with_verb and not any(name & other for _, other in with_verb):
+            # "Designed by A and B" names B in the same role. "Designed by A and opened by B" does not.
+            is_shared = any(not any(name & other for _, other in _find_roles(quote.text)) for quote in together)
+            if not is_shared:
+                return with_verb[0][0]
+    return None
 
 
-def _find_numbers(text: str) -> set[Decimal]:
-    return {*parse_digits(text), *parse_months(text), *parse_number_words(text)}
-
-
-def _detect_script(text: str) -> str:
-    """The writing system of most words, such as LATIN or CJK."""
-    scripts = [unicodedata.name(word[0], "").partition(" ")[0] for word in re.findall(r"[^\W\d_]{1,3}", text)]
-    return max(sorted(set(scripts)), key=scripts.count, default="LATIN")
+def _find_roles(text: str) -> list[tuple[str, set[str]]]:
+    """Each verb with the words of the name that does it, as in "designed by Varga" and "Varga designed"."""
+    matches = (match for pattern in _ROLES for match in pattern.finditer(text))
+    return [(match["verb"], name) for match in matches if (name := find_words(match["name"]))]

@@ -5,10 +5,9 @@ from dataclasses import replace
 
 from strategies.context import Context
 from strategies.evidence.answers import cite_sources
-from strategies.evidence.citations import cited_numbers, unmarked
-from strategies.evidence.rules import find_support, invents, join_passages
+from strategies.evidence.citations import unmarked
 from strategies.parsing.calls import Call, format_code_block
-from strategies.records import Answer, Observation, Passage, Source, Status, Step
+from strategies.records import Answer, Observation, Passage, Status, Step
 from strategies.text import clip
 
 # A step shows how what was retrieved begins, and links to the rest. The model reads all of it.
@@ -33,18 +32,14 @@ def finish_step(step: Step, call: Call, observation: Observation, ctx: Context) 
     return Observation(step.result, (Passage(step.result, step.sources[0]),), shown=(0,))
 
 
-def verify_answer(question: str, text: str, observations: Sequence[Observation], ctx: Context) -> Answer:
-    """An answer with its citations. After a search, a name or number that no tool gave makes it unverified."""
+def cite_observations(question: str, text: str, observations: Sequence[Observation], ctx: Context) -> Answer:
+    """An answer with its citations. It is unverified if tools were tried and none gave a result."""
     if not (passages := [passage for observation in observations for passage in observation.passages]):
         # With nothing retrieved, a mark is an invention if the model was looking, and otherwise its own business.
         was_looking = any(step.status in ("nothing", "failed") for step in ctx.steps)
-        return Answer(unmarked(text) if was_looking else text)
-    answer = cite_sources(question, text, passages, ctx)
-    results = [Passage(observation.text, Source("")) for observation in observations]
-    if not ctx.profile.small and cited_numbers(answer.text):
-        # A long answer has figures that it worked out, and words of its own.
-        return replace(answer, unverified=invents(question, answer.text, [*passages, *results]))
-    return replace(answer, unverified=not find_support(question, answer.text, [*passages, *join_passages(results)]))
+        in_vain = was_looking and not any(step.status == "done" and step.result for step in ctx.steps)
+        return Answer(unmarked(text) if was_looking else text, unverified=in_vain)
+    return cite_sources(question, text, passages, ctx)
 
 
 def _with_result(step: Step, call: Call, observation: Observation) -> Step:

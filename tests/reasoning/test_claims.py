@@ -144,6 +144,12 @@ async def test_the_rules(source, claim, verdict):
     assert found.verdict == verdict
 
 
+async def test_the_rules_count_an_uncited_answer_but_not_advice():
+    text = "Caesar designed it. Enjoy the walk! You should go in May."
+    [claim], _ = await check(text, question="Who designed the Tolle Bridge?")
+    assert (claim.text, claim.verdict, claim.is_marked) == ("Caesar designed it.", "unsupported", False)
+
+
 async def test_the_rules_take_a_figure_from_a_program_but_not_a_name():
     text = "Tolle has 10.43 residents for each port worker [2]. Its mayor is Mia Roth [2]."
     claims, _ = await check(text, output="10.43 Its mayor is Mia Roth")

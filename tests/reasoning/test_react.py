@@ -6,7 +6,7 @@ from strategies import react
 from strategies.evidence.citations import unmarked
 from strategies.parsing.calls import Call
 from strategies.parsing.moves import parse
-from strategies.records import Source
+from strategies.records import Observation, Source
 from tests.reasoning.scripted import ScriptedContext, cited, passage, search_over
 
 BRIDGE = passage("Kell Bridge", "The Kell Bridge was designed by Mara Lind.")
@@ -75,9 +75,9 @@ async def test_an_invented_observation_is_dropped_and_the_real_tool_runs():
     assert "Oslo" not in ctx.prompts[1] + "".join(ctx.previews)
 
 
-@pytest.mark.parametrize(("text", "unverified"), [("Oslo.", True), ("Tartu, 42 years ago.", False)])
-async def test_an_answer_is_unverified_only_if_no_tool_gave_its_facts(text, unverified):
-    ctx = ScriptedContext(act("Lind"), act("6 * 7", "python"), f"Final Answer: {text}", tools=TOOLS)
+@pytest.mark.parametrize(("found", "unverified"), [(Observation("Down.", failed=True), True), ("Tartu", False)])
+async def test_an_answer_is_unverified_only_if_no_tool_gave_a_result(found, unverified):
+    ctx = ScriptedContext(act("Lind", "atlas"), "Final Answer: Oslo.", tools={"atlas": lambda _: found})
     assert (await react.run(QUESTION, ctx)).unverified is unverified
 
 

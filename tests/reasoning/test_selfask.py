@@ -138,7 +138,7 @@ async def test_a_failed_search_is_shown_with_its_cause():
 async def test_an_answer_that_no_source_holds_is_tried_again_and_then_marked():
     ctx = ScriptedContext(FOLLOW_UP, "Napoleon did.", "Napoleon, surely.", DONE, "Bergen.", tools=TOOLS)
     answer = await selfask.run(QUESTION, ctx)
-    assert (ctx.steps[0].status, ctx.steps[0].sources, answer.unverified) == ("unverified", (), True)
+    assert (ctx.steps[0].status, ctx.steps[0].sources, cited(answer)) == ("unverified", (), [HOLT.source])
     assert not ctx.replies
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from strategies.evidence.rules import find_support, invents, is_about
+from strategies.evidence.support import adds_name_or_year, find_support, is_about
 from tests.reasoning.scripted import passage
 
 BORN = "Ada Reyes (born March 1, 1994) is a singer from St. Louis."
@@ -54,7 +54,8 @@ def test_chinese_is_checked_against_chinese():
     assert find_support("《围城》的作者是谁？", "是鲁迅先生。", passages) is None
 
 
-def test_a_final_answer_may_work_out_numbers_but_not_invent_names_or_years():
-    assert not invents("How old was Lima then?", "Therefore Lima was 459 when Ada Reyes was born.", PASSAGES)
-    assert invents("When?", "Lima was founded in 1783.", PASSAGES)
-    assert invents("Who?", "It was founded by Bolívar.", PASSAGES)
+def test_a_text_may_work_out_numbers_but_not_add_names_or_years():
+    original = " ".join(passage.text for passage in PASSAGES)
+    assert not adds_name_or_year("Therefore Lima was 459 when Ada Reyes was born.", original)
+    assert adds_name_or_year("Lima was founded in 1783.", original)
+    assert adds_name_or_year("It was founded by Bolívar.", original)
