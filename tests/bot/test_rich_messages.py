@@ -6,8 +6,9 @@ import pytest
 
 from benchmarks.rendering import read_rich
 from tests.bot.conftest import answer_to, reply_to, running
+from tests.bot.test_checking import BUILT
 from tests.bot.test_history import press
-from tests.servers.model import Hang
+from tests.servers.model import Calls, Hang
 from tests.servers.rich_messages import InvalidRichMessage, read_rich_message
 
 ANSWER = r"""Fares are $5 to $10, so $x^2$ holds:
@@ -66,6 +67,24 @@ async def test_a_streamed_preview_becomes_the_rich_answer(world, takes_rich):
         slow.release.set()
         await telegram.until(lambda: preview.buttons)
     assert bool(preview.rich) == takes_rich and "Bergen" in preview.text
+
+
+async def test_a_verdict_is_edited_into_a_real_table(world):
+    table = "Fact|Value\n-|-\nBuilder|Maren Holt [1]\nFinished in|1817 [1]"
+    verdicts = [
+        {"id": 1, "verdict": "supported", "quotes": [BUILT]},
+        {"id": 2, "verdict": "contradicted", "quotes": [BUILT]},
+    ]
+    judge = Hang(then=json.dumps({"claims": verdicts}))
+    world.model.script(Calls(("search", {"query": "Skerry Light"})), table, judge)
+    async with running(world, evidence={"check": "model"}) as telegram:
+        await choose_rich(telegram)
+        answer = await answer_to(telegram, "/agent Who built Skerry Light, and when?")
+        assert answer.rich and answer.text.endswith("checking claims…")
+        judge.release.set()
+        await telegram.until(lambda: answer.text.endswith("1 of 2 claims confirmed"))
+    rows = [["Fact", "Value"], ["Builder", "Maren Holt [1]"], ["Finished in", "1817 [1] ⚠"]]
+    assert read_rich_message(answer.rich).tables == [rows] and answer.buttons[0]["text"] == "Evidence"
 
 
 async def test_a_models_markup_stays_text(world, telegram):
