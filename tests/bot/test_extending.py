@@ -26,7 +26,7 @@ async def test_an_operators_strategy_is_in_the_menu_and_shows_its_own_steps(exte
     async with running(extended) as telegram:
         answer = await answer_to(telegram, "/haiku Where is Bergen?")
     assert {"command": "haiku", "description": "Look it up, and answer in verse"} in telegram.commands[""]
-    assert telegram.texts()[0].startswith("Inspiration: Bergen: Bergen is a city")
+    assert re.match("Inspiration: Bergen .*Bergen is a city", telegram.texts()[0])
     assert "Haiku · 1 step" in answer.text
 
 

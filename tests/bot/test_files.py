@@ -92,9 +92,9 @@ async def test_python_gets_the_bytes_and_erasure_takes_them(world):
 
 
 async def test_the_terminal_writes_the_files_and_gives_their_paths(world, capsys):
-    await run_ask(load_settings(world.file), "Go", "report", False, False)
+    await run_ask(load_settings(world.file), "Go", "report", False, False, [])
     assert (world.folder / capsys.readouterr().out.splitlines()[1].removeprefix("File: ")).read_bytes() == PNG
-    await run_ask(load_settings(world.file), "Go", "report", False, True)
+    await run_ask(load_settings(world.file), "Go", "report", False, True, [])
     _, report = json.loads(capsys.readouterr().out)["files"]
     assert (report["name"], (world.folder / report["path"]).read_bytes().decode()) == ("report.md", "Tromsø")
 

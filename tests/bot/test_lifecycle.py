@@ -130,7 +130,7 @@ async def test_the_summary_catches_up_after_a_restart(world):
 async def test_the_terminal_learns_a_fact_and_says_so_beside_the_answer(world, capsys):
     world.configure(memory={"automatic": True})
     world.model.script("Nice city.", "Fact: I live in Leeds.")
-    await run_ask(load_settings(world.file), "I live in Leeds.", None, follow=False, as_json=False)
+    await run_ask(load_settings(world.file), "I live in Leeds.", None, follow=False, as_json=False, files=[])
     out, err = capsys.readouterr()
     assert out == "Nice city.\n" and "I live in Leeds." in err
 

@@ -95,11 +95,16 @@ async def test_a_new_fact_replaces_the_one_it_contradicts_and_undo_brings_that_b
     assert "Paris" in prompt and "Lyon" not in prompt
 
 
+async def outgrow_the_prompt(telegram):
+    """A conversation is summarised once it fills half of the context."""
+    for n in range(7):
+        await answer_to(telegram, f"Count {n}. {'数' * 2900}")
+
+
 async def test_a_forgotten_fact_returns_through_neither_turns_nor_the_summary(world, learning):
     await answer_to(learning, "I am allergic to peanuts.")
     await answer_to(learning, "Are peanuts in satay?")
-    for n in range(13):
-        await answer_to(learning, f"Count {n}")
+    await outgrow_the_prompt(learning)
     await world.until(lambda: any("Write the new summary" in prompt for prompt in world.model.prompts))
     assert "older turns:\nSummary:" in await prompt_for(world, "Next")
     await confirm(learning, "/forget peanuts", "Forgotten.")
@@ -191,8 +196,9 @@ async def test_the_last_turns_steps_are_at_hand(world, telegram):
 
 async def test_nobody_waits_for_the_summary(world, telegram):
     world.model.respond = lambda body: Hang() if "summary" in body["messages"][0]["content"] else "OK."
-    for n in range(15):
-        await answer_to(telegram, f"Count {n}")
+    await outgrow_the_prompt(telegram)
+    await world.until(lambda: world.model.open == 1)
+    await answer_to(telegram, "Still there?")
     assert world.model.open == 1
 
 

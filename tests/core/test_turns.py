@@ -46,7 +46,7 @@ async def test_brackets_in_an_answer_without_sources_are_plain_text(world):
     assert (await askhop.ask("Which list?")).answer == "The list is [1, 2]."
 
 
-@pytest.mark.parametrize("budget", [{"calls": 4}, {"tokens": 600}])
+@pytest.mark.parametrize("budget", [{"calls": 4}, {"tokens": 480}])
 async def test_a_turn_that_runs_out_of_budget_answers_from_its_findings_and_says_so(world, budget):
     world.configure(budget=budget)
     world.model.respond = lambda body: (

@@ -33,6 +33,8 @@ async def test_a_turn_that_is_killed_at_every_request_ends_as_if_it_never_was(wo
         key = request.path_qs, await request.read()
         if request.path.startswith("/bot") and not request.path.endswith(("sendMessage", "editMessageText")):
             return
+        if request.path in ("/v1/models", "/props", "/api/ps"):  # Each start asks what the model can take.
+            return
         if key not in seen or held.is_set():
             seen.add(key)
             held.set()

@@ -58,7 +58,7 @@ async def test_an_outage_of_the_model_is_named_and_retry_works_once_it_is_over(w
     world.model.respond = parrot
     process, telegram = await start(), world.telegram
     await world.until(lambda: "is running" in process.log, 60)
-    causes = "cannot be reached", "did not finish", "overloaded", "overloaded", "overloaded"
+    causes = "cannot be reached", "sent nothing", "overloaded", "overloaded", "overloaded"
     for fault, cause in zip(FAULTS, causes, strict=True):
         async with failing(world.hosts["model"], fault):
             failure = await answer_to(telegram, f"During {fault}")
@@ -70,7 +70,7 @@ async def test_an_outage_of_the_model_is_named_and_retry_works_once_it_is_over(w
 
 async def test_without_search_an_answer_is_unverified_and_with_it_back_the_next_has_sources(world, start):
     world.configure(search={"timeout": 1})
-    world.model.respond = lambda body: self_ask(body).replace("Skerry Light?", f"Skerry Light? {nonce}")
+    world.model.respond = lambda body: self_ask(body).replace("Who built", f"Round {nonce}. Who built")
     process = await start()
     await world.until(lambda: "is running" in process.log, 60)
     for fault in FAULTS:

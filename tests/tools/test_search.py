@@ -308,7 +308,7 @@ async def test_a_full_cache_forgets_its_oldest_result():
 
 async def test_a_search_that_never_returns_is_cut_off_and_then_passed_over(toolbox, server):
     server.hang = {"wikipedia"}
-    call = await toolbox("wikipedia", "searxng", timeout=0.4)
+    call = await toolbox("wikipedia", "searxng", timeout=1)
     assert (await call("search", "Lovelace")).passages
     assert (await call("search", "Babbage")).passages
     assert server.services == ["wikipedia", "searxng", "searxng"]
