@@ -69,11 +69,6 @@ class Question:
     """A rerun from a corrected step has its original's, since the time is in the prompts that it replays."""
 
     @property
-    def line(self) -> str:
-        """The turns of one line run in order. Research holds up no chat, and each person's runs one at a time."""
-        return f"research:{self.asker}" if self.options.research else self.place
-
-    @property
     def title(self) -> str:
         """For a conversation that begins with it."""
         return conversations.as_title(self.question or "".join(file.name for file in self.origin.attachments[:1]))
@@ -113,6 +108,8 @@ class Turn(Question):
     @property
     def lane(self) -> str:
         """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
+        if self.options.research:  # It holds up no chat, and each person's runs one at a time.
+            return f"research:{self.asker}"
         return f"{self.place}:reminders" if self.origin.run and self.origin.run.kind == "remind" else self.place
 
     @property

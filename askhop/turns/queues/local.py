@@ -1,4 +1,4 @@
-"""The queue for one process: asyncio tasks, and a lock for each line of turns."""
+"""The queue for one process: asyncio tasks, and a lock for each lane."""
 
 import asyncio
 import logging
@@ -22,7 +22,7 @@ class LocalQueue:
     def submit(self, turn: Turn, *, started: bool = False) -> None:
         if (turn_id := turn.id) in self._tasks:
             return
-        line = self._lines.setdefault(turn.line, asyncio.Lock())
+        line = self._lines.setdefault(turn.lane, asyncio.Lock())
         self._tasks[turn_id] = task = asyncio.create_task(self._run(line, turn_id, turn if started else None))
         task.add_done_callback(lambda _: self._tasks.pop(turn_id))
 

@@ -39,7 +39,7 @@ class SharedQueue:
         self._beaten_at = self._steady_since = 0.0
 
     def submit(self, turn: Turn, *, started: bool = False) -> None:
-        self._outbox.put_nowait((turn.line, turn.id))
+        self._outbox.put_nowait((turn.lane, turn.id))
 
     def cancel(self, turn_ids: Iterable[int]) -> None:
         """Other workers see for themselves that the turns are closed."""
@@ -68,11 +68,11 @@ class SharedQueue:
         await asyncio.gather(*self._workflows, return_exceptions=True)
 
     async def enqueue(self) -> None:
-        line, turn_id = await self._outbox.get()
+        lane, turn_id = await self._outbox.get()
         options = EnqueueOptions(
             workflow_name=NAME,
             queue_name=NAME,
-            queue_partition_key=line,
+            queue_partition_key=lane,
             priority=turn_id,
             deduplication_id=str(turn_id),
             duplication_policy="return-existing",
