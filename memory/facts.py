@@ -1,4 +1,4 @@
-"""Facts about a person or a group, in their own words."""
+"""Facts about a person or a group, and their standing instructions, in their own words."""
 
 import time
 from collections.abc import Sequence
@@ -14,6 +14,8 @@ from memory.withholding import key_words, withhold, withhold_statements, withhol
 
 MAX_LENGTH = 500
 MAX_FACTS = 1000
+MAX_INSTRUCTIONS = 2000
+"""Characters, for all of a scope's together: they go into every request."""
 
 _KNOWN = select(facts).filter_by(scope=bindparam("scope"), replaced_by=None).order_by(facts.c.id.desc())
 
@@ -28,18 +30,26 @@ class Fact:
     replaced_by: int | None = None
     """A replaced fact is kept out of sight, so that its replacement can be undone."""
     saved_at: float = field(default_factory=time.time)
+    is_instruction: bool = False
+    """It says how to answer. In a group it is the group's, whoever its author."""
     id: int = 0
 
     @property
     def statement(self) -> str:
-        # In a group, the text starts with its speaker's name.
-        return self.text.partition(": ")[2] if self.scope.startswith("group:") else self.text
+        # In a group, a fact starts with its speaker's name.
+        is_signed = self.scope.startswith("group:") and not self.is_instruction
+        return self.text.partition(": ")[2] if is_signed else self.text
 
 
 async def known(db: Connection, scope: str) -> list[Fact]:
-    """The facts in force, newest first."""
+    """The facts and instructions in force, newest first."""
     rows = await db.execute(_KNOWN, {"scope": scope})
     return [Fact(**row) for row in rows.mappings()]
+
+
+async def list_instructions(db: Connection, scope: str) -> list[Fact]:
+    """Oldest first."""
+    return [fact for fact in reversed(await known(db, scope)) if fact.is_instruction]
 
 
 async def add(db: Connection, fact: Fact) -> Fact:
@@ -50,6 +60,9 @@ async def add(db: Connection, fact: Fact) -> Fact:
 async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
     for fact in old:
         await db.execute(update(facts).filter_by(id=fact.id).values(replaced_by=new.id))
+        if fact.is_instruction:
+            await _withhold_source(db, fact)
+            continue
         key = key_words(await index.look_up(db, fact.scope, fact.statement))
         for kept in find_words(key, new.statement):
             del key[kept]
@@ -59,15 +72,17 @@ async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
 async def forget(db: Connection, fact: Fact) -> None:
     """Delete a fact and its earlier versions, and keep the turns that mention it from every model."""
     await _delete(db, fact)
-    await withhold(db, fact.scope, key_words(await index.look_up(db, fact.scope, fact.statement)), fact.turn_id)
+    if not fact.is_instruction:
+        await withhold(db, fact.scope, key_words(await index.look_up(db, fact.scope, fact.statement)), fact.turn_id)
 
 
 async def undo(db: Connection, fact: Fact) -> None:
     """Delete a fact, bring back what it replaced, and keep the turns that state it from every model."""
     await db.execute(update(facts).filter_by(scope=fact.scope, replaced_by=fact.id).values(replaced_by=None))
     await _delete(db, fact)
-    words = await index.look_up(db, fact.scope, fact.statement)
-    await withhold_statements(db, fact.scope, words, fact.turn_id, fact.saved_at)
+    if not fact.is_instruction:
+        words = await index.look_up(db, fact.scope, fact.statement)
+        await withhold_statements(db, fact.scope, words, fact.turn_id, fact.saved_at)
 
 
 async def _delete(db: Connection, fact: Fact) -> None:
@@ -79,4 +94,11 @@ async def _delete(db: Connection, fact: Fact) -> None:
         )
     # A turn that is running has been told the fact already.
     await withhold_turns(db, [t.id for t in await turns.undelivered(db) if t.scope == fact.scope and t.attempts])
+    await _withhold_source(db, fact)
     await erasure_jobs.add(db, fact.scope)
+
+
+async def _withhold_source(db: Connection, fact: Fact) -> None:
+    """That is enough for an instruction, whose words ("answer", "French") do not point to it."""
+    if fact.turn_id:
+        await withhold_turns(db, [fact.turn_id])

@@ -64,6 +64,8 @@ class Passage:
     source: Source
     date: str = ""
     """When it was published, as YYYY-MM-DD, if that is known."""
+    is_conversation: bool = False
+    """It is a past turn. That shows what was said, but an old answer is no evidence that it is true."""
 
 
 @dataclass(frozen=True)

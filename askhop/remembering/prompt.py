@@ -43,6 +43,8 @@ class PromptMemory:
     has_documents: bool = False
     """The scope has files, whether or not they are under discussion."""
     has_tables: bool = False
+    instructions: tuple[str, ...] = ()
+    """The scope's standing instructions, oldest first."""
 
 
 async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelProfile) -> PromptMemory:
@@ -91,6 +93,7 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
         files.opened,
         bool(stored),
         files.has_tables,
+        instructions=tuple(found.instructions),
     )
 
 

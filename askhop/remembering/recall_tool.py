@@ -52,8 +52,7 @@ async def recall(
     evidence = [
         *(Passage(text, source, day[2:]) for day, _, text in (f.partition(": ") for f in facts)),
         *found.passages,
+        *found.conversations,
     ]
-    # Old answers are no evidence, so they are not passages: a question that is asked again deserves a new search.
-    conversations = [line for line in found.lines if not any(line.endswith(p.text) for p in found.passages)]
-    note = "\n".join([*notes, *conversations]) if found.lines else ""
-    return await fit_passages(evidence, tokens, note=note) if evidence else Observation(note or "Nothing was found.")
+    note = "\n".join(notes) if found.lines else ""
+    return await fit_passages(evidence, tokens, note=note) if evidence else Observation("Nothing was found.")

@@ -16,7 +16,7 @@ from memory.facts import Fact
 from memory.recall import Hit
 from memory.turns import QUOTE_SEARCHED, Turn
 from strategies.evidence.citations import CITATION
-from strategies.records import Passage
+from strategies.records import Passage, Source
 
 HITS = 6
 MAX_QUERY = 8000
@@ -30,6 +30,10 @@ class Found:
     lines: list[str]
     """Past turns and passages of documents, best first."""
     passages: list[Passage]
+    conversations: list[Passage]
+    """The past turns of `lines`, in a form that can be cited."""
+    instructions: list[str]
+    """Oldest first."""
 
 
 @dataclass(frozen=True)
@@ -59,23 +63,29 @@ class MemorySearch:
             excerpts = await documents.excerpts(db, [hit.ref for hit in hits if hit.kind == "passage"])
             return hits, past, excerpts, await facts.known(db, scope)
 
-        hits, past, excerpts, told = await self.database.run_read(read)
+        hits, past, excerpts, stored = await self.database.run_read(read)
         if shown := {excerpt.document_id for excerpt in excerpts}:
             await self.database.run_write(scope, lambda db: documents.record_use(db, self.turn.id, shown))
-        passages = {one.id: to_passage(one, Catalogue(self.turn.language), dated=True) for one in excerpts}
-        lines = {("turn", turn.id): _format_turn(turn, query, excerpt_length) for turn in past if not turn.superseded}
+        say, past = Catalogue(self.turn.language), [turn for turn in past if not turn.superseded]
+        passages = {one.id: to_passage(one, say, dated=True) for one in excerpts}
+        said = [(turn, _format_turn(turn, query, excerpt_length)) for turn in past]
+        lines = {("turn", turn.id): f"- {turn.day}, {text}" for turn, text in said}
         lines |= {("passage", ref): f"- {p.source.title} ({p.date}): {p.text}" for ref, p in passages.items()}
+        told = ranking.best_first(query, [fact for fact in stored if not fact.is_instruction], lambda fact: fact.text)
         return Found(
-            [f"- {_day(fact.saved_at)}: {fact.text}" for fact in ranking.best_first(query, told, lambda f: f.text)],
+            [f"- {_day(fact.saved_at)}: {fact.text}" for fact in told],
             [lines[hit.kind, hit.ref] for hit in hits if (hit.kind, hit.ref) in lines],
             [passages[hit.ref] for hit in hits if hit.kind == "passage" and hit.ref in passages],
+            # A conversation's title is its first question, which may be withheld. So its date names it.
+            [Passage(text, Source(say("memory.conversation", day=t.day)), is_conversation=True) for t, text in said],
+            [fact.text for fact in reversed(stored) if fact.is_instruction],
         )
 
 
 def _format_turn(turn: Turn, query: str, length: int) -> str:
     said = f"{turn.question} {turn.quoted[:QUOTE_SEARCHED]}"
     question, answer = (search.snippet(text, query, length)[0] for text in (said, turn.answer))
-    return f"- {turn.day}, {turn.speaker or 'User'}: {question} / You: {CITATION.sub('', answer)}"
+    return f"{turn.speaker or 'User'}: {question} / You: {CITATION.sub('', answer)}"
 
 
 def _day(timestamp: float) -> str:

@@ -84,7 +84,7 @@ async def look_up(question: str, linked: list[Passage], ctx: Context, *, private
 async def recall_passages(question: str, ctx: Context) -> list[Passage]:
     """What the user's own documents and facts hold on the question."""
     found = (await ctx.use("recall", question)).passages if ctx.recalled else ()
-    return [passage for passage in found if is_about(question, passage)]
+    return [passage for passage in found if not passage.is_conversation and is_about(question, passage)]
 
 
 def says_unknown(answer: str) -> bool:
