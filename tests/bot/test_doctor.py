@@ -48,6 +48,7 @@ async def test_all_is_well_beside_a_running_bot_which_carries_on(world, doctor):
     assert "@ourbot" in checks["telegram"]["detail"]
 
 
+@pytest.mark.slow
 async def test_each_failure_comes_with_its_cure_and_no_secret(world):
     os.environ.update(TELEGRAM_BOT_TOKEN=f"{TOKEN}x", OPENAI_API_KEY="the-wrong-key")
     world.configure(search={"providers": ["searxng", "serpapi"]})

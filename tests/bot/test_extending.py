@@ -49,6 +49,7 @@ async def test_an_operators_examples_reach_the_model(extended, strategy, words):
     assert any(words in prompt for prompt in extended.model.prompts)
 
 
+@pytest.mark.slow
 async def test_asking_from_python(extended):
     process = await asyncio.create_subprocess_exec(sys.executable, "ask.py", stdout=asyncio.subprocess.PIPE)
     assert (await process.communicate())[0] == b"OK.\n"

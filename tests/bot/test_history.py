@@ -5,6 +5,8 @@ import os
 import random
 import shutil
 
+import pytest
+
 from bot.telegram.commands.registry import BUTTONS
 from tests.bot.conftest import TWO_HOPS, answer_to, command, reply_to, running, self_ask
 from tests.conftest import on_both
@@ -113,6 +115,7 @@ async def test_export_sends_markdown_at_once_and_offers_the_other_forms(telegram
     assert b"&lt;script&gt;alert" in page.document[1]
 
 
+@pytest.mark.slow
 async def test_the_terminal_lists_searches_shows_and_backs_up_while_the_bot_runs(world):
     async with running(world) as telegram:
         await answer_to(telegram, "About herons")

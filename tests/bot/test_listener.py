@@ -158,6 +158,7 @@ async def test_a_port_in_use_ends_the_start(world, client):
         await serve(load_settings(world.file))
 
 
+@pytest.mark.slow
 async def test_sigterm_stops_a_webhook_cleanly_and_leaves_it_registered(world, client):
     os.environ.update(ASKHOP_TELEGRAM__WEBHOOK_URL=URL, ASKHOP_LOG_LEVEL="debug")
     process = await start_process("run")

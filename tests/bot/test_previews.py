@@ -63,6 +63,7 @@ async def test_the_draft_of_a_long_answer_is_its_end_and_stays_in_its_code_block
     assert [entity["type"] for entity in draft["entities"]] == ["pre"]
 
 
+@pytest.mark.slow
 async def test_200_000_characters_with_no_pause_arrive_whole(world, telegram):
     words = [f"word{number:05} " for number in range(20_000)]
     world.model.script(Stream(["".join(words[start : start + 10]) for start in range(0, len(words), 10)]))

@@ -9,6 +9,8 @@ from tests.bot.conftest import TWO_HOPS, command, next_answer, running, self_ask
 from tests.servers.model import Error, Hang
 from tests.servers.telegram import TOKEN
 
+pytestmark = pytest.mark.slow
+
 
 async def kill(process):
     process.kill()

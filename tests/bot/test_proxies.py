@@ -85,6 +85,7 @@ async def test_polling_sending_the_model_and_search_all_use_the_proxy(world, mon
     assert all(call in b"".join(carried) for call in (b"/getUpdates", b"/sendMessage"))
 
 
+@pytest.mark.slow
 async def test_no_proxy_and_localhost_go_direct_whatever_else_is_listed(world):
     telegram_port, model_port, search_port = ports_of(world)
     world.configure(model={"base_url": f"http://localhost:{model_port}/v1"})

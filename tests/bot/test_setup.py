@@ -21,6 +21,8 @@ from tests.servers.model import ModelServer
 from tests.servers.telegram import TOKEN
 from tests.tools.test_reader import tls_contexts
 
+pytestmark = pytest.mark.slow
+
 
 class Terminal:
     def __init__(self, world, keyboard):

@@ -13,6 +13,8 @@ from tests.bot.conftest import TWO_HOPS, running, self_ask
 from tests.faults.conftest import answers, parrot, question_of
 from tests.servers.model import Hang
 
+pytestmark = pytest.mark.slow
+
 PLAN = "#E1 = search[Skerry Light]\n#E2 = LLM[Who built it? #E1]\n#E3 = search[#E2 born]"
 
 

@@ -3,11 +3,14 @@
 import asyncio
 from contextlib import asynccontextmanager
 
+import pytest
 from aiohttp import web
 
 from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, self_ask
 from tests.faults.conftest import answers, parrot
 from tests.servers.model import Hang
+
+pytestmark = pytest.mark.slow
 
 FAULTS = "down", "hang", 429, 500, 502
 

@@ -13,6 +13,8 @@ from tests.faults.conftest import answers, parrot
 from tests.servers.model import Hang
 from tests.storage.filling import count_on_disk, store
 
+pytestmark = pytest.mark.slow
+
 
 @contextmanager
 def full_disk(process, file):

@@ -96,6 +96,7 @@ def restore(world, file):
     return shutil.copy(file, world.folder / "data" / "askhop.db")
 
 
+@pytest.mark.slow
 async def test_this_version_stores_something_in_every_table_and_finds_it_again(world, embeddings):
     await use_everything(world, embeddings)
     await command("backup", "release.db")

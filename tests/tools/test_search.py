@@ -314,6 +314,7 @@ async def test_a_search_that_never_returns_is_cut_off_and_then_passed_over(toolb
     assert server.services == ["wikipedia", "searxng", "searxng"]
 
 
+@pytest.mark.slow
 async def test_a_process_exits_while_its_duckduckgo_search_still_hangs(server, pytestconfig):
     server.hang = True
     script = f"""

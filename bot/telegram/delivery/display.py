@@ -109,7 +109,7 @@ class Display:
         tick = max(self._chat.pacer.interval, 0.05)
         drafts = self._style.drafts and self._chat.id > 0
         shown, due = "", 0.0
-        await asyncio.sleep(tick / 3)  # A quick answer needs no preview.
+        await asyncio.sleep(max(tick / 3, 0.1))  # A quick answer needs no preview.
         while True:
             text, ticks = self._preview, 1
             if (text != shown or time.monotonic() > due) and not self._chat.pacer.pressed(self._chat.id):
