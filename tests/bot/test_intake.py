@@ -57,10 +57,11 @@ async def test_the_picker_marks_the_strategy_in_force_and_switches(telegram):
     assert "Self-Ask" in (await answer_to(telegram, "Hi")).text
 
 
-async def test_the_menu_and_help_list_the_same_commands(telegram):
+async def test_the_menu_and_help_list_the_same_commands_with_everyday_ones_first(telegram):
     menu = [entry["command"] for entry in await telegram.until(lambda: telegram.commands.get(""))]
     listed = re.findall(r"^/(\w+) – ", (await reply_to(telegram, "/help")).text, re.M)
-    assert sorted(menu) == sorted(listed)
+    assert menu == listed
+    assert menu[0] == "new" and menu.index("settings") < menu.index("allow") < menu.index("auto") < menu.index("cot")
     assert {"start", "help", "chat", "selfask", "strategy", "new", "stop", "retry"} <= set(menu)
 
 

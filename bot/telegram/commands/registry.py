@@ -11,17 +11,23 @@ from bot.telegram.rendering.richtext import RichText, join, styled
 from memory import conversations
 from strategies.context import Strategy
 
+EVERYDAY = (
+    *("new", "stop", "retry", "research", "check", "remind", "reminders", "instructions"),
+    *("remember", "memory", "forget", "history", "search", "export", "settings"),
+)
+"""The commands and strategies that open the menu, in this order."""
+
 
 async def start(request: Request, _: str) -> None:
     request.reply(request.say("chat.welcome", title=wording.title(request.strategy, request.app.titles, request.say)))
 
 
 async def show_help(request: Request, _: str) -> None:
-    say, strategies = request.say, request.app.strategies
-    lines = {name: f"/{name} – {text}" for name, text in build_menu(strategies, say)}
+    say, strategies = request.say, [name for name in request.app.strategies if name not in EVERYDAY]
+    lines = {name: f"/{name} – {text}" for name, text in build_menu(request.app.strategies, say)}
     sections: list[list[RichText | str]] = [
-        [styled(say("help.strategies"), "bold"), *(lines[name] for name in strategies), say("help.switching")],
         [styled(say("help.commands"), "bold"), *(lines[name] for name in lines if name not in strategies)],
+        [styled(say("help.strategies"), "bold"), *(lines[name] for name in strategies), say("help.switching")],
     ]
     request.reply(join("\n\n", (join("\n", section) for section in sections)))
 
@@ -93,7 +99,7 @@ def find_commands(strategies: Mapping[str, Strategy]) -> dict[str, Handler]:
 
 
 def build_menu(strategies: Mapping[str, Strategy], say: Catalogue) -> list[tuple[str, str]]:
-    return [
-        *((name, say(f"command.{name}")) for name in find_commands(strategies)),
-        *((name, wording.description(strategy, say)) for name, strategy in strategies.items()),
-    ]
+    """Everyday jobs come first, then the other commands, and the ways to reason last."""
+    entries = {name: say(f"command.{name}") for name in find_commands(strategies)}
+    entries |= {name: wording.description(strategy, say) for name, strategy in strategies.items()}
+    return [(name, entries[name]) for name in dict.fromkeys([*EVERYDAY, *entries]) if name in entries]
