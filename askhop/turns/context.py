@@ -75,6 +75,8 @@ class TurnContext:
     used_fallback_model: bool = False
     read_in_parts: bool = False
     """The model went through all of a long document."""
+    used_tools: set[str] = field(default_factory=set)
+    """Those that gave a result."""
     _document_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def __post_init__(self) -> None:
@@ -220,6 +222,8 @@ class TurnContext:
             self.ledger.record_output(f"{tool}: {clip(' '.join(call.split()), 300)}", found.text)
         for file in found.files:
             self.attach(file)
+        if not found.failed:
+            self.used_tools.add(tool)
         if tool not in _NOT_FETCHED and not found.failed:
             passages = () if tool == "document" else found.passages  # It can have millions of characters.
             fetched = [found.text, *(f"{passage.source.url} {passage.text}" for passage in passages)]

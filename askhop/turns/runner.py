@@ -120,7 +120,8 @@ def _read_file_in_part(ctx: TurnContext) -> bool:
     if ctx.read_in_parts:
         return False
     cited = " ".join(source.title for source in ctx.sources if not source.url)
-    long = (document for document in ctx.documents if not (document.is_whole or document.has_tables))
+    queried = "sql" in ctx.used_tools
+    long = (document for document in ctx.documents if not (document.is_whole or (document.has_tables and queried)))
     return any(document.is_new or document.name in cited for document in long)
 
 

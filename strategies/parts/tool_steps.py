@@ -143,7 +143,9 @@ def _finish(step: Step, found: Observation) -> Step:
         return replace(step, status="done")
     if step.kind in ("follow_up", "wikipedia"):
         return replace(step, status="nothing")
-    return replace(step, result=_describe_result(step, found.text), status="done")
+    # What sql adds to its rows is addressed to the model.
+    text = found.text.removesuffix(found.note).strip() if step.kind == "sql" else found.text
+    return replace(step, result=_describe_result(step, text), status="done")
 
 
 def _describe_result(step: Step, result: str) -> str:

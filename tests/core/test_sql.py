@@ -75,7 +75,7 @@ async def test_a_slip_comes_back_with_the_columns_and_a_chart_goes_with_the_answ
         [exported] = (await export(app))["files"]
     assert (exported["name"], b64decode(exported["base64"])) == ("chart.png", result.files[0].data)
     assert 'Columns: "item" VARCHAR, "cost" DECIMAL' in tool_results(world.model.requests[1])[0]
-    assert [step.status for step in result.steps[1:]] == ["failed", "done"]
+    assert [step.status for step in result.steps[1:]] == ["failed", "done"] and "chart" not in result.steps[2].result
     assert [(file.name, file.data[:4]) for file in result.files] == [("chart.png", b"\x89PNG")]
 
 
@@ -83,7 +83,8 @@ async def test_a_small_model_is_shown_only_the_first_rows_and_pointed_to_sql(wor
     make_small(world)
     async with world.app() as app:
         await ask(app, "Hi")
-        await ask(app, "What did Crate 99 cost?", expenses)
+        result = await ask(app, "What did Crate 99 cost?", expenses)
+    assert result.notices == ("file_in_part",)  # It answered with no query.
     assert ["sql" in offered(body) for body in world.model.requests] == [False, True]
     request = world.model.requests[1]["messages"][-1]["content"]
     assert "Crate 4 | 1000.04" in request and "Crate 99 |" not in request and "sql" in request.splitlines()[-1]
