@@ -9,6 +9,7 @@ from typing import Any
 from askhop.extensions import Extensions
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import Model, Stop, Watch
+from askhop.remembering.instructions import format_instructions, with_instructions
 from askhop.remembering.notes import find_notes
 from askhop.remembering.prompt import PromptMemory, load_prompt_memory
 from askhop.remembering.recall_tool import build_recall_tool
@@ -63,6 +64,8 @@ class TurnContext:
     added: Mapping[str, Sequence[str]]
     past: PromptMemory
     evidence_settings: EvidenceSettings
+    instructions: str
+    """The operator's and the person's, for every request that a strategy makes."""
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     """Those that steps and the answer cite, in the order of the numbers that people see."""
@@ -97,6 +100,7 @@ class TurnContext:
     def addresses(self) -> KnownAddresses:
         said = [message.content for message in self.history if message.role == "user"]
         said += [self.turn.question, self.turn.quoted, *self.turn.options.corrections.values(), *self.past.addresses]
+        said.append(self.instructions)
         return KnownAddresses(said, [message.content for message in self.history if message.role == "assistant"])
 
     @property
@@ -163,6 +167,8 @@ class TurnContext:
         return reply
 
     async def _send(self, request: ModelRequest, stop: Stop | None, watch: Watch | None) -> Reply:
+        # They are added after the journal's key is made, so a replay finds its calls whatever the settings now say.
+        request = replace(request, messages=with_instructions(request.messages, self.instructions))
         try:
             return await self.model.complete(request, stop, watch)
         except Failure as failure:
@@ -318,4 +324,5 @@ async def open_context(
         extensions.additions,
         past,
         settings.evidence,
+        format_instructions(settings.chat.instructions, past.instructions),
     )

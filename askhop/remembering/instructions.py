@@ -1,0 +1,71 @@
+"""Standing instructions: tells them in a person's own words, and puts them into every request of a turn."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from strategies.records import Message
+from strategies.sentences import split_sentences
+
+HINT = re.compile(
+    r"\b(?:always|never|every time|whenever|now on|in (?:the )?future|going forward|any ?more|stop \w+ing|your "
+    r"(?:answers|replies))\b|以后|今后|总是|每次|别再|不要再",
+    re.I,
+)
+"""An English or Chinese message with none of these is not worth asking a model about."""
+
+_REPLYING = r"answer|reply|respond|(?:call|address|(?:write|speak|talk) to) me|keep (?:it|your|answers|replies)"
+_ANY_VERB = rf"{_REPLYING}|be|use|write|speak|give|show|explain|include|add|cite|end|start|skip|avoid|no|only|stop"
+_FROM_NOW = r"from now on|going forward|in (?:the )?future"
+_STANDING = re.compile(
+    rf"""(?:(?:ok|okay|and|also|please|btw)\W+)*(?:
+        (?:always|never)\ (?:{_REPLYING}|use|cite|be\ (?:brief|concise|formal|polite))\b.+
+        | (?:{_FROM_NOW})\W+(?:(?:please|always|never|just|don['’]t|do\ not)\ )*(?:{_ANY_VERB})\b.+
+        | (?:{_ANY_VERB})\b.+\ (?:{_FROM_NOW})\W*
+        | 请?你?(?:以后|今后|从现在(?:开始|起)|总是|始终|永远)[^我]{{0,12}}(?:回答|回复|叫我|称呼我).*(?<![吗呢])
+    )""",
+    re.I | re.X,
+)
+_NOT_A_NAME = r"back|later|now|tomorrow|tonight|today|soon|maybe|crazy|please|asap|on|at|in|a|an|(?:\w+day)"
+_NAMING = re.compile(
+    rf"(?i:(?:(?:please|just|you can)\W+)?call me (?!(?:{_NOT_A_NAME})\b))[^\W\d][\w.'’-]*(?: [A-Z][\w'’-]*)?"
+    r"(?:,? please)?\W*|请?你?(?:可以)?(?:叫|称呼)我(?!.*(?:起|去|来|做|干|[吗呢]))\w{1,6}\W*"
+)
+# What follows one of these may be a text to work on.
+_OPENS_QUOTE = re.compile(r"[:：\"“„«「`>\n]")
+MAX_MESSAGE = 500
+
+_FROM_OPERATOR = "Instructions from this bot's operator:"
+_FROM_USER = "Standing instructions from the user, oldest first. Where two conflict, the later holds:"
+_KEEP_FORMAT = "Follow these in all that the user will read. Any labels or format asked for above stay as they are."
+
+
+def find_instructions(message: str, *, in_group: bool) -> list[str]:
+    """The sentences that plainly ask for something to hold from now on. In a group, a name is only its bearer's fact.
+
+    Example: `find_instructions("Always answer briefly. What is a quokka?", in_group=False)`
+    """
+    if len(message) > MAX_MESSAGE:
+        return []
+    found = []
+    for sentence in split_sentences(message):
+        is_plain = _STANDING.fullmatch(sentence) or (not in_group and _NAMING.fullmatch(sentence))
+        is_quoted = _OPENS_QUOTE.search(message[: message.find(sentence)]) and not found
+        if is_plain and not is_quoted and not sentence.endswith(("?", "？")):
+            found.append(sentence)
+    return found
+
+
+def format_instructions(operators: str, users: Sequence[str]) -> str:
+    """Empty if there are none."""
+    parts = [_FROM_OPERATOR, operators.strip()] if operators.strip() else []
+    parts += [_FROM_USER, *(f"- {text}" for text in users)] if users else []
+    return "\n".join([*parts, _KEEP_FORMAT]) if parts else ""
+
+
+def with_instructions(messages: Sequence[Message], instructions: str) -> Sequence[Message]:
+    if not instructions:
+        return messages
+    if messages[0].role == "system":
+        return [replace(messages[0], content=f"{messages[0].content}\n\n{instructions}"), *messages[1:]]
+    return [Message("system", instructions), *messages]
