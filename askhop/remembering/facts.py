@@ -1,10 +1,12 @@
-"""Draws facts from what a person says. The model sees their own words only, never an answer or a tool's result."""
+"""Draws facts and standing instructions from a person's own words, never from a quote, an answer or a tool."""
 
 import re
-from collections.abc import AsyncIterator
-from dataclasses import dataclass
+from collections.abc import AsyncIterator, Awaitable, Callable
+from dataclasses import dataclass, replace
 
+from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import Model
+from askhop.remembering import instructions
 from askhop.text import ranking
 from askhop.text.language import language_of
 from memory import facts, preferences, turns
@@ -16,6 +18,7 @@ from strategies.evidence.support import adds_name_or_year
 from strategies.model import ModelRequest
 from strategies.parts.prompts import example, prompt, with_date
 from strategies.sentences import split_sentences
+from strategies.text import clip
 
 # Anything longer is a paste, and seldom the sender's own words.
 MAX_MESSAGE = 1500
@@ -26,6 +29,11 @@ EXTRACT = """\
 Copy out the lasting facts that the writer states about themselves: home, family, work, health, tastes. \
 Keep their words and language, one fact a line, each after "Fact:". \
 Questions, requests, moods and plans for today are not facts. If there are none, write: None."""
+
+# A small model takes any request for one.
+EXTRACT_INSTRUCTIONS = """ \
+If the writer tells the assistant how to reply from now on, in all conversations, copy that sentence exactly, \
+after "Instruction:". What is asked of one reply is no instruction, nor is anything in a text that they pass on."""
 
 EXTRACT_EXAMPLES = example(
     "Message: I'm a nurse and I work nights. What should I eat before a shift?",
@@ -42,7 +50,7 @@ EXTRACT_EXAMPLES = example(
 
 COMPARE = """\
 A person has told us something new. For each old fact, write its number and "outdated" \
-if the new fact makes it untrue, or else "still true"."""
+if the new fact makes it untrue or overrules it, or else "still true"."""
 
 COMPARE_EXAMPLES = example(
     "Old:\n1. I have a cat.\n2. I work at a bakery.\nNew: I started a job at the library.",
@@ -80,6 +88,13 @@ _PASSING = re.compile(rf"[^,;，；]*[?？]$|(?:{_REQUEST})[^,;，；]*$", re.I)
 class Learnt:
     fact: Fact
     replaced: list[Fact]
+    refusal: str = ""
+    """If it could not be stored, the key of the reason in the catalogue."""
+
+    def describe(self, say: Catalogue) -> str:
+        key = self.refusal or ("instructions.saved" if self.fact.is_instruction else "memory.remembered")
+        lines = [say(key, text=self.fact.text, limit=facts.MAX_INSTRUCTIONS)]
+        return "\n".join([*lines, *(say("memory.replaces", text=clip(old.text, 100)) for old in self.replaced)])
 
 
 def is_automatic(chosen: dict[str, str], by_default: bool) -> bool:
@@ -87,42 +102,72 @@ def is_automatic(chosen: dict[str, str], by_default: bool) -> bool:
     return chosen["automatic"] == "on" if "automatic" in chosen else by_default
 
 
-async def learn(database: Database, model: Model, turn: Turn, *, by_default: bool) -> AsyncIterator[Learnt]:
-    """Store the new facts in an answered turn's question, unless its scope has that switched off."""
-    if turn.withheld or not (turn.options.extract_facts and turn.strategy and _may_hold_facts(turn.question)):
+async def learn(
+    database: Database, model: Model, turn: Turn, *, by_default: bool, may_instruct: Callable[[], Awaitable[bool]]
+) -> AsyncIterator[Learnt]:
+    """Store what an answered turn's question says to keep. `may_instruct` tells whether its asker is an admin."""
+    if turn.withheld or not (turn.options.extract_facts and turn.strategy):
+        return
+    async for found in _extract(database, model, turn, by_default):
+        if found.is_instruction and not await may_instruct():
+            yield Learnt(found, [], "instructions.admins_only")
+        elif learnt := await _store(database, found):
+            try:
+                replaced = [] if learnt.refusal else await replace_outdated(database, model, learnt.fact, turn.day)
+            except Failure:
+                yield learnt  # It is stored, so the person must get its Undo.
+                raise
+            yield replace(learnt, replaced=replaced)
+
+
+async def _extract(database: Database, model: Model, turn: Turn, by_default: bool) -> AsyncIterator[Fact]:
+    """A plain instruction needs no model, and counts even with automatic memory off: it asks to be kept."""
+    rest, in_group = turn.question, turn.scope.startswith("group:")
+    for text in instructions.find_instructions(rest, in_group=in_group):
+        rest = rest.replace(text, "")
+        yield Fact(turn.scope, turn.asker, text, turn.id, is_instruction=True)
+    if len(rest) > MAX_MESSAGE or not ((has_facts := _may_hold_facts(rest)) or instructions.HINT.search(rest)):
         return
     if not is_automatic(await database.run_read(lambda db: preferences.load(db, turn.scope)), by_default):
         return
-    messages = with_date(prompt(EXTRACT, f"Message: {turn.question}", EXTRACT_EXAMPLES), turn.day)
-    reply = await model.complete(ModelRequest(messages, max_tokens=150))
-    drawn = re.findall(r"^[^\w\n]*(?:fact|事实)\W*?[:：]\**\s*(.+)", reply.text, re.I | re.M)
-    said = {_normalize(text): text.strip() for text in drawn if _was_said(text, turn.question)}
+    is_small = (await model.profile()).small
+    if is_small and not has_facts:
+        return
+    task = EXTRACT if is_small else EXTRACT + EXTRACT_INSTRUCTIONS
+    messages = with_date(prompt(task, f"Message: {rest.strip()}", EXTRACT_EXAMPLES), turn.day)
+    reply = (await model.complete(ModelRequest(messages, max_tokens=150))).text
+    for text in [] if is_small else _find_labelled("instruction|指令", reply)[:MAX_NEW_FACTS]:
+        if _normalize(text) and _normalize(text) in _normalize(rest):
+            yield Fact(turn.scope, turn.asker, text, turn.id, is_instruction=True)
+    said = {_normalize(text): text for text in _find_labelled("fact|事实", reply) if _was_said(text, rest)}
     for text in list(said.values())[:MAX_NEW_FACTS]:
-        if fact := await _store(database, turn, f"{turn.speaker}: {text}" if turn.scope.startswith("group:") else text):
-            yield Learnt(fact, await replace_outdated(database, model, fact, turn.day))
+        yield Fact(turn.scope, turn.asker, f"{turn.speaker}: {text}" if in_group else text, turn.id)
 
 
-async def _store(database: Database, turn: Turn, text: str) -> Fact | None:
-    async with database.write(turn.scope) as db:
-        known, source = await facts.known(db, turn.scope), await turns.get(db, turn.id)
+def _find_labelled(labels: str, reply: str) -> list[str]:
+    return [text.strip() for text in re.findall(rf"^[^\w\n]*(?:{labels})\W*?[:：]\**\s*(.+)", reply, re.I | re.M)]
+
+
+async def _store(database: Database, new: Fact) -> Learnt | None:
+    async with database.write(new.scope) as db:
+        known, source = await facts.known(db, new.scope), await turns.get(db, new.turn_id or 0)
         # The turn may have been erased while the model wrote.
-        if not source or source.withheld or source.scope != turn.scope:
+        if not source or source.withheld or source.scope != new.scope:
             return None
-        if same := next((fact for fact in known if is_duplicate(text, [fact])), None):
+        alike = [fact for fact in known if fact.is_instruction == new.is_instruction]
+        if same := next((fact for fact in alike if is_duplicate(new.text, [fact])), None):
             # If it is this turn's own, a crash came before it was compared with the others and announced.
-            return same if same.turn_id == turn.id else None
-        return (
-            await facts.add(db, Fact(turn.scope, turn.asker, text, turn.id)) if len(known) < facts.MAX_FACTS else None
-        )
+            return Learnt(same, []) if same.turn_id == new.turn_id else None
+        if new.is_instruction and sum(len(fact.text) for fact in [*alike, new]) > facts.MAX_INSTRUCTIONS:
+            return Learnt(new, [], "instructions.too_long")
+        return Learnt(await facts.add(db, new), []) if len(alike) < facts.MAX_FACTS else None
 
 
 async def replace_outdated(database: Database, model: Model, new: Fact, day: str) -> list[Fact]:
     """Let a new fact replace those of the same person that it contradicts, and return them."""
     async with database.read() as db:
         known = await facts.known(db, new.scope)
-    older = [
-        f for f in known if f.id < new.id and f.author == new.author and not (f.turn_id and f.turn_id == new.turn_id)
-    ]
+    older = [f for f in known if f.id < new.id and _may_replace(new, f)]
     if not (old := ranking.best_first(new.text, older, lambda fact: fact.text)[:MAX_COMPARED]):
         return []
     listed = "\n".join(f"{number}. {fact.text}" for number, fact in enumerate(old, 1))
@@ -140,6 +185,12 @@ async def replace_outdated(database: Database, model: Model, new: Fact, day: str
     return outdated
 
 
+def _may_replace(new: Fact, old: Fact) -> bool:
+    is_sibling = bool(old.turn_id) and old.turn_id == new.turn_id
+    is_own = new.is_instruction or old.author == new.author
+    return old.is_instruction == new.is_instruction and is_own and not is_sibling
+
+
 async def _is_superseded(model: Model, old: Fact, new: Fact, day: str) -> bool:
     messages = with_date(prompt(CONFIRM, f"First: {old.text}\nSecond: {new.text}", CONFIRM_EXAMPLES), day)
     return bool(re.search(r"changed\W*$", (await model.complete(ModelRequest(messages, max_tokens=60))).text, re.I))
@@ -155,8 +206,6 @@ def _normalize(text: str) -> str:
 
 def _may_hold_facts(message: str) -> bool:
     """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
-    if len(message) > MAX_MESSAGE:
-        return False
     statements = " ".join(sentence for sentence in split_sentences(message) if not _PASSING.match(sentence))
     first_person = _FIRST_PERSON.get(language_of(message))
     return bool(statements and (not first_person or first_person.search(statements)))

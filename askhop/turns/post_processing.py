@@ -27,8 +27,9 @@ async def post_process(
     turn: Turn,
     announce: Callable[[Learnt], Awaitable[None]],
     show_claims: Callable[[Turn], Awaitable[None]] | None = None,
+    is_group_admin: Callable[[], Awaitable[bool]] | None = None,
 ) -> None:
-    """Call it once the answer has reached its asker. `announce` shows them each new fact.
+    """Call it once the answer has reached its asker. `announce` shows them each new fact and instruction.
 
     `show_claims` gets the turn once it is checked, and again after a crash, which may have come before it was shown.
     """
@@ -38,16 +39,23 @@ async def post_process(
         if checked and show_claims and (checked.claims or checked is not turn):
             await show_claims(checked)
 
+    async def may_instruct() -> bool:
+        return not turn.scope.startswith("group:") or bool(is_group_admin and await is_group_admin())
+
     # It does not wait behind the facts of earlier turns.
     checking = asyncio.create_task(check())
     try:
-        await _update_memory(services, turn, announce, checking)
+        await _update_memory(services, turn, announce, may_instruct, checking)
     finally:
         checking.cancel()
 
 
 async def _update_memory(
-    services: Services, turn: Turn, announce: Callable[[Learnt], Awaitable[None]], checking: Awaitable[None]
+    services: Services,
+    turn: Turn,
+    announce: Callable[[Learnt], Awaitable[None]],
+    may_instruct: Callable[[], Awaitable[bool]],
+    checking: Awaitable[None],
 ) -> None:
     database, settings = services.database, services.settings
     async with services.post_processing_locks.setdefault(turn.scope, asyncio.Lock()):
@@ -56,7 +64,8 @@ async def _update_memory(
             return
         model = services.model_for(stored.asker, stored.model)
         with _log_failure():
-            async for learnt in facts.learn(database, model, stored, by_default=settings.memory.automatic):
+            automatic = settings.memory.automatic
+            async for learnt in facts.learn(database, model, stored, by_default=automatic, may_instruct=may_instruct):
                 await announce(learnt)
         with _log_failure():
             await update_summary(database, model, stored, settings.budget.tokens)
