@@ -16,6 +16,7 @@ from askhop.turns import lifecycle
 from askhop.turns.post_processing import post_process
 from askhop.turns.result import Result
 from askhop.turns.services import Services
+from bot.telegram.commands.access import is_group_admin
 from bot.telegram.commands.parts import WAIT_SECONDS
 from bot.telegram.commands.remembering import make_fact_notice
 from bot.telegram.commands.reruns import answer_buttons
@@ -154,7 +155,10 @@ class Worker:
                 await chat.post(make_fact_notice(learnt, Catalogue(turn.language)))
 
         if not turn.post_processed:
-            self.app.background.start(post_process(self.app, turn, announce, partial(self._show_claims, turn, chat)))
+            is_admin = partial(is_group_admin, self.bot, turn.origin.chat, int(turn.asker))
+            self.app.background.start(
+                post_process(self.app, turn, announce, partial(self._show_claims, turn, chat), is_admin)
+            )
 
     async def _show_claims(self, before: Turn, chat: Chat, turn: Turn) -> None:
         """Edit the verdict into the answer's messages. One that someone has deleted stays deleted."""

@@ -122,6 +122,8 @@ class _Chat:
             await self._retry()
         elif slash.name == "memory":
             await facts.show(self.app.database)
+        elif slash.name == "instructions":
+            await facts.run_instructions(self.app.database, slash.text)
         elif slash.name == "forget":
             await facts.forget(self.app.database, slash.text)
         else:

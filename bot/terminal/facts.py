@@ -1,10 +1,11 @@
-"""Facts in the terminal: announcing a new one, /memory and /forget."""
+"""Facts in the terminal: announcing a new one, /memory, /instructions and /forget."""
 
 import sys
 
 from askhop.api import SCOPE
 from askhop.locales.catalogue import Catalogue
 from askhop.remembering.facts import Learnt
+from bot.instructions import run_instructions_command
 from bot.terminal.screen import printable
 from memory import facts, purge
 from memory.database import Database
@@ -13,9 +14,7 @@ from memory.database import Database
 async def announce(learnt: Learnt) -> None:
     """On standard error, since standard output is the answer's."""
     say = Catalogue()
-    lines = [say("memory.remembered", text=learnt.fact.text)]
-    lines += [say("memory.replaces", text=old.text) for old in learnt.replaced]
-    print(printable("\n".join([*lines, say("terminal.forget_hint")])), file=sys.stderr, flush=True)
+    print(printable(f"{learnt.describe(say)}\n{say('terminal.forget_hint')}"), file=sys.stderr, flush=True)
 
 
 async def show(database: Database) -> None:
@@ -30,3 +29,10 @@ async def forget(database: Database, number: str) -> None:
             await facts.forget(db, fact)
     await purge.finish_erasures(database, [SCOPE])
     print(Catalogue()("forget.done" if fact else "terminal.forget_hint"))
+
+
+async def run_instructions(database: Database, text: str) -> None:
+    async with database.write(SCOPE) as db:
+        reply, _ = await run_instructions_command(db, SCOPE, SCOPE, text, Catalogue())
+    await purge.finish_erasures(database, [SCOPE])
+    print(printable(reply))

@@ -11,7 +11,7 @@ from bot.telegram.incoming import Incoming
 from memory import erasure, people
 from memory.database import Connection
 
-ADMIN_ACTIONS = {"stop", "forget", "erase", "delete", "drop", "automatic"}
+ADMIN_ACTIONS = {"instructions", "uninstruct", "undo", "stop", "forget", "erase", "delete", "drop", "automatic"}
 
 
 async def create_owner_invitation(app: Services) -> str | None:
@@ -82,8 +82,12 @@ async def is_admin(app: Services, bot: Bot, incoming: Incoming) -> bool:
     async with app.database.read() as db:
         if not _choose_role((await load_sender(db, incoming)).roles, app.settings.telegram.allowed_users, incoming):
             return False
+    return await is_group_admin(bot, incoming.chat, incoming.user.id)
+
+
+async def is_group_admin(bot: Bot, chat: int, user: int) -> bool:
     try:
-        member = await bot.get_chat_member(incoming.chat, incoming.user.id, read_timeout=5)
+        member = await bot.get_chat_member(chat, user, read_timeout=5)
     except TelegramError:
         return False
     return member.status in ("creator", "administrator")

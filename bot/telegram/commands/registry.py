@@ -4,7 +4,17 @@ from collections.abc import Mapping
 
 from askhop.locales.catalogue import Catalogue
 from bot import wording
-from bot.telegram.commands import choices, exporting, forgetting, history, questions, remembering, reruns, sharing
+from bot.telegram.commands import (
+    choices,
+    exporting,
+    forgetting,
+    history,
+    instructions,
+    questions,
+    remembering,
+    reruns,
+    sharing,
+)
 from bot.telegram.commands.evidence import show_evidence
 from bot.telegram.commands.request import Handler, Request
 from bot.telegram.rendering.richtext import RichText, join, styled
@@ -50,6 +60,7 @@ COMMANDS: dict[str, Handler] = {
     "export": exporting.export_command,
     "remember": remembering.remember,
     "memory": remembering.show_memory,
+    "instructions": instructions.run_command,
     "forget": forgetting.forget,
     "settings": choices.show_settings,
     "model": choices.pick_model,
@@ -74,6 +85,7 @@ BUTTONS: dict[str, Handler] = {
     "memory": remembering.show_memory,
     "automatic": remembering.set_automatic,
     "undo": remembering.undo,
+    "uninstruct": instructions.press_clear,
     "drop": remembering.drop,
     "delete": forgetting.confirm_deletion,
     "erase": forgetting.erase,

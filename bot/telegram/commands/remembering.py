@@ -42,7 +42,7 @@ async def remember(request: Request, text: str) -> None:
 
 async def undo(request: Request, data: str) -> None:
     fact = next((f for f in await facts.known(request.db, request.incoming.scope) if f.id == number(data)), None)
-    if not fact or fact.author != request.asker:
+    if not fact or not (request.is_admin if fact.is_instruction else fact.author == request.asker):
         return request.tell(request.say("forget.not_yours" if fact else "history.gone"))
     await facts.undo(request.db, fact)
     request.show(request.say("forget.done"))
@@ -52,7 +52,10 @@ async def undo(request: Request, data: str) -> None:
 async def show_memory(request: Request, data: str) -> None:
     db, scope, say = request.db, request.incoming.scope, request.say
     items = [
-        *(("fact", f"f{fact.id}", fact.text) for fact in await facts.known(db, scope)),
+        *(
+            ("instruction" if fact.is_instruction else "fact", f"f{fact.id}", fact.text)
+            for fact in await facts.known(db, scope)
+        ),
         *(("document", f"d{document.id}", document.name) for document in await documents.of_scope(db, scope)),
         *(
             (note.kind, f"n{note.id}", note.text if note.kind == "lesson" else note.topic)
@@ -91,7 +94,7 @@ async def remove(request: Request, key: str) -> bool:
     db, scope, wanted = request.db, request.incoming.scope, number(key[1:])
     fact = next((f for f in await facts.known(db, scope) if f.id == wanted and key[0] == "f"), None)
     document = next((d for d in await documents.of_scope(db, scope) if d.id == wanted and key[0] == "d"), None)
-    item = fact or document
+    item = None if fact and fact.is_instruction else fact or document
     if not (request.is_admin or (item and item.author == request.asker)):
         request.tell(request.say("forget.not_yours"))
         return False
@@ -125,6 +128,5 @@ async def set_automatic(request: Request, switch: str) -> None:
 
 
 def make_fact_notice(learnt: Learnt, say: Catalogue) -> Post:
-    lines = [say("memory.remembered", text=learnt.fact.text)]
-    lines += [say("memory.replaces", text=clip(old.text, 100)) for old in learnt.replaced]
-    return Post(RichText("\n".join(lines)), (((say("button.undo"), f"undo:{learnt.fact.id}"),),), silent=True)
+    keyboard = () if learnt.refusal else (((say("button.undo"), f"undo:{learnt.fact.id}"),),)
+    return Post(RichText(learnt.describe(say)), keyboard, silent=True)
