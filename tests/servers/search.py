@@ -79,7 +79,7 @@ class SearchServer:
     """
 
     def __init__(self, pages):
-        self.pages = list(pages)
+        self.set_pages(pages)
         self.queries = []
         self.requests = []
         """(service, parameters, headers) for each of `queries`."""
@@ -91,7 +91,6 @@ class SearchServer:
         self.answers = {}
         """What Wolfram|Alpha, SearXNG's answers and Google's answer box know, by query."""
         self.infoboxes = []
-        self._terms = [set(terms(_indexed(page))) for page in self.pages]
         self.app = web.Application()
         self.app.add_routes(
             [
@@ -113,6 +112,10 @@ class SearchServer:
     @property
     def services(self):
         return [service for service, _, _ in self.requests]
+
+    def set_pages(self, pages):
+        self.pages = list(pages)
+        self._terms = [set(terms(_indexed(page))) for page in self.pages]
 
     def find(self, query, limit=10, every_word=False):
         wanted = set(terms(query))
