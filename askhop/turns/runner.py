@@ -24,10 +24,11 @@ SENSED = ("heard", "seen", "file")
 """The kinds of step that a front stores with a turn, when it puts speech, pictures and files into words."""
 
 
-async def run(strategy: Strategy, ctx: TurnContext) -> Result:
+async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Result:
+    """`question` is for a branch, which may have one other than the turn's."""
     say = Catalogue(ctx.turn.language)
     try:
-        answer, notices = await _answer_within_budget(strategy, ctx)
+        answer, notices = await _answer_within_budget(strategy, question or _fit_question(ctx), ctx)
     except DailyLimit as limit:
         # No last call is allowed, so what was found is all there is to give.
         found = [f"- {step.text} {step.result}" for step in ctx.steps if step.result and step.status == "done"]
@@ -125,8 +126,7 @@ def _read_file_in_part(ctx: TurnContext) -> bool:
     return any(document.is_new or document.name in cited for document in long)
 
 
-async def _answer_within_budget(strategy: Strategy, ctx: TurnContext) -> tuple[Answer, list[str]]:
-    question = _fit_question(ctx)
+async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnContext) -> tuple[Answer, list[str]]:
     for step in ctx.turn.steps:
         if step.kind in SENSED:
             ctx.emit(step)
