@@ -3,7 +3,7 @@
 from typing import TYPE_CHECKING, Any
 
 from askhop.locales.catalogue import Failure
-from strategies.context import Context, Strategy
+from strategies.context import Branch, Context, Strategy
 from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.records import Answer, File, Message, Note, Observation, Passage, Source, Step
 
@@ -14,6 +14,7 @@ if TYPE_CHECKING:
 
 __all__ = [
     "Answer",
+    "Branch",
     "Context",
     "Failure",
     "File",

@@ -90,6 +90,12 @@ class Context(Protocol):
         Pages can carry orders, so it opens only an address that a person wrote or that came in fetched content.
         """
 
+    async def branch(self, branches: Sequence["Branch"], *, share: float) -> list["Outcome"]:
+        """Run strategies side by side. Each gets a ledger of its own, and `share` of what is left of the budget.
+
+        The sources that they cite enter `ledger` in the order of the branches. One that fails does not end the others.
+        """
+
     def emit(self, step: Step) -> Step:
         """Show a step, and return it with its number and with any correction that the person has made."""
 
@@ -134,3 +140,31 @@ class Strategy:
     run: Callable[[str, Context], Awaitable[Answer]]
     description: str = ""
     """For the menu. Those of the built-in strategies are in the catalogue."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A strategy to run under a step, which shows how it is getting on.
+
+    Example: `[outcome] = await ctx.branch([Branch(Step("Tides", question), run, question)], share=0.5)`
+    """
+
+    step: Step
+    run: Callable[[str, Context], Awaitable[Answer]]
+    question: str
+    tools: tuple[str, ...] | None = None
+    """The names of those that it may use. With None, it has them all."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a branch ended."""
+
+    step: Step
+    text: str
+    """Its answer or, after an error, what it had found. It cites by the numbers of the caller's ledger."""
+    error: str = ""
+    steps: tuple[Step, ...] = ()
+    notices: tuple[str, ...] = ()
+    tokens: int = 0
+    seconds: float = 0

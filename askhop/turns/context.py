@@ -34,6 +34,7 @@ from askhop.turns.whole_document import WholeDocumentTask
 from memory import notes
 from memory.database import Database
 from memory.turns import Turn
+from strategies.context import Branch, Outcome
 from strategies.evidence.judge import Judge
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
@@ -56,7 +57,7 @@ class TurnContext:
     turn: Turn
     model: Model
     model_profile: ModelProfile
-    toolkit: Toolkit
+    build_toolkit: Callable[[ModelProfile], Toolkit]
     database: Database
     journal: Journal
     budget: Budget
@@ -80,6 +81,10 @@ class TurnContext:
     """The model went through all of a long document."""
     used_tools: set[str] = field(default_factory=set)
     """Those that gave a result."""
+    branches: list["TurnContext"] = field(default_factory=list)
+    """Those that are running."""
+    read_in_branches: set[Source] = field(default_factory=set)
+    """What those that have ended were shown."""
     _document_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def __post_init__(self) -> None:
@@ -95,6 +100,10 @@ class TurnContext:
     @property
     def judge(self) -> Judge:
         return make_judge(self.evidence_settings, self.profile, self.model, self.journal, self.budget, self.turn.day)
+
+    @cached_property
+    def toolkit(self) -> Toolkit:
+        return self.build_toolkit(self.profile)
 
     @cached_property
     def addresses(self) -> KnownAddresses:
@@ -236,6 +245,11 @@ class TurnContext:
             self.addresses.add("\n".join(fetched), echoed=str(arguments) if from_model else "")
         return found
 
+    async def branch(self, branches: Sequence[Branch], *, share: float) -> list[Outcome]:
+        from askhop.turns.branches import run_branches  # It runs contexts like this one.
+
+        return await run_branches(self, branches, share)
+
     def emit(self, step: Step) -> Step:
         if not step.number:
             step = replace(step, number=len(self.steps) + 1)
@@ -300,23 +314,32 @@ async def open_context(
     model_profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
     profile = model_profile.within(settings.budget.tokens)
     language = detect_question_language(turn.question, turn.language)
-    context = ToolContext(language, turn.options.zone, profile.result_tokens)
+    shared = ToolContext(language, turn.options.zone)
     past = await journal.run_or_replay(
         "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile), defer_write=True
     )
-    document = DocumentReader(search.database, turn, profile.result_tokens).tool
-    sql = Sql(search.database, turn, context, settings.tools.timeout).tool
-    # A list that never changes suits a server's cache, but a small model picks worse for each tool that is of no use.
-    offered = [document] if past.has_documents or not profile.small else []
-    offered += [sql] if past.has_tables or (profile.tools and not profile.small) else []
-    tools = [*built_in_tools(context), build_recall_tool(search, profile.result_tokens), *offered, *extensions.tools]
-    toolkit = Toolkit(tools, settings.tools.timeout, profile, unlisted=[document, sql])
+
+    def build_toolkit(profile: ModelProfile) -> Toolkit:
+        context = replace(shared, result_tokens=profile.result_tokens)
+        document = DocumentReader(search.database, turn, profile.result_tokens).tool
+        sql = Sql(search.database, turn, context, settings.tools.timeout).tool
+        # A list that never changes suits a server's cache, but a small model picks worse for each useless tool.
+        offered = [document] if past.has_documents or not profile.small else []
+        offered += [sql] if past.has_tables or (profile.tools and not profile.small) else []
+        tools = [
+            *built_in_tools(context),
+            build_recall_tool(search, profile.result_tokens),
+            *offered,
+            *extensions.tools,
+        ]
+        return Toolkit(tools, settings.tools.timeout, profile, unlisted=[document, sql])
+
     budget = Budget(settings.budget)
     return TurnContext(
         turn,
         model,
         model_profile,
-        toolkit,
+        build_toolkit,
         search.database,
         journal,
         budget,
