@@ -1,22 +1,17 @@
-"""Runs several strategies side by side on one question, and says whether they agree."""
+"""Runs several strategies side by side on one question, and says what their answers agree and differ on."""
 
-import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.settings import BudgetSettings
-from askhop.turns import runner
-from askhop.turns.budget import Budget
-from askhop.turns.context import TurnContext
-from askhop.turns.result import Result, Silent
-from strategies.context import Strategy
-from strategies.evidence.citations import renumber
-from strategies.evidence.ledger import Ledger
+from strategies.context import Branch, Context, Outcome, OutOfBudget, Strategy
+from strategies.evidence.citations import unmarked
 from strategies.evidence.support import find_added_terms
+from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
+from strategies.parts.limits import stage_tokens, truncate
 from strategies.parts.prompts import prompt
 from strategies.records import Answer, Step
 from strategies.text import clip
@@ -25,66 +20,69 @@ NAME = "compare"
 DEFAULT = ("chat", "selfask", "react")
 MOST = 3
 
-JUDGE = 'Do these answers to the question say the same thing? Write "Verdict: yes" or "Verdict: no".'
+JUDGE = """\
+Compare the answers to the question. Reply in three lines with these English labels, and write the rest in the \
+language of the question.
+Agree on: what all of them say, in a sentence or two, or "none"
+Differ on: which answer says what, by its name, or "none"
+Verdict: yes if their conclusions are the same, or else no"""
+LABELS = Labels(agree_on="agree on", differ_on="differ on", verdict="verdict")
 
 
-def make_comparison(strategies: Sequence[Strategy], ctx: TurnContext, limits: BudgetSettings) -> Strategy:
+def make_comparison(strategies: Sequence[Strategy], say: Catalogue) -> Strategy:
     """To be fair, each contestant gets a whole budget and sees none of the others' steps."""
-    say = Catalogue(ctx.turn.language)
 
-    async def contest(strategy: Strategy, step: Step) -> Result:
-        own = replace(ctx, budget=Budget(limits), sink=Silent(), steps=[], sources=[], ledger=Ledger())
-        result = await runner.run(strategy, own)
-        ctx.addresses.add(result.answer)  # Its links have passed the rule, and others are shown in full.
-        ctx.budget.calls += result.calls
-        ctx.budget.input_tokens += result.input_tokens
-        ctx.budget.output_tokens += result.output_tokens
-        work = "\n".join(f"{s.number}. {clip(' '.join(f'{s.text} {s.result}'.split()), 150)}" for s in result.steps)
-        ctx.emit(replace(step, result=work or _format_cost(result, say), status="failed" if result.error else "done"))
-        return result
-
-    async def run(question: str, _: object) -> Answer:
-        titles = [say.get(f"title.{strategy.name}", strategy.title) for strategy in strategies]
-        steps = [ctx.emit(Step("contestant", title, status="running")) for title in titles]
-        try:
-            async with asyncio.TaskGroup() as group:
-                tasks = [group.create_task(contest(*pair)) for pair in zip(strategies, steps, strict=True)]
-        except ExceptionGroup as errors:
-            raise errors.exceptions[0] from None
-        results = [task.result() for task in tasks]
-        sections = [_format_section(title, result, ctx, say) for title, result in zip(titles, results, strict=True)]
-        verdict = await _judge_agreement(question, [result.answer for result in results if result.answer], ctx)
-        return Answer("\n\n".join([f"**{say(f'compare.{verdict}')}**", *sections]))
+    async def run(question: str, ctx: Context) -> Answer:
+        steps = [Step("contestant", say.get(f"title.{strategy.name}", strategy.title)) for strategy in strategies]
+        branches = [Branch(step, strategy.run, question) for step, strategy in zip(steps, strategies, strict=True)]
+        outcomes = await ctx.branch(branches, share=1)
+        for outcome in outcomes:
+            ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, say)))
+        answers = {outcome.step.text: unmarked(outcome.text) for outcome in outcomes if not outcome.error}
+        reply = await _ask_judge(question, answers, ctx)
+        verdict = _find_verdict(question, list(answers.values()), reply)
+        sections = [f"**{say(f'compare.{verdict}')}**", *(_write_section(outcome, say) for outcome in outcomes)]
+        for name in ("agree_on", "differ_on"):
+            if (text := LABELS.text(reply, name)).strip('".。* ').casefold() not in ("", "none", "无"):
+                sections.append(f"**{say(f'compare.{name}')}** {unmarked(text)}")
+        return Answer("\n\n".join(sections), ctx.ledger.sources)
 
     return Strategy(NAME, say("title.compare"), run)
 
 
-def _format_section(title: str, result: Result, ctx: TurnContext, say: Catalogue) -> str:
-    text = renumber(result.answer, lambda n: ctx.cite(result.sources[n - 1])) if result.sources else result.answer
+def _list_work(outcome: Outcome) -> str:
+    return "\n".join(f"{s.number}. {clip(' '.join(f'{s.text} {s.result}'.split()), 150)}" for s in outcome.steps)
+
+
+def _write_section(outcome: Outcome, say: Catalogue) -> str:
     # A fence that one answer leaves open must not swallow the next.
-    closing = "\n```" * (len(re.findall(r"^ *```", text, re.M)) % 2)
-    notices = [f"*{notice}*" for name in result.notices if (notice := say.get(f"notice.{name}"))]
-    return "\n\n".join([f"**{title}** · {_format_cost(result, say)}", (text + closing) or result.error, *notices])
+    closing = "\n```" * (len(re.findall(r"^ *```", outcome.text, re.M)) % 2)
+    notices = [f"*{notice}*" for name in outcome.notices if (notice := say.get(f"notice.{name}"))]
+    heading = f"**{outcome.step.text}** · {_describe_cost(outcome, say)}"
+    return "\n\n".join([heading, outcome.error or outcome.text + closing, *notices])
 
 
-def _format_cost(result: Result, say: Catalogue) -> str:
-    return say("compare.cost", seconds=result.seconds, tokens=result.input_tokens + result.output_tokens)
+def _describe_cost(outcome: Outcome, say: Catalogue) -> str:
+    return say("compare.cost", seconds=outcome.seconds, tokens=outcome.tokens)
 
 
-async def _judge_agreement(question: str, answers: list[str], ctx: TurnContext) -> str:
-    """Names and numbers settle it where they can, since small models agree with anything."""
+async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> str:
     if len(answers) < 2:
-        return "unclear"
+        return ""
+    room = ctx.profile.result_tokens // len(answers)
+    listed = "\n\n".join(f"{name} answers: {truncate(answer, room)}" for name, answer in answers.items())
+    try:
+        return await ctx.ask(prompt(JUDGE, f"{listed}\n\nQuestion: {question}"), max_tokens=stage_tokens(ctx, 150))
+    except (Failure, OutOfBudget):
+        return ""
+
+
+def _find_verdict(question: str, answers: list[str], reply: str) -> str:
+    """Names and numbers settle it where they can, since small models agree with anything."""
     stated = [find_added_terms(question, answer) for answer in answers]
-    if all(stated):
+    if len(stated) > 1 and all(stated):
         if any(not a & b for a, b in combinations(stated, 2)):
             return "differ"
         if all(a <= b or b <= a for a, b in combinations(stated, 2)):
             return "agree"
-    listed = "\n".join(f"Answer {n}: {clip(answer, 1000)}" for n, answer in enumerate(answers, 1))
-    ctx.budget.release_reserve()
-    try:
-        verdict = parse_verdict(await ctx.ask(prompt(JUDGE, f"Question: {question}\n{listed}"), max_tokens=20))
-    except Failure:
-        return "unclear"
-    return {True: "agree", False: "differ", None: "unclear"}[verdict.passed]
+    return {True: "agree", False: "differ", None: "unclear"}[parse_verdict(reply).passed]

@@ -163,7 +163,7 @@ class _Attempt:
             services.strategies.get(name) or services.strategy(services.settings.chat.strategy)
             for name in turn.options.compared or [turn.strategy]
         ]
-        return make_comparison(chosen, ctx, services.settings.budget) if turn.options.compared else chosen[0]
+        return make_comparison(chosen, Catalogue(turn.language)) if turn.options.compared else chosen[0]
 
     async def _begin(self, db: Connection) -> dict[calls.Key, object]:
         await turns.change(db, self._turn.id, attempts=self._crashes + 1)

@@ -37,6 +37,8 @@ async def test_compare_runs_side_by_side_and_says_whether_they_agree(world, tele
     both = asyncio.Barrier(2)
 
     async def respond(body):
+        if body["messages"][0]["content"].startswith("Compare the answers"):
+            return f"**Agree on:** A city.\nDiffer on: {'Chat says Oslo.' if 'Oslo' in city else 'None.'}\nVerdict: yes"
         await both.wait()
         return "Reasoning: It is known.\nAnswer: In Bergen." if "Reasoning:" in body["messages"][0]["content"] else city
 
@@ -44,10 +46,14 @@ async def test_compare_runs_side_by_side_and_says_whether_they_agree(world, tele
     answer = await answer_to(telegram, "/compare chat, cot Where was she born?")
     assert answer.text.startswith("They agree.\n\nChat · ")
     assert answer.text.count(" tokens") == 2 and "In Bergen." in answer.text
+    assert "They agree on: A city." in answer.text and "differ" not in answer.text
 
     city = "It was Oslo."
-    assert (await answer_to(telegram, "/compare cot chat")).text.startswith("They do not all agree.")
-    assert all(prompt.endswith("Where was she born?") and "Bergen" not in prompt for prompt in world.model.prompts)
+    answer = await answer_to(telegram, "/compare cot chat")
+    assert answer.text.startswith("They do not all agree.")
+    assert "It was Oslo.\n\nThey agree on: A city.\n\nThey differ on: Chat says Oslo." in answer.text
+    contestants = [prompt for prompt in world.model.prompts if not prompt.startswith("Compare")]
+    assert all(prompt.endswith("Where was she born?") and "Bergen" not in prompt for prompt in contestants)
 
 
 async def test_compare_needs_a_question_and_two_or_three_strategies(telegram):
