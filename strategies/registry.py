@@ -4,6 +4,7 @@ from strategies import (
     agent,
     auto,
     chat,
+    check,
     codeprompt,
     cot,
     discover,
@@ -20,6 +21,7 @@ from strategies.context import Strategy
 BUILT_IN = (
     Strategy("auto", "Auto", auto.run),
     Strategy("agent", "Agent", agent.run),
+    Strategy(check.NAME, "Check", check.run),
     Strategy("chat", "Chat", chat.run),
     Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", selfask.run),

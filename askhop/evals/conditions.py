@@ -39,7 +39,7 @@ def conditions_of(settings: Settings, paragraphs: Sequence[Passage]) -> dict[str
             settings.model.model_dump(exclude={"timeout", *(["base_url"] if settings.model.local else [])})
         ),
         "corpus": digest(paragraphs),
-        "settings": digest(settings.model_dump(include={"search", "tools", "mcp", "budget"})),
+        "settings": digest(settings.model_dump(include={"search", "tools", "mcp", "budget", "evidence"})),
         "code": digest([extensions.additions, [file.read_bytes() for file in files]]),
     }
 

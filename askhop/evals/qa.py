@@ -21,6 +21,7 @@ from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
 from askhop.tools.tool import Tool
 from askhop.turns import lifecycle
+from askhop.turns.checking import add_claims
 from askhop.turns.result import Silent
 from askhop.turns.services import Services
 from memory import turns
@@ -86,8 +87,13 @@ class Evaluation:
 
         self.model.record = record
         app = replace(self.app, tools=lambda context: [recorded(tool) for tool in self.app.tools(context)])
-        transcript.finish(await lifecycle.answer(app, turn, Silent(), download=download))
+        result = await lifecycle.answer(app, turn, Silent(), download=download)
         save()
+        # Nobody waits for the check, so it counts towards none of the costs.
+        self.model.record = lambda _: None
+        checked = await add_claims(app, turn.id, result)
+        transcript.finish(replace(result, claims=checked.claims, notices=checked.notices))
+        self.transcripts.save(transcript)
         return transcript
 
     async def _begin(self, strategy: str, item: Item) -> tuple[Transcript, Turn]:

@@ -22,6 +22,8 @@ class Summary:
     f1: float | None
     evidence: float | None
     """The share of a question's supporting titles that reach the last model call."""
+    confirmed: float | None
+    """The share of the answers' claims that their sources support."""
     fallbacks: int
     errors: int
     calls: float | None
@@ -42,6 +44,7 @@ def summarise(strategy: str, transcripts: Sequence[Transcript]) -> Summary:
         interval=compute_wilson_interval(right, len(answered)) if answered else None,
         f1=_mean(score.f1 for score in scores),
         evidence=_mean(transcript.evidence for transcript in answered),
+        confirmed=_mean(claim.verdict == "supported" for result in results for claim in result.claims),
         fallbacks=sum("fallback" in result.notices for result in results),
         errors=len(transcripts) - len(answered),
         calls=_mean(result.calls for result in results),

@@ -87,7 +87,8 @@ async def _ask_all(evaluation: Evaluation, items: Sequence[Item], names: Sequenc
 
 def _show(summaries: Sequence[Summary], title: str) -> None:
     rows = [_format_cells(summary) for summary in summaries]
-    columns = [name for name in rows[0] if name != "evidence" or any(s.evidence is not None for s in summaries)]
+    optional = ("evidence", "confirmed")
+    columns = [name for name in rows[0] if name not in optional or any(row[name] != "-" for row in rows)]
     table = Table(box=box.SIMPLE_HEAD, padding=0, show_edge=False)
     for name in columns:
         table.add_column(say(f"eval.{name}_column"), justify="left" if name == "strategy" else "right")
@@ -98,8 +99,9 @@ def _show(summaries: Sequence[Summary], title: str) -> None:
     console.width = max(console.width, 120)
     console.print(Text(printable(title), "bold"), table)
     console.print(Text(say("eval.key"), "dim"))
-    if "evidence" in columns:
-        console.print(Text(say("eval.evidence_key"), "dim"))
+    for name in optional:
+        if name in columns:
+            console.print(Text(say(f"eval.{name}_key"), "dim"))
 
 
 def _format_cells(summary: Summary) -> dict[str, str]:
@@ -113,6 +115,7 @@ def _format_cells(summary: Summary) -> dict[str, str]:
         "interval": "-".join(f"{end:.0%}" for end in summary.interval or ()) or "-",
         "f1": shown(summary.f1, ".2f"),
         "evidence": shown(summary.evidence, ".0%"),
+        "confirmed": shown(summary.confirmed, ".0%"),
         "fallbacks": str(summary.fallbacks),
         "errors": str(summary.errors),
         "calls": shown(summary.calls, ".1f"),

@@ -100,3 +100,27 @@ async def test_the_terminal_and_exports_have_the_claims(world):
     for form in ("md", "html"):
         _, out, _ = await command("history", "export", "--format", form)
         assert "1817 [1]. ⚠" in out and "⚠ Contradicted" in out
+
+
+RUMOUR = "Skerry Light was built in 1817. Maren Holt was born in Bergen. She kept a walrus."
+
+
+def fact_checker(body):
+    request = body["messages"][-1]["content"]
+    if not is_for_judge(body):
+        claims = RUMOUR.split(". ") if RUMOUR in request else []
+        return json.dumps({"claims": [{"claim": claim, "query": claim} for claim in claims]})
+    claim = request.partition("Claims:")[2]
+    verdict, quote = ("contradicted", BUILT) if "1817" in claim else ("supported", "She was born in Bergen")
+    return json.dumps({"claims": [{"id": 1, "verdict": verdict, "quotes": [] if "walrus" in claim else [quote]}]})
+
+
+async def test_check_as_a_reply_in_a_group_gives_each_claim_a_verdict(world, telegram):
+    world.model.respond = fact_checker
+    rumour = telegram.send(RUMOUR, chat=-5, user=2)
+    report = await answer_to(telegram, "/check", chat=-5, reply_to=rumour)
+    assert report.text.startswith(f"⚠ Contradicted · Skerry Light was built in 1817\n\n{BUILT} — Skerry Light [1]")
+    assert "✓ Confirmed · Maren Holt was born in Bergen\n\nShe was born in Bergen and died in 1902." in report.text
+    assert "⚠ Not confirmed · She kept a walrus.\nI found nothing" in report.text
+    assert report.text.endswith("1 of 3 claims confirmed")
+    assert (await answer_to(telegram, "/check")).text.startswith("I found no claim to check.")

@@ -3,13 +3,14 @@
 import inspect
 from dataclasses import replace
 
+from askhop.locales.catalogue import Catalogue
 from askhop.text.loose_json import parse_json
 from askhop.text.ranking import rank
 from strategies.context import OutOfBudget
 from strategies.evidence.citations import cited_numbers
 from strategies.evidence.judge import Judge
 from strategies.evidence.ledger import Ledger
-from strategies.model import ModelProfile
+from strategies.model import ModelProfile, Reply
 from strategies.records import Observation, Passage, Source
 
 SMALL, CAPABLE = ModelProfile(8192, tools=False, small=True), ModelProfile(128_000, tools=False)
@@ -60,6 +61,8 @@ class ScriptedContext:
         self.caps = []
         self.judge = Judge(check, profile, self._ask_judge)
 
+    say = staticmethod(Catalogue("en"))
+    local_time = "Monday 2026-03-02 09:00 UTC"
     rank = staticmethod(rank)
     parse_json = staticmethod(parse_json)
 
@@ -76,6 +79,9 @@ class ScriptedContext:
             if stop and stop(reply[:end]):
                 return reply[:end].strip()
         return reply.strip()
+
+    async def complete(self, request):
+        return Reply(await self.ask(request.messages))
 
     async def _ask_judge(self, request):
         return parse_json(await self.ask(request.messages))

@@ -3,11 +3,12 @@ from dataclasses import replace
 
 import pytest
 
+from strategies import check as fact_check
 from strategies.evidence.claims import check_claims, locate_claims, mark_claims
 from strategies.evidence.quotes import confirm_quote
 from strategies.evidence.statements import split_statements
-from strategies.records import Answer, Claim
-from tests.reasoning.scripted import CAPABLE, ScriptedContext, passage
+from strategies.records import Answer, Claim, Observation
+from tests.reasoning.scripted import CAPABLE, ScriptedContext, passage, showing
 
 DESIGNED, OPENED = "The Tolle Bridge was designed by Ines Varga.", "It was opened by Omar Lind in 1931."
 SPAN = "The bridge has a span of 412 metres and is not open to lorries."
@@ -154,3 +155,21 @@ async def test_the_rules_take_a_figure_from_a_program_but_not_a_name():
     text = "Tolle has 10.43 residents for each port worker [2]. Its mayor is Mia Roth [2]."
     claims, _ = await check(text, output="10.43 Its mayor is Mia Roth")
     assert [claim.verdict for claim in claims] == ["supported", "unsupported"]
+
+
+@pytest.mark.parametrize(
+    ("others", "verdict"), [([], "unsupported"), ([replace(BRIDGE, source=TOWN.source)], "supported")]
+)
+async def test_check_does_not_let_a_page_confirm_itself(others, verdict):
+    mirror = replace(BRIDGE, source=replace(BRIDGE.source, url="http://m.example.org/Tolle_Bridge/?utm_source=x"))
+    tools = {"read": lambda url: showing(BRIDGE), "search": lambda query: showing(mirror, *others)}
+    ctx = ScriptedContext(json.dumps({"claims": [{"claim": DESIGNED, "query": "Tolle"}]}), tools=tools)
+    [claim] = (await fact_check.run(BRIDGE.source.url, ctx)).claims
+    assert (claim.verdict, claim.source) == (verdict, TOWN.source if others else None)
+
+
+async def test_check_names_the_claims_that_it_left_out_and_a_search_that_failed():
+    ctx = ScriptedContext("No JSON here.", tools={"search": lambda query: Observation("Down.", failed=True)})
+    answer = await fact_check.run("A is 1. B is 2. C is 3. Dee is [4](x).", ctx)
+    assert answer.text.count("The search failed") == 3
+    assert answer.text.endswith("further claims:\n- Dee is 4.")

@@ -98,7 +98,7 @@ async def test_a_model_that_is_stuck_on_one_reply_still_gives_an_answer(strategy
         assert (await outcome(strategy, saying([reply]))).text.strip(), reply
 
 
-@every_strategy
+@pytest.mark.parametrize("strategy", [s for s in BUILT_IN if s.name != "check"], ids=lambda strategy: strategy.name)
 async def test_an_unlabelled_reply_is_the_answer(strategy):
     assert (await outcome(strategy, saying(["It is 61."]))).text.startswith("It is 61.")
 

@@ -26,6 +26,7 @@ from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, index, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group
+from strategies import check
 
 log = logging.getLogger(__name__)
 
@@ -171,6 +172,9 @@ def _is_known(request: Request, slash: Slash) -> bool:
 async def _run_command(request: Request, slash: Slash) -> None:
     if handler := find_commands(request.app.strategies).get(slash.name):
         await handler(request, slash.text)
+    elif request.app.strategy(slash.name).run is check.run:
+        # By itself it does not switch strategies: it means the message that it replies to, or the last answer.
+        await questions.ask(request, slash.text or request.say("check.question"), check.NAME)
     elif slash.text or request.incoming.attachments:
         await questions.ask(request, slash.text, request.app.strategy(slash.name).name)
     else:
