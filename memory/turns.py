@@ -110,7 +110,11 @@ class Turn(Question):
         """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
         if self.options.research:  # It holds up no chat, and each person's runs one at a time.
             return f"research:{self.asker}"
-        return f"{self.place}:reminders" if self.origin.run and self.origin.run.kind == "remind" else self.place
+        return f"{self.place}:reminders" if self.is_reminder else self.place
+
+    @property
+    def is_reminder(self) -> bool:
+        return self.origin.run is not None and self.origin.run.kind == "remind"
 
     @property
     def words(self) -> str:

@@ -14,6 +14,8 @@ from askhop.remembering.notes import find_notes
 from askhop.remembering.prompt import PromptMemory, load_prompt_memory
 from askhop.remembering.recall_tool import build_recall_tool
 from askhop.remembering.search import MemorySearch
+from askhop.schedules import tools as schedule_tools
+from askhop.schedules.tools import Scheduler
 from askhop.settings import EvidenceSettings, Settings
 from askhop.text import ranking
 from askhop.text.language import detect_question_language
@@ -47,7 +49,7 @@ UNKNOWN_ADDRESS = (
     "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
 )
 # What these return was written by a model, or may have been.
-_NOT_FETCHED = ("python", "sql", "recall")
+_NOT_FETCHED = (*schedule_tools.NAMES, "python", "sql", "recall")
 # With no passages, these only say that nothing was found.
 _RETRIEVING = ("search", "read", "wikipedia", "document", "recall")
 
@@ -65,6 +67,7 @@ class TurnContext:
     added: Mapping[str, Sequence[str]]
     past: PromptMemory
     evidence_settings: EvidenceSettings
+    scheduler: Scheduler
     instructions: str
     """The operator's and the person's, for every request that a strategy makes."""
     steps: list[Step] = field(default_factory=list)
@@ -232,7 +235,9 @@ class TurnContext:
         self.budget.check()
         found = await self.journal.run_or_replay(("tool", tool, arguments), Observation, run)
         self.ledger.record(found.passages)
-        if tool not in _RETRIEVING and found.text and not (found.passages or found.failed):
+        self.scheduler.has_confirmed |= bool(found.confirmation)
+        self.scheduler.has_read |= tool not in (*schedule_tools.NAMES, "python") and not found.failed
+        if tool not in (*_RETRIEVING, *schedule_tools.NAMES) and found.text and not (found.passages or found.failed):
             call = as_text(arguments if isinstance(arguments, str) else list(arguments.values()))
             self.ledger.record_output(f"{tool}: {clip(' '.join(call.split()), 300)}", found.text)
         for file in found.files:
@@ -309,6 +314,7 @@ async def open_context(
     journal: Journal,
     settings: Settings,
     sink: Sink,
+    scheduler: Scheduler,
 ) -> TurnContext:
     """Load what the turn is told of its model and of the past. A replay is told the same."""
     model_profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
@@ -318,6 +324,7 @@ async def open_context(
     past = await journal.run_or_replay(
         "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile), defer_write=True
     )
+    scheduler.has_read = bool(past.documents) or any(step.kind in ("seen", "file") for step in turn.steps)
 
     def build_toolkit(profile: ModelProfile) -> Toolkit:
         context = replace(shared, result_tokens=profile.result_tokens)
@@ -330,6 +337,7 @@ async def open_context(
             *built_in_tools(context),
             build_recall_tool(search, profile.result_tokens),
             *offered,
+            *scheduler.list_tools(profile),
             *extensions.tools,
         ]
         return Toolkit(tools, settings.tools.timeout, profile, unlisted=[document, sql])
@@ -347,5 +355,6 @@ async def open_context(
         extensions.additions,
         past,
         settings.evidence,
+        scheduler,
         format_instructions(settings.chat.instructions, past.instructions),
     )

@@ -13,14 +13,16 @@ from typing import Any
 from askhop.documents.ingestion import store_upload
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.search import MemorySearch
+from askhop.schedules.tools import Scheduler
 from askhop.settings import Settings
-from askhop.turns import continuation, runner
+from askhop.turns import continuation, remind, runner
 from askhop.turns.attachments import Download, read_attachments
 from askhop.turns.checking import save_evidence
 from askhop.turns.compare import make_comparison
 from askhop.turns.context import TurnContext, open_context
 from askhop.turns.journal import Journal
 from askhop.turns.result import CHECKING, Result, Sink
+from askhop.turns.scheduled import ScheduledRun
 from askhop.turns.services import Services
 from memory import calls, files, index, turns
 from memory.database import Connection, Database, StorageError
@@ -50,6 +52,11 @@ async def submit(db: Connection, question: Question, *, start: bool = False, ori
     if original and question.options.corrections:
         await calls.copy(db, original.id, turn.id)
     return turn
+
+
+async def submit_answered(db: Connection, question: Question, answer: str) -> Turn:
+    """Store a turn that needs no model, such as a reminder. Only its delivery is left."""
+    return await turns.add(db, question, status="answered", answer=answer)
 
 
 async def answer(
@@ -98,6 +105,7 @@ class _Attempt:
     def __init__(self, services: Services, turn: Turn, crashes: int) -> None:
         self._services, self._turn, self._crashes = services, turn, crashes
         self._ctx: TurnContext | None = None
+        self._scheduled = ScheduledRun.of(turn)
 
     async def run(self, sink: Sink, started: bool, download: Download | None) -> Result:
         database, turn = self._services.database, self._turn
@@ -153,16 +161,23 @@ class _Attempt:
         turn = continuation.as_first_asked(turn, parts[0]) if parts else turn
         model = services.model_for(turn.asker, turn.model, journal.charge)
         search = MemorySearch(services.database, services.embedder, turn)
+        scheduler = Scheduler(
+            services.database, services.settings.limits, turn, services.schedules_changed, services.is_admin
+        )
         self._ctx = ctx = await open_context(
-            turn, model, services.tools, services.extensions, search, journal, services.settings, sink
+            turn, model, services.tools, services.extensions, search, journal, services.settings, sink, scheduler
         )
         if parts:
             return continuation.make_strategy(parts, ctx)
+        if turn.strategy == remind.NAME and remind.NAME not in services.strategies:
+            return remind.make_strategy(ctx)
         # The operator may have removed a strategy since the question was accepted.
         chosen = [
             services.strategies.get(name) or services.strategy(services.settings.chat.strategy)
             for name in turn.options.compared or [turn.strategy]
         ]
+        if self._scheduled:
+            return await self._scheduled.prepare(ctx, chosen[0])
         return make_comparison(chosen, Catalogue(turn.language)) if turn.options.compared else chosen[0]
 
     async def _begin(self, db: Connection) -> dict[calls.Key, object]:
@@ -183,6 +198,11 @@ class _Attempt:
                 return await _load_result(stored, db)
             return Result("stopped", turn.strategy)
         await files.add(db, turn.id, result.files)
+        if self._scheduled:
+            if not (told := await self._scheduled.settle(db, result)):
+                return Result("stopped", turn.strategy)
+            result = told
+            await turns.change(db, turn.id, error=result.error)
         if self._ctx and CHECKING in result.notices:
             await save_evidence(db, result, self._ctx)
         for replaced in turn.options.replaces if is_answered else ():

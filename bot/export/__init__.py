@@ -5,10 +5,12 @@ from datetime import tzinfo
 from typing import Literal
 
 from askhop.locales.catalogue import Catalogue
+from askhop.schedules.wording import summarize
 from bot.export.data import as_json
 from bot.export.markdown import as_markdown
 from bot.export.page import as_html
 from bot.export.transcript import Entry, Lazy, transcribe
+from memory.schedules import Schedule
 from strategies.records import File
 
 __all__ = ["Form", "render_export"]
@@ -26,13 +28,15 @@ def render_export(
     documents: Lazy[tuple[str, str]],
     zone: tzinfo | None = None,
     files: Iterable[tuple[float, File]] = (),
+    schedules: Sequence[Schedule] = (),
 ) -> Iterator[str]:
     """The file's text, piece by piece. `documents` are names with their text. Times are in `zone`, or the machine's.
 
     `files` went with answers, each with its question's time. Only JSON holds them.
     """
     if form == "json":
-        yield from as_json(entries, facts, notes, documents, files, zone)
+        yield from as_json(entries, facts, notes, documents, files, schedules, zone)
     else:
-        transcript = transcribe(entries, strategies_titles, say, facts, notes, documents, zone)
+        listed = [summarize(schedule, say) for schedule in schedules]
+        transcript = transcribe(entries, strategies_titles, say, facts, notes, documents, zone, listed)
         yield from as_html(transcript, say) if form == "html" else as_markdown(transcript, say)

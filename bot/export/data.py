@@ -4,9 +4,11 @@ import json
 from base64 import b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
+from zoneinfo import ZoneInfo
 
 from askhop.turns.result import Result
 from bot.export.transcript import Entry, to_datetime
+from memory.schedules import Schedule
 from memory.turns import Turn
 from strategies.records import Claim, File, Source
 
@@ -20,6 +22,7 @@ def as_json(
     notes: Sequence[str],
     documents: Iterable[tuple[str, str]],
     files: Iterable[tuple[float, File]],
+    schedules: Sequence[Schedule],
     zone: tzinfo | None,
 ) -> Iterator[str]:
     conversations = (
@@ -44,6 +47,8 @@ def as_json(
             for asked_at, file in files
         ),
     }
+    if schedules:
+        whole["schedules"] = [_dump_schedule(schedule) for schedule in schedules]
     yield from _encode(whole)
     yield "\n"
 
@@ -111,6 +116,11 @@ def _dump_claim(claim: Claim) -> dict[str, object]:
         "other_quotes": quotes[1:],
         "by_rules": claim.by_rules,
     }
+
+
+def _dump_schedule(schedule: Schedule) -> dict[str, str]:
+    named = {name: getattr(schedule, name) for name in ("kind", "text", "speaker", "status", "rule", "zone")}
+    return named | {"next_at": _format_time(schedule.next_at, ZoneInfo(schedule.zone))}
 
 
 def _dump_sources(sources: Sequence[Source]) -> list[dict[str, str]]:

@@ -16,7 +16,7 @@ from askhop.documents.tables.storage import load_tables_beyond_text
 from askhop.locales.catalogue import Catalogue
 from bot.export import Form, render_export
 from bot.export.transcript import Entry, Lazy
-from memory import documents, facts, files, notes, schema, turns
+from memory import documents, facts, files, notes, schedules, schema, turns
 from memory.conversations import Conversation
 from memory.database import Connection, Database
 from memory.documents import Document
@@ -42,21 +42,22 @@ async def write_export(
     write: Callable[[str], object],
     zone: tzinfo | None = None,
 ) -> None:
-    """`what` is one conversation, a scope with its facts, notes and documents, or None for everyone's conversations.
+    """`what` is one conversation, a scope with all else that it holds, or None for everyone's conversations.
 
     `write` is called with each piece of the text, on another thread.
     """
-    known, lessons, stored = [], [], []
+    known, lessons, stored, planned = [], [], [], []
     async with database.read() as db:
         ids = [what.id] if isinstance(what, Conversation) else await _list_conversations(db, what)
         if isinstance(what, str):
             known = [fact.text for fact in await facts.known(db, what)]
+            planned = await schedules.list_open(db, scope=what)
             lessons = [f"{note.topic}: {note.text}" for note in await notes.of_scope(db, what)]
             stored = await documents.of_scope(db, what)
     reader = _Reader(database, asyncio.get_running_loop())
     entries = Lazy(len(ids), lambda: reader.read_entries(ids))
     texts = Lazy(len(stored), lambda: reader.read_documents(stored))
-    pieces = render_export(entries, form, titles, say, known, lessons, texts, zone, reader.read_files(ids))
+    pieces = render_export(entries, form, titles, say, known, lessons, texts, zone, reader.read_files(ids), planned)
     unfinished = True
     while unfinished:
         running = asyncio.wrap_future(_THREAD.submit(_write_slice, pieces, write))

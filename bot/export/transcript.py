@@ -84,7 +84,7 @@ class Transcript:
     title: str
     chapters: Lazy[Chapter]
     lists: dict[str, Sequence[str]]
-    """Facts and notes, by their headings."""
+    """Facts, notes and schedules, by their headings."""
     documents: Lazy[tuple[str, str]]
 
 
@@ -96,6 +96,7 @@ def transcribe(
     notes: Sequence[str],
     documents: Lazy[tuple[str, str]],
     zone: tzinfo | None,
+    schedules: Sequence[str],
 ) -> Transcript:
     def make_chapters() -> Iterator[Chapter]:
         for conversation, turns in entries:
@@ -106,7 +107,8 @@ def transcribe(
                 (_make_exchange(turn, titles, say, zone) for turn in turns),
             )
 
-    lists = {say(key): items for key, items in (("export.facts", facts), ("export.notes", notes)) if items}
+    held = {"export.facts": facts, "export.notes": notes, "export.schedules": schedules}
+    lists = {say(key): items for key, items in held.items() if items}
     return Transcript(say("export.title"), Lazy(len(entries), make_chapters), lists, documents)
 
 

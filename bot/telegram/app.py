@@ -22,12 +22,13 @@ from askhop.settings import Settings, secret
 from askhop.turns.queues import Queue
 from askhop.turns.queues.local import LocalQueue
 from askhop.turns.services import Services
-from bot.telegram.commands.access import create_owner_invitation
+from bot.telegram.commands.access import create_owner_invitation, is_group_admin
 from bot.telegram.commands.registry import build_menu, find_commands
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
 from bot.telegram.intake.dispatch import Intake
 from bot.telegram.intake.polling import poll
 from bot.telegram.intake.webhook import Webhook
+from bot.telegram.scheduling import make_ticker
 from bot.telegram.worker import Worker
 from memory import turns
 from memory.sqlite import Sqlite
@@ -65,6 +66,7 @@ async def serve(settings: Settings) -> None:
             for turn in await turns.undelivered(db):
                 queue.submit(turn)
         await worker.resume_post_processing()
+        await stack.enter_async_context(make_ticker(app, worker.pacer, queue, health.tick).ticking())
 
         say = Catalogue()
         print(say("start.running", link=bot.link, model=settings.model.name), flush=True)
@@ -86,7 +88,8 @@ async def _work(settings: Settings) -> None:
     async with AsyncExitStack() as stack:
         worker = await _make_worker(settings, stack)
         await _connect(worker.bot, polling=False)
-        await _open_queue(worker, stack)
+        queue = await _open_queue(worker, stack)
+        await stack.enter_async_context(make_ticker(worker.app, worker.pacer, queue).ticking())
         worker.caught_up.set()
         print(Catalogue()("start.working", link=worker.bot.link), flush=True)
         while True:
@@ -104,6 +107,7 @@ async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     app = await stack.enter_async_context(open_app(settings))
     if taken := find_commands(app.strategies).keys() & app.strategies.keys():
         raise Failure("extension_name", name=taken.pop())
+    app.is_admin = lambda chat, person: is_group_admin(bot, chat, int(person))
     stack.push_async_callback(bot.shutdown)
     stack.push_async_callback(app.background.aclose)
     if isinstance(app.database, Sqlite):

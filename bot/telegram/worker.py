@@ -25,13 +25,15 @@ from bot.telegram.delivery.display import Display, Slot, Style
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.downloads import download
 from bot.telegram.rendering.richtext import RichText
+from bot.telegram.rendering.schedules import confirmation_view, run_view
 from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import render_answer
 from bot.telegram.storage_faults import StorageFaults
-from memory import deliveries, turns
+from memory import deliveries, schedules, turns
 from memory.database import StorageError
 from memory.terms import terms
 from memory.turns import Turn
+from strategies.records import CONFIRMATION
 
 log = logging.getLogger(__name__)
 
@@ -104,6 +106,8 @@ class Worker:
                 raise error from None
             if isinstance(error, ChatGone):
                 log.info("Turn %d cannot be delivered: %s", turn.id, error)
+                if turn.origin.run:
+                    await self.app.database.run_write(turn.scope, partial(schedules.pause, id=turn.origin.run.schedule))
             else:
                 log.exception("Turn %d hit a bug on its way to the chat", turn.id)
                 apology = Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=turn.origin.message)
@@ -120,6 +124,8 @@ class Worker:
         display = Display(chat, style, turn.origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
+            if turn.origin.run and turn.origin.run.kind != "ask":
+                animation.cancel()  # A watch may have nothing to say, so it must not be seen typing.
             result = await lifecycle.answer(
                 self.app, turn, display, started=started, download=partial(download, self.bot)
             )
@@ -133,7 +139,10 @@ class Worker:
             render = partial(self._render_answer, turn, result)
             # A very long answer is slow to render, and other chats must not wait for it.
             answer = render() if len(result.answer) <= MAX_LENGTH else await asyncio.to_thread(render)
-            display.finish(answer, result.files)
+            confirmations = await self._render_confirmations(turn) if result.steps else []
+            if confirmations and result.route == CONFIRMATION:
+                answer, confirmations[0] = [], replace(confirmations[0], silent=False, reply_to=turn.origin.message)
+            display.finish(answer, result.files, confirmations)
         if len(answer) > 1:
             # Stems are cached. So closing, which indexes the answer, holds up other writers for a fraction of the time.
             await asyncio.to_thread(terms, result.answer)
@@ -147,7 +156,13 @@ class Worker:
             render_answer(result, self.app.titles, say, rich=turn.origin.rich),
             answer_buttons(turn, result, say),
         )
+        if turn.origin.run:
+            body, keyboard = run_view(turn, body, keyboard, say)
         return split_into_posts(body, keyboard, reply_to=turn.origin.message)
+
+    async def _render_confirmations(self, turn: Turn) -> list[Post]:
+        changed = await self.app.database.run_read(lambda db: schedules.changed_by(db, turn.id))
+        return [Post(*confirmation_view(schedule, Catalogue(turn.language)), silent=True) for schedule in changed]
 
     def _start_post_processing(self, turn: Turn, chat: Chat) -> None:
         async def announce(learnt: Learnt) -> None:

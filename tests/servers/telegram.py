@@ -227,6 +227,9 @@ class TelegramServer:
         """The call has no effect, and stays open until the client leaves."""
         self._faults.append({"method": method, "chat": None, "times": times, "refusal": None})
 
+    def mend(self):
+        self._faults.clear()
+
     # The wire
 
     async def _call(self, request):

@@ -53,7 +53,14 @@ async def use_everything(world, embeddings):
         telegram.send_file("costs.csv", b"item,cost\nTea,2\nJam,3")
         await telegram.message("stored costs.csv")
         await answer_to(telegram, "/agent Chart it.")
-        for text in ("/remember I play chess", "/remember I ski", "/settings Tokyo", "/allow 7", "/invite"):
+        for text in (
+            "/remember I play chess",
+            "/remember I ski",
+            "/settings Tokyo",
+            "/allow 7",
+            "/invite",
+            "/remind 90h tea",
+        ):
             await reply_to(telegram, text)
         await confirm(telegram, "/forget ski", "Forgotten.")
         await answer_to(telegram, "/chat Hello all", chat=-5)
@@ -104,6 +111,8 @@ async def test_this_version_stores_something_in_every_table_and_finds_it_again(w
         # These two have rows only during an erasure.
         assert {name for name, rows in counts(raw).items() if not rows} - {"erasures", "index_removals"} == set()
     await find_everything(world)
+    async with running(world) as telegram:
+        assert "⏰ tea" in (await reply_to(telegram, "/reminders")).text
 
 
 @on_both

@@ -11,7 +11,20 @@ from bot.telegram.incoming import Incoming
 from memory import erasure, people
 from memory.database import Connection
 
-ADMIN_ACTIONS = {"instructions", "uninstruct", "undo", "stop", "forget", "erase", "delete", "drop", "automatic"}
+ADMIN_ACTIONS = {
+    "instructions",
+    "uninstruct",
+    "undo",
+    "stop",
+    "forget",
+    "erase",
+    "delete",
+    "drop",
+    "automatic",
+    "schedule",
+    "done",
+    "snooze",
+}
 
 
 async def create_owner_invitation(app: Services) -> str | None:
@@ -80,9 +93,13 @@ async def is_admin(app: Services, bot: Bot, incoming: Incoming) -> bool:
         return not incoming.in_group
     # Every update waits behind this call, so a stranger must not be able to cause one.
     async with app.database.read() as db:
-        if not _choose_role((await load_sender(db, incoming)).roles, app.settings.telegram.allowed_users, incoming):
+        if not await is_admitted(db, app, incoming):
             return False
     return await is_group_admin(bot, incoming.chat, incoming.user.id)
+
+
+async def is_admitted(db: Connection, app: Services, incoming: Incoming) -> bool:
+    return bool(_choose_role((await load_sender(db, incoming)).roles, app.settings.telegram.allowed_users, incoming))
 
 
 async def is_group_admin(bot: Bot, chat: int, user: int) -> bool:

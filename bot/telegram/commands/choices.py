@@ -1,19 +1,18 @@
 """What each person chooses, and what it costs: /strategy, /model, /settings and /usage."""
 
-from functools import cache
 from typing import get_args
-from zoneinfo import available_timezones
 
 from askhop.locales.catalogue import Catalogue, languages
 from askhop.settings import Display
 from bot import wording
 from bot.telegram.commands import access
 from bot.telegram.commands.request import Request
+from bot.telegram.commands.zones import find_zone, set_zone
 from bot.telegram.delivery.chat import Button, Keyboard
 from bot.telegram.rendering.richtext import RichText, join, styled
+from bot.telegram.rendering.schedules import ZONES
 from memory import usage
 
-ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Los_Angeles", "Asia/Shanghai")
 TABLES = ("plain", "rich")
 USAGE_DAYS = 30
 
@@ -48,8 +47,8 @@ async def show_settings(request: Request, text: str) -> None:
         await request.prefer(f"tables@{request.incoming.scope}", last)
     elif last in (*languages(), "auto"):
         await request.prefer("language", "" if last == "auto" else last)
-    elif zone := _find_zones().get(last) or _find_zones().get(value.removeprefix("timezone ").replace(" ", "_")):
-        await request.prefer("timezone", zone)
+    elif zone := find_zone(value.removeprefix("timezone ")) or find_zone(last):
+        await set_zone(request, zone)
     elif value:
         return request.tell(request.say("settings.unknown"))
     say, zone = request.say, request.preferences.get("timezone", "")
@@ -110,10 +109,3 @@ def _make_button_rows(action: str, options: dict[str, str], chosen: str, width: 
         (f"✓ {label}" if key == chosen else label, f"{action}:{key}") for key, label in options.items()
     ]
     return tuple(tuple(buttons[i : i + width]) for i in range(0, len(buttons), width))
-
-
-@cache
-def _find_zones() -> dict[str, str]:
-    """By their names and by their cities, in lower case. Etc/GMT+8 is behind UTC, so it is left out."""
-    names = sorted(name for name in available_timezones() if not name.startswith("Etc/"))
-    return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)}

@@ -13,7 +13,7 @@ from bot.telegram.commands.request import Request, number
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
-from memory import deliveries, turns
+from memory import deliveries, schedules, turns
 from memory.records import Options, Origin, Part
 from memory.turns import Question, Turn
 
@@ -51,7 +51,7 @@ async def ask(request: Request, text: str, strategy: str, compared: tuple[str, .
 async def accept(request: Request, origin: Origin, original: Turn | None = None, **fields: Any) -> None:
     """Store a question as a turn, unless its asker has too many waiting. `fields` are those of a Question."""
     limit = request.app.settings.limits.queue_length
-    flooding = sum(turn.asker == request.asker for turn in request.undelivered) >= limit
+    flooding = sum(turn.asker == request.asker and not turn.origin.run for turn in request.undelivered) >= limit
     # A flood gets one refusal, not one for each message.
     if flooding != bool(request.preferences.get("flooding")):
         await request.prefer("flooding", "yes" if flooding else "")
@@ -81,7 +81,14 @@ def make_question(request: Request, origin: Origin, **fields: Any) -> Question:
 
 
 def make_origin(request: Request, message_id: int) -> Origin:
-    return Origin(request.incoming.chat, request.incoming.topic, message_id, request.display, request.tables == "rich")
+    return Origin(
+        request.incoming.chat,
+        request.incoming.topic,
+        message_id,
+        request.display,
+        request.tables == "rich",
+        username=request.incoming.user.username or "",
+    )
 
 
 async def stop(request: Request, _: str) -> None:
@@ -100,6 +107,7 @@ async def stop(request: Request, _: str) -> None:
 
 async def halt(request: Request, turn_ids: list[int]) -> None:
     await lifecycle.close(request.db, turn_ids)
+    await schedules.remove_set_by(request.db, turn_ids)  # Nobody will see them confirmed.
     request.stopped += turn_ids
     request.undelivered = [turn for turn in request.undelivered if turn.id not in turn_ids]
 

@@ -12,8 +12,10 @@ from bot.telegram.commands import (
     instructions,
     questions,
     remembering,
+    reminders,
     reruns,
     sharing,
+    zones,
 )
 from bot.telegram.commands.evidence import show_evidence
 from bot.telegram.commands.request import Handler, Request
@@ -62,6 +64,8 @@ COMMANDS: dict[str, Handler] = {
     "memory": remembering.show_memory,
     "instructions": instructions.run_command,
     "forget": forgetting.forget,
+    "remind": reminders.remind,
+    "reminders": reminders.show_list,
     "settings": choices.show_settings,
     "model": choices.pick_model,
     "usage": choices.show_usage,
@@ -93,6 +97,11 @@ BUTTONS: dict[str, Handler] = {
     "another": reruns.another_way,
     "evidence": show_evidence,
     "rerun": reruns.rerun,
+    "reminders": reminders.show_list,
+    "schedule": reminders.change,
+    "done": reminders.mark_done,
+    "snooze": reminders.snooze,
+    "zone": zones.pick_zone,
     "continue": reruns.continue_answer,
     "settings": choices.show_settings,
     "model": choices.pick_model,
@@ -101,7 +110,7 @@ BUTTONS: dict[str, Handler] = {
     "erase_person": sharing.owner_only(sharing.erase_removed),
 }
 
-ACROSS_SCOPES = {"allow", "remove", "erase", "erase_person"}
+ACROSS_SCOPES = {"allow", "remove", "erase", "erase_person", "settings", "zone"}
 """The commands and buttons that change rows of others than the chat and the sender. No other writer runs meanwhile."""
 
 

@@ -49,7 +49,7 @@ class Request:
 
     @property
     def undelivered_here(self) -> list[Turn]:
-        return [turn for turn in self.undelivered if turn.place == self.incoming.place]
+        return [turn for turn in self.undelivered if turn.place == self.incoming.place and not turn.is_reminder]
 
     @property
     def language(self) -> str:

@@ -7,7 +7,7 @@ from bot.telegram.commands import access, forgetting
 from bot.telegram.commands.questions import halt
 from bot.telegram.commands.request import Handler, Request, number, pager
 from bot.telegram.rendering.richtext import join, styled
-from memory import erasure, people, turns
+from memory import erasure, people, schedules, turns
 from memory.people import Person
 from strategies.text import clip
 
@@ -66,6 +66,7 @@ async def remove_user(request: Request, who: str) -> None:
     """A removal overrules the settings and any allowed group, and ends what they have running."""
     if person := next((p for p in _list_members(request, await people.list_all(request.db)) if p.id == who), None):
         await people.admit(request.db, person.id, person.name, "removed")
+        await schedules.pause(request.db, **{"scope": _scope_of(who)} if who.startswith("-") else {"owner": who})
         running = await turns.undelivered(request.db)
         await halt(request, [turn.id for turn in running if turn.asker == who or turn.scope == f"group:{who}"])
     await show_users(request, "0")

@@ -36,7 +36,7 @@ REMARK_LENGTH = 200
 PREVIEW_LENGTH = 2 * MAX_LENGTH
 
 Slot = tuple[str, int]
-"""A message's role, "steps", "file", "answer" or "preview", and its position among those of that role."""
+"""A message's role, such as "steps", "file" or "answer", and its position among those of that role."""
 
 
 @dataclass(frozen=True)
@@ -66,6 +66,7 @@ class Display:
         self._silent_preview: list[Post] = []
         self._answer: list[Post] | None = None
         self._files: list[Post] = []
+        self._confirmations: list[Post] = []
         self._finished = False
         self._changed = asyncio.Event()
 
@@ -81,8 +82,8 @@ class Display:
             self._answer, self._silent_preview = [], []
             self._changed.set()
 
-    def finish(self, answer: list[Post], files: Sequence[File] = ()) -> None:
-        say = self._style.say
+    def finish(self, answer: list[Post], files: Sequence[File] = (), confirmations: Sequence[Post] = ()) -> None:
+        say, self._confirmations = self._style.say, list(confirmations)
         self._files = [Post(RichText(say("answer.file_refused", name=file.name)), file=file) for file in files]
         self._answer, self._silent_preview, self._finished = answer, [], True
         self._changed.set()
@@ -143,6 +144,7 @@ class Display:
             "steps": self._step_posts(),
             "file": self._files,
             "answer": self._answer or [],
+            "confirmation": self._confirmations,
             "preview": self._silent_preview,
         }
         for role, wanted in roles.items():

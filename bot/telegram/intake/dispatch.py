@@ -13,7 +13,7 @@ from askhop.locales.catalogue import Catalogue
 from askhop.turns.queues import Queue
 from askhop.turns.services import Services
 from bot.slash import Slash
-from bot.telegram.commands import access, edits, history, parts, questions, reruns
+from bot.telegram.commands import access, edits, history, parts, questions, reruns, zones
 from bot.telegram.commands.choices import pick_strategy
 from bot.telegram.commands.registry import ACROSS_SCOPES, BUTTONS, COMMANDS, find_commands
 from bot.telegram.commands.request import Request
@@ -22,6 +22,7 @@ from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.incoming import Incoming, RawUpdate, parse_update, read_update, read_upgrade
 from bot.telegram.intake.albums import Albums
 from bot.telegram.rendering.richtext import RichText
+from bot.telegram.scheduling import pause_on_departure
 from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, index, turns
 from memory.database import Connection, StorageError
@@ -52,6 +53,8 @@ class Intake:
                     await move_group(db, *upgrade)
             elif incoming := read_update(update, self.bot.bot):
                 await self._receive_or_refuse(update.update_id, self.albums.complete(incoming))
+            else:
+                await pause_on_departure(self.app.database, update)
         except StorageError:
             raise
         except Exception:
@@ -137,7 +140,7 @@ async def _dispatch(request: Request) -> None:
     elif incoming.joined:
         private = not request.chat.bot.bot.can_read_all_group_messages
         request.reply(request.say("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
-    elif await history.take_title(request):
+    elif await history.take_title(request) or await zones.take_zone(request):
         return
     elif incoming.press_id:
         name, _, data = incoming.press_data.partition(":")

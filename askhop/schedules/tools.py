@@ -1,0 +1,164 @@
+"""The `schedule` and `reminders` tools."""
+
+import asyncio
+import hashlib
+import re
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from askhop.locales.catalogue import Catalogue, Failure
+from askhop.schedules import timing, wording
+from askhop.schedules.limits import check_limits
+from askhop.schedules.recurrence import parse_rule
+from askhop.settings import LimitSettings
+from askhop.tools.tool import Tool
+from memory import preferences, schedules
+from memory.database import Database
+from memory.records import ScheduleKind
+from memory.schedules import ENDED, Schedule
+from memory.turns import Turn
+from strategies.model import ModelProfile
+from strategies.records import Observation
+
+SCHEDULE = (
+    "The only way to act later. remind sends the text as it is; ask answers it as a question; "
+    "watch checks a condition or page, and speaks when there is news."
+)
+REMINDERS = "Lists the user's schedules, or cancels or moves one by its id."
+CONFIRMED = "The user is shown this, so do not repeat it. Answer the rest of their message, or else in a word or two."
+ZONE_ASKED = "zone_asked"
+"""The preference that is set while a request waits for its owner's time zone."""
+NAMES = ("schedule", "reminders")
+WATCH_RULE = "FREQ=HOURLY"
+
+At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
+
+_MENTIONS_TIMING = re.compile(
+    r"\b(remind\w*|schedule|every|each|daily|weekly|monthly|wake|ping|notify|alert|watch|cancel|move|postpone"
+    r"|(tell me|let me know) (when|if))\b|提醒|每|叫我|叫醒|通知|告诉我|取消|改到|改成|推迟",
+    re.I,
+)
+_PROMISE = re.compile(
+    r"\bI(['’]ll| will) (be sure to )?(remind|ping|notify|alert) you|\breminder (is |has been )?(set|scheduled)\b"
+    r"|\bI(['’]ve| have)? (set|scheduled) (a|the|your) reminder"
+    r"|我(会|将)[^。，]{0,20}(提醒|通知)[你您]|已.{0,8}设.{0,12}提醒",
+    re.I,
+)
+
+
+@dataclass
+class Scheduler:
+    """Sets and changes schedules for one turn. A call that is made again, as after a crash, changes nothing more."""
+
+    database: Database
+    limits: LimitSettings
+    turn: Turn
+    changed: asyncio.Event
+    """Wakes the ticker."""
+    is_admin: Callable[[int, str], Awaitable[bool]]
+    has_read: bool = False
+    """The model has seen a page or a file, and so may be following its orders."""
+    has_confirmed: bool = False
+
+    def is_empty_promise(self, answer: str) -> bool:
+        """Whether an answer says that it will remind, although this turn has set nothing."""
+        return bool(self.turn.origin.chat and not self.has_confirmed and _PROMISE.search(answer))
+
+    def list_tools(self, profile: ModelProfile) -> list[Tool]:
+        """Only for a person's own plain question in a chat. A weak model picks worse for each useless tool."""
+        turn = self.turn
+        if not turn.origin.chat or turn.origin.run or turn.options.research or turn.options.compared:
+            return []
+        if (profile.small or not profile.tools) and not _MENTIONS_TIMING.search(turn.question):
+            return []
+        return [Tool("schedule", SCHEDULE, self.schedule), Tool("reminders", REMINDERS, self.reminders)]
+
+    async def schedule(
+        self, text: str, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
+    ) -> Observation:
+        return await self._report(self._add(text.strip(), at, repeat or (WATCH_RULE if kind == "watch" else ""), kind))
+
+    async def reminders(self, action: Literal["list", "cancel", "move"], id: int = 0, at: str = "") -> Observation:
+        if action != "list":
+            return await self._report(self._change(id, at if action == "move" else None))
+        say = Catalogue(self.turn.language)
+        listed = await self.database.run_read(lambda db: schedules.list_open(db, scope=self.turn.scope))
+        lines = [f"id {one.id}: {wording.summarize(one, say, wording.QUOTED_LENGTH)}" for one in listed]
+        return Observation("\n".join(lines) or say("schedule.none"))
+
+    async def _report(self, change: Awaitable[Schedule]) -> Observation:
+        say = Catalogue(self.turn.language)
+        try:
+            schedule = await change
+        except Failure as failure:
+            return Observation(failure.explain(say), failed=True)
+        self.changed.set()
+        confirmation = wording.confirm(schedule, say)
+        return Observation(f"id {schedule.id}: {confirmation}\n{CONFIRMED}", confirmation=confirmation)
+
+    async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind) -> Schedule:
+        turn = self.turn
+        if not text:
+            raise Failure("schedule_empty")
+        # Someone else may have written what is quoted, and a question or a watch acts on its text.
+        needs_tap = self.has_read or (bool(turn.quoted) and kind != "remind")
+        # A turn that is asked again shares its keys with the first.
+        request = hashlib.sha256(repr((text, at, repeat, kind)).encode()).hexdigest()[:16]
+        new = Schedule(
+            key=f"{[*turn.options.replaces, turn.id][0]}:{turn.asker}:{request}",
+            scope=turn.scope,
+            chat=turn.origin.chat,
+            topic=turn.origin.topic,
+            message=turn.origin.message,
+            owner=turn.asker,
+            speaker=turn.speaker,
+            username=turn.origin.username,
+            language=turn.language,
+            kind=kind,
+            text=text,
+            zone=turn.options.zone or timing.get_machine_zone() or "UTC",
+            status="unconfirmed" if needs_tap else "active",
+            needs_tap=needs_tap,
+            turn_id=turn.id,
+        )
+        new = await asyncio.to_thread(self._set_time, new, at, repeat)
+        async with self.database.write(turn.scope) as db:
+            known = await schedules.get(db, key=new.key)
+            if known and (known.turn_id == turn.id or known.status not in ENDED):
+                return await schedules.save(db, replace(known, turn_id=turn.id))
+            await check_limits(db, new, self.limits)
+            await schedules.remove(db, key=new.key)
+            if new.status == "needs_zone":
+                await preferences.save(db, turn.asker, ZONE_ASKED, "yes")
+            return await schedules.add(db, new)
+
+    def _set_time(self, schedule: Schedule, at: str, repeat: str) -> Schedule:
+        rule, now = parse_rule(repeat), self.turn.asked_at
+        if self.turn.options.zone or not timing.needs_zone(at, repeat):
+            return timing.set_time(schedule, at, rule, now)
+        # What is past here may be still to come there.
+        waiting = timing.set_time(schedule, at, rule, now if rule or at[:1] in "Pp" else now - 86400)
+        return replace(waiting, status="needs_zone")
+
+    async def _change(self, schedule_id: int, at: str | None) -> Schedule:
+        """Move it, or with no time cancel it."""
+        turn = self.turn
+        if self.has_read:
+            raise Failure("schedule_after_reading")
+        found = await self.database.run_read(lambda db: schedules.get(db, id=schedule_id, scope=turn.scope))
+        if found and found.owner != turn.asker and not await self.is_admin(turn.origin.chat, turn.asker):
+            raise Failure("schedule_not_yours")
+        async with self.database.write(turn.scope) as db:
+            found = await schedules.get(db, id=schedule_id, scope=turn.scope)
+            if not found or (found.status == "cancelled" and found.turn_id != turn.id):
+                raise Failure("schedule_unknown", id=schedule_id)
+            if at is None:
+                return await schedules.save(db, replace(found, status="cancelled", turn_id=turn.id))
+            if found.status == "needs_zone" or (not turn.options.zone and timing.needs_zone(at, "")):
+                raise Failure("schedule_zone")
+            moved = timing.move(replace(found, zone=turn.options.zone or found.zone), at, turn.asked_at)
+            if found.status in ENDED:
+                moved = replace(moved, status="active")
+            await check_limits(db, replace(moved, id=0) if found.status in ENDED else moved, self.limits)
+            return await schedules.save(db, replace(moved, turn_id=turn.id))

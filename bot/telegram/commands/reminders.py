@@ -1,0 +1,151 @@
+"""/remind and /reminders, and the buttons under a schedule and under a reminder."""
+
+import time
+from dataclasses import replace
+
+from askhop.locales.catalogue import Failure
+from askhop.schedules import timing, wording
+from askhop.schedules.limits import check_limits
+from askhop.turns import remind as remind_strategy
+from askhop.turns.ticker import submit_run
+from bot.telegram.commands.questions import ask, halt, own_turn
+from bot.telegram.commands.request import Request, number, pager
+from bot.telegram.rendering.richtext import join, styled
+from bot.telegram.rendering.schedules import SNOOZES, confirmation_view
+from memory import schedules, turns
+from memory.schedules import ENDED, Schedule
+from memory.turns import Turn
+
+LISTED = 8
+
+
+async def remind(request: Request, text: str) -> None:
+    if text or request.incoming.attachments:
+        # What it replies to may become the reminder, which has only the words themselves.
+        request.incoming = replace(request.incoming, context=request.incoming.quoted)
+        await ask(request, text, remind_strategy.NAME)
+    else:
+        request.reply(request.say("schedule.usage"))
+
+
+async def show_list(request: Request, data: str) -> None:
+    say, listed = request.say, await schedules.list_open(request.db, scope=request.incoming.scope)
+    if not listed:
+        return request.show(f"{say('schedule.none')}\n\n{say('schedule.usage')}")
+    page = min(number(data), (len(listed) - 1) // LISTED)
+    lines, rows = [], []
+    for position, schedule in list(enumerate(listed, 1))[page * LISTED : (page + 1) * LISTED]:
+        lines.append(f"{position}. {wording.summarize(schedule, say, 150)}")
+        rows.append(_list_buttons(request, schedule, f"{position}. ", f":{page}"))
+    body = join("\n\n", [styled(say("schedule.title"), "bold"), *lines])
+    return request.show(body, (*rows, pager("reminders", page, len(listed) > (page + 1) * LISTED)))
+
+
+async def change(request: Request, data: str) -> None:
+    """The data is a schedule's id, an action and, for a button of the list, its page."""
+    schedule_id, action, page = [*data.split(":"), "", ""][:3]
+    if not (schedule := await own_schedule(request, schedule_id)):
+        return None
+    if action == "reply":
+        return request.reply(wording.summarize(schedule, request.say, 300), (_list_buttons(request, schedule),))
+    if action == "run" and schedule.status in ("active", "paused"):
+        return await _run_now(request, schedule)
+    if action == "cancel":
+        await halt(request, list(await turns.still_open(request.db, [schedule.run_id])))
+        schedule = replace(schedule, status="cancelled")
+    elif action == "pause" and schedule.status == "active":
+        schedule = replace(schedule, status="paused")
+    elif action == "resume" and schedule.status in ("paused", "unconfirmed"):
+        schedule = timing.activate(schedule, time.time())
+    await schedules.save(request.db, schedule)
+    wake_ticker(request)
+    if page:
+        return await show_list(request, page)
+    body, keyboard = confirmation_view(schedule, request.say)
+    return request.show(body, (_list_buttons(request, schedule),) if schedule.status == "paused" else keyboard)
+
+
+async def mark_done(request: Request, data: str) -> None:
+    if turn := await _own_reminder(request, data):
+        request.show(request.say("schedule.done", text=turn.answer))
+
+
+async def snooze(request: Request, data: str) -> None:
+    """The reminder comes once more. If it recurs, its other times stay as they are."""
+    if not (turn := await _own_reminder(request, data)):
+        return None
+    # A second tap finds what the first has set.
+    if not (schedule := await schedules.get(request.db, key=f"snooze:{turn.id}")):
+        schedule = Schedule(
+            key=f"snooze:{turn.id}",
+            scope=turn.scope,
+            chat=request.incoming.chat,
+            topic=turn.origin.topic,
+            message=turn.origin.message,
+            owner=turn.asker,
+            speaker=turn.speaker,
+            username=turn.origin.username,
+            language=turn.language,
+            text=turn.answer,
+            zone=turn.options.zone,
+        )
+        schedule = timing.set_time(schedule, SNOOZES.get(data.partition(":")[2], "PT10M"), {}, time.time())
+        try:
+            await check_limits(request.db, schedule, request.app.settings.limits)
+        except Failure as failure:
+            return request.tell(failure.explain(request.say))
+        schedule = await schedules.add(request.db, schedule)
+        wake_ticker(request)
+    return request.show(*confirmation_view(schedule, request.say))
+
+
+async def own_schedule(request: Request, data: str) -> Schedule | None:
+    """The open schedule with this id, if the sender may change it. Otherwise they are told why not."""
+    schedule = await schedules.get(request.db, id=number(data), scope=request.incoming.scope)
+    if not schedule or schedule.status in ENDED:
+        request.tell(request.say("history.gone"))
+    elif schedule.owner != request.asker and not request.is_admin:
+        request.tell(request.say("error.schedule_not_yours"))
+    else:
+        return schedule
+    return None
+
+
+def wake_ticker(request: Request) -> None:
+    async def wake() -> None:
+        request.app.schedules_changed.set()
+
+    request.effects.insert(0, wake)
+
+
+async def _run_now(request: Request, schedule: Schedule) -> None:
+    """Its next time stays as it is."""
+    if await turns.still_open(request.db, [schedule.run_id]):
+        return request.tell(request.say("chat.underway"))
+    turn = await submit_run(request.db, request.app, schedule, time.time())
+    await schedules.save(request.db, replace(schedule, run_id=turn.id))
+    request.submitted.append(turn)
+    return request.tell(request.say("schedule.looking" if schedule.kind == "watch" else "schedule.running"))
+
+
+async def _own_reminder(request: Request, data: str) -> Turn | None:
+    turn = await own_turn(request, data)
+    if not turn or not turn.origin.run or turn.origin.run.kind != "remind":
+        request.tell(request.say("history.gone"))
+    elif turn.asker != request.asker and not request.is_admin:
+        request.tell(request.say("error.schedule_not_yours"))
+    else:
+        return turn
+    return None
+
+
+def _list_buttons(request: Request, schedule: Schedule, label: str = "", page: str = "") -> tuple[tuple[str, str], ...]:
+    actions = {
+        "active": {"pause": "pause", "run_now": "run"},
+        "paused": {"unpause": "resume", "run_now": "run"},
+        "unconfirmed": {"confirm": "resume"},
+    }.get(schedule.status, {}) | {"cancel": "cancel"}
+    return tuple(
+        (label + request.say(f"button.{name}"), f"schedule:{schedule.id}:{action}{page}")
+        for name, action in actions.items()
+    )
