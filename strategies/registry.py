@@ -13,6 +13,7 @@ from strategies import (
     react,
     reflect,
     reflexion,
+    research,
     rewoo,
     selfask,
 )
@@ -22,6 +23,7 @@ BUILT_IN = (
     Strategy("auto", "Auto", auto.run),
     Strategy("agent", "Agent", agent.run),
     Strategy(check.NAME, "Check", check.run),
+    Strategy("research", "Research", research.run),
     Strategy("chat", "Chat", chat.run),
     Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", selfask.run),
