@@ -16,16 +16,14 @@ HINT = re.compile(
 
 _REPLYING = r"answer|reply|respond|(?:call|address|(?:write|speak|talk) to) me|keep (?:it|your|answers|replies)"
 _ANY_VERB = rf"{_REPLYING}|be|use|write|speak|give|show|explain|include|add|cite|end|start|skip|avoid|no|only|stop"
-_FROM_NOW = r"from now on|going forward|in (?:the )?future"
-_STANDING = re.compile(
-    rf"""(?:(?:ok|okay|and|also|please|btw)\W+)*(?:
-        (?:always|never)\ (?:{_REPLYING}|use|cite|be\ (?:brief|concise|formal|polite))\b.+
-        | (?:{_FROM_NOW})\W+(?:(?:please|always|never|just|don['’]t|do\ not)\ )*(?:{_ANY_VERB})\b.+
-        | (?:{_ANY_VERB})\b.+\ (?:{_FROM_NOW})\W*
-        | 请?你?(?:以后|今后|从现在(?:开始|起)|总是|始终|永远)[^我]{{0,12}}(?:回答|回复|叫我|称呼我).*(?<![吗呢])
-    )""",
-    re.I | re.X,
+_FROM_NOW = r"from now on|going forward|in future"
+_FORMS = (
+    rf"(?:always|never) (?:{_REPLYING}|use|cite|be (?:brief|concise|formal|polite))\b.+",
+    rf"(?:{_FROM_NOW})\W+(?:(?:please|always|never|just|don['’]t|do not) )*(?:{_ANY_VERB})\b.+",
+    rf"(?:{_ANY_VERB})\b.+ (?:{_FROM_NOW})\W*",
+    r"请?你?(?:以后|今后|从现在(?:开始|起)|总是|始终|永远)[^我]{0,12}(?:回答|回复|叫我|称呼我).*(?<![吗呢])",
 )
+_STANDING = re.compile(rf"(?:(?:ok|okay|and|also|please|btw)\W+)*(?:{'|'.join(_FORMS)})", re.I)
 _NOT_A_NAME = r"back|later|now|tomorrow|tonight|today|soon|maybe|crazy|please|asap|on|at|in|a|an|(?:\w+day)"
 _NAMING = re.compile(
     rf"(?i:(?:(?:please|just|you can)\W+)?call me (?!(?:{_NOT_A_NAME})\b))[^\W\d][\w.'’-]*(?: [A-Z][\w'’-]*)?"
