@@ -20,6 +20,7 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,]-)?(?P<after>[-)]?)"
     rf" ?(?P<unit>{_CURRENCY}|%|°?[^\W\d_]{{1,6}}(?:/[a-z]{{1,3}})?)?(?P<last>[-)]?)"
 )
+_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]{1,2})?")
 _DIGITS = {
     mark: re.compile(rf"(\d*|(?!0)\d{{1,3}}(?:[{group}' ]\d{{3}})+|(?!0)\d\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](\d+))?")
     for mark, group in (".,", ",.")
@@ -92,6 +93,8 @@ def is_date(cell: str) -> bool:
 def parse_number(cell: str, decimal_mark: str) -> Value | None:
     if isinstance(cell, StoredNumber):
         return Value(str(cell))
+    if plain := _PLAIN.fullmatch(cell):  # Most figures are, and this is much quicker.
+        return None if plain[1] and decimal_mark == "," else Value(cell)
     if len(cell) > 60 or not (match := _NUMBER.fullmatch(cell.translate(_ASCII))):
         return None
     signs = "".join(match.group("before", "inside", "after", "last"))
