@@ -11,8 +11,9 @@ from memory import calls, documents, turns
 from memory.database import Connection, Database
 from memory.documents import Document
 from memory.turns import History, Question, Turn
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import replace_marks, unmarked
 from strategies.model import ModelProfile
+from strategies.parts import report
 from strategies.records import Message, OpenDocument, Passage
 from strategies.text import find_urls
 
@@ -113,6 +114,10 @@ def as_messages(turn: Turn) -> list[Message]:
     speaker = f"{turn.speaker}: " if turn.scope.startswith("group:") else ""
     # Old citation marks would point at the new turn's sources.
     answer = unmarked(turn.answer) if turn.sources else turn.answer
+    if turn.route == report.ROUTE and turn.sources:
+        # A follow-up may ask where a claim is from, or need more of that page.
+        named = replace_marks(turn.answer, lambda number: f" (source {number})")
+        answer = "\n".join([named, "", "Sources:", *_list_sources([turn])])
     return [Message("user", speaker + question_with_quote(turn)), Message("assistant", answer)]
 
 

@@ -15,7 +15,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.search import MemorySearch
 from askhop.schedules.tools import Scheduler
 from askhop.settings import Settings
-from askhop.turns import continuation, remind, runner
+from askhop.turns import continuation, remind, research, runner
 from askhop.turns.attachments import Download, read_attachments
 from askhop.turns.checking import save_evidence
 from askhop.turns.compare import make_comparison
@@ -178,6 +178,8 @@ class _Attempt:
         ]
         if self._scheduled:
             return await self._scheduled.prepare(ctx, chosen[0])
+        if not turn.options.compared and research.is_research(chosen[0]):
+            return research.make_strategy(ctx, services.settings.research)
         return make_comparison(chosen, Catalogue(turn.language)) if turn.options.compared else chosen[0]
 
     async def _begin(self, db: Connection) -> dict[calls.Key, object]:

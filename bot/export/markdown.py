@@ -9,7 +9,11 @@ from urllib.parse import quote
 from markdown_it import MarkdownIt
 
 from askhop.locales.catalogue import Catalogue
+from askhop.text.markdown_html import is_web_address
+from askhop.turns.result import Result
+from bot import wording
 from bot.export.transcript import Exchange, Link, Transcript, WordedClaim, WordedStep
+from strategies.evidence.claims import mark_claims
 
 _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
@@ -24,6 +28,22 @@ _UNSAFE = re.compile(
 def as_markdown(transcript: Transcript, say: Catalogue) -> Iterator[str]:
     for number, block in enumerate(filter(None, _render_blocks(transcript, say))):
         yield f"\n{block}\n" if number else f"{block}\n"
+
+
+def render_report(result: Result, say: Catalogue) -> str:
+    """A report alone, with its marks and sources."""
+    links = (Link(source.title or source.url, source.url * is_web_address(source.url)) for source in result.sources)
+    blocks = [
+        _sanitize_answer(mark_claims(result.answer, result.claims)),
+        *(
+            f"*{_escape_line(remark)}*"
+            for remark in [*wording.notices(result, say), wording.tally(result, say)]
+            if remark
+        ),
+        f"## {say('research.sources')}" if result.sources else "",
+        "\n".join(f"{number}. {_render_link(link)}" for number, link in enumerate(links, 1)),
+    ]
+    return "\n\n".join(filter(None, blocks)) + "\n"
 
 
 def _render_blocks(transcript: Transcript, say: Catalogue) -> Iterator[str]:

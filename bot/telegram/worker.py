@@ -20,10 +20,12 @@ from bot.telegram.commands.access import is_group_admin
 from bot.telegram.commands.parts import WAIT_SECONDS
 from bot.telegram.commands.remembering import make_fact_notice
 from bot.telegram.commands.reruns import answer_buttons
+from bot.telegram.commands.research import make_controls
 from bot.telegram.delivery.chat import Chat, ChatGone, Post, split_into_posts
 from bot.telegram.delivery.display import Display, Slot, Style
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.downloads import download
+from bot.telegram.rendering.research import summarize_result
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.schedules import confirmation_view, run_view
 from bot.telegram.rendering.splitting import MAX_LENGTH
@@ -33,6 +35,7 @@ from memory import deliveries, schedules, turns
 from memory.database import StorageError
 from memory.terms import terms
 from memory.turns import Turn
+from strategies.parts import report
 from strategies.records import CONFIRMATION
 
 log = logging.getLogger(__name__)
@@ -121,6 +124,8 @@ class Worker:
             await self.app.database.run_write(turn.scope, lambda db: deliveries.record(db, turn.id, *slot, message_id))
 
         style = Style(turn.origin.display, self.app.settings.telegram.drafts, Catalogue(turn.language))
+        if turn.options.research:
+            style = replace(style, mode="compact", controls=make_controls(turn, style.say))
         display = Display(chat, style, turn.origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
@@ -152,8 +157,9 @@ class Worker:
 
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
         say = Catalogue(turn.language)
+        shown = summarize_result(result, say) if result.route == report.ROUTE else result
         body, keyboard = (
-            render_answer(result, self.app.titles, say, rich=turn.origin.rich),
+            render_answer(shown, self.app.titles, say, rich=turn.origin.rich),
             answer_buttons(turn, result, say),
         )
         if turn.origin.run:

@@ -27,7 +27,8 @@ async def answer_edit(request: Request) -> None:
         await turns.change(request.db, turn.id, origin=replace(turn.origin, parts=noted))
         return request.reply(request.say("chat.edit_ignored"))
     is_offer = turn.origin.about_turn and turn.status == "stopped"
-    is_waiting = any(other.id < turn.id and other.status == "pending" for other in request.undelivered_here)
+    ahead = (other for other in request.undelivered if other.lane == turn.lane and other.id < turn.id)
+    is_waiting = any(other.status == "pending" for other in ahead)
     # No worker has read a waiting turn yet, so it keeps its place in the line. A correction keeps its buttons.
     if is_offer or (is_waiting and not turn.delivered):
         return await turns.change(request.db, turn.id, **fields)

@@ -7,7 +7,7 @@ from typing import Any
 from telegram.error import TelegramError
 
 from askhop.locales.catalogue import Catalogue
-from askhop.turns import lifecycle
+from askhop.turns import lifecycle, research
 from bot.telegram.commands import parts
 from bot.telegram.commands.request import Request, number
 from bot.telegram.delivery.chat import Post
@@ -17,8 +17,18 @@ from memory import deliveries, schedules, turns
 from memory.records import Options, Origin, Part
 from memory.turns import Question, Turn
 
-CORRECTABLE_STRATEGIES = ("auto", "agent", "selfask", "react", "o1")
-CORRECTABLE_STEPS = ("follow_up", "action", "small_step", "read", "calculate", "recall", "wikipedia", "tool_call")
+CORRECTABLE_STRATEGIES = ("auto", "agent", "research", "selfask", "react", "o1")
+CORRECTABLE_STEPS = (
+    "follow_up",
+    "action",
+    "small_step",
+    "read",
+    "calculate",
+    "recall",
+    "wikipedia",
+    "tool_call",
+    "investigate",
+)
 
 
 async def ask(request: Request, text: str, strategy: str, compared: tuple[str, ...] = ()) -> None:
@@ -59,10 +69,16 @@ async def accept(request: Request, origin: Origin, original: Turn | None = None,
             request.tell(request.say("chat.flood", limit=limit))
     if flooding:
         return
-    if any(turn.status == "pending" for turn in request.undelivered_here):
-        request.later(lambda: _acknowledge(request, origin.message))
-    start = request.queue.is_local and not (request.undelivered_here or origin.expects)
     question = make_question(request, origin, **fields)
+    is_research = research.is_research(request.app.strategies.get(question.strategy))
+    question = replace(question, options=replace(question.options, research=is_research))
+    ahead = [turn for turn in request.undelivered if turn.lane == question.lane]
+    if any(turn.status == "pending" for turn in ahead):
+        if is_research:
+            request.reply(request.say("research.queued"))
+        else:
+            request.later(lambda: _acknowledge(request, origin.message))
+    start = request.queue.is_local and not (ahead or origin.expects)
     request.submitted.append(await lifecycle.submit(request.db, question, start=start, original=original))
 
 

@@ -14,6 +14,7 @@ from bot.telegram.commands import (
     remembering,
     reminders,
     reruns,
+    research,
     sharing,
     zones,
 )
@@ -102,6 +103,10 @@ BUTTONS: dict[str, Handler] = {
     "done": reminders.mark_done,
     "snooze": reminders.snooze,
     "zone": zones.pick_zone,
+    "deeper": research.go_deeper,
+    "stop": research.stop,
+    "write": research.write_now,
+    "markdown": research.send_markdown,
     "continue": reruns.continue_answer,
     "settings": choices.show_settings,
     "model": choices.pick_model,

@@ -7,8 +7,9 @@ from typing import Any
 from askhop.locales.catalogue import Catalogue
 from askhop.text.questions import is_question
 from askhop.turns import compare, continuation, lifecycle
+from askhop.turns.research import is_research
 from askhop.turns.result import Result
-from bot.telegram.commands import parts, questions
+from bot.telegram.commands import parts, questions, research
 from bot.telegram.commands.questions import accept, ask, make_origin, own_turn
 from bot.telegram.commands.request import Request, numbers
 from bot.telegram.delivery.chat import Keyboard, Post
@@ -28,9 +29,10 @@ def answer_buttons(turn: Turn, result: Result, say: Catalogue) -> Keyboard:
     retry, another = (say("button.retry"), f"retry:{turn.id}"), (say("button.another"), f"another:{turn.id}")
     if result.error or not result.strategy:
         return ((retry,),) if result.error else ()
-    rest = (((say("button.continue"), f"continue:{turn.id}"),),) if "cut_short" in result.notices else ()
+    rest: Keyboard = (((say("button.continue"), f"continue:{turn.id}"),),) if "cut_short" in result.notices else ()
     reruns = _rerun_buttons(turn.id, turn.origin.about_steps, say)
     evidence = (((say("button.evidence"), f"evidence:{turn.id}"),),) if result.claims else ()
+    rest += research.make_offers(turn, result, say)
     return (*rest, *evidence, (retry,) if turn.options.continues else (retry, another), *reruns)
 
 
@@ -82,7 +84,7 @@ def split_strategy_names(request: Request, text: str) -> tuple[list[str], str]:
 async def compare_strategies(request: Request, text: str) -> None:
     names, rest = split_strategy_names(request, text)
     compared = tuple(dict.fromkeys(names or compare.DEFAULT))
-    if not 2 <= len(compared) <= compare.MOST:
+    if not 2 <= len(compared) <= compare.MOST or any(is_research(request.app.strategy(name)) for name in compared):
         request.reply(request.say("compare.usage"))
     elif rest or request.incoming.attachments:
         await ask(request, rest, compare.NAME, compared=compared)

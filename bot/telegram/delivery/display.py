@@ -16,8 +16,9 @@ from telegram.error import BadRequest
 
 from askhop.locales.catalogue import Catalogue
 from askhop.settings import Display as Mode
-from bot.telegram.delivery.chat import Chat, Post, split_into_posts
+from bot.telegram.delivery.chat import Chat, Keyboard, Post, split_into_posts
 from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.research import render_progress
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.splitting import MAX_LENGTH, split
 from bot.telegram.rendering.views import render_step
@@ -44,6 +45,8 @@ class Style:
     mode: Mode
     drafts: bool
     say: Catalogue
+    controls: Keyboard = ()
+    """Long work has one live message with these buttons, and no other sign of life."""
 
 
 class Display:
@@ -73,7 +76,10 @@ class Display:
     def step(self, step: Step, sources: Sequence[Source]) -> None:
         if step.kind in ("schedule", "reminders") and not step.result:
             return  # Its confirmation comes with the answer.
-        self._steps[step.number] = render_step(step, sources, self._style.say)
+        say = self._style.say
+        self._steps[step.number] = (
+            render_progress(step, say) if self._style.controls else render_step(step, sources, say)
+        )
         self._changed.set()
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
@@ -111,7 +117,7 @@ class Display:
         drafts = self._style.drafts and self._chat.id > 0
         shown, due = "", 0.0
         await asyncio.sleep(max(tick / 3, 0.1))  # A quick answer needs no preview.
-        while True:
+        while not self._style.controls:
             text, ticks = self._preview, 1
             if (text != shown or time.monotonic() > due) and not self._chat.pacer.pressed(self._chat.id):
                 shown, parts = text, _render_preview(_take_tail(text)) if drafts else []
@@ -199,13 +205,13 @@ class Display:
         if self._style.mode == "off" or not steps:
             return []
         if self._style.mode == "compact":
-            whole = join("\n\n", steps)
+            whole = join("\n" if self._style.controls else "\n\n", steps)
             if self._finished:
                 return split_into_posts(styled(whole, "expandable_blockquote"), silent=True)
             # A live message is a kind of preview: under pressure it stays as it is.
             if self._chat.pacer.pressed(self._chat.id):
                 return []
-            return split_into_posts(whole, silent=True)[-1:]
+            return split_into_posts(whole, self._style.controls, silent=True)[-1:]
         if self._chat.pacer.pressed(self._chat.id, load=1):
             # Merge the steps that have no message yet.
             self._own_messages = min(self._own_messages, sum(role == "steps" for role, _ in self._posted))

@@ -11,6 +11,7 @@ from telegram.error import TelegramError
 
 from askhop.locales.catalogue import Catalogue
 from askhop.turns.queues import Queue
+from askhop.turns.research import is_research
 from askhop.turns.services import Services
 from bot.slash import Slash
 from bot.telegram.commands import access, edits, history, parts, questions, reruns, zones
@@ -180,5 +181,8 @@ async def _run_command(request: Request, slash: Slash) -> None:
         await questions.ask(request, slash.text or request.say("check.question"), check.NAME)
     elif slash.text or request.incoming.attachments:
         await questions.ask(request, slash.text, request.app.strategy(slash.name).name)
+    elif is_research(request.app.strategy(slash.name)):
+        # A tap in the menu sends it alone, and must not make every later message cost a report.
+        request.reply(request.say("research.usage"))
     else:
         await pick_strategy(request, slash.name)
