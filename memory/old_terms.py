@@ -5,6 +5,7 @@ It stemmed English alone, and ended a word at each vowel sign.
 
 import re
 import unicodedata
+from itertools import filterfalse
 
 from memory.terms import CJK, STOP_WORDS, Words, query_words, stem_english, terms
 
@@ -21,9 +22,9 @@ def old_terms(text: str) -> list[str]:
 def with_old_terms(query: str) -> Words:
     """Like `query_words`, for an index that may have entries of both kinds."""
     words = query_words(query)
-    for piece in query.split():
+    for piece in filterfalse(str.isascii, query.split()):
         new = set(terms(piece))
-        if not piece.isascii() and (old := [term for term in old_terms(piece) if term not in new]):
+        if old := [term for term in old_terms(piece) if term not in new]:
             for term in new.intersection(words):
                 words[term].add(max(old, key=len))
     return words

@@ -4,6 +4,7 @@ An entry is marked until its terms are replaced, so the work resumes after a cra
 """
 
 import asyncio
+import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import partial
@@ -16,6 +17,7 @@ from memory.database import Connection, Database
 from memory.erasure_jobs import TRASH
 from memory.index import IS_OUTDATED, Entry, entries, postings, scope_ids, scopes
 from memory.old_terms import old_terms
+from memory.terms import CJK
 
 ENTRIES = 50
 """Analysed together."""
@@ -25,6 +27,8 @@ POSTINGS = 3000
 Change = tuple[set[str], Counter[str]]
 """An entry's terms to delete, and those to store."""
 
+# Stop words, and the terms that `old_terms` leaves out.
+_UNCHANGED = re.compile(rf"@?[_{CJK}]")
 _DELETE = delete(postings).filter_by(scope_id=bindparam("scope"), term=bindparam("old"), entry_id=bindparam("entry"))
 
 
@@ -55,7 +59,7 @@ async def _load_outdated(db: Connection, scope: str) -> dict[int, Entry | None]:
 
 
 def _plan_changes(loaded: dict[int, Entry | None]) -> Sequence[dict[int, Change]]:
-    """The changes for each transaction. Most English entries need none."""
+    """The changes for each transaction. Most English and Chinese entries need none."""
     batches: list[dict[int, Change]] = []
     size = POSTINGS
     for entry_id, entry in loaded.items():
@@ -64,7 +68,7 @@ def _plan_changes(loaded: dict[int, Entry | None]) -> Sequence[dict[int, Change]
             size = 0
         old = {*old_terms(entry.text), *map(index.as_speaker, old_terms(entry.speaker))} if entry else set()
         bag = index.analyze(entry)[1] if entry else Counter()
-        changed = {term for term in bag if term not in old and not term.startswith("_")} or old - bag.keys()
+        changed = old != {term for term in bag if not _UNCHANGED.match(term)}
         batches[-1][entry_id] = (old | bag.keys(), bag) if changed else (set(), Counter())
         size += len(batches[-1][entry_id][0])
     return batches

@@ -1,6 +1,6 @@
 """Keeps a forgotten or replaced fact from coming back through old turns, summaries and lessons."""
 
-from sqlalchemy import ColumnElement, select, update
+from sqlalchemy import ColumnElement, Text, cast, select, update
 
 from memory import erasure_jobs, index, notes
 from memory.database import Connection
@@ -77,7 +77,8 @@ async def find_rare(db: Connection, scope: str, key: Words, since: int = 0) -> t
 
 async def find_in_steps(db: Connection, turn_ids: list[int], words: Words) -> list[int]:
     """Those of these turns whose steps hold any of the words."""
-    rows = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.id.in_(turn_ids)))
+    has_steps = cast(turns.c.steps, Text) != "[]"
+    rows = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.id.in_(turn_ids), has_steps))
     return [row.id for row in rows if find_words(words, " ".join(f"{s['text']} {s['result']}" for s in row.steps))]
 
 
