@@ -2,6 +2,7 @@
 
 import re
 from datetime import timedelta
+from typing import Any
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.tools.registry import observe
@@ -21,7 +22,7 @@ time or rhythm and it is no watch, "". A day with no hour means 09:00.
 "repeat": an RRULE such as FREQ=WEEKLY;BYDAY=TU,TH or FREQ=DAILY, or "" for once.
 "kind": "remind" to send the text, "ask" to look up or write something at that time, or "watch" to keep checking and \
 speak when something happens."""
-SCHEMA = {
+SCHEMA: dict[str, Any] = {
     "type": "object",
     "properties": {name: {"type": "string"} for name in ("text", "at", "repeat")}
     | {"kind": {"type": "string", "enum": ["remind", "ask", "watch"]}},

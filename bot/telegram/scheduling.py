@@ -29,7 +29,7 @@ async def pause_on_departure(database: Database, update: Update) -> None:
     else:
         return
     scope = f"group:{chat}" if chat < 0 else f"user:{chat}"
-    await database.run_write(scope, partial(schedules.pause, scope=scope, **whose))
+    await database.run_write(scope, lambda db: schedules.pause(db, scope=scope, **whose))
 
 
 async def _may_run(app: Services, db: Connection, schedule: Schedule) -> bool:
