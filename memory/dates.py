@@ -52,7 +52,7 @@ def mentions_time(text: str) -> bool:
     return bool(_TELLS_TIME.search(text.lower()))
 
 
-def period(text: str, now: float) -> tuple[Period | None, str]:
+def parse_period(text: str, now: float) -> tuple[Period | None, str]:
     """The time that the text names, if any, and the text without those words."""
     for pattern in _CALENDAR:
         if (match := pattern.search(text)) and (found := _parse_calendar_date(match.groupdict(), now)):

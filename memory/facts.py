@@ -41,7 +41,7 @@ class Fact:
         return self.text.partition(": ")[2] if is_signed else self.text
 
 
-async def known(db: Connection, scope: str) -> list[Fact]:
+async def list_current(db: Connection, scope: str) -> list[Fact]:
     """The facts and instructions in force, newest first."""
     rows = await db.execute(_KNOWN, {"scope": scope})
     return [Fact(**row) for row in rows.mappings()]
@@ -49,7 +49,7 @@ async def known(db: Connection, scope: str) -> list[Fact]:
 
 async def list_instructions(db: Connection, scope: str) -> list[Fact]:
     """Oldest first."""
-    return [fact for fact in reversed(await known(db, scope)) if fact.is_instruction]
+    return [fact for fact in reversed(await list_current(db, scope)) if fact.is_instruction]
 
 
 async def add(db: Connection, fact: Fact) -> Fact:

@@ -135,7 +135,7 @@ class Entry:
 
 def entry_of(turn: Turn) -> Entry:
     return Entry(
-        turn.scope, "turn", turn.id, turn.conversation_id, turn.speaker, turn.asked_at, turn.words, turn.language
+        turn.scope, "turn", turn.id, turn.conversation_id, turn.speaker, turn.asked_at, turn.search_text, turn.language
     )
 
 

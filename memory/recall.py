@@ -71,7 +71,7 @@ async def recall(
 
     `within` keeps to a period. With no words to match, all of that is relevant, the newest first.
     """
-    period, undated = (within, query) if within else dates.period(query, now)
+    period, undated = (within, query) if within else dates.parse_period(query, now)
     looks_back = bool(period and not within and is_about_conversation(query))
     if not (extract_query_terms(undated) or within or looks_back):
         return []

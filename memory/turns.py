@@ -117,7 +117,7 @@ class Turn(Question):
         return self.origin.run is not None and self.origin.run.kind == "remind"
 
     @property
-    def words(self) -> str:
+    def search_text(self) -> str:
         """What a search looks through."""
         return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.answer]))
 
@@ -221,7 +221,7 @@ async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
     return await (fetch(db, _UNDELIVERED) if place is None else fetch(db, _UNDELIVERED_AT, place=place))
 
 
-async def still_open(db: Connection, turn_ids: list[int]) -> set[int]:
+async def filter_undelivered(db: Connection, turn_ids: list[int]) -> set[int]:
     return set(await db.scalars(select(turns.c.id).where(turns.c.id.in_(turn_ids), ~turns.c.delivered)))
 
 
@@ -245,7 +245,7 @@ async def of_conversation(db: Connection, conversation_id: int) -> list[Turn]:
     return await fetch(db, select(turns).filter_by(conversation_id=conversation_id).order_by(turns.c.id))
 
 
-async def outline(db: Connection, conversation_id: int) -> dict[int, str]:
+async def load_askers(db: Connection, conversation_id: int) -> dict[int, str]:
     """The asker of each turn of a conversation, by the turn's id and in order."""
     query = select(turns.c.id, turns.c.asker).filter_by(conversation_id=conversation_id).order_by(turns.c.id)
     return {row.id: row.asker for row in await db.execute(query)}

@@ -13,7 +13,7 @@ from strategies.evidence.citations import normalize_citations, unmarked
 from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.parsing.intermediate import split_reply
 from strategies.parts.conclusion import conclude
-from strategies.parts.conversation import conversation
+from strategies.parts.conversation import format_conversation
 from strategies.parts.tables import has_tables
 from strategies.parts.tool_steps import ToolSteps
 from strategies.records import CONFIRMATION, Answer, Message, ToolCall
@@ -66,8 +66,8 @@ async def run(question: str, ctx: Context) -> Answer:
 
 def _build_prompt(question: str, ctx: Context) -> list[Message]:
     if ctx.profile.small:
-        return conversation(SMALL_INSTRUCTIONS, question + _choose_hint(ctx), ctx, ctx.local_time)
-    return conversation(INSTRUCTIONS, question, ctx, ctx.local_time)
+        return format_conversation(SMALL_INSTRUCTIONS, question + _choose_hint(ctx), ctx, ctx.local_time)
+    return format_conversation(INSTRUCTIONS, question, ctx, ctx.local_time)
 
 
 async def run_loop(question: str, messages: list[Message], ctx: Context) -> Answer:

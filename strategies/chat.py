@@ -1,7 +1,7 @@
 """A plain reply: one call and no tools. It is the baseline for the others."""
 
 from strategies.context import Context
-from strategies.parts.conversation import conversation
+from strategies.parts.conversation import format_conversation
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE
 from strategies.records import Answer
 
@@ -9,4 +9,4 @@ INSTRUCTIONS = f"You are askhop, a helpful assistant. Be direct and honest. {IN_
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    return Answer(await ctx.ask(conversation(INSTRUCTIONS, question, ctx), watch=ctx.preview))
+    return Answer(await ctx.ask(format_conversation(INSTRUCTIONS, question, ctx), watch=ctx.preview))

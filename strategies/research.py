@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from strategies import agent, selfask
 from strategies.context import Branch, Context, Outcome
 from strategies.model import ModelRequest, ToolSpec, ToolsUnsupported
-from strategies.parts.conversation import conversation
+from strategies.parts.conversation import format_conversation
 from strategies.parts.limits import stage_tokens, truncate
 from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
 from strategies.parts.report import describe_findings, write_report
@@ -82,7 +82,7 @@ class Research:
 
     async def _lead(self) -> None:
         ctx = self.ctx
-        messages = conversation(LEAD, self.question, ctx, ctx.local_time)
+        messages = format_conversation(LEAD, self.question, ctx, ctx.local_time)
         for rounds_left in reversed(range(self.rounds)):
             reply = await ctx.complete(ModelRequest(list(messages), (INVESTIGATE,)))
             if not reply.tool_calls:

@@ -9,7 +9,7 @@ from askhop.models.thinking import strip_thinking
 from askhop.text.loose_json import parse_json
 from askhop.tools.arguments import SchemaParameters, WrongArguments
 from bot.slash import parse_slash
-from bot.telegram.commands.request import numbers
+from bot.telegram.commands.request import parse_ids
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.splitting import split
 from memory import dates
@@ -52,8 +52,8 @@ PARSERS = {
     "answer check": lambda text: find_support("Who?", text, [Passage("Ada was born in 1815.", Source("Ada"))]),
     "source check": lambda text: find_support("Who?", "Ada, in 1815.", [Passage(text, Source("Ada"))]),
     "command": parse_slash,
-    "button": lambda text: numbers(text, 2),
-    "dates": lambda text: dates.period(text, 1.8e9),
+    "button": lambda text: parse_ids(text, 2),
+    "dates": lambda text: dates.parse_period(text, 1.8e9),
     "terms": terms,
     "rendering": lambda text: split(render(text)),
 }

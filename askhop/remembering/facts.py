@@ -8,7 +8,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import Model
 from askhop.remembering import instructions
 from askhop.text import ranking
-from askhop.text.language import language_of
+from askhop.text.language import guess_language
 from memory import facts, preferences, turns
 from memory.database import Database
 from memory.facts import Fact
@@ -150,7 +150,7 @@ def _find_labelled(labels: str, reply: str) -> list[str]:
 
 async def _store(database: Database, new: Fact) -> Learnt | None:
     async with database.write(new.scope) as db:
-        known, source = await facts.known(db, new.scope), await turns.get(db, new.turn_id or 0)
+        known, source = await facts.list_current(db, new.scope), await turns.get(db, new.turn_id or 0)
         # The turn may have been erased while the model wrote.
         if not source or source.withheld or source.scope != new.scope:
             return None
@@ -166,9 +166,9 @@ async def _store(database: Database, new: Fact) -> Learnt | None:
 async def replace_outdated(database: Database, model: Model, new: Fact, day: str) -> list[Fact]:
     """Let a new fact replace those of the same person that it contradicts, and return them."""
     async with database.read() as db:
-        known = await facts.known(db, new.scope)
+        known = await facts.list_current(db, new.scope)
     older = [f for f in known if f.id < new.id and _may_replace(new, f)]
-    if not (old := ranking.best_first(new.text, older, lambda fact: fact.text)[:MAX_COMPARED]):
+    if not (old := ranking.sort_by_relevance(new.text, older, lambda fact: fact.text)[:MAX_COMPARED]):
         return []
     listed = "\n".join(f"{number}. {fact.text}" for number, fact in enumerate(old, 1))
     messages = with_date(prompt(COMPARE, f"Old:\n{listed}\nNew: {new.text}", COMPARE_EXAMPLES), day)
@@ -179,7 +179,7 @@ async def replace_outdated(database: Database, model: Model, new: Fact, day: str
         fact for n, fact in enumerate(old, 1) if str(n) in numbers and await _is_superseded(model, fact, new, day)
     ]
     async with database.write(new.scope) as db:
-        known = await facts.known(db, new.scope)
+        known = await facts.list_current(db, new.scope)
         outdated = [fact for fact in outdated if fact in known and new in known]
         await facts.supersede(db, outdated, new)
     return outdated
@@ -207,7 +207,7 @@ def _normalize(text: str) -> str:
 def _may_hold_facts(message: str) -> bool:
     """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
     statements = " ".join(sentence for sentence in split_sentences(message) if not _PASSING.match(sentence))
-    first_person = _FIRST_PERSON.get(language_of(message))
+    first_person = _FIRST_PERSON.get(guess_language(message))
     return bool(statements and (not first_person or first_person.search(statements)))
 
 

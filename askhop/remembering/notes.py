@@ -12,7 +12,7 @@ NOTES_FOUND = 3
 async def find_notes(database: Database, scope: str, kind: str, query: str) -> list[Note]:
     async with database.read() as db:
         stored = [note for note in await notes.of_scope(db, scope) if note.kind == kind]
-    best = ranking.best_first(query, stored, lambda note: note.topic)
+    best = ranking.sort_by_relevance(query, stored, lambda note: note.topic)
     # Tasks of one kind may share no words, so it is the model that judges structures.
     best = [note for note in best if kind == "structure" or _is_alike(query, note.topic)]
     return [Note(note.topic, note.text) for note in best[:NOTES_FOUND]]

@@ -48,7 +48,7 @@ async def recall(
         notes.insert(0, f"These are the first {limit} matches. For others, give other words or a shorter period.")
 
     source = Source(Catalogue(turn.language)("memory.source"))
-    facts = ranking.best_first(query, found.facts, str, matching=bool(query.strip()))[:limit]
+    facts = ranking.sort_by_relevance(query, found.facts, str, matching=bool(query.strip()))[:limit]
     evidence = [
         *(Passage(text, source, day[2:]) for day, _, text in (f.partition(": ") for f in facts)),
         *found.passages,

@@ -61,7 +61,7 @@ class MemorySearch:
             )
             past = await turns.by_id(db, [hit.ref for hit in hits if hit.kind == "turn"])
             excerpts = await documents.excerpts(db, [hit.ref for hit in hits if hit.kind == "passage"])
-            return hits, past, excerpts, await facts.known(db, scope)
+            return hits, past, excerpts, await facts.list_current(db, scope)
 
         hits, past, excerpts, stored = await self.database.run_read(read)
         if shown := {excerpt.document_id for excerpt in excerpts}:
@@ -71,7 +71,9 @@ class MemorySearch:
         said = [(turn, _format_turn(turn, query, excerpt_length)) for turn in past]
         lines = {("turn", turn.id): f"- {turn.day}, {text}" for turn, text in said}
         lines |= {("passage", ref): f"- {p.source.title} ({p.date}): {p.text}" for ref, p in passages.items()}
-        told = ranking.best_first(query, [fact for fact in stored if not fact.is_instruction], lambda fact: fact.text)
+        told = ranking.sort_by_relevance(
+            query, [fact for fact in stored if not fact.is_instruction], lambda fact: fact.text
+        )
         return Found(
             [f"- {_day(fact.saved_at)}: {fact.text}" for fact in told],
             [lines[hit.kind, hit.ref] for hit in hits if (hit.kind, hit.ref) in lines],

@@ -36,7 +36,7 @@ _CHINESE_QUESTION = regex.compile("什么|什麼|多少|怎么|怎麼|意思|翻
 _NOT_A_NEIGHBOUR = regex.compile(f"{_CHINESE_QUESTION.pattern}|[ыэё]")
 
 
-def language_of(text: str, default: str = "en") -> str:
+def guess_language(text: str, default: str = "en") -> str:
     """The ISO 639-1 code of the language that `text` is asked in, whatever names or quotations it holds."""
     text = _NOT_PROSE.sub(" ", text[:2000].lower() if text.isupper() else text[:2000])
     frame = _NAME.sub(_unless_function_word, _QUOTED.sub(" ", text))
@@ -65,7 +65,7 @@ def detect_query_language(query: str, question_language: str) -> str:
 def _prefer_language(text: str, likely: str) -> str:
     """The likely language, unless the text shows another or is not in its script."""
     script = _WRITTEN_LIKE.get(likely, likely)
-    language = language_of(text, "en" if script in _SCRIPTS and not _FOREIGN_RUN.search(text) else likely)
+    language = guess_language(text, "en" if script in _SCRIPTS and not _FOREIGN_RUN.search(text) else likely)
     return likely if language == script and not _NOT_A_NEIGHBOUR.search(text) else language
 
 

@@ -26,7 +26,7 @@ def scores(query: str, texts: Sequence[str]) -> list[float]:
     return totals
 
 
-def best_first(query: str, items: Sequence[T], text: Callable[[T], str], *, matching: bool = False) -> list[T]:
+def sort_by_relevance(query: str, items: Sequence[T], text: Callable[[T], str], *, matching: bool = False) -> list[T]:
     """Equals keep their order. With `matching`, what shares no term with the query is left out."""
     scored = zip(scores(query, [text(item) for item in items]), items, strict=True)
     return [item for score, item in sorted(scored, key=lambda pair: -pair[0]) if score or not matching]
@@ -34,4 +34,6 @@ def best_first(query: str, items: Sequence[T], text: Callable[[T], str], *, matc
 
 def rank(query: str, passages: Iterable[Passage]) -> list[Passage]:
     # A title says what the whole passage is about, so it counts twice.
-    return best_first(query, list(dict.fromkeys(passages)), lambda p: f"{p.source.title} {p.source.title} {p.text}")
+    return sort_by_relevance(
+        query, list(dict.fromkeys(passages)), lambda p: f"{p.source.title} {p.source.title} {p.text}"
+    )

@@ -89,7 +89,7 @@ async def _run(ctx: TurnContext, branch: Branch, step: Step, child: TurnContext)
         key = "branch", step.number, branch.question
         ending = await ctx.journal.run_or_replay(key, _Ending, run, interruptible=False)
     except asyncio.CancelledError:
-        ctx.budget.add_branch(runner.so_far(child, "stopped"), child.budget.spent_tokens)
+        ctx.budget.add_branch(runner.get_partial_result(child, "stopped"), child.budget.spent_tokens)
         raise
     finally:
         ctx.branches[:] = [other for other in ctx.branches if other is not child]

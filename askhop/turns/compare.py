@@ -18,7 +18,7 @@ from strategies.text import clip
 
 NAME = "compare"
 DEFAULT = ("chat", "selfask", "react")
-MOST = 3
+MAX_STRATEGIES = 3
 
 JUDGE = """\
 Compare the answers to the question. Reply in three lines with these English labels, and write the rest in the \

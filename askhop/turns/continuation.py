@@ -13,7 +13,7 @@ from memory.turns import Turn
 from strategies.context import Strategy
 from strategies.evidence.citations import renumber
 from strategies.evidence.ledger import Ledger
-from strategies.parts.conversation import conversation
+from strategies.parts.conversation import format_conversation
 from strategies.parts.prompts import DATA_ONLY
 from strategies.records import Answer, Message, Observation
 
@@ -48,7 +48,7 @@ def make_strategy(parts: list[Turn], ctx: TurnContext) -> Strategy:
         ctx.trimmed |= fitted != found
         so_far = "\n".join(_renumber_in(ctx.ledger, part) for part in parts)
         ctx.addresses.add("\n".join(source.url for source in ctx.ledger.sources))
-        asked = conversation(INSTRUCTIONS, "\n\n".join(filter(None, [fitted, question])), ctx)
+        asked = format_conversation(INSTRUCTIONS, "\n\n".join(filter(None, [fitted, question])), ctx)
         text = await ctx.ask([*asked, Message("assistant", so_far), Message("user", GO_ON)], watch=ctx.preview)
         return Answer(text, ctx.ledger.sources)
 

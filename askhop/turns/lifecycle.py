@@ -45,7 +45,7 @@ async def submit(db: Connection, question: Question, *, start: bool = False, ori
     With `start`, its first attempt is recorded too, and the caller runs it at once with `answer(started=True)`.
     `original` is the turn that it asks again.
     """
-    sensed = tuple(step for step in original.steps if step.kind in runner.SENSED) if original else ()
+    sensed = tuple(step for step in original.steps if step.kind in runner.ATTACHMENT_STEPS) if original else ()
     turn = await turns.add(
         db, question, attempts=int(start), steps=sensed, withheld=bool(original and original.withheld)
     )
@@ -215,6 +215,6 @@ class _Attempt:
 
     async def _suspend(self, db: Connection) -> None:
         """A stop or a shutdown is no crash. Keep the work so far, and leave the status to whoever stopped us."""
-        work = _to_columns(runner.so_far(self._ctx, "pending")) if self._ctx else {}
+        work = _to_columns(runner.get_partial_result(self._ctx, "pending")) if self._ctx else {}
         work = {name: value for name, value in work.items() if name != "status"}
         await turns.change_if(db, self._turn.id, ["pending", "stopped"], attempts=self._crashes, **work)

@@ -9,7 +9,7 @@ from dataclasses import replace
 from askhop.documents.report import Report, render_page
 from askhop.locales.catalogue import Catalogue, Failure, languages
 from askhop.settings import ResearchSettings
-from askhop.text.language import language_of
+from askhop.text.language import guess_language
 from askhop.turns.budget import Budget
 from askhop.turns.context import TurnContext
 from memory import turns
@@ -133,7 +133,7 @@ class _Run:
         return Answer(text, tuple(ctx.sources), answer.partial, claims=locate_claims(text, answer.claims or ()))
 
     def _render(self, answer: Answer) -> str:
-        ctx, language = self._ctx, language_of(self._ctx.turn.question)
+        ctx, language = self._ctx, guess_language(self._ctx.turn.question)
         say = Catalogue(language if language in languages() else ctx.turn.language)
         remarks = list(dict.fromkeys(self._remarks))
         if unfinished := research.find_unfinished(ctx.steps):

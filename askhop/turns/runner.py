@@ -20,7 +20,7 @@ from strategies.records import Answer
 
 log = logging.getLogger(__name__)
 
-SENSED = ("heard", "seen", "file")
+ATTACHMENT_STEPS = ("heard", "seen", "file")
 """The kinds of step that a front stores with a turn, when it puts speech, pictures and files into words."""
 
 
@@ -33,16 +33,16 @@ async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Resul
         # No last call is allowed, so what was found is all there is to give.
         found = [f"- {step.text} {step.result}" for step in ctx.steps if step.result and step.status == "done"]
         if not found:
-            return replace(so_far(ctx, "failed"), error=limit.explain(say))
+            return replace(get_partial_result(ctx, "failed"), error=limit.explain(say))
         answer, notices = Answer("\n".join([limit.explain(say), say("answer.so_far"), *found])), ["out_of_budget"]
     except Failure as failure:
         log.warning("Turn %d failed: %s", ctx.turn.id, failure.key)
-        return replace(so_far(ctx, "failed"), error=failure.explain(say))
+        return replace(get_partial_result(ctx, "failed"), error=failure.explain(say))
     except StorageError:
         raise  # The turn is still pending, and is run again once the database is back.
     except Exception:
         log.exception("Turn %d hit a bug", ctx.turn.id)
-        return replace(so_far(ctx, "failed"), error=say("error.internal"))
+        return replace(get_partial_result(ctx, "failed"), error=say("error.internal"))
 
     answer = _cite_documents(answer, ctx)
     text = ctx.addresses.reveal_links(answer.text)
@@ -65,7 +65,7 @@ async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Resul
     notices += [name for name, is_set in flags.items() if is_set]
     notices += [f"unread_{kind}" for kind in ctx.turn.options.unread]
     return replace(
-        so_far(ctx, "answered"),
+        get_partial_result(ctx, "answered"),
         answer=text,
         claims=locate_claims(text, answer.claims or ()),
         route=answer.route,
@@ -74,7 +74,7 @@ async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Resul
     )
 
 
-def so_far(ctx: TurnContext, status: Status) -> Result:
+def get_partial_result(ctx: TurnContext, status: Status) -> Result:
     return Result(
         status,
         ctx.turn.strategy,
@@ -129,7 +129,7 @@ def _read_file_in_part(ctx: TurnContext) -> bool:
 
 async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnContext) -> tuple[Answer, list[str]]:
     for step in ctx.turn.steps:
-        if step.kind in SENSED:
+        if step.kind in ATTACHMENT_STEPS:
             ctx.emit(step)
     try:
         answer = await _run_ungrouped(strategy, question, ctx)

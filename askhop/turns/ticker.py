@@ -115,7 +115,7 @@ class Ticker:
         now, turn = time.time(), None
         following = advance(schedule, now)
         # While Telegram or the model is away, runs do not pile up behind the first.
-        if following.status == "done" or not await turns.still_open(db, [schedule.run_id]):
+        if following.status == "done" or not await turns.filter_undelivered(db, [schedule.run_id]):
             is_late = due.next_at < max(self._started_at, now - LATE_SECONDS)
             turn = await submit_run(db, self.services, schedule, due.next_at, is_late=is_late)
         await schedules.save(db, replace(following, run_id=turn.id) if turn else following)

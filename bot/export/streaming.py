@@ -50,7 +50,7 @@ async def write_export(
     async with database.read() as db:
         ids = [what.id] if isinstance(what, Conversation) else await _list_conversations(db, what)
         if isinstance(what, str):
-            known = [fact.text for fact in await facts.known(db, what)]
+            known = [fact.text for fact in await facts.list_current(db, what)]
             planned = await schedules.list_open(db, scope=what)
             lessons = [f"{note.topic}: {note.text}" for note in await notes.of_scope(db, what)]
             stored = await documents.of_scope(db, what)

@@ -19,13 +19,13 @@ async def announce(learnt: Learnt) -> None:
 
 async def show(database: Database) -> None:
     async with database.read() as db:
-        lines = [f"{fact.id}. {fact.text}" for fact in reversed(await facts.known(db, SCOPE))]
+        lines = [f"{fact.id}. {fact.text}" for fact in reversed(await facts.list_current(db, SCOPE))]
     print(printable("\n".join(lines)) or Catalogue()("terminal.no_facts"))
 
 
 async def forget(database: Database, number: str) -> None:
     async with database.write(SCOPE) as db:
-        if fact := next((fact for fact in await facts.known(db, SCOPE) if str(fact.id) == number), None):
+        if fact := next((fact for fact in await facts.list_current(db, SCOPE) if str(fact.id) == number), None):
             await facts.forget(db, fact)
     await purge.finish_erasures(database, [SCOPE])
     print(Catalogue()("forget.done" if fact else "terminal.forget_hint"))

@@ -26,7 +26,7 @@ async def list_conversations(settings: Settings, user: str | None, limit: int, a
                 "id": c.id,
                 "date": _format_minute(c.updated_at),
                 "scope": c.scope,
-                "turns": len(await turns.outline(db, c.id)),
+                "turns": len(await turns.load_askers(db, c.id)),
                 "title": c.title,
             }
             for c in await conversations.recent(db, _parse_scope(user), limit)
@@ -43,7 +43,7 @@ async def search_turns(settings: Settings, query: str, user: str | None, limit: 
             "turn": t.id,
             "date": t.day,
             "scope": t.scope,
-            "text": search.snippet(t.words, query, 120)[0],
+            "text": search.snippet(t.search_text, query, 120)[0],
         }
         for t in found
     ]

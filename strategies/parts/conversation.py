@@ -6,7 +6,7 @@ from strategies.context import Context
 from strategies.records import Message
 
 
-def conversation(instructions: str, question: str, ctx: Context, local_time: str = "") -> list[Message]:
+def format_conversation(instructions: str, question: str, ctx: Context, local_time: str = "") -> list[Message]:
     """All that changes from turn to turn is in the last message, so that a server can cache the rest."""
     history = [replace(message, optional=True) for message in ctx.history]
     request = "\n\n".join(filter(None, [local_time and f"(Local time: {local_time})", ctx.recalled, question]))

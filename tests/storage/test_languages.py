@@ -6,7 +6,7 @@ import time
 import pytest
 from sqlalchemy import delete, select, update
 
-from askhop.text.ranking import best_first
+from askhop.text.ranking import sort_by_relevance
 from memory import documents, erasure, facts, index, indexing, purge, turns, upgrading
 from memory.facts import Fact
 from memory.old_terms import old_terms
@@ -73,7 +73,7 @@ async def test_search_recall_and_withholding_find_each_form(database):
 def test_a_form_is_marked_in_a_snippet_and_picks_its_fact(said, word, form):
     shown, [(start, end)] = snippet(said, form, 80)
     assert shown[start:end] == word
-    assert best_first(form, [row[0] for row in FORMS], str, matching=True) == [said]
+    assert sort_by_relevance(form, [row[0] for row in FORMS], str, matching=True) == [said]
 
 
 async def test_the_askers_language_stands_in_where_a_text_shows_none(database):
@@ -115,7 +115,7 @@ async def file_as_of_old(database):
         bags = {}
         for row in loaded.all():
             turn = row.kind == "turn" and await turns.get(db, row.ref)
-            text = turn.words if turn else "a.txt " + (await documents.excerpts(db, [row.ref]))[0].text
+            text = turn.search_text if turn else "a.txt " + (await documents.excerpts(db, [row.ref]))[0].text
             bags[row.id] = {term: old_terms(text).count(term) for term in old_terms(text)}
         await db.execute(delete(index.postings))
         await index.insert_postings(db, bags)

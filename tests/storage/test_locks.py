@@ -83,7 +83,7 @@ async def test_no_update_is_lost_in_usage_preferences_or_conversations(workers):
         assert set(await usage.sum_by_model(db, "1", 2)) == {Spent("large", 7 * 72), Spent("small", 7 * 72)}
         for scope in chats:
             (conversation,) = await conversations.recent(db, scope)
-            assert len(await turns.outline(db, conversation.id)) == 24
+            assert len(await turns.load_askers(db, conversation.id)) == 24
             assert len(await index.find_containing(db, scope, "turn", {"hello"}, 1)) == 24
 
 

@@ -130,15 +130,15 @@ async def test_a_question_after_a_long_paste_is_still_heard(recalled):
 
 @pytest.mark.parametrize("text", ["May I march on?", "31 February 2024", "13月", "room 2024"])
 def test_what_only_looks_like_a_date_is_no_day(text):
-    found, _ = dates.period(text, NOW)
+    found, _ = dates.parse_period(text, NOW)
     assert found in (None, (on(2024, 2, 1), on(2024, 3, 1)))
 
 
 def test_a_date_with_no_year_is_in_the_past():
-    assert dates.period("in December", NOW)[0] == (on(2023, 12, 1), on(2024, 1, 1))
+    assert dates.parse_period("in December", NOW)[0] == (on(2023, 12, 1), on(2024, 1, 1))
 
 
 @given(st.lists(st.sampled_from(["0", "29", "99", "2023", " ", "-", "feb", "in ", "月", "日", "年", " days ago"])))
 def test_a_period_always_runs_forwards(pieces):
-    found, _ = dates.period("".join(pieces), NOW)
+    found, _ = dates.parse_period("".join(pieces), NOW)
     assert found is None or found[0] < found[1]

@@ -1,6 +1,6 @@
 import pytest
 
-from askhop.text.language import detect_query_language, detect_question_language, language_of
+from askhop.text.language import detect_query_language, detect_question_language, guess_language
 
 
 @pytest.mark.parametrize(
@@ -32,12 +32,12 @@ from askhop.text.language import detect_query_language, detect_question_language
     ],
 )
 def test_a_question_has_the_language_that_it_is_asked_in(question, language):
-    assert language_of(question) == language
+    assert guess_language(question) == language
 
 
 @pytest.mark.parametrize("text", ["", "2 + 2", "Albert Einstein", "🙂"])
 def test_text_that_gives_no_sign_has_the_default_language(text):
-    assert language_of(text, "de") == "de"
+    assert guess_language(text, "de") == "de"
 
 
 @pytest.mark.parametrize(

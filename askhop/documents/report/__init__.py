@@ -12,7 +12,7 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from askhop.locales.catalogue import Catalogue
-from askhop.text.language import language_of
+from askhop.text.language import guess_language
 from askhop.text.markdown_html import HtmlParser, is_web_address
 from strategies.evidence.citations import replace_marks
 from strategies.evidence.claims import MARK
@@ -98,7 +98,7 @@ def render_page(report: Report, say: Catalogue) -> str:
     return environment.get_template("page.html").render(
         report=report,
         title=split_title(report.answer.text)[0],
-        language=language_of(report.question),
+        language=guess_language(report.question),
         body=body,
         contents=contents,
         popups=popups.all,

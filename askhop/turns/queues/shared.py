@@ -82,7 +82,7 @@ class SharedQueue:
     async def stop_closed_turns(self) -> None:
         if running := list(self._running):
             async with self._database.read() as db:
-                self.cancel(set(running) - await turns.still_open(db, running))
+                self.cancel(set(running) - await turns.filter_undelivered(db, running))
 
     async def beat(self) -> None:
         async with self._database.write_nondurable() as db:

@@ -1,17 +1,17 @@
 """The Evidence button: each claim of an answer beside its quote and link."""
 
-from bot.telegram.commands.questions import own_turn
-from bot.telegram.commands.request import Request, numbers, pager
+from bot.telegram.commands.questions import get_turn_in_scope
+from bot.telegram.commands.request import Request, make_page_buttons, parse_ids
 from bot.telegram.rendering.splitting import split
 from bot.telegram.rendering.views import evidence_view
 
 
 async def show_evidence(request: Request, data: str) -> None:
     """The data is a turn's id. With a page, it turns the pages of a message that it sent before."""
-    turn = await own_turn(request, data)
+    turn = await get_turn_in_scope(request, data)
     if not (turn and turn.claims):
         return request.tell(request.say("history.gone"))
     parts = split(evidence_view(turn.claims, request.say))
-    page = min(numbers(data, 2)[1], len(parts) - 1)
+    page = min(parse_ids(data, 2)[1], len(parts) - 1)
     show = request.show if ":" in data else request.reply
-    return show(parts[page], (pager(f"evidence:{turn.id}", page, page + 1 < len(parts)),))
+    return show(parts[page], (make_page_buttons(f"evidence:{turn.id}", page, page + 1 < len(parts)),))

@@ -2,10 +2,10 @@
 
 import logging
 
-from askhop.text.ranking import best_first
+from askhop.text.ranking import sort_by_relevance
 from bot.telegram.commands.history import get_conversation_in_scope
 from bot.telegram.commands.questions import halt
-from bot.telegram.commands.remembering import purge_quietly, remove
+from bot.telegram.commands.remembering import purge_in_background, remove
 from bot.telegram.commands.request import Request
 from memory import conversations, documents, erasure, facts, purge, turns
 from memory.conversations import Conversation
@@ -45,7 +45,7 @@ async def erase(request: Request, data: str) -> None:
     elif not data.startswith("c"):
         if all([await remove(request, key) for key in data.split(",")]):
             request.show(request.say("forget.done"))
-        purge_quietly(request)
+        purge_in_background(request)
     elif conversation := await _get_deletable(request, data[1:]):
         await halt(request, [t.id for t in await turns.undelivered(request.db) if t.conversation_id == conversation.id])
         await erasure.delete_conversation(request.db, conversation)
@@ -79,9 +79,9 @@ def confirm(request: Request, question: str, verb: str, data: str) -> None:
 async def _confirm_matches(request: Request, text: str) -> None:
     """Offer what has all the words, or else the best match."""
     db, scope = request.db, request.incoming.scope
-    held = {f"f{fact.id}": fact.text for fact in await facts.known(db, scope)}
+    held = {f"f{fact.id}": fact.text for fact in await facts.list_current(db, scope)}
     held |= {f"d{document.id}": document.name for document in await documents.of_scope(db, scope)}
-    matches = best_first(text, list(held), held.__getitem__, matching=True)
+    matches = sort_by_relevance(text, list(held), held.__getitem__, matching=True)
     words = query_words(text)
     keys = [key for key in matches if find_words(words, held[key]) == set(words)][:MAX_MATCHES] or matches[:1]
     if keys:
@@ -96,7 +96,7 @@ async def _get_deletable(request: Request, data: str) -> Conversation | None:
     if (
         conversation
         and not request.is_admin
-        and set((await turns.outline(request.db, conversation.id)).values()) != {request.asker}
+        and set((await turns.load_askers(request.db, conversation.id)).values()) != {request.asker}
     ):
         request.tell(request.say("chat.not_yours"))
         return None

@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 
 from askhop.turns.result import Result
-from bot.telegram.commands.questions import own_turn
-from bot.telegram.commands.request import Request, number, numbers, pager
+from bot.telegram.commands.questions import get_turn_in_scope
+from bot.telegram.commands.request import Request, make_page_buttons, parse_id, parse_ids
 from bot.telegram.delivery.chat import Keyboard
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, Span, join, styled
@@ -22,13 +22,13 @@ RENAME_SECONDS = 300
 
 
 async def show_list(request: Request, data: str) -> None:
-    page = number(data)
+    page = parse_id(data)
     found = await conversations.recent(request.db, request.incoming.scope, LISTED + 1, page * LISTED)
     if not found and not page:
         return request.show(request.say("history.empty"))
     rows = [((f"{request.day(c.updated_at)} · {c.title}", f"open:{c.id}:0"),) for c in found[:LISTED]]
     return request.show(
-        styled(request.say("history.title"), "bold"), (*rows, pager("history", page, len(found) > LISTED))
+        styled(request.say("history.title"), "bold"), (*rows, make_page_buttons("history", page, len(found) > LISTED))
     )
 
 
@@ -36,8 +36,8 @@ async def open_conversation(request: Request, data: str) -> None:
     """A few turns in brief. The data is a conversation's id and a page."""
     if not (conversation := await get_conversation_in_scope(request, data)):
         return
-    say, page = request.say, numbers(data, 2)[1]
-    ids = list(await turns.outline(request.db, conversation.id))
+    say, page = request.say, parse_ids(data, 2)[1]
+    ids = list(await turns.load_askers(request.db, conversation.id))
     first = page * TURNS_SHOWN
     shown = dict(enumerate(await turns.by_id(request.db, ids[first : first + TURNS_SHOWN]), first + 1))
     heading = styled(conversation.title, "bold") + f" · {request.day(conversation.started_at)}"
@@ -53,7 +53,7 @@ async def open_conversation(request: Request, data: str) -> None:
     ]
     keyboard: Keyboard = (
         tuple((say("button.steps", number=n), f"unfold:{turn.id}:0") for n, turn in shown.items()),
-        pager(f"open:{conversation.id}", page, len(ids) > first + TURNS_SHOWN),
+        make_page_buttons(f"open:{conversation.id}", page, len(ids) > first + TURNS_SHOWN),
         tuple((say(f"button.{action}"), f"{action}:{conversation.id}") for action in ("resume", "rename", "delete")),
         ((say("button.export"), f"export:{conversation.id}:md"), (say("button.back"), "history:0")),
     )
@@ -62,7 +62,7 @@ async def open_conversation(request: Request, data: str) -> None:
 
 async def unfold(request: Request, data: str) -> None:
     """One turn in full, with its steps and sources. The data is a turn's id and a page."""
-    if not (turn := await own_turn(request, data)):
+    if not (turn := await get_turn_in_scope(request, data)):
         return request.tell(request.say("history.gone"))
     result, say = Result.of(turn), request.say
     steps = (render_step(step, result.sources, say) for step in result.steps)
@@ -71,9 +71,9 @@ async def unfold(request: Request, data: str) -> None:
         evidence_view(turn.claims, say) if turn.claims else "",
     )
     parts = split(join("\n\n", [styled(turn.question, "bold"), *steps, answer, evidence]))
-    page = min(numbers(data, 2)[1], len(parts) - 1)
+    page = min(parse_ids(data, 2)[1], len(parts) - 1)
     back = (say("button.back"), await _make_open_data(request, turn))
-    return request.show(parts[page], (pager(f"unfold:{turn.id}", page, page + 1 < len(parts)), (back,)))
+    return request.show(parts[page], (make_page_buttons(f"unfold:{turn.id}", page, page + 1 < len(parts)), (back,)))
 
 
 async def resume(request: Request, data: str) -> None:
@@ -115,7 +115,7 @@ async def search(request: Request, query: str) -> None:
         return request.reply(say("history.no_match" if query else "history.search_usage"))
     lines, rows = [styled(say("history.matches", query=clip(query, 100)), "bold")], []
     for n, turn in enumerate(found, 1):
-        text, spans = word_search.snippet(replace(turn, answer=_format_outcome(turn)).words, query, 160)
+        text, spans = word_search.snippet(replace(turn, answer=_format_outcome(turn)).search_text, query, 160)
         lines.append(f"{n}. {turn.day} " + RichText(text, tuple(Span("bold", *span) for span in spans[:8])))
         conversation = await conversations.get(request.db, turn.conversation_id)
         rows.append(((f"{n}. {conversation.title if conversation else ''}", await _make_open_data(request, turn)),))
@@ -124,7 +124,7 @@ async def search(request: Request, query: str) -> None:
 
 async def get_conversation_in_scope(request: Request, data: str) -> Conversation | None:
     """The conversation that button data starts with, if it is this chat's. If not, the sender is told."""
-    conversation = await conversations.get(request.db, numbers(data, 1)[0])
+    conversation = await conversations.get(request.db, parse_ids(data, 1)[0])
     if conversation and conversation.scope == request.incoming.scope:
         return conversation
     request.tell(request.say("history.gone"))
@@ -133,7 +133,7 @@ async def get_conversation_in_scope(request: Request, data: str) -> Conversation
 
 async def _make_open_data(request: Request, turn: Turn) -> str:
     """The button data that opens a turn's conversation at its page."""
-    place = list(await turns.outline(request.db, turn.conversation_id)).index(turn.id)
+    place = list(await turns.load_askers(request.db, turn.conversation_id)).index(turn.id)
     return f"open:{turn.conversation_id}:{place // TURNS_SHOWN}"
 
 

@@ -1,7 +1,7 @@
 """/instructions in a chat, with its Undo and Clear buttons."""
 
 from bot.instructions import CLEAR, run_instructions_command
-from bot.telegram.commands.remembering import purge_quietly
+from bot.telegram.commands.remembering import purge_in_background
 from bot.telegram.commands.request import Request
 from memory import facts
 
@@ -16,7 +16,7 @@ async def run_command(request: Request, text: str) -> None:
         return request.reply(reply, (((say("button.undo"), f"undo:{new.id}"),),))
     if text:
         request.show(reply)
-        return purge_quietly(request)
+        return purge_in_background(request)
     if request.app.settings.chat.instructions:
         reply += f"\n\n{say('instructions.operator')}"
     standing = await facts.list_instructions(request.db, scope)

@@ -9,7 +9,7 @@ from telegram.error import TelegramError
 from askhop.locales.catalogue import Catalogue
 from askhop.turns import lifecycle, research
 from bot.telegram.commands import parts
-from bot.telegram.commands.request import Request, number
+from bot.telegram.commands.request import Request, parse_id
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
@@ -128,9 +128,9 @@ async def halt(request: Request, turn_ids: list[int]) -> None:
     request.undelivered = [turn for turn in request.undelivered if turn.id not in turn_ids]
 
 
-async def own_turn(request: Request, data: str) -> Turn | None:
+async def get_turn_in_scope(request: Request, data: str) -> Turn | None:
     """The turn that button data starts with, if it belongs to this chat's memory."""
-    turn = await turns.get(request.db, number(data.partition(":")[0]))
+    turn = await turns.get(request.db, parse_id(data.partition(":")[0]))
     return turn if turn and turn.scope == request.incoming.scope else None
 
 

@@ -5,7 +5,7 @@ import time
 
 from askhop.locales.catalogue import Catalogue
 from askhop.remembering.facts import Learnt, is_automatic, is_duplicate, replace_outdated
-from bot.telegram.commands.request import Request, number, pager
+from bot.telegram.commands.request import Request, make_page_buttons, parse_id
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.richtext import RichText, join, styled
 from memory import documents, facts, notes, preferences, purge
@@ -21,7 +21,7 @@ LISTED = 8
 async def remember(request: Request, text: str) -> None:
     incoming, say, app = request.incoming, request.say, request.app
     text = text or incoming.quoted
-    known = await facts.known(request.db, incoming.scope)
+    known = await facts.list_current(request.db, incoming.scope)
     if not text or len(text) > facts.MAX_LENGTH:
         return request.reply(say("memory.too_long" if text else "memory.usage", limit=facts.MAX_LENGTH))
     text = f"{incoming.user.first_name}: {text}" if incoming.in_group else text
@@ -41,12 +41,14 @@ async def remember(request: Request, text: str) -> None:
 
 
 async def undo(request: Request, data: str) -> None:
-    fact = next((f for f in await facts.known(request.db, request.incoming.scope) if f.id == number(data)), None)
+    fact = next(
+        (f for f in await facts.list_current(request.db, request.incoming.scope) if f.id == parse_id(data)), None
+    )
     if not fact or not (request.is_admin if fact.is_instruction else fact.author == request.asker):
         return request.tell(request.say("forget.not_yours" if fact else "history.gone"))
     await facts.undo(request.db, fact)
     request.show(request.say("forget.done"))
-    return purge_quietly(request)
+    return purge_in_background(request)
 
 
 async def show_memory(request: Request, data: str) -> None:
@@ -54,7 +56,7 @@ async def show_memory(request: Request, data: str) -> None:
     items = [
         *(
             ("instruction" if fact.is_instruction else "fact", f"f{fact.id}", fact.text)
-            for fact in await facts.known(db, scope)
+            for fact in await facts.list_current(db, scope)
         ),
         *(("document", f"d{document.id}", document.name) for document in await documents.of_scope(db, scope)),
         *(
@@ -62,7 +64,7 @@ async def show_memory(request: Request, data: str) -> None:
             for note in await notes.of_scope(db, scope)
         ),
     ]
-    page = min(number(data), max(len(items) - 1, 0) // LISTED)
+    page = min(parse_id(data), max(len(items) - 1, 0) // LISTED)
     shown = list(enumerate(items, 1))[page * LISTED : (page + 1) * LISTED]
     lines = [
         f"{n}. " + styled(say.get(f"memory.{kind}", kind), "italic") + f" · {clip(text, 200)}"
@@ -79,20 +81,22 @@ async def show_memory(request: Request, data: str) -> None:
     switch = "off" if is_automatic(await preferences.load(db, scope), request.app.settings.memory.automatic) else "on"
     toggle = ((say(f"button.automatic_{switch}"), f"automatic:{switch}"),)
     more = len(items) > (page + 1) * LISTED
-    request.show(join("\n\n", body), (tuple(buttons[:4]), tuple(buttons[4:]), pager("memory", page, more), toggle))
+    request.show(
+        join("\n\n", body), (tuple(buttons[:4]), tuple(buttons[4:]), make_page_buttons("memory", page, more), toggle)
+    )
 
 
 async def drop(request: Request, data: str) -> None:
     key, _, page = data.partition(":")
     if await remove(request, key):
         await show_memory(request, page)
-        purge_quietly(request)
+        purge_in_background(request)
 
 
 async def remove(request: Request, key: str) -> bool:
     """Delete the fact, document or note with a key such as "f12". If the sender may not, they are told."""
-    db, scope, wanted = request.db, request.incoming.scope, number(key[1:])
-    fact = next((f for f in await facts.known(db, scope) if f.id == wanted and key[0] == "f"), None)
+    db, scope, wanted = request.db, request.incoming.scope, parse_id(key[1:])
+    fact = next((f for f in await facts.list_current(db, scope) if f.id == wanted and key[0] == "f"), None)
     document = next((d for d in await documents.of_scope(db, scope) if d.id == wanted and key[0] == "d"), None)
     item = None if fact and fact.is_instruction else fact or document
     if not (request.is_admin or (item and item.author == request.asker)):
@@ -107,7 +111,7 @@ async def remove(request: Request, key: str) -> bool:
     return True
 
 
-def purge_quietly(request: Request) -> None:
+def purge_in_background(request: Request) -> None:
     """Clear the disk of a fact or document that is out of memory already."""
 
     async def finish() -> None:

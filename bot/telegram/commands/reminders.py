@@ -8,8 +8,8 @@ from askhop.schedules import timing, wording
 from askhop.schedules.limits import check_limits
 from askhop.turns import remind as remind_strategy
 from askhop.turns.ticker import submit_run
-from bot.telegram.commands.questions import ask, halt, own_turn
-from bot.telegram.commands.request import Request, number, pager
+from bot.telegram.commands.questions import ask, get_turn_in_scope, halt
+from bot.telegram.commands.request import Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import join, styled
 from bot.telegram.rendering.schedules import SNOOZES, confirmation_view
 from memory import schedules, turns
@@ -32,13 +32,13 @@ async def show_list(request: Request, data: str) -> None:
     say, listed = request.say, await schedules.list_open(request.db, scope=request.incoming.scope)
     if not listed:
         return request.show(f"{say('schedule.none')}\n\n{say('schedule.usage')}")
-    page = min(number(data), (len(listed) - 1) // LISTED)
+    page = min(parse_id(data), (len(listed) - 1) // LISTED)
     lines, rows = [], []
     for position, schedule in list(enumerate(listed, 1))[page * LISTED : (page + 1) * LISTED]:
         lines.append(f"{position}. {wording.summarize(schedule, say, 150)}")
         rows.append(_list_buttons(request, schedule, f"{position}. ", f":{page}"))
     body = join("\n\n", [styled(say("schedule.title"), "bold"), *lines])
-    return request.show(body, (*rows, pager("reminders", page, len(listed) > (page + 1) * LISTED)))
+    return request.show(body, (*rows, make_page_buttons("reminders", page, len(listed) > (page + 1) * LISTED)))
 
 
 async def change(request: Request, data: str) -> None:
@@ -51,7 +51,7 @@ async def change(request: Request, data: str) -> None:
     if action == "run" and schedule.status in ("active", "paused"):
         return await _run_now(request, schedule)
     if action == "cancel":
-        await halt(request, list(await turns.still_open(request.db, [schedule.run_id])))
+        await halt(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
         schedule = replace(schedule, status="cancelled")
     elif action == "pause" and schedule.status == "active":
         schedule = replace(schedule, status="paused")
@@ -101,7 +101,7 @@ async def snooze(request: Request, data: str) -> None:
 
 async def own_schedule(request: Request, data: str) -> Schedule | None:
     """The open schedule with this id, if the sender may change it. Otherwise they are told why not."""
-    schedule = await schedules.get(request.db, id=number(data), scope=request.incoming.scope)
+    schedule = await schedules.get(request.db, id=parse_id(data), scope=request.incoming.scope)
     if not schedule or schedule.status in ENDED:
         request.tell(request.say("history.gone"))
     elif schedule.owner != request.asker and not request.is_admin:
@@ -120,7 +120,7 @@ def wake_ticker(request: Request) -> None:
 
 async def _run_now(request: Request, schedule: Schedule) -> None:
     """Its next time stays as it is."""
-    if await turns.still_open(request.db, [schedule.run_id]):
+    if await turns.filter_undelivered(request.db, [schedule.run_id]):
         return request.tell(request.say("chat.underway"))
     turn = await submit_run(request.db, request.app, schedule, time.time())
     await schedules.save(request.db, replace(schedule, run_id=turn.id))
@@ -129,7 +129,7 @@ async def _run_now(request: Request, schedule: Schedule) -> None:
 
 
 async def _own_reminder(request: Request, data: str) -> Turn | None:
-    turn = await own_turn(request, data)
+    turn = await get_turn_in_scope(request, data)
     if not turn or not turn.origin.run or turn.origin.run.kind != "remind":
         request.tell(request.say("history.gone"))
     elif turn.asker != request.asker and not request.is_admin:

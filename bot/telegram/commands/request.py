@@ -121,17 +121,17 @@ Handler = Callable[[Request, str], Awaitable[None]]
 """It gets the text after a command, or the data after a button's name."""
 
 
-def number(text: str) -> int:
+def parse_id(text: str) -> int:
     """An id from button data, which anyone can forge. No row has the id 0."""
     return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else 0
 
 
-def numbers(data: str, count: int) -> list[int]:
+def parse_ids(data: str, count: int) -> list[int]:
     """Exactly so many numbers from data such as "12:3"."""
-    return [number(part) for part in [*data.split(":"), *[""] * count][:count]]
+    return [parse_id(part) for part in [*data.split(":"), *[""] * count][:count]]
 
 
-def pager(data: str, page: int, has_more: bool) -> tuple[Button, ...]:
+def make_page_buttons(data: str, page: int, has_more: bool) -> tuple[Button, ...]:
     """Buttons to the pages before and after, whose data is `data` and a page number."""
     back, forth = ("◀", f"{data}:{page - 1}"), ("▶", f"{data}:{page + 1}")
     return (back,) * (page > 0) + (forth,) * has_more

@@ -10,8 +10,8 @@ from askhop.turns import compare, continuation, lifecycle
 from askhop.turns.research import is_research
 from askhop.turns.result import Result
 from bot.telegram.commands import parts, questions, research
-from bot.telegram.commands.questions import accept, ask, make_origin, own_turn
-from bot.telegram.commands.request import Request, numbers
+from bot.telegram.commands.questions import accept, ask, get_turn_in_scope, make_origin
+from bot.telegram.commands.request import Request, parse_ids
 from bot.telegram.delivery.chat import Keyboard, Post
 from bot.telegram.quotes import OWN_NAME
 from bot.telegram.rendering.richtext import RichText
@@ -43,7 +43,7 @@ def _rerun_buttons(reply_id: int, steps: tuple[int, ...], say: Catalogue) -> Key
 
 async def continue_answer(request: Request, data: str) -> None:
     """Ask for the rest of an answer that was cut short, as a reply to it."""
-    turn = await own_turn(request, data)
+    turn = await get_turn_in_scope(request, data)
     if not turn or turn.withheld or "cut_short" not in turn.notices:
         return request.tell(request.say("error.continued_gone"))
     if await turns.is_continued(request.db, turn):
@@ -84,7 +84,9 @@ def split_strategy_names(request: Request, text: str) -> tuple[list[str], str]:
 async def compare_strategies(request: Request, text: str) -> None:
     names, rest = split_strategy_names(request, text)
     compared = tuple(dict.fromkeys(names or compare.DEFAULT))
-    if not 2 <= len(compared) <= compare.MOST or any(is_research(request.app.strategy(name)) for name in compared):
+    if not 2 <= len(compared) <= compare.MAX_STRATEGIES or any(
+        is_research(request.app.strategy(name)) for name in compared
+    ):
         request.reply(request.say("compare.usage"))
     elif rest or request.incoming.attachments:
         await ask(request, rest, compare.NAME, compared=compared)
@@ -118,8 +120,8 @@ async def offer_rerun(request: Request) -> bool:
 
 async def rerun(request: Request, data: str) -> None:
     """Run a turn again, with a reply to one of its steps as that step's result."""
-    reply, step = await own_turn(request, data), numbers(data, 2)[1]
-    turn = reply and await own_turn(request, str(reply.origin.about_turn))
+    reply, step = await get_turn_in_scope(request, data), parse_ids(data, 2)[1]
+    turn = reply and await get_turn_in_scope(request, str(reply.origin.about_turn))
     if turn and turn.status == "pending":
         return request.tell(request.say("correction.running"))
     if not (reply and turn and await calls.exist(request.db, turn.id)):
@@ -140,7 +142,7 @@ async def rerun(request: Request, data: str) -> None:
 async def _find_target_turn(request: Request, data: str, otherwise: str = "chat.nothing_to_retry") -> Turn | None:
     """The turn of a button, or else this person's last one."""
     if request.incoming.press_id:
-        turn = await own_turn(request, data)
+        turn = await get_turn_in_scope(request, data)
     else:
         turn = await turns.latest(request.db, request.incoming.place, request.asker)
     if turn and (turn.strategy or turn.error):

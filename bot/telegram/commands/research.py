@@ -7,7 +7,7 @@ from askhop.locales.catalogue import Catalogue
 from askhop.turns import research
 from askhop.turns.result import Result
 from bot.export.markdown import render_report
-from bot.telegram.commands.questions import accept, halt, make_origin, own_turn
+from bot.telegram.commands.questions import accept, get_turn_in_scope, halt, make_origin
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Keyboard, Post
 from bot.telegram.rendering.richtext import RichText
@@ -44,7 +44,7 @@ async def write_now(request: Request, data: str) -> None:
 
 
 async def send_markdown(request: Request, data: str) -> None:
-    if not (turn := await own_turn(request, data)) or turn.route != ROUTE:
+    if not (turn := await get_turn_in_scope(request, data)) or turn.route != ROUTE:
         return request.tell(request.say("history.gone"))
     name, say = research.name_file(turn.answer, "md"), request.say
     return request.later(
@@ -53,7 +53,7 @@ async def send_markdown(request: Request, data: str) -> None:
 
 
 async def go_deeper(request: Request, data: str) -> None:
-    if not (turn := await own_turn(request, data)) or turn.withheld:
+    if not (turn := await get_turn_in_scope(request, data)) or turn.withheld:
         return request.tell(request.say("history.gone"))
     # A second tap must not pay for a second report.
     if any(other.origin.message == turn.origin.message and other.id != turn.id for other in request.undelivered_here):
@@ -64,7 +64,7 @@ async def go_deeper(request: Request, data: str) -> None:
 
 
 async def _find_running(request: Request, data: str) -> Turn | None:
-    turn = await own_turn(request, data)
+    turn = await get_turn_in_scope(request, data)
     if not turn or turn.status != "pending":
         request.tell(request.say("research.over"))
     elif turn.asker != request.asker and not request.is_admin:

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from bot.telegram.commands import access, forgetting
 from bot.telegram.commands.questions import halt
-from bot.telegram.commands.request import Handler, Request, number, pager
+from bot.telegram.commands.request import Handler, Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import join, styled
 from memory import erasure, people, schedules, turns
 from memory.people import Person
@@ -50,7 +50,7 @@ async def show_users(request: Request, data: str) -> None:
     say, known = request.say, await people.list_all(request.db)
     removed = [p for p in known if p.role == "removed" and await erasure.has_data(request.db, _scope_of(p.id))]
     listed = [*_list_members(request, known), *removed]
-    page = min(number(data), max(len(listed) - 1, 0) // LISTED)
+    page = min(parse_id(data), max(len(listed) - 1, 0) // LISTED)
     lines, rows = [], []
     for person in listed[page * LISTED : (page + 1) * LISTED]:
         name = person.name if person.name == person.id else f"{person.name} ({person.id})"
@@ -59,7 +59,7 @@ async def show_users(request: Request, data: str) -> None:
         rows.append(((say(f"button.{action}", name=clip(person.name, 30)), f"{action}:{person.id}"),))
     note = say("sharing.open") if "*" in request.app.settings.telegram.allowed_users else ""
     body = join("\n", [styled(say("sharing.users"), "bold"), *(lines or [say("sharing.nobody")]), note])
-    request.show(body, (*rows, pager("users", page, len(listed) > (page + 1) * LISTED)))
+    request.show(body, (*rows, make_page_buttons("users", page, len(listed) > (page + 1) * LISTED)))
 
 
 async def remove_user(request: Request, who: str) -> None:
