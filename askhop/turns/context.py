@@ -301,7 +301,7 @@ class TurnContext:
         )
 
     async def save_note(self, kind: str, note: Note) -> None:
-        async with self.database.write() as db:
+        async with self.database.write(self.turn.scope) as db:
             await notes.save(db, self.turn.scope, kind, note.topic, note.text)
 
 
