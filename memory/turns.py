@@ -69,6 +69,13 @@ class Question:
     """A rerun from a corrected step has its original's, since the time is in the prompts that it replays."""
 
     @property
+    def lane(self) -> str:
+        """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
+        if self.options.research:  # It holds up no chat, and each person's runs one at a time.
+            return f"research:{self.asker}"
+        return f"{self.place}:reminders" if self.is_reminder else self.place
+
+    @property
     def title(self) -> str:
         """For a conversation that begins with it."""
         return conversations.as_title(self.question or "".join(file.name for file in self.origin.attachments[:1]))
@@ -104,13 +111,6 @@ class Turn(Question):
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
-
-    @property
-    def lane(self) -> str:
-        """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
-        if self.options.research:  # It holds up no chat, and each person's runs one at a time.
-            return f"research:{self.asker}"
-        return f"{self.place}:reminders" if self.is_reminder else self.place
 
     @property
     def is_reminder(self) -> bool:
