@@ -91,6 +91,7 @@ async def test_a_figure_that_python_gave_can_be_quoted(world):
     assert (claim.verdict, claim.source.title, claim.by_rules) == ("supported", "python: print(2026 - 1871)", False)
 
 
+@pytest.mark.slow
 async def test_the_terminal_and_exports_have_the_claims(world):
     _, out, err = await command("ask", QUESTION)
     assert out.startswith(ANSWER) and "is contradicted" in out and err.endswith("1 of 2 claims confirmed\n")

@@ -54,6 +54,7 @@ def open_ports(world):
     return list(filter(is_open, started(world)["ports"]))
 
 
+@pytest.mark.slow
 async def test_the_server_runs_on_loopback_for_one_command_and_bypasses_the_proxy(local):
     # This "proxy" would refuse the call.
     os.environ["HTTP_PROXY"] = local.sections["search"]["searxng_url"]
@@ -66,6 +67,7 @@ async def test_the_server_runs_on_loopback_for_one_command_and_bypasses_the_prox
 
 
 @pytest.mark.parametrize("ending", [signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.slow
 async def test_neither_the_server_nor_its_worker_outlives_the_bot(local, ending):
     process = await start_process("run")
     try:
