@@ -22,7 +22,7 @@ async def search(db: Connection, scope: str | None, query: str, *, limit: int, o
     holders = await bm25.count_document_frequencies(
         db, scope, set(stop_words(query)[:MAX_TERMS]).union(*words.values())
     )
-    if not (words := {word: held for word, forms in words.items() if (held := holders.keys() & forms)}):
+    if not (words := {word: filed for word, forms in words.items() if (filed := holders.keys() & forms)}):
         return []
     total, mean_length = await bm25.measure_corpus(db, scope)
     # A word counts once, so its stem in a further language adds nothing.

@@ -45,7 +45,7 @@ def find_instructions(message: str, *, in_group: bool) -> list[str]:
     """
     if len(message) > MAX_MESSAGE:
         return []
-    found = []
+    found: list[str] = []
     for sentence in split_sentences(message):
         is_plain = _STANDING.fullmatch(sentence) or (not in_group and _NAMING.fullmatch(sentence))
         is_quoted = _OPENS_QUOTE.search(message[: message.find(sentence)]) and not found
