@@ -69,6 +69,10 @@ class Question:
     """A rerun from a corrected step has its original's, since the time is in the prompts that it replays."""
 
     @property
+    def is_reminder(self) -> bool:
+        return self.origin.run is not None and self.origin.run.kind == "remind"
+
+    @property
     def lane(self) -> str:
         """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
         if self.options.research:  # It holds up no chat, and each person's runs one at a time.
@@ -111,10 +115,6 @@ class Turn(Question):
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
-
-    @property
-    def is_reminder(self) -> bool:
-        return self.origin.run is not None and self.origin.run.kind == "remind"
 
     @property
     def search_text(self) -> str:
