@@ -155,7 +155,7 @@ class Claim:
 
     text: str
     verdict: Verdict
-    """It is "unchecked" where only the rules could look, and the source is in another language."""
+    """It is "unchecked" if its source is in another language, and only the rules could look or it was too long."""
     source: Source | None = None
     quote: str = ""
     """The source's own words, which code has found there."""

@@ -68,7 +68,9 @@ async def check_statements(
     async def check_batch(start: int) -> list[Claim | None]:
         batch, shown, rulings = statements[start : start + size], [], {}
         if judge.mode == "model" and start < MAX_BATCHES * size:
-            shown = await asyncio.to_thread(evidence.select, batch, judge.evidence_tokens)
+            # Words cannot pick the passages for a claim in another language, so the judge gets all that fit.
+            room = judge.profile.result_tokens if any(map(evidence.is_foreign, batch)) else judge.evidence_tokens
+            shown = await asyncio.to_thread(evidence.select, batch, room)
             before = " ".join(statement.text for statement in statements[max(start - 2, 0) : start])
             request = build_request(question, batch, shown, evidence.cited, before=before, small=judge.profile.small)
             rulings = parse_rulings(await judge.ask(request))
@@ -96,13 +98,8 @@ def locate_claims(text: str, claims: Sequence[Claim]) -> tuple[Claim, ...]:
     """The claims with their places in a text that may have been renumbered or added to since they were checked."""
     ends: dict[str, list[int]] = {}
     for statement in split_statements(text) if claims else ():
-        ends.setdefault(_to_key(statement.text), []).append(statement.end)
-    return tuple(replace(claim, end=(ends.get(_to_key(claim.text)) or [0]).pop(0)) for claim in claims)
-
-
-def _to_key(text: str) -> str:
-    # A link that may not hide behind words has its address written out.
-    return re.sub(r"https?://\S+|\W", "", text)
+        ends.setdefault(statement.text, []).append(statement.end)
+    return tuple(replace(claim, end=(ends.get(claim.text) or [0]).pop(0)) for claim in claims)
 
 
 def _decide(
@@ -117,6 +114,8 @@ def _decide(
         quotes = [quote for quote in confirmed if quote]
         if ruling.verdict != "supported":
             verdict: Verdict = "contradicted" if ruling.verdict == "contradicted" and quotes else "unsupported"
+            if not quotes and evidence.is_foreign(statement) and not set(evidence.find_own(statement)) <= set(shown):
+                verdict = "unchecked"
             return _to_claim(statement, verdict, quotes, by_rules=False)
         if bears_on(statement.text, quotes) and (all(confirmed) or has_numbers_of(statement.text, quotes)):
             return _to_claim(statement, "supported", quotes, by_rules=False)

@@ -15,8 +15,9 @@ EVIDENCE_TOKENS = 12_000
 QUESTION_LENGTH = 1500
 
 INSTRUCTIONS = """\
-You are a fact checker. You get sources, and the numbered claims of one text, in order. Judge each claim by the \
-sources alone, never by what you know. Read it in its context: "it" or "she" means what the text before it means.
+You are a fact checker. You get sources, whole or in excerpts, and the numbered claims of one text, in order. \
+Judge each claim by the sources alone, never by what you know. Read it in its context: "it" or "she" means \
+what the text before it means.
 
 For each claim, go through its details one by one: who did what, names, numbers, units, dates, places, negations, and \
 words such as "first", "only" or "because". Copy the sentences that decide it, then give its verdict.

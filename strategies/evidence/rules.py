@@ -71,24 +71,24 @@ def apply_rules(
     # A program prints whatever it is told to, so only its figures count.
     printed = {output.source for output in outputs}
     sentences = [replace(s, held=s.held & figures) if s.quote.source in printed else s for s in sentences]
-    chosen = _cover(sentences, {*names, *figures})
+    key_terms: set[str | Figure] = {*names, *figures}
+    chosen = _cover(sentences, key_terms)
     quotes, held = [sentence.quote for sentence in chosen], {term for sentence in chosen for term in sentence.held}
 
     # The source need not repeat what the question gave, unless the statement adds nothing to that.
     asked = {*find_words(question), *find_figures(question)}
     added = {*words, *figures} - asked or {*words, *figures}
-    missing = ({*names, *figures} & added) - held
+    missing: set[str | Figure] = {term for term in key_terms if term in added and term not in held}
     if _ARITHMETIC.search(text):
         missing -= _find_worked_out(figures, missing, quotes)
     if is_translated(text, " ".join(passage.text for passage in passages[:2])):
         if missing & figures:
             return "unsupported", quotes[:1]
-        return ("supported", quotes) if held & added & {*names, *figures} and not missing else ("unchecked", [])
+        return ("supported", quotes) if held & added & key_terms and not missing else ("unchecked", [])
     share = len({*words, *figures} & (held | asked)) / len({*words, *figures})
-    has_key_terms = bool(added & {*names, *figures})
-    enough = share >= (0.5 if is_english else 0.3) if has_key_terms else 2 * len(added & held) >= len(added)
+    enough = share >= (0.5 if is_english else 0.3) if added & key_terms else 2 * len(added & held) >= len(added)
     if missing or not (enough and quotes):
-        return "unsupported", quotes[:1] if share >= 0.3 else []
+        return "unsupported", quotes[:1] if share >= 0.5 else []
     if opposite := _find_denial(text, words, quotes) or _find_other_agent(text, [s.quote for s in sentences]):
         return "contradicted", [opposite]
     return "supported", quotes

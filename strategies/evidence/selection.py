@@ -8,6 +8,7 @@ from itertools import zip_longest
 
 from strategies.evidence.quotes import find_terms
 from strategies.evidence.statements import Statement, strip_markup
+from strategies.evidence.words import is_translated
 from strategies.parts.limits import take_within
 from strategies.records import Passage, Source
 
@@ -28,6 +29,14 @@ class Evidence:
         """Its own sources, or else those of its paragraph, or else those of the answer."""
         numbers = statement.cites or statement.nearby_cites
         return [self.cited[number - 1] for number in numbers if number <= len(self.cited)] or list(self.cited)
+
+    def find_own(self, statement: Statement) -> list[Passage]:
+        sources = set(self.find_cited(statement))
+        return [passage for passage in self.passages if passage.source in sources] or self.passages
+
+    def is_foreign(self, statement: Statement) -> bool:
+        """Whether its sources are in another language."""
+        return is_translated(statement.text, " ".join(passage.text for passage in self.find_own(statement)[:3]))
 
     def rank(self, statement: Statement) -> list[Passage]:
         """The best passage of each source that it cites, the best of other sources, and the rest of those cited."""

@@ -11,10 +11,14 @@ from strategies.sentences import SENTENCE_END
 _FENCED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|\$\$.*?\$\$", re.S | re.M)
 _LINE = re.compile(r"[^\n]+")
 _LINE_OPENING = re.compile(r"[ >]*(?:[-*+•] +|\d{1,3}[.)] +)?")
-_HEADING = re.compile(r" *(?:#{1,6} .*|\*\*[^*]{1,80}(?<![.!。\d])\*\*[:：]?|.*[:：]\**) *")
+_HEADING = re.compile(r" *+(?:#{1,6} .*|\*\*[^*]{1,80}(?<![.!。\d])\*\*[:：]?|.*[:：]\**+) *+")
 _TABLE_RULE = re.compile(r"[ |:]*-[-| :]*")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
 _LINK = re.compile(r"!?\[([^\[\]\n]{0,300})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}+\)")
+_ENCLOSED = re.compile(r"\([^()]{1,200}\)|\[[^\[\]]{1,200}\]|`[^`]{1,200}`")
+_ADDRESS = re.compile(r" ?[(<]https?://[^\s()<>]*[)>]|https?://\S+")
+# A list of sources that a model has added.
+_REFERENCE = re.compile(r"[ *-]*\[\d{1,3}\]:? .*https?://.*")
 _EMPHASIS = re.compile(r"\*\*|__|~~|`|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)|^#+ | ?⚠\ufe0f?")
 
 
@@ -40,7 +44,7 @@ def split_statements(answer: str) -> list[Statement]:
     statements, heading, columns = list[Statement](), "", list[str]()
     for line, following in pairwise([*lines, None]):
         assert line
-        if _TABLE_RULE.fullmatch(line[0]):
+        if _TABLE_RULE.fullmatch(line[0]) or _REFERENCE.fullmatch(line[0]):
             continue
         if following and "|" in following[0] and _TABLE_RULE.fullmatch(following[0]):
             columns = _split_cells(line[0])
@@ -63,7 +67,9 @@ def strip_markup(text: str) -> str:
 def _read_sentences(line: re.Match[str]) -> Iterator[Statement]:
     opening = _LINE_OPENING.match(line[0])
     start = opening.end() if opening else 0
-    for end in [*(match.end() for match in SENTENCE_END.finditer(line[0], start)), len(line[0].rstrip())]:
+    # As in "(pop. 300)", a full stop inside brackets ends nothing.
+    masked = _ENCLOSED.sub(lambda match: match[0][:-2].replace(".", "_") + match[0][-2:], line[0])
+    for end in [*(match.end() for match in SENTENCE_END.finditer(masked, start)), len(line[0].rstrip())]:
         if text := _to_plain(written := line[0][start:end]):
             yield Statement(text, line.start() + end, tuple(sorted(cited_numbers(written))))
         start = end
@@ -80,7 +86,7 @@ def _split_cells(row: str) -> list[str]:
 
 
 def _to_plain(markdown: str) -> str:
-    return " ".join(strip_markup(unmarked(markdown)).split())
+    return " ".join(_ADDRESS.sub("", strip_markup(unmarked(markdown))).split())
 
 
 def _may_state_fact(statement: Statement) -> bool:

@@ -48,8 +48,8 @@ def find_words(text: str) -> set[str]:
 
 
 def find_content_words(text: str) -> set[str]:
-    """Like `find_words`, but without months, or the commonest words of whichever language the text is in."""
-    return find_words(MONTH.sub("", text)) - find_words(_FUNCTION_WORDS.get(detect_language(text), ""))
+    """Like `find_words`, but without months, labels such as "Height:", or the language's commonest words."""
+    return find_words(_LABEL.sub(" ", MONTH.sub("", text))) - find_words(_FUNCTION_WORDS.get(detect_language(text), ""))
 
 
 def find_names(text: str, *, opening: bool = True) -> set[str]:

@@ -31,12 +31,12 @@ async def check(text, *replies, passages=(BRIDGE, TOWN), question="", output="")
 
 def test_sentences_and_rows_are_statements_but_code_headings_and_questions_are_not():
     text = (
-        "## Bridges\n\n- **Tolle** is old. [1] It is [long](https://a.org/x) [2].\n\n```\nx = 1. y\n```\n"
-        "Two of them:\n\n| Name | Span |\n|---|--:|\n| Tolle | 412 m [1] |\n\nShall I go on?"
+        "## Bridges\n\n- **Tolle** is old. [1] It is [long](https://a.org/x) (est. 412 m) [2].\n\n```\nx = 1. y\n```\n"
+        "Two of them:\n\n| Name | Span |\n|---|--:|\n| Tolle | 412 m [1] |\n\nShall I go on?\n[1] Tolle https://a.org"
     )
     assert [(s.text, s.cites, s.heading, text[s.end - 4 : s.end]) for s in split_statements(text)] == [
         ("Tolle is old.", (1,), "Bridges", " [1]"),
-        ("It is long.", (2,), "Bridges", "[2]."),
+        ("It is long (est. 412 m).", (2,), "Bridges", "[2]."),
         ("Name: Tolle; Span: 412 m", (1,), "Two of them:", " [1]"),
     ]
 
@@ -101,9 +101,16 @@ def test_a_quote_is_confirmed_as_the_whole_sentence_of_the_source(quote, found):
     assert confirm_quote(quote, [TOWN, BRIDGE]) == (found and replace(BRIDGE, text=found))
 
 
+@pytest.mark.parametrize(("pages", "verdict"), [(100, "unsupported"), (400, "unchecked")])
+async def test_a_claim_is_not_marked_for_what_the_judge_could_not_read_of_a_foreign_source(pages, verdict):
+    log = [passage("Log", f"Day {n}. {'Calm sea. ' * 60}") for n in range(pages)]
+    [claim], _ = await check("船长看见了鲸鱼[1]。", rulings(("unsupported",)), passages=log)
+    assert claim.verdict == verdict
+
+
 def test_claims_are_found_again_after_renumbering():
     claims = [Claim("It is red.", "unsupported", end=14, cited=True), Claim("Elsewhere.", "contradicted", end=3)]
-    assert [claim.end for claim in locate_claims("Well. It is **red** [12].", claims)] == [25, 0]
+    assert [claim.end for claim in locate_claims("Well. It is **red** (https://a.org) [12].", claims)] == [41, 0]
 
 
 @pytest.mark.parametrize(
