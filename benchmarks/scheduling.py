@@ -15,12 +15,13 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
-from askhop.app import App, open_app
+from askhop.app import open_app
 from askhop.schedules.recurrence import to_wall
 from askhop.schedules.timing import advance
 from askhop.settings import load_settings
 from askhop.turns import lifecycle
 from askhop.turns.result import Silent
+from askhop.turns.services import Services
 from memory import schedules
 from memory.records import Options, Origin
 from memory.turns import Question
@@ -29,7 +30,7 @@ NOW = "2027-03-10T14:20"  # A Wednesday.
 ZONES = {"en": "Europe/Berlin", "zh": "Asia/Shanghai"}
 
 
-async def score(app: App, person: int, item: dict, strategy: str) -> dict:
+async def score(app: Services, person: int, item: dict, strategy: str) -> dict:
     language = "en" if item["request"].isascii() else "zh"
     zone, scope = ZoneInfo(ZONES[language]), f"user:{person}"
     question = Question(
@@ -46,7 +47,7 @@ async def score(app: App, person: int, item: dict, strategy: str) -> dict:
     )
     async with app.database.write(scope) as db:
         turn = await lifecycle.submit(db, question)
-    result = await app.answer(turn, Silent())
+    result = await lifecycle.answer(app, turn, Silent())
     async with app.database.read() as db:
         stored = await schedules.list_open(db, scope=scope)
     runs = [run for first in stored for run in (first, advance(first, first.next_at)) if run.status != "done"]
