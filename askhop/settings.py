@@ -5,7 +5,7 @@ import json
 import os
 import re
 import tomllib
-from collections.abc import Iterator, MutableMapping
+from collections.abc import Callable, Iterator, MutableMapping
 from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from io import StringIO
@@ -28,7 +28,7 @@ from pydantic_settings import (
 )
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.text.charsets import decode_text
+from askhop.text.charsets import decode_settings, decode_text
 from askhop.text.slips import explain_toml_error, find_silent_slip
 
 _environment: ContextVar[MutableMapping[str, str]] = ContextVar("environment", default=os.environ)
@@ -285,9 +285,9 @@ def load_settings(file: Path | None = None) -> Settings:
     return settings
 
 
-def read_text(file: Path) -> str:
+def read_text(file: Path, decode: Callable[[bytes], str] = lambda data: decode_text(data)[0]) -> str:
     try:
-        return decode_text(file.read_bytes())[0]
+        return decode(file.read_bytes())
     except OSError as error:
         raise Failure("file", file=file, cause=error.strerror) from None
     except UnicodeError:
@@ -303,7 +303,7 @@ def _read_toml(file: Path) -> dict[str, Any]:
 
 
 def _read_without_slips(file: Path) -> str:
-    text = read_text(file)
+    text = read_text(file, decode_settings)
     if cause := find_silent_slip(text):
         raise Failure("file", file=file, cause=cause)
     return text

@@ -23,3 +23,10 @@ def decode_text(data: bytes, declared: str = "") -> tuple[str, str]:
     if not (encoding := found["encoding"]):
         raise UnicodeError("not text")
     return data.decode(encoding, "replace").replace("\r\n", "\n").replace("\r", "\n"), encoding
+
+
+def decode_settings(data: bytes) -> str:
+    """For the files that every start reads. chardet would load 27 MB of models even for ASCII, and keep them."""
+    from bs4 import UnicodeDammit
+
+    return (UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or "").replace("\r\n", "\n")
