@@ -112,9 +112,11 @@ def _merge(ctx: TurnContext, step: Step, ending: _Ending) -> Outcome:
     ctx.addresses.add("\n".join([result.answer, *(source.url for source in result.sources)]))
     for file in result.files:
         ctx.attach(file)
-    text = result.answer or _list_findings(result)
-    if result.sources:
-        text = renumber(text, lambda number: ctx.ledger.number(result.sources[number - 1]))
+    ctx.trimmed |= "trimmed" in result.notices
+    ctx.used_fallback_model |= "stand_in" in result.notices
+    text, sources = result.answer or _list_findings(result), result.sources
+    # With no source of its own, a mark would point at another branch's.
+    text = renumber(text, lambda number: ctx.ledger.number(sources[number - 1]) if number <= len(sources) else None)
     tokens = result.input_tokens + result.output_tokens
     return Outcome(step, text, result.error, result.steps, result.notices, tokens, result.seconds)
 

@@ -15,7 +15,7 @@ from strategies.evidence.statements import split_statements, strip_markup
 from strategies.model import ModelRequest
 from strategies.parts.limits import estimate_tokens, take_within, truncate
 from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
-from strategies.records import Answer, Claim, Message, Passage
+from strategies.records import Answer, Claim, Message, Passage, Source
 from strategies.sentences import SENTENCE_END
 from strategies.text import clip
 
@@ -156,15 +156,14 @@ def _build_prompt(question: str, findings: Sequence[Outcome], ctx: Context) -> l
 
 
 def _select_passages(findings: Sequence[Outcome], ctx: Context) -> list[Passage]:
-    """Each cited line's best passage, and then its second best."""
-    by_number: dict[int, list[Passage]] = {}
-    numbers = {source: number for number, source in enumerate(ctx.ledger.sources, 1)}
+    """The best passage for each line of the notes that cites one, and then the second best."""
+    sources, by_source = ctx.ledger.sources, dict[Source, list[Passage]]()
     for passage in ctx.ledger.passages:
-        by_number.setdefault(numbers.get(passage.source, 0), []).append(passage)
-    ranked = [
-        ctx.rank(line, by_number.get(number, []))[:PASSAGES_A_LINE]
-        for finding in findings
-        for line in finding.text.splitlines()
-        for number in sorted(cited_numbers(line))
-    ]
+        by_source.setdefault(passage.source, []).append(passage)
+    wanted = []
+    for finding in findings:
+        cited = [(line, sources[n - 1]) for line in finding.text.splitlines() for n in sorted(cited_numbers(line))]
+        # Where a researcher cites nothing, its steps still say what it read.
+        wanted += cited or [(f"{step.text} {step.result}", source) for step in finding.steps for source in step.sources]
+    ranked = [ctx.rank(line, by_source.get(source, []))[:PASSAGES_A_LINE] for line, source in wanted]
     return list(dict.fromkeys(passage for layer in zip_longest(*ranked) for passage in layer if passage))

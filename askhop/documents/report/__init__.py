@@ -124,7 +124,8 @@ def _render_body(markdown: str, popups: Sequence[_Popup]) -> tuple[str, list[str
         if not match[1] or not 0 < int(match[1]) <= len(popups):
             return match[0]
         label = popups[int(match[1]) - 1].label
-        return f'<a class="{"failed" if label == MARK else "cite"}" href="#quote-{match[1]}">{label}</a>'
+        kind, shown = ("failed", label) if label == MARK else ("cite", f"<span>[</span>{label}<span>]</span>")
+        return f'<a class="{kind}" href="#quote-{match[1]}">{shown}</a>'
 
     html = parser.render_tokens(tokens).replace("<table>", '<div class="table"><table>')
     return _TAG_OR_PLACEHOLDER.sub(link, html.replace("</table>", "</table></div>")), contents
