@@ -73,3 +73,13 @@ async def test_a_caption_that_is_added_later_asks_about_its_picture(world, teleg
     await next_answer(telegram, 0)
     await edited(telegram, photo, "Which bird?")
     assert images(world.model.requests[2]) == [b"photo"] and world.model.prompts[-1].endswith('"""\nWhich bird?')
+
+
+async def test_an_edited_reminder_takes_the_place_of_the_old_one(telegram):
+    request = telegram.send("/remind 20m tea")
+    await telegram.message("tea")
+    telegram.edit(request, "/remind 30m coffee")
+    await telegram.message("so I cancelled that")
+    await telegram.message("coffee")
+    listing = await reply_to(telegram, "/reminders")
+    assert "coffee" in listing.text and "tea" not in listing.text

@@ -5,9 +5,10 @@ from typing import Any
 
 from bot.telegram.commands import questions, reruns
 from bot.telegram.commands.request import Request
-from memory import turns
+from memory import schedules, turns
 from memory.records import Part
 from memory.turns import Turn
+from strategies.text import clip
 
 LOOKED_BACK = 20
 
@@ -30,13 +31,22 @@ async def answer_edit(request: Request) -> None:
     ahead = (other for other in request.undelivered if other.lane == turn.lane and other.id < turn.id)
     is_waiting = any(other.status == "pending" for other in ahead)
     # No worker has read a waiting turn yet, so it keeps its place in the line. A correction keeps its buttons.
-    if is_offer or (is_waiting and not turn.delivered):
+    if is_offer or (is_waiting and not turn.delivered and fields["strategy"] == turn.strategy):
         return await turns.change(request.db, turn.id, **fields)
+    await _cancel_schedules(request, turn)
     if not turn.delivered:
         await questions.halt(request, [turn.id])
     fields["options"] = replace(fields["options"], replaces=turn.retry_options.replaces, corrections={})
     original = None if _is_whole(request, turn) else turn
     return await questions.accept(request, fields.pop("origin"), original, **fields)
+
+
+async def _cancel_schedules(request: Request, turn: Turn) -> None:
+    """An edit of a reminder's time must not leave two reminders."""
+    asked = {"scope": turn.scope, "owner": turn.asker, "message": turn.origin.message}
+    for schedule in await schedules.list_open(request.db, **asked):
+        await schedules.save(request.db, replace(schedule, status="cancelled"))
+        request.reply(request.say("chat.edit_cancelled", text=clip(schedule.text, 100)))
 
 
 def _is_whole(request: Request, turn: Turn) -> bool:
@@ -48,10 +58,13 @@ def _revise(request: Request, turn: Turn, part: Part) -> dict[str, Any] | None:
     """The fields that the edit changes. None if it has made the question a command, which an edit never runs."""
     incoming, slash = request.incoming, request.incoming.slash
     text, strategy, compared = incoming.text, turn.strategy or request.strategy, turn.options.compared
+    context = incoming.context
     if slash and (chosen := request.app.find_strategy(slash.name)):
         text, strategy, compared = slash.text, chosen.name, ()
     elif slash and slash.name == "compare" and compared:
         text = reruns.split_strategy_names(request, slash.text)[1]
+    elif slash and slash.name == strategy == "remind":
+        text, context = slash.text, incoming.quoted
     elif slash and slash.name == "new":
         text = slash.text
     elif slash and not part.start:
@@ -59,7 +72,7 @@ def _revise(request: Request, turn: Turn, part: Part) -> dict[str, Any] | None:
     origin = replace(turn.origin, display=request.display, date=incoming.date)
     options, quoted = replace(turn.options, compared=compared), turn.quoted
     if _is_whole(request, turn):
-        origin, quoted = replace(origin, attachments=incoming.attachments), incoming.context
+        origin, quoted = replace(origin, attachments=incoming.attachments), context
         options = replace(options, unread=incoming.unread)
     question, parts = _splice(turn, replace(part, checksum=incoming.checksum), text)
     if not (question or quoted or origin.attachments):
