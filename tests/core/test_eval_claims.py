@@ -4,7 +4,8 @@ import pytest
 
 from askhop.locales.catalogue import Failure
 from bot.terminal.claims import run_eval_claims
-from tests.servers.model import Error
+from bot.terminal.scorecard import run_eval_qa
+from tests.servers.model import Calls, Error
 
 PASSAGE = "The mill was built in 1820. It ground rye."
 ROWS = f"""claim,passage,supported
@@ -45,3 +46,11 @@ async def test_the_rules_need_no_model(world, score):
 async def test_a_label_that_is_not_true_or_false_is_named(score):
     with pytest.raises(Failure, match=r"line 3.*maybe"):
         await score(ROWS.replace("yes", "maybe"))
+
+
+async def test_eval_qa_reports_the_share_of_claims_confirmed(world, capsys):
+    world.configure(evidence={"check": "rules"})
+    world.model.script(Calls(("search", {"query": "Skerry Light"})), "Maren Holt built it [1]. It has 9 lamps [1].")
+    (file := world.folder / "questions.csv").write_text("question,answer\nWho built Skerry Light?,Maren Holt\n")
+    await run_eval_qa(world.prepare(), file, ["agent"], None, None, None, True)
+    assert json.loads(capsys.readouterr().out)["strategies"][0]["confirmed"] == 0.5
