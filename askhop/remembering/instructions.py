@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from strategies.records import Message
-from strategies.sentences import split_sentences
 
 HINT = re.compile(
     r"\b(?:always|never|every time|whenever|now on|in (?:the )?future|going forward|any ?more|stop \w+ing|your "
@@ -17,18 +16,22 @@ HINT = re.compile(
 _REPLYING = r"answer|reply|respond|(?:call|address|(?:write|speak|talk) to) me|keep (?:it|your|answers|replies)"
 _ANY_VERB = rf"{_REPLYING}|be|use|write|speak|give|show|explain|include|add|cite|end|start|skip|avoid|no|only|stop"
 _FROM_NOW = r"from now on|going forward|in future"
+_OPENING = r"(?:(?:hi|hello|hey|thanks|ok|okay|and|also|btw|please|just|you can|remember(?: to)?|i want you to)\W+)*"
 _FORMS = (
     rf"(?:always|never) (?:{_REPLYING}|use|cite|be (?:brief|concise|formal|polite))\b.+",
     rf"(?:{_FROM_NOW})\W+(?:(?:please|always|never|just|don['’]t|do not) )*(?:{_ANY_VERB})\b.+",
     rf"(?:{_ANY_VERB})\b.+ (?:{_FROM_NOW})\W*",
     r"请?你?(?:以后|今后|从现在(?:开始|起)|总是|始终|永远)[^我]{0,12}(?:回答|回复|叫我|称呼我).*(?<![吗呢])",
 )
-_STANDING = re.compile(rf"(?:(?:ok|okay|and|also|please|btw)\W+)*(?:{'|'.join(_FORMS)})", re.I)
+_STANDING = re.compile(rf"{_OPENING}(?:{'|'.join(_FORMS)})", re.I)
 _NOT_A_NAME = r"back|later|now|tomorrow|tonight|today|soon|maybe|crazy|please|asap|on|at|in|a|an|(?:\w+day)"
 _NAMING = re.compile(
-    rf"(?i:(?:(?:please|just|you can)\W+)?call me (?!(?:{_NOT_A_NAME})\b))[^\W\d][\w.'’-]*(?: [A-Z][\w'’-]*)?"
-    r"(?:,? please)?\W*|请?你?(?:可以)?(?:叫|称呼)我(?!.*(?:起|去|来|做|干|[吗呢]))\w{1,6}\W*"
+    rf"(?i:{_OPENING}call me (?!(?:{_NOT_A_NAME})\b))[^\W\d][\w.'’-]*(?: [A-Z][\w'’-]*)?"
+    r"(?:,? please|,? and (?:always|never) .+)?\W*"
+    r"|请?你?(?:可以)?(?:叫|称呼)我(?!.*(?:起|去|来|做|干|[吗呢]))\w{1,6}\W*"
 )
+# In a chat, a sentence often opens without a capital.
+_SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[DM][rs]\.)\s+|(?<=[。！？])\s*|\s*\n\s*")
 # What follows one of these may be a text to work on.
 _OPENS_QUOTE = re.compile(r"[:：\"“„«「`>\n]")
 MAX_MESSAGE = 500
@@ -46,7 +49,7 @@ def find_instructions(message: str, *, in_group: bool) -> list[str]:
     if len(message) > MAX_MESSAGE:
         return []
     found: list[str] = []
-    for sentence in split_sentences(message):
+    for sentence in _SENTENCE_BREAK.split(message.strip()):
         is_plain = _STANDING.fullmatch(sentence) or (not in_group and _NAMING.fullmatch(sentence))
         is_quoted = _OPENS_QUOTE.search(message[: message.find(sentence)]) and not found
         if is_plain and not is_quoted and not sentence.endswith(("?", "？")):

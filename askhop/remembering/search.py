@@ -87,7 +87,7 @@ class MemorySearch:
 def _format_turn(turn: Turn, query: str, length: int) -> str:
     said = f"{turn.question} {turn.quoted[:QUOTE_SEARCHED]}"
     question, answer = (search.snippet(text, query, length)[0] for text in (said, turn.answer))
-    return f"{turn.speaker or 'User'}: {question} / You: {CITATION.sub('', answer)}"
+    return f"{turn.speaker or 'User'}: {question} / Assistant: {CITATION.sub('', answer)}"
 
 
 def _day(timestamp: float) -> str:

@@ -44,6 +44,8 @@ async def press(telegram, message, outcome, **fields):
         "From now on, don't use tables.",
         "Use metric units from now on",
         "call me Sam",
+        "Hi, call me Sam and always answer briefly",
+        "Remember to always reply in French",
         "You can call me Dr. Okafor",
         "以后请用中文回答",
         "请叫我小明。",
@@ -74,6 +76,10 @@ def test_a_plain_request_is_an_instruction(text):
 )
 def test_other_sentences_are_none(text):
     assert find_instructions(text, in_group=False) == []
+
+
+def test_one_is_found_among_other_sentences():
+    assert find_instructions("we took the tent. call me sam. is it dry?", in_group=False) == ["call me sam."]
 
 
 @on_both
