@@ -16,6 +16,8 @@ from memory import dates
 from memory.terms import terms
 from strategies import cot, o1, rewoo, routing, selfask
 from strategies.evidence import citations
+from strategies.evidence.quotes import confirm_quote
+from strategies.evidence.statements import split_statements
 from strategies.evidence.support import find_support
 from strategies.parsing import moves
 from strategies.parsing.verdicts import parse_verdict
@@ -49,6 +51,8 @@ PARSERS = {
     "thinking": strip_thinking,
     "citations": lambda text: citations.renumber(citations.normalize_citations(text, 3), lambda number: number),
     "links": find_urls,
+    "statements": split_statements,
+    "quote": lambda text: confirm_quote(text, [Passage(text, Source("Ada"))]),
     "answer check": lambda text: find_support("Who?", text, [Passage("Ada was born in 1815.", Source("Ada"))]),
     "source check": lambda text: find_support("Who?", "Ada, in 1815.", [Passage(text, Source("Ada"))]),
     "command": parse_slash,

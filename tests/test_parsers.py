@@ -34,6 +34,8 @@ HOLDS = {
     "thinking": lambda text, got: len(got) <= len(text) and not got.startswith("<think>"),
     "citations": lambda text, got: [c for c in got if c.isalpha()] == [c for c in text if c.isalpha()],
     "links": lambda text, got: all(link in text and link.startswith("http") for link in got),
+    "statements": lambda text, found: all(0 < statement.end <= len(text) and statement.text for statement in found),
+    "quote": lambda text, found: found is None or found.text.strip(),
     "answer check": lambda text, got: got is None or got.sentence in "Ada was born in 1815.",
     "source check": lambda text, got: got is None or got.sentence in text,
     "command": lambda text, got: got is None or (got.text in text and got.name in text.lower()),
