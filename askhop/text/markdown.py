@@ -1,12 +1,13 @@
 """The Markdown that models write: CommonMark, less the rules that eat content, plus tables and LaTeX."""
 
+from dataclasses import dataclass
+
 import regex
 from markdown_it import MarkdownIt, rules_block
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis
 
 from askhop.text.maths import to_unicode
-from bot.telegram.rendering.richtext import Formula
 
 # Bounds on looking ahead, which keep the time linear in hostile input.
 MAX_FORMULA_LENGTH = 2000
@@ -54,6 +55,12 @@ _ACTIVE_LATEX = regex.compile(r"\\(?:href|url|includegraphics|html)|[\0\ud800-\u
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Hangul}\p{Thai}\u3000-\u303f\uff00-\uffefー]")
 _PIPE = regex.compile(r"(?<!\\)\|")
 _PIPE_OUTSIDE_CODE = regex.compile(r"(?:`[^`]*`|\$[^\s$][^$]*(?<!\s)\$(?!\d)|\|\|)(*SKIP)(*FAIL)|(?<!\\)\|")
+
+
+@dataclass(frozen=True)
+class Formula:
+    latex: str
+    is_block: bool
 
 
 def _parse_literal(state: StateInline, silent: bool) -> bool:

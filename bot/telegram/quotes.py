@@ -39,7 +39,7 @@ def read_reply(message: Message, replied: Message | None, sender: User, me: User
             content = Content(unread="other")
     if part := message.quote:
         is_ours = replied and replied.from_user == me
-        content = replace(content, words=part.text if is_ours else spell_out(part.text, part.entities))
+        content = replace(content, words=part.text if is_ours else spell_out(part.text, part.entities or ()))
         if not replied and content.unread == "other":  # It only lacked these words.
             content = replace(content, unread=None)
     if item := replied and _find_item(message, replied):
@@ -58,7 +58,7 @@ def _find_item(message: Message, replied: Message) -> str:
 
 def _attribute(content: Content, author: str) -> Quote:
     file = content.file and replace(content.file, forwarded=True, author=author)
-    label = file and {"photo": "[A picture]", "voice": "", "document": f"[The file {file.name}]"}[file.kind]
+    label = {"photo": "[A picture]", "voice": "", "document": f"[The file {file.name}]"}[file.kind] if file else ""
     said = join_lines(label, content.words, content.extras)
     return Quote(join_lines(content.words, content.shared), said and f"{author}: {said}", file, content.unread)
 

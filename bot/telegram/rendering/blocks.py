@@ -7,7 +7,8 @@ import re
 from itertools import takewhile
 from typing import Any
 
-from bot.telegram.rendering.richtext import QUOTES, Formula, RichText, Row, Span
+from askhop.text.markdown import Formula
+from bot.telegram.rendering.richtext import QUOTES, RichText, Row, Span
 
 Block = dict[str, Any]
 

@@ -7,6 +7,8 @@ from itertools import accumulate, pairwise
 
 from telegram import MessageEntity
 
+from askhop.text.markdown import Formula
+
 CODE = {"code", "pre"}
 QUOTES = {"blockquote", "expandable_blockquote"}
 MAX_URL_LENGTH = 2048
@@ -16,12 +18,6 @@ _UNSENDABLE = re.compile("[\0\ud800-\udfff]")
 _VISIBLE = re.compile(r"[^\s\x01-\x1f\u200b-\u200f\u202e\u2800\u3164\ufeff]")
 # One invalid link fails the whole message, so only plainly valid addresses pass.
 _URL = re.compile(r"https?://(?:[^\W_][\w-]*\.)+[^\W_][\w-]*(?::(?P<port>[0-9]{1,5}))?(?:[/?#]\S*)?", re.IGNORECASE)
-
-
-@dataclass(frozen=True)
-class Formula:
-    latex: str
-    is_block: bool
 
 
 @dataclass(frozen=True)
