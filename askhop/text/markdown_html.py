@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 
 from markdown_it import rules_block
+from markdown_it.renderer import RendererHTML
 from markdown_it.token import Token
 
 from askhop.text.markdown import Parser
@@ -22,6 +23,7 @@ class HtmlParser(Parser):
         # An image becomes a link.
         self.enable("inline").disable(["image", "display_formula"])
         self.block.ruler.at("table", rules_block.table, {"alt": ["paragraph"]})
+        self.add_render_rule("formula", RendererHTML.text)
 
     def validateLink(self, url: str) -> bool:
         return is_web_address(url)
