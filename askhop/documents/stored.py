@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
+from unicodedata import normalize
 
 from askhop.locales.catalogue import Catalogue
 from memory.documents import Document, Excerpt
@@ -28,4 +29,4 @@ def describe_document(document: Document) -> str:
 
 
 def _fold(name: str) -> str:
-    return "".join(character for character in name.casefold() if character.isalnum())
+    return "".join(character for character in normalize("NFC", name).casefold() if character.isalnum())

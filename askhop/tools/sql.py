@@ -24,6 +24,7 @@ NO_TABLES = "There are no tables. The user can send a CSV file or a spreadsheet.
 TOO_COSTLY = "The query needed too much time or memory. Simplify it, or filter and aggregate earlier."
 CHART_SENT = "The chart goes to the user with your answer. Do not link to it or draw it again."
 
+_DOUBTS_ON_ROWS = ("possible_total", "total_differs", "wide_rows")
 _FENCE = re.compile(r"\A```(?:\w*\n|sql )?(.*?)`*\Z", re.S | re.I)
 
 
@@ -81,9 +82,13 @@ def _list_choices(known: ScopeTables, named: list[StoredTable]) -> str:
 
 
 def _recall_doubts(query: str, named: list[StoredTable]) -> list[str]:
-    """A figure is only as sure as the columns that it comes from."""
-    notes = [note for table in named for note in table.info.notes if "column" in note.values]
-    touched = [note for note in notes if _mentions(query, str(note.values["column"]))]
+    """A figure is only as sure as the rows and columns that it comes from."""
+    touched = [
+        note
+        for table in named
+        for note in table.info.notes
+        if note.key in _DOUBTS_ON_ROWS or ("column" in note.values and _mentions(query, str(note.values["column"])))
+    ]
     return [f"Note: {line}" for line in explain_notes(touched, Catalogue("en"))]
 
 

@@ -71,6 +71,16 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(text):
         (["25%", "7.5 %", "n/a"], "DECIMAL", ["25", "7.5", ""], []),
         (["5 kg", "7 kg"], "BIGINT", ["5", "7"], []),
         (["$5", "€7"], "BIGINT", ["5", "7"], ["mixed_units"]),
+        (["$5", "7"], "BIGINT", ["5", "7"], []),
+        (["100 CR", "40"], "BIGINT", ["100", "40"], ["mixed_units"]),
+        (["100 Cr", "40 Dr"], "BIGINT", ["100", "40"], ["mixed_units"]),
+        (["12,50 S", "3,00 H"], "DECIMAL", ["12.50", "3.00"], ["mixed_units"]),
+        (["25%", "0.5"], "DECIMAL", ["25", "0.5"], ["mixed_units"]),
+        (["▲120", "30"], "BIGINT", ["-120", "30"], []),
+        (["+1 200 000", "-300"], "BIGINT", ["1200000", "-300"], []),
+        (["26/01/15", "26/01/16"], "DATE", ["2026-01-15", "2026-01-16"], ["guessed_date"]),
+        (["15/01/26", "16/01/26"], "DATE", ["2026-01-15", "2026-01-16"], []),
+        (["46083", "2026-03-04"], "DATE", ["2026-03-02", "2026-03-04"], ["day_numbers"]),
         (["5", "about 6", "7"], "BIGINT", ["5", "", "7"], ["unread_cells"]),
         (["5", "10⁵", "1½", "7"], "BIGINT", ["5", "", "", "7"], ["unread_cells"]),
         (["01067", "10115"], "VARCHAR", ["01067", "10115"], []),
@@ -123,6 +133,10 @@ def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, 
             ["unread_cells"],
         ),
         ("Date,n\n46083,1\n46086,2", {"Date": ["2026-03-02", "2026-03-05"], "n": ["1", "2"]}, ["day_numbers"]),
+        ("orderDate,n\n46083.5,1", {"orderDate": ["2026-03-02 12:00:00"], "n": ["1"]}, ["day_numbers"]),
+        ("Datum,year_to_date\n20260115,46083", {"Datum": ["2026-01-15"], "year_to_date": ["46083"]}, []),
+        ("paid,due\n01/02/2026,13/02/2026", {"paid": ["2026-02-01"], "due": ["2026-02-13"]}, []),
+        ("paid,cost\n01/02/2026,£5", {"paid": ["2026-02-01"], "cost": ["5"]}, ["guessed_date"]),
         (
             "shop,cost\nAldi,5\nLidl,6\nTotal,12",
             {"shop": ["Aldi", "Lidl"], "cost": ["5", "6"]},
@@ -134,8 +148,8 @@ def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, 
             ["possible_total"],
         ),
         (
-            "day,shop,cost\n2026-01-02,Aldi,5\n2026-01-03,Total,5",
-            {"day": ["2026-01-02", "2026-01-03"], "shop": ["Aldi", "Total"], "cost": ["5", "5"]},
+            "day,shop,cost\n2026-01-02,Aldi,5\n2026-01-03,Total,5\n2026-01-04,Lidl,6",
+            {"day": ["2026-01-02", "2026-01-03", "2026-01-04"], "shop": ["Aldi", "Total", "Lidl"], "cost": list("556")},
             [],
         ),
         (
@@ -148,6 +162,43 @@ def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, 
 def test_the_header_is_told_from_titles_data_and_totals(text, expected, noted):
     table = only(text)
     assert (columns(table), notes(table)) == (expected, noted)
+
+
+DAYS = "day,item,cost/2026-01-01,a,3/2026-01-02,b,4/{}/2026-02-01,c,5/2026-02-02,d,8/{}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        DAYS.format(",,7", ",,13/,,20"),
+        DAYS.format("2026-01-31,Total January,7", "2026-02-28,Total,13"),
+        DAYS.format("2026-01 Total,,7", "2026-02 Total,,13"),
+        DAYS.format(",Carried forward,507", "2026-02-28,Endsaldo,520"),
+        DAYS.format("", "Available,,311"),
+        "kind,item,cost/Food,a,3/Food,b,4/Food,Subtotal,7/Home,c,5/Home,d,8/Home,Subtotal,13",
+        "item,cost/a,3/b,4/c,5/d,8/Total spent,20.01",
+        "item,cost/a,7/b,13/Σύνολο,20",
+    ],
+)
+def test_subtotals_and_balances_are_not_added_to_the_rows(text):
+    table = only(text.replace("/", "\n"))
+    assert (sum(map(int, columns(table)["cost"])), notes(table)) == (20, ["totals"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,cost/a,3/b,4/Food total,9/c,3",
+        "item,cost/a,3/b,4/,9/c,3",
+        "item,cost/Pay,30/Total income,30/Rent,10/Total costs,10/Net,20",
+    ],
+)
+def test_a_row_that_may_be_a_total_is_named(text):
+    assert "possible_total" in notes(only(text.replace("/", "\n")))
+
+
+def test_a_name_from_a_mac_gives_the_table_the_name_that_a_model_writes():
+    assert read_csv("Ma\u0308rz.csv", "a,b\nx,1").tables[0].info.name == "märz"
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import UTC, datetime
 from itertools import islice
 
 from askhop.documents.tables.records import TEXT, Column, Note
@@ -13,8 +13,10 @@ from askhop.documents.tables.values import (
     StoredNumber,
     Value,
     is_certain_unit,
+    is_currency,
     is_missing,
     parse_date,
+    parse_date_figure,
     parse_number,
     parse_time,
 )
@@ -24,8 +26,10 @@ MAX_SCALE = 8
 """A figure with more decimal places is a measurement or a quotient, and no sum of money."""
 _CODE = re.compile(r"0\d[\d ]*|\+\d[\d ]{8,}|\d{19,}")
 """A postcode, a telephone number or an account, whose every character counts."""
-_DATE_HEADING = re.compile(r"\b(date|datum|fecha|дата)\b|日期|日付", re.I)
-_SPREADSHEET_EPOCH = date(1899, 12, 30)
+_DEBIT_AND_CREDIT = {"S", "H"}
+"""As German banks mark them."""
+_DATE_HEADING = re.compile(r"(?<!to )\b(date|fecha|дата|tarih)\b|datum|^(day|when)$|日期|日付|날짜", re.I)
+_WORD_BREAK = re.compile(r"[-_]|(?<=[a-z])(?=[A-Z])")
 
 
 @dataclass
@@ -45,23 +49,41 @@ class _Reading:
     notes: list[Note] = field(default_factory=list)
 
 
-def find_decimal_mark(cells: Iterable[str]) -> str:
-    """The mark that these cells prove, or "" if they prove none or both."""
-    marked = [cell for cell in cells if ("." in cell or "," in cell) and not isinstance(cell, StoredNumber)]
-    proven = {
-        "." if point else "," for c in marked if (point := bool(parse_number(c, "."))) != bool(parse_number(c, ","))
-    }
+@dataclass(frozen=True)
+class Conventions:
+    """How a table spells figures and dates. What one column proves holds for those that leave it open."""
+
+    mark: str
+    """The decimal mark."""
+    is_mark_proven: bool
+    first: str
+    """Of a date: "day" or "month"."""
+    is_first_proven: bool
+
+
+def find_conventions(cells: Iterable[str], likely_mark: str) -> Conventions:
+    typed = [cell for cell in cells if not isinstance(cell, StoredNumber)]
+    mark = _find_proven([cell for cell in typed if "." in cell or "," in cell], parse_number, ".", ",")
+    first = _find_proven(
+        [cell for cell in typed if re.match(r"\d\d?[-/.] ?\d\d?[-/.]", cell)], parse_date, "day", "month"
+    )
+    is_not_american = (mark or likely_mark) == "," or re.search(r"[£€₹]|\b(GBP|EUR|INR|AUD|NZD)\b", " ".join(typed))
+    return Conventions(mark or likely_mark, bool(mark), first or ("day" if is_not_american else "month"), bool(first))
+
+
+def _find_proven(cells: list[str], parse: Callable[[str, str], Value | None], one: str, other: str) -> str:
+    """The convention that these cells prove, or "" if they prove none or both."""
+    proven = {one if fits else other for c in cells if (fits := bool(parse(c, one))) != bool(parse(c, other))}
     return proven.pop() if len(proven) == 1 else ""
 
 
-def type_column(name: str, unit: str, cells: Sequence[str], proven_mark: str, likely_mark: str) -> list[TypedColumn]:
+def type_column(name: str, unit: str, cells: Sequence[str], conventions: Conventions) -> list[TypedColumn]:
     """The column, followed by any that keep what its type cannot hold: other words, or differing units."""
     counts = {cell: count for cell, count in Counter(cells).items() if not is_missing(cell)}
     readers: list[Callable[[list[str]], _Reading | None]] = [
-        lambda distinct: _read_dates(name, distinct, likely_mark),
+        lambda distinct: _read_dates(name, distinct, conventions),
         _read_times,
-        lambda distinct: _read_day_numbers(name, distinct),
-        lambda distinct: _read_numbers(name, distinct, proven_mark, likely_mark),
+        lambda distinct: _read_numbers(name, distinct, conventions),
     ]
     distinct = list(counts)
     sample = distinct[:: len(distinct) // 200 + 1]
@@ -76,17 +98,29 @@ def type_column(name: str, unit: str, cells: Sequence[str], proven_mark: str, li
 def _convert(name: str, unit: str, cells: Sequence[str], reading: _Reading) -> list[TypedColumn]:
     values = [reading.values.get(cell, Value("")) for cell in cells]
     texts = [value.text for value in values]
-    units = sorted({value.unit for value in reading.values.values()} - {""})
+    units = _list_units(reading)
     column = Column(name, reading.type, units[0] if len(units) == 1 else unit, texts.count(""))
     typed = [TypedColumn(column, texts, reading.notes)]
     if len(units) > 1:
         typed.append(_keep_text(f"{name}_unit", [value.unit for value in values]))
-        reading.notes.append(Note("mixed_units", {"column": name, "units": ", ".join(units[:8])}))
+        reading.notes.append(
+            Note("mixed_units", {"column": name, "units": ", ".join(each or "—" for each in units[:8])})
+        )
     if unread := [cell for cell, text in zip(cells, texts, strict=True) if not text and not is_missing(cell)]:
         typed.append(TypedColumn(Column(f"{name}_text", TEXT, nulls=cells.count("")), cells))
         where = {"row": cells.index(unread[0]) + 1, "value": unread[0][:60], "count": len(unread)}
         reading.notes.append(Note("unread_cells", {"column": name, **where}))  # type: ignore[dict-item]
     return typed
+
+
+def _list_units(reading: _Reading) -> list[str]:
+    """Among marked figures a bare one differs, as 40 does from 100 CR. But accounts mark only the first with a $."""
+    values = list(reading.values.values())
+    units = {value.unit for value in values} - {""}
+    must_be_marked = units and reading.type != "TIMESTAMP" and not is_currency(values[0].unit)
+    if must_be_marked and any(value.text.strip("0.") and not value.unit for value in values):
+        units.add("")
+    return sorted(units)
 
 
 def _keep_text(name: str, cells: Sequence[str], unit: str = "") -> TypedColumn:
@@ -117,13 +151,13 @@ def _read_either_way(
     return {cell: value for cell, value in chosen.items() if value}, "" if proven else doubtful
 
 
-def _read_numbers(name: str, cells: list[str], proven_mark: str, likely_mark: str) -> _Reading | None:
-    if any(map(_CODE.fullmatch, cells)) and not any(re.search(r"\d[.,]\d", cell) for cell in cells):
+def _read_numbers(name: str, cells: list[str], conventions: Conventions) -> _Reading | None:
+    if any(map(_CODE.fullmatch, cells)) and not any(re.search(r"\d[.,]\d|^-\d", cell) for cell in cells):
         return None
-    mark = proven_mark or likely_mark
+    mark = conventions.mark
     values, doubtful = _read_either_way(cells, parse_number, mark, "," if mark == "." else ".")
     units = {value.unit for value in values.values()}
-    if len(units) > 1 or len(values) == 1:
+    if (len(units) > 1 or len(values) == 1) and units != _DEBIT_AND_CREDIT:
         values = {cell: value for cell, value in values.items() if is_certain_unit(value.unit)}
     parts = [value.text.partition(".") for value in values.values()]
     scale = max((len(fraction) for _, _, fraction in parts), default=0)
@@ -131,29 +165,44 @@ def _read_numbers(name: str, cells: list[str], proven_mark: str, likely_mark: st
         reading = _Reading("DOUBLE", values)
     else:
         reading = _Reading(f"DECIMAL(38,{scale})" if scale else "BIGINT", values)
-    if doubtful in values and not proven_mark:
-        reading.notes.append(Note("guessed_number", {"column": name, "value": doubtful, "read": values[doubtful].text}))
+    if doubtful in values and not conventions.is_mark_proven:
+        reading.notes.append(_note_guess("guessed_number", name, doubtful, values))
     return reading
 
 
-def _read_dates(name: str, cells: list[str], likely_mark: str) -> _Reading:
-    dotted = any(re.match(r"\d\d?\.", cell) for cell in cells)
-    order = ("day", "month") if dotted or likely_mark == "," else ("month", "day")
-    values, doubtful = _read_either_way(cells, parse_date, *order)
-    reading = _Reading("TIMESTAMP" if any(" " in value.text for value in values.values()) else "DATE", values)
+def _read_dates(name: str, cells: list[str], conventions: Conventions) -> _Reading:
     # Nobody writes the month first with points.
-    if doubtful and not dotted:
-        reading.notes.append(Note("guessed_date", {"column": name, "value": doubtful, "read": values[doubtful].text}))
-    return reading
+    dotted = any(re.match(r"\d\d?\.", cell) for cell in cells)
+    order = ("day", "month") if dotted or conventions.first == "day" else ("month", "day")
+    values, doubtful = _read_either_way(cells, parse_date, *order)
+    if dotted or (doubtful and conventions.is_first_proven and all(parse_date(cell, order[0]) for cell in values)):
+        doubtful = ""
+    if year_first := _read_year_first(list(values)):
+        values, doubtful = year_first, next(iter(year_first))
+    notes = [_note_guess("guessed_date", name, doubtful, values)] if doubtful else []
+    if 2 * len(values) >= len(cells) or (
+        _DATE_HEADING.search(_WORD_BREAK.sub(" ", name)) and all(c in values or parse_date_figure(c) for c in cells)
+    ):
+        figures = {cell: value for cell in cells if cell not in values and (value := parse_date_figure(cell))}
+        values |= figures
+        if serial := next((cell for cell in figures if not re.fullmatch(r"\d{8}", cell)), ""):
+            notes.append(_note_guess("day_numbers", name, serial, values))
+    return _Reading("TIMESTAMP" if any(" " in value.text for value in values.values()) else "DATE", values, notes)
 
 
-def _read_day_numbers(name: str, cells: list[str]) -> _Reading | None:
-    """Dates that lost their format on the way out of a spreadsheet, which counts days."""
-    if not (cells and _DATE_HEADING.search(name) and all(re.fullmatch(r"[2-5]\d{4}", cell) for cell in cells)):
-        return None
-    values = {cell: Value(str(_SPREADSHEET_EPOCH + timedelta(int(cell)))) for cell in cells}
-    note = Note("day_numbers", {"column": name, "value": str(cells[0]), "read": values[cells[0]].text})
-    return _Reading("DATE", values, [note])
+def _read_year_first(cells: list[str]) -> dict[str, Value]:
+    """26/01/15 and 26/01/16 are days of one recent year sooner than one day of two years."""
+    if not all(re.match(r"[12]\d([-/.])\d\d\1\d\d\b", cell) for cell in cells):
+        return {}
+    years, days = ({int(cell[start : start + 2]) for cell in cells} for start in (0, 6))
+    if len(years) >= len(days) or not all(12 < year <= datetime.now(UTC).year - 1999 for year in years):
+        return {}
+    values = {cell: value for cell in cells if (value := parse_date(cell, "year"))}
+    return values if len(values) == len(cells) else {}
+
+
+def _note_guess(key: str, name: str, cell: str, values: dict[str, Value]) -> Note:
+    return Note(key, {"column": name, "value": str(cell), "read": values[cell].text})
 
 
 def _read_times(cells: list[str]) -> _Reading | None:

@@ -6,9 +6,10 @@ from dataclasses import replace
 from itertools import chain, zip_longest
 from pathlib import PurePath
 from typing import NamedTuple
+from unicodedata import normalize
 
 from askhop.documents.records import MAX_CHARACTERS
-from askhop.documents.tables.columns import TypedColumn, find_decimal_mark, type_column
+from askhop.documents.tables.columns import TypedColumn, find_conventions, type_column
 from askhop.documents.tables.layout import Layout, find_tables
 from askhop.documents.tables.records import Note, Row, Table, TableInfo, make_unique, pack_columns
 from askhop.documents.tables.sheets import split_csv, split_workbook
@@ -55,14 +56,14 @@ def _read_sheets(file_name: str, sheets: Iterable[tuple[str, bool, Iterator[Row]
     text, whole = _format_text(loaded)
     tables, names = list[Table](), set[str]()
     for sheet, hidden, layout in layouts:
-        words = f"{PurePath(file_name).stem} {sheet if len(loaded) > 1 else ''}"
+        words = normalize("NFC", f"{PurePath(file_name).stem} {sheet if len(loaded) > 1 else ''}")
         name = make_unique(re.sub(r"[\s!-/:-@\[-`{-~]+", "_", words.lower()).strip("_") or "data", names)
         if hidden:
             layout.notes.append(Note("hidden_sheet", {"sheet": sheet}))
         if not whole and not tables:
             layout.notes.append(Note("text_cut", {"characters": OPENING_CHARACTERS}))
         tables.append(_build_table(name, layout, likely_mark))
-    return TableFile(text, tuple(tables))
+    return TableFile(text, tuple(table for table in tables if table.info.columns))
 
 
 def _load_within_limits(
@@ -100,8 +101,8 @@ def _format_text(sheets: list[tuple[str, bool, list[Row]]]) -> tuple[str, bool]:
 
 
 def _build_table(name: str, layout: Layout, likely_mark: str) -> Table:
-    proven_mark = find_decimal_mark({cell for row in layout.rows[:500] for cell in row})
-    rows, notes = remove_totals(layout, proven_mark or likely_mark)
+    conventions = find_conventions({cell for row in (layout.header, *layout.rows[:500]) for cell in row}, likely_mark)
+    rows, notes = remove_totals(layout, conventions.mark)
     notes = layout.notes + notes
     if layout.header and (wide := [row for row in rows if len(row) > len(layout.header)]):
         notes.append(Note("wide_rows", {"count": len(wide), "row": " | ".join(wide[0])[:100]}))
@@ -111,7 +112,7 @@ def _build_table(name: str, layout: Layout, likely_mark: str) -> Table:
     for place, (heading, unit, *cells) in enumerate(columns, 1):
         if heading or any(cells):
             heading = make_unique(str(heading[:100]) or f"column{place}", names)
-            first, *extra = type_column(heading, unit, cells, proven_mark, proven_mark or likely_mark)
+            first, *extra = type_column(heading, unit, cells, conventions)
             typed += [
                 first,
                 *(replace(e, column=replace(e.column, name=make_unique(e.column.name, names))) for e in extra),

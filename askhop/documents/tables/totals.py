@@ -1,99 +1,124 @@
 """Takes out the rows that are no data, such as totals, which a sum would count twice."""
 
 import re
+from collections import deque
+from dataclasses import dataclass
 from decimal import Decimal
+from typing import Literal
 
 from askhop.documents.tables.layout import SAMPLE_ROWS, Layout, count_filled, find_value_columns
 from askhop.documents.tables.records import Note, Row
 from askhop.documents.tables.values import is_date, is_missing, is_value, parse_number
 
+LAST_ROWS = 4
+"""So many rows at a table's end may be its summary."""
+ROUNDING = Decimal("0.002")
+"""How far a total may be from the sum of its rounded parts, as a share of it."""
+
 _WORDS = (
-    r"(?:grand |sub[- ]?|sous-)?total[es]?|sum|(?:gesamt|zwischen)?summe|(?:ins)?gesamt|totaal|totalt|summa|suma|soma|"
-    r"somme|razem|celkem|toplam|yhteensä|итого?|всего|разом|المجموع|الإجمالي|average|mean|durchschnitt|moyenne"
+    r"(?:grand |sub[- ]?|sous-)?total[es]?|sum|(?:gesamt|zwischen)?summe|(?:ins)?gesamt|totaal|totalt|i alt|summa|suma|"
+    r"soma|somme|razem|celkem|spolu|összesen|ukupno|toplam|yhteensä|jumlah|tổng(?: cộng)?|σύνολο|итого?|всего|разом|"
+    r'общо|المجموع|الإجمالي|جمع|סה["״]?כ|कुल|รวม|average|mean|durchschnitt|moyenne'
 )
-_UNSPACED = "[合总總小共][计計]|总和|平均|합계|총계|소계"
-_LABEL = re.compile(rf"\W*(?:{_WORDS}|{_UNSPACED})\W*", re.I)
-_IN_LABEL = re.compile(rf"^(?:{_WORDS})\b|\b(?:{_WORDS})\W*$|{_UNSPACED}", re.I)
+_UNSPACED = re.compile("[合总總小共][计計]|总和|平均|합계|총계|소계")
+_LABEL = re.compile(rf"\W*(?:{_WORDS}|{_UNSPACED.pattern})\W*", re.I)
+_OPENS_WITH_LABEL = re.compile(rf"(?:{_WORDS})\b", re.I)
+_BALANCE = re.compile(
+    r"(?:opening|closing|beginning|starting|ending|previous) balance|(?:balance )?(?:brought|carried) forward|"
+    r"balance (?:forward|[bc]/[fd])|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand|"
+    r"(?:saldo|solde) (?:ini[cz]iale?|initial|finale?|anterior)|(?:ancien|nouveau) solde|期[初末][余餘]|前月繰越",
+    re.I,
+)
+
+Verdict = Literal["data", "remark", "total", "total_differs", "possible_total"]
 
 
 def remove_totals(table: Layout, decimal_mark: str) -> tuple[list[Row], list[Note]]:
-    """The rows of data, and notes on the others.
-
-    A label is not enough, since Total also sells petrol. The row must add up, or lack what the others have, or be last.
-    """
+    """The rows of data, and notes on the others and on those in doubt."""
     rows = [row for row in table.rows if row != table.header]
-    sample = [row for row in rows[:SAMPLE_ROWS] if not _find_label(row)]
+    shape = _measure_shape(rows[:SAMPLE_ROWS])
+    kept: list[Row] = []
+    sums = _Sums(kept, shape.figures, decimal_mark)
+    left_out: dict[str, list[Row]] = {"totals": [], "remarks": []}
+    doubts: list[Note] = []
+    for index, row in enumerate(rows):
+        verdict = _judge_row(rows, index, shape, sums)
+        if verdict in ("data", "possible_total"):
+            kept.append(row)
+        elif verdict == "remark":
+            left_out["remarks"].append(row)
+        else:
+            left_out["totals"].append(row)
+            sums.end_group()
+        if verdict in ("total_differs", "possible_total"):
+            doubts.append(Note(verdict, {"row": _show_rows([row])}))
+    notes = [Note(key, {"count": len(own), "rows": _show_rows(own)}) for key, own in left_out.items() if own]
+    return kept, notes + doubts[-3:]
+
+
+@dataclass(frozen=True)
+class _Shape:
+    """What a row of data looks like. The sets hold the places of columns."""
+
+    width: int
+    figures: set[int]
+    dates: set[int]
+    descriptive: set[int]
+    """Words or dates that nearly every row has."""
+
+
+def _measure_shape(rows: list[Row]) -> _Shape:
+    sample = [row for row in rows if not _find_label(row)]
     values = find_value_columns(sample)
     dates = {place for place in values if any(is_date(_get_cell(row, place)) for row in sample)}
-    width = max(map(len, sample), default=0)
-    always_filled = {
-        place for place in range(width) if 10 * sum(bool(_get_cell(r, place)) for r in sample) > 7 * len(sample)
-    }
-    descriptive = always_filled - (values - dates)
-    sums = _Sums(sorted(values - dates), decimal_mark)
-    kept: list[Row] = []
-    totals: list[Row] = []
-    remarks: list[Row] = []
-    notes: list[Note] = []
-    for index, row in enumerate(rows):
-        label, remaining = _find_label(row), len(rows) - index - 1
-        if (
-            width > 1
-            and count_filled(row) == 1
-            and _is_remark(row, values, width, rows[index:][:9] if remaining < 9 else [])
-        ):
-            remarks.append(row)
-            continue
-        if label or (not remaining and len(kept) > 1):
-            sparse = any(is_missing(cell := _get_cell(row, p)) or (p in dates and cell == label) for p in descriptive)
-            adds_up = sums.match(row, kept) or (not index and sums.match_all(row, rows[1:]))
-            exact = bool(_LABEL.fullmatch(label))
-            dated = any(is_date(_get_cell(row, place)) for place in dates)
-            closing = remaining < 4 and all(_find_label(r) or count_filled(r) == 1 for r in rows[index + 1 :])
-            if label:
-                is_total = not dated and (adds_up or sparse or (exact and closing)) and any(map(is_value, row))
-            else:
-                is_total = adds_up and not dated and any(is_missing(_get_cell(row, p)) for p in descriptive | {0})
-            if is_total:
-                totals.append(row)
-                sums.start_group(kept)
-                if exact and not adds_up and not totals[:-1]:
-                    notes.append(Note("total_differs", {"row": _show_rows([row])}))
-                continue
-            if (exact and not dated) or (adds_up and len(kept) > 2):
-                notes.append(Note("possible_total", {"row": _show_rows([row])}))
-        kept.append(row)
-    left_out = (("totals", totals), ("remarks", remarks))
-    return kept, [Note(key, {"count": len(r), "rows": _show_rows(r)}) for key, r in left_out if r] + notes[:3]
+    figures, width = values - dates, max(map(len, sample), default=0)
+    if sample and not _has_only_figures(sample[0], figures):
+        sample = [row for row in sample if not _has_only_figures(row, figures)]
+    filled = {place for place in range(width) if 10 * sum(bool(_get_cell(r, place)) for r in sample) > 7 * len(sample)}
+    return _Shape(width, figures, dates, filled - figures)
 
 
 class _Sums:
-    """Running sums of the columns of figures, over all rows and over those since the last total."""
+    """Running sums of the columns of figures, from the top and from each of the last totals."""
 
-    def __init__(self, places: list[int], decimal_mark: str) -> None:
-        self._places, self._mark = places, decimal_mark
-        self._counted = 0
-        self._all = dict.fromkeys(places, Decimal())
-        self._before_group = dict(self._all)
+    def __init__(self, rows: list[Row], places: set[int], decimal_mark: str) -> None:
+        """`rows` may grow. They are added up only when a row is compared with them."""
+        self._rows, self._mark = rows, decimal_mark
+        self._counted = self._group_start = 0
+        self._zeros = dict.fromkeys(places, Decimal())
+        self._all = dict(self._zeros)
+        self._at_totals = deque[dict[int, Decimal]](maxlen=50)
 
-    def match(self, row: Row, above: list[Row]) -> bool:
-        self._catch_up(above)
-        return any(
-            (figure := self._read(row, place)) and figure in (total, total - self._before_group[place])
+    @property
+    def row_count(self) -> int:
+        return len(self._rows)
+
+    @property
+    def follows_total(self) -> bool:
+        return 0 < self._group_start == len(self._rows)
+
+    def match(self, row: Row, tolerance: Decimal = Decimal("1e-12")) -> list[bool]:
+        """For each of the row's figures, whether it is such a sum."""
+        self._catch_up()
+        starts = self._zeros, *self._at_totals
+        return [
+            any(abs(total - start[place] - figure) <= tolerance * abs(figure) for start in starts)
             for place, total in self._all.items()
-        )
+            if (figure := self._read(row, place))
+        ]
 
-    def match_all(self, row: Row, others: list[Row]) -> bool:
-        return _Sums(self._places, self._mark).match(row, others)
+    def match_others(self, row: Row, others: list[Row]) -> bool:
+        return any(_Sums(others, set(self._all), self._mark).match(row))
 
-    def start_group(self, above: list[Row]) -> None:
-        self._catch_up(above)
-        self._before_group = dict(self._all)
+    def end_group(self) -> None:
+        self._catch_up()
+        self._at_totals.append(dict(self._all))
+        self._group_start = len(self._rows)
 
-    def _catch_up(self, rows: list[Row]) -> None:
-        for place in self._places:
-            self._all[place] += sum(self._read(row, place) for row in rows[self._counted :])
-        self._counted = len(rows)
+    def _catch_up(self) -> None:
+        for place in self._all:
+            self._all[place] += sum(self._read(row, place) for row in self._rows[self._counted :])
+        self._counted = len(self._rows)
 
     def _read(self, row: Row, place: int) -> Decimal:
         cell = _get_cell(row, place)
@@ -101,20 +126,81 @@ class _Sums:
         return Decimal(value.text if value else 0)
 
 
+def _judge_row(rows: list[Row], index: int, shape: _Shape, sums: _Sums) -> Verdict:
+    row, remaining = rows[index], len(rows) - index - 1
+    if shape.width > 1 and count_filled(row) == 1 and _is_remark(row, shape, rows[index:] if remaining < 9 else []):
+        return "remark"
+    label, is_bare = _find_label(row), bool(shape.descriptive) and _has_only_figures(row, shape.figures)
+    if not (label or is_bare or remaining < LAST_ROWS) or not any(map(is_value, row)):
+        return "data"
+    if _BALANCE.match(label):
+        return "total" if shape.dates else "data"
+    is_dated = any(is_date(_get_cell(row, place)) for place in shape.dates)
+    if label and is_dated:
+        # Total also sells petrol, and any row may repeat the one above it.
+        if sums.row_count > 1 and any(matches := sums.match(row)):
+            return "total" if all(matches) else "possible_total"
+        return "possible_total" if not remaining and _LABEL.fullmatch(label) else "data"
+    if label:
+        return _judge_labelled(rows, index, label, shape, sums)
+    if is_bare:
+        # Where the others have only a date besides, this may be a second entry for one day.
+        lacks_words = bool(shape.descriptive - shape.dates)
+        if (lacks_words or sums.row_count > 1) and any(sums.match(row)):
+            return "total"
+        return "possible_total" if lacks_words or not remaining else "data"
+    return "data" if is_dated or not index else _judge_ending(row, not remaining, shape, sums)
+
+
+def _judge_labelled(rows: list[Row], index: int, label: str, shape: _Shape, sums: _Sums) -> Verdict:
+    """To be a total, the row must also add up, or lack what the others have, or close the table."""
+    row, below = rows[index], rows[index + 1 : index + 1 + LAST_ROWS]
+    if any(sums.match(row, ROUNDING)) or (not index and sums.match_others(row, rows[1:])):
+        return "total"
+    cells = {place: _get_cell(row, place) for place in shape.descriptive}
+    is_sparse = any(is_missing(cell) or place in shape.dates for place, cell in cells.items())
+    is_closing = len(below) < LAST_ROWS and all(_find_label(other) or count_filled(other) == 1 for other in below)
+    is_exact = bool(_LABEL.fullmatch(label))
+    if is_sparse or (is_exact and is_closing):
+        return "total_differs" if is_exact and not sums.follows_total else "total"
+    return "possible_total"
+
+
+def _judge_ending(row: Row, is_last: bool, shape: _Shape, sums: _Sums) -> Verdict:
+    """One of the last rows, with no date and no word for a total that we know."""
+    missing = {place for place in shape.descriptive | {0} if is_missing(_get_cell(row, place))}
+    has_words_for_date = any(any(map(str.isalpha, _get_cell(row, place))) for place in shape.dates)
+    if has_words_for_date and missing and missing == shape.descriptive - shape.dates:
+        return "total"
+    if is_last and sums.row_count > (1 if missing else 2) and any(sums.match(row, ROUNDING)):
+        return "total" if missing else "possible_total"
+    return "possible_total" if has_words_for_date or (is_last and sums.follows_total) else "data"
+
+
 def _find_label(row: Row) -> str:
-    """The row's first words, if they speak of a total. In a narrow row they may stand anywhere."""
-    words = (cell for cell in row if cell and not cell[0].isdigit())
-    first = next((cell for cell in words if any(map(str.isalpha, cell[:4]))), "")
-    if len(first) <= 60 and _IN_LABEL.search(first):
-        return first
-    return next((cell for cell in row if len(cell) < 16 and _LABEL.fullmatch(cell)), "") if not row[0] else ""
+    """The first cell that speaks of a total or a balance."""
+    for cell in row:
+        is_short_text = 1 < len(cell) <= 60 and not (cell[-1].isdigit() and not cell[0].isalpha())
+        if is_short_text and (
+            _OPENS_WITH_LABEL.match(cell)
+            or _LABEL.fullmatch(cell.rpartition(" ")[2])
+            or _BALANCE.match(cell)
+            or (not cell.isascii() and _UNSPACED.search(cell))
+        ):
+            return cell
+    return ""
 
 
-def _is_remark(row: Row, values: set[int], width: int, ending: list[Row]) -> bool:
+def _has_only_figures(row: Row, figures: set[int]) -> bool:
+    return not row[0] and all(place in figures for place, cell in enumerate(row) if cell)
+
+
+def _is_remark(row: Row, shape: _Shape, ending: list[Row]) -> bool:
     """Whether a lone cell is a subheading or a footnote, and not a row that was left unfinished."""
     if is_value(row[-1]) or is_missing(row[-1]):
         return False
-    is_footnote = bool(ending) and width > 2 and " " in row[-1] and all(count_filled(r) == 1 for r in ending)
+    values = shape.figures | shape.dates
+    is_footnote = bool(ending) and shape.width > 2 and " " in row[-1] and all(count_filled(r) == 1 for r in ending)
     return len(row) - 1 in values or (is_footnote and bool(values))
 
 

@@ -1,49 +1,52 @@
 """Parses one cell as a number, a date or a time, in the spellings that people and spreadsheets use."""
 
 import re
-from datetime import date, time, timedelta
+from contextlib import suppress
+from datetime import date, datetime, time, timedelta
 from decimal import Decimal
 from typing import NamedTuple
 
-# Not NFKC, which would turn 10⁵ into 105.
-_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−–‒’٫٬٪￥", "---'.,%¥")
+# Not NFKC, which would turn 10⁵ into 105. Japanese accounts write ▲ for minus, and Shift JIS has \ for ¥.
+_ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−–‒▲△’٫٬٪￥\\", "-----'.,%¥¥")
 _MISSING = re.compile(r"[-–—−?.]*|n/?a|n\.a\.|nan|null|none|#[A-Z/0]{3,}[!?]?|[$€£] ?-|- ?[$€£]", re.I)
 
 _CURRENCY = (
-    r"[A-Z]{0,2}[$¢£¥\u20a0-\u20c0฿]|(?i:kr|zł|kč|ft|fr|rs|rp|руб|грн|lei)\.?|元|円|원|RMB|"
+    r"[A-Z]{0,2}[$¢£¥\u20a0-\u20c0฿]|(?i:kr|zł|kč|ft|fr|rs|rp|руб|р|грн|lei)\.?|元|円|원|RMB|"
     r"USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|HKD|SGD|TWD|INR|KRW|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|UAH|TRY|BRL|MXN|"
     r"ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|THB|IDR|MYR|PHP|VND|PKR|BTC"
 )
-_CERTAIN_UNIT = re.compile(rf"{_CURRENCY}|%|CR|DR|")
+_CERTAIN_UNIT = re.compile(rf"{_CURRENCY}|%|(?i:CR|DR)|")
 _NUMBER = re.compile(
     rf"(?P<before>[-+(]?) ?(?P<currency>{_CURRENCY})? ?(?P<inside>[-+(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,]-)?(?P<after>[-)]?)"
     rf" ?(?P<unit>{_CURRENCY}|%|°?[^\W\d_]{{1,6}}(?:/[a-z]{{1,3}})?)?(?P<last>[-)]?)"
 )
-_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(\.[0-9]{1,2})?")
+_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:([.,])[0-9]{1,2})?")
+_ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d:\d\d)?", re.A)
 _DIGITS = {
     mark: re.compile(rf"(\d*|(?!0)\d{{1,3}}(?:[{group}' ]\d{{3}})+|(?!0)\d\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](\d+))?")
     for mark, group in (".,", ",.")
 }
 
 _MONTH_NAMES = (
-    "january januar janvier janv enero ene gennaio janeiro januari",
-    "february februar février févr febrero febbraio fevereiro fev februari",
-    "march märz mrz mars marzo março maart",
-    "april avril abril aprile",
-    "may mai mayo maggio maio mei",
-    "june juni juin junio giugno junho",
-    "july juli juillet juil julio luglio julho",
-    "august août agosto augustus",
-    "september sept septembre septiembre settembre setembro",
-    "october oktober octobre octubre ottobre outubro",
-    "november novembre noviembre novembro",
-    "december dezember décembre diciembre dicembre dezembro",
+    "january januar janvier janv enero ene gennaio janeiro januari января",
+    "february februar février févr febrero febbraio fevereiro fev februari февраля",
+    "march märz mrz mars marzo março maart марта",
+    "april avril abril aprile апреля",
+    "may mai mayo maggio maio mei мая",
+    "june juni juin junio giugno junho июня",
+    "july juli juillet juil julio luglio julho июля",
+    "august août agosto augustus августа",
+    "september sept septembre septiembre settembre setembro сентября",
+    "october oktober octobre octubre ottobre outubro октября",
+    "november novembre noviembre novembro ноября",
+    "december dezember décembre diciembre dicembre dezembro декабря",
 )
 _MONTHS = {key: n for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split() for key in (name, name[:3])}
 _CLOCK = r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
 _TIME = re.compile(_CLOCK, re.I)
 _TIME_AFTER_DATE = re.compile(rf"(?:T|,? (?:at )?)(?P<time>{_CLOCK}) ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$", re.I)
+_SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
 _DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[^\W\d]{3,10})\.?"
 _DATES = [
@@ -80,6 +83,10 @@ def is_certain_unit(unit: str) -> bool:
     return bool(_CERTAIN_UNIT.fullmatch(unit))
 
 
+def is_currency(unit: str) -> bool:
+    return bool(re.fullmatch(_CURRENCY, unit))
+
+
 def is_value(cell: str) -> bool:
     """Whether it is a figure, a date or a time under some convention."""
     number = parse_number(cell, ".") or parse_number(cell, ",")
@@ -94,7 +101,7 @@ def parse_number(cell: str, decimal_mark: str) -> Value | None:
     if isinstance(cell, StoredNumber):
         return Value(str(cell))
     if plain := _PLAIN.fullmatch(cell):  # Most figures are, and this is much quicker.
-        return None if plain[1] and decimal_mark == "," else Value(cell)
+        return Value(cell.replace(",", ".")) if plain[1] in (None, decimal_mark) else None
     if len(cell) > 60 or not (match := _NUMBER.fullmatch(cell.translate(_ASCII))):
         return None
     signs = "".join(match.group("before", "inside", "after", "last"))
@@ -107,11 +114,17 @@ def parse_number(cell: str, decimal_mark: str) -> Value | None:
 
 
 def parse_date(cell: str, first: str) -> Value | None:
-    """A date, with its time if it has one. `first` is "day" or "month", and decides 01/02/2026."""
+    """A date, with its time if it has one. `first` is "day", "month" or "year", and decides 01/02/26."""
     if not 6 <= len(cell) <= 60:
         return None
+    if _ISO_DATE.fullmatch(cell):  # Most dates in large files are, and this is much quicker.
+        with suppress(ValueError):
+            datetime.fromisoformat(cell)
+            return Value(cell.replace("T", " "))
+    if first == "year":
+        cell = f"20{cell}"
     cell, clock, zone = cell.translate(_ASCII), "", ""
-    if ending := _TIME_AFTER_DATE.search(cell):
+    if ":" in cell and (ending := _TIME_AFTER_DATE.search(cell)):
         if not (parsed := parse_time(ending["time"])):
             return None
         cell, clock, zone = cell[: ending.start()], f" {parsed.text}", ending["zone"] or ""
@@ -128,6 +141,16 @@ def parse_date(cell: str, first: str) -> Value | None:
         return Value(f"{date(year, month, day)}{clock}", zone)
     except ValueError:
         return None
+
+
+def parse_date_figure(cell: str) -> Value | None:
+    """20260302, or a date that lost its format in a spreadsheet, which counts days."""
+    if re.fullmatch(r"(19|20)\d{6}", cell):
+        return parse_date(f"{cell[:4]}-{cell[4:6]}-{cell[6:]}", "day")
+    if not re.fullmatch(r"[2-5]\d{4}([.,]\d+)?", cell):
+        return None
+    moment = _SPREADSHEET_EPOCH + timedelta(seconds=round(float(cell.replace(",", ".")) * 86400))
+    return Value(str(moment).removesuffix(" 00:00:00"))
 
 
 def parse_time(cell: str) -> Value | None:
