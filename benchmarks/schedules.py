@@ -15,12 +15,15 @@ from sqlalchemy import insert
 from askhop.runtime.storage import open_storage
 from askhop.schedules.recurrence import to_wall
 from askhop.settings import Settings
+from askhop.turns.ticker import LOCAL_SECONDS
 from benchmarks.load.rig import Rig, open_rig
 from memory import schema
 from memory.schedules import Schedule
 
 STORED, SINGLE, BURST = 100_000, 20, 1000
-IDLE_SECONDS, START_SECONDS = 12, 12
+IDLE_SECONDS = 10
+# By then the ticker has seen the rows that this process stores.
+START_SECONDS = LOCAL_SECONDS + 3
 FIRST_CHAT = 10**6
 
 
@@ -54,12 +57,12 @@ async def measure_idle(rig: Rig, stored: int) -> None:
     await asyncio.sleep(IDLE_SECONDS)
     cpu = (rig.cpu_seconds() - before) / IDLE_SECONDS
     print(f"Idle with {stored:,} stored: {cpu * 1000:.2f} ms of CPU a second, {rig.megabytes():.0f} MB", flush=True)
-    await rig.kill()
 
 
 async def main() -> None:
     async with open_rig(lambda *_: [str(Path(sys.executable).with_name("askhop")), "run"]) as rig:
         await measure_idle(rig, 0)
+        await rig.kill()
         await store(rig, {number: time.time() + 3600 + number % 80_000 for number in range(STORED)})
         await measure_idle(rig, STORED)
 
@@ -67,7 +70,6 @@ async def main() -> None:
         single = {STORED + n: first + n / 4 for n in range(SINGLE)}
         burst = dict.fromkeys(range(STORED + SINGLE, STORED + SINGLE + BURST), burst_at := first + SINGLE / 4 + 1)
         await store(rig, single | burst)
-        await rig.start()
         await rig.time_question(1)
         shown = await rig.answered([FIRST_CHAT + number for number in single])
         delays = [at + offset - due for at, due in zip(shown, single.values(), strict=True)]
@@ -75,11 +77,13 @@ async def main() -> None:
 
         sending, waits = asyncio.create_task(rig.answered([FIRST_CHAT + number for number in burst])), []
         await asyncio.sleep(burst_at - time.time())
+        cpu = rig.cpu_seconds()
         while not sending.done():
             waits.append((await rig.time_question(2 + len(waits)))[0])
             await asyncio.wait([sending], timeout=1)
         sent = sum(message.chat >= FIRST_CHAT + STORED + SINGLE for message in rig.telegram.messages)
         print(f"{BURST:,} due at once: {sent:,} messages in {max(sending.result()) + offset - burst_at:.1f} s")
+        print(f"The bot's CPU time meanwhile: {rig.cpu_seconds() - cpu:.1f} s")
         print(f"Requests over Telegram's limits: {len(rig.telegram.violations)}")
         print(
             f"{len(waits)} questions meanwhile: answered after {median(waits):.2f} s, and at worst {max(waits):.2f} s"

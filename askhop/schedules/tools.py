@@ -125,8 +125,12 @@ class Scheduler:
         new = await asyncio.to_thread(self._set_time, new, at, repeat)
         async with self.database.write(turn.scope) as db:
             known = await schedules.get(db, key=new.key)
-            if known and (known.turn_id == turn.id or known.status not in ENDED):
+            if known and (known.status not in ENDED or (known.status, known.turn_id) == ("done", turn.id)):
                 return await schedules.save(db, replace(known, turn_id=turn.id))
+            # After an edit or a retry, the new one takes the place of what the question set before.
+            for earlier in () if needs_tap else turn.options.replaces:
+                for old in await schedules.list_open(db, turn_id=earlier, owner=turn.asker, message=new.message):
+                    await schedules.save(db, replace(old, status="cancelled", turn_id=turn.id))
             await check_limits(db, new, self.limits)
             await schedules.remove(db, key=new.key)
             if new.status == "needs_zone":

@@ -175,13 +175,19 @@ async def test_asking_again_sets_no_second_one_and_stop_leaves_none_unconfirmed(
     answer, _ = await call(world, "schedule", text="tea", at=NINE)
     world.model.script(Calls(("schedule", {"text": "tea", "at": NINE})), "Again.")
     telegram.press(answer, "Retry")
-    await telegram.message("Again.")
+    again = await telegram.message("Again.")
+    await at_rest(world)
+    assert statuses(world) == ["active"]
+    world.model.script(Calls(("schedule", {"text": "tea", "at": f"{DAY}T10:00"})), "Later.")
+    telegram.press(again, "Retry")
+    await telegram.message("Cancelled: tea")
+    await at_rest(world)
     world.model.script(Calls(("schedule", {"text": "cake", "at": NINE})), Hang())
     telegram.send("And cake")
-    await telegram.until(lambda: len(statuses(world)) == 2)
+    await telegram.until(lambda: len(statuses(world)) == 3)
     telegram.send("/stop")
     await telegram.message("Stopped.")
-    assert stored(world, "SELECT text FROM schedules") == [("tea",)]
+    assert statuses(world) == ["cancelled", "active"]
 
 
 async def test_after_a_search_a_schedule_waits_for_a_tap_and_none_can_be_cancelled(world, telegram):

@@ -3,17 +3,18 @@
 import asyncio
 from collections import Counter
 
+import psycopg
+import pytest
+
 from tests.bot.conftest import tool_results
 from tests.conftest import on_both, on_postgres
 from tests.servers.model import Calls, Hang
 
+pytestmark = pytest.mark.slow
+
 
 def reminders(telegram):
     return Counter(m.text.partition("\n")[0] for m in telegram.messages if any("done:" in str(b) for b in m.buttons))
-
-
-def confirmations(telegram):
-    return [message for message in telegram.messages if "I will remind you" in message.text]
 
 
 @on_both
@@ -41,32 +42,27 @@ async def test_a_reminder_is_set_and_sent_once_across_kills(world, start, databa
 
 
 @on_postgres
-async def test_two_workers_send_each_reminder_once_while_the_others_are_killed(world, start, database_url):
-    telegram, people = world.telegram, range(1, 21)
+async def test_two_workers_send_each_reminder_once_and_one_outlives_the_rest(world, start, database_url):
+    telegram, people = world.telegram, "abcdefgh"
     world.configure(telegram={"allowed_users": ["*"]})
     intake, one, two = [await start(command) for command in ("run", "worker", "worker")]
     await world.until(lambda: all("t.me/ourbot" in process.log for process in (intake, one, two)), 90)
+    held, killed = [], asyncio.Event()
 
-    # All three tick while these come due.
-    for person in people:
-        telegram.send(f"/remind 1s first of {chr(96 + person)}", user=person)
-    await world.until(lambda: len(reminders(telegram)) == len(confirmations(telegram)) == 20, 60)
+    async def hold_reminders(request):
+        if "done:" in str((await request.post()).get("reply_markup")):
+            held.append(request)
+            await killed.wait()
 
-    # Those that are held on their way die with their processes, and one worker is left.
-    held = asyncio.Event()
-
-    async def hold(request):
-        if "done%3A" in await request.text() and not held.is_set():
-            waiting.append(request)
-            await asyncio.Event().wait()
-
-    waiting, world.hosts["telegram"].intercept = [], hold
-    for person in people:
-        telegram.send(f"/remind 1s second of {chr(96 + person)}", user=person)
-    await world.until(lambda: len(waiting) == 20 and len(confirmations(telegram)) == 40, 60)
-    for process in (intake, one, two):
+    # All three tick while these come due, and two of them die with the reminders on their way.
+    world.hosts["telegram"].intercept = hold_reminders
+    for user, name in enumerate(people, 1):
+        telegram.send(f"/remind 2s for {name}", user=user)
+    await world.until(lambda: len(held) >= len(people), 60)
+    for process in (intake, one):
         await process.kill()
-    held.set()
-    workers = [await start("worker") for _ in range(2)]
-    await world.until(lambda: len(reminders(telegram)) == 40, 90)
-    assert set(reminders(telegram).values()) == {1} and not any("Traceback" in worker.log for worker in workers)
+    killed.set()
+    await world.until(lambda: len(reminders(telegram)) == len(people), 60)
+    with psycopg.connect(database_url, autocommit=True) as raw:
+        await world.until(lambda: not raw.execute("SELECT 1 FROM turns WHERE NOT delivered").fetchall(), 30)
+    assert reminders(telegram) == {f"⏰ for {name}": 1 for name in people} and "Traceback" not in two.log

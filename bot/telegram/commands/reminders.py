@@ -51,7 +51,8 @@ async def change(request: Request, data: str) -> None:
     if action == "run" and schedule.status in ("active", "paused"):
         return await _run_now(request, schedule)
     if action == "cancel":
-        await halt(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
+        if schedule.kind != "watch":  # A look that is under way ends by itself, in silence.
+            await halt(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
         schedule = replace(schedule, status="cancelled")
     elif action == "pause" and schedule.status == "active":
         schedule = replace(schedule, status="paused")
