@@ -39,6 +39,8 @@ class Message:
     tool_calls: tuple[ToolCall, ...] = field(default=(), repr=False)
     tool_call_id: str = field(default="", repr=False)
     opaque: Opaque | None = field(default=None, repr=False)
+    is_example: bool = field(default=False, repr=False, compare=False)
+    """It only shows a format, so the person need not be told if it is left out."""
 
 
 @dataclass(frozen=True)

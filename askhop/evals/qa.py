@@ -17,6 +17,7 @@ from askhop.evals.corpus import open_corpus
 from askhop.evals.questions import Item
 from askhop.evals.transcripts import Call, Transcript, Transcripts
 from askhop.locales.catalogue import Catalogue, Failure
+from askhop.models.call import Attempt
 from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
 from askhop.tools.tool import Tool
@@ -28,7 +29,7 @@ from memory import turns
 from memory.records import Attachment, Origin
 from memory.turns import Question, Turn
 from strategies.model import Reply
-from strategies.records import Message, Observation, Passage
+from strategies.records import Observation, Passage
 
 DEFAULT_STRATEGIES = ("chat", BASELINE.name, "selfask")
 
@@ -36,10 +37,10 @@ DEFAULT_STRATEGIES = ("chat", BASELINE.name, "selfask")
 class RecordedModel(ModelClient):
     record: Callable[[Call], None]
 
-    async def _request(self, prompt: list[Message], *others: Any, **named: Any) -> Reply:
+    async def _request(self, attempt: Attempt, *others: Any) -> Reply:
         # At this depth the prompt is trimmed to fit, so it is what the server really gets.
-        reply = await super()._request(prompt, *others, **named)
-        self.record(Call(prompt, reply.text))
+        reply = await super()._request(attempt, *others)
+        self.record(Call(attempt.prompt, reply.text))
         return reply
 
 

@@ -11,7 +11,7 @@ from askhop.models.partial import WHOLE
 from askhop.models.streaming import ReplyStream
 from askhop.models.thinking import has_thinking, lacks_opener, strip_thinking
 from askhop.runtime.backoff import backoff_delays
-from askhop.text.tokens import fit, size, size_of_tools
+from askhop.text.tokens import fit, is_cut, size, size_of_tools
 from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.records import Message, Opaque
 
@@ -83,7 +83,7 @@ class ModelCall:
 
     def keep_broken(self, stream: ReplyStream, attempt: Attempt) -> None:
         if len(text := stream.text.strip()) > len(self.broken_reply.text if self.broken_reply else ""):
-            usage, trimmed = stream.reply.usage(attempt.prompt_tokens), attempt.prompt != self._request.messages
+            usage, trimmed = stream.reply.usage(attempt.prompt_tokens), is_cut(self._request.messages, attempt.prompt)
             self.broken_reply = Reply(text, usage=usage, cut_short=True, trimmed=trimmed)
 
     def finish(self, stream: ReplyStream, attempt: Attempt) -> Reply:
@@ -101,14 +101,18 @@ class ModelCall:
             raise OutOfRoom
         dialect.thinks |= thought
         ids_in_use = (call.id for message in attempt.prompt for call in message.tool_calls)
-        calls = arrived.finish_calls(ids_in_use) if is_whole and self._request.tools else ()
-        if not (text or calls) or arrived.finish_reason == "error" or not (stream.stopped or arrived.finish_reason):
+        # Servers have many words for the end of a turn that calls tools.
+        may_call = self._request.tools and arrived.finish_reason not in ("length", "aborted")
+        calls = arrived.finish_calls(ids_in_use) if may_call else ()
+        # A model that answered beside its call may have nothing to add to the result.
+        is_empty = not (text or calls or (is_whole and attempt.prompt[-1].role == "tool"))
+        if is_empty or arrived.finish_reason == "error" or not (stream.stopped or arrived.finish_reason):
             raise ModelError(200)
         return Reply(
             text,
             calls,
             usage,
             Opaque(dialect.author, arrived.opaque) if arrived.opaque and self._request.tools else None,
-            cut_short=not (is_whole or stream.stopped),
-            trimmed=attempt.prompt != self._request.messages,
+            cut_short=not (is_whole or stream.stopped or calls),
+            trimmed=is_cut(self._request.messages, attempt.prompt),
         )

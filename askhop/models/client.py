@@ -15,7 +15,6 @@ from askhop.models.errors import ModelError, ModelUnavailable
 from askhop.models.streaming import ReplyStream
 from askhop.settings import ModelSettings
 from strategies.model import ModelProfile, ModelRequest, Reply, Usage
-from strategies.records import Message
 
 log = logging.getLogger(__name__)
 
@@ -59,7 +58,7 @@ class ModelClient:
         while attempt.body != out_of_room:
             last = attempt
             try:
-                return await self._request(last.prompt, last, call, stop, watch, [] if billed is None else billed)
+                return await self._request(last, call, stop, watch, [] if billed is None else billed)
             except OutOfRoom:
                 call.make_room(last)
                 attempt, out_of_room = call.prepare(self._discovery.context_tokens), last.body
@@ -88,15 +87,8 @@ class ModelClient:
             call.guess_context(attempt)
 
     async def _request(
-        self,
-        prompt: list[Message],
-        attempt: Attempt,
-        call: ModelCall,
-        stop: Stop | None,
-        watch: Watch | None,
-        billed: list[Usage],
+        self, attempt: Attempt, call: ModelCall, stop: Stop | None, watch: Watch | None, billed: list[Usage]
     ) -> Reply:
-        """Make one attempt. `prompt` is there for a subclass that records what the server really gets."""
         wire = responses if "input" in attempt.body else chat_completions
         stream = ReplyStream(wire.read_event, stop, watch, starts_in_thinking=self._dialect.starts_in_thinking)
         cancelled = False

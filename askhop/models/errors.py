@@ -84,7 +84,8 @@ class ModelError(Exception):
 
     @property
     def retryable(self) -> bool:
-        passes = self.status in (0, 200, 408, 409, 429) or self.status >= 500
+        # Groq answers 400 where the model wrote a call that it cannot parse.
+        passes = self.status in (0, 200, 408, 409, 429) or self.status >= 500 or "tool_use_failed" in self.text
         return passes and not (self.no_credit or self.overflow or self.refuses_tools)
 
     @property

@@ -58,6 +58,15 @@ def fit(messages: Sequence[Message], tokens: int) -> list[Message]:
     return kept
 
 
+def is_cut(messages: Sequence[Message], fitted: Sequence[Message]) -> bool:
+    """Whether `fit` left out anything but worked examples."""
+
+    def list_texts(prompt: Sequence[Message]) -> list[str]:
+        return [message.content.removeprefix(TURNS_NOTE) for message in prompt if not message.is_example]
+
+    return list_texts(messages) != list_texts(fitted)
+
+
 def _shorten_old_results(messages: list[Message], excess: int) -> list[Message]:
     """Old results are those that the model has already replied to."""
     last_reply = max((i for i, message in enumerate(messages) if message.role == "assistant"), default=0)

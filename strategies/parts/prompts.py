@@ -24,7 +24,9 @@ def prompt(instructions: str, request: str, examples: Iterable[Message] = ()) ->
 
 def example(*turns: str) -> list[Message]:
     """A worked example as chat turns, the user's first. Small models keep a format that they seem to have used."""
-    return [Message("assistant" if i % 2 else "user", turn, optional=True) for i, turn in enumerate(turns)]
+    return [
+        Message("assistant" if i % 2 else "user", turn, optional=True, is_example=True) for i, turn in enumerate(turns)
+    ]
 
 
 def ask_in_full(instructions: str, ctx: Context, *, cite: bool = False) -> str:

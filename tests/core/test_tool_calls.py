@@ -81,6 +81,18 @@ async def test_missing_and_repeated_ids_and_bad_arguments_can_still_be_sent_back
     assert [call.arguments for call in first.tool_calls] == ["{}", '{"query": "Os', "[]"]
 
 
+async def test_a_call_is_run_whatever_word_its_server_has_for_the_end():
+    async with scripted(Calls(("search", {"query": "Oslo"}), finish="TOOL_CALL")) as (_, model):
+        reply = await model.complete(ASKED)
+    assert (len(reply.tool_calls), reply.cut_short) == (1, False)
+
+
+async def test_a_call_that_the_server_could_not_parse_is_asked_for_again():
+    unparsed = Error(400, {"error": {"message": "Failed to call a function.", "code": "tool_use_failed"}})
+    async with scripted(unparsed, TWO) as (_, model):
+        assert len((await model.complete(ASKED)).tool_calls) == 2
+
+
 async def test_a_call_that_ran_into_the_cap_is_never_run():
     async with scripted(Calls(("search", '{"que'), finish="length"), TWO) as (server, model):
         assert len((await model.complete(ASKED)).tool_calls) == 2
