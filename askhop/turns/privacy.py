@@ -11,6 +11,8 @@ PRIVATE_QUESTION = (
     "Not sent: the question may be about the user's own file. Answer from the file, "
     "or search with a few general words of your own that give away nothing private."
 )
+# A shorter question, such as "yes" or a name, is part of many a query that the model wrote itself.
+MIN_EMBEDDED_LENGTH = 12
 _SERVICES = ("search", "wikipedia", "wolfram")
 
 
@@ -18,7 +20,8 @@ def leaks_question(tool: str, arguments: str | Mapping[str, Any], question: str,
     if tool not in _SERVICES or not past.has_documents:
         return False
     sent = arguments if isinstance(arguments, str) else " ".join(map(str, arguments.values()))
-    if not (asked := _fold(question)) or asked not in _fold(sent):
+    asked, sent = _fold(question), _fold(sent)
+    if not asked or not (asked in sent if len(asked) >= MIN_EMBEDDED_LENGTH else asked == sent):
         return False
     return bool(past.documents) or any(is_about(question, passage) for passage in past.passages)
 

@@ -254,3 +254,10 @@ async def test_the_bots_own_process_never_loads_a_parser_or_the_query_engine(wor
     loaded = set((await child.communicate())[0].decode().split())
     assert tool_results(world.model.requests[-1])[0].endswith("\n5") and "askhop.tools.sql" in loaded
     assert not loaded & {"anydoc", "duckdb", "liteparse", "markdownify", "matplotlib", "pypdfium2", "python_calamine"}
+
+
+async def test_a_short_reply_about_an_upload_does_not_bar_the_models_own_query(world):
+    world.model.script(Calls(("search", {"query": "dry eyes treatment"})), "Drops.")
+    async with world.app() as app:
+        await ask(app, "Yes", write("letter.txt", b"Dry eyes."))
+    assert world.search.queries == ["dry eyes treatment"]
