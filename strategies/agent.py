@@ -5,6 +5,8 @@ its next reply with the intermediate answers, so that showing the work costs no 
 """
 
 import asyncio
+import re
+from collections import Counter
 from collections.abc import Sequence
 
 from strategies import routing
@@ -16,10 +18,12 @@ from strategies.parts.conclusion import conclude
 from strategies.parts.conversation import format_conversation
 from strategies.parts.tables import has_tables
 from strategies.parts.tool_steps import ToolSteps
-from strategies.records import CONFIRMATION, Answer, Message, ToolCall
+from strategies.records import CONFIRMATION, Answer, Message, Step, ToolCall
 
 MAX_CALLS_AT_ONCE = 12
 MAX_IDLE_ROUNDS = 2
+MAX_TRIES = 2
+MAX_REMARK_LENGTH = 300
 
 INSTRUCTIONS = """\
 You are askhop, a helpful assistant in a chat. Write in the user's language, in Markdown, as fully as the question \
@@ -71,15 +75,19 @@ def _build_prompt(question: str, ctx: Context) -> list[Message]:
 
 
 async def run_loop(question: str, messages: list[Message], ctx: Context) -> Answer:
-    steps, made, idle_rounds = ToolSteps(ctx), set[tuple[str, str]](), 0
+    steps, tries, idle_rounds = ToolSteps(ctx), Counter[tuple[str, str]](), 0
+    written: list[str] = []
     while idle_rounds <= MAX_IDLE_ROUNDS:
         reply, text = await _next_reply(messages, steps, ctx)
         if not reply.tool_calls:
-            sources = ctx.ledger.sources
-            return Answer(normalize_citations(text, len(sources)) if steps.started else text, sources)
+            # A last reply that is shorter than an earlier one goes on from it, and does not restate it.
+            text = "\n\n".join([*(part for part in written if len(part) > len(text)), text]).strip()
+            return _make_answer(text, ctx) if steps.started else Answer(text, ctx.ledger.sources)
+        if _is_part_of_answer(text, reply.tool_calls, ctx):
+            written.append(text)
         if reply.trimmed:
-            made.clear()  # A result that was cut from the prompt may be asked for again.
-        results = await _run_calls(reply.tool_calls, made, steps, ctx)
+            tries.clear()  # A result that was cut from the prompt may be asked for again.
+        results = await _run_calls(reply.tool_calls, tries, steps, ctx)
         # A small model takes long to add nothing, or a wrong time.
         if ctx.profile.small and len(steps.confirmations) >= len(results):
             return Answer("\n\n".join(steps.confirmations), route=CONFIRMATION)
@@ -93,6 +101,19 @@ async def run_loop(question: str, messages: list[Message], ctx: Context) -> Answ
     return await conclude(question, ctx, partial=True)
 
 
+def _is_part_of_answer(text: str, calls: Sequence[ToolCall], ctx: Context) -> bool:
+    """Text beside a call is, unless it is a remark such as "Let me check", or notes between two look-ups."""
+    is_between_lookups = ctx.ledger.sources and any(call.name in ("search", "read", "wikipedia") for call in calls)
+    return len(text) > MAX_REMARK_LENGTH and not (is_between_lookups or ctx.profile.small)
+
+
+def _make_answer(text: str, ctx: Context) -> Answer:
+    sources = ctx.ledger.sources
+    # With nothing to cite, [3] may be a list that a tool gave.
+    has_lists = any(re.search(r"\[\d+\]", output.text) for output in ctx.ledger.outputs)
+    return Answer(text if has_lists and not sources else normalize_citations(text, len(sources)), sources)
+
+
 def _choose_hint(ctx: Context) -> str:
     if has_tables(ctx):
         return SMALL_AFTER_TABLE_QUESTION
@@ -103,17 +124,19 @@ def _choose_hint(ctx: Context) -> str:
 
 
 async def _run_calls(
-    calls: Sequence[ToolCall], made: set[tuple[str, str]], steps: ToolSteps, ctx: Context
+    calls: Sequence[ToolCall], tries: Counter[tuple[str, str]], steps: ToolSteps, ctx: Context
 ) -> list[str]:
-    """Each call's result. Those that are new run side by side, and are added to `made`."""
-    new = {}
+    """Each call's result. Those that are new, or have failed only once, run side by side."""
+    new: dict[tuple[str, str], tuple[ToolCall, Step]] = {}
     for call in calls[:MAX_CALLS_AT_ONCE]:
-        if (call.name, call.arguments) not in made:
-            made.add((call.name, call.arguments))
-            new[call] = steps.start(call)
+        if (key := (call.name, call.arguments)) not in new and tries[key] < MAX_TRIES:
+            new[key] = call, steps.start(call)
     async with asyncio.TaskGroup() as group:
-        tasks = {call: group.create_task(steps.run(call, step)) for call, step in new.items()}
-    results = {call: ctx.ledger.present(task.result()) or "There was no output." for call, task in tasks.items()}
+        tasks = {call: group.create_task(steps.run(call, step)) for call, step in new.values()}
+    results = {}
+    for call, task in tasks.items():
+        tries[call.name, call.arguments] += 1 if task.result().failed else MAX_TRIES
+        results[call] = ctx.ledger.present(task.result()) or "There was no output."
     return [results.get(call, REPEATED if n < MAX_CALLS_AT_ONCE else TOO_MANY) for n, call in enumerate(calls)]
 
 
@@ -135,4 +158,4 @@ async def _next_reply(messages: list[Message], steps: ToolSteps, ctx: Context) -
     finally:
         steps.settle(text)
     # A small model may stop at its intermediate answers.
-    return reply, text or " ".join(intermediate)
+    return reply, text if text or reply.tool_calls else " ".join(intermediate)

@@ -17,7 +17,8 @@ class WrongArguments(Exception):
     def __init__(self, faults: Iterable[tuple[Iterable[object], str]], schema: Schema) -> None:
         """Each fault is a path into the arguments, and what is wrong there."""
         causes = "; ".join(": ".join([*map(str, path), cause]) for path, cause in faults)
-        super().__init__(f"Wrong input: {clip(causes, 600)}. Give JSON: {describe_arguments(schema)}")
+        self.advice = f"Give JSON: {describe_arguments(schema)}"
+        super().__init__(f"Wrong input: {clip(causes, 600)}. {self.advice}")
 
 
 class Parameters(Protocol):

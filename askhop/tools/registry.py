@@ -54,8 +54,8 @@ class Toolkit:
     async def use(self, name: str, arguments: str | Mapping[str, Any]) -> Observation:
         """The arguments are named, or else the one text that a strategy or a model without native calls wrote."""
         if not (tool := self._all.get(normalize_name(name))):
-            missing = f"There is no tool {sanitize_text(name)}. Choose from: {', '.join(self._listed)}."
-            return Observation(missing, failed=True)
+            advice = f"Choose from: {', '.join(self._listed)}."
+            return Observation(f"There is no tool {sanitize_text(name)}. {advice}", failed=True, note=advice)
         return await observe(tool, arguments, self._seconds, self._profile.result_tokens)
 
 
@@ -72,7 +72,9 @@ async def observe(tool: Tool, arguments: str | Mapping[str, Any], seconds: float
         return await fit_result(result, tokens)
     except TimeoutError:
         cause = f"{tool.name} gave no result within {seconds:g} seconds."
-    except (ToolError, WrongArguments) as error:
+    except WrongArguments as error:
+        return await fit_result(Observation(str(error), failed=True, note=error.advice), tokens)
+    except ToolError as error:
         cause = str(error)
     except Exception as error:
         # Operators' tools run here too, and one that breaks must not cost the answer.

@@ -33,7 +33,7 @@ CORRECTED = "The user has corrected this step, and overrules any other source."
 
 @dataclass
 class _Lookup:
-    """A step whose tool has given passages, and which waits for its intermediate answer."""
+    """A step that waits for its intermediate answer. A search that came to nothing has no passages, and shows none."""
 
     step: Step
     passages: list[Passage]
@@ -65,7 +65,7 @@ class ToolSteps:
             return Observation(step.result, (Passage(step.result, step.sources[0]),), shown=(0,), note=CORRECTED)
         if found.confirmation:
             self.confirmations.append(found.confirmation)
-        if found.shown:
+        if found.shown or (step.kind == "follow_up" and not found.passages):
             self.waiting.append(_Lookup(step, found.shown_passages))
             self.waiting.sort(key=lambda lookup: lookup.step.number)
         return found
@@ -80,7 +80,7 @@ class ToolSteps:
                 position = next((i for i in fitting if i not in matched), fitting[-1])
                 matched[position] = f"{matched.get(position, '')} {answer}".strip()
         for position, answer in matched.items():
-            if (lookup := self.waiting[position]).answer != answer:
+            if (lookup := self.waiting[position]).passages and lookup.answer != answer:
                 lookup.answer = answer
                 self._show_answer(lookup)
 
@@ -88,10 +88,16 @@ class ToolSteps:
         """A step that got no intermediate answer shows its best sentence, from a source that was cited if any was."""
         cited = self._cited(final_text)
         for lookup in self.waiting:
-            if not lookup.answer:
+            if lookup.passages and not lookup.answer:
                 quote = best_quote(lookup.step.text, final_text, lookup.passages_of(cited) or lookup.passages)
-                self.ctx.emit(replace(lookup.step, result=quote.text, sources=(quote.source,)))
+                # No one sentence stands for a whole page or file.
+                result = self._name_reading(lookup) if lookup.step.kind in ("read", "document") else quote.text
+                self.ctx.emit(replace(lookup.step, result=result, sources=(quote.source,)))
         self.waiting.clear()
+
+    def _name_reading(self, lookup: _Lookup) -> str:
+        pages = len({passage.source for passage in lookup.passages})
+        return self.ctx.say("result.pages", count=pages) if pages > 1 else lookup.passages[0].source.title
 
     def _show_answer(self, lookup: _Lookup) -> None:
         text = unmarked(normalize_citations(lookup.answer, len(self.ctx.ledger.sources)))
@@ -133,8 +139,10 @@ def _describe(call: ToolCall) -> Step:
 def _finish(step: Step, found: Observation) -> Step:
     if step.kind == "document":
         return documents.finish_step(step, found)
+    # Advice on how to call a tool, and what sql adds to its rows, are addressed to the model.
+    text = found.text.removesuffix(found.note).strip() if found.failed or step.kind == "sql" else found.text
     if found.failed:
-        return replace(step, result=found.text, status="failed")
+        return replace(step, result=text, status="failed")
     if found.shown:
         # A search always has more results. Of anything else, the person should know that some was not read.
         is_partial = step.kind not in ("follow_up", "recall") and len(found.shown) < len(found.passages)
@@ -143,8 +151,6 @@ def _finish(step: Step, found: Observation) -> Step:
         return replace(step, status="done")
     if step.kind in ("follow_up", "wikipedia"):
         return replace(step, status="nothing")
-    # What sql adds to its rows is addressed to the model.
-    text = found.text.removesuffix(found.note).strip() if step.kind == "sql" else found.text
     return replace(step, result=_describe_result(step, text), status="done")
 
 
@@ -153,5 +159,5 @@ def _describe_result(step: Step, result: str) -> str:
         return format_code_block(result) if "\n" in result else result
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(result), dict | list):
-            return as_text(value)
+            return as_text(value) or result
     return result

@@ -69,6 +69,14 @@ async def test_usage_shows_tokens_and_cost_and_everyones_to_the_owner(world):
     assert owners.startswith("Your usage\nToday: 0 tokens\n") and f"Everyone's\nToday: {tokens} tokens" in owners
 
 
+async def test_usage_says_that_cached_tokens_are_priced_in_full(world):
+    async with running(world, model={"input_price": 1, "api": "responses"}) as telegram:
+        assert "in full" not in (await reply_to(telegram, "/usage")).text
+        await answer_to(telegram, "Hello")
+        usage = (await reply_to(telegram, "/usage")).text
+    assert "(2 cached, 7 of thinking)" in usage and "priced in full" in usage
+
+
 async def test_a_flood_is_refused_once_and_starves_nobody(world):
     world.model.script(first := Hang(then="OK."))
     async with running(world, limits={"queue_length": 3}) as telegram:

@@ -13,6 +13,7 @@ from tests.bot.conftest import TWO_HOPS, agent_model, tool_results
 from tests.servers.loopback import serve
 from tests.servers.model import Calls
 
+POEM = "\n".join(["The lamp turns over the sound."] * 12)
 ESSAY = "\n\n".join(f"Paragraph {n} says more about the light. [1]" for n in range(5))
 
 
@@ -106,6 +107,68 @@ async def test_wrong_names_bad_arguments_and_repeats_come_back_as_results(world)
     assert "no tool browse" in no_tool and "JSON" in not_json and "query" in no_query and "already" in repeated
     assert [step.status for step in result.steps] == ["failed", "failed", "failed", "done"]
     assert (result.answer, len(world.search.queries)) == ("Done.", 1)
+    assert [step.result for step in result.steps[:3:2]] == [
+        "There is no tool browse.",
+        "Wrong input: query: Field required.",
+    ]
+
+
+async def test_a_call_that_failed_may_be_made_once_more(world):
+    world.model.script(*[Calls(("python", {"code": "1 / 0"}))] * 3, "It cannot be done.")
+    await ask()
+    first, second, third = tool_results(world.model.requests[-1])
+    assert first == second and "ZeroDivisionError" in first and "already" in third
+
+
+@pytest.mark.parametrize(("last", "kept"), [("And the sum is 4.", True), ("", True), (f"{POEM} It is 4.", False)])
+async def test_what_was_written_beside_a_call_stays_unless_it_is_restated(world, last, kept):
+    world.model.script(Calls(("python", {"code": "2 + 2"}), text=POEM), last)
+    assert (await ask()).answer == (f"{POEM}\n\n{last}".strip() if kept else last)
+
+
+async def test_notes_between_two_look_ups_stay_out_of_the_answer(world):
+    world.model.script(search("lighthouse"), search("engineer", text=POEM), "Bergen.")
+    assert (await ask()).answer == "Bergen."
+
+
+async def test_a_model_that_falls_silent_after_a_result_is_asked_plainly(world):
+    world.model.script(search("lighthouse"), "", "Holt. [1]")
+    assert (await ask()).answer == "Holt. [1]" and "tools" not in world.model.requests[-1]
+
+
+@pytest.mark.parametrize(("code", "answer"), [("[1 + 2]", "The roots are [3]."), ("1 + 2", "The roots are.")])
+async def test_a_list_that_a_tool_gave_is_not_taken_for_a_citation(world, code, answer):
+    world.model.script(Calls(("python", {"code": code})), "The roots are [3].")
+    assert (await ask()).answer == answer
+
+
+async def test_what_is_said_of_a_search_in_vain_stays_out_of_the_other_steps(world):
+    world.model.script(search("zebra", "lighthouse"), "Intermediate answer: None.\nIntermediate answer: Holt. [1]\nSo.")
+    assert [(step.status, step.result) for step in (await ask()).steps] == [("nothing", ""), ("done", "Holt.")]
+
+
+async def test_a_nested_result_keeps_its_shape_in_its_step(world):
+    (world.folder / "shop.py").write_text(
+        "import askhop\n"
+        "async def count():\n"
+        "    return {'stock': {'north': 14, 'south': 0}, 'orders': [{'id': 1, 'days': [2, 5]}, {'id': 2}]}\n"
+        "stock = askhop.Tool('stock', 'Counts the stock.', count)\n"
+    )
+    world.configure(extend={"modules": ["shop.py"]})
+    world.model.script(Calls(("stock", {})), "14.")
+    assert (await ask()).steps[0].result == "stock: (north: 14; south: 0); orders: (id: 1; days: 2, 5), (id: 2)"
+
+
+async def test_examples_that_did_not_fit_are_no_cause_for_a_notice(world):
+    (world.folder / "shots.py").write_text(
+        "import askhop\n"
+        "from strategies.parts.prompts import example, prompt\n"
+        "async def run(question, ctx):\n"
+        "    return askhop.Answer(await ctx.ask(prompt('Be brief.', question, example('sample ' * 5000, 'Yes.'))))\n"
+        "shots = askhop.Strategy('shots', 'Shots', run)\n"
+    )
+    world.configure(extend={"modules": ["shots.py"]}, model={"context_tokens": 4096})
+    assert (await ask(strategy="shots")).notices == () and "sample" not in world.model.prompts[0]
 
 
 @pytest.mark.parametrize("queries", [["lighthouse"] * 4, ["lighthouse", "engineer", "Norway", "city"]])
@@ -200,5 +263,5 @@ async def test_a_page_is_read_whole_or_both_model_and_person_are_told(world, sit
     world.model.script(Calls(("read", {"url": site[0]})), "A summary. [1]")
     [step] = (await ask(f"Summarise {site[0]}")).steps
     [page] = tool_results(world.model.requests[-1])
-    assert (step.kind, step.status) == ("read", status)
+    assert (step.kind, step.status, step.result) == ("read", status, "Report")
     assert ("Paragraph 399" in page, "left out" in page) == (status == "done", status == "partial")

@@ -96,6 +96,7 @@ async def _format_usage(request: Request, heading: str, asker: str | None, limit
         say("usage.limit", limit=limit) if limit else "",
         say("usage.month", days=USAGE_DAYS, amount=amount(month)),
         *(f"• {row.model}: {amount([row])}" for row in month),
+        say("usage.cached_in_full") if any(row.cost and row.cached_tokens for row in month) else "",
     ]
     return join("\n", [styled(say(heading), "bold"), *lines])
 
