@@ -287,3 +287,10 @@ async def test_before_anything_is_found_there_is_nothing_to_write(model, telegra
     telegram.send(ASK)
     answer = await pressed(telegram, await telegram.message("Sources read: 0"), "Write it now")
     assert "nothing to write from" in answer.text
+
+
+@pytest.mark.parametrize("junk", ["It is 61. [7]", "# \n- ", Calls(("investigate", '{"question": ['), text="| a |")])
+async def test_a_model_that_is_stuck_on_one_reply_still_gives_a_report(world, model, telegram, junk):
+    world.model.respond = lambda _: junk
+    answer = await answer_to(telegram, ASK)
+    assert "Unverified" in answer.text and "No claim in this report was checked" in read_page(telegram).text_content()

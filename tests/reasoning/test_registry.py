@@ -55,7 +55,9 @@ REPLY = st.one_of(
     st.text(max_size=20),
 )
 
-every_strategy = pytest.mark.parametrize("strategy", BUILT_IN, ids=lambda strategy: strategy.name)
+# Research needs real branches, so it gets its junk in tests/bot/test_research.py.
+SCRIPTED = [strategy for strategy in BUILT_IN if strategy.name != "research"]
+every_strategy = pytest.mark.parametrize("strategy", SCRIPTED, ids=lambda strategy: strategy.name)
 
 
 def saying(replies, **options):
@@ -98,7 +100,7 @@ async def test_a_model_that_is_stuck_on_one_reply_still_gives_an_answer(strategy
         assert (await outcome(strategy, saying([reply]))).text.strip(), reply
 
 
-@pytest.mark.parametrize("strategy", [s for s in BUILT_IN if s.name != "check"], ids=lambda strategy: strategy.name)
+@pytest.mark.parametrize("strategy", [s for s in SCRIPTED if s.name != "check"], ids=lambda strategy: strategy.name)
 async def test_an_unlabelled_reply_is_the_answer(strategy):
     assert (await outcome(strategy, saying(["It is 61."]))).text.startswith("It is 61.")
 

@@ -61,7 +61,7 @@ class _Popups:
     def link_text(self) -> str:
         """The report's Markdown, with a placeholder for each citation and after each claim that failed."""
         text = re.sub(f"[{_OPEN}{_CLOSE}]", " ", self.report.answer.text)
-        claims = {claim.end: claim for claim in self.report.answer.claims}
+        claims = {claim.end: claim for claim in self.report.answer.claims or ()}
         parts, start = [], 0
         for statement in split_statements(text):
             parts.append(self._link_part(text[start : statement.end], statement.text, claims.get(statement.end)))
