@@ -35,7 +35,7 @@ async def answer_edit(request: Request) -> None:
         return await turns.change(request.db, turn.id, **fields)
     await _cancel_schedules(request, turn)
     if not turn.delivered:
-        await questions.halt(request, [turn.id])
+        await questions.stop_turns(request, [turn.id])
     fields["options"] = replace(fields["options"], replaces=turn.retry_options.replaces, corrections={})
     original = None if _is_whole(request, turn) else turn
     return await questions.accept(request, fields.pop("origin"), original, **fields)

@@ -4,7 +4,7 @@ import logging
 
 from askhop.text.ranking import sort_by_relevance
 from bot.telegram.commands.history import get_conversation_in_scope
-from bot.telegram.commands.questions import halt
+from bot.telegram.commands.questions import stop_turns
 from bot.telegram.commands.remembering import purge_in_background, remove
 from bot.telegram.commands.request import Request
 from memory import conversations, documents, erasure, facts, purge, turns
@@ -47,18 +47,20 @@ async def erase(request: Request, data: str) -> None:
             request.show(request.say("forget.done"))
         purge_in_background(request)
     elif conversation := await _get_deletable(request, data[1:]):
-        await halt(request, [t.id for t in await turns.undelivered(request.db) if t.conversation_id == conversation.id])
+        await stop_turns(
+            request, [t.id for t in await turns.undelivered(request.db) if t.conversation_id == conversation.id]
+        )
         await erasure.delete_conversation(request.db, conversation)
         _purge_and_confirm(request, [conversation.scope], request.say("history.deleted"))
 
 
 async def erase_person(request: Request, person: str) -> None:
-    await halt(request, [turn.id for turn in await turns.undelivered(request.db) if turn.asker == person])
+    await stop_turns(request, [turn.id for turn in await turns.undelivered(request.db) if turn.asker == person])
     _purge_and_confirm(request, await erasure.erase_person(request.db, person), request.say("forget.erased"))
 
 
 async def erase_group(request: Request, scope: str) -> None:
-    await halt(request, [turn.id for turn in await turns.undelivered(request.db) if turn.scope == scope])
+    await stop_turns(request, [turn.id for turn in await turns.undelivered(request.db) if turn.scope == scope])
     await erasure.erase_scope(request.db, scope)
     _purge_and_confirm(request, [scope], request.say("forget.erased"))
 

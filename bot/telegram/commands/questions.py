@@ -39,7 +39,7 @@ async def ask(request: Request, text: str, strategy: str, compared: tuple[str, .
     # A comment on forwarded messages is sent just ahead of them, and is the real question.
     comment = parts.find_just_asked(request, 0) if incoming.forwarded else None
     if comment and comment.status == "pending" and not (comment.quoted or comment.origin.attachments):
-        await halt(request, [comment.id])
+        await stop_turns(request, [comment.id])
         text, strategy, compared = comment.question, comment.strategy, comment.options.compared
         messages = (*comment.origin.parts, parts.as_part(incoming, "", len(text)))
     about_turn, about_steps = await find_steps_replied_to(request)
@@ -115,13 +115,13 @@ async def stop(request: Request, _: str) -> None:
             return
     # An admin with nothing of their own running means the others'.
     mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
-    await halt(request, mine)
+    await stop_turns(request, mine)
     # A draft's Stop button does not tell the user's language, but their question did.
     say = Catalogue(running[0].language) if running and not request.incoming.user.language_code else request.say
     request.reply(say("chat.stopped" if mine else "chat.not_yours" if running else "chat.nothing_to_stop"))
 
 
-async def halt(request: Request, turn_ids: list[int]) -> None:
+async def stop_turns(request: Request, turn_ids: list[int]) -> None:
     await lifecycle.close(request.db, turn_ids)
     await schedules.remove_set_by(request.db, turn_ids)  # Nobody will see them confirmed.
     request.stopped += turn_ids

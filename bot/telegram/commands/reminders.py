@@ -8,7 +8,7 @@ from askhop.schedules import timing, wording
 from askhop.schedules.limits import check_limits
 from askhop.turns import remind as remind_strategy
 from askhop.turns.ticker import submit_run
-from bot.telegram.commands.questions import ask, get_turn_in_scope, halt
+from bot.telegram.commands.questions import ask, get_turn_in_scope, stop_turns
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import join, styled
 from bot.telegram.rendering.schedules import SNOOZES, confirmation_view
@@ -52,7 +52,7 @@ async def change(request: Request, data: str) -> None:
         return await _run_now(request, schedule)
     if action == "cancel":
         if schedule.kind != "watch":  # A look that is under way ends by itself, in silence.
-            await halt(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
+            await stop_turns(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
         schedule = replace(schedule, status="cancelled")
     elif action == "pause" and schedule.status == "active":
         schedule = replace(schedule, status="paused")

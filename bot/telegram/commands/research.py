@@ -7,7 +7,7 @@ from askhop.locales.catalogue import Catalogue
 from askhop.turns import research
 from askhop.turns.result import Result
 from bot.export.markdown import render_report
-from bot.telegram.commands.questions import accept, get_turn_in_scope, halt, make_origin
+from bot.telegram.commands.questions import accept, get_turn_in_scope, make_origin, stop_turns
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Keyboard, Post
 from bot.telegram.rendering.richtext import RichText
@@ -33,7 +33,7 @@ def make_offers(turn: Turn, result: Result, say: Catalogue) -> Keyboard:
 
 async def stop(request: Request, data: str) -> None:
     if turn := await _find_running(request, data):
-        await halt(request, [turn.id])
+        await stop_turns(request, [turn.id])
         request.show(request.say("chat.stopped"))
 
 

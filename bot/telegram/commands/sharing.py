@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from bot.telegram.commands import access, forgetting
-from bot.telegram.commands.questions import halt
+from bot.telegram.commands.questions import stop_turns
 from bot.telegram.commands.request import Handler, Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import join, styled
 from memory import erasure, people, schedules, turns
@@ -68,7 +68,7 @@ async def remove_user(request: Request, who: str) -> None:
         await people.admit(request.db, person.id, person.name, "removed")
         await schedules.pause(request.db, **{"scope": _scope_of(who)} if who.startswith("-") else {"owner": who})
         running = await turns.undelivered(request.db)
-        await halt(request, [turn.id for turn in running if turn.asker == who or turn.scope == f"group:{who}"])
+        await stop_turns(request, [turn.id for turn in running if turn.asker == who or turn.scope == f"group:{who}"])
     await show_users(request, "0")
 
 
