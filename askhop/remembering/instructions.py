@@ -64,9 +64,9 @@ def format_instructions(operators: str, users: Sequence[str]) -> str:
     return "\n".join([*parts, _KEEP_FORMAT]) if parts else ""
 
 
-def with_instructions(messages: Sequence[Message], instructions: str) -> Sequence[Message]:
+def with_instructions(messages: Sequence[Message], instructions: str) -> list[Message]:
     if not instructions:
-        return messages
+        return list(messages)
     if messages[0].role == "system":
         return [replace(messages[0], content=f"{messages[0].content}\n\n{instructions}"), *messages[1:]]
     return [Message("system", instructions), *messages]
