@@ -8,13 +8,14 @@ from typing import cast
 
 from askhop.documents.markup import read_html
 from askhop.documents.records import Page, ParsedFile
+from askhop.documents.tables.records import rename_uniquely
 from askhop.text.charsets import decode_text
 
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
 
 
 def parse_mail(data: bytes, parse_attachment: Callable[[str, bytes], ParsedFile]) -> ParsedFile:
-    texts, unread = [], []
+    texts, unread, tables, table_names = [], [], [], set[str]()
     for part in _walk(email.message_from_bytes(data, policy=email.policy.default)):
         texts.append("\n".join(f"{header}: {part[header]}" for header in _HEADERS if part[header]))
         if part.is_multipart():
@@ -31,9 +32,10 @@ def parse_mail(data: bytes, parse_attachment: Callable[[str, bytes], ParsedFile]
             unread.append(name)
             continue
         texts += [f"## Attachment: {name}", *(page.text for page in parsed.pages)]
+        tables += [rename_uniquely(table, table_names) for table in parsed.tables]
         if parsed.unread_pages or parsed.unread_attachments:
             unread.append(name)
-    return ParsedFile((Page(0, "\n\n".join(filter(None, texts))),), unread_attachments=tuple(unread))
+    return ParsedFile((Page(0, "\n\n".join(filter(None, texts))),), tuple(tables), unread_attachments=tuple(unread))
 
 
 def _walk(part: EmailMessage) -> Iterator[EmailMessage]:

@@ -4,6 +4,7 @@ Nothing is taken for clutter unless the page marks it so. Extractors that guess 
 prices and comments, and the model would not know.
 """
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from urllib.parse import quote
 
@@ -38,9 +39,24 @@ def read_html(markup: str) -> str:
     return article.text if article.title in article.text else f"{article.title}\n\n{article.text}"
 
 
+def split_html_tables(markup: str) -> Iterator[list[str]]:
+    """The cells of each row, with an empty row after each table."""
+    if (root := _parse(markup)) is None:
+        return
+    for line_break in root.iter("br"):
+        line_break.text = " "
+    for table in root.iter("table"):
+        for row in table.xpath("(tr | */tr)[not(.//table)]"):
+            cells: list[str] = []
+            for cell in row.xpath("td | th"):
+                span = cell.get("colspan", "")
+                cells += [cell.text_content(), *[""] * (int(span[:3]) - 1 if span.isdecimal() else 0)]
+            yield cells
+        yield []
+
+
 def convert_html(markup: str, url: str) -> Article:
-    root = etree.fromstring(markup.encode(), html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True))
-    if root is None:
+    if (root := _parse(markup)) is None:
         return Article("")
     title = " ".join((root.findtext(".//title") or root.xpath("string(//h1)")).split())
     is_huge = root.xpath("count(//*)") > MAX_ELEMENTS
@@ -58,6 +74,10 @@ def convert_html(markup: str, url: str) -> Article:
         except RecursionError:
             pass
     return Article("\n".join(filter(None, map(str.strip, root.itertext()))), title, date)
+
+
+def _parse(markup: str) -> html.HtmlElement | None:
+    return etree.fromstring(markup.encode(), html.HTMLParser(encoding="utf-8", remove_comments=True, huge_tree=True))
 
 
 def _put_content_first(root: html.HtmlElement) -> None:

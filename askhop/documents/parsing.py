@@ -12,7 +12,7 @@ from strategies.text import sanitize_text
 # A search for "file" has to find it when it is set with a ligature or a soft hyphen.
 _PLAIN = {0: "", 0xAD: ""} | {code: normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _CONTAINERS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_HTML = re.compile(r"\s*<(!doctype html|html|table)\b", re.I)
+_HTML = re.compile(r"\s*<(!doctype html|html|head|meta|style|body|div|table)\b", re.I)
 
 
 def parse_file(name: str, data: bytes) -> ParsedFile:
@@ -69,12 +69,23 @@ def _parse_text(name: str, extension: str, data: bytes) -> ParsedFile:
     parsed = ParsedFile((), encoding="" if is_unicode else encoding)
     # Banks and old programs export web pages and CSV under the names of Excel's and Word's files.
     if extension in ("html", "htm", "xhtml") or (extension in ("xls", "doc") and _HTML.match(text)):
-        from askhop.documents.markup import read_html
+        from askhop.documents.markup import read_html, split_html_tables
+        from askhop.documents.tables.reading import read_rows
 
+        if extension == "xls":
+            parsed = replace(parsed, tables=read_rows(name, split_html_tables(text)).tables)
         text = read_html(text)
-    elif extension in ("csv", "tsv", "tab", "xls"):
+    elif _is_delimited(extension, text):
         from askhop.documents.tables.reading import read_csv
 
         text, tables = read_csv(name, text)
         parsed = replace(parsed, tables=tables)
     return replace(parsed, pages=(Page(0, text),))
+
+
+def _is_delimited(extension: str, text: str) -> bool:
+    if extension == "txt":  # As Excel saves a sheet, with tabs between its cells.
+        lines = text[:50_000].splitlines()[:50]
+        tabs = {line.count("\t") for line in lines[:-1]}
+        return len(lines) > 2 and len(tabs) == 1 and tabs != {0} and not all(line.startswith("\t") for line in lines)
+    return extension in ("csv", "tsv", "tab") or (extension == "xls" and not text.lstrip().startswith("<"))

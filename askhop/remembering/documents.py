@@ -61,15 +61,19 @@ async def load_document_prompt(
         schema = shorten("\n".join(described), room // 2)
         passages = [to_passage(excerpt, say) for excerpt in excerpts]
         spare = room - estimate(schema) - estimate(TOO_LONG) * (len(discussed) - position)
-        if described and profile.small:
+        # An email has words of its own beside the tables that are attached to it.
+        is_only_tables = described and not document.name.lower().endswith(".eml")
+        if is_only_tables and profile.small:
             spare = 0  # It reads slowly, and would add up in its head.
         shown = await asyncio.to_thread(_take_within, passages, spare)
         if not (whole := is_all and len(shown) == len(passages)):
-            shown = [] if described else _take_within(passages, min(spare // 4, OPENING_TOKENS))
+            shown = [] if is_only_tables else _take_within(passages, min(spare // 4, OPENING_TOKENS))
         name = describe_document(document)
         heading = f"{name}, in full:" if whole else TOO_LONG.format(name=name)
+        if is_only_tables and not whole:
+            heading = f"{name}, in outline:"
         if described:
-            heading = f"{heading if whole else f'{name}, in outline:'} Compute over it with the sql tool."
+            heading += " Compute over it with the sql tool."
         blocks.append("\n".join(filter(None, [heading, document.unread, schema, ledger.format(shown)])))
         room -= estimate(blocks[-1])
         is_new = document.turn_id in (turn.id, *turn.options.replaces)

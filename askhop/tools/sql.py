@@ -7,7 +7,8 @@ from askhop.documents.charts import ChartKind
 from askhop.documents.sandbox import LimitExceeded, run_in_child
 from askhop.documents.tables.description import describe_table, describe_untyped, explain_notes, quote_name
 from askhop.documents.tables.query import MAX_COUNTED_ROWS, QueryResult, run_query
-from askhop.documents.tables.storage import ScopeTables, StoredTable, list_tables, load_tables
+from askhop.documents.tables.records import Table, TableInfo, rename_uniquely
+from askhop.documents.tables.storage import ScopeTables, list_tables, load_tables
 from askhop.locales.catalogue import Catalogue
 from askhop.text.tokens import estimate
 from askhop.tools.tool import Tool, ToolContext, ToolError
@@ -21,6 +22,7 @@ DESCRIPTION = (
     "user a picture: select labels or x first, then numbers, with aliases in the user's language."
 )
 NO_TABLES = "There are no tables. The user can send a CSV file or a spreadsheet. To chart other figures, select VALUES."
+READ_FIRST = "A linked file has a table only after it is read in the same turn."
 TOO_COSTLY = "The query needed too much time or memory. Simplify it, or filter and aggregate earlier."
 CHART_SENT = "The chart goes to the user with your answer. Do not link to it or draw it again."
 
@@ -43,9 +45,13 @@ class Sql:
         query = _FENCE.sub(r"\1", query.strip())
         async with self.database.read() as db:
             known = await list_tables(db, self.turn.scope)
-            named = [table for table in known.tables if _mentions(query, table.info.name)]
-            tables = await load_tables(db, named)
-        if ids := {table.document.id for table in named}:
+            stored = [table for table in known.tables if _mentions(query, table.info.name)]
+            tables = await load_tables(db, stored)
+        linked, clashes = self._list_linked(known)
+        tables += [table for table in linked if _mentions(query, table.info.name)]
+        named = [table.info for table in tables]
+        choices = [*(table.info for table in linked), *(table.info for table in known.tables)]
+        if ids := {table.document.id for table in stored}:
             await self.database.run_write(self.turn.scope, lambda db: documents.record_use(db, self.turn.id, ids))
         characters = 4 * self.context.result_tokens
         try:
@@ -55,11 +61,11 @@ class Sql:
         except LimitExceeded:
             raise ToolError(TOO_COSTLY) from None
         if result.error:
-            raise ToolError(f"{result.error}\n{_list_choices(known, named)}")
-        notes = _recall_doubts(query, named)
+            raise ToolError(f"{result.error}\n{_list_choices(choices, named, known.untyped)}")
+        notes = clashes + _recall_doubts(query, named)
         if not named and re.search(r"(?i)\b(show|information_schema|duckdb_\w+|sqlite_master)\b", query):
             # Only the tables that a query names are loaded, so DuckDB's own lists are empty.
-            return Observation(_list_choices(known, []))
+            return Observation(_list_choices(choices, [], known.untyped))
         files: tuple[File, ...] = ()
         if result.chart:
             files = (File("chart.png", result.chart.png),) if result.chart.png else ()
@@ -68,25 +74,37 @@ class Sql:
         rows = _format_result(result, self.context.result_tokens - estimate(note))
         return Observation(f"{rows}\n\n{note}".strip(), note=note, files=files)
 
+    def _list_linked(self, known: ScopeTables) -> tuple[list[Table], list[str]]:
+        """The tables of the links that this turn has read, and notes on those whose name a stored table has."""
+        tables, notes, taken = [], [], {table.info.name for table in known.tables}
+        for url, own in self.context.tables.items():
+            for table in own:
+                tables.append(renamed := rename_uniquely(table, taken))
+                if renamed.info.name != table.info.name:
+                    notes.append(f"Note: {table.info.name} is another file. That of {url} is {renamed.info.name}.")
+        return tables, notes
+
 
 def _mentions(query: str, name: str) -> bool:
     return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query))
 
 
-def _list_choices(known: ScopeTables, named: list[StoredTable]) -> str:
+def _list_choices(choices: list[TableInfo], named: list[TableInfo], untyped: list[str]) -> str:
     """What a query that failed could have named."""
-    lines = [describe_table(table.info, with_rows=False) for table in named or known.tables[:5]]
-    if others := [table for table in known.tables if table not in (named or known.tables[:5])]:
-        lines.append(f"Other tables: {', '.join(quote_name(table.info.name) for table in others)}")
-    return "\n".join(filter(None, [*lines, describe_untyped(known.untyped)])) or NO_TABLES
+    described = named or choices[:5]
+    lines = [describe_table(table, with_rows=False) for table in described]
+    if others := [table for table in choices if table not in described]:
+        lines.append(f"Other tables: {', '.join(quote_name(table.name) for table in others)}")
+    listing = "\n".join(filter(None, [*lines, describe_untyped(untyped)])) or NO_TABLES
+    return listing if named else f"{listing}\n{READ_FIRST}"
 
 
-def _recall_doubts(query: str, named: list[StoredTable]) -> list[str]:
+def _recall_doubts(query: str, named: list[TableInfo]) -> list[str]:
     """A figure is only as sure as the rows and columns that it comes from."""
     touched = [
         note
         for table in named
-        for note in table.info.notes
+        for note in table.notes
         if note.key in _DOUBTS_ON_ROWS or ("column" in note.values and _mentions(query, str(note.values["column"])))
     ]
     return [f"Note: {line}" for line in explain_notes(touched, Catalogue("en"))]

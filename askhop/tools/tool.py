@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+from askhop.documents.tables.records import Table
 from askhop.tools.arguments import Parameters, SchemaParameters
 from askhop.tools.signatures import read_signature
 
@@ -27,6 +28,8 @@ class ToolContext:
     """Room for one result, from the model's profile."""
     pages: dict[str, Any] = field(default_factory=dict, compare=False)
     """The page reader's downloads by address, which the turn's branches share."""
+    tables: dict[str, list[Table]] = field(default_factory=dict, compare=False)
+    """Those of the linked files that the turn has read, by address."""
 
 
 @dataclass(frozen=True)

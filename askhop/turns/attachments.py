@@ -3,12 +3,14 @@
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import PurePath
 
 from askhop.documents.ingestion import Upload, describe_upload, read_upload
 from askhop.documents.reading import check_size
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import speech, vision
 from askhop.turns.services import Services
+from memory import documents
 from memory.records import Attachment
 from memory.turns import Turn
 from strategies.records import Step
@@ -54,7 +56,7 @@ async def read_attachments(services: Services, turn: Turn, download: Download) -
         reading.add_quote(f"[Picture] {seen}")
         reading.images = photos if services.settings.senses.vision_model in ("", turn.model) else []
 
-    reports = [f"{name}: {describe_upload(upload, say)}" for name, upload in reading.uploads.items()]
+    reports = await _report_uploads(services, reading, say) if reading.uploads else []
     if reports and not reading.turn.question:
         reports += [say(f"notice.unread_{kind}") for kind in turn.options.unread]
         names = ", ".join(reading.uploads)
@@ -65,6 +67,16 @@ async def read_attachments(services: Services, turn: Turn, download: Download) -
             reading.add_step("file", report)
     reading.turn = replace(reading.turn, question=question)
     return reading
+
+
+async def _report_uploads(services: Services, reading: Reading, say: Catalogue) -> list[str]:
+    async with services.database.read() as db:
+        stored = await documents.of_scope(db, reading.turn.scope)
+    earlier = {document.name for document in stored if document.author == reading.turn.asker}
+    return [
+        "\n".join([f"{name}: {describe_upload(upload, say)}", *[say("upload.replaced")] * (name in earlier)])
+        for name, upload in reading.uploads.items()
+    ]
 
 
 async def _read_voice(services: Services, reading: Reading, file: Attachment, download: Download) -> None:
@@ -85,5 +97,9 @@ async def _read_document(services: Services, reading: Reading, file: Attachment,
     model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
     check_size(file.name, file.size, settings.memory.document_megabytes)
     data = await download(file)
-    upload = await read_upload(file.name, data, settings.memory.document_megabytes, partial(vision.transcribe, model))
-    reading.uploads[file.name] = upload
+    # A bank gives every month's statement one name, and they may come together.
+    name, path, number = file.name, PurePath(file.name), 1
+    while name in reading.uploads:
+        name = f"{path.stem} ({(number := number + 1)}){path.suffix}"
+    transcribe = partial(vision.transcribe, model)
+    reading.uploads[name] = await read_upload(name, data, settings.memory.document_megabytes, transcribe)

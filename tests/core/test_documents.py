@@ -193,3 +193,17 @@ def test_an_email_is_read_with_its_attachments_and_names_those_that_are_not():
         read("a.eml", bytes(mail)) == "From: ann@example.org Subject: Größe Rich wörds ## Attachment: bill.pdf Pay 40"
     )
     assert parse_file("a.eml", bytes(mail)).unread_attachments == ("logo.png",)
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "first_rows"),
+    [
+        ("a.txt", "item\tcost\r\nTea\t2\r\nJam\t3\r\n", [(("Tea", "2"), ("Jam", "3"))]),
+        ("a.txt", "\tOne line.\n\tAnother.\n\tA third.\n", []),
+        ("a.xls", "<meta><table><tr><td colspan=2>May<tr><th>a<th>b<tr><td>Tea<br>bags<td>2", [(("Tea bags", "2"),)]),
+        ("a.xls", "<?xml version='1.0'?>\n<Workbook>\n<Row>1,2</Row>\n</Workbook>", []),
+    ],
+    ids=["tabs", "indented", "html", "xml"],
+)
+def test_a_sheet_that_was_saved_as_something_else_is_still_a_table(name, text, first_rows):
+    assert [table.info.first_rows for table in parse_file(name, text.encode()).tables] == first_rows

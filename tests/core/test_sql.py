@@ -4,9 +4,11 @@ import json
 import os
 from base64 import b64decode
 from decimal import Decimal
+from email.message import EmailMessage
 from pathlib import Path
 
 import pytest
+from aiohttp import web
 from sqlalchemy import func, select
 
 from askhop.api import SCOPE, ask_at
@@ -20,6 +22,7 @@ from strategies.parts.tables import parse
 from tests.bot.conftest import command, tool_results
 from tests.conftest import on_both, on_postgres
 from tests.core.test_uploads import ask, make_small, write
+from tests.servers.loopback import serve
 from tests.servers.model import Calls
 
 SPENT = "Costs in May\nitem;cost\n" + "".join(f"Crate {n};1.000,{n:02} €\n" for n in range(100)) + "Total;100.049,50 €"
@@ -112,6 +115,52 @@ async def test_the_text_path_writes_a_query_mends_it_and_leaves_other_talk_alone
 )
 def test_a_query_is_found_in_a_reply(reply, arguments):
     assert parse(reply) == arguments
+
+
+@pytest.fixture
+async def site(world):
+    async def send(request):
+        kind = "text/plain" if request.path.endswith(".csv") else "text/csv"
+        return web.Response(text=f"item,cost\nTea,{len(request.path)}\nJam,1", content_type=kind)
+
+    app = web.Application()
+    app.router.add_get("/{path:.*}", send)
+    async with serve(app) as url:
+        world.configure(tools={"allowed_hosts": [url.removeprefix("http://")]})
+        yield url
+
+
+async def test_a_linked_table_is_queried_beside_a_stored_one_of_its_name(world, site, expenses):
+    links = [f"{site}/expenses.csv", f"{site}/export?format=csv"]
+    query = "SELECT sum(cost) FROM (FROM expenses UNION ALL FROM expenses_2 UNION ALL FROM export)"
+    world.model.script(
+        Calls(*(("read", {"url": url}) for url in links)), sql(query), "Done.", sql("FROM export"), "No."
+    )
+    async with world.app() as app:
+        await ask(app, f"Add these to it: {' '.join(links)}", expenses)
+        await ask(app, "Again")
+    _, second, total = tool_results(world.model.requests[2])
+    assert 'Table "export", 2 rows' in second
+    assert "\n100071.50\n" in total and f"That of {links[0]} is expenses_2" in total
+    assert "only after it is read" in tool_results(world.model.requests[4])[-1]
+
+
+async def test_an_emails_long_attachment_is_a_table_and_its_words_are_still_shown(world):
+    mail = EmailMessage()
+    mail.set_content("Please pay by Friday.")
+    mail.add_attachment(b"item,cost\n" + b"A crate of tea,2\n" * 3000, "text", "csv", filename="expenses.csv")
+    world.configure(model={"context_tokens": 12_000})
+    world.model.script(sql(SUM), "Done.")
+    async with world.app() as app:
+        await ask(app, "How much?", write("bill.eml", bytes(mail)))
+    assert "by Friday" in world.model.prompts[0] and tool_results(world.model.requests[1]) == ["total\n6000"]
+
+
+async def test_files_of_one_name_are_both_kept_if_sent_together_and_a_replacement_is_told(world, expenses):
+    async with world.app() as app:
+        together, later = await ask(app, "", expenses, expenses), await ask(app, "", expenses)
+    assert "Table expenses (" in together.answer and "Table expenses_2 (" in together.answer
+    assert ["replaces your earlier" in result.answer for result in (together, later)] == [False, True]
 
 
 async def test_a_query_sees_no_other_scopes_tables(world, expenses):

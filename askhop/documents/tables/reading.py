@@ -10,9 +10,9 @@ from unicodedata import normalize
 
 from askhop.documents.records import MAX_CHARACTERS
 from askhop.documents.tables.columns import TypedColumn, find_conventions, type_column
-from askhop.documents.tables.layout import Layout, find_tables
+from askhop.documents.tables.layout import Layout, find_tables, trim_row
 from askhop.documents.tables.records import Note, Row, Table, TableInfo, make_unique, pack_columns
-from askhop.documents.tables.sheets import split_csv, split_workbook
+from askhop.documents.tables.sheets import format_cell, split_csv, split_workbook
 from askhop.documents.tables.totals import remove_totals
 from askhop.locales.catalogue import Failure
 
@@ -34,6 +34,10 @@ def read_csv(file_name: str, text: str) -> TableFile:
     rows, delimiter = split_csv(text)
     # Semicolons are what a spreadsheet writes where the comma is the decimal mark.
     return _read_sheets(file_name, [("", False, rows)], "," if delimiter == ";" else ".")
+
+
+def read_rows(file_name: str, rows: Iterable[Iterable[str]]) -> TableFile:
+    return _read_sheets(file_name, [("", False, (trim_row(list(map(format_cell, row))) for row in rows))], ".")
 
 
 def read_workbook(file_name: str, data: bytes) -> TableFile:

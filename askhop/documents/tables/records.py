@@ -3,7 +3,7 @@
 import re
 import zlib
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from operator import itemgetter
 
@@ -59,6 +59,10 @@ def make_unique(name: str, taken: set[str]) -> str:
     unique = next(candidate for candidate in candidates if candidate.lower() not in taken)
     taken.add(unique.lower())
     return unique
+
+
+def rename_uniquely(table: Table, taken: set[str]) -> Table:
+    return replace(table, info=replace(table.info, name=make_unique(table.info.name, taken)))
 
 
 def pack_columns(columns: Iterable[Sequence[str]]) -> bytes:

@@ -48,14 +48,14 @@ def _fill_merged(
     }
     above: Row = []
     for number, row in enumerate(rows):
-        cells = [_format_cell(cell) for cell in row]
+        cells = [format_cell(cell) for cell in row]
         for place, label in enumerate(above if continued else ()):
             if (number, place) in continued and not isinstance(label, StoredNumber):
                 cells[place] = cells[place] or label
         yield (above := trim_row(cells))
 
 
-def _format_cell(cell: object) -> str:
+def format_cell(cell: object) -> str:
     if isinstance(cell, int | float) and not isinstance(cell, bool):
         # A spreadsheet shows 15 digits, which hides that 0.1 + 0.2 is stored as 0.30000000000000004.
         return StoredNumber(f"{Decimal(f'{cell:.15g}'):f}")

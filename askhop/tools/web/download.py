@@ -21,6 +21,7 @@ TEXT_MEGABYTES = 3
 FILE_MEGABYTES = 20
 
 _TEXT_TYPE = re.compile(r"text/|application/([\w.-]+\+)?(xml|json|javascript|yaml)\b")
+_CSV_TYPE = re.compile(r"(text|application)/(x-)?(csv|(comma|tab)-separated-values)\b")
 _CONTINUATION_BYTES = bytes(range(0x80, 0xC0))
 
 
@@ -38,7 +39,11 @@ class Download:
 
     @property
     def is_text(self) -> bool:
-        return bool(_TEXT_TYPE.match(self.content_type)) and not self.is_pdf
+        return _is_text(self.url, self.content_type) and not self.is_pdf
+
+    @property
+    def is_csv(self) -> bool:
+        return _is_csv(self.url, self.content_type)
 
 
 @dataclass(frozen=True)
@@ -90,8 +95,18 @@ class Downloader:
             content_type = reply.headers.get("Content-Type", "text/html").lower()
             if content_type.startswith(("image/", "audio/", "video/")):
                 raise ToolError(f"Only web pages, text and documents can be read, and this is {content_type[:60]}.")
-            limit = (TEXT_MEGABYTES if _TEXT_TYPE.match(content_type) else FILE_MEGABYTES) * 2**20
+            limit = (TEXT_MEGABYTES if _is_text(str(url), content_type) else FILE_MEGABYTES) * 2**20
             return Download(str(url), content_type, *await _read_body(reply, limit))
+
+
+def _is_text(url: str, content_type: str) -> bool:
+    """A CSV file does not count, since a sum over its first megabytes would be wrong."""
+    return bool(_TEXT_TYPE.match(content_type)) and not _is_csv(url, content_type)
+
+
+def _is_csv(url: str, content_type: str) -> bool:
+    is_named = httpx.URL(url).path.lower().endswith((".csv", ".tsv")) and content_type.startswith("text/plain")
+    return is_named or bool(_CSV_TYPE.match(content_type))
 
 
 async def _read_body(reply: httpx.Response, limit: int) -> tuple[bytes, bool]:

@@ -3,7 +3,7 @@
 import asyncio
 import re
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Annotated, Any
@@ -12,10 +12,13 @@ import httpx
 
 from askhop.documents import read_document
 from askhop.documents.ingestion import describe_unread
+from askhop.documents.tables.description import describe_table
+from askhop.documents.tables.records import Table, rename_uniquely
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.runtime.threads import run_in_own_thread
 from askhop.text.charsets import decode_text
 from askhop.text.passages import split_passages
+from askhop.text.tokens import shorten
 from askhop.tools.arguments import WrongArguments
 from askhop.tools.results import Goal, Part, fit_passages
 from askhop.tools.signatures import read_signature
@@ -37,6 +40,7 @@ class Contents:
     passages: tuple[Passage, ...]
     note: str = ""
     """What could not be read."""
+    tables: tuple[Table, ...] = ()
 
 
 @dataclass
@@ -61,9 +65,8 @@ class Reader:
         expiry, contents = self._cache.get(url, (0, None))
         if not contents or expiry < time.monotonic():
             expiry, contents = time.monotonic() + CACHE_SECONDS, await self._load_once(url, context)
-        found = await fit_passages(
-            contents.passages, context.result_tokens, goal=goal or words, part=part, note=contents.note
-        )
+        note = "\n".join(filter(None, [contents.note, _offer_tables(url, contents.tables, context)]))
+        found = await fit_passages(contents.passages, context.result_tokens, goal=goal or words, part=part, note=note)
         self._cache.pop(url, None)
         if len(found.shown) < len(found.passages):
             self._cache[url] = expiry, contents
@@ -93,6 +96,17 @@ class Reader:
         if not contents.passages:
             raise ToolError("The page has no readable text. It may need a browser to run its scripts.")
         return contents
+
+
+def _offer_tables(url: str, tables: Sequence[Table], context: ToolContext) -> str:
+    """Hands them to `sql` for the rest of the turn, and describes them."""
+    if not tables:
+        return ""
+    if url not in context.tables:
+        taken = {table.info.name for earlier in context.tables.values() for table in earlier}
+        context.tables[url] = [rename_uniquely(table, taken) for table in tables]
+    described = "\n".join(describe_table(table.info) for table in context.tables[url])
+    return shorten(f"Compute over it with the sql tool.\n{described}", context.result_tokens // 2)
 
 
 def find_url_to_read(arguments: str | Mapping[str, Any]) -> str:
@@ -137,6 +151,8 @@ async def _read_file(download: Download, language: str) -> Contents:
         raise Failure("document_large", name=name, megabytes=FILE_MEGABYTES)
     if download.is_pdf and not name.lower().endswith(".pdf"):
         name += ".pdf"
+    elif download.is_csv and not name.lower().endswith((".csv", ".tsv")):
+        name += ".csv"
     parsed = await read_document(name, download.body, FILE_MEGABYTES)
     if not (pages := parsed.pages):
         raise Failure("document_scanned", name=name)
@@ -149,4 +165,5 @@ async def _read_file(download: Download, language: str) -> Contents:
             passage for page, title in pairs for passage in split_passages(page.text, Source(title, download.url))
         )
 
-    return Contents(await asyncio.to_thread(cut_pages), " ".join(describe_unread(parsed, Catalogue("en"))))
+    unread = " ".join(describe_unread(parsed, Catalogue("en")))
+    return Contents(await asyncio.to_thread(cut_pages), unread, parsed.tables)
