@@ -71,6 +71,7 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(text):
         (["25%", "7.5 %", "n/a"], "DECIMAL", ["25", "7.5", ""], []),
         (["5 kg", "7 kg"], "BIGINT", ["5", "7"], []),
         (["$5", "€7"], "BIGINT", ["5", "7"], ["mixed_units"]),
+        (["5", "#REF!"], "BIGINT", ["5", ""], ["unread_cells"]),
         (["$5", "7"], "BIGINT", ["5", "7"], []),
         (["100 CR", "40"], "BIGINT", ["100", "40"], ["mixed_units"]),
         (["100 Cr", "40 Dr"], "BIGINT", ["100", "40"], ["mixed_units"]),
@@ -237,7 +238,7 @@ def workbook(rows, merged):
 
     def cell(value, place):
         content = f"><v>{value}</v>" if isinstance(value, float) else f' t="inlineStr"><is><t>{value}</t></is>'
-        return f'<c r="{place}"{content}</c>' if value else ""
+        return f'<c r="{place}"{value.decode() if isinstance(value, bytes) else content}</c>' if value else ""
 
     body = "".join(
         f'<row r="{n}">{"".join(cell(value, f"{letter}{n}") for letter, value in zip("BCD", row, strict=True))}</row>'
@@ -256,6 +257,12 @@ def test_a_merged_label_covers_its_rows_and_a_stored_number_is_never_in_doubt():
     rows = [("group", "fee", "kg"), ("Food", 9.0, 1.234), ("", "", 0.1 + 0.2), ("Home", 4.0, "2,5")]
     table = read_workbook("a.xlsx", workbook(rows, ["B3:B4", "C3:C4"])).tables[0]
     assert columns(table) == {"group": ["Food", "Food", "Home"], "fee": ["9", "", "4"], "kg": ["1.234", "0.3", "2.5"]}
+
+
+def test_errors_and_formulas_that_were_never_calculated_are_counted():
+    fees = [b"><f>1</f><v>1</v>", b"><f>1</f><v></v>", b' t="e"><f>1/0</f><v>#DIV/0!</v>', b' t="str"><f>""</f><v></v>']
+    table = read_workbook("a.xlsx", workbook([("item", "fee", ""), *(("Tea", fee, "") for fee in fees)], [])).tables[0]
+    assert [(note.key, note.values) for note in table.info.notes] == [("failed_formulas", {"count": 2})]
 
 
 def test_a_file_past_the_limits_or_damaged_is_refused_by_name():

@@ -106,11 +106,16 @@ def _convert(name: str, unit: str, cells: Sequence[str], reading: _Reading) -> l
         reading.notes.append(
             Note("mixed_units", {"column": name, "units": ", ".join(each or "—" for each in units[:8])})
         )
-    if unread := [cell for cell, text in zip(cells, texts, strict=True) if not text and not is_missing(cell)]:
+    if unread := [cell for cell, text in zip(cells, texts, strict=True) if not text and _is_lost(cell)]:
         typed.append(TypedColumn(Column(f"{name}_text", TEXT, nulls=cells.count("")), cells))
         where = {"row": cells.index(unread[0]) + 1, "value": unread[0][:60], "count": len(unread)}
         reading.notes.append(Note("unread_cells", {"column": name, **where}))  # type: ignore[dict-item]
     return typed
+
+
+def _is_lost(cell: str) -> bool:
+    """Whether leaving it empty loses something. An error such as #REF! stands for a figure."""
+    return cell.startswith("#") or not is_missing(cell)
 
 
 def _list_units(reading: _Reading) -> list[str]:

@@ -12,7 +12,7 @@ from askhop.documents.records import MAX_CHARACTERS
 from askhop.documents.tables.columns import TypedColumn, find_conventions, type_column
 from askhop.documents.tables.layout import Layout, find_tables, trim_row
 from askhop.documents.tables.records import Note, Row, Table, TableInfo, make_unique, pack_columns
-from askhop.documents.tables.sheets import format_cell, split_csv, split_workbook
+from askhop.documents.tables.sheets import count_failed_formulas, format_cell, split_csv, split_workbook
 from askhop.documents.tables.totals import remove_totals
 from askhop.locales.catalogue import Failure
 
@@ -45,27 +45,34 @@ def read_workbook(file_name: str, data: bytes) -> TableFile:
     from python_calamine import CalamineError, PasswordError
 
     try:
-        return _read_sheets(file_name, split_workbook(data), ".")
+        failed = count_failed_formulas(data)
+        notes = [Note("failed_formulas", {"count": failed})] if failed else []
+        return _read_sheets(file_name, split_workbook(data), ".", notes)
     except PasswordError:
         raise Failure("document_encrypted", name=file_name) from None
     except CalamineError:
         raise Failure("document_broken", name=file_name) from None
 
 
-def _read_sheets(file_name: str, sheets: Iterable[tuple[str, bool, Iterator[Row]]], likely_mark: str) -> TableFile:
+def _read_sheets(
+    file_name: str, sheets: Iterable[tuple[str, bool, Iterator[Row]]], likely_mark: str, notes: Iterable[Note] = ()
+) -> TableFile:
+    """`notes` are about the whole file, and go with its first table."""
     loaded = _load_within_limits(file_name, sheets)
     layouts = [(sheet, hidden, layout) for sheet, hidden, rows in loaded for layout in find_tables(rows)]
     if len(layouts) > MAX_TABLES:
         raise _refuse_as_large(file_name)
     text, whole = _format_text(loaded)
+    if not whole:
+        notes = [*notes, Note("text_cut", {"characters": OPENING_CHARACTERS})]
     tables, names = list[Table](), set[str]()
     for sheet, hidden, layout in layouts:
         words = normalize("NFC", f"{PurePath(file_name).stem} {sheet if len(loaded) > 1 else ''}")
         name = make_unique(re.sub(r"[\s!-/:-@\[-`{-~]+", "_", words.lower()).strip("_") or "data", names)
+        if not tables:
+            layout.notes += notes
         if hidden:
             layout.notes.append(Note("hidden_sheet", {"sheet": sheet}))
-        if not whole and not tables:
-            layout.notes.append(Note("text_cut", {"characters": OPENING_CHARACTERS}))
         tables.append(_build_table(name, layout, likely_mark))
     return TableFile(text, tuple(table for table in tables if table.info.columns))
 

@@ -3,6 +3,7 @@
 import csv
 import re
 import unicodedata
+import zipfile
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from datetime import timedelta
@@ -15,6 +16,9 @@ from askhop.documents.tables.values import StoredNumber, format_duration, is_val
 
 _DECLARED_DELIMITER = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.I)
 _CODE_FENCE = re.compile(r"\A\s*```\w*\n|\n```\s*\Z")
+_FAILED_FORMULA = re.compile(
+    rb'<c [^>]*t="e"|<c (?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+)
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\xad\u200b\u200e\u200f\ufeff\ud800-\udfff]")
 
 
@@ -37,6 +41,15 @@ def split_workbook(data: bytes) -> Iterator[tuple[str, bool, Iterator[Row]]]:
         if about.typ == SheetTypeEnum.WorkSheet and (sheet := workbook.get_sheet_by_name(about.name)).start:
             rows = _fill_merged(sheet.iter_rows(), sheet.merged_cell_ranges or [], sheet.start[1])
             yield about.name, about.visible != SheetVisibleEnum.Visible, rows
+
+
+def count_failed_formulas(data: bytes) -> int:
+    """The cells of an xlsx file that hold an error or were never calculated. Calamine gives them as empty."""
+    if not zipfile.is_zipfile(BytesIO(data)):
+        return 0
+    with zipfile.ZipFile(BytesIO(data)) as archive:
+        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet"))
+        return sum(len(_FAILED_FORMULA.findall(archive.read(name))) for name in sheets)
 
 
 def _fill_merged(
