@@ -11,7 +11,7 @@ from collections.abc import Sequence
 
 from strategies import routing
 from strategies.context import Context
-from strategies.evidence.citations import normalize_citations, unmarked
+from strategies.evidence.citations import normalize_citations, strip_citations
 from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.parsing.intermediate import split_reply
 from strategies.parts.conclusion import conclude
@@ -146,7 +146,7 @@ async def _next_reply(messages: list[Message], steps: ToolSteps, ctx: Context) -
     def watch(text: str) -> None:
         if steps.started:
             intermediate, text = split_reply(text, finished=False)
-            text = unmarked(text)  # Marks get their final numbers once the answer is whole.
+            text = strip_citations(text)  # Marks get their final numbers once the answer is whole.
             steps.show_answers(intermediate)
         ctx.preview(text, tentative=True)
 

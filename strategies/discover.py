@@ -13,7 +13,7 @@ from dataclasses import replace
 from typing import Any
 
 from strategies.context import Context
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import strip_citations
 from strategies.parsing.calls import Call, format_call, format_code_block, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parsing.values import as_text
@@ -171,7 +171,9 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
         messages.append(Message("user", f"Result: {result}\n\nFill in the remaining keys."))
 
     if working := {key: value for key, value in filled.items() if not _is_final(key)}:
-        ctx.emit(Step("filled", "\n".join(f"- {key}: {unmarked(as_text(value))}" for key, value in working.items())))
+        ctx.emit(
+            Step("filled", "\n".join(f"- {key}: {strip_citations(as_text(value))}" for key, value in working.items()))
+        )
     if text := next(
         (as_text(value) for key, value in filled.items() if _is_final(key) and not _parse_tool_call(value, ctx)), ""
     ):

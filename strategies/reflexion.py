@@ -11,7 +11,7 @@ from typing import Any, cast
 
 from strategies import react
 from strategies.context import Context
-from strategies.evidence.citations import cited_numbers, unmarked
+from strategies.evidence.citations import cited_numbers, strip_citations
 from strategies.evidence.support import find_support
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import Verdict, parse_verdict
@@ -82,7 +82,7 @@ async def run(question: str, ctx: Context, actor: Callable[[str, Context], Await
     for _ in range(MAX_TRIES):
         attempt = Try(ctx, lessons[-MAX_LESSONS:])
         answer = await actor(question, cast(Context, attempt))
-        work, text = attempt.steps, unmarked(answer.text)
+        work, text = attempt.steps, strip_citations(answer.text)
         fault = find_fault(question, answer, work, ctx)
         verdict = Verdict(False, "") if fault else await evaluate(question, text, work, ctx)
         failed = verdict.passed is False

@@ -11,7 +11,7 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from strategies.context import Context
-from strategies.evidence.answers import preview_unmarked
+from strategies.evidence.answers import make_previewer
 from strategies.parsing.calls import Call, format_call, format_code_block, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
@@ -163,7 +163,7 @@ async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observat
     results = [ctx.ledger.present(evidence[slot.number]) or "nothing" for slot in plan]
     lines = [f"- {slot.call} (#E{slot.number}) gave: {result}" for slot, result in zip(plan, results, strict=True)]
     request = "\n".join(["Evidence:", *lines, "", question_with_context(question, ctx)])
-    return await ctx.ask(prompt(ask_in_full(SOLVE, ctx, cite=True), request), watch=preview_unmarked(ctx))
+    return await ctx.ask(prompt(ask_in_full(SOLVE, ctx, cite=True), request), watch=make_previewer(ctx))
 
 
 async def _call_tool(

@@ -11,7 +11,7 @@ from memory import calls, documents, turns
 from memory.database import Connection, Database
 from memory.documents import Document
 from memory.turns import History, Question, Turn
-from strategies.evidence.citations import replace_marks, unmarked
+from strategies.evidence.citations import replace_marks, strip_citations
 from strategies.model import ModelProfile
 from strategies.parts import report
 from strategies.records import Message, OpenDocument, Passage
@@ -113,7 +113,7 @@ def as_messages(turn: Turn) -> list[Message]:
     """A past turn, whole. In a group it says who spoke."""
     speaker = f"{turn.speaker}: " if turn.scope.startswith("group:") else ""
     # Old citation marks would point at the new turn's sources.
-    answer = unmarked(turn.answer) if turn.sources else turn.answer
+    answer = strip_citations(turn.answer) if turn.sources else turn.answer
     if turn.route == report.ROUTE and turn.sources:
         # A follow-up may ask where a claim is from, or need more of that page.
         named = replace_marks(turn.answer, lambda number: f" (source {number})")

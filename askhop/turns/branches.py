@@ -8,7 +8,7 @@ from askhop.turns import runner
 from askhop.turns.context import TurnContext
 from askhop.turns.result import Result
 from strategies.context import Branch, Outcome, Strategy
-from strategies.evidence.citations import renumber, unmarked
+from strategies.evidence.citations import renumber, strip_citations
 from strategies.evidence.ledger import Ledger
 from strategies.records import Passage, Source, Status, Step
 from strategies.text import clip
@@ -96,7 +96,7 @@ async def _run(ctx: TurnContext, branch: Branch, step: Step, child: TurnContext)
     result = ending.result
     ctx.budget.add_branch(result, ending.spent_tokens)
     ctx.read_in_branches.update(ending.read)
-    line = result.error or _as_line(unmarked(result.answer))
+    line = result.error or _as_line(strip_citations(result.answer))
     return ctx.emit(replace(step, result=line, status=_status_of(result))), ending
 
 
@@ -127,7 +127,7 @@ def _list_findings(result: Result) -> str:
     for step in result.steps:
         if step.sources and step.result:
             marks = "".join(f"[{result.sources.index(source) + 1}]" for source in step.sources)
-            lines.append(f"- {unmarked(step.result)} {marks}")
+            lines.append(f"- {strip_citations(step.result)} {marks}")
     return "\n".join(lines)
 
 

@@ -7,7 +7,7 @@ from itertools import combinations
 
 from askhop.locales.catalogue import Catalogue, Failure
 from strategies.context import Branch, Context, Outcome, OutOfBudget, Strategy
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import strip_citations
 from strategies.evidence.support import find_added_terms
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
@@ -38,13 +38,13 @@ def make_comparison(strategies: Sequence[Strategy], say: Catalogue) -> Strategy:
         outcomes = await ctx.branch(branches, share=1)
         for outcome in outcomes:
             ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, say)))
-        answers = {outcome.step.text: unmarked(outcome.text) for outcome in outcomes if not outcome.error}
+        answers = {outcome.step.text: strip_citations(outcome.text) for outcome in outcomes if not outcome.error}
         reply = await _ask_judge(question, answers, ctx)
         verdict = _find_verdict(question, list(answers.values()), reply)
         sections = [f"**{say(f'compare.{verdict}')}**", *(_write_section(outcome, say) for outcome in outcomes)]
         for name in ("agree_on", "differ_on"):
             if (text := LABELS.text(reply, name)).strip('".。* ').casefold() not in ("", "none", "无"):
-                sections.append(f"**{say(f'compare.{name}')}** {unmarked(text)}")
+                sections.append(f"**{say(f'compare.{name}')}** {strip_citations(text)}")
         return Answer("\n\n".join(sections), ctx.ledger.sources)
 
     return Strategy(NAME, say("title.compare"), run)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 
 from strategies.context import Context
-from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, unmarked
+from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, strip_citations
 from strategies.evidence.support import find_support
 from strategies.parts.prompts import (
     CITE,
@@ -49,12 +49,12 @@ async def answer_from(question: str, passages: Sequence[Passage], ctx: Context, 
     request = "\n\n".join(filter(None, [f"Passages:\n{ctx.ledger.format(passages)}", notes, asked]))
     small = ctx.profile.small
     messages = prompt(SMALL_INSTRUCTIONS, request, SMALL_EXAMPLES) if small else prompt(INSTRUCTIONS, request)
-    return cite_sources(question, await ctx.ask(messages, watch=preview_unmarked(ctx)), passages, ctx)
+    return cite_sources(question, await ctx.ask(messages, watch=make_previewer(ctx)), passages, ctx)
 
 
-def preview_unmarked(ctx: Context) -> Callable[[str], None]:
+def make_previewer(ctx: Context) -> Callable[[str], None]:
     """Previews have no citations: the marks get their final numbers only once the answer is whole."""
-    return lambda text: ctx.preview(unmarked(text))
+    return lambda text: ctx.preview(strip_citations(text))
 
 
 def cite_sources(question: str, text: str, passages: Sequence[Passage], ctx: Context) -> Answer:
@@ -62,7 +62,7 @@ def cite_sources(question: str, text: str, passages: Sequence[Passage], ctx: Con
     text = normalize_citations(text, len(ctx.ledger.sources))
     cited = {ctx.ledger.sources[number - 1] for number in cited_numbers(text)}
     # Small models cite at random, so a single sentence goes to the source that was found to say it.
-    if not cited or (ctx.profile.small and len(split_sentences(unmarked(text))) == 1):
+    if not cited or (ctx.profile.small and len(split_sentences(strip_citations(text))) == 1):
         best = cite_best_passage(question, text, passages)
         if best.sources and best.sources[0] not in cited:
             text = renumber(best.text, lambda _: ctx.ledger.number(best.sources[0]))
@@ -74,4 +74,4 @@ def cite_best_passage(question: str, text: str, passages: Sequence[Passage]) -> 
     support = find_support(question, text, passages)
     if not (support and support.sentence) or "```" in text:
         return Answer(text)
-    return Answer(f"{unmarked(text)} [1]", (support.passage.source,))
+    return Answer(f"{strip_citations(text)} [1]", (support.passage.source,))

@@ -56,7 +56,7 @@ def replace_marks(text: str, write: Callable[[int], str]) -> str:
     return _sub_in_prose(CITATION, lambda run: "".join(write(int(n)) for n in re.findall(r"\d+", run[0])), text)
 
 
-def unmarked(text: str) -> str:
+def strip_citations(text: str) -> str:
     """The text without its citations."""
     return renumber(_sub_in_prose(_TRAINED, _standardize, text), lambda _: None)
 

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 
 from strategies.context import Context
 from strategies.evidence.bridge import sort_named_first
-from strategies.evidence.citations import unmarked
-from strategies.evidence.quotes import best_quote
+from strategies.evidence.citations import strip_citations
+from strategies.evidence.quotes import find_best_quote
 from strategies.evidence.support import Support, find_support, is_about
 from strategies.parts.limits import stage_tokens, take_within
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt
@@ -114,7 +114,7 @@ class _Reader:
         if not best:
             return None
         self.shown += best if unread else []
-        answer = unmarked(await self._ask(best)).strip()
+        answer = strip_citations(await self._ask(best)).strip()
         if says_unknown(answer):
             return None
         if support := self._find_support(answer, [passage for passage in best if is_about(self._question, passage)]):
@@ -135,7 +135,7 @@ class _Reader:
         if support or self._ctx.profile.small or not passages:
             return support
         # The rules are too coarse to overrule a capable model. Its final answer is checked, claim by claim.
-        return Support.of(best_quote(self._question, answer, passages), passages)
+        return Support.of(find_best_quote(self._question, answer, passages), passages)
 
 
 def _list_passages(passages: Iterable[Passage]) -> str:

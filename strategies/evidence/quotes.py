@@ -21,7 +21,7 @@ _ELLIPSIS = re.compile(r"\[?(?:…|\.\.\.)\]?")
 _TOKEN = re.compile(r"\[\d{1,3}\]|(\d+(?:[.,]\d+)*|[^\W\d_])")
 
 
-def best_quote(question: str, answer: str, passages: Sequence[Passage]) -> Passage:
+def find_best_quote(question: str, answer: str, passages: Sequence[Passage]) -> Passage:
     """The sentence that shares most with the answer and its question. Among equals, the first."""
     asked = find_terms(question)
     added = find_terms(answer[:ANSWER_LENGTH]) - asked

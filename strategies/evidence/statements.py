@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from strategies.evidence.citations import cited_numbers, unmarked
+from strategies.evidence.citations import cited_numbers, strip_citations
 from strategies.sentences import SENTENCE_END
 
 _FENCED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|\$\$.*?\$\$", re.S | re.M)
@@ -86,7 +86,7 @@ def _split_cells(row: str) -> list[str]:
 
 
 def _to_plain(markdown: str) -> str:
-    return " ".join(_ADDRESS.sub("", strip_markup(unmarked(markdown))).split())
+    return " ".join(_ADDRESS.sub("", strip_markup(strip_citations(markdown))).split())
 
 
 def _may_state_fact(statement: Statement) -> bool:

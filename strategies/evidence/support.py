@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from strategies.evidence.citations import CITATION
 from strategies.evidence.numbers import find_figures
-from strategies.evidence.quotes import best_quote
+from strategies.evidence.quotes import find_best_quote
 from strategies.evidence.rules import apply_rules
 from strategies.evidence.statements import Statement, strip_markup
 from strategies.evidence.words import WORD, detect_script, find_names, find_words, match_words
@@ -34,7 +34,7 @@ def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Sup
     verdict, quotes = apply_rules(question, Statement(text, is_claim=True), passages) or ("unsupported", [])
     if verdict != "supported":
         return Support(passages[0], "") if verdict == "unchecked" else None
-    return Support.of(best_quote(question, text, quotes), passages)
+    return Support.of(find_best_quote(question, text, quotes), passages)
 
 
 def find_added_terms(question: str, answer: str) -> set[object]:

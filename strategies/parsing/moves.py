@@ -4,7 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass
 
 from strategies.context import Context
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import strip_citations
 from strategies.parsing.calls import Call, format_call, match_name, parse_call, unquote
 from strategies.parsing.labels import Field, Labels
 from strategies.records import Message, Step
@@ -56,7 +56,7 @@ async def next_move(messages: list[Message], tools: Collection[str], ctx: Contex
 
     def watch(reply: str) -> None:
         if (move := parse(reply, tools)).answer and move.labelled:
-            ctx.preview(unmarked(move.answer))
+            ctx.preview(strip_citations(move.answer))
 
     def stop(reply: str) -> bool:
         return bool(LABELS.first(reply, "observation")) and not parse(reply, tools).answer

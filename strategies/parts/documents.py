@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from strategies.context import Context
-from strategies.evidence.answers import cite_sources, preview_unmarked
+from strategies.evidence.answers import cite_sources, make_previewer
 from strategies.evidence.lookup import recall_passages, says_unknown
 from strategies.parts.prompts import CITE, DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, prompt, question_with_context
 from strategies.records import Answer, Observation, Step
@@ -36,7 +36,7 @@ async def answer_over_long_files(question: str, ctx: Context) -> Answer | None:
         ctx.emit(finish_step(step, found))
         results.append(ctx.ledger.present(found))
     request = "\n\n".join([question_with_context(question, ctx), "What the file gave:", *results, asked])
-    text = await ctx.ask(prompt(_ANSWER, request), watch=preview_unmarked(ctx))
+    text = await ctx.ask(prompt(_ANSWER, request), watch=make_previewer(ctx))
     return cite_sources(question, text, [], ctx)
 
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from strategies.context import Context
 from strategies.evidence.answers import cite_sources
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import strip_citations
 from strategies.parsing.calls import Call, format_code_block
 from strategies.records import Answer, Observation, Passage, Status, Step
 from strategies.text import clip
@@ -38,7 +38,7 @@ def cite_observations(question: str, text: str, observations: Sequence[Observati
         # With nothing retrieved, a mark is an invention if the model was looking, and otherwise its own business.
         was_looking = any(step.status in ("nothing", "failed") for step in ctx.steps)
         in_vain = was_looking and not any(step.status == "done" and step.result for step in ctx.steps)
-        return Answer(unmarked(text) if was_looking else text, unverified=in_vain)
+        return Answer(strip_citations(text) if was_looking else text, unverified=in_vain)
     return cite_sources(question, text, passages, ctx)
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from itertools import zip_longest
 
 from strategies.context import Context, Outcome, OutOfBudget
-from strategies.evidence.citations import cited_numbers, normalize_citations, unmarked
+from strategies.evidence.citations import cited_numbers, normalize_citations, strip_citations
 from strategies.evidence.claims import MAX_BATCHES, check_statements
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import split_statements, strip_markup
@@ -80,7 +80,7 @@ class ReportCheck:
 def split_title(report: str) -> tuple[str, str]:
     """Its title as plain text, or "", and the rest."""
     title = _TITLE.match(report)
-    return (strip_markup(unmarked(title[1])).strip(), report[title.end() :].strip()) if title else ("", report)
+    return (strip_markup(strip_citations(title[1])).strip(), report[title.end() :].strip()) if title else ("", report)
 
 
 def summarize(report: str) -> str:

@@ -7,8 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from strategies.context import Context
-from strategies.evidence.citations import cited_numbers, normalize_citations, unmarked
-from strategies.evidence.quotes import best_quote
+from strategies.evidence.citations import cited_numbers, normalize_citations, strip_citations
+from strategies.evidence.quotes import find_best_quote
 from strategies.parsing.calls import format_code_block
 from strategies.parsing.values import as_text
 from strategies.parts import documents
@@ -89,7 +89,7 @@ class ToolSteps:
         cited = self._cited(final_text)
         for lookup in self.waiting:
             if lookup.passages and not lookup.answer:
-                quote = best_quote(lookup.step.text, final_text, lookup.passages_of(cited) or lookup.passages)
+                quote = find_best_quote(lookup.step.text, final_text, lookup.passages_of(cited) or lookup.passages)
                 # No one sentence stands for a whole page or file.
                 result = self._name_reading(lookup) if lookup.step.kind in ("read", "document") else quote.text
                 self.ctx.emit(replace(lookup.step, result=result, sources=(quote.source,)))
@@ -100,11 +100,11 @@ class ToolSteps:
         return self.ctx.say("result.pages", count=pages) if pages > 1 else lookup.passages[0].source.title
 
     def _show_answer(self, lookup: _Lookup) -> None:
-        text = unmarked(normalize_citations(lookup.answer, len(self.ctx.ledger.sources)))
+        text = strip_citations(normalize_citations(lookup.answer, len(self.ctx.ledger.sources)))
         step = replace(lookup.step, result=text)
         if passages := lookup.passages_of(self._cited(lookup.answer)):
             sources = tuple(dict.fromkeys(passage.source for passage in passages))
-            step = replace(step, sources=sources, quote=best_quote(step.text, text, passages).text)
+            step = replace(step, sources=sources, quote=find_best_quote(step.text, text, passages).text)
         self.ctx.emit(step)
 
     def _cited(self, text: str) -> list[Source]:

@@ -1,6 +1,6 @@
 import pytest
 
-from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, unmarked
+from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, strip_citations
 
 
 @pytest.mark.parametrize(
@@ -35,9 +35,9 @@ def test_marks_are_put_in_one_form_and_those_outside_the_ledger_are_dropped(writ
     ],
 )
 def test_data_and_code_are_left_alone(text):
-    assert (normalize_citations(text, 3), unmarked(text), cited_numbers(text)) == (text, text, set())
+    assert (normalize_citations(text, 3), strip_citations(text), cited_numbers(text)) == (text, text, set())
 
 
 def test_renumbering_keeps_the_spacing_and_merges_equal_marks():
     assert renumber("A [3][100][2].\n  [2] B [3].", {100: 1, 2: 1}.get) == "A [1].\n  [1] B."
-    assert unmarked("It fell【1†L1】 twice [2][3].") == "It fell twice."
+    assert strip_citations("It fell【1†L1】 twice [2][3].") == "It fell twice."

@@ -3,7 +3,7 @@ from dataclasses import replace
 import pytest
 
 from strategies import react
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import strip_citations
 from strategies.parsing.calls import Call
 from strategies.parsing.moves import parse
 from strategies.records import Observation, Source
@@ -60,7 +60,7 @@ def test_code_keeps_its_lines():
 async def test_two_hops_end_in_a_sourced_answer():
     ctx = ScriptedContext(act("Kell Bridge"), act("Mara Lind born"), "Final Answer: Tartu.", tools=TOOLS)
     answer = await react.run(QUESTION, ctx)
-    assert (unmarked(answer.text), cited(answer)) == ("Tartu.", [LIND.source])
+    assert (strip_citations(answer.text), cited(answer)) == ("Tartu.", [LIND.source])
     assert not (answer.partial or answer.fallback or answer.unverified)
     assert [step.status for step in ctx.emitted] == ["running", "done"] * 2
     assert ctx.steps[0].sources[0] == BRIDGE.source

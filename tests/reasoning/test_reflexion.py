@@ -1,5 +1,5 @@
 from strategies import cot, reflexion
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import strip_citations
 from strategies.records import Observation
 from tests.reasoning.scripted import ScriptedContext, cited, passage, search_over
 
@@ -19,7 +19,7 @@ async def test_a_lesson_reaches_the_next_try_and_a_later_question():
         notes=notes,
     )
     answer = await reflexion.run(QUESTION, ctx)
-    assert (unmarked(answer.text), cited(answer), answer.partial) == ("Tartu.", [LIND.source], False)
+    assert (strip_citations(answer.text), cited(answer), answer.partial) == ("Tartu.", [LIND.source], False)
     assert "It is a guess." in ctx.prompts[2]
     assert LESSON not in ctx.prompts[0]
     assert LESSON in ctx.prompts[3]

@@ -4,7 +4,7 @@ import pytest
 
 from strategies import rewoo
 from strategies.context import OutOfBudget
-from strategies.evidence.citations import unmarked
+from strategies.evidence.citations import strip_citations
 from strategies.records import Observation
 from tests.reasoning.scripted import ScriptedContext, cited, passage, search_over
 
@@ -28,7 +28,7 @@ async def test_a_later_search_gets_a_short_answer_from_an_earlier_one(plan):
     assert ctx.used == [("search", "Kell Bridge"), ("search", "Mara Lind born")]
     assert BRIDGE.text in ctx.prompts[1]
     assert LIND.text in ctx.prompts[2]
-    assert (unmarked(answer.text), cited(answer), answer.fallback) == ("Tartu.", [LIND.source], False)
+    assert (strip_citations(answer.text), cited(answer), answer.fallback) == ("Tartu.", [LIND.source], False)
 
 
 async def test_independent_slots_overlap_and_each_gets_its_own_result():

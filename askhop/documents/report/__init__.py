@@ -16,7 +16,7 @@ from askhop.text.language import guess_language
 from askhop.text.markdown_html import HtmlParser, is_web_address
 from strategies.evidence.citations import replace_marks
 from strategies.evidence.claims import MARK
-from strategies.evidence.quotes import best_quote
+from strategies.evidence.quotes import find_best_quote
 from strategies.evidence.statements import split_statements, strip_markup
 from strategies.parts.report import split_title
 from strategies.records import Answer, Claim, Passage, Source, Step
@@ -79,7 +79,7 @@ class _Popups:
         if own := [quote for quote in quotes if quote.source == source]:
             return _Popup(str(number), claim, own if claim and claim.verdict == "supported" else quotes)
         passages = [passage for passage in self.report.passages if passage.source == source]
-        nearest = best_quote("", plain, passages) if passages else Passage("", source)
+        nearest = find_best_quote("", plain, passages) if passages else Passage("", source)
         return _Popup(str(number), claim, [nearest, *quotes], is_nearest=True)
 
     def _add(self, popup: _Popup) -> str:
