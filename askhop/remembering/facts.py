@@ -8,7 +8,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import Model
 from askhop.remembering import instructions
 from askhop.text import ranking
-from askhop.text.language import guess_language
+from askhop.text.language import detect_question_language
 from memory import facts, preferences, turns
 from memory.database import Database
 from memory.facts import Fact
@@ -126,7 +126,10 @@ async def _extract(database: Database, model: Model, turn: Turn, by_default: boo
     for text in instructions.find_instructions(rest, in_group=in_group):
         rest = rest.replace(text, "")
         yield Fact(turn.scope, turn.asker, text, turn.id, is_instruction=True)
-    if len(rest) > MAX_MESSAGE or not ((has_facts := _may_hold_facts(rest)) or instructions.HINT.search(rest)):
+    if len(rest) > MAX_MESSAGE:
+        return
+    has_facts = _may_hold_facts(rest, turn.language)
+    if not (has_facts or instructions.HINT.search(rest)):
         return
     if not is_automatic(await database.run_read(lambda db: preferences.load(db, turn.scope)), by_default):
         return
@@ -204,10 +207,10 @@ def _normalize(text: str) -> str:
     return re.sub(r"\W+", "", text.casefold())
 
 
-def _may_hold_facts(message: str) -> bool:
+def _may_hold_facts(message: str, client_language: str) -> bool:
     """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
     statements = " ".join(sentence for sentence in split_sentences(message) if not _PASSING.match(sentence))
-    first_person = _FIRST_PERSON.get(guess_language(message))
+    first_person = _FIRST_PERSON.get(detect_question_language(message, client_language))
     return bool(statements and (not first_person or first_person.search(statements)))
 
 

@@ -13,15 +13,40 @@ HINT = re.compile(
 )
 """An English or Chinese message with none of these is not worth asking a model about."""
 
-_REPLYING = r"answer|reply|respond|(?:call|address|(?:write|speak|talk) to) me|keep (?:it|your|answers|replies)"
-_ANY_VERB = rf"{_REPLYING}|be|use|write|speak|give|show|explain|include|add|cite|end|start|skip|avoid|no|only|stop"
-_FROM_NOW = r"from now on|going forward|in future"
+_REPLYING = (
+    r"answer|reply|respond|(?:call|address|(?:write|speak|talk) to) me|keep (?:it|your|answers|replies)"
+    r"|(?:write|speak|talk) in|be (?:brief|concise|formal|polite)|(?:start|begin|end) (?:with|your|each|every)"
+)
+_AFTER_ALWAYS = rf"{_REPLYING}|use|cite|include|explain|format|apologi[sz]e|(?:give|show|tell|ask) me|show your"
+_ANY_VERB = rf"{_AFTER_ALWAYS}|be|write|speak|give|show|add|end|start|skip|avoid|no|only|stop"
+# "Explain how we will travel in future" is a question, so at a sentence's end these follow only a verb of replying.
+_LATER = r"going forward|in (?:the )?future"
 _OPENING = r"(?:(?:hi|hello|hey|thanks|ok|okay|and|also|btw|please|just|you can|remember(?: to)?|i want you to)\W+)*"
+_PLEASE = r"пожалуйста|будь ласка|por favor|s['’]il (?:te|vous) pla[iî]t|bitte|per favore|proszę"
+# For each language, the order to answer, and its words for "always", "never" and "from now on".
+_ANSWER_ALWAYS = {
+    "отвечай(?:те)?(?: мне)?": "всегда|никогда не|отныне|впредь",
+    "відповідай(?:те)?(?: мені)?": "завжди|ніколи не|відтепер",
+    "resp[oó]nd[ea]s?(?:me)?|cont[eé]sta(?:me)?": "siempre|sempre|nunca|a partir de (?:ahora|agora)",
+    "réponde?[sz](?:-moi)?": "toujours|désormais|dorénavant|à partir de maintenant",
+    "antworte(?:n sie)?(?: mir)?(?: bitte)?": "immer|nie|ab jetzt|ab sofort",
+    "rispondi(?:mi)?": "sempre|d['’]ora in poi",
+    "odpowiadaj": "zawsze|nigdy nie|od teraz",
+}
 _FORMS = (
-    rf"(?:always|never) (?:{_REPLYING}|use|cite|be (?:brief|concise|formal|polite))\b.+",
-    rf"(?:{_FROM_NOW})\W+(?:(?:please|always|never|just|don['’]t|do not) )*(?:{_ANY_VERB})\b.+",
-    rf"(?:{_ANY_VERB})\b.+ (?:{_FROM_NOW})\W*",
+    rf"(?:always|never|(?:don['’]t|do not) ever) (?:{_AFTER_ALWAYS})\b.+",
+    rf"(?:from now on|{_LATER})\W+(?:(?:please|always|never|just|don['’]t|do not) )*(?:{_AFTER_ALWAYS})\b.+",
+    rf"from now on\W+(?:(?:please|always|never|just|don['’]t|do not) )*(?:{_ANY_VERB})\b.+",
+    rf"(?:{_ANY_VERB})\b(?!.*\b(?:what|how|why|which)\b).+ from now on(?:,? please)?\W*",
+    rf"(?:{_REPLYING})\b(?!.*\b(?:what|how|why|which)\b).* (?:{_LATER})\W*",
+    *(
+        rf"(?:(?:{_PLEASE})\W+)?(?:(?:{always}),? (?:{answer})|(?:{answer}) (?:{always}))\b.+"
+        for answer, always in _ANSWER_ALWAYS.items()
+    ),
     r"请?你?(?:以后|今后|从现在(?:开始|起)|总是|始终|永远)[^我]{0,12}(?:回答|回复|叫我|称呼我).*(?<![吗呢])",
+    r"(?:これから|今後|いつも|常に).{1,30}(?:答えて|(?:回答|返事|返信)して)(?:ください|下さい)?\W*",
+    r"(?:앞으로|항상|언제나).{1,30}(?:대답|답변|답)해 ?(?:줘|주세요)\W*",
+    r"(?:lütfen )?(?:her zaman|bundan sonra|daima) .+ (?:cevap ver|yanıt ver|cevapla|yanıtla)\W*",
 )
 _STANDING = re.compile(rf"{_OPENING}(?:{'|'.join(_FORMS)})", re.I)
 _NOT_A_NAME = r"back|later|now|tomorrow|tonight|today|soon|maybe|crazy|please|asap|on|at|in|a|an|(?:\w+day)"

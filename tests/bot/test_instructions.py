@@ -49,6 +49,17 @@ async def press(telegram, message, outcome, **fields):
         "You can call me Dr. Okafor",
         "以后请用中文回答",
         "请叫我小明。",
+        "Always write in British English",
+        "Always give me sources.",
+        "Don't ever use emoji",
+        "Keep your answers short in the future.",
+        "Всегда отвечай кратко",
+        "Por favor, responde siempre en español.",
+        "Réponds toujours en français",
+        "Antworte bitte immer kurz",
+        "Her zaman kısa cevap ver",
+        "これからは短く答えてください。",
+        "항상 짧게 대답해 줘",
     ],
 )
 def test_a_plain_request_is_an_instruction(text):
@@ -70,6 +81,14 @@ def test_a_plain_request_is_an_instruction(text):
         "Fix this mail\nAlways reply in French.",
         'He wrote "Hi. Call me Sam."',
         "叫我起床",
+        "Never give up",
+        "Explain how AI will change jobs in future",
+        "Write a story about life in future.",
+        "No idea what to do from now on",
+        "In future, only the rich will own cars.",
+        "Он всегда отвечает поздно",
+        "Mi jefe siempre responde tarde",
+        "Ich antworte immer spät",
         "以后我会回复他",
         "Always answer briefly. " + "And so on. " * 50,
     ],
@@ -174,10 +193,12 @@ async def test_the_model_tells_one_in_any_language_and_a_later_one_replaces_it(w
 
     world.model.respond = respond
     async with running(world, memory={"automatic": True}) as telegram:
-        await answer_to(telegram, "Всегда отвечай кратко")
+        await answer_to(telegram, "Пиши покороче")
         await answer_to(telegram, "Теперь отвечай подробно")
-        await telegram.message("It replaces: Всегда отвечай кратко")
-        assert "подробно" in (system := await told(world)) and "кратко" not in system
+        await telegram.message("It replaces: Пиши покороче")
+        assert "подробно" in (system := await told(world)) and "покороче" not in system
+        await answer_to(telegram, "Fasse dich kurz", language="de")
+        await telegram.message("From now on: Fasse dich kurz")
 
 
 async def test_the_terminal_has_them_too(world):
