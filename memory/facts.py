@@ -81,8 +81,7 @@ async def undo(db: Connection, fact: Fact) -> None:
     await db.execute(update(facts).filter_by(scope=fact.scope, replaced_by=fact.id).values(replaced_by=None))
     await _delete(db, fact)
     if not fact.is_instruction:
-        words = await index.look_up(db, fact.scope, fact.statement)
-        await withhold_statements(db, fact.scope, words, fact.turn_id, fact.saved_at)
+        await withhold_statements(db, fact.scope, fact.statement, fact.turn_id, fact.saved_at)
 
 
 async def _delete(db: Connection, fact: Fact) -> None:

@@ -23,6 +23,7 @@ UNSPACED = rf"{CJK}\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
 _MARKS = "".join(char for char in map(chr, range(0x300, 0xE00)) if unicodedata.category(char)[0] == "M")
 SPACED_WORD = rf"[^\W_{UNSPACED}]++(?:[{_MARKS}\u200c]++[^\W_{UNSPACED}]*+)*+"
 _WORD = re.compile(rf"([{UNSPACED}]+)|({SPACED_WORD})")
+_SENTENCE_BREAK = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?؟।]\s|[。！？\n]")
 _RUN = re.compile(rf"[{CJK}]{{2,}}")
 # What one writer puts and another leaves out: accents, the vowel points of Hebrew and Arabic, and joiners.
 _OPTIONAL = re.compile(r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u200c]")
@@ -96,6 +97,13 @@ def find_words(words: Words, text: str) -> set[str]:
     """Those of a query's words that the text has in some form."""
     held = {*terms(text), *language_stems(text)}
     return {word for word, forms in words.items() if not held.isdisjoint(forms)}
+
+
+def has_in_one_sentence(words: Words, text: str, hint: str = "") -> bool:
+    """Whether a sentence of the text has all the words in some form. `hint` is as for `language_stems`."""
+    languages = detect_languages(text) or [hint[:2]]
+    sentences = ({*terms(one), *stem_in(languages, one)} for one in _SENTENCE_BREAK.split(text))
+    return any(all(held & forms for forms in words.values()) for held in sentences)
 
 
 def stop_words(text: str) -> list[str]:

@@ -1,13 +1,15 @@
 """Keeps a forgotten or replaced fact from coming back through old turns, summaries and lessons."""
 
+import asyncio
+
 from sqlalchemy import ColumnElement, Text, cast, select, update
 
 from memory import erasure_jobs, index, notes
 from memory.database import Connection
 from memory.languages import FUNCTION_WORDS
 from memory.schema import conversations, turns
-from memory.terms import Words, find_words, terms
-from memory.turns import by_id
+from memory.terms import Words, find_words, has_in_one_sentence, terms
+from memory.turns import QUOTE_SEARCHED, by_id
 
 # Words that many facts share, and that therefore point to none.
 _COMMON = frozenset(
@@ -50,18 +52,34 @@ async def withhold(db: Connection, scope: str, key: Words, source: int | None, s
     await _drop_mentions(db, scope, key, rare)
 
 
-async def withhold_statements(db: Connection, scope: str, words: Words, source: int | None, saved_at: float) -> None:
-    """For a fact that should not have been saved: withhold its turn, and those that have all its words.
+async def withhold_statements(db: Connection, scope: str, statement: str, source: int | None, saved_at: float) -> None:
+    """For a fact that should not have been saved: withhold its turn, and those that state it.
 
     Turns that were told the fact may have put it in other words, so for those a rare key word is enough.
     """
-    stating = {source, *await index.find_containing(db, scope, "turn", words, len(words))}
+    words = await index.look_up(db, scope, statement)
+    stating = {source, *await _find_stating(db, scope, words, statement)}
     told = list(await db.scalars(select(turns.c.id).where(in_scope(scope), turns.c.asked_at >= saved_at)))
     if told:
         rare, holders = await find_rare(db, scope, key_words(words), since=min(told))
         stating.update(holders, await find_in_steps(db, sorted(told)[-RECENT:], rare))
     await withhold_turns(db, [turn_id for turn_id in stating if turn_id])
     await _drop_mentions(db, scope, words, words, at_least=len(words))
+
+
+async def _find_stating(db: Connection, scope: str, words: Words, statement: str) -> list[int]:
+    """The turns that have all of a statement's words, and in one sentence if it is one."""
+    holders = await index.find_containing(db, scope, "turn", words, len(words))
+    if len(words) < 2 or not has_in_one_sentence(words, statement):
+        return holders
+    said = select(turns.c.id, turns.c.language, turns.c.question, turns.c.quoted, turns.c.answer)
+    stating: list[int] = []
+    for start in range(0, len(holders), RECENT):
+        rows = await db.execute(said.where(turns.c.id.in_(holders[start : start + RECENT])))
+        texts = [(row, "\n".join([row.question, row.quoted[:QUOTE_SEARCHED], row.answer])) for row in rows]
+        found = (row.id for row, text in texts if has_in_one_sentence(words, text, row.language))
+        stating += await asyncio.to_thread(list, found)
+    return stating
 
 
 async def find_rare(db: Connection, scope: str, key: Words, since: int = 0) -> tuple[Words, set[int]]:

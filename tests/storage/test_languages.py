@@ -93,6 +93,14 @@ async def test_undo_withholds_only_the_turns_that_state_the_fact(database):
     assert await forget(database, "I work at night", facts.undo) == {"I played chess", "I work nights"}
 
 
+async def test_undo_spares_a_turn_with_the_words_in_separate_sentences(database):
+    stating = {"Hi. I do like tea!", "Wir haben zwei Häuser. Schön, oder?", "Ask Dr. Berg. She is my dentist."}
+    await store(database, [(1, text) for text in [*stating, "I like jazz. Is tea bad?", "What is it like?\nTea"]])
+    for text in ("I like tea", "Zwei Haus", "Dr. Berg. My dentist"):
+        withheld = await forget(database, text, facts.undo)
+    assert withheld == stating
+
+
 async def test_undo_withholds_a_turn_that_was_told_the_fact_and_names_it(database):
     await store(database, [(1, "Are peanuts nuts?")])
     async with database.write() as db:
