@@ -19,7 +19,7 @@ _CHATTER = _TALKING.union(
 )
 # Whatever the verb, "we", or "I" and "you" in the past, are the people in the conversation.
 _OURSELVES = re.compile(
-    r"\b(?:we|our|us)\b|\b(?:did|had|have|was|were)(?:n['’]t)? (?:i|you)\b"
+    r"\b(?:we|our|us)\b|\bwhat (?:was|got) \w+ed\b|\b(?:did|had|have|was|were)(?:n['’]t)? (?:i|you)\b"
     r"|\b(?:i|you) (?:\w+ed|told|gave|sent|wrote|chose|made|found|showed|had|was|were)\b|我们|咱|[我你].{0,12}[了过]",
     re.IGNORECASE,
 )

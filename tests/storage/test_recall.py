@@ -99,6 +99,7 @@ async def test_a_date_alone_finds_what_was_discussed_then(recalled):
     "question",
     [
         "What did we decide last week?",
+        "What was agreed last week?",
         "Which did I pick last week?",
         "What you suggested last week?",
         "我们上周决定了什么",
