@@ -8,6 +8,7 @@ from benchmarks.rendering import read_rich
 from tests.bot.conftest import answer_to, reply_to, running
 from tests.bot.test_checking import BUILT
 from tests.bot.test_history import press
+from tests.research import QUESTION, ResearchModel, make_pages
 from tests.servers.model import Calls, Hang
 from tests.servers.rich_messages import InvalidRichMessage, read_rich_message
 
@@ -85,6 +86,17 @@ async def test_a_verdict_is_edited_into_a_real_table(world):
         await telegram.until(lambda: answer.text.endswith("1 of 2 claims confirmed"))
     rows = [["Fact", "Value"], ["Builder", "Maren Holt [1]"], ["Finished in", "1817 [1] ⚠"]]
     assert read_rich_message(answer.rich).tables == [rows] and answer.buttons[0]["text"] == "Evidence"
+
+
+async def test_research_has_an_ordinary_live_message_and_a_rich_summary(world, telegram):
+    world.search.set_pages(make_pages(3))
+    world.model.respond = model = ResearchModel()
+    model.writer = lambda _: "# Harbours\n\nBerths grow as $n^2$. [1]\n\n## More\n\nThere is no more."
+    await choose_rich(telegram)
+    answer = await answer_to(telegram, f"/research {QUESTION}")
+    live = await telegram.message("✓ Berths at coast0?")
+    assert live.rich is None and len(live.versions) > 1 and not live.buttons
+    assert read_rich_message(answer.rich).formulas == ["n^2"] and "The full report is in" in answer.text
 
 
 async def test_a_models_markup_stays_text(world, telegram):
