@@ -191,11 +191,17 @@ def test_subtotals_and_balances_are_not_added_to_the_rows(text):
     [
         "item,cost/a,3/b,4/Food total,9/c,3",
         "item,cost/a,3/b,4/,9/c,3",
+        "land,sex,people/Peru,Men,3/Peru,Women,4/Peru,Total,7",
         "item,cost/Pay,30/Total income,30/Rent,10/Total costs,10/Net,20",
     ],
 )
 def test_a_row_that_may_be_a_total_is_named(text):
     assert "possible_total" in notes(only(text.replace("/", "\n")))
+
+
+def test_a_rating_is_no_total():
+    table = only("inn,rating,price\nCrown,Good,80\nSwan,Poor,35\nBell,Average,60")
+    assert (table.info.row_count, notes(table)) == (3, [])
 
 
 def test_a_name_from_a_mac_gives_the_table_the_name_that_a_model_writes():

@@ -23,6 +23,7 @@ _WORDS = (
 _UNSPACED = re.compile("[合总總小共][计計]|总和|平均|합계|총계|소계")
 _LABEL = re.compile(rf"\W*(?:{_WORDS}|{_UNSPACED.pattern})\W*", re.I)
 _OPENS_WITH_LABEL = re.compile(rf"(?:{_WORDS})\b", re.I)
+_SUBTOTAL = re.compile("sub[- ]?total|sous-total|zwischensumme|小[计計]|소계", re.I)
 _BALANCE = re.compile(
     r"(?:opening|closing|beginning|starting|ending|previous) balance|(?:balance )?(?:brought|carried) forward|"
     r"balance (?:forward|[bc]/[fd])|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand|"
@@ -68,7 +69,7 @@ class _Shape:
 
 
 def _measure_shape(rows: list[Row]) -> _Shape:
-    sample = [row for row in rows if not _find_label(row)]
+    sample = [row for row in rows if not _is_named_by(row, _find_label(row))]
     values = find_value_columns(sample)
     dates = {place for place in values if any(is_date(_get_cell(row, place)) for row in sample)}
     figures, width = values - dates, max(map(len, sample), default=0)
@@ -135,6 +136,8 @@ def _judge_row(rows: list[Row], index: int, shape: _Shape, sums: _Sums) -> Verdi
         return "data"
     if _BALANCE.match(label):
         return "total" if shape.dates else "data"
+    if label and not _is_named_by(row, label):
+        return "possible_total" if sums.row_count > 1 and any(sums.match(row)) else "data"
     is_dated = any(is_date(_get_cell(row, place)) for place in shape.dates)
     if label and is_dated:
         # Total also sells petrol, and any row may repeat the one above it.
@@ -189,6 +192,14 @@ def _find_label(row: Row) -> str:
         ):
             return cell
     return ""
+
+
+def _is_named_by(row: Row, label: str) -> bool:
+    """After other words, "Average" may be a rating and "Total" one of a statistic's categories."""
+    if not label:
+        return False
+    words_before = (cell for cell in row[: row.index(label)] if any(map(str.isalpha, cell)) and not is_value(cell))
+    return not row[0] or not any(words_before) or bool(_SUBTOTAL.search(label))
 
 
 def _has_only_figures(row: Row, figures: set[int]) -> bool:
