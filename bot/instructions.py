@@ -7,6 +7,7 @@ from memory.database import Connection
 from memory.facts import Fact
 
 CLEAR = ("clear", "off", "none", "reset", "清除", "清空")
+BULLET = "• "
 
 
 async def run_instructions_command(
@@ -14,14 +15,14 @@ async def run_instructions_command(
 ) -> tuple[str, Fact | None]:
     """The reply, and the instruction if one was set. After a clearing, the caller finishes the erasure."""
     standing = await facts.list_instructions(db, scope)
-    listed = "\n".join(f"• {instruction.text}" for instruction in standing)
+    listed = "\n".join(BULLET + instruction.text for instruction in standing)
     if not text:
         usage = say("instructions.usage_group" if scope.startswith("group:") else "instructions.usage")
         return "\n\n".join([say("instructions.title"), listed or say("instructions.none"), usage]), None
     if text.lower() in CLEAR:
         for instruction in standing:
             await facts.forget(db, instruction)
-        # They are repeated, so that a slip can be put right.
+        # They are erased, so only this reply can bring them back.
         return say("instructions.cleared" if standing else "instructions.none", text=listed), None
     if len(text) > facts.MAX_INSTRUCTIONS:
         return say("instructions.too_long", limit=facts.MAX_INSTRUCTIONS), None

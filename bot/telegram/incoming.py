@@ -36,7 +36,7 @@ class Incoming:
     checksum: int = 0
     """Tells whether an edit has changed anything."""
     quoted: str = ""
-    """The words that the message replies to or forwards."""
+    """The words that the message replies to or forwards, or that a pressed button stands under."""
     context: str = ""
     """What the model is told beside the text: the quote with its author, a location or poll, and what was not read."""
     reply_to: int = 0
@@ -97,7 +97,8 @@ def read_update(update: Update, me: User) -> Incoming | None:
     if (press := update.callback_query) and press.message:
         topic = _read_topic(press.message) if isinstance(press.message, Message) else None
         chat_id, message_id = press.message.chat.id, press.message.message_id
-        return Incoming(chat_id, topic, press.from_user, message_id, press_id=press.id, press_data=press.data or "")
+        shown, data = getattr(press.message, "text", None) or "", press.data or ""
+        return Incoming(chat_id, topic, press.from_user, message_id, quoted=shown, press_id=press.id, press_data=data)
     if change := update.my_chat_member:
         joined = change.old_chat_member.status in _OUTSIDE and change.new_chat_member.status not in _OUTSIDE
         return (

@@ -14,6 +14,7 @@ from memory.database import Connection
 ADMIN_ACTIONS = {
     "instructions",
     "uninstruct",
+    "reinstruct",
     "undo",
     "stop",
     "forget",

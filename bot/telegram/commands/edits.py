@@ -4,8 +4,9 @@ from dataclasses import replace
 from typing import Any
 
 from bot.telegram.commands import questions, reruns
+from bot.telegram.commands.remembering import purge_in_background
 from bot.telegram.commands.request import Request
-from memory import schedules, turns
+from memory import facts, schedules, turns
 from memory.records import Part
 from memory.turns import Turn
 from strategies.text import clip
@@ -36,6 +37,7 @@ async def answer_edit(request: Request) -> None:
     await _cancel_schedules(request, turn)
     if not turn.delivered:
         await questions.stop_turns(request, [turn.id])
+    await _undo_facts(request, turn, fields["question"])
     fields["options"] = replace(fields["options"], replaces=turn.retry_options.replaces, corrections={})
     original = None if _is_whole(request, turn) else turn
     return await questions.accept(request, fields.pop("origin"), original, **fields)
@@ -47,6 +49,15 @@ async def _cancel_schedules(request: Request, turn: Turn) -> None:
     for schedule in await schedules.list_open(request.db, **asked):
         await schedules.save(request.db, replace(schedule, status="cancelled"))
         request.reply(request.say("chat.edit_cancelled", text=clip(schedule.text, 100)))
+
+
+async def _undo_facts(request: Request, turn: Turn, question: str) -> None:
+    """An edit of "Call me Sma" must not leave two names. What the new words say is learnt afresh."""
+    for fact in await facts.list_current(request.db, turn.scope):
+        if fact.turn_id in turn.retry_options.replaces and fact.statement.rstrip(".。") not in question:
+            await facts.undo(request.db, fact)
+            request.reply(request.say("chat.edit_cancelled", text=clip(fact.statement, 100)))
+            purge_in_background(request)
 
 
 def _is_whole(request: Request, turn: Turn) -> bool:

@@ -91,6 +91,7 @@ BUTTONS: dict[str, Handler] = {
     "automatic": remembering.set_automatic,
     "undo": remembering.undo,
     "uninstruct": instructions.press_clear,
+    "reinstruct": instructions.undo_clear,
     "drop": remembering.drop,
     "delete": forgetting.confirm_deletion,
     "erase": forgetting.erase,
