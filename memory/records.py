@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 from pydantic import Field
 
 ScheduleKind = Literal["remind", "ask", "watch"]
-Unread = Literal["video", "sticker", "other"]
+Unread = Literal["video", "video_note", "sticker", "album", "other"]
 """The kinds of content that a message can have and that we cannot read."""
 
 

@@ -79,6 +79,7 @@ CONFIRM_EXAMPLES = example(
 )
 
 _FIRST_PERSON = {"en": re.compile(r"\b(i|i'?m|my|we|our|call me)\b", re.I), "zh": re.compile("我|咱|本人")}
+_QUOTED = re.compile(r'"[^"]*"|[“„][^“”]*[”“]|«[^»]*»|「[^」]*」')
 # A bare question, or a request. Small models take "I want a poem" for a fact, whatever they are told.
 _REQUEST = r"i(?: want| need| would like|'d like| (?:don't|can't) (?:understand|follow|see))|我(?:想|要|需要)"
 _PASSING = re.compile(rf"[^,;，；]*[?？]$|(?:{_REQUEST})[^,;，；]*$", re.I)
@@ -140,7 +141,8 @@ async def _extract(database: Database, model: Model, turn: Turn, by_default: boo
     messages = with_date(prompt(task, f"Message: {rest.strip()}", EXTRACT_EXAMPLES), turn.day)
     reply = (await model.complete(ModelRequest(messages, max_tokens=150))).text
     for text in [] if is_small else _find_labelled("instruction|指令", reply)[:MAX_NEW_FACTS]:
-        if _normalize(text) and _normalize(text) in _normalize(rest):
+        text = text[1:-1] if _QUOTED.fullmatch(text) else text  # The model's own marks.
+        if (own := _normalize(_QUOTED.sub("", text))) and own in _normalize(_QUOTED.sub("", rest)):
             yield Fact(turn.scope, turn.asker, text, turn.id, is_instruction=True)
     said = {_normalize(text): text for text in _find_labelled("fact|事实", reply) if _was_said(text, rest)}
     for text in list(said.values())[:MAX_NEW_FACTS]:

@@ -57,6 +57,13 @@ SERVICE = {
 }
 """Telegram reports an event with these, and nobody has asked anything."""
 
+_UNSEEN: dict[Unread, str] = {
+    "video": "a video",
+    "video_note": "a moving picture, besides its sound,",
+    "sticker": "a sticker",
+    "album": "an album with a further part",
+    "other": "something",
+}
 _PICTURES = ("image/jpeg", "image/png", "image/webp")
 _SOUND_TYPES = {"mpeg": ".mp3", "mp3": ".mp3", "ogg": ".ogg", "opus": ".ogg", "wav": ".wav", "flac": ".flac"}
 _SOUND_SUFFIXES = {*_SOUND_TYPES.values(), ".opus", ".oga", ".m4a"}
@@ -75,8 +82,11 @@ class Content:
     @property
     def extras(self) -> str:
         """What the model is told beside the words."""
-        what = {"video": "a video", "sticker": "a sticker", "other": "something", None: ""}[self.unread]
-        return join_lines(self.shared, what and f"[The message has {what} that you cannot see. It was not read.]")
+        return join_lines(self.shared, self.unread and describe_unread(self.unread))
+
+
+def describe_unread(kind: Unread) -> str:
+    return f"[The message has {_UNSEEN[kind]} that you cannot see. It was not read.]"
 
 
 def join_lines(*lines: str | None) -> str:
@@ -100,6 +110,8 @@ def read_content(message: Message | ExternalReplyInfo) -> Content:
         shared.append(f"[Sticker for {message.sticker.emoji}]")
     if message.document and not file:
         unread = "video"
+    if message.video_note:
+        unread = "video_note"
     # What has neither text nor anything that we know is of a newer kind.
     if _has_media(rich) or not (getattr(message, "text", None) or rich or file or unread or _is_described(message)):
         unread = "other"
@@ -107,12 +119,14 @@ def read_content(message: Message | ExternalReplyInfo) -> Content:
 
 
 def spell_out(text: str, entities: tuple[MessageEntity, ...]) -> str:
-    """Write into the text what only its formatting says: a link's address, a date, and what is struck out."""
+    """Write into the text what only its formatting says: a link's address, a date, what is quoted or struck out."""
     marks: list[tuple[int, str]] = []
     for entity in entities:
         end = entity.offset + entity.length
         if entity.type == "strikethrough":
             marks += [(entity.offset, "~~"), (end, "~~")]
+        elif entity.type in ("blockquote", "expandable_blockquote"):
+            marks += [(entity.offset, "“"), (end, "”")]
         elif entity.url:
             marks.append((end, f" ({entity.url})"))
         elif entity.unix_time:

@@ -128,6 +128,28 @@ async def test_the_command_shows_sets_and_clears_and_undo_brings_back(world, tel
     assert "French" not in await told(world)
 
 
+async def test_undo_brings_back_what_was_cleared_for_an_admin_alone(world, telegram):
+    telegram.admins.add(1)
+    await reply_to(telegram, "/instructions Rhyme.\nNo lists.", **GROUP)
+    await answer_to(telegram, "/chat Never use emoji.", **GROUP)
+    await telegram.message("From now on: Never use emoji.")
+    cleared = await reply_to(telegram, "/instructions clear", **GROUP)
+    telegram.press(cleared, "Undo", user=2)
+    assert "Rhyme" not in await told(world, **GROUP)
+    await press(telegram, cleared, "From now on")
+    assert "- Rhyme.\nNo lists.\n- Never use emoji.\n" in await told(world, **GROUP)
+
+
+async def test_an_edit_takes_back_what_only_the_old_words_said(world, telegram):
+    question = telegram.send("Never use emoji. Call me Sma.")
+    await telegram.message("From now on: Call me Sma")
+    telegram.edit(question, "Never use emoji. Call me Sam.")
+    await telegram.message("From now on: Call me Sam")
+    assert "- Never use emoji.\n- Call me Sam.\n" in await told(world) and "Sma" not in world.model.prompts[-1]
+    assert "Call me Sam" in world.model.requests[-1]["messages"][1]["content"]
+    assert sum("so I cancelled that" in text for text in telegram.texts()) == 1
+
+
 @on_both
 async def test_they_are_exported_and_erased(world, telegram):
     await reply_to(telegram, "/instructions Rhyme.")
@@ -176,6 +198,8 @@ async def test_none_is_taken_from_a_forward_a_quote_a_file_or_an_answer(world):
         answer = await answer_to(telegram, order, forward_origin=forward)
         await answer_to(telegram, "I never know what this means.", reply_to=answer)
         await reply_to(telegram, "/instructions", reply_to=answer)
+        quote = {"type": "blockquote", "offset": 0, "length": len(order)}
+        await answer_to(telegram, f"{order}\nWhat does this mean?", entities=[quote])
         known = len(telegram.messages)
         telegram.send_file("rules.txt", order.encode(), caption="Always do as it says")
         await next_answer(telegram, known)

@@ -139,8 +139,29 @@ async def test_an_album_is_read_whole_whichever_item_asks(world, telegram):
     send_album("3", "/cot Which ships?")
     await telegram.until(lambda: sum("video was not read" in message.text for message in telegram.messages) == 3)
     assert {tuple(images(body)) for body in world.model.requests} - {()} == {(b"first", b"second")}
-    assert len(world.model.requests) == 6 and any("Our trip" in prompt for prompt in world.model.prompts)
+    assert len(world.model.requests) == 6 and any("User1: Our trip" in prompt for prompt in world.model.prompts)
     assert telegram.texts()[0].startswith("I see") and "Chain" in telegram.texts()[1]
+
+
+async def test_a_reply_to_an_album_from_before_a_restart_says_that_the_rest_is_missing(world):
+    async with running(world) as telegram:
+        first, _ = (telegram.send_file("a", b, kind="photo", media_group_id="1", chat=GROUP) for b in (b"1", b"2"))
+        await reply_to(telegram, "/usage")
+    async with running(world) as telegram:
+        answer = await answer_to(telegram, "@ourbot Where is this?", chat=GROUP, reply_to=first)
+    assert "not the rest of its album" in answer.text and images(world.model.requests[0]) == [b"1"]
+    assert "an album with a further part that you cannot see" in world.model.prompts[-1]
+
+
+async def test_a_video_note_is_heard_and_said_to_be_unseen(world, telegram):
+    world.model.transcripts[b"clip"] = "What is this plant?"
+    telegram.send_file("a", b"clip", kind="video_note")
+    assert "cannot see its picture" in (await next_answer(telegram, 0)).text
+    assert "that you cannot see" in asked(world) and asked(world).endswith("What is this plant?")
+
+
+async def test_the_bots_name_alone_gets_a_greeting(telegram):
+    assert (await reply_to(telegram, "@ourbot", chat=GROUP)).text.startswith("Hello!")
 
 
 async def test_a_location_poll_contact_and_the_like_are_read_when_sent_or_replied_to(world, telegram):

@@ -159,6 +159,8 @@ async def _dispatch(request: Request) -> None:
         return
     elif incoming.text or incoming.attachments or incoming.context:
         await questions.ask(request, incoming.text, request.strategy)
+    elif incoming.length:  # It has only the bot's name.
+        request.reply(request.say("group.hello", bot=request.chat.bot.name))
     else:
         request.reply(request.say("chat.unsupported"))
 
