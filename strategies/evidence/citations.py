@@ -15,7 +15,12 @@ _TRAINED_MARK = r"【(\d{1,3})(?:†[^【】\n]{0,80})?】|\[(\d{1,3})†[^\[\]\
 _TRAINED = re.compile(rf" ?(?:{_TRAINED_MARK}){{1,20}}")
 _AFTER_NAME = re.compile(rf"(?<![\w.])((?:[A-Z][^\W\d_]+|\d[\d.,]{{0,20}}))(?={_MARKS})")
 _AFTER_WORD = re.compile(rf"(?<![\w.])([a-z]{{2,}})(?={_MARKS}{_SENTENCE_END})", re.M)
-_LIST = re.compile(rf" ?(?<![a-z_\]\[])\[({_NUMBER}(?:, ?{_NUMBER}){{1,9}})\]{_SENTENCE_END}", re.M)
+# Such as [1, 3], [2-4] and [Source 2].
+_LIST = re.compile(
+    rf" ?(?<![a-z_\]\[])\[(?:[Ss]ources? |(?=\d+[,–-]))({_NUMBER}(?:(?:, ?|[–-]){_NUMBER}){{0,9}})\](?![(\[])"
+    rf"(?P<ends_sentence>{_SENTENCE_END})?",
+    re.M,
+)
 # What stands before a list of data, and not before a citation.
 _BEFORE_DATA = re.compile(
     r"(?:^|[\n=:：|,→>*-]|\b(?:is|are|was|were|be|to|of|in|as|and|or|into|gives?|gets?|returns?|prints?|becomes?"
@@ -28,9 +33,14 @@ def normalize_citations(text: str, count: int) -> str:
     """Put a model's marks in the standard form, and drop those that cite none of its `count` sources."""
 
     def split_list(match: re.Match[str]) -> str:
-        numbers = [int(number) for number in match[1].split(",")]
+        spans = [[int(number) for number in re.split("[–-]", item)] for item in match[1].split(",")]
+        numbers = [number for span in spans for number in range(span[0], span[-1] + 1)]
+        # In mid-sentence it takes more to tell it from data.
+        cites = any if match["ends_sentence"] is not None else all
         is_data = _BEFORE_DATA.search(match.string[max(match.start() - 12, 0) : match.start()])
-        return match[0] if is_data or min(numbers) > count else " " + _format_marks(numbers)
+        if is_data or not 0 < len(numbers) <= 20 or not cites(number <= count for number in numbers):
+            return match[0]
+        return " " + _format_marks(numbers)
 
     text = _sub_in_prose(_TRAINED, _standardize, text)
     text = _sub_in_prose(_AFTER_NAME, lambda match: f"{match[1]} ", text)

@@ -27,7 +27,7 @@ from askhop.tools.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, Download, 
 from strategies.records import Observation, Passage, Source
 from strategies.text import clip, find_urls
 
-DESCRIPTION = "Reads a web page or a linked document: all of it if it fits, or else in parts."
+DESCRIPTION = "Reads a page or document, whole or in parts, at an address that the user or a result gave."
 
 CACHE_SIZE = 16
 CACHE_SECONDS = 300
