@@ -10,7 +10,7 @@ from dataclasses import replace
 
 from strategies.context import Context, OutOfBudget
 from strategies.evidence.claims import check_statements
-from strategies.evidence.links import read_links
+from strategies.evidence.links import LinkedPages, read_links
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement, split_statements
 from strategies.model import ModelRequest
@@ -42,12 +42,13 @@ _SCHEMA = {
     "properties": {"claims": {"type": "array", "items": _ENTRY | {"required": ["claim", "query"]}}},
     "required": ["claims"],
 }
+_BARE_LINK = re.compile(r"(?<!\S)(?=www\.\w|[a-z0-9.-]{1,100}\.[a-z]{2,10}/\w)")
 _SAME_PAGE = re.compile(r"^https?://|\b(?:www|m|amp)\.|#.*|[?&](?:utm_\w+|fbclid|gclid)=[^&#]*|/(?:amp/?)?(?=$|[?#])")
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    linked = await read_links(question, ctx)
-    queries = await _find_claims(question, linked.shown, ctx)
+    linked = await read_links(_BARE_LINK.sub("https://", question), ctx)
+    queries = await _find_claims(question, linked, ctx)
     unread = [ctx.say("check.unread", url=s.text) for s in ctx.steps if s.kind == "read" and s.status != "done"]
     if not queries:
         return Answer("\n\n".join(unread or [ctx.say("check.nothing")]), claims=())
@@ -68,19 +69,26 @@ async def run(question: str, ctx: Context) -> Answer:
     return Answer("\n\n".join([*sections, *unread]), tuple(sources), claims=claims)
 
 
-async def _find_claims(question: str, pages: Sequence[Passage], ctx: Context) -> dict[str, str]:
+async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict[str, str]:
     """Each claim with its search query. If the model's reply is of no use, they are the text's own sentences."""
-    linked = "\n".join(passage.text for passage in pages)
-    request = "\n\n".join(
-        filter(None, [linked and f"The linked page:\n{linked}", question_with_context(question, ctx)])
-    )
-    messages = prompt(SMALL_INSTRUCTIONS if ctx.profile.small else INSTRUCTIONS, f"{request}\n\n({ctx.local_time})")
+    page = "\n".join(passage.text for passage in linked.shown)
+    files = [document for document in ctx.documents if document.is_new]
+    parts = [
+        page and f"The linked page:\n{page}",
+        *linked.notes,
+        question_with_context(question, ctx),
+        *(f"(Sent with the file {file.name})" for file in files),
+        f"({ctx.local_time})",
+    ]
+    messages = prompt(SMALL_INSTRUCTIONS if ctx.profile.small else INSTRUCTIONS, "\n\n".join(filter(None, parts)))
     reply = await ctx.complete(
         ModelRequest(messages, output_schema=_SCHEMA, max_tokens=300 if ctx.profile.small else 3000)
     )
     if not isinstance(entries := ctx.parse_json(reply.text).get("claims"), list):
         quoted = question.partition('"""')[2].rpartition('"""')[0]
-        return {statement.text: statement.text for statement in split_statements(linked or quoted or question)[:15]}
+        sent = "\n".join(passage.text for file in files for passage in file.passages)
+        statements = split_statements(page or sent or quoted or question)
+        return {statement.text: statement.text for statement in statements[:15]}
     pairs = ((entry.get("claim"), entry.get("query")) if isinstance(entry, dict) else (entry, "") for entry in entries)
     return {text: as_text(query) or text for claim, query in pairs if (text := " ".join(as_text(claim).split()))}
 

@@ -43,6 +43,8 @@ _FIGURE = re.compile(
 )
 _HAN_DIGITS = {digit: value for value, digit in enumerate("〇一二三四五六七八九")} | {"零": 0, "两": 2}
 _HAN_NUMBER = re.compile(f"[{''.join(_HAN_DIGITS)}十百千万]{{1,12}}")
+# Other runs of these characters are often words, such as 十分 (very) and 千万 (by all means).
+_HAN_FIGURE = re.compile("[一二两三四五六七八九][十百千]|十[一二三四五六七八九]")
 
 
 def parse_digits(text: str) -> list[Decimal]:
@@ -82,6 +84,7 @@ def find_figures(text: str) -> set[Figure]:
     """The numbers that a text claims. "One" and "first" are too often not numbers at all."""
     text = _DOTTED_DATE.sub(r"\1, \2, \3", _to_ascii_digits(text))
     spelt = [*parse_months(text), *(number for number in parse_number_words(text) if number != 1)]
+    spelt += [_parse_han(numeral) for numeral in _HAN_NUMBER.findall(text) if _HAN_FIGURE.match(numeral)]
     return {*map(_read_figure, _FIGURE.finditer(text)), *(Figure(frozenset([number])) for number in spelt)}
 
 

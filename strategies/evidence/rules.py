@@ -17,7 +17,7 @@ from strategies.evidence.words import (
     is_translated,
     match_words,
 )
-from strategies.records import Passage, Verdict
+from strategies.records import Passage, Source, Verdict
 from strategies.sentences import split_sentences
 
 MAX_QUOTES = 4
@@ -30,6 +30,13 @@ _NEGATION = re.compile(
     r"(?:\b(?:not(?! only)|never|no(?![,.])|cannot|nicht|nie|kein\w*|pas|jamais"
     r"|nunca|não|non(?!-)|не|нет|نیست)|n[’']t)\b"
     r"|不是|并非|没有|并未|从未|不能|不会|ない|なかった|ません",
+    re.I,
+)
+# A search for a rumour finds the pages that debunk it, and they repeat its every word.
+_DOUBT = re.compile(
+    r"[?？؟]\W{0,4}$|\b(?:no (?:\w+ )?(?:evidence|proof)|(?:a|common|popular) myth|(?:is|are) (?:false|untrue|not true)"
+    r"|(?:myth|rumou?rs?|den(?:y|ie[sd])) that|false(?:ly| claims?)|hoax|debunk\w*|misconception|fact.check\w*"
+    r"|Gerücht|rumeur|bulo|фейк)\b|谣言|謠言|デマ(?![\u30a1-\u30fc])",
     re.I,
 )
 _ARITHMETIC = re.compile(
@@ -64,13 +71,16 @@ def apply_rules(
         return None
     is_english = detect_language(text) == "en"
     sentences = [
-        _Sentence(replace(passage, text=sentence), _find_held(f"{title} {sentence}", words, names, figures, is_english))
-        for passage, title in ((p, "" if p in outputs else p.source.title) for p in [*passages, *outputs])
-        for sentence in split_sentences(passage.text)
+        _Sentence(
+            quote, _find_held(f"{_describe_source(quote.source)} {quote.text}", words, names, figures, is_english)
+        )
+        for quote in _split(passages)
     ]
     # A program prints whatever it is told to, so only its figures count.
-    printed = {output.source for output in outputs}
-    sentences = [replace(s, held=s.held & figures) if s.quote.source in printed else s for s in sentences]
+    sentences += [_Sentence(q, _find_held(q.text, set(), set(), figures, is_english)) for q in _split(outputs)]
+    may_be_rumour = statement.is_claim and not _DOUBT.search(text)
+    doubting = [s for s in sentences if may_be_rumour and _DOUBT.search(s.quote.text)]
+    sentences = [sentence for sentence in sentences if sentence not in doubting]
     key_terms: set[str | Figure] = {*names, *figures}
     chosen = _cover(sentences, key_terms)
     quotes, held = [sentence.quote for sentence in chosen], {term for sentence in chosen for term in sentence.held}
@@ -86,8 +96,12 @@ def apply_rules(
             return "unsupported", quotes[:1]
         return ("supported", quotes) if held & added & key_terms and not missing else ("unchecked", [])
     share = len({*words, *figures} & (held | asked)) / len({*words, *figures})
-    enough = share >= (0.5 if is_english else 0.3) if added & key_terms else 2 * len(added & held) >= len(added)
+    # That a page names its own subject confirms nothing.
+    new = added - find_words(quotes[0].source.title if quotes else "") or added
+    enough = share >= (0.5 if is_english else 0.3) if new & key_terms else 2 * len(new & held) >= len(new)
     if missing or not (enough and quotes):
+        if nearer := [sentence for sentence in doubting if len(sentence.held) > max(len(held), 1)]:
+            return "unsupported", [max(nearer, key=lambda sentence: len(sentence.held)).quote]
         return "unsupported", quotes[:1] if share >= 0.5 else []
     if opposite := _find_denial(text, words, quotes) or _find_other_agent(text, [s.quote for s in sentences]):
         return "contradicted", [opposite]
@@ -104,6 +118,16 @@ def bears_on(text: str, quotes: Sequence[Passage]) -> bool:
 def has_numbers_of(text: str, quotes: Sequence[Passage]) -> bool:
     values = find_values(" ".join(quote.text for quote in quotes))
     return all(figure.matches(values) for figure in find_figures(text))
+
+
+def _split(passages: Sequence[Passage]) -> list[Passage]:
+    return [replace(passage, text=sentence) for passage in passages for sentence in split_sentences(passage.text)]
+
+
+def _describe_source(source: Source) -> str:
+    """What each of its sentences may take for granted: the site's name, and a title that does not doubt."""
+    host = source.url.partition("//")[2].partition("/")[0]
+    return " ".join([*WORD.findall(host), "" if "?" in source.title or _DOUBT.search(source.title) else source.title])
 
 
 def _find_held(

@@ -41,6 +41,13 @@ def test_sentences_and_rows_are_statements_but_code_headings_and_questions_are_n
     ]
 
 
+@pytest.mark.parametrize("first", ["**It is red [1].**", "*It is red.* [1]", "**It is red. [1]**"])
+def test_a_sentence_may_end_inside_emphasis(first):
+    statements = split_statements(f"{first} It is old.")
+    assert [(s.text, s.cites) for s in statements] == [("It is red.", (1,)), ("It is old.", ())]
+    assert statements[0].end == len(first)
+
+
 async def test_one_call_judges_an_answer_and_only_failed_claims_are_marked():
     text = "Varga designed it [1]. It opened in 1913 [1]. It is red [1]. It has two towers. Go and see it."
     reply = rulings(
@@ -130,6 +137,7 @@ def test_claims_are_found_again_after_renumbering():
         ),
         (TOWN.text, "Its 18,250 residents and 1,750 workers total 20,000", "supported"),
         (TOWN.text, "Its 18,250 residents and 1,750 workers total 21,000", "unsupported"),
+        (BRIDGE.text, "According to Example, it opened in 1931", "supported"),
         (TOWN.text, "Tolle has about 18,000 residents", "supported"),
         (TOWN.text, "Tolle has 18,000 residents", "unsupported"),
         ("The mine is in Niger.", "The mine is in Nigeria", "unsupported"),
@@ -143,12 +151,29 @@ def test_claims_are_found_again_after_renumbering():
         ("Der Berg ist 1.250 Meter hoch.", "The mountain is 1,250 metres high", "supported"),
         ("Der Berg ist 1.250 Meter hoch.", "Er hat eine Höhe von 1.520 Metern", "unsupported"),
         ("这座桥有二十四个桥洞。", "这座桥有24个桥洞", "supported"),
+        ("这座桥有二十四个桥洞。", "这座桥有九十九个桥洞", "unsupported"),
+        ("这座桥有24个桥洞。", "这座桥有二十四个桥洞", "supported"),
         (BRIDGE.text, "这座桥于1931年开通", "supported"),
         (BRIDGE.text, "这座桥禁止卡车通行", "unchecked"),
     ],
 )
 async def test_the_rules(source, claim, verdict):
     (found,), _ = await check(f"{claim} [1].", passages=[passage("Page", source)])
+    assert found.verdict == verdict
+
+
+@pytest.mark.parametrize(
+    ("title", "claim", "verdict"),
+    [
+        ("Ines Varga", "Ines Varga was born on 3 May 1890", "supported"),
+        ("Ines Varga", "Ines Varga was an engineer", "supported"),
+        ("Ines Varga", "Ines Varga was a painter", "unsupported"),
+        ("Did Ines Varga paint in Lima? - News", "Ines Varga painted in Lima", "unsupported"),
+    ],
+)
+async def test_the_rules_take_a_title_for_the_subject_and_not_for_evidence(title, claim, verdict):
+    page = passage(title, "Ines Varga (3 May 1890 – 5 July 1961) was an engineer.")
+    (found,), _ = await check(f"{claim} [1].", passages=[page])
     assert found.verdict == verdict
 
 
@@ -173,6 +198,29 @@ async def test_check_does_not_let_a_page_confirm_itself(others, verdict):
     ctx = ScriptedContext(json.dumps({"claims": [{"claim": DESIGNED, "query": "Tolle"}]}), tools=tools)
     [claim] = (await fact_check.run(BRIDGE.source.url, ctx)).claims
     assert (claim.verdict, claim.source) == (verdict, TOWN.source if others else None)
+
+
+@pytest.mark.parametrize(
+    ("found", "verdict"),
+    [
+        ("There is no evidence that the bridge is sinking.", "unsupported"),
+        ("It is a myth that the bridge is sinking.", "unsupported"),
+        ("Is the bridge sinking?", "unsupported"),
+        ("Is it true? The bridge is sinking.", "supported"),
+    ],
+)
+async def test_check_by_the_rules_does_not_confirm_a_rumour_from_a_page_that_doubts_it(found, verdict):
+    page = showing(passage("News", found))
+    ctx = ScriptedContext("No JSON here.", tools={"search": lambda query: page, "read": lambda url: page})
+    [claim] = (await fact_check.run("The bridge is sinking.", ctx)).claims
+    assert claim.verdict == verdict and found.endswith(claim.quote) and claim.quote
+
+
+async def test_check_reads_a_link_with_no_scheme_and_tells_the_model_if_it_could_not():
+    ctx = ScriptedContext('{"claims": []}', tools={"read": lambda url: Observation("Gone.", failed=True)})
+    answer = await fact_check.run("Rated 3.5/10 at news.example/bridge", ctx)
+    assert answer.text == "I could not read all of https://news.example/bridge, so claims there may have been missed."
+    assert "https://news.example/bridge could not be read" in ctx.prompts[0]
 
 
 async def test_check_names_the_claims_that_it_left_out_and_a_search_that_failed():
