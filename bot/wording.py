@@ -70,8 +70,8 @@ def warnings(result: Result, say: Catalogue, limit: int = MAX_WARNINGS) -> list[
     """For the claims that are marked in the answer: what their sources do say. Contradictions come first."""
     marked = [claim for claim in result.claims if claim.is_marked and claim.end]
     marked.sort(key=lambda claim: claim.verdict != "contradicted")
-    lines = [_write_warning(claim, say) for claim in marked[:limit]]
-    return lines + [say("claims.more_warnings", count=len(marked) - len(lines))] * (len(marked) > len(lines))
+    lines = list(dict.fromkeys(_write_warning(claim, say) for claim in marked))
+    return lines if len(lines) <= limit else [*lines[:limit], say("claims.more_warnings", count=len(lines) - limit)]
 
 
 def _write_warning(claim: Claim, say: Catalogue) -> str:

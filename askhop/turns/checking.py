@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -17,6 +18,7 @@ from memory import calls, turns
 from memory.database import Connection, StorageError
 from memory.turns import Turn
 from strategies.evidence.claims import check_text, collect_passages
+from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile
 from strategies.records import Claim, Passage
 
@@ -42,6 +44,15 @@ async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> Non
     kept = [passage for passage in passages if passage.source in cited or passage in others]
     stored = _STORED.dump_python(_StoredEvidence(ctx.profile, kept, ctx.ledger.outputs), mode="json")
     await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
+
+
+def restore_evidence(ledger: Ledger, turn: Turn, stored: Mapping[calls.Key, object]) -> None:
+    """Add what a turn's answer was checked against, from its stored calls."""
+    if found := stored.get(_make_key(turn)):
+        evidence = _STORED.validate_python(found)
+        ledger.record(evidence.passages)
+        for output in evidence.outputs:
+            ledger.record_output(output.source.title, output.text)
 
 
 async def check_turn(services: Services, turn_id: int) -> Turn | None:

@@ -58,7 +58,7 @@ def _write_section(outcome: Outcome, say: Catalogue) -> str:
     # A fence that one answer leaves open must not swallow the next.
     closing = "\n```" * (len(re.findall(r"^ *```", outcome.text, re.M)) % 2)
     notices = [f"*{notice}*" for name in outcome.notices if (notice := say.get(f"notice.{name}"))]
-    heading = f"**{outcome.step.text}** · {_describe_cost(outcome, say)}"
+    heading = f"**{outcome.step.text} · {_describe_cost(outcome, say)}**"  # All bold, or it is checked as a claim.
     return "\n\n".join([heading, outcome.error or outcome.text + closing, *notices])
 
 

@@ -6,6 +6,7 @@ from pydantic import TypeAdapter
 
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.text.tokens import shorten
+from askhop.turns.checking import restore_evidence
 from askhop.turns.context import TurnContext
 from memory import calls, turns
 from memory.database import Database
@@ -61,6 +62,9 @@ async def _recall_findings(first: Turn, ctx: TurnContext) -> str:
         stored = await calls.load(db, first.id)
     results = (result for _, result in sorted(stored.items()) if isinstance(result, dict) and "failed" in result)
     observations = TypeAdapter(list[Observation]).validate_python(list(results))
+    # The rest of the answer is checked like its start, and may cite what the start did not.
+    restore_evidence(ctx.ledger, first, stored)
+    ctx.ledger.record(passage for observation in observations for passage in observation.passages)
     found = [ctx.ledger.present(observation) for observation in observations if not observation.failed]
     for step in first.steps:
         marks = "".join(f"[{ctx.ledger.number(source)}]" for source in step.sources)

@@ -5,9 +5,9 @@ import json
 import pytest
 
 import askhop
-from tests.bot.conftest import answer_to, command, running, tool_results
+from tests.bot.conftest import answer_to, command, next_answer, running, tool_results
 from tests.conftest import on_both
-from tests.servers.model import Calls, Error, Hang
+from tests.servers.model import Calls, Error, Hang, Stream
 
 QUESTION = "Who built Skerry Light?"
 ANSWER = "Maren Holt built it [1]. It was finished in 1817 [1]. It is worth a visit."
@@ -91,6 +91,25 @@ async def test_a_figure_that_python_gave_can_be_quoted(world):
     assert (claim.verdict, claim.source.title, claim.by_rules) == ("supported", "python: print(2026 - 1871)", False)
 
 
+async def test_the_rest_of_an_answer_that_was_cut_short_is_checked_too(world, telegram):
+    calls = Calls(("search", {"query": QUESTION}), ("python", {"code": "print(2026 - 1871)"}))
+    rest = "Skerry Light is 155 years old [1]. It was finished in 1817 [1]."
+    world.model.script(calls, Stream(["Maren Holt built it [1]."], finish="length"), "{}", rest, "{}")
+    start = await answer_to(telegram, QUESTION)
+    await telegram.until(lambda: "confirmed" in start.text)
+    telegram.press(start, "Continue")
+    answer = await next_answer(telegram, len(telegram.messages))
+    await telegram.until(lambda: "1 of 2 claims confirmed" in answer.text)
+    assert answer.text.startswith(f"{rest} ⚠")
+
+
+async def test_a_comparison_is_checked_without_its_headings_and_warns_once(world, telegram):
+    world.model.respond = lambda body: "{}" if is_for_judge(body) else model()(body) if "tools" in body else ""
+    answer = await answer_to(telegram, f"/compare agent auto {QUESTION}")
+    await telegram.until(lambda: "2 of 4 claims confirmed" in answer.text)
+    assert (answer.text.count("1817 [1]. ⚠"), answer.text.count("⚠ “It was finished")) == (2, 1)
+
+
 @pytest.mark.slow
 async def test_the_terminal_and_exports_have_the_claims(world):
     _, out, err = await command("ask", QUESTION)
@@ -125,3 +144,19 @@ async def test_check_as_a_reply_in_a_group_gives_each_claim_a_verdict(world, tel
     assert "⚠ Not confirmed · She kept a walrus.\nI found nothing" in report.text
     assert report.text.endswith("1 of 3 claims confirmed")
     assert (await answer_to(telegram, "/check")).text.startswith("I found no claim to check.")
+
+
+@pytest.mark.parametrize("kind", ["photo", "forward", "file"])
+async def test_check_finds_the_claims_in_what_it_replies_to(world, telegram, kind):
+    world.model.respond = fact_checker
+    if kind == "forward":
+        origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
+        sent = telegram.send(RUMOUR, chat=-5, user=2, forward_origin=origin)
+    elif kind == "photo":
+        world.model.script(RUMOUR)
+        sent = telegram.send_file("a", b"photo", kind="photo", chat=-5, user=2)
+    else:
+        world.model.script("No JSON here.")  # The file's own sentences stand in.
+        sent = telegram.send_file("a.txt", RUMOUR.encode(), chat=-5, user=2)
+    report = await answer_to(telegram, "/check", chat=-5, reply_to=sent)
+    assert report.text.startswith("⚠ Contradicted · Skerry") and report.text.endswith("1 of 3 claims confirmed")
