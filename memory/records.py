@@ -30,6 +30,8 @@ class Options:
     """It is our /research, which runs beside the chat's other turns."""
     write_now: bool = False
     """Its asker wants the report from what has been found so far."""
+    answered_after: int = 0
+    """Of research: the id of the newest turn in its conversation that was answered before it."""
     too_long: bool = False
     """The end of a paste was not stored, so the question must be refused."""
     unread: tuple[Unread, ...] = ()

@@ -7,7 +7,7 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
-from sqlalchemy import Executable, bindparam, case, insert, select, update
+from sqlalchemy import Executable, bindparam, case, func, insert, select, update
 
 from memory import conversations, schema
 from memory.database import Connection
@@ -117,6 +117,11 @@ class Turn(Question):
     seconds: float = 0
 
     @property
+    def position(self) -> float:
+        """Its place in the conversation, on the scale of ids. A report follows the turns that overtook it."""
+        return max(self.id, self.options.answered_after + 0.5)
+
+    @property
     def search_text(self) -> str:
         """What a search looks through."""
         return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.answer]))
@@ -211,6 +216,11 @@ async def latest(db: Connection, place: str, asker: str) -> Turn | None:
     return next(iter(await fetch(db, query)), None)
 
 
+async def last_answered_id(db: Connection, conversation_id: int) -> int:
+    query = select(func.max(turns.c.id)).filter_by(conversation_id=conversation_id, status="answered")
+    return await db.scalar(query) or 0
+
+
 async def last_delivered(db: Connection, place: str, asker: str, limit: int) -> list[Turn]:
     """Someone's latest closed turns in a place, newest first."""
     query = select(turns).filter_by(delivered=True, place=place, asker=asker)
@@ -257,8 +267,10 @@ async def load_history(db: Connection, conversation_id: int, before: int, limit:
     if not rows:
         return History()
     through = rows[0]["summarized_through"]
-    recent = [row for age, row in enumerate(rows) if age < ALWAYS_RECENT or row["id"] > through]
-    return History([_TURN.validate_python(dict(row)) for row in recent], rows[0]["summary"], through)
+    loaded = (_TURN.validate_python(dict(row)) for row in rows)
+    newest_first = sorted(loaded, key=lambda turn: (turn.conversation_id, turn.position), reverse=True)
+    recent = [turn for age, turn in enumerate(newest_first) if age < ALWAYS_RECENT or turn.position > through]
+    return History(recent, rows[0]["summary"], through)
 
 
 async def fetch(db: Connection, query: Executable, **parameters: object) -> list[Turn]:

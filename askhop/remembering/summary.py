@@ -17,11 +17,11 @@ and drop small talk. Write one short paragraph, in the conversation's language. 
 async def update_summary(database: Database, model: Model, turn: Turn, budget_tokens: int) -> None:
     """Call it after a turn's answer is sent. It asks the model only once in several turns."""
     past = await database.run_read(
-        lambda db: turns.load_history(db, turn.conversation_id, turn.id + 1, 2 * RECENT_TURNS)
+        lambda db: turns.load_history(db, turn.conversation_id, int(turn.position) + 1, 2 * RECENT_TURNS)
     )
     profile = (await model.profile()).within(budget_tokens)
     context, shown = profile.context_tokens, len(fit_history(past.recent, profile)) // 2
-    waiting = [earlier for earlier in past.recent if earlier.id > past.summarized_through]
+    waiting = [earlier for earlier in past.recent if past.summarized_through < earlier.position <= turn.position]
     if len(waiting) <= shown:
         return
     # Half of those still shown go in too, so that the next few turns need no call.
@@ -37,4 +37,4 @@ async def update_summary(database: Database, model: Model, turn: Turn, budget_to
         usable = [t for t in await turns.by_id(db, [t.id for t in folded]) if not t.withheld]
         # Something may have been forgotten while the model wrote.
         if now and now.summary == past.summary and len(usable) == len(folded):
-            await conversations.change(db, now.id, summary=reply.text, summarized_through=folded[-1].id)
+            await conversations.change(db, now.id, summary=reply.text, summarized_through=int(folded[-1].position))

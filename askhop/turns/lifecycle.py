@@ -200,6 +200,8 @@ class _Attempt:
                 return await _load_result(stored, db)
             return Result("stopped", turn.strategy)
         await files.add(db, turn.id, result.files)
+        if turn.options.research and (newest := await turns.last_answered_id(db, turn.conversation_id)) > turn.id:
+            await turns.change(db, turn.id, options=replace(turn.options, answered_after=newest))
         if self._scheduled:
             if not (told := await self._scheduled.settle(db, result)):
                 return Result("stopped", turn.strategy)
