@@ -116,6 +116,9 @@ class Worker:
                 apology = Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=turn.origin.message)
                 with suppress(ChatGone, TelegramError):
                     await chat.post(apology)
+        finally:
+            if turn.options.research and (live_id := posted.get(("steps", 0))):
+                self.app.background.start(self._show_if_stopped(turn, chat, live_id))
         for closed in await lifecycle.close_delivered(self.app.database, turn):
             self._start_post_processing(closed, chat)
 
@@ -154,6 +157,13 @@ class Worker:
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )
+
+    async def _show_if_stopped(self, turn: Turn, chat: Chat, live_id: int) -> None:
+        """The worker has the last word on a live message. An edit by whoever stopped it could be overtaken."""
+        stored = await self.app.database.run_read(lambda db: turns.get(db, turn.id))
+        if not stored or stored.status == "stopped":
+            with suppress(ChatGone):
+                await chat.paced(partial(chat.edit, live_id, Post(RichText(Catalogue(turn.language)("chat.stopped")))))
 
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
         say = Catalogue(turn.language)
