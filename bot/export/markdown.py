@@ -14,6 +14,7 @@ from askhop.turns.result import Result
 from bot import wording
 from bot.export.transcript import Exchange, Link, Transcript, WordedClaim, WordedStep
 from strategies.evidence.claims import mark_claims
+from strategies.research import find_unfinished
 
 _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
@@ -33,13 +34,11 @@ def as_markdown(transcript: Transcript, say: Catalogue) -> Iterator[str]:
 def render_report(result: Result, say: Catalogue) -> str:
     """A report alone, with its marks and sources."""
     links = (Link(source.title or source.url, source.url * is_web_address(source.url)) for source in result.sources)
+    unfinished = " · ".join(find_unfinished(result.steps))
+    remarks = [unfinished and say("research.unfinished", questions=unfinished), *wording.notices(result, say)]
     blocks = [
         _sanitize_answer(mark_claims(result.answer, result.claims)),
-        *(
-            f"*{_escape_line(remark)}*"
-            for remark in [*wording.notices(result, say), wording.tally(result, say)]
-            if remark
-        ),
+        *(f"*{_escape_line(remark)}*" for remark in [*remarks, wording.tally(result, say)] if remark),
         f"## {say('research.sources')}" if result.sources else "",
         "\n".join(f"{number}. {_render_link(link)}" for number, link in enumerate(links, 1)),
     ]

@@ -52,7 +52,9 @@ Write the whole report again. Correct each of them to what a passage says, with 
 take it out. Keep everything else word for word, and do not mention this check."""
 
 _TITLE = re.compile(r"\s*# +(.*)")
-_HEADING = re.compile(r"^#{1,6} .*", re.M)
+_DIVIDER = re.compile(r"^(?:#{1,6} .*|[-*_]{3,} *$)", re.M)
+_PREAMBLE = re.compile(r"\A\s*[^\n#]{1,200}[:：]\s*\n(?:-{3,}\s*\n)?(?=# |```(?:markdown|md)\n)")
+_FENCED = re.compile(r"\A\s*```(?:markdown|md)?\n(# .*?)(?:\n```\s*)?\Z", re.S)
 
 
 @dataclass
@@ -84,9 +86,11 @@ def split_title(report: str) -> tuple[str, str]:
 
 
 def summarize(report: str) -> str:
-    """Its title and opening: what stands before the first section, or else in it."""
+    """Its title and opening: what stands before the first section. A date or a subtitle alone is not enough."""
     title, rest = split_title(report)
-    opening = next(filter(None, map(str.strip, _HEADING.split(rest))), "")
+    first, *others = [part.strip() for part in _DIVIDER.split(rest) if part.strip()] or [""]
+    is_enough = cited_numbers(first) or SENTENCE_END.search(f"{strip_markup(first)}\n")
+    opening = first if is_enough else "\n\n".join([first, *others[:1]])
     if len(opening) > SUMMARY_LENGTH:
         ends = [end.end() for end in SENTENCE_END.finditer(opening) if end.end() <= SUMMARY_LENGTH]
         opening = f"{opening[: ends[-1]]} …" if ends else clip(opening, SUMMARY_LENGTH)
@@ -133,7 +137,12 @@ async def _write(messages: list[Message], ctx: Context) -> Answer:
             reply = await ctx.complete(ModelRequest([*messages, Message("assistant", so_far), Message("user", GO_ON)]))
             text = so_far
     sources = ctx.ledger.sources
-    return Answer(normalize_citations(text + reply.text, len(sources)), sources, partial=reply.cut_short)
+    return Answer(normalize_citations(_unwrap(text + reply.text), len(sources)), sources, partial=reply.cut_short)
+
+
+def _unwrap(reply: str) -> str:
+    """Without "Here is the report:", which would be its summary, or a code fence, in which nothing is checked."""
+    return _FENCED.sub(r"\1", _PREAMBLE.sub("", reply))
 
 
 def _build_prompt(question: str, findings: Sequence[Outcome], ctx: Context) -> list[Message]:

@@ -139,6 +139,50 @@ async def test_the_chat_stays_free_and_write_it_now_reports_what_there_is(world,
     # What the unfinished researcher had found is used too.
     assert "2 of 2 claims confirmed" in answer.text and count_roles(world)["lead"] == 1
     assert "Berths at coast1?" in read_page(telegram).find_class("remark")[1].text
+    telegram.press(answer, "Markdown")
+    _, markdown = await telegram.until(lambda: telegram.messages[-1].document)
+    assert "Not researched to the end: Berths at coast1?" in markdown.decode()
+
+
+async def test_a_report_follows_the_questions_that_overtook_it_even_into_the_summary(world, model):
+    hold(model, "coast1")
+    model.other = lambda _: "Some words. " * 200
+    async with running(world, budget={"tokens": 4096}) as telegram:
+        telegram.send(ASK)
+        live = await telegram.message("✓ Berths at coast0?")
+        for number in range(5):
+            await answer_to(telegram, f"Aside {number}")
+        await world.until(lambda: any("Write the new summary" in prompt for prompt in world.model.prompts))
+        await pressed(telegram, live, "Write it now")
+        await answer_to(telegram, "Which is larger?")
+        [asked] = [b["messages"] for b in world.model.requests if b["messages"][-1]["content"].endswith("larger?")]
+        assert "1000 berths. (source" in asked[-2]["content"]
+        for number in range(5):
+            await answer_to(telegram, f"Later {number}")
+        await world.until(lambda: any("new summary" in text and "berths" in text for text in world.model.prompts))
+
+
+async def test_the_stop_command_takes_the_buttons_away(model, telegram):
+    hold(model, "coast1")
+    telegram.send(ASK)
+    live = await telegram.message("✓ Berths at coast0?")
+    telegram.send("/stop")
+    await telegram.until(lambda: (live.text, live.buttons) == ("Stopped.", []))
+
+
+@pytest.mark.parametrize(
+    "form",
+    [
+        "Here is the report:\n\n---\n\n# Ports\n\n{}",
+        "Sure, here it is:\n```markdown\n# Ports\n\n{}\n```",
+        "# Ports\n\n*A survey*\n\n---\n\n## Summary\n\n{}",
+    ],
+)
+async def test_the_answer_is_found_and_checked_however_the_report_is_wrapped(model, telegram, form):
+    model.writer = lambda _: form.format("_Harbour 0 of coast0 has 1000 berths._ [1]\n\n## More\n\nLittle else.")
+    answer = await answer_to(telegram, ASK)
+    assert answer.text.startswith("Ports") and "1000 berths. [1]\n\nThe full report" in answer.text
+    assert "1 of 1 claim confirmed" in answer.text and "_" not in read_page(telegram).find(".//article").text_content()
 
 
 async def test_each_person_has_one_at_a_time_and_only_they_can_stop_it(world, model, telegram):

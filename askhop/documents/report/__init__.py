@@ -84,7 +84,7 @@ class _Popups:
 
     def _add(self, popup: _Popup) -> str:
         self.all.append(popup)
-        return f"{_OPEN}{len(self.all)}{_CLOSE}"
+        return f" {_OPEN}{len(self.all)}{_CLOSE}"  # With no space, emphasis that ends just before it would not close.
 
 
 def render_page(report: Report, say: Catalogue) -> str:
