@@ -9,6 +9,7 @@ import pytest
 from tests.bot.conftest import TWO_HOPS, answer_to, self_ask
 from tests.conftest import on_postgres
 from tests.faults.conftest import answers, parrot, question_of
+from tests.research import QUESTION, ResearchModel, make_pages, results_of
 from tests.servers.model import Hang
 
 pytestmark = on_postgres
@@ -85,6 +86,29 @@ async def test_stop_reaches_a_workers_turn_and_those_behind_it(world, team):
     assert world.telegram.texts(chat)[0] == "Stopped." and answers(world.telegram, chat) == ["Re: Next"]
     assert not any("Queued" in prompt for prompt in world.model.prompts)
     assert not any("ERROR" in process.log for process in processes.values())
+
+
+async def test_the_buttons_of_research_reach_another_machine(world, team):
+    await team()
+    telegram, model = world.telegram, ResearchModel()
+    world.search.set_pages(make_pages(2))
+    world.model.respond, usual = model, model.researcher
+    model.researcher = lambda body: Hang() if "coast1" in "".join(results_of(body)) else usual(body)
+    buttons = ["Stop", "Write it now"]
+    for chat in range(100, 130):
+        telegram.send(f"/research {QUESTION}", user=chat)
+        await world.until(lambda chat=chat: "✓ Berths at coast0?" in "".join(telegram.texts(chat)))
+        [live] = [message for message in telegram.messages if message.chat == chat]
+        button = "Stop" if world.model.requests[-1]["model"] == "intake" else buttons.pop()
+        telegram.press(live, button, user=chat)
+        await world.until(lambda live=live: not (world.model.open or live.buttons))
+        if button == "Stop":
+            await world.until(lambda chat=chat: telegram.texts(chat) == ["Stopped."])
+        else:
+            await world.until(lambda chat=chat: answers(telegram, chat) == ["The harbours"])
+        if not buttons:
+            return
+    raise AssertionError("No worker took a turn.")
 
 
 async def test_one_daily_budget_is_shared(world, team):
