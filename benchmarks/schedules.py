@@ -15,7 +15,7 @@ from sqlalchemy import insert
 from askhop.runtime.storage import open_storage
 from askhop.schedules.recurrence import to_wall
 from askhop.settings import Settings
-from askhop.turns.ticker import LOCAL_SECONDS
+from askhop.turns.schedules.ticker import LOCAL_SECONDS
 from benchmarks.load.rig import Rig, open_rig
 from memory import schema
 from memory.schedules import Schedule

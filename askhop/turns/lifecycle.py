@@ -15,14 +15,15 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.remembering.search import MemorySearch
 from askhop.schedules.tools import Scheduler
 from askhop.settings import Settings
-from askhop.turns import continuation, remind, research, runner
+from askhop.turns import continuation, research, runner
 from askhop.turns.attachments import Download, read_attachments
 from askhop.turns.checking import save_evidence
 from askhop.turns.compare import make_comparison
 from askhop.turns.context import TurnContext, open_context
 from askhop.turns.journal import Journal
 from askhop.turns.result import CHECKING, Result, Sink
-from askhop.turns.scheduled import ScheduledRun
+from askhop.turns.schedules import remind
+from askhop.turns.schedules.run import ScheduledRun
 from askhop.turns.services import Services
 from memory import calls, files, index, turns
 from memory.database import Connection, Database, StorageError

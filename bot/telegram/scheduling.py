@@ -6,8 +6,8 @@ from functools import partial
 from telegram import Update, User
 
 from askhop.turns.queues import Queue
+from askhop.turns.schedules.ticker import Ticker
 from askhop.turns.services import Services
-from askhop.turns.ticker import Ticker
 from bot.telegram.commands import access
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.incoming import Incoming

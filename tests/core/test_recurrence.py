@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.schedules import timing, wording
 from askhop.schedules.recurrence import WEEKDAYS, parse_rule
-from askhop.turns.remind import parse_delay
+from askhop.turns.schedules.remind import parse_delay
 from memory.schedules import Schedule
 
 # With the days of 2027 on which their clocks change. Santiago's change at midnight, and Lord Howe's by half an hour.

@@ -6,8 +6,8 @@ from dataclasses import replace
 from askhop.locales.catalogue import Failure
 from askhop.schedules import timing, wording
 from askhop.schedules.limits import check_limits
-from askhop.turns import remind as remind_strategy
-from askhop.turns.ticker import submit_run
+from askhop.turns.schedules import remind as remind_strategy
+from askhop.turns.schedules.ticker import submit_run
 from bot.telegram.commands.questions import ask, get_turn_in_scope, stop_turns
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import join, styled

@@ -4,7 +4,7 @@ import time
 
 from askhop.locales.catalogue import Catalogue
 from askhop.schedules import wording
-from askhop.turns.ticker import LATE_SECONDS
+from askhop.turns.schedules.ticker import LATE_SECONDS
 from bot.telegram.rendering.richtext import RichText, join, styled
 from memory.schedules import Schedule
 from memory.turns import Turn

@@ -7,7 +7,7 @@ from askhop.remembering.prompt import as_messages
 from askhop.text.tokens import shorten
 from askhop.turns.context import TurnContext
 from askhop.turns.result import Result
-from askhop.turns.watch import Watch
+from askhop.turns.schedules.watch import Watch
 from memory import conversations, schedules, turns
 from memory.database import Connection
 from memory.turns import Turn
