@@ -59,3 +59,11 @@ def test_text_that_gives_no_sign_has_the_default_language(text):
 )
 def test_the_askers_app_settles_the_language_of_keywords(question, client, language):
     assert detect_query_language(question, detect_question_language(question, client)) == language
+
+
+@pytest.mark.parametrize(
+    ("question", "client"),
+    [("meteo a Roma domani", "it"), ("vremea la Cluj", "ro"), ("hotell i Bergen", "no"), ("autobus do Krakowa", "pl")],
+)
+def test_a_small_word_that_languages_share_leaves_the_choice_to_the_client(question, client):
+    assert detect_question_language(question, client) == client
