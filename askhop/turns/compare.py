@@ -40,7 +40,7 @@ def make_comparison(strategies: Sequence[Strategy], say: Catalogue) -> Strategy:
             ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, say)))
         answers = {outcome.step.text: strip_citations(outcome.text) for outcome in outcomes if not outcome.error}
         reply = await _ask_judge(question, answers, ctx)
-        verdict = _find_verdict(question, list(answers.values()), reply)
+        verdict = _find_verdict(question, list(answers.values()), reply, small=ctx.profile.small)
         sections = [f"**{say(f'compare.{verdict}')}**", *(_write_section(outcome, say) for outcome in outcomes)]
         for name in ("agree_on", "differ_on"):
             if (text := LABELS.text(reply, name)).strip('".。* ').casefold() not in ("", "none", "无"):
@@ -77,12 +77,13 @@ async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> st
         return ""
 
 
-def _find_verdict(question: str, answers: list[str], reply: str) -> str:
-    """Names and numbers settle it where they can, since small models agree with anything."""
+def _find_verdict(question: str, answers: list[str], reply: str, *, small: bool) -> str:
+    """Names and numbers settle it where they can, since models agree too readily. A capable one's "no" stands."""
+    judged = parse_verdict(reply).passed
     stated = [find_added_terms(question, answer) for answer in answers]
-    if len(stated) > 1 and all(stated):
+    if (small or judged is not False) and len(stated) > 1 and all(stated):
         if any(not a & b for a, b in combinations(stated, 2)):
             return "differ"
         if all(a <= b or b <= a for a, b in combinations(stated, 2)):
             return "agree"
-    return {True: "agree", False: "differ", None: "unclear"}[parse_verdict(reply).passed]
+    return {True: "agree", False: "differ", None: "unclear"}[judged]

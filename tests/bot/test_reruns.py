@@ -56,6 +56,16 @@ async def test_compare_runs_side_by_side_and_says_whether_they_agree(world, tele
     assert all(prompt.endswith("Where was she born?") and "Bergen" not in prompt for prompt in contestants)
 
 
+async def test_a_capable_model_decides_whether_answers_with_the_same_names_agree(world, telegram):
+    def respond(body):
+        if (instructions := body["messages"][0]["content"]).startswith("Compare the answers"):
+            return "Agree on: none\nDiffer on: Chat says that it is not.\nVerdict: no"
+        return "Reasoning: Known.\nAnswer: It is in Norway." if "Reasoning:" in instructions else "It is not in Norway."
+
+    world.model.respond = respond
+    assert (await answer_to(telegram, "/compare chat cot Where is it?")).text.startswith("They do not all agree.")
+
+
 async def test_compare_needs_a_question_and_two_or_three_strategies(telegram):
     for text in ("/compare", "/compare chat cot react o1 Why?"):
         assert "two or three" in (await reply_to(telegram, text)).text
