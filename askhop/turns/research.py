@@ -16,7 +16,7 @@ from memory import turns
 from memory.database import StorageError
 from strategies import research
 from strategies.context import Outcome, OutOfBudget, Strategy
-from strategies.evidence.citations import renumber
+from strategies.evidence.citations import renumber, strip_citations
 from strategies.evidence.claims import locate_claims
 from strategies.parts.report import ROUTE, ReportCheck, revise_report, split_title, write_report
 from strategies.records import Answer, File, Step
@@ -24,6 +24,8 @@ from strategies.records import Answer, File, Step
 NAME = "research"
 # Of the budget. The rest is for writing and revising.
 GATHERING_SHARE = 0.7
+# A researcher gets at least two calls, and the lead needs some.
+MIN_CALLS_A_QUESTION = 3
 TICK_SECONDS = 1
 
 
@@ -50,7 +52,8 @@ class _Run:
     def __init__(self, question: str, ctx: TurnContext, settings: ResearchSettings) -> None:
         self._question, self._ctx, self._settings = question, ctx, settings
         self._say = Catalogue(ctx.turn.language)
-        self._research = research.Research(question, ctx, settings.questions, settings.rounds)
+        affordable = max(int(GATHERING_SHARE * settings.calls) // MIN_CALLS_A_QUESTION, 1)
+        self._research = research.Research(question, ctx, min(settings.questions, affordable), settings.rounds)
         self._findings = self._research.findings
         self._totals = ctx.emit(Step("totals", self._describe_totals(self._say), status="running"))
         self._remarks: list[str] = []
@@ -87,11 +90,13 @@ class _Run:
             ctx.budget.limits = limits
 
     async def _watch(self) -> None:
-        """The button may be pressed at another machine, so it is the database that tells of it."""
+        """Breaks off the gathering when time is up, or on "Write it now", which may be pressed at another machine."""
         ctx = self._ctx
         while True:
             await asyncio.sleep(TICK_SECONDS)
             self._show_totals()
+            if ctx.budget.seconds >= self._settings.seconds:
+                ctx.journal.interrupt.set()
             with suppress(StorageError):
                 turn = await ctx.database.run_read(lambda db: turns.get(db, ctx.turn.id))
                 if turn and turn.options.write_now:
@@ -114,7 +119,7 @@ class _Run:
 
     async def _check(self, draft: Answer) -> Answer:
         ctx, check = self._ctx, ReportCheck(self._question, self._ctx)
-        if ctx.judge.mode == "off":
+        if ctx.judge.mode == "off" or not ctx.ledger.passages:
             return draft
         with self._show_stage(self._say("research.checking")):
             draft = await check.add_claims(draft)
@@ -162,4 +167,4 @@ class _Run:
 
 
 def _list_notes(findings: Sequence[Outcome]) -> list[str]:
-    return [f"## {finding.step.text}\n\n{finding.text}" for finding in findings if finding.text]
+    return [f"## {strip_citations(finding.step.text)}\n\n{finding.text}" for finding in findings if finding.text]

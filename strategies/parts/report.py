@@ -67,7 +67,7 @@ class ReportCheck:
 
     async def add_claims(self, report: Answer) -> Answer:
         ledger, judge = self.ctx.ledger, self.ctx.judge
-        statements = await asyncio.to_thread(split_statements, report.text) if ledger.passages else []
+        statements = await asyncio.to_thread(split_statements, report.text)
         evidence = await asyncio.to_thread(Evidence, ledger.passages, report.sources, ledger.outputs)
         new, size = [s for s in statements if (s.text, s.cites) not in self._known], MAX_BATCHES * judge.batch_size
         for start in range(0, len(new), size):

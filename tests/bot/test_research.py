@@ -221,6 +221,26 @@ async def test_a_spent_budget_still_gives_a_report_that_says_what_is_missing(wor
     assert "1000 berths. [1]" in answer.text and len(world.model.requests) <= 20
 
 
+async def test_a_small_budget_pays_for_fewer_researchers(world, model):
+    model.questions = [f"coast0 and {n}" for n in range(10)]
+    async with running(world, research={"calls": 8}) as telegram:
+        answer = await answer_to(telegram, ASK)
+    assert "1000 berths. [1]" in answer.text and "and 9?" in answer.text and len(world.model.requests) <= 8
+
+
+async def test_a_researcher_that_hangs_is_broken_off_when_time_is_up(world, model):
+    hold(model, "coast1")
+    async with running(world, research={"seconds": 3}) as telegram:
+        answer = await answer_to(telegram, ASK)
+    assert "Not researched to the end" in answer.text and not world.model.open
+
+
+async def test_if_the_writer_fails_the_notes_are_the_report(model, telegram):
+    model.questions, model.writer = ["coast0, as in [7]"], lambda _: Error(400)
+    await answer_to(telegram, ASK)
+    assert "1000 berths.[1]" in read_page(telegram).find(".//article").text_content()
+
+
 async def test_at_the_daily_limit_the_notes_are_the_report(world, model):
     usual = model.researcher
     model.questions = ["coast0"]
