@@ -6,7 +6,8 @@ RUN python -m venv /opt/askhop \
 FROM python:3.11-slim
 # For charts in scripts that the installed packages do not cover, such as Thai and Devanagari.
 RUN apt-get update && apt-get install --yes --no-install-recommends fonts-noto-core && rm -r /var/lib/apt/lists/*
-RUN useradd --uid 10001 --create-home askhop \
+# Its home is the volume, since matplotlib keeps its list of fonts there and all else is read-only.
+RUN useradd --uid 10001 --home-dir /data askhop \
     && install --directory --owner askhop --group askhop --mode 700 /data
 COPY --from=build /opt/askhop /opt/askhop
 ENV PATH=/opt/askhop/bin:$PATH \
