@@ -11,6 +11,7 @@ from lxml import html
 
 from tests.bot.conftest import answer_to, command, next_answer, reply_to, running
 from tests.bot.test_reruns import pressed
+from tests.core.test_uploads import make_small
 from tests.research import QUESTION, ResearchModel, make_pages, results_of, role_of
 from tests.servers.loopback import Host
 from tests.servers.model import Calls, Error, Hang, Stream
@@ -301,6 +302,19 @@ async def test_without_tools_a_plan_and_self_ask_do_the_same(world, model):
     async with running(world) as telegram:
         answer = await answer_to(telegram, ASK)
     assert "2 of 2 claims confirmed" in answer.text and "✓ On coast0?\n✓ On coast1?" in telegram.messages[0].text
+
+
+async def test_a_small_model_gets_one_round_from_a_plan_and_is_checked_by_rules(world, model):
+    def other(body):
+        is_writer = body["messages"][0]["content"].startswith("You write short reports")
+        return (model.writer if is_writer else model.researcher)(body)
+
+    make_small(world)
+    model.plan, model.other = lambda _: "On coast0?\nOn coast1?", other
+    async with running(world) as telegram:
+        answer = await answer_to(telegram, ASK)
+    assert "1001 berths. [1]" in answer.text and "2 of 2 claims" in answer.text
+    assert count_roles(world) == {"plan": 1, "other": 5}
 
 
 async def test_a_correction_replaces_a_researchers_notes_and_the_others_cost_nothing(world, model, telegram):
