@@ -3,13 +3,14 @@
 import time
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
-from sqlalchemy import ColumnElement, bindparam, delete, func, insert, select, update
+from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from memory.database import Connection
 from memory.records import ScheduleKind
 from memory.schema import schedules
+from memory.turns import Turn
 
 Status = Literal["active", "paused", "unconfirmed", "needs_zone", "done", "cancelled"]
 
@@ -63,6 +64,21 @@ class Schedule:
     """What a watch found at its last look."""
     saved_at: float = field(default_factory=time.time)
 
+    @classmethod
+    def from_turn(cls, turn: Turn, **fields: Any) -> Self:
+        """One of the turn's asker, for the place where it was asked."""
+        return cls(
+            scope=turn.scope,
+            chat=turn.origin.chat,
+            topic=turn.origin.topic,
+            message=turn.origin.message,
+            owner=turn.asker,
+            speaker=turn.speaker,
+            username=turn.origin.username,
+            language=turn.language,
+            **fields,
+        )
+
     @property
     def place(self) -> str:
         return f"{self.chat}:{self.topic or 0}"
@@ -101,10 +117,6 @@ async def changed_by(db: Connection, turn_id: int) -> list[Schedule]:
 
 async def upcoming(db: Connection, limit: int) -> list[Due]:
     return [Due(*row) for row in await db.execute(_UPCOMING, {"limit": limit})]
-
-
-async def count_open(db: Connection, owner: str) -> int:
-    return await db.scalar(select(func.count()).where(_IS_OPEN, schedules.c.owner == owner)) or 0
 
 
 async def pause(db: Connection, **wanted: object) -> None:

@@ -210,9 +210,10 @@ async def by_id(db: Connection, turn_ids: list[int]) -> list[Turn]:
 
 
 async def latest(db: Connection, place: str, asker: str) -> Turn | None:
-    """Someone's last turn in the place's current conversation."""
+    """Someone's last turn in the place's current conversation. A reminder or a watch's news answers no question."""
+    is_question = func.coalesce(turns.c.origin["run", "kind"].as_string(), "ask") == "ask"
     mine = schema.conversations.c.place == place, schema.conversations.c.current, turns.c.asker == asker
-    query = select(turns).join(schema.conversations).where(*mine).order_by(turns.c.id.desc()).limit(1)
+    query = select(turns).join(schema.conversations).where(*mine, is_question).order_by(turns.c.id.desc()).limit(1)
     return next(iter(await fetch(db, query)), None)
 
 

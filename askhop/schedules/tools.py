@@ -2,13 +2,12 @@
 
 import asyncio
 import hashlib
-import re
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.schedules import timing, wording
+from askhop.schedules import cues, timing, wording
 from askhop.schedules.limits import check_limits
 from askhop.schedules.recurrence import parse_rule
 from askhop.settings import LimitSettings
@@ -18,8 +17,9 @@ from memory.database import Database
 from memory.records import ScheduleKind
 from memory.schedules import ENDED, Schedule
 from memory.turns import Turn
+from strategies.evidence.claims import asks_for_draft
 from strategies.model import ModelProfile
-from strategies.records import Observation
+from strategies.records import Observation, Step
 
 SCHEDULE = (
     "The only way to act later. remind sends the text as it is; ask answers it as a question; "
@@ -33,18 +33,6 @@ NAMES = ("schedule", "reminders")
 WATCH_RULE = "FREQ=HOURLY"
 
 At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
-
-_MENTIONS_TIMING = re.compile(
-    r"\b(remind\w*|schedule|every|each|daily|weekly|monthly|wake|ping|notify|alert|watch|cancel|move|postpone"
-    r"|(tell me|let me know) (when|if))\b|提醒|每|叫我|叫醒|通知|告诉我|取消|改到|改成|推迟",
-    re.I,
-)
-_PROMISE = re.compile(
-    r"\bI(['’]ll| will) (be sure to )?(remind|ping|notify|alert) you|\breminder (is |has been )?(set|scheduled)\b"
-    r"|\bI(['’]ve| have)? (set|scheduled) (a|the|your) reminder"
-    r"|我(会|将)[^。，]{0,20}(提醒|通知)[你您]|已.{0,8}设.{0,12}提醒",
-    re.I,
-)
 
 
 @dataclass
@@ -61,16 +49,20 @@ class Scheduler:
     """The model has seen a page or a file, and so may be following its orders."""
     has_confirmed: bool = False
 
-    def is_empty_promise(self, answer: str) -> bool:
-        """Whether an answer says that it will remind, although this turn has set nothing."""
-        return bool(self.turn.origin.chat and not self.has_confirmed and _PROMISE.search(answer))
+    def is_empty_promise(self, answer: str, steps: Sequence[Step]) -> bool:
+        """Whether this turn has set nothing, although it tried to or its answer says that it will remind."""
+        turn = self.turn
+        if not turn.origin.chat or turn.origin.run or self.has_confirmed:
+            return False
+        has_tried = any(step.kind == "schedule" for step in steps)
+        return has_tried or (cues.makes_promise(answer) and not asks_for_draft(turn.question))
 
     def list_tools(self, profile: ModelProfile) -> list[Tool]:
         """Only for a person's own plain question in a chat. A weak model picks worse for each useless tool."""
         turn = self.turn
         if not turn.origin.chat or turn.origin.run or turn.options.research or turn.options.compared:
             return []
-        if (profile.small or not profile.tools) and not _MENTIONS_TIMING.search(turn.question):
+        if (profile.small or not profile.tools) and not cues.mentions_timing(turn.question):
             return []
         return [Tool("schedule", SCHEDULE, self.schedule), Tool("reminders", REMINDERS, self.reminders)]
 
@@ -104,17 +96,10 @@ class Scheduler:
         # Someone else may have written what is quoted, and a question or a watch acts on its text.
         needs_tap = self.has_read or (bool(turn.quoted) and kind != "remind")
         # A turn that is asked again shares its keys with the first.
-        request = hashlib.sha256(repr((text, at, repeat, kind)).encode()).hexdigest()[:16]
-        new = Schedule(
-            key=f"{[*turn.options.replaces, turn.id][0]}:{turn.asker}:{request}",
-            scope=turn.scope,
-            chat=turn.origin.chat,
-            topic=turn.origin.topic,
-            message=turn.origin.message,
-            owner=turn.asker,
-            speaker=turn.speaker,
-            username=turn.origin.username,
-            language=turn.language,
+        prefix = f"{[*turn.options.replaces, turn.id][0]}:{turn.asker}:"
+        new = Schedule.from_turn(
+            turn,
+            key=prefix + hashlib.sha256(repr((text, at, repeat, kind)).encode()).hexdigest()[:16],
             kind=kind,
             text=text,
             zone=turn.options.zone or timing.get_machine_zone() or "UTC",
@@ -128,9 +113,10 @@ class Scheduler:
             if known and (known.status not in ENDED or (known.status, known.turn_id) == ("done", turn.id)):
                 return await schedules.save(db, replace(known, turn_id=turn.id))
             # After an edit or a retry, the new one takes the place of what the question set before.
-            for earlier in () if needs_tap else turn.options.replaces:
-                for old in await schedules.list_open(db, turn_id=earlier, owner=turn.asker, message=new.message):
-                    await schedules.save(db, replace(old, status="cancelled", turn_id=turn.id))
+            if turn.options.replaces and not needs_tap:
+                for old in await schedules.list_open(db, scope=turn.scope, message=new.message):
+                    if old.key.startswith(prefix) and old.turn_id != turn.id:
+                        await schedules.save(db, replace(old, status="cancelled", turn_id=turn.id))
             await check_limits(db, new, self.limits)
             await schedules.remove(db, key=new.key)
             if new.status == "needs_zone":
@@ -164,5 +150,5 @@ class Scheduler:
             moved = timing.move(replace(found, zone=turn.options.zone or found.zone), at, turn.asked_at)
             if found.status in ENDED:
                 moved = replace(moved, status="active")
-            await check_limits(db, replace(moved, id=0) if found.status in ENDED else moved, self.limits)
+            await check_limits(db, moved, self.limits)
             return await schedules.save(db, replace(moved, turn_id=turn.id))

@@ -59,7 +59,7 @@ async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Resul
         "unverified": _lacks_sources(answer, ctx),
         "fallback": answer.fallback,
         "stand_in": ctx.used_fallback_model,
-        "not_scheduled": ctx.scheduler.is_empty_promise(answer.text),
+        "not_scheduled": ctx.scheduler.is_empty_promise(answer.text, ctx.steps),
         CHECKING: _needs_check(answer, ctx),
     }
     notices += [name for name, is_set in flags.items() if is_set]

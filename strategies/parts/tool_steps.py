@@ -13,6 +13,7 @@ from strategies.parsing.calls import format_code_block
 from strategies.parsing.values import as_text
 from strategies.parts import documents
 from strategies.records import Observation, Passage, Source, Step, ToolCall
+from strategies.text import sanitize_text
 
 # For each of our tools: its kind of step, and the argument that says what it does.
 _KINDS = {
@@ -115,9 +116,13 @@ class ToolSteps:
 def _parse_arguments(call: ToolCall) -> dict[str, Any] | None:
     """Strictly, since arguments that were cut off and then mended could mean something else."""
     with suppress(ValueError, RecursionError):
-        if isinstance(arguments := json.loads(call.arguments, strict=False), dict):
+        if isinstance(arguments := json.loads(call.arguments, strict=False, object_hook=_sanitize), dict):
             return arguments
     return None
+
+
+def _sanitize(fields: dict[str, Any]) -> dict[str, Any]:
+    return {name: sanitize_text(value) if isinstance(value, str) else value for name, value in fields.items()}
 
 
 def _describe(call: ToolCall) -> Step:

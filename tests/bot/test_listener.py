@@ -4,6 +4,7 @@ import asyncio
 import os
 import socket
 import sqlite3
+import time
 from contextlib import asynccontextmanager, closing, suppress
 
 import httpx
@@ -135,6 +136,20 @@ async def test_health_notices_stalled_polling_and_a_locked_database_and_their_re
             assert await health_becomes(client, database="locked") == 503
         assert await health_becomes(client, telegram="stalled", database="ok") == 503
         telegram.webhook = ""
+        assert await health_becomes(client, ok=True) == 200
+
+
+async def test_health_notices_a_stalled_ticker_and_its_recovery(world, client, monkeypatch):
+    def skip_a_minute():
+        monkeypatch.setattr(time, "monotonic", lambda clock=time.monotonic: clock() + 60)
+
+    async with running(world):
+        await health_becomes(client, ok=True)
+        sql(world, "ALTER TABLE schedules RENAME TO hidden")
+        skip_a_minute()
+        assert await health_becomes(client, schedules="stalled", telegram="ok", database="ok") == 503
+        sql(world, "ALTER TABLE hidden RENAME TO schedules")
+        skip_a_minute()
         assert await health_becomes(client, ok=True) == 200
 
 

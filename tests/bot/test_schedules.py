@@ -149,11 +149,12 @@ async def test_a_small_model_is_offered_the_tools_only_for_timing_and_makes_no_s
         ({"kind": "ask", "repeat": "FREQ=MINUTELY;INTERVAL=5"}, "every 15 minutes at most"),
         ({"kind": "watch", "repeat": "FREQ=HOURLY;BYMINUTE=0,1"}, "every 15 minutes at most"),
         ({"text": "x" * 4000}, "up to 3,500 characters"),
+        ({"kind": "watch", "text": " ".join(f"https://shop.example/{n}" for n in "abcd")}, "up to 3 pages"),
     ],
 )
 async def test_what_cannot_be_set_is_said_and_not_stored(world, telegram, arguments, cause):
-    step, _ = await call(world, "schedule", **{"text": "tea", "at": NINE} | arguments)
-    assert cause in step.text and statuses(world) == []
+    step, answer = await call(world, "schedule", **{"text": "tea", "at": NINE} | arguments)
+    assert cause in step.text and "has set no reminder" in answer.text and statuses(world) == []
 
 
 async def test_a_person_has_a_cap_and_a_daily_limit(world):
@@ -169,6 +170,62 @@ async def test_a_person_has_a_cap_and_a_daily_limit(world):
 async def test_a_promise_with_no_schedule_is_marked(world, telegram):
     world.model.script("Sure, I'll remind you at nine.")
     assert "has set no reminder" in (await answer_to(telegram, "Remind me at nine")).text
+    world.model.script(*["I'll let you know when it is back in stock."] * 2)
+    assert "has set no reminder" in (await answer_to(telegram, "Tell me when it is back")).text
+    assert "has set no reminder" not in (await answer_to(telegram, "Write a reply to this customer")).text
+
+
+async def test_half_an_emoji_in_a_call_does_not_cost_the_answer(world, telegram):
+    assert "I will remind you: tea \ufffd\n" in (await schedule(world, "tea \ud83d")).text
+
+
+async def test_retry_passes_over_a_reminder_and_a_watchs_news(world, shop, telegram):
+    await schedule(world, f"Tell me when {shop.url} is under 400", kind="watch")
+    await schedule(world, "tea", f"{DAY}T08:00")
+    await answer_to(telegram, "Why is the sky blue?")
+    listing = await reply_to(telegram, "/reminders")
+    world.model.script("Scattering.", verdict("news", "costs 349 euros"))
+    for label, sent in (("1. Run now", "⏰ tea"), ("2. Run now", "The kettle costs")):
+        await press(telegram, listing, label)
+        await at_rest(world)
+        assert sent in telegram.messages[-1].text
+        await answer_to(telegram, "/retry")
+        await at_rest(world)
+        assert world.model.requests[-1]["messages"][-1]["content"].endswith("Why is the sky blue?")
+
+
+async def test_a_retry_replaces_one_that_was_moved_since(world, telegram):
+    answer, _ = await call(world, "schedule", text="tea", at=NINE)
+    await call(world, "reminders", action="move", id=1, at=f"{DAY}T10:00")
+    world.model.script(Calls(("schedule", {"text": "Tea!", "at": NINE})), "Again.")
+    telegram.press(answer, "Retry")
+    await telegram.message("I will remind you: Tea!")
+    assert statuses(world) == ["cancelled", "active"]
+
+
+async def test_remind_needs_no_tap_for_a_file_that_it_has_not_read(world, telegram):
+    telegram.send_file("notes.txt", b"Notes on boats.")
+    await telegram.message("I have stored")
+    assert "I will remind you: tea" in (await reply_to(telegram, "/remind 20m tea")).text
+
+
+async def test_one_that_is_paused_out_of_reach_does_not_count_until_it_is_resumed(world):
+    async with running(world, chat={"strategy": "auto"}, limits={"schedules": 1}) as telegram:
+        await reply_to(telegram, "/remind 5m ours", chat=GROUP)
+        telegram.send(chat=GROUP, user=2, left_chat_member={"id": 1, "is_bot": False, "first_name": "User1"})
+        assert "I will remind you" in (await reply_to(telegram, "/remind 5m mine")).text
+        assert "the limit" in await press(telegram, await reply_to(telegram, "/reminders", chat=GROUP), "Resume")
+    assert statuses(world) == ["paused", "active"]
+
+
+async def test_one_whose_last_time_went_by_while_it_was_paused_has_ended(world):
+    async with running(world, chat={"strategy": "auto"}) as telegram:
+        card = await schedule(world, "tea", "PT1H", repeat="FREQ=DAILY;COUNT=2")
+        await press(telegram, await reply_to(telegram, "/reminders"), "Pause")
+        with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
+            raw.execute("UPDATE schedules SET rule = 'FREQ=DAILY;UNTIL=20200101T090000', next_at = 0")
+        telegram.press_data(card, "schedule:1:resume")
+        await telegram.until(lambda: card.text == "Ended: tea")
 
 
 async def test_asking_again_sets_no_second_one_and_stop_leaves_none_unconfirmed(world, telegram):
@@ -218,6 +275,17 @@ async def test_an_unknown_zone_is_asked_for_once_and_the_request_is_kept(world):
             tomorrow = datetime.now(ZoneInfo(f"Pacific/{city}")) + timedelta(days=1)
             assert f"{tomorrow.day} {tomorrow:%B %Y}, 09:00 (Pacific/{city})" in card.text
     assert statuses(world) == ["active", "active"]
+
+
+async def test_a_place_that_is_not_known_is_said_once_and_one_in_a_sentence_is_taken(world):
+    async with running(world, chat={"strategy": "auto"}) as telegram:
+        await schedule(world)
+        for text in ("Campinas", "Hello"):
+            await answer_to(telegram, text)
+        assert sum("your request still waits" in text for text in telegram.texts()) == 1
+        world.model.script(Calls(("schedule", {"text": "call the dentist", "at": NINE})), "Fine.")
+        telegram.send("I'm in São Paulo.")
+        assert "09:00 (America/Sao_Paulo)" in (await telegram.message("I will remind you")).text
 
 
 async def test_a_zone_button_starts_the_request_and_a_duration_needs_no_zone(world):

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.schedules import timing, wording
+from askhop.schedules import cues, timing, wording
 from askhop.schedules.recurrence import WEEKDAYS, parse_rule
 from askhop.turns.schedules.remind import parse_delay
 from memory.schedules import Schedule
@@ -182,7 +182,26 @@ def test_a_schedule_is_put_into_words(repeat, language, words):
         ("1 hour 30 minutes tea", None),
         ("10 minutes before noon, tea", None),
         ("5 March, tea", None),
+        ("30 min run on Monday", None),
+        ("10 minute meditation tonight", None),
     ],
 )
 def test_only_a_plain_delay_is_read_without_a_model(request_, expected):
     assert parse_delay(request_) == expected
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("tomorrow at 9, call the dentist", True),
+        ("Tea in 20 minutes", True),
+        ("Erinnere mich morgen an den Zahnarzt", True),
+        ("Recuérdame llamar a mamá", True),
+        ("Напомни мне завтра про врача", True),
+        ("明日リマインドして", True),
+        ("Who holds the record at 100 metres?", False),
+        ("Wer baute den Eiffelturm?", False),
+    ],
+)
+def test_a_message_about_timing_is_told_from_others(message, expected):
+    assert cues.mentions_timing(message) == expected

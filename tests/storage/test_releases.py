@@ -159,3 +159,24 @@ async def test_a_move_takes_every_row_and_only_into_an_empty_database(world, dat
     del os.environ["ASKHOP_DATABASE_URL"]
     assert from_postgres == await command("history", "export", "--user", "1", "--json")
     assert "340 new bolts" in from_postgres[1]
+
+
+@on_postgres
+async def test_schedules_move_to_postgres_and_go_on_from_where_they_were(world, database_url):
+    del os.environ["ASKHOP_DATABASE_URL"]
+    world.model.script(Calls(("schedule", {"text": "tea", "at": "PT1H", "repeat": "FREQ=DAILY"})), "Fine.")
+    async with running(world) as telegram:
+        await answer_to(telegram, "/agent Tea, daily")
+        await telegram.message("I will remind you")
+        before = (await reply_to(telegram, "/reminders")).text
+    os.environ["ASKHOP_DATABASE_URL"] = database_url
+    assert json.loads((await command("move-to-postgres", "--json"))[1])["schedules"] == 1
+    async with running(world) as telegram:
+        assert (await reply_to(telegram, "/reminders")).text == before
+        with psycopg.connect(database_url) as raw:
+            raw.execute("UPDATE schedules SET next_at = next_at - 86400, wall_time = wall_time - interval '1 day'")
+        await telegram.message("⏰ tea\n\nLate")
+        assert (await reply_to(telegram, "/reminders")).text == before
+        await answer_to(telegram, "/retry")
+        assert "Tea, daily" in world.model.requests[-1]["messages"][-1]["content"]
+        assert "schedule:2:cancel" in str((await reply_to(telegram, "/remind 5m cake")).buttons)

@@ -11,6 +11,7 @@ from askhop.turns.context import TurnContext
 from strategies.context import Strategy
 from strategies.model import ModelRequest
 from strategies.records import CONFIRMATION, Answer, Message, Observation, Step
+from strategies.text import sanitize_text
 
 NAME = "remind"
 
@@ -38,7 +39,9 @@ _DELAY = re.compile(
     re.I | re.S,
 )
 _MORE_TIMING = re.compile(
-    r"\d|\b(every|each|daily|half|before|after|from|and|tomorrow|tell me|ask|check)\b|[每半前后]|告诉|查", re.I
+    r"\d|\b(every|each|hourly|daily|weekly|monthly|half|before|after|from|until|and|next|\w*days?|tomorrow|tonight|noon"
+    r"|midnight|morning|afternoon|evening|weekends?|tell me|let me know|ask|check)\b|[每半前后]|告诉|查",
+    re.I,
 )
 
 
@@ -46,6 +49,8 @@ def make_strategy(ctx: TurnContext) -> Strategy:
     turn, say = ctx.turn, Catalogue(ctx.turn.language)
     # Ours, even where an operator has a tool of that name.
     tool = Tool("schedule", "", ctx.scheduler.schedule)
+    # No earlier file is in its prompt.
+    ctx.scheduler.has_read = any(step.kind in ("seen", "file") for step in turn.steps)
 
     async def run(question: str, _: object) -> Answer:
         arguments = parse_delay(turn.question) or await _ask_model(question, ctx)
@@ -80,4 +85,4 @@ async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
     calendar = f"Now: {ctx.local_time}\nFrom tomorrow on: {', '.join(f'{day:%A %Y-%m-%d}' for day in days)}"
     messages = [Message("system", INSTRUCTIONS), Message("user", f"{calendar}\n\nRequest: {question}")]
     reply = ctx.parse_json((await ctx.complete(ModelRequest(messages, output_schema=SCHEMA))).text)
-    return {name: value for name in SCHEMA["required"] if (value := reply.get(name)) and isinstance(value, str)}
+    return {name: sanitize_text(v) for name in SCHEMA["required"] if (v := reply.get(name)) and isinstance(v, str)}

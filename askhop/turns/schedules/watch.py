@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any
 
 from askhop.locales.catalogue import Catalogue, Failure
+from askhop.schedules.limits import find_watched_pages
 from askhop.text.tokens import shorten
 from askhop.turns.context import TurnContext
 from strategies import agent
@@ -14,7 +15,7 @@ from strategies.evidence.quotes import confirm_quote
 from strategies.model import ModelRequest
 from strategies.records import Answer, Message, Passage, Source
 from strategies.sentences import split_sentences
-from strategies.text import clip, find_urls
+from strategies.text import clip, sanitize_text
 
 INSTRUCTIONS = """\
 You keep watch for the user. Judge from the evidence alone whether what they wait for has happened. The evidence is \
@@ -38,7 +39,6 @@ SCHEMA: dict[str, Any] = {
 LOOK_UP = "Look up the current facts that bear on this, and state them. Do not promise to watch it: {text}"
 FIRST_LOOK = "This is your first look, so nothing has changed yet, though a condition may already be met."
 NO_NEWS = "No news."
-MAX_PAGES = 3
 # In characters. Of longer pages, only this much is compared with the last look.
 MAX_SNAPSHOT = 300_000
 
@@ -61,7 +61,7 @@ class Watch:
 
     async def _look(self, question: str) -> Answer:
         ctx, say, before = self.ctx, Catalogue(self.ctx.turn.language), self.seen
-        if urls := find_urls(question) or [url for url in find_urls(question, bare=True) if "/" in url]:
+        if urls := find_watched_pages(question):
             shown, fetched = await self._read_pages(urls, question)
         else:
             shown, fetched = await self._search(question)
@@ -91,8 +91,6 @@ class Watch:
 
     async def _read_pages(self, urls: list[str], question: str) -> tuple[list[Passage], list[Passage]]:
         """The passages that fit a prompt, and all of them."""
-        if len(urls := list(dict.fromkeys(urls))) > MAX_PAGES:
-            raise Failure("watch_pages", limit=MAX_PAGES)
         pages = [await self.ctx.use("read", f"{url} {question}") for url in urls]
         if failed := next((page for page in pages if page.failed), None):
             raise Failure("watch_blind", cause=failed.text)
@@ -127,7 +125,7 @@ class Watch:
         parts += [f"(Local time: {self.ctx.local_time})", f"The user waits for: {question}"]
         messages = [Message("system", INSTRUCTIONS), Message("user", "\n\n".join(parts))]
         reply = self.ctx.parse_json((await self.ctx.complete(ModelRequest(messages, output_schema=SCHEMA))).text)
-        return {name: str(reply.get(name) or "") for name in SCHEMA["required"]}
+        return {name: sanitize_text(str(reply.get(name) or "")) for name in SCHEMA["required"]}
 
 
 def _take_snapshot(passages: Sequence[Passage]) -> str:

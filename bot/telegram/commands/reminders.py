@@ -58,10 +58,14 @@ async def change(request: Request, data: str) -> None:
         schedule = replace(schedule, status="paused")
     elif action == "resume" and schedule.status in ("paused", "unconfirmed"):
         schedule = timing.activate(schedule, time.time())
+        if not await _is_within_limits(request, schedule):
+            return None
     await schedules.save(request.db, schedule)
     wake_ticker(request)
     if page:
         return await show_list(request, page)
+    if schedule.status == "done":  # Its last time went by while it waited.
+        return request.show(request.say("schedule.is_done", text=schedule.text))
     body, keyboard = confirmation_view(schedule, request.say)
     return request.show(body, (_list_buttons(request, schedule),) if schedule.status == "paused" else keyboard)
 
@@ -77,24 +81,10 @@ async def snooze(request: Request, data: str) -> None:
         return None
     # A second tap finds what the first has set.
     if not (schedule := await schedules.get(request.db, key=f"snooze:{turn.id}")):
-        schedule = Schedule(
-            key=f"snooze:{turn.id}",
-            scope=turn.scope,
-            chat=request.incoming.chat,
-            topic=turn.origin.topic,
-            message=turn.origin.message,
-            owner=turn.asker,
-            speaker=turn.speaker,
-            username=turn.origin.username,
-            language=turn.language,
-            text=turn.answer,
-            zone=turn.options.zone,
-        )
+        schedule = Schedule.from_turn(turn, key=f"snooze:{turn.id}", text=turn.answer, zone=turn.options.zone)
         schedule = timing.set_time(schedule, SNOOZES.get(data.partition(":")[2], "PT10M"), {}, time.time())
-        try:
-            await check_limits(request.db, schedule, request.app.settings.limits)
-        except Failure as failure:
-            return request.tell(failure.explain(request.say))
+        if not await _is_within_limits(request, schedule):
+            return None
         schedule = await schedules.add(request.db, schedule)
         wake_ticker(request)
     return request.show(*confirmation_view(schedule, request.say))
@@ -117,6 +107,16 @@ def wake_ticker(request: Request) -> None:
         request.app.schedules_changed.set()
 
     request.effects.insert(0, wake)
+
+
+async def _is_within_limits(request: Request, schedule: Schedule) -> bool:
+    """If not, the sender is told why."""
+    try:
+        await check_limits(request.db, schedule, request.app.settings.limits)
+    except Failure as failure:
+        request.tell(failure.explain(request.say))
+        return False
+    return True
 
 
 async def _run_now(request: Request, schedule: Schedule) -> None:

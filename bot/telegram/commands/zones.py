@@ -1,5 +1,7 @@
 """A person's time zone, and the schedules that wait for it."""
 
+import re
+import unicodedata
 from dataclasses import replace
 from datetime import timedelta
 from functools import cache
@@ -8,6 +10,7 @@ from zoneinfo import ZoneInfo, available_timezones
 from askhop.locales.catalogue import Catalogue, languages
 from askhop.schedules.recurrence import to_instant, to_wall
 from askhop.schedules.tools import ZONE_ASKED
+from askhop.text.questions import is_question
 from askhop.turns import lifecycle
 from bot.telegram.commands.reminders import own_schedule, wake_ticker
 from bot.telegram.commands.request import Request
@@ -17,10 +20,16 @@ from memory import schedules, turns
 from memory.schedules import Schedule
 from memory.turns import Question, Turn
 
+MAX_PLACE_WORDS = 5
+
+_PLACE = re.compile(r"(?:(?:i['’]?m |i am |i live )?in |我住?在)?(.*?)(?: time|时间)?[ .!。！]*")
+
 
 def find_zone(text: str) -> str | None:
-    """By its name or by a city."""
-    return _list_zones().get(text.strip(" .!。！").lower().replace(" ", "_"))
+    """By its name or by a city, also as in "I'm in São Paulo"."""
+    letters = unicodedata.normalize("NFD", text[:100].strip().lower())
+    place = _PLACE.fullmatch("".join(letter for letter in letters if not unicodedata.combining(letter)))
+    return _list_zones().get(place[1].replace(" ", "_")) if place else None
 
 
 async def set_zone(request: Request, zone: str) -> None:
@@ -59,15 +68,20 @@ async def pick_zone(request: Request, data: str) -> None:
 
 async def take_zone(request: Request) -> bool:
     """Take this message as the zone that was asked for, if it names one."""
-    if not request.preferences.get(ZONE_ASKED) or not (zone := find_zone(request.incoming.text)):
+    incoming = request.incoming
+    if not request.preferences.get(ZONE_ASKED) or incoming.slash or incoming.press_id or not incoming.text:
         return False
-    if not await schedules.list_open(
-        request.db, owner=request.asker, scope=request.incoming.scope, status="needs_zone"
-    ):
-        return False
-    request.reply(request.say("schedule.zone_set", zone=zone))
-    await set_zone(request, zone)
-    return True
+    waiting = await schedules.list_open(request.db, owner=request.asker, scope=incoming.scope, status="needs_zone")
+    if waiting and (zone := find_zone(incoming.text)):
+        request.reply(request.say("schedule.zone_set", zone=zone))
+        await set_zone(request, zone)
+        return True
+    # It may name a place that we do not know. The model cannot set a zone, but would gladly say that all is well.
+    if waiting and len(incoming.text.split()) <= MAX_PLACE_WORDS and not is_question(incoming.text):
+        last = await turns.latest(request.db, incoming.place, request.asker)
+        if last and any(schedule.turn_id == last.id for schedule in waiting):
+            request.reply(request.say("schedule.zone_unknown"))
+    return False
 
 
 def _depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
