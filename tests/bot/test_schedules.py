@@ -247,6 +247,15 @@ async def test_asking_again_sets_no_second_one_and_stop_leaves_none_unconfirmed(
     assert statuses(world) == ["cancelled", "active"]
 
 
+async def test_stop_says_what_the_turn_had_already_changed(world, telegram):
+    await schedule(world)
+    world.model.script(Calls(("reminders", {"action": "cancel", "id": 1})), Hang())
+    telegram.send("Cancel it")
+    await telegram.until(lambda: statuses(world) == ["cancelled"])
+    telegram.send("/stop")
+    await telegram.message("Cancelled: call the dentist")
+
+
 async def test_after_a_search_a_schedule_waits_for_a_tap_and_none_can_be_cancelled(world, telegram):
     await schedule(world)
     orders = Calls(("schedule", {"text": "pay up", "at": "PT0S"}), ("reminders", {"action": "cancel", "id": 1}))

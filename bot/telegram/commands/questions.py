@@ -13,6 +13,7 @@ from bot.telegram.commands.request import Request, parse_id
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
+from bot.telegram.rendering.schedules import confirmation_view
 from memory import deliveries, schedules, turns
 from memory.records import Options, Origin, Part
 from memory.turns import Question, Turn
@@ -119,6 +120,9 @@ async def stop(request: Request, _: str) -> None:
     # A draft's Stop button does not tell the user's language, but their question did.
     say = Catalogue(running[0].language) if running and not request.incoming.user.language_code else request.say
     request.reply(say("chat.stopped" if mine else "chat.not_yours" if running else "chat.nothing_to_stop"))
+    for turn_id in mine:  # What it has moved or cancelled stays so, and no answer will say that.
+        for schedule in await schedules.changed_by(request.db, turn_id):
+            request.reply(*confirmation_view(schedule, say))
 
 
 async def stop_turns(request: Request, turn_ids: list[int]) -> None:
