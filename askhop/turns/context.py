@@ -6,33 +6,23 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
-from askhop.extensions import Extensions
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import Model, Stop, Watch
-from askhop.remembering.instructions import format_instructions, with_instructions
+from askhop.remembering.instructions import with_instructions
 from askhop.remembering.notes import find_notes
-from askhop.remembering.prompt import PromptMemory, load_prompt_memory
-from askhop.remembering.recall_tool import build_recall_tool
-from askhop.remembering.search import MemorySearch
-from askhop.schedules import tools as schedule_tools
+from askhop.remembering.prompt import PromptMemory
 from askhop.schedules.tools import Scheduler
-from askhop.settings import EvidenceSettings, Settings
+from askhop.settings import EvidenceSettings
 from askhop.text import ranking
-from askhop.text.language import detect_question_language
 from askhop.text.loose_json import parse_json
-from askhop.tools.documents import DocumentReader, find_task
 from askhop.tools.registry import Toolkit
-from askhop.tools.sql import Sql
-from askhop.tools.tool import Tool, ToolContext
-from askhop.tools.web.reader import find_url_to_read
 from askhop.turns.addresses import KnownAddresses
 from askhop.turns.budget import Budget
 from askhop.turns.files import add_file
 from askhop.turns.journal import Journal
 from askhop.turns.judging import make_judge
-from askhop.turns.privacy import PRIVATE_QUESTION, leaks_question
 from askhop.turns.result import Sink
-from askhop.turns.whole_document import WholeDocumentTask
+from askhop.turns.tool_calls import open_document, run_tool
 from memory import notes
 from memory.database import Database
 from memory.turns import Turn
@@ -40,18 +30,8 @@ from strategies.context import Branch, Outcome
 from strategies.evidence.judge import Judge
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
-from strategies.parsing.values import as_text
 from strategies.parts.prompts import with_date
 from strategies.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
-from strategies.text import clip
-
-UNKNOWN_ADDRESS = (
-    "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
-)
-# What these return was written by a model, or may have been.
-_NOT_FETCHED = (*schedule_tools.NAMES, "python", "sql", "recall")
-# With no passages, these only say that nothing was found.
-_RETRIEVING = ("search", "read", "wikipedia", "document", "recall")
 
 
 @dataclass
@@ -191,64 +171,14 @@ class TurnContext:
         return await self.model.complete(replace(request, messages=messages), stop, watch)
 
     async def use(self, tool: str, text: str) -> Observation:
-        return await self._run_tool(tool, text, from_model=False)
+        return await run_tool(self, tool, text, from_model=False)
 
     async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
         if tool == "document":
             # One at a time and in the order of the calls, since each numbers steps and sources as it goes.
             async with self._document_lock:
-                return await self._open_document(arguments)
-        return await self._run_tool(tool, arguments, from_model=True)
-
-    async def _open_document(self, arguments: str | Mapping[str, Any]) -> Observation:
-        """With a goal and no part, a text that does not fit is gone through part by part."""
-        found = await self._run_tool("document", arguments, from_model=True)
-        if not (request := find_task(arguments)) or not 0 < len(found.shown) < len(found.passages):
-            return found
-        calls = self.budget.limits.document_calls - self.budget.document_calls
-        task = WholeDocumentTask(self, self._complete_part, calls, Catalogue(self.turn.language), *request)
-        with self.budget.stop_clock():
-            # The note's last line is about the part that would have been shown.
-            found = await task.run(found.passages, found.note.rpartition("\n")[0])
-        self.ledger.record(found.passages)
-        for file in found.files:
-            self.attach(file)
-        self.read_in_parts |= task.is_complete
-        return found
-
-    async def _complete_part(self, request: ModelRequest) -> Reply:
-        key = "model", request.messages, request.max_tokens
-        reply = await self.journal.run_or_replay(key, Reply, lambda: self.model.complete(request))
-        self.budget.add_document_call(reply.usage)
-        self.used_fallback_model |= reply.used_fallback_model
-        return reply
-
-    async def _run_tool(self, tool: str, arguments: str | Mapping[str, Any], *, from_model: bool) -> Observation:
-        async def run() -> Observation:
-            url = find_url_to_read(arguments) if from_model and tool == "read" else ""
-            if url and url not in self.addresses:
-                return Observation(UNKNOWN_ADDRESS, failed=True)
-            if leaks_question(tool, arguments, self.turn.question, self.past):
-                return Observation(PRIVATE_QUESTION, failed=True)
-            return await self.toolkit.use(tool, arguments)
-
-        self.budget.check()
-        found = await self.journal.run_or_replay(("tool", tool, arguments), Observation, run)
-        self.ledger.record(found.passages)
-        self.scheduler.has_confirmed |= bool(found.confirmation)
-        self.scheduler.has_read |= tool not in (*schedule_tools.NAMES, "python") and not found.failed
-        if tool not in (*_RETRIEVING, *schedule_tools.NAMES) and found.text and not (found.passages or found.failed):
-            call = as_text(arguments if isinstance(arguments, str) else list(arguments.values()))
-            self.ledger.record_output(f"{tool}: {clip(' '.join(call.split()), 300)}", found.text)
-        for file in found.files:
-            self.attach(file)
-        if not found.failed:
-            self.used_tools.add(tool)
-        if tool not in _NOT_FETCHED and not found.failed:
-            passages = () if tool == "document" else found.passages  # It can have millions of characters.
-            fetched = [found.text, *(f"{passage.source.url} {passage.text}" for passage in passages)]
-            self.addresses.add("\n".join(fetched), echoed=str(arguments) if from_model else "")
-        return found
+                return await open_document(self, arguments)
+        return await run_tool(self, tool, arguments, from_model=True)
 
     async def branch(self, branches: Sequence[Branch], *, share: float) -> list[Outcome]:
         from askhop.turns.branches import run_branches  # It runs contexts like this one.
@@ -303,58 +233,3 @@ class TurnContext:
     async def save_note(self, kind: str, note: Note) -> None:
         async with self.database.write(self.turn.scope) as db:
             await notes.save(db, self.turn.scope, kind, note.topic, note.text)
-
-
-async def open_context(
-    turn: Turn,
-    model: Model,
-    built_in_tools: Callable[[ToolContext], list[Tool]],
-    extensions: Extensions,
-    search: MemorySearch,
-    journal: Journal,
-    settings: Settings,
-    sink: Sink,
-    scheduler: Scheduler,
-) -> TurnContext:
-    """Load what the turn is told of its model and of the past. A replay is told the same."""
-    model_profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
-    profile = model_profile.within(settings.budget.tokens)
-    language = detect_question_language(turn.question, turn.language)
-    shared = ToolContext(language, turn.options.zone)
-    past = await journal.run_or_replay(
-        "memory", PromptMemory, lambda: load_prompt_memory(search, turn, profile), defer_write=True
-    )
-    scheduler.has_read = bool(past.documents) or any(step.kind in ("seen", "file") for step in turn.steps)
-
-    def build_toolkit(profile: ModelProfile) -> Toolkit:
-        context = replace(shared, result_tokens=profile.result_tokens)
-        document = DocumentReader(search.database, turn, profile.result_tokens).tool
-        sql = Sql(search.database, turn, context, settings.tools.timeout).tool
-        # A list that never changes suits a server's cache, but a small model picks worse for each useless tool.
-        offered = [document] if past.has_documents or not profile.small else []
-        offered += [sql] if past.has_tables or (profile.tools and not profile.small) else []
-        tools = [
-            *built_in_tools(context),
-            build_recall_tool(search, profile.result_tokens),
-            *offered,
-            *scheduler.list_tools(profile),
-            *extensions.tools,
-        ]
-        return Toolkit(tools, settings.tools.timeout, profile, unlisted=[document, sql])
-
-    budget = Budget(settings.budget)
-    return TurnContext(
-        turn,
-        model,
-        model_profile,
-        build_toolkit,
-        search.database,
-        journal,
-        budget,
-        sink,
-        extensions.additions,
-        past,
-        settings.evidence,
-        scheduler,
-        format_instructions(settings.chat.instructions, past.instructions),
-    )

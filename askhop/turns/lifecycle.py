@@ -12,17 +12,14 @@ from typing import Any
 
 from askhop.documents.ingestion import store_upload
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.remembering.search import MemorySearch
-from askhop.schedules.tools import Scheduler
 from askhop.settings import Settings
-from askhop.turns import continuation, research, runner
+from askhop.turns import continuation, runner
 from askhop.turns.attachments import Download, read_attachments
 from askhop.turns.checking import save_evidence
-from askhop.turns.compare import make_comparison
-from askhop.turns.context import TurnContext, open_context
+from askhop.turns.context import TurnContext
 from askhop.turns.journal import Journal
+from askhop.turns.preparation import choose_strategy, open_context
 from askhop.turns.result import CHECKING, Result, Sink
-from askhop.turns.schedules import remind
 from askhop.turns.schedules.run import ScheduledRun
 from askhop.turns.services import Services
 from memory import calls, files, index, turns
@@ -160,28 +157,8 @@ class _Attempt:
         services, turn = self._services, self._turn
         parts = await continuation.load_parts(services.database, turn) if turn.options.continues else []
         turn = continuation.as_first_asked(turn, parts[0]) if parts else turn
-        model = services.model_for(turn.asker, turn.model, journal.charge)
-        search = MemorySearch(services.database, services.embedder, turn)
-        scheduler = Scheduler(
-            services.database, services.settings.limits, turn, services.schedules_changed, services.is_admin
-        )
-        self._ctx = ctx = await open_context(
-            turn, model, services.tools, services.extensions, search, journal, services.settings, sink, scheduler
-        )
-        if parts:
-            return continuation.make_strategy(parts, ctx)
-        if turn.strategy == remind.NAME and remind.NAME not in services.strategies:
-            return remind.make_strategy(ctx)
-        # The operator may have removed a strategy since the question was accepted.
-        chosen = [
-            services.strategies.get(name) or services.strategy(services.settings.chat.strategy)
-            for name in turn.options.compared or [turn.strategy]
-        ]
-        if self._scheduled:
-            return await self._scheduled.prepare(ctx, chosen[0])
-        if not turn.options.compared and research.is_research(chosen[0]):
-            return research.make_strategy(ctx, services.settings.research)
-        return make_comparison(chosen, Catalogue(turn.language)) if turn.options.compared else chosen[0]
+        self._ctx = await open_context(services, turn, journal, sink)
+        return await choose_strategy(services, self._ctx, parts, self._scheduled)
 
     async def _begin(self, db: Connection) -> dict[calls.Key, object]:
         await turns.change(db, self._turn.id, attempts=self._crashes + 1)
