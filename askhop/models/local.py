@@ -15,13 +15,13 @@ from pathlib import Path
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.weights import download, get_model_folder
 from askhop.runtime.proxies import bypass_proxy
-from askhop.settings import BudgetSettings, ModelSettings, Settings, get_environment
+from askhop.settings import ModelSettings, Settings, get_environment
 from strategies.text import clip
 
 HOST = "127.0.0.1"
 # A processor is slow to read a prompt, and a small model may ramble. These replace settings left at their defaults.
 MODEL_DEFAULTS = {"context_tokens": 8192, "answer_tokens": 1024, "timeout": 900}
-QUESTION_SECONDS = 3600
+TIME_FACTOR = 6
 
 
 def is_installed() -> bool:
@@ -49,8 +49,9 @@ def run_local_server(settings: Settings, model: ModelSettings) -> Iterator[None]
         for key, value in MODEL_DEFAULTS.items():
             if getattr(model, key) == getattr(ModelSettings(), key):
                 setattr(model, key, value)
-        if settings.budget.seconds == BudgetSettings().seconds:
-            settings.budget.seconds = QUESTION_SECONDS
+        for budget in (settings.budget, settings.research):
+            if budget.seconds == type(budget)().seconds:
+                budget.seconds *= TIME_FACTOR
         yield
 
 
