@@ -225,6 +225,7 @@ async def test_the_model_tells_one_in_any_language_and_a_later_one_replaces_it(w
         await telegram.message("From now on: Fasse dich kurz")
 
 
+@pytest.mark.slow
 async def test_the_terminal_has_them_too(world):
     typed = "Call me Sam\n/instructions\n/new\nHello\n/instructions Rhyme.\nHello\n/instructions clear\nHello\n"
     _, out, err = await command("chat", typed=typed)

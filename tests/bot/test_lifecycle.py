@@ -127,6 +127,7 @@ async def test_the_summary_catches_up_after_a_restart(world):
         await world.until(lambda: stored(world, "SELECT summary FROM conversations") == [("They counted.",)])
 
 
+@pytest.mark.slow
 async def test_the_terminal_learns_a_fact_and_says_so_beside_the_answer(world, capsys):
     world.configure(memory={"automatic": True})
     world.model.script("Nice city.", "Fact: I live in Leeds.")

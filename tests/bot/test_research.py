@@ -347,6 +347,7 @@ async def test_an_operators_strategy_of_that_name_wins(world):
         assert (await next_answer(telegram, 0)).text.startswith("Mine.") and len(telegram.messages) == 1
 
 
+@pytest.mark.slow
 async def test_the_terminal_shows_progress_and_writes_the_file(world, model, monkeypatch):
     monkeypatch.setenv("TMPDIR", str(world.folder))
     status, out, err = await command("ask", "--strategy", "research", QUESTION)

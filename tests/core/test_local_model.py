@@ -80,6 +80,7 @@ async def test_neither_the_server_nor_its_worker_outlives_the_bot(local, ending)
     await local.until(lambda: not open_ports(local))
 
 
+@pytest.mark.slow
 async def test_a_server_that_cannot_start_says_why(local):
     (local.folder / "model" / "broken").touch()
     status, _, err = await command("ask", "Who are you?")
@@ -87,6 +88,7 @@ async def test_a_server_that_cannot_start_says_why(local):
     assert err.splitlines()[1:] == ["The local model model did not start: MemoryError: no room for the weights."]
 
 
+@pytest.mark.slow
 async def test_the_doctor_starts_no_second_server(local):
     assert "model is on this machine" in (await command("doctor"))[1]
     assert not (local.folder / "started.json").exists()

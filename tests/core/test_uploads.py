@@ -243,6 +243,7 @@ async def test_forgetting_a_file_withholds_each_turn_that_was_shown_it(world, wa
     assert "Quokka" not in world.model.prompts[-1] and "Juniper" in world.model.prompts[-1]
 
 
+@pytest.mark.slow
 async def test_the_bots_own_process_never_loads_a_parser_or_the_query_engine(world):
     world.model.script(Calls(("sql", {"query": "SELECT sum(price) FROM spent"})), "5.")
     files = [str(write("spent.csv", b"item,price\nTea,2\nJam,3\n")), str(write("a.pdf", pdf(words("One"))))]

@@ -3,9 +3,13 @@
 import asyncio
 from collections import Counter
 
+import pytest
+
 from tests.faults.conftest import answers
 from tests.research import QUESTION, ResearchModel, make_pages, results_of, role_of
 from tests.servers.model import Error, Hang
+
+pytestmark = pytest.mark.slow
 
 
 async def test_research_goes_on_after_each_kill_and_repeats_no_finished_call(world, start):

@@ -17,6 +17,7 @@ from tests.tools import mcp_server
 COMMAND = [sys.executable, str(Path(__file__).with_name("mcp_server.py"))]
 
 
+@pytest.mark.slow
 async def test_the_listed_tools_of_a_real_server_work_and_it_is_restarted_when_it_dies(tmp_path, monkeypatch):
     monkeypatch.setenv("SHARED_KEY", "a-long-secret")
     monkeypatch.setenv("PRIVATE", "hidden")
@@ -79,6 +80,7 @@ async def test_a_server_with_a_token_may_come_up_after_our_start_and_restart(too
         assert (await call("add", {"a": 2})).text == "3"
 
 
+@pytest.mark.slow
 async def test_a_listed_tool_that_does_not_exist_stops_the_start(toolbox):
     with pytest.raises(Failure, match=r"own has no tool subtract\. It has: add, "):
         await toolbox(mcp={"own": {"command": COMMAND, "tools": ["subtract"]}})
