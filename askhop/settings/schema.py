@@ -1,21 +1,13 @@
-"""Settings, from config.toml and the environment. The repository's config.toml explains each one."""
+"""Every setting, with its type and default. The repository's config.toml explains each one."""
 
-import difflib
 import json
-import os
 import re
-import tomllib
-from collections.abc import Callable, Iterator, MutableMapping
-from contextlib import contextmanager, suppress
-from contextvars import ContextVar
-from io import StringIO
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 from urllib.parse import urlsplit
 
-import platformdirs
-from dotenv.main import DotEnv
-from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, model_validator
 from pydantic import PositiveFloat as Seconds
 from pydantic import PositiveInt as Count
 from pydantic_settings import (
@@ -24,14 +16,10 @@ from pydantic_settings import (
     NoDecode,
     PydanticBaseSettingsSource,
     SettingsConfigDict,
-    SettingsError,
 )
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.text.charsets import decode_settings, decode_text
-from askhop.text.slips import explain_toml_error, find_silent_slip
-
-_environment: ContextVar[MutableMapping[str, str]] = ContextVar("environment", default=os.environ)
+from askhop.settings.environment import get_environment
 
 
 def _parse_list(value: object) -> object:
@@ -264,105 +252,3 @@ class Settings(BaseSettings):
         assert isinstance(env_settings, EnvSettingsSource)
         env_settings.env_vars = {name.lower(): value for name, value in get_environment().items()}
         return env_settings, init_settings
-
-
-def load_settings(file: Path | None = None) -> Settings:
-    """Read `file`, or else a config.toml here or in the platform's settings folder, and the .env beside it."""
-    home = platformdirs.user_config_path("askhop")
-    file = file or next((f for f in (Path("config.toml"), home / "config.toml") if f.is_file()), None)
-    folder = file.absolute().parent if file else home
-    for dotenv in (folder / ".env", Path(".env")):
-        if dotenv.is_file():
-            for name, value in DotEnv(None, StringIO(_read_without_slips(dotenv)), override=False).dict().items():
-                if value is not None:
-                    get_environment().setdefault(name, value)
-    values: dict[str, Any] = _read_toml(file) if file else {"data_dir": platformdirs.user_data_path("askhop")}
-    if (url := get_environment().get("OPENAI_BASE_URL")) and isinstance(values.setdefault("model", {}), dict):
-        values["model"]["base_url"] = url
-    settings = _validate(values)
-    settings._folder = folder if file else Path.cwd()
-    settings.data_dir = settings.path(settings.data_dir)
-    return settings
-
-
-def read_text(file: Path, decode: Callable[[bytes], str] = lambda data: decode_text(data)[0]) -> str:
-    try:
-        return decode(file.read_bytes())
-    except OSError as error:
-        raise Failure("file", file=file, cause=error.strerror) from None
-    except UnicodeError:
-        raise Failure("not_text", file=file) from None
-
-
-def _read_toml(file: Path) -> dict[str, Any]:
-    text = _read_without_slips(file)
-    try:
-        return tomllib.loads(text)
-    except tomllib.TOMLDecodeError as error:
-        raise Failure("file", file=file, cause=explain_toml_error(text, error)) from None
-
-
-def _read_without_slips(file: Path) -> str:
-    text = read_text(file, decode_settings)
-    if cause := find_silent_slip(text):
-        raise Failure("file", file=file, cause=cause)
-    return text
-
-
-def get_environment() -> MutableMapping[str, str]:
-    """The environment variables with those of .env. Use it in place of `os.environ`, which may be a host program's."""
-    return _environment.get()
-
-
-@contextmanager
-def private_environment() -> Iterator[None]:
-    """Within the block and the tasks that it starts, askhop reads and writes a copy of `os.environ`."""
-    token = _environment.set(dict(os.environ))
-    try:
-        yield
-    finally:
-        _environment.reset(token)
-
-
-def secret(name: str) -> str:
-    return get_environment().get(name, "").strip()
-
-
-def _validate(values: dict[str, Any]) -> Settings:
-    # pydantic-settings passes over a variable whose section it does not know.
-    variables = [name[7:].lower().replace("__", ".") for name in get_environment() if name.startswith("ASKHOP_")]
-    for key in (*values, *variables):
-        # Kubernetes sets ASKHOP_PORT and the like, so a variable must at least resemble a setting.
-        if key.partition(".")[0] not in Settings.model_fields and (
-            key in values or "." in key or _find_closest_key(key, 0.8)
-        ):
-            raise _explain_unknown_key(key)
-    try:
-        return Settings(**values)
-    except ValidationError as error:
-        first = error.errors()[0]
-        key = ".".join(part for part in first["loc"] if isinstance(part, str))
-        if first["type"] == "extra_forbidden":
-            raise _explain_unknown_key(key) from None
-        raise Failure("setting", key=key, cause=first["msg"].removeprefix("Value error, ")) from None
-    except SettingsError as error:
-        keys = ", ".join(key for key in variables if f'"{key.partition(".")[0]}"' in str(error))
-        raise Failure("setting", key=keys, cause=error.__cause__) from None
-
-
-def _explain_unknown_key(key: str) -> Failure:
-    if re.search("token$|api_key", key, re.I):
-        return Failure("secret_in_settings", key=key)
-    if close := _find_closest_key(key, 0.6):
-        return Failure("misspelt_setting", key=key, close=close)
-    return Failure("unknown_setting", key=key)
-
-
-def _find_closest_key(key: str, likeness: float) -> str:
-    known = list(Settings.model_fields)
-    for section, field in Settings.model_fields.items():
-        if isinstance(field.default, Section):
-            known += [f"{section}.{name}" for name in type(field.default).model_fields]
-    # A key outside its section is a likelier slip than a misspelt one.
-    misplaced = [name for name in known if name.endswith(f".{key.lower()}")]
-    return "".join(difflib.get_close_matches(key.lower(), misplaced or known, n=1, cutoff=likeness))

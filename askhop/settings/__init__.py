@@ -1,0 +1,42 @@
+"""Settings, from config.toml and the environment."""
+
+from askhop.settings.environment import get_environment, private_environment, secret
+from askhop.settings.loading import load_settings, read_text
+from askhop.settings.schema import (
+    BudgetSettings,
+    Display,
+    EvidenceSettings,
+    ExtendSettings,
+    HttpSettings,
+    LimitSettings,
+    McpServer,
+    MemorySettings,
+    ModelSettings,
+    Provider,
+    ResearchSettings,
+    SearchSettings,
+    Settings,
+    TelegramSettings,
+)
+
+__all__ = [
+    "BudgetSettings",
+    "Display",
+    "EvidenceSettings",
+    "ExtendSettings",
+    "HttpSettings",
+    "LimitSettings",
+    "McpServer",
+    "MemorySettings",
+    "ModelSettings",
+    "Provider",
+    "ResearchSettings",
+    "SearchSettings",
+    "Settings",
+    "TelegramSettings",
+    "get_environment",
+    "load_settings",
+    "private_environment",
+    "read_text",
+    "secret",
+]
