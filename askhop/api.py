@@ -2,12 +2,10 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Sequence
-from contextlib import ExitStack, suppress
+from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
-
-from tzlocal import get_localzone_name
 
 from askhop.app import open_app
 from askhop.documents.reading import check_size
@@ -15,6 +13,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.local import list_local_models, run_local_server
 from askhop.remembering.facts import Learnt
 from askhop.runtime.proxies import normalize_proxy_env
+from askhop.schedules.timing import get_machine_zone
 from askhop.settings import load_settings, private_environment
 from askhop.turns import lifecycle
 from askhop.turns.checking import add_claims
@@ -84,7 +83,9 @@ async def ask_at(
         question=text.strip().encode(errors="replace").decode(),
         strategy=app.strategy(strategy or app.settings.chat.strategy).name,
         day=datetime.now().astimezone().date().isoformat(),
-        options=replace(again.retry_options if again else Options(extract_facts=place != PYTHON), zone=_local_zone()),
+        options=replace(
+            again.retry_options if again else Options(extract_facts=place != PYTHON), zone=get_machine_zone()
+        ),
         origin=Origin(attachments=attachments),
     )
     async with app.database.write(SCOPE) as db:
@@ -131,9 +132,3 @@ async def _read_file(file: Attachment) -> bytes:
         return await asyncio.to_thread(Path(file.file_id).read_bytes)
     except OSError as error:
         raise Failure("file", file=file.name, cause=error.strerror) from None
-
-
-def _local_zone() -> str:
-    with suppress(LookupError, ValueError):  # A zone may be a bare rule, such as TZ=CET-1, and have no name.
-        return get_localzone_name() or ""
-    return ""

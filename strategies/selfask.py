@@ -21,6 +21,7 @@ from strategies.parts.conclusion import conclude
 from strategies.parts.limits import take_within
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, is_chinese, prompt, question_with_context
 from strategies.records import Answer, Message, Passage, Step
+from strategies.text import fold_text
 
 MAX_FOLLOW_UPS, SMALL_MAX_FOLLOW_UPS = 10, 6
 MAX_QUERY = 400
@@ -174,10 +175,10 @@ async def ask_follow_ups(
     while True:
         move = parse(await ctx.ask(messages, stop=_has_follow_up, watch=watch))
         follow_up = move.line.strip("*_ ") if move.name == "follow_up" else ""
-        if not follow_up or _fold(follow_up) in map(_fold, findings) or len(findings) == limit:
+        if not follow_up or fold_text(follow_up) in map(fold_text, findings) or len(findings) == limit:
             return findings, move
         step = ctx.emit(Step("follow_up", follow_up, status="running"))
-        copied = _fold(follow_up) == _fold(question.rpartition("\n")[2])
+        copied = fold_text(follow_up) == fold_text(question.rpartition("\n")[2])
         finding = await look_up(follow_up, linked.passages, ctx, private=copied and (private or "\n" in question))
         if (step := ctx.emit(_finish_step(step, finding))).status == "corrected":
             told = Passage(f"{follow_up} {step.result} (This overrules other passages.)", step.sources[0])
@@ -233,10 +234,6 @@ def _write_notes(linked: LinkedPages, findings: Mapping[str, Finding], draft: st
     if draft and not ctx.profile.small:
         notes.append(f"Your draft. Keep all of it that the passages bear out, and add what it lacks:\n{draft}")
     return "\n\n".join(filter(None, notes))
-
-
-def _fold(text: str) -> str:
-    return re.sub(r"\W", "", text.casefold())
 
 
 def _describe(finding: Finding) -> str:

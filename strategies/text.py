@@ -17,6 +17,11 @@ def sanitize_text(text: str) -> str:
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "")
 
 
+def fold_text(text: str) -> str:
+    """A form in which texts are equal that differ only in case, spaces and punctuation."""
+    return re.sub(r"\W+", "", text.casefold())
+
+
 def find_urls(text: str, *, bare: bool = False) -> list[str]:
     """The distinct web addresses in a text, in order. With `bare`, also those with no scheme, such as example.org/a."""
     return list(dict.fromkeys(_trim_url(match[0]) for match in _URL.finditer(text) if bare or match["full"]))

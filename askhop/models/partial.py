@@ -6,8 +6,8 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from askhop.text.tokens import estimate
 from strategies.model import Usage
+from strategies.parts.limits import estimate_tokens
 from strategies.records import ToolCall
 from strategies.text import sanitize_text
 
@@ -65,7 +65,7 @@ class PartialReply:
         if self.reported_usage:
             return self.reported_usage
         thinking = self.thinking_characters // 4
-        written = estimate("".join([*self.pieces, *(call.name + call.arguments for call in self.calls)]))
+        written = estimate_tokens("".join([*self.pieces, *(call.name + call.arguments for call in self.calls)]))
         return Usage(prompt_tokens, written + thinking, thinking_tokens=thinking)
 
     def finish_calls(self, ids_in_use: Iterable[str]) -> tuple[ToolCall, ...]:

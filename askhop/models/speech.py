@@ -12,8 +12,8 @@ from askhop.models.errors import ModelError
 from askhop.models.quota import Quota
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
-from askhop.text.tokens import estimate
 from memory.usage import Spent
+from strategies.parts.limits import estimate_tokens
 from strategies.text import clip
 
 _SIGNATURES = re.compile(
@@ -52,7 +52,9 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
         ) from None
     if not (text := str(getattr(reply, "text", None) or "").strip()):
         raise Failure("no_speech")
-    await quota.charge(Spent(model, getattr(getattr(reply, "usage", None), "total_tokens", None) or estimate(text)))
+    await quota.charge(
+        Spent(model, getattr(getattr(reply, "usage", None), "total_tokens", None) or estimate_tokens(text))
+    )
     return text
 
 

@@ -8,13 +8,14 @@ from askhop.documents.stored import describe_document, to_passage
 from askhop.documents.tables.description import describe_table, describe_untyped
 from askhop.documents.tables.storage import list_tables
 from askhop.locales.catalogue import Catalogue
-from askhop.text.tokens import estimate, shorten
+from askhop.text.tokens import shorten
 from memory import documents
 from memory.database import Database
 from memory.documents import Document
 from memory.turns import Turn
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile
+from strategies.parts.limits import estimate_tokens
 from strategies.records import OpenDocument, Passage
 
 FOLLOW_UPS = 6
@@ -60,7 +61,7 @@ async def load_document_prompt(
         described = [describe_table(table.info) for table in known.tables if table.document.id == document.id]
         schema = shorten("\n".join(described), room // 2)
         passages = [to_passage(excerpt, say) for excerpt in excerpts]
-        spare = room - estimate(schema) - estimate(TOO_LONG) * (len(discussed) - position)
+        spare = room - estimate_tokens(schema) - estimate_tokens(TOO_LONG) * (len(discussed) - position)
         # An email has words of its own beside the tables that are attached to it.
         is_only_tables = described and not document.name.lower().endswith(".eml")
         if is_only_tables and profile.small:
@@ -75,7 +76,7 @@ async def load_document_prompt(
         if described:
             heading += " Compute over it with the sql tool."
         blocks.append("\n".join(filter(None, [heading, document.unread, schema, ledger.format(shown)])))
-        room -= estimate(blocks[-1])
+        room -= estimate_tokens(blocks[-1])
         is_new = document.turn_id in (turn.id, *turn.options.replaces)
         opened.append(OpenDocument(document.name, tuple(shown), whole, bool(described), is_new))
 
@@ -103,7 +104,9 @@ def _take_within(passages: Sequence[Passage], tokens: int) -> list[Passage]:
     taken: list[Passage] = []
     for passage in passages:
         is_new_page = not taken or taken[-1].source != passage.source
-        tokens -= estimate(passage.text) + (estimate(f"[000] {passage.source.title}") if is_new_page else 0)
+        tokens -= estimate_tokens(passage.text) + (
+            estimate_tokens(f"[000] {passage.source.title}") if is_new_page else 0
+        )
         if tokens < 0:
             break
         taken.append(passage)

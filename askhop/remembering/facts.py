@@ -18,7 +18,7 @@ from strategies.evidence.support import adds_name_or_year
 from strategies.model import ModelRequest
 from strategies.parts.prompts import example, prompt, with_date
 from strategies.sentences import split_sentences
-from strategies.text import clip
+from strategies.text import clip, fold_text
 
 # Anything longer is a paste, and seldom the sender's own words.
 MAX_MESSAGE = 1500
@@ -142,9 +142,9 @@ async def _extract(database: Database, model: Model, turn: Turn, by_default: boo
     reply = (await model.complete(ModelRequest(messages, max_tokens=150))).text
     for text in [] if is_small else _find_labelled("instruction|指令", reply)[:MAX_NEW_FACTS]:
         text = text[1:-1] if _QUOTED.fullmatch(text) else text  # The model's own marks.
-        if (own := _normalize(_QUOTED.sub("", text))) and own in _normalize(_QUOTED.sub("", rest)):
+        if (own := fold_text(_QUOTED.sub("", text))) and own in fold_text(_QUOTED.sub("", rest)):
             yield Fact(turn.scope, turn.asker, text, turn.id, is_instruction=True)
-    said = {_normalize(text): text for text in _find_labelled("fact|事实", reply) if _was_said(text, rest)}
+    said = {fold_text(text): text for text in _find_labelled("fact|事实", reply) if _was_said(text, rest)}
     for text in list(said.values())[:MAX_NEW_FACTS]:
         yield Fact(turn.scope, turn.asker, f"{turn.speaker}: {text}" if in_group else text, turn.id)
 
@@ -202,11 +202,7 @@ async def _is_superseded(model: Model, old: Fact, new: Fact, day: str) -> bool:
 
 
 def is_duplicate(text: str, known: list[Fact]) -> bool:
-    return any(_normalize(text) == _normalize(fact.text) for fact in known)
-
-
-def _normalize(text: str) -> str:
-    return re.sub(r"\W+", "", text.casefold())
+    return any(fold_text(text) == fold_text(fact.text) for fact in known)
 
 
 def _may_hold_facts(message: str, client_language: str) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 from askhop.remembering.documents import load_document_prompt
 from askhop.remembering.search import MemorySearch
-from askhop.text.tokens import estimate, shorten
+from askhop.text.tokens import shorten
 from memory import calls, documents, turns
 from memory.database import Connection, Database
 from memory.documents import Document
@@ -14,6 +14,7 @@ from memory.turns import History, Question, Turn
 from strategies.evidence.citations import replace_marks, strip_citations
 from strategies.model import ModelProfile
 from strategies.parts import report
+from strategies.parts.limits import estimate_tokens
 from strategies.records import Message, OpenDocument, Passage
 from strategies.text import find_urls
 
@@ -53,7 +54,7 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
     past, stored = await search.database.run_read(lambda db: _load_history(db, turn))
     files = await load_document_prompt(search.database, turn, stored, past.recent, profile)
     # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
-    history = fit_history(past.recent, replace(profile, context_tokens=context - estimate(files.text)))
+    history = fit_history(past.recent, replace(profile, context_tokens=context - estimate_tokens(files.text)))
     recent = past.recent[: len(history) // 2]
     images = await _load_images(search.database, turn)
     pictured = [(age, earlier) for age, earlier in enumerate(recent[:PICTURE_TURNS]) if _has_pictures(earlier)]
@@ -127,11 +128,16 @@ def fit_history(newest_first: list[Turn], profile: ModelProfile) -> list[Message
     room = profile.context_tokens // (5 if profile.small else 2)
     for turn in newest_first[:RECENT_TURNS]:
         question, answer = as_messages(turn)
-        if (size := estimate(question.content) + estimate(answer.content)) > room:
+        if (size := estimate_tokens(question.content) + estimate_tokens(answer.content)) > room:
             if history:
                 break
-            answer = replace(answer, content=shorten(answer.content, max(room - estimate(question.content), room // 2)))
-            return [replace(question, content=shorten(question.content, room - estimate(answer.content))), answer]
+            answer = replace(
+                answer, content=shorten(answer.content, max(room - estimate_tokens(question.content), room // 2))
+            )
+            return [
+                replace(question, content=shorten(question.content, room - estimate_tokens(answer.content))),
+                answer,
+            ]
         room -= size
         history[:0] = question, answer
     return history
@@ -167,7 +173,7 @@ def _list_sources(answered: list[Turn]) -> list[str]:
 def _take_within(lines: Iterable[str], tokens: int) -> list[str]:
     kept = []
     for line in lines:
-        if estimate(line) <= tokens:
-            tokens -= estimate(line)
+        if estimate_tokens(line) <= tokens:
+            tokens -= estimate_tokens(line)
             kept.append(line)
     return kept

@@ -16,8 +16,6 @@ RESULT_NOTE = "\n[The last {count:,} characters of this result were left out, to
 TURNS_NOTE = "[Earlier messages were left out, to fit the context.]\n\n"
 MIDDLE_NOTE = " […] (left out to fit the context) […] "
 
-estimate = estimate_tokens
-
 
 def size(messages: Sequence[Message]) -> int:
     return sum(map(_size_of_message, messages))
@@ -25,21 +23,21 @@ def size(messages: Sequence[Message]) -> int:
 
 def size_of_tools(tools: Sequence[ToolSpec]) -> int:
     # Tokenizers join JSON's quotes to the marks beside them.
-    return sum(estimate(json.dumps(vars(tool), ensure_ascii=False).replace('"', "")) + 8 for tool in tools)
+    return sum(estimate_tokens(json.dumps(vars(tool), ensure_ascii=False).replace('"', "")) + 8 for tool in tools)
 
 
 def _size_of_message(message: Message) -> int:
-    calls = sum(estimate(call.name + call.arguments) + 8 for call in message.tool_calls)
+    calls = sum(estimate_tokens(call.name + call.arguments) + 8 for call in message.tool_calls)
     # Much of this is ciphertext, which is longer than the reasoning that it stands for.
     reasoning = len(str(message.opaque.fields)) // 5 if message.opaque else 0
-    return estimate(message.content) + 4 + calls + reasoning + IMAGE_TOKENS * len(message.images)
+    return estimate_tokens(message.content) + 4 + calls + reasoning + IMAGE_TOKENS * len(message.images)
 
 
 def shorten(text: str, tokens: int, gap: str = " […] ") -> str:
     """Cut from the middle: the start says what a text is, and the end holds what is being asked."""
     keep = len(text)
     shortened = text
-    while keep and (excess := estimate(shortened) / max(tokens, 1)) > 1:
+    while keep and (excess := estimate_tokens(shortened) / max(tokens, 1)) > 1:
         keep = int(keep / excess * 0.97)
         shortened = f"{text[: keep // 2]}{gap}{text[len(text) - keep // 2 :]}"
     return shortened
@@ -72,16 +70,16 @@ def _shorten_old_results(messages: list[Message], excess: int) -> list[Message]:
     last_reply = max((i for i, message in enumerate(messages) if message.role == "assistant"), default=0)
     for i, message in enumerate(messages[:last_reply]):
         if message.role == "tool" and excess > 0:
-            tokens = estimate(message.content)
+            tokens = estimate_tokens(message.content)
             messages[i] = _shorten_message(message, max(tokens - excess, MIN_RESULT_TOKENS))
-            excess -= tokens - estimate(messages[i].content)
+            excess -= tokens - estimate_tokens(messages[i].content)
     return messages
 
 
 def _drop_optional(messages: list[Message], excess: int) -> list[Message]:
     """Drop whole exchanges, oldest first, since some chat templates insist that roles alternate."""
     kept: list[Message] = []
-    dropping, excess = False, excess + estimate(TURNS_NOTE)
+    dropping, excess = False, excess + estimate_tokens(TURNS_NOTE)
     for message in messages:
         if message.role != "tool":
             dropping = message.optional and (excess > 0 or (dropping and message.role == "assistant"))
@@ -96,7 +94,7 @@ def _drop_optional(messages: list[Message], excess: int) -> list[Message]:
 
 
 def _shorten_longest(messages: list[Message], excess: int) -> list[Message]:
-    lengths = [estimate(message.content) for message in messages]
+    lengths = [estimate_tokens(message.content) for message in messages]
     # What cannot be cut, such as images, must not squeeze out the question.
     cap, floor = max(lengths, default=0), 256 if any(message.images for message in messages) else MIN_MESSAGE_TOKENS
     while cap > floor and sum(max(length - cap, 0) for length in lengths) < excess:
@@ -110,7 +108,7 @@ def _shorten_message(message: Message, tokens: int) -> Message:
         return replace(message, content=shorten(text, tokens, MIDDLE_NOTE))
     # A result has its best sources first.
     keep, shortened = len(text), text
-    while keep and (excess := estimate(shortened) / tokens) > 1:
+    while keep and (excess := estimate_tokens(shortened) / tokens) > 1:
         keep = int(keep / excess * 0.97)
         shortened = text[:keep] + RESULT_NOTE.format(count=len(text) - keep)
     return replace(message, content=shortened)

@@ -10,8 +10,8 @@ from pydantic_core import to_json
 
 from askhop.text.passages import split_passages
 from askhop.text.ranking import scores
-from askhop.text.tokens import estimate
 from askhop.tools.tool import ToolError
+from strategies.parts.limits import estimate_tokens
 from strategies.records import Observation, Passage, Source
 from strategies.text import sanitize_text
 
@@ -77,7 +77,7 @@ def _show_own_passages(result: Observation, tokens: int) -> Observation:
 
 def _fits(text: str, tokens: int) -> bool:
     # The length settles it for a huge text, on which counting would hold up every other thread.
-    return len(text) <= 4 * tokens and estimate(text) <= tokens
+    return len(text) <= 4 * tokens and estimate_tokens(text) <= tokens
 
 
 def _fit_text(text: str, tokens: int) -> str:
@@ -85,7 +85,7 @@ def _fit_text(text: str, tokens: int) -> str:
         return text
     room = max(tokens - NOTE_TOKENS, NOTE_TOKENS)
     kept = text[: 4 * room]
-    while (size := estimate(kept)) > room:
+    while (size := estimate_tokens(kept)) > room:
         kept = kept[: len(kept) * room // size]
     if kept == text:
         return text
@@ -95,7 +95,7 @@ def _fit_text(text: str, tokens: int) -> str:
 def _fit_passages(
     passages: tuple[Passage, ...], tokens: int, goal: str, part: int | None, note: str, advice: str
 ) -> Observation:
-    room = tokens - estimate(note) - NOTE_TOKENS
+    room = tokens - estimate_tokens(note) - NOTE_TOKENS
     parts = _split_into_parts(passages, room)
     if part and not 1 <= part <= len(parts):
         raise ToolError(f"There is no part {part}. The last is part {len(parts)}.")
@@ -155,7 +155,9 @@ def _choose_best(passages: Sequence[Passage], goal: str, room: int) -> list[int]
 
 
 def _measure(passage: Passage, *, with_heading: bool) -> int:
-    return estimate(passage.text) + 1 + (estimate(f"[00] {_format_heading(passage)}") if with_heading else 0)
+    return (
+        estimate_tokens(passage.text) + 1 + (estimate_tokens(f"[00] {_format_heading(passage)}") if with_heading else 0)
+    )
 
 
 def _format(passages: Iterable[Passage]) -> str:

@@ -10,11 +10,11 @@ from askhop.documents.tables.query import MAX_COUNTED_ROWS, QueryResult, run_que
 from askhop.documents.tables.records import Table, TableInfo, rename_uniquely
 from askhop.documents.tables.storage import ScopeTables, list_tables, load_tables
 from askhop.locales.catalogue import Catalogue
-from askhop.text.tokens import estimate
 from askhop.tools.tool import Tool, ToolContext, ToolError
 from memory import documents
 from memory.database import Database
 from memory.turns import Turn
+from strategies.parts.limits import estimate_tokens
 from strategies.records import File, Observation
 
 DESCRIPTION = (
@@ -71,7 +71,7 @@ class Sql:
             files = (File("chart.png", result.chart.png),) if result.chart.png else ()
             notes += [*result.chart.notes, *[CHART_SENT] * len(files)]
         note = "\n".join(notes)
-        rows = _format_result(result, self.context.result_tokens - estimate(note))
+        rows = _format_result(result, self.context.result_tokens - estimate_tokens(note))
         return Observation(f"{rows}\n\n{note}".strip(), note=note, files=files)
 
     def _list_linked(self, known: ScopeTables) -> tuple[list[Table], list[str]]:
@@ -113,9 +113,9 @@ def _recall_doubts(query: str, named: list[TableInfo]) -> list[str]:
 def _format_result(result: QueryResult, tokens: int) -> str:
     if not result.row_count:
         return f"{result.header}\n(No rows.)"
-    room, lines = tokens - estimate(result.header) - 60, list[str]()
+    room, lines = tokens - estimate_tokens(result.header) - 60, list[str]()
     for line in result.lines:
-        room -= estimate(line) + 1
+        room -= estimate_tokens(line) + 1
         if lines and room < 0:
             break
         lines.append(line)

@@ -1,11 +1,11 @@
 """Keeps a question about someone's own file from going to a search service word for word."""
 
-import re
 from collections.abc import Mapping
 from typing import Any
 
 from askhop.remembering.prompt import PromptMemory
 from strategies.evidence.support import is_about
+from strategies.text import fold_text
 
 PRIVATE_QUESTION = (
     "Not sent: the question may be about the user's own file. Answer from the file, "
@@ -20,11 +20,7 @@ def leaks_question(tool: str, arguments: str | Mapping[str, Any], question: str,
     if tool not in _SERVICES or not past.has_documents:
         return False
     sent = arguments if isinstance(arguments, str) else " ".join(map(str, arguments.values()))
-    asked, sent = _fold(question), _fold(sent)
+    asked, sent = fold_text(question), fold_text(sent)
     if not asked or not (asked in sent if len(asked) >= MIN_EMBEDDED_LENGTH else asked == sent):
         return False
     return bool(past.documents) or any(is_about(question, passage) for passage in past.passages)
-
-
-def _fold(text: str) -> str:
-    return re.sub(r"\W", "", text.casefold())

@@ -6,7 +6,7 @@ from dataclasses import replace
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.quota import DailyLimit
 from askhop.remembering.prompt import question_with_quote
-from askhop.text.tokens import estimate, shorten
+from askhop.text.tokens import shorten
 from askhop.turns.context import TurnContext
 from askhop.turns.result import CHECKING, Result
 from memory.database import StorageError
@@ -16,6 +16,7 @@ from strategies.evidence.answers import cite_best_passage
 from strategies.evidence.citations import cited_numbers, normalize_citations, renumber
 from strategies.evidence.claims import asks_for_draft, collect_passages, locate_claims
 from strategies.parts.conclusion import conclude
+from strategies.parts.limits import estimate_tokens
 from strategies.records import Answer
 
 log = logging.getLogger(__name__)
@@ -141,7 +142,7 @@ async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnCont
 
 def _fit_question(ctx: TurnContext) -> str:
     """A quote may be shortened to fit, but never a part of what was asked."""
-    tokens, limit = estimate(ctx.turn.question), ctx.model_profile.context_tokens * 2 // 3
+    tokens, limit = estimate_tokens(ctx.turn.question), ctx.model_profile.context_tokens * 2 // 3
     if tokens > limit:
         raise Failure("too_long", tokens=tokens, limit=limit)
     quoted = shorten(ctx.turn.quoted, ctx.profile.context_tokens // (3 if ctx.profile.small else 2))

@@ -12,9 +12,10 @@ from pathlib import PurePath
 from typing import TypeVar
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.text.tokens import estimate, shorten
+from askhop.text.tokens import shorten
 from strategies.context import Context
 from strategies.model import ModelRequest, Reply
+from strategies.parts.limits import estimate_tokens
 from strategies.parts.prompts import prompt
 from strategies.records import File, Observation, Passage, Source, Step
 
@@ -130,10 +131,10 @@ class WholeDocumentTask:
         """The notes, with their labels as citations. If they do not fit, the person also gets them uncut."""
         room = self.ctx.profile.context_tokens // 3
         kept, files = [one for one in outputs if one.text], list[File]()
-        while (size := sum(estimate(one.text or "") for one in kept)) > room:
+        while (size := sum(estimate_tokens(one.text or "") for one in kept)) > room:
             files = [self._write_file(outputs)]
             kept = await asyncio.gather(*map(self._condense, _group_within(kept, room)))
-            if sum(estimate(one.text or "") for one in kept) > 0.8 * size:
+            if sum(estimate_tokens(one.text or "") for one in kept) > 0.8 * size:
                 break
         blocks = [self._cite(one, room // len(kept) if size > room else room) for one in kept]
         told = [f"These notes are shortened. The user gets them in full as the file {file.name}." for file in files]
@@ -171,7 +172,7 @@ def _group_within(texts: Sequence[Text], tokens: int) -> list[list[Text]]:
     groups: list[list[Text]] = []
     used = tokens
     for one in texts:
-        size = estimate(one.text or "") + LABEL_TOKENS
+        size = estimate_tokens(one.text or "") + LABEL_TOKENS
         if (used := used + size) > tokens:
             groups.append([])
             used = size

@@ -10,8 +10,8 @@ from askhop.locales.catalogue import Failure
 from askhop.models.client import ModelClient
 from askhop.models.errors import ModelUnavailable
 from askhop.settings import ModelSettings
-from askhop.text.tokens import estimate
 from strategies.model import ModelRequest, Reply, Usage
+from strategies.parts.limits import estimate_tokens
 from strategies.records import Message
 from tests.servers.loopback import serve
 from tests.servers.model import Error, Hang, ModelServer, Raw, Stream
@@ -90,8 +90,8 @@ async def test_tokens_are_estimated_when_the_server_does_not_count_them(usage):
     async with scripted(Stream(["It is 61.", {"choices": [], "usage": usage}])) as (server, model):
         server.refuses = {"stream_options"}
         reply = await model.complete(QUESTION)
-    assert reply.usage.input_tokens >= estimate(QUESTION.messages[0].content)
-    assert reply.usage.output_tokens == estimate("It is 61.")
+    assert reply.usage.input_tokens >= estimate_tokens(QUESTION.messages[0].content)
+    assert reply.usage.output_tokens == estimate_tokens("It is 61.")
 
 
 async def test_refused_parameters_are_dropped_or_renamed_and_remembered():
@@ -403,7 +403,7 @@ async def test_a_prompt_is_trimmed_to_a_known_context_before_it_is_sent():
     async with scripted(context_tokens=2000) as (server, model):
         await model.complete(LONG_CHAT)
     (prompt,) = server.prompts
-    assert estimate(prompt) + server.requests[0]["max_tokens"] <= 2000
+    assert estimate_tokens(prompt) + server.requests[0]["max_tokens"] <= 2000
     assert prompt.startswith("Be brief.") and prompt.endswith("How old is she?")
 
 
@@ -442,7 +442,7 @@ async def test_a_reply_to_a_prompt_whose_start_ollama_dropped_is_not_used():
     replies = [Stream([text], fingerprint="fp_ollama") for text in ("Blind.", "Informed.")]
     async with scripted(*replies) as (server, model):
         assert (await model.complete(LONG_CHAT)).text == "Informed."
-    assert estimate(server.prompts[1]) + server.requests[1]["max_tokens"] <= 4096
+    assert estimate_tokens(server.prompts[1]) + server.requests[1]["max_tokens"] <= 4096
 
 
 async def test_an_ollama_whose_context_the_operator_states_gets_the_whole_prompt():

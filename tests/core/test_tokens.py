@@ -3,7 +3,8 @@ from dataclasses import replace
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from askhop.text.tokens import TURNS_NOTE, estimate, fit, size
+from askhop.text.tokens import TURNS_NOTE, fit, size
+from strategies.parts.limits import estimate_tokens
 from strategies.records import Message, ToolCall
 
 SYSTEM, QUESTION = Message("system", "Be brief."), Message("user", "And now?")
@@ -23,9 +24,9 @@ def noted(message):
 
 
 def test_digits_and_other_scripts_cost_more_than_english():
-    assert estimate("word " * 20) < 30
-    assert estimate("北京" * 50) >= 100
-    assert estimate("12" * 50) >= 100
+    assert estimate_tokens("word " * 20) < 30
+    assert estimate_tokens("北京" * 50) >= 100
+    assert estimate_tokens("12" * 50) >= 100
 
 
 def test_a_prompt_that_just_fits_is_left_alone():

@@ -10,11 +10,11 @@ from hypothesis import strategies as st
 from pydantic import Field
 
 from askhop import Observation, Passage, Source, Tool
-from askhop.text.tokens import estimate
 from askhop.tools.registry import Toolkit
 from askhop.tools.results import fit_passages
 from strategies.evidence.ledger import Ledger
 from strategies.model import ModelProfile
+from strategies.parts.limits import estimate_tokens
 
 PROFILE = ModelProfile(3000)
 SOURCE = Source("Handbook", "https://site.test/handbook")
@@ -165,7 +165,7 @@ async def test_a_text_past_the_room_says_how_much_is_left_out(word):
     assert (await result_of(word * 300)).text == word * 300
     kept, _, note = (found := await result_of(word * 9000)).text.rpartition("\n")
     assert f"{len(word) * 9000 - len(kept):,} of {len(word) * 9000:,} characters" in note
-    assert 800 < estimate(found.text) <= PROFILE.result_tokens
+    assert 800 < estimate_tokens(found.text) <= PROFILE.result_tokens
 
 
 async def test_an_operators_passages_can_be_cited_and_its_text_is_kept():
@@ -176,7 +176,7 @@ async def test_an_operators_passages_can_be_cited_and_its_text_is_kept():
 
 async def test_an_operators_huge_passage_is_fitted_and_none_of_it_is_lost():
     found = await result_of(Observation("Found.", (Passage("No dogs. " * 5000, SOURCE),)))
-    assert estimate(Ledger().present(found)) <= PROFILE.result_tokens
+    assert estimate_tokens(Ledger().present(found)) <= PROFILE.result_tokens
     assert f"{len(found.passages) - len(found.shown)} of {len(found.passages)} passages" in found.note
     assert sum(passage.text.count("dogs") for passage in found.passages) == 5000
 
@@ -188,7 +188,7 @@ async def test_the_parts_each_fit_and_together_show_every_passage_once(shapes, t
     seen, part = [], 0
     while len(seen) < len(passages):
         found = await fit_passages(passages, tokens, part=(part := part + 1))
-        assert max(estimate(found.text), estimate(Ledger().present(found))) <= tokens
+        assert max(estimate_tokens(found.text), estimate_tokens(Ledger().present(found))) <= tokens
         assert bool(found.note) == (len(found.shown) < len(passages))
         seen += found.shown
     assert seen == list(range(len(passages)))
