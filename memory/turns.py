@@ -252,10 +252,6 @@ async def is_continued(db: Connection, turn: Turn) -> bool:
     return any(turn.id in options.get("continues", ()) for options in await db.scalars(later))
 
 
-async def of_conversation(db: Connection, conversation_id: int) -> list[Turn]:
-    return await fetch(db, select(turns).filter_by(conversation_id=conversation_id).order_by(turns.c.id))
-
-
 async def load_askers(db: Connection, conversation_id: int) -> dict[int, str]:
     """The asker of each turn of a conversation, by the turn's id and in order."""
     query = select(turns.c.id, turns.c.asker).filter_by(conversation_id=conversation_id).order_by(turns.c.id)

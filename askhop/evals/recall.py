@@ -12,6 +12,7 @@ from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_v
 from askhop.locales.catalogue import Failure
 from askhop.models.embeddings import Embedder, open_embedder
 from askhop.settings import Settings, read_text
+from askhop.turns import lifecycle
 from memory import index, turns
 from memory.database import Database
 from memory.recall import recall
@@ -124,7 +125,7 @@ async def _store(database: Database, scope: str, dialogue: Dialogue) -> dict[int
                     day=session.date.date().isoformat(),
                     asked_at=session.date.timestamp(),
                 )
-                turn = await turns.add(db, question)
+                turn = await lifecycle.submit(db, question)
                 ids[turn.id] = said.id
                 entries.append(index.entry_of(turn))
         await index.add(db, entries)

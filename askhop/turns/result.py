@@ -48,7 +48,7 @@ class Result:
     steps: tuple[Step, ...] = ()
     sources: tuple[Source, ...] = ()
     notices: tuple[str, ...] = ()
-    """Any of "partial", "out_of_budget", "cut_short", "trimmed", "unverified", "fallback" and "stand_in"."""
+    """Caveats, such as "partial", "out_of_budget", "cut_short", "trimmed", "unverified" and "file_in_part"."""
     calls: int = 0
     input_tokens: int = 0
     output_tokens: int = 0

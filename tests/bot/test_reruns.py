@@ -3,7 +3,7 @@
 import asyncio
 import re
 
-from memory import turns
+from memory import schema, turns
 from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, self_ask, tool_results
 from tests.servers.model import Hang, Stream
 
@@ -129,7 +129,7 @@ async def test_a_step_can_be_corrected_while_its_turn_runs_and_the_correction_ed
 
 async def stored_turns(world):
     async with world.app() as app, app.database.read() as db:
-        return await turns.of_conversation(db, 1)
+        return await turns.fetch(db, schema.turns.select().filter_by(conversation_id=1).order_by("id"))
 
 
 async def test_a_rerun_keeps_its_originals_time_and_zone_and_a_retry_gets_the_present_ones(world, telegram):
