@@ -48,7 +48,9 @@ async def recall(
         notes.insert(0, f"These are the first {limit} matches. For others, give other words or a shorter period.")
 
     source = Source(Catalogue(turn.language)("memory.source"))
-    facts = ranking.sort_by_relevance(query, found.facts, str, matching=bool(query.strip()))[:limit]
+    # "Diet" shares no word with "I am vegetarian", so where nothing matches, any fact may be what is sought.
+    facts = ranking.sort_by_relevance(query, found.facts, str, matching=bool(query.strip()))
+    facts = (facts if facts or found.lines else found.facts)[:limit]
     evidence = [
         *(Passage(text, source, day[2:]) for day, _, text in (f.partition(": ") for f in facts)),
         *found.passages,

@@ -5,7 +5,7 @@ import pytest
 
 from askhop.api import SCOPE, ask_at
 from askhop.turns.result import Silent
-from memory import index, turns
+from memory import facts, index, turns
 from tests.bot.conftest import tool_results
 from tests.servers.model import Calls
 
@@ -38,3 +38,12 @@ async def test_recall_finds_past_turns_by_words_and_by_dates(world, arguments, f
         await ask_at(app, "here", "Well?", "agent", Silent())
     [result] = tool_results(world.model.requests[-1])
     assert {days for days, text in SAID.items() if text in result} == found
+
+
+async def test_where_no_word_matches_the_facts_are_still_given(world):
+    world.model.script(Calls(("recall", {"query": "diet"})))
+    async with world.app() as app:
+        async with app.database.write() as db:
+            await facts.add(db, facts.Fact(SCOPE, "1", "I am vegetarian."))
+        await ask_at(app, "here", "Well?", "agent", Silent())
+    assert "I am vegetarian." in tool_results(world.model.requests[-1])[0]
