@@ -23,7 +23,7 @@ from strategies.records import Observation, Step
 
 SCHEDULE = (
     "The only way to act later. remind sends the text as it is; ask answers it as a question; "
-    "watch checks a condition or page, and speaks when there is news."
+    "watch checks a condition or page, hourly by default, and speaks when there is news: start it at PT1M."
 )
 REMINDERS = "Lists the user's schedules, or cancels or moves one by its id."
 CONFIRMED = "The user is shown this, so do not repeat it. Answer the rest of their message, or else in a word or two."
