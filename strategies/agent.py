@@ -5,9 +5,11 @@ its next reply with the intermediate answers, so that showing the work costs no 
 """
 
 import asyncio
+import json
 import re
 from collections import Counter
 from collections.abc import Sequence
+from dataclasses import replace
 
 from strategies import routing
 from strategies.context import Context
@@ -153,9 +155,20 @@ async def _next_reply(messages: list[Message], steps: ToolSteps, ctx: Context) -
     text = ""
     try:
         reply = await ctx.complete(ModelRequest(list(messages), ctx.tool_specs), watch=watch)
+        if ctx.profile.small and not reply.tool_calls:
+            reply = _recover_call(reply, f"call{len(messages):05}", ctx)
         intermediate, text = split_reply(reply.text) if steps.started else ([], reply.text)
         steps.show_answers(intermediate)
     finally:
         steps.settle(text)
     # A small model may stop at its intermediate answers.
     return reply, text if text or reply.tool_calls else " ".join(intermediate)
+
+
+def _recover_call(reply: Reply, call_id: str, ctx: Context) -> Reply:
+    """A small model may leave out the tag that opens its call, and the server then passes the call on as text."""
+    written = ctx.parse_json(reply.text) if re.match(r'\s*(<tool_call>\s*)?\{\s*"name"', reply.text) else {}
+    if not any(tool.name == written.get("name") for tool in ctx.tool_specs):
+        return reply
+    call = ToolCall(call_id, written["name"], json.dumps(written.get("arguments", {}), ensure_ascii=False))
+    return replace(reply, text="", tool_calls=(call,))

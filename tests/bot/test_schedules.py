@@ -135,7 +135,7 @@ async def test_remind_needs_one_call_and_no_tools_and_takes_the_message_replied_
 async def test_a_small_model_is_offered_the_tools_only_for_timing_and_makes_no_second_call(world):
     make_small(world)
     async with running(world, chat={"strategy": "auto"}) as telegram:
-        await answer_to(telegram, "Hello")
+        await answer_to(telegram, "/agent Hello")
         world.model.script(Calls(("schedule", {"text": "tea", "at": "PT5M"})))
         assert (await reply_to(telegram, "Remind me of tea in 5 minutes")).text.startswith("⏰ I will remind you: tea")
     assert ["schedule" in tool_names(request) for request in world.model.requests] == [False, True]

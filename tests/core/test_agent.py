@@ -10,6 +10,7 @@ import askhop
 from askhop.api import ask_at
 from askhop.turns.result import Silent
 from tests.bot.conftest import TWO_HOPS, agent_model, tool_results
+from tests.core.test_uploads import make_small
 from tests.servers.loopback import serve
 from tests.servers.model import Calls
 
@@ -52,6 +53,23 @@ async def test_small_talk_is_one_short_call_that_offers_every_tool(world):
     assert {"search", "read", "python", "recall", "wikipedia"} <= {
         tool["function"]["name"] for tool in request["tools"]
     }
+
+
+async def test_auto_gives_a_small_model_the_text_routes(world):
+    make_small(world)
+    world.model.script("Kind: request\nHello!")
+    result = await ask("Hi", "auto")
+    assert (result.answer, result.route) == ("Hello!", "chat") and "tools" not in world.model.requests[0]
+
+
+@pytest.mark.parametrize("is_small", [True, False])
+async def test_only_a_small_models_call_that_arrives_as_text_is_run(world, is_small):
+    if is_small:
+        make_small(world)
+    written = '{"name": "search", "arguments": {"query": "Bergen"}}\n<tool_call>'
+    world.model.script(written, "In Norway. [1]")
+    result = await ask("Where is Bergen?")
+    assert (result.answer, world.search.queries) == (("In Norway. [1]", ["Bergen"]) if is_small else (written, []))
 
 
 async def test_two_hops_are_three_calls_with_sourced_steps(world):
