@@ -22,12 +22,13 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import func, insert, select
 
-from memory import index, schema, turns, vectors
+from memory import schema, turns
+from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.database import Connection, Database
-from memory.recall import recall
-from memory.search import search
-from memory.sqlite import FILE_NAME, open_sqlite
-from memory.terms import STOP_WORDS
+from memory.retrieval import index, index_schema, vectors
+from memory.retrieval.recall import recall
+from memory.retrieval.search import search
+from memory.text.terms import STOP_WORDS
 
 ASKER, PEOPLE, CONVERSATION_TURNS, BATCH = "user:0", 10, 10, 5000
 QUERIES, DIMENSIONS = 200, 384
@@ -83,7 +84,13 @@ def multiply(source: Path, target: Path) -> None:
         db.execute("ATTACH ? AS source", [str(source)])
         db.executemany("INSERT INTO index_scopes VALUES (?, ?)", [(n, f"user:{n}") for n in range(PEOPLE)])
         people = "(SELECT id AS person FROM main.index_scopes)"
-        for table in (schema.conversations, schema.turns, index.entries, index.postings, index.vectors):
+        for table in (
+            schema.conversations,
+            schema.turns,
+            index_schema.entries,
+            index_schema.postings,
+            index_schema.vectors,
+        ):
             names = table.c.keys()
             loops = [f"source.{table}", people] if "id" in names else [people, f"source.{table}"]
             values = ", ".join(changed.get(name, name) for name in names)

@@ -20,9 +20,11 @@ from tempfile import TemporaryDirectory
 
 from askhop.locales.catalogue import Catalogue
 from bot.export.streaming import write_export
-from memory import conversations, erasure, facts, index, purge, schema, turns
+from memory import conversations, facts, schema, turns
+from memory.backends.sqlite import open_sqlite
 from memory.database import Connection, Database
-from memory.sqlite import open_sqlite
+from memory.forgetting import erasure, purge
+from memory.retrieval import index, index_schema
 
 SCOPE, SAMPLE, CONVERSATION_TURNS = "user:1", 1000, 20
 WORDS = [f"w{number}x" for number in range(20_000)]
@@ -50,7 +52,7 @@ def multiply(file: Path, copies: int) -> None:
     ids = "id", "conversation_id", "ref", "group_id", "entry_id"
     with closing(sqlite3.connect(file)) as raw, raw:
         raw.execute("PRAGMA cache_size = -200000")
-        for table in (schema.conversations, schema.turns, index.entries, index.postings):
+        for table in (schema.conversations, schema.turns, index_schema.entries, index_schema.postings):
             columns = [f"{c.name} + {SAMPLE} * copy" if c.name in ids else f'"{c.name}"' for c in table.c]
             names = ", ".join(f'"{c.name}"' for c in table.c)
             theirs = f"scope = '{SCOPE}'" if "scope" in table.c else "scope_id = 1"
@@ -58,7 +60,7 @@ def multiply(file: Path, copies: int) -> None:
                 f"WITH RECURSIVE copies(copy) AS (VALUES (1) UNION SELECT copy + 1 FROM copies LIMIT {copies - 1})"
                 f" INSERT INTO {table.name} ({names})"
                 f" SELECT {', '.join(columns)} FROM {table.name}, copies WHERE {theirs}"
-                f" ORDER BY {'2, 3' if table is index.postings else '1'}"
+                f" ORDER BY {'2, 3' if table is index_schema.postings else '1'}"
             )
 
 

@@ -8,12 +8,13 @@ from itertools import accumulate
 
 from sqlalchemy import Select, Text, cast, delete, func, insert, literal, select, text, update
 
-from memory import erasure_jobs, index
 from memory.database import Connection
-from memory.erasure_jobs import trash_of
+from memory.forgetting import erasure_jobs
+from memory.forgetting.erasure_jobs import trash_of
+from memory.forgetting.withholding import in_scope, unquote, withhold_turns
+from memory.retrieval import index
 from memory.schema import conversations, document_uses, documents, passages, turn_files, turns
 from memory.turns import Turn
-from memory.withholding import in_scope, unquote, withhold_turns
 from strategies.records import Source
 
 # The turn or the document may have been erased meanwhile.
@@ -66,7 +67,7 @@ async def add(
 ) -> int:
     """Store the (page, text) passages of the file that came with a turn, and return its id.
 
-    It replaces the sender's of that name. `memory.indexing` then makes it known to recall.
+    It replaces the sender's of that name. `memory.retrieval.indexing` then makes it known to recall.
     """
     replaced = [old for old in await of_scope(db, turn.scope) if (old.name, old.author) == (name, turn.asker)]
     row = {"scope": turn.scope, "author": turn.asker, "name": name, "turn_id": turn.id, "saved_at": time.time()}

@@ -6,11 +6,13 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from memory import erasure_jobs, index, turns
+from memory import turns
 from memory.database import Connection
+from memory.forgetting import erasure_jobs
+from memory.forgetting.withholding import key_words, withhold, withhold_statements, withhold_turns
+from memory.retrieval import index
 from memory.schema import facts
-from memory.terms import find_words
-from memory.withholding import key_words, withhold, withhold_statements, withhold_turns
+from memory.text.terms import find_words
 
 MAX_LENGTH = 500
 MAX_FACTS = 1000

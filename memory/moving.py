@@ -2,10 +2,11 @@
 
 from sqlalchemy import func, update
 
-from memory import conversations, index, people, preferences, schedules, schema
+from memory import conversations, people, preferences, schedules, schema
 from memory.database import Connection
-from memory.erasure_jobs import trash_of
-from memory.withholding import in_scope
+from memory.forgetting.erasure_jobs import trash_of
+from memory.forgetting.withholding import in_scope
+from memory.retrieval import index
 
 
 async def move_group(db: Connection, old: int, new: int) -> None:

@@ -14,8 +14,8 @@ from hypothesis import settings as hypothesis_settings
 from askhop.app import open_app
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings, load_settings
+from memory.backends.sqlite import FILE_NAME
 from memory.migrations import migrate
-from memory.sqlite import FILE_NAME
 from tests.servers.loopback import Host
 from tests.servers.model import ModelServer
 from tests.servers.search import SearchServer, redirect_engines

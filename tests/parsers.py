@@ -12,8 +12,8 @@ from bot.slash import parse_slash
 from bot.telegram.commands.request import parse_ids
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.splitting import split
-from memory import dates
-from memory.terms import terms
+from memory.text import dates
+from memory.text.terms import terms
 from strategies import cot, o1, rewoo, routing, selfask
 from strategies.evidence import citations
 from strategies.evidence.quotes import confirm_quote

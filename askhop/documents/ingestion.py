@@ -51,7 +51,7 @@ async def read_upload(name: str, data: bytes, megabytes: int, transcribe: Transc
 
 
 async def store_upload(db: Connection, turn: Turn, upload: Upload) -> None:
-    """Its passages are indexed afterwards, by `memory.indexing`."""
+    """Its passages are indexed afterwards, by `memory.retrieval.indexing`."""
     parsed = upload.parsed
     unread = " ".join(describe_unread(parsed, Catalogue("en")))
     document_id = await documents.add(db, turn, upload.name, upload.passages, parsed.page_count, unread)

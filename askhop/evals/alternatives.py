@@ -5,7 +5,7 @@ import re
 import regex
 
 from askhop.evals.normal import tokenize
-from memory.terms import STOP_WORDS, terms
+from memory.text.terms import STOP_WORDS, terms
 
 _OR = r",? or |还是|或者?"
 _AND = r" and |和|与"

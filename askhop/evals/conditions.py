@@ -24,7 +24,7 @@ _CODE = (
     "askhop/tools/**/*.py",
     "askhop/evals/baseline.py",
     "askhop/evals/corpus.py",
-    "memory/terms.py",
+    "memory/text/terms.py",
 )
 
 

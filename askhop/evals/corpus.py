@@ -12,7 +12,7 @@ from askhop.tools.search import build_search_tools
 from askhop.tools.search.provider import Article, Query, Results
 from askhop.tools.search.tools import normalize_title
 from askhop.tools.tool import Tool, ToolContext, ToolError
-from memory.terms import terms
+from memory.text.terms import terms
 from strategies.records import Observation, Passage, Source
 
 RESULTS = 8

@@ -13,10 +13,11 @@ from askhop.locales.catalogue import Failure
 from askhop.models.embeddings import Embedder, open_embedder
 from askhop.settings import Settings, read_text
 from askhop.turns import lifecycle
-from memory import index, turns
+from memory import turns
+from memory.backends.sqlite import open_sqlite
 from memory.database import Database
-from memory.recall import recall
-from memory.sqlite import open_sqlite
+from memory.retrieval import index
+from memory.retrieval.recall import recall
 
 RETURNED = 10
 

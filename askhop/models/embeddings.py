@@ -14,9 +14,9 @@ from askhop.models.connection import connect
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
 from askhop.text.tokens import shorten
-from memory import vectors
 from memory.database import Database
-from memory.vectors import Vector
+from memory.retrieval import vectors
+from memory.retrieval.vectors import Vector
 from strategies.text import clip
 
 log = logging.getLogger(__name__)

@@ -12,7 +12,7 @@ from askhop.text.language import detect_question_language
 from memory import facts, preferences, turns
 from memory.database import Database
 from memory.facts import Fact
-from memory.terms import terms
+from memory.text.terms import terms
 from memory.turns import Turn
 from strategies.evidence.support import adds_name_or_year
 from strategies.model import ModelRequest

@@ -3,7 +3,7 @@
 from askhop.text import ranking
 from memory import notes
 from memory.database import Database
-from memory.terms import terms
+from memory.text.terms import terms
 from strategies.records import Note
 
 NOTES_FOUND = 3

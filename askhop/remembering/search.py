@@ -8,12 +8,13 @@ from askhop.documents.stored import to_passage
 from askhop.locales.catalogue import Catalogue
 from askhop.models.embeddings import Embedder
 from askhop.text import ranking
-from memory import documents, facts, recall, search, turns
+from memory import documents, facts, turns
 from memory.database import Connection, Database
-from memory.dates import Period
 from memory.documents import Excerpt
 from memory.facts import Fact
-from memory.recall import Hit
+from memory.retrieval import recall, search
+from memory.retrieval.recall import Hit
+from memory.text.dates import Period
 from memory.turns import QUOTE_SEARCHED, Turn
 from strategies.evidence.citations import CITATION
 from strategies.records import Passage, Source

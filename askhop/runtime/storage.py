@@ -13,12 +13,13 @@ from filelock import FileLock, Timeout
 from askhop.locales.catalogue import Failure
 from askhop.runtime.background import Background
 from askhop.settings import Settings
-from memory import erasure_jobs, purge, reindexing, retention, upgrading
+from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.database import Database, StorageError
-from memory.sqlite import FILE_NAME, open_sqlite
+from memory.forgetting import erasure_jobs, purge, retention
+from memory.retrieval import reindexing, upgrading
 
 if TYPE_CHECKING:
-    from memory.postgres import Postgres
+    from memory.backends.postgres import Postgres
 
 log = logging.getLogger(__name__)
 
@@ -129,7 +130,7 @@ def _postpone_on_error() -> Iterator[None]:
 def _make_postgres(settings: Settings) -> "Postgres":
     if not (find_spec("psycopg") and find_spec("dbos")):
         raise Failure("no_extra", extra="postgres")
-    from memory.postgres import Postgres
+    from memory.backends.postgres import Postgres
 
     return Postgres(settings.database_url)
 

@@ -2,7 +2,7 @@
 
 import regex
 
-from memory.languages import FUNCTION_WORDS, count_signs
+from memory.text.languages import FUNCTION_WORDS, count_signs
 
 _SCRIPTS = {
     "zh": r"\p{Han}",

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from typing import TypeVar
 
-from memory.terms import language_stems, query_words, terms
+from memory.text.terms import language_stems, query_words, terms
 from strategies.records import Passage
 
 T = TypeVar("T")

@@ -22,8 +22,9 @@ from askhop.turns.preparation import choose_strategy, open_context
 from askhop.turns.result import CHECKING, Result, Sink
 from askhop.turns.schedules.run import ScheduledRun
 from askhop.turns.services import Services
-from memory import calls, files, index, turns
+from memory import calls, files, turns
 from memory.database import Connection, Database, StorageError
+from memory.retrieval import index
 from memory.turns import Question, Turn
 from strategies.context import Strategy
 

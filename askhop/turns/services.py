@@ -17,7 +17,7 @@ from askhop.settings import Settings
 from askhop.tools.tool import Tool, ToolContext
 from memory import usage
 from memory.database import Database
-from memory.indexing import finish_indexing
+from memory.retrieval.indexing import finish_indexing
 from memory.usage import Spent
 from strategies.context import Strategy
 

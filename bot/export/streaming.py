@@ -20,7 +20,7 @@ from memory import documents, facts, files, notes, schedules, schema, turns
 from memory.conversations import Conversation
 from memory.database import Connection, Database
 from memory.documents import Document
-from memory.erasure_jobs import TRASH
+from memory.forgetting.erasure_jobs import TRASH
 from memory.turns import Turn
 from strategies.records import File
 

@@ -31,7 +31,7 @@ from bot.telegram.intake.webhook import Webhook
 from bot.telegram.scheduling import make_ticker
 from bot.telegram.worker import Worker
 from memory import turns
-from memory.sqlite import Sqlite
+from memory.backends.sqlite import Sqlite
 from strategies.text import clip
 
 log = logging.getLogger(__name__)
@@ -114,7 +114,7 @@ async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
         stack.enter_context(lock_data_dir(settings))
         return Worker(app, bot, Pacer(settings.telegram))
 
-    from memory.postgres import Postgres
+    from memory.backends.postgres import Postgres
 
     assert isinstance(app.database, Postgres)
     return Worker(app, bot, SharedPacer(settings.telegram, app.database))
@@ -125,7 +125,7 @@ async def _open_queue(worker: Worker, stack: AsyncExitStack) -> Queue:
         return await stack.enter_async_context(aclosing(LocalQueue(worker.work)))
 
     from askhop.turns.queues.shared import open_shared_queue
-    from memory.postgres import Postgres
+    from memory.backends.postgres import Postgres
 
     assert isinstance(database, Postgres)
     return await stack.enter_async_context(open_shared_queue(worker.work, database))

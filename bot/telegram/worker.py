@@ -33,7 +33,7 @@ from bot.telegram.rendering.views import render_answer
 from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, schedules, turns
 from memory.database import StorageError
-from memory.terms import terms
+from memory.text.terms import terms
 from memory.turns import Turn
 from strategies.parts import report
 from strategies.records import CONFIRMATION

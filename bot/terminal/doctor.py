@@ -27,7 +27,7 @@ from askhop.tools.tool import ToolContext, ToolError
 from bot.telegram.app import make_bot
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
 from bot.terminal.screen import printable
-from memory.sqlite import Sqlite
+from memory.backends.sqlite import Sqlite
 from strategies.records import Observation
 
 MODEL_SECONDS = 60

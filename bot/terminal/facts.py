@@ -7,8 +7,9 @@ from askhop.locales.catalogue import Catalogue
 from askhop.remembering.facts import Learnt
 from bot.instructions import run_instructions_command
 from bot.terminal.screen import printable
-from memory import facts, purge
+from memory import facts
 from memory.database import Database
+from memory.forgetting import purge
 
 
 async def announce(learnt: Learnt) -> None:

@@ -13,9 +13,11 @@ from askhop.settings import Settings
 from bot.export import Form
 from bot.export.streaming import write_export
 from bot.terminal.screen import printable
-from memory import conversations, erasure, purge, search, turns
+from memory import conversations, turns
 from memory.conversations import Conversation
 from memory.database import Database
+from memory.forgetting import erasure, purge
+from memory.retrieval import search
 from strategies.registry import BUILT_IN
 
 

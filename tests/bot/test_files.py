@@ -9,7 +9,8 @@ import askhop
 from askhop.settings import load_settings
 from askhop.turns.files import add_file
 from bot.terminal.ask import run_ask
-from memory import erasure, purge, schema
+from memory import schema
+from memory.forgetting import erasure, purge
 from tests.bot.conftest import answer_to, next_answer, running
 from tests.conftest import on_both
 from tests.servers.model import Calls, Hang

@@ -6,7 +6,7 @@ import docx
 import psycopg
 import pytest
 
-from memory.copying import TABLES
+from memory.backends.copying import TABLES
 from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, running, self_ask
 from tests.conftest import on_both
 from tests.servers.model import Error, Hang

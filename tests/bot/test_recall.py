@@ -6,8 +6,9 @@ from datetime import date, timedelta
 import pytest
 from sqlalchemy import update
 
-from memory import index, schema
-from memory.dates import DAY
+from memory import schema
+from memory.retrieval import index_schema
+from memory.text.dates import DAY
 from tests.bot.conftest import answer_to, reply_to, running, tool_results
 from tests.bot.test_memory import confirm, prompt_for
 from tests.servers.model import Calls
@@ -23,7 +24,7 @@ async def last_week(world):
         await reply_to(telegram, "/new")
     async with world.app() as app, app.database.write() as db:
         await db.execute(update(schema.turns).values(day=WEEK_AGO, asked_at=time.time() - 7 * DAY))
-        await db.execute(update(index.entries).values(at=time.time() - 7 * DAY))
+        await db.execute(update(index_schema.entries).values(at=time.time() - 7 * DAY))
     async with running(world) as telegram:
         yield telegram
 

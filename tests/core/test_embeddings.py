@@ -7,8 +7,9 @@ from aiohttp import web
 from askhop.locales.catalogue import Failure
 from askhop.models.embeddings import BATCH, open_embedder
 from askhop.settings import Settings
-from memory import index, turns
-from memory.recall import recall
+from memory import turns
+from memory.retrieval import index, index_schema
+from memory.retrieval.recall import recall
 from tests.servers.embeddings import EmbeddingsServer
 from tests.servers.loopback import serve
 
@@ -79,7 +80,7 @@ async def test_an_entry_erased_while_it_is_being_embedded_gets_no_vector(databas
     async with opened(server) as embedder:
         await embedder.catch_up(database)
     async with database.read() as db:
-        assert (await db.execute(index.vectors.select())).all() == []
+        assert (await db.execute(index_schema.vectors.select())).all() == []
 
 
 @pytest.mark.parametrize(

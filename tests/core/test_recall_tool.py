@@ -5,7 +5,8 @@ import pytest
 
 from askhop.api import SCOPE, ask_at
 from askhop.turns.result import Silent
-from memory import facts, index, turns
+from memory import facts, turns
+from memory.retrieval import index
 from tests.bot.conftest import tool_results
 from tests.servers.model import Calls
 

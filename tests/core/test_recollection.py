@@ -5,7 +5,8 @@ from askhop.remembering.summary import update_summary
 from askhop.text.tokens import size
 from askhop.turns import lifecycle
 from askhop.turns.result import Silent
-from memory import conversations, index, turns
+from memory import conversations, turns
+from memory.retrieval import index
 from strategies.records import Message
 from tests.conftest import on_both
 

@@ -17,7 +17,8 @@ from askhop.documents.tables.reading import read_csv
 from askhop.locales.catalogue import Catalogue
 from askhop.turns.result import Silent
 from bot.export.streaming import write_export
-from memory import documents, purge, schema
+from memory import documents, schema
+from memory.forgetting import purge
 from strategies.parts.tables import parse
 from tests.bot.conftest import command, tool_results
 from tests.conftest import on_both, on_postgres

@@ -12,7 +12,7 @@ from ddgs.exceptions import DDGSException
 from ddgs.http_client import HttpClient
 
 from askhop.text.ranking import scores
-from memory.terms import terms
+from memory.text.terms import terms
 
 KEY = "loopback-secret-key"
 CHALLENGE = '<html><body><form id="challenge-form" action="/anomaly.js">Select all ducks.</form></body></html>'

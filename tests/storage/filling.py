@@ -5,8 +5,9 @@ import sys
 
 from sqlalchemy import select
 
-from memory import conversations, index, turns
-from memory.copying import TABLES
+from memory import conversations, turns
+from memory.backends.copying import TABLES
+from memory.retrieval import index
 
 
 async def store(database, said, **fields):

@@ -7,16 +7,18 @@ import pytest
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from memory import cluster, index, preferences, schema
+from memory import preferences, schema
+from memory.backends import cluster
+from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.database import StorageError
-from memory.sqlite import FILE_NAME, open_sqlite
+from memory.retrieval import index_schema
 from tests.conftest import on_both
 
 
 @on_both
 async def test_the_migrations_build_the_schema_that_the_code_uses(database):
     def differences(connection):
-        ours = [schema.metadata, index.metadata, cluster.metadata]
+        ours = [schema.metadata, index_schema.metadata, cluster.metadata]
         return compare_metadata(MigrationContext.configure(connection), ours)
 
     async with database.read() as db:

@@ -11,23 +11,12 @@ from sqlalchemy import event, func, insert, select, update
 
 from askhop.runtime.storage import open_storage
 from askhop.settings import load_settings
-from memory import (
-    calls,
-    conversations,
-    documents,
-    erasure,
-    erasure_jobs,
-    facts,
-    notes,
-    purge,
-    retention,
-    schema,
-    search,
-    turns,
-)
+from memory import calls, conversations, documents, facts, notes, schema, turns
 from memory.batches import ROWS
-from memory.sweeping import DELETED
-from memory.withholding import RECENT
+from memory.forgetting import erasure, erasure_jobs, purge, retention
+from memory.forgetting.withholding import RECENT
+from memory.retrieval import search
+from memory.retrieval.sweeping import DELETED
 from strategies.records import Step
 from tests.conftest import on_both
 from tests.storage.filling import count_on_disk, dump_rows, start_afresh, store

@@ -2,10 +2,10 @@ from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 from sqlalchemy import select
 
-from memory import index, vectors
-from memory.index import Entry
-from memory.sweeping import sweep
-from memory.terms import query_words
+from memory.retrieval import index, index_schema, vectors
+from memory.retrieval.index import Entry
+from memory.retrieval.sweeping import sweep
+from memory.text.terms import query_words
 from tests.conftest import on_both
 
 pytestmark = on_both
@@ -20,13 +20,13 @@ async def holding(db, words, at_least=1, scope="a", kind="turn"):
 
 
 async def contents(db):
-    return [row for table in index.metadata.tables.values() for row in await db.execute(select(table))]
+    return [row for table in index_schema.metadata.tables.values() for row in await db.execute(select(table))]
 
 
 async def test_the_migration_builds_the_tables_that_the_index_uses(database):
     def differences(connection):
         ours = {"include_name": lambda name, kind, _: kind != "table" or name.startswith("index_")}
-        return compare_metadata(MigrationContext.configure(connection, opts=ours), index.metadata)
+        return compare_metadata(MigrationContext.configure(connection, opts=ours), index_schema.metadata)
 
     async with database.read() as db:
         assert await db.run_sync(differences) == []
@@ -48,7 +48,7 @@ async def test_an_entry_replaces_the_one_with_its_ref_and_stays_withheld(databas
         await index.add(db, [entry(1, "pears")])
         assert (await holding(db, "apples"), await holding(db, "pears")) == ([], [1])
         assert await holding(db, "apples", kind="passage") == [1]
-        assert await db.scalar(select(index.entries.c.withheld).filter_by(kind="turn"))
+        assert await db.scalar(select(index_schema.entries.c.withheld).filter_by(kind="turn"))
 
 
 async def test_removal_leaves_the_tables_as_they_were(database):

@@ -1,6 +1,8 @@
 import asyncio
 
-from memory import documents, index, indexing, purge
+from memory import documents
+from memory.forgetting import purge
+from memory.retrieval import index, indexing
 from tests.conftest import on_both
 from tests.storage.filling import dump_rows, store
 

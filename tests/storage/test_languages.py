@@ -7,11 +7,13 @@ import pytest
 from sqlalchemy import delete, select, update
 
 from askhop.text.ranking import sort_by_relevance
-from memory import documents, erasure, facts, index, indexing, purge, turns, upgrading
+from memory import documents, facts, turns
 from memory.facts import Fact
-from memory.old_terms import old_terms
-from memory.recall import recall
-from memory.search import search, snippet
+from memory.forgetting import erasure, purge
+from memory.retrieval import index, index_schema, indexing, upgrading
+from memory.retrieval.recall import recall
+from memory.retrieval.search import search, snippet
+from memory.text.old_terms import old_terms
 from tests.conftest import on_both
 from tests.storage.filling import dump_rows, store
 
@@ -119,20 +121,20 @@ async def test_one_everyday_word_of_a_forgotten_fact_withholds_nothing(database)
 async def file_as_of_old(database):
     """Leave the index as the migration finds one of release 0.1.0."""
     async with database.write() as db:
-        loaded = await db.execute(update(index.entries).values(outdated=True).returning(index.entries))
+        loaded = await db.execute(update(index_schema.entries).values(outdated=True).returning(index_schema.entries))
         bags = {}
         for row in loaded.all():
             turn = row.kind == "turn" and await turns.get(db, row.ref)
             text = turn.search_text if turn else "a.txt " + (await documents.excerpts(db, [row.ref]))[0].text
             bags[row.id] = {term: old_terms(text).count(term) for term in old_terms(text)}
-        await db.execute(delete(index.postings))
+        await db.execute(delete(index_schema.postings))
         await index.insert_postings(db, bags)
 
 
 async def list_postings(database):
     """Without those of the answer, which `store` does not index."""
     async with database.read() as db:
-        return {row for row in await db.execute(select(index.postings)) if "not" not in row.term}
+        return {row for row in await db.execute(select(index_schema.postings)) if "not" not in row.term}
 
 
 async def test_an_old_index_finds_what_it_did_and_then_every_form(database):

@@ -8,10 +8,12 @@ from sqlalchemy import select
 
 from askhop.turns import lifecycle
 from askhop.turns.journal import Journal
-from memory import cluster, conversations, index, preferences, turns, usage, vectors
+from memory import conversations, preferences, turns, usage
+from memory.backends import cluster
+from memory.backends.postgres import Postgres
 from memory.moving import move_group
-from memory.postgres import Postgres
 from memory.records import Origin
+from memory.retrieval import index, index_schema, vectors
 from memory.usage import Spent
 from tests.conftest import on_postgres
 
@@ -106,7 +108,7 @@ async def test_embedding_passes_over_an_entry_that_is_being_removed(workers):
         await index.remove(db, "turn", [1])
         await workers[1].run_write("embeddings", lambda db: vectors.save(db, "small", {1: [1.0], 2: [1.0]}))
     async with workers[0].read() as db:
-        assert list(await db.scalars(select(index.vectors.c.entry_id))) == [2]
+        assert list(await db.scalars(select(index_schema.vectors.c.entry_id))) == [2]
 
 
 async def test_no_more_places_are_leased_than_a_limit_has(workers):

@@ -4,10 +4,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory import dates, index
-from memory.dates import DAY
-from memory.index import Entry
-from memory.recall import recall
+from memory.retrieval import index
+from memory.retrieval.index import Entry
+from memory.retrieval.recall import recall
+from memory.text import dates
+from memory.text.dates import DAY
 from tests.conftest import on_both
 
 pytestmark = on_both

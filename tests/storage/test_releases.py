@@ -15,11 +15,11 @@ import psycopg
 import pytest
 from sqlalchemy import MetaData, func, select
 
-from memory import copying
-from memory.copying import TABLES
+from memory.backends import copying
+from memory.backends.copying import TABLES
+from memory.backends.postgres import Postgres
+from memory.backends.sqlite import Sqlite
 from memory.migrations import migrate
-from memory.postgres import Postgres
-from memory.sqlite import Sqlite
 from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
 from tests.bot.test_history import labels, press
 from tests.bot.test_memory import confirm, prompt_for, report

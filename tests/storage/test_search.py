@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from memory import index
-from memory.index import Entry
-from memory.search import search, snippet
+from memory.retrieval import index
+from memory.retrieval.index import Entry
+from memory.retrieval.search import search, snippet
 from tests.conftest import on_both
 
 pytestmark = on_both

@@ -12,7 +12,7 @@ from askhop.runtime.threads import run_in_own_thread
 from askhop.tools.search.provider import Article, Query, Results, parse_result
 from askhop.tools.tool import ToolError
 from askhop.tools.web import get_json
-from memory.terms import STOP_WORDS, terms
+from memory.text.terms import STOP_WORDS, terms
 from strategies.records import Source
 
 MAX_QUERY = 300

@@ -15,9 +15,10 @@ from sqlalchemy.exc import DBAPIError
 
 from askhop.runtime.backoff import backoff_delays
 from askhop.turns.queues import TURNS_AT_ONCE, Work
-from memory import cluster, turns
+from memory import turns
+from memory.backends import cluster
+from memory.backends.postgres import Postgres
 from memory.database import StorageError
-from memory.postgres import Postgres
 from memory.turns import Turn
 
 log = logging.getLogger(__name__)

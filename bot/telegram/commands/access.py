@@ -8,8 +8,9 @@ from telegram.error import TelegramError
 from askhop.turns.services import Services
 from bot.telegram.commands.request import Request
 from bot.telegram.incoming import Incoming
-from memory import erasure, people
+from memory import people
 from memory.database import Connection
+from memory.forgetting import erasure
 
 ADMIN_ACTIONS = {
     "instructions",

@@ -7,10 +7,11 @@ from bot.telegram.commands.history import get_conversation_in_scope
 from bot.telegram.commands.questions import stop_turns
 from bot.telegram.commands.remembering import purge_in_background, remove
 from bot.telegram.commands.request import Request
-from memory import conversations, documents, erasure, facts, purge, turns
+from memory import conversations, documents, facts, turns
 from memory.conversations import Conversation
 from memory.database import StorageError
-from memory.terms import find_words, query_words
+from memory.forgetting import erasure, purge
+from memory.text.terms import find_words, query_words
 from strategies.text import clip
 
 log = logging.getLogger(__name__)

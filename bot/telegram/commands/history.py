@@ -12,8 +12,8 @@ from bot.telegram.rendering.richtext import RichText, Span, join, styled
 from bot.telegram.rendering.splitting import split
 from bot.telegram.rendering.views import evidence_view, render_answer, render_step
 from memory import conversations, turns
-from memory import search as word_search
 from memory.conversations import Conversation
+from memory.retrieval import search as word_search
 from memory.turns import Turn
 from strategies.text import clip
 

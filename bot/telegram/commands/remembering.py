@@ -8,9 +8,10 @@ from askhop.remembering.facts import Learnt, is_automatic, is_duplicate, replace
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id
 from bot.telegram.delivery.chat import Post
 from bot.telegram.rendering.richtext import RichText, join, styled
-from memory import documents, facts, notes, preferences, purge
+from memory import documents, facts, notes, preferences
 from memory.database import StorageError
 from memory.facts import Fact
+from memory.forgetting import purge
 from strategies.text import clip
 
 log = logging.getLogger(__name__)

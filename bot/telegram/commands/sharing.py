@@ -7,7 +7,8 @@ from bot.telegram.commands import access, forgetting
 from bot.telegram.commands.questions import stop_turns
 from bot.telegram.commands.request import Handler, Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import join, styled
-from memory import erasure, people, schedules, turns
+from memory import people, schedules, turns
+from memory.forgetting import erasure
 from memory.people import Person
 from strategies.text import clip
 

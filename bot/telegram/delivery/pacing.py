@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING
 from weakref import WeakValueDictionary
 
 from askhop.settings import TelegramSettings
-from memory import cluster
-from memory.cluster import Limit
+from memory.backends import cluster
+from memory.backends.cluster import Limit
 from memory.database import StorageError
 
 if TYPE_CHECKING:
-    from memory.postgres import Postgres
+    from memory.backends.postgres import Postgres
 
 
 class Window:

@@ -25,9 +25,10 @@ from bot.telegram.intake.albums import Albums
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.scheduling import pause_on_departure
 from bot.telegram.storage_faults import StorageFaults
-from memory import deliveries, index, turns
+from memory import deliveries, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group
+from memory.retrieval import index
 from strategies import check
 
 log = logging.getLogger(__name__)

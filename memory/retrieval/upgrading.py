@@ -11,13 +11,15 @@ from functools import partial
 
 from sqlalchemy import bindparam, delete, select, update
 
-from memory import documents, index, turns
+from memory import documents, turns
 from memory.batches import read_rows, write_batch
 from memory.database import Connection, Database
-from memory.erasure_jobs import TRASH
-from memory.index import IS_OUTDATED, Entry, entries, postings, scope_ids, scopes
-from memory.old_terms import old_terms
-from memory.terms import CJK
+from memory.forgetting.erasure_jobs import TRASH
+from memory.retrieval import index
+from memory.retrieval.index import Entry, scope_ids
+from memory.retrieval.index_schema import IS_OUTDATED, entries, postings, scopes
+from memory.text.old_terms import old_terms
+from memory.text.terms import CJK
 
 ENTRIES = 50
 """Analysed together."""

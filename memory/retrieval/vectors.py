@@ -7,7 +7,8 @@ from dataclasses import dataclass
 from sqlalchemy import LargeBinary, Text, cast, delete, func, insert, select, update
 
 from memory.database import Connection
-from memory.index import entries, scope_ids, vectors
+from memory.retrieval.index import scope_ids
+from memory.retrieval.index_schema import entries, vectors
 from memory.schema import passages, turns
 
 
@@ -60,7 +61,7 @@ async def find_nearest(db: Connection, scope: str, vector: Vector, limit: int) -
     if not ids:
         return {}
 
-    from memory import similarity  # It imports numpy.
+    from memory.retrieval import similarity  # It imports numpy.
 
     listed = ids.split()
     found = await asyncio.to_thread(similarity.find_nearest, packed, vector.values, limit)

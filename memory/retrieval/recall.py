@@ -12,14 +12,16 @@ from typing import Any
 
 from sqlalchemy import ScalarSelect, bindparam, case, func, select
 
-from memory import bm25, dates, index, vectors
-from memory.cues import extract_query_terms, is_about_conversation
 from memory.database import Connection
-from memory.dates import DAY, Period
-from memory.index import Kind, as_speaker, entries, match_terms, postings, scope_ids, scopes
-from memory.old_terms import with_old_terms
-from memory.terms import Words, terms
-from memory.vectors import Vector
+from memory.retrieval import bm25, index, vectors
+from memory.retrieval.index import Kind, as_speaker, match_terms, scope_ids
+from memory.retrieval.index_schema import entries, postings, scopes
+from memory.retrieval.vectors import Vector
+from memory.text import dates
+from memory.text.cues import extract_query_terms, is_about_conversation
+from memory.text.dates import DAY, Period
+from memory.text.old_terms import with_old_terms
+from memory.text.terms import Words, terms
 
 MAX_TERMS, CANDIDATES = 12, 100
 # A match of terms has this share of the question's weight. Meaning alone finds nothing unless something is this close.

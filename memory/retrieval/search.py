@@ -4,10 +4,10 @@ import re
 
 from sqlalchemy import case, func, select
 
-from memory import bm25, index
 from memory.database import Connection
-from memory.index import entries, postings
-from memory.terms import SPACED_WORD, UNSPACED, Words, detect_languages, query_words, stem_in, stop_words, terms
+from memory.retrieval import bm25, index
+from memory.retrieval.index_schema import entries, postings
+from memory.text.terms import SPACED_WORD, UNSPACED, Words, detect_languages, query_words, stem_in, stop_words, terms
 
 MAX_TERMS = 32
 

@@ -12,10 +12,10 @@ from typing import Any, TypeVar
 
 from sqlalchemy import URL, NullPool, create_engine, event
 
-from memory import scrubber
+from memory.backends import scrubber
+from memory.backends.threads import ConnectionThread
 from memory.database import ENGINE_OPTIONS, Connection, Database, DiskFull, Scopes, StorageError, as_storage_errors
 from memory.migrations import migrate
-from memory.threads import ConnectionThread
 
 log = logging.getLogger(__name__)
 

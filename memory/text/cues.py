@@ -2,7 +2,7 @@
 
 import re
 
-from memory.terms import characters, terms
+from memory.text.terms import characters, terms
 
 MAX_QUERY_TERMS = 200
 # A Chinese character alone is weaker evidence than a pair.

@@ -6,7 +6,8 @@ from collections.abc import Iterable
 from sqlalchemy import ColumnElement, Select, case, func, select
 
 from memory.database import Connection
-from memory.index import entries, match_terms, postings, scope_ids
+from memory.retrieval.index import match_terms, scope_ids
+from memory.retrieval.index_schema import entries, postings
 
 K1, B = 1.2, 0.4
 # Counted as if the scope had this many more entries, since a word is not common for being in two entries out of two.

@@ -5,10 +5,12 @@ from pathlib import Path
 
 from sqlalchemy import select, update
 
-from memory import copying, index, schema, turns
+from memory import schema, turns
+from memory.backends import copying
+from memory.backends.sqlite import FILE_NAME, Sqlite, open_sqlite
 from memory.database import Connection, Database, StorageError
 from memory.migrations import migrate
-from memory.sqlite import FILE_NAME, Sqlite, open_sqlite
+from memory.retrieval import index, index_schema
 
 BATCH = 500
 
@@ -16,7 +18,7 @@ BATCH = 500
 async def reindex_postgres(database: Database) -> None:
     """All or nothing."""
     async with database.write() as db:
-        await db.exec_driver_sql(f"TRUNCATE {', '.join(index.metadata.tables)}")
+        await db.exec_driver_sql(f"TRUNCATE {', '.join(index_schema.metadata.tables)}")
         await _index_everything(db)
 
 

@@ -2,12 +2,13 @@
 
 from sqlalchemy import delete, exists, or_, select, union, update
 
-from memory import erasure_jobs, index
 from memory.conversations import Conversation
 from memory.database import Connection
-from memory.erasure_jobs import trash_of
+from memory.forgetting import erasure_jobs
+from memory.forgetting.erasure_jobs import trash_of
+from memory.forgetting.withholding import drop_summaries
+from memory.retrieval import index
 from memory.schema import ASKED_IN_GROUP, conversations, documents, erasures, facts, notes, schedules, turns
-from memory.withholding import drop_summaries
 
 
 async def delete_conversation(db: Connection, conversation: Conversation) -> None:

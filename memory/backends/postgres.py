@@ -14,11 +14,11 @@ from psycopg.types.string import StrDumperUnknown
 from sqlalchemy import event, exists, make_url, select
 from sqlalchemy.exc import ProgrammingError
 
-from memory import copying
+from memory.backends import copying
+from memory.backends.sqlite import Sqlite
 from memory.database import Connection, Database, Scopes, StorageError
 from memory.migrations import is_blank, migrate
 from memory.schema import turns, usage
-from memory.sqlite import Sqlite
 
 # A machine that vanishes must not keep its locks, nor leave us waiting on a dead connection.
 _SESSION = "SET lock_timeout = '10s'; SET idle_in_transaction_session_timeout = '30s'"

@@ -4,14 +4,15 @@ import time
 
 from sqlalchemy import ColumnElement, Table, delete, select, update
 
-from memory import deliveries, erasure_jobs, schedules, schema
+from memory import deliveries, schedules, schema
 from memory.batches import CALLING_TURNS, read_batches, write_batch
 from memory.calls import KEEP_SECONDS
 from memory.database import Connection, Database
-from memory.erasure import trash_conversations
-from memory.erasure_jobs import TRASH, trash_of
+from memory.forgetting import erasure_jobs
+from memory.forgetting.erasure import trash_conversations
+from memory.forgetting.erasure_jobs import TRASH, trash_of
+from memory.forgetting.withholding import drop_summaries
 from memory.schema import calls, conversations, documents, facts, notes, turns
-from memory.withholding import drop_summaries
 
 
 async def prune(database: Database, keep_days: int) -> None:

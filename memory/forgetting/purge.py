@@ -7,16 +7,18 @@ from typing import Any
 
 from sqlalchemy import Row, Select, Table, delete, exists, select, update
 
-from memory import documents, erasure_jobs, facts, index, schema
+from memory import documents, facts, schema
 from memory.batches import CALLING_TURNS, ROWS, read_batches, read_rows, split, write_batch
 from memory.conversations import as_title
 from memory.database import Connection, Database
-from memory.erasure import trash_conversations
-from memory.erasure_jobs import Job, trash_of
+from memory.forgetting import erasure_jobs
+from memory.forgetting.erasure import trash_conversations
+from memory.forgetting.erasure_jobs import Job, trash_of
+from memory.forgetting.withholding import drop_summaries, find_in_steps, find_rare, in_scope, unquote, withhold_turns
+from memory.retrieval import index, index_schema
+from memory.retrieval.sweeping import sweep
+from memory.retrieval.upgrading import upgrade_scope
 from memory.schema import ASKED_IN_GROUP, calls, conversations, notes, passages, turns
-from memory.sweeping import sweep
-from memory.upgrading import upgrade_scope
-from memory.withholding import drop_summaries, find_in_steps, find_rare, in_scope, unquote, withhold_turns
 
 
 async def finish_erasures(database: Database, scopes: Collection[str] | None = None) -> None:
@@ -66,10 +68,12 @@ async def _run(database: Database, job: Job) -> None:
     for rows in split(calling, CALLING_TURNS):
         async with write_batch(database, job.scope) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(row.id for row in rows)))
-    strays = select(index.entries.c.id).where(index.entries.c.scope_id.in_(index.scope_ids(job.index_scope)))
+    strays = select(index_schema.entries.c.id).where(
+        index_schema.entries.c.scope_id.in_(index.scope_ids(job.index_scope))
+    )
     async for ids in read_batches(database, strays):
         async with write_batch(database, job.scope) as db:
-            await index.remove_entries(db, index.entries.c.id.in_(ids))
+            await index.remove_entries(db, index_schema.entries.c.id.in_(ids))
     await sweep(database, job.index_scope, job.scope)
 
 

@@ -7,7 +7,7 @@ import re
 import unicodedata
 from itertools import filterfalse
 
-from memory.terms import CJK, STOP_WORDS, Words, query_words, stem_english, terms
+from memory.text.terms import CJK, STOP_WORDS, Words, query_words, stem_english, terms
 
 _WORD = re.compile(rf"[^\W_{CJK}]+")
 

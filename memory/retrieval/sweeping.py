@@ -7,7 +7,8 @@ from sqlalchemy import ColumnElement, delete, exists, func, select, tuple_
 
 from memory.batches import write_batch
 from memory.database import Connection, Database
-from memory.index import entries, postings, removals, scope_ids, scopes
+from memory.retrieval.index import scope_ids
+from memory.retrieval.index_schema import entries, postings, removals, scopes
 
 # The most postings that one transaction reads through, and deletes.
 SCANNED, DELETED = 50_000, 4000

@@ -10,17 +10,9 @@ from typing import Any, Literal
 from sqlalchemy import (
     JSON,
     BindParameter,
-    Boolean,
-    Column,
     ColumnElement,
-    Double,
-    Index,
     Integer,
-    LargeBinary,
-    MetaData,
     Select,
-    Table,
-    Text,
     bindparam,
     case,
     cast,
@@ -29,87 +21,18 @@ from sqlalchemy import (
     insert,
     literal,
     select,
-    text,
     true,
     update,
 )
 
 from memory.database import Connection
-from memory.dates import mentions_time
-from memory.old_terms import with_old_terms
-from memory.terms import Words, characters, language_stems, query_words, stop_words, terms
+from memory.retrieval.index_schema import IS_OUTDATED, entries, postings, removals, scopes, vectors
+from memory.text.dates import mentions_time
+from memory.text.old_terms import with_old_terms
+from memory.text.terms import Words, characters, language_stems, query_words, stop_words, terms
 from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
-
-metadata = MetaData()
-
-# A query can use a partial index only if it has the index's condition word for word.
-IS_OUTDATED = text("outdated")
-
-scopes = Table(
-    "index_scopes",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    Column("name", Text, nullable=False, unique=True),
-)
-
-entries = Table(
-    "index_entries",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    Column("scope_id", Integer, nullable=False),
-    Column("kind", Text, nullable=False),
-    Column("ref", Integer, nullable=False),
-    Column("group_id", Integer, nullable=False),
-    Column("speaker", Text, nullable=False),
-    Column("at", Double, nullable=False),
-    Column("length", Integer, nullable=False),
-    Column("tells_time", Boolean, nullable=False),
-    Column("withheld", Boolean, nullable=False),
-    Column("embedded_by", Text, nullable=False),
-    Column("outdated", Boolean, nullable=False, server_default=true()),  # It has the terms of release 0.1.0.
-    Index("entries_to_upgrade", "scope_id", "id", sqlite_where=IS_OUTDATED, postgresql_where=IS_OUTDATED),
-    Index("entries_by_ref", "kind", "ref", unique=True),
-    Index("entries_by_group", "group_id", "kind", "ref"),
-    Index("entries_by_time", "scope_id", "at", "length"),
-    Index("entries_to_embed", "embedded_by"),
-    # A vector that arrives late must not land on an entry that has taken a removed one's id.
-    sqlite_autoincrement=True,
-)
-
-# These two are stored in the order of their keys, so a query reads nothing of other scopes.
-postings = Table(
-    "index_postings",
-    metadata,
-    Column("scope_id", Integer, primary_key=True),
-    Column("term", Text, primary_key=True),
-    Column("entry_id", Integer, primary_key=True),
-    Column("times", Integer, nullable=False),
-    Column("length", Integer, nullable=False),  # The entry's again, which saves BM25 a join.
-    sqlite_with_rowid=False,
-)
-
-vectors = Table(
-    "index_vectors",
-    metadata,
-    Column("scope_id", Integer, primary_key=True),
-    Column("entry_id", Integer, primary_key=True),
-    Column("model", Text, nullable=False),
-    Column("vector", LargeBinary, nullable=False),
-    sqlite_with_rowid=False,
-)
-
-# Ranges of removed entries, whose postings may still be there.
-removals = Table(
-    "index_removals",
-    metadata,
-    Column("id", Integer, primary_key=True),
-    Column("scope_id", Integer, nullable=False),
-    Column("first_entry_id", Integer, nullable=False),
-    Column("last_entry_id", Integer, nullable=False),
-    sqlite_autoincrement=True,
-)
 
 _INDEXED_TURNS = select(entries.c.ref).where(
     entries.c.kind == "turn", entries.c.ref.in_(bindparam("refs", expanding=True))

@@ -8,11 +8,12 @@ from typing import Any
 
 from sqlalchemy import select, update
 
-from memory import documents, index, schema
+from memory import documents, schema
 from memory.batches import write_batch
 from memory.database import Connection, Database
 from memory.documents import Document, Excerpt
-from memory.erasure_jobs import TRASH
+from memory.forgetting.erasure_jobs import TRASH
+from memory.retrieval import index
 
 PASSAGES = 100
 """Analysed together. More would take less writing, since each lot touches the whole index, but more memory."""

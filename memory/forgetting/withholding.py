@@ -4,11 +4,13 @@ import asyncio
 
 from sqlalchemy import ColumnElement, Text, cast, select, update
 
-from memory import erasure_jobs, index, notes
+from memory import notes
 from memory.database import Connection
-from memory.languages import FUNCTION_WORDS
+from memory.forgetting import erasure_jobs
+from memory.retrieval import index
 from memory.schema import conversations, turns
-from memory.terms import Words, find_words, has_in_one_sentence, terms
+from memory.text.languages import FUNCTION_WORDS
+from memory.text.terms import Words, find_words, has_in_one_sentence, terms
 from memory.turns import QUOTE_SEARCHED, by_id
 
 # Words that many facts share, and that therefore point to none.
