@@ -16,13 +16,13 @@ from askhop.settings import EvidenceSettings
 from askhop.text import ranking
 from askhop.text.loose_json import parse_json
 from askhop.tools.registry import Toolkit
-from askhop.turns.addresses import KnownAddresses
 from askhop.turns.budget import Budget
 from askhop.turns.files import add_file
 from askhop.turns.journal import Journal
 from askhop.turns.judging import make_judge
 from askhop.turns.result import Sink
-from askhop.turns.tool_calls import open_document, run_tool
+from askhop.turns.tools.addresses import KnownAddresses
+from askhop.turns.tools.calls import open_document, run_tool
 from memory import notes
 from memory.database import Database
 from memory.turns import Turn
@@ -181,7 +181,7 @@ class TurnContext:
         return await run_tool(self, tool, arguments, from_model=True)
 
     async def branch(self, branches: Sequence[Branch], *, share: float) -> list[Outcome]:
-        from askhop.turns.branches import run_branches  # It runs contexts like this one.
+        from askhop.turns.branching.branches import run_branches  # It runs contexts like this one.
 
         return await run_branches(self, branches, share)
 

@@ -13,9 +13,10 @@ from askhop.tools.documents import DocumentReader
 from askhop.tools.registry import Toolkit
 from askhop.tools.sql import Sql
 from askhop.tools.tool import ToolContext
-from askhop.turns import continuation, research
+from askhop.turns import continuation
+from askhop.turns.branching import research
+from askhop.turns.branching.compare import make_comparison
 from askhop.turns.budget import Budget
-from askhop.turns.compare import make_comparison
 from askhop.turns.context import TurnContext
 from askhop.turns.journal import Journal
 from askhop.turns.result import Sink

@@ -1,6 +1,6 @@
 import pytest
 
-from askhop.turns.addresses import KnownAddresses
+from askhop.turns.tools.addresses import KnownAddresses
 from bot.telegram.rendering.markdown import render
 
 KNOWN = "https://www.Harbour.example/Hours#summer"

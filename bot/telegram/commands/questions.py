@@ -7,7 +7,8 @@ from typing import Any
 from telegram.error import TelegramError
 
 from askhop.locales.catalogue import Catalogue
-from askhop.turns import lifecycle, research
+from askhop.turns import lifecycle
+from askhop.turns.branching import research
 from bot.telegram.commands import parts
 from bot.telegram.commands.request import Request, parse_id
 from bot.telegram.delivery.chat import Post

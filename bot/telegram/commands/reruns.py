@@ -6,8 +6,9 @@ from typing import Any
 
 from askhop.locales.catalogue import Catalogue
 from askhop.text.questions import is_question
-from askhop.turns import compare, continuation, lifecycle
-from askhop.turns.research import is_research
+from askhop.turns import continuation, lifecycle
+from askhop.turns.branching import compare
+from askhop.turns.branching.research import is_research
 from askhop.turns.result import Result
 from bot.telegram.commands import parts, questions, research
 from bot.telegram.commands.questions import accept, ask, get_turn_in_scope, make_origin

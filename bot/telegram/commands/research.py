@@ -4,7 +4,7 @@ from dataclasses import replace
 from io import BytesIO
 
 from askhop.locales.catalogue import Catalogue
-from askhop.turns import research
+from askhop.turns.branching import research
 from askhop.turns.result import Result
 from bot.export.markdown import render_report
 from bot.telegram.commands.questions import accept, get_turn_in_scope, make_origin, stop_turns

@@ -10,8 +10,8 @@ from telegram import Bot
 from telegram.error import TelegramError
 
 from askhop.locales.catalogue import Catalogue
+from askhop.turns.branching.research import is_research
 from askhop.turns.queues import Queue
-from askhop.turns.research import is_research
 from askhop.turns.services import Services
 from bot.slash import Slash
 from bot.telegram.commands import access, edits, history, parts, questions, reruns, zones

@@ -8,8 +8,8 @@ from askhop.locales.catalogue import Catalogue
 from askhop.schedules import tools as schedule_tools
 from askhop.tools.documents import find_task
 from askhop.tools.web.reader import find_url_to_read
-from askhop.turns.privacy import PRIVATE_QUESTION, leaks_question
-from askhop.turns.whole_document import WholeDocumentTask
+from askhop.turns.tools.privacy import PRIVATE_QUESTION, leaks_question
+from askhop.turns.tools.whole_document import WholeDocumentTask
 from strategies.model import ModelRequest, Reply
 from strategies.parsing.values import as_text
 from strategies.records import Observation

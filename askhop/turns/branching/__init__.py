@@ -1,0 +1,1 @@
+"""Turns that run several strategies side by side: /compare and /research."""
