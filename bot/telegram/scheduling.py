@@ -10,7 +10,7 @@ from askhop.turns.schedules.ticker import Ticker
 from askhop.turns.services import Services
 from bot.telegram.commands import access
 from bot.telegram.delivery.pacing import Pacer
-from bot.telegram.incoming import Incoming
+from bot.telegram.updates.incoming import Incoming
 from memory import schedules
 from memory.database import Connection, Database
 from memory.schedules import Schedule

@@ -21,16 +21,17 @@ from bot.telegram.commands.parts import WAIT_SECONDS
 from bot.telegram.commands.remembering import make_fact_notice
 from bot.telegram.commands.reruns import answer_buttons
 from bot.telegram.commands.research import make_controls
-from bot.telegram.delivery.chat import Chat, ChatGone, Post, split_into_posts
+from bot.telegram.delivery.chat import Chat, ChatGone
 from bot.telegram.delivery.display import Display, Slot, Style
 from bot.telegram.delivery.pacing import Pacer
-from bot.telegram.downloads import download
+from bot.telegram.delivery.posts import Post, split_into_posts
 from bot.telegram.rendering.research import summarize_result
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.schedules import confirmation_view, run_view
 from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import render_answer
 from bot.telegram.storage_faults import StorageFaults
+from bot.telegram.updates.downloads import download
 from memory import deliveries, schedules, turns
 from memory.database import StorageError
 from memory.text.terms import terms

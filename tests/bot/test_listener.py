@@ -14,7 +14,7 @@ from askhop.locales.catalogue import Failure
 from askhop.runtime.storage import reindex
 from askhop.settings import load_settings
 from bot.telegram.app import serve
-from bot.telegram.incoming import UPDATE_KINDS
+from bot.telegram.updates.incoming import UPDATE_KINDS
 from tests.bot.conftest import answer_to, next_answer, reply_to, running, start_process
 from tests.conftest import on_both
 

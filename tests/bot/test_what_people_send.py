@@ -6,7 +6,7 @@ import re
 import pytest
 from telegram import ExternalReplyInfo, Message
 
-from bot.telegram import content
+from bot.telegram.updates import content
 from tests.bot.conftest import answer_to, next_answer, reply_to, running
 from tests.bot.test_senses import images
 from tests.servers.model import Error, Hang

@@ -7,7 +7,7 @@ from telegram.error import TelegramError
 
 from askhop.turns.services import Services
 from bot.telegram.commands.request import Request
-from bot.telegram.incoming import Incoming
+from bot.telegram.updates.incoming import Incoming
 from memory import people
 from memory.database import Connection
 from memory.forgetting import erasure

@@ -8,7 +8,7 @@ from bot import wording
 from bot.telegram.commands import access
 from bot.telegram.commands.request import Request
 from bot.telegram.commands.zones import find_zone, set_zone
-from bot.telegram.delivery.chat import Button, Keyboard
+from bot.telegram.delivery.posts import Button, Keyboard
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.schedules import ZONES
 from memory import usage

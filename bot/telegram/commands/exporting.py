@@ -13,7 +13,7 @@ from bot.export import Form
 from bot.export.streaming import write_export
 from bot.telegram.commands.history import get_conversation_in_scope
 from bot.telegram.commands.request import Request
-from bot.telegram.delivery.chat import Post
+from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.richtext import RichText
 from memory import conversations
 from memory.conversations import Conversation

@@ -6,7 +6,7 @@ from dataclasses import replace
 from askhop.turns.result import Result
 from bot.telegram.commands.questions import get_turn_in_scope
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id, parse_ids
-from bot.telegram.delivery.chat import Keyboard
+from bot.telegram.delivery.posts import Keyboard
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, Span, join, styled
 from bot.telegram.rendering.splitting import split

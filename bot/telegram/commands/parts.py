@@ -4,7 +4,7 @@ from dataclasses import replace
 
 from askhop.turns.lifecycle import max_paste_length
 from bot.telegram.commands.request import Request
-from bot.telegram.incoming import Incoming
+from bot.telegram.updates.incoming import Incoming
 from memory import turns
 from memory.records import Part
 from memory.turns import Turn

@@ -11,7 +11,7 @@ from askhop.turns import lifecycle
 from askhop.turns.branching import research
 from bot.telegram.commands import parts
 from bot.telegram.commands.request import Request, parse_id
-from bot.telegram.delivery.chat import Post
+from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.schedules import confirmation_view

@@ -6,7 +6,7 @@ import time
 from askhop.locales.catalogue import Catalogue
 from askhop.remembering.facts import Learnt, is_automatic, is_duplicate, replace_outdated
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id
-from bot.telegram.delivery.chat import Post
+from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.richtext import RichText, join, styled
 from memory import documents, facts, notes, preferences
 from memory.database import StorageError

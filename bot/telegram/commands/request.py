@@ -10,9 +10,10 @@ from askhop.locales.catalogue import Catalogue
 from askhop.settings import Display
 from askhop.turns.queues import Queue
 from askhop.turns.services import Services
-from bot.telegram.delivery.chat import Button, Chat, Keyboard, Post, split_into_posts
-from bot.telegram.incoming import Incoming
+from bot.telegram.delivery.chat import Chat
+from bot.telegram.delivery.posts import Button, Keyboard, Post, split_into_posts
 from bot.telegram.rendering.richtext import RichText, join
+from bot.telegram.updates.incoming import Incoming
 from memory import preferences
 from memory.database import Connection
 from memory.turns import Turn

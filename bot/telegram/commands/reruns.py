@@ -13,9 +13,9 @@ from askhop.turns.result import Result
 from bot.telegram.commands import parts, questions, research
 from bot.telegram.commands.questions import accept, ask, get_turn_in_scope, make_origin
 from bot.telegram.commands.request import Request, parse_ids
-from bot.telegram.delivery.chat import Keyboard, Post
-from bot.telegram.quotes import OWN_NAME
+from bot.telegram.delivery.posts import Keyboard, Post
 from bot.telegram.rendering.richtext import RichText
+from bot.telegram.updates.quotes import OWN_NAME
 from memory import calls, turns
 from memory.records import Options
 from memory.turns import Turn

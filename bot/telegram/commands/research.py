@@ -9,7 +9,7 @@ from askhop.turns.result import Result
 from bot.export.markdown import render_report
 from bot.telegram.commands.questions import accept, get_turn_in_scope, make_origin, stop_turns
 from bot.telegram.commands.request import Request
-from bot.telegram.delivery.chat import Keyboard, Post
+from bot.telegram.delivery.posts import Keyboard, Post
 from bot.telegram.rendering.richtext import RichText
 from memory import turns
 from memory.records import Options

@@ -14,7 +14,7 @@ from askhop.text.questions import is_question
 from askhop.turns import lifecycle
 from bot.telegram.commands.reminders import own_schedule, wake_ticker
 from bot.telegram.commands.request import Request
-from bot.telegram.delivery.chat import Post
+from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.schedules import confirmation_view
 from memory import schedules, turns
 from memory.schedules import Schedule

@@ -9,7 +9,7 @@ from dataclasses import dataclass, replace
 from datetime import timedelta
 from typing import IO, TypeVar, cast
 
-from telegram import Bot, InlineKeyboardButton, InlineKeyboardMarkup, InputFile, LinkPreviewOptions, ReplyParameters
+from telegram import Bot, InputFile, LinkPreviewOptions
 from telegram.error import (
     BadRequest,
     ChatMigrated,
@@ -22,18 +22,14 @@ from telegram.error import (
 
 from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.pacing import Pacer
+from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.blocks import to_rich_message
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.rendering.splitting import split
 from strategies.records import File
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Button = tuple[str, str]
-"""A label, and the data that a press sends back."""
-Keyboard = tuple[tuple[Button, ...], ...]
-
 _GONE = re.compile("chat not found|rights|forbidden|restricted|topic_closed|peer_id|deactivated", re.I)
 _PHOTO_SIGNATURES = b"\x89PNG", b"\xff\xd8\xff"
 MAX_PHOTO_BYTES = 10**7
@@ -42,40 +38,6 @@ _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 class ChatGone(Exception):
     """Nothing more can be sent here: the bot was blocked, removed or muted."""
-
-
-@dataclass(frozen=True)
-class Post:
-    """One message's worth of content."""
-
-    body: RichText
-    keyboard: Keyboard = ()
-    silent: bool = False
-    reply_to: int | None = None
-    file: File | None = None
-    """It is sent in place of the body, which then only says that Telegram refused it."""
-
-    @property
-    def markup(self) -> InlineKeyboardMarkup | None:
-        rows = [
-            [InlineKeyboardButton(label, callback_data=data) for label, data in row] for row in self.keyboard if row
-        ]
-        return InlineKeyboardMarkup(rows) if rows else None
-
-    @property
-    def reply(self) -> ReplyParameters | None:
-        return ReplyParameters(self.reply_to, allow_sending_without_reply=True) if self.reply_to else None
-
-
-def split_into_posts(
-    body: RichText, keyboard: Keyboard = (), *, silent: bool = False, reply_to: int | None = None
-) -> list[Post]:
-    """A text of any length. Its first part notifies and replies, and its last has the buttons."""
-    parts = split(body)
-    return [
-        Post(part, keyboard if i == len(parts) - 1 else (), silent or i > 0, None if i else reply_to)
-        for i, part in enumerate(parts)
-    ]
 
 
 @dataclass

@@ -16,7 +16,8 @@ from telegram.error import BadRequest
 
 from askhop.locales.catalogue import Catalogue
 from askhop.settings import Display as Mode
-from bot.telegram.delivery.chat import Chat, Keyboard, Post, split_into_posts
+from bot.telegram.delivery.chat import Chat
+from bot.telegram.delivery.posts import Keyboard, Post, split_into_posts
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.research import render_progress
 from bot.telegram.rendering.richtext import RichText, join, styled

@@ -2,8 +2,8 @@
 
 from dataclasses import dataclass, field, replace
 
-from bot.telegram.content import describe_unread, join_lines
-from bot.telegram.incoming import Incoming
+from bot.telegram.updates.content import describe_unread, join_lines
+from bot.telegram.updates.incoming import Incoming
 
 KEPT = 200
 

@@ -18,13 +18,14 @@ from bot.telegram.commands import access, edits, history, parts, questions, reru
 from bot.telegram.commands.choices import pick_strategy
 from bot.telegram.commands.registry import ACROSS_SCOPES, BUTTONS, COMMANDS, find_commands
 from bot.telegram.commands.request import Request
-from bot.telegram.delivery.chat import Chat, ChatGone, Post
+from bot.telegram.delivery.chat import Chat, ChatGone
 from bot.telegram.delivery.pacing import Pacer
-from bot.telegram.incoming import Incoming, RawUpdate, parse_update, read_update, read_upgrade
+from bot.telegram.delivery.posts import Post
 from bot.telegram.intake.albums import Albums
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.scheduling import pause_on_departure
 from bot.telegram.storage_faults import StorageFaults
+from bot.telegram.updates.incoming import Incoming, RawUpdate, parse_update, read_update, read_upgrade
 from memory import deliveries, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group

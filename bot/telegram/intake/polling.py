@@ -11,7 +11,7 @@ from telegram.error import Conflict, EndPointNotFound, InvalidToken, RetryAfter,
 from askhop.locales.catalogue import Failure
 from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.chat import seconds_to_wait
-from bot.telegram.incoming import UPDATE_KINDS, RawUpdate
+from bot.telegram.updates.incoming import UPDATE_KINDS, RawUpdate
 from memory.database import StorageError
 
 log = logging.getLogger(__name__)

@@ -8,9 +8,9 @@ from typing import Any
 from telegram import Bot, Message, Update, User
 
 from bot.slash import Slash, parse_slash
-from bot.telegram.content import ENVELOPE, is_service, join_lines, read_content
-from bot.telegram.quotes import Quote, read_forward, read_reply
 from bot.telegram.rendering.richtext import RichText, utf16_length
+from bot.telegram.updates.content import ENVELOPE, is_service, join_lines, read_content
+from bot.telegram.updates.quotes import Quote, read_forward, read_reply
 from memory.records import Attachment, Unread
 
 # The library knows nothing of the Stop button's update, so it has to be asked for by name.
