@@ -85,4 +85,6 @@ async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
     calendar = f"Now: {ctx.local_time}\nFrom tomorrow on: {', '.join(f'{day:%A %Y-%m-%d}' for day in days)}"
     messages = [Message("system", INSTRUCTIONS), Message("user", f"{calendar}\n\nRequest: {question}")]
     reply = ctx.parse_json((await ctx.complete(ModelRequest(messages, output_schema=SCHEMA))).text)
+    # It is told no time but the local one, so a Z is only a habit.
+    reply["at"] = str(reply.get("at") or "").removesuffix("Z")
     return {name: sanitize_text(v) for name in SCHEMA["required"] if (v := reply.get(name)) and isinstance(v, str)}
