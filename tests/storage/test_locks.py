@@ -86,7 +86,7 @@ async def test_no_update_is_lost_in_usage_preferences_or_conversations(workers):
         for scope in chats:
             (conversation,) = await conversations.recent(db, scope)
             assert len(await turns.load_askers(db, conversation.id)) == 24
-            assert len(await index.find_containing(db, scope, "turn", {"hello"}, 1)) == 24
+            assert len(await index.find_containing(db, scope, "turn", {"hello": {"hello"}}, 1)) == 24
 
 
 async def test_a_turn_whose_group_has_moved_is_closed_under_its_new_lock(workers):
