@@ -62,6 +62,8 @@ async def use_everything(world, embeddings):
             "/remind 90h tea",
         ):
             await reply_to(telegram, text)
+        # Or it would come due in some later run of these tests.
+        await press(telegram, await reply_to(telegram, "/reminders"), "Pause")
         await confirm(telegram, "/forget ski", "Forgotten.")
         await answer_to(telegram, "/chat Hello all", chat=-5)
         world.model.script(Hang())
