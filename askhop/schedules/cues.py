@@ -12,6 +12,11 @@ _TIMING = re.compile(
     r"|ذكّ?رني|تذكير|یادآوری|یادم بنداز|תזכיר|תזכורת|याद दिला|เตือน|リマイン|知らせて|리마인|알림",
     re.I,
 )
+_RECURRENCE = re.compile(
+    r"\b(every|each|(hour|night|dai|week|fortnight|month|quarter|year|annual)ly|weekends|\w+days|twice|times a"
+    r"|jede\w?|täglich|chaque|tous|toutes|cada|tod[oa]s?|ogni|elke|кажд\w+|ежедневно)\b|[每毎]|天天|工作日|매",
+    re.I,
+)
 _PROMISE = re.compile(
     r"\bI(['’]ll| will) (be sure to )?((remind|ping|notify|alert) you|send you a reminder"
     r"|(let you know|tell you|message you) (when|if|as soon as|once|at|every|each|tomorrow)\b)"
@@ -23,6 +28,10 @@ _PROMISE = re.compile(
 
 def mentions_timing(message: str) -> bool:
     return bool(_TIMING.search(message))
+
+
+def mentions_recurrence(message: str) -> bool:
+    return bool(_RECURRENCE.search(message))
 
 
 def makes_promise(answer: str) -> bool:

@@ -42,6 +42,8 @@ def parse_rule(text: str) -> Rule:
     for part in filter(None, "".join(text.upper().split()).removeprefix("RRULE:").split(";")):
         name, _, value = part.partition("=")
         value = re.sub("[-:]", "", value) if name == "UNTIL" else value
+        # Models write THU and THURSDAY for TH.
+        value = re.sub(r"(MO|TU|WE|TH|FR|SA|SU)[A-Z]+", r"\1", value) if name == "BYDAY" else value
         if name in _PATTERNS and len(value) < 200 and re.fullmatch(_PATTERNS[name], value):
             rule[name] = value
         elif part not in ("BYSECOND=0", "BYSECOND=00"):

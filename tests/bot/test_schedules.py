@@ -132,6 +132,16 @@ async def test_remind_needs_one_call_and_no_tools_and_takes_the_message_replied_
     assert len(world.model.requests) == 1 and not world.model.refused
 
 
+@pytest.mark.parametrize(("words", "repeats"), [("on Friday", False), ("every Friday", True)])
+async def test_a_small_models_rhythm_counts_only_where_one_was_asked_for(world, words, repeats):
+    make_small(world)
+    world.model.script(json.dumps({"text": "tea", "at": NINE, "repeat": "FREQ=WEEKLY;BYDAY=FRI", "kind": "remind"}))
+    async with running(world) as telegram:
+        await reply_to(telegram, "/settings Kathmandu")
+        card = await reply_to(telegram, f"/remind tea {words}")
+    assert card.text.startswith("⏰ I will remind you: tea") and ("Next" in card.text) == repeats
+
+
 async def test_a_small_model_is_offered_the_tools_only_for_timing_and_makes_no_second_call(world):
     make_small(world)
     async with running(world, chat={"strategy": "auto"}) as telegram:

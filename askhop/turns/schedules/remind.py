@@ -5,6 +5,7 @@ from datetime import timedelta
 from typing import Any
 
 from askhop.locales.catalogue import Catalogue, Failure
+from askhop.schedules.cues import mentions_recurrence
 from askhop.tools.registry import observe
 from askhop.tools.tool import Tool
 from askhop.turns.context import TurnContext
@@ -84,7 +85,11 @@ async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
     days = (ctx.turn.local_time + timedelta(days=days) for days in range(1, CALENDAR_DAYS))
     calendar = f"Now: {ctx.local_time}\nFrom tomorrow on: {', '.join(f'{day:%A %Y-%m-%d}' for day in days)}"
     messages = [Message("system", INSTRUCTIONS), Message("user", f"{calendar}\n\nRequest: {question}")]
-    reply = ctx.parse_json((await ctx.complete(ModelRequest(messages, output_schema=SCHEMA))).text)
+    # Left free, a small model gives every request a rhythm.
+    is_once = ctx.profile.small and not mentions_recurrence(ctx.turn.question)
+    fields = SCHEMA["properties"] | ({"repeat": {"type": "string", "enum": [""]}} if is_once else {})
+    request = ModelRequest(messages, output_schema=SCHEMA | {"properties": fields})
+    reply = ctx.parse_json((await ctx.complete(request)).text) | ({"repeat": ""} if is_once else {})
     # It is told no time but the local one, so a Z is only a habit.
     reply["at"] = str(reply.get("at") or "").removesuffix("Z")
     return {name: sanitize_text(v) for name in SCHEMA["required"] if (v := reply.get(name)) and isinstance(v, str)}
