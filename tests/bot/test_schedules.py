@@ -135,7 +135,7 @@ async def test_remind_needs_one_call_and_no_tools_and_takes_the_message_replied_
 @pytest.mark.parametrize(("words", "repeats"), [("on Friday", False), ("every Friday", True)])
 async def test_a_small_models_rhythm_counts_only_where_one_was_asked_for(world, words, repeats):
     make_small(world)
-    world.model.script(json.dumps({"text": "tea", "at": NINE, "repeat": "FREQ=WEEKLY;BYDAY=FRI", "kind": "remind"}))
+    world.model.script(json.dumps({"text": "tea", "at": f"{NINE} Asia/Kathmandu", "repeat": "FREQ=WEEKLY;BYDAY=FRI"}))
     async with running(world) as telegram:
         await reply_to(telegram, "/settings Kathmandu")
         card = await reply_to(telegram, f"/remind tea {words}")

@@ -90,6 +90,6 @@ async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
     fields = SCHEMA["properties"] | ({"repeat": {"type": "string", "enum": [""]}} if is_once else {})
     request = ModelRequest(messages, output_schema=SCHEMA | {"properties": fields})
     reply = ctx.parse_json((await ctx.complete(request)).text) | ({"repeat": ""} if is_once else {})
-    # It is told no time but the local one, so a Z is only a habit.
-    reply["at"] = str(reply.get("at") or "").removesuffix("Z")
+    # It is told no time but the local one, so a Z is only a habit, and the zone's name an echo.
+    reply["at"] = str(reply.get("at") or "").removesuffix("Z").removesuffix(f" {ctx.turn.options.zone}")
     return {name: sanitize_text(v) for name in SCHEMA["required"] if (v := reply.get(name)) and isinstance(v, str)}
