@@ -39,7 +39,7 @@ async def test_an_answer_cites_the_conversation_that_recall_found(world, last_we
     [result] = next(filter(None, map(tool_results, world.model.requests)))
     assert result.startswith(f"[1] Our conversation on {WEEK_AGO}\n") and "blue tent" in result
     assert answer.text.startswith(f"The blue tent [1].\n\nSources: 1 Our conversation on {WEEK_AGO}")
-    assert last_week.texts()[-2].startswith(f"Remember: {WEEK_AGO}\n")
+    assert last_week.texts()[-2].startswith(f"Search my memory: {WEEK_AGO}\n")
 
 
 async def test_an_old_answer_does_not_stand_in_for_a_search(world, last_week):
