@@ -10,7 +10,7 @@ from strategies.context import OutOfBudget
 from strategies.evidence.citations import cited_numbers
 from strategies.evidence.judge import Judge
 from strategies.evidence.ledger import Ledger
-from strategies.model import ModelProfile, Reply
+from strategies.model import ModelProfile, Reply, ToolSpec
 from strategies.records import Observation, Passage, Source
 
 SMALL, CAPABLE = ModelProfile(8192, tools=False, small=True), ModelProfile(128_000, tools=False)
@@ -54,6 +54,7 @@ class ScriptedContext:
         self.profile, self.ledger, self.images = profile, Ledger(), ()
         self.functions = tools or {}
         self.tools = {name: f"The {name} tool." for name in self.functions}
+        self.tool_specs = tuple(ToolSpec(name, description, {}) for name, description in self.tools.items())
         self.history, self.recalled, self.documents = history, recalled, ()
         self.added = additions or {}
         self.notes = {} if notes is None else notes
