@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from sqlalchemy import Select, Text, cast, delete, func, insert, literal, select, text, update
+from sqlalchemy import Select, Text, bindparam, cast, delete, func, insert, literal, select, text, update
 
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
@@ -17,6 +17,7 @@ from memory.schema import conversations, document_uses, documents, passages, tur
 from memory.turns import Turn
 from strategies.records import Source
 
+_OF_SCOPE = select(documents).filter_by(scope=bindparam("scope")).order_by(documents.c.id.desc())
 # The turn or the document may have been erased meanwhile.
 _RECORD_USE = text(
     "INSERT INTO document_uses (document_id, turn_id) SELECT documents.id, turns.id FROM documents, turns"
@@ -121,8 +122,7 @@ async def find_recently_sent(db: Connection, turn: Turn, turns_back: int) -> set
 
 async def of_scope(db: Connection, scope: str) -> list[Document]:
     """Newest first."""
-    rows = await db.execute(select(documents).filter_by(scope=scope).order_by(documents.c.id.desc()))
-    return [Document(**row) for row in rows.mappings()]
+    return [Document(**row) for row in (await db.execute(_OF_SCOPE, {"scope": scope})).mappings()]
 
 
 async def contents(db: Connection, document_id: int, *, start: int = 0, limit: int | None = None) -> list[Excerpt]:

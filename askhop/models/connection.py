@@ -9,6 +9,7 @@ from typing import Any
 import httpx2
 import openai
 from aiohttp import ClientError
+from pydantic_core import to_json
 
 from askhop.locales.catalogue import Failure
 from askhop.models.errors import ModelError
@@ -47,7 +48,9 @@ async def stream_events(
 ) -> bool:
     """Post a request and pass on each event of its reply. Says whether the server marked the reply's end."""
     try:
-        stream = await client.post(path, body=body, cast_to=object, stream=True, stream_cls=openai.AsyncStream[object])
+        stream = await client.post(
+            path, content=to_json(body), cast_to=object, stream=True, stream_cls=openai.AsyncStream[object]
+        )
     except openai.APIStatusError as error:
         raise ModelError(error.status_code, error.body, error.response.headers.get("retry-after", "")) from None
     except (openai.APIConnectionError, ClientError):

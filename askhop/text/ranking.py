@@ -14,8 +14,10 @@ K1, B = 1.2, 0.5
 
 
 def scores(query: str, texts: Sequence[str]) -> list[float]:
+    if not texts:
+        return []
     bags = [Counter(terms(text) + language_stems(text)) for text in texts]
-    mean_length = sum(bag.total() for bag in bags) / max(len(bags), 1) or 1
+    mean_length = sum(bag.total() for bag in bags) / len(bags) or 1
     totals = [0.0] * len(bags)
     for forms in query_words(query).values():
         holders = [i for i, bag in enumerate(bags) if not bag.keys().isdisjoint(forms)]

@@ -15,6 +15,7 @@ from pydantic_core import core_schema
 from askhop.tools.arguments import Schema, WrongArguments, looks_like_json, parse_object
 
 _CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+_ONE_TEXT = (Parameter("input", Parameter.POSITIONAL_ONLY),)
 
 
 class FunctionParameters:
@@ -88,25 +89,23 @@ class _LeanSchema(GenerateJsonSchema):
 
 def read_signature(run: Callable[..., object]) -> FunctionParameters:
     """The parameters of a tool's function. One whose types cannot be put as JSON takes a single text, if it can."""
+    inner, values, keywords = (run.func, run.args, run.keywords) if isinstance(run, partial) else (run, (), {})
+    function = inner.__func__ if inspect.ismethod(inner) else inner
     try:
-        return _build(_list_parameters(run))
+        if function is not run and inspect.isfunction(function):
+            return _read_bound_signature(function, len(values) + (function is not inner), tuple(keywords))
+        return FunctionParameters(_list_parameters(run))
     except (NameError, PydanticUserError) as error:
         with suppress(TypeError):
             inspect.signature(run).bind("")
-            return _build(_ONE_TEXT)
+            return FunctionParameters(_ONE_TEXT)
         raise TypeError(f"A tool's parameters need types that JSON can hold. {str(error).splitlines()[0]}") from None
 
 
-_ONE_TEXT = (Parameter("input", Parameter.POSITIONAL_ONLY),)
-# Our own tools are bound anew for each turn, but their signatures stay the same.
-_build_once = lru_cache(maxsize=256)(FunctionParameters)
-
-
-def _build(parameters: tuple[Parameter, ...]) -> FunctionParameters:
-    try:
-        return _build_once(parameters)
-    except TypeError:  # A default such as [] has no hash.
-        return FunctionParameters(parameters)
+@lru_cache(maxsize=256)
+def _read_bound_signature(function: Callable[..., object], count: int, keywords: tuple[str, ...]) -> FunctionParameters:
+    """Our own tools are bound to new values in each turn, which leaves their parameters as they were."""
+    return FunctionParameters(_list_parameters(partial(function, *[None] * count, **dict.fromkeys(keywords))))
 
 
 def _list_parameters(run: Callable[..., object]) -> tuple[Parameter, ...]:

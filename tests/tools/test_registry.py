@@ -192,3 +192,22 @@ async def test_the_parts_each_fit_and_together_show_every_passage_once(shapes, t
         assert bool(found.note) == (len(found.shown) < len(passages))
         seen += found.shown
     assert seen == list(range(len(passages)))
+
+
+async def test_tools_that_bind_one_function_differently_each_keep_their_own_parameters_and_values():
+    class Port:
+        def __init__(self, name):
+            self.name = name
+
+        async def tide(self, day: str, unit: str):
+            return f"{self.name} {day} {unit}"
+
+    for run, arguments, expected in [
+        (Port("Brest").tide, {"day": "Monday", "unit": "m"}, "Brest Monday m"),
+        (partial(Port("Dover").tide, unit="ft"), {"day": "Friday"}, "Dover Friday ft"),
+        (partial(Port("Cork").tide, unit="cm"), {"day": "Sunday"}, "Cork Sunday cm"),
+        (partial(Port("Oban").tide, "Tuesday"), {"unit": "m"}, "Oban Tuesday m"),
+    ]:
+        toolkit = toolkit_of(run)
+        assert list(toolkit.specs[0].parameters["properties"]) == list(arguments)
+        assert (await toolkit.use("own", arguments)).text == expected

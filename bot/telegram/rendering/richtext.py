@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise
+from itertools import pairwise
 
 from telegram import MessageEntity
 
@@ -72,12 +72,11 @@ class RichText:
 
     def entities(self) -> list[MessageEntity]:
         """The spans with UTF-16 offsets, outer before inner."""
-        units = [0, *accumulate(map(utf16_length, self.text))]
         return [
             MessageEntity(
                 span.style,
-                units[span.start],
-                units[span.end] - units[span.start],
+                utf16_length(self.text[: span.start]),
+                utf16_length(self.text[span.start : span.end]),
                 url=span.url,
                 language=span.language,
             )

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import deque
 from dataclasses import replace
-from itertools import accumulate, islice
+from itertools import islice
 
 import regex
 
@@ -55,7 +55,8 @@ def _skip_space(source: str, start: int, spans: deque[Span]) -> int:
 
 def _measure_room(source: str, start: int, spans: deque[Span]) -> int:
     """How many characters from `start` stay within every limit."""
-    room = bisect_right(list(accumulate(map(utf16_length, source[start : start + MAX_LENGTH]))), MAX_LENGTH)
+    window = source[start : start + MAX_LENGTH]
+    room = bisect_right(range(1, len(window) + 1), MAX_LENGTH, key=lambda length: utf16_length(window[:length]))
     url_bytes = 0
     for count, span in enumerate(islice(spans, MAX_ENTITIES + 1), 1):
         url_bytes += len((span.url or "").encode())
