@@ -256,7 +256,10 @@ def execute(
         with ExitStack() as stack:
             for model in list_local_models(settings) if needs != "nothing" else []:
                 stack.enter_context(run_local_server(settings, model))
-            raise typer.Exit(asyncio.run(command(settings)) or 0)
+            work = command(settings)
+            gc.freeze()  # All is imported by now. A collection need not go through it while every chat waits.
+            gc.enable()
+            raise typer.Exit(asyncio.run(work) or 0)
     except Failure as failure:
         print(redact(str(failure)), file=sys.stderr)
         raise typer.Exit(1) from None
@@ -267,5 +270,7 @@ def in_terminal() -> bool:
 
 
 def main() -> None:
-    gc.set_threshold(20_000)  # At the default, collections take a fifth of the start.
+    gc.disable()  # Until the command runs. Collections would take a fifth of the start.
+    gc.set_threshold(20_000)
+    sys.modules["httpx._main"] = None  # type: ignore[assignment]  # Its command line would load rich and pygments.
     app(prog_name="askhop")

@@ -1,7 +1,6 @@
 """`askhop run` and `askhop worker`: starts the parts of the bot, and stops them cleanly."""
 
 import asyncio
-import gc
 import logging
 import signal
 import sys
@@ -135,7 +134,6 @@ async def _until_stopped(service: Coroutine[Any, Any, None]) -> None:
     """By SIGTERM or Ctrl-C. Unfinished turns stay stored, for the next start or another worker."""
     # An answer gives up the interpreter's lock some hundred times. By default, each costs it 5 ms beside a busy thread.
     sys.setswitchinterval(0.0005)
-    gc.freeze()  # A full collection need not go through all that was imported, while every chat waits.
     serving = asyncio.create_task(service)
     with suppress(NotImplementedError):  # Windows
         asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, serving.cancel)
