@@ -10,7 +10,6 @@ from typing import Any
 
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
-from telegram.request import HTTPXRequest
 
 from askhop.app import open_app
 from askhop.locales.catalogue import Catalogue, Failure, languages
@@ -28,6 +27,7 @@ from bot.telegram.intake.dispatch import Intake
 from bot.telegram.intake.polling import poll
 from bot.telegram.intake.webhook import Webhook
 from bot.telegram.scheduling import make_ticker
+from bot.telegram.transport import Transport
 from bot.telegram.worker import Worker
 from memory import turns
 from memory.backends.sqlite import Sqlite
@@ -146,9 +146,7 @@ def make_bot(settings: Settings) -> Bot:
     if not (token := secret("TELEGRAM_BOT_TOKEN")):
         raise Failure("no_token")
     url = settings.telegram.api_url
-    # A send that times out may still arrive, and would then be sent twice: so be patient.
-    request = HTTPXRequest(read_timeout=30, write_timeout=30, connect_timeout=10, pool_timeout=30)
-    return Bot(token, f"{url}/bot", f"{url}/file/bot", request=request)
+    return Bot(token, f"{url}/bot", f"{url}/file/bot", request=Transport(url), get_updates_request=Transport(url))
 
 
 async def _connect(bot: Bot, *, polling: bool) -> None:
