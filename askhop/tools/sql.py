@@ -26,7 +26,7 @@ READ_FIRST = "A linked file has a table only after it is read in the same turn."
 TOO_COSTLY = "The query needed too much time or memory. Simplify it, or filter and aggregate earlier."
 CHART_SENT = "The chart goes to the user with your answer. Do not link to it or draw it again."
 
-_DOUBTS_ON_ROWS = ("possible_total", "total_differs", "wide_rows", "failed_formulas")
+_DOUBTS_ON_ROWS = ("possible_total", "group_totals", "total_differs", "wide_rows", "failed_formulas")
 _FENCE = re.compile(r"\A```(?:\w*\n|sql )?(.*?)`*\Z", re.S | re.I)
 
 

@@ -199,6 +199,25 @@ def test_a_row_that_may_be_a_total_is_named(text):
     assert "possible_total" in notes(only(text.replace("/", "\n")))
 
 
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Home,130/Rent,120/Power,10/Food,50/Tea,20/Jam,30/Car,7/Fuel,7", ["Home | 130; Food | 50; Car | 7"]),
+        ("Rent,120/Power,10/Home,130/Tea,20.5/Jam,30/Food,50.5", ["Home | 130; Food | 50.5"]),
+        ("Home,130/Rent,120/Power,10/Food,50/Tea,20/Jam,31", []),
+        ("Peru,3/Chad,2/Fiji,1/Laos,2/Mali,1/Oman,1", []),
+    ],
+)
+def test_totals_of_groups_with_no_word_for_total_are_named(text, named):
+    table = only(f"item,cost/{text}".replace("/", "\n"))
+    assert [note.values["rows"] for note in table.info.notes] == named
+
+
+def test_an_unquoted_thousands_mark_is_named_even_where_it_pushes_out_an_empty_cell():
+    assert "wide_rows" in notes(only("item,cost,tip\nRent,1,200.00,\nTea,3.50,1\n"))
+    assert notes(only("item,count,cost,tip\nRent,1,200.00,\nTea,3,4.50,\n")) == []
+
+
 def test_a_rating_is_no_total():
     table = only("inn,rating,price\nCrown,Good,80\nSwan,Poor,35\nBell,Average,60")
     assert (table.info.row_count, notes(table)) == (3, [])
@@ -269,6 +288,17 @@ def test_errors_and_formulas_that_were_never_calculated_are_counted():
     fees = [b"><f>1</f><v>1</v>", b"><f>1</f><v></v>", b' t="e"><f>1/0</f><v>#DIV/0!</v>', b' t="str"><f>""</f><v></v>']
     table = read_workbook("a.xlsx", workbook([("item", "fee", ""), *(("Tea", fee, "") for fee in fees)], [])).tables[0]
     assert [(note.key, note.values) for note in table.info.notes] == [("failed_formulas", {"count": 2})]
+
+
+def test_errors_in_an_opendocument_sheet_are_counted():
+    cells = ['office:value-type="float" office:value="1"', 'office:value-type="string" calcext:value-type="error"']
+    rows = "".join(f"<table:table-row><table:table-cell {cell}/></table:table-row>" for cell in (cells[0], *cells))
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Fees">{rows}</table:table>')
+    assert "failed_formulas" in notes(read_workbook("a.ods", file.getvalue()).tables[0])
 
 
 def test_a_file_past_the_limits_or_damaged_is_refused_by_name():

@@ -18,7 +18,9 @@ _DECLARED_DELIMITER = re.compile(r'\s*"?sep=(.)"?[,;\t ]*\n', re.I)
 _CODE_FENCE = re.compile(r"\A\s*```\w*\n|\n```\s*\Z")
 _FAILED_FORMULA = re.compile(
     rb'<c [^>]*t="e"|<c (?![^>]*t="str")[^>]*><f\b[^>]*(?:/>|>[^<]*</f>)(?:<v ?/>|<v></v>)?</c>'
+    rb'|<table:table-cell [^>]*calcext:value-type="error"'
 )
+_SPLIT_FIGURE = re.compile(r"(?<![\w.])[1-9]\d{0,2}\t\d{3}(?:\.\d+)?(?![\w.])")
 _INVISIBLE = re.compile(r"\x1b\[[\d;]*m|[\x00-\x08\x0e-\x1f\xad\u200b\u200e\u200f\ufeff\ud800-\udfff]")
 
 
@@ -29,7 +31,7 @@ def split_csv(text: str) -> tuple[Iterator[Row], str]:
     if declared := _DECLARED_DELIMITER.match(text):
         text = text[declared.end() :]
     delimiter = declared[1] if declared else _find_delimiter(text[:50_000])
-    return _split_rows(text, delimiter or "\x1f"), delimiter
+    return _trim_rows(_split_rows(text, delimiter or "\x1f"), delimiter), delimiter
 
 
 def split_workbook(data: bytes) -> Iterator[tuple[str, bool, Iterator[Row]]]:
@@ -44,11 +46,11 @@ def split_workbook(data: bytes) -> Iterator[tuple[str, bool, Iterator[Row]]]:
 
 
 def count_failed_formulas(data: bytes) -> int:
-    """The cells of an xlsx file that hold an error or were never calculated. Calamine gives them as empty."""
+    """The cells of an xlsx or ods file that hold an error or were never calculated. Calamine gives them as empty."""
     if not zipfile.is_zipfile(BytesIO(data)):
         return 0
     with zipfile.ZipFile(BytesIO(data)) as archive:
-        sheets = (name for name in archive.namelist() if name.startswith("xl/worksheets/sheet"))
+        sheets = (name for name in archive.namelist() if name.startswith(("xl/worksheets/sheet", "content.xml")))
         return sum(len(_FAILED_FORMULA.findall(archive.read(name))) for name in sheets)
 
 
@@ -92,14 +94,25 @@ def _split_rows(text: str, delimiter: str) -> Iterator[Row]:
         try:
             for row in reader:
                 done = reader.line_num
-                yield trim_row([" ".join(cell.split()) for cell in row])
+                yield [" ".join(cell.split()) for cell in row]
             return
         except csv.Error:
             line = lines[start + done]
             balanced = line.count('"') % 2 == 0
             cells = next(csv.reader([line], delimiter=delimiter, skipinitialspace=True)) if balanced else []
-            yield trim_row([" ".join(cell.split()) for cell in cells or line.replace('"', "").split(delimiter)])
+            yield [" ".join(cell.split()) for cell in cells or line.replace('"', "").split(delimiter)]
             start += done + 1
+
+
+def _trim_rows(rows: Iterable[Row], delimiter: str) -> Iterator[Row]:
+    """An unquoted 1,200.00 may push only an empty cell off its row. That one is kept, so the row counts as too wide."""
+    width = 0
+    for row in rows:
+        if delimiter == "," and len(row) > width > 1 and _SPLIT_FIGURE.search("\t".join(row)):
+            yield trim_row(row[:]) if any(row[width:]) else row[: width + 1]
+        else:
+            width = max(width, len(row))
+            yield trim_row(row)
 
 
 def _find_delimiter(sample: str) -> str:

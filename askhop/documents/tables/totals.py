@@ -4,8 +4,10 @@ import re
 from collections import deque
 from dataclasses import dataclass
 from decimal import Decimal
+from functools import partial
 from typing import Literal
 
+from askhop.documents.tables.groups import find_group_totals
 from askhop.documents.tables.layout import SAMPLE_ROWS, Layout, count_filled, find_value_columns
 from askhop.documents.tables.records import Note, Row
 from askhop.documents.tables.values import is_date, is_missing, is_value, parse_number
@@ -53,6 +55,10 @@ def remove_totals(table: Layout, decimal_mark: str) -> tuple[list[Row], list[Not
             sums.end_group()
         if verdict in ("total_differs", "possible_total"):
             doubts.append(Note(verdict, {"row": _show_rows([row])}))
+    for place in () if shape.dates else sorted(shape.figures):
+        if found := find_group_totals(kept, partial(sums.read, place=place)):
+            doubts.append(Note("group_totals", {"count": len(found), "rows": _show_rows(found)}))
+            break
     notes = [Note(key, {"count": len(own), "rows": _show_rows(own)}) for key, own in left_out.items() if own]
     return kept, notes + doubts[-3:]
 
@@ -105,7 +111,7 @@ class _Sums:
         return [
             any(abs(total - start[place] - figure) <= tolerance * abs(figure) for start in starts)
             for place, total in self._all.items()
-            if (figure := self._read(row, place))
+            if (figure := self.read(row, place))
         ]
 
     def match_others(self, row: Row, others: list[Row]) -> bool:
@@ -118,10 +124,10 @@ class _Sums:
 
     def _catch_up(self) -> None:
         for place in self._all:
-            self._all[place] += sum(self._read(row, place) for row in self._rows[self._counted :])
+            self._all[place] += sum(self.read(row, place) for row in self._rows[self._counted :])
         self._counted = len(self._rows)
 
-    def _read(self, row: Row, place: int) -> Decimal:
+    def read(self, row: Row, place: int) -> Decimal:
         cell = _get_cell(row, place)
         value = parse_number(cell, self._mark) or parse_number(cell, "," if self._mark == "." else ".")
         return Decimal(value.text if value else 0)
