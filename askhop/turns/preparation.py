@@ -24,6 +24,7 @@ from askhop.turns.schedules import remind
 from askhop.turns.schedules.run import ScheduledRun
 from askhop.turns.services import Services
 from memory.turns import Turn
+from strategies import auto
 from strategies.context import Strategy
 from strategies.model import ModelProfile
 
@@ -93,6 +94,8 @@ async def choose_strategy(
     ]
     if scheduled:
         return await scheduled.prepare(ctx, chosen[0])
+    if chosen[0].run is auto.run and remind.stands_in_for_auto(ctx):
+        return remind.make_strategy(ctx)
     if not turn.options.compared and research.is_research(chosen[0]):
         return research.make_strategy(ctx, services.settings.research)
     return make_comparison(chosen, Catalogue(turn.language)) if turn.options.compared else chosen[0]

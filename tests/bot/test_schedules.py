@@ -135,11 +135,37 @@ async def test_remind_needs_one_call_and_no_tools_and_takes_the_message_replied_
 @pytest.mark.parametrize(("words", "repeats"), [("on Friday", False), ("every Friday", True)])
 async def test_a_small_models_rhythm_counts_only_where_one_was_asked_for(world, words, repeats):
     make_small(world)
-    world.model.script(json.dumps({"text": "tea", "at": f"{NINE} Asia/Kathmandu", "repeat": "FREQ=WEEKLY;BYDAY=FRI"}))
+    world.model.script(json.dumps({"day": "Friday", "time": "09:00", "text": "tea"}))
     async with running(world) as telegram:
         await reply_to(telegram, "/settings Kathmandu")
         card = await reply_to(telegram, f"/remind tea {words}")
     assert card.text.startswith("⏰ I will remind you: tea") and ("Next" in card.text) == repeats
+    assert re.search(r"Friday \d+ \w+ \d{4}, 09:00 \(Asia/Kathmandu\)", card.text)
+
+
+async def test_a_small_model_only_names_the_time_of_a_plain_reminder_under_auto(world):
+    make_small(world)
+    world.model.script(json.dumps({"delay": "PT5M", "text": "tea"}))
+    async with running(world, chat={"strategy": "auto"}) as telegram:
+        assert (await reply_to(telegram, "Remind me of tea in 5 minutes")).text.startswith("⏰ I will remind you: tea")
+    assert [tool_names(request) for request in world.model.requests] == [set()]
+
+
+@pytest.mark.parametrize(
+    ("reply", "cause"),
+    [
+        ({"day": "someday"}, "I found no time"),
+        ({"day": "02-30"}, "gives no time"),
+        ({"day": "today", "time": "0:00"}, "is in the past"),
+    ],
+)
+async def test_a_small_models_impossible_time_is_said_and_not_stored(world, reply, cause):
+    make_small(world)
+    world.model.script(json.dumps(reply | {"text": "tea"}))
+    async with running(world) as telegram:
+        await reply_to(telegram, "/settings Kathmandu")
+        assert cause in (await reply_to(telegram, "/remind tea then")).text
+    assert statuses(world) == []
 
 
 async def test_a_small_model_is_offered_the_tools_only_for_timing_and_makes_no_second_call(world):
@@ -147,7 +173,7 @@ async def test_a_small_model_is_offered_the_tools_only_for_timing_and_makes_no_s
     async with running(world, chat={"strategy": "auto"}) as telegram:
         await answer_to(telegram, "/agent Hello")
         world.model.script(Calls(("schedule", {"text": "tea", "at": "PT5M"})))
-        assert (await reply_to(telegram, "Remind me of tea in 5 minutes")).text.startswith("⏰ I will remind you: tea")
+        assert (await reply_to(telegram, "Tea in 5 minutes")).text.startswith("⏰ I will remind you: tea")
     assert ["schedule" in tool_names(request) for request in world.model.requests] == [False, True]
 
 

@@ -10,7 +10,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.schedules import cues, timing, wording
+from askhop.schedules import cues, small_models, timing, wording
 from askhop.schedules.recurrence import WEEKDAYS, parse_rule
 from askhop.turns.schedules.remind import parse_delay
 from memory.schedules import Schedule
@@ -205,3 +205,44 @@ def test_only_a_plain_delay_is_read_without_a_model(request_, expected):
 )
 def test_a_message_about_timing_is_told_from_others(message, expected):
     assert cues.mentions_timing(message) == expected
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Remind me on Sunday to water the ferns", True),
+        ("At 6 pm remind us about the oven", True),
+        ("半小时后提醒我收衣服", True),
+        ("Remind me what we said on Monday", False),
+        ("Remind me of the capital of Peru", False),
+        ("Don't remind me tomorrow", False),
+        ("Remind me at 10 instead", False),
+        ("明天不用提醒我了", False),
+    ],
+)
+def test_a_request_for_a_new_reminder_is_told_from_others(message, expected):
+    assert cues.asks_for_reminder(message) == expected
+
+
+@pytest.mark.parametrize(
+    ("reply", "repeats", "at", "repeat"),
+    [
+        ({"time": "19:00"}, False, "2027-01-29T19:00", ""),
+        ({"time": "7:05"}, False, "2027-01-30T07:05", ""),
+        ({"day": "today", "time": "7:05"}, False, "2027-01-29T07:05", ""),
+        ({"day": "day after tomorrow"}, False, "2027-01-31T09:00", ""),
+        ({"day": "Friday", "time": "08:00"}, False, "2027-02-05T08:00", ""),
+        ({"day": "01-03", "time": "12:00"}, False, "2028-01-03T12:00", ""),
+        ({"delay": "P3D", "time": "10:00"}, False, "2027-02-01T10:00", ""),
+        ({"delay": "PT1H20M"}, False, "PT1H20M", ""),
+        ({"delay": "PT6H"}, True, "PT6H", "FREQ=HOURLY;INTERVAL=6"),
+        ({"day": "weekends"}, True, "2027-01-30T09:00", "FREQ=WEEKLY;BYDAY=SA,SU;BYHOUR=9;BYMINUTE=00"),
+        ({"day": "29"}, True, "2027-02-28T09:00", "FREQ=MONTHLY;BYMONTHDAY=29;BYHOUR=9;BYMINUTE=00"),
+        ({"time": "half past nine"}, False, "", ""),
+        ({}, True, "", ""),
+    ],
+)
+def test_code_counts_the_days_that_a_small_model_names(reply, repeats, at, repeat):
+    zone = ZoneInfo("Asia/Kathmandu")
+    friday = datetime(2027, 1, 29, 16, 40, 12, tzinfo=zone).timestamp()
+    assert small_models.compute_timing(reply, repeats, zone, friday) == (at, repeat)

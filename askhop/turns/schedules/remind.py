@@ -3,9 +3,12 @@
 import re
 from datetime import timedelta
 from typing import Any
+from zoneinfo import ZoneInfo
 
 from askhop.locales.catalogue import Catalogue, Failure
-from askhop.schedules.cues import mentions_recurrence
+from askhop.schedules import small_models
+from askhop.schedules.cues import asks_for_reminder, mentions_recurrence
+from askhop.schedules.timing import get_machine_zone
 from askhop.tools.registry import observe
 from askhop.tools.tool import Tool
 from askhop.turns.context import TurnContext
@@ -46,6 +49,11 @@ _MORE_TIMING = re.compile(
 )
 
 
+def stands_in_for_auto(ctx: TurnContext) -> bool:
+    """Through the tool, a small model gets most times wrong. So its plain requests are read as if they had /remind."""
+    return ctx.profile.small and asks_for_reminder(ctx.turn.question) and bool(ctx.scheduler.list_tools(ctx.profile))
+
+
 def make_strategy(ctx: TurnContext) -> Strategy:
     turn, say = ctx.turn, Catalogue(ctx.turn.language)
     # Ours, even where an operator has a tool of that name.
@@ -81,15 +89,26 @@ def parse_delay(text: str) -> dict[str, str] | None:
 
 
 async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
+    if ctx.profile.small:
+        return await _ask_small_model(question, ctx)
     # Models count weekdays badly.
     days = (ctx.turn.local_time + timedelta(days=days) for days in range(1, CALENDAR_DAYS))
     calendar = f"Now: {ctx.local_time}\nFrom tomorrow on: {', '.join(f'{day:%A %Y-%m-%d}' for day in days)}"
     messages = [Message("system", INSTRUCTIONS), Message("user", f"{calendar}\n\nRequest: {question}")]
-    # Left free, a small model gives every request a rhythm.
-    is_once = ctx.profile.small and not mentions_recurrence(ctx.turn.question)
-    fields = SCHEMA["properties"] | ({"repeat": {"type": "string", "enum": [""]}} if is_once else {})
-    request = ModelRequest(messages, output_schema=SCHEMA | {"properties": fields})
-    reply = ctx.parse_json((await ctx.complete(request)).text) | ({"repeat": ""} if is_once else {})
+    reply = await _complete(ModelRequest(messages, output_schema=SCHEMA), ctx)
     # It is told no time but the local one, so a Z is only a habit, and the zone's name an echo.
-    reply["at"] = str(reply.get("at") or "").removesuffix("Z").removesuffix(f" {ctx.turn.options.zone}")
-    return {name: sanitize_text(v) for name in SCHEMA["required"] if (v := reply.get(name)) and isinstance(v, str)}
+    reply["at"] = reply.get("at", "").removesuffix("Z").removesuffix(f" {ctx.turn.options.zone}")
+    return {name: reply[name] for name in SCHEMA["required"] if reply.get(name)}
+
+
+async def _ask_small_model(question: str, ctx: TurnContext) -> dict[str, str]:
+    turn, reply = ctx.turn, await _complete(small_models.build_request(question), ctx)
+    zone = ZoneInfo(turn.options.zone or get_machine_zone() or "UTC")
+    # Left to say so itself, it would give every request a rhythm.
+    at, repeat = small_models.compute_timing(reply, mentions_recurrence(turn.question), zone, turn.asked_at)
+    return {"text": reply.get("text", ""), "at": at, "repeat": repeat, "kind": reply.get("kind", "remind")}
+
+
+async def _complete(request: ModelRequest, ctx: TurnContext) -> dict[str, str]:
+    reply = ctx.parse_json((await ctx.complete(request)).text)
+    return {name: sanitize_text(value) for name, value in reply.items() if value and isinstance(value, str)}
