@@ -28,8 +28,8 @@ _NO_FACT = re.compile(
 )
 _NEGATION = re.compile(
     r"(?:\b(?:not(?! only)|never|no(?![,.])|cannot|nicht|nie|kein\w*|pas|jamais"
-    r"|nunca|não|non(?!-)|не|нет|نیست)|n[’']t)\b"
-    r"|不是|并非|没有|并未|从未|不能|不会|ない|なかった|ません",
+    r"|nunca|não|non(?!-)|niet|geen|inte|ikke|değil\w*|не|нет|لم|لن|ليست?|نیست|نبود|نشد)|n[’']t)\b"
+    r"|不(?![仅但同久少过断管论到足如])[是能会]?|并非|没有|并未|从未|ない|なかった|ません|않|아니|नहीं",
     re.I,
 )
 # A search for a rumour finds the pages that debunk it, and they repeat its every word.
@@ -47,7 +47,7 @@ _ARITHMETIC = re.compile(
 _NAME = r"(?P<name>[A-Z]\w+(?: [A-Z]\w+){0,3})"
 _ROLES = (
     re.compile(rf"\b(?P<verb>[a-z]{{4,}})(?: in \d{{4}})? by {_NAME}"),
-    re.compile(rf"{_NAME} (?P<verb>[a-z]{{3,}}ed|built)\b(?! by)"),
+    re.compile(rf"{_NAME} (?P<verb>[a-z]{{3,}}ed|built|wrote|won|sang|drew|led)\b(?! by)"),
 )
 
 
@@ -88,7 +88,8 @@ def apply_rules(
     # The source need not repeat what the question gave, unless the statement adds nothing to that.
     asked = {*find_words(question), *find_figures(question)}
     added = {*words, *figures} - asked or {*words, *figures}
-    missing: set[str | Figure] = {term for term in key_terms if term in added and term not in held}
+    # With no name or figure of its own, as in "Yes, she built it in 1999", it asserts those of the question.
+    missing = (key_terms & added or key_terms) - held
     if _ARITHMETIC.search(text):
         missing -= _find_worked_out(figures, missing, quotes)
     if is_translated(text, " ".join(passage.text for passage in passages[:2])):

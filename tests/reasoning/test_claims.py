@@ -153,6 +153,9 @@ def test_claims_are_found_again_after_renumbering():
         ("这座桥有二十四个桥洞。", "这座桥有24个桥洞", "supported"),
         ("这座桥有二十四个桥洞。", "这座桥有九十九个桥洞", "unsupported"),
         ("这座桥有24个桥洞。", "这座桥有二十四个桥洞", "supported"),
+        ("这座桥对卡车开放。", "这座桥不对卡车开放", "contradicted"),
+        ("De brug is open voor vrachtwagens.", "De brug is niet open voor vrachtwagens", "contradicted"),
+        ("Ines Varga wrote the song. Omar Lind sang the song.", "Omar Lind wrote the song", "contradicted"),
         (BRIDGE.text, "这座桥于1931年开通", "supported"),
         (BRIDGE.text, "这座桥禁止卡车通行", "unchecked"),
     ],
@@ -181,6 +184,12 @@ async def test_the_rules_count_an_uncited_answer_but_not_advice():
     text = "Caesar designed it. Enjoy the walk! You should go in May."
     [claim], _ = await check(text, question="Who designed the Tolle Bridge?")
     assert (claim.text, claim.verdict, claim.is_marked) == ("Caesar designed it.", "unsupported", False)
+
+
+@pytest.mark.parametrize(("year", "verdict"), [(1931, "supported"), (1999, "unsupported")])
+async def test_the_rules_do_not_confirm_a_figure_because_the_question_has_it(year, verdict):
+    [claim], _ = await check(f"Yes, Omar Lind opened it in {year} [1].", question=f"Did Omar Lind open it in {year}?")
+    assert claim.verdict == verdict
 
 
 async def test_the_rules_take_a_figure_from_a_program_but_not_a_name():
