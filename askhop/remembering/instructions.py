@@ -17,7 +17,9 @@ _REPLYING = (
     r"answer|reply|respond|(?:call|address|(?:write|speak|talk) to) me|keep (?:it|your|answers|replies)"
     r"|(?:write|speak|talk) in|be (?:brief|concise|formal|polite)|(?:start|begin|end) (?:with|your|each|every)"
 )
-_AFTER_ALWAYS = rf"{_REPLYING}|use|cite|include|explain|format|apologi[sz]e|(?:give|show|tell|ask) me|show your"
+# "Always tell me when the price falls" is a watch.
+_TELLING = r"(?:give|show|tell|ask) me(?! (?:when|if) (?:the|this|that|it)\b)"
+_AFTER_ALWAYS = rf"{_REPLYING}|use|cite|include|explain|format|apologi[sz]e|{_TELLING}|show your"
 _ANY_VERB = rf"{_AFTER_ALWAYS}|be|write|speak|give|show|add|end|start|skip|avoid|no|only|stop"
 # "Explain how we will travel in future" is a question, so at a sentence's end these follow only a verb of replying.
 _LATER = r"going forward|in (?:the )?future"
@@ -43,7 +45,7 @@ _FORMS = (
         rf"(?:(?:{_PLEASE})\W+)?(?:(?:{always}),? (?:{answer})|(?:{answer}) (?:{always}))\b.+"
         for answer, always in _ANSWER_ALWAYS.items()
     ),
-    r"请?你?(?:以后|今后|从现在(?:开始|起)|总是|始终|永远)[^我]{0,12}(?:回答|回复|叫我|称呼我).*(?<![吗呢])",
+    r"请?你?(?:以后|今后|从现在(?:开始|起)|总是|始终|永远)[^我]{0,12}(?:回答|回复|叫我(?![起去来醒])|称呼我).*(?<![吗呢])",
     r"(?:これから|今後|いつも|常に).{1,30}(?:答えて|(?:回答|返事|返信)して)(?:ください|下さい)?\W*",
     r"(?:앞으로|항상|언제나).{1,30}(?:대답|답변|답)해 ?(?:줘|주세요)\W*",
     r"(?:lütfen )?(?:her zaman|bundan sonra|daima) .+ (?:cevap ver|yanıt ver|cevapla|yanıtla)\W*",
@@ -59,6 +61,7 @@ _NAMING = re.compile(
 _SENTENCE_BREAK = re.compile(r"(?<=[.!?])(?<!\b[DM][rs]\.)\s+|(?<=[。！？])\s*|\s*\n\s*")
 # What follows one of these may be a text to work on.
 _OPENS_QUOTE = re.compile(r"[:：\"“„«「`>\n]")
+_ASKS_IF_TRUE = re.compile(r"\b(?:true|right|correct|myth)\?|[对真]的?吗", re.I)
 MAX_MESSAGE = 500
 
 _FROM_OPERATOR = "Instructions from this bot's operator:"
@@ -71,7 +74,7 @@ def find_instructions(message: str, *, in_group: bool) -> list[str]:
 
     Example: `find_instructions("Always answer briefly. What is a quokka?", in_group=False)`
     """
-    if len(message) > MAX_MESSAGE:
+    if len(message) > MAX_MESSAGE or _ASKS_IF_TRUE.search(message):
         return []
     found: list[str] = []
     for sentence in _SENTENCE_BREAK.split(message.strip()):

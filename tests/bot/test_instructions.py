@@ -90,6 +90,9 @@ def test_a_plain_request_is_an_instruction(text):
         "Mi jefe siempre responde tarde",
         "Ich antworte immer spät",
         "以后我会回复他",
+        "以后每天早上七点叫我起床",
+        "Always tell me when the price falls under 300",
+        "Never use bleach on wool. Is that true?",
         "Always answer briefly. " + "And so on. " * 50,
     ],
 )
