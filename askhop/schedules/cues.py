@@ -3,31 +3,42 @@
 import re
 
 _TIMING = re.compile(
-    r"\b(remind\w*|(re)?schedul\w+|every|each|hourly|daily|weekly|monthly|wake|ping|notify|alert|watch|timer|alarm"
+    r"\b(remind\w*|(re)?schedul\w+|wake|ping|notify|alert|watch|timer|alarm|(every|each) time"
     r"|cancel|move|postpone|snooze|(tell me|let me know) (when|if)|in (\d+|an?|half an) (min|hour)\w*"
-    r"|at \d\d?(:\d\d)? ?([ap]m)?(?=[,:]))\b|提醒|每|叫我|叫醒|通知|告诉我|取消|改到|改成|推迟|闹钟"
+    r"|at \d\d?(:\d\d)? ?([ap]m)?(?=[,:]))\b|提醒|叫我|叫醒|通知|(?<=[^请能以你])告诉我|取消|改到|改成|推迟|闹钟"
     # Of other languages, only the word for reminding.
     r"|\b(erinner|herinner|påminn|rappel|recu[eé]rd|record[aá](me|rme|torio)|lembr|ricord|promemoria|przypom|připom"
     r"|hatırlat|(meng|peng)?ingat(kan)?\b|nhắc|напом|нагад|υπενθύμ|θύμισ)"
     r"|ذكّ?رني|تذكير|یادآوری|یادم بنداز|תזכיר|תזכורת|याद दिला|เตือน|リマイン|知らせて|리마인|알림",
     re.I,
 )
-_REMINDER = re.compile(r"\bremind (me|us)\b(?![ ,:]*(what|who|how|why|where|which|when|if)\b)|提醒我", re.I)
-# "Remind me of the capital of Peru" names none.
+_REMINDER = re.compile(
+    r"\bremind (me|us)\b(?![ ,:]*(of |about )?(what|who|how|why|where|which|when|if)\b)|提醒我", re.I
+)
+_WEEKDAY = "(mon|tues|wednes|thurs|fri|satur|sun|week|work)day"
+_UNIT = "(min|minute|hour|day|week|fortnight|month|quarter|year)s?"
+# "Remind me of the opening hours" names none.
 _TIME = re.compile(
-    r"\b(at \d\d?|\d\d? ?[ap]m|\d\d?(st|nd|rd|th)|\d\d?:\d\d|\w*days?|tomorrow|tonight|noon|midnight|every|each"
-    r"|min(ute)?s?|(hour|dai|week|month)(s|ly)?)\b"
-    r"|[\d一二两三四五六七八九十半] ?(点|分钟|个?小时|[号日天])|[今明后每][天早晚]|周|星期",
+    rf"\b(at \d\d?|\d\d? ?[ap]m|\d\d?(st|nd|rd|th)|\d\d?:\d\d|{_WEEKDAY}|today|tomorrow|tonight|noon|midnight"
+    rf"|(in (half )?\w+|next) {_UNIT})\b"
+    r"|[\d一二两三四五六七八九十半] ?(点|分钟|个?小时|[号日天])|[今明后][天早晚]|周|星期",
     re.I,
 )
-# These change a reminder, or only ask about one.
-_NO_NEW_REMINDER = re.compile(
-    r"\b(don['’]?t|do not|never|no longer|stop|did) .{0,12}remind|\binstead\b|(别|不要|不用|取消).{0,12}提醒|改[到成]",
+# These change a reminder or only ask about one, and a further sentence may ask for something else.
+_NOT_JUST_A_REMINDER = re.compile(
+    r"\b(don['’]?t|do not|never|no longer|stop|did) .{0,12}remind|\binstead\b|(别|不要|不用|取消).{0,12}提醒|改[到成]"
+    r"|(\w{2}[.!?;] |[。！？；\n])\s*\w",
     re.I,
 )
+# "The weekly report" and "each oven" are no rhythm.
 _RECURRENCE = re.compile(
-    r"\b(every|each|(hour|night|dai|week|fortnight|month|quarter|year|annual)ly|weekends|\w+days|twice|times a"
-    r"|jede\w?|täglich|chaque|tous|toutes|cada|tod[oa]s?|ogni|elke|кажд\w+|ежедневно)\b|[每毎]|天天|工作日|매",
+    rf"\b((every|each) ?(\w+ ){{0,2}}?({_UNIT}|{_WEEKDAY}|weekend|morning|afternoon|evening|night)|every \d\w*"
+    rf"|every (mon|tue|wed|thu|fri|sat|sun)|{_WEEKDAY}(s| ?(to|through|[-–]) ?{_WEEKDAY})|weekends"
+    rf"|(twice|times) a {_UNIT}"
+    r"|(hour|night|dai|week|fortnight|month|quarter|year|annual)ly(?! (?!(at|on|to|about|from|until|remind)\b)[a-z])"
+    r"|jede[nrs]?|täglich|chaque|tou(s|tes) les|cada|tod[oa]s l?[oa]s|ogni|elke|кажд\w+|ежедневно)\b"
+    r"|每隔?[\d一二两三四五六七八九十半]*个?([天日早晚夜周月年逢]|星期|礼拜|小时|分钟)|天天|工作日|(周|星期).[到至](周|星期)"
+    r"|毎|매[일주달월년시]",
     re.I,
 )
 _PROMISE = re.compile(
@@ -40,11 +51,12 @@ _PROMISE = re.compile(
 
 
 def mentions_timing(message: str) -> bool:
-    return bool(_TIMING.search(message))
+    return bool(_TIMING.search(message)) or mentions_recurrence(message)
 
 
 def asks_for_reminder(message: str) -> bool:
-    return bool(_REMINDER.search(message) and _TIME.search(message)) and not _NO_NEW_REMINDER.search(message)
+    has_time = _TIME.search(message) or mentions_recurrence(message)
+    return bool(_REMINDER.search(message) and has_time) and not _NOT_JUST_A_REMINDER.search(message)
 
 
 def mentions_recurrence(message: str) -> bool:

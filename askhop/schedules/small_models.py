@@ -3,17 +3,17 @@
 import json
 import re
 from collections.abc import Mapping
-from datetime import timedelta
+from datetime import datetime, timedelta
 from zoneinfo import ZoneInfo
 
-from askhop.schedules.recurrence import WEEKDAYS, format_rule, normalize_rule, occurrences, to_wall
+from askhop.schedules.recurrence import STEP_MINUTES, WEEKDAYS, Rule, format_rule, normalize_rule, occurrences, to_wall
 from askhop.schedules.timing import parse_time
 from strategies.model import ModelRequest
 from strategies.records import Message
 
 INSTRUCTIONS = """\
 Turn the user's request into one JSON object, and write nothing else. Leave a field "" unless the request gives it.
-"delay": for "in so long" or "every so many hours", a duration.
+"delay": for "in so long", "next week" or "every so many hours or days", a duration.
 "day": today, tomorrow, day after tomorrow (后天), days of the week in English, a date as MM-DD, or a day of the month.
 "time": the hour on the 24-hour clock, as HH:MM.
 "text": what to remind them of, ask or watch, in their words and without the time.
@@ -32,7 +32,7 @@ DAY_SETS = {"weekdays": WEEKDAYS[:5], "weekends": WEEKDAYS[5:]}
 _WEEKDAY = "(Monday|Tuesday|Wednesday|Thursday|Friday|Saturday|Sunday)"
 _DATE = "((0[1-9]|1[0-2])-)?(0?[1-9]|[12][0-9]|3[01])"
 _PATTERNS = {
-    "delay": "P([0-9]{1,3}[WD]|T[0-9]{1,3}H([0-9]{1,2}M)?|T[0-9]{1,3}[MS])",
+    "delay": "P([1-9][0-9]{0,2}[MWD]|T[0-9]{1,3}H([0-9]{1,2}M)?|T[0-9]{1,3}[MS])",
     "day": "|".join([*filter(None, DAYS_AHEAD), *DAY_SETS, f"{_WEEKDAY}(, {_WEEKDAY}){{0,6}}", _DATE]),
     "time": "([01]?[0-9]|2[0-3]):[0-5][0-9]",
 }
@@ -59,19 +59,37 @@ def compute_timing(reply: Mapping[str, str], repeats: bool, zone: ZoneInfo, now:
     delay, day, time = (reply.get(name, "").lower() for name in _PATTERNS)
     today = to_wall(now, zone)
     later = parse_time(delay, zone, now)[0] if delay else today
+    step = _name_step(delay, later - today) if delay and repeats else {}
     if not (day or time):
-        return delay.upper(), _format_interval(later - today) if delay and repeats else ""
-    hour, _, minute = (time or "9:00").partition(":")
-    rule = _name_days(day) | {"BYHOUR": hour, "BYMINUTE": minute}
-    midnight = (today + timedelta(DAYS_AHEAD.get(day, 0)) if day or repeats else later).replace(hour=0, minute=0)
-    start = midnight.replace(second=0)
+        return delay.upper(), format_rule(step)
+    hour, minute = map(int, (time or "9:00").split(":"))
+    start = _find_first_day(day, today, today if repeats else later).replace(hour=hour, minute=minute, second=0)
+    rule = _name_days(day)
+    if step.get("FREQ") in ("HOURLY", "MINUTELY"):
+        rule |= step
+    else:
+        rule |= (step if not day or step.get("FREQ") == rule["FREQ"] else {}) | {
+            "BYHOUR": f"{hour}",
+            "BYMINUTE": f"{minute}",
+        }
     # An hour that has passed means the next such hour, unless they said "today": then they are told that it is past.
     times = occurrences(normalize_rule(rule, start, zone), start)
     first = next(due for due in times if due > today or (day == "today" and not repeats))
     return f"{first:%Y-%m-%dT%H:%M}", format_rule(rule) if repeats else ""
 
 
-def _name_days(day: str) -> dict[str, str]:
+def _find_first_day(day: str, today: datetime, later: datetime) -> datetime:
+    """Where the search for the day starts. "In two weeks, on Monday" is the Monday of that week."""
+    if not day:
+        return later
+    if day in DAYS_AHEAD:
+        return today + timedelta(DAYS_AHEAD[day])
+    if day[0].isalpha():
+        return max(today, later - timedelta(later.weekday()))
+    return today if "-" in day else max(today, later.replace(day=1))
+
+
+def _name_days(day: str) -> Rule:
     if day in DAYS_AHEAD:
         return {"FREQ": "DAILY"}
     if day[0].isalpha():
@@ -80,7 +98,9 @@ def _name_days(day: str) -> dict[str, str]:
     return {"FREQ": "MONTHLY", "BYMONTHDAY": number} | ({"FREQ": "YEARLY", "BYMONTH": month} if month else {})
 
 
-def _format_interval(gap: timedelta) -> str:
-    minutes = max(round(gap.total_seconds() / 60), 1)
-    unit, length = next(pair for pair in (("DAILY", 1440), ("HOURLY", 60), ("MINUTELY", 1)) if not minutes % pair[1])
-    return f"FREQ={unit};INTERVAL={minutes // length}"
+def _name_step(delay: str, length: timedelta) -> Rule:
+    if "t" not in delay:
+        return {"FREQ": {"m": "MONTHLY", "w": "WEEKLY", "d": "DAILY"}[delay[-1]], "INTERVAL": delay[1:-1]}
+    minutes = max(round(length.total_seconds() / 60), 1)
+    unit = next(unit for unit in reversed(STEP_MINUTES) if not minutes % STEP_MINUTES[unit])
+    return {"FREQ": unit, "INTERVAL": f"{minutes // STEP_MINUTES[unit]}"}

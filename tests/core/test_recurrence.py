@@ -3,6 +3,7 @@
 from calendar import monthrange
 from datetime import UTC, date, datetime, time, timedelta
 from itertools import pairwise
+from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
@@ -13,6 +14,7 @@ from askhop.locales.catalogue import Catalogue, Failure
 from askhop.schedules import cues, small_models, timing, wording
 from askhop.schedules.recurrence import WEEKDAYS, parse_rule
 from askhop.turns.schedules.remind import parse_delay
+from bot.telegram.commands.zones import depends_on_clock
 from memory.schedules import Schedule
 
 # With the days of 2027 on which their clocks change. Santiago's change at midnight, and Lord Howe's by half an hour.
@@ -201,6 +203,9 @@ def test_only_a_plain_delay_is_read_without_a_model(request_, expected):
         ("明日リマインドして", True),
         ("Who holds the record at 100 metres?", False),
         ("Wer baute den Eiffelturm?", False),
+        ("Every other Tuesday, the bins", True),
+        ("How tall is each of the Petronas Towers?", False),
+        ("告诉我谁建了长城", False),
     ],
 )
 def test_a_message_about_timing_is_told_from_others(message, expected):
@@ -218,10 +223,30 @@ def test_a_message_about_timing_is_told_from_others(message, expected):
         ("Don't remind me tomorrow", False),
         ("Remind me at 10 instead", False),
         ("明天不用提醒我了", False),
+        ("Remind me of the opening hours of the Louvre", False),
+        ("Remind me about what we decided on Monday", False),
+        ("Remind me at 6 to leave. And who built the Louvre?", False),
     ],
 )
 def test_a_request_for_a_new_reminder_is_told_from_others(message, expected):
     assert cues.asks_for_reminder(message) == expected
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("Remind me everyday at 8", True),
+        ("Remind me weekly to sweep", True),
+        ("Monday to Friday at 7, the pills", True),
+        ("周一到周五七点提醒我", True),
+        ("At 4, send the weekly report", False),
+        ("At 4, turn off each oven", False),
+        ("Tomorrow, book the holidays", False),
+        ("明天提醒我给每个人写信", False),
+    ],
+)
+def test_a_rhythm_is_told_from_words_that_only_sound_like_one(message, expected):
+    assert cues.mentions_recurrence(message) == expected
 
 
 @pytest.mark.parametrize(
@@ -236,8 +261,13 @@ def test_a_request_for_a_new_reminder_is_told_from_others(message, expected):
         ({"delay": "P3D", "time": "10:00"}, False, "2027-02-01T10:00", ""),
         ({"delay": "PT1H20M"}, False, "PT1H20M", ""),
         ({"delay": "PT6H"}, True, "PT6H", "FREQ=HOURLY;INTERVAL=6"),
-        ({"day": "weekends"}, True, "2027-01-30T09:00", "FREQ=WEEKLY;BYDAY=SA,SU;BYHOUR=9;BYMINUTE=00"),
-        ({"day": "29"}, True, "2027-02-28T09:00", "FREQ=MONTHLY;BYMONTHDAY=29;BYHOUR=9;BYMINUTE=00"),
+        ({"day": "weekends"}, True, "2027-01-30T09:00", "FREQ=WEEKLY;BYDAY=SA,SU;BYHOUR=9;BYMINUTE=0"),
+        ({"day": "29"}, True, "2027-02-28T09:00", "FREQ=MONTHLY;BYMONTHDAY=29;BYHOUR=9;BYMINUTE=0"),
+        ({"delay": "P3D", "time": "20:00"}, True, "2027-01-29T20:00", "FREQ=DAILY;INTERVAL=3;BYHOUR=20;BYMINUTE=0"),
+        ({"delay": "PT2H", "day": "Monday"}, True, "2027-02-01T01:00", "FREQ=HOURLY;BYDAY=MO;INTERVAL=2"),
+        ({"delay": "P2W", "day": "Monday"}, False, "2027-02-08T09:00", ""),
+        ({"delay": "P2M", "day": "5"}, False, "2027-03-05T09:00", ""),
+        ({"delay": "P3M"}, True, "P3M", "FREQ=MONTHLY;INTERVAL=3"),
         ({"time": "half past nine"}, False, "", ""),
         ({}, True, "", ""),
     ],
@@ -246,3 +276,11 @@ def test_code_counts_the_days_that_a_small_model_names(reply, repeats, at, repea
     zone = ZoneInfo("Asia/Kathmandu")
     friday = datetime(2027, 1, 29, 16, 40, 12, tzinfo=zone).timestamp()
     assert small_models.compute_timing(reply, repeats, zone, friday) == (at, repeat)
+
+
+@pytest.mark.parametrize(
+    ("at", "expected"), [("2027-01-20T09:00", True), ("2027-01-20T11:00", False), ("2027-01-21T09:00", False)]
+)
+def test_an_hour_that_only_this_machines_clock_has_passed_is_read_again(at, expected):
+    turn = SimpleNamespace(asked_at=instant("2027-01-13T10:00", "Europe/Berlin"))
+    assert depends_on_clock(plan(at), turn, "America/New_York") == expected

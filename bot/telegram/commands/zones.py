@@ -46,7 +46,7 @@ async def set_zone(request: Request, zone: str) -> None:
     asked_again = set()
     for schedule in within_reach:
         turn = await turns.get(request.db, schedule.turn_id)
-        if not turn or not _depends_on_clock(schedule, turn, zone):
+        if not turn or not depends_on_clock(schedule, turn, zone):
             await _start(request, schedule, zone)
             continue
         await schedules.remove(request.db, id=schedule.id)
@@ -84,11 +84,15 @@ async def take_zone(request: Request) -> bool:
     return False
 
 
-def _depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
+def depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
     """The model was told this machine's time. By the person's own, "tomorrow" or "at three" may be another day."""
     told, actual = (to_wall(turn.asked_at, ZoneInfo(name)) for name in (schedule.zone, zone))
     is_near = schedule.wall_time < max(told, actual) + timedelta(days=1)
-    return told != actual and (is_near or told.date() != actual.date())
+    # "Saturday at 7" is a week away by a clock that has passed 7, and today by one that has not.
+    wall = schedule.wall_time
+    could_be_today = wall.weekday() == told.weekday() or wall.day == told.day
+    has_passed = could_be_today and actual.time() < wall.time() <= told.time()
+    return told != actual and (is_near or has_passed or told.date() != actual.date())
 
 
 async def _start(request: Request, schedule: Schedule, zone: str) -> None:
