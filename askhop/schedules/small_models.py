@@ -13,7 +13,7 @@ from strategies.records import Message
 
 INSTRUCTIONS = """\
 Turn the user's request into one JSON object, and write nothing else. Leave a field "" unless the request gives it.
-"delay": for "in so long", "next week" or "every so many hours or days", a duration.
+"delay": for "in so long", "next week" or "every so many hours or days", a duration such as PT45M, P4D or P6W.
 "day": today, tomorrow, day after tomorrow (后天), days of the week in English, a date as MM-DD, or a day of the month.
 "time": the hour on the 24-hour clock, as HH:MM.
 "text": what to remind them of, ask or watch, in their words and without the time.
