@@ -10,14 +10,17 @@ from strategies.records import Answer, Message, Observation, Step
 
 ATTEMPTS = 3
 
+# Unless it has "Chart: none" to write, a small model asks for a chart of nearly every result.
 INSTRUCTIONS = f"""\
-Write one DuckDB SELECT that answers the question from the user's tables, and nothing else. If a chart is wanted, add \
-a line "Chart:" with bar, line, scatter or pie. If the message is not about the tables, write only: NONE. {DATA_ONLY}"""
+Write one DuckDB SELECT that answers the question from the user's tables. Then write a line "Chart: none", or, only if \
+the user asks for a chart, "Chart:" with bar, line, scatter or pie. If the message is not about the tables, write \
+only: NONE. {DATA_ONLY}"""
 _TREES = 'Table "trees", 90 rows. Columns: "Kind" VARCHAR, "Height m" DECIMAL\n\nQuestion:'
+_TALLEST_OAK = """SELECT max("Height m") FROM trees WHERE "Kind" ILIKE '%oak%'"""
 EXAMPLES = example(
-    *(f"{_TREES} How tall is the tallest oak?", """SELECT max("Height m") FROM trees WHERE "Kind" ILIKE '%oak%'"""),
-    *(f"{_TREES} Thanks! Who wrote Emma?", "NONE"),
     *(f"{_TREES} Plot how many of each there are.", 'SELECT "Kind", count(*) FROM trees GROUP BY 1\nChart: bar'),
+    *(f"{_TREES} Thanks! Who wrote Emma?", "NONE"),
+    *(f"{_TREES} How tall is the tallest oak?", f"{_TALLEST_OAK}\nChart: none"),
 )
 AGAIN = "That failed: {error}\nWrite the SELECT again, mended."
 ANSWER = f"Answer the question from the query's result. Keep its figures exact. {IN_THEIR_LANGUAGE} {DATA_ONLY}"

@@ -110,6 +110,8 @@ async def test_the_text_path_writes_a_query_mends_it_and_leaves_other_talk_alone
     [
         ("Here it is:\n```sql\nSELECT a\nFROM t;\n```\nChart: Pie", {"query": "SELECT a\nFROM t;", "chart": "pie"}),
         ("SQL: with x as (SELECT 1) FROM x\n**Chart:** bar", {"query": "with x as (SELECT 1) FROM x", "chart": "bar"}),
+        ("SELECT a FROM t\nChart: none", {"query": "SELECT a FROM t"}),
+        ("Chart: bar\nSELECT a FROM t", {"query": "SELECT a FROM t", "chart": "bar"}),
         ("SELECT `unit price` FROM t", {"query": "SELECT `unit price` FROM t"}),
         ("With pleasure! I would select the red one.", {}),
     ],
