@@ -120,6 +120,10 @@ class Worker:
         finally:
             if turn.options.research and (live_id := posted.get(("steps", 0))):
                 self.app.background.start(self._show_if_stopped(turn, chat, live_id))
+        # The shared queue cancels any turn that it finds closed, and may find this one so before the commit returns.
+        await asyncio.shield(self.app.background.start(self._close(turn, chat)))
+
+    async def _close(self, turn: Turn, chat: Chat) -> None:
         for closed in await lifecycle.close_delivered(self.app.database, turn):
             self._start_post_processing(closed, chat)
 

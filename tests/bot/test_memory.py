@@ -1,11 +1,14 @@
 """Facts, recall, documents and erasure, as a person meets them."""
 
+import asyncio
 import io
 
 import docx
 import psycopg
 import pytest
 
+from askhop.turns import lifecycle
+from askhop.turns.queues.shared import POLL_SECONDS
 from memory.backends.copying import TABLES
 from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, running, self_ask
 from tests.conftest import on_both
@@ -79,6 +82,19 @@ async def test_an_automatic_save_is_quiet_and_can_be_undone(world, learning):
     learning.press(notice, "Undo")
     await learning.message("Forgotten.")
     assert "bees" not in await prompt_for(world, "What do you know of my animals?")
+
+
+async def test_a_fact_is_learnt_though_the_queue_sees_the_turn_closed_before_its_worker_does(learning, monkeypatch):
+    close = lifecycle.close_delivered
+
+    async def close_with_a_late_reply(database, turn):
+        closed = await close(database, turn)
+        await asyncio.sleep(3 * POLL_SECONDS)
+        return closed
+
+    monkeypatch.setattr(lifecycle, "close_delivered", close_with_a_late_reply)
+    await answer_to(learning, "I keep bees.")
+    assert await learning.message("Remembered: I keep bees.")
 
 
 async def test_a_new_fact_replaces_the_one_it_contradicts_and_undo_brings_that_back(world, learning):
