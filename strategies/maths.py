@@ -37,7 +37,7 @@ LABELS = Labels(working="working|reasoning|解题过程|推理", python="python|
 _DATE = re.compile(rf"\b\d\d? {MONTH.pattern}|{MONTH.pattern} \d\d?\b|\d\d?月\d\d?[日号]")
 _YEAR = re.compile(r"(?<![\d$€£¥,.])(?:1\d|20)\d\d(?:[-–/]\d{2,4})?(?!\d)")
 _QUANTITY = re.compile(
-    r"(?<![A-Za-z\d第#])\d++(?:[.,]\d++)*+(?!st\b|nd\b|rd\b|th\b)|[½⅓¼¾]|(?<!第)[二两三四五六七八九十百千半]++"
+    r"(?<![A-Za-z\d第#])\d++(?>(?:[.,]\d++)*)(?!st\b|nd\b|rd\b|th\b)|[½⅓¼¾]|(?<!第)[二两三四五六七八九十百千半]++"
     r"|\b(?:one(?! of)|two|three|four|five|six|seven|eight|nine|ten|eleven|twelve|\w{3,5}teen|(?:twen|thir|for|fif|six"
     r"|seven|eigh|nine)ty|hundred|thousand|dozen|half|(?:a|one|two)[- ]thirds?|quarters?|twice|thrice|double|triple)\b",
     re.I | re.A,

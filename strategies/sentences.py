@@ -3,7 +3,7 @@
 import re
 
 # Closing quotes, brackets, emphasis and citation marks stay with their sentence.
-_CLOSERS = r"""["'”’)\]」』）*_]{0,4}+(?: ?\[\d{1,3}\]){0,20}+(?:\*\*(?!\w))?"""
+_CLOSERS = r"""["'”’)\]」』）*_]{0,4}+(?>(?: ?\[\d{1,3}\]){0,20})(?:\*\*(?!\w))?"""
 # A full stop after an initial, a title or a list's number ends no sentence, nor does that of "No. 5" or "Mar. 1".
 _FULL_STOP = (
     r"\.(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Lt|Ft|Jr|Sr|vs)\.)(?<!\b(?:Mrs|Inc)\.)(?<!^\d\.)(?<!^\d\d\.)"

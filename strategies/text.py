@@ -4,8 +4,8 @@ import re
 
 # It stops at the "](" of a Markdown link whose text is an address too.
 _REST = r"(?:(?!\]\()[^\s<>\"`，。；！？、（）“”「」])"
-_HOST = r"(?<![A-Za-z0-9.@/-])[A-Za-z0-9-]++(?:\.[A-Za-z0-9-]++)++(?::[0-9]++)?"
-_URL = re.compile(rf"(?P<full>https?://{_REST}++)|{_HOST}(?:[/?]{_REST}*+)?", re.I)
+_HOST = r"(?<![A-Za-z0-9.@/-])[A-Za-z0-9-]++(?>(?:\.[A-Za-z0-9-]++)+)(?::[0-9]++)?"
+_URL = re.compile(rf"(?P<full>https?://(?>{_REST}+))|{_HOST}(?:[/?](?>{_REST}*))?", re.I)
 
 
 def clip(text: str, length: int) -> str:

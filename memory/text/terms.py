@@ -21,7 +21,7 @@ CJK = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 UNSPACED = rf"{CJK}\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
 # Vowel signs and accents are no letters to `re`, but they do not end a word.
 _MARKS = "".join(char for char in map(chr, range(0x300, 0xE00)) if unicodedata.category(char)[0] == "M")
-SPACED_WORD = rf"[^\W_{UNSPACED}]++(?:[{_MARKS}\u200c]++[^\W_{UNSPACED}]*+)*+"
+SPACED_WORD = rf"[^\W_{UNSPACED}]++(?>(?:[{_MARKS}\u200c]++[^\W_{UNSPACED}]*+)*)"
 _WORD = re.compile(rf"([{UNSPACED}]+)|({SPACED_WORD})")
 _SENTENCE_BREAK = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?؟।]\s|[。！？\n]")
 _RUN = re.compile(rf"[{CJK}]{{2,}}")

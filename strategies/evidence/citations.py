@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 
 _NUMBER = r"[1-9]\d{0,2}"
-_MARKS = rf"(?:\[{_NUMBER}\]){{1,20}}+(?!\()"
+_MARKS = rf"(?>(?:\[{_NUMBER}\]){{1,20}})(?!\()"
 # Not an index such as rows[2], m[1][2] or f(x)[1][0], nor a value after "=", nor a link's text.
 CITATION = re.compile(rf" {{0,2}}(?<![A-Za-z0-9_\]=\[])(?<!= )(?<!=  ){_MARKS}(?!\[0\]|\])")
 

@@ -14,7 +14,7 @@ _LINE_OPENING = re.compile(r"[ >]*(?:[-*+•] +|\d{1,3}[.)] +)?")
 _HEADING = re.compile(r" *+(?:#{1,6} .*|\*\*[^*]{1,80}(?<![.!。\d])\*\*[:：]?|.*[:：]\**+) *+")
 _TABLE_RULE = re.compile(r"[ |:]*-[-| :]*")
 _CELL_BORDER = re.compile(r"(?<!\\)\|")
-_LINK = re.compile(r"!?\[([^\[\]\n]{0,300})\]\((?:[^()\s]|\([^()\s]*\)){1,2000}+\)")
+_LINK = re.compile(r"!?\[([^\[\]\n]{0,300})\]\((?>(?:[^()\s]|\([^()\s]*\)){1,2000})\)")
 _ENCLOSED = re.compile(r"\([^()]{1,200}\)|\[[^\[\]]{1,200}\]|`[^`]{1,200}`")
 _ADDRESS = re.compile(r" ?[(<]https?://[^\s()<>]*[)>]|https?://\S+")
 # A list of sources that a model has added.
