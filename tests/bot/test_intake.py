@@ -166,7 +166,7 @@ async def test_the_stop_button_of_a_draft_stops_the_turn(world, telegram):
     world.model.script(Hang(after="Once upon"))
     telegram.send("A story")
     [draft, *_] = await telegram.until(lambda: telegram.drafts)
-    telegram.push(stopped_message_generation={"chat": {"id": 1, "type": "private"}, "draft_id": draft["draft_id"]})
+    telegram.stop_draft(draft)
     await telegram.message("Stopped.")
     await telegram.until(lambda: not world.model.open)
 

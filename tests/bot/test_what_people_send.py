@@ -245,6 +245,6 @@ async def test_the_stop_button_stops_its_own_turn_alone(world, telegram):
     telegram.send("And another")
     [draft, *_] = await telegram.until(lambda: telegram.drafts)
     for _ in range(2):
-        telegram.push(stopped_message_generation={"chat": {"id": 1, "type": "private"}, "draft_id": draft["draft_id"]})
+        telegram.stop_draft(draft)
     assert (await next_answer(telegram, 0)).text.startswith("The second.")
     assert telegram.texts().count("Stopped.") == 1 and len(telegram.messages) == 2

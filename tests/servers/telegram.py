@@ -174,6 +174,11 @@ class TelegramServer:
         self._poll.set()
         return update
 
+    def stop_draft(self, draft):
+        """Telegram writes the draft's id as text here, although it took a number."""
+        chat = {"id": int(draft["chat_id"]), "type": "private"}
+        return self.push(stopped_message_generation={"chat": chat, "draft_id": str(draft["draft_id"])})
+
     def press(self, sent, label, *, user=1):
         button = next((button for button in sent.buttons if label in button["text"]), None)
         assert button, f"No button {label!r} on {sent}"

@@ -93,7 +93,8 @@ def read_update(update: Update, me: User) -> Incoming | None:
         chat = stopped["chat"]
         user = User(chat["id"], chat.get("first_name", ""), is_bot=False, username=chat.get("username"))
         topic, stop = stopped.get("message_thread_id"), Slash("stop", "", "")
-        return Incoming(user.id, topic, user, slash=stop, draft_id=stopped["draft_id"])
+        # Telegram's docs call the draft's id an integer, but it arrives as text.
+        return Incoming(user.id, topic, user, slash=stop, draft_id=int(stopped["draft_id"]))
     if (press := update.callback_query) and press.message:
         topic = _read_topic(press.message) if isinstance(press.message, Message) else None
         chat_id, message_id = press.message.chat.id, press.message.message_id
