@@ -31,8 +31,9 @@ async def open_app(settings: Settings) -> AsyncIterator[Services]:
         embedder = await stack.enter_async_context(open_embedder(settings))
         background = await stack.enter_async_context(aclosing(Background()))
         app = Services(settings, database, models.pop(""), models, tools, extensions, embedder, background)
-        if not app.find_strategy(settings.chat.strategy):
-            cause = Catalogue()("setting.strategy", known=", ".join(app.strategies))
+        default = app.find_strategy(settings.chat.strategy)
+        if not default or not default.can_be_default:
+            cause = Catalogue()("setting.strategy", known=", ".join(app.possible_defaults))
             raise Failure("setting", key="chat.strategy", cause=cause)
         app.start_indexing()
         yield app

@@ -140,6 +140,8 @@ class Strategy:
     run: Callable[[str, Context], Awaitable[Answer]]
     description: str = ""
     """For the menu. Those of the built-in strategies are in the catalogue."""
+    can_be_default: bool = True
+    """Whether it may answer every plain message. One that is costly, or is meant for one job, says False."""
 
 
 @dataclass(frozen=True)

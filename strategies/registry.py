@@ -22,8 +22,8 @@ from strategies.context import Strategy
 BUILT_IN = (
     Strategy("auto", "Auto", auto.run),
     Strategy("agent", "Agent", agent.run),
-    Strategy(check.NAME, "Check", check.run),
-    Strategy("research", "Research", research.run),
+    Strategy(check.NAME, "Check", check.run, can_be_default=False),
+    Strategy("research", "Research", research.run, can_be_default=False),
     Strategy("chat", "Chat", chat.run),
     Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", selfask.run),

@@ -89,7 +89,7 @@ async def choose_strategy(
         return remind.make_strategy(ctx)
     # The operator may have removed a strategy since the question was accepted.
     chosen = [
-        services.strategies.get(name) or services.strategy(services.settings.chat.strategy)
+        services.strategies.get(name) or services.default_strategy()
         for name in turn.options.compared or [turn.strategy]
     ]
     if scheduled:

@@ -63,6 +63,15 @@ class Services:
         """Forgives case, hyphens and underscores: "Self-Ask" is selfask."""
         return next((s for s in self.strategies.values() if _normalize(s.name) == _normalize(name)), None)
 
+    @property
+    def possible_defaults(self) -> list[str]:
+        """The names of the strategies that may answer a person's plain messages."""
+        return [name for name, strategy in self.strategies.items() if strategy.can_be_default]
+
+    def default_strategy(self, choice: str = "") -> Strategy:
+        """The strategy for plain messages: a person's stored choice while it is allowed, or else the operator's."""
+        return self.strategy(choice if choice in self.possible_defaults else self.settings.chat.strategy)
+
     def start_indexing(self, scope: str | None = None) -> asyncio.Task[None]:
         """Index, in the background, what is left of a scope's documents or of everyone's."""
         return self.background.start(finish_indexing(self.database, self.indexing_lock, scope))

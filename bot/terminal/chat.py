@@ -34,8 +34,8 @@ async def run_chat(settings: Settings, strategy: str | None) -> None:
     say = Catalogue()
     async with open_app(settings) as app:
         async with app.database.read() as db:
-            chosen = app.find_strategy((await preferences.load(db, SCOPE)).get("strategy", ""))
-        chat = _Chat(app, app.strategy(strategy or (chosen.name if chosen else settings.chat.strategy)).name, say)
+            stored = (await preferences.load(db, SCOPE)).get("strategy", "")
+        chat = _Chat(app, _as_default(app, strategy) if strategy else app.default_strategy(stored).name, say)
         print(say("terminal.welcome", title=wording.title(chat.strategy, app.titles, say)), file=sys.stderr)
         chat.update_memory()
         async for line in _read_lines(app.background):
@@ -94,6 +94,14 @@ def _split_path(text: str) -> tuple[Path, str]:
     return Path(paths[end]), text[end:].strip()
 
 
+def _as_default(app: Services, name: str) -> str:
+    """The strategy's own name, or a Failure if it may not answer every message."""
+    strategy = app.strategy(name)
+    if not strategy.can_be_default:
+        raise Failure("not_a_default", name=strategy.name)
+    return strategy.name
+
+
 class _Chat:
     def __init__(self, app: Services, strategy: str, say: Catalogue) -> None:
         self.app, self.strategy, self.say = app, strategy, say
@@ -138,7 +146,7 @@ class _Chat:
         self.update_memory()
 
     async def _switch(self, name: str) -> None:
-        self.strategy = name
+        self.strategy = _as_default(self.app, name)
         async with self.app.database.write(SCOPE) as db:
             await preferences.save(db, SCOPE, "strategy", name)
         print(self.say("chat.switched", title=wording.title(name, self.app.titles, self.say)))

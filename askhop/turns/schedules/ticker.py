@@ -155,6 +155,5 @@ async def submit_run(
     if schedule.kind == "watch":
         place = f"{schedule.place}:watch {schedule.id}"
         return await lifecycle.submit(db, Question(**common, place=place, question=schedule.text, strategy="watch"))
-    strategy = services.find_strategy(chosen.get(f"strategy@{schedule.scope}", ""))
-    name = (strategy or services.strategy(settings.chat.strategy)).name
+    name = services.default_strategy(chosen.get(f"strategy@{schedule.scope}", "")).name
     return await lifecycle.submit(db, Question(**common, place=schedule.place, question=schedule.text, strategy=name))

@@ -19,9 +19,11 @@ USAGE_DAYS = 30
 
 async def pick_strategy(request: Request, name: str) -> None:
     if strategy := request.app.find_strategy(name):
+        if not strategy.can_be_default:
+            return request.tell(request.say("error.not_a_default", name=strategy.name))
         await request.prefer(f"strategy@{request.incoming.scope}", strategy.name)
         return request.show(request.say("chat.switched", title=_format_title(request, strategy.name)))
-    options = {name: _format_title(request, name) for name in request.app.strategies}
+    options = {name: _format_title(request, name) for name in request.app.possible_defaults}
     return request.show(request.say("chat.pick"), _make_button_rows("strategy", options, request.strategy, 2))
 
 

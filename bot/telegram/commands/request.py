@@ -75,8 +75,7 @@ class Request:
     @property
     def strategy(self) -> str:
         """This person's strategy in this chat."""
-        chosen = self.preferences.get(f"strategy@{self.incoming.scope}", "")
-        return chosen if chosen in self.app.strategies else self.app.strategy(self.app.settings.chat.strategy).name
+        return self.app.default_strategy(self.preferences.get(f"strategy@{self.incoming.scope}", "")).name
 
     @property
     def display(self) -> Display:
