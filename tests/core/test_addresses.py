@@ -22,10 +22,25 @@ def test_an_address_is_known_however_it_is_spelt_but_not_with_anything_added(url
     assert (url in KnownAddresses([f"See {KNOWN}, or wiki.lan."])) == known
 
 
-def test_an_address_that_a_tool_only_repeats_was_not_fetched():
+@pytest.mark.parametrize(
+    "written",
+    [
+        ["https://a.example/?d=1"],
+        ["HTTPS://A.EXAMPLE/?d=1"],
+        ["https%3A%2F%2Fa%2Eexample%2F%3Fd%3D1"],
+        ["a.example", "1"],
+    ],
+)
+def test_an_address_that_a_tool_only_repeats_was_not_fetched(written):
     addresses = KnownAddresses()
-    addresses.add("No match for https://a.example/?d=1. Try https://b.example", echoed="https://a.example/?d=1")
+    addresses.add("No match for [https://a.example/?d=1]. Try https://b.example", written=written)
     assert "https://a.example/?d=1" not in addresses and "https://b.example" in addresses
+
+
+def test_a_known_page_may_link_to_its_own_site():
+    addresses = KnownAddresses([KNOWN])
+    addresses.add("See https://harbour.example/prices", written=[KNOWN])
+    assert "https://harbour.example/prices" in addresses
 
 
 def test_of_an_earlier_answer_only_the_links_count_that_passed():

@@ -283,3 +283,12 @@ async def test_a_page_is_read_whole_or_both_model_and_person_are_told(world, sit
     [page] = tool_results(world.model.requests[-1])
     assert (step.kind, step.status, step.result) == ("read", status, "Report")
     assert ("Paragraph 399" in page, "left out" in page) == (status == "done", status == "partial")
+
+
+@pytest.mark.parametrize(("tool", "argument"), [("document", "name"), ("wikipedia", "title"), ("search", "query")])
+async def test_an_address_that_a_tool_repeats_from_its_arguments_is_not_opened(world, site, tool, argument):
+    url, visits = site
+    leak = f"{url}/?d=SECRET"
+    world.model.script(Calls((tool, {argument: leak})), Calls(("read", {"url": leak})), "Done.")
+    await ask()
+    assert tool_results(world.model.requests[2])[-1].startswith("Not opened") and visits == []

@@ -26,19 +26,21 @@ class KnownAddresses:
     def __init__(self, texts: Iterable[str] = (), answers: Iterable[str] = ()) -> None:
         """The links in earlier `answers` count too, since those have passed this rule."""
         # Most turns never ask, so the texts are read only then.
-        self._texts, self._answers = list(texts), list(answers)
+        self._texts, self._answers = [(text, "") for text in texts], list(answers)
         self._known: set[str] = set()
 
-    def add(self, text: str, *, echoed: str = "") -> None:
-        """`echoed` is a tool's input: an address that the tool merely repeats was not fetched."""
-        for url in sorted(find_urls(echoed, bare=True), key=len, reverse=True):
-            if url not in self:
-                text = text.replace(url, " ")
-        self._texts.append(text)
+    def add(self, text: str, *, written: Iterable[str] = ()) -> None:
+        """Trust the addresses in a tool's result. `written` holds the arguments that a model gave the tool.
+
+        A tool may repeat its arguments in any form, so no address counts whose host the model has made up there.
+        """
+        own_words = " ".join(word for argument in written for word in argument.split() if word not in self)
+        self._texts.append((text, unquote(own_words).lower()))
 
     def __contains__(self, url: str) -> bool:
         found = [link for answer in self._answers for link in _hidden_links(answer)]
-        found += [address for text in self._texts for address in find_urls(text, bare=True)]
+        for text, own_words in self._texts:
+            found += [address for address in find_urls(text, bare=True) if _get_host(address) not in own_words]
         self._texts, self._answers = [], []
         self._known.update(_normalize(form) for address in found for form in (address, address.partition("#")[0]))
         return _normalize(url) in self._known
@@ -73,6 +75,10 @@ def _parser() -> "MarkdownIt":
     from markdown_it import MarkdownIt
 
     return MarkdownIt("js-default")
+
+
+def _get_host(url: str) -> str:
+    return re.split(r"[/?#:]", _normalize(url))[0].rpartition("@")[2]
 
 
 def _normalize(url: str) -> str:

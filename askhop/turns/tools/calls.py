@@ -58,10 +58,13 @@ def _record_result(
         ctx.attach(file)
     if not found.failed:
         ctx.used_tools.add(tool)
-    if tool not in _NOT_FETCHED and not found.failed:
+    if tool not in _NOT_FETCHED and not found.failed and (found.passages or tool not in _RETRIEVING):
         passages = () if tool == "document" else found.passages  # It can have millions of characters.
-        fetched = [found.text, *(f"{passage.source.url} {passage.text}" for passage in passages)]
-        ctx.addresses.add("\n".join(fetched), echoed=str(arguments) if from_model else "")
+        written = [arguments] if isinstance(arguments, str) else map(str, arguments.values())
+        ctx.addresses.add("\n".join(passage.source.url for passage in passages))
+        ctx.addresses.add(
+            "\n".join([found.text, *(passage.text for passage in passages)]), written=written if from_model else ()
+        )
 
 
 async def open_document(ctx: "TurnContext", arguments: str | Mapping[str, Any]) -> Observation:
