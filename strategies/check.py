@@ -12,7 +12,7 @@ from strategies.context import Context, OutOfBudget
 from strategies.evidence.claims import check_statements
 from strategies.evidence.links import LinkedPages, read_links
 from strategies.evidence.selection import Evidence
-from strategies.evidence.statements import Statement, split_statements
+from strategies.evidence.statements import Statement
 from strategies.model import ModelRequest
 from strategies.parsing.values import as_text
 from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
@@ -50,27 +50,33 @@ async def run(question: str, ctx: Context) -> Answer:
     linked = await read_links(_BARE_LINK.sub("https://", question), ctx)
     queries = await _find_claims(question, linked, ctx)
     unread = [ctx.say("check.unread", url=s.text) for s in ctx.steps if s.kind == "read" and s.status != "done"]
+    if queries is None:
+        return Answer("\n\n".join([ctx.say("check.no_list"), *unread]), claims=())
     if not queries:
         return Answer("\n\n".join(unread or [ctx.say("check.nothing")]), claims=())
     own = [*(Source("", url) for url in find_urls(question, bare=True)), *(page.source for page in linked.passages)]
     own_pages = {key for source in own for key in _identify(source)}
     limit = SMALL_MAX_CLAIMS if ctx.profile.small else MAX_CLAIMS
-    steps = [ctx.emit(Step("claim", text, status="running")) for text in list(queries)[:limit]]
+    chosen = [text for text, query in queries.items() if query][:limit]
+    steps = [ctx.emit(Step("claim", text, status="running")) for text in chosen]
     async with asyncio.TaskGroup() as group:
         tasks = [group.create_task(_look_up(step, queries[step.text], own_pages, ctx)) for step in steps]
     findings = [task.result() for task in tasks]
     claims = tuple(claim for claim, _ in findings)
     sources = list(dict.fromkeys(quote.source for claim in claims for quote in claim.quotes))
     sections = [_write_section(claim, remark, sources, ctx) for claim, remark in findings]
-    if left_out := list(queries)[limit:]:
+    if left_out := [text for text in queries if text not in chosen]:
         sections.append("\n".join([ctx.say("check.left_out"), *(f"- {_escape(text)}" for text in left_out)]))
     if any(claim.by_rules and claim.quote for claim in claims):
         sections.append(f"*{ctx.say('claims.rules_note')}*")
     return Answer("\n\n".join([*sections, *unread]), tuple(sources), claims=claims)
 
 
-async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict[str, str]:
-    """Each claim with its search query. If the model's reply is of no use, they are the text's own sentences."""
+async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict[str, str] | None:
+    """Each claim with the search query that the model wrote for it, or None if the model gave no list.
+
+    The text may be private, so neither its sentences nor a claim ever stand in for a missing query.
+    """
     page = "\n".join(passage.text for passage in linked.shown)
     files = [document for document in ctx.documents if document.is_new]
     parts = [
@@ -85,12 +91,9 @@ async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict
         ModelRequest(messages, output_schema=_SCHEMA, max_tokens=300 if ctx.profile.small else 3000)
     )
     if not isinstance(entries := ctx.parse_json(reply.text).get("claims"), list):
-        quoted = question.partition('"""')[2].rpartition('"""')[0]
-        sent = "\n".join(passage.text for file in files for passage in file.passages)
-        statements = split_statements(page or sent or quoted or question)
-        return {statement.text: statement.text for statement in statements[:15]}
+        return None
     pairs = ((entry.get("claim"), entry.get("query")) if isinstance(entry, dict) else (entry, "") for entry in entries)
-    return {text: as_text(query) or text for claim, query in pairs if (text := " ".join(as_text(claim).split()))}
+    return {text: as_text(query) for claim, query in pairs if (text := " ".join(as_text(claim).split()))}
 
 
 async def _look_up(step: Step, query: str, own_pages: set[str], ctx: Context) -> tuple[Claim, str]:

@@ -156,7 +156,20 @@ async def test_check_finds_the_claims_in_what_it_replies_to(world, telegram, kin
         world.model.script(RUMOUR)
         sent = telegram.send_file("a", b"photo", kind="photo", chat=-5, user=2)
     else:
-        world.model.script("No JSON here.")  # The file's own sentences stand in.
         sent = telegram.send_file("a.txt", RUMOUR.encode(), chat=-5, user=2)
     report = await answer_to(telegram, "/check", chat=-5, reply_to=sent)
     assert report.text.startswith("⚠ Contradicted · Skerry") and report.text.endswith("1 of 3 claims confirmed")
+
+
+@pytest.mark.parametrize(
+    ("reply", "told"),
+    [
+        ("This is a payslip.", "The model did not list the claims"),
+        ('{"claims": ["Ida Brenn earned 4,310 in March."]}', "I did not check these further claims"),
+    ],
+)
+async def test_check_sends_only_queries_that_the_model_wrote(world, telegram, reply, told):
+    world.model.script(reply)
+    sent = telegram.send_file("payslip.txt", b"Ida Brenn earned 4,310 in March.", chat=-5, user=2)
+    report = await answer_to(telegram, "/check", chat=-5, reply_to=sent)
+    assert report.text.startswith(told) and world.search.requests == []

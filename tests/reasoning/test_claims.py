@@ -220,7 +220,9 @@ async def test_check_does_not_let_a_page_confirm_itself(others, verdict):
 )
 async def test_check_by_the_rules_does_not_confirm_a_rumour_from_a_page_that_doubts_it(found, verdict):
     page = showing(passage("News", found))
-    ctx = ScriptedContext("No JSON here.", tools={"search": lambda query: page, "read": lambda url: page})
+    ctx = ScriptedContext(
+        listing("The bridge is sinking."), tools={"search": lambda query: page, "read": lambda url: page}
+    )
     [claim] = (await fact_check.run("The bridge is sinking.", ctx)).claims
     assert claim.verdict == verdict and found.endswith(claim.quote) and claim.quote
 
@@ -233,7 +235,12 @@ async def test_check_reads_a_link_with_no_scheme_and_tells_the_model_if_it_could
 
 
 async def test_check_names_the_claims_that_it_left_out_and_a_search_that_failed():
-    ctx = ScriptedContext("No JSON here.", tools={"search": lambda query: Observation("Down.", failed=True)})
+    claims = listing("A is 1.", "B is 2.", "C is 3.", "Dee is [4](x).")
+    ctx = ScriptedContext(claims, tools={"search": lambda query: Observation("Down.", failed=True)})
     answer = await fact_check.run("A is 1. B is 2. C is 3. Dee is [4](x).", ctx)
     assert answer.text.count("The search failed") == 3
-    assert answer.text.endswith("further claims:\n- Dee is 4.")
+    assert answer.text.endswith("further claims:\n- Dee is (4)(x).")
+
+
+def listing(*claims):
+    return json.dumps({"claims": [{"claim": claim, "query": claim} for claim in claims]})
