@@ -39,12 +39,13 @@ class Document:
     """Tells a model what the file holds that could not be read."""
     index_from: int | None
     """The id from which its passages are still to be indexed, or None once all are."""
+    digest: str
+    """The SHA-256 of the file's bytes, or "" if it is not known."""
 
     def is_source(self, source: Source) -> bool:
         """Whether a source is this document, or some of its pages."""
-        return (
-            not source.url and source.title.startswith(self.name) and not source.title[len(self.name) :][:1].isalnum()
-        )
+        rest = source.title.removeprefix(self.name)
+        return not source.url and rest != source.title and not (rest[:1].isalnum() or rest.startswith(" ("))
 
 
 @dataclass(frozen=True)
@@ -64,21 +65,29 @@ def entry_of(scope: str, excerpt: Excerpt) -> index.Entry:
 
 
 async def add(
-    db: Connection, turn: Turn, name: str, parts: Sequence[tuple[int, str]], page_count: int = 0, unread: str = ""
+    db: Connection,
+    turn: Turn,
+    name: str,
+    parts: Sequence[tuple[int, str]],
+    page_count: int = 0,
+    unread: str = "",
+    digest: str = "",
 ) -> int:
     """Store the (page, text) passages of the file that came with a turn, and return its id.
 
-    It replaces the sender's of that name. `memory.retrieval.indexing` then makes it known to recall.
+    It replaces only the sender's copy of the very same file.
+    `memory.retrieval.indexing` then makes it known to recall.
     """
-    replaced = [old for old in await of_scope(db, turn.scope) if (old.name, old.author) == (name, turn.asker)]
+    stored = await of_scope(db, turn.scope)
+    replaced = [old for old in stored if digest and (old.name, old.author, old.digest) == (name, turn.asker, digest)]
     row = {"scope": turn.scope, "author": turn.asker, "name": name, "turn_id": turn.id, "saved_at": time.time()}
-    row |= {"page_count": page_count, "unread": unread, "index_from": 0}
+    row |= {"page_count": page_count, "unread": unread, "index_from": 0, "digest": digest}
     document_id: int = (await db.execute(insert(documents).returning(documents.c.id), row)).scalar_one()
     await db.execute(
         insert(passages), [{"document_id": document_id, "page": page, "text": text} for page, text in parts]
     )
     for old in replaced:
-        # The talk about a draft goes on with its next version, and is forgotten with that.
+        # The talk about the file goes on with the new copy, and is forgotten with that.
         uses = select(literal(document_id), document_uses.c.turn_id).filter_by(document_id=old.id)
         await db.execute(insert(document_uses).from_select(list(document_uses.c), uses))
         await _move_to_trash(db, old)

@@ -185,6 +185,7 @@ documents = Table(
     Column("page_count", Integer, nullable=False, server_default="0"),
     Column("unread", Text, nullable=False, server_default=""),
     Column("index_from", Integer, index=True),
+    Column("digest", Text, nullable=False, server_default=""),
     sqlite_autoincrement=True,
 )
 

@@ -1,6 +1,7 @@
 """From an upload's bytes to a stored document, and the words that tell its sender what was read."""
 
 import asyncio
+import hashlib
 from collections.abc import Awaitable, Callable, Iterable
 from dataclasses import dataclass, replace
 from itertools import groupby
@@ -29,6 +30,11 @@ class Upload:
     """The page and the text of each."""
     transcribed: tuple[int, ...]
     """The scanned pages that a model has read."""
+    digest: str
+
+
+def make_digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
 
 
 async def read_upload(name: str, data: bytes, megabytes: int, transcribe: Transcribe) -> Upload:
@@ -47,14 +53,14 @@ async def read_upload(name: str, data: bytes, megabytes: int, transcribe: Transc
     transcribed = tuple(page.number for page in scanned)
     unread = tuple(number for number in parsed.unread_pages if number not in transcribed)
     parsed = replace(parsed, pages=pages, unread_pages=unread, scans={})
-    return Upload(name, parsed, await asyncio.to_thread(_cut_pages, pages), transcribed)
+    return Upload(name, parsed, await asyncio.to_thread(_cut_pages, pages), transcribed, make_digest(data))
 
 
 async def store_upload(db: Connection, turn: Turn, upload: Upload) -> None:
     """Its passages are indexed afterwards, by `memory.retrieval.indexing`."""
     parsed = upload.parsed
     unread = " ".join(describe_unread(parsed, Catalogue("en")))
-    document_id = await documents.add(db, turn, upload.name, upload.passages, parsed.page_count, unread)
+    document_id = await documents.add(db, turn, upload.name, upload.passages, parsed.page_count, unread, upload.digest)
     await store_tables(db, document_id, parsed.tables)
 
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
 
-from askhop.documents.ingestion import Upload, describe_upload, read_upload
+from askhop.documents.ingestion import Upload, describe_upload, make_digest, read_upload
 from askhop.documents.reading import check_size
 from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models import speech, vision
@@ -27,6 +27,8 @@ class Reading:
     """With its files put into words. If they only had to be stored, it has an answer and no strategy."""
     uploads: dict[str, Upload] = field(default_factory=dict)
     """Its documents, by name."""
+    renamed: set[str] = field(default_factory=set)
+    """The names that documents were given because their own were taken."""
     images: list[str] = field(default_factory=list)
     """The pictures, as data: URLs, if it is the asker's own model that could see them."""
 
@@ -56,7 +58,7 @@ async def read_attachments(services: Services, turn: Turn, download: Download) -
         reading.add_quote(f"[Picture] {seen}")
         reading.images = photos if services.settings.senses.vision_model in ("", turn.model) else []
 
-    reports = await _report_uploads(services, reading, say) if reading.uploads else []
+    reports = _report_uploads(reading, say)
     if reports and not reading.turn.question:
         reports += [say(f"notice.unread_{kind}") for kind in turn.options.unread]
         names = ", ".join(reading.uploads)
@@ -69,14 +71,12 @@ async def read_attachments(services: Services, turn: Turn, download: Download) -
     return reading
 
 
-async def _report_uploads(services: Services, reading: Reading, say: Catalogue) -> list[str]:
-    async with services.database.read() as db:
-        stored = await documents.of_scope(db, reading.turn.scope)
-    earlier = {document.name for document in stored if document.author == reading.turn.asker}
-    return [
-        "\n".join([f"{name}: {describe_upload(upload, say)}", *[say("upload.replaced")] * (name in earlier)])
-        for name, upload in reading.uploads.items()
-    ]
+def _report_uploads(reading: Reading, say: Catalogue) -> list[str]:
+    reports = []
+    for name, upload in reading.uploads.items():
+        report = f"{name}: {describe_upload(upload, say)}"
+        reports.append(f"{report}\n{say('upload.renamed')}" if name in reading.renamed else report)
+    return reports
 
 
 async def _read_voice(services: Services, reading: Reading, file: Attachment, download: Download) -> None:
@@ -97,9 +97,15 @@ async def _read_document(services: Services, reading: Reading, file: Attachment,
     model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
     check_size(file.name, file.size, settings.memory.document_megabytes)
     data = await download(file)
-    # A bank gives every month's statement one name, and they may come together.
+    async with services.database.read() as db:
+        stored = await documents.of_scope(db, turn.scope)
+    # A bank gives every month's statement one name. Only the very same file, sent again, may have a name that is taken.
+    same = turn.asker, make_digest(data)
+    taken = {*reading.uploads, *(old.name for old in stored if (old.author, old.digest) != same)}
     name, path, number = file.name, PurePath(file.name), 1
-    while name in reading.uploads:
+    while name in taken:
         name = f"{path.stem} ({(number := number + 1)}){path.suffix}"
+    if name != file.name:
+        reading.renamed.add(name)
     transcribe = partial(vision.transcribe, model)
     reading.uploads[name] = await read_upload(name, data, settings.memory.document_megabytes, transcribe)

@@ -159,11 +159,17 @@ async def test_an_emails_long_attachment_is_a_table_and_its_words_are_still_show
     assert "by Friday" in world.model.prompts[0] and tool_results(world.model.requests[1]) == ["total\n6000"]
 
 
-async def test_files_of_one_name_are_both_kept_if_sent_together_and_a_replacement_is_told(world, expenses):
+async def test_files_of_one_name_are_both_kept_and_the_same_file_is_kept_once(world, tmp_path):
+    file, told = tmp_path / "export.csv", []
     async with world.app() as app:
-        together, later = await ask(app, "", expenses, expenses), await ask(app, "", expenses)
-    assert "Table expenses (" in together.answer and "Table expenses_2 (" in together.answer
-    assert ["replaces your earlier" in result.answer for result in (together, later)] == [False, True]
+        for month in ("March", "April", "March", "April"):
+            file.write_text(f"month,amount\n{month},1\n{month},2\n")
+            told.append((await ask(app, "", file)).answer)
+        async with app.database.read() as db:
+            stored = await documents.of_scope(db, "terminal")
+            texts = {one.name: (await documents.contents(db, one.id))[0].text for one in stored}
+    assert len(stored) == 2 and "March" in texts["export.csv"] and "April" in texts["export (2).csv"]
+    assert "Table export_2 (" in told[1] and ["Both are kept" in text for text in told] == [False, True, False, True]
 
 
 async def test_a_query_sees_no_other_scopes_tables(world, expenses):
