@@ -2,15 +2,15 @@
 
 from typing import TYPE_CHECKING, Any
 
-from askhop.locales.catalogue import Failure
-from strategies.context import Branch, Context, Strategy
-from strategies.model import ModelRequest, Reply, ToolsUnsupported
-from strategies.records import Answer, File, Message, Note, Observation, Passage, Source, Step
+from askhop.core.context import Branch, Context, Strategy
+from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
+from askhop.core.records import Answer, File, Message, Note, Observation, Passage, Source, Step
+from askhop.core.translator import Failure
 
 if TYPE_CHECKING:
     from askhop.api import ask
-    from askhop.tools.tool import Tool, ToolError
-    from askhop.turns.result import Result
+    from askhop.core.tool import Tool, ToolError
+    from askhop.engine.result import Result
 
 __all__ = [
     "Answer",
@@ -35,7 +35,7 @@ __all__ = [
 ]
 
 # These bring in the model client and the database, which `askhop --help` should not wait for.
-_LATE = {"ask": "api", "Result": "turns.result", "Tool": "tools.tool", "ToolError": "tools.tool"}
+_LATE = {"ask": "api", "Result": "engine.result", "Tool": "core.tool", "ToolError": "core.tool"}
 
 
 def __getattr__(name: str) -> Any:

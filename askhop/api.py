@@ -8,24 +8,24 @@ from datetime import datetime
 from pathlib import Path
 
 from askhop.app import open_app
-from askhop.documents.reading import check_size
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.strings import sanitize_text
+from askhop.core.translator import Failure, Translator
+from askhop.engine import lifecycle
+from askhop.engine.post_processing import post_process
+from askhop.engine.result import CHECKING, Progress, Result, Silent
+from askhop.engine.services import Services
+from askhop.features.claims.checking import add_claims
+from askhop.features.documents.reading import check_size
+from askhop.features.memory.fact_extraction import SavedFact
+from askhop.features.schedules.timing import get_machine_zone
 from askhop.models.local import list_local_models, run_local_server
-from askhop.remembering.facts import Learnt
 from askhop.runtime.proxies import normalize_proxy_env
-from askhop.schedules.timing import get_machine_zone
 from askhop.settings import load_settings, private_environment
-from askhop.turns import lifecycle
-from askhop.turns.checking import add_claims
-from askhop.turns.post_processing import post_process
-from askhop.turns.result import CHECKING, Result, Silent, Sink
-from askhop.turns.services import Services
 from memory import conversations, turns
-from memory.records import Attachment, Options, Origin
+from memory.turn_records import Attachment, Options, Origin
 from memory.turns import Question, Turn
-from strategies.text import sanitize_text
 
-SCOPE = "terminal"
+MEMORY_OWNER = "terminal"
 MAX_MEGABYTES = 20
 PYTHON = "python"
 """The place of `ask`. A program's questions are not a person's own words, so no facts are drawn there."""
@@ -58,10 +58,10 @@ async def ask(
 
 async def ask_at(
     app: Services,
-    place: str,
+    chat_key: str,
     text: str,
     strategy: str | None,
-    sink: Sink,
+    progress: Progress,
     *,
     afresh: bool = False,
     again: Turn | None = None,
@@ -76,26 +76,26 @@ async def ask_at(
     if not text.strip() and not attachments:
         raise Failure("empty_question")
     question = Question(
-        scope=SCOPE,
-        place=place,
-        asker=SCOPE,
-        language=Catalogue().language,
+        memory_owner=MEMORY_OWNER,
+        chat_key=chat_key,
+        asker=MEMORY_OWNER,
+        language=Translator().language,
         question=text.strip().encode(errors="replace").decode(),
         strategy=app.strategy(strategy or app.settings.chat.strategy).name,
         day=datetime.now().astimezone().date().isoformat(),
         options=replace(
-            again.retry_options if again else Options(extract_facts=place != PYTHON), zone=get_machine_zone()
+            again.retry_options if again else Options(extract_facts=chat_key != PYTHON), zone=get_machine_zone()
         ),
         origin=Origin(attachments=attachments),
     )
-    async with app.database.write(SCOPE) as db:
+    async with app.database.write(MEMORY_OWNER) as db:
         if afresh:
-            await conversations.close(db, place)
+            await conversations.close(db, chat_key)
         turn = await lifecycle.submit(db, question, start=True, original=again)
     try:
-        result = await lifecycle.answer(app, turn, sink, started=True, download=_read_file)
+        result = await lifecycle.answer(app, turn, progress, started=True, download=_read_file)
     except asyncio.CancelledError:
-        async with app.database.write(SCOPE) as db:
+        async with app.database.write(MEMORY_OWNER) as db:
             await lifecycle.close(db, [turn.id])
         raise
     if not before_check:
@@ -106,13 +106,13 @@ async def ask_at(
 
 async def post_process_at(
     app: Services,
-    place: str,
-    announce: Callable[[Learnt], Awaitable[None]],
+    chat_key: str,
+    announce: Callable[[SavedFact], Awaitable[None]],
     show_claims: Callable[[Turn], Awaitable[None]] | None = None,
 ) -> None:
     """Bring memory up to date with the answers given in a place, those from before a crash included."""
     for turn in await app.database.run_read(turns.to_post_process):
-        if (turn.scope, turn.place) == (SCOPE, place):
+        if (turn.memory_owner, turn.chat_key) == (MEMORY_OWNER, chat_key):
             await post_process(app, turn, announce, show_claims if CHECKING in turn.notices else None)
 
 

@@ -3,15 +3,15 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
+from askhop.core.translator import Failure, Translator
+from askhop.engine.services import Services
 from askhop.extensions import load_extensions
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.features.toolbox import open_tools
 from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
 from askhop.runtime.background import Background
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings
-from askhop.tools import open_tools
-from askhop.turns.services import Services
 
 
 @asynccontextmanager
@@ -33,7 +33,7 @@ async def open_app(settings: Settings) -> AsyncIterator[Services]:
         app = Services(settings, database, models.pop(""), models, tools, extensions, embedder, background)
         default = app.find_strategy(settings.chat.strategy)
         if not default or not default.can_be_default:
-            cause = Catalogue()("setting.strategy", known=", ".join(app.possible_defaults))
+            cause = Translator()("setting.strategy", known=", ".join(app.possible_defaults))
             raise Failure("setting", key="chat.strategy", cause=cause)
         app.start_indexing()
         yield app

@@ -9,10 +9,10 @@ from importlib.machinery import ModuleSpec, PathFinder, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 
-from askhop.locales.catalogue import Failure
+from askhop.core.context import Strategy
+from askhop.core.tool import Tool
+from askhop.core.translator import Failure
 from askhop.settings import Settings, read_text
-from askhop.tools.tool import Tool
-from strategies.context import Strategy
 from strategies.registry import BUILT_IN
 
 # For each file: how an entry starts, and what a whole one holds. What comes before the first entry is a title.

@@ -22,13 +22,13 @@ from tempfile import TemporaryDirectory
 
 from sqlalchemy import func, insert, select
 
+from askhop.core.terms import STOP_WORDS
 from memory import schema, turns
 from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.database import Connection, Database
-from memory.retrieval import index, index_schema, vectors
-from memory.retrieval.recall import recall
-from memory.retrieval.search import search
-from memory.text.terms import STOP_WORDS
+from memory.search import index, index_schema, vectors
+from memory.search.recall_ranking import recall
+from memory.search.turn_search import search
 
 ASKER, PEOPLE, CONVERSATION_TURNS, BATCH = "user:0", 10, 10, 5000
 QUERIES, DIMENSIONS = 200, 384
@@ -48,10 +48,19 @@ def direction(rng: random.Random) -> list[float]:
     return [rng.random() - 0.5 for _ in range(DIMENSIONS)]
 
 
-async def sitting(db: Connection, rng: random.Random, scope: str, at: float) -> list[turns.Turn]:
+async def sitting(db: Connection, rng: random.Random, memory_owner: str, at: float) -> list[turns.Turn]:
     """The first turn opens a conversation. The others are copies with new words, stored in one statement."""
     first = await turns.add(
-        db, turns.Question(scope=scope, place=scope, asker=scope, question="", strategy="chat", day="", asked_at=at)
+        db,
+        turns.Question(
+            memory_owner=memory_owner,
+            chat_key=memory_owner,
+            asker=memory_owner,
+            question="",
+            strategy="chat",
+            day="",
+            asked_at=at,
+        ),
     )
     said = [
         replace(first, id=first.id + i, question=prose(rng, 10), answer=prose(rng, 60))
@@ -79,7 +88,7 @@ async def fill(folder: Path, count: int) -> None:
 def multiply(source: Path, target: Path) -> None:
     """Give each person a copy of the source's rows. Ids alternate between people, as if all were chatting at once."""
     changed = {name: f"{name} * {PEOPLE} + person" for name in ("id", "conversation_id", "ref", "group_id", "entry_id")}
-    changed |= {"scope_id": "person", "scope": "'user:' || person", "place": "'user:' || person"}
+    changed |= {"owner_id": "person", "memory_owner": "'user:' || person", "chat_key": "'user:' || person"}
     with closing(sqlite3.connect(target)) as db, db:
         db.execute("ATTACH ? AS source", [str(source)])
         db.executemany("INSERT INTO index_scopes VALUES (?, ?)", [(n, f"user:{n}") for n in range(PEOPLE)])
@@ -121,7 +130,7 @@ async def run(folder: Path, count: int) -> None:
     async with open_sqlite(folder) as database:
         async with database.read() as db:
             count = await db.scalar(select(func.count()).select_from(schema.turns))
-            asked = (await db.scalars(select(schema.turns.c.question).filter_by(scope=ASKER))).all()
+            asked = (await db.scalars(select(schema.turns.c.question).filter_by(memory_owner=ASKER))).all()
         print(f"{count} turns, {len(asked)} of them the asker's, in {database.file.stat().st_size / 1e6:.0f} MB")
         rng, now = random.Random(2), START + len(asked) * SECONDS_APART
         questions = rng.choices(asked, k=QUERIES)

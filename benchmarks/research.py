@@ -12,8 +12,8 @@ from tempfile import TemporaryDirectory
 
 from askhop.api import ask_at
 from askhop.app import open_app
+from askhop.engine.result import Silent
 from askhop.settings import Settings
-from askhop.turns.result import Silent
 from tests.research import QUESTION, ResearchModel, make_pages
 from tests.servers.loopback import Host
 from tests.servers.model import ModelServer

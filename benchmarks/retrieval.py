@@ -13,17 +13,17 @@ from pathlib import Path
 from statistics import fmean
 from typing import cast
 
+from askhop.core import ranking
+from askhop.core.context import Context
+from askhop.core.records import Observation, Passage
+from askhop.core.tool import ToolContext
+from askhop.core.translator import Failure
 from askhop.evals.baseline import retrieve
 from askhop.evals.corpus import Corpus, open_corpus, read_paragraphs
 from askhop.evals.questions import read_questions
 from askhop.evals.transcripts import share_found
-from askhop.locales.catalogue import Failure
-from askhop.text import ranking
-from askhop.tools.search import build_search_tools
-from askhop.tools.tool import ToolContext
-from strategies.context import Context
+from askhop.features.web.search_tools import build_search_tools
 from strategies.evidence.bridge import search_with_bridge
-from strategies.records import Observation, Passage
 
 
 @dataclass(frozen=True)

@@ -16,9 +16,9 @@ from tempfile import TemporaryDirectory
 
 from askhop import Answer, Strategy
 from askhop.app import open_app
+from askhop.engine import lifecycle
+from askhop.engine.result import Silent
 from askhop.settings import load_settings
-from askhop.turns import lifecycle
-from askhop.turns.result import Silent
 from memory import turns
 from strategies import routing
 from strategies.parts.prompts import is_chinese
@@ -36,7 +36,7 @@ async def measure(settings, rows):
         for number, row in enumerate(rows):
             own = str(number)
             question = turns.Question(
-                scope=own, place=own, asker=own, question=row["message"], strategy="auto", day="2026-01-15"
+                memory_owner=own, chat_key=own, asker=own, question=row["message"], strategy="auto", day="2026-01-15"
             )
             async with app.database.write() as db:
                 turn = await turns.add(db, question)

@@ -12,10 +12,10 @@ from zoneinfo import ZoneInfo
 
 from sqlalchemy import insert
 
+from askhop.features.schedules.recurrence import to_wall
+from askhop.features.schedules.ticker import LOCAL_SECONDS
 from askhop.runtime.storage import open_storage
-from askhop.schedules.recurrence import to_wall
 from askhop.settings import Settings
-from askhop.turns.schedules.ticker import LOCAL_SECONDS
 from benchmarks.load.rig import Rig, open_rig
 from memory import schema
 from memory.schedules import Schedule
@@ -33,7 +33,7 @@ def make_row(number: int, due: float) -> dict:
     wall = to_wall(due, ZoneInfo("UTC"))
     schedule = Schedule(
         key=str(chat),
-        scope=f"user:{chat}",
+        memory_owner=f"user:{chat}",
         chat=chat,
         owner=str(chat),
         text=f"Answer {chat}.",

@@ -16,14 +16,14 @@ from tempfile import TemporaryDirectory
 from zoneinfo import ZoneInfo
 
 from askhop.app import open_app
-from askhop.schedules.recurrence import to_wall
-from askhop.schedules.timing import advance
+from askhop.engine import lifecycle
+from askhop.engine.result import Silent
+from askhop.engine.services import Services
+from askhop.features.schedules.recurrence import to_wall
+from askhop.features.schedules.timing import advance
 from askhop.settings import load_settings
-from askhop.turns import lifecycle
-from askhop.turns.result import Silent
-from askhop.turns.services import Services
 from memory import schedules
-from memory.records import Options, Origin
+from memory.turn_records import Options, Origin
 from memory.turns import Question
 
 NOW = "2027-03-10T14:20"  # A Wednesday.
@@ -32,10 +32,10 @@ ZONES = {"en": "Europe/Berlin", "zh": "Asia/Shanghai"}
 
 async def score(app: Services, person: int, item: dict, strategy: str) -> dict:
     language = "en" if item["request"].isascii() else "zh"
-    zone, scope = ZoneInfo(ZONES[language]), f"user:{person}"
+    zone, memory_owner = ZoneInfo(ZONES[language]), f"user:{person}"
     question = Question(
-        scope=scope,
-        place=f"{person}:0",
+        memory_owner=memory_owner,
+        chat_key=f"{person}:0",
         asker=str(person),
         language=language,
         question=item["request"],
@@ -45,11 +45,11 @@ async def score(app: Services, person: int, item: dict, strategy: str) -> dict:
         options=Options(zone=zone.key),
         origin=Origin(chat=person),
     )
-    async with app.database.write(scope) as db:
+    async with app.database.write(memory_owner) as db:
         turn = await lifecycle.submit(db, question)
     result = await lifecycle.answer(app, turn, Silent())
     async with app.database.read() as db:
-        stored = await schedules.list_open(db, scope=scope)
+        stored = await schedules.list_open(db, memory_owner=memory_owner)
     runs = [run for first in stored for run in (first, advance(first, first.next_at)) if run.status != "done"]
     times = [f"{to_wall(run.next_at, zone):%Y-%m-%dT%H:%M}" for run in runs]
     is_right = len(stored) == 1 and times == [item[name] for name in ("first", "second") if name in item]

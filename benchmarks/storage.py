@@ -18,15 +18,15 @@ from multiprocessing import get_context
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
-from askhop.locales.catalogue import Catalogue
+from askhop.core.translator import Translator
 from bot.export.streaming import write_export
 from memory import conversations, facts, schema, turns
 from memory.backends.sqlite import open_sqlite
 from memory.database import Connection, Database
 from memory.forgetting import erasure, purge
-from memory.retrieval import index, index_schema
+from memory.search import index, index_schema
 
-SCOPE, SAMPLE, CONVERSATION_TURNS = "user:1", 1000, 20
+MEMORY_OWNER, SAMPLE, CONVERSATION_TURNS = "user:1", 1000, 20
 WORDS = [f"w{number}x" for number in range(20_000)]
 WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
@@ -39,7 +39,7 @@ async def store_sample(db: Connection) -> None:
         if number % CONVERSATION_TURNS == 0:
             await conversations.close(db, person)
         asked = turns.Question(
-            scope=f"user:{person}", place=person, asker=person, question=question, strategy="chat", day=""
+            memory_owner=f"user:{person}", chat_key=person, asker=person, question=question, strategy="chat", day=""
         )
         turn = await turns.add(db, asked)
         await turns.change(db, turn.id, status="answered", answer=answer)
@@ -55,7 +55,7 @@ def multiply(file: Path, copies: int) -> None:
         for table in (schema.conversations, schema.turns, index_schema.entries, index_schema.postings):
             columns = [f"{c.name} + {SAMPLE} * copy" if c.name in ids else f'"{c.name}"' for c in table.c]
             names = ", ".join(f'"{c.name}"' for c in table.c)
-            theirs = f"scope = '{SCOPE}'" if "scope" in table.c else "scope_id = 1"
+            theirs = f"scope = '{MEMORY_OWNER}'" if "memory_owner" in table.c else "scope_id = 1"
             raw.execute(
                 f"WITH RECURSIVE copies(copy) AS (VALUES (1) UNION SELECT copy + 1 FROM copies LIMIT {copies - 1})"
                 f" INSERT INTO {table.name} ({names})"
@@ -95,14 +95,14 @@ async def run(folder: Path) -> None:
             await purge.finish_erasures(database)
 
         async def delete_conversation(db: Connection) -> None:
-            await erasure.delete_conversation(db, *await conversations.recent(db, SCOPE, 1))
+            await erasure.delete_conversation(db, *await conversations.recent(db, MEMORY_OWNER, 1))
 
         async def forget_fact(db: Connection) -> None:
-            await facts.forget(db, await facts.add(db, facts.Fact(SCOPE, "1", "I keep a quokka")))
+            await facts.forget(db, await facts.add(db, facts.Fact(MEMORY_OWNER, "1", "I keep a quokka")))
 
         print(json.dumps({"file_megabytes": database.file.stat().st_size // 10**6}))
         await measure("nothing", database, lambda: asyncio.sleep(5))
-        await measure("export", database, lambda: write_export(database, SCOPE, "md", {}, Catalogue(), len))
+        await measure("export", database, lambda: write_export(database, MEMORY_OWNER, "md", {}, Translator(), len))
         await measure("erase one turn", database, lambda: erase(lambda db: erasure.erase_person(db, "2")))
         await measure("forget a fact", database, lambda: erase(forget_fact))
         await measure("delete a conversation", database, lambda: erase(delete_conversation))

@@ -15,9 +15,9 @@ from tempfile import TemporaryDirectory
 
 from askhop.api import ask_at
 from askhop.app import open_app
-from askhop.documents.records import MAX_CHARACTERS
+from askhop.engine.result import Silent
+from askhop.features.documents.parsed_file import MAX_CHARACTERS
 from askhop.settings import ModelSettings, Settings
-from askhop.turns.result import Silent
 
 # A file without a question is only stored, so no call is made.
 UNUSED_MODEL = ModelSettings(base_url="http://127.0.0.1:9/v1")

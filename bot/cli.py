@@ -21,7 +21,7 @@ app.add_typer(evaluate, name="eval", help="Measure answers, the checking of clai
 MAX_ID = 2**31 - 1
 ConversationId = Annotated[int, typer.Argument(max=MAX_ID, help="Its number in the list.")]
 User = Annotated[str | None, typer.Option(help="Only this Telegram user's or group's id, or terminal.")]
-Limit = Annotated[int, typer.Option(min=1, max=MAX_ID)]
+LimitOption = Annotated[int, typer.Option(min=1, max=MAX_ID)]
 AsJson = Annotated[bool, typer.Option("--json", help="Print JSON.")]
 StrategyName = Annotated[str | None, typer.Option("--strategy", "-s", help="For example selfask or chat.")]
 
@@ -101,7 +101,7 @@ def doctor(ctx: typer.Context, as_json: AsJson = False) -> None:
 
 @history.callback(invoke_without_command=True)
 @history.command("list")
-def history_list(ctx: typer.Context, user: User = None, limit: Limit = 20, as_json: AsJson = False) -> None:
+def history_list(ctx: typer.Context, user: User = None, limit: LimitOption = 20, as_json: AsJson = False) -> None:
     """List conversations, the last used first."""
     if ctx.invoked_subcommand is None:
         from bot.terminal.history import list_conversations
@@ -117,7 +117,7 @@ def history_show(ctx: typer.Context, conversation: ConversationId, as_json: AsJs
 
 @history.command("search")
 def history_search(
-    ctx: typer.Context, words: list[str], user: User = None, limit: Limit = 20, as_json: AsJson = False
+    ctx: typer.Context, words: list[str], user: User = None, limit: LimitOption = 20, as_json: AsJson = False
 ) -> None:
     """Find turns by their words."""
     from bot.terminal.history import search_turns
@@ -233,7 +233,7 @@ def execute(
     """Load the settings, see to what the command needs, and run it. A Failure ends it in one line."""
     import asyncio
 
-    from askhop.locales.catalogue import Failure
+    from askhop.core.translator import Failure
     from askhop.models.local import list_local_models, run_local_server
     from askhop.runtime.logs import redact, start_logging
     from askhop.runtime.proxies import normalize_proxy_env

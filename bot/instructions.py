@@ -1,7 +1,7 @@
 """What /instructions does in every front: it shows, sets or clears a scope's standing instructions."""
 
-from askhop.locales.catalogue import Catalogue
-from askhop.remembering.facts import Learnt
+from askhop.core.translator import Translator
+from askhop.features.memory.fact_extraction import SavedFact
 from memory import facts
 from memory.database import Connection
 from memory.facts import Fact
@@ -11,21 +11,21 @@ BULLET = "• "
 
 
 async def run_instructions_command(
-    db: Connection, scope: str, author: str, text: str, say: Catalogue
+    db: Connection, memory_owner: str, author: str, text: str, translate: Translator
 ) -> tuple[str, Fact | None]:
     """The reply, and the instruction if one was set. After a clearing, the caller finishes the erasure."""
-    standing = await facts.list_instructions(db, scope)
+    standing = await facts.list_instructions(db, memory_owner)
     listed = "\n".join(BULLET + instruction.text for instruction in standing)
     if not text:
-        usage = say("instructions.usage_group" if scope.startswith("group:") else "instructions.usage")
-        return "\n\n".join([say("instructions.title"), listed or say("instructions.none"), usage]), None
+        usage = translate("instructions.usage_group" if memory_owner.startswith("group:") else "instructions.usage")
+        return "\n\n".join([translate("instructions.title"), listed or translate("instructions.none"), usage]), None
     if text.lower() in CLEAR:
         for instruction in standing:
             await facts.forget(db, instruction)
         # They are erased, so only this reply can bring them back.
-        return say("instructions.cleared" if standing else "instructions.none", text=listed), None
+        return translate("instructions.cleared" if standing else "instructions.none", text=listed), None
     if len(text) > facts.MAX_INSTRUCTIONS:
-        return say("instructions.too_long", limit=facts.MAX_INSTRUCTIONS), None
-    new = await facts.add(db, Fact(scope, author, text, is_instruction=True))
+        return translate("instructions.too_long", limit=facts.MAX_INSTRUCTIONS), None
+    new = await facts.add(db, Fact(memory_owner, author, text, is_instruction=True))
     await facts.supersede(db, standing, new)
-    return Learnt(new, standing).describe(say), new
+    return SavedFact(new, standing).describe(translate), new

@@ -3,26 +3,26 @@
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
-from askhop.locales.catalogue import Catalogue
-from askhop.turns.result import CHECKING, Result
-from strategies.context import Strategy
-from strategies.records import Claim, Passage, Source, Step
-from strategies.text import clip
+from askhop.core.context import Strategy
+from askhop.core.records import Claim, Passage, Source, Step
+from askhop.core.strings import clip
+from askhop.core.translator import Translator
+from askhop.engine.result import CHECKING, Result
 
 MAX_WARNINGS = 3
 
 
-def step_label(step: Step, say: Catalogue) -> str:
-    return say("step.label", name=say.get(f"step.{step.kind}", step.kind))
+def step_label(step: Step, translate: Translator) -> str:
+    return translate("step.label", name=translate.get(f"step.{step.kind}", step.kind))
 
 
-def result_label(step: Step, say: Catalogue) -> str:
-    return say("step.label", name=say.get(f"result.{step.kind}", say("result.other")))
+def result_label(step: Step, translate: Translator) -> str:
+    return translate("step.label", name=translate.get(f"result.{step.kind}", translate("result.other")))
 
 
-def status_note(step: Step, say: Catalogue) -> str:
+def status_note(step: Step, translate: Translator) -> str:
     """What a reader must know beside a step's result, such as that nothing was found."""
-    return say.get(f"status.{step.status}")
+    return translate.get(f"status.{step.status}")
 
 
 def marks(step: Step, sources: Sequence[Source]) -> list[tuple[str, Source]]:
@@ -39,57 +39,63 @@ def source_name(source: Source) -> str:
     return f"{clip(name, 50)} ({host})" if name and host else name or host
 
 
-def notices(result: Result, say: Catalogue) -> list[str]:
+def notices(result: Result, translate: Translator) -> list[str]:
     # Running out of budget is one way of being partial, and says more.
     hidden = "partial" if "out_of_budget" in result.notices else ""
-    return [text for name in result.notices if name != hidden and (text := say.get(f"notice.{name}"))]
+    return [text for name in result.notices if name != hidden and (text := translate.get(f"notice.{name}"))]
 
 
-def title(strategy: str, titles: Mapping[str, str], say: Catalogue) -> str:
-    return say.get(f"title.{strategy}", titles.get(strategy, strategy))
+def title(strategy: str, titles: Mapping[str, str], translate: Translator) -> str:
+    return translate.get(f"title.{strategy}", titles.get(strategy, strategy))
 
 
-def footer(result: Result, titles: Mapping[str, str], say: Catalogue) -> str:
-    way = " → ".join(title(name, titles, say) for name in (result.strategy, result.route) if name)
+def footer(result: Result, titles: Mapping[str, str], translate: Translator) -> str:
+    way = " → ".join(title(name, titles, translate) for name in (result.strategy, result.route) if name)
     count = len(result.steps)
-    steps = [say("answer.step" if count == 1 else "answer.steps", count=count)] if count else []
-    return " · ".join(filter(None, [way, *steps, say("answer.seconds", seconds=result.seconds), tally(result, say)]))
+    steps = [translate("answer.step" if count == 1 else "answer.steps", count=count)] if count else []
+    return " · ".join(
+        filter(None, [way, *steps, translate("answer.seconds", seconds=result.seconds), tally(result, translate)])
+    )
 
 
-def tally(result: Result, say: Catalogue) -> str:
+def tally(result: Result, translate: Translator) -> str:
     """How many claims were confirmed, and whether it took no more than matching words."""
     if not (claims := result.claims):
-        return say("claims.checking") if CHECKING in result.notices else ""
+        return translate("claims.checking") if CHECKING in result.notices else ""
     confirmed = [claim for claim in claims if claim.verdict == "supported"]
     key = "claims.confirmed_one" if len(claims) == 1 else "claims.confirmed"
-    summary = say(key, confirmed=len(confirmed), count=len(claims))
-    return say("claims.by_rules", summary=summary) if all(claim.by_rules for claim in claims) else summary
+    summary = translate(key, confirmed=len(confirmed), count=len(claims))
+    return translate("claims.by_rules", summary=summary) if all(claim.by_rules for claim in claims) else summary
 
 
-def warnings(result: Result, say: Catalogue, limit: int = MAX_WARNINGS) -> list[str]:
+def warnings(result: Result, translate: Translator, limit: int = MAX_WARNINGS) -> list[str]:
     """For the claims that are marked in the answer: what their sources do say. Contradictions come first."""
     marked = [claim for claim in result.claims if claim.is_marked and claim.end]
     marked.sort(key=lambda claim: claim.verdict != "contradicted")
-    lines = list(dict.fromkeys(_write_warning(claim, say) for claim in marked))
-    return lines if len(lines) <= limit else [*lines[:limit], say("claims.more_warnings", count=len(lines) - limit)]
+    lines = list(dict.fromkeys(_write_warning(claim, translate) for claim in marked))
+    return (
+        lines if len(lines) <= limit else [*lines[:limit], translate("claims.more_warnings", count=len(lines) - limit)]
+    )
 
 
-def _write_warning(claim: Claim, say: Catalogue) -> str:
+def _write_warning(claim: Claim, translate: Translator) -> str:
     text = clip(claim.text.rstrip(".。"), 80)
     if not claim.quotes:
-        return say("claims.warning_missing", claim=text)
+        return translate("claims.warning_missing", claim=text)
     key = "claims.warning_contradicted" if claim.verdict == "contradicted" else "claims.warning_nearest"
-    return say(key, claim=text, source=attribution(claim.quotes[0]), quote=clip(claim.quote, 250))
+    return translate(key, claim=text, source=attribution(claim.quotes[0]), quote=clip(claim.quote, 250))
 
 
 def attribution(quote: Passage) -> str:
     return ", ".join(filter(None, [source_name(quote.source), quote.date]))
 
 
-def claim_note(claim: Claim, say: Catalogue) -> str:
+def claim_note(claim: Claim, translate: Translator) -> str:
     """What stands in place of a quote."""
-    return "" if claim.quote else say("claims.other_language" if claim.verdict == "unchecked" else "claims.no_quote")
+    return (
+        "" if claim.quote else translate("claims.other_language" if claim.verdict == "unchecked" else "claims.no_quote")
+    )
 
 
-def description(strategy: Strategy, say: Catalogue) -> str:
-    return strategy.description or say.get(f"strategy.{strategy.name}", strategy.title)
+def description(strategy: Strategy, translate: Translator) -> str:
+    return strategy.description or translate.get(f"strategy.{strategy.name}", strategy.title)

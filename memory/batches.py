@@ -17,9 +17,9 @@ CALLING_TURNS = 20
 
 
 @asynccontextmanager
-async def write_batch(database: Database, scope: str | None) -> AsyncIterator[Connection]:
+async def write_batch(database: Database, memory_owner: str | None) -> AsyncIterator[Connection]:
     """A transaction of a long job. The checkpoint keeps the log small, and lets other processes write."""
-    async with database.write(scope) as db:
+    async with database.write(memory_owner) as db:
         yield db
     await database.checkpoint()
 

@@ -13,7 +13,7 @@ from memory.schema import conversations
 IDLE_SECONDS = 6 * 3600
 TITLE_LENGTH = 60
 
-_IS_HERE = (conversations.c.place == bindparam("here")) & conversations.c.current
+_IS_HERE = (conversations.c.chat_key == bindparam("here")) & conversations.c.current
 _TOUCH = (
     update(conversations).where(_IS_HERE, conversations.c.updated_at > bindparam("since")).returning(conversations.c.id)
 )
@@ -22,10 +22,10 @@ _TOUCH = (
 @dataclass(frozen=True)
 class Conversation:
     id: int
-    scope: str
-    place: str
+    memory_owner: str
+    chat_key: str
     current: bool
-    chain: str
+    thread_id: str
     """Shared by the entries that only idle time parts. To the model they are one conversation."""
     title: str
     summary: str
@@ -35,17 +35,17 @@ class Conversation:
     updated_at: float
 
 
-async def touch(db: Connection, scope: str, place: str, now: float, title: str) -> int:
+async def touch(db: Connection, memory_owner: str, chat_key: str, now: float, title: str) -> int:
     """The id of the conversation that a question asked here now belongs to. A new one gets the title."""
-    if going_on := await db.scalar(_TOUCH, {"here": place, "since": now - IDLE_SECONDS, "updated_at": now}):
+    if going_on := await db.scalar(_TOUCH, {"here": chat_key, "since": now - IDLE_SECONDS, "updated_at": now}):
         return int(going_on)
-    if found := await current(db, place):
-        await close(db, place)
+    if found := await current(db, chat_key):
+        await close(db, chat_key)
     row = {
-        "scope": scope,
-        "place": place,
+        "memory_owner": memory_owner,
+        "chat_key": chat_key,
         "current": True,
-        "chain": found.chain if found else uuid.uuid4().hex,
+        "thread_id": found.thread_id if found else uuid.uuid4().hex,
         "title": title,
         "summary": found.summary if found else "",
         "summarized_through": found.summarized_through if found else 0,
@@ -55,14 +55,14 @@ async def touch(db: Connection, scope: str, place: str, now: float, title: str) 
     return int((await db.execute(insert(conversations).returning(conversations.c.id), row)).scalar_one())
 
 
-async def close(db: Connection, place: str) -> None:
+async def close(db: Connection, chat_key: str) -> None:
     """The next question in this place starts afresh."""
-    await db.execute(update(conversations).filter_by(place=place, current=True).values(current=False))
+    await db.execute(update(conversations).filter_by(chat_key=chat_key, current=True).values(current=False))
 
 
-async def resume(db: Connection, conversation_id: int, place: str) -> None:
-    await close(db, place)
-    await change(db, conversation_id, place=place, current=True, updated_at=time.time())
+async def resume(db: Connection, conversation_id: int, chat_key: str) -> None:
+    await close(db, chat_key)
+    await change(db, conversation_id, chat_key=chat_key, current=True, updated_at=time.time())
 
 
 async def remove(db: Connection, conversation_id: int) -> None:
@@ -78,14 +78,18 @@ async def get(db: Connection, conversation_id: int) -> Conversation | None:
     return await _find_one(db, id=conversation_id)
 
 
-async def current(db: Connection, place: str) -> Conversation | None:
-    return await _find_one(db, place=place, current=True)
+async def current(db: Connection, chat_key: str) -> Conversation | None:
+    return await _find_one(db, chat_key=chat_key, current=True)
 
 
-async def recent(db: Connection, scope: str | None, limit: int | None = None, offset: int = 0) -> list[Conversation]:
+async def recent(
+    db: Connection, memory_owner: str | None, limit: int | None = None, offset: int = 0
+) -> list[Conversation]:
     """The last used first. With no scope, everyone's."""
     query = select(conversations).order_by(conversations.c.updated_at.desc(), conversations.c.id.desc())
-    rows = await db.execute((query.filter_by(scope=scope) if scope else query).limit(limit).offset(offset))
+    rows = await db.execute(
+        (query.filter_by(memory_owner=memory_owner) if memory_owner else query).limit(limit).offset(offset)
+    )
     return [Conversation(**row) for row in rows.mappings()]
 
 

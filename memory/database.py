@@ -15,7 +15,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
 T = TypeVar("T")
 Connection = AsyncConnection
-Scopes = str | tuple[str, ...] | None
+MemoryOwners = str | tuple[str, ...] | None
 """Whose rows a transaction changes: those of one scope, of several, or of anyone."""
 
 ENGINE_OPTIONS: dict[str, Any] = {
@@ -57,7 +57,7 @@ def as_storage_errors() -> Iterator[None]:
 class Database(ABC):
     """A scope has one writer at a time, across all processes. So a transaction may read and then write without a race.
 
-    Example: `async with database.write(turn.scope) as db: await facts.add(db, fact)`
+    Example: `async with database.write(turn.memory_owner) as db: await facts.add(db, fact)`
     """
 
     def __init__(self, url: URL, **engine_options: Any) -> None:
@@ -83,10 +83,10 @@ class Database(ABC):
             raise
 
     @abstractmethod
-    def write(self, scope: Scopes = None) -> AbstractAsyncContextManager[Connection]:
+    def write(self, memory_owner: MemoryOwners = None) -> AbstractAsyncContextManager[Connection]:
         """A transaction, on disk when the block ends. Await nothing slow inside: other writers wait.
 
-        Leave `scope` out only if it may change anyone's rows, since then it runs alone. A row that several scopes
+        Leave `memory_owner` out only if it may change anyone's rows, since then it runs alone. A row that several scopes
         share, as in `usage`, must be changed in one statement.
         """
 
@@ -95,13 +95,13 @@ class Database(ABC):
         async with self.read() as db:
             return await work(db)
 
-    async def run_write(self, scope: Scopes, work: Callable[[Connection], Awaitable[T]]) -> T:
+    async def run_write(self, memory_owner: MemoryOwners, work: Callable[[Connection], Awaitable[T]]) -> T:
         """Like `write`, for what every turn does: it is several times quicker on SQLite.
 
         `work` may run on another thread, so it must not touch tasks, locks or clients of the caller's event loop.
         Once begun, it may commit although its caller is cancelled.
         """
-        async with self.write(scope) as db:
+        async with self.write(memory_owner) as db:
             return await work(db)
 
     async def aclose(self) -> None:

@@ -34,9 +34,9 @@ async def load_message_ids(db: Connection, turn_id: int) -> dict[tuple[str, int]
     return {(row.role, row.position): row.message_id for row in rows}
 
 
-async def turn_of_steps(db: Connection, place: str, message_id: int) -> int:
+async def turn_of_steps(db: Connection, chat_key: str, message_id: int) -> int:
     """The id of the turn whose steps a message shows, or 0."""
-    query = select(turns.c.id).join(messages).where(turns.c.place == place, messages.c.message_id == message_id)
+    query = select(turns.c.id).join(messages).where(turns.c.chat_key == chat_key, messages.c.message_id == message_id)
     return await db.scalar(query.where(messages.c.role == "steps")) or 0
 
 

@@ -8,16 +8,16 @@ from itertools import accumulate
 
 from sqlalchemy import Select, Text, bindparam, cast, delete, func, insert, literal, select, text, update
 
+from askhop.core.records import Source
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure_jobs import trash_of
-from memory.forgetting.withholding import in_scope, unquote, withhold_turns
-from memory.retrieval import index
+from memory.forgetting.hiding import hide_turns, owned_by, unquote
 from memory.schema import conversations, document_uses, documents, passages, turn_files, turns
+from memory.search import index
 from memory.turns import Turn
-from strategies.records import Source
 
-_OF_SCOPE = select(documents).filter_by(scope=bindparam("scope")).order_by(documents.c.id.desc())
+_OF_OWNER = select(documents).filter_by(memory_owner=bindparam("memory_owner")).order_by(documents.c.id.desc())
 # The turn or the document may have been erased meanwhile.
 _RECORD_USE = text(
     "INSERT INTO document_uses (document_id, turn_id) SELECT documents.id, turns.id FROM documents, turns"
@@ -28,7 +28,7 @@ _RECORD_USE = text(
 @dataclass(frozen=True)
 class Document:
     id: int
-    scope: str
+    memory_owner: str
     author: str
     name: str
     turn_id: int | None
@@ -59,9 +59,9 @@ class Excerpt:
     document_id: int
 
 
-def entry_of(scope: str, excerpt: Excerpt) -> index.Entry:
+def entry_of(memory_owner: str, excerpt: Excerpt) -> index.IndexEntry:
     words = f"{excerpt.name} {excerpt.text}"
-    return index.Entry(scope, "passage", excerpt.id, excerpt.document_id, "", excerpt.saved_at, words)
+    return index.IndexEntry(memory_owner, "passage", excerpt.id, excerpt.document_id, "", excerpt.saved_at, words)
 
 
 async def add(
@@ -76,11 +76,17 @@ async def add(
     """Store the (page, text) passages of the file that came with a turn, and return its id.
 
     It replaces only the sender's copy of the very same file.
-    `memory.retrieval.indexing` then makes it known to recall.
+    `memory.search.indexing` then makes it known to recall.
     """
-    stored = await of_scope(db, turn.scope)
+    stored = await of_owner(db, turn.memory_owner)
     replaced = [old for old in stored if digest and (old.name, old.author, old.digest) == (name, turn.asker, digest)]
-    row = {"scope": turn.scope, "author": turn.asker, "name": name, "turn_id": turn.id, "saved_at": time.time()}
+    row = {
+        "memory_owner": turn.memory_owner,
+        "author": turn.asker,
+        "name": name,
+        "turn_id": turn.id,
+        "saved_at": time.time(),
+    }
     row |= {"page_count": page_count, "unread": unread, "index_from": 0, "digest": digest}
     document_id: int = (await db.execute(insert(documents).returning(documents.c.id), row)).scalar_one()
     await db.execute(
@@ -101,13 +107,15 @@ async def remove(db: Connection, document: Document) -> None:
     # A rerun can replay what its original was shown, and release 0.1.0 recorded only what a turn cited.
     is_rerun = turns.c.options[("replaces", 0)].as_integer().is_not(None)
     cited = cast(turns.c.sources, Text).contains(document.name, autoescape=True)
-    columns = select(turns.c.id, turns.c.options, turns.c.sources).where(in_scope(document.scope), is_rerun | cited)
+    columns = select(turns.c.id, turns.c.options, turns.c.sources).where(
+        owned_by(document.memory_owner), is_rerun | cited
+    )
     for row in await db.execute(columns.order_by(turns.c.id)):
         if shown.intersection(row.options.get("replaces", [])) or any(
             document.is_source(Source(**source)) for source in row.sources
         ):
             shown.add(row.id)
-    await withhold_turns(db, sorted(shown))
+    await hide_turns(db, sorted(shown))
     await db.execute(delete(turn_files).where(turn_files.c.turn_id.in_(shown)))
 
 
@@ -123,15 +131,15 @@ async def get(db: Connection, document_id: int) -> Document | None:
 
 async def find_recently_sent(db: Connection, turn: Turn, turns_back: int) -> set[int]:
     """The ids of the documents that came with this question, or with one of so many before it in its conversation."""
-    chain = select(conversations.c.chain).filter_by(id=turn.conversation_id).scalar_subquery()
-    latest = select(turns.c.id).join(conversations).where(conversations.c.chain == chain, turns.c.id <= turn.id)
+    thread_id = select(conversations.c.thread_id).filter_by(id=turn.conversation_id).scalar_subquery()
+    latest = select(turns.c.id).join(conversations).where(conversations.c.thread_id == thread_id, turns.c.id <= turn.id)
     ids = await db.scalars(latest.order_by(conversations.c.id.desc(), turns.c.id.desc()).limit(turns_back + 1))
     return set(await db.scalars(select(documents.c.id).where(documents.c.turn_id.in_([*ids, *turn.options.replaces]))))
 
 
-async def of_scope(db: Connection, scope: str) -> list[Document]:
+async def of_owner(db: Connection, memory_owner: str) -> list[Document]:
     """Newest first."""
-    return [Document(**row) for row in (await db.execute(_OF_SCOPE, {"scope": scope})).mappings()]
+    return [Document(**row) for row in (await db.execute(_OF_OWNER, {"memory_owner": memory_owner})).mappings()]
 
 
 async def contents(db: Connection, document_id: int, *, start: int = 0, limit: int | None = None) -> list[Excerpt]:
@@ -163,17 +171,17 @@ async def _fetch(db: Connection, query: Select[int, str, int, str, float, int]) 
 
 async def _move_to_trash(db: Connection, document: Document) -> None:
     """An erasure job then deletes its text."""
-    await erasure_jobs.add(db, document.scope)
+    await erasure_jobs.add(db, document.memory_owner)
     await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
-    await db.execute(update(documents).filter_by(id=document.id).values(scope=trash_of(document.scope)))
+    await db.execute(update(documents).filter_by(id=document.id).values(memory_owner=trash_of(document.memory_owner)))
     if document.turn_id:
         # These turns say what the file held. Those of release 0.1.0 also quote its opening.
-        quoting = [document.turn_id, *await _find_reruns(db, document.scope, document.turn_id)]
+        quoting = [document.turn_id, *await _find_reruns(db, document.memory_owner, document.turn_id)]
         await unquote(db, quoting)
-        await withhold_turns(db, quoting)
+        await hide_turns(db, quoting)
 
 
-async def _find_reruns(db: Connection, scope: str, turn_id: int) -> list[int]:
-    likely = in_scope(scope), turns.c.id > turn_id, cast(turns.c.options, Text).contains(str(turn_id))
+async def _find_reruns(db: Connection, memory_owner: str, turn_id: int) -> list[int]:
+    likely = owned_by(memory_owner), turns.c.id > turn_id, cast(turns.c.options, Text).contains(str(turn_id))
     rows = await db.execute(select(turns.c.id, turns.c.options).where(*likely))
     return [row.id for row in rows if turn_id in row.options.get("replaces", [])]

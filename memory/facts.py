@@ -6,25 +6,25 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
+from askhop.core.terms import find_words
 from memory import turns
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
-from memory.forgetting.withholding import key_words, withhold, withhold_statements, withhold_turns
-from memory.retrieval import index
+from memory.forgetting.hiding import hide, hide_statements, hide_turns, key_words
 from memory.schema import facts
-from memory.text.terms import find_words
+from memory.search import index
 
 MAX_LENGTH = 500
 MAX_FACTS = 1000
 MAX_INSTRUCTIONS = 2000
 """Characters, for all of a scope's together: they go into every request."""
 
-_KNOWN = select(facts).filter_by(scope=bindparam("scope"), replaced_by=None).order_by(facts.c.id.desc())
+_KNOWN = select(facts).filter_by(memory_owner=bindparam("memory_owner"), replaced_by=None).order_by(facts.c.id.desc())
 
 
 @dataclass(frozen=True)
 class Fact:
-    scope: str
+    memory_owner: str
     author: str
     text: str
     turn_id: int | None = None
@@ -39,19 +39,19 @@ class Fact:
     @property
     def statement(self) -> str:
         # In a group, a fact starts with its speaker's name.
-        is_signed = self.scope.startswith("group:") and not self.is_instruction
+        is_signed = self.memory_owner.startswith("group:") and not self.is_instruction
         return self.text.partition(": ")[2] if is_signed else self.text
 
 
-async def list_current(db: Connection, scope: str) -> list[Fact]:
+async def list_current(db: Connection, memory_owner: str) -> list[Fact]:
     """The facts and instructions in force, newest first."""
-    rows = await db.execute(_KNOWN, {"scope": scope})
+    rows = await db.execute(_KNOWN, {"memory_owner": memory_owner})
     return [Fact(**row) for row in rows.mappings()]
 
 
-async def list_instructions(db: Connection, scope: str) -> list[Fact]:
+async def list_instructions(db: Connection, memory_owner: str) -> list[Fact]:
     """Oldest first."""
-    return [fact for fact in reversed(await list_current(db, scope)) if fact.is_instruction]
+    return [fact for fact in reversed(await list_current(db, memory_owner)) if fact.is_instruction]
 
 
 async def add(db: Connection, fact: Fact) -> Fact:
@@ -63,27 +63,31 @@ async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
     for fact in old:
         await db.execute(update(facts).filter_by(id=fact.id).values(replaced_by=new.id))
         if fact.is_instruction:
-            await _withhold_source(db, fact)
+            await _hide_source(db, fact)
             continue
-        key = key_words(await index.look_up(db, fact.scope, fact.statement))
+        key = key_words(await index.look_up(db, fact.memory_owner, fact.statement))
         for kept in find_words(key, new.statement):
             del key[kept]
-        await withhold(db, fact.scope, key, fact.turn_id, sparing=new.turn_id)
+        await hide(db, fact.memory_owner, key, fact.turn_id, sparing=new.turn_id)
 
 
 async def forget(db: Connection, fact: Fact) -> None:
     """Delete a fact and its earlier versions, and keep the turns that mention it from every model."""
     await _delete(db, fact)
     if not fact.is_instruction:
-        await withhold(db, fact.scope, key_words(await index.look_up(db, fact.scope, fact.statement)), fact.turn_id)
+        await hide(
+            db, fact.memory_owner, key_words(await index.look_up(db, fact.memory_owner, fact.statement)), fact.turn_id
+        )
 
 
 async def undo(db: Connection, fact: Fact) -> None:
     """Delete a fact, bring back what it replaced, and keep the turns that state it from every model."""
-    await db.execute(update(facts).filter_by(scope=fact.scope, replaced_by=fact.id).values(replaced_by=None))
+    await db.execute(
+        update(facts).filter_by(memory_owner=fact.memory_owner, replaced_by=fact.id).values(replaced_by=None)
+    )
     await _delete(db, fact)
     if not fact.is_instruction:
-        await withhold_statements(db, fact.scope, fact.statement, fact.turn_id, fact.saved_at)
+        await hide_statements(db, fact.memory_owner, fact.statement, fact.turn_id, fact.saved_at)
 
 
 async def _delete(db: Connection, fact: Fact) -> None:
@@ -91,15 +95,19 @@ async def _delete(db: Connection, fact: Fact) -> None:
     while versions:
         await db.execute(delete(facts).where(facts.c.id.in_(versions)))
         versions = list(
-            await db.scalars(select(facts.c.id).where(facts.c.scope == fact.scope, facts.c.replaced_by.in_(versions)))
+            await db.scalars(
+                select(facts.c.id).where(facts.c.memory_owner == fact.memory_owner, facts.c.replaced_by.in_(versions))
+            )
         )
     # A turn that is running has been told the fact already.
-    await withhold_turns(db, [t.id for t in await turns.undelivered(db) if t.scope == fact.scope and t.attempts])
-    await _withhold_source(db, fact)
-    await erasure_jobs.add(db, fact.scope)
+    await hide_turns(
+        db, [t.id for t in await turns.undelivered(db) if t.memory_owner == fact.memory_owner and t.attempts]
+    )
+    await _hide_source(db, fact)
+    await erasure_jobs.add(db, fact.memory_owner)
 
 
-async def _withhold_source(db: Connection, fact: Fact) -> None:
+async def _hide_source(db: Connection, fact: Fact) -> None:
     """That is enough for an instruction, whose words ("answer", "French") do not point to it."""
     if fact.turn_id:
-        await withhold_turns(db, [fact.turn_id])
+        await hide_turns(db, [fact.turn_id])

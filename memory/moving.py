@@ -5,8 +5,8 @@ from sqlalchemy import func, update
 from memory import conversations, people, preferences, schedules, schema
 from memory.database import Connection
 from memory.forgetting.erasure_jobs import trash_of
-from memory.forgetting.withholding import in_scope
-from memory.retrieval import index
+from memory.forgetting.hiding import owned_by
+from memory.search import index
 
 
 async def move_group(db: Connection, old: int, new: int) -> None:
@@ -15,16 +15,16 @@ async def move_group(db: Connection, old: int, new: int) -> None:
     if await conversations.current(db, f"{new}:0"):
         await conversations.close(db, f"{old}:0")
     for table, theirs in (
-        (schema.turns, in_scope(before)),
-        (schema.conversations, schema.conversations.c.scope == before),
+        (schema.turns, owned_by(before)),
+        (schema.conversations, schema.conversations.c.memory_owner == before),
     ):
-        place = func.replace(table.c.place, f"{old}:", f"{new}:")
-        await db.execute(update(table).where(theirs).values(scope=after, place=place))
+        chat_key = func.replace(table.c.chat_key, f"{old}:", f"{new}:")
+        await db.execute(update(table).where(theirs).values(memory_owner=after, chat_key=chat_key))
     for table in (schema.facts, schema.documents, schema.notes, schema.erasures):
-        await db.execute(update(table).filter_by(scope=before).values(scope=after))
+        await db.execute(update(table).filter_by(memory_owner=before).values(memory_owner=after))
     for table in (schema.conversations, schema.documents):
-        await db.execute(update(table).filter_by(scope=trash_of(before)).values(scope=trash_of(after)))
-    await index.move_scope(db, before, after)
+        await db.execute(update(table).filter_by(memory_owner=trash_of(before)).values(memory_owner=trash_of(after)))
+    await index.move_owner(db, before, after)
     await people.move(db, str(old), str(new))
     await preferences.move(db, before, after)
     await schedules.move(db, old, new)

@@ -14,25 +14,32 @@ MAX_PER_KIND = 200
 @dataclass(frozen=True)
 class StoredNote:
     id: int
-    scope: str
+    memory_owner: str
     kind: str
     topic: str
     text: str
     saved_at: float
 
 
-async def of_scope(db: Connection, scope: str) -> list[StoredNote]:
+async def of_owner(db: Connection, memory_owner: str) -> list[StoredNote]:
     """Newest first."""
-    rows = await db.execute(select(notes).filter_by(scope=scope).order_by(notes.c.id.desc()))
+    rows = await db.execute(select(notes).filter_by(memory_owner=memory_owner).order_by(notes.c.id.desc()))
     return [StoredNote(**row) for row in rows.mappings()]
 
 
-async def remove(db: Connection, scope: str, note_id: int) -> None:
-    await db.execute(delete(notes).filter_by(scope=scope, id=note_id))
+async def remove(db: Connection, memory_owner: str, note_id: int) -> None:
+    await db.execute(delete(notes).filter_by(memory_owner=memory_owner, id=note_id))
 
 
-async def save(db: Connection, scope: str, kind: str, topic: str, text: str) -> None:
-    await db.execute(delete(notes).filter_by(scope=scope, kind=kind, topic=topic))
-    await db.execute(insert(notes).values(scope=scope, kind=kind, topic=topic, text=text, saved_at=time.time()))
-    oldest = select(notes.c.id).filter_by(scope=scope, kind=kind).order_by(notes.c.id.desc()).offset(MAX_PER_KIND)
+async def save(db: Connection, memory_owner: str, kind: str, topic: str, text: str) -> None:
+    await db.execute(delete(notes).filter_by(memory_owner=memory_owner, kind=kind, topic=topic))
+    await db.execute(
+        insert(notes).values(memory_owner=memory_owner, kind=kind, topic=topic, text=text, saved_at=time.time())
+    )
+    oldest = (
+        select(notes.c.id)
+        .filter_by(memory_owner=memory_owner, kind=kind)
+        .order_by(notes.c.id.desc())
+        .offset(MAX_PER_KIND)
+    )
     await db.execute(delete(notes).where(notes.c.id.in_(oldest)))

@@ -8,11 +8,11 @@ from typing import Any, Literal, Self
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
 from memory.database import Connection
-from memory.records import ScheduleKind
 from memory.schema import schedules
+from memory.turn_records import ScheduleKind
 from memory.turns import Turn
 
-Status = Literal["active", "paused", "unconfirmed", "needs_zone", "done", "cancelled"]
+ScheduleStatus = Literal["active", "paused", "unconfirmed", "needs_zone", "done", "cancelled"]
 
 ENDED = ("done", "cancelled")
 # While an ended one is kept, a call that is replayed finds it, and does not set it again.
@@ -20,7 +20,7 @@ KEEP_SECONDS = 7 * 24 * 3600
 
 _IS_OPEN = schedules.c.status.not_in(ENDED)
 _UPCOMING = (
-    select(schedules.c.id, schedules.c.scope, schedules.c.next_at)
+    select(schedules.c.id, schedules.c.memory_owner, schedules.c.next_at)
     .where(schedules.c.status == "active")
     .order_by(schedules.c.next_at)
     .limit(bindparam("limit"))
@@ -32,7 +32,7 @@ class Schedule:
     id: int = 0
     key: str
     """Names the request that set it, so that making that request again sets no second one."""
-    scope: str
+    memory_owner: str
     chat: int
     topic: int | None = None
     message: int = 0
@@ -49,8 +49,8 @@ class Schedule:
     wall_time: datetime = datetime.min  # noqa: DTZ901
     """When it is next due by the zone's clocks, which may skip that time. The rule goes on from here."""
     next_at: float = 0
-    status: Status = "active"
-    needs_tap: bool = False
+    status: ScheduleStatus = "active"
+    needs_confirmation: bool = False
     """A page or a file may have ordered it, so it starts only once its owner confirms it."""
     failures: int = 0
     """Runs that failed in a row."""
@@ -68,7 +68,7 @@ class Schedule:
     def from_turn(cls, turn: Turn, **fields: Any) -> Self:
         """One of the turn's asker, for the place where it was asked."""
         return cls(
-            scope=turn.scope,
+            memory_owner=turn.memory_owner,
             chat=turn.origin.chat,
             topic=turn.origin.topic,
             message=turn.origin.message,
@@ -80,14 +80,14 @@ class Schedule:
         )
 
     @property
-    def place(self) -> str:
+    def chat_key(self) -> str:
         return f"{self.chat}:{self.topic or 0}"
 
 
 @dataclass(frozen=True)
 class Due:
     id: int
-    scope: str
+    memory_owner: str
     next_at: float
 
 
@@ -135,8 +135,8 @@ async def remove_set_by(db: Connection, turn_ids: list[int]) -> None:
 
 async def move(db: Connection, old: int, new: int) -> None:
     """From a group to its supergroup, which numbers its messages afresh."""
-    theirs = update(schedules).filter_by(scope=f"group:{old}")
-    await db.execute(theirs.values(scope=f"group:{new}", chat=new, message=0))
+    theirs = update(schedules).filter_by(memory_owner=f"group:{old}")
+    await db.execute(theirs.values(memory_owner=f"group:{new}", chat=new, message=0))
 
 
 async def _fetch(db: Connection, *conditions: ColumnElement[bool], **wanted: Any) -> list[Schedule]:

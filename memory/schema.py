@@ -22,23 +22,23 @@ from sqlalchemy import (
 metadata = MetaData()
 
 # A query can use a partial index only if it has the index's condition word for word.
-ASKED_IN_GROUP = text("substr(scope, 1, 6) = 'group:'")
+ASKED_IN_GROUP = text("substr(memory_owner, 1, 6) = 'group:'")
 
 conversations = Table(
     "conversations",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("scope", Text, nullable=False),
-    Column("place", Text, nullable=False),
+    Column("memory_owner", Text, nullable=False),
+    Column("chat_key", Text, nullable=False),
     Column("current", Boolean, nullable=False),
-    Column("chain", Text, nullable=False, index=True),
+    Column("thread_id", Text, nullable=False, index=True),
     Column("title", Text, nullable=False),
     Column("summary", Text, nullable=False),
     Column("summarized_through", Integer, nullable=False),
     Column("started_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
-    Index("conversations_by_place", "place", "current"),
-    Index("conversations_by_scope", "scope", "updated_at"),
+    Index("conversations_by_chat", "chat_key", "current"),
+    Index("conversations_by_owner", "memory_owner", "updated_at"),
     # Buttons in old messages carry ids, so an id is never used twice.
     sqlite_autoincrement=True,
 )
@@ -48,8 +48,8 @@ turns = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("conversation_id", ForeignKey("conversations.id", ondelete="CASCADE"), nullable=False),
-    Column("scope", Text, nullable=False),
-    Column("place", Text, nullable=False),
+    Column("memory_owner", Text, nullable=False),
+    Column("chat_key", Text, nullable=False),
     Column("asker", Text, nullable=False),
     Column("speaker", Text, nullable=False),
     Column("language", Text, nullable=False),
@@ -65,7 +65,7 @@ turns = Table(
     Column("attempts", Integer, nullable=False),
     Column("delivered", Boolean, nullable=False),
     Column("superseded", Boolean, nullable=False),
-    Column("withheld", Boolean, nullable=False),
+    Column("hidden_from_model", Boolean, nullable=False),
     Column("answer", Text, nullable=False),
     Column("route", Text, nullable=False),
     Column("error", Text, nullable=False),
@@ -79,8 +79,10 @@ turns = Table(
     Column("post_processed", Boolean, nullable=False, server_default=true(), index=True),
     Column("claims", JSON, nullable=False, server_default="[]"),
     Index("turns_by_conversation", "conversation_id", "id"),
-    Index("group_turns_by_asker", "asker", "scope", sqlite_where=ASKED_IN_GROUP, postgresql_where=ASKED_IN_GROUP),
-    Index("turns_to_deliver", "delivered", "place"),
+    Index(
+        "group_turns_by_asker", "asker", "memory_owner", sqlite_where=ASKED_IN_GROUP, postgresql_where=ASKED_IN_GROUP
+    ),
+    Index("turns_to_deliver", "delivered", "chat_key"),
     sqlite_autoincrement=True,
 )
 
@@ -150,12 +152,12 @@ notes = Table(
     "notes",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("scope", Text, nullable=False),
+    Column("memory_owner", Text, nullable=False),
     Column("kind", Text, nullable=False),
     Column("topic", Text, nullable=False),
     Column("text", Text, nullable=False),
     Column("saved_at", Double, nullable=False),
-    Index("notes_by_scope", "scope", "kind"),
+    Index("notes_by_owner", "memory_owner", "kind"),
     sqlite_autoincrement=True,
 )
 
@@ -163,7 +165,7 @@ facts = Table(
     "facts",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("scope", Text, nullable=False, index=True),
+    Column("memory_owner", Text, nullable=False, index=True),
     Column("author", Text, nullable=False, index=True),
     Column("text", Text, nullable=False),
     Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
@@ -177,7 +179,7 @@ documents = Table(
     "documents",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("scope", Text, nullable=False, index=True),
+    Column("memory_owner", Text, nullable=False, index=True),
     Column("author", Text, nullable=False, index=True),
     Column("name", Text, nullable=False),
     Column("turn_id", ForeignKey("turns.id", ondelete="SET NULL"), index=True),
@@ -229,7 +231,7 @@ erasures = Table(
     "erasures",
     metadata,
     Column("id", Integer, primary_key=True),
-    Column("scope", Text, nullable=False),
+    Column("memory_owner", Text, nullable=False),
     Column("person", Text, nullable=False),
     Column("last_conversation_id", Integer, nullable=False),
     Column("last_turn_id", Integer, nullable=False),
@@ -243,7 +245,7 @@ schedules = Table(
     metadata,
     Column("id", Integer, primary_key=True),
     Column("key", Text, nullable=False),
-    Column("scope", Text, nullable=False, index=True),
+    Column("memory_owner", Text, nullable=False, index=True),
     Column("chat", BigInteger, nullable=False),
     Column("topic", BigInteger),
     Column("message", BigInteger, nullable=False),
@@ -258,7 +260,7 @@ schedules = Table(
     Column("wall_time", DateTime, nullable=False),
     Column("next_at", Double, nullable=False),
     Column("status", Text, nullable=False),
-    Column("needs_tap", Boolean, nullable=False),
+    Column("needs_confirmation", Boolean, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("turn_id", Integer, nullable=False, index=True),
     Column("run_id", Integer, nullable=False),

@@ -16,11 +16,11 @@ async def add(db: Connection, document_id: int, tables: Iterable[tuple[dict[str,
         await db.execute(insert(data_tables), row)
 
 
-async def load_infos(db: Connection, scope: str) -> dict[int, list[dict[str, Any]]]:
+async def load_infos(db: Connection, memory_owner: str) -> dict[int, list[dict[str, Any]]]:
     """The descriptions of each document's tables, in order, by the document's id."""
     query = select(documents.c.id, data_tables.c.info).join_from(documents, data_tables)
     infos: dict[int, list[dict[str, Any]]] = {}
-    for row in await db.execute(query.where(documents.c.scope == scope).order_by(data_tables.c.position)):
+    for row in await db.execute(query.where(documents.c.memory_owner == memory_owner).order_by(data_tables.c.position)):
         infos.setdefault(row.id, []).append(row.info)
     return infos
 

@@ -9,13 +9,13 @@ from zoneinfo import ZoneInfo
 from pydantic import TypeAdapter
 from sqlalchemy import Executable, bindparam, case, func, insert, select, update
 
+from askhop.core.records import Claim, Source, Step
 from memory import conversations, schema
 from memory.database import Connection
-from memory.records import Options, Origin
 from memory.schema import turns
-from strategies.records import Claim, Source, Step
+from memory.turn_records import Options, Origin
 
-Status = Literal["pending", "answered", "failed", "stopped"]
+TurnStatus = Literal["pending", "answered", "failed", "stopped"]
 
 QUOTE_SEARCHED = 4000
 ALWAYS_RECENT = 2
@@ -31,17 +31,19 @@ _CLOSE = (
     .values(status=case((turns.c.status == "pending", "stopped"), else_=turns.c.status), delivered=True)
     .returning(turns)
 )
-_CLOSE_IN = _CLOSE.where(turns.c.scope == bindparam("within"))
+_CLOSE_IN = _CLOSE.where(turns.c.memory_owner == bindparam("within"))
 _UNDELIVERED = select(turns).where(~turns.c.delivered).order_by(turns.c.id)
-_UNDELIVERED_AT = _UNDELIVERED.where(turns.c.place == bindparam("place"))
-_UNDELIVERED_OF = _UNDELIVERED.where((turns.c.scope == bindparam("scope")) | (turns.c.asker == bindparam("asker")))
+_UNDELIVERED_AT = _UNDELIVERED.where(turns.c.chat_key == bindparam("chat_key"))
+_UNDELIVERED_OF = _UNDELIVERED.where(
+    (turns.c.memory_owner == bindparam("memory_owner")) | (turns.c.asker == bindparam("asker"))
+)
 _HERE, _EARLIER = schema.conversations.alias(), schema.conversations.alias()
 _HISTORY = (
     select(turns, _HERE.c.summary, _HERE.c.summarized_through)
-    .join_from(_HERE, _EARLIER, (_EARLIER.c.chain == _HERE.c.chain) & (_EARLIER.c.id <= _HERE.c.id))
+    .join_from(_HERE, _EARLIER, (_EARLIER.c.thread_id == _HERE.c.thread_id) & (_EARLIER.c.id <= _HERE.c.id))
     .join(turns, turns.c.conversation_id == _EARLIER.c.id)
     .where(_HERE.c.id == bindparam("here"), turns.c.id < bindparam("before"))
-    .where(turns.c.status == "answered", ~turns.c.superseded, ~turns.c.withheld)
+    .where(turns.c.status == "answered", ~turns.c.superseded, ~turns.c.hidden_from_model)
     .order_by(_EARLIER.c.id.desc(), turns.c.id.desc())
     .limit(bindparam("limit"))
 )
@@ -49,9 +51,9 @@ _HISTORY = (
 
 @dataclass(frozen=True, kw_only=True)
 class Question:
-    scope: str
+    memory_owner: str
     """Whose memory this is: "user:ID", "group:ID" or "terminal"."""
-    place: str
+    chat_key: str
     """Where it was asked."""
     asker: str
     question: str
@@ -73,11 +75,11 @@ class Question:
         return self.origin.run is not None and self.origin.run.kind == "remind"
 
     @property
-    def lane(self) -> str:
+    def queue_key(self) -> str:
         """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
         if self.options.research:  # It holds up no chat, and each person's runs one at a time.
             return f"research:{self.asker}"
-        return f"{self.place}:reminders" if self.is_reminder else self.place
+        return f"{self.chat_key}:reminders" if self.is_reminder else self.chat_key
 
     @property
     def title(self) -> str:
@@ -95,12 +97,12 @@ class Question:
 class Turn(Question):
     id: int = 0
     conversation_id: int
-    status: Status = "pending"
+    status: TurnStatus = "pending"
     attempts: int = 0
     delivered: bool = False
     superseded: bool = False
     """It was asked again and answered, so it stays in history but is left out of prompts."""
-    withheld: bool = False
+    hidden_from_model: bool = False
     """It states a fact that was forgotten or replaced, so it stays in history but no model sees it again."""
     post_processed: bool = True
     """False from its answer until its facts are drawn and the summary is up to date."""
@@ -159,7 +161,7 @@ _JSON_COLUMNS: dict[str, TypeAdapter[Any]] = {
 async def add(db: Connection, question: Question, **state: Any) -> Turn:
     """`state` has further fields of the Turn."""
     now = time.time() if question.options.corrections else question.asked_at
-    conversation_id = await conversations.touch(db, question.scope, question.place, now, question.title)
+    conversation_id = await conversations.touch(db, question.memory_owner, question.chat_key, now, question.title)
     turn = Turn(**vars(question), **state, conversation_id=conversation_id, delivered=not question.origin.chat)
     values = _as_stored(vars(turn))
     del values["id"]
@@ -170,15 +172,15 @@ async def change(db: Connection, turn_id: int, **values: Any) -> None:
     await db.execute(_CHANGE, _as_stored(values) | {"turn_id": turn_id})
 
 
-async def change_if(db: Connection, turn_id: int, statuses: list[Status], **values: Any) -> bool:
+async def change_if(db: Connection, turn_id: int, statuses: list[TurnStatus], **values: Any) -> bool:
     """Change a turn only if it has one of these statuses, and say whether it had."""
     return bool((await db.execute(_CHANGE_IF, _as_stored(values) | {"turn_id": turn_id, "among": statuses})).rowcount)
 
 
-async def move(db: Connection, turn: Turn, place: str) -> None:
+async def move(db: Connection, turn: Turn, chat_key: str) -> None:
     """Put a turn into the current conversation of another place in its scope."""
-    conversation_id = await conversations.touch(db, turn.scope, place, time.time(), turn.title)
-    await change(db, turn.id, place=place, conversation_id=conversation_id)
+    conversation_id = await conversations.touch(db, turn.memory_owner, chat_key, time.time(), turn.title)
+    await change(db, turn.id, chat_key=chat_key, conversation_id=conversation_id)
 
 
 async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:
@@ -192,9 +194,11 @@ async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:
     return True
 
 
-async def close(db: Connection, turn_ids: list[int], scope: str | None = None) -> list[Turn]:
+async def close(db: Connection, turn_ids: list[int], memory_owner: str | None = None) -> list[Turn]:
     """Mark turns as delivered, and those still pending as stopped. With a scope, only those that are in it."""
-    return await (fetch(db, _CLOSE_IN, ids=turn_ids, within=scope) if scope else fetch(db, _CLOSE, ids=turn_ids))
+    return await (
+        fetch(db, _CLOSE_IN, ids=turn_ids, within=memory_owner) if memory_owner else fetch(db, _CLOSE, ids=turn_ids)
+    )
 
 
 async def get(db: Connection, turn_id: int) -> Turn | None:
@@ -209,10 +213,10 @@ async def by_id(db: Connection, turn_ids: list[int]) -> list[Turn]:
     return [found[turn_id] for turn_id in turn_ids if turn_id in found]
 
 
-async def latest(db: Connection, place: str, asker: str) -> Turn | None:
+async def latest(db: Connection, chat_key: str, asker: str) -> Turn | None:
     """Someone's last turn in the place's current conversation. A reminder or a watch's news answers no question."""
     is_question = func.coalesce(turns.c.origin["run", "kind"].as_string(), "ask") == "ask"
-    mine = schema.conversations.c.place == place, schema.conversations.c.current, turns.c.asker == asker
+    mine = schema.conversations.c.chat_key == chat_key, schema.conversations.c.current, turns.c.asker == asker
     query = select(turns).join(schema.conversations).where(*mine, is_question).order_by(turns.c.id.desc()).limit(1)
     return next(iter(await fetch(db, query)), None)
 
@@ -222,23 +226,23 @@ async def last_answered_id(db: Connection, conversation_id: int) -> int:
     return await db.scalar(query) or 0
 
 
-async def last_delivered(db: Connection, place: str, asker: str, limit: int) -> list[Turn]:
+async def last_delivered(db: Connection, chat_key: str, asker: str, limit: int) -> list[Turn]:
     """Someone's latest closed turns in a place, newest first."""
-    query = select(turns).filter_by(delivered=True, place=place, asker=asker)
+    query = select(turns).filter_by(delivered=True, chat_key=chat_key, asker=asker)
     return await fetch(db, query.order_by(turns.c.id.desc()).limit(limit))
 
 
-async def undelivered(db: Connection, place: str | None = None) -> list[Turn]:
-    return await (fetch(db, _UNDELIVERED) if place is None else fetch(db, _UNDELIVERED_AT, place=place))
+async def undelivered(db: Connection, chat_key: str | None = None) -> list[Turn]:
+    return await (fetch(db, _UNDELIVERED) if chat_key is None else fetch(db, _UNDELIVERED_AT, chat_key=chat_key))
 
 
 async def filter_undelivered(db: Connection, turn_ids: list[int]) -> set[int]:
     return set(await db.scalars(select(turns.c.id).where(turns.c.id.in_(turn_ids), ~turns.c.delivered)))
 
 
-async def undelivered_of(db: Connection, scope: str, asker: str) -> list[Turn]:
+async def undelivered_of(db: Connection, memory_owner: str, asker: str) -> list[Turn]:
     """Those in a scope, and those that a person has asked anywhere."""
-    return await fetch(db, _UNDELIVERED_OF, scope=scope, asker=asker)
+    return await fetch(db, _UNDELIVERED_OF, memory_owner=memory_owner, asker=asker)
 
 
 async def to_post_process(db: Connection) -> list[Turn]:
@@ -247,7 +251,11 @@ async def to_post_process(db: Connection) -> list[Turn]:
 
 async def is_continued(db: Connection, turn: Turn) -> bool:
     """Whether a later turn has the rest of this one's answer, or is getting it."""
-    later = select(turns.c.options).join(schema.conversations).where(schema.conversations.c.scope == turn.scope)
+    later = (
+        select(turns.c.options)
+        .join(schema.conversations)
+        .where(schema.conversations.c.memory_owner == turn.memory_owner)
+    )
     later = later.where(turns.c.id > turn.id, turns.c.status.in_(["pending", "answered"]))
     return any(turn.id in options.get("continues", ()) for options in await db.scalars(later))
 

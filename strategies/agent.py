@@ -11,16 +11,16 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import replace
 
+from askhop.core.citations import normalize_citations, strip_citations
+from askhop.core.context import Context
+from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
+from askhop.core.records import CONFIRMATION, Answer, Message, Step, ToolCall
 from strategies import routing
-from strategies.context import Context
-from strategies.evidence.citations import normalize_citations, strip_citations
-from strategies.model import ModelRequest, Reply, ToolsUnsupported
 from strategies.parsing.intermediate import split_reply
 from strategies.parts.conclusion import conclude
 from strategies.parts.conversation import format_conversation
 from strategies.parts.tables import has_tables
 from strategies.parts.tool_steps import ToolSteps
-from strategies.records import CONFIRMATION, Answer, Message, Step, ToolCall
 
 MAX_CALLS_AT_ONCE = 12
 MAX_IDLE_ROUNDS = 2

@@ -2,9 +2,9 @@
 
 from dataclasses import replace
 
+from askhop.core.context import Context
+from askhop.core.records import Answer
 from strategies import agent, routing
-from strategies.context import Context
-from strategies.records import Answer
 
 
 async def run(question: str, ctx: Context) -> Answer:

@@ -1,9 +1,9 @@
 """A plain reply: one call and no tools. It is the baseline for the others."""
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer
 from strategies.parts.conversation import format_conversation
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE
-from strategies.records import Answer
 
 INSTRUCTIONS = f"You are askhop, a helpful assistant. Be direct and honest. {IN_THEIR_LANGUAGE} {DATA_ONLY}"
 

@@ -8,12 +8,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from strategies.context import Context
-from strategies.parsing.values import as_text
+from askhop.core.context import Context
+from askhop.core.json_values import as_text
+from askhop.core.records import Answer, Step
 from strategies.parts.conclusion import conclude
 from strategies.parts.live import LiveSteps
 from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, IN_FULL, example, prompt, question_with_context
-from strategies.records import Answer, Step
 
 MAX_ACTION_STEPS = 30
 

@@ -5,12 +5,12 @@ One call and no tools: the reasoning is shown as a step, and the answer follows 
 examples of the task at hand. We do not know the task, so ours show only the format.
 """
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer, Step
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.live import LiveSteps
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Step
 
 INSTRUCTIONS = f"""\
 Write "Reasoning:" and think step by step. Then write "Answer:" and the answer. \

@@ -12,19 +12,19 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
-from strategies.context import Context
-from strategies.evidence.citations import strip_citations
-from strategies.parsing.calls import Call, format_call, format_code_block, format_tools, match_name, parse_call
+from askhop.core.citations import strip_citations
+from askhop.core.context import Context
+from askhop.core.json_values import as_text
+from askhop.core.records import Answer, Message, Note, Observation, Step
+from askhop.core.strings import clip
+from strategies.parsing.calls import WrittenCall, format_call, format_code_block, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
-from strategies.parsing.values import as_text
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import stage_tokens
 from strategies.parts.masking import mask_values
 from strategies.parts.modules import MODULES
 from strategies.parts.observations import cite_observations, finish_step
 from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Message, Note, Observation, Step
-from strategies.text import clip
 
 MAX_MODULES, SMALL_MAX_MODULES = 10, 4
 MAX_KEYS, SMALL_MAX_KEYS = 40, 12
@@ -191,9 +191,9 @@ def _flatten(values: dict[str, Any]) -> dict[str, Any]:
     return flat
 
 
-def _parse_tool_call(value: object, ctx: Context) -> Call | None:
+def _parse_tool_call(value: object, ctx: Context) -> WrittenCall | None:
     call = parse_call(value) if isinstance(value, str) else None
-    return Call(tool, call.input) if call and (tool := match_name(call.tool, ctx.tools)) in ctx.tools else None
+    return WrittenCall(tool, call.input) if call and (tool := match_name(call.tool, ctx.tools)) in ctx.tools else None
 
 
 def _is_final(key: str) -> bool:

@@ -7,15 +7,15 @@ the user's own documents before Wikipedia, and show one example and not six.
 from collections import Counter
 from dataclasses import dataclass, field, replace
 
-from strategies.context import Context
-from strategies.parsing.calls import Call
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Observation, Passage
+from askhop.core.sentences import split_sentences
+from strategies.parsing.calls import WrittenCall
 from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import take_within
 from strategies.parts.observations import cite_observations, finish_step
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Message, Observation, Passage
-from strategies.sentences import split_sentences
 
 MAX_STEPS, SMALL_MAX_STEPS = 20, 10
 MIN_OPENING_TOKENS = 250
@@ -67,7 +67,7 @@ class Docstore:
     article: tuple[Passage, ...] = ()
     read: Counter[str] = field(default_factory=Counter)
 
-    async def execute(self, call: Call) -> Observation:
+    async def execute(self, call: WrittenCall) -> Observation:
         if call.tool not in ACTIONS or not call.input:
             return Observation(USAGE, failed=True)
         return await self.search(call.input) if call.tool == "Search" else self.lookup(call.input)
@@ -114,7 +114,7 @@ async def run(question: str, ctx: Context) -> Answer:
     messages = prompt(ask_in_full(INSTRUCTIONS, ctx, cite=True), question_with_context(question, ctx), examples)
     store, observations = Docstore(ctx), list[Observation]()
     # A repeated Lookup reads on, so a call is a repeat only if its result is too.
-    seen: Counter[tuple[Call, str] | None] = Counter()
+    seen: Counter[tuple[WrittenCall, str] | None] = Counter()
     for _ in range(limit):
         move = await next_move(messages, [*ACTIONS, *CHINESE_ACTIONS], ctx)
         if move.answer:
@@ -125,7 +125,7 @@ async def run(question: str, ctx: Context) -> Answer:
                 return await conclude(question, ctx)
             messages += [Message("assistant", f"Thought: {move.thought}"), Message("user", USAGE)]
             continue
-        call = Call(CHINESE_ACTIONS.get(move.call.tool, move.call.tool), move.call.input)
+        call = WrittenCall(CHINESE_ACTIONS.get(move.call.tool, move.call.tool), move.call.input)
         step = ctx.emit(start_step(move.thought, call))
         observations.append(observation := finish_step(step, call, await store.execute(call), ctx))
         seen[call, observation.text] += 1

@@ -4,14 +4,14 @@ import re
 from dataclasses import replace
 from decimal import Decimal
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Step
 from strategies.evidence.numbers import MONTH, parse_digits
-from strategies.parsing.calls import Call, format_code_block
+from strategies.parsing.calls import WrittenCall, format_code_block
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.observations import finish_step
 from strategies.parts.prompts import FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Message, Step
 
 INSTRUCTIONS = """\
 Write "Working:" and solve the problem step by step. Write "Python:" and code that computes the result from the \
@@ -75,7 +75,7 @@ async def run(question: str, ctx: Context) -> Answer:
         step = ctx.emit(
             Step("python", code if code.startswith("`") else format_code_block(code, "python"), status="running")
         )
-        observation = finish_step(step, Call("python", code), await ctx.call("python", code), ctx)
+        observation = finish_step(step, WrittenCall("python", code), await ctx.call("python", code), ctx)
         if not observation.failed and agrees(question, text, observation.text):
             return Answer(text, route="maths")
         messages += [Message("assistant", reply), Message("user", AGAIN.format(result=observation.text))]

@@ -8,13 +8,13 @@ check. All calls continue one conversation, so that a server's prompt cache serv
 from collections import Counter
 from dataclasses import dataclass, replace
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Step
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import stage_tokens
 from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Message, Step
 
 MAX_STEPS, SMALL_MAX_STEPS = 20, 9
 

@@ -7,13 +7,13 @@ ReAct has no examples; we show the format in one or two, for the sake of weak mo
 from collections import Counter
 from dataclasses import replace
 
-from strategies.context import Context
-from strategies.parsing.calls import Call, format_tools
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Observation
+from strategies.parsing.calls import WrittenCall, format_tools
 from strategies.parsing.moves import next_move, start_step
 from strategies.parts.conclusion import conclude
 from strategies.parts.observations import cite_observations, finish_step
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Message, Observation
 
 MAX_STEPS, SMALL_MAX_STEPS = 20, 8
 
@@ -62,7 +62,7 @@ async def run(question: str, ctx: Context, max_steps: int | None = None) -> Answ
     instructions = f"{ask_in_full(INSTRUCTIONS, ctx, cite=True)}\nTools:\n{format_tools(ctx)}"
     messages = prompt(instructions, question_with_context(question, ctx), examples)
     observations: list[Observation] = []
-    tried: Counter[Call | None] = Counter()
+    tried: Counter[WrittenCall | None] = Counter()
     for _ in range(max_steps or limit):
         move = await next_move(messages, ctx.tools, ctx)
         if move.answer:

@@ -4,12 +4,12 @@ A generator drafts, a reflector criticises, and the generator revises. The paper
 ours are general, and the reflector sees only the newest draft.
 """
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Step
 from strategies.parsing.verdicts import parse_verdict
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import stage_tokens
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Message, Step
 
 MAX_ROUNDS = 3
 

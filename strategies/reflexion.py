@@ -9,16 +9,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
 from typing import Any, cast
 
+from askhop.core.citations import cited_numbers, strip_citations
+from askhop.core.context import Context
+from askhop.core.records import Answer, Note, Step
+from askhop.core.strings import clip
+from askhop.core.tokens import truncate
 from strategies import react
-from strategies.context import Context
-from strategies.evidence.citations import cited_numbers, strip_citations
 from strategies.evidence.support import find_support
 from strategies.parsing.labels import Labels
-from strategies.parsing.verdicts import Verdict, parse_verdict
-from strategies.parts.limits import stage_tokens, take_within, truncate
+from strategies.parsing.verdicts import Judgement, parse_verdict
+from strategies.parts.limits import stage_tokens, take_within
 from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
-from strategies.records import Answer, Note, Step
-from strategies.text import clip
 
 MAX_TRIES = 3
 MAX_LESSONS = 3
@@ -84,7 +85,7 @@ async def run(question: str, ctx: Context, actor: Callable[[str, Context], Await
         answer = await actor(question, cast(Context, attempt))
         work, text = attempt.steps, strip_citations(answer.text)
         fault = find_fault(question, answer, work, ctx)
-        verdict = Verdict(False, "") if fault else await evaluate(question, text, work, ctx)
+        verdict = Judgement(False, "") if fault else await evaluate(question, text, work, ctx)
         failed = verdict.passed is False
         ctx.emit(Step("try", text, verdict.reason, status="failed" if failed else "done"))
         if not failed:
@@ -117,7 +118,7 @@ def find_fault(question: str, answer: Answer, work: Sequence[Step], ctx: Context
     return ""
 
 
-async def evaluate(question: str, answer: str, work: Sequence[Step], ctx: Context) -> Verdict:
+async def evaluate(question: str, answer: str, work: Sequence[Step], ctx: Context) -> Judgement:
     lines = [f"- {_format_note(step.text, ctx)} → {_format_note(step.result, ctx, 3)}" for step in work]
     # A step shows only how its result begins.
     seen = [] if ctx.profile.small else [one for one in ctx.ledger.passages if one.source in ctx.ledger.sources]

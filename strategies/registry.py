@@ -1,10 +1,12 @@
 """The built-in strategies, in the order of the menu."""
 
+from askhop.core.context import Strategy
+from askhop.features.claims import fact_check
+from askhop.features.research import gathering
 from strategies import (
     agent,
     auto,
     chat,
-    check,
     codeprompt,
     cot,
     discover,
@@ -13,17 +15,15 @@ from strategies import (
     react,
     reflect,
     reflexion,
-    research,
     rewoo,
     selfask,
 )
-from strategies.context import Strategy
 
 BUILT_IN = (
     Strategy("auto", "Auto", auto.run),
     Strategy("agent", "Agent", agent.run),
-    Strategy(check.NAME, "Check", check.run, can_be_default=False),
-    Strategy("research", "Research", research.run, can_be_default=False),
+    Strategy(fact_check.NAME, "Check", fact_check.run, can_be_default=False),
+    Strategy("research", "Research", gathering.run, can_be_default=False),
     Strategy("chat", "Chat", chat.run),
     Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", selfask.run),

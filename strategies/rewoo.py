@@ -10,15 +10,16 @@ import re
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Observation, Step
+from askhop.core.tokens import estimate_tokens, truncate
 from strategies.evidence.answers import make_previewer
-from strategies.parsing.calls import Call, format_call, format_code_block, format_tools, match_name, parse_call
+from strategies.parsing.calls import WrittenCall, format_call, format_code_block, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
-from strategies.parts.limits import estimate_tokens, stage_tokens, take_within, truncate
+from strategies.parts.limits import stage_tokens, take_within
 from strategies.parts.observations import cite_observations, finish_step, found_nothing
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
-from strategies.records import Answer, Message, Observation, Step
 
 MAX_SLOTS, SMALL_MAX_SLOTS = 20, 8
 SMALL_EVIDENCE_TOKENS = 300
@@ -62,7 +63,7 @@ class BrokenPlan(ValueError):
 @dataclass(frozen=True)
 class Slot:
     number: int
-    call: Call
+    call: WrittenCall
 
     @property
     def needs(self) -> list[int]:
@@ -79,7 +80,7 @@ def parse(reply: str, tools: Collection[str], max_slots: int = MAX_SLOTS) -> lis
     for number, text in zip(map(int, parts[1::2]), parts[2::2], strict=True):
         if not (call := parse_call(text)) or not call.input:
             raise BrokenPlan(f"#E{number} is not of the form tool[input].")
-        slot = Slot(number, Call(match_name(call.tool, names), call.input))
+        slot = Slot(number, WrittenCall(match_name(call.tool, names), call.input))
         if slot.call.tool not in names:
             raise BrokenPlan(f"There is no tool {call.tool}. Choose from: {', '.join(names)}.")
         if number in slots:
@@ -89,7 +90,7 @@ def parse(reply: str, tools: Collection[str], max_slots: int = MAX_SLOTS) -> lis
         # A reading step that names nothing to read means the result just before it.
         last = next(reversed(slots.values()), None)
         if slot.call.tool == LLM and not slot.needs and last and last.call.tool != LLM:
-            slot = Slot(number, Call(LLM, f"{call.input} #E{last.number}"))
+            slot = Slot(number, WrittenCall(LLM, f"{call.input} #E{last.number}"))
         slots[number] = slot
     if not 0 < len(slots) <= max_slots:
         raise BrokenPlan(f"A plan has 1 to {max_slots} lines of the form #E1 = tool[input].")
@@ -167,7 +168,7 @@ async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observat
 
 
 async def _call_tool(
-    question: str, call: Call, given: Mapping[int, Observation], room: int, ctx: Context
+    question: str, call: WrittenCall, given: Mapping[int, Observation], room: int, ctx: Context
 ) -> Observation:
     """The tool's result in `room` tokens, with a note of what was left out."""
     # One pass, so that #E1 never matches inside #E10, nor inside what another slot gave.

@@ -4,15 +4,15 @@ import re
 from collections.abc import Collection
 from dataclasses import replace
 
+from askhop.core.citations import cited_numbers
+from askhop.core.context import Context
+from askhop.core.records import Answer, Step
+from askhop.core.strings import find_urls
 from strategies import chat, maths, react, selfask
-from strategies.context import Context
-from strategies.evidence.citations import cited_numbers
 from strategies.parsing.labels import Labels
 from strategies.parts.documents import answer_from_files, answer_over_long_files
 from strategies.parts.prompts import DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 from strategies.parts.tables import answer_from_tables
-from strategies.records import Answer, Step
-from strategies.text import find_urls
 
 # The labels describe the message. Asked what it needs, a small model never admits to needing a search.
 INSTRUCTIONS = f"""\

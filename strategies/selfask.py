@@ -10,7 +10,9 @@ from collections.abc import Mapping
 from dataclasses import replace
 from itertools import groupby, zip_longest
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Passage, Step
+from askhop.core.strings import fold_text
 from strategies.evidence.answers import answer_from
 from strategies.evidence.bridge import find_named, search_with_bridge
 from strategies.evidence.links import LinkedPages, read_links
@@ -20,8 +22,6 @@ from strategies.parsing.labels import Field, Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import take_within
 from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, is_chinese, prompt, question_with_context
-from strategies.records import Answer, Message, Passage, Step
-from strategies.text import fold_text
 
 MAX_FOLLOW_UPS, SMALL_MAX_FOLLOW_UPS = 10, 6
 MAX_QUERY = 400

@@ -5,24 +5,24 @@ The property tests and benchmarks/parsers.py share these.
 
 from contextlib import suppress
 
+from askhop.core import citations
+from askhop.core.loose_json import parse_json
+from askhop.core.records import Passage, Source
+from askhop.core.strings import find_urls
+from askhop.core.terms import terms
+from askhop.core.tool_arguments import SchemaParameters, WrongArguments
 from askhop.models.thinking import strip_thinking
-from askhop.text.loose_json import parse_json
-from askhop.tools.arguments import SchemaParameters, WrongArguments
 from bot.slash import parse_slash
 from bot.telegram.commands.request import parse_ids
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.splitting import split
-from memory.text import dates
-from memory.text.terms import terms
+from memory.search import periods
 from strategies import cot, o1, rewoo, routing, selfask
-from strategies.evidence import citations
 from strategies.evidence.quotes import confirm_quote
 from strategies.evidence.statements import split_statements
 from strategies.evidence.support import find_support
 from strategies.parsing import moves
 from strategies.parsing.verdicts import parse_verdict
-from strategies.records import Passage, Source
-from strategies.text import find_urls
 
 TOOLS = "search", "python"
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "string"}}, "required": ["a"]}
@@ -57,7 +57,7 @@ PARSERS = {
     "source check": lambda text: find_support("Who?", "Ada, in 1815.", [Passage(text, Source("Ada"))]),
     "command": parse_slash,
     "button": lambda text: parse_ids(text, 2),
-    "dates": lambda text: dates.parse_period(text, 1.8e9),
+    "dates": lambda text: periods.parse_period(text, 1.8e9),
     "terms": terms,
     "rendering": lambda text: split(render(text)),
 }

@@ -8,9 +8,9 @@ from sqlalchemy import select
 from typer.main import get_command
 
 import askhop
+from askhop.engine import lifecycle
+from askhop.engine.result import Silent
 from askhop.settings import McpServer, ModelSettings, Settings
-from askhop.turns import lifecycle
-from askhop.turns.result import Silent
 from bot.cli import app as command_line
 from bot.telegram.commands.registry import BUTTONS, COMMANDS
 from memory import schema, turns
@@ -149,7 +149,9 @@ async def test_a_stored_call_keeps_its_digest(world):
     (world.folder / "pinned.py").write_text(STRATEGY_OF_AN_OPERATOR)
     world.configure(extend={"modules": ["pinned.py"]})
     async with world.app() as app:
-        question = Question(scope="s", place="p", asker="a", question="Why?", strategy="pinned", day="2026-03-02")
+        question = Question(
+            memory_owner="s", chat_key="p", asker="a", question="Why?", strategy="pinned", day="2026-03-02"
+        )
         async with app.database.write() as db:
             turn = await turns.add(db, question)
         await lifecycle.answer(app, turn, Silent())

@@ -4,8 +4,8 @@ import re
 
 import regex
 
+from askhop.core.terms import STOP_WORDS, terms
 from askhop.evals.normal import tokenize
-from memory.text.terms import STOP_WORDS, terms
 
 _OR = r",? or |还是|或者?"
 _AND = r" and |和|与"

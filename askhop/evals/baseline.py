@@ -1,9 +1,9 @@
 """The strategy to beat: one search for the whole question, and one answer from its three best passages."""
 
-from strategies.context import Context, Strategy
+from askhop.core.context import Context, Strategy
+from askhop.core.records import Answer, Passage
 from strategies.evidence.answers import answer_from
 from strategies.parts.conclusion import conclude
-from strategies.records import Answer, Passage
 
 PASSAGES = 3
 

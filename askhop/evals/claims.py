@@ -8,19 +8,19 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from askhop.core.context import Judge
+from askhop.core.loose_json import parse_json
+from askhop.core.model import ModelProfile, ModelRequest, Reply
+from askhop.core.passages import split_passages
+from askhop.core.records import Claim, Source
 from askhop.evals.conditions import digest
-from askhop.evals.rows import Row, read_rows
+from askhop.evals.rows import ScoreRow, read_rows
 from askhop.evals.summary import compute_wilson_interval
 from askhop.evals.transcripts import write_whole
 from askhop.models.client import ModelClient
-from askhop.text.loose_json import parse_json
-from askhop.text.passages import split_passages
 from strategies.evidence.claims import check_statements
-from strategies.evidence.judge import Judge
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement
-from strategies.model import ModelProfile, ModelRequest, Reply
-from strategies.records import Claim, Source
 
 _LABELS = {
     **dict.fromkeys(("true", "yes", "y", "1", "1.0", "supported", "wahr", "vrai", "是"), True),
@@ -37,7 +37,7 @@ class LabelledClaim:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class JudgedClaim:
     item: LabelledClaim
     found: Claim | None
     """None if the judge saw no fact in it."""
@@ -84,14 +84,14 @@ async def open_judge(model: ModelClient | None, folder: Path) -> Judge:
     return Judge("model", await model.profile(), ask) if model else Judge("rules", ModelProfile(0), ask)
 
 
-async def check_item(item: LabelledClaim, judge: Judge) -> Outcome:
+async def check_item(item: LabelledClaim, judge: Judge) -> JudgedClaim:
     """As a cited sentence of an answer is checked, the confirmation of quotes included."""
     evidence = Evidence(split_passages(item.passage, Source("")), [Source("")])
     (found,) = await check_statements("", [Statement(" ".join(item.claim.split()), cites=(1,))], evidence, judge)
-    return Outcome(item, found)
+    return JudgedClaim(item, found)
 
 
-def score_claims(outcomes: Sequence[Outcome]) -> ClaimScore:
+def score_claims(outcomes: Sequence[JudgedClaim]) -> ClaimScore:
     """The interval joins the Wilson intervals of the two classes (Newcombe, 1998)."""
     wrong = [[o.is_confirmed != label for o in outcomes if o.item.supported == label] for label in (True, False)]
     false_alarms, misses = (round(sum(errors) / len(errors), 4) if errors else None for errors in wrong)
@@ -106,7 +106,7 @@ def score_claims(outcomes: Sequence[Outcome]) -> ClaimScore:
     return ClaimScore(len(outcomes), len(wrong[0]), accuracy, interval, false_alarms, misses, by_rules)
 
 
-def _read_label(row: Row) -> bool:
+def _read_label(row: ScoreRow) -> bool:
     if (label := _LABELS.get(row.text("supported").casefold())) is None:
         raise row.error("not_boolean", name="supported", value=row.text("supported")[:40])
     return label

@@ -6,10 +6,10 @@ import json
 from collections.abc import Sequence
 from pathlib import Path
 
+from askhop.core.records import Passage
 from askhop.evals.transcripts import write_whole
 from askhop.extensions import load_extensions
 from askhop.settings import Settings
-from strategies.records import Passage
 
 _ROOT = Path(__file__).parents[2]
 # Not the scoring: kept answers are scored afresh each time.

@@ -7,13 +7,12 @@ from dataclasses import replace
 from functools import wraps
 from pathlib import Path
 
+from askhop.core.records import Observation, Passage, Source
+from askhop.core.terms import terms
+from askhop.core.tool import Tool, ToolContext, ToolError
 from askhop.evals.rows import read_rows
-from askhop.tools.search import build_search_tools
-from askhop.tools.search.provider import Article, Query, Results
-from askhop.tools.search.tools import normalize_title
-from askhop.tools.tool import Tool, ToolContext, ToolError
-from memory.text.terms import terms
-from strategies.records import Observation, Passage, Source
+from askhop.features.web.search_provider import Article, Query, Results
+from askhop.features.web.search_tools import build_search_tools, normalize_title
 
 RESULTS = 8
 

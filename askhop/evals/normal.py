@@ -6,7 +6,7 @@ from decimal import Decimal
 
 import regex
 
-from strategies.evidence.citations import CITATION
+from askhop.core.citations import CITATION
 from strategies.evidence.numbers import parse_digits, parse_number_words
 
 _MONTHS = ["jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec"]

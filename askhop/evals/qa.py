@@ -11,36 +11,36 @@ from pathlib import Path
 from typing import Any
 
 from askhop.app import open_app
+from askhop.core.model import Reply
+from askhop.core.records import Observation, Passage
+from askhop.core.tool import Tool
+from askhop.core.translator import Failure, Translator
+from askhop.engine import lifecycle
+from askhop.engine.result import Silent
+from askhop.engine.services import Services
 from askhop.evals.baseline import BASELINE
 from askhop.evals.conditions import claim, conditions_of, digest
 from askhop.evals.corpus import open_corpus
 from askhop.evals.questions import Item
-from askhop.evals.transcripts import Call, Transcript, Transcripts
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.evals.transcripts import RecordedCall, RecordedRun, Transcripts
+from askhop.features.claims.checking import add_claims
 from askhop.models.call import Attempt
 from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
-from askhop.tools.tool import Tool
-from askhop.turns import lifecycle
-from askhop.turns.checking import add_claims
-from askhop.turns.result import Silent
-from askhop.turns.services import Services
 from memory import turns
-from memory.records import Attachment, Origin
+from memory.turn_records import Attachment, Origin
 from memory.turns import Question, Turn
-from strategies.model import Reply
-from strategies.records import Observation, Passage
 
 DEFAULT_STRATEGIES = ("chat", BASELINE.name, "selfask")
 
 
 class RecordedModel(ModelClient):
-    record: Callable[[Call], None]
+    record: Callable[[RecordedCall], None]
 
     async def _request(self, attempt: Attempt, *others: Any) -> Reply:
         # At this depth the prompt is trimmed to fit, so it is what the server really gets.
         reply = await super()._request(attempt, *others)
-        self.record(Call(attempt.prompt, reply.text))
+        self.record(RecordedCall(attempt.prompt, reply.text))
         return reply
 
 
@@ -51,7 +51,7 @@ class Evaluation:
     model: RecordedModel
     transcripts: Transcripts
 
-    def kept(self, strategy: str, item: Item) -> Transcript | None:
+    def kept(self, strategy: str, item: Item) -> RecordedRun | None:
         """An answer from an earlier run. A failed turn is none."""
         transcript = self.transcripts.load(strategy, item)
         if not (transcript and transcript.is_answered):
@@ -61,7 +61,7 @@ class Evaluation:
             self.transcripts.save(transcript)
         return transcript
 
-    async def ask(self, strategy: str, item: Item) -> Transcript:
+    async def ask(self, strategy: str, item: Item) -> RecordedRun:
         transcript, turn = await self._begin(strategy, item)
         started = time.monotonic() - transcript.seconds
 
@@ -69,7 +69,7 @@ class Evaluation:
             transcript.seconds = time.monotonic() - started
             self.transcripts.save(transcript)
 
-        def record(call: Call) -> None:
+        def record(call: RecordedCall) -> None:
             transcript.calls.append(call)
             save()
 
@@ -97,7 +97,7 @@ class Evaluation:
         self.transcripts.save(transcript)
         return transcript
 
-    async def _begin(self, strategy: str, item: Item) -> tuple[Transcript, Turn]:
+    async def _begin(self, strategy: str, item: Item) -> tuple[RecordedRun, Turn]:
         """The turn that was interrupted, or else a new one."""
         transcript = self.transcripts.load(strategy, item)
         async with self.app.database.write() as db:
@@ -106,16 +106,21 @@ class Evaluation:
                 if turn and (turn.strategy, turn.question) == (strategy, item.question):
                     return replace(transcript, item=item), turn
             # A scope of its own, so that no history, fact or lesson passes between questions.
-            scope, day = f"eval:{uuid.uuid4().hex}", datetime.now().astimezone().date().isoformat()
+            memory_owner, day = f"eval:{uuid.uuid4().hex}", datetime.now().astimezone().date().isoformat()
             question = Question(
-                scope=scope, place=scope, asker=scope, question=item.question, strategy=strategy, day=day
+                memory_owner=memory_owner,
+                chat_key=memory_owner,
+                asker=memory_owner,
+                question=item.question,
+                strategy=strategy,
+                day=day,
             )
             if file := item.document:
                 question = replace(
                     question, origin=Origin(attachments=(Attachment("document", "", file.name, len(file.data)),))
                 )
             turn = await lifecycle.submit(db, question)
-        return Transcript(strategy, item, turn.id), turn
+        return RecordedRun(strategy, item, turn.id), turn
 
 
 @asynccontextmanager
@@ -133,9 +138,9 @@ async def open_evaluation(
     except OSError as error:
         raise Failure("write", file=work, cause=error.strerror) from None
     if changed:
-        say = Catalogue()
-        what = ", ".join(say(f"eval.other_{name}") for name in changed)
-        raise Failure("folder", folder=folder, cause=say("eval.changed", what=what))
+        translate = Translator()
+        what = ", ".join(translate(f"eval.other_{name}") for name in changed)
+        raise Failure("folder", folder=folder, cause=translate("eval.changed", what=what))
     # No fallback model and no daily limit may stand in for the model under test.
     alone = {"memory": MemorySettings(automatic=False), "models": {}, "limits": LimitSettings()}
     settings = settings.model_copy(update={"data_dir": work, "database_url": "", **alone})

@@ -4,9 +4,9 @@ from dataclasses import dataclass, replace
 from hashlib import sha256
 from pathlib import Path
 
-from askhop.evals.rows import Row, read_rows
-from askhop.locales.catalogue import Failure
-from strategies.records import File
+from askhop.core.records import File
+from askhop.core.translator import Failure
+from askhop.evals.rows import ScoreRow, read_rows
 
 BUILT_IN = Path(__file__).with_name("questions.jsonl")
 
@@ -31,14 +31,14 @@ def read_questions(file: Path) -> list[Item]:
     return [_item(row, number) for number, row in enumerate(read_rows(file, ("question", "answer")), 1)]
 
 
-def _item(row: Row, number: int) -> Item:
+def _item(row: ScoreRow, number: int) -> Item:
     answers = row.texts("answer") if isinstance(row.fields.get("answer"), list) else ()
     gold = *(answers or [row.text("answer")]), *row.texts("aliases")
     item = Item(str(number), row.text("question"), gold, row.texts("supporting_titles"), _read_document(row))
     return replace(item, id=row.text("id")) if row.texts("id") else item
 
 
-def _read_document(row: Row) -> File | None:
+def _read_document(row: ScoreRow) -> File | None:
     """The field has a name and a text, or else a path from the folder of the questions."""
     if isinstance(fields := row.fields.get("document"), dict):
         inline = replace(row, fields=fields)

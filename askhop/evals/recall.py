@@ -9,15 +9,15 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
+from askhop.engine import lifecycle
 from askhop.models.embeddings import Embedder, open_embedder
 from askhop.settings import Settings, read_text
-from askhop.turns import lifecycle
 from memory import turns
 from memory.backends.sqlite import open_sqlite
 from memory.database import Database
-from memory.retrieval import index
-from memory.retrieval.recall import recall
+from memory.search import index
+from memory.search.recall_ranking import recall
 
 RETURNED = 10
 
@@ -94,9 +94,9 @@ def _read(file: Path) -> list[Dialogue]:
     return dialogues
 
 
-async def _ask(database: Database, embedder: Embedder | None, scope: str, dialogue: Dialogue) -> list[set[str]]:
+async def _ask(database: Database, embedder: Embedder | None, memory_owner: str, dialogue: Dialogue) -> list[set[str]]:
     """For each question, the file's ids of the turns recalled."""
-    ids = await _store(database, scope, dialogue)
+    ids = await _store(database, memory_owner, dialogue)
     if embedder:
         await embedder.catch_up(database)
     now = max(session.date for session in dialogue.sessions).timestamp()
@@ -105,20 +105,20 @@ async def _ask(database: Database, embedder: Embedder | None, scope: str, dialog
         # Unlike a chat, a measurement must not fall back to words when the server fails.
         vector = await embedder.vector(probe.question) if embedder else None
         async with database.read() as db:
-            hits = await recall(db, scope, probe.question, limit=RETURNED, now=now, vector=vector)
+            hits = await recall(db, memory_owner, probe.question, limit=RETURNED, now=now, vector=vector)
         answers.append({ids[hit.ref] for hit in hits})
     return answers
 
 
-async def _store(database: Database, scope: str, dialogue: Dialogue) -> dict[int, str]:
+async def _store(database: Database, memory_owner: str, dialogue: Dialogue) -> dict[int, str]:
     """Each utterance is a turn in a group chat, and only idle time parts the sessions."""
     ids, entries = {}, []
     async with database.write() as db:
         for session in dialogue.sessions:
             for said in session.turns:
                 question = turns.Question(
-                    scope=scope,
-                    place=scope,
+                    memory_owner=memory_owner,
+                    chat_key=memory_owner,
                     asker=said.speaker,
                     speaker=said.speaker,
                     question=said.text,

@@ -11,9 +11,9 @@ from io import StringIO
 from pathlib import Path
 from typing import Any
 
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.strings import sanitize_text
+from askhop.core.translator import Failure, Translator
 from askhop.settings import read_text
-from strategies.text import sanitize_text
 
 TITLE_LINES = 20
 """How far down a header may stand."""
@@ -24,7 +24,7 @@ _BETWEEN = re.compile(r"[\s,\[\]]*")
 
 
 @dataclass(frozen=True)
-class Row:
+class ScoreRow:
     file: Path
     line: int
     fields: dict[str, Any]
@@ -55,7 +55,7 @@ class Row:
         return "" if value is None else sanitize_text(str(value)).strip()
 
 
-def read_rows(file: Path, wanted: Sequence[str]) -> list[Row]:
+def read_rows(file: Path, wanted: Sequence[str]) -> list[ScoreRow]:
     text = _DEBRIS.sub("", read_text(file)).replace("\xa0", " ")
     is_json = file.suffix.lower() in (".jsonl", ".json") or re.match(r"[\s\[]*\{", text)
     rows = list(_read_json_rows(file, text) if is_json else _read_csv_rows(file, text, wanted))
@@ -66,7 +66,7 @@ def read_rows(file: Path, wanted: Sequence[str]) -> list[Row]:
     return rows
 
 
-def _read_json_rows(file: Path, text: str) -> Iterator[Row]:
+def _read_json_rows(file: Path, text: str) -> Iterator[ScoreRow]:
     """One object after another, whether on a line each, indented or in an array."""
     decoder = json.JSONDecoder(parse_float=str, parse_constant=lambda _: None)
     line, start, end = 1, 0, 0
@@ -78,10 +78,10 @@ def _read_json_rows(file: Path, text: str) -> Iterator[Row]:
             value = None
         if not isinstance(value, dict):
             raise _explain_bad_row(file, line, "not_json")
-        yield Row(file, line, {_name(key): field for key, field in value.items()})
+        yield ScoreRow(file, line, {_name(key): field for key, field in value.items()})
 
 
-def _read_csv_rows(file: Path, text: str, wanted: Sequence[str]) -> Iterator[Row]:
+def _read_csv_rows(file: Path, text: str, wanted: Sequence[str]) -> Iterator[ScoreRow]:
     if not text.strip():
         return
     lines = StringIO(text).readlines()
@@ -97,7 +97,7 @@ def _read_csv_rows(file: Path, text: str, wanted: Sequence[str]) -> Iterator[Row
                 raise _explain_bad_row(file, line, "extra_cells", delimiter=delimiter)
             # Files that were joined repeat their header.
             if "".join(cells).strip() and [_name(cell) for cell in cells] != names:
-                yield Row(file, line, dict(zip(names, cells, strict=False)))
+                yield ScoreRow(file, line, dict(zip(names, cells, strict=False)))
             line = above + reader.line_num + 1
     except csv.Error:
         raise _explain_bad_row(file, line, "open_quote") from None
@@ -119,4 +119,4 @@ def _name(key: str) -> str:
 
 
 def _explain_bad_row(file: Path, line: int, cause: str, **values: str) -> Failure:
-    return Failure("data_row", file=file, line=line, cause=Catalogue()(f"eval.{cause}", **values))
+    return Failure("data_row", file=file, line=line, cause=Translator()(f"eval.{cause}", **values))

@@ -28,9 +28,9 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from decimal import Decimal
 
+from askhop.core.sentences import split_sentences
 from askhop.evals.alternatives import find_alternative, is_chosen
 from askhop.evals.normal import NUMBER, find_values, normalize_text, tokenize
-from strategies.sentences import split_sentences
 
 MAX_WORDS = 60
 LIST_ITEMS = 4

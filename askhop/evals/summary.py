@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import NormalDist, fmean
 
-from askhop.evals.transcripts import Transcript
+from askhop.evals.transcripts import RecordedRun
 
 Z = NormalDist().inv_cdf(0.975)
 
@@ -31,7 +31,7 @@ class Summary:
     seconds: float | None
 
 
-def summarise(strategy: str, transcripts: Sequence[Transcript]) -> Summary:
+def summarise(strategy: str, transcripts: Sequence[RecordedRun]) -> Summary:
     answered = [transcript for transcript in transcripts if transcript.is_answered]
     results = [transcript.result for transcript in answered if transcript.result]
     scores = [score for transcript in answered if (score := transcript.score)]

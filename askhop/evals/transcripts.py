@@ -9,29 +9,29 @@ from typing import Any
 
 from pydantic import TypeAdapter, ValidationError
 
+from askhop.core.records import Message, Passage
+from askhop.core.sentences import SENTENCE_END
+from askhop.engine.result import Result
 from askhop.evals.questions import Item
 from askhop.evals.scoring import Score, score
-from askhop.turns.result import Result
-from strategies.records import Message, Passage
-from strategies.sentences import SENTENCE_END
 
 QUOTED_LENGTH = 50
 
 
 @dataclass(frozen=True)
-class Call:
+class RecordedCall:
     prompt: list[Message]
     reply: str
 
 
 @dataclass
-class Transcript:
+class RecordedRun:
     strategy: str
     item: Item
     turn_id: int
     seconds: float = 0
     """Over every sitting, without the work that an interruption threw away."""
-    calls: list[Call] = field(default_factory=list)
+    calls: list[RecordedCall] = field(default_factory=list)
     retrieved: list[Passage] = field(default_factory=list)
     """What the tools gave. Once the turn is over, only what its last call was shown."""
     result: Result | None = None
@@ -70,17 +70,17 @@ class Transcript:
         }
 
 
-_TRANSCRIPT = TypeAdapter(Transcript)
+_TRANSCRIPT = TypeAdapter(RecordedRun)
 
 
 @dataclass(frozen=True)
 class Transcripts:
     folder: Path
 
-    def load(self, strategy: str, item: Item) -> Transcript | None:
+    def load(self, strategy: str, item: Item) -> RecordedRun | None:
         return _read(self._file(strategy, item))
 
-    def save(self, transcript: Transcript) -> None:
+    def save(self, transcript: RecordedRun) -> None:
         write_whole(self._file(transcript.strategy, transcript.item), _TRANSCRIPT.dump_json(transcript))
 
     def export(self, file: Path) -> None:
@@ -105,7 +105,7 @@ def write_whole(file: Path, data: bytes) -> None:
     draft.replace(file)
 
 
-def _read(file: Path) -> Transcript | None:
+def _read(file: Path) -> RecordedRun | None:
     try:
         return _TRANSCRIPT.validate_json(file.read_bytes())
     except (FileNotFoundError, ValidationError):

@@ -3,10 +3,10 @@
 from collections.abc import Callable
 from typing import Protocol
 
-from strategies.model import ModelProfile, ModelRequest, Reply
+from askhop.core.model import ModelProfile, ModelRequest, Reply
 
 Stop = Callable[[str], bool]
-Watch = Callable[[str], None]
+OnText = Callable[[str], None]
 
 
 class Model(Protocol):
@@ -14,5 +14,5 @@ class Model(Protocol):
 
     async def profile(self) -> ModelProfile: ...
 
-    async def complete(self, request: ModelRequest, stop: Stop | None = None, watch: Watch | None = None) -> Reply:
+    async def complete(self, request: ModelRequest, stop: Stop | None = None, watch: OnText | None = None) -> Reply:
         """A whole reply, or a Failure that names the cause. `stop` and `watch` get the text so far."""

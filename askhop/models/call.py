@@ -4,6 +4,9 @@ import asyncio
 from dataclasses import dataclass, replace
 from typing import Any
 
+from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
+from askhop.core.records import Message, Opaque
+from askhop.core.tokens import fit, is_cut, size, size_of_tools
 from askhop.models import chat_completions, responses
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
@@ -11,9 +14,6 @@ from askhop.models.partial import WHOLE
 from askhop.models.streaming import ReplyStream
 from askhop.models.thinking import has_thinking, lacks_opener, strip_thinking
 from askhop.runtime.backoff import backoff_delays
-from askhop.text.tokens import fit, is_cut, size, size_of_tools
-from strategies.model import ModelRequest, Reply, ToolsUnsupported
-from strategies.records import Message, Opaque
 
 MIN_CONTEXT = 256
 THINKING_TOKENS = 8192

@@ -5,8 +5,9 @@ import logging
 import time
 from functools import partial
 
-from askhop.locales.catalogue import Failure
-from askhop.models import Stop, Watch, chat_completions, responses
+from askhop.core.model import ModelProfile, ModelRequest, Reply, Usage
+from askhop.core.translator import Failure
+from askhop.models import OnText, Stop, chat_completions, responses
 from askhop.models.call import MIN_CONTEXT, Attempt, ModelCall, OutOfRoom
 from askhop.models.connection import connect, stream_events
 from askhop.models.dialect import Dialect
@@ -14,7 +15,6 @@ from askhop.models.discovery import Discovery
 from askhop.models.errors import ModelError, ModelUnavailable
 from askhop.models.streaming import ReplyStream
 from askhop.settings import ModelSettings
-from strategies.model import ModelProfile, ModelRequest, Reply, Usage
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ class ModelClient:
         self,
         request: ModelRequest,
         stop: Stop | None = None,
-        watch: Watch | None = None,
+        watch: OnText | None = None,
         *,
         billed: list[Usage] | None = None,
         wait_seconds: float | None = None,
@@ -87,7 +87,7 @@ class ModelClient:
             call.guess_context(attempt)
 
     async def _request(
-        self, attempt: Attempt, call: ModelCall, stop: Stop | None, watch: Watch | None, billed: list[Usage]
+        self, attempt: Attempt, call: ModelCall, stop: Stop | None, watch: OnText | None, billed: list[Usage]
     ) -> Reply:
         wire = responses if "input" in attempt.body else chat_completions
         stream = ReplyStream(wire.read_event, stop, watch, starts_in_thinking=self._dialect.starts_in_thinking)

@@ -11,7 +11,7 @@ import openai
 from aiohttp import ClientError
 from pydantic_core import to_json
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.models.errors import ModelError
 from askhop.runtime.proxies import find_proxy
 from askhop.settings import secret

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from askhop.core.records import Message
 from askhop.models.errors import ModelError, host_of
 from askhop.settings import ModelSettings
-from strategies.records import Message
 
 OPENAI_HOST = "api.openai.com"
 # What a request can do without.

@@ -9,15 +9,15 @@ from typing import Any
 
 import openai
 
-from askhop.locales.catalogue import Failure
+from askhop.core.strings import clip
+from askhop.core.tokens import shorten
+from askhop.core.translator import Failure
 from askhop.models.connection import connect
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
-from askhop.text.tokens import shorten
 from memory.database import Database
-from memory.retrieval import vectors
-from memory.retrieval.vectors import Vector
-from strategies.text import clip
+from memory.search import vectors
+from memory.search.vectors import Vector
 
 log = logging.getLogger(__name__)
 

@@ -4,10 +4,10 @@ import re
 from functools import partial
 from urllib.parse import urlsplit
 
-from askhop.locales.catalogue import Failure
+from askhop.core.strings import clip
+from askhop.core.translator import Failure
 from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings
-from strategies.text import clip
 
 _pattern = partial(re.compile, flags=re.I)
 _NO_CREDIT = _pattern(r"insufficient[_ ](quota|balance|credit)|credit.balance|spend(ing)?.limit|billing_|key limit")

@@ -5,10 +5,10 @@ import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
-from askhop.models import Stop, Watch
+from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolsUnsupported
+from askhop.models import OnText, Stop
 from askhop.models.errors import ModelUnavailable
 from askhop.models.quota import QuotaModel
-from strategies.model import ModelProfile, ModelRequest, Reply, ToolsUnsupported
 
 log = logging.getLogger(__name__)
 
@@ -24,7 +24,7 @@ class FallbackModel:
     async def profile(self) -> ModelProfile:
         return await self.models[0].profile()
 
-    async def complete(self, request: ModelRequest, stop: Stop | None = None, watch: Watch | None = None) -> Reply:
+    async def complete(self, request: ModelRequest, stop: Stop | None = None, watch: OnText | None = None) -> Reply:
         first = self.models[0]
         errors: dict[QuotaModel, Exception] = {}
         # One that has just failed goes last, so that each call does not wait for it again.

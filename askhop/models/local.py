@@ -12,11 +12,11 @@ from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.strings import clip
+from askhop.core.translator import Failure, Translator
 from askhop.models.weights import download, get_model_folder
 from askhop.runtime.proxies import bypass_proxy
 from askhop.settings import ModelSettings, Settings, get_environment
-from strategies.text import clip
 
 HOST = "127.0.0.1"
 # A processor is slow to read a prompt, and a small model may ramble. These replace settings left at their defaults.
@@ -42,7 +42,7 @@ def run_local_server(settings: Settings, model: ModelSettings) -> Iterator[None]
     """Start the model's server, and point its settings at it."""
     require_extra()
     folder = get_model_folder(model.name) or download(model.name)
-    print(Catalogue()("local.loading", name=model.name), file=sys.stderr, flush=True)
+    print(Translator()("local.loading", name=model.name), file=sys.stderr, flush=True)
     with _start_server(model.name, folder) as port:
         bypass_proxy(f"{HOST}:{port}")
         model.base_url = f"http://{HOST}:{port}/v1"

@@ -6,10 +6,10 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 from typing import Any
 
-from strategies.model import Usage
-from strategies.parts.limits import estimate_tokens
-from strategies.records import ToolCall
-from strategies.text import sanitize_text
+from askhop.core.model import Usage
+from askhop.core.records import ToolCall
+from askhop.core.strings import sanitize_text
+from askhop.core.tokens import estimate_tokens
 
 # Any other reason for ending, known or not, means that the model was not done.
 WHOLE = {"stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token"}

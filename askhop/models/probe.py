@@ -1,9 +1,9 @@
 """Tries a real tool call, since some servers take a request's tools and then ignore them."""
 
-from askhop.locales.catalogue import Failure
+from askhop.core.model import ModelRequest, ToolSpec, ToolsUnsupported
+from askhop.core.records import Message
+from askhop.core.translator import Failure
 from askhop.models import Model
-from strategies.model import ModelRequest, ToolSpec, ToolsUnsupported
-from strategies.records import Message
 
 _TOOL = ToolSpec(
     "get_locker_code",

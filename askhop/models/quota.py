@@ -4,14 +4,14 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from dataclasses import dataclass
 
-from askhop.locales.catalogue import Failure
-from askhop.models import Stop, Watch
+from askhop.core.model import ModelProfile, ModelRequest, Reply, Usage
+from askhop.core.translator import Failure
+from askhop.models import OnText, Stop
 from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings
 from memory import usage
 from memory.database import Database, StorageError
 from memory.usage import Spent
-from strategies.model import ModelProfile, ModelRequest, Reply, Usage
 
 
 class DailyLimit(Failure):
@@ -51,7 +51,7 @@ class QuotaModel:
         self,
         request: ModelRequest,
         stop: Stop | None = None,
-        watch: Watch | None = None,
+        watch: OnText | None = None,
         *,
         wait_seconds: float | None = None,
     ) -> Reply:

@@ -2,11 +2,11 @@
 
 from typing import Any
 
+from askhop.core.model import ModelRequest
+from askhop.core.records import Message
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
 from askhop.models.partial import PartialCall, PartialReply, replayable_arguments
-from strategies.model import ModelRequest
-from strategies.records import Message
 
 PATH = "/responses"
 

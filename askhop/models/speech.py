@@ -6,15 +6,15 @@ from pathlib import PurePosixPath
 
 import openai
 
-from askhop.locales.catalogue import Failure
+from askhop.core.strings import clip
+from askhop.core.tokens import estimate_tokens
+from askhop.core.translator import Failure
 from askhop.models.connection import connect
 from askhop.models.errors import ModelError
 from askhop.models.quota import Quota
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
 from memory.usage import Spent
-from strategies.parts.limits import estimate_tokens
-from strategies.text import clip
 
 _SIGNATURES = re.compile(
     rb"(?P<ogg>OggS)|(?P<flac>fLaC)|(?P<wav>RIFF)|(?P<webm>\x1aE\xdf\xa3)|(?P<mp4>....ftyp)"

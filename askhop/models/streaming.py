@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from typing import Any
 
-from askhop.models import Stop, Watch
+from askhop.models import OnText, Stop
 from askhop.models.errors import ModelError
 from askhop.models.partial import PartialReply
 from askhop.models.thinking import strip_thinking
@@ -22,7 +22,7 @@ class ReplyStream:
         self,
         read_event: Callable[[PartialReply, Any], None],
         stop: Stop | None,
-        watch: Watch | None,
+        watch: OnText | None,
         *,
         starts_in_thinking: bool | None,
     ) -> None:

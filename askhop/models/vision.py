@@ -3,12 +3,12 @@
 import base64
 from collections.abc import Sequence
 
-from askhop.locales.catalogue import Failure
+from askhop.core.model import ModelRequest
+from askhop.core.records import Message
+from askhop.core.strings import clip
+from askhop.core.translator import Failure
 from askhop.models import Model
-from strategies.model import ModelRequest
 from strategies.parts.prompts import with_date
-from strategies.records import Message
-from strategies.text import clip
 
 BLIND = "NO IMAGE"
 DESCRIBE = f"""\

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import httpx2
 
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.translator import Failure, Translator
 
 # Fetched last, so that it shows a download to be whole.
 CONFIG = "config.json"
@@ -36,7 +36,7 @@ def download(name: str) -> Path:
         if CONFIG not in names or not weights:
             raise Failure("local_weights", name=name)
         size = sum(file.file_size for file in files if file.will_download)
-        notice = Catalogue()("local.download", name=name, gigabytes=size / 1e9, folder=hub.constants.HF_HUB_CACHE)
+        notice = Translator()("local.download", name=name, gigabytes=size / 1e9, folder=hub.constants.HF_HUB_CACHE)
         print(notice, file=sys.stderr, flush=True)
         for file in weights:
             hub.hf_hub_download(name, file)

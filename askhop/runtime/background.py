@@ -5,7 +5,7 @@ import logging
 from collections.abc import Coroutine
 from typing import Any
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 
 log = logging.getLogger(__name__)
 

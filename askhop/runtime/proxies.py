@@ -4,7 +4,7 @@ import re
 from urllib.parse import urlsplit
 from urllib.request import getproxies
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.settings import get_environment
 
 _SCHEMES = ("http", "https", "socks5", "socks5h")

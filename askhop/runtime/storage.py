@@ -10,13 +10,13 @@ from urllib.parse import urlsplit
 
 from filelock import FileLock, Timeout
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.runtime.background import Background
 from askhop.settings import Settings
 from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.database import Database, StorageError
 from memory.forgetting import erasure_jobs, purge, retention
-from memory.retrieval import reindexing, upgrading
+from memory.search import reindexing, upgrading
 
 if TYPE_CHECKING:
     from memory.backends.postgres import Postgres

@@ -4,7 +4,7 @@ from askhop.settings.environment import get_environment, private_environment, se
 from askhop.settings.loading import load_settings, read_text
 from askhop.settings.schema import (
     BudgetSettings,
-    Display,
+    DisplayMode,
     EvidenceSettings,
     ExtendSettings,
     HttpSettings,
@@ -12,7 +12,7 @@ from askhop.settings.schema import (
     McpServer,
     MemorySettings,
     ModelSettings,
-    Provider,
+    ProviderName,
     ResearchSettings,
     SearchSettings,
     Settings,
@@ -21,7 +21,7 @@ from askhop.settings.schema import (
 
 __all__ = [
     "BudgetSettings",
-    "Display",
+    "DisplayMode",
     "EvidenceSettings",
     "ExtendSettings",
     "HttpSettings",
@@ -29,7 +29,7 @@ __all__ = [
     "McpServer",
     "MemorySettings",
     "ModelSettings",
-    "Provider",
+    "ProviderName",
     "ResearchSettings",
     "SearchSettings",
     "Settings",

@@ -15,11 +15,11 @@ from pydantic_settings import (
     SettingsError,
 )
 
-from askhop.locales.catalogue import Failure
+from askhop.core.charsets import decode_settings, decode_text
+from askhop.core.translator import Failure
 from askhop.settings.environment import get_environment
 from askhop.settings.schema import Section, Settings
 from askhop.settings.slips import explain_toml_error, find_silent_slip
-from askhop.text.charsets import decode_settings, decode_text
 
 
 def load_settings(file: Path | None = None) -> Settings:

@@ -18,7 +18,7 @@ from pydantic_settings import (
     SettingsConfigDict,
 )
 
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.translator import Failure, Translator
 from askhop.settings.environment import get_environment
 
 
@@ -32,7 +32,7 @@ def _parse_list(value: object) -> object:
 def _validate_url(value: str) -> str:
     parts = urlsplit(value.strip())
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError(Catalogue()("setting.url"))
+        raise ValueError(Translator()("setting.url"))
     return value.strip().rstrip("/")
 
 
@@ -43,27 +43,27 @@ def _validate_postgres_url(value: str) -> str:
         is_plain = value.count("@") == parts.netloc.count("@") <= 1 and parts.port != 0
         if not value or (parts.scheme.partition("+")[0] in ("postgresql", "postgres") and is_plain):
             return value
-    raise ValueError(Catalogue()("setting.database_url"))
+    raise ValueError(Translator()("setting.database_url"))
 
 
 def _validate_host(value: str) -> str:
     match = re.fullmatch(r"(?:[\w.-]+|\[[\da-f:.]+\])(?::(\d{1,5}))?", host := value.strip().lower())
     if not match or not 0 < int(match[1] or 80) < 2**16:
-        raise ValueError(Catalogue()("setting.host"))
+        raise ValueError(Translator()("setting.host"))
     return host
 
 
 def _validate_user(value: object) -> str:
     if not re.fullmatch(r"\*|\d+|@\w+", user := str(value).strip().lower()):
-        raise ValueError(Catalogue()("setting.user"))
+        raise ValueError(Translator()("setting.user"))
     return user
 
 
 Url = Annotated[str, AfterValidator(_validate_url)]
 OptionalUrl = Annotated[str, AfterValidator(lambda value: value and _validate_url(value))]
 Listed = BeforeValidator(_parse_list)
-Display = Literal["messages", "compact", "off"]
-Provider = Literal["duckduckgo", "wikipedia", "searxng", "serpapi", "brave", "tavily"]
+DisplayMode = Literal["messages", "compact", "off"]
+ProviderName = Literal["duckduckgo", "wikipedia", "searxng", "serpapi", "brave", "tavily"]
 
 
 class Section(BaseModel, extra="forbid"):
@@ -73,8 +73,8 @@ class Section(BaseModel, extra="forbid"):
 class TelegramSettings(Section):
     api_url: Url = "https://api.telegram.org"
     allowed_users: Annotated[list[Annotated[str, BeforeValidator(_validate_user)]], NoDecode, Listed] = []
-    display: Display = "messages"
-    group_display: Display = "compact"
+    display: DisplayMode = "messages"
+    group_display: DisplayMode = "compact"
     drafts: bool = True
     webhook_url: OptionalUrl = ""
     poll_seconds: Count = Field(25, le=50)
@@ -107,7 +107,7 @@ class SensesSettings(Section):
 
 
 class SearchSettings(Section):
-    providers: Annotated[list[Provider], NoDecode, Listed] = Field(["duckduckgo", "wikipedia"], min_length=1)
+    providers: Annotated[list[ProviderName], NoDecode, Listed] = Field(["duckduckgo", "wikipedia"], min_length=1)
     searxng_url: OptionalUrl = ""
     wikipedia_url: Url = "https://{language}.wikipedia.org"
     serpapi_url: Url = "https://serpapi.com"
@@ -119,7 +119,7 @@ class SearchSettings(Section):
     @model_validator(mode="after")
     def _searxng_has_a_url(self) -> Self:
         if "searxng" in self.providers and not self.searxng_url:
-            raise ValueError(Catalogue()("setting.searxng"))
+            raise ValueError(Translator()("setting.searxng"))
         return self
 
 
@@ -143,7 +143,7 @@ class McpServer(Section):
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
         if bool(self.command) == bool(self.url):
-            raise ValueError(Catalogue()("setting.mcp"))
+            raise ValueError(Translator()("setting.mcp"))
         return self
 
 
@@ -227,7 +227,7 @@ class Settings(BaseSettings):
     @model_validator(mode="after")
     def _vision_model_exists(self) -> Self:
         if self.senses.vision_model not in ("", *self.models):
-            raise Failure("setting", key="senses.vision_model", cause=Catalogue()("setting.vision"))
+            raise Failure("setting", key="senses.vision_model", cause=Translator()("setting.vision"))
         return self
 
     def path(self, name: str | Path) -> Path:

@@ -3,7 +3,7 @@
 import re
 from tomllib import TOMLDecodeError
 
-from askhop.locales.catalogue import Catalogue
+from askhop.core.translator import Translator
 
 # The keys are those of the catalogue's [setting] section. These two can pass a parser, and spoil the value.
 _SILENT = {
@@ -38,4 +38,4 @@ def explain_toml_error(text: str, error: TOMLDecodeError) -> str:
 
 def _name_slip(patterns: dict[str, str], line: str, number: int) -> str:
     key = next((key for key, pattern in patterns.items() if re.search(pattern, line)), "")
-    return key and Catalogue()(f"setting.{key}", line=number)
+    return key and Translator()(f"setting.{key}", line=number)

@@ -4,14 +4,14 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import tzinfo
 from typing import Literal
 
-from askhop.locales.catalogue import Catalogue
-from askhop.schedules.wording import summarize
+from askhop.core.records import File
+from askhop.core.translator import Translator
+from askhop.features.schedules.schedule_wording import summarize
 from bot.export.data import as_json
 from bot.export.markdown import as_markdown
 from bot.export.page import as_html
-from bot.export.transcript import Entry, Lazy, transcribe
+from bot.export.transcript import Lazy, WordedTurn, transcribe
 from memory.schedules import Schedule
-from strategies.records import File
 
 __all__ = ["Form", "render_export"]
 
@@ -19,10 +19,10 @@ Form = Literal["md", "json", "html"]
 
 
 def render_export(
-    entries: Lazy[Entry],
+    entries: Lazy[WordedTurn],
     form: Form,
     strategies_titles: Mapping[str, str],
-    say: Catalogue,
+    translate: Translator,
     facts: Sequence[str],
     notes: Sequence[str],
     documents: Lazy[tuple[str, str]],
@@ -37,6 +37,6 @@ def render_export(
     if form == "json":
         yield from as_json(entries, facts, notes, documents, files, schedules, zone)
     else:
-        listed = [summarize(schedule, say) for schedule in schedules]
-        transcript = transcribe(entries, strategies_titles, say, facts, notes, documents, zone, listed)
-        yield from as_html(transcript, say) if form == "html" else as_markdown(transcript, say)
+        listed = [summarize(schedule, translate) for schedule in schedules]
+        transcript = transcribe(entries, strategies_titles, translate, facts, notes, documents, zone, listed)
+        yield from as_html(transcript, translate) if form == "html" else as_markdown(transcript, translate)

@@ -6,18 +6,18 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
-from askhop.turns.result import Result
-from bot.export.transcript import Entry, to_datetime
+from askhop.core.records import Claim, File, Source
+from askhop.engine.result import Result
+from bot.export.transcript import WordedTurn, to_datetime
 from memory.schedules import Schedule
 from memory.turns import Turn
-from strategies.records import Claim, File, Source
 
 FORMAT = 1
 """Goes up when a field is removed or changes its meaning."""
 
 
 def as_json(
-    entries: Iterable[Entry],
+    entries: Iterable[WordedTurn],
     facts: Sequence[str],
     notes: Sequence[str],
     documents: Iterable[tuple[str, str]],

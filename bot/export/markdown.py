@@ -8,13 +8,13 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from askhop.locales.catalogue import Catalogue
-from askhop.text.markdown_html import is_web_address
-from askhop.turns.result import Result
+from askhop.core.markdown_html import is_web_address
+from askhop.core.translator import Translator
+from askhop.engine.result import Result
+from askhop.features.research.gathering import find_unfinished
 from bot import wording
-from bot.export.transcript import Exchange, Link, Transcript, WordedClaim, WordedStep
+from bot.export.transcript import Exchange, Link, WordedClaim, WordedExport, WordedStep
 from strategies.evidence.claims import mark_claims
-from strategies.research import find_unfinished
 
 _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
@@ -26,63 +26,66 @@ _UNSAFE = re.compile(
 )
 
 
-def as_markdown(transcript: Transcript, say: Catalogue) -> Iterator[str]:
-    for number, block in enumerate(filter(None, _render_blocks(transcript, say))):
+def as_markdown(transcript: WordedExport, translate: Translator) -> Iterator[str]:
+    for number, block in enumerate(filter(None, _render_blocks(transcript, translate))):
         yield f"\n{block}\n" if number else f"{block}\n"
 
 
-def render_report(result: Result, say: Catalogue) -> str:
+def render_report(result: Result, translate: Translator) -> str:
     """A report alone, with its marks and sources."""
     links = (Link(source.title or source.url, source.url * is_web_address(source.url)) for source in result.sources)
     unfinished = " · ".join(find_unfinished(result.steps))
-    remarks = [unfinished and say("research.unfinished", questions=unfinished), *wording.notices(result, say)]
+    remarks = [
+        unfinished and translate("research.unfinished", questions=unfinished),
+        *wording.notices(result, translate),
+    ]
     blocks = [
         _sanitize_answer(mark_claims(result.answer, result.claims)),
-        *(f"*{_escape_line(remark)}*" for remark in [*remarks, wording.tally(result, say)] if remark),
-        f"## {say('research.sources')}" if result.sources else "",
+        *(f"*{_escape_line(remark)}*" for remark in [*remarks, wording.tally(result, translate)] if remark),
+        f"## {translate('research.sources')}" if result.sources else "",
         "\n".join(f"{number}. {_render_link(link)}" for number, link in enumerate(links, 1)),
     ]
     return "\n\n".join(filter(None, blocks)) + "\n"
 
 
-def _render_blocks(transcript: Transcript, say: Catalogue) -> Iterator[str]:
+def _render_blocks(transcript: WordedExport, translate: Translator) -> Iterator[str]:
     if not (transcript.chapters or transcript.lists or transcript.documents):
-        yield say("export.nothing")
+        yield translate("export.nothing")
     for chapter in transcript.chapters:
         yield f"# {_escape_line(chapter.title)}"
         yield chapter.time
         if chapter.summary:
-            yield _add_label(say("step.label", name=say("export.summary")), chapter.summary)
+            yield _add_label(translate("step.label", name=translate("export.summary")), chapter.summary)
         for exchange in chapter.exchanges:
-            yield from _render_exchange(exchange, say)
+            yield from _render_exchange(exchange, translate)
     for heading, items in transcript.lists.items():
         yield f"# {heading}"
         yield "\n".join(_render_item("- ", _escape_text(item)) for item in items)
     if transcript.documents:
-        yield f"# {say('export.documents')}"
+        yield f"# {translate('export.documents')}"
     for name, text in transcript.documents:
         yield f"## {_escape_line(name)}"
         yield _fence(text)
 
 
-def _render_exchange(exchange: Exchange, say: Catalogue) -> Iterator[str]:
+def _render_exchange(exchange: Exchange, translate: Translator) -> Iterator[str]:
     yield f"## {_escape_line(exchange.speaker)} · {exchange.time}"
     yield _quote(exchange.quoted)
     yield _escape_text(exchange.question)
-    yield f"## {say('export.assistant')}"
+    yield f"## {translate('export.assistant')}"
     if exchange.steps:
-        yield f"**{say('export.steps')}**"
+        yield f"**{translate('export.steps')}**"
         yield "\n".join(
             _render_item(f"{number}. ", _render_step(step)) for number, step in enumerate(exchange.steps, 1)
         )
-        yield f"**{say('export.answer')}**" if exchange.answer else ""
+        yield f"**{translate('export.answer')}**" if exchange.answer else ""
     yield _sanitize_answer(exchange.answer)
     yield from (f"*{_escape_line(remark)}*" for remark in exchange.remarks)
     if exchange.sources:
-        yield f"**{say('answer.sources')}**"
+        yield f"**{translate('answer.sources')}**"
         yield "\n".join(f"{number}. {_render_link(source)}" for number, source in enumerate(exchange.sources, 1))
     if exchange.claims:
-        yield f"**{say('claims.title')}**"
+        yield f"**{translate('claims.title')}**"
         yield "\n".join(_render_item("- ", _render_claim(claim)) for claim in exchange.claims)
     yield f"*{_escape_line(exchange.footer)}*"
 

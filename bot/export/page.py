@@ -5,14 +5,14 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from askhop.locales.catalogue import Catalogue
-from askhop.text.markdown_html import HtmlParser
-from bot.export.transcript import Transcript
+from askhop.core.markdown_html import HtmlParser
+from askhop.core.translator import Translator
+from bot.export.transcript import WordedExport
 
 _FOLDER = Path(__file__).parent
 
 
-def as_html(transcript: Transcript, say: Catalogue) -> Iterator[str]:
+def as_html(transcript: WordedExport, translate: Translator) -> Iterator[str]:
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(
@@ -25,7 +25,7 @@ def as_html(transcript: Transcript, say: Catalogue) -> Iterator[str]:
     style = (_FOLDER / "page.css").read_text(encoding="utf-8")
     return environment.get_template("page.html").generate(
         transcript=transcript,
-        say=say,
+        translate=translate,
         markdown=HtmlParser().as_html,
         style=style,
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),

@@ -11,18 +11,18 @@ from typing import TypeVar
 
 from sqlalchemy import select
 
-from askhop.documents.tables.records import format_rows
-from askhop.documents.tables.storage import load_tables_beyond_text
-from askhop.locales.catalogue import Catalogue
+from askhop.core.records import File
+from askhop.core.translator import Translator
+from askhop.features.tables.table_records import format_rows
+from askhop.features.tables.table_storage import load_tables_beyond_text
 from bot.export import Form, render_export
-from bot.export.transcript import Entry, Lazy
-from memory import documents, facts, files, notes, schedules, schema, turns
+from bot.export.transcript import Lazy, WordedTurn
+from memory import documents, facts, notes, schedules, schema, turn_files, turns
 from memory.conversations import Conversation
 from memory.database import Connection, Database
 from memory.documents import Document
 from memory.forgetting.erasure_jobs import TRASH
 from memory.turns import Turn
-from strategies.records import File
 
 T = TypeVar("T")
 
@@ -38,7 +38,7 @@ async def write_export(
     what: Conversation | str | None,
     form: Form,
     titles: Mapping[str, str],
-    say: Catalogue,
+    translate: Translator,
     write: Callable[[str], object],
     zone: tzinfo | None = None,
 ) -> None:
@@ -51,13 +51,15 @@ async def write_export(
         ids = [what.id] if isinstance(what, Conversation) else await _list_conversations(db, what)
         if isinstance(what, str):
             known = [fact.text for fact in await facts.list_current(db, what)]
-            planned = await schedules.list_open(db, scope=what)
-            lessons = [f"{note.topic}: {note.text}" for note in await notes.of_scope(db, what)]
-            stored = await documents.of_scope(db, what)
-    reader = _Reader(database, asyncio.get_running_loop())
+            planned = await schedules.list_open(db, memory_owner=what)
+            lessons = [f"{note.topic}: {note.text}" for note in await notes.of_owner(db, what)]
+            stored = await documents.of_owner(db, what)
+    reader = _ExportReader(database, asyncio.get_running_loop())
     entries = Lazy(len(ids), lambda: reader.read_entries(ids))
     texts = Lazy(len(stored), lambda: reader.read_documents(stored))
-    pieces = render_export(entries, form, titles, say, known, lessons, texts, zone, reader.read_files(ids), planned)
+    pieces = render_export(
+        entries, form, titles, translate, known, lessons, texts, zone, reader.read_files(ids), planned
+    )
     unfinished = True
     while unfinished:
         running = asyncio.wrap_future(_THREAD.submit(_write_slice, pieces, write))
@@ -78,13 +80,13 @@ def _write_slice(pieces: Iterator[str], write: Callable[[str], object]) -> bool:
 
 
 @dataclass(frozen=True)
-class _Reader:
+class _ExportReader:
     """The database as the export's thread sees it. It holds no connection between batches."""
 
     database: Database
     loop: asyncio.AbstractEventLoop
 
-    def read_entries(self, ids: Sequence[int]) -> Iterator[Entry]:
+    def read_entries(self, ids: Sequence[int]) -> Iterator[WordedTurn]:
         for start in range(0, len(ids), BATCH):
             for conversation in self._run(partial(_load_conversations, ids=ids[start : start + BATCH])):
                 yield conversation, self._read_turns(conversation.id)
@@ -98,8 +100,10 @@ class _Reader:
 
     def read_files(self, ids: Sequence[int]) -> Iterator[tuple[float, File]]:
         for start in range(0, len(ids), BATCH):
-            for turn_id, asked_at in self._run(partial(files.list_turns, conversation_ids=ids[start : start + BATCH])):
-                for file in self._run(partial(files.of_turn, turn_id=turn_id)):
+            for turn_id, asked_at in self._run(
+                partial(turn_files.list_turns, conversation_ids=ids[start : start + BATCH])
+            ):
+                for file in self._run(partial(turn_files.of_turn, turn_id=turn_id)):
                     yield asked_at, file
 
     def _read_turns(self, conversation_id: int) -> Iterator[Turn]:
@@ -116,10 +120,10 @@ class _Reader:
         return asyncio.run_coroutine_threadsafe(self.database.run_read(work), self.loop).result()
 
 
-async def _list_conversations(db: Connection, scope: str | None) -> list[int]:
+async def _list_conversations(db: Connection, memory_owner: str | None) -> list[int]:
     """The last used last."""
     columns = schema.conversations.c
-    chosen = columns.scope == scope if scope else ~columns.scope.startswith(TRASH)
+    chosen = columns.memory_owner == memory_owner if memory_owner else ~columns.memory_owner.startswith(TRASH)
     return list(await db.scalars(select(columns.id).where(chosen).order_by(columns.updated_at, columns.id)))
 
 

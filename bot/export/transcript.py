@@ -5,17 +5,17 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Generic, TypeVar
 
-from askhop.locales.catalogue import Catalogue
-from askhop.text.markdown_html import is_web_address
-from askhop.turns.result import Result
+from askhop.core.markdown_html import is_web_address
+from askhop.core.records import Claim, Source, Step
+from askhop.core.translator import Translator
+from askhop.engine.result import Result
 from bot import wording
 from memory.conversations import Conversation
 from memory.turns import Turn
 from strategies.evidence.claims import mark_claims
-from strategies.records import Claim, Source, Step
 
 T = TypeVar("T")
-Entry = tuple[Conversation, Iterable[Turn]]
+WordedTurn = tuple[Conversation, Iterable[Turn]]
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,7 @@ class Chapter:
 
 
 @dataclass(frozen=True)
-class Transcript:
+class WordedExport:
     title: str
     chapters: Lazy[Chapter]
     lists: dict[str, Sequence[str]]
@@ -89,68 +89,68 @@ class Transcript:
 
 
 def transcribe(
-    entries: Lazy[Entry],
+    entries: Lazy[WordedTurn],
     titles: Mapping[str, str],
-    say: Catalogue,
+    translate: Translator,
     facts: Sequence[str],
     notes: Sequence[str],
     documents: Lazy[tuple[str, str]],
     zone: tzinfo | None,
     schedules: Sequence[str],
-) -> Transcript:
+) -> WordedExport:
     def make_chapters() -> Iterator[Chapter]:
         for conversation, turns in entries:
             yield Chapter(
-                conversation.title or say("export.untitled"),
+                conversation.title or translate("export.untitled"),
                 f"{to_datetime(conversation.started_at, zone):%Y-%m-%d %H:%M %Z}",
                 conversation.summary,
-                (_make_exchange(turn, titles, say, zone) for turn in turns),
+                (_make_exchange(turn, titles, translate, zone) for turn in turns),
             )
 
     held = {"export.facts": facts, "export.notes": notes, "export.schedules": schedules}
-    lists = {say(key): items for key, items in held.items() if items}
-    return Transcript(say("export.title"), Lazy(len(entries), make_chapters), lists, documents)
+    lists = {translate(key): items for key, items in held.items() if items}
+    return WordedExport(translate("export.title"), Lazy(len(entries), make_chapters), lists, documents)
 
 
 def to_datetime(timestamp: float, zone: tzinfo | None) -> datetime:
     return datetime.fromtimestamp(timestamp, UTC).astimezone(zone)
 
 
-def _make_exchange(turn: Turn, titles: Mapping[str, str], say: Catalogue, zone: tzinfo | None) -> Exchange:
+def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator, zone: tzinfo | None) -> Exchange:
     result = Result.of(turn)
     # A turn that did not finish has sources only in its steps.
     sources = list(result.sources)
     sources += dict.fromkeys(source for step in result.steps for source in step.sources if source not in sources)
-    status = "" if turn.status == "answered" else f"{say(f'export.{turn.status}')} {turn.error}".strip()
-    again = say("export.superseded") if turn.superseded else ""
+    status = "" if turn.status == "answered" else f"{translate(f'export.{turn.status}')} {turn.error}".strip()
+    again = translate("export.superseded") if turn.superseded else ""
     return Exchange(
-        speaker=turn.speaker or say("export.you"),
+        speaker=turn.speaker or translate("export.you"),
         time=f"{to_datetime(turn.asked_at, zone):%Y-%m-%d %H:%M}",
         quoted=turn.quoted,
         question=turn.question,
-        steps=[_make_step(step, sources, say) for step in result.steps],
+        steps=[_make_step(step, sources, translate) for step in result.steps],
         answer=mark_claims(turn.answer, turn.claims),
-        remarks=[remark for remark in (status, *wording.notices(result, say), again) if remark],
+        remarks=[remark for remark in (status, *wording.notices(result, translate), again) if remark],
         sources=[_make_link(wording.source_name(source), source) for source in sources],
-        claims=[_make_claim(claim, say) for claim in turn.claims],
-        footer=wording.footer(result, titles, say),
+        claims=[_make_claim(claim, translate) for claim in turn.claims],
+        footer=wording.footer(result, titles, translate),
     )
 
 
-def _make_step(step: Step, sources: Sequence[Source], say: Catalogue) -> WordedStep:
+def _make_step(step: Step, sources: Sequence[Source], translate: Translator) -> WordedStep:
     return WordedStep(
-        label=wording.step_label(step, say),
+        label=wording.step_label(step, translate),
         text=step.text,
-        result_label=wording.result_label(step, say),
-        result=f"{step.result} {wording.status_note(step, say)}".strip(),
+        result_label=wording.result_label(step, translate),
+        result=f"{step.result} {wording.status_note(step, translate)}".strip(),
         quote=step.quote,
         marks=[_make_link(mark, source) for mark, source in wording.marks(step, sources)],
     )
 
 
-def _make_claim(claim: Claim, say: Catalogue) -> WordedClaim:
+def _make_claim(claim: Claim, translate: Translator) -> WordedClaim:
     quotes = [(quote.text, _make_link(wording.attribution(quote), quote.source)) for quote in claim.quotes]
-    return WordedClaim(say(f"claims.{claim.verdict}"), claim.text, quotes)
+    return WordedClaim(translate(f"claims.{claim.verdict}"), claim.text, quotes)
 
 
 def _make_link(text: str, source: Source) -> Link:

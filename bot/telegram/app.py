@@ -12,14 +12,15 @@ from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
 
 from askhop.app import open_app
-from askhop.locales.catalogue import Catalogue, Failure, languages
+from askhop.core.strings import clip
+from askhop.core.translator import Failure, Translator, languages
+from askhop.engine.queues import Queue
+from askhop.engine.queues.local_queue import LocalQueue
+from askhop.engine.services import Services
 from askhop.runtime.backoff import backoff_delays
 from askhop.runtime.health import Health
 from askhop.runtime.storage import lock_data_dir
 from askhop.settings import Settings, secret
-from askhop.turns.queues import Queue
-from askhop.turns.queues.local import LocalQueue
-from askhop.turns.services import Services
 from bot.telegram.commands.access import create_owner_invitation, is_group_admin
 from bot.telegram.commands.registry import build_menu, find_commands
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
@@ -31,7 +32,6 @@ from bot.telegram.transport import Transport
 from bot.telegram.worker import Worker
 from memory import turns
 from memory.backends.sqlite import Sqlite
-from strategies.text import clip
 
 log = logging.getLogger(__name__)
 
@@ -67,10 +67,10 @@ async def serve(settings: Settings) -> None:
         await worker.resume_post_processing()
         await stack.enter_async_context(make_ticker(app, worker.pacer, queue, health.tick).ticking())
 
-        say = Catalogue()
-        print(say("start.running", link=bot.link, model=settings.model.name), flush=True)
+        translate = Translator()
+        print(translate("start.running", link=bot.link, model=settings.model.name), flush=True)
         if code := await create_owner_invitation(app):
-            print(say("start.claim", link=f"{bot.link}?start={code}"), flush=True)
+            print(translate("start.claim", link=f"{bot.link}?start={code}"), flush=True)
         app.background.start(_set_command_menu(bot, app))
 
         def beat() -> None:
@@ -90,7 +90,7 @@ async def _work(settings: Settings) -> None:
         queue = await _open_queue(worker, stack)
         await stack.enter_async_context(make_ticker(worker.app, worker.pacer, queue).ticking())
         worker.caught_up.set()
-        print(Catalogue()("start.working", link=worker.bot.link), flush=True)
+        print(Translator()("start.working", link=worker.bot.link), flush=True)
         while True:
             await asyncio.sleep(10)
             # With a revoked token it would hold on to turns that it can never deliver.
@@ -123,7 +123,7 @@ async def _open_queue(worker: Worker, stack: AsyncExitStack) -> Queue:
     if isinstance(database := worker.app.database, Sqlite):
         return await stack.enter_async_context(aclosing(LocalQueue(worker.work)))
 
-    from askhop.turns.queues.shared import open_shared_queue
+    from askhop.engine.queues.shared_queue import open_shared_queue
     from memory.backends.postgres import Postgres
 
     assert isinstance(database, Postgres)
@@ -167,7 +167,7 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
 async def _set_command_menu(bot: Bot, app: Services) -> None:
     try:
         for language in languages():
-            commands = [(name, clip(text, 256)) for name, text in build_menu(app.strategies, Catalogue(language))]
+            commands = [(name, clip(text, 256)) for name, text in build_menu(app.strategies, Translator(language))]
             await bot.set_my_commands(commands, language_code=None if language == "en" else language)
     except TelegramError as error:
         log.warning("The command menu could not be set: %s", error)

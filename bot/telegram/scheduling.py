@@ -5,9 +5,9 @@ from functools import partial
 
 from telegram import Update, User
 
-from askhop.turns.queues import Queue
-from askhop.turns.schedules.ticker import Ticker
-from askhop.turns.services import Services
+from askhop.engine.queues import Queue
+from askhop.engine.services import Services
+from askhop.features.schedules.ticker import Ticker
 from bot.telegram.commands import access
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.updates.incoming import Incoming
@@ -28,8 +28,8 @@ async def pause_on_departure(database: Database, update: Update) -> None:
         chat, whose = update.message.chat_id, {"owner": str(member.id)}
     else:
         return
-    scope = f"group:{chat}" if chat < 0 else f"user:{chat}"
-    await database.run_write(scope, lambda db: schedules.pause(db, scope=scope, **whose))
+    memory_owner = f"group:{chat}" if chat < 0 else f"user:{chat}"
+    await database.run_write(memory_owner, lambda db: schedules.pause(db, memory_owner=memory_owner, **whose))
 
 
 async def _may_run(app: Services, db: Connection, schedule: Schedule) -> bool:

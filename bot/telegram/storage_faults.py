@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from memory.database import Database, DatabaseDamaged, DiskFull, StorageError
 
 

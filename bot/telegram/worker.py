@@ -9,20 +9,23 @@ from functools import partial
 from telegram import Bot
 from telegram.error import BadRequest, TelegramError
 
-from askhop.locales.catalogue import Catalogue, Failure
-from askhop.remembering.facts import Learnt
+from askhop.core.records import CONFIRMATION
+from askhop.core.terms import terms
+from askhop.core.translator import Failure, Translator
+from askhop.engine import lifecycle
+from askhop.engine.post_processing import post_process
+from askhop.engine.result import Result
+from askhop.engine.services import Services
+from askhop.features.memory.fact_extraction import SavedFact
+from askhop.features.research import report_writing
 from askhop.runtime.backoff import backoff_delays
-from askhop.turns import lifecycle
-from askhop.turns.post_processing import post_process
-from askhop.turns.result import Result
-from askhop.turns.services import Services
 from bot.telegram.commands.access import is_group_admin
 from bot.telegram.commands.parts import WAIT_SECONDS
 from bot.telegram.commands.remembering import make_fact_notice
 from bot.telegram.commands.reruns import answer_buttons
 from bot.telegram.commands.research import make_controls
 from bot.telegram.delivery.chat import Chat, ChatGone
-from bot.telegram.delivery.display import Display, Slot, Style
+from bot.telegram.delivery.display import Display, MessageSlot, Style
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.posts import Post, split_into_posts
 from bot.telegram.rendering.research import summarize_result
@@ -34,10 +37,7 @@ from bot.telegram.storage_faults import StorageFaults
 from bot.telegram.updates.downloads import download
 from memory import deliveries, schedules, turns
 from memory.database import StorageError
-from memory.text.terms import terms
 from memory.turns import Turn
-from strategies.parts import report
-from strategies.records import CONFIRMATION
 
 log = logging.getLogger(__name__)
 
@@ -52,7 +52,7 @@ class Worker:
 
     async def work(self, turn_id: int, started: Turn | None) -> None:
         # Kept across tries: when the disk is full, the database cannot note what was posted.
-        posted: dict[Slot, int] = {}
+        posted: dict[MessageSlot, int] = {}
         delays, faults = backoff_delays(1), StorageFaults(self.app.database)
         while True:
             try:
@@ -78,19 +78,19 @@ class Worker:
         """If even this much cannot be stored, the next start takes the turn up again."""
         with suppress(StorageError):
             if turn := await self.app.database.run_read(lambda db: turns.get(db, turn_id)):
-                notice = Post(RichText(failure.explain(Catalogue(turn.language))), reply_to=turn.origin.message)
+                notice = Post(RichText(failure.explain(Translator(turn.language))), reply_to=turn.origin.message)
                 with suppress(ChatGone, TelegramError):
                     await self._make_chat(turn).post(notice)
-                await self.app.database.run_write(turn.scope, lambda db: lifecycle.abandon(db, turn_id))
+                await self.app.database.run_write(turn.memory_owner, lambda db: lifecycle.abandon(db, turn_id))
 
-    async def _load_whole_turn(self, turn_id: int, posted: dict[Slot, int]) -> Turn | None:
+    async def _load_whole_turn(self, turn_id: int, posted: dict[MessageSlot, int]) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
         database = self.app.database
         turn = await database.run_read(lambda db: turns.get(db, turn_id))
         while turn and not turn.delivered and turn.origin.expects:
             await self.caught_up.wait()
             await asyncio.sleep(WAIT_SECONDS)
-            async with database.write(turn.scope) as db:
+            async with database.write(turn.memory_owner) as db:
                 waited_on, turn = turn, await turns.get(db, turn_id)
                 if turn == waited_on:
                     turn = replace(waited_on, origin=replace(waited_on.origin, expects=""))
@@ -100,7 +100,7 @@ class Worker:
         posted |= await database.run_read(lambda db: deliveries.load_message_ids(db, turn_id)) | posted
         return turn
 
-    async def _deliver_and_close(self, turn: Turn, posted: dict[Slot, int], *, started: bool) -> None:
+    async def _deliver_and_close(self, turn: Turn, posted: dict[MessageSlot, int], *, started: bool) -> None:
         chat = self._make_chat(turn)
         try:
             await self._answer_in_chat(turn, chat, posted, started)
@@ -111,10 +111,12 @@ class Worker:
             if isinstance(error, ChatGone):
                 log.info("Turn %d cannot be delivered: %s", turn.id, error)
                 if turn.origin.run:
-                    await self.app.database.run_write(turn.scope, partial(schedules.pause, id=turn.origin.run.schedule))
+                    await self.app.database.run_write(
+                        turn.memory_owner, partial(schedules.pause, id=turn.origin.run.schedule)
+                    )
             else:
                 log.exception("Turn %d hit a bug on its way to the chat", turn.id)
-                apology = Post(RichText(Catalogue(turn.language)("error.internal")), reply_to=turn.origin.message)
+                apology = Post(RichText(Translator(turn.language)("error.internal")), reply_to=turn.origin.message)
                 with suppress(ChatGone, TelegramError):
                     await chat.post(apology)
         finally:
@@ -127,13 +129,15 @@ class Worker:
         for closed in await lifecycle.close_delivered(self.app.database, turn):
             self._start_post_processing(closed, chat)
 
-    async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[Slot, int], started: bool) -> None:
-        async def record(slot: Slot, message_id: int | None) -> None:
-            await self.app.database.run_write(turn.scope, lambda db: deliveries.record(db, turn.id, *slot, message_id))
+    async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[MessageSlot, int], started: bool) -> None:
+        async def record(slot: MessageSlot, message_id: int | None) -> None:
+            await self.app.database.run_write(
+                turn.memory_owner, lambda db: deliveries.record(db, turn.id, *slot, message_id)
+            )
 
-        style = Style(turn.origin.display, self.app.settings.telegram.drafts, Catalogue(turn.language))
+        style = Style(turn.origin.display, self.app.settings.telegram.drafts, Translator(turn.language))
         if turn.options.research:
-            style = replace(style, mode="compact", controls=make_controls(turn, style.say))
+            style = replace(style, mode="compact", controls=make_controls(turn, style.translate))
         display = Display(chat, style, turn.origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
@@ -168,27 +172,27 @@ class Worker:
         stored = await self.app.database.run_read(lambda db: turns.get(db, turn.id))
         if not stored or stored.status == "stopped":
             with suppress(ChatGone):
-                await chat.paced(partial(chat.edit, live_id, Post(RichText(Catalogue(turn.language)("chat.stopped")))))
+                await chat.paced(partial(chat.edit, live_id, Post(RichText(Translator(turn.language)("chat.stopped")))))
 
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
-        say = Catalogue(turn.language)
-        shown = summarize_result(result, say) if result.route == report.ROUTE else result
+        translate = Translator(turn.language)
+        shown = summarize_result(result, translate) if result.route == report_writing.ROUTE else result
         body, keyboard = (
-            render_answer(shown, self.app.titles, say, rich=turn.origin.rich),
-            answer_buttons(turn, result, say),
+            render_answer(shown, self.app.titles, translate, rich=turn.origin.rich),
+            answer_buttons(turn, result, translate),
         )
         if turn.origin.run:
-            body, keyboard = run_view(turn, body, keyboard, say)
+            body, keyboard = run_view(turn, body, keyboard, translate)
         return split_into_posts(body, keyboard, reply_to=turn.origin.message)
 
     async def _render_confirmations(self, turn: Turn) -> list[Post]:
         changed = await self.app.database.run_read(lambda db: schedules.changed_by(db, turn.id))
-        return [Post(*confirmation_view(schedule, Catalogue(turn.language)), silent=True) for schedule in changed]
+        return [Post(*confirmation_view(schedule, Translator(turn.language)), silent=True) for schedule in changed]
 
     def _start_post_processing(self, turn: Turn, chat: Chat) -> None:
-        async def announce(learnt: Learnt) -> None:
+        async def announce(saved: SavedFact) -> None:
             with suppress(ChatGone):
-                await chat.post(make_fact_notice(learnt, Catalogue(turn.language)))
+                await chat.post(make_fact_notice(saved, Translator(turn.language)))
 
         if not turn.post_processed:
             is_admin = partial(is_group_admin, self.bot, turn.origin.chat, int(turn.asker))
@@ -207,7 +211,7 @@ class Worker:
             for position, post in enumerate(wanted):
                 if not (message_id := posted.get(("answer", position))):
                     record = partial(deliveries.record, turn_id=turn.id, role="answer", position=position)
-                    await database.run_write(turn.scope, partial(record, message_id=await chat.post(post)))
+                    await database.run_write(turn.memory_owner, partial(record, message_id=await chat.post(post)))
                 elif before.claims or post not in shown:  # After a restart, what is shown is not known.
                     await chat.paced(partial(chat.edit, message_id, post))
             for position in range(len(wanted), len(shown)):

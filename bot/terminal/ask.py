@@ -6,10 +6,10 @@ from pathlib import Path
 
 from askhop.api import ask_at, post_process_at
 from askhop.app import open_app
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.charsets import decode_text
+from askhop.core.translator import Failure, Translator
+from askhop.engine.result import Result
 from askhop.settings import Settings
-from askhop.text.charsets import decode_text
-from askhop.turns.result import Result
 from bot.slash import parse_slash
 from bot.terminal.facts import announce
 from bot.terminal.files import save_files
@@ -27,7 +27,7 @@ async def run_ask(
         if slash := parse_slash(text):
             strategy, text = slash.name, slash.text
         shown: list[Result] = []
-        with Screen(Catalogue()) as screen:
+        with Screen(Translator()) as screen:
 
             def show(answer: Result) -> None:
                 if not as_json:
@@ -40,7 +40,7 @@ async def run_ask(
             data = {"question": text, **result.as_data(), "files": saved}
             print(json.dumps(data, ensure_ascii=False, indent=2), flush=True)
         elif result not in shown:
-            print_verdict(result, Catalogue())
+            print_verdict(result, Translator())
         await post_process_at(app, "ask", announce)
         await app.background.finish()
     return 1 if result.error else 0

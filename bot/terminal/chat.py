@@ -13,13 +13,13 @@ from typing import Any
 from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import patch_stdout
 
-from askhop.api import SCOPE, ask_at, post_process_at
+from askhop.api import MEMORY_OWNER, ask_at, post_process_at
 from askhop.app import open_app
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.translator import Failure, Translator
+from askhop.engine.result import Result
+from askhop.engine.services import Services
 from askhop.runtime.background import Background
 from askhop.settings import Settings
-from askhop.turns.result import Result
-from askhop.turns.services import Services
 from bot import wording
 from bot.slash import parse_slash
 from bot.terminal import facts
@@ -27,24 +27,24 @@ from bot.terminal.screen import Screen, print_verdict
 from memory import conversations, preferences, turns
 from memory.turns import Turn
 
-PLACE = "chat"
+CHAT_KEY = "chat"
 
 
 async def run_chat(settings: Settings, strategy: str | None) -> None:
-    say = Catalogue()
+    translate = Translator()
     async with open_app(settings) as app:
         async with app.database.read() as db:
-            stored = (await preferences.load(db, SCOPE)).get("strategy", "")
-        chat = _Chat(app, _as_default(app, strategy) if strategy else app.default_strategy(stored).name, say)
-        print(say("terminal.welcome", title=wording.title(chat.strategy, app.titles, say)), file=sys.stderr)
+            stored = (await preferences.load(db, MEMORY_OWNER)).get("strategy", "")
+        chat = _Chat(app, _as_default(app, strategy) if strategy else app.default_strategy(stored).name, translate)
+        print(translate("terminal.welcome", title=wording.title(chat.strategy, app.titles, translate)), file=sys.stderr)
         chat.update_memory()
         async for line in _read_lines(app.background):
             try:
                 await _until_interrupted(chat.handle(line))
             except asyncio.CancelledError:
-                print(say("chat.stopped"))
+                print(translate("chat.stopped"))
             except Failure as failure:
-                print(failure.explain(say))
+                print(failure.explain(translate))
 
 
 async def _read_lines(background: Background) -> AsyncIterator[str]:
@@ -103,14 +103,14 @@ def _as_default(app: Services, name: str) -> str:
 
 
 class _Chat:
-    def __init__(self, app: Services, strategy: str, say: Catalogue) -> None:
-        self.app, self.strategy, self.say = app, strategy, say
+    def __init__(self, app: Services, strategy: str, translate: Translator) -> None:
+        self.app, self.strategy, self.translate = app, strategy, translate
 
     def update_memory(self) -> None:
-        self.app.background.start(post_process_at(self.app, PLACE, facts.announce, self._show_claims))
+        self.app.background.start(post_process_at(self.app, CHAT_KEY, facts.announce, self._show_claims))
 
     async def _show_claims(self, turn: Turn) -> None:
-        print_verdict(Result.of(turn), self.say)
+        print_verdict(Result.of(turn), self.translate)
 
     async def handle(self, line: str) -> None:
         slash = parse_slash(line)
@@ -120,9 +120,9 @@ class _Chat:
         elif strategy := self.app.find_strategy(slash.name):
             await (self._ask(slash.text, strategy.name) if slash.text else self._switch(strategy.name))
         elif slash.name == "new":
-            async with self.app.database.write(SCOPE) as db:
-                await conversations.close(db, PLACE)
-            print(self.say("chat.new"))
+            async with self.app.database.write(MEMORY_OWNER) as db:
+                await conversations.close(db, CHAT_KEY)
+            print(self.translate("chat.new"))
         elif slash.name == "file" and slash.text:
             path, question = _split_path(slash.text)
             await self._ask(question, self.strategy, files=[path])
@@ -136,25 +136,25 @@ class _Chat:
             await facts.forget(self.app.database, slash.text)
         else:
             for strategy in self.app.strategies.values():
-                print(f"/{strategy.name:<11} {wording.description(strategy, self.say)}")
-            print(self.say("terminal.help"))
+                print(f"/{strategy.name:<11} {wording.description(strategy, self.translate)}")
+            print(self.translate("terminal.help"))
 
     async def _ask(self, text: str, strategy: str, again: Turn | None = None, files: Sequence[Path] = ()) -> None:
-        with Screen(self.say) as screen:
-            result = await ask_at(self.app, PLACE, text, strategy, screen, again=again, files=files)
+        with Screen(self.translate) as screen:
+            result = await ask_at(self.app, CHAT_KEY, text, strategy, screen, again=again, files=files)
         screen.finish(result, self.app.titles)
         self.update_memory()
 
     async def _switch(self, name: str) -> None:
         self.strategy = _as_default(self.app, name)
-        async with self.app.database.write(SCOPE) as db:
-            await preferences.save(db, SCOPE, "strategy", name)
-        print(self.say("chat.switched", title=wording.title(name, self.app.titles, self.say)))
+        async with self.app.database.write(MEMORY_OWNER) as db:
+            await preferences.save(db, MEMORY_OWNER, "strategy", name)
+        print(self.translate("chat.switched", title=wording.title(name, self.app.titles, self.translate)))
 
     async def _retry(self) -> None:
         async with self.app.database.read() as db:
-            last = await turns.latest(db, PLACE, SCOPE)
+            last = await turns.latest(db, CHAT_KEY, MEMORY_OWNER)
         if last:
             await self._ask(last.question, last.strategy, again=last)
         else:
-            print(self.say("chat.nothing_to_retry"))
+            print(self.translate("chat.nothing_to_retry"))

@@ -8,19 +8,27 @@ from contextlib import AsyncExitStack
 from dataclasses import asdict
 from pathlib import Path
 
-from askhop.evals.claims import ClaimScore, LabelledClaim, Outcome, check_item, open_judge, read_claims, score_claims
+from askhop.core.context import Judge
+from askhop.core.translator import Failure, Translator
+from askhop.evals.claims import (
+    ClaimScore,
+    JudgedClaim,
+    LabelledClaim,
+    check_item,
+    open_judge,
+    read_claims,
+    score_claims,
+)
 from askhop.evals.transcripts import write_whole
-from askhop.locales.catalogue import Catalogue, Failure
 from askhop.models.client import ModelClient
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
 from bot.terminal.screen import printable
-from strategies.evidence.judge import Judge
 
 MAX_FAILURES = 3
 """After this many in a row, the rest would fare no better."""
 
-say = Catalogue()
+translate = Translator()
 
 
 async def run_eval_claims(
@@ -45,17 +53,21 @@ async def run_eval_claims(
     if as_json:
         print(json.dumps({"judge": name, "file": file.name, **asdict(score), "errors": errors}, indent=2))
     else:
-        print(printable(say("eval.title", model=name, file=file.name, count=score.claims)), _describe(score), sep="\n")
+        print(
+            printable(translate("eval.title", model=name, file=file.name, count=score.claims)),
+            _describe(score),
+            sep="\n",
+        )
         if score.by_rules and not rules:
-            print(say("eval.claims_by_rules", count=score.by_rules))
-    print(say("eval.claims_saved", folder=folder), file=sys.stderr)
+            print(translate("eval.claims_by_rules", count=score.by_rules))
+    print(translate("eval.claims_saved", folder=folder), file=sys.stderr)
     if errors:
-        print(say("eval.claims_unjudged", count=errors), file=sys.stderr)
+        print(translate("eval.claims_unjudged", count=errors), file=sys.stderr)
     return 1 if errors else 0
 
 
-async def _check_all(items: Sequence[LabelledClaim], judge: Judge, parallel: int) -> list[Outcome]:
-    waiting, done, failures = iter(enumerate(items)), dict[int, Outcome](), 0
+async def _check_all(items: Sequence[LabelledClaim], judge: Judge, parallel: int) -> list[JudgedClaim]:
+    waiting, done, failures = iter(enumerate(items)), dict[int, JudgedClaim](), 0
 
     async def work() -> None:
         nonlocal failures
@@ -79,4 +91,4 @@ def _describe(score: ClaimScore) -> str:
     shares = {"accuracy": score.balanced_accuracy, "low": low, "high": high}
     shares |= {"false_alarms": score.false_alarm_rate, "misses": score.miss_rate}
     shown = {name: "-" if share is None else f"{share:.0%}" for name, share in shares.items()}
-    return say("eval.claims_score", **shown, supported=score.supported, others=score.claims - score.supported)
+    return translate("eval.claims_score", **shown, supported=score.supported, others=score.claims - score.supported)

@@ -12,8 +12,12 @@ from rich.console import Console
 from rich.text import Text
 from telegram.error import InvalidToken, TelegramError
 
+from askhop.core.records import Observation
+from askhop.core.tool import ToolContext, ToolError
+from askhop.core.translator import Failure, Translator
 from askhop.extensions import load_extensions
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.features.mcp import open_mcp
+from askhop.features.toolbox import open_tools
 from askhop.models import local, weights
 from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
@@ -21,24 +25,20 @@ from askhop.models.probe import probe_tools
 from askhop.runtime.logs import redact
 from askhop.runtime.storage import describe_location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
-from askhop.tools import open_tools
-from askhop.tools.mcp import open_mcp
-from askhop.tools.tool import ToolContext, ToolError
 from bot.telegram.app import make_bot
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
 from bot.terminal.screen import printable
 from memory.backends.sqlite import Sqlite
-from strategies.records import Observation
 
 MODEL_SECONDS = 60
 # Something that every provider knows.
 QUERY = "Norway"
 
-say = Catalogue()
+translate = Translator()
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     name: str
     ok: bool
     detail: str
@@ -74,7 +74,7 @@ async def _check_extensions(settings: Settings) -> str:
         async with open_mcp(name, settings) as server:
             if server.failure:
                 raise server.failure
-    return say("doctor.extensions")
+    return translate("doctor.extensions")
 
 
 async def check_telegram(settings: Settings) -> str:
@@ -87,7 +87,7 @@ async def check_telegram(settings: Settings) -> str:
         raise Failure("telegram_down", host=urlsplit(settings.telegram.api_url).hostname) from None
     finally:
         await bot.shutdown()
-    return say("doctor.telegram", name=bot.name)
+    return translate("doctor.telegram", name=bot.name)
 
 
 async def check_model(settings: Settings, chosen: ModelSettings) -> str:
@@ -95,13 +95,15 @@ async def check_model(settings: Settings, chosen: ModelSettings) -> str:
     if chosen.local:
         # To start it would load a second copy beside the bot's.
         local.require_extra()
-        return say("doctor.downloaded" if weights.get_model_folder(chosen.name) else "doctor.to_come", name=chosen.name)
+        return translate(
+            "doctor.downloaded" if weights.get_model_folder(chosen.name) else "doctor.to_come", name=chosen.name
+        )
     impatient = chosen.model_copy(update={"timeout": min(chosen.timeout, MODEL_SECONDS)})
     model = ModelClient(impatient, settings.key_variable(chosen.base_url, chosen.api_key_variable))
     async with model.client:
         calls_tools, profile = await probe_tools(model, chosen.name), await model.profile()
-    answers = say("doctor.model", name=chosen.name, tokens=profile.context_tokens)
-    return f"{answers} {say('doctor.tools' if calls_tools else 'doctor.no_tools')}"
+    answers = translate("doctor.model", name=chosen.name, tokens=profile.context_tokens)
+    return f"{answers} {translate('doctor.tools' if calls_tools else 'doctor.no_tools')}"
 
 
 async def _check_webhook(settings: Settings) -> str:
@@ -112,10 +114,10 @@ async def _check_webhook(settings: Settings) -> str:
     except TelegramError:
         raise Failure("webhook_unknown") from None
     if info.url != settings.telegram.webhook_url:
-        return say("doctor.unregistered")
+        return translate("doctor.unregistered")
     if cause := delivery_error(info):
         raise Failure("webhook_delivery", cause=cause)
-    return say("doctor.webhook", count=info.pending_update_count)
+    return translate("doctor.webhook", count=info.pending_update_count)
 
 
 async def _check_search(settings: Settings, provider: str) -> str:
@@ -128,25 +130,25 @@ async def _check_search(settings: Settings, provider: str) -> str:
             raise Failure("search", cause=error) from None
     if not (isinstance(found, Observation) and found.passages):
         raise Failure("search_empty", query=QUERY)
-    return say("doctor.search")
+    return translate("doctor.search")
 
 
 async def _check_embeddings(settings: Settings) -> str:
     async with open_embedder(settings) as embedder:
         assert embedder
         await embedder.vector(QUERY, MODEL_SECONDS)
-    return say("doctor.embeddings", name=embedder.model)
+    return translate("doctor.embeddings", name=embedder.model)
 
 
 async def _check_database(settings: Settings) -> str:
     where = describe_location(settings)
     if not settings.database_url and not await asyncio.to_thread(_exists, Path(where)):
-        return say("doctor.no_database", file=where)
+        return translate("doctor.no_database", file=where)
     async with open_storage(settings) as database:
         if isinstance(database, Sqlite):
             await database.check()
         await database.try_writing()
-    return say("doctor.database", file=where)
+    return translate("doctor.database", file=where)
 
 
 def _exists(file: Path) -> bool:
@@ -157,16 +159,18 @@ def _exists(file: Path) -> bool:
     return nearest == file
 
 
-async def _run_check(name: str, check: Awaitable[str]) -> Finding:
+async def _run_check(name: str, check: Awaitable[str]) -> Diagnosis:
     try:
-        return Finding(name, True, await check)
+        return Diagnosis(name, True, await check)
     except Failure as failure:
         # Where there is no advice, the failure's own sentence holds it.
-        mend = say.get(f"mend.{name.removeprefix('search.') if failure.key.startswith('search') else failure.key}")
-        return Finding(name, False, printable(redact(str(failure))), mend)
+        mend = translate.get(
+            f"mend.{name.removeprefix('search.') if failure.key.startswith('search') else failure.key}"
+        )
+        return Diagnosis(name, False, printable(redact(str(failure))), mend)
 
 
-def _show(finding: Finding) -> None:
-    mark = (f"{say('doctor.ok'):<7}", "green") if finding.ok else (f"{say('doctor.failed'):<7}", "bold red")
+def _show(finding: Diagnosis) -> None:
+    mark = (f"{translate('doctor.ok'):<7}", "green") if finding.ok else (f"{translate('doctor.failed'):<7}", "bold red")
     mend = f"\n{'':7}{finding.mend}" if finding.mend else ""
     Console(soft_wrap=True).print(Text.assemble(mark, (finding.name, "bold"), f": {finding.detail}{mend}"))

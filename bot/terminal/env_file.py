@@ -8,7 +8,7 @@ from pathlib import Path
 import platformdirs
 from dotenv.parser import parse_stream
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.settings import read_text
 
 

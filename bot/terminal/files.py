@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 
-from askhop.locales.catalogue import Failure
-from strategies.records import File
+from askhop.core.records import File
+from askhop.core.translator import Failure
 
 
 def save_files(files: Sequence[File]) -> list[Path]:

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.translator import Failure, Translator
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings
 from bot.export import Form
@@ -17,7 +17,7 @@ from memory import conversations, turns
 from memory.conversations import Conversation
 from memory.database import Database
 from memory.forgetting import erasure, purge
-from memory.retrieval import search
+from memory.search import turn_search
 from strategies.registry import BUILT_IN
 
 
@@ -27,25 +27,25 @@ async def list_conversations(settings: Settings, user: str | None, limit: int, a
             {
                 "id": c.id,
                 "date": _format_minute(c.updated_at),
-                "scope": c.scope,
+                "scope": c.memory_owner,
                 "turns": len(await turns.load_askers(db, c.id)),
                 "title": c.title,
             }
-            for c in await conversations.recent(db, _parse_scope(user), limit)
+            for c in await conversations.recent(db, _parse_memory_owner(user), limit)
         ]
     _print(rows, "{id:>5}  {date}  {scope:<16} {turns:>4}  {title}", "history.empty", as_json)
 
 
 async def search_turns(settings: Settings, query: str, user: str | None, limit: int, as_json: bool) -> None:
     async with open_storage(settings, create=False) as database, database.read() as db:
-        found = await turns.by_id(db, await search.search(db, _parse_scope(user), query, limit=limit))
+        found = await turns.by_id(db, await turn_search.search(db, _parse_memory_owner(user), query, limit=limit))
     rows = [
         {
             "conversation": t.conversation_id,
             "turn": t.id,
             "date": t.day,
-            "scope": t.scope,
-            "text": search.snippet(t.search_text, query, 120)[0],
+            "scope": t.memory_owner,
+            "text": turn_search.snippet(t.search_text, query, 120)[0],
         }
         for t in found
     ]
@@ -57,18 +57,20 @@ async def export(
 ) -> None:
     titles = {strategy.name: strategy.title for strategy in BUILT_IN}
     async with open_storage(settings, create=False) as database:
-        what = _parse_scope(user) if conversation_id is None else await _get_conversation(database, conversation_id)
+        what = (
+            _parse_memory_owner(user) if conversation_id is None else await _get_conversation(database, conversation_id)
+        )
         with _open_output(file) as write:
-            await write_export(database, what, form, titles, Catalogue(), write)
+            await write_export(database, what, form, titles, Translator(), write)
 
 
 async def delete(settings: Settings, conversation_id: int) -> None:
     async with open_storage(settings, create=False) as database:
         conversation = await _get_conversation(database, conversation_id)
-        async with database.write(conversation.scope) as db:
+        async with database.write(conversation.memory_owner) as db:
             await erasure.delete_conversation(db, conversation)
-        await purge.finish_erasures(database, [conversation.scope])
-    print(Catalogue()("history.deleted"))
+        await purge.finish_erasures(database, [conversation.memory_owner])
+    print(Translator()("history.deleted"))
 
 
 async def _get_conversation(database: Database, conversation_id: int) -> Conversation:
@@ -78,7 +80,7 @@ async def _get_conversation(database: Database, conversation_id: int) -> Convers
     raise Failure("no_conversation", id=conversation_id)
 
 
-def _parse_scope(user: str | None) -> str | None:
+def _parse_memory_owner(user: str | None) -> str | None:
     """A Telegram id names a person or, if negative, a group."""
     if user and user.lstrip("-").isdecimal():
         return f"group:{user}" if user.startswith("-") else f"user:{user}"
@@ -93,7 +95,7 @@ def _print(rows: list[dict[str, object]], line: str, if_empty: str, as_json: boo
     if as_json:
         print(json.dumps(rows, ensure_ascii=False, indent=2))
     else:
-        print(printable("\n".join(line.format(**row) for row in rows)) or Catalogue()(if_empty))
+        print(printable("\n".join(line.format(**row) for row in rows)) or Translator()(if_empty))
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import sys
 from importlib import invalidate_caches, metadata
 from importlib.util import find_spec
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 
 CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 

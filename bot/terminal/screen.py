@@ -10,12 +10,12 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from askhop.locales.catalogue import Catalogue
-from askhop.turns.result import Result
+from askhop.core.records import Source, Step
+from askhop.core.translator import Translator
+from askhop.engine.result import Result
 from bot import wording
 from bot.terminal.files import save_files
 from strategies.evidence.claims import mark_claims
-from strategies.records import Source, Step
 
 # Models and pages must not get to drive the terminal.
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
@@ -25,19 +25,19 @@ def printable(text: str) -> str:
     return _CONTROL.sub("", text)
 
 
-def print_verdict(result: Result, say: Catalogue) -> None:
+def print_verdict(result: Result, translate: Translator) -> None:
     """An answer that is printed cannot be edited, so the verdict follows it."""
-    for line in wording.warnings(result, say, limit=len(result.claims)):
+    for line in wording.warnings(result, translate, limit=len(result.claims)):
         print(printable(line), flush=True)
     if result.claims:
-        print(wording.tally(result, say), file=sys.stderr)
+        print(wording.tally(result, translate), file=sys.stderr)
 
 
 class Screen:
     """Steps go to standard error and the answer to standard output, as the Markdown that the model wrote."""
 
-    def __init__(self, say: Catalogue) -> None:
-        self._say = say
+    def __init__(self, translate: Translator) -> None:
+        self._translate = translate
         self._console = Console(stderr=True, soft_wrap=True)
         self._spinner = Spinner("dots")
         self._live = Live(self._spinner, console=self._console, transient=True, redirect_stdout=False)
@@ -55,10 +55,10 @@ class Screen:
         # Parallel steps end out of order, so a result that does not follow its step repeats it.
         if self._heading != (step.number, step.text):
             self._heading = step.number, step.text
-            self._line(wording.step_label(step, self._say), step.text, "bold cyan")
+            self._line(wording.step_label(step, self._translate), step.text, "bold cyan")
         marks = "".join(mark for mark, _ in wording.marks(step, sources))
-        if outcome := " ".join(filter(None, [step.result, marks, wording.status_note(step, self._say)])):
-            self._line(wording.result_label(step, self._say), outcome, "bold green")
+        if outcome := " ".join(filter(None, [step.result, marks, wording.status_note(step, self._translate)])):
+            self._line(wording.result_label(step, self._translate), outcome, "bold green")
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
         self._live.update(Text(printable(text[-1000:]), overflow="fold", no_wrap=False) if text else self._spinner)
@@ -72,14 +72,14 @@ class Screen:
             self._console.print()
         lines = [
             mark_claims(result.answer, result.claims),
-            *wording.warnings(result, self._say),
-            *wording.notices(result, self._say),
+            *wording.warnings(result, self._translate),
+            *wording.notices(result, self._translate),
         ]
         lines += [f"[{n}] {source.title} {source.url}".rstrip() for n, source in enumerate(result.sources, 1)]
         print(printable("\n".join(lines)), flush=True)
         for path in save_files(result.files):
-            print(self._say("answer.file_saved", path=path), flush=True)
-        self._console.print(Text(wording.footer(result, titles, self._say), "dim"))
+            print(self._translate("answer.file_saved", path=path), flush=True)
+        self._console.print(Text(wording.footer(result, titles, self._translate), "dim"))
 
     def _line(self, label: str, text: str, style: str) -> None:
         gap = "\n" if text.startswith("```") else " "

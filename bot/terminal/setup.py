@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 import httpx
 import typer
 
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.translator import Failure, Translator
 from askhop.models import local, weights
 from askhop.models.discovery import OLLAMA_PORT
 from askhop.models.probe import ToolsIgnored
@@ -25,7 +25,7 @@ TOKEN = "TELEGRAM_BOT_TOKEN"
 # Small enough for a laptop, openly licensed, at home in many languages, and able to read photos.
 LOCAL_MODEL, LOCAL_GIGABYTES = "Qwen/Qwen3.5-2B", 4.6
 
-say = Catalogue()
+translate = Translator()
 
 
 def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settings:
@@ -51,30 +51,30 @@ def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settin
 
 
 def _set_up_token(settings: Settings) -> dict[str, str]:
-    _tell(say("setup.botfather"))
-    while token := _ask_secret(TOKEN, say("setup.token")):
+    _tell(translate("setup.botfather"))
+    while token := _ask_secret(TOKEN, translate("setup.token")):
         try:
             _tell(asyncio.run(check_telegram(settings)))
             return {TOKEN: token}
         except Failure as failure:
             _tell(str(failure))
-    if not typer.confirm(say("setup.chat"), default=True, err=True):
+    if not typer.confirm(translate("setup.chat"), default=True, err=True):
         raise Failure("no_token")
     return {}
 
 
 def _set_up_model(settings: Settings, variable: str) -> dict[str, str]:
-    _tell(say("setup.model"))
+    _tell(translate("setup.model"))
     # Someone who has named a server wants that one.
     if settings.model.base_url != ModelSettings().base_url:
         chosen = _set_up_key(
-            settings, variable, say("setup.other_key", host=urlsplit(settings.model.base_url).hostname)
+            settings, variable, translate("setup.other_key", host=urlsplit(settings.model.base_url).hostname)
         )
         chosen = chosen or _set_up_ollama(settings) or _set_up_local_model()
     else:
         chosen = (
             _set_up_ollama(settings)
-            or _set_up_key(settings, variable, say("setup.openai_key"))
+            or _set_up_key(settings, variable, translate("setup.openai_key"))
             or _set_up_local_model()
         )
     if not chosen:
@@ -84,7 +84,7 @@ def _set_up_model(settings: Settings, variable: str) -> dict[str, str]:
 
 def _set_up_key(settings: Settings, variable: str, explanation: str) -> dict[str, str]:
     _tell(explanation)
-    while key := _ask_secret(variable, say("setup.key")):
+    while key := _ask_secret(variable, translate("setup.key")):
         try:
             return {variable: key} | _check_model(settings, settings.model)
         except Failure as failure:
@@ -99,7 +99,7 @@ def _check_model(settings: Settings, model: ModelSettings) -> dict[str, str]:
     except ToolsIgnored as failure:
         _tell(str(failure))
         if model.tools == "auto":
-            _tell(say("setup.tools_off"))
+            _tell(translate("setup.tools_off"))
             return {"ASKHOP_MODEL__TOOLS": "off"}
     return {}
 
@@ -121,11 +121,15 @@ def _set_up_ollama(settings: Settings) -> dict[str, str]:
         names = [model["id"] for model in listed if "embed" not in model["id"]]
     if not names:
         if names is not None:
-            _tell(say("setup.ollama_empty"))
+            _tell(translate("setup.ollama_empty"))
         return {}
     choices = dict(zip(map(str, range(1, len(names) + 1)), names, strict=True))
-    _tell("\n  ".join([say("setup.ollama"), *(f"{n}. {name}" for n, name in choices.items()), say("setup.none")]))
-    while (number := typer.prompt(say("setup.which"), default="1", err=True).strip()) != "0":
+    _tell(
+        "\n  ".join(
+            [translate("setup.ollama"), *(f"{n}. {name}" for n, name in choices.items()), translate("setup.none")]
+        )
+    )
+    while (number := typer.prompt(translate("setup.which"), default="1", err=True).strip()) != "0":
         if number in choices:
             model = settings.model.model_copy(update={"base_url": url, "name": choices[number]})
             return {"ASKHOP_MODEL__BASE_URL": url, "ASKHOP_MODEL__NAME": model.name} | _try_tools(settings, model)
@@ -142,29 +146,29 @@ def ollama_url(host: str) -> str:
 
 
 def _set_up_local_model() -> dict[str, str]:
-    _tell(say("setup.local", name=LOCAL_MODEL, gigabytes=LOCAL_GIGABYTES))
-    if not typer.confirm(say("setup.use_local"), default=True, err=True):
+    _tell(translate("setup.local", name=LOCAL_MODEL, gigabytes=LOCAL_GIGABYTES))
+    if not typer.confirm(translate("setup.use_local"), default=True, err=True):
         return {}
     if not local.is_installed():
         _install()
     while True:
-        name = typer.prompt(say("setup.local_name"), default=LOCAL_MODEL, err=True).strip()
+        name = typer.prompt(translate("setup.local_name"), default=LOCAL_MODEL, err=True).strip()
         try:
             if not weights.get_model_folder(name):
                 weights.download(name)
             return {"ASKHOP_MODEL__LOCAL": "true", "ASKHOP_MODEL__NAME": name}
         except Failure as failure:
-            _tell(f"{failure}\n{say('setup.smaller')}")
+            _tell(f"{failure}\n{translate('setup.smaller')}")
 
 
 def _ask_contact() -> dict[str, str]:
-    _tell(say("setup.wikipedia"))
-    contact = typer.prompt(say("setup.contact"), default="", show_default=False, err=True).strip()
+    _tell(translate("setup.wikipedia"))
+    contact = typer.prompt(translate("setup.contact"), default="", show_default=False, err=True).strip()
     return {"ASKHOP_SEARCH__CONTACT": contact} if contact else {}
 
 
 def _install() -> None:
-    if typer.confirm(say("setup.install", folder=sys.prefix), default=True, err=True):
+    if typer.confirm(translate("setup.install", folder=sys.prefix), default=True, err=True):
         install_local_extra()
     local.require_extra()
 
@@ -176,13 +180,13 @@ def _ask_secret(variable: str, question: str) -> str:
         if answer.isascii() and answer.isprintable() and " " not in answer:
             os.environ[variable] = answer
             return answer
-        _tell(say("setup.garbled"))
+        _tell(translate("setup.garbled"))
 
 
 def _save(config: Path | None, values: dict[str, str]) -> None:
     if values:
         save(file := env_file(config), values)
-        _tell(say("setup.saved", names=", ".join(values), file=file))
+        _tell(translate("setup.saved", names=", ".join(values), file=file))
 
 
 def _tell(text: str) -> None:

@@ -4,7 +4,7 @@ import json
 from datetime import datetime
 from pathlib import Path
 
-from askhop.locales.catalogue import Catalogue, Failure
+from askhop.core.translator import Failure, Translator
 from askhop.runtime.storage import describe_location, move_to_postgres, open_storage, reindex
 from askhop.settings import Settings
 
@@ -17,17 +17,17 @@ async def backup(settings: Settings, file: Path | None, as_json: bool) -> None:
         except BaseException:
             file.unlink()
             raise
-    print(json.dumps({"file": str(file)}) if as_json else Catalogue()("history.backed_up", file=file))
+    print(json.dumps({"file": str(file)}) if as_json else Translator()("history.backed_up", file=file))
 
 
 async def move(settings: Settings, as_json: bool) -> None:
     rows = await move_to_postgres(settings)
-    print(json.dumps(rows) if as_json else Catalogue()("history.moved", where=describe_location(settings), **rows))
+    print(json.dumps(rows) if as_json else Translator()("history.moved", where=describe_location(settings), **rows))
 
 
 async def rebuild_index(settings: Settings) -> None:
     await reindex(settings)
-    print(Catalogue()("history.reindexed"))
+    print(Translator()("history.reindexed"))
 
 
 def _create_private_file(path: Path) -> Path:

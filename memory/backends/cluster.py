@@ -70,7 +70,7 @@ _RELEASE = text(
 
 
 @dataclass(frozen=True)
-class Limit:
+class RateLimit:
     """At most `count` requests in any `seconds`."""
 
     key: str
@@ -95,7 +95,7 @@ async def alive(db: Connection) -> set[str]:
     return set(await db.scalars(select(workers.c.id)))
 
 
-async def lease(db: Connection, holder: str, limits: Sequence[Limit]) -> float:
+async def lease(db: Connection, holder: str, limits: Sequence[RateLimit]) -> float:
     """Take a place under each of the limits and return 0, or take none and return how long to wait at least.
 
     Call it, and `release`, outside any transaction.

@@ -4,7 +4,7 @@ from sqlalchemy import Table, insert, select, text, tuple_
 
 from memory import schema
 from memory.database import Connection, StorageError
-from memory.retrieval import index_schema
+from memory.search import index_schema
 
 # Parents first. The tables in cluster.py only describe running processes.
 TABLES = [*schema.metadata.sorted_tables, *index_schema.metadata.sorted_tables]

@@ -16,7 +16,7 @@ from sqlalchemy.exc import ProgrammingError
 
 from memory.backends import copying
 from memory.backends.sqlite import Sqlite
-from memory.database import Connection, Database, Scopes, StorageError
+from memory.database import Connection, Database, MemoryOwners, StorageError
 from memory.migrations import is_blank, migrate
 from memory.schema import turns, usage
 
@@ -48,8 +48,13 @@ class Postgres(Database):
         self._queues = WeakValueDictionary[int, asyncio.Lock]()
 
     @asynccontextmanager
-    async def write(self, scope: Scopes = None) -> AsyncIterator[Connection]:
-        keys = sorted({zlib.crc32(name.encode()) for name in ((scope,) if isinstance(scope, str) else scope or ())})
+    async def write(self, memory_owner: MemoryOwners = None) -> AsyncIterator[Connection]:
+        keys = sorted(
+            {
+                zlib.crc32(name.encode())
+                for name in ((memory_owner,) if isinstance(memory_owner, str) else memory_owner or ())
+            }
+        )
         locks = [f"pg_advisory_xact_lock{'_shared' if keys else ''}({_EVERYONE})"]
         locks += [f"pg_advisory_xact_lock(1, {key - 2**31:d})" for key in keys]
         async with AsyncExitStack() as stack:

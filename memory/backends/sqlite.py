@@ -14,7 +14,15 @@ from sqlalchemy import URL, NullPool, create_engine, event
 
 from memory.backends import scrubber
 from memory.backends.threads import ConnectionThread
-from memory.database import ENGINE_OPTIONS, Connection, Database, DiskFull, Scopes, StorageError, as_storage_errors
+from memory.database import (
+    ENGINE_OPTIONS,
+    Connection,
+    Database,
+    DiskFull,
+    MemoryOwners,
+    StorageError,
+    as_storage_errors,
+)
 from memory.migrations import migrate
 
 log = logging.getLogger(__name__)
@@ -50,7 +58,7 @@ class Sqlite(Database):
             self._idle_readers.put_nowait(thread)
 
     @asynccontextmanager
-    async def write(self, scope: Scopes = None) -> AsyncIterator[Connection]:
+    async def write(self, memory_owner: MemoryOwners = None) -> AsyncIterator[Connection]:
         async with self._writer, self.read() as db:
             await db.exec_driver_sql(_BEGIN)
             yield db
@@ -63,7 +71,7 @@ class Sqlite(Database):
         finally:
             self._idle_readers.put_nowait(thread)
 
-    async def run_write(self, scope: Scopes, work: Callable[[Connection], Awaitable[T]]) -> T:
+    async def run_write(self, memory_owner: MemoryOwners, work: Callable[[Connection], Awaitable[T]]) -> T:
         async with self._writer:
             return await self._run_on(self._writer_thread, work)
 

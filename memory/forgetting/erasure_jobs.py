@@ -16,7 +16,7 @@ class Job:
     """An erasure in one scope. Each empties the scope's trash, and drops the terms of entries that are gone."""
 
     id: int
-    scope: str
+    memory_owner: str
     person: str
     """If set, all that this person said and stored in the scope goes."""
     last_conversation_id: int
@@ -28,23 +28,29 @@ class Job:
     requested_at: float
 
     @property
-    def index_scope(self) -> str:
+    def index_owner(self) -> str:
         """The name under which the index of a scope that is erased whole waits to be deleted."""
         return f"{TRASH}{self.id}"
 
 
-def trash_of(scope: str) -> str:
+def trash_of(memory_owner: str) -> str:
     """The scope where conversations and documents wait to be deleted, out of everyone's sight."""
-    return TRASH + scope
+    return TRASH + memory_owner
 
 
 async def add(
-    db: Connection, scope: str, *, person: str = "", terms: str = "", whole: bool = False, keep_calls: bool = False
+    db: Connection,
+    memory_owner: str,
+    *,
+    person: str = "",
+    terms: str = "",
+    whole: bool = False,
+    keep_calls: bool = False,
 ) -> Job:
     # Ids only rise, so these spare whatever is said from now on.
     last_conversation, last_turn = (select(func.coalesce(func.max(t.c.id), 0)) for t in (conversations, turns))
     row = insert(erasures).values(
-        scope=scope,
+        memory_owner=memory_owner,
         person=person,
         terms=terms,
         last_conversation_id=last_conversation.scalar_subquery() if whole else 0,
@@ -66,4 +72,4 @@ async def clear_terms(db: Connection, job: Job) -> None:
 
 async def remove(db: Connection, job: Job) -> None:
     # If its group has got a new id meanwhile, the job has work left there.
-    await db.execute(delete(erasures).filter_by(id=job.id, scope=job.scope))
+    await db.execute(delete(erasures).filter_by(id=job.id, memory_owner=job.memory_owner))

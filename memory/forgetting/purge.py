@@ -14,19 +14,19 @@ from memory.database import Connection, Database
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure import trash_conversations
 from memory.forgetting.erasure_jobs import Job, trash_of
-from memory.forgetting.withholding import drop_summaries, find_in_steps, find_rare, in_scope, unquote, withhold_turns
-from memory.retrieval import index, index_schema
-from memory.retrieval.sweeping import sweep
-from memory.retrieval.upgrading import upgrade_scope
+from memory.forgetting.hiding import drop_summaries, find_in_steps, find_rare, hide_turns, owned_by, unquote
 from memory.schema import ASKED_IN_GROUP, calls, conversations, notes, passages, turns
+from memory.search import index, index_schema
+from memory.search.sweeping import sweep
+from memory.search.upgrading import upgrade_owner
 
 
-async def finish_erasures(database: Database, scopes: Collection[str] | None = None) -> None:
+async def finish_erasures(database: Database, memory_owners: Collection[str] | None = None) -> None:
     """Do the pending work of these scopes, or of all, and then scrub the disk."""
-    await scrub(database, await delete_rows(database, scopes))
+    await scrub(database, await delete_rows(database, memory_owners))
 
 
-async def delete_rows(database: Database, scopes: Collection[str] | None) -> list[Job]:
+async def delete_rows(database: Database, memory_owners: Collection[str] | None) -> list[Job]:
     """Returns the jobs, which stay pending until they are scrubbed."""
     done: list[Job] = []
     while True:
@@ -34,12 +34,18 @@ async def delete_rows(database: Database, scopes: Collection[str] | None) -> lis
             pending = await erasure_jobs.list_pending(db)
         done_ids = {job.id for job in done}
         # A job may add others, as it forgets a person's facts.
-        if not (jobs := [job for job in pending if job.id not in done_ids and (scopes is None or job.scope in scopes)]):
+        if not (
+            jobs := [
+                job
+                for job in pending
+                if job.id not in done_ids and (memory_owners is None or job.memory_owner in memory_owners)
+            ]
+        ):
             return done
         for job in jobs:
             await _run(database, job)
-        for scope in {job.scope for job in jobs}:
-            await sweep(database, scope, scope)
+        for memory_owner in {job.memory_owner for job in jobs}:
+            await sweep(database, memory_owner, memory_owner)
         done += jobs
 
 
@@ -47,7 +53,7 @@ async def scrub(database: Database, jobs: list[Job]) -> None:
     if jobs:
         await database.scrub()
     for job in jobs:
-        async with database.write(job.scope) as db:
+        async with database.write(job.memory_owner) as db:
             await erasure_jobs.remove(db, job)
 
 
@@ -55,62 +61,66 @@ async def _run(database: Database, job: Job) -> None:
     if job.person:
         await _erase_from_group(database, job)
     if job.terms:
-        await _withhold_by_words(database, job)
+        await _hide_by_words(database, job)
     covered = (
-        select(conversations.c.id).filter_by(scope=job.scope).where(conversations.c.id <= job.last_conversation_id)
+        select(conversations.c.id)
+        .filter_by(memory_owner=job.memory_owner)
+        .where(conversations.c.id <= job.last_conversation_id)
     )
     async for ids in read_batches(database, covered, 5 * ROWS):
-        async with write_batch(database, job.scope) as db:
-            await trash_conversations(db, job.scope, ids)
+        async with write_batch(database, job.memory_owner) as db:
+            await trash_conversations(db, job.memory_owner, ids)
     await _empty_trash(database, job)
-    finished = select(turns.c.id).where(in_scope(job.scope), turns.c.id <= job.last_turn_id, turns.c.delivered)
+    finished = select(turns.c.id).where(owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, turns.c.delivered)
     calling = await read_rows(database, finished.where(exists().where(calls.c.turn_id == turns.c.id)))
     for rows in split(calling, CALLING_TURNS):
-        async with write_batch(database, job.scope) as db:
+        async with write_batch(database, job.memory_owner) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(row.id for row in rows)))
     strays = select(index_schema.entries.c.id).where(
-        index_schema.entries.c.scope_id.in_(index.scope_ids(job.index_scope))
+        index_schema.entries.c.owner_id.in_(index.owner_ids(job.index_owner))
     )
     async for ids in read_batches(database, strays):
-        async with write_batch(database, job.scope) as db:
+        async with write_batch(database, job.memory_owner) as db:
             await index.remove_entries(db, index_schema.entries.c.id.in_(ids))
-    await sweep(database, job.index_scope, job.scope)
+    await sweep(database, job.index_owner, job.memory_owner)
 
 
-async def _withhold_by_words(database: Database, job: Job) -> None:
+async def _hide_by_words(database: Database, job: Job) -> None:
     """Find a forgotten fact where the index could not: in steps, and in other forms of a word in 0.1.0's entries."""
     words = {forms: set(forms.split(",")) for forms in job.terms.split()}
-    await upgrade_scope(database, job.scope)
-    async with write_batch(database, job.scope) as db:
-        _, holders = await find_rare(db, job.scope, words)
+    await upgrade_owner(database, job.memory_owner)
+    async with write_batch(database, job.memory_owner) as db:
+        _, holders = await find_rare(db, job.memory_owner, words)
         # The turn that brought a fact's replacement may name the old one.
-        replacing = select(schema.facts.c.replaced_by).filter_by(scope=job.scope)
+        replacing = select(schema.facts.c.replaced_by).filter_by(memory_owner=job.memory_owner)
         spared = set(await db.scalars(select(schema.facts.c.turn_id).where(schema.facts.c.id.in_(replacing))))
-        await withhold_turns(db, [turn_id for turn_id in holders - spared if turn_id <= job.last_turn_id])
-    asked_before = select(turns.c.id).where(in_scope(job.scope), turns.c.id <= job.last_turn_id, ~turns.c.withheld)
+        await hide_turns(db, [turn_id for turn_id in holders - spared if turn_id <= job.last_turn_id])
+    asked_before = select(turns.c.id).where(
+        owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
+    )
     for rows in split(await read_rows(database, asked_before), 5 * ROWS):
         find = partial(find_in_steps, turn_ids=[row.id for row in rows], words=words)
         if found := await database.run_read(find):
-            async with write_batch(database, job.scope) as db:
-                await withhold_turns(db, found)
-    async with database.write(job.scope) as db:
+            async with write_batch(database, job.memory_owner) as db:
+                await hide_turns(db, found)
+    async with database.write(job.memory_owner) as db:
         await erasure_jobs.clear_terms(db, job)
 
 
 async def _empty_trash(database: Database, job: Job) -> None:
-    trash = trash_of(job.scope)
-    async for emptied in read_batches(database, select(conversations.c.id).filter_by(scope=trash)):
+    trash = trash_of(job.memory_owner)
+    async for emptied in read_batches(database, select(conversations.c.id).filter_by(memory_owner=trash)):
         async for ids in read_batches(database, select(turns.c.id).where(turns.c.conversation_id.in_(emptied))):
-            async with write_batch(database, job.scope) as db:
+            async with write_batch(database, job.memory_owner) as db:
                 await _delete_turns(db, job, ids)
-        async with write_batch(database, job.scope) as db:
+        async with write_batch(database, job.memory_owner) as db:
             await db.execute(delete(conversations).where(conversations.c.id.in_(emptied)))
-    async for emptied in read_batches(database, select(schema.documents.c.id).filter_by(scope=trash)):
+    async for emptied in read_batches(database, select(schema.documents.c.id).filter_by(memory_owner=trash)):
         async for ids in read_batches(database, select(passages.c.id).where(passages.c.document_id.in_(emptied))):
-            async with write_batch(database, job.scope) as db:
+            async with write_batch(database, job.memory_owner) as db:
                 await index.remove(db, "passage", ids)
                 await db.execute(delete(passages).where(passages.c.id.in_(ids)))
-        async with write_batch(database, job.scope) as db:
+        async with write_batch(database, job.memory_owner) as db:
             await db.execute(delete(schema.documents).where(schema.documents.c.id.in_(emptied)))
 
 
@@ -125,42 +135,51 @@ async def _delete_turns(db: Connection, job: Job, turn_ids: list[int]) -> None:
 async def _erase_from_group(database: Database, job: Job) -> None:
     """Their turns go last, since after a crash it is by these that the rest is found."""
     for row in await read_rows(database, _stored_by(job, schema.facts)):
-        async with write_batch(database, job.scope) as db:
+        async with write_batch(database, job.memory_owner) as db:
             await facts.forget(db, facts.Fact(**row._asdict()))
     for row in await read_rows(database, _stored_by(job, schema.documents)):
-        async with write_batch(database, job.scope) as db:
+        async with write_batch(database, job.memory_owner) as db:
             await documents.remove(db, documents.Document(**row._asdict()))
 
-    theirs = turns.c.asker == job.person, turns.c.scope == job.scope, ASKED_IN_GROUP, turns.c.id <= job.last_turn_id
+    theirs = (
+        turns.c.asker == job.person,
+        turns.c.memory_owner == job.memory_owner,
+        ASKED_IN_GROUP,
+        turns.c.id <= job.last_turn_id,
+    )
     said = {row.id: row.question async for rows in _scan_turns(database, *theirs) for row in rows}
     if not said:
         return
     # Their words are also in what others asked again or quoted, in lessons, and in titles and summaries.
-    async for rows in _scan_turns(database, in_scope(job.scope), turns.c.asker != job.person):
+    async for rows in _scan_turns(database, owned_by(job.memory_owner), turns.c.asker != job.person):
         quoting = await asyncio.to_thread(_find_quotes, rows, said.values())
         reruns = [row.id for row in rows if said.keys() & row.options.get("replaces", [])]
         for ids in split(quoting, ROWS):
-            async with write_batch(database, job.scope) as db:
+            async with write_batch(database, job.memory_owner) as db:
                 await unquote(db, list(ids))
         await _take_out_turns(database, job, reruns)
-    async with write_batch(database, job.scope) as db:
-        await db.execute(delete(notes).filter_by(scope=job.scope))
+    async with write_batch(database, job.memory_owner) as db:
+        await db.execute(delete(notes).filter_by(memory_owner=job.memory_owner))
     await _take_out_turns(database, job, list(said))
-    async with write_batch(database, job.scope) as db:
-        summarized = select(conversations.c.chain).filter_by(scope=job.scope).where(conversations.c.summary != "")
+    async with write_batch(database, job.memory_owner) as db:
+        summarized = (
+            select(conversations.c.thread_id)
+            .filter_by(memory_owner=job.memory_owner)
+            .where(conversations.c.summary != "")
+        )
         await drop_summaries(db, list(await db.scalars(summarized)))
 
 
 async def _take_out_turns(database: Database, job: Job, turn_ids: list[int]) -> None:
     """Delete turns from conversations that others are in too."""
     for ids in split(turn_ids, ROWS):
-        async with write_batch(database, job.scope) as db:
+        async with write_batch(database, job.memory_owner) as db:
             touched = await db.execute(
-                select(conversations.c.id, conversations.c.chain).join(turns).where(turns.c.id.in_(ids)).distinct()
+                select(conversations.c.id, conversations.c.thread_id).join(turns).where(turns.c.id.in_(ids)).distinct()
             )
             await _delete_turns(db, job, list(ids))
-            for conversation_id, chain in touched.all():
-                await drop_summaries(db, [chain])
+            for conversation_id, thread_id in touched.all():
+                await drop_summaries(db, [thread_id])
                 await _retitle_or_delete(db, conversation_id)
 
 
@@ -173,7 +192,11 @@ async def _retitle_or_delete(db: Connection, conversation_id: int) -> None:
 
 
 def _stored_by(job: Job, table: Table) -> Select[Any]:
-    return select(table).filter_by(scope=job.scope, author=job.person).where(table.c.saved_at <= job.requested_at)
+    return (
+        select(table)
+        .filter_by(memory_owner=job.memory_owner, author=job.person)
+        .where(table.c.saved_at <= job.requested_at)
+    )
 
 
 async def _scan_turns(database: Database, *conditions: Any) -> AsyncIterator[Sequence[Row[Any]]]:

@@ -11,7 +11,7 @@ from memory.database import Connection, Database
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure import trash_conversations
 from memory.forgetting.erasure_jobs import TRASH, trash_of
-from memory.forgetting.withholding import drop_summaries
+from memory.forgetting.hiding import drop_summaries
 from memory.schema import calls, conversations, documents, facts, notes, turns
 
 
@@ -39,22 +39,26 @@ async def _expire(database: Database, before: float) -> None:
     for table in (conversations, documents, facts, notes):
         expired = idle if table is conversations else table.c.saved_at < before
         async with database.read() as db:
-            scopes = list(
-                await db.scalars(select(table.c.scope).where(expired, ~table.c.scope.startswith(TRASH)).distinct())
+            memory_owners = list(
+                await db.scalars(
+                    select(table.c.memory_owner).where(expired, ~table.c.memory_owner.startswith(TRASH)).distinct()
+                )
             )
-        for scope in scopes:
-            async for ids in read_batches(database, select(table.c.id).where(table.c.scope == scope, expired)):
-                async with write_batch(database, scope) as db:
-                    await erasure_jobs.add(db, scope, keep_calls=True)
-                    await _remove(db, table, scope, table.c.id.in_(ids) & expired)
+        for memory_owner in memory_owners:
+            async for ids in read_batches(
+                database, select(table.c.id).where(table.c.memory_owner == memory_owner, expired)
+            ):
+                async with write_batch(database, memory_owner) as db:
+                    await erasure_jobs.add(db, memory_owner, keep_calls=True)
+                    await _remove(db, table, memory_owner, table.c.id.in_(ids) & expired)
 
 
-async def _remove(db: Connection, table: Table, scope: str, which: ColumnElement[bool]) -> None:
+async def _remove(db: Connection, table: Table, memory_owner: str, which: ColumnElement[bool]) -> None:
     if table is conversations:
-        rows = (await db.execute(select(table.c.id, table.c.chain).where(which))).all()
-        await trash_conversations(db, scope, [row.id for row in rows])
-        await drop_summaries(db, [row.chain for row in rows])
+        rows = (await db.execute(select(table.c.id, table.c.thread_id).where(which))).all()
+        await trash_conversations(db, memory_owner, [row.id for row in rows])
+        await drop_summaries(db, [row.thread_id for row in rows])
     elif table is documents:
-        await db.execute(update(table).where(which).values(scope=trash_of(scope)))
+        await db.execute(update(table).where(which).values(memory_owner=trash_of(memory_owner)))
     else:
         await db.execute(delete(table).where(which))

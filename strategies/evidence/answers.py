@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Sequence
 
-from strategies.context import Context
-from strategies.evidence.citations import cited_numbers, normalize_citations, renumber, strip_citations
+from askhop.core.citations import cited_numbers, normalize_citations, renumber, strip_citations
+from askhop.core.context import Context
+from askhop.core.records import Answer, Passage
+from askhop.core.sentences import split_sentences
 from strategies.evidence.support import find_support
 from strategies.parts.prompts import (
     CITE,
@@ -14,8 +16,6 @@ from strategies.parts.prompts import (
     prompt,
     question_with_context,
 )
-from strategies.records import Answer, Passage
-from strategies.sentences import split_sentences
 
 INSTRUCTIONS = f"""\
 Answer the question from the passages. {IN_FULL} {CITE} Say what they leave open, and what could not be read. \

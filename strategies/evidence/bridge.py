@@ -3,9 +3,9 @@
 import re
 from collections.abc import Iterable, Sequence
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Passage
 from strategies.evidence.words import find_words
-from strategies.records import Passage
 
 BRIDGE_NAMES = 5
 

@@ -5,13 +5,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from strategies.context import Context
-from strategies.evidence.judge import Judge, Ruling, build_request, parse_rulings
+from askhop.core.context import Context, Judge
+from askhop.core.records import Answer, Claim, ClaimVerdict, Passage, Source
+from strategies.evidence.judge import Ruling, build_request, parse_rulings
 from strategies.evidence.quotes import confirm_quote
 from strategies.evidence.rules import apply_rules, bears_on, has_numbers_of
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement, split_statements
-from strategies.records import Answer, Claim, Passage, Source, Verdict
 
 MARK = "⚠"
 MAX_BATCHES = 12
@@ -113,7 +113,7 @@ def _decide(
         confirmed = [confirm_quote(quote, cited_first) for quote in ruling.quotes]
         quotes = [quote for quote in confirmed if quote]
         if ruling.verdict != "supported":
-            verdict: Verdict = "contradicted" if ruling.verdict == "contradicted" and quotes else "unsupported"
+            verdict: ClaimVerdict = "contradicted" if ruling.verdict == "contradicted" and quotes else "unsupported"
             if not quotes and evidence.is_foreign(statement) and not set(evidence.find_own(statement)) <= set(shown):
                 verdict = "unchecked"
             return _to_claim(statement, verdict, quotes, by_rules=False)
@@ -125,7 +125,7 @@ def _decide(
     return _to_claim(statement, *found, by_rules=True) if found else None
 
 
-def _to_claim(statement: Statement, verdict: Verdict, quotes: Sequence[Passage], *, by_rules: bool) -> Claim:
+def _to_claim(statement: Statement, verdict: ClaimVerdict, quotes: Sequence[Passage], *, by_rules: bool) -> Claim:
     by_source: dict[Source, Passage] = {}
     for quote in dict.fromkeys(quotes):
         earlier = by_source.get(quote.source)

@@ -1,17 +1,16 @@
 """Asks a model whether sources support some statements, and for the words that decide each."""
 
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import groupby
-from typing import Any, Literal
+from typing import Any
 
+from askhop.core.model import ModelRequest
+from askhop.core.records import Message, Passage, Source
+from askhop.core.strings import clip
 from strategies.evidence.statements import Statement
-from strategies.model import ModelProfile, ModelRequest
-from strategies.records import Message, Passage, Source
-from strategies.text import clip
 
 VERDICTS = ("supported", "contradicted", "unsupported", "none")
-EVIDENCE_TOKENS = 12_000
 QUESTION_LENGTH = 1500
 
 INSTRUCTIONS = """\
@@ -60,25 +59,6 @@ _ENTRY = _object_of(
     verdict={"type": "string", "enum": list(VERDICTS)},
 )
 SCHEMA = _object_of(claims={"type": "array", "items": _ENTRY})
-
-
-@dataclass(frozen=True)
-class Judge:
-    """How claims are checked, and the model that does it. Strategies pass `ctx.judge` on, and need not look inside."""
-
-    mode: Literal["model", "rules", "off"]
-    profile: ModelProfile
-    ask: Callable[[ModelRequest], Awaitable[dict[str, Any]]]
-    """Gives the reply's JSON object, or {} if the model fails."""
-
-    @property
-    def batch_size(self) -> int:
-        """As many statements as there is room for with a passage or two each."""
-        return max(2, min(20, self.profile.result_tokens // 250))
-
-    @property
-    def evidence_tokens(self) -> int:
-        return min(EVIDENCE_TOKENS, self.profile.result_tokens)
 
 
 @dataclass(frozen=True)

@@ -3,10 +3,10 @@
 import asyncio
 from dataclasses import dataclass, field, replace
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Observation, Passage, Step
+from askhop.core.strings import find_urls
 from strategies.parts.limits import take_within
-from strategies.records import Observation, Passage, Step
-from strategies.text import find_urls
 
 MAX_LINKS, SMALL_MAX_LINKS = 8, 3
 

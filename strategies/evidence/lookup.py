@@ -5,15 +5,15 @@ import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 
-from strategies.context import Context
+from askhop.core.citations import strip_citations
+from askhop.core.context import Context
+from askhop.core.records import Passage
+from askhop.core.sentences import split_sentences
 from strategies.evidence.bridge import sort_named_first
-from strategies.evidence.citations import strip_citations
 from strategies.evidence.quotes import find_best_quote
 from strategies.evidence.support import Support, find_support, is_about
 from strategies.parts.limits import stage_tokens, take_within
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt
-from strategies.records import Passage
-from strategies.sentences import split_sentences
 
 PASSAGES, SMALL_PASSAGES = 12, 2
 PAGES, SMALL_PAGES = 3, 2

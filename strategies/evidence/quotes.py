@@ -6,11 +6,11 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from askhop.core.records import Passage
+from askhop.core.sentences import SENTENCE_END, split_sentences
 from strategies.evidence.numbers import find_values
 from strategies.evidence.statements import strip_markup
 from strategies.evidence.words import find_words
-from strategies.records import Passage
-from strategies.sentences import SENTENCE_END, split_sentences
 
 # Of an answer, only its opening says what a step found.
 ANSWER_LENGTH = 1000

@@ -6,6 +6,8 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import combinations
 
+from askhop.core.records import ClaimVerdict, Passage, Source
+from askhop.core.sentences import split_sentences
 from strategies.evidence.numbers import Figure, find_figures, find_values
 from strategies.evidence.statements import Statement
 from strategies.evidence.words import (
@@ -17,8 +19,6 @@ from strategies.evidence.words import (
     is_translated,
     match_words,
 )
-from strategies.records import Passage, Source, Verdict
-from strategies.sentences import split_sentences
 
 MAX_QUOTES = 4
 
@@ -60,7 +60,7 @@ class _Sentence:
 
 def apply_rules(
     question: str, statement: Statement, passages: Sequence[Passage], outputs: Sequence[Passage] = ()
-) -> tuple[Verdict, list[Passage]] | None:
+) -> tuple[ClaimVerdict, list[Passage]] | None:
     """The verdict, and the sentences that bear on it. None for what does not look like a claim."""
     text = statement.text
     figures, names, words = find_figures(text), find_names(text, opening=False), find_content_words(text)

@@ -6,11 +6,11 @@ from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from itertools import zip_longest
 
+from askhop.core.records import Passage, Source
 from strategies.evidence.quotes import find_terms
 from strategies.evidence.statements import Statement, strip_markup
 from strategies.evidence.words import is_translated
 from strategies.parts.limits import take_within
-from strategies.records import Passage, Source
 
 OTHER_PASSAGES = 2
 """For each statement, from sources that it does not cite: the citation may be wrong, or the sources may disagree."""

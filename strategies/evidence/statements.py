@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from strategies.evidence.citations import cited_numbers, strip_citations
-from strategies.sentences import SENTENCE_END
+from askhop.core.citations import cited_numbers, strip_citations
+from askhop.core.sentences import SENTENCE_END
 
 _FENCED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|\$\$.*?\$\$", re.S | re.M)
 _LINE = re.compile(r"[^\n]+")

@@ -4,13 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from strategies.evidence.citations import CITATION
+from askhop.core.citations import CITATION
+from askhop.core.records import Passage
 from strategies.evidence.numbers import find_figures
 from strategies.evidence.quotes import find_best_quote
 from strategies.evidence.rules import apply_rules
 from strategies.evidence.statements import Statement, strip_markup
 from strategies.evidence.words import WORD, detect_script, find_names, find_words, match_words
-from strategies.records import Passage
 
 _YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
 

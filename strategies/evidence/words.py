@@ -4,8 +4,8 @@ import re
 import unicodedata
 from collections.abc import Iterable
 
+from askhop.core.sentences import split_sentences
 from strategies.evidence.numbers import MONTH
-from strategies.sentences import split_sentences
 
 _UNSPACED = r"\u3400-\u9fff\u0e00-\u0e7f"
 _KATAKANA = r"[\u30a1-\u30fa][\u30a1-\u30fa\u30fc]+"

@@ -4,14 +4,14 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-from strategies.context import Context
+from askhop.core.context import Context
 
 _OPENING = re.compile(r"[*`\s]{0,8}(\w[\w.-]{0,80})[*` ]{0,4}([\[(【])")
 _CLOSING = {"[": "]", "(": ")", "【": "】"}
 
 
 @dataclass(frozen=True)
-class Call:
+class WrittenCall:
     tool: str
     input: str
 
@@ -19,7 +19,7 @@ class Call:
         return f"{self.tool}[{self.input}]"
 
 
-def parse_call(text: str, *, multiline: bool = False) -> Call | None:
+def parse_call(text: str, *, multiline: bool = False) -> WrittenCall | None:
     """The `tool[input]` that starts the text. An unclosed input ends with its line, unless it is `multiline`."""
     opening = _OPENING.match(text)
     if not opening:
@@ -28,8 +28,8 @@ def parse_call(text: str, *, multiline: bool = False) -> Call | None:
     for end, character in enumerate(rest):
         depth += (character == opening[2]) - (character == _CLOSING[opening[2]])
         if not depth:
-            return Call(opening[1], unquote(rest[:end]))
-    return Call(opening[1], unquote(rest if multiline else rest.partition("\n")[0]))
+            return WrittenCall(opening[1], unquote(rest[:end]))
+    return WrittenCall(opening[1], unquote(rest if multiline else rest.partition("\n")[0]))
 
 
 def unquote(text: str) -> str:
@@ -51,7 +51,7 @@ def format_code_block(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text}\n{fence}"
 
 
-def format_call(call: Call) -> str:
+def format_call(call: WrittenCall) -> str:
     """The call in Markdown."""
     if "\n" not in call.input and "`" not in call.input:
         return f"`{call}`"

@@ -3,11 +3,11 @@
 from collections.abc import Collection
 from dataclasses import dataclass
 
-from strategies.context import Context
-from strategies.evidence.citations import strip_citations
-from strategies.parsing.calls import Call, format_call, match_name, parse_call, unquote
+from askhop.core.citations import strip_citations
+from askhop.core.context import Context
+from askhop.core.records import Message, Step
+from strategies.parsing.calls import WrittenCall, format_call, match_name, parse_call, unquote
 from strategies.parsing.labels import Field, Labels
-from strategies.records import Message, Step
 
 LABELS = Labels(
     thought="thought|思考|想法",
@@ -26,7 +26,7 @@ class Move:
     """A call or an answer. With neither, the model has left the format."""
 
     thought: str = ""
-    call: Call | None = None
+    call: WrittenCall | None = None
     answer: str = ""
     labelled: bool = True
 
@@ -47,7 +47,7 @@ def parse(reply: str, tools: Collection[str]) -> Move:
     if LABELS.first(reply, "thought", "input", "observation") or not LABELS.before(reply):
         return Move(thought)
     if (call := parse_call(reply)) and (tool := match_name(call.tool, tools)) in tools:
-        return Move(call=Call(tool, call.input))
+        return Move(call=WrittenCall(tool, call.input))
     return Move(answer=reply, labelled=False)
 
 
@@ -64,7 +64,7 @@ async def next_move(messages: list[Message], tools: Collection[str], ctx: Contex
     return parse(await ctx.ask(messages, stop=stop, watch=watch), tools)
 
 
-def start_step(thought: str, call: Call) -> Step:
+def start_step(thought: str, call: WrittenCall) -> Step:
     return Step("action", f"{thought}\n\n{format_call(call)}".strip(), status="running")
 
 
@@ -76,12 +76,12 @@ def _read_finish(action: Field) -> str:
     return unquote(given.rest) if given else ""
 
 
-def _parse_action(action: Field, tools: Collection[str]) -> Call | None:
+def _parse_action(action: Field, tools: Collection[str]) -> WrittenCall | None:
     """Reads `tool[input]`, `tool: input`, and a tool's name with an "Action Input" after it."""
     name, _, text = action.line.partition(":")
-    call = parse_call(action.text) or Call(name.strip("*`[]\"'. "), unquote(text))
+    call = parse_call(action.text) or WrittenCall(name.strip("*`[]\"'. "), unquote(text))
     tool = match_name(call.tool, tools)
     following = LABELS.first(action.rest, "input", "thought", "action", "observation")
     if following and following.name == "input":
-        return Call(tool, unquote(following.text))
-    return None if tool.casefold() in _NO_ACTION else Call(tool, call.input)
+        return WrittenCall(tool, unquote(following.text))
+    return None if tool.casefold() in _NO_ACTION else WrittenCall(tool, call.input)

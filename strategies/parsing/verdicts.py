@@ -14,13 +14,13 @@ _PASS = re.compile(r"\W*(pass|right|correct|good|ok|yes|true|通过|正确|对|�
 
 
 @dataclass(frozen=True)
-class Verdict:
+class Judgement:
     passed: bool | None
     """None if the model did not say."""
     reason: str
 
 
-def parse_verdict(reply: str) -> Verdict:
+def parse_verdict(reply: str) -> Judgement:
     field = LABELS.first(reply, "verdict")
     # Without its label, only a word on its own is a verdict: "No errors here" is not one.
     word = field.text if field else re.split(r"[.,:!\n。，：！]", reply, maxsplit=1)[0]
@@ -32,4 +32,4 @@ def parse_verdict(reply: str) -> Verdict:
         passed = False
     # A critique may hold what looks like a label, so only the verdict ends it.
     reason = LABELS.first(reply, "reason")
-    return Verdict(passed, _VERDICT.before(reason.rest) if reason else LABELS.before(reply) or word)
+    return Judgement(passed, _VERDICT.before(reason.rest) if reason else LABELS.before(reply) or word)

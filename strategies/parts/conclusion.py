@@ -1,10 +1,10 @@
 """The plain way to an answer, for when a strategy's own way stops short."""
 
-from strategies.context import Context
-from strategies.evidence.citations import normalize_citations
+from askhop.core.citations import normalize_citations
+from askhop.core.context import Context
+from askhop.core.records import Answer
+from askhop.core.strings import clip
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, prompt, question_with_context
-from strategies.records import Answer
-from strategies.text import clip
 
 INSTRUCTIONS = f"""\
 Answer the question as well as you can, using the notes where they help. Cite numbered sources like this: [1]. \

@@ -2,8 +2,8 @@
 
 from dataclasses import replace
 
-from strategies.context import Context
-from strategies.records import Message
+from askhop.core.context import Context
+from askhop.core.records import Message
 
 
 def format_conversation(instructions: str, question: str, ctx: Context, local_time: str = "") -> list[Message]:

@@ -3,12 +3,12 @@
 import re
 from dataclasses import replace
 
-from strategies.context import Context
+from askhop.core.context import Context
+from askhop.core.records import Answer, Observation, Step
+from askhop.core.strings import find_urls
 from strategies.evidence.answers import cite_sources, make_previewer
 from strategies.evidence.lookup import recall_passages, says_unknown
 from strategies.parts.prompts import CITE, DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, prompt, question_with_context
-from strategies.records import Answer, Observation, Step
-from strategies.text import find_urls
 
 _ANSWER = f"Answer from the user's files. {IN_FULL} {CITE} {IN_THEIR_LANGUAGE} {DATA_ONLY}"
 _OR_UNKNOWN = "If the files do not say, reply only: Unknown."

@@ -1,21 +1,13 @@
 """Limits that follow the model's profile: a small model gets little, and any other what it has room for."""
 
-import string
 from collections.abc import Iterable
 
-from strategies.context import Context
-from strategies.records import Passage
+from askhop.core.context import Context
+from askhop.core.records import Passage
+from askhop.core.tokens import estimate_tokens
 
 STAGE_TOKENS = 4000
 HEADING_TOKENS = 8
-
-_CHEAP = (string.ascii_letters + string.whitespace).encode()
-
-
-def estimate_tokens(text: str) -> int:
-    """Errs on the high side for any tokenizer: digits, marks and other scripts cost up to a token each."""
-    costly = len(text.encode("ascii", "replace").translate(None, _CHEAP))
-    return costly + (len(text) - costly) // 4 + 1
 
 
 def stage_tokens(ctx: Context, small: int) -> int:
@@ -32,11 +24,3 @@ def take_within(passages: Iterable[Passage], tokens: int) -> list[Passage]:
             break
         taken.append(passage)
     return taken
-
-
-def truncate(text: str, tokens: int) -> str:
-    """The start of a text that fits, and a note of how much is missing."""
-    if (size := estimate_tokens(text)) <= tokens:
-        return text
-    kept = len(text) * tokens // size
-    return f"{text[:kept]} [{len(text) - kept} more characters left out]"

@@ -3,8 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
 
-from strategies.context import Context
-from strategies.records import Step
+from askhop.core.context import Context
+from askhop.core.records import Step
 
 
 @dataclass

@@ -3,12 +3,12 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from strategies.context import Context
+from askhop.core.citations import strip_citations
+from askhop.core.context import Context
+from askhop.core.records import Answer, Observation, Passage, Step, StepStatus
+from askhop.core.strings import clip
 from strategies.evidence.answers import cite_sources
-from strategies.evidence.citations import strip_citations
-from strategies.parsing.calls import Call, format_code_block
-from strategies.records import Answer, Observation, Passage, Status, Step
-from strategies.text import clip
+from strategies.parsing.calls import WrittenCall, format_code_block
 
 # A step shows how what was retrieved begins, and links to the rest. The model reads all of it.
 EXCERPT_LENGTH = 2000
@@ -19,12 +19,12 @@ _RETRIEVING = ("search", "wikipedia", "document", "lookup")
 _READING = ("read", "wikipedia", "document")
 
 
-def found_nothing(call: Call, observation: Observation) -> bool:
+def found_nothing(call: WrittenCall, observation: Observation) -> bool:
     """A search that finds nothing says so in words, so its text does not tell."""
     return not (observation.passages if call.tool.casefold() in _RETRIEVING else observation.text)
 
 
-def finish_step(step: Step, call: Call, observation: Observation, ctx: Context) -> Observation:
+def finish_step(step: Step, call: WrittenCall, observation: Observation, ctx: Context) -> Observation:
     """Show a tool's result in its step. Returns the observation, or the person's correction of it."""
     step = ctx.emit(_with_result(step, call, observation))
     if step.status != "corrected":
@@ -42,13 +42,13 @@ def cite_observations(question: str, text: str, observations: Sequence[Observati
     return cite_sources(question, text, passages, ctx)
 
 
-def _with_result(step: Step, call: Call, observation: Observation) -> Step:
+def _with_result(step: Step, call: WrittenCall, observation: Observation) -> Step:
     text = observation.text.removesuffix(observation.note).strip() if call.tool == "sql" else observation.text
     if observation.failed:
         return replace(step, result=text, status="failed")
     if not observation.passages:
         verbatim = text.startswith(("{", "[")) or (call.tool in ("python", "sql") and "\n" in text)
-        status: Status = "nothing" if found_nothing(call, observation) else "done"
+        status: StepStatus = "nothing" if found_nothing(call, observation) else "done"
         return replace(step, result=format_code_block(text) if verbatim else text, status=status)
     sources = dict.fromkeys(passage.source for passage in observation.shown_passages or observation.passages)
     is_partial = call.tool in _READING and 0 < len(observation.shown) < len(observation.passages)

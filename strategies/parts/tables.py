@@ -2,11 +2,11 @@
 
 import re
 
-from strategies.context import Context
-from strategies.parsing.calls import Call, format_code_block
+from askhop.core.context import Context
+from askhop.core.records import Answer, Message, Observation, Step
+from strategies.parsing.calls import WrittenCall, format_code_block
 from strategies.parts.observations import finish_step
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
-from strategies.records import Answer, Message, Observation, Step
 
 ATTEMPTS = 3
 
@@ -67,4 +67,4 @@ async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
 
 async def _run_query(arguments: dict[str, str], ctx: Context) -> Observation:
     step = ctx.emit(Step("sql", format_code_block(arguments["query"], "sql"), status="running"))
-    return finish_step(step, Call("sql", arguments["query"]), await ctx.call("sql", arguments), ctx)
+    return finish_step(step, WrittenCall("sql", arguments["query"]), await ctx.call("sql", arguments), ctx)

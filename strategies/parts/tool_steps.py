@@ -6,14 +6,14 @@ from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import Any
 
-from strategies.context import Context
-from strategies.evidence.citations import cited_numbers, normalize_citations, strip_citations
+from askhop.core.citations import cited_numbers, normalize_citations, strip_citations
+from askhop.core.context import Context
+from askhop.core.json_values import as_text
+from askhop.core.records import Observation, Passage, Source, Step, ToolCall
+from askhop.core.strings import sanitize_text
 from strategies.evidence.quotes import find_best_quote
 from strategies.parsing.calls import format_code_block
-from strategies.parsing.values import as_text
 from strategies.parts import documents
-from strategies.records import Observation, Passage, Source, Step, ToolCall
-from strategies.text import sanitize_text
 
 # For each of our tools: its kind of step, and the argument that says what it does.
 _KINDS = {

@@ -10,7 +10,7 @@ from bot.export.streaming import BATCH
 from tests.bot.conftest import answer_to, reply_to, running
 from tests.bot.test_history import labels, press
 from tests.conftest import on_both
-from tests.storage.filling import dump_rows, start_afresh, store
+from tests.memory.filling import dump_rows, start_afresh, store
 
 
 async def stored_text(world):

@@ -9,13 +9,13 @@ from hypothesis import strategies as st
 from lxml import html
 from markdown_it import MarkdownIt
 
-from askhop.locales.catalogue import Catalogue
+from askhop.core.records import Source, Step
+from askhop.core.translator import Translator
 from bot.export import render_export
 from bot.export.transcript import Lazy
 from memory.conversations import Conversation
-from memory.records import Origin
+from memory.turn_records import Origin
 from memory.turns import Turn
-from strategies.records import Source, Step
 
 SCRIPT = "<script>alert(1)</script>"
 SOURCE = Source("Skerry Light", "https://example.org/a_(b)")
@@ -25,7 +25,14 @@ VIEWER = MarkdownIt("commonmark", {"html": True}).enable(["table", "strikethroug
 
 def turn(steps=(STEP,), sources=(SOURCE,), **changes):
     values = {"question": "Who?", "answer": "**Maren Holt** [1]", "status": "answered", "seconds": 2} | changes
-    asked = {"scope": "user:1", "place": "1", "asker": "1", "strategy": "selfask", "day": "1970-01-01", "asked_at": 0}
+    asked = {
+        "memory_owner": "user:1",
+        "chat_key": "1",
+        "asker": "1",
+        "strategy": "selfask",
+        "day": "1970-01-01",
+        "asked_at": 0,
+    }
     return Turn(conversation_id=7, origin=Origin(chat=1), steps=steps, sources=sources, **asked, **values)
 
 
@@ -33,7 +40,7 @@ def exported(form, *turns, title="Lighthouses", facts=(), notes=(), documents=()
     entry = Conversation(7, "user:1", "1", True, "chain", title, "", 0, 0, 60), turns
     zone = timezone(timedelta(hours=2))
     entries, files = Lazy(1, lambda: [entry]), Lazy(len(documents), lambda: documents)
-    return "".join(render_export(entries, form, {"selfask": "Self-ask"}, Catalogue(), facts, notes, files, zone))
+    return "".join(render_export(entries, form, {"selfask": "Self-ask"}, Translator(), facts, notes, files, zone))
 
 
 def viewed(form, *turns, **more):

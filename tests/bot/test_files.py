@@ -6,8 +6,8 @@ import pytest
 from sqlalchemy import func, select
 
 import askhop
+from askhop.engine.outgoing_files import add_file
 from askhop.settings import load_settings
-from askhop.turns.files import add_file
 from bot.terminal.ask import run_ask
 from memory import schema
 from memory.forgetting import erasure, purge
@@ -86,7 +86,7 @@ async def test_python_gets_the_bytes_and_erasure_takes_them(world):
     async with world.app() as app:
         async with app.database.write() as db:
             assert await db.scalar(count) == 2
-            await erasure.erase_scope(db, "terminal")
+            await erasure.erase_owner(db, "terminal")
         await purge.finish_erasures(app.database)
         async with app.database.read() as db:
             assert await db.scalar(count) == 0

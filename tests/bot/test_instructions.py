@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from askhop.remembering.instructions import find_instructions
+from askhop.features.memory.instructions import find_instructions
 from memory.facts import MAX_INSTRUCTIONS
 from strategies.registry import BUILT_IN
 from tests.bot.conftest import answer_to, command, next_answer, reply_to, running

@@ -10,7 +10,7 @@ from contextlib import asynccontextmanager, closing, suppress
 import httpx
 import pytest
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.runtime.storage import reindex
 from askhop.settings import load_settings
 from bot.telegram.app import serve

@@ -7,8 +7,8 @@ import docx
 import psycopg
 import pytest
 
-from askhop.turns import lifecycle
-from askhop.turns.queues.shared import POLL_SECONDS
+from askhop.engine import lifecycle
+from askhop.engine.queues.shared_queue import POLL_SECONDS
 from memory.backends.copying import TABLES
 from tests.bot.conftest import TWO_HOPS, answer_to, next_answer, reply_to, running, self_ask
 from tests.conftest import on_both

@@ -7,8 +7,8 @@ import pytest
 from sqlalchemy import update
 
 from memory import schema
-from memory.retrieval import index_schema
-from memory.text.dates import DAY
+from memory.search import index_schema
+from memory.search.periods import DAY
 from tests.bot.conftest import answer_to, reply_to, running, tool_results
 from tests.bot.test_memory import confirm, prompt_for
 from tests.servers.model import Calls

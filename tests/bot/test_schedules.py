@@ -11,9 +11,9 @@ from zoneinfo import ZoneInfo
 import pytest
 from aiohttp import web
 
+from tests.askhop.features.documents.test_uploads import make_small
 from tests.bot.conftest import agent_model, answer_to, reply_to, running, tool_results
 from tests.bot.test_lifecycle import at_rest, stored
-from tests.core.test_uploads import make_small
 from tests.servers.loopback import serve
 from tests.servers.model import Calls, Error, Hang
 

@@ -16,10 +16,10 @@ from dotenv import dotenv_values
 from askhop.settings import load_settings
 from bot.terminal.env_file import env_file, save
 from bot.terminal.setup import ollama_url, set_up
+from tests.askhop.features.web.test_reader import tls_contexts
 from tests.bot.conftest import answer_to, command
 from tests.servers.model import ModelServer
 from tests.servers.telegram import TOKEN
-from tests.tools.test_reader import tls_contexts
 
 pytestmark = pytest.mark.slow
 

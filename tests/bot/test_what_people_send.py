@@ -14,15 +14,15 @@ from tests.servers.model import Error, Hang
 GROUP = -5
 FILE = {"file_id": "a", "file_unique_id": "a", "width": 1, "height": 1, "duration": 1}
 CHANNEL = {"id": -77, "type": "channel", "title": "Harbour News"}
-PLACE = {"latitude": 60.39, "longitude": 5.32}
+CHAT_KEY = {"latitude": 60.39, "longitude": 5.32}
 POLL = {
     **{"id": "1", "question": "Lunch?", "type": "regular", "total_voter_count": 3},
     **dict.fromkeys(("is_closed", "is_anonymous", "allows_multiple_answers", "allows_revoting", "members_only"), False),
     "options": [{"text": name, "voter_count": n, "persistent_id": name} for n, name in enumerate(("Soup", "Pie"), 1)],
 }
 DESCRIBED = {
-    "location": (PLACE, "latitude 60.39, longitude 5.32"),
-    "venue": ({"location": PLACE, "title": "Fish Hall", "address": "Torget 5"}, "Fish Hall, Torget 5"),
+    "location": (CHAT_KEY, "latitude 60.39, longitude 5.32"),
+    "venue": ({"location": CHAT_KEY, "title": "Fish Hall", "address": "Torget 5"}, "Fish Hall, Torget 5"),
     "contact": ({"phone_number": "+4755500", "first_name": "Ida", "last_name": "Berg"}, "Ida Berg, +4755500"),
     "poll": (POLL, "Lunch?\n- Soup (votes: 1)\n- Pie (votes: 2)"),
     "checklist": ({"title": "Trip", "tasks": [{"id": 1, "text": "Tent"}]}, "Trip\n- [ ] Tent"),

@@ -10,8 +10,8 @@ from askhop.runtime.storage import open_storage
 from askhop.settings import load_settings
 from tests.bot.conftest import answer_to, reply_to, running
 from tests.faults.conftest import answers, parrot
+from tests.memory.filling import count_on_disk, store
 from tests.servers.model import Hang
-from tests.storage.filling import count_on_disk, store
 
 pytestmark = pytest.mark.slow
 

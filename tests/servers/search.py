@@ -11,8 +11,8 @@ from aiohttp import web
 from ddgs.exceptions import DDGSException
 from ddgs.http_client import HttpClient
 
-from askhop.text.ranking import scores
-from memory.text.terms import terms
+from askhop.core.ranking import scores
+from askhop.core.terms import terms
 
 KEY = "loopback-secret-key"
 CHALLENGE = '<html><body><form id="challenge-form" action="/anomaly.js">Select all ducks.</form></body></html>'

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.turns.services import Services
+from askhop.engine.services import Services
 from bot.telegram.commands.request import Request
 from bot.telegram.updates.incoming import Incoming
 from memory import people
@@ -65,7 +65,7 @@ async def admit(request: Request) -> bool:
     # The owner may open an invitation to see what it does.
     if slash and slash.name == "start" and held != "owner" and (held := await people.redeem(request.db, slash.text)):
         await people.admit(request.db, request.asker, request.incoming.user.full_name, held)
-        request.reply(request.say(f"access.{held}"))
+        request.reply(request.translate(f"access.{held}"))
     return bool(held or await get_role(request)) or await _is_erasing_own_data(request)
 
 
@@ -75,10 +75,12 @@ async def refuse(request: Request) -> None:
     if request.incoming.press_id or request.preferences.get("refused") != today:
         await request.prefer("refused", today)
         lines = [
-            request.say("access.anonymous" if request.incoming.is_anonymous else "access.refused", id=request.asker)
+            request.translate(
+                "access.anonymous" if request.incoming.is_anonymous else "access.refused", id=request.asker
+            )
         ]
         if await erasure.has_data(request.db, f"user:{request.asker}"):
-            lines.append(request.say("access.may_erase"))
+            lines.append(request.translate("access.may_erase"))
         request.tell("\n".join(lines))
 
 
@@ -141,4 +143,4 @@ async def _is_erasing_own_data(request: Request) -> bool:
     incoming, slash = request.incoming, request.incoming.slash
     asking = slash is not None and (slash.name, slash.text.lower()) == ("forget", "all")
     answering = incoming.press_data in ("erase:all", f"cancel:{request.asker}")
-    return (asking or answering) and not incoming.in_group and await erasure.has_data(request.db, incoming.scope)
+    return (asking or answering) and not incoming.in_group and await erasure.has_data(request.db, incoming.memory_owner)

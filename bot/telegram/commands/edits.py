@@ -3,13 +3,13 @@
 from dataclasses import replace
 from typing import Any
 
+from askhop.core.strings import clip
 from bot.telegram.commands import questions, reruns
 from bot.telegram.commands.remembering import purge_in_background
 from bot.telegram.commands.request import Request
 from memory import facts, schedules, turns
-from memory.records import Part
+from memory.turn_records import QuestionPart
 from memory.turns import Turn
-from strategies.text import clip
 
 LOOKED_BACK = 20
 
@@ -17,7 +17,7 @@ LOOKED_BACK = 20
 async def answer_edit(request: Request) -> None:
     incoming = request.incoming
     mine = [turn for turn in reversed(request.undelivered_here) if turn.asker == request.asker]
-    mine += await turns.last_delivered(request.db, incoming.place, request.asker, LOOKED_BACK)
+    mine += await turns.last_delivered(request.db, incoming.chat_key, request.asker, LOOKED_BACK)
     asked = ((turn, part) for turn in mine for part in turn.origin.parts)
     turn, part = next(((turn, part) for turn, part in asked if part.message == incoming.message_id), (None, None))
     # Telegram also reports an edit for a reaction, a link's preview or a moving location.
@@ -27,9 +27,9 @@ async def answer_edit(request: Request) -> None:
     if not is_last or not (fields := _revise(request, turn, part)):
         noted = tuple(replace(p, checksum=incoming.checksum) if p == part else p for p in turn.origin.parts)
         await turns.change(request.db, turn.id, origin=replace(turn.origin, parts=noted))
-        return request.reply(request.say("chat.edit_ignored"))
+        return request.reply(request.translate("chat.edit_ignored"))
     is_offer = turn.origin.about_turn and turn.status == "stopped"
-    ahead = (other for other in request.undelivered if other.lane == turn.lane and other.id < turn.id)
+    ahead = (other for other in request.undelivered if other.queue_key == turn.queue_key and other.id < turn.id)
     is_waiting = any(other.status == "pending" for other in ahead)
     # No worker has read a waiting turn yet, so it keeps its place in the line. A correction keeps its buttons.
     if is_offer or (is_waiting and not turn.delivered and fields["strategy"] == turn.strategy):
@@ -45,18 +45,18 @@ async def answer_edit(request: Request) -> None:
 
 async def _cancel_schedules(request: Request, turn: Turn) -> None:
     """An edit of a reminder's time must not leave two reminders."""
-    asked = {"scope": turn.scope, "owner": turn.asker, "message": turn.origin.message}
+    asked = {"memory_owner": turn.memory_owner, "owner": turn.asker, "message": turn.origin.message}
     for schedule in await schedules.list_open(request.db, **asked):
         await schedules.save(request.db, replace(schedule, status="cancelled"))
-        request.reply(request.say("chat.edit_cancelled", text=clip(schedule.text, 100)))
+        request.reply(request.translate("chat.edit_cancelled", text=clip(schedule.text, 100)))
 
 
 async def _undo_facts(request: Request, turn: Turn, question: str) -> None:
     """An edit of "Call me Sma" must not leave two names. What the new words say is learnt afresh."""
-    for fact in await facts.list_current(request.db, turn.scope):
+    for fact in await facts.list_current(request.db, turn.memory_owner):
         if fact.turn_id in turn.retry_options.replaces and fact.statement.rstrip(".。") not in question:
             await facts.undo(request.db, fact)
-            request.reply(request.say("chat.edit_cancelled", text=clip(fact.statement, 100)))
+            request.reply(request.translate("chat.edit_cancelled", text=clip(fact.statement, 100)))
             purge_in_background(request)
 
 
@@ -65,7 +65,7 @@ def _is_whole(request: Request, turn: Turn) -> bool:
     return len(turn.origin.parts) == 1 and not request.incoming.album
 
 
-def _revise(request: Request, turn: Turn, part: Part) -> dict[str, Any] | None:
+def _revise(request: Request, turn: Turn, part: QuestionPart) -> dict[str, Any] | None:
     """The fields that the edit changes. None if it has made the question a command, which an edit never runs."""
     incoming, slash = request.incoming, request.incoming.slash
     text, strategy, compared = incoming.text, turn.strategy or request.strategy, turn.options.compared
@@ -92,7 +92,7 @@ def _revise(request: Request, turn: Turn, part: Part) -> dict[str, Any] | None:
     return {"question": question, "quoted": quoted, "strategy": strategy, "options": options, "origin": origin}
 
 
-def _splice(turn: Turn, edited: Part, text: str) -> tuple[str, tuple[Part, ...]]:
+def _splice(turn: Turn, edited: QuestionPart, text: str) -> tuple[str, tuple[QuestionPart, ...]]:
     """The question with one message's words replaced, and where each message's words then stand."""
     # Where nothing was typed, the question is a transcript or our own wording.
     typed = turn.question if any(part.end for part in turn.origin.parts) else ""

@@ -11,7 +11,7 @@ from zipfile import ZIP_DEFLATED, ZipFile
 
 from bot.export import Form
 from bot.export.streaming import write_export
-from bot.telegram.commands.history import get_conversation_in_scope
+from bot.telegram.commands.history import get_own_conversation
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.richtext import RichText
@@ -32,12 +32,12 @@ _repeats: dict[tuple[str, str, str], int] = {}
 async def export_command(request: Request, text: str) -> None:
     if text.lower() == "all":
         _send(request, None, "md")
-    elif conversation := await conversations.current(request.db, request.incoming.place):
+    elif conversation := await conversations.current(request.db, request.incoming.chat_key):
         _send(request, conversation, "md")
-    elif last := await conversations.recent(request.db, request.incoming.scope, 1):
+    elif last := await conversations.recent(request.db, request.incoming.memory_owner, 1):
         _send(request, last[0], "md")
     else:
-        request.reply(request.say("history.empty"))
+        request.reply(request.translate("history.empty"))
 
 
 async def export_button(request: Request, data: str) -> None:
@@ -45,7 +45,7 @@ async def export_button(request: Request, data: str) -> None:
     form: Form = next((form for form in get_args(Form) if form == name), "md")
     if which == "all":
         _send(request, None, form)
-    elif conversation := await get_conversation_in_scope(request, which):
+    elif conversation := await get_own_conversation(request, which):
         _send(request, conversation, form)
 
 
@@ -53,23 +53,23 @@ def _send(request: Request, conversation: Conversation | None, form: Form) -> No
     """With no conversation: all that this chat's memory holds."""
     which = str(conversation.id if conversation else "all")
     name = f"askhop-{which}.{form}"
-    key = request.asker, request.incoming.place, name
+    key = request.asker, request.incoming.chat_key, name
     others = tuple((label, f"export:{which}:{other}") for other, label in LABELS.items() if other != form)
-    caption = Post(RichText(conversation.title if conversation else request.say("history.title")), (others,))
+    caption = Post(RichText(conversation.title if conversation else request.translate("history.title")), (others,))
 
     async def send_once() -> None:
         if key in _repeats:
             _repeats[key] += 1
             if _repeats[key] == 1:
-                request.reply(request.say("history.export_busy"))
+                request.reply(request.translate("history.export_busy"))
             return
         _repeats[key] = 0
         try:
             async with _locks.setdefault(request.asker, asyncio.Lock()):
-                await _upload(request, conversation or request.incoming.scope, form, name, caption)
+                await _upload(request, conversation or request.incoming.memory_owner, form, name, caption)
         except (OSError, StorageError) as error:
             log.error("An export failed: %s", error)
-            request.reply(request.say("history.export_failed", cause=getattr(error, "strerror", error)))
+            request.reply(request.translate("history.export_failed", cause=getattr(error, "strerror", error)))
         finally:
             del _repeats[key]
 
@@ -85,13 +85,13 @@ async def _upload(request: Request, what: Conversation | str, form: Form, name: 
         def write(text: str) -> None:
             file.write(text.encode(errors="replace"))
 
-        await write_export(app.database, what, form, app.titles, request.say, write, request.zone)
+        await write_export(app.database, what, form, app.titles, request.translate, write, request.zone)
         if file.tell() > MAX_UPLOAD:
             archive = stack.enter_context(TemporaryFile())
             await asyncio.to_thread(_compress, file, name, archive)
             file, name = archive, f"{name}.zip"
         if file.tell() > MAX_UPLOAD:
-            request.reply(request.say("history.export_large"))
+            request.reply(request.translate("history.export_large"))
         else:
             await request.chat.upload(name, file, caption)
 

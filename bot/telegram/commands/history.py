@@ -3,8 +3,9 @@
 import time
 from dataclasses import replace
 
-from askhop.turns.result import Result
-from bot.telegram.commands.questions import get_turn_in_scope
+from askhop.core.strings import clip
+from askhop.engine.result import Result
+from bot.telegram.commands.questions import get_own_turn
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id, parse_ids
 from bot.telegram.delivery.posts import Keyboard
 from bot.telegram.rendering.markdown import render
@@ -13,9 +14,8 @@ from bot.telegram.rendering.splitting import split
 from bot.telegram.rendering.views import evidence_view, render_answer, render_step
 from memory import conversations, turns
 from memory.conversations import Conversation
-from memory.retrieval import search as word_search
+from memory.search import turn_search as word_search
 from memory.turns import Turn
-from strategies.text import clip
 
 LISTED, TURNS_SHOWN, MATCHES = 6, 3, 8
 RENAME_SECONDS = 300
@@ -23,20 +23,21 @@ RENAME_SECONDS = 300
 
 async def show_list(request: Request, data: str) -> None:
     page = parse_id(data)
-    found = await conversations.recent(request.db, request.incoming.scope, LISTED + 1, page * LISTED)
+    found = await conversations.recent(request.db, request.incoming.memory_owner, LISTED + 1, page * LISTED)
     if not found and not page:
-        return request.show(request.say("history.empty"))
+        return request.show(request.translate("history.empty"))
     rows = [((f"{request.day(c.updated_at)} · {c.title}", f"open:{c.id}:0"),) for c in found[:LISTED]]
     return request.show(
-        styled(request.say("history.title"), "bold"), (*rows, make_page_buttons("history", page, len(found) > LISTED))
+        styled(request.translate("history.title"), "bold"),
+        (*rows, make_page_buttons("history", page, len(found) > LISTED)),
     )
 
 
 async def open_conversation(request: Request, data: str) -> None:
     """A few turns in brief. The data is a conversation's id and a page."""
-    if not (conversation := await get_conversation_in_scope(request, data)):
+    if not (conversation := await get_own_conversation(request, data)):
         return
-    say, page = request.say, parse_ids(data, 2)[1]
+    translate, page = request.translate, parse_ids(data, 2)[1]
     ids = list(await turns.load_askers(request.db, conversation.id))
     first = page * TURNS_SHOWN
     shown = dict(enumerate(await turns.by_id(request.db, ids[first : first + TURNS_SHOWN]), first + 1))
@@ -46,47 +47,49 @@ async def open_conversation(request: Request, data: str) -> None:
             "\n",
             [
                 styled(f"{n}. {clip(t.question, 200)}", "bold"),
-                clip(_format_outcome(t) or say("history.unanswered"), 400),
+                clip(_format_outcome(t) or translate("history.unanswered"), 400),
             ],
         )
         for n, t in shown.items()
     ]
     keyboard: Keyboard = (
-        tuple((say("button.steps", number=n), f"unfold:{turn.id}:0") for n, turn in shown.items()),
+        tuple((translate("button.steps", number=n), f"unfold:{turn.id}:0") for n, turn in shown.items()),
         make_page_buttons(f"open:{conversation.id}", page, len(ids) > first + TURNS_SHOWN),
-        tuple((say(f"button.{action}"), f"{action}:{conversation.id}") for action in ("resume", "rename", "delete")),
-        ((say("button.export"), f"export:{conversation.id}:md"), (say("button.back"), "history:0")),
+        tuple(
+            (translate(f"button.{action}"), f"{action}:{conversation.id}") for action in ("resume", "rename", "delete")
+        ),
+        ((translate("button.export"), f"export:{conversation.id}:md"), (translate("button.back"), "history:0")),
     )
     request.show(join("\n\n", [heading, *briefs]), keyboard)
 
 
 async def unfold(request: Request, data: str) -> None:
     """One turn in full, with its steps and sources. The data is a turn's id and a page."""
-    if not (turn := await get_turn_in_scope(request, data)):
-        return request.tell(request.say("history.gone"))
-    result, say = Result.of(turn), request.say
-    steps = (render_step(step, result.sources, say) for step in result.steps)
+    if not (turn := await get_own_turn(request, data)):
+        return request.tell(request.translate("history.gone"))
+    result, translate = Result.of(turn), request.translate
+    steps = (render_step(step, result.sources, translate) for step in result.steps)
     answer, evidence = (
-        render_answer(result, request.app.titles, say),
-        evidence_view(turn.claims, say) if turn.claims else "",
+        render_answer(result, request.app.titles, translate),
+        evidence_view(turn.claims, translate) if turn.claims else "",
     )
     parts = split(join("\n\n", [styled(turn.question, "bold"), *steps, answer, evidence]))
     page = min(parse_ids(data, 2)[1], len(parts) - 1)
-    back = (say("button.back"), await _make_open_data(request, turn))
+    back = (translate("button.back"), await _make_open_data(request, turn))
     return request.show(parts[page], (make_page_buttons(f"unfold:{turn.id}", page, page + 1 < len(parts)), (back,)))
 
 
 async def resume(request: Request, data: str) -> None:
-    if conversation := await get_conversation_in_scope(request, data):
-        await conversations.resume(request.db, conversation.id, request.incoming.place)
-        request.show(request.say("history.resumed", title=conversation.title))
+    if conversation := await get_own_conversation(request, data):
+        await conversations.resume(request.db, conversation.id, request.incoming.chat_key)
+        request.show(request.translate("history.resumed", title=conversation.title))
 
 
 async def rename(request: Request, data: str) -> None:
-    if conversation := await get_conversation_in_scope(request, data):
+    if conversation := await get_own_conversation(request, data):
         await request.prefer(_renaming(request), f"{conversation.id}:{time.time():.0f}:{request.incoming.message_id}")
-        cancel = (request.say("button.cancel"), f"open:{conversation.id}:0")
-        request.show(request.say("history.rename", title=conversation.title), ((cancel,),))
+        cancel = (request.translate("button.cancel"), f"open:{conversation.id}:0")
+        request.show(request.translate("history.rename", title=conversation.title), ((cancel,),))
 
 
 async def take_title(request: Request) -> bool:
@@ -101,19 +104,19 @@ async def take_title(request: Request) -> bool:
     is_meant = incoming.reply_to == prompt_id or not (incoming.in_group or time.time() > asked_at + RENAME_SECONDS)
     if not (is_text and is_meant):
         return False
-    if conversation := await get_conversation_in_scope(request, waiting):
+    if conversation := await get_own_conversation(request, waiting):
         title = conversations.as_title(incoming.text)
         await conversations.change(request.db, conversation.id, title=title)
-        request.reply(request.say("history.renamed", title=title))
+        request.reply(request.translate("history.renamed", title=title))
     return True
 
 
 async def search(request: Request, query: str) -> None:
-    say = request.say
-    ids = await word_search.search(request.db, request.incoming.scope, query, limit=MATCHES)
+    translate = request.translate
+    ids = await word_search.search(request.db, request.incoming.memory_owner, query, limit=MATCHES)
     if not (found := await turns.by_id(request.db, ids)):
-        return request.reply(say("history.no_match" if query else "history.search_usage"))
-    lines, rows = [styled(say("history.matches", query=clip(query, 100)), "bold")], []
+        return request.reply(translate("history.no_match" if query else "history.search_usage"))
+    lines, rows = [styled(translate("history.matches", query=clip(query, 100)), "bold")], []
     for n, turn in enumerate(found, 1):
         text, spans = word_search.snippet(replace(turn, answer=_format_outcome(turn)).search_text, query, 160)
         lines.append(f"{n}. {turn.day} " + RichText(text, tuple(Span("bold", *span) for span in spans[:8])))
@@ -122,19 +125,19 @@ async def search(request: Request, query: str) -> None:
     return request.reply(join("\n\n", lines), tuple(rows))
 
 
-async def get_conversation_in_scope(request: Request, data: str) -> Conversation | None:
+async def get_own_conversation(request: Request, data: str) -> Conversation | None:
     """The conversation that button data starts with, if it is this chat's. If not, the sender is told."""
     conversation = await conversations.get(request.db, parse_ids(data, 1)[0])
-    if conversation and conversation.scope == request.incoming.scope:
+    if conversation and conversation.memory_owner == request.incoming.memory_owner:
         return conversation
-    request.tell(request.say("history.gone"))
+    request.tell(request.translate("history.gone"))
     return None
 
 
 async def _make_open_data(request: Request, turn: Turn) -> str:
     """The button data that opens a turn's conversation at its page."""
-    place = list(await turns.load_askers(request.db, turn.conversation_id)).index(turn.id)
-    return f"open:{turn.conversation_id}:{place // TURNS_SHOWN}"
+    position = list(await turns.load_askers(request.db, turn.conversation_id)).index(turn.id)
+    return f"open:{turn.conversation_id}:{position // TURNS_SHOWN}"
 
 
 def _format_outcome(turn: Turn) -> str:
@@ -142,4 +145,4 @@ def _format_outcome(turn: Turn) -> str:
 
 
 def _renaming(request: Request) -> str:
-    return f"renaming:{request.incoming.place}"
+    return f"renaming:{request.incoming.chat_key}"

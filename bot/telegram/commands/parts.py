@@ -2,11 +2,11 @@
 
 from dataclasses import replace
 
-from askhop.turns.lifecycle import max_paste_length
+from askhop.engine.lifecycle import max_paste_length
 from bot.telegram.commands.request import Request
 from bot.telegram.updates.incoming import Incoming
 from memory import turns
-from memory.records import Part
+from memory.turn_records import QuestionPart
 from memory.turns import Turn
 
 # Clients cut a long paste at a line break, so a part can be far below the limit of 4,096.
@@ -65,8 +65,8 @@ async def join_previous(
     return True
 
 
-def as_part(incoming: Incoming, text: str, end: int) -> Part:
-    return Part(incoming.message_id, incoming.checksum, end - len(text), end)
+def as_part(incoming: Incoming, text: str, end: int) -> QuestionPart:
+    return QuestionPart(incoming.message_id, incoming.checksum, end - len(text), end)
 
 
 def find_just_asked(request: Request, seconds: int) -> Turn | None:

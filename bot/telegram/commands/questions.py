@@ -6,9 +6,9 @@ from typing import Any
 
 from telegram.error import TelegramError
 
-from askhop.locales.catalogue import Catalogue
-from askhop.turns import lifecycle
-from askhop.turns.branching import research
+from askhop.core.translator import Translator
+from askhop.engine import lifecycle
+from askhop.features.research import research_run
 from bot.telegram.commands import parts
 from bot.telegram.commands.request import Request, parse_id
 from bot.telegram.delivery.posts import Post
@@ -16,7 +16,7 @@ from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.schedules import confirmation_view
 from memory import deliveries, schedules, turns
-from memory.records import Options, Origin, Part
+from memory.turn_records import Options, Origin, QuestionPart
 from memory.turns import Question, Turn
 
 CORRECTABLE_STRATEGIES = ("auto", "agent", "research", "selfask", "react", "o1")
@@ -37,7 +37,7 @@ async def ask(request: Request, text: str, strategy: str, compared: tuple[str, .
     incoming = request.incoming
     if incoming.album and incoming.slash and await parts.join_previous(request, text, strategy, compared):
         return
-    messages: tuple[Part, ...] = (parts.as_part(incoming, text, len(text)),)
+    messages: tuple[QuestionPart, ...] = (parts.as_part(incoming, text, len(text)),)
     # A comment on forwarded messages is sent just ahead of them, and is the real question.
     comment = parts.find_just_asked(request, 0) if incoming.forwarded else None
     if comment and comment.status == "pending" and not (comment.quoted or comment.origin.attachments):
@@ -68,16 +68,16 @@ async def accept(request: Request, origin: Origin, original: Turn | None = None,
     if flooding != bool(request.preferences.get("flooding")):
         await request.prefer("flooding", "yes" if flooding else "")
         if flooding:
-            request.tell(request.say("chat.flood", limit=limit))
+            request.tell(request.translate("chat.flood", limit=limit))
     if flooding:
         return
     question = make_question(request, origin, **fields)
-    is_research = research.is_research(request.app.strategies.get(question.strategy))
+    is_research = research_run.is_research(request.app.strategies.get(question.strategy))
     question = replace(question, options=replace(question.options, research=is_research))
-    ahead = [turn for turn in request.undelivered if turn.lane == question.lane]
+    ahead = [turn for turn in request.undelivered if turn.queue_key == question.queue_key]
     if any(turn.status == "pending" for turn in ahead):
         if is_research:
-            request.reply(request.say("research.queued"))
+            request.reply(request.translate("research.queued"))
         else:
             request.later(lambda: _acknowledge(request, origin.message))
     start = request.queue.is_local and not (ahead or origin.expects)
@@ -87,8 +87,8 @@ async def accept(request: Request, origin: Origin, original: Turn | None = None,
 def make_question(request: Request, origin: Origin, **fields: Any) -> Question:
     incoming = request.incoming
     usual: dict[str, Any] = {
-        "scope": incoming.scope,
-        "place": incoming.place,
+        "memory_owner": incoming.memory_owner,
+        "chat_key": incoming.chat_key,
         "asker": request.asker,
         "speaker": incoming.user.first_name,
         "language": request.language,
@@ -119,11 +119,13 @@ async def stop(request: Request, _: str) -> None:
     mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
     await stop_turns(request, mine)
     # A draft's Stop button does not tell the user's language, but their question did.
-    say = Catalogue(running[0].language) if running and not request.incoming.user.language_code else request.say
-    request.reply(say("chat.stopped" if mine else "chat.not_yours" if running else "chat.nothing_to_stop"))
+    translate = (
+        Translator(running[0].language) if running and not request.incoming.user.language_code else request.translate
+    )
+    request.reply(translate("chat.stopped" if mine else "chat.not_yours" if running else "chat.nothing_to_stop"))
     for turn_id in mine:  # What it has moved or cancelled stays so, and no answer will say that.
         for schedule in await schedules.changed_by(request.db, turn_id):
-            request.reply(*confirmation_view(schedule, say))
+            request.reply(*confirmation_view(schedule, translate))
 
 
 async def stop_turns(request: Request, turn_ids: list[int]) -> None:
@@ -133,16 +135,16 @@ async def stop_turns(request: Request, turn_ids: list[int]) -> None:
     request.undelivered = [turn for turn in request.undelivered if turn.id not in turn_ids]
 
 
-async def get_turn_in_scope(request: Request, data: str) -> Turn | None:
+async def get_own_turn(request: Request, data: str) -> Turn | None:
     """The turn that button data starts with, if it belongs to this chat's memory."""
     turn = await turns.get(request.db, parse_id(data.partition(":")[0]))
-    return turn if turn and turn.scope == request.incoming.scope else None
+    return turn if turn and turn.memory_owner == request.incoming.memory_owner else None
 
 
 async def find_steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
     """The turn whose steps the message replies to, or 0, and the numbers of those that can be corrected."""
     incoming = request.incoming
-    turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.place, incoming.reply_to)
+    turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.chat_key, incoming.reply_to)
     if not turn_id or not (turn := await turns.get(request.db, turn_id)) or turn.strategy not in CORRECTABLE_STRATEGIES:
         return 0, ()
     return turn.id, find_steps(turn, incoming.quoted)
@@ -162,4 +164,4 @@ async def _acknowledge(request: Request, message_id: int) -> None:
     try:
         await chat.bot.set_message_reaction(chat.id, message_id, "👀")
     except TelegramError:
-        await chat.post(Post(RichText(request.say("chat.queued")), silent=True, reply_to=message_id))
+        await chat.post(Post(RichText(request.translate("chat.queued")), silent=True, reply_to=message_id))

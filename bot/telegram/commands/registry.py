@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 
-from askhop.locales.catalogue import Catalogue
+from askhop.core.context import Strategy
+from askhop.core.translator import Translator
 from bot import wording
 from bot.telegram.commands import (
     choices,
@@ -22,7 +23,6 @@ from bot.telegram.commands.evidence import show_evidence
 from bot.telegram.commands.request import Handler, Request
 from bot.telegram.rendering.richtext import RichText, join, styled
 from memory import conversations
-from strategies.context import Strategy
 
 EVERYDAY = (
     *("new", "stop", "retry", "research", "check", "remind", "reminders", "instructions"),
@@ -32,22 +32,28 @@ EVERYDAY = (
 
 
 async def start(request: Request, _: str) -> None:
-    request.reply(request.say("chat.welcome", title=wording.title(request.strategy, request.app.titles, request.say)))
+    request.reply(
+        request.translate("chat.welcome", title=wording.title(request.strategy, request.app.titles, request.translate))
+    )
 
 
 async def show_help(request: Request, _: str) -> None:
-    say, strategies = request.say, [name for name in request.app.strategies if name not in EVERYDAY]
-    lines = {name: f"/{name} – {text}" for name, text in build_menu(request.app.strategies, say)}
+    translate, strategies = request.translate, [name for name in request.app.strategies if name not in EVERYDAY]
+    lines = {name: f"/{name} – {text}" for name, text in build_menu(request.app.strategies, translate)}
     sections: list[list[RichText | str]] = [
-        [styled(say("help.commands"), "bold"), *(lines[name] for name in lines if name not in strategies)],
-        [styled(say("help.strategies"), "bold"), *(lines[name] for name in strategies), say("help.switching")],
+        [styled(translate("help.commands"), "bold"), *(lines[name] for name in lines if name not in strategies)],
+        [
+            styled(translate("help.strategies"), "bold"),
+            *(lines[name] for name in strategies),
+            translate("help.switching"),
+        ],
     ]
     request.reply(join("\n\n", (join("\n", section) for section in sections)))
 
 
 async def new(request: Request, text: str) -> None:
-    await conversations.close(request.db, request.incoming.place)
-    request.reply(request.say("chat.new"))
+    await conversations.close(request.db, request.incoming.chat_key)
+    request.reply(request.translate("chat.new"))
     if text:
         await questions.ask(request, text, request.strategy)
 
@@ -116,7 +122,7 @@ BUTTONS: dict[str, Handler] = {
     "erase_person": sharing.owner_only(sharing.erase_removed),
 }
 
-ACROSS_SCOPES = {"allow", "remove", "erase", "erase_person", "settings", "zone"}
+ACROSS_OWNERS = {"allow", "remove", "erase", "erase_person", "settings", "zone"}
 """The commands and buttons that change rows of others than the chat and the sender. No other writer runs meanwhile."""
 
 
@@ -125,8 +131,8 @@ def find_commands(strategies: Mapping[str, Strategy]) -> dict[str, Handler]:
     return {name: handler for name, handler in COMMANDS.items() if not (name in _NEWER and name in strategies)}
 
 
-def build_menu(strategies: Mapping[str, Strategy], say: Catalogue) -> list[tuple[str, str]]:
+def build_menu(strategies: Mapping[str, Strategy], translate: Translator) -> list[tuple[str, str]]:
     """Everyday jobs come first, then the other commands, and the ways to reason last."""
-    entries = {name: say(f"command.{name}") for name in find_commands(strategies)}
-    entries |= {name: wording.description(strategy, say) for name, strategy in strategies.items()}
+    entries = {name: translate(f"command.{name}") for name in find_commands(strategies)}
+    entries |= {name: wording.description(strategy, translate) for name, strategy in strategies.items()}
     return [(name, entries[name]) for name in dict.fromkeys([*EVERYDAY, *entries]) if name in entries]

@@ -3,8 +3,9 @@
 import logging
 import time
 
-from askhop.locales.catalogue import Catalogue
-from askhop.remembering.facts import Learnt, is_automatic, is_duplicate, replace_outdated
+from askhop.core.strings import clip
+from askhop.core.translator import Translator
+from askhop.features.memory.fact_extraction import SavedFact, is_automatic, is_duplicate, replace_outdated
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id
 from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.richtext import RichText, join, styled
@@ -12,7 +13,6 @@ from memory import documents, facts, notes, preferences
 from memory.database import StorageError
 from memory.facts import Fact
 from memory.forgetting import purge
-from strategies.text import clip
 
 log = logging.getLogger(__name__)
 
@@ -20,67 +20,69 @@ LISTED = 8
 
 
 async def remember(request: Request, text: str) -> None:
-    incoming, say, app = request.incoming, request.say, request.app
+    incoming, translate, app = request.incoming, request.translate, request.app
     text = text or incoming.quoted
-    known = await facts.list_current(request.db, incoming.scope)
+    known = await facts.list_current(request.db, incoming.memory_owner)
     if not text or len(text) > facts.MAX_LENGTH:
-        return request.reply(say("memory.too_long" if text else "memory.usage", limit=facts.MAX_LENGTH))
+        return request.reply(translate("memory.too_long" if text else "memory.usage", limit=facts.MAX_LENGTH))
     text = f"{incoming.user.first_name}: {text}" if incoming.in_group else text
     if is_duplicate(text, known):
-        return request.reply(say("memory.known"))
+        return request.reply(translate("memory.known"))
     if len(known) >= facts.MAX_FACTS:
-        return request.reply(say("memory.full", limit=facts.MAX_FACTS))
-    fact = await facts.add(request.db, Fact(incoming.scope, request.asker, text))
+        return request.reply(translate("memory.full", limit=facts.MAX_FACTS))
+    fact = await facts.add(request.db, Fact(incoming.memory_owner, request.asker, text))
     model = app.model_for(request.asker, request.preferences.get("model", ""))
 
     async def confirm() -> None:
-        chat, message_id = request.chat, await request.chat.post(make_fact_notice(Learnt(fact, []), say))
+        chat, message_id = request.chat, await request.chat.post(make_fact_notice(SavedFact(fact, []), translate))
         if replaced := await replace_outdated(app.database, model, fact, request.day(time.time())):
-            await chat.paced(lambda: chat.edit(message_id, make_fact_notice(Learnt(fact, replaced), say)))
+            await chat.paced(lambda: chat.edit(message_id, make_fact_notice(SavedFact(fact, replaced), translate)))
 
     return request.later(confirm)
 
 
 async def undo(request: Request, data: str) -> None:
     fact = next(
-        (f for f in await facts.list_current(request.db, request.incoming.scope) if f.id == parse_id(data)), None
+        (f for f in await facts.list_current(request.db, request.incoming.memory_owner) if f.id == parse_id(data)), None
     )
     if not fact or not (request.is_admin if fact.is_instruction else fact.author == request.asker):
-        return request.tell(request.say("forget.not_yours" if fact else "history.gone"))
+        return request.tell(request.translate("forget.not_yours" if fact else "history.gone"))
     await facts.undo(request.db, fact)
-    request.show(request.say("forget.done"))
+    request.show(request.translate("forget.done"))
     return purge_in_background(request)
 
 
 async def show_memory(request: Request, data: str) -> None:
-    db, scope, say = request.db, request.incoming.scope, request.say
+    db, memory_owner, translate = request.db, request.incoming.memory_owner, request.translate
     items = [
         *(
             ("instruction" if fact.is_instruction else "fact", f"f{fact.id}", fact.text)
-            for fact in await facts.list_current(db, scope)
+            for fact in await facts.list_current(db, memory_owner)
         ),
-        *(("document", f"d{document.id}", document.name) for document in await documents.of_scope(db, scope)),
+        *(("document", f"d{document.id}", document.name) for document in await documents.of_owner(db, memory_owner)),
         *(
             (note.kind, f"n{note.id}", note.text if note.kind == "lesson" else note.topic)
-            for note in await notes.of_scope(db, scope)
+            for note in await notes.of_owner(db, memory_owner)
         ),
     ]
     page = min(parse_id(data), max(len(items) - 1, 0) // LISTED)
     shown = list(enumerate(items, 1))[page * LISTED : (page + 1) * LISTED]
     lines = [
-        f"{n}. " + styled(say.get(f"memory.{kind}", kind), "italic") + f" · {clip(text, 200)}"
+        f"{n}. " + styled(translate.get(f"memory.{kind}", kind), "italic") + f" · {clip(text, 200)}"
         for n, (kind, _, text) in shown
     ]
     body: list[RichText | str] = [
-        styled(say("memory.title"), "bold"),
+        styled(translate("memory.title"), "bold"),
         join("\n", lines),
-        say("memory.delete_hint" if lines else "memory.empty"),
+        translate("memory.delete_hint" if lines else "memory.empty"),
     ]
     if days := request.app.settings.memory.keep_days:
-        body.append(say("memory.keep_days", days=days))
+        body.append(translate("memory.keep_days", days=days))
     buttons = [(f"🗑 {n}", f"drop:{key}:{page}") for n, (_, key, _) in shown]
-    switch = "off" if is_automatic(await preferences.load(db, scope), request.app.settings.memory.automatic) else "on"
-    toggle = ((say(f"button.automatic_{switch}"), f"automatic:{switch}"),)
+    switch = (
+        "off" if is_automatic(await preferences.load(db, memory_owner), request.app.settings.memory.automatic) else "on"
+    )
+    toggle = ((translate(f"button.automatic_{switch}"), f"automatic:{switch}"),)
     more = len(items) > (page + 1) * LISTED
     request.show(
         join("\n\n", body), (tuple(buttons[:4]), tuple(buttons[4:]), make_page_buttons("memory", page, more), toggle)
@@ -96,19 +98,19 @@ async def drop(request: Request, data: str) -> None:
 
 async def remove(request: Request, key: str) -> bool:
     """Delete the fact, document or note with a key such as "f12". If the sender may not, they are told."""
-    db, scope, wanted = request.db, request.incoming.scope, parse_id(key[1:])
-    fact = next((f for f in await facts.list_current(db, scope) if f.id == wanted and key[0] == "f"), None)
-    document = next((d for d in await documents.of_scope(db, scope) if d.id == wanted and key[0] == "d"), None)
+    db, memory_owner, wanted = request.db, request.incoming.memory_owner, parse_id(key[1:])
+    fact = next((f for f in await facts.list_current(db, memory_owner) if f.id == wanted and key[0] == "f"), None)
+    document = next((d for d in await documents.of_owner(db, memory_owner) if d.id == wanted and key[0] == "d"), None)
     item = None if fact and fact.is_instruction else fact or document
     if not (request.is_admin or (item and item.author == request.asker)):
-        request.tell(request.say("forget.not_yours"))
+        request.tell(request.translate("forget.not_yours"))
         return False
     if fact:
         await facts.forget(db, fact)
     elif document:
         await documents.remove(db, document)
     elif key.startswith("n"):
-        await notes.remove(db, scope, wanted)
+        await notes.remove(db, memory_owner, wanted)
     return True
 
 
@@ -117,21 +119,21 @@ def purge_in_background(request: Request) -> None:
 
     async def finish() -> None:
         try:
-            await purge.finish_erasures(request.app.database, [request.incoming.scope])
+            await purge.finish_erasures(request.app.database, [request.incoming.memory_owner])
         except StorageError as error:
             log.error("An erasure could not be finished: %s", error)
-            request.reply(request.say("forget.unfinished", cause=error))
+            request.reply(request.translate("forget.unfinished", cause=error))
 
     request.later(finish)
 
 
 async def set_automatic(request: Request, switch: str) -> None:
     if not request.is_admin:
-        return request.tell(request.say("forget.not_yours"))
-    await preferences.save(request.db, request.incoming.scope, "automatic", switch)
+        return request.tell(request.translate("forget.not_yours"))
+    await preferences.save(request.db, request.incoming.memory_owner, "automatic", switch)
     return await show_memory(request, "0")
 
 
-def make_fact_notice(learnt: Learnt, say: Catalogue) -> Post:
-    keyboard = () if learnt.refusal else (((say("button.undo"), f"undo:{learnt.fact.id}"),),)
-    return Post(RichText(learnt.describe(say)), keyboard, silent=True)
+def make_fact_notice(saved: SavedFact, translate: Translator) -> Post:
+    keyboard = () if saved.refusal else (((translate("button.undo"), f"undo:{saved.fact.id}"),),)
+    return Post(RichText(saved.describe(translate)), keyboard, silent=True)

@@ -3,12 +3,12 @@
 import time
 from dataclasses import replace
 
-from askhop.locales.catalogue import Failure
-from askhop.schedules import timing, wording
-from askhop.schedules.limits import check_limits
-from askhop.turns.schedules import remind as remind_strategy
-from askhop.turns.schedules.ticker import submit_run
-from bot.telegram.commands.questions import ask, get_turn_in_scope, stop_turns
+from askhop.core.translator import Failure
+from askhop.features.schedules import remind as remind_strategy
+from askhop.features.schedules import schedule_wording, timing
+from askhop.features.schedules.schedule_limits import check_limits
+from askhop.features.schedules.ticker import submit_run
+from bot.telegram.commands.questions import ask, get_own_turn, stop_turns
 from bot.telegram.commands.request import Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import join, styled
 from bot.telegram.rendering.schedules import SNOOZES, confirmation_view
@@ -25,19 +25,22 @@ async def remind(request: Request, text: str) -> None:
         request.incoming = replace(request.incoming, context=request.incoming.quoted)
         await ask(request, text, remind_strategy.NAME)
     else:
-        request.reply(request.say("schedule.usage"))
+        request.reply(request.translate("schedule.usage"))
 
 
 async def show_list(request: Request, data: str) -> None:
-    say, listed = request.say, await schedules.list_open(request.db, scope=request.incoming.scope)
+    translate, listed = (
+        request.translate,
+        await schedules.list_open(request.db, memory_owner=request.incoming.memory_owner),
+    )
     if not listed:
-        return request.show(f"{say('schedule.none')}\n\n{say('schedule.usage')}")
+        return request.show(f"{translate('schedule.none')}\n\n{translate('schedule.usage')}")
     page = min(parse_id(data), (len(listed) - 1) // LISTED)
     lines, rows = [], []
     for position, schedule in list(enumerate(listed, 1))[page * LISTED : (page + 1) * LISTED]:
-        lines.append(f"{position}. {wording.summarize(schedule, say, 150)}")
+        lines.append(f"{position}. {schedule_wording.summarize(schedule, translate, 150)}")
         rows.append(_list_buttons(request, schedule, f"{position}. ", f":{page}"))
-    body = join("\n\n", [styled(say("schedule.title"), "bold"), *lines])
+    body = join("\n\n", [styled(translate("schedule.title"), "bold"), *lines])
     return request.show(body, (*rows, make_page_buttons("reminders", page, len(listed) > (page + 1) * LISTED)))
 
 
@@ -47,7 +50,9 @@ async def change(request: Request, data: str) -> None:
     if not (schedule := await own_schedule(request, schedule_id)):
         return None
     if action == "reply":
-        return request.reply(wording.summarize(schedule, request.say, 300), (_list_buttons(request, schedule),))
+        return request.reply(
+            schedule_wording.summarize(schedule, request.translate, 300), (_list_buttons(request, schedule),)
+        )
     if action == "run" and schedule.status in ("active", "paused"):
         return await _run_now(request, schedule)
     if action == "cancel":
@@ -65,14 +70,14 @@ async def change(request: Request, data: str) -> None:
     if page:
         return await show_list(request, page)
     if schedule.status == "done":  # Its last time went by while it waited.
-        return request.show(request.say("schedule.is_done", text=schedule.text))
-    body, keyboard = confirmation_view(schedule, request.say)
+        return request.show(request.translate("schedule.is_done", text=schedule.text))
+    body, keyboard = confirmation_view(schedule, request.translate)
     return request.show(body, (_list_buttons(request, schedule),) if schedule.status == "paused" else keyboard)
 
 
 async def mark_done(request: Request, data: str) -> None:
     if turn := await _own_reminder(request, data):
-        request.show(request.say("schedule.done", text=turn.answer))
+        request.show(request.translate("schedule.done", text=turn.answer))
 
 
 async def snooze(request: Request, data: str) -> None:
@@ -87,16 +92,16 @@ async def snooze(request: Request, data: str) -> None:
             return None
         schedule = await schedules.add(request.db, schedule)
         wake_ticker(request)
-    return request.show(*confirmation_view(schedule, request.say))
+    return request.show(*confirmation_view(schedule, request.translate))
 
 
 async def own_schedule(request: Request, data: str) -> Schedule | None:
     """The open schedule with this id, if the sender may change it. Otherwise they are told why not."""
-    schedule = await schedules.get(request.db, id=parse_id(data), scope=request.incoming.scope)
+    schedule = await schedules.get(request.db, id=parse_id(data), memory_owner=request.incoming.memory_owner)
     if not schedule or schedule.status in ENDED:
-        request.tell(request.say("history.gone"))
+        request.tell(request.translate("history.gone"))
     elif schedule.owner != request.asker and not request.is_admin:
-        request.tell(request.say("error.schedule_not_yours"))
+        request.tell(request.translate("error.schedule_not_yours"))
     else:
         return schedule
     return None
@@ -114,7 +119,7 @@ async def _is_within_limits(request: Request, schedule: Schedule) -> bool:
     try:
         await check_limits(request.db, schedule, request.app.settings.limits)
     except Failure as failure:
-        request.tell(failure.explain(request.say))
+        request.tell(failure.explain(request.translate))
         return False
     return True
 
@@ -122,19 +127,19 @@ async def _is_within_limits(request: Request, schedule: Schedule) -> bool:
 async def _run_now(request: Request, schedule: Schedule) -> None:
     """Its next time stays as it is."""
     if await turns.filter_undelivered(request.db, [schedule.run_id]):
-        return request.tell(request.say("chat.underway"))
+        return request.tell(request.translate("chat.underway"))
     turn = await submit_run(request.db, request.app, schedule, time.time())
     await schedules.save(request.db, replace(schedule, run_id=turn.id))
     request.submitted.append(turn)
-    return request.tell(request.say("schedule.looking" if schedule.kind == "watch" else "schedule.running"))
+    return request.tell(request.translate("schedule.looking" if schedule.kind == "watch" else "schedule.running"))
 
 
 async def _own_reminder(request: Request, data: str) -> Turn | None:
-    turn = await get_turn_in_scope(request, data)
+    turn = await get_own_turn(request, data)
     if not turn or not turn.origin.run or turn.origin.run.kind != "remind":
-        request.tell(request.say("history.gone"))
+        request.tell(request.translate("history.gone"))
     elif turn.asker != request.asker and not request.is_admin:
-        request.tell(request.say("error.schedule_not_yours"))
+        request.tell(request.translate("error.schedule_not_yours"))
     else:
         return turn
     return None
@@ -147,6 +152,6 @@ def _list_buttons(request: Request, schedule: Schedule, label: str = "", page: s
         "unconfirmed": {"confirm": "resume"},
     }.get(schedule.status, {}) | {"cancel": "cancel"}
     return tuple(
-        (label + request.say(f"button.{name}"), f"schedule:{schedule.id}:{action}{page}")
+        (label + request.translate(f"button.{name}"), f"schedule:{schedule.id}:{action}{page}")
         for name, action in actions.items()
     )

@@ -6,10 +6,10 @@ from datetime import datetime, tzinfo
 from typing import cast
 from zoneinfo import ZoneInfo
 
-from askhop.locales.catalogue import Catalogue
-from askhop.settings import Display
-from askhop.turns.queues import Queue
-from askhop.turns.services import Services
+from askhop.core.translator import Translator
+from askhop.engine.queues import Queue
+from askhop.engine.services import Services
+from askhop.settings import DisplayMode
 from bot.telegram.delivery.chat import Chat
 from bot.telegram.delivery.posts import Button, Keyboard, Post, split_into_posts
 from bot.telegram.rendering.richtext import RichText, join
@@ -50,15 +50,15 @@ class Request:
 
     @property
     def undelivered_here(self) -> list[Turn]:
-        return [turn for turn in self.undelivered if turn.place == self.incoming.place and not turn.is_reminder]
+        return [turn for turn in self.undelivered if turn.chat_key == self.incoming.chat_key and not turn.is_reminder]
 
     @property
     def language(self) -> str:
         return self.preferences.get("language") or self.incoming.user.language_code or "en"
 
     @property
-    def say(self) -> Catalogue:
-        return Catalogue(self.language)
+    def translate(self) -> Translator:
+        return Translator(self.language)
 
     @property
     def zone_name(self) -> str:
@@ -75,17 +75,17 @@ class Request:
     @property
     def strategy(self) -> str:
         """This person's strategy in this chat."""
-        return self.app.default_strategy(self.preferences.get(f"strategy@{self.incoming.scope}", "")).name
+        return self.app.default_strategy(self.preferences.get(f"strategy@{self.incoming.memory_owner}", "")).name
 
     @property
-    def display(self) -> Display:
-        settings, chosen = self.app.settings.telegram, self.preferences.get(f"display@{self.incoming.scope}")
-        return cast(Display, chosen or (settings.group_display if self.incoming.in_group else settings.display))
+    def display(self) -> DisplayMode:
+        settings, chosen = self.app.settings.telegram, self.preferences.get(f"display@{self.incoming.memory_owner}")
+        return cast(DisplayMode, chosen or (settings.group_display if self.incoming.in_group else settings.display))
 
     @property
     def tables(self) -> str:
         """How tables and formulas are shown: "plain" or "rich"."""
-        return self.preferences.get(f"tables@{self.incoming.scope}", "plain")
+        return self.preferences.get(f"tables@{self.incoming.memory_owner}", "plain")
 
     async def prefer(self, name: str, value: str) -> None:
         self.preferences[name] = value

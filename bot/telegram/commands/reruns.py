@@ -4,20 +4,20 @@ import re
 from dataclasses import replace
 from typing import Any
 
-from askhop.locales.catalogue import Catalogue
-from askhop.text.questions import is_question
-from askhop.turns import continuation, lifecycle
-from askhop.turns.branching import compare
-from askhop.turns.branching.research import is_research
-from askhop.turns.result import Result
+from askhop.core.translator import Translator
+from askhop.engine import continuation, lifecycle
+from askhop.engine.result import Result
+from askhop.features import compare
+from askhop.features.research.research_run import is_research
 from bot.telegram.commands import parts, questions, research
-from bot.telegram.commands.questions import accept, ask, get_turn_in_scope, make_origin
+from bot.telegram.commands.questions import accept, ask, get_own_turn, make_origin
 from bot.telegram.commands.request import Request, parse_ids
 from bot.telegram.delivery.posts import Keyboard, Post
 from bot.telegram.rendering.richtext import RichText
+from bot.telegram.updates.question_cues import is_question
 from bot.telegram.updates.quotes import OWN_NAME
 from memory import calls, turns
-from memory.records import Options
+from memory.turn_records import Options
 from memory.turns import Turn
 
 # The likeliest to do better come first.
@@ -26,31 +26,36 @@ OTHER_WAYS = ("selfask", "react", "agent", "rewoo", "cot", "o1", "reflexion", "d
 WAYS_AFTER_AGENT = ("selfask", "reflect", "rewoo", "o1", "reflexion", "discover", "cot")
 
 
-def answer_buttons(turn: Turn, result: Result, say: Catalogue) -> Keyboard:
-    retry, another = (say("button.retry"), f"retry:{turn.id}"), (say("button.another"), f"another:{turn.id}")
+def answer_buttons(turn: Turn, result: Result, translate: Translator) -> Keyboard:
+    retry, another = (
+        (translate("button.retry"), f"retry:{turn.id}"),
+        (translate("button.another"), f"another:{turn.id}"),
+    )
     if result.error or not result.strategy:
         return ((retry,),) if result.error else ()
-    rest: Keyboard = (((say("button.continue"), f"continue:{turn.id}"),),) if "cut_short" in result.notices else ()
-    reruns = _rerun_buttons(turn.id, turn.origin.about_steps, say)
-    evidence = (((say("button.evidence"), f"evidence:{turn.id}"),),) if result.claims else ()
-    rest += research.make_offers(turn, result, say)
+    rest: Keyboard = (
+        (((translate("button.continue"), f"continue:{turn.id}"),),) if "cut_short" in result.notices else ()
+    )
+    reruns = _rerun_buttons(turn.id, turn.origin.about_steps, translate)
+    evidence = (((translate("button.evidence"), f"evidence:{turn.id}"),),) if result.claims else ()
+    rest += research.make_offers(turn, result, translate)
     return (*rest, *evidence, (retry,) if turn.options.continues else (retry, another), *reruns)
 
 
-def _rerun_buttons(reply_id: int, steps: tuple[int, ...], say: Catalogue) -> Keyboard:
+def _rerun_buttons(reply_id: int, steps: tuple[int, ...], translate: Translator) -> Keyboard:
     label = "button.rerun" if len(steps) == 1 else "button.rerun_numbered"
-    return tuple(((say(label, number=n), f"rerun:{reply_id}:{n}"),) for n in steps)
+    return tuple(((translate(label, number=n), f"rerun:{reply_id}:{n}"),) for n in steps)
 
 
 async def continue_answer(request: Request, data: str) -> None:
     """Ask for the rest of an answer that was cut short, as a reply to it."""
-    turn = await get_turn_in_scope(request, data)
-    if not turn or turn.withheld or "cut_short" not in turn.notices:
-        return request.tell(request.say("error.continued_gone"))
+    turn = await get_own_turn(request, data)
+    if not turn or turn.hidden_from_model or "cut_short" not in turn.notices:
+        return request.tell(request.translate("error.continued_gone"))
     if await turns.is_continued(request.db, turn):
-        return request.tell(request.say("chat.continued"))
+        return request.tell(request.translate("chat.continued"))
     options = Options(zone=request.zone_name, continues=(*turn.options.continues, turn.id), extract_facts=False)
-    origin, question = make_origin(request, request.incoming.message_id), request.say("button.continue")
+    origin, question = make_origin(request, request.incoming.message_id), request.translate("button.continue")
     return await accept(request, origin, question=question, strategy=continuation.NAME, options=options)
 
 
@@ -68,7 +73,7 @@ async def another_way(request: Request, data: str) -> None:
                 request, turn, replace(_retry_options(request, turn), tried=tried, compared=()), strategy=strategy
             )
         else:
-            request.tell(request.say("chat.all_tried"))
+            request.tell(request.translate("chat.all_tried"))
 
 
 def split_strategy_names(request: Request, text: str) -> tuple[list[str], str]:
@@ -88,7 +93,7 @@ async def compare_strategies(request: Request, text: str) -> None:
     if not 2 <= len(compared) <= compare.MAX_STRATEGIES or any(
         is_research(request.app.strategy(name)) for name in compared
     ):
-        request.reply(request.say("compare.usage"))
+        request.reply(request.translate("compare.usage"))
     elif rest or request.incoming.attachments:
         await ask(request, rest, compare.NAME, compared=compared)
     elif turn := await _find_target_turn(request, "", "compare.usage"):
@@ -99,7 +104,7 @@ async def compare_strategies(request: Request, text: str) -> None:
 
 async def offer_rerun(request: Request) -> bool:
     """Offer to take a reply to a step as that step's result. Says False if the message is to be answered instead."""
-    incoming, say = request.incoming, request.say
+    incoming, translate = request.incoming, request.translate
     if not incoming.text or incoming.attachments or incoming.unread or parts.expected_after(incoming):
         return False
     turn_id, steps = await questions.find_steps_replied_to(request)
@@ -113,25 +118,28 @@ async def offer_rerun(request: Request) -> bool:
     reply = await lifecycle.submit(request.db, questions.make_question(request, origin, **fields))
     await lifecycle.close(request.db, [reply.id])
     # A running turn's steps are not stored yet, so which one is meant is left until the tap.
-    buttons = (*_rerun_buttons(reply.id, steps or (0,), say), ((say("button.answer"), f"retry:{reply.id}"),))
-    offer = Post(RichText(say("correction.offer")), buttons, reply_to=incoming.message_id)
+    buttons = (
+        *_rerun_buttons(reply.id, steps or (0,), translate),
+        ((translate("button.answer"), f"retry:{reply.id}"),),
+    )
+    offer = Post(RichText(translate("correction.offer")), buttons, reply_to=incoming.message_id)
     request.later(lambda: request.chat.post(offer))
     return True
 
 
 async def rerun(request: Request, data: str) -> None:
     """Run a turn again, with a reply to one of its steps as that step's result."""
-    reply, step = await get_turn_in_scope(request, data), parse_ids(data, 2)[1]
-    turn = reply and await get_turn_in_scope(request, str(reply.origin.about_turn))
+    reply, step = await get_own_turn(request, data), parse_ids(data, 2)[1]
+    turn = reply and await get_own_turn(request, str(reply.origin.about_turn))
     if turn and turn.status == "pending":
-        return request.tell(request.say("correction.running"))
+        return request.tell(request.translate("correction.running"))
     if not (reply and turn and await calls.exist(request.db, turn.id)):
-        return request.tell(request.say("correction.too_old"))
+        return request.tell(request.translate("correction.too_old"))
     steps = reply.origin.about_steps or questions.find_steps(turn, reply.quoted.removeprefix(f"{OWN_NAME}: "))
     if len(steps) > 1 and not step:
-        return request.show(request.say("correction.offer"), _rerun_buttons(reply.id, steps, request.say))
+        return request.show(request.translate("correction.offer"), _rerun_buttons(reply.id, steps, request.translate))
     if not steps or (step := step or steps[0]) not in steps:
-        return request.tell(request.say("correction.no_step"))
+        return request.tell(request.translate("correction.no_step"))
     earlier = {number: text for number, text in turn.options.corrections.items() if number < step}
     # With the same time and stored calls, every step before this one comes out the same and costs nothing.
     options = replace(
@@ -143,12 +151,12 @@ async def rerun(request: Request, data: str) -> None:
 async def _find_target_turn(request: Request, data: str, otherwise: str = "chat.nothing_to_retry") -> Turn | None:
     """The turn of a button, or else this person's last one."""
     if request.incoming.press_id:
-        turn = await get_turn_in_scope(request, data)
+        turn = await get_own_turn(request, data)
     else:
-        turn = await turns.latest(request.db, request.incoming.place, request.asker)
+        turn = await turns.latest(request.db, request.incoming.chat_key, request.asker)
     if turn and (turn.strategy or turn.error):
         return turn
-    request.tell(request.say(otherwise))
+    request.tell(request.translate(otherwise))
     return None
 
 
@@ -159,9 +167,9 @@ def _retry_options(request: Request, turn: Turn) -> Options:
 
 async def _resubmit(request: Request, turn: Turn, options: Options, **changes: Any) -> None:
     # A second tap must not pay for a second answer.
-    pending = (other for other in request.undelivered if (other.place, other.status) == (turn.place, "pending"))
+    pending = (other for other in request.undelivered if (other.chat_key, other.status) == (turn.chat_key, "pending"))
     if any(other.origin.message == turn.origin.message for other in pending):
-        return request.tell(request.say("chat.underway"))
+        return request.tell(request.translate("chat.underway"))
     origin = replace(
         make_origin(request, turn.origin.message), attachments=turn.origin.attachments, parts=turn.origin.parts
     )

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 
+from askhop.core.strings import clip
 from bot.telegram.commands import access, forgetting
 from bot.telegram.commands.questions import stop_turns
 from bot.telegram.commands.request import Handler, Request, make_page_buttons, parse_id
@@ -10,7 +11,6 @@ from bot.telegram.rendering.richtext import join, styled
 from memory import people, schedules, turns
 from memory.forgetting import erasure
 from memory.people import Person
-from strategies.text import clip
 
 LISTED = 10
 
@@ -18,9 +18,9 @@ LISTED = 10
 def owner_only(handler: Handler, *, in_private: bool = True) -> Handler:
     async def guarded(request: Request, text: str) -> None:
         if await access.get_role(request) != "owner":
-            request.tell(request.say("sharing.owner_only"))
+            request.tell(request.translate("sharing.owner_only"))
         elif in_private and request.incoming.in_group:
-            request.tell(request.say("sharing.private_only"))
+            request.tell(request.translate("sharing.private_only"))
         else:
             await handler(request, text)
 
@@ -29,7 +29,7 @@ def owner_only(handler: Handler, *, in_private: bool = True) -> Handler:
 
 async def invite(request: Request, _: str) -> None:
     link = f"{request.chat.bot.link}?start={await people.invite(request.db, 'member')}"
-    request.reply(request.say("sharing.invitation", link=link, days=people.INVITATION_SECONDS // 86400))
+    request.reply(request.translate("sharing.invitation", link=link, days=people.INVITATION_SECONDS // 86400))
 
 
 async def allow(request: Request, text: str) -> None:
@@ -38,28 +38,28 @@ async def allow(request: Request, text: str) -> None:
     if re.fullmatch(r"[0-9]{1,18}|@\w{1,32}", text):
         if await people.get_role(request.db, text.lower()) != "owner":
             await people.admit(request.db, text.lower(), text, "member")
-        request.reply(request.say("sharing.allowed", name=text))
+        request.reply(request.translate("sharing.allowed", name=text))
     elif incoming.in_group and not text:
         await people.admit(request.db, str(incoming.chat), incoming.chat_title, "member")
-        request.reply(request.say("sharing.group_allowed"))
+        request.reply(request.translate("sharing.group_allowed"))
     else:
-        request.reply(request.say("sharing.allow_usage"))
+        request.reply(request.translate("sharing.allow_usage"))
 
 
 async def show_users(request: Request, data: str) -> None:
     """The members, and then those who were removed and still have something stored."""
-    say, known = request.say, await people.list_all(request.db)
-    removed = [p for p in known if p.role == "removed" and await erasure.has_data(request.db, _scope_of(p.id))]
+    translate, known = request.translate, await people.list_all(request.db)
+    removed = [p for p in known if p.role == "removed" and await erasure.has_data(request.db, _memory_owner_of(p.id))]
     listed = [*_list_members(request, known), *removed]
     page = min(parse_id(data), max(len(listed) - 1, 0) // LISTED)
     lines, rows = [], []
     for person in listed[page * LISTED : (page + 1) * LISTED]:
         name = person.name if person.name == person.id else f"{person.name} ({person.id})"
         action = "erase_person" if person in removed else "remove"
-        lines.append(say("sharing.removed", name=name) if person in removed else name)
-        rows.append(((say(f"button.{action}", name=clip(person.name, 30)), f"{action}:{person.id}"),))
-    note = say("sharing.open") if "*" in request.app.settings.telegram.allowed_users else ""
-    body = join("\n", [styled(say("sharing.users"), "bold"), *(lines or [say("sharing.nobody")]), note])
+        lines.append(translate("sharing.removed", name=name) if person in removed else name)
+        rows.append(((translate(f"button.{action}", name=clip(person.name, 30)), f"{action}:{person.id}"),))
+    note = translate("sharing.open") if "*" in request.app.settings.telegram.allowed_users else ""
+    body = join("\n", [styled(translate("sharing.users"), "bold"), *(lines or [translate("sharing.nobody")]), note])
     request.show(body, (*rows, make_page_buttons("users", page, len(listed) > (page + 1) * LISTED)))
 
 
@@ -67,9 +67,13 @@ async def remove_user(request: Request, who: str) -> None:
     """A removal overrules the settings and any allowed group, and ends what they have running."""
     if person := next((p for p in _list_members(request, await people.list_all(request.db)) if p.id == who), None):
         await people.admit(request.db, person.id, person.name, "removed")
-        await schedules.pause(request.db, **{"scope": _scope_of(who)} if who.startswith("-") else {"owner": who})
+        await schedules.pause(
+            request.db, **{"memory_owner": _memory_owner_of(who)} if who.startswith("-") else {"owner": who}
+        )
         running = await turns.undelivered(request.db)
-        await stop_turns(request, [turn.id for turn in running if turn.asker == who or turn.scope == f"group:{who}"])
+        await stop_turns(
+            request, [turn.id for turn in running if turn.asker == who or turn.memory_owner == f"group:{who}"]
+        )
     await show_users(request, "0")
 
 
@@ -78,16 +82,18 @@ async def erase_removed(request: Request, data: str) -> None:
     who, _, sure = data.partition(":")
     person = next((p for p in await people.list_all(request.db) if p.id == who and p.role == "removed"), None)
     if not person:
-        request.tell(request.say("history.gone"))
+        request.tell(request.translate("history.gone"))
     elif not sure:
-        forgetting.confirm(request, request.say("forget.person", name=person.name), "erase", f"erase_person:{who}:sure")
+        forgetting.confirm(
+            request, request.translate("forget.person", name=person.name), "erase", f"erase_person:{who}:sure"
+        )
     elif who.startswith("-"):
-        await forgetting.erase_group(request, _scope_of(who))
+        await forgetting.erase_group(request, _memory_owner_of(who))
     else:
         await forgetting.erase_person(request, who)
 
 
-def _scope_of(who: str) -> str:
+def _memory_owner_of(who: str) -> str:
     return f"group:{who}" if who.startswith("-") else f"user:{who}"
 
 

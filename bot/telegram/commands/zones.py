@@ -7,15 +7,15 @@ from datetime import timedelta
 from functools import cache
 from zoneinfo import ZoneInfo, available_timezones
 
-from askhop.locales.catalogue import Catalogue, languages
-from askhop.schedules.recurrence import to_instant, to_wall
-from askhop.schedules.tools import ZONE_ASKED
-from askhop.text.questions import is_question
-from askhop.turns import lifecycle
+from askhop.core.translator import Translator, languages
+from askhop.engine import lifecycle
+from askhop.features.schedules.recurrence import to_instant, to_wall
+from askhop.features.schedules.scheduler import ZONE_ASKED
 from bot.telegram.commands.reminders import own_schedule, wake_ticker
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.schedules import confirmation_view
+from bot.telegram.updates.question_cues import is_question
 from memory import schedules, turns
 from memory.schedules import Schedule
 from memory.turns import Question, Turn
@@ -40,7 +40,9 @@ async def set_zone(request: Request, zone: str) -> None:
     waiting = await schedules.list_open(request.db, owner=request.asker, status="needs_zone")
     # A plain message has locked only its own chat's scope.
     is_plain = not (request.incoming.slash or request.incoming.press_id)
-    within_reach = [schedule for schedule in waiting if not is_plain or schedule.scope == request.incoming.scope]
+    within_reach = [
+        schedule for schedule in waiting if not is_plain or schedule.memory_owner == request.incoming.memory_owner
+    ]
     if within_reach == waiting:
         await request.prefer(ZONE_ASKED, "")
     asked_again = set()
@@ -60,8 +62,8 @@ async def pick_zone(request: Request, data: str) -> None:
     schedule_id, _, name = data.partition(":")
     if (schedule := await own_schedule(request, schedule_id)) and (zone := find_zone(name)):
         if schedule.owner != request.asker:
-            return request.tell(request.say("forget.not_yours"))
-        request.show(request.say("schedule.zone_set", zone=zone))
+            return request.tell(request.translate("forget.not_yours"))
+        request.show(request.translate("schedule.zone_set", zone=zone))
         await set_zone(request, zone)
     return None
 
@@ -71,16 +73,18 @@ async def take_zone(request: Request) -> bool:
     incoming = request.incoming
     if not request.preferences.get(ZONE_ASKED) or incoming.slash or incoming.press_id or not incoming.text:
         return False
-    waiting = await schedules.list_open(request.db, owner=request.asker, scope=incoming.scope, status="needs_zone")
+    waiting = await schedules.list_open(
+        request.db, owner=request.asker, memory_owner=incoming.memory_owner, status="needs_zone"
+    )
     if waiting and (zone := find_zone(incoming.text)):
-        request.reply(request.say("schedule.zone_set", zone=zone))
+        request.reply(request.translate("schedule.zone_set", zone=zone))
         await set_zone(request, zone)
         return True
     # It may name a place that we do not know. The model cannot set a zone, but would gladly say that all is well.
     if waiting and len(incoming.text.split()) <= MAX_PLACE_WORDS and not is_question(incoming.text):
-        last = await turns.latest(request.db, incoming.place, request.asker)
+        last = await turns.latest(request.db, incoming.chat_key, request.asker)
         if last and any(schedule.turn_id == last.id for schedule in waiting):
-            request.reply(request.say("schedule.zone_unknown"))
+            request.reply(request.translate("schedule.zone_unknown"))
     return False
 
 
@@ -97,11 +101,13 @@ def depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
 
 async def _start(request: Request, schedule: Schedule, zone: str) -> None:
     next_at = to_instant(schedule.wall_time, ZoneInfo(zone))
-    schedule = replace(schedule, zone=zone, next_at=next_at, status="unconfirmed" if schedule.needs_tap else "active")
+    schedule = replace(
+        schedule, zone=zone, next_at=next_at, status="unconfirmed" if schedule.needs_confirmation else "active"
+    )
     await schedules.save(request.db, schedule)
     wake_ticker(request)
     chat = replace(request.chat, id=schedule.chat, topic=schedule.topic)
-    request.later(lambda: chat.post(Post(*confirmation_view(schedule, request.say))))
+    request.later(lambda: chat.post(Post(*confirmation_view(schedule, request.translate))))
 
 
 async def _ask_again(request: Request, turn: Turn, zone: str) -> None:
@@ -116,5 +122,5 @@ async def _ask_again(request: Request, turn: Turn, zone: str) -> None:
 def _list_zones() -> dict[str, str]:
     """By their names and by their cities, in lower case. Etc/GMT+8 is behind UTC, so it is left out."""
     names = sorted(name for name in available_timezones() if not name.startswith("Etc/"))
-    cities = (entry.split("=") for language in languages() for entry in Catalogue(language)("settings.cities").split())
+    cities = (entry.split("=") for language in languages() for entry in Translator(language)("settings.cities").split())
     return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)} | dict(cities)

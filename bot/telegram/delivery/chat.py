@@ -20,12 +20,12 @@ from telegram.error import (
     TelegramError,
 )
 
+from askhop.core.records import File
 from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.posts import Post
 from bot.telegram.rendering.blocks import to_rich_message
 from bot.telegram.rendering.richtext import RichText
-from strategies.records import File
 
 log = logging.getLogger(__name__)
 

@@ -14,8 +14,9 @@ from typing import Any
 
 from telegram.error import BadRequest
 
-from askhop.locales.catalogue import Catalogue
-from askhop.settings import Display as Mode
+from askhop.core.records import File, Source, Step
+from askhop.core.translator import Translator
+from askhop.settings import DisplayMode as Mode
 from bot.telegram.delivery.chat import Chat
 from bot.telegram.delivery.posts import Keyboard, Post, split_into_posts
 from bot.telegram.rendering.markdown import render
@@ -23,7 +24,6 @@ from bot.telegram.rendering.research import render_progress
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.splitting import MAX_LENGTH, split
 from bot.telegram.rendering.views import render_step
-from strategies.records import File, Source, Step
 
 log = logging.getLogger(__name__)
 
@@ -37,7 +37,7 @@ REMARK_LENGTH = 200
 # Markdown for a full message, with room to spare. A preview renders no more, however long the answer grows.
 PREVIEW_LENGTH = 2 * MAX_LENGTH
 
-Slot = tuple[str, int]
+MessageSlot = tuple[str, int]
 """A message's role, such as "steps", "file" or "answer", and its position among those of that role."""
 
 
@@ -45,7 +45,7 @@ Slot = tuple[str, int]
 class Style:
     mode: Mode
     drafts: bool
-    say: Catalogue
+    translate: Translator
     controls: Keyboard = ()
     """Long work has one live message with these buttons, and no other sign of life."""
 
@@ -56,16 +56,16 @@ class Display:
         chat: Chat,
         style: Style,
         question_id: int,
-        posted: dict[Slot, int],
-        record: Callable[[Slot, int | None], Awaitable[None]],
+        posted: dict[MessageSlot, int],
+        record: Callable[[MessageSlot, int | None], Awaitable[None]],
     ) -> None:
         """`posted` has the messages of an earlier run of this turn, and `record` is told of each new one."""
         self._chat, self._style, self._question_id = chat, style, question_id
         self._posted, self._record = posted, record
-        self._shown: dict[Slot, Post] = {}
+        self._shown: dict[MessageSlot, Post] = {}
         self._steps: dict[int, RichText] = {}
         self._own_messages = OWN_MESSAGES
-        self._unrecorded: dict[Slot, int | None] = {}
+        self._unrecorded: dict[MessageSlot, int | None] = {}
         self._preview, self._is_tentative = "", False
         self._silent_preview: list[Post] = []
         self._answer: list[Post] | None = None
@@ -77,9 +77,9 @@ class Display:
     def step(self, step: Step, sources: Sequence[Source]) -> None:
         if step.kind in ("schedule", "reminders") and not step.result:
             return  # Its confirmation comes with the answer.
-        say = self._style.say
+        translate = self._style.translate
         self._steps[step.number] = (
-            render_progress(step, say) if self._style.controls else render_step(step, sources, say)
+            render_progress(step, translate) if self._style.controls else render_step(step, sources, translate)
         )
         self._changed.set()
 
@@ -90,8 +90,8 @@ class Display:
             self._changed.set()
 
     def finish(self, answer: list[Post], files: Sequence[File] = (), confirmations: Sequence[Post] = ()) -> None:
-        say, self._confirmations = self._style.say, list(confirmations)
-        self._files = [Post(RichText(say("answer.file_refused", name=file.name)), file=file) for file in files]
+        translate, self._confirmations = self._style.translate, list(confirmations)
+        self._files = [Post(RichText(translate("answer.file_refused", name=file.name)), file=file) for file in files]
         self._answer, self._silent_preview, self._finished = answer, [], True
         self._changed.set()
 
@@ -145,7 +145,7 @@ class Display:
         self._changed.set()
         return True
 
-    def _next_change(self) -> tuple[Slot, Post | None] | None:
+    def _next_change(self) -> tuple[MessageSlot, Post | None] | None:
         """The first message that differs from what it should be, and its content: None if it should go."""
         roles = {
             "steps": self._step_posts(),
@@ -196,7 +196,7 @@ class Display:
         else:
             self._forget(slot)
 
-    def _forget(self, slot: Slot) -> None:
+    def _forget(self, slot: MessageSlot) -> None:
         del self._posted[slot]
         self._shown.pop(slot, None)
         self._unrecorded[slot] = None

@@ -9,7 +9,7 @@ from weakref import WeakValueDictionary
 
 from askhop.settings import TelegramSettings
 from memory.backends import cluster
-from memory.backends.cluster import Limit
+from memory.backends.cluster import RateLimit
 from memory.database import StorageError
 
 if TYPE_CHECKING:
@@ -113,8 +113,8 @@ class SharedPacer(Pacer):
 
     @asynccontextmanager
     async def sending(self, chat: int) -> AsyncIterator[None]:
-        limits = [Limit("all", self._per_second, 1), Limit(f"chat {chat}", 1, self.interval)]
-        limits += [Limit(f"group {chat}", self._group_limit, 60)] if chat < 0 else []
+        limits = [RateLimit("all", self._per_second, 1), RateLimit(f"chat {chat}", 1, self.interval)]
+        limits += [RateLimit(f"group {chat}", self._group_limit, 60)] if chat < 0 else []
         holder = uuid.uuid4().hex
         async with super().sending(chat):
             # While the database is away, this process's own limits are the best that we have.
@@ -127,7 +127,7 @@ class SharedPacer(Pacer):
                     async with self._database.read() as db:
                         await cluster.release(db, holder)
 
-    async def _lease(self, holder: str, limits: list[Limit]) -> None:
+    async def _lease(self, holder: str, limits: list[RateLimit]) -> None:
         while True:
             async with self._database.read() as db:
                 wait = await cluster.lease(db, holder, limits)

@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 from telegram import InlineKeyboardButton, InlineKeyboardMarkup, ReplyParameters
 
+from askhop.core.records import File
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import split
-from strategies.records import File
 
 Button = tuple[str, str]
 """A label, and the data that a press sends back."""

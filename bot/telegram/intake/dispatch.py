@@ -9,14 +9,15 @@ from dataclasses import dataclass, field
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.locales.catalogue import Catalogue
-from askhop.turns.branching.research import is_research
-from askhop.turns.queues import Queue
-from askhop.turns.services import Services
+from askhop.core.translator import Translator
+from askhop.engine.queues import Queue
+from askhop.engine.services import Services
+from askhop.features.claims import fact_check
+from askhop.features.research.research_run import is_research
 from bot.slash import Slash
 from bot.telegram.commands import access, edits, history, parts, questions, reruns, zones
 from bot.telegram.commands.choices import pick_strategy
-from bot.telegram.commands.registry import ACROSS_SCOPES, BUTTONS, COMMANDS, find_commands
+from bot.telegram.commands.registry import ACROSS_OWNERS, BUTTONS, COMMANDS, find_commands
 from bot.telegram.commands.request import Request
 from bot.telegram.delivery.chat import Chat, ChatGone
 from bot.telegram.delivery.pacing import Pacer
@@ -29,8 +30,7 @@ from bot.telegram.updates.incoming import Incoming, RawUpdate, parse_update, rea
 from memory import deliveries, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group
-from memory.retrieval import index
-from strategies import check
+from memory.search import index
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +77,7 @@ class Intake:
                 log.error("Update %d could not be stored: %s", update_id, error)
         if incoming.addressed:
             chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)
-            notice = Post(RichText(failure.explain(Catalogue(incoming.user.language_code or "en"))))
+            notice = Post(RichText(failure.explain(Translator(incoming.user.language_code or "en"))))
             self.app.background.start(_run_in_order([lambda: chat.post(notice)]))
         return None
 
@@ -89,9 +89,11 @@ class Intake:
             if not await deliveries.claim_update(db, update_id):
                 return None
             asker = str(incoming.user.id)
-            undelivered = await turns.undelivered_of(db, incoming.scope, asker)
+            undelivered = await turns.undelivered_of(db, incoming.memory_owner, asker)
             # The sender may have read an answer whose turn is not closed yet, and now be searching for it.
-            await index.add_finished_turns(db, [turn for turn in undelivered if turn.scope == incoming.scope])
+            await index.add_finished_turns(
+                db, [turn for turn in undelivered if turn.memory_owner == incoming.memory_owner]
+            )
             sender = await access.load_sender(db, incoming)
             request = Request(
                 incoming, db, self.app, self.queue, chat, sender.preferences, sender.roles, is_admin, undelivered
@@ -101,15 +103,15 @@ class Intake:
 
         action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
         # The sender's preferences and role are their own, wherever they write.
-        scopes = None if action in ACROSS_SCOPES else (incoming.scope, f"user:{incoming.user.id}")
+        memory_owners = None if action in ACROSS_OWNERS else (incoming.memory_owner, f"user:{incoming.user.id}")
         if incoming.slash or incoming.press_id:
-            async with self.app.database.write(scopes) as db:
+            async with self.app.database.write(memory_owners) as db:
                 request = await handle(db)
         else:
-            request = await self.app.database.run_write(scopes, handle)
+            request = await self.app.database.run_write(memory_owners, handle)
         if not request:
             # Our commit may have landed without our hearing of it, and then nobody queued its turn.
-            for turn in await self.app.database.run_read(lambda db: turns.undelivered(db, incoming.place)):
+            for turn in await self.app.database.run_read(lambda db: turns.undelivered(db, incoming.chat_key)):
                 self.queue.submit(turn)
             return
         self.queue.cancel(request.stopped)
@@ -142,7 +144,7 @@ async def _dispatch(request: Request) -> None:
         await parts.join_previous(request)
     elif incoming.joined:
         private = not request.chat.bot.bot.can_read_all_group_messages
-        request.reply(request.say("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
+        request.reply(request.translate("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
     elif await history.take_title(request) or await zones.take_zone(request):
         return
     elif incoming.press_id:
@@ -156,15 +158,15 @@ async def _dispatch(request: Request) -> None:
     elif incoming.slash:
         close = difflib.get_close_matches(incoming.slash.name, [*COMMANDS, *request.app.strategies], n=1)
         key = "chat.misspelt_command" if close else "chat.unknown_command"
-        request.reply(request.say(key, name=incoming.slash.name, close="".join(close)))
+        request.reply(request.translate(key, name=incoming.slash.name, close="".join(close)))
     elif await reruns.offer_rerun(request):
         return
     elif incoming.text or incoming.attachments or incoming.context:
         await questions.ask(request, incoming.text, request.strategy)
     elif incoming.length:  # It has only the bot's name.
-        request.reply(request.say("group.hello", bot=request.chat.bot.name))
+        request.reply(request.translate("group.hello", bot=request.chat.bot.name))
     else:
-        request.reply(request.say("chat.unsupported"))
+        request.reply(request.translate("chat.unsupported"))
 
 
 def _is_for_another_bot(request: Request) -> bool:
@@ -180,13 +182,13 @@ def _is_known(request: Request, slash: Slash) -> bool:
 async def _run_command(request: Request, slash: Slash) -> None:
     if handler := find_commands(request.app.strategies).get(slash.name):
         await handler(request, slash.text)
-    elif request.app.strategy(slash.name).run is check.run:
+    elif request.app.strategy(slash.name).run is fact_check.run:
         # By itself it does not switch strategies: it means the message that it replies to, or the last answer.
-        await questions.ask(request, slash.text or request.say("check.question"), check.NAME)
+        await questions.ask(request, slash.text or request.translate("check.question"), fact_check.NAME)
     elif slash.text or request.incoming.attachments:
         await questions.ask(request, slash.text, request.app.strategy(slash.name).name)
     elif is_research(request.app.strategy(slash.name)):
         # A tap in the menu sends it alone, and must not make every later message cost a report.
-        request.reply(request.say("research.usage"))
+        request.reply(request.translate("research.usage"))
     else:
         await pick_strategy(request, slash.name)

@@ -7,7 +7,7 @@ from contextlib import asynccontextmanager
 
 from aiohttp import web
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.runtime.health import Health
 from askhop.settings import HttpSettings
 from bot.telegram.intake.webhook import Webhook

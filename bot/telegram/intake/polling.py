@@ -8,7 +8,7 @@ from collections.abc import Awaitable, Callable
 from telegram import Bot
 from telegram.error import Conflict, EndPointNotFound, InvalidToken, RetryAfter, TelegramError
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.chat import seconds_to_wait
 from bot.telegram.updates.incoming import UPDATE_KINDS, RawUpdate

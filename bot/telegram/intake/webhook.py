@@ -12,7 +12,7 @@ from http import HTTPStatus
 from telegram import Bot, WebhookInfo
 from telegram.error import BadRequest, InvalidToken, TelegramError
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.settings import Settings, secret
 from bot.telegram.updates.incoming import UPDATE_KINDS, RawUpdate
 from memory.database import StorageError

@@ -7,8 +7,8 @@ import re
 from itertools import takewhile
 from typing import Any
 
-from askhop.text.markdown import Formula
-from bot.telegram.rendering.richtext import QUOTES, RichText, Row, Span
+from askhop.core.markdown import Formula
+from bot.telegram.rendering.richtext import QUOTES, RichText, Span, TextRow
 
 Block = dict[str, Any]
 
@@ -26,7 +26,7 @@ def _build_blocks(text: RichText) -> list[Block]:
     # A quote may hold a table, and a table's rows may stand in code.
     boxes = [
         *(span for span in text.spans if span.style in QUOTES),
-        *(span for span in text.spans if isinstance(span.source, Row)),
+        *(span for span in text.spans if isinstance(span.source, TextRow)),
         *(span for span in text.spans if span.style == "pre"),
         *(span for span in text.spans if isinstance(span.source, Formula) and span.source.is_block),
     ]
@@ -36,9 +36,14 @@ def _build_blocks(text: RichText) -> list[Block]:
     box = boxes[0]
     end = box.end
     match box.source:
-        case Row(header=header):
-            spans = list(takewhile(lambda span: isinstance(span.source, Row) and span.source.header is header, boxes))
-            block, end = _build_table([span.source for span in spans if isinstance(span.source, Row)]), spans[-1].end
+        case TextRow(header=header):
+            spans = list(
+                takewhile(lambda span: isinstance(span.source, TextRow) and span.source.header is header, boxes)
+            )
+            block, end = (
+                _build_table([span.source for span in spans if isinstance(span.source, TextRow)]),
+                spans[-1].end,
+            )
         case Formula(latex=latex):
             block = {"type": "mathematical_expression", "expression": latex}
         case _ if box.style == "pre":
@@ -50,7 +55,7 @@ def _build_blocks(text: RichText) -> list[Block]:
     return [*_build_blocks(text.slice(0, box.start)), *shown, *_build_blocks(text.slice(end, len(text.text)))]
 
 
-def _build_table(rows: list[Row]) -> Block:
+def _build_table(rows: list[TextRow]) -> Block:
     """A table that goes on from another message has its header again."""
     header, aligns = rows[0].header, rows[0].aligns
     lines = [header, *(row.cells for row in rows if row.cells)]

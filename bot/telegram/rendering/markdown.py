@@ -8,7 +8,7 @@ from itertools import pairwise
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
-from askhop.text.markdown import Parser
+from askhop.core.markdown import Parser
 from bot.telegram.rendering.richtext import QUOTES, RichText, join, link, standing_for, styled
 from bot.telegram.rendering.tables import INDENT, render_table
 

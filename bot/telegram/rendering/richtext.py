@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from telegram import MessageEntity
 
-from askhop.text.markdown import Formula
+from askhop.core.markdown import Formula
 
 CODE = {"code", "pre"}
 QUOTES = {"blockquote", "expandable_blockquote"}
@@ -21,7 +21,7 @@ _URL = re.compile(r"https?://(?:[^\W_][\w-]*\.)+[^\W_][\w-]*(?::(?P<port>[0-9]{1
 
 
 @dataclass(frozen=True)
-class Row:
+class TextRow:
     """A row of a table. All the rows of one table share one `header` object."""
 
     header: tuple["RichText", ...]
@@ -38,7 +38,7 @@ class Span:
     end: int
     url: str | None = None
     language: str | None = None
-    source: Formula | Row | None = None
+    source: Formula | TextRow | None = None
     """A rich message shows it in place of the text."""
 
 
@@ -113,7 +113,7 @@ def styled(content: RichText | str, style: str, language: str | None = None) -> 
     return RichText(content.text, (*blocks, *added, *others))
 
 
-def standing_for(source: Formula | Row, content: RichText | str) -> RichText:
+def standing_for(source: Formula | TextRow, content: RichText | str) -> RichText:
     content = _rich(content)
     whole = Span("source", 0, len(content.text.rstrip()), source=source)
     return RichText(content.text, (whole, *content.spans)) if content else content

@@ -8,8 +8,8 @@ from itertools import islice
 
 import regex
 
+from askhop.core.sentences import SENTENCE_END
 from bot.telegram.rendering.richtext import CODE, RichText, Span, utf16_length
-from strategies.sentences import SENTENCE_END
 
 MAX_LENGTH = 4096
 MAX_ENTITIES = 100

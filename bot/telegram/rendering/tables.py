@@ -5,7 +5,7 @@ from itertools import islice, zip_longest
 
 from rich.cells import cell_len
 
-from bot.telegram.rendering.richtext import RichText, Row, join, standing_for, styled
+from bot.telegram.rendering.richtext import RichText, TextRow, join, standing_for, styled
 
 INDENT = "   "
 MAX_WIDTH = 40
@@ -22,7 +22,7 @@ def render_table(rows: list[list[RichText]], aligns: list[str]) -> RichText:
     pieces = [join(gap, [head, *body[:1]]), *body[1:]]
     if len(widths) <= MAX_RICH_COLUMNS:
         header, cells = tuple(rows[0]), rows[1:] or [[]]
-        pieces = [standing_for(Row(header, tuple(aligns), tuple(c)), p) for c, p in zip(cells, pieces, strict=True)]
+        pieces = [standing_for(TextRow(header, tuple(aligns), tuple(c)), p) for c, p in zip(cells, pieces, strict=True)]
     whole = join(gap, pieces)
     return RichText(whole.text, (*styled(whole.text, "pre").spans, *whole.spans)) if fits else whole
 

@@ -2,54 +2,54 @@
 
 from collections.abc import Mapping, Sequence
 
-from askhop.locales.catalogue import Catalogue
-from askhop.turns.result import Result
+from askhop.core.records import Claim, Source, Step
+from askhop.core.strings import clip
+from askhop.core.translator import Translator
+from askhop.engine.result import Result
 from bot import wording
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 from strategies.evidence.claims import mark_claims
-from strategies.records import Claim, Source, Step
-from strategies.text import clip
 
 # History keeps the whole of a step. The chat shows enough to follow it.
 MAX_STEP_TEXT, MAX_STEP_RESULT = 3000, 800
 
 
-def render_step(step: Step, sources: Sequence[Source], say: Catalogue) -> RichText:
+def render_step(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
     marks = join("", (link(mark, source.url) for mark, source in wording.marks(step, sources)))
-    note = styled(wording.status_note(step, say), "italic")
+    note = styled(wording.status_note(step, translate), "italic")
     outcome = join(" ", [render(clip(step.result, MAX_STEP_RESULT)), marks, note])
-    lines = [_add_label(wording.step_label(step, say), render(clip(step.text, MAX_STEP_TEXT)))]
+    lines = [_add_label(wording.step_label(step, translate), render(clip(step.text, MAX_STEP_TEXT)))]
     if outcome:
-        lines.append(_add_label(wording.result_label(step, say), outcome))
+        lines.append(_add_label(wording.result_label(step, translate), outcome))
     if step.quote:
         lines.append(styled(clip(step.quote, MAX_STEP_RESULT), "expandable_blockquote"))
     return join("\n", lines)
 
 
-def render_answer(result: Result, titles: Mapping[str, str], say: Catalogue, *, rich: bool = False) -> RichText:
+def render_answer(result: Result, titles: Mapping[str, str], translate: Translator, *, rich: bool = False) -> RichText:
     if result.error or not result.strategy:
         return RichText(result.error or result.answer)
     names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
     details = [
-        *wording.warnings(result, say),
-        *(styled(notice, "italic") for notice in wording.notices(result, say)),
-        join(" ", [say("answer.sources"), join(" · ", names)]) if result.sources else "",
-        styled(wording.footer(result, titles, say), "italic"),
+        *wording.warnings(result, translate),
+        *(styled(notice, "italic") for notice in wording.notices(result, translate)),
+        join(" ", [translate("answer.sources"), join(" · ", names)]) if result.sources else "",
+        styled(wording.footer(result, titles, translate), "italic"),
     ]
     return join("\n\n", [render(mark_claims(result.answer, result.claims), rich=rich), join("\n", details)])
 
 
-def evidence_view(claims: Sequence[Claim], say: Catalogue) -> RichText:
-    blocks = [styled(say("claims.title"), "bold")]
+def evidence_view(claims: Sequence[Claim], translate: Translator) -> RichText:
+    blocks = [styled(translate("claims.title"), "bold")]
     for claim in claims:
-        lines = [join(" · ", [styled(say(f"claims.{claim.verdict}"), "bold"), clip(claim.text, MAX_STEP_RESULT)])]
+        lines = [join(" · ", [styled(translate(f"claims.{claim.verdict}"), "bold"), clip(claim.text, MAX_STEP_RESULT)])]
         for quote in claim.quotes:
             lines += [styled(clip(quote.text, MAX_STEP_RESULT), "blockquote")]
             lines += [link(wording.attribution(quote), quote.source.url)]
-        blocks.append(join("\n", [*lines, styled(wording.claim_note(claim, say), "italic")]))
+        blocks.append(join("\n", [*lines, styled(wording.claim_note(claim, translate), "italic")]))
     if any(claim.by_rules for claim in claims):
-        blocks.append(styled(say("claims.rules_note"), "italic"))
+        blocks.append(styled(translate("claims.rules_note"), "italic"))
     return join("\n\n", blocks)
 
 

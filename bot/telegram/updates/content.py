@@ -7,7 +7,7 @@ from typing import Any
 
 from telegram import Checklist, Contact, ExternalReplyInfo, Location, Message, MessageEntity, Poll
 
-from memory.records import Attachment, Unread
+from memory.turn_records import Attachment, Unread
 
 # Each field of a message is in one of the five groups below. A test fails when the library gains another.
 

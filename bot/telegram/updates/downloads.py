@@ -6,10 +6,10 @@ from itertools import islice
 from telegram import Bot
 from telegram.error import BadRequest, Forbidden, RetryAfter, TelegramError
 
-from askhop.locales.catalogue import Failure
+from askhop.core.translator import Failure
 from askhop.runtime.backoff import backoff_delays
 from bot.telegram.delivery.chat import seconds_to_wait
-from memory.records import Attachment
+from memory.turn_records import Attachment
 
 MAX_MEGABYTES = 20
 RETRIES = 3

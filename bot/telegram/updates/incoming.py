@@ -11,7 +11,7 @@ from bot.slash import Slash, parse_slash
 from bot.telegram.rendering.richtext import RichText, utf16_length
 from bot.telegram.updates.content import ENVELOPE, is_service, join_lines, read_content
 from bot.telegram.updates.quotes import Quote, read_forward, read_reply
-from memory.records import Attachment, Unread
+from memory.turn_records import Attachment, Unread
 
 # The library knows nothing of the Stop button's update, so it has to be asked for by name.
 STOPPED = "stopped_message_generation"
@@ -67,11 +67,11 @@ class Incoming:
         return self.user.id < 0
 
     @property
-    def place(self) -> str:
+    def chat_key(self) -> str:
         return f"{self.chat}:{self.topic or 0}"
 
     @property
-    def scope(self) -> str:
+    def memory_owner(self) -> str:
         return f"group:{self.chat}" if self.in_group else f"user:{self.user.id}"
 
 

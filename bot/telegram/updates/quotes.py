@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from telegram import Chat, Message, MessageOrigin, User
 
 from bot.telegram.updates.content import Content, join_lines, read_content, spell_out
-from memory.records import Attachment, Unread
+from memory.turn_records import Attachment, Unread
 
 OWN_NAME = "Assistant"
 

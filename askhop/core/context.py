@@ -1,0 +1,190 @@
+"""All that a strategy can do to the world. askhop implements it."""
+
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal, Protocol
+
+from askhop.core.ledger import Ledger
+from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolSpec
+from askhop.core.records import Answer, File, Message, Note, Observation, OpenDocument, Passage, Step
+
+
+class OutOfBudget(Exception):
+    """Raised by `ask` and `use`. Let it pass: askhop then answers from the steps so far."""
+
+
+@dataclass(frozen=True)
+class Judge:
+    """How claims are checked, and the model that does it. Strategies pass `ctx.judge` on, and need not look inside."""
+
+    mode: Literal["model", "rules", "off"]
+    profile: ModelProfile
+    ask: Callable[[ModelRequest], Awaitable[dict[str, Any]]]
+    """Gives the reply's JSON object, or {} if the model fails."""
+
+    @property
+    def batch_size(self) -> int:
+        """As many statements as there is room for with a passage or two each."""
+        return max(2, min(20, self.profile.result_tokens // 250))
+
+    @property
+    def evidence_tokens(self) -> int:
+        return min(12_000, self.profile.result_tokens)
+
+
+class Context(Protocol):
+    """A strategy's way to the model, the tools and the chat. Each call is budgeted, and replayed after a crash.
+
+    Example: `Answer(await ctx.ask([Message("user", question)], watch=ctx.preview))`
+    """
+
+    @property
+    def profile(self) -> ModelProfile:
+        """What the model can do, and how much it may be shown within this turn's budget."""
+
+    @property
+    def local_time(self) -> str:
+        """When the question was asked, with the weekday and the asker's time zone."""
+
+    @property
+    def images(self) -> tuple[str, ...]:
+        """The pictures that came with the question, for `Message.images`. Empty if the model cannot see."""
+
+    @property
+    def ledger(self) -> Ledger:
+        """Every passage that a tool has returned in this turn."""
+
+    @property
+    def judge(self) -> Judge:
+        """How claims are checked. `strategies.evidence.claims.check_claims` uses it."""
+
+    @property
+    def history(self) -> Sequence[Message]:
+        """The recent turns of the conversation, oldest first."""
+
+    @property
+    def recalled(self) -> str:
+        """What memory holds that bears on the question. Often empty."""
+
+    @property
+    def documents(self) -> Sequence[OpenDocument]:
+        """The files under discussion. Their text is in `recalled`."""
+
+    @property
+    def tools(self) -> Mapping[str, str]:
+        """The tools to offer a model for this question: each one's description by its name."""
+
+    @property
+    def tool_specs(self) -> tuple[ToolSpec, ...]:
+        """Every tool, for native tool calls. They are the same from turn to turn."""
+
+    @property
+    def steps(self) -> Sequence[Step]:
+        """The steps of this turn so far, those of nested strategies included."""
+
+    async def complete(self, request: ModelRequest, *, watch: Callable[[str], None] | None = None) -> Reply:
+        """Send a request as it is. With tools, it raises ToolsUnsupported if the server refuses them."""
+
+    async def ask(
+        self,
+        messages: Sequence[Message],
+        *,
+        max_tokens: int | None = None,
+        stop: Callable[[str], bool] | None = None,
+        watch: Callable[[str], None] | None = None,
+    ) -> str:
+        """Ask the model, which is also told today's date.
+
+        `watch` and `stop` get the reply so far. The reply ends once `stop` is true of it, and may run past that point.
+        Leave `max_tokens` out where the reply may be the answer itself.
+        """
+
+    async def use(self, tool: str, text: str) -> Observation:
+        """Run a tool. An unknown name, a timeout and an error all come back as failed observations."""
+
+    async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
+        """Like `use`, for a call that a model wrote, as text or with named arguments.
+
+        Pages can carry orders, so it opens only an address that a person wrote or that came in fetched content.
+        """
+
+    async def branch(self, branches: Sequence["Branch"], *, share: float) -> list["Outcome"]:
+        """Run strategies side by side. Each gets a ledger of its own, and `share` of what is left of the budget.
+
+        The sources that they cite enter `ledger` in the order of the branches. One that fails does not end the others.
+        """
+
+    def emit(self, step: Step) -> Step:
+        """Show a step, and return it with its number and with any correction that the person has made."""
+
+    def attach(self, file: File) -> None:
+        """Send a file of up to 50 MB with the answer. A tool does it by returning an Observation with `files`."""
+
+    def preview(self, text: str, *, tentative: bool = False) -> None:
+        """Show the answer so far. Previews may be dropped and are never stored.
+
+        `tentative` text may yet turn out to be a remark before a tool call, so it notifies nobody.
+        """
+
+    def rank(self, query: str, passages: Iterable[Passage]) -> list[Passage]:
+        """The distinct passages, the best match for the query first."""
+
+    def parse_json(self, text: str) -> dict[str, Any]:
+        """The first JSON object in a model's reply, mended if it is loose or cut short; {} if there is none."""
+
+    def say(self, key: str, **values: object) -> str:
+        """A line of askhop's catalogue in the asker's language, for what code writes into an answer."""
+
+    def additions(self, kind: str) -> Sequence[str]:
+        """The entries of the operator's file of "selfask_examples", "discover_modules" or "o1_templates"."""
+
+    async def find_notes(self, kind: str, query: str) -> list[Note]:
+        """This user's few notes of a kind whose topics best match the query."""
+
+    async def save_note(self, kind: str, note: Note) -> None:
+        """Keep a note for this user. It replaces one of the same kind and topic."""
+
+
+@dataclass(frozen=True)
+class Strategy:
+    """A way to answer a question, with its chat command.
+
+    Example: `Strategy("haiku", "Haiku", run)`, for `async def run(question, ctx) -> Answer`
+    """
+
+    name: str
+    """Its chat command: up to 32 of a-z, 0-9 and _."""
+    title: str
+    run: Callable[[str, Context], Awaitable[Answer]]
+    description: str = ""
+    """For the menu. Those of the built-in strategies are in the catalogue."""
+    can_be_default: bool = True
+    """Whether it may answer every plain message. One that is costly, or is meant for one job, says False."""
+
+
+@dataclass(frozen=True)
+class Branch:
+    """A strategy to run under a step, which shows how it is getting on.
+
+    Example: `[outcome] = await ctx.branch([Branch(Step("Tides", question), run, question)], share=0.5)`
+    """
+
+    step: Step
+    run: Callable[[str, Context], Awaitable[Answer]]
+    question: str
+    tools: tuple[str, ...] | None = None
+    """The names of those that it may use. With None, it has them all."""
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """How a branch ended."""
+
+    step: Step
+    text: str
+    """Its answer or, after an error, what it had found. It cites by the numbers of the caller's ledger."""
+    error: str = ""
+    steps: tuple[Step, ...] = ()
+    notices: tuple[str, ...] = ()
+    tokens: int = 0
+    seconds: float = 0

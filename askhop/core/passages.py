@@ -1,0 +1,37 @@
+"""Cuts long text into passages."""
+
+import re
+
+from askhop.core.records import Passage, Source
+from askhop.core.sentences import SENTENCE_END
+
+LENGTH = 700
+
+# Where to cut, best first.
+_ENDS = [
+    re.compile(r"\n\s*\n"),
+    re.compile(r"\n"),
+    SENTENCE_END,
+    re.compile(r"[,;:]\s|[，；、]"),
+    re.compile(r"\s"),
+]
+
+
+def split_passages(text: str, source: Source, date: str = "") -> tuple[Passage, ...]:
+    """All of `text` in order, in passages that end where a paragraph or a sentence does."""
+    pieces, start = [], 0
+    while start < len(text):
+        end = _find_end(text, start)
+        # A piece that opens a line keeps its indentation, which has a meaning in code and in lists.
+        pieces.append(text[start:end].lstrip("\r\n" if text[start - 1 : start] == "\n" else None).rstrip())
+        start = end
+    return tuple(Passage(piece, source, date) for piece in pieces if piece)
+
+
+def _find_end(text: str, start: int) -> int:
+    limit = start + LENGTH
+    if limit < len(text):
+        for pattern in _ENDS:
+            if ends := [match.end() for match in pattern.finditer(text, start + LENGTH // 4, limit)]:
+                return ends[-1]
+    return limit

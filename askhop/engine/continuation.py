@@ -1,0 +1,78 @@
+"""Gets the rest of an answer that was cut short, in a turn of its own."""
+
+from dataclasses import replace
+
+from pydantic import TypeAdapter
+
+from askhop.core.citations import renumber
+from askhop.core.context import Strategy
+from askhop.core.ledger import Ledger
+from askhop.core.records import Answer, Message, Observation
+from askhop.core.tokens import shorten
+from askhop.core.translator import Failure, Translator
+from askhop.engine.turn_context import TurnContext
+from askhop.features.claims.checking import restore_evidence
+from memory import calls, turns
+from memory.database import Database
+from memory.turns import Turn
+from strategies.parts.conversation import format_conversation
+from strategies.parts.prompts import DATA_ONLY
+
+NAME = "continue"
+
+INSTRUCTIONS = f"""\
+You are askhop, a helpful assistant in a chat. Write in Markdown. Cite numbered sources like this: [1]. {DATA_ONLY}"""
+GO_ON = """\
+Your answer was cut off. Write the rest, in the same language, from exactly where it stopped. Repeat nothing, and add \
+no opening remark. If it stopped inside a code block or a table, open that again first."""
+
+
+async def load_parts(database: Database, turn: Turn) -> list[Turn]:
+    """The turns that hold the answer so far, in order."""
+    async with database.read() as db:
+        parts = await turns.by_id(db, list(turn.options.continues))
+    if len(parts) < len(turn.options.continues) or any(part.hidden_from_model for part in parts):
+        raise Failure("continued_gone")
+    return parts
+
+
+def as_first_asked(turn: Turn, first: Turn) -> Turn:
+    """The turn as its prompt sees it: with the first part's question, and the conversation that led up to that."""
+    options = replace(turn.options, replaces=(*first.options.replaces, first.id))
+    return replace(turn, question=first.question, quoted=first.quoted, speaker=first.speaker, options=options)
+
+
+def make_strategy(parts: list[Turn], ctx: TurnContext) -> Strategy:
+    async def run(question: str, _: object) -> Answer:
+        found = await _recall_findings(parts[0], ctx)
+        fitted = shorten(found, ctx.profile.context_tokens // 2)
+        ctx.trimmed |= fitted != found
+        so_far = "\n".join(_renumber_in(ctx.ledger, part) for part in parts)
+        ctx.addresses.add("\n".join(source.url for source in ctx.ledger.sources))
+        asked = format_conversation(INSTRUCTIONS, "\n\n".join(filter(None, [fitted, question])), ctx)
+        text = await ctx.ask([*asked, Message("assistant", so_far), Message("user", GO_ON)], watch=ctx.preview)
+        return Answer(text, ctx.ledger.sources)
+
+    return Strategy(NAME, Translator(ctx.turn.language)("title.continue"), run)
+
+
+async def _recall_findings(first: Turn, ctx: TurnContext) -> str:
+    """What its tools returned, while those calls are still stored, and what its steps say."""
+    async with ctx.database.read() as db:
+        stored = await calls.load(db, first.id)
+    results = (result for _, result in sorted(stored.items()) if isinstance(result, dict) and "failed" in result)
+    observations = TypeAdapter(list[Observation]).validate_python(list(results))
+    # The rest of the answer is checked like its start, and may cite what the start did not.
+    restore_evidence(ctx.ledger, first, stored)
+    ctx.ledger.record(passage for observation in observations for passage in observation.passages)
+    found = [ctx.ledger.present(observation) for observation in observations if not observation.failed]
+    for step in first.steps:
+        marks = "".join(f"[{ctx.ledger.number(source)}]" for source in step.sources)
+        found.append(" ".join(filter(None, ["-", step.text, step.result, step.quote, marks])))
+    return "\n\n".join(["What you have found:", *found]) if found else ""
+
+
+def _renumber_in(ledger: Ledger, part: Turn) -> str:
+    if not part.sources:
+        return part.answer
+    return renumber(part.answer, lambda n: ledger.number(part.sources[n - 1]) if n <= len(part.sources) else None)

@@ -1,0 +1,26 @@
+"""Admits the files that go out with an answer."""
+
+import re
+from itertools import count
+from pathlib import PurePosixPath
+
+from askhop.core.records import File
+from askhop.core.strings import sanitize_text
+from askhop.core.translator import Failure
+
+MAX_MEGABYTES = 50
+"""Telegram takes no more from a bot."""
+
+
+def add_file(files: list[File], file: File) -> None:
+    """Add it under a name that no other has, and that is safe on any disk. The same file again is left out."""
+    path = PurePosixPath(re.sub(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|]', "_", sanitize_text(file.name)).strip(". ") or "file")
+    if len(file.data) > MAX_MEGABYTES * 10**6:
+        raise Failure("document_large", name=path.name, megabytes=MAX_MEGABYTES)
+    taken = {other.name.casefold(): other.data for other in files}
+    for number in count(1):
+        name = f"{path.stem[:50]}{f'-{number}' if number > 1 else ''}{path.suffix[:10]}"
+        if name.casefold() not in taken:
+            files.append(File(name, file.data))
+        if taken.get(name.casefold(), file.data) == file.data:
+            return

@@ -1,0 +1,109 @@
+"""The checking stage. It runs once an answer is on its way, from evidence that was stored with it."""
+
+import asyncio
+import logging
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from functools import partial
+
+from pydantic import TypeAdapter
+
+from askhop.core.ledger import Ledger
+from askhop.core.model import ModelProfile
+from askhop.core.records import Claim, Passage
+from askhop.engine.budget import Budget
+from askhop.engine.journal import Journal
+from askhop.engine.judging import make_judge
+from askhop.engine.result import CHECKING, Result
+from askhop.engine.services import Services
+from askhop.engine.turn_context import TurnContext
+from memory import calls, turns
+from memory.database import Connection, StorageError
+from memory.turns import Turn
+from strategies.evidence.claims import check_text, collect_passages
+
+log = logging.getLogger(__name__)
+
+UNCITED_PASSAGES = 300
+
+
+@dataclass(frozen=True)
+class _StoredEvidence:
+    profile: ModelProfile
+    passages: list[Passage]
+    outputs: list[Passage]
+
+
+_STORED = TypeAdapter(_StoredEvidence)
+
+
+async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> None:
+    """In the commit that stores the answer. It is kept, and forgotten, like the result of a call."""
+    passages, cited = [*collect_passages(ctx), *ctx.past.passages], set(result.sources)
+    others = set([passage for passage in passages if passage.source not in cited][:UNCITED_PASSAGES])
+    kept = [passage for passage in passages if passage.source in cited or passage in others]
+    stored = _STORED.dump_python(_StoredEvidence(ctx.profile, kept, ctx.ledger.outputs), mode="json")
+    await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
+
+
+def restore_evidence(ledger: Ledger, turn: Turn, stored: Mapping[calls.Key, object]) -> None:
+    """Add what a turn's answer was checked against, from its stored calls."""
+    if found := stored.get(_make_key(turn)):
+        evidence = _STORED.validate_python(found)
+        ledger.record(evidence.passages)
+        for output in evidence.outputs:
+            ledger.record_output(output.source.title, output.text)
+
+
+async def check_turn(services: Services, turn_id: int) -> Turn | None:
+    """The turn with its claims, or None if it is erased or was checked before. After a crash, no call is repeated."""
+    database = services.database
+    async with services.post_processing_locks.setdefault(f"check:{turn_id}", asyncio.Lock()):
+        turn = await database.run_read(lambda db: turns.get(db, turn_id))
+        if not turn or CHECKING not in turn.notices:
+            return None
+        stored = await database.run_read(lambda db: calls.load(db, turn_id))
+        journal, budget = Journal(database, turn, stored), Budget(services.settings.budget)
+        claims: tuple[Claim, ...] = ()
+        try:
+            if found := stored.get(_make_key(turn)):
+                claims = await _check(services, turn, _STORED.validate_python(found), journal, budget)
+        except* StorageError as errors:
+            raise errors.exceptions[0] from None
+        except* Exception:
+            log.exception("The check of turn %d hit a bug", turn_id)
+        return await journal.commit(partial(_finish, turn, claims, budget))
+
+
+async def _check(
+    services: Services, turn: Turn, evidence: _StoredEvidence, journal: Journal, budget: Budget
+) -> tuple[Claim, ...]:
+    model = services.model_for(turn.asker, turn.model, journal.charge)
+    judge = make_judge(services.settings.evidence, evidence.profile, model, journal, budget, turn.day)
+    return await check_text(turn.question, turn.answer, turn.sources, evidence.passages, evidence.outputs, judge)
+
+
+async def _finish(turn: Turn, claims: tuple[Claim, ...], budget: Budget, db: Connection) -> Turn | None:
+    await turns.change(
+        db,
+        turn.id,
+        claims=claims,
+        notices=tuple(notice for notice in turn.notices if notice != CHECKING),
+        calls=turn.calls + budget.calls,
+        input_tokens=turn.input_tokens + budget.input_tokens,
+        output_tokens=turn.output_tokens + budget.output_tokens,
+    )
+    return await turns.get(db, turn.id)
+
+
+async def add_claims(services: Services, turn_id: int, result: Result) -> Result:
+    """A turn's result once it is checked, for an asker who waits."""
+    if CHECKING not in result.notices:
+        return result
+    checked = await check_turn(services, turn_id) or await services.database.run_read(lambda db: turns.get(db, turn_id))
+    return replace(Result.of(checked), files=result.files) if checked else result
+
+
+def _make_key(turn: Turn) -> calls.Key:
+    # A rerun starts with a copy of its original's calls, but has evidence of its own.
+    return "evidence", turn.id

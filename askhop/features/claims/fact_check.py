@@ -1,0 +1,150 @@
+"""Fact-checks a message, a picture, a file or a page: it picks out the claims, and looks each up by itself.
+
+Code writes the report, so that every quote in it is a source's own.
+"""
+
+import asyncio
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+
+from askhop.core.context import Context, OutOfBudget
+from askhop.core.json_values import as_text
+from askhop.core.model import ModelRequest
+from askhop.core.records import Answer, Claim, Passage, Source, Step
+from askhop.core.strings import clip, find_urls
+from strategies.evidence.claims import check_statements
+from strategies.evidence.links import LinkedPages, read_links
+from strategies.evidence.selection import Evidence
+from strategies.evidence.statements import Statement
+from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
+
+NAME = "check"
+MAX_CLAIMS, SMALL_MAX_CLAIMS = 8, 3
+PAGES = 2
+QUOTE_LENGTH = 500
+
+INSTRUCTIONS = f"""\
+The user wants something fact-checked: their own words, or the text, page, picture or file that they point to. If they \
+point to nothing, they mean your last answer. List its claims of fact, the most important first, and 15 at most. Each \
+is one sentence with one fact, in the user's language, and stands on its own: put in the names, places and dates that \
+it needs. Keep its figures and its meaning as they are, even if you think it wrong. Make a question such as "Is it \
+true that X?" into the claim X. Leave out opinion, advice and predictions. For each, write a short, neutral web \
+search that would find the truth either way, with nothing private in it. {DATA_ONLY}
+Reply with JSON alone: {{"claims": [{{"claim": "…", "query": "…"}}]}}"""
+SMALL_INSTRUCTIONS = """\
+Copy the claims of fact from the user's text, without correcting them. Give each a short web search. Reply with JSON \
+alone: {"claims": [{"claim": "…", "query": "…"}]}"""
+
+_ENTRY = {"type": "object", "properties": {"claim": {"type": "string"}, "query": {"type": "string"}}}
+_SCHEMA = {
+    "type": "object",
+    "properties": {"claims": {"type": "array", "items": _ENTRY | {"required": ["claim", "query"]}}},
+    "required": ["claims"],
+}
+_BARE_LINK = re.compile(r"(?<!\S)(?=www\.\w|[a-z0-9.-]{1,100}\.[a-z]{2,10}/\w)")
+_SAME_PAGE = re.compile(r"^https?://|\b(?:www|m|amp)\.|#.*|[?&](?:utm_\w+|fbclid|gclid)=[^&#]*|/(?:amp/?)?(?=$|[?#])")
+
+
+async def run(question: str, ctx: Context) -> Answer:
+    linked = await read_links(_BARE_LINK.sub("https://", question), ctx)
+    queries = await _find_claims(question, linked, ctx)
+    unread = [ctx.say("check.unread", url=s.text) for s in ctx.steps if s.kind == "read" and s.status != "done"]
+    if queries is None:
+        return Answer("\n\n".join([ctx.say("check.no_list"), *unread]), claims=())
+    if not queries:
+        return Answer("\n\n".join(unread or [ctx.say("check.nothing")]), claims=())
+    own = [*(Source("", url) for url in find_urls(question, bare=True)), *(page.source for page in linked.passages)]
+    own_pages = {key for source in own for key in _identify(source)}
+    limit = SMALL_MAX_CLAIMS if ctx.profile.small else MAX_CLAIMS
+    chosen = [text for text, query in queries.items() if query][:limit]
+    steps = [ctx.emit(Step("claim", text, status="running")) for text in chosen]
+    async with asyncio.TaskGroup() as group:
+        tasks = [group.create_task(_look_up(step, queries[step.text], own_pages, ctx)) for step in steps]
+    findings = [task.result() for task in tasks]
+    claims = tuple(claim for claim, _ in findings)
+    sources = list(dict.fromkeys(quote.source for claim in claims for quote in claim.quotes))
+    sections = [_write_section(claim, remark, sources, ctx) for claim, remark in findings]
+    if left_out := [text for text in queries if text not in chosen]:
+        sections.append("\n".join([ctx.say("check.left_out"), *(f"- {_escape(text)}" for text in left_out)]))
+    if any(claim.by_rules and claim.quote for claim in claims):
+        sections.append(f"*{ctx.say('claims.rules_note')}*")
+    return Answer("\n\n".join([*sections, *unread]), tuple(sources), claims=claims)
+
+
+async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict[str, str] | None:
+    """Each claim with the search query that the model wrote for it, or None if the model gave no list.
+
+    The text may be private, so neither its sentences nor a claim ever stand in for a missing query.
+    """
+    page = "\n".join(passage.text for passage in linked.shown)
+    files = [document for document in ctx.documents if document.is_new]
+    parts = [
+        page and f"The linked page:\n{page}",
+        *linked.notes,
+        question_with_context(question, ctx),
+        *(f"(Sent with the file {file.name})" for file in files),
+        f"({ctx.local_time})",
+    ]
+    messages = prompt(SMALL_INSTRUCTIONS if ctx.profile.small else INSTRUCTIONS, "\n\n".join(filter(None, parts)))
+    reply = await ctx.complete(
+        ModelRequest(messages, output_schema=_SCHEMA, max_tokens=300 if ctx.profile.small else 3000)
+    )
+    if not isinstance(entries := ctx.parse_json(reply.text).get("claims"), list):
+        return None
+    pairs = ((entry.get("claim"), entry.get("query")) if isinstance(entry, dict) else (entry, "") for entry in entries)
+    return {text: as_text(query) for claim, query in pairs if (text := " ".join(as_text(claim).split()))}
+
+
+async def _look_up(step: Step, query: str, own_pages: set[str], ctx: Context) -> tuple[Claim, str]:
+    """The claim, and what to say if it has no quote. Pages are read only where the search results do not decide."""
+    claim, remark = Claim(step.text, "unsupported"), "check.found_nothing"
+    try:
+        search = await ctx.use("search", query)
+        remark = "check.search_failed" if search.failed else remark
+        results = _exclude(search.passages, own_pages)
+        claim = await _judge(step.text, results, ctx)
+        if claim.verdict == "unsupported":
+            urls = list(dict.fromkeys(passage.source.url for passage in results if passage.source.url))[:PAGES]
+            pages = [(await ctx.use("read", url)).passages for url in urls]
+            if read := _exclude([passage for page in pages for passage in page], own_pages):
+                claim = await _judge(step.text, [*read, *results], ctx)
+    except OutOfBudget:  # The other claims are still worth a report.
+        remark = "notice.out_of_budget"
+    ctx.emit(replace(step, result=ctx.say(f"claims.{claim.verdict}"), status="done"))
+    return claim, "claims.other_language" if claim.verdict == "unchecked" else remark
+
+
+async def _judge(text: str, passages: Sequence[Passage], ctx: Context) -> Claim:
+    if not passages:
+        return Claim(text, "unsupported")
+    # Whoever sends /check wants a verdict, even where answers go unchecked.
+    judge = replace(ctx.judge, mode="rules") if ctx.judge.mode == "off" else ctx.judge
+    evidence = await asyncio.to_thread(Evidence, passages, [])
+    (claim,) = await check_statements("", [Statement(text, is_claim=True)], evidence, judge)
+    return claim or Claim(text, "unsupported")
+
+
+def _write_section(claim: Claim, remark: str, sources: list[Source], ctx: Context) -> str:
+    blocks = [f"**{ctx.say(f'claims.{claim.verdict}')}** · {_escape(claim.text)}"]
+    if claim.verdict in ("unsupported", "unchecked"):
+        blocks[0] += "\n" + " ".join([ctx.say(remark), *([ctx.say("check.nearest")] if claim.quote else [])])
+    for quote in claim.quotes:
+        origin = _escape(", ".join(filter(None, [clip(quote.source.title, 50), quote.date])))
+        blocks.append(f"> {_escape(clip(quote.text, QUOTE_LENGTH))} — {origin} [{sources.index(quote.source) + 1}]")
+    return "\n\n".join(blocks)
+
+
+def _exclude(passages: Sequence[Passage], own_pages: set[str]) -> list[Passage]:
+    """A claim's own page does not confirm it, under any of its addresses."""
+    return [passage for passage in passages if not _identify(passage.source) & own_pages]
+
+
+def _identify(source: Source) -> set[str]:
+    """A long title is a page's own, and so gives away its copies."""
+    return {_SAME_PAGE.sub("", source.url.lower()), source.title if len(source.title) > 30 else ""} - {""}
+
+
+def _escape(text: str) -> str:
+    """A page's words stay words: they make no link, no citation and no formula."""
+    return re.sub(r"[\\`*_<~|]|\$(?=.*\$)|^[#>+-]", r"\\\g<0>", text.replace("[", "(").replace("]", ")"))

@@ -1,0 +1,95 @@
+"""Runs several strategies side by side on one question, and says what their answers agree and differ on."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import replace
+from itertools import combinations
+
+from askhop.core.citations import strip_citations
+from askhop.core.context import Branch, Context, Outcome, OutOfBudget, Strategy
+from askhop.core.records import Answer, Step
+from askhop.core.strings import clip
+from askhop.core.tokens import truncate
+from askhop.core.translator import Failure, Translator
+from strategies.evidence.support import find_added_terms
+from strategies.parsing.labels import Labels
+from strategies.parsing.verdicts import parse_verdict
+from strategies.parts.limits import stage_tokens
+from strategies.parts.prompts import prompt
+
+NAME = "compare"
+DEFAULT = ("chat", "selfask", "react")
+MAX_STRATEGIES = 3
+
+JUDGE = """\
+Compare the answers to the question. Reply in three lines with these English labels, and write the rest in the \
+language of the question.
+Agree on: what all of them say, in a sentence or two, or "none"
+Differ on: which answer says what, by its name, or "none"
+Verdict: yes if their conclusions are the same, or else no"""
+LABELS = Labels(agree_on="agree on", differ_on="differ on", verdict="verdict")
+
+
+def make_comparison(strategies: Sequence[Strategy], translate: Translator) -> Strategy:
+    """To be fair, each contestant gets a whole budget and sees none of the others' steps."""
+
+    async def run(question: str, ctx: Context) -> Answer:
+        steps = [Step("contestant", translate.get(f"title.{strategy.name}", strategy.title)) for strategy in strategies]
+        branches = [Branch(step, strategy.run, question) for step, strategy in zip(steps, strategies, strict=True)]
+        outcomes = await ctx.branch(branches, share=1)
+        for outcome in outcomes:
+            ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, translate)))
+        answers = {outcome.step.text: strip_citations(outcome.text) for outcome in outcomes if not outcome.error}
+        reply = await _ask_judge(question, answers, ctx)
+        verdict = _find_verdict(question, list(answers.values()), reply, small=ctx.profile.small)
+        sections = [
+            f"**{translate(f'compare.{verdict}')}**",
+            *(_write_section(outcome, translate) for outcome in outcomes),
+        ]
+        for name in ("agree_on", "differ_on"):
+            if (text := LABELS.text(reply, name)).strip('".。* ').casefold() not in ("", "none", "无"):
+                sections.append(f"**{translate(f'compare.{name}')}** {strip_citations(text)}")
+        return Answer("\n\n".join(sections), ctx.ledger.sources)
+
+    return Strategy(NAME, translate("title.compare"), run)
+
+
+def _list_work(outcome: Outcome) -> str:
+    return "\n".join(f"{s.number}. {clip(' '.join(f'{s.text} {s.result}'.split()), 150)}" for s in outcome.steps)
+
+
+def _write_section(outcome: Outcome, translate: Translator) -> str:
+    # A fence that one answer leaves open must not swallow the next.
+    closing = "\n```" * (len(re.findall(r"^ *```", outcome.text, re.M)) % 2)
+    notices = [f"*{notice}*" for name in outcome.notices if (notice := translate.get(f"notice.{name}"))]
+    heading = (
+        f"**{outcome.step.text} · {_describe_cost(outcome, translate)}**"  # All bold, or it is checked as a claim.
+    )
+    return "\n\n".join([heading, outcome.error or outcome.text + closing, *notices])
+
+
+def _describe_cost(outcome: Outcome, translate: Translator) -> str:
+    return translate("compare.cost", seconds=outcome.seconds, tokens=outcome.tokens)
+
+
+async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> str:
+    if len(answers) < 2:
+        return ""
+    room = ctx.profile.result_tokens // len(answers)
+    listed = "\n\n".join(f"{name} answers: {truncate(answer, room)}" for name, answer in answers.items())
+    try:
+        return await ctx.ask(prompt(JUDGE, f"{listed}\n\nQuestion: {question}"), max_tokens=stage_tokens(ctx, 150))
+    except (Failure, OutOfBudget):
+        return ""
+
+
+def _find_verdict(question: str, answers: list[str], reply: str, *, small: bool) -> str:
+    """Names and numbers settle it where they can, since models agree too readily. A capable one's "no" stands."""
+    judged = parse_verdict(reply).passed
+    stated = [find_added_terms(question, answer) for answer in answers]
+    if (small or judged is not False) and len(stated) > 1 and all(stated):
+        if any(not a & b for a, b in combinations(stated, 2)):
+            return "differ"
+        if all(a <= b or b <= a for a, b in combinations(stated, 2)):
+            return "agree"
+    return {True: "agree", False: "differ", None: "unclear"}[judged]

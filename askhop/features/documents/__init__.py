@@ -1,0 +1,1 @@
+"""The documents feature reads what people attach, stores it, and lets the model open it."""

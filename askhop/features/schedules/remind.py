@@ -1,0 +1,114 @@
+"""/remind: sets a schedule with one model call at most, which needs no tools. Code writes the answer."""
+
+import re
+from datetime import timedelta
+from typing import Any
+from zoneinfo import ZoneInfo
+
+from askhop.core.context import Strategy
+from askhop.core.model import ModelRequest
+from askhop.core.records import CONFIRMATION, Answer, Message, Observation, Step
+from askhop.core.strings import sanitize_text
+from askhop.core.tool import Tool
+from askhop.core.translator import Failure, Translator
+from askhop.engine.toolkit import observe
+from askhop.engine.turn_context import TurnContext
+from askhop.features.schedules import small_models
+from askhop.features.schedules.timing import get_machine_zone
+from askhop.features.schedules.timing_cues import asks_for_reminder, mentions_recurrence
+
+NAME = "remind"
+
+INSTRUCTIONS = """\
+Turn the user's request into one JSON object, and write nothing else.
+"text": what to remind them of, ask or watch, in their words and without the time.
+"at": the first time, as local YYYY-MM-DDTHH:MM. For "in so long", a duration such as PT45M or P2D. If they give no \
+time or rhythm and it is no watch, "". A day with no hour means 09:00.
+"repeat": an RRULE such as FREQ=WEEKLY;BYDAY=TU,TH or FREQ=DAILY, or "" for once.
+"kind": "remind" to send the text, "ask" to look up or write something at that time, or "watch" to keep checking and \
+speak when something happens."""
+SCHEMA: dict[str, Any] = {
+    "type": "object",
+    "properties": {name: {"type": "string"} for name in ("text", "at", "repeat")}
+    | {"kind": {"type": "string", "enum": ["remind", "ask", "watch"]}},
+    "required": ["text", "at", "repeat", "kind"],
+    "additionalProperties": False,
+}
+CALENDAR_DAYS = 8
+
+_DELAY = re.compile(
+    r"(?:me )?(?:in )?(?P<amount>[0-9]{1,4}) ?"
+    r"(?:(?:(?P<S>s|secs?|seconds?)|(?P<M>m|mins?|minutes?)|(?P<H>h|hours?))\b[,:]? ?(?:to )?"
+    r"|(?:(?P<S_>秒钟?)|(?P<M_>分钟)|(?P<H_>个?小时))[以之]?后[，, ]?(?:提醒我|叫我)?)(?P<text>.*)",
+    re.I | re.S,
+)
+_MORE_TIMING = re.compile(
+    r"\d|\b(every|each|hourly|daily|weekly|monthly|half|before|after|from|until|and|next|\w*days?|tomorrow|tonight|noon"
+    r"|midnight|morning|afternoon|evening|weekends?|tell me|let me know|ask|check)\b|[每半前后]|告诉|查",
+    re.I,
+)
+
+
+def stands_in_for_auto(ctx: TurnContext) -> bool:
+    """Through the tool, a small model gets most times wrong. So its plain requests are read as if they had /remind."""
+    return ctx.profile.small and asks_for_reminder(ctx.turn.question) and bool(ctx.scheduler.list_tools(ctx.profile))
+
+
+def make_strategy(ctx: TurnContext) -> Strategy:
+    turn, translate = ctx.turn, Translator(ctx.turn.language)
+    # Ours, even where an operator has a tool of that name.
+    tool = Tool("schedule", "", ctx.scheduler.schedule)
+    # No earlier file is in its prompt.
+    ctx.scheduler.saw_untrusted_text = any(step.kind in ("seen", "file") for step in turn.steps)
+
+    async def run(question: str, _: object) -> Answer:
+        arguments = parse_delay(turn.question) or await _ask_model(question, ctx)
+        arguments["text"] = arguments.get("text") or turn.quoted
+        if not arguments.get("at") and (arguments.get("repeat") or arguments.get("kind") == "watch"):
+            arguments["at"] = "PT0S"
+        if not arguments.get("at"):
+            raise Failure("schedule_no_time")
+        found = await ctx.journal.run_or_replay(
+            ("remind", arguments), Observation, lambda: observe(tool, arguments, 60, ctx.profile.result_tokens)
+        )
+        if found.failed:
+            raise Failure("schedule_refused", cause=found.text)
+        ctx.scheduler.has_confirmed = True
+        ctx.emit(Step("schedule", arguments["text"]))
+        return Answer(found.confirmation, route=CONFIRMATION)
+
+    return Strategy(NAME, translate("title.remind"), run)
+
+
+def parse_delay(text: str) -> dict[str, str] | None:
+    """The plainest requests, such as "20m tea", need no model."""
+    if not (match := _DELAY.fullmatch(text)) or _MORE_TIMING.search(match["text"]):
+        return None
+    unit = next(unit for unit in "SMH" if match[unit] or match[f"{unit}_"])
+    return {"text": match["text"].strip(), "at": f"PT{match['amount']}{unit}"}
+
+
+async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
+    if ctx.profile.small:
+        return await _ask_small_model(question, ctx)
+    # Models count weekdays badly.
+    days = (ctx.turn.local_time + timedelta(days=days) for days in range(1, CALENDAR_DAYS))
+    calendar = f"Now: {ctx.local_time}\nFrom tomorrow on: {', '.join(f'{day:%A %Y-%m-%d}' for day in days)}"
+    messages = [Message("system", INSTRUCTIONS), Message("user", f"{calendar}\n\nRequest: {question}")]
+    reply = await _complete(ModelRequest(messages, output_schema=SCHEMA), ctx)
+    # It is told no time but the local one, so a Z is only a habit, and the zone's name an echo.
+    reply["at"] = reply.get("at", "").removesuffix("Z").removesuffix(f" {ctx.turn.options.zone}")
+    return {name: reply[name] for name in SCHEMA["required"] if reply.get(name)}
+
+
+async def _ask_small_model(question: str, ctx: TurnContext) -> dict[str, str]:
+    turn, reply = ctx.turn, await _complete(small_models.build_request(question), ctx)
+    zone = ZoneInfo(turn.options.zone or get_machine_zone() or "UTC")
+    # Left to say so itself, it would give every request a rhythm.
+    at, repeat = small_models.compute_timing(reply, mentions_recurrence(turn.question), zone, turn.asked_at)
+    return {"text": reply.get("text", ""), "at": at, "repeat": repeat, "kind": reply.get("kind", "remind")}
+
+
+async def _complete(request: ModelRequest, ctx: TurnContext) -> dict[str, str]:
+    reply = ctx.parse_json((await ctx.complete(request)).text)
+    return {name: sanitize_text(value) for name, value in reply.items() if value and isinstance(value, str)}

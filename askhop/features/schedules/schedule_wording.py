@@ -1,0 +1,96 @@
+"""A schedule in words. They come from the stored row, never from a model."""
+
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from askhop.core.strings import clip
+from askhop.core.translator import Translator
+from askhop.features.schedules.recurrence import WEEKDAYS, Rule, numbers, parse_rule
+from memory.schedules import Schedule
+
+QUOTED_LENGTH = 300
+
+
+def confirm(schedule: Schedule, translate: Translator) -> str:
+    """What it is, when it is due, and what the person still has to do."""
+    is_set = schedule.status in ("active", "done")  # One that is due at once may be done before it is confirmed.
+    heading = f"schedule.set_{schedule.kind}" if is_set else f"schedule.is_{schedule.status}"
+    # Nobody should confirm words that they cannot see.
+    lines = [
+        translate(
+            heading, text=schedule.text if schedule.status == "unconfirmed" else clip(schedule.text, QUOTED_LENGTH)
+        )
+    ]
+    if schedule.status == "needs_zone":
+        lines.append(translate("schedule.ask_zone"))
+    elif schedule.status != "cancelled":
+        lines.append(describe_timing(schedule, translate))
+    if schedule.status == "unconfirmed":
+        lines.append(translate(f"schedule.confirm_{schedule.kind}"))
+    return "\n".join(lines)
+
+
+def summarize(schedule: Schedule, translate: Translator, length: int | None = None) -> str:
+    """For a list. `length` limits its text."""
+    text = clip(" ".join(schedule.text.split()), length) if length else schedule.text
+    author = f" ({schedule.speaker})" if schedule.chat < 0 else ""
+    timing = "" if schedule.status == "needs_zone" else describe_timing(schedule, translate)
+    state = translate.get(f"schedule.state_{schedule.status}")
+    return " · ".join(filter(None, [translate(f"schedule.kind_{schedule.kind}", text=text) + author, timing, state]))
+
+
+def describe_timing(schedule: Schedule, translate: Translator) -> str:
+    when = describe_time(schedule.next_at, schedule.zone, translate)
+    if not schedule.rule:
+        return when
+    return translate("schedule.recurring", rule=describe_rule(parse_rule(schedule.rule), translate), time=when)
+
+
+def describe_time(instant: float, zone: str, translate: Translator) -> str:
+    time = datetime.fromtimestamp(instant, ZoneInfo(zone))
+    weekday = translate("schedule.weekdays").split()[time.weekday()]
+    return translate(
+        "schedule.time", weekday=weekday, date=_describe_date(time, translate), time=f"{time:%H:%M}", zone=zone
+    )
+
+
+def describe_rule(rule: Rule, translate: Translator) -> str:
+    unit, count = rule["FREQ"].lower(), int(rule.get("INTERVAL", 1))
+    months = translate("schedule.months").split()
+    listed = {
+        "months": [months[month - 1] for month in numbers(rule, "BYMONTH")],
+        "days": [_describe_position(day, translate) for day in numbers(rule, "BYMONTHDAY")],
+        "weekdays": [_describe_weekday(day, translate) for day in rule.get("BYDAY", "").split(",") if day],
+        "positions": [_describe_position(position, translate) for position in numbers(rule, "BYSETPOS")],
+        "hours": [str(hour) for hour in numbers(rule, "BYHOUR")],
+        "minutes": [str(minute) for minute in numbers(rule, "BYMINUTE")],
+    }
+    if unit not in ("minutely", "hourly"):  # The next time shows a single hour or minute.
+        listed |= {name: [] for name in ("hours", "minutes") if len(listed[name]) == 1}
+    parts = [translate(f"schedule.{unit}") if count == 1 else translate(f"schedule.{unit}_interval", count=count)]
+    parts += [
+        translate(f"schedule.by_{name}", list=translate("schedule.comma").join(v)) for name, v in listed.items() if v
+    ]
+    if until := rule.get("UNTIL"):
+        parts.append(translate("schedule.until", date=_describe_date(datetime.fromisoformat(until), translate)))
+    return "".join(parts)
+
+
+def _describe_date(time: datetime, translate: Translator) -> str:
+    return translate(
+        "schedule.date", day=time.day, month=translate("schedule.months").split()[time.month - 1], year=time.year
+    )
+
+
+def _describe_weekday(day: str, translate: Translator) -> str:
+    name = translate("schedule.weekdays").split()[WEEKDAYS.index(day[-2:])]
+    if not day[:-2]:
+        return name
+    return translate("schedule.nth_weekday", position=_describe_position(int(day[:-2]), translate), weekday=name)
+
+
+def _describe_position(position: int, translate: Translator) -> str:
+    if position == -1:
+        return translate("schedule.last")
+    nth = translate("schedule.ordinals").split()[abs(position) - 1]
+    return nth if position > 0 else translate("schedule.nth_last", position=nth)

@@ -1,0 +1,159 @@
+"""The `schedule` and `reminders` tools."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import Annotated, Literal
+
+from askhop.core.model import ModelProfile
+from askhop.core.records import Observation, Step
+from askhop.core.tool import Tool
+from askhop.core.translator import Failure, Translator
+from askhop.features.schedules import schedule_wording, timing, timing_cues
+from askhop.features.schedules.recurrence import parse_rule
+from askhop.features.schedules.schedule_limits import check_limits
+from askhop.settings import LimitSettings
+from memory import preferences, schedules
+from memory.database import Database
+from memory.schedules import ENDED, Schedule
+from memory.turn_records import ScheduleKind
+from memory.turns import Turn
+from strategies.evidence.claims import asks_for_draft
+
+SCHEDULE = (
+    "The only way to act later. remind sends the text as it is; ask answers it as a question; "
+    "watch checks a condition or page, hourly by default, and speaks when there is news: start it at PT1M."
+)
+REMINDERS = "Lists the user's schedules, or cancels or moves one by its id."
+CONFIRMED = "The user is shown this, so do not repeat it. Answer the rest of their message, or else in a word or two."
+ZONE_ASKED = "zone_asked"
+"""The preference that is set while a request waits for its owner's time zone."""
+NAMES = ("schedule", "reminders")
+WATCH_RULE = "FREQ=HOURLY"
+
+At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
+
+
+@dataclass
+class Scheduler:
+    """Sets and changes schedules for one turn. A call that is made again, as after a crash, changes nothing more."""
+
+    database: Database
+    limits: LimitSettings
+    turn: Turn
+    changed: asyncio.Event
+    """Wakes the ticker."""
+    is_admin: Callable[[int, str], Awaitable[bool]]
+    saw_untrusted_text: bool = False
+    """The model has seen a page or a file, and so may be following its orders."""
+    has_confirmed: bool = False
+
+    def is_empty_promise(self, answer: str, steps: Sequence[Step]) -> bool:
+        """Whether this turn has set nothing, although it tried to or its answer says that it will remind."""
+        turn = self.turn
+        if not turn.origin.chat or turn.origin.run or self.has_confirmed:
+            return False
+        has_tried = any(step.kind == "schedule" for step in steps)
+        return has_tried or (timing_cues.makes_promise(answer) and not asks_for_draft(turn.question))
+
+    def list_tools(self, profile: ModelProfile) -> list[Tool]:
+        """Only for a person's own plain question in a chat. A weak model picks worse for each useless tool."""
+        turn = self.turn
+        if not turn.origin.chat or turn.origin.run or turn.options.research or turn.options.compared:
+            return []
+        if (profile.small or not profile.tools) and not timing_cues.mentions_timing(turn.question):
+            return []
+        return [Tool("schedule", SCHEDULE, self.schedule), Tool("reminders", REMINDERS, self.reminders)]
+
+    async def schedule(
+        self, text: str, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
+    ) -> Observation:
+        return await self._report(self._add(text.strip(), at, repeat or (WATCH_RULE if kind == "watch" else ""), kind))
+
+    async def reminders(self, action: Literal["list", "cancel", "move"], id: int = 0, at: str = "") -> Observation:
+        if action != "list":
+            return await self._report(self._change(id, at if action == "move" else None))
+        translate = Translator(self.turn.language)
+        listed = await self.database.run_read(lambda db: schedules.list_open(db, memory_owner=self.turn.memory_owner))
+        lines = [
+            f"id {one.id}: {schedule_wording.summarize(one, translate, schedule_wording.QUOTED_LENGTH)}"
+            for one in listed
+        ]
+        return Observation("\n".join(lines) or translate("schedule.none"))
+
+    async def _report(self, change: Awaitable[Schedule]) -> Observation:
+        translate = Translator(self.turn.language)
+        try:
+            schedule = await change
+        except Failure as failure:
+            return Observation(failure.explain(translate), failed=True)
+        self.changed.set()
+        confirmation = schedule_wording.confirm(schedule, translate)
+        return Observation(f"id {schedule.id}: {confirmation}\n{CONFIRMED}", confirmation=confirmation)
+
+    async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind) -> Schedule:
+        turn = self.turn
+        if not text:
+            raise Failure("schedule_empty")
+        # Someone else may have written what is quoted, and a question or a watch acts on its text.
+        needs_confirmation = self.saw_untrusted_text or (bool(turn.quoted) and kind != "remind")
+        # A turn that is asked again shares its keys with the first.
+        prefix = f"{[*turn.options.replaces, turn.id][0]}:{turn.asker}:"
+        new = Schedule.from_turn(
+            turn,
+            key=prefix + hashlib.sha256(repr((text, at, repeat, kind)).encode()).hexdigest()[:16],
+            kind=kind,
+            text=text,
+            zone=turn.options.zone or timing.get_machine_zone() or "UTC",
+            status="unconfirmed" if needs_confirmation else "active",
+            needs_confirmation=needs_confirmation,
+            turn_id=turn.id,
+        )
+        new = await asyncio.to_thread(self._set_time, new, at, repeat)
+        async with self.database.write(turn.memory_owner) as db:
+            known = await schedules.get(db, key=new.key)
+            if known and (known.status not in ENDED or (known.status, known.turn_id) == ("done", turn.id)):
+                return await schedules.save(db, replace(known, turn_id=turn.id))
+            # After an edit or a retry, the new one takes the place of what the question set before.
+            if turn.options.replaces and not needs_confirmation:
+                for old in await schedules.list_open(db, memory_owner=turn.memory_owner, message=new.message):
+                    if old.key.startswith(prefix) and old.turn_id != turn.id:
+                        await schedules.save(db, replace(old, status="cancelled", turn_id=turn.id))
+            await check_limits(db, new, self.limits)
+            await schedules.remove(db, key=new.key)
+            if new.status == "needs_zone":
+                await preferences.save(db, turn.asker, ZONE_ASKED, "yes")
+            return await schedules.add(db, new)
+
+    def _set_time(self, schedule: Schedule, at: str, repeat: str) -> Schedule:
+        rule, now = parse_rule(repeat), self.turn.asked_at
+        if self.turn.options.zone or not timing.needs_zone(at, repeat):
+            return timing.set_time(schedule, at, rule, now)
+        # What is past here may be still to come there.
+        waiting = timing.set_time(schedule, at, rule, now if rule or at[:1] in "Pp" else now - 86400)
+        return replace(waiting, status="needs_zone")
+
+    async def _change(self, schedule_id: int, at: str | None) -> Schedule:
+        """Move it, or with no time cancel it."""
+        turn = self.turn
+        if self.saw_untrusted_text:
+            raise Failure("schedule_after_reading")
+        found = await self.database.run_read(
+            lambda db: schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
+        )
+        if found and found.owner != turn.asker and not await self.is_admin(turn.origin.chat, turn.asker):
+            raise Failure("schedule_not_yours")
+        async with self.database.write(turn.memory_owner) as db:
+            found = await schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
+            if not found or (found.status == "cancelled" and found.turn_id != turn.id):
+                raise Failure("schedule_unknown", id=schedule_id)
+            if at is None:
+                return await schedules.save(db, replace(found, status="cancelled", turn_id=turn.id))
+            if found.status == "needs_zone" or (not turn.options.zone and timing.needs_zone(at, "")):
+                raise Failure("schedule_zone")
+            moved = timing.move(replace(found, zone=turn.options.zone or found.zone), at, turn.asked_at)
+            if found.status in ENDED:
+                moved = replace(moved, status="active")
+            await check_limits(db, moved, self.limits)
+            return await schedules.save(db, replace(moved, turn_id=turn.id))

@@ -1,0 +1,170 @@
+"""Starts a turn for each schedule that is due. Any number of processes may tick at once."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from functools import partial
+from typing import Any, cast
+from zoneinfo import ZoneInfo
+
+from askhop.core.translator import Translator
+from askhop.engine import lifecycle
+from askhop.engine.queues import Queue
+from askhop.engine.services import Services
+from askhop.features.schedules.timing import advance
+from askhop.settings import DisplayMode
+from memory import preferences, schedules, turns
+from memory.database import Connection, StorageError
+from memory.schedules import Due, Schedule
+from memory.turn_records import Options, Origin, Run
+from memory.turns import Question, Turn
+
+log = logging.getLogger(__name__)
+
+BATCH = 20
+LATE_SECONDS = 60
+# Changes made here wake the ticker. It looks anyway, for those of other processes and for a clock that jumps.
+LOCAL_SECONDS, SHARED_SECONDS = 10, 0.5
+RESUBMIT_SECONDS = 10
+# Of Telegram's limit on sends. The rest is left to answers.
+SEND_SHARE = 0.75
+
+
+@dataclass
+class Ticker:
+    services: Services
+    queue: Queue
+    may_run: Callable[[Connection, Schedule], Awaitable[bool]]
+    """Whether its owner may still use the bot there."""
+    is_congested: Callable[[], bool]
+    """Whether messages are already waiting to be sent."""
+    beat: Callable[[], None] = lambda: None
+    """Called for each round that went well."""
+    _started_at: float = field(default_factory=time.time)
+    _next_start: float = 0
+
+    @asynccontextmanager
+    async def ticking(self) -> AsyncIterator[None]:
+        self.beat()
+        task = self.services.background.start(self._run())
+        try:
+            yield
+        finally:
+            task.cancel()
+            await asyncio.wait([task])
+
+    async def _run(self) -> None:
+        changed, resubmit_at = self.services.schedules_changed, float("inf") if self.queue.is_local else 0.0
+        while True:
+            changed.clear()
+            try:
+                if time.monotonic() > resubmit_at:
+                    await self._resubmit()
+                    resubmit_at = float("inf") if self.queue.is_local else time.monotonic() + RESUBMIT_SECONDS
+                wait = await self._start_due()
+                self.beat()
+            except StorageError as error:
+                log.error("Schedules wait for the database: %s", error)
+                wait, resubmit_at = 2, 0
+            with suppress(TimeoutError):
+                async with asyncio.timeout(min(wait, LOCAL_SECONDS if self.queue.is_local else SHARED_SECONDS)):
+                    await changed.wait()
+
+    async def _start_due(self) -> float:
+        """Returns the seconds until the next one."""
+        upcoming = await self.services.database.run_read(partial(schedules.upcoming, limit=BATCH))
+        for due in upcoming:
+            if (wait := due.next_at - time.time()) > 0:
+                return wait
+            await self._wait_for_room()
+            await self._start(due)
+        return 0 if upcoming else float("inf")
+
+    async def _wait_for_room(self) -> None:
+        """A burst waits in the table, and not in front of people's questions."""
+        interval = 1 / (SEND_SHARE * self.services.settings.telegram.sends_per_second)
+        await asyncio.sleep(self._next_start - time.monotonic())
+        while self.is_congested():
+            self.beat()
+            await asyncio.sleep(interval)
+        self._next_start = time.monotonic() + interval
+
+    async def _start(self, due: Due) -> None:
+        write = partial(self.services.database.run_write, due.memory_owner)
+        try:
+            if turn := await write(partial(self._claim, due)):
+                self.queue.submit(turn)
+        except StorageError:
+            raise
+        except Exception:
+            # It would be first in line for ever.
+            log.exception("Schedule %d hit a bug, and is paused", due.id)
+            await write(partial(schedules.pause, id=due.id))
+
+    async def _claim(self, due: Due, db: Connection) -> Turn | None:
+        """One transaction moves the schedule on and stores its turn, so only one process gets each time."""
+        if not (schedule := await schedules.get(db, **vars(due), status="active")):
+            return None
+        if not await self.may_run(db, schedule):
+            await schedules.pause(db, id=due.id)
+            return None
+        now, turn = time.time(), None
+        following = advance(schedule, now)
+        # While Telegram or the model is away, runs do not pile up behind the first.
+        if following.status == "done" or not await turns.filter_undelivered(db, [schedule.run_id]):
+            is_late = due.next_at < max(self._started_at, now - LATE_SECONDS)
+            turn = await submit_run(db, self.services, schedule, due.next_at, is_late=is_late)
+        await schedules.save(db, replace(following, run_id=turn.id) if turn else following)
+        return turn
+
+    async def _resubmit(self) -> None:
+        """A process may have died, or lost the database, between storing a run and queueing it."""
+        for turn in await self.services.database.run_read(turns.undelivered):
+            if turn.origin.run:
+                self.queue.submit(turn)
+
+
+async def submit_run(
+    db: Connection, services: Services, schedule: Schedule, due_at: float, *, is_late: bool = False
+) -> Turn:
+    """Store one run of a schedule as a turn, with its owner's choices of today."""
+    chosen, settings = await preferences.load(db, schedule.owner), services.settings
+    language = chosen.get("language") or schedule.language
+    display = settings.telegram.group_display if schedule.chat < 0 else settings.telegram.display
+    display = (
+        cast(DisplayMode, chosen.get(f"display@{schedule.memory_owner}") or display)
+        if schedule.kind == "ask"
+        else "off"
+    )
+    is_rich, run = (
+        chosen.get(f"tables@{schedule.memory_owner}") == "rich",
+        Run(schedule.id, schedule.kind, due_at, is_late),
+    )
+    origin = Origin(schedule.chat, schedule.topic, schedule.message, display, is_rich, username=schedule.username)
+    common: dict[str, Any] = {
+        "memory_owner": schedule.memory_owner,
+        "asker": schedule.owner,
+        "speaker": schedule.speaker,
+        "language": language,
+        "day": datetime.now(ZoneInfo(schedule.zone)).date().isoformat(),
+        "model": chosen.get("model", ""),
+        "options": Options(zone=schedule.zone, extract_facts=False),
+        "origin": replace(origin, run=run),
+    }
+    if schedule.kind == "remind":
+        asked = Translator(language)("schedule.due", text=schedule.text)
+        question = Question(**common, chat_key=schedule.chat_key, question=asked, strategy="")
+        return await lifecycle.submit_answered(db, question, schedule.text)
+    if schedule.kind == "watch":
+        chat_key = f"{schedule.chat_key}:watch {schedule.id}"
+        return await lifecycle.submit(
+            db, Question(**common, chat_key=chat_key, question=schedule.text, strategy="watch")
+        )
+    name = services.default_strategy(chosen.get(f"strategy@{schedule.memory_owner}", "")).name
+    return await lifecycle.submit(
+        db, Question(**common, chat_key=schedule.chat_key, question=schedule.text, strategy=name)
+    )

@@ -1,0 +1,115 @@
+"""Turns what a model wrote of a time into an instant. The model names a local time or a duration, and does no sums."""
+
+import re
+from collections import Counter
+from contextlib import suppress
+from dataclasses import replace
+from datetime import datetime, timedelta
+from itertools import islice, pairwise
+from zoneinfo import ZoneInfo
+
+from tzlocal import get_localzone_name
+
+from askhop.core.strings import clip
+from askhop.core.translator import Failure
+from askhop.features.schedules import recurrence
+from askhop.features.schedules.recurrence import Rule, next_due, parse_rule, to_instant, to_wall
+from memory.schedules import Schedule
+
+MAX_YEARS = 50
+# Enough to show the closest two runs and the busiest day of any rule that a limit lets through.
+SAMPLE = 400
+
+_DURATION = re.compile(
+    r"P(?=.*\d)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)W)?(?:(\d+)D)?(?:T(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?)?"
+)
+_LOCAL = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\d\d)?")
+
+
+def get_machine_zone() -> str:
+    """Its IANA name, or "" if it has none: a zone may be a bare rule, such as TZ=CET-1."""
+    with suppress(LookupError, ValueError):
+        return get_localzone_name() or ""
+    return ""
+
+
+def needs_zone(at: str, repeat: str) -> bool:
+    """A duration means the same anywhere, and so does a rule that names no day or hour."""
+    return not _DURATION.fullmatch(at.strip().upper()) or "BY" in repeat.upper()
+
+
+def set_time(schedule: Schedule, at: str, rule: Rule, now: float) -> Schedule:
+    """The schedule, due first at or after `at`. Raises Failure for a time that is past or a rule that never comes."""
+    zone = ZoneInfo(schedule.zone)
+    start, instant = parse_time(at, zone, now)
+    if not rule:
+        if instant < now:
+            raise Failure("schedule_past", time=f"{start:%Y-%m-%d %H:%M}", now=f"{to_wall(now, zone):%Y-%m-%d %H:%M}")
+        return replace(schedule, rule="", wall_time=start, next_at=instant)
+    if _DURATION.fullmatch(at.strip().upper()) and rule.keys() & {"BYHOUR", "BYMINUTE"}:
+        start = start.replace(minute=0, second=0)
+    if rule["FREQ"] in ("MINUTELY", "HOURLY") and instant < now - 31 * 86400:
+        raise Failure("schedule_past", time=f"{start:%Y-%m-%d %H:%M}", now=f"{to_wall(now, zone):%Y-%m-%d %H:%M}")
+    rule = recurrence.normalize_rule(rule, start, zone)
+    if not (due := next_due(rule, start, zone, now - 1)):
+        raise Failure("schedule_never")
+    return replace(schedule, rule=recurrence.format_rule(rule), wall_time=due[0], next_at=due[1])
+
+
+def move(schedule: Schedule, at: str, now: float) -> Schedule:
+    """A recurring one keeps its rhythm, and takes from `at` the hour and the day of which it had just one."""
+    rule = parse_rule(schedule.rule)
+    if rule and rule["FREQ"] not in ("MINUTELY", "HOURLY"):
+        taken = ["BYHOUR", "BYMINUTE", "BYMONTH", "BYMONTHDAY", *(["BYDAY"] if rule["FREQ"] == "WEEKLY" else [])]
+        # The 31st is due on 30 April, and another hour on that day must not make it the 30th.
+        if parse_time(at, ZoneInfo(schedule.zone), now)[0].date() == schedule.wall_time.date():
+            taken = taken[:2]
+        rule = {name: value for name, value in rule.items() if name not in taken or not value.isalnum()}
+    return set_time(schedule, at, rule, now)
+
+
+def advance(schedule: Schedule, now: float) -> Schedule:
+    """The schedule at its first time after now, however many were missed. With none left, it is done."""
+    if due := next_due(parse_rule(schedule.rule), schedule.wall_time, ZoneInfo(schedule.zone), now):
+        return replace(schedule, wall_time=due[0], next_at=due[1])
+    return replace(schedule, status="done")
+
+
+def activate(schedule: Schedule, now: float) -> Schedule:
+    """What a recurring one missed meanwhile is passed over. A single one that was missed comes at once."""
+    active = replace(schedule, status="active", failures=0)
+    return advance(active, now) if schedule.rule and schedule.next_at < now else active
+
+
+def measure_frequency(schedule: Schedule) -> tuple[float, int]:
+    """The fewest minutes between two runs, and the most runs in a day."""
+    times = list(islice(recurrence.occurrences(parse_rule(schedule.rule), schedule.wall_time), SAMPLE))
+    gaps = ((later - earlier).total_seconds() / 60 for earlier, later in pairwise(times))
+    return min(gaps, default=float("inf")), max(Counter(time.date() for time in times).values(), default=0)
+
+
+def parse_time(at: str, zone: ZoneInfo, now: float) -> tuple[datetime, float]:
+    """The wall time and the instant. A duration's days keep the wall time, and its hours are elapsed time."""
+    from dateutil.relativedelta import relativedelta
+
+    text, today = at.strip().upper(), to_wall(now, zone)
+    wall, instant = None, now
+    with suppress(ValueError, OverflowError, OSError):
+        if duration := _DURATION.fullmatch(text):
+            years, months, weeks, days = (int(amount or 0) for amount in duration.groups()[:4])
+            hours, minutes, seconds = (float(amount or 0) for amount in duration.groups()[4:])
+            if calendar := relativedelta(years=years, months=months, weeks=weeks, days=days):
+                instant = to_instant(today + calendar, zone)
+            instant += 3600 * hours + 60 * minutes + seconds
+            wall = to_wall(instant, zone)
+        elif _LOCAL.fullmatch(text):
+            given = datetime.fromisoformat(text).replace(microsecond=0)
+            instant = given.timestamp() if given.tzinfo else to_instant(given, zone)
+            # Models add a Z out of habit, to a time that is meant as local.
+            if given.utcoffset() != timedelta(0) or not given.astimezone(zone).utcoffset():
+                wall = to_wall(instant, zone) if given.tzinfo else given
+    if not wall:
+        raise Failure("schedule_time", text=clip(at, 60))
+    if wall.year > today.year + MAX_YEARS:
+        raise Failure("schedule_far", years=MAX_YEARS)
+    return wall, instant

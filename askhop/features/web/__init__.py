@@ -1,0 +1,1 @@
+"""The web feature searches, reads pages and asks Wikipedia and Wolfram|Alpha."""

@@ -1,0 +1,169 @@
+"""The `read` tool: a web page or a linked document, whole if it fits, or else in parts."""
+
+import asyncio
+import re
+import time
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
+from typing import Annotated, Any
+
+import httpx
+
+from askhop.core.charsets import decode_text
+from askhop.core.passages import split_passages
+from askhop.core.records import Observation, Passage, Source
+from askhop.core.strings import clip, find_urls
+from askhop.core.tokens import shorten
+from askhop.core.tool import ToolContext, ToolError
+from askhop.core.tool_arguments import WrongArguments
+from askhop.core.tool_results import Goal, PartNumber, fit_passages
+from askhop.core.tool_signatures import read_signature
+from askhop.core.translator import Failure, Translator
+from askhop.features.documents.ingestion import describe_unread
+from askhop.features.documents.reading import read_document
+from askhop.features.tables.description import describe_table
+from askhop.features.tables.table_records import Table, rename_uniquely
+from askhop.features.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, DownloadedPage, Downloader
+from askhop.runtime.threads import run_in_own_thread
+
+DESCRIPTION = "Reads a page or document, whole or in parts, at an address that the user or a result gave."
+
+CACHE_SIZE = 16
+CACHE_SECONDS = 300
+
+_CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w-]+)", re.I)
+
+
+@dataclass(frozen=True)
+class Contents:
+    passages: tuple[Passage, ...]
+    note: str = ""
+    """What could not be read."""
+    tables: tuple[Table, ...] = ()
+
+
+@dataclass
+class _SharedPage:
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    contents: Contents | None = None
+
+
+@dataclass(frozen=True)
+class Reader:
+    downloader: Downloader
+    seconds: float = 20
+    _cache: dict[str, tuple[float, Contents]] = field(default_factory=dict)
+    """Pages that take several calls to read, each with the time until which it is kept."""
+
+    async def read(
+        self, url: Annotated[str, "the page's URL"], goal: Goal = "", part: PartNumber = 0, *, context: ToolContext
+    ) -> Observation:
+        url, words = _split_url(url)
+        if not url:
+            raise ToolError("Give the page's URL, starting with https://.")
+        expiry, contents = self._cache.get(url, (0, None))
+        if not contents or expiry < time.monotonic():
+            expiry, contents = time.monotonic() + CACHE_SECONDS, await self._load_once(url, context)
+        note = "\n".join(filter(None, [contents.note, _offer_tables(url, contents.tables, context)]))
+        found = await fit_passages(contents.passages, context.result_tokens, goal=goal or words, part=part, note=note)
+        self._cache.pop(url, None)
+        if len(found.shown) < len(found.passages):
+            self._cache[url] = expiry, contents
+            if len(self._cache) > CACHE_SIZE:
+                del self._cache[next(iter(self._cache))]
+        return found
+
+    async def _load_once(self, url: str, context: ToolContext) -> Contents:
+        page: _SharedPage = context.pages.setdefault(url.partition("#")[0], _SharedPage())
+        async with page.lock:
+            page.contents = page.contents or await self._load(url, context.language)
+        return page.contents
+
+    async def _load(self, url: str, language: str) -> Contents:
+        try:
+            async with asyncio.timeout(self.seconds):
+                download = await self.downloader.get(url)
+            contents = await (
+                run_in_own_thread(lambda: _read_page(download)) if download.is_text else _read_file(download, language)
+            )
+        except TimeoutError:
+            raise ToolError(f"The page did not load within {self.seconds:g} seconds.") from None
+        except UnicodeError:
+            raise ToolError("The page or its address is not readable text.") from None
+        except Failure as failure:
+            raise ToolError(failure.explain(Translator("en"))) from None
+        if not contents.passages:
+            raise ToolError("The page has no readable text. It may need a browser to run its scripts.")
+        return contents
+
+
+def _offer_tables(url: str, tables: Sequence[Table], context: ToolContext) -> str:
+    """Hands them to `sql` for the rest of the turn, and describes them."""
+    if not tables:
+        return ""
+    if url not in context.tables:
+        taken = {table.info.name for earlier in context.tables.values() for table in earlier}
+        context.tables[url] = [rename_uniquely(table, taken) for table in tables]
+    described = "\n".join(describe_table(table.info) for table in context.tables[url])
+    return shorten(f"Compute over it with the sql tool.\n{described}", context.result_tokens // 2)
+
+
+def find_url_to_read(arguments: str | Mapping[str, Any]) -> str:
+    """The URL that a call of `read` with these arguments would open, or "" if it would open none."""
+    try:
+        named = read_signature(partial(Reader.read, None, context=None)).parse(arguments)  # type: ignore[arg-type]
+    except WrongArguments:
+        return ""
+    return _split_url(named["url"])[0]
+
+
+def _split_url(text: str) -> tuple[str, str]:
+    """The URL in a text, or "", and the other words."""
+    text = text.strip()
+    # Alone, a URL is exact (some end in a full stop). In a sentence, punctuation may follow it.
+    if text.lower().startswith(("http://", "https://")) and len(text.split()) == 1:
+        return text, ""
+    if urls := find_urls(text):
+        return urls[0], text.replace(urls[0], " ").strip()
+    if (hosts := find_urls(text, bare=True)) and text.startswith(hosts[0]):
+        return f"https://{hosts[0]}", text.removeprefix(hosts[0]).strip()
+    return "", text
+
+
+def _read_page(download: DownloadedPage) -> Contents:
+    from askhop.features.documents.markup import PageArticle, convert_html
+
+    is_html = "html" in download.content_type
+    head = download.body[:2048].decode("ascii", "ignore") if is_html else ""
+    label = _CHARSET.search(f"{download.content_type} {head}")
+    text, _ = decode_text(download.body, label[1] if label else "")
+    article = convert_html(text, download.url) if is_html else PageArticle(text)
+    note = f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read."
+    source = Source(clip(article.title or download.url, 150), download.url)
+    return Contents(split_passages(article.text, source, article.date), note if download.truncated else "")
+
+
+async def _read_file(download: DownloadedPage, language: str) -> Contents:
+    url = httpx.URL(download.url)
+    name = clip(url.path.rpartition("/")[2] or url.host, 150)
+    if download.truncated:
+        raise Failure("document_large", name=name, megabytes=FILE_MEGABYTES)
+    if download.is_pdf and not name.lower().endswith(".pdf"):
+        name += ".pdf"
+    elif download.is_csv and not name.lower().endswith((".csv", ".tsv")):
+        name += ".csv"
+    parsed = await read_document(name, download.body, FILE_MEGABYTES)
+    if not (pages := parsed.pages):
+        raise Failure("document_scanned", name=name)
+    translate = Translator(language)
+
+    def cut_pages() -> tuple[Passage, ...]:
+        titles = (translate("memory.page", name=name, page=page.number) if page.number else name for page in pages)
+        pairs = zip(pages, titles, strict=True)
+        return tuple(
+            passage for page, title in pairs for passage in split_passages(page.text, Source(title, download.url))
+        )
+
+    unread = " ".join(describe_unread(parsed, Translator("en")))
+    return Contents(await asyncio.to_thread(cut_pages), unread, parsed.tables)

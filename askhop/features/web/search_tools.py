@@ -1,0 +1,91 @@
+"""The `search` and `wikipedia` tools, over any provider and any encyclopedia."""
+
+import asyncio
+from dataclasses import replace
+from functools import partial
+from itertools import zip_longest
+from typing import Annotated
+
+from askhop.core.language import detect_query_language
+from askhop.core.passages import split_passages
+from askhop.core.records import Observation, Passage
+from askhop.core.tool import Tool, ToolContext, ToolError
+from askhop.core.tool_results import Goal, PartNumber, fit_passages
+from askhop.features.web.search_provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
+
+SEARCH = "Searches the web for facts and news."
+WIKIPEDIA = "Opens a Wikipedia article, with its infobox and tables."
+
+MAX_QUERY = 400
+MAX_TITLE = 200
+SIMILAR_TITLES = 5
+
+
+def build_search_tools(provider: Provider, encyclopedia: Encyclopedia, context: ToolContext) -> list[Tool]:
+    return [
+        Tool("search", SEARCH, partial(search, provider=provider, context=context)),
+        Tool("wikipedia", WIKIPEDIA, partial(open_article, encyclopedia=encyclopedia, context=context)),
+    ]
+
+
+async def search(
+    query: Annotated[str, "a short question or a few keywords, about one thing"],
+    recent: Annotated[Recency | None, "for news and the like only: how far back to look"] = None,
+    *,
+    provider: Provider,
+    context: ToolContext,
+) -> Observation:
+    if not (text := " ".join(query.split())):
+        raise ToolError("Give some words to search for.")
+    language = detect_query_language(text[:MAX_QUERY], context.language)
+    results = await provider.search(Query(text[:MAX_QUERY], language, recent))
+    notes = list(results.notes)
+    if len(text) > MAX_QUERY:
+        notes.append(f"Only the query's first {MAX_QUERY} characters were searched for.")
+    if not results.passages:
+        nothing = f"The search found nothing from the past {recent}." if recent else "The search found nothing."
+        return Observation(" ".join([nothing, *notes]))
+    if any(len(result.text) >= MAX_RESULT_LENGTH - 1 for result in results.passages):
+        notes.append("Long results were shortened. Their pages have the rest.")
+    return await _fit_results(results.passages, context.result_tokens, " ".join(notes))
+
+
+async def _fit_results(results: list[Passage], tokens: int, note: str) -> Observation:
+    pieces = [split_passages(result.text, result.source, result.date) for result in results]
+    whole = await fit_passages([piece for own in pieces for piece in own], tokens, note=note)
+    if len(whole.shown) == len(whole.passages):
+        return whole
+    # Every result's opening before any one's rest, so that a long result does not crowd out those below it.
+    openings_first = [piece for layer in zip_longest(*pieces) for piece in layer if piece]
+    fitted = await fit_passages(openings_first, tokens, note=note)
+    shown = sorted({whole.passages.index(piece) for piece in fitted.shown_passages})
+    return replace(fitted, passages=whole.passages, shown=tuple(shown))
+
+
+async def open_article(
+    title: Annotated[str, "the article's title"],
+    goal: Goal = "",
+    part: PartNumber = 0,
+    *,
+    encyclopedia: Encyclopedia,
+    context: ToolContext,
+) -> Observation:
+    if not (title := normalize_title(title)):
+        raise ToolError("Give the title of an article.")
+    similar: list[str] = []
+    # A name says little about its language, so the question's edition comes first.
+    for language in dict.fromkeys([context.language, detect_query_language(title, context.language)]):
+        if not (article := await encyclopedia.load_article(title, language)):
+            similar += [result.source.title for result in (await encyclopedia.search(Query(title, language))).passages]
+            same = next((other for other in similar if other.casefold() == title.casefold()), None)
+            article = await encyclopedia.load_article(same, language) if same else None
+        if article:
+            passages = await asyncio.to_thread(split_passages, article.text, article.source)
+            return await fit_passages(passages, context.result_tokens, goal=goal, part=part, note=article.note)
+    missing = f"Could not find [{title}]."
+    others = "; ".join(list(dict.fromkeys(similar))[:SIMILAR_TITLES])
+    return Observation(f"{missing} Similar: {others}" if others else missing)
+
+
+def normalize_title(title: str) -> str:
+    return " ".join(title.replace("_", " ").split()).strip('[]"“”《》')[:MAX_TITLE]

@@ -1,0 +1,80 @@
+"""Wikipedia through the MediaWiki API: a search provider, and a source of whole articles."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+from typing import Any
+
+import httpx
+import regex
+
+from askhop.core.records import Source
+from askhop.core.terms import STOP_WORDS, terms
+from askhop.core.tool import ToolError
+from askhop.features.web.search_provider import Article, Query, Results, parse_result
+from askhop.features.web.service_requests import get_json
+from askhop.runtime.threads import run_in_own_thread
+
+MAX_QUERY = 300
+RENDER_SECONDS = 12
+_HEADING = re.compile(r"^==+ ?(.*?) ?==+$", re.M)
+_UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+
+
+@dataclass(frozen=True)
+class Wikipedia:
+    client: httpx.AsyncClient
+    url: str
+
+    async def search(self, query: Query) -> Results:
+        """The openings of the articles that hold all of the query's words, or else any of them."""
+        # Bare lower-case words, since quotes, ?, - and NOT are search syntax.
+        words = regex.findall(r"\w+", query.text.lower())
+        words = [word for word in words if word not in STOP_WORDS] or words
+        parts = [part for word in words for part in (terms(word) if _UNSPACED.search(word) else [word])]
+        for search in filter(None, dict.fromkeys([_join(words, " "), _join(parts, " OR ")])):
+            params = {"generator": "search", "gsrsearch": search, "gsrlimit": "8", "exintro": "1"}
+            if pages := await self._fetch_pages(query.language, **params):
+                found = [parse_result(page["title"], page.get("fullurl"), page.get("extract")) for page in pages]
+                return Results.unfiltered(found, query)
+        return Results([])
+
+    async def load_article(self, title: str, language: str) -> Article | None:
+        # A bar would ask for several titles.
+        pages = await self._fetch_pages(language, titles=title.replace("|", " "), redirects="1", converttitles="1")
+        if not pages or not (text := pages[0].get("extract", "").strip()):
+            return None
+        source = Source(pages[0]["title"], pages[0].get("fullurl", ""))
+        try:
+            # An extract has neither infobox nor tables. The rendered page has both.
+            async with asyncio.timeout(RENDER_SECONDS):
+                reply = await self._call(language, action="parse", page=source.title, prop="text")
+            markup = reply["parse"]["text"]
+        except (ToolError, TimeoutError, KeyError):
+            return Article(_HEADING.sub(r"\1", text), source, "The article's infobox and tables could not be loaded.")
+        from askhop.features.web.wikipedia_markup import convert_article
+
+        return await run_in_own_thread(lambda: convert_article(markup, source))
+
+    async def _fetch_pages(self, language: str, **params: str) -> list[dict[str, Any]]:
+        reply = await self._call(
+            language, action="query", prop="extracts|info", explaintext="1", inprop="url", **params
+        )
+        return sorted(reply.get("query", {}).get("pages", []), key=lambda page: page.get("index", 0))
+
+    async def _call(self, language: str, **params: str) -> dict[str, Any]:
+        params |= {"format": "json", "formatversion": "2"}
+        if language == "zh":
+            # Articles are stored in a mix of simplified and traditional characters.
+            params["variant"] = "zh-hans"
+        url = self.url.replace("{language}", language) + "/w/api.php"
+        causes = {429: "is limiting requests; it allows more when search.contact is set"}
+        reply = await get_json(self.client, "Wikipedia", url, params, causes)
+        if "error" in reply:
+            raise ToolError(f"Wikipedia answered with an error ({reply['error'].get('code')}).")
+        return reply
+
+
+def _join(words: list[str], separator: str) -> str:
+    search = separator.join(dict.fromkeys(words))
+    return search if len(search) <= MAX_QUERY else search[:MAX_QUERY].rsplit(separator, 1)[0]

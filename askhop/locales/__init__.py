@@ -1,1 +1,0 @@
-"""Every string that people read. A language is one TOML file here."""

@@ -1,1 +1,0 @@
-"""Work on plain text: its language, its size in tokens, its passages and their ranking."""

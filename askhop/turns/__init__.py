@@ -1,1 +1,0 @@
-"""A turn's life, from the accepted question to its stored answer."""

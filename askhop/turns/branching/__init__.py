@@ -1,1 +1,0 @@
-"""Turns that run several strategies side by side: /compare and /research."""

@@ -1,1 +1,0 @@
-"""The turns of schedules: /remind, which sets one, the ticker, and the runs that it starts."""

@@ -1,0 +1,234 @@
+"""The search index: which terms each turn and passage holds. It is plain tables, and keeps no text."""
+
+import asyncio
+import json
+from collections import Counter
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from sqlalchemy import (
+    JSON,
+    BindParameter,
+    ColumnElement,
+    Integer,
+    Select,
+    bindparam,
+    case,
+    cast,
+    delete,
+    func,
+    insert,
+    literal,
+    select,
+    true,
+    update,
+)
+
+from askhop.core.terms import Words, characters, language_stems, query_words, stop_words, terms
+from memory.database import Connection
+from memory.search.index_schema import IS_OUTDATED, entries, memory_owners, postings, removals, vectors
+from memory.search.old_terms import with_old_terms
+from memory.search.periods import mentions_time
+from memory.turns import QUOTE_SEARCHED, Turn
+
+Kind = Literal["turn", "passage"]
+
+_INDEXED_TURNS = select(entries.c.ref).where(
+    entries.c.kind == "turn", entries.c.ref.in_(bindparam("refs", expanding=True))
+)
+
+
+@dataclass(frozen=True)
+class IndexEntry:
+    """A turn or a passage, as it is indexed."""
+
+    memory_owner: str
+    kind: Kind
+    ref: int
+    """The row's id in turns or passages."""
+    group: int
+    """A turn's conversation, a passage's document, or 0."""
+    speaker: str
+    at: float
+    text: str
+    language: str = ""
+    """Its writer's, for a text that shows none."""
+
+
+def entry_of(turn: Turn) -> IndexEntry:
+    return IndexEntry(
+        turn.memory_owner,
+        "turn",
+        turn.id,
+        turn.conversation_id,
+        turn.speaker,
+        turn.asked_at,
+        turn.search_text,
+        turn.language,
+    )
+
+
+async def add(db: Connection, new: Iterable[IndexEntry]) -> None:
+    """An entry replaces any with its kind and ref, and stays withheld if that one was."""
+    batches: dict[tuple[str, Kind], dict[int, IndexEntry]] = {}
+    for entry in new:
+        batches.setdefault((entry.memory_owner, entry.kind), {})[entry.ref] = entry
+    for (memory_owner, kind), batch in batches.items():
+        rows, bags = zip(*await asyncio.to_thread(list, map(analyze, batch.values())), strict=True)
+        ids = await insert_entries(db, memory_owner, kind, rows)
+        await insert_postings(db, {ids[ref]: bag for ref, bag in zip(batch, bags, strict=True)})
+
+
+async def insert_entries(
+    db: Connection, memory_owner: str, kind: Kind, rows: Sequence[dict[str, Any]]
+) -> dict[int, int]:
+    """Store rows that `analyze` gave, as yet without their postings. Returns their ids by their refs."""
+    known = select(entries.c.ref, entries.c.hidden_from_model).where(_with_refs(kind, [row["ref"] for row in rows]))
+    if hidden_from_model := dict((await db.execute(known)).all()):
+        await remove(db, kind, hidden_from_model)
+    owner_id = await find_owner_id(db, memory_owner) or await db.scalar(
+        insert(memory_owners).values(name=memory_owner).returning(memory_owners.c.id)
+    )
+    shared = {"owner_id": owner_id, "kind": kind, "embedded_by": "", "outdated": False}
+    stored = await db.execute(
+        insert(entries).returning(entries.c.ref, entries.c.id),
+        [row | shared | {"hidden_from_model": hidden_from_model.get(row["ref"], False)} for row in rows],
+    )
+    return {row.ref: row.id for row in stored}
+
+
+async def add_finished_turns(db: Connection, turns: Iterable[Turn]) -> None:
+    """Index those that are not yet. One that failed is withheld, or left out if it is long, as a refused paste is."""
+    new = {
+        turn.id: turn
+        for turn in turns
+        if turn.strategy and (turn.status == "answered" or (turn.error and len(turn.question) <= QUOTE_SEARCHED))
+    }
+    if not new:
+        return
+    for ref in (await db.scalars(_INDEXED_TURNS, {"refs": list(new)})).all():
+        del new[ref]
+    await add(db, map(entry_of, new.values()))
+    if hidden_from_model := [turn.id for turn in new.values() if turn.hidden_from_model or turn.error]:
+        await hide(db, "turn", hidden_from_model)
+
+
+async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
+    """No query finds these entries any more. Their postings stay as orphans, until `sweeping` deletes them.
+
+    To find an entry's postings at once would take a second index, as large as the first.
+    """
+    await remove_entries(db, _with_refs(kind, refs))
+
+
+async def remove_entries(db: Connection, which: ColumnElement[bool]) -> None:
+    by_owner: dict[int, list[int]] = {}
+    for row in await db.execute(delete(entries).where(which).returning(entries.c.owner_id, entries.c.id)):
+        by_owner.setdefault(row.owner_id, []).append(row.id)
+    for owner_id, ids in by_owner.items():
+        await db.execute(delete(vectors).where(vectors.c.owner_id == owner_id, vectors.c.entry_id.in_(_inline(ids))))
+        await db.execute(
+            insert(removals), {"owner_id": owner_id, "first_entry_id": min(ids), "last_entry_id": max(ids)}
+        )
+
+
+async def move_owner(db: Connection, old: str, new: str) -> None:
+    if new_id := await find_owner_id(db, new):
+        for table in (postings, vectors, entries, removals):
+            await db.execute(update(table).where(table.c.owner_id.in_(owner_ids(old))).values(owner_id=new_id))
+    else:
+        await db.execute(update(memory_owners).where(memory_owners.c.name == old).values(name=new))
+
+
+async def hide(db: Connection, kind: Kind, refs: Iterable[int], hidden_from_model: bool = True) -> None:
+    """A withheld entry is never recalled or sent to be embedded. A search still finds it."""
+    await db.execute(update(entries).where(_with_refs(kind, refs)).values(hidden_from_model=hidden_from_model))
+
+
+async def look_up(db: Connection, memory_owner: str | None, query: str) -> Words:
+    """A query's words, with the terms under which this scope may have filed them."""
+    return with_old_terms(query) if not query.isascii() and await is_outdated(db, memory_owner) else query_words(query)
+
+
+async def is_outdated(db: Connection, memory_owner: str | None) -> bool:
+    return bool(
+        await db.scalar(
+            select(entries.c.id).where(entries.c.owner_id.in_(owner_ids(memory_owner)), IS_OUTDATED).limit(1)
+        )
+    )
+
+
+def count_words(words: Words) -> ColumnElement[int]:
+    """For postings that are grouped by entry: how many of the words it holds, in whatever forms."""
+    numbers = {term: number for number, forms in enumerate(words.values()) for term in forms}
+    return func.count(case(numbers, value=postings.c.term).distinct())
+
+
+async def find_containing(db: Connection, memory_owner: str, kind: Kind, words: Words, at_least: int) -> list[int]:
+    """The refs of the entries that hold at least so many of the words, withheld or not."""
+    if not words:
+        return []
+    holders = select(postings.c.entry_id).where(match_terms(memory_owner, set().union(*words.values())))
+    enough = holders.group_by(postings.c.entry_id).having(count_words(words) >= at_least).subquery()
+    rows = await db.execute(select(entries.c.kind, entries.c.ref).join(enough, enough.c.entry_id == entries.c.id))
+    return sorted(row.ref for row in rows if row.kind == kind)
+
+
+async def find_owner_id(db: Connection, memory_owner: str) -> int | None:
+    return (await db.execute(owner_ids(memory_owner))).scalar()
+
+
+def owner_ids(memory_owner: str | None) -> Select[Any]:
+    """With no scope, everyone's."""
+    return (
+        select(memory_owners.c.id)
+        if memory_owner is None
+        else select(memory_owners.c.id).where(memory_owners.c.name == memory_owner)
+    )
+
+
+def match_terms(memory_owner: str | None, wanted: Iterable[str]) -> ColumnElement[bool]:
+    """The postings of these terms."""
+    return postings.c.owner_id.in_(owner_ids(memory_owner)) & postings.c.term.in_(list(wanted))
+
+
+def as_speaker(term: str) -> str:
+    """The term under which what someone said is filed, apart from what was said of them."""
+    return f"@{term}"
+
+
+def _with_refs(kind: Kind, refs: Iterable[int]) -> ColumnElement[bool]:
+    return (entries.c.kind == kind) & entries.c.ref.in_(_inline(refs))
+
+
+def _inline(ids: Iterable[int]) -> BindParameter[int]:
+    # Written into the statement, since a large document has more passages than a statement may have parameters.
+    return bindparam("ids", list(ids), Integer, expanding=True, literal_execute=True)
+
+
+def analyze(entry: IndexEntry) -> tuple[dict[str, Any], Counter[str]]:
+    """The entry's row, and how often it holds each term."""
+    main_terms = terms(entry.text)
+    row = {
+        "ref": entry.ref,
+        "group_id": entry.group,
+        "speaker": entry.speaker,
+        "at": entry.at,
+        "length": len(main_terms),
+        "tells_time": mentions_time(entry.text),
+    }
+    speaker = map(as_speaker, terms(entry.speaker))
+    stems = language_stems(entry.text, entry.language)
+    return row, Counter([*main_terms, *stems, *stop_words(entry.text), *characters(entry.text), *speaker])
+
+
+async def insert_postings(db: Connection, bags: Mapping[int, Mapping[str, int]]) -> None:
+    """One statement unpacks the terms and writes them in key order, which is several times faster than row by row."""
+    packed = literal(await asyncio.to_thread(json.dumps, bags))
+    on_sqlite = db.dialect.name == "sqlite"
+    bag = func.json_each(packed if on_sqlite else cast(packed, JSON)).table_valued("key", "value")
+    term = (func.json_each if on_sqlite else func.json_each_text)(bag.c.value).table_valued("key", "value")
+    columns = entries.c.owner_id, term.c.key, entries.c.id, cast(term.c.value, Integer), entries.c.length
+    held = select(*columns).select_from(bag).join(entries, entries.c.id == cast(bag.c.key, Integer)).join(term, true())
+    await db.execute(insert(postings).from_select(list(postings.c), held.order_by(term.c.key, entries.c.id)))

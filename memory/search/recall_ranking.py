@@ -1,0 +1,206 @@
+"""Ranks what a scope remembers against a question.
+
+An entry matches by its terms (BM25) and, with vectors, by its meaning. What it lacks it may borrow from the entries
+beside it, and it gains a little from the best match in its conversation or document. Last, it is lifted if the question
+names its speaker or its date, or asks when and the entry tells a time.
+"""
+
+from collections import defaultdict
+from collections.abc import Collection
+from dataclasses import dataclass
+from typing import Any
+
+from sqlalchemy import ScalarSelect, bindparam, case, func, select
+
+from askhop.core.terms import Words, terms
+from memory.database import Connection
+from memory.search import bm25, index, periods, vectors
+from memory.search.index import Kind, as_speaker, match_terms, owner_ids
+from memory.search.index_schema import entries, memory_owners, postings
+from memory.search.memory_cues import extract_query_terms, is_about_conversation
+from memory.search.old_terms import with_old_terms
+from memory.search.periods import DAY, Period
+from memory.search.vectors import Vector
+
+MAX_TERMS, CANDIDATES = 12, 100
+# A match of terms has this share of the question's weight. Meaning alone finds nothing unless something is this close.
+MIN_MATCH, MIN_SIMILARITY = 0.05, 0.25
+# The closest meaning counts this much, where the best match of terms counts 1.
+EMBEDDING_WEIGHT = 0.6
+# The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
+NEIGHBOUR_WEIGHTS = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
+SAME_CONVERSATION_BOOST = 0.25
+# What a word counts in another form, and what it counts to be from the time that is asked about.
+OTHER_FORM, IN_PERIOD = 0.7, 0.6
+SPEAKER_BOOST, DATE_BOOST, TIME_MENTION_BOOST = 2, 3, 2
+# People tell of things some days after they happen.
+TOLD_WITHIN = 7 * DAY
+
+Matches = dict[int, dict[str, float]]
+"""By entry id, what each term of the question scores there. The meaning counts as one more term."""
+
+# Most messages share words only with turns that their prompt has already, and need no ranking.
+_ANY_MATCH = (
+    select(entries.c.id)
+    .join_from(postings, entries, entries.c.id == postings.c.entry_id)
+    .where(
+        postings.c.owner_id == select(memory_owners.c.id).filter_by(name=bindparam("memory_owner")).scalar_subquery()
+    )
+    .where(postings.c.term.in_(bindparam("terms", expanding=True)), ~entries.c.hidden_from_model)
+    .where((entries.c.kind != "turn") | entries.c.ref.not_in(bindparam("known", expanding=True)))
+    .limit(1)
+)
+
+
+@dataclass(frozen=True)
+class Hit:
+    kind: Kind
+    ref: int
+    score: float
+
+
+async def recall(
+    db: Connection,
+    memory_owner: str,
+    query: str,
+    *,
+    limit: int,
+    now: float,
+    vector: Vector | None = None,
+    known: Collection[int] = (),
+    within: Period | None = None,
+) -> list[Hit]:
+    """The relevant entries, best first. `known` are the ids of turns to leave out.
+
+    `within` keeps to a period. With no words to match, all of that is relevant, the newest first.
+    """
+    period, undated = (within, query) if within else periods.parse_period(query, now)
+    looks_back = bool(period and not within and is_about_conversation(query))
+    if not (extract_query_terms(undated) or within or looks_back):
+        return []
+    wanted = extract_query_terms(query)
+    possible = [*wanted, *_weigh_forms(wanted, with_old_terms(query))]
+    if not (
+        period
+        or vector
+        or await db.scalar(_ANY_MATCH, {"memory_owner": memory_owner, "terms": possible, "known": list(known)})
+    ):
+        return []
+    forms = _weigh_forms(wanted, await index.look_up(db, memory_owner, query))
+    holders = await bm25.count_document_frequencies(db, memory_owner, [*wanted, *forms, *map(as_speaker, wanted)])
+    speakers = {term for term in wanted if as_speaker(term) in holders}
+    told = period if within or looks_back else period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
+
+    matches: Matches = {}
+    has_subject = not (period and speakers.issuperset(extract_query_terms(undated)))
+    if has_subject:
+        subject = {term: weight for term, weight in wanted.items() if term not in speakers} or wanted
+        held = {term: weight for term, weight in forms.items() if term in holders}
+        matches = await _find_by_terms(db, memory_owner, subject | held, holders, told)
+    if period and (looks_back or not has_subject):
+        # A named period is wider than what was meant, so its middle is the surest part.
+        for id_, nearness in (
+            await _find_by_date(db, memory_owner, period, period[1] if within else sum(period) / 2)
+        ).items():
+            matches.setdefault(id_, {})["(date)"] = IN_PERIOD * nearness
+    if vector:
+        _add_similarity(matches, await vectors.find_nearest(db, memory_owner, vector, CANDIDATES))
+    if not matches:
+        return []
+    scores = await _add_neighbours(db, matches)
+
+    hits, when = [], periods.asks_when(query)
+    for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), ~entries.c.hidden_from_model)):
+        if (entry.kind == "turn" and entry.ref in known) or (within and not within[0] <= entry.at <= within[1]):
+            continue
+        score = scores[entry.id]
+        score *= SPEAKER_BOOST if speakers and speakers.intersection(terms(entry.speaker)) else 1
+        score *= DATE_BOOST if told and told[0] <= entry.at <= told[1] else 1
+        score *= TIME_MENTION_BOOST if when and entry.tells_time else 1
+        hits.append(Hit(entry.kind, entry.ref, score))
+    return sorted(hits, key=lambda hit: (-hit.score, -hit.ref))[:limit]
+
+
+def _weigh_forms(wanted: dict[str, float], words: Words) -> dict[str, float]:
+    """The other terms under which the wanted ones may be filed."""
+    return {form: OTHER_FORM for term in wanted for form in words.get(term, ()) if form not in wanted}
+
+
+async def _find_by_date(db: Connection, memory_owner: str, period: Period, around: float) -> dict[int, float]:
+    """For "What did we decide yesterday?": a period's entries, and how near each is to a moment, from 0.8 to 1."""
+    then = entries.c.owner_id.in_(owner_ids(memory_owner)), entries.c.at.between(*period), ~entries.c.hidden_from_model
+    distance = func.abs(entries.c.at - around)
+    rows = await db.execute(select(entries.c.id, distance).where(*then).order_by(distance).limit(CANDIDATES))
+    return {id_: 1 - 0.2 * away / max(around - period[0], 1) for id_, away in rows}
+
+
+async def _find_by_terms(
+    db: Connection,
+    memory_owner: str,
+    wanted: dict[str, float],
+    holders: dict[str, int],
+    told: Period | None,
+) -> Matches:
+    total, mean_length = await bm25.measure_corpus(db, memory_owner)
+    worth = {term: weight * bm25.compute_idf(holders.get(term, 1), total) for term, weight in wanted.items()}
+    rarest = sorted(worth, key=lambda term: -worth[term])
+    # A word of another language than English has two terms.
+    limit = MAX_TERMS * (2 if any(":" in term for term in wanted) else 1)
+    weights = {term: worth[term] for term in [term for term in rarest if term in holders][:limit]}
+    if not weights:
+        return {}
+    scored = bm25.select_scores(memory_owner, weights, mean_length).subquery()
+    # Terms that no entry holds count here too: they show that the question is about something else.
+    enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:limit])
+    lifted = scored.c.score * case((entries.c.at.between(*told), DATE_BOOST), else_=1) if told else scored.c.score
+    query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(~entries.c.hidden_from_model, enough)
+    best = {
+        row.entry_id: row.score
+        for row in await db.execute(query.order_by(lifted.desc(), entries.c.id.desc()).limit(CANDIDATES))
+    }
+    matches: Matches = {id_: {} for id_ in best}
+    highest = max(best.values(), default=1)
+    parts = select(postings.c.entry_id, postings.c.term, bm25.term_score(weights, mean_length))
+    for id_, term, score in await db.execute(
+        parts.where(match_terms(memory_owner, weights), postings.c.entry_id.in_(best))
+    ):
+        matches[id_][term] = score / highest
+    return matches
+
+
+def _add_similarity(matches: Matches, nearest: dict[int, float]) -> None:
+    closest = max(nearest.values(), default=1)
+    for id_, closeness in nearest.items():
+        if (id_ in matches and closeness > 0) or (closest >= MIN_SIMILARITY and closeness >= closest / 2):
+            matches.setdefault(id_, {})["(meaning)"] = EMBEDDING_WEIGHT * closeness / closest
+
+
+async def _add_neighbours(db: Connection, matches: Matches) -> dict[int, float]:
+    """A term counts once, where it is strongest. So an entry outranks a lender only with something of its own."""
+    credit: Matches = defaultdict(dict)
+    sitting_of: dict[int, tuple[str, int]] = {}
+    best_in: dict[tuple[str, int], float] = defaultdict(float)
+    query = select(entries.c.id, entries.c.kind, entries.c.group_id, *_NEIGHBOURS)
+    for row in await db.execute(query.where(entries.c.id.in_(matches), ~entries.c.hidden_from_model)):
+        sitting = (row.kind, row.group_id) if row.group_id else ("alone", row.id)
+        best_in[sitting] = max(best_in[sitting], sum(matches[row.id].values()))
+        for id_, share in zip((row.id, *row[3:]), (1, *NEIGHBOUR_WEIGHTS.values()), strict=True):
+            if id_:
+                sitting_of[id_] = sitting
+                for term, score in matches[row.id].items():
+                    credit[id_][term] = max(credit[id_].get(term, 0), share * score)
+    return {
+        id_: sum(held.values()) + SAME_CONVERSATION_BOOST * best_in[sitting_of[id_]] for id_, held in credit.items()
+    }
+
+
+def _neighbour(places: int) -> ScalarSelect[Any]:
+    other = entries.alias()
+    beside = [other.c[name] == entries.c[name] for name in ("group_id", "kind", "owner_id")]
+    side = other.c.ref > entries.c.ref if places > 0 else other.c.ref < entries.c.ref
+    query = select(other.c.id).where(entries.c.group_id != 0, *beside, side)
+    nearest_first = query.order_by(other.c.ref if places > 0 else other.c.ref.desc())
+    return nearest_first.offset(abs(places) - 1).limit(1).scalar_subquery()
+
+
+_NEIGHBOURS = [_neighbour(places) for places in NEIGHBOUR_WEIGHTS]

@@ -1,0 +1,39 @@
+import pytest
+
+from askhop.core.charsets import decode_text
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16", "utf-32"])
+@pytest.mark.parametrize("text", ["plain", "Café à 5 €", "Привет", "我住在北京", "Well done 👍"])
+def test_unicode_is_read_with_or_without_a_mark(text, encoding):
+    assert decode_text(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize(
+    ("text", "encoding"),
+    [
+        ("Le café coûte 5 € à la gare, et il est très bon.", "cp1252"),
+        ("Я живу в Москве и работаю в маленькой библиотеке.", "cp1251"),
+        ("我住在北京，每天坐地铁去公司上班。", "gbk"),
+        ("東京に住んでいて、毎日電車で会社に行きます。", "shift_jis"),
+    ],
+)
+def test_a_sentence_in_an_older_encoding_is_read(text, encoding):
+    assert decode_text(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize(
+    ("encoding", "declared"), [("cp1252", "ISO-8859-1"), ("utf-8", "latin1"), ("utf-16", "latin1"), ("utf-8", "idna")]
+)
+def test_a_declared_charset_counts_unless_the_text_is_unicode(encoding, declared):
+    assert decode_text("Café “£5”".encode(encoding), declared)[0] == "Café “£5”"
+
+
+def test_line_ends_are_made_plain():
+    assert decode_text(b"one\r\ntwo\rthree\n")[0] == "one\ntwo\nthree\n"
+
+
+@pytest.mark.parametrize("data", [b"\x89PNG\r\n\x1a\n\0\0\0\rIHDR", bytes(100), bytes(range(256))], ids=len)
+def test_binary_data_is_not_text(data):
+    with pytest.raises(UnicodeError):
+        decode_text(data)

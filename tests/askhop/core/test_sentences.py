@@ -1,0 +1,18 @@
+import pytest
+
+from askhop.core.sentences import split_sentences
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ["Dr. Lind met John F. Kell in St. Louis.", "Was it on Mar. 1?", "No.", "It was 2.5 days later."],
+        ["She said “Stop.”", "He did. [1][2]", "12 others, e.g. the mayor, did not."],
+        ["1. Buy flour.", "Bake it!"],
+        ["他说：“好。”", "我们走吧！"],
+        ["Это т. е. мост.", "यह पुल है।", "هل هو جسر؟", "Yes."],
+    ],
+)
+@pytest.mark.parametrize("gap", [" ", "\n\n"])
+def test_text_splits_into_its_sentences(sentences, gap):
+    assert split_sentences(gap.join(sentences)) == sentences

@@ -1,0 +1,109 @@
+"""The languages keep in step with English, and English with the code."""
+
+import ast
+from pathlib import Path
+from string import Formatter
+from typing import get_args
+
+import pytest
+
+from askhop.core.records import StepStatus
+from askhop.core.translator import Failure, Translator, languages, strings
+from askhop.settings import DisplayMode, ProviderName
+from bot.telegram.commands.registry import COMMANDS
+from strategies.registry import BUILT_IN
+
+ROOT = Path(__file__).parents[3]
+ENGLISH = strings("en")
+TRANSLATIONS = [language for language in languages() if language != "en"]
+
+
+def placeholders(text):
+    return {(name, spec) for _, name, spec, _ in Formatter().parse(text) if name is not None}
+
+
+def literals(node):
+    """The strings that an expression can plainly be: "a", or "a" if … else "b"."""
+    if isinstance(node, ast.IfExp):
+        return literals(node.body) + literals(node.orelse)
+    return [node.value] if isinstance(node, ast.Constant) else []
+
+
+@pytest.fixture(scope="module")
+def calls():
+    """Each call whose first argument is literal: the name called, that argument, and the call."""
+    files = [file for package in ("askhop", "bot", "memory", "strategies") for file in (ROOT / package).rglob("*.py")]
+    return [
+        (ast.unparse(node.func).partition("(")[0].rpartition(".")[2], first, node)
+        for file in files
+        for node in ast.walk(ast.parse(file.read_bytes()))
+        if isinstance(node, ast.Call) and node.args
+        for first in literals(node.args[0])
+    ]
+
+
+@pytest.fixture(scope="module")
+def uses(calls):
+    prefixes = {"say": "", "translate": "", "Translator": "", "Failure": "error.", "DailyLimit": "error."}
+    # Catalogue("en") makes a catalogue, and Catalogue()("a.key") uses one.
+    found = [
+        (prefixes[name] + first, call)
+        for name, first, call in calls
+        if name in prefixes and ast.unparse(call.func) != "Translator"
+    ]
+    assert {"chat.new", "error.no_token", "setting.url"} <= {key for key, _ in found}
+    return found
+
+
+@pytest.mark.parametrize("language", TRANSLATIONS)
+def test_a_language_has_every_english_key_and_no_others_but_titles(language):
+    titles = {f"title.{strategy.name}" for strategy in BUILT_IN}
+    assert {key for key, text in strings(language).items() if text} - titles == set(ENGLISH) - titles
+
+
+@pytest.mark.parametrize("language", TRANSLATIONS)
+def test_a_translation_has_the_placeholders_of_the_english(language):
+    texts = strings(language)
+    assert [key for key in texts if placeholders(texts[key]) != placeholders(ENGLISH.get(key, ""))] == []
+
+
+def test_every_key_in_the_source_exists(uses):
+    assert {key for key, _ in uses} - set(ENGLISH) == set()
+
+
+def test_the_source_fills_every_placeholder(uses):
+    for key, call in uses:
+        given = {keyword.arg for keyword in call.keywords}
+        if None not in given:  # None stands for **values.
+            assert {name for name, _ in placeholders(ENGLISH.get(key, ""))} <= given, ast.unparse(call)
+
+
+def test_every_kind_of_step_has_a_label(calls):
+    kinds = {first for name, first, _ in calls if name in ("Step", "add_step")}
+    assert {"follow_up", "revision", "heard"} <= kinds
+    # ReWOO passes its two in a variable.
+    assert {f"step.{kind}" for kind in (*kinds, "plan", "new_plan")} - set(ENGLISH) == set()
+
+
+@pytest.mark.parametrize(
+    ("section", "names"),
+    [
+        ("command", COMMANDS),
+        ("strategy", [strategy.name for strategy in BUILT_IN]),
+        ("display", get_args(DisplayMode)),
+        ("status", set(get_args(StepStatus)) - {"running", "done"}),
+    ],
+)
+def test_a_section_has_exactly_the_names_in_the_code(section, names):
+    assert {key for key in ENGLISH if key.startswith(f"{section}.")} == {f"{section}.{name}" for name in names}
+
+
+def test_the_doctor_has_advice_for_every_search_provider():
+    assert {f"mend.{provider}" for provider in get_args(ProviderName)} <= set(ENGLISH)
+
+
+@pytest.mark.parametrize(("code", "language"), [("zh-hans", "zh"), ("zh_CN.UTF-8", "zh"), ("fi", "en"), ("C", "en")])
+def test_a_telegram_code_or_a_locale_picks_the_language(code, language, monkeypatch):
+    assert Translator(code)("chat.new") == strings(language)["chat.new"]
+    monkeypatch.setenv("LC_ALL", code)
+    assert str(Failure("no_speech")) == strings(language)["error.no_speech"]

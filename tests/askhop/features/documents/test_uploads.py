@@ -1,0 +1,264 @@
+"""Files at the wire: what the model is given of them, and what their sender is told."""
+
+import asyncio
+import re
+import sys
+from pathlib import Path
+
+import pytest
+
+from askhop.api import MEMORY_OWNER, ask_at
+from askhop.core.translator import Failure
+from askhop.engine.result import Silent
+from memory import documents
+from tests.bot.conftest import tool_results
+from tests.documents import SCAN, pdf, words
+from tests.servers.model import Calls, Error, Stream
+
+TOLLS = [str(1000 + page) for page in range(1, 31)]
+
+
+def write_report(lines):
+    """Thirty pages, each with a figure of its own."""
+    line = "BT /F 3 Tf 5 {} Td (The board met and went through the state of quay {} and of the boats there.) Tj ET "
+    filler = "".join(line.format(195 - 4 * n, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"[n]) for n in range(lines))
+    return write("report.pdf", pdf(*(f"{filler}BT /F 3 Tf 5 60 Td (The toll was {toll}.) Tj ET" for toll in TOLLS)))
+
+
+def write(name, data):
+    Path(name).write_bytes(data)
+    return Path(name)
+
+
+def document(**arguments):
+    return Calls(("document", {"name": "report.pdf", **arguments}))
+
+
+def is_part(body):
+    return "one part of a long file" in body["messages"][0]["content"]
+
+
+def part_by_part(on_part, *others):
+    """A model that does `on_part` with each part's text, and otherwise gives the other replies in turn."""
+    replies = iter(others)
+    return lambda body: on_part(body["messages"][-1]["content"]) if is_part(body) else next(replies)
+
+
+def note_tolls(text):
+    return "\n".join(f"Toll {toll} {label}" for label, toll in re.findall(r"(?s)(\[report.*?\]).*?was (\d+)", text))
+
+
+def make_small(world):
+    model = {"id": "small", "owned_by": "llamacpp", "meta": {"n_params": 3e9, "n_ctx": 8192}}
+    world.model.pages["/v1/models"] = {"data": [model]}
+    world.configure(model={"name": "small"})
+
+
+async def ask(app, text, *files, strategy="agent", **options):
+    return await ask_at(app, "test", text, strategy, Silent(), files=files, **options)
+
+
+@pytest.fixture
+def narrow(world):
+    """A context that takes about a quarter of the report."""
+    world.configure(model={"context_tokens": 12_000})
+    return write_report(25)
+
+
+async def test_a_file_that_fits_is_given_whole_with_pages_to_cite_and_later_by_name(world):
+    world.configure(model={"context_tokens": 128_000})
+    world.model.script("The toll ended at 1030. [30]", "Yes.", document(pages=25), "It was 1025. [1]")
+    async with world.app() as app:
+        first = await ask(app, "Summarise it.", write_report(25))
+        await ask(app, "Is that so?")
+        later = await ask(app, "What figure is on page 25?", afresh=True)
+    own, follow_up, by_name, _ = world.model.prompts
+    assert all(toll in own and toll in follow_up for toll in TOLLS)
+    assert (first.answer, first.notices) == ("The toll ended at 1030. [1]", ())
+    assert [source.title for source in first.sources] == ["report.pdf, p. 30"]
+    assert [step.text for step in first.steps] == ["report.pdf: pages read: 30 of 30."]
+    assert "report.pdf (30 pages)" in by_name and sum(toll in by_name for toll in TOLLS) <= 6
+    assert [toll for toll in TOLLS if toll in tool_results(world.model.requests[-1])[0]] == ["1025"]
+    assert (later.calls, later.sources[0].title, later.steps[0].text) == (2, "report.pdf, p. 25", "report.pdf (25)")
+
+
+async def test_a_file_leaves_the_prompt_once_the_talk_has_moved_on(world):
+    async with world.app() as app:
+        await ask(app, "", write("safe.txt", b"The code is 7731."))
+        for _ in range(7):
+            await ask(app, "Hello")
+    assert ["7731" in prompt for prompt in world.model.prompts] == [True] * 6 + [False]
+
+
+async def test_both_are_told_when_a_file_does_not_fit(world, narrow):
+    async with world.app() as app:
+        result = await ask(app, "What is this?", narrow, strategy="chat")
+    assert "too long to give whole" in world.model.prompts[0] and "1001" in world.model.prompts[0]
+    assert result.notices == ("file_in_part",)
+
+
+async def test_a_task_over_a_long_file_covers_every_part_side_by_side_outside_the_turns_budget(world, narrow):
+    world.configure(budget={"calls": 3})
+    together, started = asyncio.Event(), []
+
+    async def note(text):
+        started.append(text)
+        if len(started) == 2:
+            together.set()
+        await together.wait()
+        return note_tolls(text)
+
+    def conclude(body):
+        return "It ended at 1030. " + re.search(r"Toll 1030 \(report.pdf, p. 30\) (\[\d+\])", tool_results(body)[0])[1]
+
+    world.model.respond = part_by_part(note, document(goal="Summarise it"), conclude)
+    async with world.app() as app:
+        result = await ask(app, "Summarise it.", narrow)
+    assert all(f"Toll {toll}" in tool_results(world.model.requests[-1])[0] for toll in TOLLS)
+    assert (result.calls, result.notices, result.files) == (len(started) + 2, (), ())
+    assert result.steps[-1].text == f"report.pdf, {len(started)} of {len(started)} parts"
+    assert [source.title for source in result.sources] == ["report.pdf, p. 30"]
+
+
+async def test_a_translation_comes_out_whole_as_a_file_though_replies_are_cut_short(world, narrow):
+    def translate(text):
+        part = text.partition("\n\n")[2].rpartition("\n\nTask:")[0].upper()
+        return Stream([part[:5000]], finish="length") if len(part) > 5000 else part
+
+    world.model.respond = part_by_part(translate, document(goal="Translate it into capitals"), "Here it is.")
+    async with world.app() as app:
+        result = await ask(app, "Translate it.", narrow)
+    [file] = result.files
+    assert re.findall(r"TOLL WAS (\d+)", file.data.decode()) == TOLLS
+    assert file.data.count(b"THE BOARD MET") == 30 * 25
+    assert len(tool_results(world.model.requests[-1])[0]) < 1000
+
+
+async def test_notes_that_do_not_fit_are_merged_and_also_sent_whole(world, narrow):
+    def respond(body):
+        if is_part(body):
+            return note_tolls(body["messages"][-1]["content"]) + " 7" * 1200
+        if "Merge these notes" in body["messages"][0]["content"]:
+            return " ".join(re.findall(r"Toll \d+", body["messages"][-1]["content"]))
+        return "Done." if tool_results(body) else document(goal="List the tolls")
+
+    world.model.respond = respond
+    async with world.app() as app:
+        result = await ask(app, "List the tolls.", narrow)
+    for text in (tool_results(world.model.requests[-1])[0], result.files[0].data.decode()):
+        assert re.findall(r"Toll (\d+)", text) == TOLLS
+
+
+@pytest.mark.parametrize("cause", ["budget", "failure"])
+async def test_parts_that_were_not_read_are_named(world, narrow, cause):
+    def note(text):
+        return Error(400) if cause == "failure" and "1030" in text else note_tolls(text)
+
+    world.configure(budget={"document_calls": 2 if cause == "budget" else 100})
+    world.model.respond = part_by_part(note, document(goal="Summarise it"), "In part.")
+    async with world.app() as app:
+        result = await ask(app, "Summarise it.", narrow)
+    assert re.search(r"Not read: .*p\. 30", tool_results(world.model.requests[-1])[0])
+    assert (result.steps[-1].status, result.notices) == ("partial", ("file_in_part",))
+
+
+async def test_a_small_model_on_the_text_path_gets_the_whole_file_or_its_pages(world):
+    make_small(world)
+    world.configure(model={"tools": "off"})
+    world.model.respond = part_by_part(note_tolls, "Tolls rose.", "It was 1025.")
+    async with world.app() as app:
+        summary = await ask(app, "Summarise this.", write_report(25))
+        assert all(f"Toll {toll}" in world.model.prompts[-1] for toll in TOLLS)
+        page = await ask(app, "What is the toll on page 25 of report.pdf?", afresh=True)
+    assert (summary.route, summary.notices, page.calls) == ("files", (), 1)
+    assert re.search(r"\[\d+\] report.pdf, p. 25\n[^[]*toll was 1025", world.model.prompts[-1])
+
+
+async def test_the_text_path_answers_from_a_short_file_without_the_web(world):
+    world.configure(model={"tools": "off"})
+    world.model.script("Kind: factual question", "The code is 7731.")
+    async with world.app() as app:
+        result = await ask(app, "What is the code?", write("safe.txt", b"The code is 7731."))
+    assert (result.answer, result.sources[0].title, world.search.queries) == ("The code is 7731. [1]", "safe.txt", [])
+
+
+async def test_a_small_model_is_offered_the_tool_only_once_there_are_files(world):
+    make_small(world)
+    async with world.app() as app:
+        await ask(app, "Hi")
+        await ask(app, "Hi", write("a.txt", b"Tea"))
+    offered = [{tool["function"]["name"] for tool in body["tools"]} for body in world.model.requests]
+    assert ["document" in names for names in offered] == [False, True]
+
+
+async def test_a_question_about_an_upload_is_not_searched_word_for_word(world):
+    question = "Is Ann Berg's biopsy result bad?"
+    world.model.script(Calls(("search", {"query": question.lower()}), ("search", {"query": "biopsy grades"})), "No.")
+    async with world.app() as app:
+        await ask(app, question, write("letter.txt", b"Ann Berg: grade 1."))
+    assert world.search.queries == ["biopsy grades"]
+
+
+@pytest.mark.parametrize(
+    ("seen", "told"),
+    [("Pay 40.", "read by a model from their pictures: 2–3."), ("NO IMAGE", "they are scans or damaged: 2–3.")],
+)
+async def test_scanned_pages_are_read_by_a_model_that_can_see_or_else_named(world, seen, told):
+    world.model.respond = lambda body: seen if "Copy out" in body["messages"][0]["content"] else "OK."
+    async with world.app() as app:
+        result = await ask(app, "How much?", write("bill.pdf", pdf(words("Bill"), SCAN, SCAN)))
+    assert told in result.steps[0].text
+    assert ("p. 3\nPay 40." if seen == "Pay 40." else told) in world.model.prompts[-1]
+
+
+async def test_the_reply_to_an_upload_shows_a_guessed_encoding_and_a_tables_shape(world):
+    note = write("note.txt", ("# plain\n" * 30 + "Я живу в Москве и работаю в библиотеке.\n" * 9).encode("cp1251"))
+    async with world.app() as app:
+        result = await ask(app, "", note, write("spent.csv", b"item,price\nTea,2\nJam,3\n"))
+    assert re.search(r"Windows-1251.* Я живу в Москве", result.answer)
+    assert re.search(r"spent.*rows: 2; columns: 2.*item, price", result.answer)
+    assert world.model.requests == []
+
+
+async def test_a_missing_file_is_refused_before_a_turn_is_made(world):
+    async with world.app() as app:
+        with pytest.raises(Failure, match=r"gone\.txt: No such file"):
+            await ask(app, "What is this?", Path("gone.txt"))
+
+
+@pytest.mark.parametrize("way", ["follow-up", "recall", "tool", "older version"])
+async def test_forgetting_a_file_withholds_each_turn_that_was_shown_it(world, way):
+    safe, opening = write("safe.txt", b"The combination is 7731."), Calls(("document", {"name": "safe"}))
+    async with world.app() as app:
+        await ask(app, "My cat is called Juniper.")
+        await ask(app, "", safe, afresh=True)
+        world.model.script(*[opening] * (way == "tool"), "Seven seven three one, says Quokka.")
+        question = "What combination?" if way == "recall" else "Spell out those digits."
+        await ask(app, question, afresh=way in ("recall", "tool"))
+        if way == "older version":
+            await ask(app, "", safe, afresh=True)
+        async with app.database.write() as db:
+            await documents.remove(db, *await documents.of_owner(db, MEMORY_OWNER))
+        await ask(app, f"{question} And my cat?", afresh=True)
+    assert "Quokka" not in world.model.prompts[-1] and "Juniper" in world.model.prompts[-1]
+
+
+@pytest.mark.slow
+async def test_the_bots_own_process_never_loads_a_parser_or_the_query_engine(world):
+    world.model.script(Calls(("sql", {"query": "SELECT sum(price) FROM spent"})), "5.")
+    files = [str(write("spent.csv", b"item,price\nTea,2\nJam,3\n")), str(write("a.pdf", pdf(words("One"))))]
+    code = (
+        "import asyncio, sys, askhop, bot.telegram.app;"
+        f"asyncio.run(askhop.ask('Sum?', strategy='agent', files={files})); print(*sys.modules)"
+    )
+    child = await asyncio.create_subprocess_exec(sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE)
+    loaded = set((await child.communicate())[0].decode().split())
+    assert tool_results(world.model.requests[-1])[0].endswith("\n5") and "askhop.features.tables.sql" in loaded
+    assert not loaded & {"anydoc", "duckdb", "liteparse", "markdownify", "matplotlib", "pypdfium2", "python_calamine"}
+
+
+async def test_a_short_reply_about_an_upload_does_not_bar_the_models_own_query(world):
+    world.model.script(Calls(("search", {"query": "dry eyes treatment"})), "Drops.")
+    async with world.app() as app:
+        await ask(app, "Yes", write("letter.txt", b"Dry eyes."))
+    assert world.search.queries == ["dry eyes treatment"]

@@ -1,0 +1,321 @@
+"""CSV files and workbooks, read into typed tables."""
+
+import io
+import zipfile
+from pathlib import Path
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from askhop.core.translator import Failure, Translator
+from askhop.features.tables.description import describe_table, summarize_tables
+from askhop.features.tables.query import run_query
+from askhop.features.tables.table_reading import MAX_COLUMNS, read_csv, read_workbook
+from askhop.features.tables.table_records import unpack_columns
+
+FILES = Path(__file__).parents[1] / "files"
+
+
+def columns(table):
+    cells = (line.split("\t") if table.info.row_count else [] for line in unpack_columns(table.data))
+    return {column.name: values for column, values in zip(table.info.columns, cells, strict=True)}
+
+
+def only(text):
+    [table] = read_csv("a.csv", text).tables
+    return table
+
+
+def notes(table):
+    return [note.key for note in table.info.notes]
+
+
+def column(*cells):
+    """The type, values and notes of a column of these cells."""
+    table = only("item\tx\n" + "".join(f"i{n}\t{cell}\n" for n, cell in enumerate(cells)))
+    return table.info.columns[1].type.partition("(")[0], columns(table)["x"], notes(table)
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        'item,cost\nRent,"1,250.50"\nTea,-3.20\n',
+        "item;cost\r\nRent;1.250,50\r\n;\r\nTea;-3,20\r\n;\r\n",
+        "item\tcost\rRent\t1\u00a0250,50 €\rTea\t−3,20 €",
+        "item | cost\nRent | $1,250.50\nTea | ($3.20)",
+        "item:cost\nRent:CHF 1'250.50\nTea:CHF 3.20-",
+        "\ufeffsep=#\nitem#cost\nRent#１２５０．５０\nTea#-3.20",
+        "```csv\nitem,cost,\nRent,1.25050e3,\nTea,-3.20,\n```",
+        "Costs for May\n\nitem,cost\nRent,1250.50\n\nTea,-3.20\nTotal,1247.30",
+        "Account:,Savings\nExported:,2026-03-31\nitem,cost\nRent,1250.50\nTea,-3.20",
+        "Account,Savings\nExported,2026-03-31\n\nitem,cost\nRent,1250.50\nTea,-3.20",
+        "item,cost\n,EUR\nRent,1250.50\nitem,cost\nTea,-3.20",
+        ",,\n,item,cost\n,Rent,1250.50\n,Tea,-3.20\n,,1247.30",
+        "item,cost\nTotal,1247.30\nRent,1250.50\nTea,-3.20",
+        "item,cost\nRent,1250.50\nHome total,1250.50\nTea,-3.20\nFood total,-3.20\n合计,1247.30",
+    ],
+)
+def test_a_file_gives_the_same_rows_however_it_was_saved(text):
+    assert columns(only(text)) == {"item": ["Rent", "Tea"], "cost": ["1250.50", "-3.20"]}
+
+
+@pytest.mark.parametrize(
+    ("cells", "kind", "values", "noted"),
+    [
+        (["1", "2", "2.6"], "DECIMAL", ["1", "2", "2.6"], []),
+        (["1.234", "12,5"], "DECIMAL", ["1234", "12.5"], []),
+        (["1,23,456", "7"], "BIGINT", ["123456", "7"], []),
+        (["1.234", "7"], "DECIMAL", ["1.234", "7"], ["guessed_number"]),
+        (["0.125", "1.250"], "DECIMAL", ["0.125", "1.250"], []),
+        (["25%", "7.5 %", "n/a"], "DECIMAL", ["25", "7.5", ""], []),
+        (["5 kg", "7 kg"], "BIGINT", ["5", "7"], []),
+        (["$5", "€7"], "BIGINT", ["5", "7"], ["mixed_units"]),
+        (["5", "#REF!"], "BIGINT", ["5", ""], ["unread_cells"]),
+        (["$5", "7"], "BIGINT", ["5", "7"], []),
+        (["100 CR", "40"], "BIGINT", ["100", "40"], ["mixed_units"]),
+        (["100 Cr", "40 Dr"], "BIGINT", ["100", "40"], ["mixed_units"]),
+        (["12,50 S", "3,00 H"], "DECIMAL", ["12.50", "3.00"], ["mixed_units"]),
+        (["25%", "0.5"], "DECIMAL", ["25", "0.5"], ["mixed_units"]),
+        (["▲120", "30"], "BIGINT", ["-120", "30"], []),
+        (["+1 200 000", "-300"], "BIGINT", ["1200000", "-300"], []),
+        (["26/01/15", "26/01/16"], "DATE", ["2026-01-15", "2026-01-16"], ["guessed_date"]),
+        (["15/01/26", "16/01/26"], "DATE", ["2026-01-15", "2026-01-16"], []),
+        (["46083", "2026-03-04"], "DATE", ["2026-03-02", "2026-03-04"], ["day_numbers"]),
+        (["5", "about 6", "7"], "BIGINT", ["5", "", "7"], ["unread_cells"]),
+        (["5", "10⁵", "1½", "7"], "BIGINT", ["5", "", "", "7"], ["unread_cells"]),
+        (["01067", "10115"], "VARCHAR", ["01067", "10115"], []),
+        (["12B", "14C"], "VARCHAR", ["12B", "14C"], []),
+        (["Food", "food"], "VARCHAR", ["Food", "food"], ["spellings"]),
+        (["01/02/2026", "13/02/2026"], "DATE", ["2026-02-01", "2026-02-13"], []),
+        (["1/2/26", "2/13/26"], "DATE", ["2026-01-02", "2026-02-13"], []),
+        (["01/02/2026", "03/02/2026"], "DATE", ["2026-01-02", "2026-03-02"], ["guessed_date"]),
+        (["01.02.2026", "3. März 2026"], "DATE", ["2026-02-01", "2026-03-03"], []),
+        (["Feb 1st, 2026", "2026年3月3日", "4-Mar-26"], "DATE", ["2026-02-01", "2026-03-03", "2026-03-04"], []),
+        (["2026-02-01T09:30:00Z", "2026-02-02"], "TIMESTAMP", ["2026-02-01 09:30:00", "2026-02-02"], []),
+        (["9:30 PM", "12:05 am"], "TIME", ["21:30:00", "00:05:00"], []),
+        (["30:15:00", "1:00:00"], "INTERVAL", ["30:15:00", "01:00:00"], []),
+        (["3:45", "12:10"], "VARCHAR", ["3:45", "12:10"], []),
+    ],
+)
+def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, values, noted):
+    assert column(*cells) == (kind, values, noted)
+
+
+@pytest.mark.parametrize(
+    ("text", "expected", "noted"),
+    [
+        (
+            "Product,36,38\nShirt,4,0\nCoat,1,",
+            {"Product": ["Shirt", "Coat"], "36": ["4", "1"], "38": ["0", ""]},
+            ["guessed_header"],
+        ),
+        ("Sales;;\nMade;2024-05-01\n\nland;2024;2023\nPeru;1;2", {"land": ["Peru"], "2024": ["1"], "2023": ["2"]}, []),
+        ("Tea,1.5\nJam,2", {"column1": ["Tea", "Jam"], "column2": ["1.5", "2"]}, ["no_header"]),
+        ("cost\n12,50\n3,20\n", {"cost": ["12.50", "3.20"]}, []),
+        ("start\n09:30:00\n10:00:00", {"start": ["09:30:00", "10:00:00"]}, []),
+        ("name\nHolt, Maren\nAnn Lee", {"name": ["Holt, Maren", "Ann Lee"]}, []),
+        (
+            "name,town\nAnn,Oslo\n\nBo,Rome\nCy,Bern",
+            {"name": ["Ann", "Bo", "Cy"], "town": ["Oslo", "Rome", "Bern"]},
+            [],
+        ),
+        ("item,cost", {"item": [], "cost": []}, []),
+        ('a;b\n"x\ny";1\n"z;2\n"w";3', {"a": ["x y", "z", "w"], "b": ["1", "2", "3"]}, []),
+        ("a,A\nx,1,5", {"a": ["x"], "A_2": ["1"], "column3": ["5"]}, ["wide_rows"]),
+        (
+            ",Q1,,Q2,\nitem,net,tax,net,tax\nTea,1,2,3,4",
+            {"item": ["Tea"], "Q1 net": ["1"], "Q1 tax": ["2"], "Q2 net": ["3"], "Q2 tax": ["4"]},
+            [],
+        ),
+        (
+            "item,kg\nTea,unknown\nJam,2\nOil,3",
+            {"item": ["Tea", "Jam", "Oil"], "kg": ["", "2", "3"], "kg_text": ["unknown", "2", "3"]},
+            ["unread_cells"],
+        ),
+        ("Date,n\n46083,1\n46086,2", {"Date": ["2026-03-02", "2026-03-05"], "n": ["1", "2"]}, ["day_numbers"]),
+        ("orderDate,n\n46083.5,1", {"orderDate": ["2026-03-02 12:00:00"], "n": ["1"]}, ["day_numbers"]),
+        ("Datum,year_to_date\n20260115,46083", {"Datum": ["2026-01-15"], "year_to_date": ["46083"]}, []),
+        ("paid,due\n01/02/2026,13/02/2026", {"paid": ["2026-02-01"], "due": ["2026-02-13"]}, []),
+        ("paid,cost\n01/02/2026,£5", {"paid": ["2026-02-01"], "cost": ["5"]}, ["guessed_date"]),
+        (
+            "shop,cost\nAldi,5\nLidl,6\nTotal,12",
+            {"shop": ["Aldi", "Lidl"], "cost": ["5", "6"]},
+            ["totals", "total_differs"],
+        ),
+        (
+            "shop,cost\nAldi,5\nTotal,40\nLidl,6",
+            {"shop": ["Aldi", "Total", "Lidl"], "cost": ["5", "40", "6"]},
+            ["possible_total"],
+        ),
+        (
+            "day,shop,cost\n2026-01-02,Aldi,5\n2026-01-03,Total,5\n2026-01-04,Lidl,6",
+            {"day": ["2026-01-02", "2026-01-03", "2026-01-04"], "shop": ["Aldi", "Total", "Lidl"], "cost": list("556")},
+            [],
+        ),
+        (
+            "day,cost\nJanuary\n2026-01-02,5\n2026-01-03,6\nMade by a bank",
+            {"day": ["2026-01-02", "2026-01-03"], "cost": ["5", "6"]},
+            ["remarks"],
+        ),
+    ],
+)
+def test_the_header_is_told_from_titles_data_and_totals(text, expected, noted):
+    table = only(text)
+    assert (columns(table), notes(table)) == (expected, noted)
+
+
+DAYS = "day,item,cost/2026-01-01,a,3/2026-01-02,b,4/{}/2026-02-01,c,5/2026-02-02,d,8/{}"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        DAYS.format(",,7", ",,13/,,20"),
+        DAYS.format("2026-01-31,Total January,7", "2026-02-28,Total,13"),
+        DAYS.format("2026-01 Total,,7", "2026-02 Total,,13"),
+        DAYS.format(",Carried forward,507", "2026-02-28,Endsaldo,520"),
+        DAYS.format("", "Available,,311"),
+        "kind,item,cost/Food,a,3/Food,b,4/Food,Subtotal,7/Home,c,5/Home,d,8/Home,Subtotal,13",
+        "item,cost/a,3/b,4/c,5/d,8/Total spent,20.01",
+        "item,cost/a,7/b,13/Σύνολο,20",
+    ],
+)
+def test_subtotals_and_balances_are_not_added_to_the_rows(text):
+    table = only(text.replace("/", "\n"))
+    assert (sum(map(int, columns(table)["cost"])), notes(table)) == (20, ["totals"])
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,cost/a,3/b,4/Food total,9/c,3",
+        "item,cost/a,3/b,4/,9/c,3",
+        "land,sex,people/Peru,Men,3/Peru,Women,4/Peru,Total,7",
+        "item,cost/Pay,30/Total income,30/Rent,10/Total costs,10/Net,20",
+    ],
+)
+def test_a_row_that_may_be_a_total_is_named(text):
+    assert "possible_total" in notes(only(text.replace("/", "\n")))
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("Home,130/Rent,120/Power,10/Food,50/Tea,20/Jam,30/Car,7/Fuel,7", ["Home | 130; Food | 50; Car | 7"]),
+        ("Rent,120/Power,10/Home,130/Tea,20.5/Jam,30/Food,50.5", ["Home | 130; Food | 50.5"]),
+        ("Home,130/Rent,120/Power,10/Food,50/Tea,20/Jam,31", []),
+        ("Peru,3/Chad,2/Fiji,1/Laos,2/Mali,1/Oman,1", []),
+    ],
+)
+def test_totals_of_groups_with_no_word_for_total_are_named(text, named):
+    table = only(f"item,cost/{text}".replace("/", "\n"))
+    assert [note.values["rows"] for note in table.info.notes] == named
+
+
+def test_an_unquoted_thousands_mark_is_named_even_where_it_pushes_out_an_empty_cell():
+    assert "wide_rows" in notes(only("item,cost,tip\nRent,1,200.00,\nTea,3.50,1\n"))
+    assert notes(only("item,count,cost,tip\nRent,1,200.00,\nTea,3,4.50,\n")) == []
+
+
+def test_a_rating_is_no_total():
+    table = only("inn,rating,price\nCrown,Good,80\nSwan,Poor,35\nBell,Average,60")
+    assert (table.info.row_count, notes(table)) == (3, [])
+
+
+def test_a_name_from_a_mac_gives_the_table_the_name_that_a_model_writes():
+    assert read_csv("Ma\u0308rz.csv", "a,b\nx,1").tables[0].info.name == "märz"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "item,cost\nTea,2\nJam,3\n\nStaff\nname,hours\nAnn,8",
+        "item,cost,,name,hours\nTea,2,,Ann,8\nJam,3",
+    ],
+)
+def test_two_tables_in_one_file_are_kept_apart(text):
+    assert {table.info.name: columns(table) for table in read_csv("My costs (2).csv", text).tables} == {
+        "my_costs_2": {"item": ["Tea", "Jam"], "cost": ["2", "3"]},
+        "my_costs_2_2": {"name": ["Ann"], "hours": ["8"]},
+    }
+
+
+def test_the_text_keeps_every_line_and_each_value_under_its_heading():
+    text, _ = read_csv("a.csv", "Stock\n\nProduct,36,38,40\nWool coat,1,,3\nTotal,1,0,3")
+    assert text == "Stock\n\nProduct | 36 | 38 | 40\nWool coat | 1 | | 3\nTotal | 1 | 0 | 3"
+
+
+def test_each_sheet_of_a_workbook_is_a_table():
+    text, (budget, contacts) = read_workbook("budget.xlsx", (FILES / "budget.xlsx").read_bytes())
+    assert "## Contacts\nName | Postcode\nZoë Müller | 01067" in text
+    assert columns(contacts) == {"Name": ["Zoë Müller"], "Postcode": ["01067"]}
+    assert describe_table(budget.info).splitlines()[:4] == [
+        'Table "budget_budget", 2 rows. Columns: "Item" VARCHAR, "Due" DATE, "Cost" DECIMAL, "Share" DECIMAL',
+        "Above it: Office budget 2026",
+        "All rows:",
+        "Printer lease | 2026-03-04 | 1240.5 | 0.25",
+    ]
+
+
+def workbook(rows, merged):
+    """The test workbook with another first sheet, which starts at B2."""
+
+    def cell(value, place):
+        content = f"><v>{value}</v>" if isinstance(value, float) else f' t="inlineStr"><is><t>{value}</t></is>'
+        return f'<c r="{place}"{value.decode() if isinstance(value, bytes) else content}</c>' if value else ""
+
+    body = "".join(
+        f'<row r="{n}">{"".join(cell(value, f"{letter}{n}") for letter, value in zip("BCD", row, strict=True))}</row>'
+        for n, row in enumerate(rows, 2)
+    )
+    merges = "".join(f'<mergeCell ref="{cells}"/>' for cells in merged)
+    sheet = f"<worksheet><sheetData>{body}</sheetData><mergeCells>{merges}</mergeCells></worksheet>"
+    file = io.BytesIO()
+    with zipfile.ZipFile(FILES / "budget.xlsx") as source, zipfile.ZipFile(file, "w") as target:
+        for name in source.namelist():
+            target.writestr(name, sheet if name.endswith("sheet1.xml") else source.read(name))
+    return file.getvalue()
+
+
+def test_a_merged_label_covers_its_rows_and_a_stored_number_is_never_in_doubt():
+    rows = [("group", "fee", "kg"), ("Food", 9.0, 1.234), ("", "", 0.1 + 0.2), ("Home", 4.0, "2,5")]
+    table = read_workbook("a.xlsx", workbook(rows, ["B3:B4", "C3:C4"])).tables[0]
+    assert columns(table) == {"group": ["Food", "Food", "Home"], "fee": ["9", "", "4"], "kg": ["1.234", "0.3", "2.5"]}
+
+
+def test_errors_and_formulas_that_were_never_calculated_are_counted():
+    fees = [b"><f>1</f><v>1</v>", b"><f>1</f><v></v>", b' t="e"><f>1/0</f><v>#DIV/0!</v>', b' t="str"><f>""</f><v></v>']
+    table = read_workbook("a.xlsx", workbook([("item", "fee", ""), *(("Tea", fee, "") for fee in fees)], [])).tables[0]
+    assert [(note.key, note.values) for note in table.info.notes] == [("failed_formulas", {"count": 2})]
+
+
+def test_errors_in_an_opendocument_sheet_are_counted():
+    cells = ['office:value-type="float" office:value="1"', 'office:value-type="string" calcext:value-type="error"']
+    rows = "".join(f"<table:table-row><table:table-cell {cell}/></table:table-row>" for cell in (cells[0], *cells))
+    file = io.BytesIO()
+    with zipfile.ZipFile(file, "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr("content.xml", f'<table:table table:name="Fees">{rows}</table:table>')
+    assert "failed_formulas" in notes(read_workbook("a.ods", file.getvalue()).tables[0])
+
+
+def test_a_file_past_the_limits_or_damaged_is_refused_by_name():
+    with pytest.raises(Failure, match=r"a\.csv is too large: the limits are 3,000,000 cells, 1,000 columns"):
+        read_csv("a.csv", ("x," * MAX_COLUMNS + "x\n") * 2)
+    with pytest.raises(Failure, match=r"a\.xlsx is damaged"):
+        read_workbook("a.xlsx", b"PK\x03\x04 and no more")
+
+
+CELLS = ["", "", "x", "Total", "a:", "1", "2", "2,5", "1.234", "(3)", "1e99", "9" * 30, "007", "2026", "-", '"', "٣"]
+CELLS += ["1/2/2026", "2026-01-31 23:59:59.1234567", "9:30", "99:00:00", "13:00 pm", "$1", "2 €", "x_text", "\x00"]
+
+
+@settings(max_examples=40)
+@given(st.lists(st.lists(st.sampled_from(CELLS), max_size=5), max_size=9))
+def test_whatever_is_read_can_be_described_and_loaded(rows):
+    for table in read_csv("a.csv", "\n".join(map(";".join, rows))).tables:
+        assert table.info.name in describe_table(table.info) and summarize_tables([table.info], Translator("zh"))
+        result = run_query([table], f"FROM {table.info.name}", None, "", 1000)
+        assert (result.error, result.row_count) == ("", table.info.row_count)

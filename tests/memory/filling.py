@@ -1,0 +1,43 @@
+"""Stores past turns directly, for tests that need more of them than a chat could give."""
+
+import subprocess
+import sys
+
+from sqlalchemy import select
+
+from memory import conversations, turns
+from memory.backends.copying import TABLES
+from memory.search import index
+
+
+async def store(database, said, **fields):
+    """`said` is (asker, question) pairs. Each is asked in private, unless `fields` name a scope and a place."""
+    async with database.write() as db:
+        stored = []
+        for asker, text in said:
+            where = {"memory_owner": f"user:{asker}", "chat_key": f"{asker}:0"} | fields
+            turn = await turns.add(
+                db, turns.Question(asker=str(asker), question=text, strategy="chat", day="", **where)
+            )
+            await turns.change(db, turn.id, status="answered", answer="Noted.")
+            stored.append(turn)
+        await index.add(db, map(index.entry_of, stored))
+    return stored
+
+
+async def start_afresh(database, asker):
+    async with database.write() as db:
+        await conversations.close(db, f"{asker}:0")
+
+
+async def dump_rows(database):
+    async with database.read() as db:
+        return str([(await db.execute(select(table))).all() for table in TABLES])
+
+
+def count_on_disk(database, word):
+    """Counted by another process, since to close the file here would drop SQLite's locks."""
+    code = (
+        "import glob, sys; print(sum(open(f, 'rb').read().count(sys.argv[2].encode()) for f in glob.glob(sys.argv[1])))"
+    )
+    return int(subprocess.check_output([sys.executable, "-S", "-c", code, f"{database.file}*", word]))

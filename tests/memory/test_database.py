@@ -1,0 +1,76 @@
+import asyncio
+import sqlite3
+from contextlib import closing
+from functools import partial
+
+import pytest
+from alembic.autogenerate import compare_metadata
+from alembic.migration import MigrationContext
+
+from memory import preferences, schema
+from memory.backends import cluster
+from memory.backends.sqlite import FILE_NAME, open_sqlite
+from memory.database import StorageError
+from memory.search import index_schema
+from tests.conftest import on_both
+
+
+@on_both
+async def test_the_migrations_build_the_schema_that_the_code_uses(database):
+    def differences(connection):
+        ours = [schema.metadata, index_schema.metadata, cluster.metadata]
+        return compare_metadata(MigrationContext.configure(connection), ours)
+
+    async with database.read() as db:
+        assert await db.run_sync(differences) == []
+
+
+@on_both
+async def test_a_failed_transaction_leaves_nothing(database):
+    with pytest.raises(ZeroDivisionError):
+        async with database.write() as db:
+            await preferences.save(db, "1", "colour", "red")
+            raise ZeroDivisionError
+    async with database.read() as db:
+        assert await preferences.load(db, "1") == {}
+
+
+@on_both
+async def test_a_function_is_one_transaction_and_its_errors_are_those_of_a_block(database):
+    async def save(db, fail=False):
+        await preferences.save(db, "1", "colour", "blue" if fail else "red")
+        return 1 / (not fail)
+
+    assert await database.run_write("1", save) == 1
+    with pytest.raises(ZeroDivisionError):
+        await database.run_write("1", partial(save, fail=True))
+    assert await database.run_read(lambda db: preferences.load(db, "1")) == {"colour": "red"}
+
+
+@on_both
+async def test_functions_and_blocks_lose_no_update_of_each_others(database):
+    async def count(db):
+        await preferences.save(db, "1", "marks", (await preferences.load(db, "1")).get("marks", "") + "x")
+
+    async def count_in_a_block():
+        async with database.write("1") as db:
+            await count(db)
+
+    await asyncio.gather(*(one for _ in range(10) for one in (database.run_write("1", count), count_in_a_block())))
+    assert await database.run_read(lambda db: preferences.load(db, "1")) == {"marks": "x" * 20}
+
+
+async def test_a_damaged_file_is_reported_and_left_as_it_is(tmp_path):
+    (tmp_path / FILE_NAME).write_bytes(b"not a database" * 100)
+    with pytest.raises(StorageError, match="not a database"):
+        async with open_sqlite(tmp_path):
+            pass
+    assert (tmp_path / FILE_NAME).read_bytes() == b"not a database" * 100
+
+
+async def test_a_database_from_a_newer_version_is_refused(database):
+    with closing(sqlite3.connect(database.file)) as raw, raw:
+        raw.execute("UPDATE alembic_version SET version_num = '9999'")
+    with pytest.raises(StorageError, match="newer askhop"):
+        async with open_sqlite(database.file.parent):
+            pass

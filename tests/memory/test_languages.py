@@ -1,0 +1,177 @@
+"""A word is found in any of its forms, also while an index of release 0.1.0 is filed anew."""
+
+import asyncio
+import time
+
+import pytest
+from sqlalchemy import delete, select, update
+
+from askhop.core.ranking import sort_by_relevance
+from memory import documents, facts, turns
+from memory.facts import Fact
+from memory.forgetting import erasure, purge
+from memory.search import index, index_schema, indexing, upgrading
+from memory.search.old_terms import old_terms
+from memory.search.recall_ranking import recall
+from memory.search.turn_search import search, snippet
+from tests.conftest import on_both
+from tests.memory.filling import dump_rows, store
+
+pytestmark = on_both
+
+MEMORY_OWNER = "user:1"
+# What was said, the word in it, and another form of that word.
+FORMS = [
+    ("Мы купили палатку", "палатку", "палатка"),
+    ("Ми купили намети", "намети", "наметі"),
+    ("Kırmızı çadır", "Kırmızı", "KIRMIZI"),
+    ("IŞIK YOK", "IŞIK", "ışık"),
+    ("Dün kitapları aldık", "kitapları", "kitap"),
+    ("یک کتاب خریدم", "کتاب", "كتاب"),
+    ("ذهبت إلى المدرسة", "المدرسة", "مدرسة"),
+    ("שָׁלוֹם עולם", "שָׁלוֹם", "שלום"),
+    ("मैंने किताबें खरीदीं", "किताबें", "किताब"),
+    ("Αγοράσαμε σκηνές", "σκηνές", "ΣΚΗΝΗ"),
+    ("เราซื้อเต็นท์ใหม่", "เต็นท์", "เต็นท์"),
+    ("Wir haben zwei Häuser", "Häuser", "Haus"),
+    ("Nous avons deux chevaux", "chevaux", "cheval"),
+    ("Ya hemos comprado la tienda", "comprado", "comprar"),
+]
+
+
+async def store_apart(database, texts):
+    """Each in a conversation of its own, so that none is recalled as another's neighbour."""
+    return [(await store(database, [(1, text)], chat_key=f"1:{n}"))[0].id for n, text in enumerate(texts)]
+
+
+async def find(database, query):
+    """By /search, and by recall."""
+    async with database.read() as db:
+        hits = await recall(db, MEMORY_OWNER, query, limit=10, now=time.time())
+        return await search(db, MEMORY_OWNER, query, limit=10), [hit.ref for hit in hits]
+
+
+async def forget(database, text, remove=facts.forget):
+    """The questions that are withheld afterwards."""
+    async with database.write() as db:
+        await remove(db, await facts.add(db, Fact(MEMORY_OWNER, "1", text)))
+    await purge.delete_rows(database, None)
+    return await list_hidden(database)
+
+
+async def list_hidden(database):
+    async with database.read() as db:
+        return set(await db.scalars(select(turns.turns.c.question).where(turns.turns.c.hidden_from_model)))
+
+
+async def test_search_recall_and_withholding_find_each_form(database):
+    hidden_from_model = set()
+    for turn_id, (said, _, form) in zip(await store_apart(database, [row[0] for row in FORMS]), FORMS, strict=True):
+        assert await find(database, form) == ([turn_id], [turn_id]), form
+        assert await forget(database, form) == (hidden_from_model := hidden_from_model | {said})
+
+
+@pytest.mark.parametrize(("said", "word", "form"), FORMS)
+def test_a_form_is_marked_in_a_snippet_and_picks_its_fact(said, word, form):
+    shown, [(start, end)] = snippet(said, form, 80)
+    assert shown[start:end] == word
+    assert sort_by_relevance(form, [row[0] for row in FORMS], str, matching=True) == [said]
+
+
+async def test_the_askers_language_stands_in_where_a_text_shows_none(database):
+    [turn] = await store(database, [(1, "Kitaplar geldi")], language="tr")
+    assert await find(database, "kitap") == ([turn.id], [turn.id])
+
+
+async def test_english_is_not_stemmed_as_another_language(database):
+    await store(database, [(1, "We have a plan for the trip to Los Angeles")])
+    assert await find(database, "plane") == ([], [])
+
+
+async def test_undo_withholds_only_the_turns_that_state_the_fact(database):
+    others = [f"Which {word} is number {n}?" for word in ("play", "night") for n in range(25)] + ["A chess opening?"]
+    await store(database, [(1, text) for text in [*others, "I played chess", "I work nights"]])
+    assert await forget(database, "I play chess", facts.undo) == {"I played chess"}
+    assert await forget(database, "I work at night", facts.undo) == {"I played chess", "I work nights"}
+
+
+async def test_undo_spares_a_turn_with_the_words_in_separate_sentences(database):
+    stating = {"Hi. I do like tea!", "Wir haben zwei Häuser. Schön, oder?", "Ask Dr. Berg. She is my dentist."}
+    await store(database, [(1, text) for text in [*stating, "I like jazz. Is tea bad?", "What is it like?\nTea"]])
+    for text in ("I like tea", "Zwei Haus", "Dr. Berg. My dentist"):
+        hidden_from_model = await forget(database, text, facts.undo)
+    assert hidden_from_model == stating
+
+
+async def test_undo_withholds_a_turn_that_was_told_the_fact_and_names_it(database):
+    await store(database, [(1, "Are peanuts nuts?")])
+    async with database.write() as db:
+        fact = await facts.add(db, Fact(MEMORY_OWNER, "1", "I am allergic to peanuts"))
+    await store(database, [(1, "So no peanuts for me"), (1, "And the weather?")])
+    async with database.write() as db:
+        await facts.undo(db, fact)
+    assert await list_hidden(database) == {"So no peanuts for me"}
+
+
+async def test_one_everyday_word_of_a_forgotten_fact_withholds_nothing(database):
+    await store(database, [(1, f"{word} {n}") for word in ("play", "music") for n in range(25)] + [(1, "I play music")])
+    assert await forget(database, "I play music") == {"I play music"}
+
+
+async def file_as_of_old(database):
+    """Leave the index as the migration finds one of release 0.1.0."""
+    async with database.write() as db:
+        loaded = await db.execute(update(index_schema.entries).values(outdated=True).returning(index_schema.entries))
+        bags = {}
+        for row in loaded.all():
+            turn = row.kind == "turn" and await turns.get(db, row.ref)
+            text = turn.search_text if turn else "a.txt " + (await documents.excerpts(db, [row.ref]))[0].text
+            bags[row.id] = {term: old_terms(text).count(term) for term in old_terms(text)}
+        await db.execute(delete(index_schema.postings))
+        await index.insert_postings(db, bags)
+
+
+async def list_postings(database):
+    """Without those of the answer, which `store` does not index."""
+    async with database.read() as db:
+        return {row for row in await db.execute(select(index_schema.postings)) if "not" not in row.term}
+
+
+async def test_an_old_index_finds_what_it_did_and_then_every_form(database):
+    [first, *_] = ids = await store_apart(database, [row[0] for row in FORMS])
+    async with database.write() as db:
+        await documents.add(db, await turns.get(db, first), "a.txt", [(0, "Рюкзаки лежат дома")])
+    await indexing.finish_indexing(database, asyncio.Lock())
+    fresh = await list_postings(database)
+    await file_as_of_old(database)
+    for turn_id, (_, word, _) in zip(ids, FORMS, strict=True):
+        assert await find(database, word) == ([turn_id], [turn_id]), word
+    assert await find(database, "палатка") == ([], [])
+    await upgrading.upgrade_index(database)
+    assert await list_postings(database) == fresh
+
+
+async def test_a_fact_that_is_forgotten_before_the_upgrade_is_withheld_in_every_form(database):
+    await store(database, [(1, "Мы купили палатку"), (1, "Какая погода?")])
+    await file_as_of_old(database)
+    assert await forget(database, "Зелёная палатка") == {"Мы купили палатку"}
+
+
+@pytest.mark.parametrize("erased", [False, True])
+async def test_an_upgrade_resumes_after_a_crash_and_leaves_nothing_of_what_is_erased_meanwhile(database, erased):
+    await store(database, [(1, f"Мы купили палатку {n}") for n in range(3 * upgrading.ENTRIES)])
+    fresh = await list_postings(database)
+    await file_as_of_old(database)
+    task = asyncio.create_task(upgrading.upgrade_index(database))
+    while not (await find(database, "палатка"))[0]:  # noqa: ASYNC110
+        await asyncio.sleep(0)
+    if erased:
+        async with database.write() as db:
+            await erasure.erase_person(db, "1")
+        await asyncio.gather(purge.delete_rows(database, None), task)
+        assert "палатк" not in await dump_rows(database)
+    else:
+        task.cancel()
+        await asyncio.wait([task])
+        await upgrading.upgrade_index(database)
+        assert await list_postings(database) == fresh
