@@ -2,14 +2,14 @@
 
 from typing import TYPE_CHECKING, Any
 
-from askhop.core.context import Branch, Context, Strategy
+from askhop.core.context import Branch, Context, Limits, Strategy
 from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
 from askhop.core.records import Answer, File, Message, Note, Observation, Passage, Source, Step
+from askhop.core.tool import Tool, ToolError
 from askhop.core.translator import Failure
 
 if TYPE_CHECKING:
     from askhop.api import ask
-    from askhop.core.tool import Tool, ToolError
     from askhop.engine.result import Result
 
 __all__ = [
@@ -18,6 +18,7 @@ __all__ = [
     "Context",
     "Failure",
     "File",
+    "Limits",
     "Message",
     "ModelRequest",
     "Note",
@@ -35,7 +36,7 @@ __all__ = [
 ]
 
 # These bring in the model client and the database, which `askhop --help` should not wait for.
-_LATE = {"ask": "api", "Result": "engine.result", "Tool": "core.tool", "ToolError": "core.tool"}
+_LATE = {"ask": "api", "Result": "engine.result"}
 
 
 def __getattr__(name: str) -> Any:

@@ -1,7 +1,7 @@
 """Questions asked on this machine, from the terminal or from Python. They share one memory."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from contextlib import ExitStack
 from dataclasses import replace
 from datetime import datetime
@@ -11,12 +11,12 @@ from askhop.app import open_app
 from askhop.core.strings import sanitize_text
 from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
+from askhop.engine.application import App
+from askhop.engine.feature import Channel
 from askhop.engine.post_processing import post_process
-from askhop.engine.result import CHECKING, Progress, Result, Silent
-from askhop.engine.services import Services
+from askhop.engine.result import Progress, Result, Silent
 from askhop.features.claims.checking import add_claims
 from askhop.features.documents.reading import check_size
-from askhop.features.memory.fact_extraction import SavedFact
 from askhop.features.schedules.timing import get_machine_zone
 from askhop.models.local import list_local_models, run_local_server
 from askhop.runtime.proxies import normalize_proxy_env
@@ -52,12 +52,12 @@ async def ask(
             result = await ask_at(
                 app, PYTHON, question, strategy, Silent(), afresh=True, files=paths, before_check=lambda _: None
             )
-            await post_process_at(app, PYTHON, lambda _: asyncio.sleep(0))
+            await post_process_at(app, PYTHON, Channel())
             return result
 
 
 async def ask_at(
-    app: Services,
+    app: App,
     chat_key: str,
     text: str,
     strategy: str | None,
@@ -104,16 +104,13 @@ async def ask_at(
     return await add_claims(app, turn.id, result)
 
 
-async def post_process_at(
-    app: Services,
-    chat_key: str,
-    announce: Callable[[SavedFact], Awaitable[None]],
-    show_claims: Callable[[Turn], Awaitable[None]] | None = None,
-) -> None:
-    """Bring memory up to date with the answers given in a place, those from before a crash included."""
-    for turn in await app.database.run_read(turns.to_post_process):
+async def post_process_at(app: App, chat_key: str, channel: Channel) -> None:
+    """Do what follows the answers given in a chat, those from before a crash included."""
+    async with app.database.read() as db:
+        waiting = await turns.to_post_process(db)
+    for turn in waiting:
         if (turn.memory_owner, turn.chat_key) == (MEMORY_OWNER, chat_key):
-            await post_process(app, turn, announce, show_claims if CHECKING in turn.notices else None)
+            await post_process(app, turn, channel)
 
 
 def _to_attachment(file: Path) -> Attachment:

@@ -1,24 +1,36 @@
-"""Opens the parts that every front shares, and closes them again."""
+"""This module lists the features, and opens and closes the parts that every channel shares."""
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager
 
 from askhop.core.translator import Failure, Translator
-from askhop.engine.services import Services
+from askhop.engine.application import App
+from askhop.engine.feature import Bundle
 from askhop.extensions import load_extensions
-from askhop.features.toolbox import open_tools
+from askhop.features.claims.feature import Claims
+from askhop.features.compare import Comparison
+from askhop.features.continuation import Continuation
+from askhop.features.documents.feature import Documents
+from askhop.features.mcp import open_mcp
+from askhop.features.memory.feature import Memory
+from askhop.features.python import Sandbox
+from askhop.features.research.research_run import make_research
+from askhop.features.schedules.feature import Schedules
+from askhop.features.tables.sql import Tables
+from askhop.features.web.feature import open_web
 from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
 from askhop.runtime.background import Background
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings
+from strategies.registry import BUILT_IN
 
 
 @asynccontextmanager
-async def open_app(settings: Settings) -> AsyncIterator[Services]:
-    """The agent behind every front.
+async def open_app(settings: Settings) -> AsyncIterator[App]:
+    """Open the assistant that stands behind every channel.
 
-    Example: `async with open_app(settings) as app: result = await lifecycle.answer(app, turn, sink)`
+    Example: `async with open_app(settings) as app: result = await lifecycle.answer(app, turn, progress)`
     """
     extensions = load_extensions(settings)
     async with AsyncExitStack() as stack:
@@ -27,13 +39,30 @@ async def open_app(settings: Settings) -> AsyncIterator[Services]:
             models[key] = ModelClient(model, settings.key_variable(model.base_url, model.api_key_variable))
             await stack.enter_async_context(models[key].client)
         database = await stack.enter_async_context(open_storage(settings))
-        tools = await stack.enter_async_context(open_tools(settings))
+        web = await stack.enter_async_context(open_web(settings))
+        servers = [await stack.enter_async_context(open_mcp(name, settings)) for name in settings.mcp]
         embedder = await stack.enter_async_context(open_embedder(settings))
         background = await stack.enter_async_context(aclosing(Background()))
-        app = Services(settings, database, models.pop(""), models, tools, extensions, embedder, background)
+        app = App(settings, database, models.pop(""), models, embedder, background, extensions.additions)
+        # This is the order of the prompt's sections and of the tools, and a later name replaces an earlier one.
+        app.features = [
+            Bundle(BUILT_IN),
+            Continuation(),
+            web,
+            Sandbox(settings.tools.python_seconds, settings.tools.python_megabytes),
+            Documents(),
+            Tables(),
+            Memory(),
+            Schedules(),
+            Claims(),
+            make_research(settings.research),
+            Comparison(app),
+            *servers,
+            Bundle(extensions.strategies, extensions.tools),
+        ]
         default = app.find_strategy(settings.chat.strategy)
         if not default or not default.can_be_default:
             cause = Translator()("setting.strategy", known=", ".join(app.possible_defaults))
             raise Failure("setting", key="chat.strategy", cause=cause)
-        app.start_indexing()
+        app.get_feature(Documents).start_indexing(app)
         yield app

@@ -13,7 +13,6 @@ from askhop.core.context import Strategy
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure
 from askhop.settings import Settings, read_text
-from strategies.registry import BUILT_IN
 
 # For each file: how an entry starts, and what a whole one holds. What comes before the first entry is a title.
 _FORMATS = {
@@ -25,8 +24,7 @@ _FORMATS = {
 
 @dataclass(frozen=True)
 class Extensions:
-    strategies: dict[str, Strategy]
-    """The built-in ones too."""
+    strategies: list[Strategy]
     tools: list[Tool]
     additions: dict[str, list[str]]
 
@@ -48,7 +46,7 @@ def load_extensions(settings: Settings) -> Extensions:
     found = [value for name in settings.extend.modules for value in _load_definitions(name, settings)]
     files = {kind: getattr(settings.extend, kind) for kind in _FORMATS}
     return Extensions(
-        {strategy.name: strategy for strategy in (*BUILT_IN, *found) if isinstance(strategy, Strategy)},
+        [strategy for strategy in found if isinstance(strategy, Strategy)],
         [tool for tool in found if isinstance(tool, Tool)],
         {kind: _read_entries(kind, settings.path(name)) for kind, name in files.items() if name},
     )

@@ -10,13 +10,13 @@ import argparse
 import asyncio
 import json
 from collections import Counter
-from dataclasses import replace
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from askhop import Answer, Strategy
 from askhop.app import open_app
 from askhop.engine import lifecycle
+from askhop.engine.feature import Bundle
 from askhop.engine.result import Silent
 from askhop.settings import load_settings
 from memory import turns
@@ -32,7 +32,7 @@ async def route_only(question, ctx):
 async def measure(settings, rows):
     right, total = Counter(), Counter()
     async with open_app(settings) as app:
-        app.extensions = replace(app.extensions, strategies={"auto": Strategy("auto", "Auto", route_only)})
+        app.features.append(Bundle([Strategy("auto", "Auto", route_only)]))
         for number, row in enumerate(rows):
             own = str(number)
             question = turns.Question(

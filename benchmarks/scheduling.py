@@ -17,8 +17,8 @@ from zoneinfo import ZoneInfo
 
 from askhop.app import open_app
 from askhop.engine import lifecycle
+from askhop.engine.application import App
 from askhop.engine.result import Silent
-from askhop.engine.services import Services
 from askhop.features.schedules.recurrence import to_wall
 from askhop.features.schedules.timing import advance
 from askhop.settings import load_settings
@@ -30,7 +30,7 @@ NOW = "2027-03-10T14:20"  # A Wednesday.
 ZONES = {"en": "Europe/Berlin", "zh": "Asia/Shanghai"}
 
 
-async def score(app: Services, person: int, item: dict, strategy: str) -> dict:
+async def score(app: App, person: int, item: dict, strategy: str) -> dict:
     language = "en" if item["request"].isascii() else "zh"
     zone, memory_owner = ZoneInfo(ZONES[language]), f"user:{person}"
     question = Question(

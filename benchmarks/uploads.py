@@ -16,7 +16,7 @@ from tempfile import TemporaryDirectory
 from askhop.api import ask_at
 from askhop.app import open_app
 from askhop.engine.result import Silent
-from askhop.features.documents.parsed_file import MAX_CHARACTERS
+from askhop.features.tables.table_records import MAX_CHARACTERS
 from askhop.settings import ModelSettings, Settings
 
 # A file without a question is only stored, so no call is made.

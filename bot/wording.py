@@ -7,7 +7,8 @@ from askhop.core.context import Strategy
 from askhop.core.records import Claim, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
-from askhop.engine.result import CHECKING, Result
+from askhop.engine.result import Result
+from askhop.features.claims.checking import CHECKING
 
 MAX_WARNINGS = 3
 

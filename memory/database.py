@@ -86,8 +86,8 @@ class Database(ABC):
     def write(self, memory_owner: MemoryOwners = None) -> AbstractAsyncContextManager[Connection]:
         """A transaction, on disk when the block ends. Await nothing slow inside: other writers wait.
 
-        Leave `memory_owner` out only if it may change anyone's rows, since then it runs alone. A row that several scopes
-        share, as in `usage`, must be changed in one statement.
+        Leave `memory_owner` out only if it may change anyone's rows, since then it runs alone. A row that several
+        owners share, as in `usage`, must be changed in one statement.
         """
 
     async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:

@@ -26,12 +26,12 @@ class Options:
     """What a person gave as the result of a step, by the step's number."""
     continues: tuple[int, ...] = ()
     """The turns that hold, in order, an answer that was cut short and whose rest is wanted."""
-    research: bool = False
-    """It is our /research, which runs beside the chat's other turns."""
+    own_queue: bool = False
+    """Its strategy runs beside the chat's other turns."""
     write_now: bool = False
     """Its asker wants the report from what has been found so far."""
     answered_after: int = 0
-    """Of research: the id of the newest turn in its conversation that was answered before it."""
+    """With `own_queue`: the id of the newest turn in its conversation that was answered before it."""
     too_long: bool = False
     """The end of a paste was not stored, so the question must be refused."""
     unread: tuple[Unread, ...] = ()

@@ -77,8 +77,8 @@ class Question:
     @property
     def queue_key(self) -> str:
         """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
-        if self.options.research:  # It holds up no chat, and each person's runs one at a time.
-            return f"research:{self.asker}"
+        if self.options.own_queue:  # It holds up no chat, and each person's runs one at a time.
+            return f"{self.strategy}:{self.asker}"
         return f"{self.chat_key}:reminders" if self.is_reminder else self.chat_key
 
     @property
@@ -276,6 +276,12 @@ async def load_history(db: Connection, conversation_id: int, before: int, limit:
     newest_first = sorted(loaded, key=lambda turn: (turn.conversation_id, turn.position), reverse=True)
     recent = [turn for age, turn in enumerate(newest_first) if age < ALWAYS_RECENT or turn.position > through]
     return History(recent, rows[0]["summary"], through)
+
+
+async def load_history_before(db: Connection, turn: Turn, limit: int) -> History:
+    """Load what led up to a turn. A question that is asked again gets what led up to it the first time."""
+    first = (await get(db, turn.options.replaces[0]) if turn.options.replaces else None) or turn
+    return await load_history(db, first.conversation_id, first.id, limit)
 
 
 async def fetch(db: Connection, query: Executable, **parameters: object) -> list[Turn]:

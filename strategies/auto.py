@@ -8,8 +8,10 @@ from strategies import agent, routing
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    # As the agent, a small model stops after one search, and Self-Ask gets more right. Schedules need its tool calls.
-    if ctx.profile.small and not any(tool.name == "schedule" for tool in ctx.tool_specs):
-        return await routing.run(question, ctx)
+    # As the agent, a small model stops after one search, and Self-Ask gets more right.
+    if ctx.profile.small:
+        route = next((tool.small_route for tool in ctx.all_tools.values() if tool.small_route), None)
+        answer = await (route(question) if route else routing.run(question, ctx))
+        return replace(answer, route=answer.route or "agent")
     answer = await agent.run(question, ctx)
     return replace(answer, route=answer.route or "agent")

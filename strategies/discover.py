@@ -16,8 +16,8 @@ from askhop.core.citations import strip_citations
 from askhop.core.context import Context
 from askhop.core.json_values import as_text
 from askhop.core.records import Answer, Message, Note, Observation, Step
-from askhop.core.strings import clip
-from strategies.parsing.calls import WrittenCall, format_call, format_code_block, format_tools, match_name, parse_call
+from askhop.core.strings import clip, format_code_block
+from strategies.parsing.calls import WrittenCall, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import stage_tokens

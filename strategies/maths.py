@@ -6,8 +6,9 @@ from decimal import Decimal
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Step
+from askhop.core.strings import format_code_block
 from strategies.evidence.numbers import MONTH, parse_digits
-from strategies.parsing.calls import WrittenCall, format_code_block
+from strategies.parsing.calls import WrittenCall
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.observations import finish_step

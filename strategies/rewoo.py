@@ -12,9 +12,10 @@ from dataclasses import dataclass, replace
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Observation, Step
+from askhop.core.strings import format_code_block
 from askhop.core.tokens import estimate_tokens, truncate
 from strategies.evidence.answers import make_previewer
-from strategies.parsing.calls import WrittenCall, format_call, format_code_block, format_tools, match_name, parse_call
+from strategies.parsing.calls import WrittenCall, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
 from strategies.parts.conclusion import conclude
 from strategies.parts.limits import stage_tokens, take_within

@@ -1,12 +1,13 @@
 """All that a strategy can do to the world. askhop implements it."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from typing import Any, Literal, Protocol
 
 from askhop.core.ledger import Ledger
 from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolSpec
 from askhop.core.records import Answer, File, Message, Note, Observation, OpenDocument, Passage, Step
+from askhop.core.tool import Tool
 
 
 class OutOfBudget(Exception):
@@ -79,6 +80,10 @@ class Context(Protocol):
         """Every tool, for native tool calls. They are the same from turn to turn."""
 
     @property
+    def all_tools(self) -> Mapping[str, Tool]:
+        """What each tool of this turn declares, by its name. Run a tool only through `use` or `call`."""
+
+    @property
     def steps(self) -> Sequence[Step]:
         """The steps of this turn so far, those of nested strategies included."""
 
@@ -146,6 +151,20 @@ class Context(Protocol):
 
 
 @dataclass(frozen=True)
+class Limits:
+    """Limits are the most that one turn may spend.
+
+    Example: `Strategy("survey", "Survey", run, budget=Limits(calls=80, tokens=300_000, seconds=900))`
+    """
+
+    calls: int
+    tokens: int
+    seconds: float
+    calls_by_tools: int = 100
+    """Model calls that tools make, as to go through a long file, are counted apart from `calls`."""
+
+
+@dataclass(frozen=True)
 class Strategy:
     """A way to answer a question, with its chat command.
 
@@ -158,6 +177,18 @@ class Strategy:
     run: Callable[[str, Context], Awaitable[Answer]]
     description: str = ""
     """For the menu. Those of the built-in strategies are in the catalogue."""
+    _: KW_ONLY
+    budget: Limits | None = None
+    """The limits of its turns, in place of those that the settings give every turn."""
+    own_queue: bool = False
+    """Whether it takes so long that the chat should go on meanwhile. Each person then runs one at a time, under a
+    live message whose buttons stop it or have it answer from what it has."""
+    default_question: str = ""
+    """What its command asks when it is sent alone, as text or as the key of a translation."""
+    correctable: bool = False
+    """Whether it goes on from the step that `ctx.emit` returns, so that a person can correct a step's result."""
+    listed: bool = True
+    """Whether people can choose it. One that is not listed runs only the turns that its own feature submits."""
     can_be_default: bool = True
     """Whether it may answer every plain message. One that is costly, or is meant for one job, says False."""
 

@@ -64,6 +64,41 @@ class Reply:
 
 
 @dataclass(frozen=True)
+class Sizes:
+    """Sizes say how much a model is given at once. The defaults suit a capable model."""
+
+    result_share: float = 1 / 3
+    """The share of the context for one tool's result."""
+    history_share: float = 1 / 2
+    """The share of the context for the conversation's earlier turns."""
+    quote_share: float = 1 / 2
+    """The share of the context for a text that the question quotes."""
+    table_share: float = 1
+    """The share of a file's room that a table's rows may take. Without them, the model must query the table."""
+    tools: int | None = None
+    """The most tools that the model is offered in a text prompt, or None for all of them."""
+    parts_at_once: int = 4
+    """How many parts of a long file the model works on side by side."""
+    rewrite_tokens: int = 2000
+    """The longest part of a file that the model rewrites in one reply."""
+    claims: int = 8
+    """The most claims that /check looks up."""
+
+
+USUAL_SIZES = Sizes()
+SMALL_SIZES = Sizes(
+    result_share=1 / 10,
+    history_share=1 / 5,
+    quote_share=1 / 3,
+    table_share=0,
+    tools=5,
+    parts_at_once=1,
+    rewrite_tokens=500,
+    claims=3,
+)
+
+
+@dataclass(frozen=True)
 class ModelProfile:
     """What a model can do and take. Every limit on what it is shown follows from this.
 
@@ -78,9 +113,18 @@ class ModelProfile:
     """It is known to have only a few billion parameters. Such a model reads slowly, and loses its way in much text."""
 
     @property
+    def sizes(self) -> Sizes:
+        return SMALL_SIZES if self.small else USUAL_SIZES
+
+    @property
+    def is_agentic(self) -> bool:
+        """Whether the model can be left to pick its own tools and to follow a long brief."""
+        return self.tools and not self.small
+
+    @property
     def result_tokens(self) -> int:
         """Room for one tool's result, or for the evidence in one prompt."""
-        return self.context_tokens // (10 if self.small else 3)
+        return int(self.context_tokens * self.sizes.result_share)
 
     def within(self, budget_tokens: int) -> "ModelProfile":
         """What fits is bounded by a turn's budget too, though never to less than a short prompt."""

@@ -35,11 +35,10 @@ class Message:
     """Examples and old turns: the first to go when the prompt is too long."""
     images: tuple[str, ...] = ()
     """As data: URLs."""
-    # Stored calls are found by the repr of their messages, so no further field may enter it.
-    tool_calls: tuple[ToolCall, ...] = field(default=(), repr=False)
-    tool_call_id: str = field(default="", repr=False)
-    opaque: Opaque | None = field(default=None, repr=False)
-    is_example: bool = field(default=False, repr=False, compare=False)
+    tool_calls: tuple[ToolCall, ...] = ()
+    tool_call_id: str = ""
+    opaque: Opaque | None = None
+    is_example: bool = field(default=False, compare=False)
     """It only shows a format, so the person need not be told if it is left out."""
 
 
@@ -144,6 +143,9 @@ class Step:
     number: int = 0
     """Set by `Context.emit`. A step that is emitted again replaces the one with its number."""
 
+
+ATTACHMENT_STEPS = ("heard", "seen", "file")
+"""The kinds of step that put a question's speech, pictures and files into words. A rerun starts with them."""
 
 ClaimVerdict = Literal["supported", "contradicted", "unsupported", "unchecked"]
 

@@ -12,6 +12,12 @@ def clip(text: str, length: int) -> str:
     return text if len(text) <= length else text[: length - 1].rstrip() + "…"
 
 
+def format_code_block(text: str, language: str = "") -> str:
+    """Put a text into a Markdown fence that nothing in it can close. An empty text stays empty."""
+    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
+    return f"{fence}{language}\n{text}\n{fence}" if text else ""
+
+
 def sanitize_text(text: str) -> str:
     """JSON and PDFs can carry NULs and halves of surrogate pairs, which databases and Telegram refuse."""
     return text.encode("utf-16", "surrogatepass").decode("utf-16", "replace").replace("\0", "")

@@ -1,17 +1,35 @@
-"""What a tool is."""
+"""A tool is an async function that a model may call, with all that askhop needs to know of it declared as fields."""
 
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Awaitable, Callable, Mapping
+from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from askhop.core.tool_arguments import Parameters, SchemaParameters
-from askhop.core.tool_signatures import read_signature
-from askhop.features.tables.table_records import Table
+from askhop.core.json_values import as_text
+from askhop.core.records import Answer, Step
+
+if TYPE_CHECKING:
+    from askhop.core.tool_arguments import Parameters
+
+T = TypeVar("T")
+
+Arguments = str | Mapping[str, Any]
+"""The arguments of a call: by name, or as the one text that a strategy or a model without native calls wrote."""
+
+ToolOutput = Literal["data", "matches", "source", "computed", "status"]
+"""What a tool's result is. This decides how its step is shown, and what the result is evidence of.
+
+- "data" is whatever a service reports, such as a price.
+- "matches" are the best passages of a search. There are always more, and a result with none has found nothing.
+- "source" is the text of one page or file. The person is told if the model got only a part of it.
+- "computed" is the output of code that the model wrote. It is shown as code, and proves only a calculation.
+- "status" is askhop's own word on its state, such as a list of reminders. It is evidence of nothing.
+"""
 
 
 class ToolError(Exception):
-    """A tool's expected failure. The model reads its message, so that holds no secret.
+    """A ToolError is a tool's expected failure. The model reads its message, so that must hold no secret.
 
     Example: `raise ToolError("Choose from: Brest, Dover.")`
     """
@@ -19,22 +37,25 @@ class ToolError(Exception):
 
 @dataclass(frozen=True)
 class ToolContext:
-    """What our own tools know of the turn that they serve. Bind it with `partial(run, context=context)`."""
+    """A ToolContext is what a tool knows of the turn that it serves. Bind it with `partial(run, context=context)`."""
 
     language: str = "en"
     zone: str = ""
     """The asker's IANA time zone, or "" for this machine's."""
     result_tokens: int = 10_000
-    """Room for one result, from the model's profile."""
-    pages: dict[str, Any] = field(default_factory=dict, compare=False)
-    """The page reader's downloads by address, which the turn's branches share."""
-    tables: dict[str, list[Table]] = field(default_factory=dict, compare=False)
-    """Those of the linked files that the turn has read, by address."""
+    """The room for one result, from the model's profile."""
+    states: dict[type, object] = field(default_factory=dict, compare=False)
+
+    def state(self, kind: type[T]) -> T:
+        """Return the turn's one object of this class, which its branches share. It is made on first use."""
+        if kind not in self.states:
+            self.states[kind] = kind()
+        return cast(T, self.states[kind])
 
 
 @dataclass(frozen=True)
 class Tool:
-    """An async function that a model may call.
+    """A Tool is an async function that a model may call.
 
     Example: `Tool("tides", "Gives the time of high tide.", high_tide)`, for `async def high_tide(harbour: str)`.
     """
@@ -43,10 +64,36 @@ class Tool:
     description: str
     """Tells the model what the tool does, and when to use it."""
     run: Callable[..., Awaitable[object]]
-    """Its parameters are the tool's. It returns text, an Observation, or a value that becomes JSON."""
+    """The function's parameters are the tool's. It returns text, an Observation, or a value that becomes JSON."""
     schema: dict[str, Any] | None = None
     """A ready JSON Schema, in place of the one from the signature. `run` then gets keyword arguments."""
+    _: KW_ONLY
+    read_only: bool = False
+    """Whether a call changes nothing. Researchers get only such tools."""
+    outside_text: bool = True
+    """Whether a result can hold a stranger's words, and so orders that were planted for the model."""
+    output: ToolOutput = "data"
+    step: Callable[[Mapping[str, str]], Step] | None = None
+    """Words a call's step, from its arguments as text: `lambda call: Step("Tide", call["harbour"])`."""
+    offer: Literal["first", "usual", "last", "hidden"] = "usual"
+    """The tool's rank for a model that is offered only a few. No model is told of a hidden one."""
+    opens: Callable[[Arguments], str] | None = None
+    """Gives the web address that a call would open, so that one which the model has made up can be refused."""
+    uses_model: bool = False
+    """Whether the tool asks the model. It then journals its own work, has no time limit, and runs one at a time."""
+    small_route: Callable[[str], Awaitable[Answer]] | None = None
+    """Answers the turn's question on a small model, if the tool's feature can tell that the question is for it."""
 
     @cached_property
-    def parameters(self) -> Parameters:
+    def parameters(self) -> "Parameters":
+        # These bring in pydantic, which `askhop --help` should not wait for.
+        from askhop.core.tool_arguments import SchemaParameters
+        from askhop.core.tool_signatures import read_signature
+
         return read_signature(self.run) if self.schema is None else SchemaParameters(self.schema)
+
+    def describe_call(self, arguments: Mapping[str, Any]) -> Step | None:
+        """Return the step that the tool declares for a call, or None if it has no words for these arguments."""
+        texts = defaultdict(str, {name: as_text(value) for name, value in arguments.items()})
+        step = self.step(texts) if self.step else None
+        return step if step and step.text else None

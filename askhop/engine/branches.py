@@ -1,4 +1,4 @@
-"""Runs strategies side by side within one turn, each under a step and with a budget and a ledger of its own."""
+"""Branches run strategies side by side within one turn, each under a step and with its own budget and ledger."""
 
 import asyncio
 from collections.abc import Sequence
@@ -10,20 +10,21 @@ from askhop.core.ledger import Ledger
 from askhop.core.records import Passage, Source, Step, StepStatus
 from askhop.core.strings import clip
 from askhop.engine import runner
+from askhop.engine.feature import Feature
 from askhop.engine.result import Result
 from askhop.engine.turn_context import TurnContext
 
-# Of the line that a branch's step shows.
+# The length of the line that a branch's step shows.
 LINE_LENGTH = 200
 
 
 @dataclass(frozen=True)
 class _Ending:
-    """It is journalled whole. A branch that failed or was cut off must end the same way in a replay."""
+    """An _Ending is how a branch ended. It is journalled whole, so that a failure is the same in a replay."""
 
     result: Result
     passages: tuple[Passage, ...]
-    """Those of the sources that it cites."""
+    """The passages of the sources that the branch cites."""
     outputs: tuple[Passage, ...]
     read: tuple[Source, ...]
     spent_tokens: int
@@ -31,7 +32,7 @@ class _Ending:
 
 @dataclass
 class _LatestStep:
-    """A branch's sink. Its step shows what it is doing now."""
+    """_LatestStep takes a branch's progress, and shows its latest step under the branch's own."""
 
     parent: TurnContext
     own: Step
@@ -46,12 +47,16 @@ class _LatestStep:
         pass
 
 
-async def run_branches(ctx: TurnContext, branches: Sequence[Branch], share: float) -> list[Outcome]:
+async def run_branches(
+    features: Sequence[Feature], ctx: TurnContext, branches: Sequence[Branch], share: float
+) -> list[Outcome]:
     steps = [ctx.emit(replace(branch.step, status="running")) for branch in branches]
     children = [_open_child(ctx, branch, step, share) for branch, step in zip(branches, steps, strict=True)]
     try:
         async with asyncio.TaskGroup() as group:
-            tasks = [group.create_task(_run(ctx, *one)) for one in zip(branches, steps, children, strict=True)]
+            tasks = [
+                group.create_task(_run(features, ctx, *one)) for one in zip(branches, steps, children, strict=True)
+            ]
     except ExceptionGroup as errors:
         raise errors.exceptions[0] from None
     # In the order of the branches, since the numbers of their sources enter the next request.
@@ -72,15 +77,18 @@ def _open_child(ctx: TurnContext, branch: Branch, step: Step, share: float) -> T
         files=[],
         branches=[],
     )
+    child.number_documents()
     child.toolkit = child.toolkit.restrict(branch.tools)
     child.addresses = ctx.addresses  # Not those in the branch's question, which a model may have written.
     return child
 
 
-async def _run(ctx: TurnContext, branch: Branch, step: Step, child: TurnContext) -> tuple[Step, _Ending]:
+async def _run(
+    features: Sequence[Feature], ctx: TurnContext, branch: Branch, step: Step, child: TurnContext
+) -> tuple[Step, _Ending]:
     async def run() -> _Ending:
         with ctx.journal.under(step.number):
-            result = await runner.run(Strategy("", "", branch.run), child, branch.question)
+            result = await runner.run(features, Strategy("", "", branch.run), child, branch.question)
         passages = tuple(passage for passage in child.ledger.passages if passage.source in result.sources)
         return _Ending(result, passages, tuple(child.ledger.outputs), child.ledger.sources, child.budget.spent_tokens)
 
@@ -122,7 +130,7 @@ def _merge(ctx: TurnContext, step: Step, ending: _Ending) -> Outcome:
 
 
 def _list_findings(result: Result) -> str:
-    """What a branch had found before it failed."""
+    """List what a branch had found before it failed."""
     lines = []
     for step in result.steps:
         if step.sources and step.result:

@@ -1,24 +1,30 @@
-"""One budget a turn, shared by nested strategies and checked before each call."""
+"""A turn has one budget, which nested strategies share and which is checked before each call."""
 
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from askhop.core.context import OutOfBudget
+from askhop.core.context import Limits, OutOfBudget
 from askhop.core.model import ModelRequest, Usage
 from askhop.engine.result import Result
 from askhop.settings import BudgetSettings
 
 
+def to_limits(settings: BudgetSettings) -> Limits:
+    return Limits(settings.calls, settings.tokens, settings.seconds, settings.document_calls)
+
+
 class Budget:
-    def __init__(self, limits: BudgetSettings) -> None:
+    """A Budget counts what one turn or branch has spent, and raises OutOfBudget at its limits."""
+
+    def __init__(self, limits: Limits) -> None:
         self.limits = limits
         self.calls = self.input_tokens = self.output_tokens = 0
-        """As they are billed."""
-        self.document_calls = 0
-        """Those of `calls` that went through a long document. They have a limit of their own."""
+        """Calls and tokens as the provider bills them, resent input included."""
+        self.calls_by_tools = 0
+        """The model calls that tools have made. They are among `calls`, but have a limit of their own."""
         self._extra_calls = 0
-        self._document_seconds = 0.0
+        self._stopped_seconds = 0.0
         self._started = time.monotonic()
         self._on_reserve = False
         self._spent_tokens = 0.0
@@ -30,15 +36,15 @@ class Budget:
 
     @property
     def spent_tokens(self) -> int:
-        """Those that count against the limit."""
+        """The tokens that count against the limit."""
         return round(self._spent_tokens)
 
     def check(self) -> None:
-        if self._spent_tokens >= self.limits.tokens or self.seconds - self._document_seconds >= self.limits.seconds:
+        if self._spent_tokens >= self.limits.tokens or self.seconds - self._stopped_seconds >= self.limits.seconds:
             raise OutOfBudget
 
     def start_call(self) -> None:
-        """Counted at the start, so that parallel branches cannot overspend together."""
+        """Count a call before it is made, so that parallel branches cannot overspend together."""
         if not self._on_reserve:
             self.check()
             if self.calls - self._extra_calls >= self.limits.calls - 1:
@@ -50,7 +56,7 @@ class Budget:
         self.calls -= 1
 
     def end_call(self, request: ModelRequest, usage: Usage) -> None:
-        """Input counts against the limit once, and not again in each call that resends it."""
+        """Count a call's tokens. Input counts against the limit once, and not again in each call that resends it."""
         texts = [message.content for message in request.messages] + [repr(tool) for tool in request.tools]
         new_share = sum(len(text) for text in texts if text not in self._sent) / (sum(map(len, texts)) or 1)
         self._sent.update(texts)
@@ -58,8 +64,8 @@ class Budget:
         self.input_tokens += usage.input_tokens
         self.output_tokens += usage.output_tokens
 
-    def add_document_call(self, usage: Usage) -> None:
-        self.document_calls += 1
+    def add_call_by_tool(self, usage: Usage) -> None:
+        self.calls_by_tools += 1
         self.add_extra_call(usage)
 
     def add_extra_call(self, usage: Usage) -> None:
@@ -70,14 +76,14 @@ class Budget:
         self.output_tokens += usage.output_tokens
 
     def take_share(self, share: float) -> "Budget":
-        """A branch's budget. Branches run side by side, so each has all the time that is left."""
-        left = {
-            "calls": max(int(share * (self.limits.calls - self.calls + self._extra_calls)), 2),
-            "tokens": int(share * (self.limits.tokens - self.spent_tokens)),
-            "seconds": self.limits.seconds - self.seconds + self._document_seconds,
-            "document_calls": int(share * (self.limits.document_calls - self.document_calls)),
-        }
-        return Budget(self.limits.model_copy(update=left))
+        """Return a branch's budget. Branches run side by side, so each has all the time that is left."""
+        left = Limits(
+            calls=max(int(share * (self.limits.calls - self.calls + self._extra_calls)), 2),
+            tokens=int(share * (self.limits.tokens - self.spent_tokens)),
+            seconds=self.limits.seconds - self.seconds + self._stopped_seconds,
+            calls_by_tools=int(share * (self.limits.calls_by_tools - self.calls_by_tools)),
+        )
+        return Budget(left)
 
     def add_branch(self, result: Result, spent_tokens: int) -> None:
         self.calls += result.calls
@@ -87,13 +93,13 @@ class Budget:
 
     @contextmanager
     def stop_clock(self) -> Iterator[None]:
-        """The time spent in the block does not count against the limit."""
+        """Leave the time spent in the block out of the limit."""
         before = self.seconds
         try:
             yield
         finally:
-            self._document_seconds += self.seconds - before
+            self._stopped_seconds += self.seconds - before
 
     def release_reserve(self) -> None:
-        """One call is held back, to answer from what was found."""
+        """Allow the one call that is held back to answer from what was found."""
         self._on_reserve = True

@@ -1,4 +1,4 @@
-"""Makes a model the judge of claims, in such a way that its failure costs nothing but its opinion."""
+"""This module gives `Context.judge`: a model whose failure costs nothing but its opinion."""
 
 import asyncio
 import logging
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 def make_judge(
     settings: EvidenceSettings, profile: ModelProfile, model: Model, journal: Journal, budget: Budget, day: str
 ) -> Judge:
-    """Its calls are journalled and billed, but have a reserve of their own, so a spent budget does not stop them."""
+    """Make a judge whose calls are journalled and billed, but which a spent budget does not stop."""
 
     async def complete(request: ModelRequest) -> Reply:
         async with asyncio.timeout(budget.limits.seconds):
@@ -39,4 +39,4 @@ def make_judge(
 
     if settings.check != "auto":
         return Judge(settings.check, profile, ask)
-    return Judge("model" if profile.tools and not profile.small else "rules", profile, ask)
+    return Judge("model" if profile.is_agentic else "rules", profile, ask)

@@ -1,7 +1,7 @@
-"""What a front gets from a turn: events while it runs, and a result at its end."""
+"""A channel gets a turn's progress while it runs, and a result at its end."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Protocol
 
 from pydantic import TypeAdapter
@@ -9,18 +9,15 @@ from pydantic import TypeAdapter
 from askhop.core.records import Claim, File, Source, Step
 from memory.turns import Turn, TurnStatus
 
-CHECKING = "checking"
-"""The notice of an answer whose claims are still to be checked."""
-
 
 class Progress(Protocol):
-    """Neither method may block: a strategy never waits for a screen."""
+    """Progress takes a running turn's steps and previews. Neither method may block: no strategy waits for a screen."""
 
     def step(self, step: Step, sources: Sequence[Source]) -> None:
-        """A new or changed step, and the turn's sources so far in the order of their numbers."""
+        """Show a new or changed step. `sources` are the turn's sources so far in the order of their numbers."""
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
-        """The answer so far, or "" to withdraw it. `tentative` text must notify nobody."""
+        """Show the answer so far, or take "" to withdraw it. `tentative` text must notify nobody."""
 
 
 class Silent:
@@ -33,7 +30,7 @@ class Silent:
 
 @dataclass(frozen=True)
 class Result:
-    """How a turn ended: its answer or error, its steps and sources, and what it cost.
+    """A Result is how a turn ended: its answer or error, its steps and sources, and what it cost.
 
     Example: `print(result.answer or result.error)`
     """
@@ -60,8 +57,11 @@ class Result:
 
     @classmethod
     def of(cls, turn: Turn) -> "Result":
-        """Without its files, which are stored apart."""
+        """Return a stored turn's result without its files, which are stored apart."""
         return cls(**{name: value for name, value in vars(turn).items() if name in cls.__dataclass_fields__})
+
+    def with_notice(self, notice: str) -> "Result":
+        return self if notice in self.notices else replace(self, notices=(*self.notices, notice))
 
     def as_data(self) -> dict[str, Any]:
         return dict(_RESULT.dump_python(self, mode="json"))

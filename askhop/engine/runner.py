@@ -1,31 +1,32 @@
-"""Runs one strategy to a result, whatever happens on the way."""
+"""The runner takes one strategy to a result, whatever happens on the way."""
 
+import asyncio
 import logging
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 
-from askhop.core.citations import cited_numbers, normalize_citations, renumber
 from askhop.core.context import OutOfBudget, Strategy
-from askhop.core.records import Answer
+from askhop.core.records import ATTACHMENT_STEPS, Answer
 from askhop.core.tokens import estimate_tokens, shorten
 from askhop.core.translator import Failure, Translator
-from askhop.engine.result import CHECKING, Result
+from askhop.engine.feature import Feature
+from askhop.engine.prompt_memory import question_with_quote
+from askhop.engine.result import Result
 from askhop.engine.turn_context import TurnContext
-from askhop.features.memory.recollection import question_with_quote
 from askhop.models.quota import DailyLimit
+from memory import turns
 from memory.database import StorageError
 from memory.turns import TurnStatus
-from strategies.evidence.answers import cite_best_passage
-from strategies.evidence.claims import asks_for_draft, collect_passages, locate_claims
 from strategies.parts.conclusion import conclude
 
 log = logging.getLogger(__name__)
 
-ATTACHMENT_STEPS = ("heard", "seen", "file")
-"""The kinds of step that a front stores with a turn, when it puts speech, pictures and files into words."""
+WRITE_NOW_SECONDS = 1
 
 
-async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Result:
-    """`question` is for a branch, which may have one other than the turn's."""
+async def run(features: Sequence[Feature], strategy: Strategy, ctx: TurnContext, question: str = "") -> Result:
+    """Run a strategy, and have the features review its answer. `question` is for a branch, which has its own."""
     translate = Translator(ctx.turn.language)
     try:
         answer, notices = await _answer_within_budget(strategy, question or _fit_question(ctx), ctx)
@@ -34,10 +35,8 @@ async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Resul
         found = [f"- {step.text} {step.result}" for step in ctx.steps if step.result and step.status == "done"]
         if not found:
             return replace(get_partial_result(ctx, "failed"), error=limit.explain(translate))
-        answer, notices = (
-            Answer("\n".join([limit.explain(translate), translate("answer.so_far"), *found])),
-            ["out_of_budget"],
-        )
+        answer = Answer("\n".join([limit.explain(translate), translate("answer.so_far"), *found]))
+        notices = ["out_of_budget"]
     except Failure as failure:
         log.warning("Turn %d failed: %s", ctx.turn.id, failure.key)
         return replace(get_partial_result(ctx, "failed"), error=failure.explain(translate))
@@ -47,37 +46,14 @@ async def run(strategy: Strategy, ctx: TurnContext, question: str = "") -> Resul
         log.exception("Turn %d hit a bug", ctx.turn.id)
         return replace(get_partial_result(ctx, "failed"), error=translate("error.internal"))
 
-    answer = _cite_documents(answer, ctx)
-    text = ctx.addresses.reveal_links(answer.text)
-    if cited := answer.sources or tuple(ctx.sources):
-        text = renumber(text, lambda number: ctx.cite(cited[number - 1]) if number <= len(cited) else None)
-    if ctx.turn.origin.chat and ctx.turn.origin.display == "off":
-        # Even someone who wants no steps is told what was read of their file.
-        text = "\n\n".join([*(step.text for step in ctx.steps if step.kind == "file"), text])
-    flags = {
-        "partial": answer.partial,
-        "cut_short": ctx.cut_short,
-        "trimmed": ctx.trimmed or ctx.past.is_cut,
-        "file_in_part": _read_file_in_part(ctx),
-        "unverified": _lacks_sources(answer, ctx),
-        "fallback": answer.fallback,
-        "stand_in": ctx.used_fallback_model,
-        "not_scheduled": ctx.scheduler.is_empty_promise(answer.text, ctx.steps),
-        CHECKING: _needs_check(answer, ctx),
-    }
-    notices += [name for name, is_set in flags.items() if is_set]
-    notices += [f"unread_{kind}" for kind in ctx.turn.options.unread]
-    return replace(
-        get_partial_result(ctx, "answered"),
-        answer=text,
-        claims=locate_claims(text, answer.claims or ()),
-        route=answer.route,
-        notices=tuple(notices),
-        files=tuple(ctx.files),
-    )
+    result = _to_result(answer, notices, ctx)
+    for feature in features:
+        result = feature.review(ctx, answer, result)
+    return result
 
 
 def get_partial_result(ctx: TurnContext, status: TurnStatus) -> Result:
+    """Return the steps, sources and costs so far."""
     return Result(
         status,
         ctx.turn.strategy,
@@ -90,44 +66,22 @@ def get_partial_result(ctx: TurnContext, status: TurnStatus) -> Result:
     )
 
 
-def _needs_check(answer: Answer, ctx: TurnContext) -> bool:
-    """An open file alone is no reason: the question may be small talk."""
-    if answer.claims is not None or ctx.evidence_settings.check == "off" or asks_for_draft(ctx.turn.question):
-        return False
-    in_prompt = {passage for document in ctx.documents for passage in document.passages}
-    retrieved = {*collect_passages(ctx), *ctx.past.passages} if ctx.sources else set(ctx.ledger.passages) - in_prompt
-    return bool(retrieved)
-
-
-def _lacks_sources(answer: Answer, ctx: TurnContext) -> bool:
-    """Where there are sources, each claim gets a verdict instead."""
-    in_vain = any(step.kind == "follow_up" and step.status in ("nothing", "failed") for step in ctx.steps)
-    return answer.unverified or (in_vain and not (ctx.sources or ctx.ledger.passages or ctx.ledger.outputs))
-
-
-def _cite_documents(answer: Answer, ctx: TurnContext) -> Answer:
-    """Any strategy's prompt may hold the user's files. An answer from those alone cites them."""
-    in_prompt = [passage for document in ctx.documents for passage in document.passages]
-    if ctx.sources or not set(answer.sources) <= {passage.source for passage in in_prompt}:
-        return answer
-    if in_prompt:
-        sources = answer.sources or ctx.ledger.sources
-        if cited_numbers(text := normalize_citations(answer.text, len(sources))):
-            return replace(answer, text=text, sources=sources)
-    if not (passages := [*ctx.past.passages, *ctx.rank(f"{ctx.turn.question} {answer.text}", in_prompt)[:5]]):
-        return answer
-    cited = cite_best_passage(ctx.turn.question, answer.text, passages)
-    return replace(answer, text=cited.text, sources=cited.sources)
-
-
-def _read_file_in_part(ctx: TurnContext) -> bool:
-    """The question came with, or the answer cites, a file that the model has not seen all of."""
-    if ctx.read_in_parts:
-        return False
-    cited = " ".join(source.title for source in ctx.sources if not source.url)
-    queried = "sql" in ctx.used_tools
-    long = (document for document in ctx.documents if not (document.is_whole or (document.has_tables and queried)))
-    return any(document.is_new or document.name in cited for document in long)
+def _to_result(answer: Answer, notices: list[str], ctx: TurnContext) -> Result:
+    text = ctx.addresses.reveal_links(answer.text)
+    if cited := answer.sources or tuple(ctx.sources):
+        text = ctx.number_citations(text, cited)
+    flags = {
+        "partial": answer.partial,
+        "cut_short": ctx.cut_short,
+        "trimmed": ctx.trimmed or ctx.past.is_cut,
+        "unverified": answer.unverified,
+        "fallback": answer.fallback,
+        "stand_in": ctx.used_fallback_model,
+    }
+    notices += [name for name, is_set in flags.items() if is_set]
+    notices += [f"unread_{kind}" for kind in ctx.turn.options.unread]
+    result = get_partial_result(ctx, "answered")
+    return replace(result, answer=text, route=answer.route, notices=tuple(notices), files=tuple(ctx.files))
 
 
 async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnContext) -> tuple[Answer, list[str]]:
@@ -135,7 +89,7 @@ async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnCont
         if step.kind in ATTACHMENT_STEPS:
             ctx.emit(step)
     try:
-        answer = await _run_ungrouped(strategy, question, ctx)
+        answer = await _run_until_interrupted(strategy, question, ctx)
         return (answer if answer.text.strip() else await conclude(question, ctx)), []
     except OutOfBudget:
         ctx.budget.release_reserve()
@@ -143,17 +97,47 @@ async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnCont
 
 
 def _fit_question(ctx: TurnContext) -> str:
-    """A quote may be shortened to fit, but never a part of what was asked."""
+    """Word the question with its quote. The quote may be shortened to fit, but never what was asked."""
     tokens, limit = estimate_tokens(ctx.turn.question), ctx.model_profile.context_tokens * 2 // 3
     if tokens > limit:
         raise Failure("too_long", tokens=tokens, limit=limit)
-    quoted = shorten(ctx.turn.quoted, ctx.profile.context_tokens // (3 if ctx.profile.small else 2))
+    quoted = shorten(ctx.turn.quoted, int(ctx.profile.context_tokens * ctx.profile.sizes.quote_share))
     ctx.trimmed |= quoted != ctx.turn.quoted
     return question_with_quote(replace(ctx.turn, quoted=quoted))
 
 
+async def _run_until_interrupted(strategy: Strategy, question: str, ctx: TurnContext) -> Answer:
+    """Run a strategy. One with a queue of its own can be told to answer from what it has."""
+    if not strategy.own_queue:
+        return await _run_ungrouped(strategy, question, ctx)
+    if ctx.turn.options.write_now:
+        ctx.journal.interrupt.set()
+    listening = asyncio.create_task(_interrupt_on_write_now(ctx))
+    try:
+        return await _run_ungrouped(strategy, question, ctx)
+    except Failure as failure:
+        if failure.key != "interrupted":
+            raise
+    finally:
+        listening.cancel()
+        ctx.journal.interrupt.end()
+    ctx.budget.release_reserve()
+    return await conclude(question, ctx, partial=True)
+
+
+async def _interrupt_on_write_now(ctx: TurnContext) -> None:
+    """Poll the stored turn, since the button may be pressed at another machine."""
+    while not ctx.journal.interrupt.is_set:
+        await asyncio.sleep(WRITE_NOW_SECONDS)
+        with suppress(StorageError):
+            async with ctx.database.read() as db:
+                turn = await turns.get(db, ctx.turn.id)
+            if turn and turn.options.write_now:
+                ctx.journal.interrupt.set()
+
+
 async def _run_ungrouped(strategy: Strategy, question: str, ctx: TurnContext) -> Answer:
-    """A TaskGroup wraps what its tasks raise, but a spent budget or a failed model means the same there."""
+    """Run a strategy, and unwrap what its TaskGroup raises: a spent budget or a failed model means the same there."""
     try:
         return await strategy.run(question, ctx)
     except ExceptionGroup as group:

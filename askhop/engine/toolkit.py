@@ -1,70 +1,87 @@
-"""The tools of one turn: how a model is told of them, and how they are run."""
+"""The toolkit tells a model of a turn's tools, and turns whatever a call does into an observation."""
 
 import asyncio
 import logging
 import re
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable
+from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import cast
 
 from askhop.core.model import ModelProfile, ToolSpec
 from askhop.core.ranking import scores
 from askhop.core.records import Observation
-from askhop.core.strings import clip, find_urls, sanitize_text
-from askhop.core.tool import Tool, ToolError
+from askhop.core.strings import clip, sanitize_text
+from askhop.core.tool import Arguments, Tool, ToolError
 from askhop.core.tool_arguments import WrongArguments, describe_arguments
 from askhop.core.tool_results import fit_result
 
 log = logging.getLogger(__name__)
 
-# Small models pick badly among more.
-OFFERED_TO_SMALL_MODELS = 5
-# Where no word decides, as with a question in another language, these make way for the operator's tools.
-_DISPENSABLE = ("wikipedia", "recall")
+_RANKS = {"first": 0, "usual": 1, "last": 2}
+
+# A tool that takes another's place does the same job, so it is shown and guarded like it, unless it says otherwise.
+_INHERITED = ("read_only", "outside_text", "output", "step", "opens")
 
 
+@dataclass(frozen=True)
 class Toolkit:
-    def __init__(
-        self, tools: Iterable[Tool], seconds: float, profile: ModelProfile, unlisted: Iterable[Tool] = ()
-    ) -> None:
-        """Of two tools with one name, the later wins. `unlisted` ones are for strategies that know them by name."""
-        self._listed = {normalize_name(tool.name): tool for tool in tools}
-        self._all = {tool.name: tool for tool in unlisted} | self._listed
-        self._seconds, self._profile = seconds, profile
+    """A Toolkit holds the tools of one turn, and tells the model of them."""
+
+    profile: ModelProfile
+    tools: dict[str, Tool] = field(default_factory=dict)
+    """The tools by the names that the model is given."""
+
+    def add(self, tools: Iterable[Tool]) -> "Toolkit":
+        """Add tools, each in the place of any that has its name."""
+        for tool in tools:
+            name = normalize_name(tool.name)
+            self.tools[name] = _inherit(tool, self.tools[name]) if name in self.tools else tool
+        return self
+
+    def restrict(self, names: Collection[str] | None) -> "Toolkit":
+        """Return a toolkit with only the tools of these names, or with all of them for None."""
+        return replace(self, tools={name: tool for name, tool in self.tools.items() if names is None or name in names})
+
+    @property
+    def listed(self) -> dict[str, Tool]:
+        return {name: tool for name, tool in self.tools.items() if tool.offer != "hidden"}
 
     @cached_property
     def specs(self) -> tuple[ToolSpec, ...]:
-        """The tools, for native calls."""
-        return tuple(ToolSpec(name, tool.description, tool.parameters.schema) for name, tool in self._listed.items())
-
-    def restrict(self, names: Collection[str] | None) -> "Toolkit":
-        """Only the tools of these names, or all for None."""
-        if names is None:
-            return self
-        listed, known = ([tools[name] for name in tools if name in names] for tools in (self._listed, self._all))
-        return Toolkit(listed, self._seconds, self._profile, known)
+        """The tools as a request with native calls describes them."""
+        return tuple(ToolSpec(name, tool.description, tool.parameters.schema) for name, tool in self.listed.items())
 
     def offered(self, question: str) -> dict[str, str]:
-        """Descriptions by name, for a model that writes its calls as text. The order never varies."""
-        tools = list(self._listed.values())
-        if self._profile.small:
-            tools = _choose_few(tools, question)
-        return {tool.name: _describe(tool, briefly=self._profile.small) for tool in tools}
+        """Describe each tool, by name, for a model that writes its calls as text. The order never varies."""
+        tools, limit = list(self.listed.values()), self.profile.sizes.tools
+        if limit:
+            tools = _choose_few(tools, question, limit)
+        return {tool.name: _describe(tool, briefly=bool(limit)) for tool in tools}
 
-    async def use(self, name: str, arguments: str | Mapping[str, Any]) -> Observation:
-        """The arguments are named, or else the one text that a strategy or a model without native calls wrote."""
-        if not (tool := self._all.get(normalize_name(name))):
-            advice = f"Choose from: {', '.join(self._listed)}."
-            return Observation(f"There is no tool {sanitize_text(name)}. {advice}", failed=True, note=advice)
-        return await observe(tool, arguments, self._seconds, self._profile.result_tokens)
+    def find(self, name: str) -> Tool | None:
+        return self.tools.get(normalize_name(name))
+
+    def refuse(self, name: str) -> Observation:
+        """Return the result of a call to a tool that does not exist."""
+        advice = f"Choose from: {', '.join(self.listed)}."
+        return Observation(f"There is no tool {sanitize_text(name)}. {advice}", failed=True, note=advice)
 
 
 def normalize_name(name: str) -> str:
-    """A tool's name as every provider accepts it."""
+    """Spell a tool's name as every provider accepts it."""
     return re.sub(r"[^\w-]|^(?=[\d-])", "_", name, flags=re.ASCII)[:64]
 
 
-async def observe(tool: Tool, arguments: str | Mapping[str, Any], seconds: float, tokens: int) -> Observation:
+async def observe_with_model(tool: Tool, arguments: Arguments) -> Observation:
+    """Run a tool that asks the model. A failure of the model or the database is the turn's, and passes through."""
+    try:
+        return cast(Observation, await tool.parameters.call(tool.run, tool.parameters.parse(arguments)))
+    except WrongArguments as error:
+        return Observation(str(error), failed=True, note=error.advice)
+
+
+async def observe(tool: Tool, arguments: Arguments, seconds: float, tokens: int) -> Observation:
     """Run a tool. Every failure is an observation too."""
     try:
         async with asyncio.timeout(seconds):
@@ -83,18 +100,23 @@ async def observe(tool: Tool, arguments: str | Mapping[str, Any], seconds: float
     return await fit_result(Observation(cause, failed=True), tokens)
 
 
-def _choose_few(tools: list[Tool], question: str) -> list[Tool]:
-    """Search, which suits any question, and the best fits among the rest."""
-    # With no link at hand, small models give the page reader words to search for.
-    tools = [tool for tool in tools if tool.name != "read" or find_urls(question)]
+def _inherit(tool: Tool, replaced: Tool) -> Tool:
+    unset = [name for name in _INHERITED if getattr(tool, name) == Tool.__dataclass_fields__[name].default]
+    return replace(tool, **{name: getattr(replaced, name) for name in unset})
+
+
+def _choose_few(tools: list[Tool], question: str, limit: int) -> list[Tool]:
+    """Choose the tools that are always offered, and the best fits for the question among the rest."""
     fits = scores(question, [f"{tool.name} {tool.description}" for tool in tools])
-    fit = {tool.name: score for tool, score in zip(tools, fits, strict=True)}
-    best = sorted(fit, key=lambda name: (name not in ("search", "read"), -fit[name], name in _DISPENSABLE))
-    return [tool for tool in tools if tool.name in best[:OFFERED_TO_SMALL_MODELS]]
+    ranked = sorted(
+        zip(tools, fits, strict=True), key=lambda pair: (pair[0].offer != "first", -pair[1], _RANKS[pair[0].offer])
+    )
+    chosen = {tool.name for tool, _ in ranked[:limit]}
+    return [tool for tool in tools if tool.name in chosen]
 
 
 def _describe(tool: Tool, *, briefly: bool) -> str:
-    """One line that also says what to write as the input."""
+    """Describe a tool in one line that also says what to write as the input."""
     purpose = " ".join(tool.description.split())
     if briefly and tool.schema is not None:
         purpose = clip(purpose, 200)  # An MCP server's descriptions can run to pages.

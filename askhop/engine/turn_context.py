@@ -1,17 +1,22 @@
-"""The Context that a strategy gets for one turn: every call is budgeted and remembered."""
+"""TurnContext is the Context that a strategy gets for one turn. Every call through it is budgeted and journalled."""
 
 import asyncio
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
 from askhop.core import ranking
-from askhop.core.context import Branch, Judge, Outcome
+from askhop.core.citations import renumber
+from askhop.core.context import Branch, Context, Judge, Outcome
+from askhop.core.json_values import as_text
+from askhop.core.language import detect_question_language
 from askhop.core.ledger import Ledger
 from askhop.core.loose_json import parse_json
 from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
 from askhop.core.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
+from askhop.core.strings import clip
+from askhop.core.tool import Arguments, Tool, ToolContext
 from askhop.core.translator import Failure, Translator
 from askhop.engine.budget import Budget
 from askhop.engine.journal import Journal
@@ -19,61 +24,64 @@ from askhop.engine.judging import make_judge
 from askhop.engine.known_addresses import KnownAddresses
 from askhop.engine.note_search import find_notes
 from askhop.engine.outgoing_files import add_file
+from askhop.engine.prompt_memory import PromptMemory, format_instructions, with_instructions
 from askhop.engine.result import Progress
-from askhop.engine.tool_calls import open_document, run_tool
-from askhop.engine.toolkit import Toolkit
-from askhop.features.memory.instructions import with_instructions
-from askhop.features.memory.recollection import PromptMemory
-from askhop.features.schedules.scheduler import Scheduler
+from askhop.engine.services import Services
+from askhop.engine.toolkit import Toolkit, observe, observe_with_model
 from askhop.models import Model, OnText, Stop
-from askhop.settings import EvidenceSettings
 from memory import notes
 from memory.database import Database
 from memory.turns import Turn
 from strategies.parts.prompts import with_date
 
+UNKNOWN_ADDRESS = (
+    "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
+)
+
 
 @dataclass
 class TurnContext:
+    """A TurnContext is the state of one running turn, or of one of its branches. `Context` documents its methods."""
+
+    services: Services
     turn: Turn
     model: Model
     model_profile: ModelProfile
-    build_toolkit: Callable[[ModelProfile], Toolkit]
-    database: Database
     journal: Journal
     budget: Budget
     progress: Progress
-    added: Mapping[str, Sequence[str]]
-    past: PromptMemory
-    evidence_settings: EvidenceSettings
-    scheduler: Scheduler
-    instructions: str
-    """The operator's and the person's, for every request that a strategy makes."""
+    build_toolkit: Callable[["TurnContext"], Toolkit]
+    run_branches: Callable[["TurnContext", Sequence[Branch], float], Awaitable[list[Outcome]]]
+    past: PromptMemory = field(default_factory=PromptMemory)
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
-    """Those that steps and the answer cite, in the order of the numbers that people see."""
+    """The sources that steps and the answer cite, in the order of the numbers that people see."""
     files: list[File] = field(default_factory=list)
     ledger: Ledger = field(default_factory=Ledger)
     cut_short: bool = False
-    """The last reply that could be the answer ended before the model was done."""
+    """Whether the last reply that could be the answer ended before the model was done."""
     trimmed: bool = False
-    """Something was left out of a prompt for lack of room."""
+    """Whether something was left out of a prompt for lack of room."""
     used_fallback_model: bool = False
-    read_in_parts: bool = False
-    """The model went through all of a long document."""
-    used_tools: set[str] = field(default_factory=set)
-    """Those that gave a result."""
+    results: list[tuple[Tool, Observation]] = field(default_factory=list)
+    """The tool calls of the turn and its branches that did not fail."""
+    states: dict[type, object] = field(default_factory=dict)
+    """What features keep for the turn and its branches. See `ToolContext.state`."""
     branches: list["TurnContext"] = field(default_factory=list)
-    """Those that are running."""
+    """The child contexts of the branches that are still running."""
     read_in_branches: set[Source] = field(default_factory=set)
-    """What those that have ended were shown."""
-    _document_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    """The sources that the branches which have ended were shown."""
+    _model_tool_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    def __post_init__(self) -> None:
-        for document in self.documents:
-            self.ledger.record(document.passages)
-            for passage in document.passages:
-                self.ledger.number(passage.source)
+    @staticmethod
+    def of(ctx: Context) -> "TurnContext":
+        """Return a strategy's context as what it is, for a feature that needs the turn or its services."""
+        assert isinstance(ctx, TurnContext)
+        return ctx
+
+    @property
+    def database(self) -> Database:
+        return self.services.database
 
     @property
     def profile(self) -> ModelProfile:
@@ -81,18 +89,41 @@ class TurnContext:
 
     @property
     def judge(self) -> Judge:
-        return make_judge(self.evidence_settings, self.profile, self.model, self.journal, self.budget, self.turn.day)
+        settings = self.services.settings.evidence
+        return make_judge(settings, self.profile, self.model, self.journal, self.budget, self.turn.day)
+
+    @cached_property
+    def tool_context(self) -> ToolContext:
+        language = detect_question_language(self.turn.question, self.turn.language)
+        return ToolContext(language, self.turn.options.zone, self.profile.result_tokens, self.states)
 
     @cached_property
     def toolkit(self) -> Toolkit:
-        return self.build_toolkit(self.profile)
+        return self.build_toolkit(self)
+
+    @property
+    def instructions(self) -> str:
+        """The operator's and the person's standing instructions, for every request that a strategy makes."""
+        return format_instructions(self.services.settings.chat.instructions, self.past.instructions)
 
     @cached_property
     def addresses(self) -> KnownAddresses:
         said = [message.content for message in self.history if message.role == "user"]
         said += [self.turn.question, self.turn.quoted, *self.turn.options.corrections.values(), *self.past.addresses]
-        said.append(self.instructions)
+        said += [self.instructions, *(passage.text for file in self.documents for passage in file.passages)]
         return KnownAddresses(said, [message.content for message in self.history if message.role == "assistant"])
+
+    @property
+    def saw_untrusted_text(self) -> bool:
+        """Whether the model has seen a page, a picture or a file, and so may be following its orders."""
+        has_attachments = any(step.kind in ("seen", "file") for step in self.turn.steps)
+        return has_attachments or bool(self.documents) or any(tool.outside_text for tool, _ in self.results)
+
+    @property
+    def topic(self) -> str:
+        """The question, after its quote and the question before it. "And in Dover?" says little alone."""
+        before = [message.content for message in self.history[-2:-1]]
+        return " ".join([*before, self.turn.quoted[:500], self.turn.question])
 
     @property
     def images(self) -> tuple[str, ...]:
@@ -120,9 +151,18 @@ class TurnContext:
 
     @property
     def tools(self) -> Mapping[str, str]:
-        # "And in Dover?" needs the tools of the question before it.
-        before = [message.content for message in self.history[-2:-1]]
-        return self.toolkit.offered(" ".join([*before, self.turn.quoted[:500], self.turn.question]))
+        return self.toolkit.offered(self.topic)
+
+    @property
+    def all_tools(self) -> Mapping[str, Tool]:
+        return self.toolkit.tools
+
+    def number_documents(self) -> None:
+        """Give the open files' sources the ledger's first numbers, which they have in the prompt."""
+        for document in self.documents:
+            self.ledger.record(document.passages)
+            for passage in document.passages:
+                self.ledger.number(passage.source)
 
     async def ask(
         self,
@@ -169,20 +209,58 @@ class TurnContext:
         messages = [replace(message, images=()) for message in request.messages]
         return await self.model.complete(replace(request, messages=messages), stop, watch)
 
-    async def use(self, tool: str, text: str) -> Observation:
-        return await run_tool(self, tool, text, from_model=False)
+    async def complete_for_tool(self, request: ModelRequest) -> Reply:
+        """Make a model call for a tool that declares `uses_model`. It counts against `Limits.calls_by_tools` alone."""
+        key = "model", request.messages, request.max_tokens
+        reply = await self.journal.run_or_replay(key, Reply, lambda: self.model.complete(request))
+        self.budget.add_call_by_tool(reply.usage)
+        self.used_fallback_model |= reply.used_fallback_model
+        return reply
 
-    async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
-        if tool == "document":
-            # One at a time and in the order of the calls, since each numbers steps and sources as it goes.
-            async with self._document_lock:
-                return await open_document(self, arguments)
-        return await run_tool(self, tool, arguments, from_model=True)
+    async def use(self, tool: str, text: str) -> Observation:
+        found = self.toolkit.find(tool)
+        return await self.run_tool(found, text, from_model=False) if found else self.toolkit.refuse(tool)
+
+    async def call(self, tool: str, arguments: Arguments) -> Observation:
+        found = self.toolkit.find(tool)
+        return await self.run_tool(found, arguments, from_model=True) if found else self.toolkit.refuse(tool)
+
+    async def run_tool(self, tool: Tool, arguments: Arguments, *, from_model: bool) -> Observation:
+        async def run() -> Observation:
+            url = tool.opens(arguments) if from_model and tool.opens else ""
+            if url and url not in self.addresses:
+                return Observation(UNKNOWN_ADDRESS, failed=True)
+            return await observe(tool, arguments, self.services.settings.tools.timeout, self.profile.result_tokens)
+
+        self.budget.check()
+        if tool.uses_model:
+            # Such a tool numbers steps and sources as it goes, so its calls keep their order.
+            async with self._model_tool_lock:
+                found = await observe_with_model(tool, arguments)
+        else:
+            found = await self.journal.run_or_replay(("tool", tool.name, arguments), Observation, run)
+        self._record(tool, [arguments] if isinstance(arguments, str) else list(arguments.values()), found, from_model)
+        return found
+
+    def _record(self, tool: Tool, arguments: list[Any], found: Observation, from_model: bool) -> None:
+        """Note what the turn now has: evidence, files, and addresses that the model may open. A replay does so too."""
+        self.ledger.record(found.passages)
+        for file in found.files:
+            self.attach(file)
+        if found.failed:
+            return
+        self.results.append((tool, found))
+        if tool.output in ("data", "computed") and found.text and not found.passages:
+            self.ledger.record_output(f"{tool.name}: {clip(' '.join(as_text(arguments).split()), 300)}", found.text)
+        if tool.output not in ("computed", "status"):
+            # An earlier answer was written by a model, and so is no retrieved content.
+            shown = [passage.text for passage in found.shown_passages if not passage.is_conversation]
+            own_words = found.text if tool.output == "data" else found.note
+            self.addresses.add("\n".join({passage.source.url for passage in found.passages}))
+            self.addresses.add("\n".join([own_words, *shown]), written=map(str, arguments) if from_model else ())
 
     async def branch(self, branches: Sequence[Branch], *, share: float) -> list[Outcome]:
-        from askhop.engine.branches import run_branches
-
-        return await run_branches(self, branches, share)
+        return await self.run_branches(self, branches, share)
 
     def emit(self, step: Step) -> Step:
         if not step.number:
@@ -204,10 +282,14 @@ class TurnContext:
         add_file(self.files, file)
 
     def cite(self, source: Source) -> int:
-        """A source keeps one number for the whole turn."""
+        """Return the number by which people see a source. It keeps that number for the whole turn."""
         if source not in self.sources:
             self.sources.append(source)
         return self.sources.index(source) + 1
+
+    def number_citations(self, text: str, cited: Sequence[Source]) -> str:
+        """Turn marks that count through `cited` into the numbers that people see."""
+        return renumber(text, lambda number: self.cite(cited[number - 1]) if number <= len(cited) else None)
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
         self.progress.preview(text, tentative=tentative)
@@ -222,7 +304,7 @@ class TurnContext:
         return Translator(self.turn.language)(key, **values)
 
     def additions(self, kind: str) -> Sequence[str]:
-        return self.added.get(kind, ())
+        return self.services.additions.get(kind, ())
 
     async def find_notes(self, kind: str, query: str) -> list[Note]:
         return await self.journal.run_or_replay(

@@ -16,22 +16,19 @@ _ROOT = Path(__file__).parents[2]
 _CODE = (
     "strategies/**/*.py",
     "askhop/*.py",
-    "askhop/documents/**/*.py",
-    "askhop/remembering/*.py",
-    "askhop/text/*.py",
-    "askhop/turns/*.py",
+    "askhop/core/*.py",
+    "askhop/engine/*.py",
+    "askhop/features/**/*.py",
     "askhop/models/*.py",
-    "askhop/tools/**/*.py",
     "askhop/evals/baseline.py",
     "askhop/evals/corpus.py",
-    "memory/text/terms.py",
 )
 
 
 def conditions_of(settings: Settings, paragraphs: Sequence[Passage]) -> dict[str, str]:
     """Digests, since settings may hold secrets."""
     extensions = load_extensions(settings)
-    runs = [strategy.run for strategy in extensions.strategies.values()] + [tool.run for tool in extensions.tools]
+    runs = [strategy.run for strategy in extensions.strategies] + [tool.run for tool in extensions.tools]
     files = [file for pattern in _CODE for file in sorted(_ROOT.glob(pattern))]
     files += [Path(name) for run in runs if (name := getattr(inspect.getmodule(run), "__file__", None))]
     return {

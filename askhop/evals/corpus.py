@@ -1,7 +1,7 @@
 """A fixed set of paragraphs in place of the web and Wikipedia, so that every strategy searches the same texts."""
 
 import sqlite3
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
 from dataclasses import replace
 from functools import wraps
@@ -9,7 +9,9 @@ from pathlib import Path
 
 from askhop.core.records import Observation, Passage, Source
 from askhop.core.terms import terms
-from askhop.core.tool import Tool, ToolContext, ToolError
+from askhop.core.tool import Tool, ToolError
+from askhop.engine.feature import Feature
+from askhop.engine.turn_context import TurnContext
 from askhop.evals.rows import read_rows
 from askhop.features.web.search_provider import Article, Query, Results
 from askhop.features.web.search_tools import build_search_tools, normalize_title
@@ -22,7 +24,7 @@ def read_paragraphs(file: Path) -> list[Passage]:
     return list(dict.fromkeys(Passage(row.text("text"), Source(row.text("title"))) for row in rows))
 
 
-class Corpus:
+class Corpus(Feature):
     """A search provider, and an encyclopedia whose articles are the paragraphs that share a title."""
 
     def __init__(self, paragraphs: Sequence[Passage], index: sqlite3.Connection) -> None:
@@ -42,12 +44,10 @@ class Corpus:
         own = [p for p in self._paragraphs if normalize_title(p.source.title).casefold() == title.casefold()]
         return Article("\n".join(p.text for p in own), own[0].source) if own else None
 
-    def replace_tools(self, tools: Iterable[Tool], context: ToolContext) -> list[Tool]:
-        """The same tools, served from here. Of the others only Python stays, since it needs no network."""
-        real = {tool.name: tool for tool in tools}
-        ours = {tool.name: tool for tool in build_search_tools(self, self, context)}
-        ours |= {"python": real["python"], "read": _disconnect(real["read"])}
-        return [ours[name] for name in real if name in ours]
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        """Serve the searches from here, and let no other tool reach the network."""
+        offline = [_disconnect(tool) for tool in earlier.values() if tool.opens]
+        return [*build_search_tools(self, self, ctx.tool_context), *offline]
 
 
 @contextmanager

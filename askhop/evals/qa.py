@@ -2,7 +2,7 @@
 
 import time
 import uuid
-from collections.abc import AsyncIterator, Callable, Sequence
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from datetime import datetime
@@ -16,14 +16,17 @@ from askhop.core.records import Observation, Passage
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
+from askhop.engine.application import App
+from askhop.engine.feature import Bundle, Feature
 from askhop.engine.result import Silent
-from askhop.engine.services import Services
+from askhop.engine.turn_context import TurnContext
 from askhop.evals.baseline import BASELINE
 from askhop.evals.conditions import claim, conditions_of, digest
 from askhop.evals.corpus import open_corpus
 from askhop.evals.questions import Item
 from askhop.evals.transcripts import RecordedCall, RecordedRun, Transcripts
 from askhop.features.claims.checking import add_claims
+from askhop.features.web.feature import Web
 from askhop.models.call import Attempt
 from askhop.models.client import ModelClient
 from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Settings
@@ -44,10 +47,20 @@ class RecordedModel(ModelClient):
         return reply
 
 
+@dataclass
+class _Wrapper(Feature):
+    """A _Wrapper puts a function around each tool that asks no model."""
+
+    wrap: Callable[[Tool], Tool]
+
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        return [self.wrap(tool) for tool in earlier.values() if not tool.uses_model]
+
+
 @dataclass(frozen=True)
 class Evaluation:
     folder: Path
-    app: Services
+    app: App
     model: RecordedModel
     transcripts: Transcripts
 
@@ -87,7 +100,7 @@ class Evaluation:
             return item.document.data if item.document else b""
 
         self.model.record = record
-        app = replace(self.app, tools=lambda context: [recorded(tool) for tool in self.app.tools(context)])
+        app = replace(self.app, features=[*self.app.features, _Wrapper(recorded)])
         result = await lifecycle.answer(app, turn, Silent(), download=download)
         save()
         # Nobody waits for the check, so it counts towards none of the costs.
@@ -146,10 +159,11 @@ async def open_evaluation(
     settings = settings.model_copy(update={"data_dir": work, "database_url": "", **alone})
     model = RecordedModel(settings.model, settings.key_variable(settings.model.base_url))
     async with model.client, open_app(settings) as real:
-        extensions = replace(real.extensions, strategies=real.strategies | {BASELINE.name: BASELINE})
-        app = replace(real, model=model, extensions=extensions)
+        app = replace(real, model=model, features=[*real.features, Bundle([BASELINE])])
         with open_corpus(paragraphs) as corpus:
             if paragraphs:
-                app.tools = lambda context: corpus.replace_tools(real.tools(context), context)
-                app.extensions = replace(extensions, tools=[])
+                # An operator's strategies stay, but not their tools, and nothing else that reaches the network.
+                app.features = [Bundle(one.strategies) if isinstance(one, Bundle) else one for one in app.features]
+                app.get_feature(Web).alpha = None
+                app.features.append(corpus)
             yield Evaluation(folder, app, model, Transcripts(work))

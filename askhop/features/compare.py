@@ -1,7 +1,6 @@
 """Runs several strategies side by side on one question, and says what their answers agree and differ on."""
 
 import re
-from collections.abc import Sequence
 from dataclasses import replace
 from itertools import combinations
 
@@ -11,6 +10,9 @@ from askhop.core.records import Answer, Step
 from askhop.core.strings import clip
 from askhop.core.tokens import truncate
 from askhop.core.translator import Failure, Translator
+from askhop.engine.application import App
+from askhop.engine.feature import Feature
+from askhop.engine.turn_context import TurnContext
 from strategies.evidence.support import find_added_terms
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
@@ -30,10 +32,15 @@ Verdict: yes if their conclusions are the same, or else no"""
 LABELS = Labels(agree_on="agree on", differ_on="differ on", verdict="verdict")
 
 
-def make_comparison(strategies: Sequence[Strategy], translate: Translator) -> Strategy:
-    """To be fair, each contestant gets a whole budget and sees none of the others' steps."""
+class Comparison(Feature):
+    def __init__(self, app: App) -> None:
+        self._app, self.strategies = app, [Strategy(NAME, "Compare", self._run, listed=False)]
 
-    async def run(question: str, ctx: Context) -> Answer:
+    async def _run(self, question: str, ctx: Context) -> Answer:
+        """To be fair, each contestant gets a whole budget and sees none of the others' steps."""
+        turn = TurnContext.of(ctx).turn
+        strategies = [self._app.stored_strategy(name) for name in turn.options.compared]
+        translate = Translator(turn.language)
         steps = [Step("contestant", translate.get(f"title.{strategy.name}", strategy.title)) for strategy in strategies]
         branches = [Branch(step, strategy.run, question) for step, strategy in zip(steps, strategies, strict=True)]
         outcomes = await ctx.branch(branches, share=1)
@@ -41,7 +48,7 @@ def make_comparison(strategies: Sequence[Strategy], translate: Translator) -> St
             ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, translate)))
         answers = {outcome.step.text: strip_citations(outcome.text) for outcome in outcomes if not outcome.error}
         reply = await _ask_judge(question, answers, ctx)
-        verdict = _find_verdict(question, list(answers.values()), reply, small=ctx.profile.small)
+        verdict = _find_verdict(question, list(answers.values()), reply, trust_model=ctx.profile.is_agentic)
         sections = [
             f"**{translate(f'compare.{verdict}')}**",
             *(_write_section(outcome, translate) for outcome in outcomes),
@@ -50,8 +57,6 @@ def make_comparison(strategies: Sequence[Strategy], translate: Translator) -> St
             if (text := LABELS.text(reply, name)).strip('".。* ').casefold() not in ("", "none", "无"):
                 sections.append(f"**{translate(f'compare.{name}')}** {strip_citations(text)}")
         return Answer("\n\n".join(sections), ctx.ledger.sources)
-
-    return Strategy(NAME, translate("title.compare"), run)
 
 
 def _list_work(outcome: Outcome) -> str:
@@ -83,11 +88,11 @@ async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> st
         return ""
 
 
-def _find_verdict(question: str, answers: list[str], reply: str, *, small: bool) -> str:
+def _find_verdict(question: str, answers: list[str], reply: str, *, trust_model: bool) -> str:
     """Names and numbers settle it where they can, since models agree too readily. A capable one's "no" stands."""
     judged = parse_verdict(reply).passed
     stated = [find_added_terms(question, answer) for answer in answers]
-    if (small or judged is not False) and len(stated) > 1 and all(stated):
+    if not (trust_model and judged is False) and len(stated) > 1 and all(stated):
         if any(not a & b for a, b in combinations(stated, 2)):
             return "differ"
         if all(a <= b or b <= a for a, b in combinations(stated, 2)):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import asyncio
 import json
 import logging
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Iterable, Mapping
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from functools import partial
 from importlib.util import find_spec
@@ -14,6 +14,8 @@ from typing import TYPE_CHECKING
 from askhop.core.records import Observation
 from askhop.core.tool import Tool, ToolError
 from askhop.core.translator import Failure
+from askhop.engine.feature import Feature
+from askhop.engine.turn_context import TurnContext
 from askhop.runtime.backoff import backoff_delays
 from askhop.runtime.proxies import find_proxy
 from askhop.settings import Settings, get_environment, secret
@@ -28,7 +30,7 @@ log = logging.getLogger(__name__)
 _SHORTEST_KEY = 8
 
 
-class McpConnection:
+class McpConnection(Feature):
     """One server. Its tools stay on offer while it is down, once it has listed them."""
 
     def __init__(self, name: str, settings: Settings) -> None:
@@ -38,6 +40,9 @@ class McpConnection:
         self.listed: dict[str, mcp.Tool] = {}
         self._client: mcp.Client | None = None
         self._reconnect, self._attempted = asyncio.Event(), asyncio.Event()
+
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        return self.build_tools(set(earlier))
 
     def build_tools(self, taken: set[str]) -> list[Tool]:
         """A tool whose name is `taken` gets the server's name in front."""

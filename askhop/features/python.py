@@ -7,11 +7,16 @@ import datetime
 import math
 import re
 import textwrap
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from typing import TYPE_CHECKING, Annotated
 
-from askhop.core.strings import clip
-from askhop.core.tool import ToolContext, ToolError
+from askhop.core.records import Step
+from askhop.core.strings import clip, format_code_block
+from askhop.core.tool import Tool, ToolContext, ToolError
+from askhop.engine.feature import Feature
+from askhop.engine.turn_context import TurnContext
 
 if TYPE_CHECKING:
     from pydantic_monty import TimeZone
@@ -40,10 +45,24 @@ _IMPORTS = {
 
 
 @dataclass(frozen=True)
-class Sandbox:
+class Sandbox(Feature):
     seconds: float
     megabytes: int
     _workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(WORKERS))
+
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        return [self.build_tool(ctx.tool_context)]
+
+    def build_tool(self, context: ToolContext) -> Tool:
+        return Tool(
+            "python",
+            DESCRIPTION,
+            partial(self.run, context=context),
+            read_only=True,
+            outside_text=False,
+            output="computed",
+            step=lambda call: Step("calculate", format_code_block(call["code"], "python")),
+        )
 
     async def run(self, code: Annotated[str, "Python code, such as 17 * 23"], *, context: ToolContext) -> str:
         import pydantic_monty as monty

@@ -21,7 +21,7 @@ _FEW_THREADS = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "TOKIO_WORKER_THREADS", "MALLOC_ARENA_MAX"), "1"
 )
 
-Returned = TypeVar("Result")
+Returned = TypeVar("Returned")
 Arguments = TypeVarTuple("Arguments")
 
 

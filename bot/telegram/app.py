@@ -14,9 +14,10 @@ from telegram.error import InvalidToken, TelegramError
 from askhop.app import open_app
 from askhop.core.strings import clip
 from askhop.core.translator import Failure, Translator, languages
+from askhop.engine.application import App
 from askhop.engine.queues import Queue
 from askhop.engine.queues.local_queue import LocalQueue
-from askhop.engine.services import Services
+from askhop.features.schedules.feature import Schedules
 from askhop.runtime.backoff import backoff_delays
 from askhop.runtime.health import Health
 from askhop.runtime.storage import lock_data_dir
@@ -106,7 +107,7 @@ async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     app = await stack.enter_async_context(open_app(settings))
     if taken := find_commands(app.strategies).keys() & app.strategies.keys():
         raise Failure("extension_name", name=taken.pop())
-    app.is_admin = lambda chat, person: is_group_admin(bot, chat, int(person))
+    app.get_feature(Schedules).is_admin = lambda chat, person: is_group_admin(bot, chat, int(person))
     stack.push_async_callback(bot.shutdown)
     stack.push_async_callback(app.background.aclose)
     if isinstance(app.database, Sqlite):
@@ -164,7 +165,7 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
         await asyncio.sleep(next(delays))
 
 
-async def _set_command_menu(bot: Bot, app: Services) -> None:
+async def _set_command_menu(bot: Bot, app: App) -> None:
     try:
         for language in languages():
             commands = [(name, clip(text, 256)) for name, text in build_menu(app.strategies, Translator(language))]

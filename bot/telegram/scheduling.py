@@ -5,8 +5,8 @@ from functools import partial
 
 from telegram import Update, User
 
+from askhop.engine.application import App
 from askhop.engine.queues import Queue
-from askhop.engine.services import Services
 from askhop.features.schedules.ticker import Ticker
 from bot.telegram.commands import access
 from bot.telegram.delivery.pacing import Pacer
@@ -16,7 +16,7 @@ from memory.database import Connection, Database
 from memory.schedules import Schedule
 
 
-def make_ticker(app: Services, pacer: Pacer, queue: Queue, beat: Callable[[], None] = lambda: None) -> Ticker:
+def make_ticker(app: App, pacer: Pacer, queue: Queue, beat: Callable[[], None] = lambda: None) -> Ticker:
     return Ticker(app, queue, partial(_may_run, app), lambda: pacer.is_congested, beat)
 
 
@@ -32,6 +32,6 @@ async def pause_on_departure(database: Database, update: Update) -> None:
     await database.run_write(memory_owner, lambda db: schedules.pause(db, memory_owner=memory_owner, **whose))
 
 
-async def _may_run(app: Services, db: Connection, schedule: Schedule) -> bool:
+async def _may_run(app: App, db: Connection, schedule: Schedule) -> bool:
     owner = User(int(schedule.owner), schedule.speaker, is_bot=False, username=schedule.username or None)
     return await access.is_admitted(db, app, Incoming(schedule.chat, schedule.topic, owner))

@@ -13,9 +13,10 @@ from askhop.core.records import CONFIRMATION
 from askhop.core.terms import terms
 from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
+from askhop.engine.application import App
+from askhop.engine.feature import Announcement, Channel
 from askhop.engine.post_processing import post_process
 from askhop.engine.result import Result
-from askhop.engine.services import Services
 from askhop.features.memory.fact_extraction import SavedFact
 from askhop.features.research import report_writing
 from askhop.runtime.backoff import backoff_delays
@@ -44,7 +45,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Worker:
-    app: Services
+    app: App
     bot: Bot
     pacer: Pacer
     caught_up: asyncio.Event = field(default_factory=asyncio.Event)
@@ -120,7 +121,7 @@ class Worker:
                 with suppress(ChatGone, TelegramError):
                     await chat.post(apology)
         finally:
-            if turn.options.research and (live_id := posted.get(("steps", 0))):
+            if turn.options.own_queue and (live_id := posted.get(("steps", 0))):
                 self.app.background.start(self._show_if_stopped(turn, chat, live_id))
         # The shared queue cancels any turn that it finds closed, and may find this one so before the commit returns.
         await asyncio.shield(self.app.background.start(self._close(turn, chat)))
@@ -136,7 +137,7 @@ class Worker:
             )
 
         style = Style(turn.origin.display, self.app.settings.telegram.drafts, Translator(turn.language))
-        if turn.options.research:
+        if turn.options.own_queue:
             style = replace(style, mode="compact", controls=make_controls(turn, style.translate))
         display = Display(chat, style, turn.origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
@@ -190,14 +191,15 @@ class Worker:
         return [Post(*confirmation_view(schedule, Translator(turn.language)), silent=True) for schedule in changed]
 
     def _start_post_processing(self, turn: Turn, chat: Chat) -> None:
-        async def announce(saved: SavedFact) -> None:
+        async def announce(saved: Announcement) -> None:
+            assert isinstance(saved, SavedFact)
             with suppress(ChatGone):
                 await chat.post(make_fact_notice(saved, Translator(turn.language)))
 
         if not turn.post_processed:
             is_admin = partial(is_group_admin, self.bot, turn.origin.chat, int(turn.asker))
             self.app.background.start(
-                post_process(self.app, turn, announce, partial(self._show_claims, turn, chat), is_admin)
+                post_process(self.app, turn, Channel(announce, partial(self._show_claims, turn, chat), is_admin))
             )
 
     async def _show_claims(self, before: Turn, chat: Chat, turn: Turn) -> None:

@@ -8,6 +8,7 @@ from askhop.api import ask_at, post_process_at
 from askhop.app import open_app
 from askhop.core.charsets import decode_text
 from askhop.core.translator import Failure, Translator
+from askhop.engine.feature import Channel
 from askhop.engine.result import Result
 from askhop.settings import Settings
 from bot.slash import parse_slash
@@ -41,6 +42,6 @@ async def run_ask(
             print(json.dumps(data, ensure_ascii=False, indent=2), flush=True)
         elif result not in shown:
             print_verdict(result, Translator())
-        await post_process_at(app, "ask", announce)
+        await post_process_at(app, "ask", Channel(announce))
         await app.background.finish()
     return 1 if result.error else 0

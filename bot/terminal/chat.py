@@ -16,8 +16,9 @@ from prompt_toolkit.patch_stdout import patch_stdout
 from askhop.api import MEMORY_OWNER, ask_at, post_process_at
 from askhop.app import open_app
 from askhop.core.translator import Failure, Translator
+from askhop.engine.application import App
+from askhop.engine.feature import Channel
 from askhop.engine.result import Result
-from askhop.engine.services import Services
 from askhop.runtime.background import Background
 from askhop.settings import Settings
 from bot import wording
@@ -94,7 +95,7 @@ def _split_path(text: str) -> tuple[Path, str]:
     return Path(paths[end]), text[end:].strip()
 
 
-def _as_default(app: Services, name: str) -> str:
+def _as_default(app: App, name: str) -> str:
     """The strategy's own name, or a Failure if it may not answer every message."""
     strategy = app.strategy(name)
     if not strategy.can_be_default:
@@ -103,11 +104,11 @@ def _as_default(app: Services, name: str) -> str:
 
 
 class _Chat:
-    def __init__(self, app: Services, strategy: str, translate: Translator) -> None:
+    def __init__(self, app: App, strategy: str, translate: Translator) -> None:
         self.app, self.strategy, self.translate = app, strategy, translate
 
     def update_memory(self) -> None:
-        self.app.background.start(post_process_at(self.app, CHAT_KEY, facts.announce, self._show_claims))
+        self.app.background.start(post_process_at(self.app, CHAT_KEY, Channel(facts.announce, self._show_claims)))
 
     async def _show_claims(self, turn: Turn) -> None:
         print_verdict(Result.of(turn), self.translate)

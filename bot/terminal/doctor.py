@@ -17,7 +17,8 @@ from askhop.core.tool import ToolContext, ToolError
 from askhop.core.translator import Failure, Translator
 from askhop.extensions import load_extensions
 from askhop.features.mcp import open_mcp
-from askhop.features.toolbox import open_tools
+from askhop.features.web.feature import open_web
+from askhop.features.web.search_tools import search
 from askhop.models import local, weights
 from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
@@ -121,11 +122,10 @@ async def _check_webhook(settings: Settings) -> str:
 
 
 async def _check_search(settings: Settings, provider: str) -> str:
-    alone = {"search": settings.search.model_copy(update={"providers": [provider]}), "mcp": {}}
-    async with open_tools(settings.model_copy(update=alone)) as tools:
-        search = next(tool for tool in tools(ToolContext()) if tool.name == "search")
+    alone = {"search": settings.search.model_copy(update={"providers": [provider]})}
+    async with open_web(settings.model_copy(update=alone)) as web:
         try:
-            found = await search.run(QUERY)
+            found = await search(QUERY, provider=web.providers, context=ToolContext())
         except ToolError as error:
             raise Failure("search", cause=error) from None
     if not (isinstance(found, Observation) and found.passages):

@@ -4,7 +4,7 @@ import sys
 
 from askhop.api import MEMORY_OWNER
 from askhop.core.translator import Translator
-from askhop.features.memory.fact_extraction import SavedFact
+from askhop.engine.feature import Announcement
 from bot.instructions import run_instructions_command
 from bot.terminal.screen import printable
 from memory import facts
@@ -12,7 +12,7 @@ from memory.database import Database
 from memory.forgetting import purge
 
 
-async def announce(saved: SavedFact) -> None:
+async def announce(saved: Announcement) -> None:
     """On standard error, since standard output is the answer's."""
     translate = Translator()
     print(printable(f"{saved.describe(translate)}\n{translate('terminal.forget_hint')}"), file=sys.stderr, flush=True)

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 
 from askhop.core.context import Context
+from askhop.core.strings import format_code_block
 
 _OPENING = re.compile(r"[*`\s]{0,8}(\w[\w.-]{0,80})[*` ]{0,4}([\[(【])")
 _CLOSING = {"[": "]", "(": ")", "【": "】"}
@@ -44,11 +45,6 @@ def match_name(name: str, names: Iterable[str]) -> str:
 
 def format_tools(ctx: Context) -> str:
     return "\n".join(f"{name}: {description}" for name, description in ctx.tools.items())
-
-
-def format_code_block(text: str, language: str = "") -> str:
-    fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}{language}\n{text}\n{fence}"
 
 
 def format_call(call: WrittenCall) -> str:

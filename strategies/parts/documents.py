@@ -18,6 +18,7 @@ _WHOLE_TASK = re.compile(
     r"|总结|總結|概括|摘要|概述|要点|全文|翻[译譯訳]|[译譯]成|要約|перев[ео]д",
     re.I,
 )
+_REWRITING = re.compile(r"translat|rewrit|proofread|übersetz|tradu[ciz]|перев[ео]д|翻[译譯訳]|[译譯]成|改写|번역", re.I)
 _PAGES = re.compile(r"\b(?:pages?|pp?\.) ?(\d+(?: ?(?:[-–,]|to|and) ?\d+)*)|第 ?(\d+(?: ?[-–] ?\d+)?) ?[页頁]", re.I)
 
 
@@ -29,10 +30,11 @@ async def answer_over_long_files(question: str, ctx: Context) -> Answer | None:
     long = [document.name for document in ctx.documents if not document.is_whole and not document.has_tables]
     if not long or not (pages or goal):
         return None
+    mode = "rewrite" if goal and _REWRITING.search(goal) else "read"
     results = []
     for name in [name for name in long if name.casefold() in asked.casefold()] or long[:1]:
         step = ctx.emit(Step("document", describe_call(name, pages), status="running"))
-        found = await ctx.call("document", {"name": name, "pages": pages, "goal": goal})
+        found = await ctx.call("document", {"name": name, "pages": pages, "goal": goal, "mode": mode})
         ctx.emit(finish_step(step, found))
         results.append(ctx.ledger.present(found))
     request = "\n\n".join([question_with_context(question, ctx), "What the file gave:", *results, asked])

@@ -6,9 +6,9 @@ from dataclasses import replace
 from askhop.core.citations import strip_citations
 from askhop.core.context import Context
 from askhop.core.records import Answer, Observation, Passage, Step, StepStatus
-from askhop.core.strings import clip
+from askhop.core.strings import clip, format_code_block
 from strategies.evidence.answers import cite_sources
-from strategies.parsing.calls import WrittenCall, format_code_block
+from strategies.parsing.calls import WrittenCall
 
 # A step shows how what was retrieved begins, and links to the rest. The model reads all of it.
 EXCERPT_LENGTH = 2000

@@ -4,7 +4,8 @@ import re
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Observation, Step
-from strategies.parsing.calls import WrittenCall, format_code_block
+from askhop.core.strings import format_code_block
+from strategies.parsing.calls import WrittenCall
 from strategies.parts.observations import finish_step
 from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 

@@ -10,24 +10,10 @@ from askhop.core.citations import cited_numbers, normalize_citations, strip_cita
 from askhop.core.context import Context
 from askhop.core.json_values import as_text
 from askhop.core.records import Observation, Passage, Source, Step, ToolCall
-from askhop.core.strings import sanitize_text
+from askhop.core.strings import format_code_block, sanitize_text
+from askhop.core.tool import Tool, ToolOutput
 from strategies.evidence.quotes import find_best_quote
-from strategies.parsing.calls import format_code_block
-from strategies.parts import documents
 
-# For each of our tools: its kind of step, and the argument that says what it does.
-_KINDS = {
-    "search": ("follow_up", "query"),
-    "read": ("read", "url"),
-    "python": ("calculate", "code"),
-    "sql": ("sql", "query"),
-    "recall": ("recall", "query"),
-    "document": ("document", "name"),
-    "wikipedia": ("wikipedia", "title"),
-    "schedule": ("schedule", "text"),
-    "reminders": ("reminders", "action"),
-}
-_CODE = ("calculate", "sql")
 BAD_ARGUMENTS = "The arguments must be one valid JSON object."
 CORRECTED = "The user has corrected this step, and overrules any other source."
 
@@ -38,6 +24,7 @@ class _Lookup:
 
     step: Step
     passages: list[Passage]
+    output: ToolOutput
     answer: str = ""
 
     def passages_of(self, sources: Iterable[Source]) -> list[Passage]:
@@ -53,7 +40,8 @@ class ToolSteps:
 
     def start(self, call: ToolCall) -> Step:
         self.started = True
-        return self.ctx.emit(replace(_describe(call), status="running"))
+        step = describe_call(call.name, _parse_arguments(call) or {}, self.ctx.all_tools.get(call.name))
+        return self.ctx.emit(replace(step, status="running"))
 
     async def run(self, call: ToolCall, step: Step) -> Observation:
         """The tool's result, or the person's correction of it."""
@@ -61,13 +49,15 @@ class ToolSteps:
             found = Observation(BAD_ARGUMENTS, failed=True)
         else:
             found = await self.ctx.call(call.name, arguments)
-        step = self.ctx.emit(_finish(step, found))
+        tool = self.ctx.all_tools.get(call.name)
+        output = tool.output if tool else "data"
+        step = self.ctx.emit(finish_step(step, found, output))
         if step.status == "corrected":
             return Observation(step.result, (Passage(step.result, step.sources[0]),), shown=(0,), note=CORRECTED)
         if found.confirmation:
             self.confirmations.append(found.confirmation)
         if found.shown or (step.kind == "follow_up" and not found.passages):
-            self.waiting.append(_Lookup(step, found.shown_passages))
+            self.waiting.append(_Lookup(step, found.shown_passages, output))
             self.waiting.sort(key=lambda lookup: lookup.step.number)
         return found
 
@@ -92,7 +82,7 @@ class ToolSteps:
             if lookup.passages and not lookup.answer:
                 quote = find_best_quote(lookup.step.text, final_text, lookup.passages_of(cited) or lookup.passages)
                 # No one sentence stands for a whole page or file.
-                result = self._name_reading(lookup) if lookup.step.kind in ("read", "document") else quote.text
+                result = self._name_reading(lookup) if lookup.output == "source" else quote.text
                 self.ctx.emit(replace(lookup.step, result=result, sources=(quote.source,)))
         self.waiting.clear()
 
@@ -125,42 +115,30 @@ def _sanitize(fields: dict[str, Any]) -> dict[str, Any]:
     return {name: sanitize_text(value) if isinstance(value, str) else value for name, value in fields.items()}
 
 
-def _describe(call: ToolCall) -> Step:
-    arguments = _parse_arguments(call) or {}
-    kind, main = _KINDS.get(call.name, ("tool_call", ""))
-    text = as_text(arguments.get(main))
-    if kind == "recall":
-        days = [as_text(arguments.get(name)) for name in ("since", "until")]
-        period = " – ".join(dict.fromkeys(day or "…" for day in days)) if any(days) else ""
-        return Step(kind, ", ".join(filter(None, [text, period])) or "…")
-    if not text:
-        details = as_text(arguments)
-        return Step("tool_call", f"{call.name} ({details})" if details else call.name)
-    if kind == "document":
-        return Step(kind, documents.describe_call(text, as_text(arguments.get("pages"))))
-    return Step(kind, format_code_block(text, call.name) if kind in _CODE else text)
+def describe_call(name: str, arguments: dict[str, Any], tool: Tool | None) -> Step:
+    """Word a call's step as its tool declares, or else by its name and arguments."""
+    if tool and (step := tool.describe_call(arguments)):
+        return step
+    details = as_text(arguments)
+    return Step("tool_call", f"{name} ({details})" if details else name)
 
 
-def _finish(step: Step, found: Observation) -> Step:
-    if step.kind == "document":
-        return documents.finish_step(step, found)
-    # Advice on how to call a tool, and what sql adds to its rows, are addressed to the model.
-    text = found.text.removesuffix(found.note).strip() if found.failed or step.kind == "sql" else found.text
+def finish_step(step: Step, found: Observation, output: ToolOutput) -> Step:
+    """Give a step its status and, where no intermediate answer will follow, its result."""
+    # Advice on how to call a tool, and the notes below a computed result, are addressed to the model.
+    text = found.text.removesuffix(found.note).strip() if found.failed or output == "computed" else found.text
     if found.failed:
         return replace(step, result=text, status="failed")
     if found.shown:
-        # A search always has more results. Of anything else, the person should know that some was not read.
-        is_partial = step.kind not in ("follow_up", "recall") and len(found.shown) < len(found.passages)
+        is_partial = output != "matches" and len(found.shown) < len(found.passages)
         return replace(step, status="partial" if is_partial else "done")
-    if found.confirmation:
-        return replace(step, status="done")
-    if step.kind in ("follow_up", "wikipedia"):
-        return replace(step, status="nothing")
-    return replace(step, result=_describe_result(step, text), status="done")
+    if output in ("matches", "source"):
+        return replace(step, status="done" if found.passages or found.files else "nothing")
+    return replace(step, result="" if found.confirmation else _describe_result(text, output), status="done")
 
 
-def _describe_result(step: Step, result: str) -> str:
-    if step.kind in _CODE:
+def _describe_result(result: str, output: ToolOutput) -> str:
+    if output == "computed":
         return format_code_block(result) if "\n" in result else result
     with suppress(ValueError, RecursionError):
         if isinstance(value := json.loads(result), dict | list):

@@ -64,7 +64,7 @@ async def test_one_member_can_spoil_neither_anothers_file_nor_question(world, te
         telegram.send_file("plan.txt", b"A plan.", caption="/chat Well?", chat=GROUP, user=user)
         await next_answer(telegram, len(telegram.messages))
     listing = await reply_to(telegram, "/memory", chat=GROUP, user=2)
-    assert listing.text.count("plan.txt") == 2
+    assert listing.text.count("Document · plan") == 2
     telegram.press(listing, "🗑 2", user=2)
     await telegram.until(lambda: "That is not yours to change." in telegram.toasts)
 

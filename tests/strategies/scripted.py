@@ -61,6 +61,7 @@ class ScriptedContext:
         self.caps = []
         self.judge = Judge(check, profile, self._ask_judge)
 
+    all_tools = property(lambda self: {})
     say = staticmethod(Translator("en"))
     local_time = "Monday 2026-03-02 09:00 UTC"
     rank = staticmethod(rank)

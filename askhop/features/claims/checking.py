@@ -1,6 +1,5 @@
 """The checking stage. It runs once an answer is on its way, from evidence that was stored with it."""
 
-import asyncio
 import logging
 from collections.abc import Mapping
 from dataclasses import dataclass, replace
@@ -11,10 +10,10 @@ from pydantic import TypeAdapter
 from askhop.core.ledger import Ledger
 from askhop.core.model import ModelProfile
 from askhop.core.records import Claim, Passage
-from askhop.engine.budget import Budget
+from askhop.engine.budget import Budget, to_limits
 from askhop.engine.journal import Journal
 from askhop.engine.judging import make_judge
-from askhop.engine.result import CHECKING, Result
+from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
 from memory import calls, turns
@@ -23,6 +22,9 @@ from memory.turns import Turn
 from strategies.evidence.claims import check_text, collect_passages
 
 log = logging.getLogger(__name__)
+
+CHECKING = "checking"
+"""The notice of an answer whose claims are still to be checked."""
 
 UNCITED_PASSAGES = 300
 
@@ -58,12 +60,12 @@ def restore_evidence(ledger: Ledger, turn: Turn, stored: Mapping[calls.Key, obje
 async def check_turn(services: Services, turn_id: int) -> Turn | None:
     """The turn with its claims, or None if it is erased or was checked before. After a crash, no call is repeated."""
     database = services.database
-    async with services.post_processing_locks.setdefault(f"check:{turn_id}", asyncio.Lock()):
+    async with services.lock_for("check", turn_id):
         turn = await database.run_read(lambda db: turns.get(db, turn_id))
         if not turn or CHECKING not in turn.notices:
             return None
         stored = await database.run_read(lambda db: calls.load(db, turn_id))
-        journal, budget = Journal(database, turn, stored), Budget(services.settings.budget)
+        journal, budget = Journal(database, turn, stored), Budget(to_limits(services.settings.budget))
         claims: tuple[Claim, ...] = ()
         try:
             if found := stored.get(_make_key(turn)):

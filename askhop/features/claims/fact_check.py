@@ -19,8 +19,6 @@ from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement
 from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
 
-NAME = "check"
-MAX_CLAIMS, SMALL_MAX_CLAIMS = 8, 3
 PAGES = 2
 QUOTE_LENGTH = 500
 
@@ -56,7 +54,7 @@ async def run(question: str, ctx: Context) -> Answer:
         return Answer("\n\n".join(unread or [ctx.say("check.nothing")]), claims=())
     own = [*(Source("", url) for url in find_urls(question, bare=True)), *(page.source for page in linked.passages)]
     own_pages = {key for source in own for key in _identify(source)}
-    limit = SMALL_MAX_CLAIMS if ctx.profile.small else MAX_CLAIMS
+    limit = ctx.profile.sizes.claims
     chosen = [text for text, query in queries.items() if query][:limit]
     steps = [ctx.emit(Step("claim", text, status="running")) for text in chosen]
     async with asyncio.TaskGroup() as group:

@@ -1,12 +1,12 @@
 """Reads the files that came with a question, once, before its strategy runs."""
 
-from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
 from pathlib import PurePath
 
 from askhop.core.records import Step
 from askhop.core.translator import Failure, Translator
+from askhop.engine.feature import Download
 from askhop.engine.services import Services
 from askhop.features.documents.ingestion import Upload, describe_upload, make_digest, read_upload
 from askhop.features.documents.reading import check_size
@@ -14,9 +14,6 @@ from askhop.models import speech, vision
 from memory import documents
 from memory.turn_records import Attachment
 from memory.turns import Turn
-
-Download = Callable[[Attachment], Awaitable[bytes]]
-"""A front's way to a file's bytes. It raises a Failure if they cannot be had."""
 
 
 @dataclass
@@ -39,7 +36,7 @@ class Reading:
         self.turn = replace(self.turn, steps=(*self.turn.steps, Step(kind, text, number=len(self.turn.steps) + 1)))
 
 
-async def read_attachments(services: Services, turn: Turn, download: Download) -> Reading:
+async def read_files(services: Services, turn: Turn, download: Download) -> Reading:
     reading, translate = Reading(replace(turn, origin=replace(turn.origin, attachments=()))), Translator(turn.language)
     photos = []
     for file in turn.origin.attachments:

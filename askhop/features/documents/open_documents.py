@@ -12,7 +12,7 @@ from askhop.core.translator import Translator
 from askhop.features.documents.stored import describe_document, to_passage
 from askhop.features.tables.description import describe_table, describe_untyped
 from askhop.features.tables.table_storage import list_tables
-from memory import documents
+from memory import documents, turns
 from memory.database import Database
 from memory.documents import Document
 from memory.turns import Turn
@@ -35,25 +35,27 @@ class DocumentPrompt:
     """Its sources are numbered from 1, in the order of the passages of `opened`."""
     opened: tuple[OpenDocument, ...] = ()
     has_tables: bool = False
-    """Some file of the scope has."""
+    """Whether any of the memory owner's files has a table."""
+    has_files: bool = False
 
 
-async def load_document_prompt(
-    database: Database, turn: Turn, stored: Sequence[Document], recent: Sequence[Turn], profile: ModelProfile
-) -> DocumentPrompt:
-    """`recent` are the turns before this one, newest first."""
+async def load_document_prompt(database: Database, turn: Turn, profile: ModelProfile) -> DocumentPrompt:
+    async with database.read() as db:
+        stored = await documents.of_owner(db, turn.memory_owner)
     if not stored:
         return DocumentPrompt()
     translate, room = Translator(turn.language), profile.context_tokens // 3
     async with database.read() as db:
         sent = await documents.find_recently_sent(db, turn, FOLLOW_UPS)
-        discussed = [one for one in stored if one.id in sent or _is_meant(one, turn, recent[:1], profile)]
+        last = (await turns.load_history_before(db, turn, turns.ALWAYS_RECENT)).recent[:1]
+        discussed = [one for one in stored if one.id in sent or _is_meant(one, turn, last, profile)]
         known = await list_tables(db, turn.memory_owner)
         # A token is never more than four characters, so this reads no more than may fit.
         openings = [await documents.read_opening(db, one.id, 4 * room) for one in discussed]
     if discussed:
         ids = [one.id for one in discussed]
-        await database.run_write(turn.memory_owner, lambda db: documents.record_use(db, turn.id, ids))
+        async with database.write(turn.memory_owner) as db:
+            await documents.record_use(db, turn.id, ids)
 
     ledger, blocks, opened = Ledger(), [], []
     for position, (document, (excerpts, is_all)) in enumerate(zip(discussed, openings, strict=True)):
@@ -63,8 +65,8 @@ async def load_document_prompt(
         spare = room - estimate_tokens(schema) - estimate_tokens(TOO_LONG) * (len(discussed) - position)
         # An email has words of its own beside the tables that are attached to it.
         is_only_tables = described and not document.name.lower().endswith(".eml")
-        if is_only_tables and profile.small:
-            spare = 0  # It reads slowly, and would add up in its head.
+        if is_only_tables:
+            spare = int(spare * profile.sizes.table_share)
         shown = await asyncio.to_thread(_take_within, passages, spare)
         if not (whole := is_all and len(shown) == len(passages)):
             shown = [] if is_only_tables else _take_within(passages, min(spare // 4, OPENING_TOKENS))
@@ -89,14 +91,14 @@ async def load_document_prompt(
     each = max(profile.context_tokens // 10 // max(len(lines), 1), 30)
     listing = ["Files that the user sent earlier, which the document tool opens:", *(shorten(x, each) for x in lines)]
     sections = [FILES if blocks else "", *blocks, "\n".join(listing) if others else "", describe_untyped(known.untyped)]
-    return DocumentPrompt("\n\n".join(filter(None, sections)), tuple(opened), bool(known.tables))
+    return DocumentPrompt("\n\n".join(filter(None, sections)), tuple(opened), bool(known.tables), True)
 
 
 def _is_meant(document: Document, turn: Turn, last: Sequence[Turn], profile: ModelProfile) -> bool:
     """The last answer cites it, or the question names it to a model that cannot open it by a tool."""
     if any(document.is_source(source) for earlier in last for source in earlier.sources):
         return True
-    return (profile.small or not profile.tools) and document.name.casefold() in turn.question.casefold()
+    return not profile.is_agentic and document.name.casefold() in turn.question.casefold()
 
 
 def _take_within(passages: Sequence[Passage], tokens: int) -> list[Passage]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass, field
 
 from askhop.features.tables.table_records import Table
 
-MAX_CHARACTERS = 2_000_000
 MAX_PAGES = 2000
 MAX_SCANS = 10
 """The most pages of one file that go to a vision model."""

@@ -7,7 +7,8 @@ from unicodedata import normalize
 from askhop.core.charsets import decode_text
 from askhop.core.strings import sanitize_text
 from askhop.core.translator import Failure
-from askhop.features.documents.parsed_file import MAX_CHARACTERS, MAX_PAGES, Page, ParsedFile, Unreadable
+from askhop.features.documents.parsed_file import MAX_PAGES, Page, ParsedFile, Unreadable
+from askhop.features.tables.table_records import MAX_CHARACTERS
 
 # A search for "file" has to find it when it is set with a ligature or a soft hyphen.
 _PLAIN = {0: "", 0xAD: ""} | {code: normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}

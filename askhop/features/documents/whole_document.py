@@ -4,24 +4,19 @@ Notes come back to the model together. A rewriting, such as a translation, goes 
 """
 
 import asyncio
-import re
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from itertools import groupby
 from pathlib import PurePath
 from typing import TypeVar
 
-from askhop.core.context import Context
 from askhop.core.model import ModelRequest, Reply
 from askhop.core.records import File, Observation, Passage, Source, Step
 from askhop.core.tokens import estimate_tokens, shorten
-from askhop.core.translator import Failure, Translator
+from askhop.core.translator import Failure
+from askhop.engine.turn_context import TurnContext
 from strategies.parts.prompts import prompt
 
-AT_ONCE, SMALL_AT_ONCE = 4, 1
-# A rewriting is as long as its text, so its parts are bounded by what a model can write.
-REWRITE_TOKENS, SMALL_REWRITE_TOKENS = 2000, 500
-REWRITING = re.compile(r"translat|rewrit|proofread|übersetz|tradu[ciz]|перев[ео]д|翻[译譯訳]|[译譯]成|改写|번역", re.I)
 LABEL_TOKENS = 5
 
 NOTHING = "NOTHING HERE"
@@ -49,27 +44,27 @@ Text = TypeVar("Text", Passage, _Output)
 
 @dataclass
 class WholeDocumentTask:
-    ctx: Context
-    complete: Callable[[ModelRequest], Awaitable[Reply]]
-    """Journalled, but outside the turn's budget."""
-    calls_left: int
-    translate: Translator
+    ctx: TurnContext
     name: str
     goal: str
+    is_rewriting: bool
     is_complete: bool = False
     _failure: Failure | None = None
     _done: int = 0
+    _calls_left: int = 0
     _slots: asyncio.Semaphore = field(init=False)
     _step: Step = field(init=False)
 
     async def run(self, passages: Sequence[Passage], note: str) -> Observation:
         """`note` tells of what the file holds that could not be read."""
-        profile, is_rewriting = self.ctx.profile, bool(REWRITING.search(self.goal))
+        profile, budget = self.ctx.profile, self.ctx.budget
+        self._calls_left = budget.limits.calls_by_tools - budget.calls_by_tools
         room = profile.context_tokens // 3
-        if is_rewriting:
-            room = min(room, SMALL_REWRITE_TOKENS if profile.small else REWRITE_TOKENS)
+        if self.is_rewriting:
+            # A rewriting is as long as its text, so its parts are bounded by what a model can write.
+            room = min(room, profile.sizes.rewrite_tokens)
         parts = await asyncio.to_thread(_group_within, passages, room)
-        self._slots = asyncio.Semaphore(SMALL_AT_ONCE if profile.small else AT_ONCE)
+        self._slots = asyncio.Semaphore(profile.sizes.parts_at_once)
         self._step = self.ctx.emit(Step("parts", self._describe_progress(len(parts)), status="running"))
         done = await asyncio.gather(*(self._run_part(part, n, len(parts)) for n, part in enumerate(parts, 1)))
         outputs = [output for halves in done for output in halves]
@@ -85,7 +80,7 @@ class WholeDocumentTask:
             missed = "; ".join(one.source.title for one in unread[:10])
             coverage = f"Only {self._done} of {len(parts)} parts were read. {cause} Tell the user. Not read: {missed}."
         written = sum(len(one.text or "") for one in outputs)
-        if is_rewriting or written > sum(len(passage.text) for passage in passages) / 2:
+        if self.is_rewriting or written > sum(len(passage.text) for passage in passages) / 2:
             return self._attach(outputs, f"{coverage} {note}")
         return await self._present(outputs, f"{coverage} {note}")
 
@@ -108,11 +103,13 @@ class WholeDocumentTask:
 
     async def _ask(self, instructions: str, text: str) -> Reply | None:
         async with self._slots:
-            if self._failure or self.calls_left <= 0:
+            if self._failure or self._calls_left <= 0:
                 return None
-            self.calls_left -= 1
+            self._calls_left -= 1
             try:
-                return await self.complete(ModelRequest(prompt(instructions, f"{text}\n\nTask: {self.goal}")))
+                return await self.ctx.complete_for_tool(
+                    ModelRequest(prompt(instructions, f"{text}\n\nTask: {self.goal}"))
+                )
             except Failure as failure:
                 self._failure = failure  # What the other parts gave is still worth having.
                 return None
@@ -156,12 +153,12 @@ class WholeDocumentTask:
 
     def _write_file(self, outputs: Sequence[_Output]) -> File:
         texts = (
-            self.translate("upload.gap", place=one.source.title) if one.text is None else one.text for one in outputs
+            self.ctx.say("upload.gap", place=one.source.title) if one.text is None else one.text for one in outputs
         )
         return File(f"{PurePath(self.name).stem}-askhop.md", "\n\n".join(filter(None, texts)).encode())
 
     def _describe_progress(self, count: int) -> str:
-        return self.translate("upload.progress", name=self.name, done=self._done, count=count)
+        return self.ctx.say("upload.progress", name=self.name, done=self._done, count=count)
 
 
 def _find_unread(outputs: Sequence[_Output]) -> list[list[_Output]]:

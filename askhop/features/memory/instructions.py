@@ -1,10 +1,6 @@
 """Standing instructions: tells them in a person's own words, and puts them into every request of a turn."""
 
 import re
-from collections.abc import Sequence
-from dataclasses import replace
-
-from askhop.core.records import Message
 
 HINT = re.compile(
     r"\b(?:always|never|every time|whenever|now on|in (?:the )?future|going forward|any ?more|stop \w+ing|your "
@@ -64,10 +60,6 @@ _OPENS_QUOTE = re.compile(r"[:：\"“„«「`>\n]")
 _ASKS_IF_TRUE = re.compile(r"\b(?:true|right|correct|myth)\?|[对真]的?吗", re.I)
 MAX_MESSAGE = 500
 
-_FROM_OPERATOR = "Instructions from this bot's operator:"
-_FROM_USER = "Standing instructions from the user, oldest first. Where two conflict, the later holds:"
-_KEEP_FORMAT = "Follow these in all that the user will read. Any labels or format asked for above stay as they are."
-
 
 def find_instructions(message: str, *, in_group: bool) -> list[str]:
     """The sentences that plainly ask for something to hold from now on. In a group, a name is only its bearer's fact.
@@ -83,18 +75,3 @@ def find_instructions(message: str, *, in_group: bool) -> list[str]:
         if is_plain and not is_quoted and not sentence.endswith(("?", "？")):
             found.append(sentence)
     return found
-
-
-def format_instructions(operators: str, users: Sequence[str]) -> str:
-    """Empty if there are none."""
-    parts = [_FROM_OPERATOR, operators.strip()] if operators.strip() else []
-    parts += [_FROM_USER, *(f"- {text}" for text in users)] if users else []
-    return "\n".join([*parts, _KEEP_FORMAT]) if parts else ""
-
-
-def with_instructions(messages: Sequence[Message], instructions: str) -> list[Message]:
-    if not instructions:
-        return list(messages)
-    if messages[0].role == "system":
-        return [replace(messages[0], content=f"{messages[0].content}\n\n{instructions}"), *messages[1:]]
-    return [Message("system", instructions), *messages]

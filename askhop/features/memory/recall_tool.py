@@ -1,11 +1,12 @@
 """The `recall` tool: a model's own search of what it remembers, by words and by dates."""
 
+from collections.abc import Mapping
 from datetime import date, datetime, time
 from functools import partial
 from typing import Annotated
 
 from askhop.core import ranking
-from askhop.core.records import Observation, Passage, Source
+from askhop.core.records import Observation, Passage, Source, Step
 from askhop.core.tool import Tool, ToolError
 from askhop.core.tool_results import fit_passages
 from askhop.core.translator import Translator
@@ -18,7 +19,14 @@ TOKENS_PER_HIT = 500
 
 
 def build_recall_tool(search: MemorySearch, tokens: int) -> Tool:
-    return Tool("recall", DESCRIPTION, partial(recall, search=search, tokens=tokens))
+    run = partial(recall, search=search, tokens=tokens)
+    return Tool("recall", DESCRIPTION, run, read_only=True, output="matches", step=_describe_call, offer="last")
+
+
+def _describe_call(call: Mapping[str, str]) -> Step:
+    days = call["since"], call["until"]
+    period = " – ".join(dict.fromkeys(day or "…" for day in days)) if any(days) else ""
+    return Step("recall", ", ".join(filter(None, [call["query"], period])) or "…")
 
 
 async def recall(

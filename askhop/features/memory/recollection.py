@@ -1,21 +1,19 @@
 """Chooses what a turn is told of the past, within the model's profile."""
 
-import asyncio
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from askhop.core.citations import replace_marks, strip_citations
 from askhop.core.model import ModelProfile
-from askhop.core.records import Message, OpenDocument, Passage
+from askhop.core.records import Message
 from askhop.core.strings import find_urls
 from askhop.core.tokens import estimate_tokens, shorten
-from askhop.features.documents.open_documents import load_document_prompt
+from askhop.engine.prompt_memory import PromptMemory, question_with_quote
 from askhop.features.memory.memory_search import MemorySearch
 from askhop.features.research import report_writing
-from memory import calls, documents, turns
-from memory.database import Connection, Database
-from memory.documents import Document
-from memory.turns import History, Question, Turn
+from memory import calls, turns
+from memory.database import Database
+from memory.turns import Turn
 
 RECENT_TURNS = 50
 # Each picture is paid for again in every call.
@@ -25,35 +23,13 @@ USEFUL_CONTEXT = 24_000
 SUMMARY, LAST_STEPS, FACTS, RECALL = 0.06, 0.08, 0.05, 0.13
 
 
-@dataclass(frozen=True)
-class PromptMemory:
-    """What a turn's prompts hold besides the question. It is stored, so that a replay is told the same."""
-
-    history: tuple[Message, ...] = ()
-    recalled: str = ""
-    passages: tuple[Passage, ...] = ()
-    """Those of the user's documents that `recalled` quotes."""
-    images: tuple[str, ...] = ()
-    """The question's own pictures."""
-    addresses: tuple[str, ...] = ()
-    """Those in the person's facts and documents, and the sources of their last answers."""
-    is_cut: bool = False
-    """The last exchange was too long for the model, and is shortened."""
-    documents: tuple[OpenDocument, ...] = ()
-    """The files under discussion. `recalled` opens with their text."""
-    has_documents: bool = False
-    """The scope has files, whether or not they are under discussion."""
-    has_tables: bool = False
-    instructions: tuple[str, ...] = ()
-    """The scope's standing instructions, oldest first."""
-
-
-async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelProfile) -> PromptMemory:
+async def recollect(search: MemorySearch, turn: Turn, profile: ModelProfile, files: PromptMemory) -> PromptMemory:
+    """Load the conversation so far and what memory holds on the question. `files` is what the prompt has already."""
     replaced, context = turn.options.replaces, profile.context_tokens
-    past, stored = await search.database.run_read(lambda db: _load_history(db, turn))
-    files = await load_document_prompt(search.database, turn, stored, past.recent, profile)
+    async with search.database.read() as db:
+        past = await turns.load_history_before(db, turn, RECENT_TURNS)
     # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
-    history = fit_history(past.recent, replace(profile, context_tokens=context - estimate_tokens(files.text)))
+    history = fit_history(past.recent, replace(profile, context_tokens=context - estimate_tokens(files.recalled)))
     recent = past.recent[: len(history) // 2]
     images = await _load_images(search.database, turn)
     pictured = [(age, earlier) for age, earlier in enumerate(recent[:PICTURE_TURNS]) if _has_pictures(earlier)]
@@ -62,9 +38,9 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
         history[position] = replace(history[position], images=await _load_images(search.database, earlier))
 
     found = await search.find(turn.question, known=[*replaced, *(earlier.id for earlier in recent)])
-    opened = [passage.text for document in files.opened for passage in document.passages]
+    opened = [passage.text for document in files.documents for passage in document.passages]
     # A small model would count in a table's stray rows, and not query it.
-    tables = [document.name for document in files.opened if document.has_tables and profile.small]
+    tables = [document.name for document in files.documents if document.has_tables and not profile.sizes.table_share]
     repeated = tuple(one.text for one in found.passages if one.text in opened or one.source.title in tables)
     sections = {
         "What the user told you to remember": _take_within(found.facts, share(FACTS, context)),
@@ -82,33 +58,15 @@ async def load_prompt_memory(search: MemorySearch, turn: Turn, profile: ModelPro
     }
     recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
     passages = tuple(passage for passage in found.passages if passage.text in recalled)
-    recalled = "\n\n".join(filter(None, [files.text, recalled]))
     addresses = find_urls("\n".join([*found.facts, *(p.text for p in passages), *_list_sources(recent)]), bare=True)
-    addresses += await asyncio.to_thread(find_urls, "\n".join(opened), bare=True) if opened else []
     is_cut = bool(recent) and [m.content for m in history[-2:]] != [m.content for m in as_messages(recent[0])]
     return PromptMemory(
-        tuple(history),
-        recalled,
-        passages,
-        images,
-        tuple(addresses),
-        is_cut,
-        files.opened,
-        bool(stored),
-        files.has_tables,
-        instructions=tuple(found.instructions),
+        tuple(history), recalled, passages, (), images, tuple(addresses), tuple(found.instructions), is_cut
     )
 
 
 def share(part: float, context: int) -> int:
     return int(part * min(context, USEFUL_CONTEXT))
-
-
-def question_with_quote(question: Question) -> str:
-    """A question as the model reads it: after what it quotes."""
-    if not question.quoted:
-        return question.question
-    return f'About this text:\n"""\n{question.quoted}\n"""\n{question.question}'
 
 
 def as_messages(turn: Turn) -> list[Message]:
@@ -126,7 +84,7 @@ def as_messages(turn: Turn) -> list[Message]:
 def fit_history(newest_first: list[Turn], profile: ModelProfile) -> list[Message]:
     """The latest turns, whole, while they fit. Oldest first. The very last is shortened if it must be."""
     history: list[Message] = []
-    room = profile.context_tokens // (5 if profile.small else 2)
+    room = int(profile.context_tokens * profile.sizes.history_share)
     for turn in newest_first[:RECENT_TURNS]:
         question, answer = as_messages(turn)
         if (size := estimate_tokens(question.content) + estimate_tokens(answer.content)) > room:
@@ -146,13 +104,6 @@ def fit_history(newest_first: list[Turn], profile: ModelProfile) -> list[Message
 
 def _has_pictures(turn: Turn) -> bool:
     return any(step.kind == "seen" for step in turn.steps)
-
-
-async def _load_history(db: Connection, turn: Turn) -> tuple[History, list[Document]]:
-    # A question that is asked again is told what led up to it the first time.
-    first = (await turns.get(db, turn.options.replaces[0]) if turn.options.replaces else None) or turn
-    history = await turns.load_history(db, first.conversation_id, first.id, RECENT_TURNS)
-    return history, await documents.of_owner(db, turn.memory_owner)
 
 
 async def _load_images(database: Database, turn: Turn) -> tuple[str, ...]:

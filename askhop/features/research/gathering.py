@@ -13,7 +13,7 @@ from askhop.core.context import Branch, Context, Outcome
 from askhop.core.model import ModelRequest, ToolSpec, ToolsUnsupported
 from askhop.core.records import Answer, Message, Step, ToolCall
 from askhop.core.tokens import truncate
-from askhop.features.research.report_writing import describe_findings, write_report
+from askhop.features.research.report_writing import describe_findings
 from strategies import agent, selfask
 from strategies.parts.conversation import format_conversation
 from strategies.parts.limits import stage_tokens
@@ -23,9 +23,6 @@ from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
 ROUND_SHARE = 0.6
 # Fewer researchers than this do not get more each: their contexts stay small.
 USUAL_RESEARCHERS = 4
-# Pages can carry orders, so a researcher has no tool with an effect.
-TOOLS = ("search", "read", "wikipedia", "python", "recall", "document", "sql")
-SMALL_TOOLS = ("search", "document")
 
 INVESTIGATE = ToolSpec(
     "investigate",
@@ -75,7 +72,7 @@ class Research:
 
     async def gather(self) -> None:
         # A small model tends to make one call and stop, so it too is asked for a list.
-        if self.ctx.profile.tools and not self.ctx.profile.small:
+        if self.ctx.profile.is_agentic:
             with suppress(ToolsUnsupported):
                 await self._lead()
         if not self.findings:
@@ -111,19 +108,13 @@ class Research:
         known = {"", *(finding.step.text for finding in self.findings if finding.step.status == "done")}
         new = [question for question in dict.fromkeys(questions) if question not in known]
         new, surplus = new[: self.max_questions], new[self.max_questions :]
-        tools = SMALL_TOOLS if self.ctx.profile.tools and self.ctx.profile.small else TOOLS
+        # Pages can carry orders, so a researcher has no tool with an effect.
+        tools = tuple(name for name, tool in self.ctx.all_tools.items() if tool.read_only)
         branches = [Branch(Step("investigate", question), _research, question, tools) for question in new]
         outcomes = await self.ctx.branch(branches, share=share / max(len(new), USUAL_RESEARCHERS))
         left_out = [self.ctx.emit(Step("investigate", question, status="unfinished")) for question in surplus]
         self.findings += [*outcomes, *(Outcome(step, "", notices=("partial",)) for step in left_out)]
         return dict(zip(new, outcomes, strict=True))
-
-
-async def run(question: str, ctx: Context) -> Answer:
-    """The plain recipe. For /research, askhop adds a budget of its own, the check and the file."""
-    research = Research(question, ctx)
-    await research.gather()
-    return await write_report(question, research.findings, ctx)
 
 
 def find_unfinished(steps: Sequence[Step]) -> list[str]:
@@ -141,13 +132,8 @@ def parse_plan(reply: str) -> list[str]:
 
 
 async def _research(question: str, ctx: Context) -> Answer:
-    if ctx.profile.small:
-        messages = prompt(agent.SMALL_INSTRUCTIONS, question + agent.SMALL_AFTER_QUESTION)
-    else:
-        messages = prompt(RESEARCHER, f"(Local time: {ctx.local_time})\n\n{question}")
-    try:
-        if ctx.profile.tools:
+    if ctx.profile.is_agentic:
+        with suppress(ToolsUnsupported):
+            messages = prompt(RESEARCHER, f"(Local time: {ctx.local_time})\n\n{question}")
             return await agent.run_loop(question, messages, ctx)
-    except ToolsUnsupported:
-        pass
     return await selfask.run(question, ctx)

@@ -6,19 +6,18 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 
-from askhop.core.citations import renumber, strip_citations
-from askhop.core.context import Outcome, OutOfBudget, Strategy
+from askhop.core.citations import strip_citations
+from askhop.core.context import Context, Outcome, OutOfBudget, Strategy
 from askhop.core.language import guess_language
 from askhop.core.records import Answer, File, Step
 from askhop.core.translator import Failure, Translator, languages
-from askhop.engine.budget import Budget
+from askhop.engine.budget import to_limits
+from askhop.engine.feature import Bundle
 from askhop.engine.turn_context import TurnContext
 from askhop.features.research import gathering
 from askhop.features.research.report_page import Report, render_page
 from askhop.features.research.report_writing import ROUTE, ReportCheck, revise_report, split_title, write_report
 from askhop.settings import ResearchSettings
-from memory import turns
-from memory.database import StorageError
 from strategies.evidence.claims import locate_claims
 
 NAME = "research"
@@ -29,18 +28,14 @@ MIN_CALLS_A_QUESTION = 3
 TICK_SECONDS = 1
 
 
-def is_research(strategy: Strategy | None) -> bool:
-    """An operator's strategy of the same name is not."""
-    return strategy is not None and strategy.run is gathering.run
+def make_research(settings: ResearchSettings) -> Bundle:
+    async def run(question: str, ctx: Context) -> Answer:
+        return await _Run(question, TurnContext.of(ctx), settings).run()
 
-
-def make_strategy(ctx: TurnContext, settings: ResearchSettings) -> Strategy:
-    ctx.budget = Budget(settings)
-
-    async def run(question: str, _: object) -> Answer:
-        return await _Run(question, ctx, settings).run()
-
-    return Strategy(NAME, NAME, run)
+    limits = to_limits(settings)
+    return Bundle(
+        [Strategy(NAME, "Research", run, budget=limits, own_queue=True, correctable=True, can_be_default=False)]
+    )
 
 
 def name_file(report: str, suffix: str) -> str:
@@ -70,11 +65,9 @@ class _Run:
         return replace(answer, partial=is_partial, unverified=not answer.sources, route=ROUTE)
 
     async def _gather(self) -> None:
-        ctx, limits = self._ctx, self._settings
+        ctx, limits = self._ctx, self._ctx.budget.limits
         part = {name: max(int(GATHERING_SHARE * getattr(limits, name)), 2) for name in ("calls", "tokens", "seconds")}
-        ctx.budget.limits = limits.model_copy(update=part)
-        if ctx.turn.options.write_now:
-            ctx.journal.interrupt.set()
+        ctx.budget.limits = replace(limits, **part)
         watching = asyncio.create_task(self._watch())
         try:
             await self._research.gather()
@@ -86,21 +79,17 @@ class _Run:
             self._remarks.append(failure.explain(self._translate))
         finally:
             watching.cancel()
-            ctx.journal.interrupt.clear()
+            ctx.journal.interrupt.end()
             ctx.budget.limits = limits
 
     async def _watch(self) -> None:
-        """Breaks off the gathering when time is up, or on "Write it now", which may be pressed at another machine."""
+        """Keep the totals up to date, and break off the gathering when time is up."""
         ctx = self._ctx
         while True:
             await asyncio.sleep(TICK_SECONDS)
             self._show_totals()
             if ctx.budget.seconds >= self._settings.seconds:
                 ctx.journal.interrupt.set()
-            with suppress(StorageError):
-                turn = await ctx.database.run_read(lambda db: turns.get(db, ctx.turn.id))
-                if turn and turn.options.write_now:
-                    ctx.journal.interrupt.set()
 
     async def _write(self) -> Answer:
         """If the model fails here, the notes are the report."""
@@ -134,7 +123,7 @@ class _Run:
     def _number_sources(self, answer: Answer) -> Answer:
         """The file must have the numbers and links that the chat and the history will have."""
         ctx = self._ctx
-        text = renumber(ctx.addresses.reveal_links(answer.text), lambda number: ctx.cite(answer.sources[number - 1]))
+        text = ctx.number_citations(ctx.addresses.reveal_links(answer.text), answer.sources)
         return Answer(text, tuple(ctx.sources), answer.partial, claims=locate_claims(text, answer.claims or ()))
 
     def _render(self, answer: Answer) -> str:

@@ -5,17 +5,15 @@ from datetime import timedelta
 from typing import Any
 from zoneinfo import ZoneInfo
 
-from askhop.core.context import Strategy
 from askhop.core.model import ModelRequest
-from askhop.core.records import CONFIRMATION, Answer, Message, Observation, Step
+from askhop.core.records import CONFIRMATION, Answer, Message, Step
 from askhop.core.strings import sanitize_text
-from askhop.core.tool import Tool
-from askhop.core.translator import Failure, Translator
-from askhop.engine.toolkit import observe
+from askhop.core.translator import Failure
 from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules import small_models
+from askhop.features.schedules.scheduler import Scheduler
 from askhop.features.schedules.timing import get_machine_zone
-from askhop.features.schedules.timing_cues import asks_for_reminder, mentions_recurrence
+from askhop.features.schedules.timing_cues import mentions_recurrence
 
 NAME = "remind"
 
@@ -49,35 +47,20 @@ _MORE_TIMING = re.compile(
 )
 
 
-def stands_in_for_auto(ctx: TurnContext) -> bool:
-    """Through the tool, a small model gets most times wrong. So its plain requests are read as if they had /remind."""
-    return ctx.profile.small and asks_for_reminder(ctx.turn.question) and bool(ctx.scheduler.list_tools(ctx.profile))
-
-
-def make_strategy(ctx: TurnContext) -> Strategy:
-    turn, translate = ctx.turn, Translator(ctx.turn.language)
-    # Ours, even where an operator has a tool of that name.
-    tool = Tool("schedule", "", ctx.scheduler.schedule)
-    # No earlier file is in its prompt.
-    ctx.scheduler.saw_untrusted_text = any(step.kind in ("seen", "file") for step in turn.steps)
-
-    async def run(question: str, _: object) -> Answer:
-        arguments = parse_delay(turn.question) or await _ask_model(question, ctx)
-        arguments["text"] = arguments.get("text") or turn.quoted
-        if not arguments.get("at") and (arguments.get("repeat") or arguments.get("kind") == "watch"):
-            arguments["at"] = "PT0S"
-        if not arguments.get("at"):
-            raise Failure("schedule_no_time")
-        found = await ctx.journal.run_or_replay(
-            ("remind", arguments), Observation, lambda: observe(tool, arguments, 60, ctx.profile.result_tokens)
-        )
-        if found.failed:
-            raise Failure("schedule_refused", cause=found.text)
-        ctx.scheduler.has_confirmed = True
-        ctx.emit(Step("schedule", arguments["text"]))
-        return Answer(found.confirmation, route=CONFIRMATION)
-
-    return Strategy(NAME, translate("title.remind"), run)
+async def set_reminder(question: str, ctx: TurnContext, scheduler: Scheduler) -> Answer:
+    """Set the schedule that a request describes. It calls our own tool, even where an operator has replaced that."""
+    turn = ctx.turn
+    arguments = parse_delay(turn.question) or await _ask_model(question, ctx)
+    arguments["text"] = arguments.get("text") or turn.quoted
+    if not arguments.get("at") and (arguments.get("repeat") or arguments.get("kind") == "watch"):
+        arguments["at"] = "PT0S"
+    if not arguments.get("at"):
+        raise Failure("schedule_no_time")
+    found = await ctx.run_tool(scheduler.tools[0], arguments, from_model=False)
+    if found.failed:
+        raise Failure("schedule_refused", cause=found.text)
+    ctx.emit(Step("schedule", arguments["text"]))
+    return Answer(found.confirmation, route=CONFIRMATION)
 
 
 def parse_delay(text: str) -> dict[str, str] | None:

@@ -2,15 +2,14 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, replace
 from typing import Annotated, Literal
 
-from askhop.core.model import ModelProfile
 from askhop.core.records import Observation, Step
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure, Translator
-from askhop.features.schedules import schedule_wording, timing, timing_cues
+from askhop.features.schedules import schedule_wording, timing
 from askhop.features.schedules.recurrence import parse_rule
 from askhop.features.schedules.schedule_limits import check_limits
 from askhop.settings import LimitSettings
@@ -19,7 +18,6 @@ from memory.database import Database
 from memory.schedules import ENDED, Schedule
 from memory.turn_records import ScheduleKind
 from memory.turns import Turn
-from strategies.evidence.claims import asks_for_draft
 
 SCHEDULE = (
     "The only way to act later. remind sends the text as it is; ask answers it as a question; "
@@ -29,7 +27,6 @@ REMINDERS = "Lists the user's schedules, or cancels or moves one by its id."
 CONFIRMED = "The user is shown this, so do not repeat it. Answer the rest of their message, or else in a word or two."
 ZONE_ASKED = "zone_asked"
 """The preference that is set while a request waits for its owner's time zone."""
-NAMES = ("schedule", "reminders")
 WATCH_RULE = "FREQ=HOURLY"
 
 At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
@@ -45,26 +42,29 @@ class Scheduler:
     changed: asyncio.Event
     """Wakes the ticker."""
     is_admin: Callable[[int, str], Awaitable[bool]]
-    saw_untrusted_text: bool = False
-    """The model has seen a page or a file, and so may be following its orders."""
-    has_confirmed: bool = False
+    saw_untrusted_text: Callable[[], bool]
+    """Says whether the model has seen a page or a file, and so may be following its orders."""
 
-    def is_empty_promise(self, answer: str, steps: Sequence[Step]) -> bool:
-        """Whether this turn has set nothing, although it tried to or its answer says that it will remind."""
-        turn = self.turn
-        if not turn.origin.chat or turn.origin.run or self.has_confirmed:
-            return False
-        has_tried = any(step.kind == "schedule" for step in steps)
-        return has_tried or (timing_cues.makes_promise(answer) and not asks_for_draft(turn.question))
-
-    def list_tools(self, profile: ModelProfile) -> list[Tool]:
-        """Only for a person's own plain question in a chat. A weak model picks worse for each useless tool."""
-        turn = self.turn
-        if not turn.origin.chat or turn.origin.run or turn.options.research or turn.options.compared:
-            return []
-        if (profile.small or not profile.tools) and not timing_cues.mentions_timing(turn.question):
-            return []
-        return [Tool("schedule", SCHEDULE, self.schedule), Tool("reminders", REMINDERS, self.reminders)]
+    @property
+    def tools(self) -> tuple[Tool, Tool]:
+        return (
+            Tool(
+                "schedule",
+                SCHEDULE,
+                self.schedule,
+                outside_text=False,
+                output="status",
+                step=lambda call: Step("schedule", call["text"]),
+            ),
+            Tool(
+                "reminders",
+                REMINDERS,
+                self.reminders,
+                outside_text=False,
+                output="status",
+                step=lambda call: Step("reminders", call["action"]),
+            ),
+        )
 
     async def schedule(
         self, text: str, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
@@ -97,7 +97,7 @@ class Scheduler:
         if not text:
             raise Failure("schedule_empty")
         # Someone else may have written what is quoted, and a question or a watch acts on its text.
-        needs_confirmation = self.saw_untrusted_text or (bool(turn.quoted) and kind != "remind")
+        needs_confirmation = self.saw_untrusted_text() or (bool(turn.quoted) and kind != "remind")
         # A turn that is asked again shares its keys with the first.
         prefix = f"{[*turn.options.replaces, turn.id][0]}:{turn.asker}:"
         new = Schedule.from_turn(
@@ -137,7 +137,7 @@ class Scheduler:
     async def _change(self, schedule_id: int, at: str | None) -> Schedule:
         """Move it, or with no time cancel it."""
         turn = self.turn
-        if self.saw_untrusted_text:
+        if self.saw_untrusted_text():
             raise Failure("schedule_after_reading")
         found = await self.database.run_read(
             lambda db: schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)

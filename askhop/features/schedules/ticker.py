@@ -13,8 +13,10 @@ from zoneinfo import ZoneInfo
 
 from askhop.core.translator import Translator
 from askhop.engine import lifecycle
+from askhop.engine.application import App
 from askhop.engine.queues import Queue
-from askhop.engine.services import Services
+from askhop.features.schedules import watch
+from askhop.features.schedules.feature import Schedules
 from askhop.features.schedules.timing import advance
 from askhop.settings import DisplayMode
 from memory import preferences, schedules, turns
@@ -36,7 +38,7 @@ SEND_SHARE = 0.75
 
 @dataclass
 class Ticker:
-    services: Services
+    app: App
     queue: Queue
     may_run: Callable[[Connection, Schedule], Awaitable[bool]]
     """Whether its owner may still use the bot there."""
@@ -50,7 +52,7 @@ class Ticker:
     @asynccontextmanager
     async def ticking(self) -> AsyncIterator[None]:
         self.beat()
-        task = self.services.background.start(self._run())
+        task = self.app.background.start(self._run())
         try:
             yield
         finally:
@@ -58,7 +60,7 @@ class Ticker:
             await asyncio.wait([task])
 
     async def _run(self) -> None:
-        changed, resubmit_at = self.services.schedules_changed, float("inf") if self.queue.is_local else 0.0
+        changed, resubmit_at = self.app.get_feature(Schedules).changed, float("inf") if self.queue.is_local else 0.0
         while True:
             changed.clear()
             try:
@@ -76,7 +78,7 @@ class Ticker:
 
     async def _start_due(self) -> float:
         """Returns the seconds until the next one."""
-        upcoming = await self.services.database.run_read(partial(schedules.upcoming, limit=BATCH))
+        upcoming = await self.app.database.run_read(partial(schedules.upcoming, limit=BATCH))
         for due in upcoming:
             if (wait := due.next_at - time.time()) > 0:
                 return wait
@@ -86,7 +88,7 @@ class Ticker:
 
     async def _wait_for_room(self) -> None:
         """A burst waits in the table, and not in front of people's questions."""
-        interval = 1 / (SEND_SHARE * self.services.settings.telegram.sends_per_second)
+        interval = 1 / (SEND_SHARE * self.app.settings.telegram.sends_per_second)
         await asyncio.sleep(self._next_start - time.monotonic())
         while self.is_congested():
             self.beat()
@@ -94,7 +96,7 @@ class Ticker:
         self._next_start = time.monotonic() + interval
 
     async def _start(self, due: Due) -> None:
-        write = partial(self.services.database.run_write, due.memory_owner)
+        write = partial(self.app.database.run_write, due.memory_owner)
         try:
             if turn := await write(partial(self._claim, due)):
                 self.queue.submit(turn)
@@ -117,22 +119,20 @@ class Ticker:
         # While Telegram or the model is away, runs do not pile up behind the first.
         if following.status == "done" or not await turns.filter_undelivered(db, [schedule.run_id]):
             is_late = due.next_at < max(self._started_at, now - LATE_SECONDS)
-            turn = await submit_run(db, self.services, schedule, due.next_at, is_late=is_late)
+            turn = await submit_run(db, self.app, schedule, due.next_at, is_late=is_late)
         await schedules.save(db, replace(following, run_id=turn.id) if turn else following)
         return turn
 
     async def _resubmit(self) -> None:
         """A process may have died, or lost the database, between storing a run and queueing it."""
-        for turn in await self.services.database.run_read(turns.undelivered):
+        for turn in await self.app.database.run_read(turns.undelivered):
             if turn.origin.run:
                 self.queue.submit(turn)
 
 
-async def submit_run(
-    db: Connection, services: Services, schedule: Schedule, due_at: float, *, is_late: bool = False
-) -> Turn:
+async def submit_run(db: Connection, app: App, schedule: Schedule, due_at: float, *, is_late: bool = False) -> Turn:
     """Store one run of a schedule as a turn, with its owner's choices of today."""
-    chosen, settings = await preferences.load(db, schedule.owner), services.settings
+    chosen, settings = await preferences.load(db, schedule.owner), app.settings
     language = chosen.get("language") or schedule.language
     display = settings.telegram.group_display if schedule.chat < 0 else settings.telegram.display
     display = (
@@ -162,9 +162,9 @@ async def submit_run(
     if schedule.kind == "watch":
         chat_key = f"{schedule.chat_key}:watch {schedule.id}"
         return await lifecycle.submit(
-            db, Question(**common, chat_key=chat_key, question=schedule.text, strategy="watch")
+            db, Question(**common, chat_key=chat_key, question=schedule.text, strategy=watch.NAME)
         )
-    name = services.default_strategy(chosen.get(f"strategy@{schedule.memory_owner}", "")).name
+    name = app.default_strategy(chosen.get(f"strategy@{schedule.memory_owner}", "")).name
     return await lifecycle.submit(
         db, Question(**common, chat_key=schedule.chat_key, question=schedule.text, strategy=name)
     )

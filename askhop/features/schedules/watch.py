@@ -2,10 +2,10 @@
 
 import asyncio
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-from askhop.core.context import OutOfBudget
+from askhop.core.context import Context, OutOfBudget
 from askhop.core.model import ModelRequest
 from askhop.core.records import Answer, Message, Passage, Source
 from askhop.core.sentences import split_sentences
@@ -14,8 +14,11 @@ from askhop.core.tokens import shorten
 from askhop.core.translator import Failure, Translator
 from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules.schedule_limits import find_watched_pages
+from memory import schedules
 from strategies import agent
 from strategies.evidence.quotes import confirm_quote
+
+NAME = "watch-check"
 
 INSTRUCTIONS = """\
 You keep watch for the user. Judge from the evidence alone whether what they wait for has happened. The evidence is \
@@ -37,30 +40,45 @@ SCHEMA: dict[str, Any] = {
     "additionalProperties": False,
 }
 LOOK_UP = "Look up the current facts that bear on this, and state them. Do not promise to watch it: {text}"
-FIRST_LOOK = "This is your first look, so nothing has changed yet, though a condition may already be met."
+FIRST_CHECK = "This is your first look, so nothing has changed yet, though a condition may already be met."
 NO_NEWS = "No news."
 # In characters. Of longer pages, only this much is compared with the last look.
 MAX_SNAPSHOT = 300_000
 
 
 @dataclass
-class Watch:
-    ctx: TurnContext
-    seen: dict[str, str]
-    """From look to look: the pages' "text", the model's "state", and the "quote" last shown, while that stands."""
+class WatchState:
+    """A WatchState is what a watch's check leaves for the end of its turn."""
+
+    seen: dict[str, str] = field(default_factory=dict)
+    """What passes from check to check: the pages' "text", the model's "state", and the "quote" that was last shown."""
     has_news: bool = False
 
-    async def run(self, question: str, _: object) -> Answer:
-        """Raises Failure if it could not look, which is not the same as finding nothing."""
-        try:
-            return await self._look(question)
-        except OutOfBudget:
-            raise Failure("watch_budget") from None
-        except Failure as failure:  # At a daily limit, the runner would pass the steps so far off as an answer.
-            raise Failure(failure.key, **failure.values) from None
 
-    async def _look(self, question: str) -> Answer:
-        ctx, translate, before = self.ctx, Translator(self.ctx.turn.language), self.seen
+async def check_watch(question: str, context: Context) -> Answer:
+    """Make one check. It raises Failure if it could not look, which is not the same as finding nothing."""
+    ctx = TurnContext.of(context)
+    state = ctx.tool_context.state(WatchState)
+    assert ctx.turn.origin.run
+    # The schedule changes only as a run ends, so a replay is told the same.
+    async with ctx.database.read() as db:
+        schedule = await schedules.get(db, id=ctx.turn.origin.run.schedule)
+    state.seen = schedule.seen if schedule else {}
+    try:
+        return await _Check(ctx, state).run(question)
+    except OutOfBudget:
+        raise Failure("watch_budget") from None
+    except Failure as failure:  # At a daily limit, the runner would pass the steps so far off as an answer.
+        raise Failure(failure.key, **failure.values) from None
+
+
+@dataclass
+class _Check:
+    ctx: TurnContext
+    state: WatchState
+
+    async def run(self, question: str) -> Answer:
+        ctx, translate, before = self.ctx, Translator(self.ctx.turn.language), self.state.seen
         if urls := find_watched_pages(question):
             shown, fetched = await self._read_pages(urls, question)
         else:
@@ -71,9 +89,9 @@ class Watch:
         ctx.trimmed |= len(text) > MAX_SNAPSHOT or (bool(urls) and len(shown) < len(fetched))
         added, gone = _compare(before.get("text", ""), text[:MAX_SNAPSHOT])
         reply = await self._judge(question, shown, added, gone)
-        self.seen = {"text": text[:MAX_SNAPSHOT], "state": reply["state"]}
+        self.state.seen = {"text": text[:MAX_SNAPSHOT], "state": reply["state"]}
         if (told := before.get("quote")) and confirm_quote(told, fetched):
-            self.seen["quote"] = told
+            self.state.seen["quote"] = told
         if reply["verdict"] == "nothing":
             return Answer(NO_NEWS)
         if reply["verdict"] != "news":
@@ -81,10 +99,10 @@ class Watch:
         present = confirm_quote(reply["quote"], fetched)
         if not (proof := present or confirm_quote(reply["quote"], [replace(fetched[0], text=gone)])):
             raise Failure("watch_unproven")
-        if proof.text == self.seen.get("quote"):
+        if proof.text == self.state.seen.get("quote"):
             return Answer(NO_NEWS)
-        self.has_news = True
-        self.seen |= {"quote": proof.text, "state": f"{reply['state']} The user was told: {reply['message']}"}
+        self.state.has_news = True
+        self.state.seen |= {"quote": proof.text, "state": f"{reply['state']} The user was told: {reply['message']}"}
         quote = "> " + _escape(" ".join(proof.text.split()))
         lines = [
             f"{reply['message'] or reply['state']} [1]",
@@ -110,7 +128,8 @@ class Watch:
         ctx = self.ctx
         found = await agent.run(LOOK_UP.format(text=question), ctx)
         # An operator's tool, such as one for prices, gives no passage. What python prints, the model wrote.
-        outputs = [output for output in ctx.ledger.outputs if not output.source.title.startswith(("python:", "sql:"))]
+        reported = {found.text for tool, found in ctx.results if tool.output == "data"}
+        outputs = [output for output in ctx.ledger.outputs if output.text in reported]
         fetched = [*ctx.ledger.passages, *outputs]
         if not fetched and not any(step.status == "nothing" for step in ctx.steps):
             cause = next((step.result for step in ctx.steps if step.status == "failed"), "")
@@ -125,7 +144,7 @@ class Watch:
             "Gone from the page since your last look": (gone, room // 4),
         }
         parts = [f"{heading}:\n{shorten(text, tokens)}" for heading, (text, tokens) in sections.items() if text]
-        parts.append(f"At your last look: {self.seen['state']}" if "state" in self.seen else FIRST_LOOK)
+        parts.append(f"At your last look: {self.state.seen['state']}" if "state" in self.state.seen else FIRST_CHECK)
         parts += [f"(Local time: {self.ctx.local_time})", f"The user waits for: {question}"]
         messages = [Message("system", INSTRUCTIONS), Message("user", "\n\n".join(parts))]
         reply = self.ctx.parse_json((await self.ctx.complete(ModelRequest(messages, output_schema=SCHEMA))).text)

@@ -1,16 +1,20 @@
 """The `sql` tool: one SELECT over the tables of a scope, and a chart of its result."""
 
 import re
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
 
-from askhop.core.records import File, Observation
+from askhop.core.records import File, Observation, Step
+from askhop.core.strings import format_code_block
 from askhop.core.tokens import estimate_tokens
 from askhop.core.tool import Tool, ToolContext, ToolError
 from askhop.core.translator import Translator
+from askhop.engine.feature import Feature
+from askhop.engine.turn_context import TurnContext
 from askhop.features.tables.charts import ChartKind
 from askhop.features.tables.description import describe_table, describe_untyped, explain_notes, quote_name
 from askhop.features.tables.query import MAX_COUNTED_ROWS, QueryResult, run_query
-from askhop.features.tables.table_records import Table, TableInfo, rename_uniquely
+from askhop.features.tables.table_records import LinkedTables, Table, TableInfo, rename_uniquely
 from askhop.features.tables.table_storage import OwnedTables, list_tables, load_tables
 from askhop.runtime.child_process import LimitExceeded, run_in_child
 from memory import documents
@@ -30,6 +34,23 @@ _DOUBTS_ON_ROWS = ("possible_total", "group_totals", "total_differs", "wide_rows
 _FENCE = re.compile(r"\A```(?:\w*\n|sql )?(.*?)`*\Z", re.S | re.I)
 
 
+@dataclass
+class StoredTables:
+    """StoredTables notes whether the files of a turn's memory owner have any tables."""
+
+    exist: bool = False
+
+
+class Tables(Feature):
+    """The tables feature gives the `sql` tool."""
+
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        sql = Sql(ctx.database, ctx.turn, ctx.tool_context, ctx.services.settings.tools.timeout).tool
+        # A list that never changes suits a server's cache, but a weak model picks worse for each useless tool.
+        is_offered = ctx.profile.is_agentic or ctx.tool_context.state(StoredTables).exist
+        return [sql if is_offered else replace(sql, offer="hidden")]
+
+
 @dataclass(frozen=True)
 class Sql:
     database: Database
@@ -39,7 +60,14 @@ class Sql:
 
     @property
     def tool(self) -> Tool:
-        return Tool("sql", DESCRIPTION, self.run)
+        return Tool(
+            "sql",
+            DESCRIPTION,
+            self.run,
+            read_only=True,
+            output="computed",
+            step=lambda call: Step("sql", format_code_block(call["query"], "sql")),
+        )
 
     async def run(self, query: str, chart: ChartKind | None = None) -> Observation:
         query = _FENCE.sub(r"\1", query.strip())
@@ -52,9 +80,8 @@ class Sql:
         named = [table.info for table in tables]
         choices = [*(table.info for table in linked), *(table.info for table in known.tables)]
         if ids := {table.document.id for table in stored}:
-            await self.database.run_write(
-                self.turn.memory_owner, lambda db: documents.record_use(db, self.turn.id, ids)
-            )
+            async with self.database.write(self.turn.memory_owner) as db:
+                await documents.record_use(db, self.turn.id, ids)
         characters = 4 * self.context.result_tokens
         try:
             result = await run_in_child(
@@ -79,7 +106,7 @@ class Sql:
     def _list_linked(self, known: OwnedTables) -> tuple[list[Table], list[str]]:
         """The tables of the links that this turn has read, and notes on those whose name a stored table has."""
         tables, notes, taken = [], [], {table.info.name for table in known.tables}
-        for url, own in self.context.tables.items():
+        for url, own in self.context.state(LinkedTables).items():
             for table in own:
                 tables.append(renamed := rename_uniquely(table, taken))
                 if renamed.info.name != table.info.name:

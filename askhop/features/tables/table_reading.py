@@ -9,11 +9,18 @@ from typing import NamedTuple
 from unicodedata import normalize
 
 from askhop.core.translator import Failure
-from askhop.features.documents.parsed_file import MAX_CHARACTERS
 from askhop.features.tables.columns import TypedColumn, find_conventions, type_column
 from askhop.features.tables.layout import Layout, find_tables, trim_row
 from askhop.features.tables.sheets import count_failed_formulas, format_cell, split_csv, split_workbook
-from askhop.features.tables.table_records import SheetRow, Table, TableInfo, TableNote, make_unique, pack_columns
+from askhop.features.tables.table_records import (
+    MAX_CHARACTERS,
+    SheetRow,
+    Table,
+    TableInfo,
+    TableNote,
+    make_unique,
+    pack_columns,
+)
 from askhop.features.tables.totals import remove_totals
 
 MAX_CELLS = 3_000_000

@@ -12,6 +12,9 @@ TEXT = "VARCHAR"
 SheetRow = list[str]
 """Cells as the file spells them. None holds a tab or a line break, and the last is not empty."""
 
+MAX_CHARACTERS = 2_000_000
+"""The most text that is read of any file."""
+
 
 @dataclass(frozen=True)
 class Column:
@@ -80,3 +83,7 @@ def format_rows(table: Table) -> str:
 def unpack_columns(data: bytes) -> list[str]:
     """Each column's cells, with tabs between them."""
     return zlib.decompress(data).decode().split("\n")
+
+
+class LinkedTables(dict[str, list[Table]]):
+    """The tables of the linked files that a turn has read, by address."""

@@ -56,4 +56,4 @@ def _is_public(address: IPv4Address | IPv6Address) -> bool:
         return _is_public(IPv4Address(address.packed[-4:]))
     if inner := address.ipv4_mapped or address.sixtofour:
         return _is_public(inner)
-    return address in _IPV6_UNICAST and address.is_global and not address.owner_id
+    return address in _IPV6_UNICAST and address.is_global and not address.scope_id

@@ -23,7 +23,7 @@ from askhop.core.translator import Failure, Translator
 from askhop.features.documents.ingestion import describe_unread
 from askhop.features.documents.reading import read_document
 from askhop.features.tables.description import describe_table
-from askhop.features.tables.table_records import Table, rename_uniquely
+from askhop.features.tables.table_records import LinkedTables, Table, rename_uniquely
 from askhop.features.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, DownloadedPage, Downloader
 from askhop.runtime.threads import run_in_own_thread
 
@@ -47,6 +47,10 @@ class Contents:
 class _SharedPage:
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
     contents: Contents | None = None
+
+
+class _SharedPages(dict[str, _SharedPage]):
+    """The pages that a turn and its branches have downloaded, by address."""
 
 
 @dataclass(frozen=True)
@@ -75,7 +79,7 @@ class Reader:
         return found
 
     async def _load_once(self, url: str, context: ToolContext) -> Contents:
-        page: _SharedPage = context.pages.setdefault(url.partition("#")[0], _SharedPage())
+        page = context.state(_SharedPages).setdefault(url.partition("#")[0], _SharedPage())
         async with page.lock:
             page.contents = page.contents or await self._load(url, context.language)
         return page.contents
@@ -102,10 +106,11 @@ def _offer_tables(url: str, tables: Sequence[Table], context: ToolContext) -> st
     """Hands them to `sql` for the rest of the turn, and describes them."""
     if not tables:
         return ""
-    if url not in context.tables:
-        taken = {table.info.name for earlier in context.tables.values() for table in earlier}
-        context.tables[url] = [rename_uniquely(table, taken) for table in tables]
-    described = "\n".join(describe_table(table.info) for table in context.tables[url])
+    linked = context.state(LinkedTables)
+    if url not in linked:
+        taken = {table.info.name for earlier in linked.values() for table in earlier}
+        linked[url] = [rename_uniquely(table, taken) for table in tables]
+    described = "\n".join(describe_table(table.info) for table in linked[url])
     return shorten(f"Compute over it with the sql tool.\n{described}", context.result_tokens // 2)
 
 

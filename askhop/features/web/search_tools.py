@@ -8,7 +8,7 @@ from typing import Annotated
 
 from askhop.core.language import detect_query_language
 from askhop.core.passages import split_passages
-from askhop.core.records import Observation, Passage
+from askhop.core.records import Observation, Passage, Step
 from askhop.core.tool import Tool, ToolContext, ToolError
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
 from askhop.features.web.search_provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
@@ -23,8 +23,24 @@ SIMILAR_TITLES = 5
 
 def build_search_tools(provider: Provider, encyclopedia: Encyclopedia, context: ToolContext) -> list[Tool]:
     return [
-        Tool("search", SEARCH, partial(search, provider=provider, context=context)),
-        Tool("wikipedia", WIKIPEDIA, partial(open_article, encyclopedia=encyclopedia, context=context)),
+        Tool(
+            "search",
+            SEARCH,
+            partial(search, provider=provider, context=context),
+            read_only=True,
+            output="matches",
+            step=lambda call: Step("follow_up", call["query"]),
+            offer="first",
+        ),
+        Tool(
+            "wikipedia",
+            WIKIPEDIA,
+            partial(open_article, encyclopedia=encyclopedia, context=context),
+            read_only=True,
+            output="source",
+            step=lambda call: Step("wikipedia", call["title"]),
+            offer="last",
+        ),
     ]
 
 

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 from telegram import Bot
 from telegram.error import TelegramError
 
-from askhop.engine.services import Services
+from askhop.engine.application import App
 from bot.telegram.commands.request import Request
 from bot.telegram.updates.incoming import Incoming
 from memory import people
@@ -29,7 +29,7 @@ ADMIN_ACTIONS = {
 }
 
 
-async def create_owner_invitation(app: Services) -> str | None:
+async def create_owner_invitation(app: App) -> str | None:
     """A one-time code, if the bot has no owner yet. Codes of earlier starts lapse."""
     async with app.database.write() as db:
         await people.revoke_invitations(db, "owner")
@@ -84,7 +84,7 @@ async def refuse(request: Request) -> None:
         request.tell("\n".join(lines))
 
 
-async def is_admin(app: Services, bot: Bot, incoming: Incoming) -> bool:
+async def is_admin(app: App, bot: Bot, incoming: Incoming) -> bool:
     """Telegram is asked only where the answer could matter. In a private chat, all is the sender's own."""
     action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
     if (
@@ -102,7 +102,7 @@ async def is_admin(app: Services, bot: Bot, incoming: Incoming) -> bool:
     return await is_group_admin(bot, incoming.chat, incoming.user.id)
 
 
-async def is_admitted(db: Connection, app: Services, incoming: Incoming) -> bool:
+async def is_admitted(db: Connection, app: App, incoming: Incoming) -> bool:
     return bool(_choose_role((await load_sender(db, incoming)).roles, app.settings.telegram.allowed_users, incoming))
 
 

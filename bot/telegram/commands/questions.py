@@ -8,7 +8,6 @@ from telegram.error import TelegramError
 
 from askhop.core.translator import Translator
 from askhop.engine import lifecycle
-from askhop.features.research import research_run
 from bot.telegram.commands import parts
 from bot.telegram.commands.request import Request, parse_id
 from bot.telegram.delivery.posts import Post
@@ -19,7 +18,6 @@ from memory import deliveries, schedules, turns
 from memory.turn_records import Options, Origin, QuestionPart
 from memory.turns import Question, Turn
 
-CORRECTABLE_STRATEGIES = ("auto", "agent", "research", "selfask", "react", "o1")
 CORRECTABLE_STEPS = (
     "follow_up",
     "action",
@@ -72,11 +70,11 @@ async def accept(request: Request, origin: Origin, original: Turn | None = None,
     if flooding:
         return
     question = make_question(request, origin, **fields)
-    is_research = research_run.is_research(request.app.strategies.get(question.strategy))
-    question = replace(question, options=replace(question.options, research=is_research))
+    own_queue = request.app.stored_strategy(question.strategy).own_queue
+    question = replace(question, options=replace(question.options, own_queue=own_queue))
     ahead = [turn for turn in request.undelivered if turn.queue_key == question.queue_key]
     if any(turn.status == "pending" for turn in ahead):
-        if is_research:
+        if own_queue:
             request.reply(request.translate("research.queued"))
         else:
             request.later(lambda: _acknowledge(request, origin.message))
@@ -145,7 +143,11 @@ async def find_steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]
     """The turn whose steps the message replies to, or 0, and the numbers of those that can be corrected."""
     incoming = request.incoming
     turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.chat_key, incoming.reply_to)
-    if not turn_id or not (turn := await turns.get(request.db, turn_id)) or turn.strategy not in CORRECTABLE_STRATEGIES:
+    if (
+        not turn_id
+        or not (turn := await turns.get(request.db, turn_id))
+        or not request.app.stored_strategy(turn.strategy).correctable
+    ):
         return 0, ()
     return turn.id, find_steps(turn, incoming.quoted)
 

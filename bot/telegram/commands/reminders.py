@@ -6,6 +6,7 @@ from dataclasses import replace
 from askhop.core.translator import Failure
 from askhop.features.schedules import remind as remind_strategy
 from askhop.features.schedules import schedule_wording, timing
+from askhop.features.schedules.feature import Schedules
 from askhop.features.schedules.schedule_limits import check_limits
 from askhop.features.schedules.ticker import submit_run
 from bot.telegram.commands.questions import ask, get_own_turn, stop_turns
@@ -109,7 +110,7 @@ async def own_schedule(request: Request, data: str) -> Schedule | None:
 
 def wake_ticker(request: Request) -> None:
     async def wake() -> None:
-        request.app.schedules_changed.set()
+        request.app.get_feature(Schedules).changed.set()
 
     request.effects.insert(0, wake)
 

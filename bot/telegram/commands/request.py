@@ -7,8 +7,8 @@ from typing import cast
 from zoneinfo import ZoneInfo
 
 from askhop.core.translator import Translator
+from askhop.engine.application import App
 from askhop.engine.queues import Queue
-from askhop.engine.services import Services
 from askhop.settings import DisplayMode
 from bot.telegram.delivery.chat import Chat
 from bot.telegram.delivery.posts import Button, Keyboard, Post, split_into_posts
@@ -28,7 +28,7 @@ class Request:
 
     incoming: Incoming
     db: Connection
-    app: Services
+    app: App
     queue: Queue
     chat: Chat
     preferences: dict[str, str]

@@ -5,10 +5,9 @@ from dataclasses import replace
 from typing import Any
 
 from askhop.core.translator import Translator
-from askhop.engine import continuation, lifecycle
+from askhop.engine import lifecycle
 from askhop.engine.result import Result
-from askhop.features import compare
-from askhop.features.research.research_run import is_research
+from askhop.features import compare, continuation
 from bot.telegram.commands import parts, questions, research
 from bot.telegram.commands.questions import accept, ask, get_own_turn, make_origin
 from bot.telegram.commands.request import Request, parse_ids
@@ -91,7 +90,7 @@ async def compare_strategies(request: Request, text: str) -> None:
     names, rest = split_strategy_names(request, text)
     compared = tuple(dict.fromkeys(names or compare.DEFAULT))
     if not 2 <= len(compared) <= compare.MAX_STRATEGIES or any(
-        is_research(request.app.strategy(name)) for name in compared
+        request.app.strategy(name).own_queue for name in compared
     ):
         request.reply(request.translate("compare.usage"))
     elif rest or request.incoming.attachments:

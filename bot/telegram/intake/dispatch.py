@@ -10,10 +10,8 @@ from telegram import Bot
 from telegram.error import TelegramError
 
 from askhop.core.translator import Translator
+from askhop.engine.application import App
 from askhop.engine.queues import Queue
-from askhop.engine.services import Services
-from askhop.features.claims import fact_check
-from askhop.features.research.research_run import is_research
 from bot.slash import Slash
 from bot.telegram.commands import access, edits, history, parts, questions, reruns, zones
 from bot.telegram.commands.choices import pick_strategy
@@ -37,7 +35,7 @@ log = logging.getLogger(__name__)
 
 @dataclass(frozen=True)
 class Intake:
-    app: Services
+    app: App
     bot: Bot
     pacer: Pacer
     queue: Queue
@@ -181,14 +179,11 @@ def _is_known(request: Request, slash: Slash) -> bool:
 
 async def _run_command(request: Request, slash: Slash) -> None:
     if handler := find_commands(request.app.strategies).get(slash.name):
-        await handler(request, slash.text)
-    elif request.app.strategy(slash.name).run is fact_check.run:
-        # By itself it does not switch strategies: it means the message that it replies to, or the last answer.
-        await questions.ask(request, slash.text or request.translate("check.question"), fact_check.NAME)
-    elif slash.text or request.incoming.attachments:
-        await questions.ask(request, slash.text, request.app.strategy(slash.name).name)
-    elif is_research(request.app.strategy(slash.name)):
-        # A tap in the menu sends it alone, and must not make every later message cost a report.
-        request.reply(request.translate("research.usage"))
-    else:
-        await pick_strategy(request, slash.name)
+        return await handler(request, slash.text)
+    strategy = request.app.strategy(slash.name)
+    question = slash.text or request.translate.get(strategy.default_question, strategy.default_question)
+    if question or request.incoming.attachments:
+        return await questions.ask(request, question, strategy.name)
+    if not strategy.can_be_default and (usage := request.translate.get(f"{strategy.name}.usage")):
+        return request.reply(usage)
+    return await pick_strategy(request, strategy.name)

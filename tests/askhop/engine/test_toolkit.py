@@ -14,14 +14,19 @@ from askhop.core.ledger import Ledger
 from askhop.core.model import ModelProfile
 from askhop.core.tokens import estimate_tokens
 from askhop.core.tool_results import fit_passages
-from askhop.engine.toolkit import Toolkit
+from askhop.engine.toolkit import Toolkit, observe
 
 PROFILE = ModelProfile(3000)
 SOURCE = Source("Handbook", "https://site.test/handbook")
 
 
+class Runner(Toolkit):
+    async def use(self, name, arguments):
+        return await observe(self.find(name), arguments, 5, self.profile.result_tokens)
+
+
 def toolkit_of(run, profile=PROFILE):
-    return Toolkit([Tool("own", "Does it.", run)], 5, profile)
+    return Runner(profile).add([Tool("own", "Does it.", run)])
 
 
 async def result_of(value):
@@ -133,26 +138,31 @@ async def test_a_ready_schema_goes_as_it_is_under_a_name_that_providers_accept()
         return arguments
 
     schema = {"type": "object", "title": "Kept", "properties": {"from": {"type": "string", "default": "x"}}}
-    toolkit = Toolkit([Tool("3d.files/list", "", run, schema)], 5, PROFILE)
+    toolkit = Runner(PROFILE).add([Tool("3d.files/list", "", run, schema)])
     assert (toolkit.specs[0].name, toolkit.specs[0].parameters) == ("_3d_files_list", schema)
     for name in ("_3d_files_list", "3d.files/list"):
         assert json.loads((await toolkit.use(name, {"from": "a"})).text) == {"from": "a"}
 
 
 async def test_a_later_tool_replaces_an_earlier_one_of_its_name():
-    toolkit = Toolkit([Tool("search", "Ours.", book), Tool("search", "Theirs.", echo)], 5, PROFILE)
+    toolkit = Runner(PROFILE).add([Tool("search", "Ours.", book, opens=str), Tool("search", "Theirs.", echo)])
+    assert toolkit.find("search").opens is str  # It is guarded like the one that it replaces.
     assert toolkit.offered("") == {"search": "Theirs."}
     assert (await toolkit.use("search", "a")).text == "got a"
 
 
 def test_on_the_text_path_a_small_model_gets_the_five_tools_that_fit_and_any_other_gets_all():
-    topics = ["search", "python", "read", "mail", "tides", "trains", "stocks", "weather", "recipes"]
-    tools = [Tool(topic, f"Knows about {topic}.", echo) for topic in topics]
-    assert list(Toolkit(tools, 1, PROFILE).offered("Hello")) == topics
-    small = partial(Toolkit, seconds=1, profile=ModelProfile(3000, small=True))
+    topics = ["search", "python", "mail", "tides", "trains", "stocks", "weather", "recipes"]
+    tools = [
+        Tool(topic, f"Knows about {topic}.", echo, offer="first" if topic == "search" else "usual") for topic in topics
+    ]
+    assert list(Toolkit(PROFILE).add(tools).offered("Hello")) == topics
+
+    def small(tools):
+        return Toolkit(ModelProfile(3000, small=True)).add(tools)
+
     assert list(small(tools).offered("Does weather delay trains?")) == ["search", "python", "mail", "trains", "weather"]
-    assert "read" in small(tools).offered("Weather, trains, stocks and tides at https://example.org?")
-    built_in = [Tool(name, "Ours.", echo) for name in ("search", "wikipedia", "python", "read", "wolfram", "recall")]
+    built_in = [Tool(name, "Ours.", echo, offer="last") for name in "abcdef"]
     assert "tides" in small([*built_in, Tool("tides", "Tides.", echo)]).offered("今天几点涨潮？")
 
 

@@ -5,7 +5,8 @@ import pytest
 
 from askhop.core.tool import ToolContext
 from askhop.engine.toolkit import observe
-from askhop.features.toolbox import open_tools
+from askhop.features.python import Sandbox
+from askhop.features.web.feature import open_web
 from askhop.settings import Settings
 from tests.servers.loopback import serve
 from tests.servers.search import SearchServer, redirect_engines
@@ -57,7 +58,10 @@ async def toolbox(server):
     async with AsyncExitStack() as stack:
 
         async def opened(*providers, **settings):
-            tools = await stack.enter_async_context(open_tools(settings_for(server, *providers, **settings)))
+            web = await stack.enter_async_context(open_web(settings_for(server, *providers, **settings)))
+
+            def tools(context):
+                return [*web.build_tools(context), Sandbox(3, 64).build_tool(context)]
 
             async def call(name, text, language="en", tokens=10_000):
                 offered = tools(ToolContext(language, result_tokens=tokens))

@@ -7,10 +7,9 @@ from pathlib import Path
 import pytest
 import uvicorn
 
-from askhop.core.tool import ToolContext
 from askhop.core.translator import Failure
 from askhop.engine.toolkit import observe
-from askhop.features.toolbox import open_tools
+from askhop.features.mcp import open_mcp
 from askhop.settings import load_settings
 from tests.servers import mcp_server
 
@@ -28,8 +27,8 @@ async def test_the_listed_tools_of_a_real_server_work_and_it_is_restarted_when_i
     async def run(tool, arguments):
         return await observe(tool, arguments, 30, 1000)
 
-    async with open_tools(load_settings(config)) as tools_for:
-        add, search, fetch, refuse, die = tools = tools_for(ToolContext())[-5:]
+    async with open_mcp("own", load_settings(config)) as server:
+        add, search, fetch, refuse, die = tools = server.build_tools({"search"})
         assert [tool.name for tool in tools] == ["add", "own_search", "fetch", "refuse", "die"]
         assert add.parameters.schema["properties"]["b"] == {"default": 1, "type": "integer"}
         assert (await run(add, "{a: 2, 'b': 3")).text == (await run(add, {"a": 4})).text == "5"

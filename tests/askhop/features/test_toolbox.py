@@ -6,20 +6,20 @@ import pytest
 from tests.servers.search import KEY
 
 
-async def test_wolfram_is_offered_last_and_only_with_its_app_id(toolbox, monkeypatch):
-    usual = ["search", "wikipedia", "python", "read"]
-    assert [tool.name for tool in (await toolbox()).tools("en")] == usual
+async def test_wolfram_is_offered_only_with_its_app_id(toolbox, monkeypatch):
+    usual = ["search", "wikipedia", "read"]
+    assert [tool.name for tool in (await toolbox()).tools("en")] == [*usual, "python"]
     monkeypatch.setenv("WOLFRAM_APP_ID", KEY)
-    assert [tool.name for tool in (await toolbox()).tools("en")] == [*usual, "wolfram"]
+    assert [tool.name for tool in (await toolbox()).tools("en")] == [*usual, "wolfram", "python"]
 
 
 def test_opening_the_tools_imports_nothing_heavy():
     script = """
 import asyncio, sys
 from askhop.settings import Settings
-from askhop.tools import open_tools
+from askhop.app import open_app
 async def main():
-    async with open_tools(Settings()):
+    async with open_app(Settings()):
         print({"ddgs", "trafilatura", "pydantic_monty", "mcp", "jsonschema"} & set(sys.modules))
 asyncio.run(main())
 """

@@ -5,20 +5,20 @@ from dataclasses import replace
 from pydantic import TypeAdapter
 
 from askhop.core.citations import renumber
-from askhop.core.context import Strategy
+from askhop.core.context import Context, Strategy
 from askhop.core.ledger import Ledger
 from askhop.core.records import Answer, Message, Observation
 from askhop.core.tokens import shorten
-from askhop.core.translator import Failure, Translator
+from askhop.core.translator import Failure
+from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
 from askhop.features.claims.checking import restore_evidence
 from memory import calls, turns
-from memory.database import Database
 from memory.turns import Turn
 from strategies.parts.conversation import format_conversation
 from strategies.parts.prompts import DATA_ONLY
 
-NAME = "continue"
+NAME = "continue-answer"
 
 INSTRUCTIONS = f"""\
 You are askhop, a helpful assistant in a chat. Write in Markdown. Cite numbered sources like this: [1]. {DATA_ONLY}"""
@@ -27,33 +27,39 @@ Your answer was cut off. Write the rest, in the same language, from exactly wher
 no opening remark. If it stopped inside a code block or a table, open that again first."""
 
 
-async def load_parts(database: Database, turn: Turn) -> list[Turn]:
+class _Parts(list[Turn]):
     """The turns that hold the answer so far, in order."""
-    async with database.read() as db:
-        parts = await turns.by_id(db, list(turn.options.continues))
-    if len(parts) < len(turn.options.continues) or any(part.hidden_from_model for part in parts):
-        raise Failure("continued_gone")
-    return parts
 
 
-def as_first_asked(turn: Turn, first: Turn) -> Turn:
-    """The turn as its prompt sees it: with the first part's question, and the conversation that led up to that."""
-    options = replace(turn.options, replaces=(*first.options.replaces, first.id))
-    return replace(turn, question=first.question, quoted=first.quoted, speaker=first.speaker, options=options)
+async def _run(question: str, context: Context) -> Answer:
+    ctx = TurnContext.of(context)
+    parts = ctx.tool_context.state(_Parts)
+    found = await _recall_findings(parts[0], ctx)
+    fitted = shorten(found, ctx.profile.context_tokens // 2)
+    ctx.trimmed |= fitted != found
+    so_far = "\n".join(_renumber_in(ctx.ledger, part) for part in parts)
+    ctx.addresses.add("\n".join(source.url for source in ctx.ledger.sources))
+    asked = format_conversation(INSTRUCTIONS, "\n\n".join(filter(None, [fitted, question])), ctx)
+    text = await ctx.ask([*asked, Message("assistant", so_far), Message("user", GO_ON)], watch=ctx.preview)
+    return Answer(text, ctx.ledger.sources)
 
 
-def make_strategy(parts: list[Turn], ctx: TurnContext) -> Strategy:
-    async def run(question: str, _: object) -> Answer:
-        found = await _recall_findings(parts[0], ctx)
-        fitted = shorten(found, ctx.profile.context_tokens // 2)
-        ctx.trimmed |= fitted != found
-        so_far = "\n".join(_renumber_in(ctx.ledger, part) for part in parts)
-        ctx.addresses.add("\n".join(source.url for source in ctx.ledger.sources))
-        asked = format_conversation(INSTRUCTIONS, "\n\n".join(filter(None, [fitted, question])), ctx)
-        text = await ctx.ask([*asked, Message("assistant", so_far), Message("user", GO_ON)], watch=ctx.preview)
-        return Answer(text, ctx.ledger.sources)
+class Continuation(Feature):
+    strategies = (Strategy(NAME, "Continued", _run, listed=False),)
 
-    return Strategy(NAME, Translator(ctx.turn.language)("title.continue"), run)
+    async def add_to_prompt(self, ctx: TurnContext) -> None:
+        """Have the later features see the first part's question, and the conversation that led up to that."""
+        turn = ctx.turn
+        if not turn.options.continues:
+            return
+        async with ctx.database.read() as db:
+            parts = await turns.by_id(db, list(turn.options.continues))
+        if len(parts) < len(turn.options.continues) or any(part.hidden_from_model for part in parts):
+            raise Failure("continued_gone")
+        first = parts[0]
+        options = replace(turn.options, replaces=(*first.options.replaces, first.id))
+        ctx.turn = replace(turn, question=first.question, quoted=first.quoted, speaker=first.speaker, options=options)
+        ctx.tool_context.state(_Parts).extend(parts)
 
 
 async def _recall_findings(first: Turn, ctx: TurnContext) -> str:

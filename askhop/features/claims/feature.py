@@ -1,0 +1,51 @@
+"""The claims feature has each answer checked after it is sent, and gives the /check strategy."""
+
+from dataclasses import replace
+
+from askhop.core.context import Strategy
+from askhop.core.records import Answer
+from askhop.engine.feature import Channel, Feature
+from askhop.engine.result import Result
+from askhop.engine.services import Services
+from askhop.engine.turn_context import TurnContext
+from askhop.features.claims import fact_check
+from askhop.features.claims.checking import CHECKING, check_turn, save_evidence
+from memory.database import Connection
+from memory.turns import Turn
+from strategies.evidence.claims import asks_for_draft, collect_passages, locate_claims
+
+
+class Claims(Feature):
+    strategies = (Strategy("check", "Check", fact_check.run, default_question="check.question", can_be_default=False),)
+
+    def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:
+        result = replace(result, claims=locate_claims(result.answer, answer.claims or ()))
+        if _has_searched_in_vain(ctx):
+            result = result.with_notice("unverified")
+        return result.with_notice(CHECKING) if _needs_check(answer, ctx) else result
+
+    async def finish(self, db: Connection, turn: Turn, result: Result, ctx: TurnContext | None) -> Result:
+        if ctx and CHECKING in result.notices:
+            await save_evidence(db, result, ctx)
+        return result
+
+    async def follow_up(self, services: Services, turn: Turn, channel: Channel) -> None:
+        """Check the answer and show the verdicts. A crash may have come between the two, so they are shown again."""
+        checked = await check_turn(services, turn.id) if CHECKING in turn.notices else turn
+        if checked and (checked.claims or checked is not turn):
+            await channel.redraw(checked)
+
+
+def _needs_check(answer: Answer, ctx: TurnContext) -> bool:
+    """Say whether the turn retrieved anything. An open file alone is no reason: the question may be small talk."""
+    if answer.claims is not None or ctx.judge.mode == "off" or asks_for_draft(ctx.turn.question):
+        return False
+    in_prompt = {passage for document in ctx.documents for passage in document.passages}
+    retrieved = {*collect_passages(ctx), *ctx.past.passages} if ctx.sources else set(ctx.ledger.passages) - in_prompt
+    return bool(retrieved)
+
+
+def _has_searched_in_vain(ctx: TurnContext) -> bool:
+    """Say whether the answer has no evidence although it needed some. With sources, each claim gets a verdict."""
+    in_vain = any(step.kind == "follow_up" and step.status in ("nothing", "failed") for step in ctx.steps)
+    return in_vain and not (ctx.sources or ctx.ledger.passages or ctx.ledger.outputs)

@@ -1,0 +1,107 @@
+"""The documents feature reads a question's attachments, puts files into the prompt, and gives the `document` tool."""
+
+import asyncio
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field, replace
+
+from askhop.core.citations import cited_numbers, normalize_citations
+from askhop.core.records import Answer
+from askhop.core.tool import Tool
+from askhop.core.translator import Failure
+from askhop.engine.feature import Download, Feature
+from askhop.engine.prompt_memory import PromptMemory
+from askhop.engine.result import Result
+from askhop.engine.services import Services
+from askhop.engine.turn_context import TurnContext
+from askhop.features.documents.attachments import read_files
+from askhop.features.documents.document_tool import DocumentReader, ReadInParts
+from askhop.features.documents.ingestion import store_upload
+from askhop.features.documents.open_documents import DocumentPrompt, load_document_prompt
+from askhop.features.tables.sql import StoredTables
+from memory import calls, turns
+from memory.search.indexing import finish_indexing
+from memory.turns import Turn
+from strategies.evidence.answers import cite_best_passage
+
+
+@dataclass
+class _StoredFiles:
+    exist: bool = False
+
+
+@dataclass
+class Documents(Feature):
+    _indexing: asyncio.Lock = field(default_factory=asyncio.Lock)
+
+    def start_indexing(self, services: Services, memory_owner: str | None = None) -> asyncio.Task[None]:
+        """Index, in the background, what is left of one owner's documents or of everyone's."""
+        return services.background.start(finish_indexing(services.database, self._indexing, memory_owner))
+
+    async def read_attachments(self, services: Services, turn: Turn, download: Download) -> Turn:
+        if turn.question and not turn.origin.attachments:
+            return turn
+        reading = await read_files(services, turn, download)
+        length = sum(len(text) for upload in reading.uploads.values() for _, text in upload.passages)
+        # Once it is in the log, a file too large for the disk would stay there and block everyone.
+        if length and not services.database.has_room_for(length):
+            raise Failure("disk_full")
+        async with services.database.write(turn.memory_owner) as db:
+            # Someone may have erased all that they sent while we read it.
+            if await turns.save_reading(db, reading.turn, turn.title):
+                for upload in reading.uploads.values():
+                    await store_upload(db, reading.turn, upload)
+                if reading.images:
+                    await calls.save_images(db, turn.id, reading.images)
+        if reading.uploads:
+            # Indexing goes on even if the turn is stopped.
+            await asyncio.wait([self.start_indexing(services, turn.memory_owner)])
+        return reading.turn
+
+    async def add_to_prompt(self, ctx: TurnContext) -> None:
+        files = await ctx.journal.run_or_replay(
+            "documents",
+            DocumentPrompt,
+            lambda: load_document_prompt(ctx.database, ctx.turn, ctx.profile),
+            defer_write=True,
+        )
+        ctx.past = ctx.past.add(PromptMemory(recalled=files.text, documents=files.opened))
+        ctx.tool_context.state(_StoredFiles).exist = files.has_files
+        ctx.tool_context.state(StoredTables).exist = files.has_tables
+
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        document = DocumentReader(ctx).tool
+        is_offered = not ctx.profile.sizes.tools or ctx.tool_context.state(_StoredFiles).exist
+        return [document if is_offered else replace(document, offer="hidden")]
+
+    def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:
+        text = result.answer if ctx.sources else _cite_documents(ctx, answer, result.answer)
+        if ctx.turn.origin.chat and ctx.turn.origin.display == "off":
+            # Even someone who wants no steps is told what was read of their file.
+            text = "\n\n".join([*(step.text for step in ctx.steps if step.kind == "file"), text])
+        result = replace(result, answer=text, sources=tuple(ctx.sources))
+        return result.with_notice("file_in_part") if _has_read_only_part(ctx) else result
+
+
+def _cite_documents(ctx: TurnContext, answer: Answer, text: str) -> str:
+    """Give citations to an answer that has none and rests on the user's files, which any strategy's prompt may hold."""
+    in_prompt = [passage for document in ctx.documents for passage in document.passages]
+    if not set(answer.sources) <= {passage.source for passage in in_prompt}:
+        return text
+    if in_prompt:
+        sources = answer.sources or ctx.ledger.sources
+        if cited_numbers(marked := normalize_citations(text, len(sources))):
+            return ctx.number_citations(marked, sources)
+    if not (passages := [*ctx.past.passages, *ctx.rank(f"{ctx.turn.question} {text}", in_prompt)[:5]]):
+        return text
+    cited = cite_best_passage(ctx.turn.question, text, passages)
+    return ctx.number_citations(cited.text, cited.sources) if cited.sources else cited.text
+
+
+def _has_read_only_part(ctx: TurnContext) -> bool:
+    """Say whether the question came with, or the answer cites, a file that the model has not seen all of."""
+    if ctx.tool_context.state(ReadInParts).names:
+        return False
+    cited = " ".join(source.title for source in ctx.sources if not source.url)
+    queried = any(tool.output == "computed" and tool.outside_text for tool, _ in ctx.results)
+    long = (document for document in ctx.documents if not (document.is_whole or (document.has_tables and queried)))
+    return any(document.is_new or document.name in cited for document in long)

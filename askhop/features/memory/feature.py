@@ -1,0 +1,74 @@
+"""The memory feature tells the model of the past, gives the `recall` tool, and learns from each answered turn."""
+
+import logging
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
+
+from askhop.core.tool import Tool
+from askhop.core.translator import Failure
+from askhop.engine.feature import Channel, Feature
+from askhop.engine.prompt_memory import PromptMemory
+from askhop.engine.services import Services
+from askhop.engine.turn_context import TurnContext
+from askhop.features.memory.fact_extraction import learn
+from askhop.features.memory.memory_search import MemorySearch
+from askhop.features.memory.recall_tool import build_recall_tool
+from askhop.features.memory.recollection import recollect
+from askhop.features.memory.summary import update_summary
+from askhop.models.quota import DailyLimit
+from memory import turns
+from memory.turns import Turn
+
+log = logging.getLogger(__name__)
+
+
+class Memory(Feature):
+    async def add_to_prompt(self, ctx: TurnContext) -> None:
+        past = await ctx.journal.run_or_replay(
+            "memory",
+            PromptMemory,
+            lambda: recollect(_make_search(ctx), ctx.turn, ctx.profile, ctx.past),
+            defer_write=True,
+        )
+        ctx.past = ctx.past.add(past)
+
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        return [build_recall_tool(_make_search(ctx), ctx.profile.result_tokens)]
+
+    async def follow_up(self, services: Services, turn: Turn, channel: Channel) -> None:
+        """Extract facts and instructions, bring the summary up to date, and start on the embeddings."""
+        database, settings = services.database, services.settings
+
+        async def may_instruct() -> bool:
+            return not turn.memory_owner.startswith("group:") or await channel.is_group_admin()
+
+        # One owner's turns go in order, so that a later fact replaces an earlier one.
+        async with services.lock_for("memory", turn.memory_owner):
+            async with database.read() as db:
+                stored = await turns.get(db, turn.id)
+            if not stored or stored.post_processed:
+                return
+            model = services.model_for(stored.asker, stored.model)
+            with _log_failure():
+                automatic = settings.memory.automatic
+                async for saved in learn(database, model, stored, by_default=automatic, may_instruct=may_instruct):
+                    await channel.announce(saved)
+            with _log_failure():
+                await update_summary(database, model, stored, settings.budget.tokens)
+        if services.embedder:
+            services.background.start(services.embedder.catch_up(database))
+
+
+def _make_search(ctx: TurnContext) -> MemorySearch:
+    return MemorySearch(ctx.database, ctx.services.embedder, ctx.turn)
+
+
+@contextmanager
+def _log_failure() -> Iterator[None]:
+    """Log a model's failure and go on. The model is not asked again, since the next summary covers this turn too."""
+    try:
+        yield
+    except DailyLimit:
+        pass
+    except Failure as failure:
+        log.warning("Memory could not be brought up to date: %s", failure)

@@ -1,0 +1,67 @@
+"""The web feature gives the tools `search`, `wikipedia`, `read` and `wolfram`."""
+
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import asynccontextmanager
+from dataclasses import dataclass, replace
+from functools import partial
+
+import httpx
+
+from askhop.core.records import Step
+from askhop.core.strings import find_urls
+from askhop.core.tool import Tool, ToolContext
+from askhop.engine.feature import Feature
+from askhop.engine.turn_context import TurnContext
+from askhop.features.web import reader, wolfram
+from askhop.features.web.download import Downloader
+from askhop.features.web.proxy_transport import ProxyTransport
+from askhop.features.web.search_chain import ProviderChain, build_providers
+from askhop.features.web.search_tools import build_search_tools
+from askhop.features.web.service_requests import user_agent
+from askhop.features.web.wikipedia import Wikipedia
+from askhop.runtime.logs import hide_request_logs
+from askhop.settings import Settings, secret
+
+
+@dataclass
+class Web(Feature):
+    providers: ProviderChain
+    articles: Wikipedia
+    pages: reader.Reader
+    alpha: wolfram.Wolfram | None
+
+    def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
+        # With no link at hand, a model that takes few tools gives the page reader words to search for.
+        needs_link = ctx.profile.sizes.tools and not find_urls(ctx.topic)
+        return [replace(t, offer="hidden") if needs_link and t.opens else t for t in self.build_tools(ctx.tool_context)]
+
+    def build_tools(self, context: ToolContext) -> list[Tool]:
+        read = Tool(
+            "read",
+            reader.DESCRIPTION,
+            partial(self.pages.read, context=context),
+            read_only=True,
+            output="source",
+            step=lambda call: Step("read", call["url"]),
+            offer="first",
+            opens=reader.find_url_to_read,
+        )
+        tools = [*build_search_tools(self.providers, self.articles, context), read]
+        if self.alpha:
+            tools.append(Tool("wolfram", wolfram.DESCRIPTION, partial(self.alpha.ask, context=context), read_only=True))
+        return tools
+
+
+@asynccontextmanager
+async def open_web(settings: Settings) -> AsyncIterator[Web]:
+    headers = {"User-Agent": user_agent(settings.search.contact)}
+    client = httpx.AsyncClient(transport=ProxyTransport(), headers=headers, timeout=None, follow_redirects=True)
+    app_id = secret("WOLFRAM_APP_ID")
+    with hide_request_logs():
+        async with client:
+            yield Web(
+                ProviderChain(build_providers(settings.search, client), settings.search.timeout),
+                Wikipedia(client, settings.search.wikipedia_url),
+                reader.Reader(Downloader(headers["User-Agent"], allowed_hosts=settings.tools.allowed_hosts)),
+                wolfram.Wolfram(client, settings.tools.wolfram_url, app_id) if app_id else None,
+            )
