@@ -40,8 +40,10 @@ def _size_of_message(message: Message) -> int:
     return estimate_tokens(message.content) + 4 + calls + reasoning + IMAGE_TOKENS * len(message.images)
 
 
-def shorten(text: str, tokens: int, gap: str = " […] ") -> str:
+def shorten(text: str, tokens: int, gap: str = " […] ", *, keep_end: bool = True) -> str:
     """Cut from the middle: the start says what a text is, and the end holds what is being asked."""
+    if not keep_end:
+        return truncate(text, tokens)
     keep = len(text)
     shortened = text
     while keep and (excess := estimate_tokens(shortened) / max(tokens, 1)) > 1:
