@@ -111,6 +111,8 @@ class ModelProfile:
     json_schema: bool = True
     small: bool = False
     """It is known to have only a few billion parameters. Such a model reads slowly, and loses its way in much text."""
+    foreign_cost: float = 1.0
+    """The tokens that a character outside ASCII takes, as the server's reports of usage have shown."""
 
     @property
     def sizes(self) -> Sizes:

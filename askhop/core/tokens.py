@@ -3,6 +3,7 @@
 import json
 import string
 from collections.abc import Sequence
+from contextvars import ContextVar
 from dataclasses import replace
 
 from askhop.core.model import ToolSpec
@@ -15,6 +16,9 @@ MIN_MESSAGE_TOKENS = 20
 RESULT_NOTE = "\n[The last {count:,} characters of this result were left out, to fit the context.]"
 TURNS_NOTE = "[Earlier messages were left out, to fit the context.]\n\n"
 MIDDLE_NOTE = " […] (left out to fit the context) […] "
+foreign_cost = ContextVar("foreign_cost", default=1.0)
+"""The running turn's `ModelProfile.foreign_cost`."""
+
 _CHEAP = (string.ascii_letters + string.whitespace).encode()
 
 

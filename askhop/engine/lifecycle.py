@@ -10,6 +10,7 @@ from dataclasses import replace
 from functools import partial
 from typing import Any
 
+from askhop.core import tokens
 from askhop.core.model import ModelProfile
 from askhop.core.records import ATTACHMENT_STEPS
 from askhop.core.translator import Failure, Translator
@@ -151,6 +152,7 @@ class _Attempt:
         app, turn = self._app, self._turn
         model = app.model_for(turn.asker, turn.model, journal.charge)
         profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
+        tokens.foreign_cost.set(profile.foreign_cost)
         budget, branch = Budget(to_limits(app.settings.budget)), partial(run_branches, app.features)
         ctx = TurnContext(app, turn, model, profile, journal, budget, progress, self._build_toolkit, branch)
         for feature in app.features:
