@@ -13,7 +13,6 @@ import askhop
 from askhop.settings import McpServer, Settings
 from bot.cli import app
 from bot.telegram.commands.registry import COMMANDS
-from strategies.registry import BUILT_IN
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]
@@ -42,9 +41,10 @@ def anchors(page):
     return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
 
 
-def test_the_table_for_people_who_chat_has_each_command_and_strategy_once():
+async def test_the_table_for_people_who_chat_has_each_command_and_strategy_once(world):
     listed = re.findall(r"^\| `/(\w+)", read("docs/chatting.md").partition("\n## Commands\n")[2], re.M)
-    assert sorted(listed) == sorted([*COMMANDS, *(strategy.name for strategy in BUILT_IN)])
+    async with world.app() as opened:
+        assert sorted(listed) == sorted([*COMMANDS, *opened.strategies])
 
 
 def test_every_public_name_has_a_docstring_with_an_example():

@@ -8,7 +8,7 @@ from askhop.core.citations import strip_citations
 from askhop.core.context import Branch, Context, Outcome, OutOfBudget, Strategy
 from askhop.core.records import Answer, Step
 from askhop.core.strings import clip
-from askhop.core.tokens import truncate
+from askhop.core.tokens import shorten
 from askhop.core.translator import Failure, Translator
 from askhop.engine.application import App
 from askhop.engine.feature import Feature
@@ -81,7 +81,7 @@ async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> st
     if len(answers) < 2:
         return ""
     room = ctx.profile.result_tokens // len(answers)
-    listed = "\n\n".join(f"{name} answers: {truncate(answer, room)}" for name, answer in answers.items())
+    listed = "\n\n".join(f"{name} answers: {shorten(answer, room)}" for name, answer in answers.items())
     try:
         return await ctx.ask(prompt(JUDGE, f"{listed}\n\nQuestion: {question}"), max_tokens=stage_tokens(ctx, 150))
     except (Failure, OutOfBudget):

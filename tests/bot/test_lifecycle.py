@@ -59,8 +59,8 @@ async def test_a_plain_answer_follows_two_commits_and_twelve_statements(world):
     queries = [statement for statement in before if not statement.startswith(("BEGIN", "COMMIT", "PRAGMA"))]
     assert "Agent" in answer.text and before.count("COMMIT") == 2
     assert 5 < len(queries) <= 12, "\n".join(queries)
-    # The model's profile, the memory and the reply are on disk, and so is the charge.
-    assert turn == [("answered", 1, 3)]
+    # The model's profile, the files, the memory and the reply are on disk, and so is the charge.
+    assert turn == [("answered", 1, 4)]
     assert usage == [(sum(len(prompt.split()) + 1 for prompt in world.model.prompts),)]
 
 

@@ -61,10 +61,11 @@ async def check_turn(services: Services, turn_id: int) -> Turn | None:
     """The turn with its claims, or None if it is erased or was checked before. After a crash, no call is repeated."""
     database = services.database
     async with services.lock_for("check", turn_id):
-        turn = await database.run_read(lambda db: turns.get(db, turn_id))
-        if not turn or CHECKING not in turn.notices:
-            return None
-        stored = await database.run_read(lambda db: calls.load(db, turn_id))
+        async with database.read() as db:
+            turn = await turns.get(db, turn_id)
+            if not turn or CHECKING not in turn.notices:
+                return None
+            stored = await calls.load(db, turn_id)
         journal, budget = Journal(database, turn, stored), Budget(to_limits(services.settings.budget))
         claims: tuple[Claim, ...] = ()
         try:
@@ -102,7 +103,9 @@ async def add_claims(services: Services, turn_id: int, result: Result) -> Result
     """A turn's result once it is checked, for an asker who waits."""
     if CHECKING not in result.notices:
         return result
-    checked = await check_turn(services, turn_id) or await services.database.run_read(lambda db: turns.get(db, turn_id))
+    await check_turn(services, turn_id)
+    async with services.database.read() as db:
+        checked = await turns.get(db, turn_id)
     return replace(Result.of(checked), files=result.files) if checked else result
 
 

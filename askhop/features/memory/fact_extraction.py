@@ -132,7 +132,9 @@ async def _extract(database: Database, model: Model, turn: Turn, by_default: boo
     has_facts = _may_hold_facts(rest, turn.language)
     if not (has_facts or instructions.HINT.search(rest)):
         return
-    if not is_automatic(await database.run_read(lambda db: preferences.load(db, turn.memory_owner)), by_default):
+    async with database.read() as db:
+        chosen = await preferences.load(db, turn.memory_owner)
+    if not is_automatic(chosen, by_default):
         return
     is_small = (await model.profile()).small
     if is_small and not has_facts:

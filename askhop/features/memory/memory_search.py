@@ -11,12 +11,9 @@ from askhop.core.translator import Translator
 from askhop.features.documents.stored import to_passage
 from askhop.models.embeddings import Embedder
 from memory import documents, facts, turns
-from memory.database import Connection, Database
-from memory.documents import Excerpt
-from memory.facts import Fact
+from memory.database import Database
 from memory.search import recall_ranking, turn_search
 from memory.search.periods import Period
-from memory.search.recall_ranking import Hit
 from memory.turns import QUOTE_SEARCHED, Turn
 
 HITS = 6
@@ -55,18 +52,16 @@ class MemorySearch:
         """`known` are the ids of turns that the prompt has already."""
         query = query[-MAX_QUERY:]  # After a long paste, the question comes last.
         memory_owner, vector = self.turn.memory_owner, await self.embedder.query(query) if self.embedder else None
-
-        async def read(db: Connection) -> tuple[list[Hit], list[Turn], list[Excerpt], list[Fact]]:
+        async with self.database.read() as db:
             hits = await recall_ranking.recall(
                 db, memory_owner, query, limit=limit, now=self.turn.asked_at, vector=vector, known=known, within=within
             )
             past = await turns.by_id(db, [hit.ref for hit in hits if hit.kind == "turn"])
             excerpts = await documents.excerpts(db, [hit.ref for hit in hits if hit.kind == "passage"])
-            return hits, past, excerpts, await facts.list_current(db, memory_owner)
-
-        hits, past, excerpts, stored = await self.database.run_read(read)
+            stored = await facts.list_current(db, memory_owner)
         if shown := {excerpt.document_id for excerpt in excerpts}:
-            await self.database.run_write(memory_owner, lambda db: documents.record_use(db, self.turn.id, shown))
+            async with self.database.write(memory_owner) as db:
+                await documents.record_use(db, self.turn.id, shown)
         translate, past = Translator(self.turn.language), [turn for turn in past if not turn.superseded]
         passages = {one.id: to_passage(one, translate, dated=True) for one in excerpts}
         said = [(turn, _format_turn(turn, query, excerpt_length)) for turn in past]

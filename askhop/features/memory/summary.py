@@ -16,9 +16,8 @@ and drop small talk. Write one short paragraph, in the conversation's language. 
 
 async def update_summary(database: Database, model: Model, turn: Turn, budget_tokens: int) -> None:
     """Call it after a turn's answer is sent. It asks the model only once in several turns."""
-    past = await database.run_read(
-        lambda db: turns.load_history(db, turn.conversation_id, int(turn.position) + 1, 2 * RECENT_TURNS)
-    )
+    async with database.read() as db:
+        past = await turns.load_history(db, turn.conversation_id, int(turn.position) + 1, 2 * RECENT_TURNS)
     profile = (await model.profile()).within(budget_tokens)
     context, shown = profile.context_tokens, len(fit_history(past.recent, profile)) // 2
     waiting = [earlier for earlier in past.recent if past.summarized_through < earlier.position <= turn.position]

@@ -12,7 +12,7 @@ from dataclasses import dataclass, field
 from askhop.core.context import Branch, Context, Outcome
 from askhop.core.model import ModelRequest, ToolSpec, ToolsUnsupported
 from askhop.core.records import Answer, Message, Step, ToolCall
-from askhop.core.tokens import truncate
+from askhop.core.tokens import shorten
 from askhop.features.research.report_writing import describe_findings
 from strategies import agent, selfask
 from strategies.parts.conversation import format_conversation
@@ -91,7 +91,8 @@ class Research:
             messages.append(reply.message)
             for call, question in zip(reply.tool_calls, asked, strict=True):
                 outcome = found.pop(question, None)
-                notes = truncate(describe_findings(outcome), room) if outcome else NOT_RUN if question else NO_QUESTION
+                refusal = NOT_RUN if question else NO_QUESTION
+                notes = shorten(describe_findings(outcome), room, keep_end=False) if outcome else refusal
                 messages.append(Message("tool", notes, tool_call_id=call.id))
 
     def _read_call(self, call: ToolCall) -> str:

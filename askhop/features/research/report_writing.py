@@ -13,7 +13,7 @@ from askhop.core.model import ModelRequest
 from askhop.core.records import Answer, Claim, Message, Passage, Source
 from askhop.core.sentences import SENTENCE_END
 from askhop.core.strings import clip
-from askhop.core.tokens import estimate_tokens, truncate
+from askhop.core.tokens import estimate_tokens, shorten
 from strategies.evidence.claims import MAX_BATCHES, check_statements
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import split_statements, strip_markup
@@ -150,7 +150,9 @@ def _build_prompt(question: str, findings: Sequence[Outcome], ctx: Context) -> l
     """It leaves room for the report twice over, for the revision."""
     room, small = ctx.profile.context_tokens // (6 if ctx.profile.small else 2), ctx.profile.small
     each = room * 2 // 3 // max(len(findings), 1)
-    notes = "\n\n".join(f"Notes on: {one.step.text}\n{truncate(describe_findings(one), each)}" for one in findings)
+    notes = "\n\n".join(
+        f"Notes on: {one.step.text}\n{shorten(describe_findings(one), each, keep_end=False)}" for one in findings
+    )
     wanted = _select_passages(findings, ctx)
     shown = take_within(wanted, room - estimate_tokens(notes))
     passages = ctx.ledger.format(sorted(shown, key=lambda passage: ctx.ledger.number(passage.source)))

@@ -75,7 +75,8 @@ class Scheduler:
         if action != "list":
             return await self._report(self._change(id, at if action == "move" else None))
         translate = Translator(self.turn.language)
-        listed = await self.database.run_read(lambda db: schedules.list_open(db, memory_owner=self.turn.memory_owner))
+        async with self.database.read() as db:
+            listed = await schedules.list_open(db, memory_owner=self.turn.memory_owner)
         lines = [
             f"id {one.id}: {schedule_wording.summarize(one, translate, schedule_wording.QUOTED_LENGTH)}"
             for one in listed
@@ -139,9 +140,8 @@ class Scheduler:
         turn = self.turn
         if self.saw_untrusted_text():
             raise Failure("schedule_after_reading")
-        found = await self.database.run_read(
-            lambda db: schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
-        )
+        async with self.database.read() as db:
+            found = await schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
         if found and found.owner != turn.asker and not await self.is_admin(turn.origin.chat, turn.asker):
             raise Failure("schedule_not_yours")
         async with self.database.write(turn.memory_owner) as db:

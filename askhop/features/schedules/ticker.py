@@ -7,7 +7,6 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from functools import partial
 from typing import Any, cast
 from zoneinfo import ZoneInfo
 
@@ -78,7 +77,8 @@ class Ticker:
 
     async def _start_due(self) -> float:
         """Returns the seconds until the next one."""
-        upcoming = await self.app.database.run_read(partial(schedules.upcoming, limit=BATCH))
+        async with self.app.database.read() as db:
+            upcoming = await schedules.upcoming(db, limit=BATCH)
         for due in upcoming:
             if (wait := due.next_at - time.time()) > 0:
                 return wait
@@ -96,16 +96,18 @@ class Ticker:
         self._next_start = time.monotonic() + interval
 
     async def _start(self, due: Due) -> None:
-        write = partial(self.app.database.run_write, due.memory_owner)
         try:
-            if turn := await write(partial(self._claim, due)):
+            async with self.app.database.write(due.memory_owner) as db:
+                turn = await self._claim(due, db)
+            if turn:
                 self.queue.submit(turn)
         except StorageError:
             raise
         except Exception:
             # It would be first in line for ever.
             log.exception("Schedule %d hit a bug, and is paused", due.id)
-            await write(partial(schedules.pause, id=due.id))
+            async with self.app.database.write(due.memory_owner) as db:
+                await schedules.pause(db, id=due.id)
 
     async def _claim(self, due: Due, db: Connection) -> Turn | None:
         """One transaction moves the schedule on and stores its turn, so only one process gets each time."""
@@ -125,7 +127,9 @@ class Ticker:
 
     async def _resubmit(self) -> None:
         """A process may have died, or lost the database, between storing a run and queueing it."""
-        for turn in await self.app.database.run_read(turns.undelivered):
+        async with self.app.database.read() as db:
+            undelivered = await turns.undelivered(db)
+        for turn in undelivered:
             if turn.origin.run:
                 self.queue.submit(turn)
 

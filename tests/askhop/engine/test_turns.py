@@ -1,16 +1,17 @@
 """A turn through the real agent, with no front."""
 
 import asyncio
-from dataclasses import replace
 from datetime import datetime
 
 import pytest
 
 import askhop
 from askhop.api import ask_at
+from askhop.core.records import Message, ToolCall
 from askhop.engine import lifecycle
+from askhop.engine.journal import make_digest
 from askhop.engine.result import Silent
-from memory import calls, turns
+from memory import turns
 from tests.bot.conftest import TWO_HOPS, self_ask
 from tests.conftest import on_both
 from tests.servers.model import Hang, Stream
@@ -139,14 +140,9 @@ async def test_half_a_surrogate_pair_in_a_search_result_costs_no_answer(world):
     )
 
 
-async def test_a_reply_that_release_0_1_0_stored_is_replayed_with_its_tokens(world):
-    async with world.app() as app:
-        first, second = await pending_turn(app), await pending_turn(app)
-        await lifecycle.answer(app, first, Silent())
-        old = {"text": "From before.", "input_tokens": 7, "output_tokens": 3, "cut_short": False, "stand_in": True}
-        async with app.database.write() as db:
-            stored = await calls.load(db, first.id)
-            await calls.save(db, second.id, {key: old if "usage" in value else value for key, value in stored.items()})
-        result = await lifecycle.answer(app, replace(second, asked_at=first.asked_at), Silent())
-    assert (result.answer, result.input_tokens, result.output_tokens) == ("From before.", 7, 3)
-    assert result.notices == ("stand_in",) and len(world.model.requests) == 1
+def test_a_calls_key_depends_on_all_its_values_and_not_on_their_order():
+    def calling(arguments):
+        return [Message("assistant", "", tool_calls=(ToolCall("1", "search", arguments),))]
+
+    assert make_digest(("tool", {"a": 1, "b": 2})) == make_digest(("tool", {"b": 2, "a": 1}))
+    assert make_digest(calling("Oslo")) == make_digest(calling("Oslo")) != make_digest(calling("Bergen"))
