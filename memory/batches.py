@@ -31,10 +31,8 @@ async def read_batches(database: Database, query: Select[Any], size: int = ROWS)
 
 
 async def read_rows(database: Database, query: Select[Any]) -> Sequence[Row[Any]]:
-    async def read(db: Connection) -> Sequence[Row[Any]]:
+    async with database.read() as db:
         return (await db.execute(query)).all()
-
-    return await database.run_read(read)
 
 
 def split(items: Sequence[T], size: int) -> list[Sequence[T]]:

@@ -5,17 +5,15 @@ import logging
 import os
 import shutil
 import sys
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator
 from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
-from sqlalchemy import URL, NullPool, create_engine, event
+from sqlalchemy import URL, event
 
 from memory.backends import scrubber
-from memory.backends.threads import ConnectionThread
 from memory.database import (
-    ENGINE_OPTIONS,
     Connection,
     Database,
     DiskFull,
@@ -27,10 +25,7 @@ from memory.migrations import migrate
 
 log = logging.getLogger(__name__)
 
-T = TypeVar("T")
-
 FILE_NAME = "askhop.db"
-READER_THREADS = 4
 RESERVE_BYTES = 2**19
 _BEGIN = "BEGIN IMMEDIATE"
 
@@ -46,16 +41,7 @@ class Sqlite(Database):
         # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
         self._writer = asyncio.Lock()
         self._scrubbing = asyncio.Lock()
-        blocking = create_engine(
-            URL.create("sqlite", database=str(file)), connect_args=options, poolclass=NullPool, **ENGINE_OPTIONS
-        )
-        for engine in (self.engine.sync_engine, blocking):
-            event.listen(engine, "connect", _configure)
-        self._writer_thread = ConnectionThread(blocking, _BEGIN)
-        self._reader_threads = [ConnectionThread(blocking) for _ in range(READER_THREADS)]
-        self._idle_readers = asyncio.LifoQueue[ConnectionThread]()
-        for thread in self._reader_threads:
-            self._idle_readers.put_nowait(thread)
+        event.listen(self.engine.sync_engine, "connect", _configure)
 
     @asynccontextmanager
     async def write(self, memory_owner: MemoryOwners = None) -> AsyncIterator[Connection]:
@@ -63,22 +49,6 @@ class Sqlite(Database):
             await db.exec_driver_sql(_BEGIN)
             yield db
             await db.commit()
-
-    async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        thread = await self._idle_readers.get()
-        try:
-            return await self._run_on(thread, work)
-        finally:
-            self._idle_readers.put_nowait(thread)
-
-    async def run_write(self, memory_owner: MemoryOwners, work: Callable[[Connection], Awaitable[T]]) -> T:
-        async with self._writer:
-            return await self._run_on(self._writer_thread, work)
-
-    async def aclose(self) -> None:
-        for thread in (self._writer_thread, *self._reader_threads):
-            await thread.aclose()
-        await super().aclose()
 
     async def check(self) -> None:
         """Read every page, and raise StorageError if one is damaged."""
@@ -117,13 +87,6 @@ class Sqlite(Database):
     async def back_up(self, file: Path) -> None:
         async with self.read() as db:
             await db.exec_driver_sql("VACUUM INTO ?", (str(file),))
-
-    async def _run_on(self, thread: ConnectionThread, work: Callable[[Connection], Awaitable[T]]) -> T:
-        try:
-            return await thread.run(work)
-        except StorageError as error:
-            await self._handle_error(error)
-            raise
 
     async def _handle_error(self, error: StorageError) -> None:
         await super()._handle_error(error)

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
-from functools import partial
 from typing import Any
 
 from sqlalchemy import Row, Select, Table, delete, exists, select, update
@@ -99,8 +98,9 @@ async def _hide_by_words(database: Database, job: Job) -> None:
         owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
     )
     for rows in split(await read_rows(database, asked_before), 5 * ROWS):
-        find = partial(find_in_steps, turn_ids=[row.id for row in rows], words=words)
-        if found := await database.run_read(find):
+        async with database.read() as db:
+            found = await find_in_steps(db, [row.id for row in rows], words)
+        if found:
             async with write_batch(database, job.memory_owner) as db:
                 await hide_turns(db, found)
     async with database.write(job.memory_owner) as db:

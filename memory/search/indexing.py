@@ -9,8 +9,8 @@ from typing import Any
 from sqlalchemy import select, update
 
 from memory import documents, schema
-from memory.batches import write_batch
-from memory.database import Connection, Database
+from memory.batches import read_rows, write_batch
+from memory.database import Database
 from memory.documents import Document, Excerpt
 from memory.forgetting.erasure_jobs import TRASH
 from memory.search import index
@@ -26,16 +26,16 @@ Bags = dict[int, dict[str, int]]
 
 async def finish_indexing(database: Database, lock: asyncio.Lock, memory_owner: str | None = None) -> None:
     """Index what is left of this scope's documents, or of all. `lock` keeps one lot in memory at a time."""
-    while document := await database.run_read(lambda db: _find_unindexed(db, memory_owner)):
+    while document := await _find_unindexed(database, memory_owner):
         async with lock:
             await _index_next_passages(database, document.id)
 
 
-async def _find_unindexed(db: Connection, memory_owner: str | None) -> Document | None:
+async def _find_unindexed(database: Database, memory_owner: str | None) -> Document | None:
     table = schema.documents
     owned = table.c.memory_owner == memory_owner if memory_owner else ~table.c.memory_owner.startswith(TRASH)
-    row = (await db.execute(select(table).where(table.c.index_from >= 0, owned).limit(1))).mappings().first()
-    return Document(**row) if row else None
+    rows = await read_rows(database, select(table).where(table.c.index_from >= 0, owned).limit(1))
+    return Document(**rows[0]._asdict()) if rows else None
 
 
 async def _index_next_passages(database: Database, document_id: int) -> None:

@@ -1,7 +1,6 @@
 """Deletes the postings that removed entries have left in a scope's index, in short transactions."""
 
 from dataclasses import dataclass
-from functools import partial
 
 from sqlalchemy import ColumnElement, delete, exists, func, select, tuple_
 
@@ -54,7 +53,8 @@ async def sweep(database: Database, memory_owner: str, owner: str) -> None:
     work = _Sweep(*row)
     position: Position | None = ("", 0)
     while position:
-        end, has_orphans = await database.run_read(partial(work.find_batch, after=position))
+        async with database.read() as db:
+            end, has_orphans = await work.find_batch(db, position)
         if has_orphans:
             async with write_batch(database, owner) as db:
                 await db.execute(delete(postings).where(work.match_orphans(position, end)))

@@ -7,7 +7,6 @@ import asyncio
 import re
 from collections import Counter
 from collections.abc import Sequence
-from functools import partial
 
 from sqlalchemy import bindparam, delete, select, update
 
@@ -45,7 +44,11 @@ async def upgrade_index(database: Database) -> None:
 
 
 async def upgrade_owner(database: Database, memory_owner: str) -> None:
-    while loaded := await database.run_read(partial(_load_outdated, memory_owner=memory_owner)):
+    while True:
+        async with database.read() as db:
+            loaded = await _load_outdated(db, memory_owner)
+        if not loaded:
+            return
         for changes in await asyncio.to_thread(_plan_changes, loaded):
             async with write_batch(database, memory_owner) as db:
                 await _apply(db, memory_owner, changes)

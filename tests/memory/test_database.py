@@ -1,7 +1,6 @@
 import asyncio
 import sqlite3
 from contextlib import closing
-from functools import partial
 
 import pytest
 from alembic.autogenerate import compare_metadata
@@ -36,28 +35,14 @@ async def test_a_failed_transaction_leaves_nothing(database):
 
 
 @on_both
-async def test_a_function_is_one_transaction_and_its_errors_are_those_of_a_block(database):
-    async def save(db, fail=False):
-        await preferences.save(db, "1", "colour", "blue" if fail else "red")
-        return 1 / (not fail)
-
-    assert await database.run_write("1", save) == 1
-    with pytest.raises(ZeroDivisionError):
-        await database.run_write("1", partial(save, fail=True))
-    assert await database.run_read(lambda db: preferences.load(db, "1")) == {"colour": "red"}
-
-
-@on_both
-async def test_functions_and_blocks_lose_no_update_of_each_others(database):
-    async def count(db):
-        await preferences.save(db, "1", "marks", (await preferences.load(db, "1")).get("marks", "") + "x")
-
-    async def count_in_a_block():
+async def test_writers_lose_no_update_of_each_others(database):
+    async def count():
         async with database.write("1") as db:
-            await count(db)
+            await preferences.save(db, "1", "marks", (await preferences.load(db, "1")).get("marks", "") + "x")
 
-    await asyncio.gather(*(one for _ in range(10) for one in (database.run_write("1", count), count_in_a_block())))
-    assert await database.run_read(lambda db: preferences.load(db, "1")) == {"marks": "x" * 20}
+    await asyncio.gather(*(count() for _ in range(20)))
+    async with database.read() as db:
+        assert await preferences.load(db, "1") == {"marks": "x" * 20}
 
 
 async def test_a_damaged_file_is_reported_and_left_as_it_is(tmp_path):

@@ -38,6 +38,11 @@ async def do_nothing(db):
     pass
 
 
+async def write(database, memory_owner, work):
+    async with database.write(memory_owner) as db:
+        return await work(db)
+
+
 async def until_blocked(database):
     async with database.read() as db, asyncio.timeout(10):
         waiting = "SELECT 1 FROM pg_stat_activity WHERE wait_event = 'advisory' AND datname = current_database()"
@@ -48,7 +53,7 @@ async def until_blocked(database):
 async def test_an_open_transaction_holds_up_no_other_scope(workers):
     async with workers[0].write("user:1"):
         for worker in workers[:2]:
-            assert await worker.run_write("user:2", lambda db: ask(db, "user:2"))
+            assert await write(worker, "user:2", lambda db: ask(db, "user:2"))
             await worker.try_writing()
 
 
@@ -59,7 +64,7 @@ async def test_an_open_transaction_holds_up_no_other_scope(workers):
 async def test_a_writer_waits_for_one_that_may_change_the_same_rows(workers, first, second):
     async with workers[0].write(first) as db:
         await preferences.save(db, "1", "colour", "red")
-        later = asyncio.create_task(workers[1].run_write(second, lambda db: preferences.load(db, "1")))
+        later = asyncio.create_task(write(workers[1], second, lambda db: preferences.load(db, "1")))
         await until_blocked(workers[2])
     assert await later == {"colour": "red"}
 
@@ -85,7 +90,7 @@ async def test_no_update_is_lost_in_usage_preferences_or_conversations(workers):
             for worker in workers
             for memory_owner in chats
         ),
-        *(worker.run_write(None, do_nothing) for worker in workers),
+        *(write(worker, None, do_nothing) for worker in workers),
     )
     async with workers[0].read() as db:
         assert await preferences.load(db, "1") == {"marks": "x" * 72}
@@ -113,7 +118,7 @@ async def test_embedding_passes_over_an_entry_that_is_being_removed(workers):
         await index.add(db, [index.IndexEntry("user:1", "turn", ref, 0, "", 0, "Hello") for ref in (1, 2)])
     async with workers[0].write("user:1") as db:
         await index.remove(db, "turn", [1])
-        await workers[1].run_write("embeddings", lambda db: vectors.save(db, "small", {1: [1.0], 2: [1.0]}))
+        await write(workers[1], "embeddings", lambda db: vectors.save(db, "small", {1: [1.0], 2: [1.0]}))
     async with workers[0].read() as db:
         assert list(await db.scalars(select(index_schema.vectors.c.entry_id))) == [2]
 
