@@ -117,7 +117,11 @@ class _ExportReader:
             after = batch[-1].id if len(batch) == BATCH else None
 
     def _run(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        return asyncio.run_coroutine_threadsafe(self.database.run_read(work), self.loop).result()
+        async def read() -> T:
+            async with self.database.read() as db:
+                return await work(db)
+
+        return asyncio.run_coroutine_threadsafe(read(), self.loop).result()
 
 
 async def _list_conversations(db: Connection, memory_owner: str | None) -> list[int]:

@@ -29,7 +29,8 @@ async def pause_on_departure(database: Database, update: Update) -> None:
     else:
         return
     memory_owner = f"group:{chat}" if chat < 0 else f"user:{chat}"
-    await database.run_write(memory_owner, lambda db: schedules.pause(db, memory_owner=memory_owner, **whose))
+    async with database.write(memory_owner) as db:
+        await schedules.pause(db, memory_owner=memory_owner, **whose)
 
 
 async def _may_run(app: App, db: Connection, schedule: Schedule) -> bool:

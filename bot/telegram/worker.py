@@ -71,23 +71,30 @@ class Worker:
             await asyncio.sleep(next(delays))
 
     async def resume_post_processing(self) -> None:
-        for turn in await self.app.database.run_read(turns.to_post_process):
+        async with self.app.database.read() as db:
+            unprocessed = await turns.to_post_process(db)
+        for turn in unprocessed:
             if turn.origin.chat:
                 self._start_post_processing(turn, self._make_chat(turn))
 
     async def _give_up(self, turn_id: int, failure: Failure) -> None:
         """If even this much cannot be stored, the next start takes the turn up again."""
         with suppress(StorageError):
-            if turn := await self.app.database.run_read(lambda db: turns.get(db, turn_id)):
+            if turn := await self._load_turn(turn_id):
                 notice = Post(RichText(failure.explain(Translator(turn.language))), reply_to=turn.origin.message)
                 with suppress(ChatGone, TelegramError):
                     await self._make_chat(turn).post(notice)
-                await self.app.database.run_write(turn.memory_owner, lambda db: lifecycle.abandon(db, turn_id))
+                async with self.app.database.write(turn.memory_owner) as db:
+                    await lifecycle.abandon(db, turn_id)
+
+    async def _load_turn(self, turn_id: int) -> Turn | None:
+        async with self.app.database.read() as db:
+            return await turns.get(db, turn_id)
 
     async def _load_whole_turn(self, turn_id: int, posted: dict[MessageSlot, int]) -> Turn | None:
         """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
         database = self.app.database
-        turn = await database.run_read(lambda db: turns.get(db, turn_id))
+        turn = await self._load_turn(turn_id)
         while turn and not turn.delivered and turn.origin.expects:
             await self.caught_up.wait()
             await asyncio.sleep(WAIT_SECONDS)
@@ -98,7 +105,8 @@ class Worker:
                     await turns.change(db, turn_id, origin=turn.origin)
         if not turn or turn.delivered:
             return None
-        posted |= await database.run_read(lambda db: deliveries.load_message_ids(db, turn_id)) | posted
+        async with database.read() as db:
+            posted |= await deliveries.load_message_ids(db, turn_id) | posted
         return turn
 
     async def _deliver_and_close(self, turn: Turn, posted: dict[MessageSlot, int], *, started: bool) -> None:
@@ -112,9 +120,8 @@ class Worker:
             if isinstance(error, ChatGone):
                 log.info("Turn %d cannot be delivered: %s", turn.id, error)
                 if turn.origin.run:
-                    await self.app.database.run_write(
-                        turn.memory_owner, partial(schedules.pause, id=turn.origin.run.schedule)
-                    )
+                    async with self.app.database.write(turn.memory_owner) as db:
+                        await schedules.pause(db, id=turn.origin.run.schedule)
             else:
                 log.exception("Turn %d hit a bug on its way to the chat", turn.id)
                 apology = Post(RichText(Translator(turn.language)("error.internal")), reply_to=turn.origin.message)
@@ -132,9 +139,8 @@ class Worker:
 
     async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[MessageSlot, int], started: bool) -> None:
         async def record(slot: MessageSlot, message_id: int | None) -> None:
-            await self.app.database.run_write(
-                turn.memory_owner, lambda db: deliveries.record(db, turn.id, *slot, message_id)
-            )
+            async with self.app.database.write(turn.memory_owner) as db:
+                await deliveries.record(db, turn.id, *slot, message_id)
 
         style = Style(turn.origin.display, self.app.settings.telegram.drafts, Translator(turn.language))
         if turn.options.own_queue:
@@ -170,7 +176,7 @@ class Worker:
 
     async def _show_if_stopped(self, turn: Turn, chat: Chat, live_id: int) -> None:
         """The worker has the last word on a live message. An edit by whoever stopped it could be overtaken."""
-        stored = await self.app.database.run_read(lambda db: turns.get(db, turn.id))
+        stored = await self._load_turn(turn.id)
         if not stored or stored.status == "stopped":
             with suppress(ChatGone):
                 await chat.paced(partial(chat.edit, live_id, Post(RichText(Translator(turn.language)("chat.stopped")))))
@@ -187,7 +193,8 @@ class Worker:
         return split_into_posts(body, keyboard, reply_to=turn.origin.message)
 
     async def _render_confirmations(self, turn: Turn) -> list[Post]:
-        changed = await self.app.database.run_read(lambda db: schedules.changed_by(db, turn.id))
+        async with self.app.database.read() as db:
+            changed = await schedules.changed_by(db, turn.id)
         return [Post(*confirmation_view(schedule, Translator(turn.language)), silent=True) for schedule in changed]
 
     def _start_post_processing(self, turn: Turn, chat: Chat) -> None:
@@ -205,15 +212,17 @@ class Worker:
     async def _show_claims(self, before: Turn, chat: Chat, turn: Turn) -> None:
         """Edit the verdict into the answer's messages. One that someone has deleted stays deleted."""
         database = self.app.database
-        posted = await database.run_read(lambda db: deliveries.load_message_ids(db, turn.id))
+        async with database.read() as db:
+            posted = await deliveries.load_message_ids(db, turn.id)
         if ("answer", 0) not in posted:
             return
         shown, wanted = await asyncio.to_thread(lambda: [self._render_answer(t, Result.of(t)) for t in (before, turn)])
         with suppress(ChatGone, BadRequest):
             for position, post in enumerate(wanted):
                 if not (message_id := posted.get(("answer", position))):
-                    record = partial(deliveries.record, turn_id=turn.id, role="answer", position=position)
-                    await database.run_write(turn.memory_owner, partial(record, message_id=await chat.post(post)))
+                    message_id = await chat.post(post)
+                    async with database.write(turn.memory_owner) as db:
+                        await deliveries.record(db, turn.id, "answer", position, message_id)
                 elif before.claims or post not in shown:  # After a restart, what is shown is not known.
                     await chat.paced(partial(chat.edit, message_id, post))
             for position in range(len(wanted), len(shown)):

@@ -21,10 +21,7 @@ from memory.turns import Turn
 
 @dataclass
 class Request:
-    """Handlers change the database at once. All else waits for the commit, and does not hold up the next update.
-
-    A message that is no command is handled on the database's thread. See `Database.run_write`.
-    """
+    """Handlers change the database at once. All else waits for the commit, and does not hold up the next update."""
 
     incoming: Incoming
     db: Connection

@@ -102,14 +102,13 @@ class Intake:
         action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
         # The sender's preferences and role are their own, wherever they write.
         memory_owners = None if action in ACROSS_OWNERS else (incoming.memory_owner, f"user:{incoming.user.id}")
-        if incoming.slash or incoming.press_id:
-            async with self.app.database.write(memory_owners) as db:
-                request = await handle(db)
-        else:
-            request = await self.app.database.run_write(memory_owners, handle)
+        async with self.app.database.write(memory_owners) as db:
+            request = await handle(db)
         if not request:
             # Our commit may have landed without our hearing of it, and then nobody queued its turn.
-            for turn in await self.app.database.run_read(lambda db: turns.undelivered(db, incoming.chat_key)):
+            async with self.app.database.read() as db:
+                undelivered = await turns.undelivered(db, incoming.chat_key)
+            for turn in undelivered:
                 self.queue.submit(turn)
             return
         self.queue.cancel(request.stopped)

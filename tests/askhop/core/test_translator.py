@@ -7,11 +7,11 @@ from typing import get_args
 
 import pytest
 
+from askhop.app import open_app
 from askhop.core.records import StepStatus
 from askhop.core.translator import Failure, Translator, languages, strings
 from askhop.settings import DisplayMode, ProviderName
 from bot.telegram.commands.registry import COMMANDS
-from strategies.registry import BUILT_IN
 
 ROOT = Path(__file__).parents[3]
 ENGLISH = strings("en")
@@ -27,6 +27,13 @@ def literals(node):
     if isinstance(node, ast.IfExp):
         return literals(node.body) + literals(node.orelse)
     return [node.value] if isinstance(node, ast.Constant) else []
+
+
+@pytest.fixture
+async def strategies(world):
+    """The names of the strategies that people can choose, from every feature."""
+    async with open_app(world.prepare()) as app:
+        return list(app.strategies)
 
 
 @pytest.fixture(scope="module")
@@ -45,7 +52,7 @@ def calls():
 @pytest.fixture(scope="module")
 def uses(calls):
     prefixes = {"say": "", "translate": "", "Translator": "", "Failure": "error.", "DailyLimit": "error."}
-    # Catalogue("en") makes a catalogue, and Catalogue()("a.key") uses one.
+    # Translator("en") makes a translator, and Translator()("a.key") uses one.
     found = [
         (prefixes[name] + first, call)
         for name, first, call in calls
@@ -56,8 +63,8 @@ def uses(calls):
 
 
 @pytest.mark.parametrize("language", TRANSLATIONS)
-def test_a_language_has_every_english_key_and_no_others_but_titles(language):
-    titles = {f"title.{strategy.name}" for strategy in BUILT_IN}
+def test_a_language_has_every_english_key_and_no_others_but_titles(language, strategies):
+    titles = {f"title.{name}" for name in strategies}
     assert {key for key, text in strings(language).items() if text} - titles == set(ENGLISH) - titles
 
 
@@ -89,13 +96,16 @@ def test_every_kind_of_step_has_a_label(calls):
     ("section", "names"),
     [
         ("command", COMMANDS),
-        ("strategy", [strategy.name for strategy in BUILT_IN]),
         ("display", get_args(DisplayMode)),
         ("status", set(get_args(StepStatus)) - {"running", "done"}),
     ],
 )
 def test_a_section_has_exactly_the_names_in_the_code(section, names):
     assert {key for key in ENGLISH if key.startswith(f"{section}.")} == {f"{section}.{name}" for name in names}
+
+
+def test_exactly_the_listed_strategies_have_a_description(strategies):
+    assert {key for key in ENGLISH if key.startswith("strategy.")} == {f"strategy.{name}" for name in strategies}
 
 
 def test_the_doctor_has_advice_for_every_search_provider():
