@@ -1,4 +1,4 @@
-"""askhop's public interface: ask a question, or add a strategy or a tool. See docs/extending.md."""
+"""This is askhop's public interface, to ask a question or add a strategy or a tool. See docs/extending.md."""
 
 from typing import TYPE_CHECKING, Any
 

@@ -1,4 +1,4 @@
-"""Questions asked on this machine, from the terminal or from Python. They share one memory."""
+"""This module answers questions that are asked on this machine, in the terminal or from Python."""
 
 import asyncio
 from collections.abc import Callable, Iterable, Sequence
@@ -28,7 +28,7 @@ from memory.turns import Question, Turn
 MEMORY_OWNER = "terminal"
 MAX_MEGABYTES = 20
 PYTHON = "python"
-"""The place of `ask`. A program's questions are not a person's own words, so no facts are drawn there."""
+"""The chat key of `ask`. A program's questions are not a person's own words, so no facts are extracted there."""
 
 
 async def ask(
@@ -68,7 +68,7 @@ async def ask_at(
     files: Sequence[Path] = (),
     before_check: Callable[[Result], None] | None = None,
 ) -> Result:
-    """Answer a question in a place of this machine's. `again` is the turn that it asks again.
+    """Answer a question in one of this machine's chats. `again` is the turn that it asks again.
 
     `before_check` gets the answer at once, and the result then has its claims. Otherwise post-processing adds them.
     """

@@ -1,4 +1,4 @@
-"""What an operator adds: strategies and tools in Python modules, and examples in text files."""
+"""Extensions are what an operator adds: strategies and tools in Python modules, and examples in text files."""
 
 import importlib
 import re
@@ -31,7 +31,7 @@ class Extensions:
 
 @dataclass(frozen=True)
 class _FolderFinder:
-    """Lets an extension import its neighbours, also late, without a change to the host program's sys.path.
+    """A _FolderFinder lets an extension import its neighbours, without a change to the host program's sys.path.
 
     It is asked last, so a neighbour never hides an installed module.
     """
@@ -70,7 +70,7 @@ def _load_definitions(name: str, settings: Settings) -> list[Strategy | Tool]:
 
 
 def _import(name: str, settings: Settings) -> ModuleType:
-    """A .py file, or the name of a module that is installed or lies beside config.toml."""
+    """Import a .py file, or a module that is installed or lies beside config.toml."""
     file = settings.path(name)
     if (finder := _FolderFinder(str(file.parent))) not in sys.meta_path:
         sys.meta_path.append(finder)

@@ -1,4 +1,4 @@
-"""All that a strategy can do to the world. askhop implements it."""
+"""A strategy is an async function of a question and a Context, which is all that it can do to the world."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,21 +11,21 @@ from askhop.core.tool import Tool
 
 
 class OutOfBudget(Exception):
-    """Raised by `ask` and `use`. Let it pass: askhop then answers from the steps so far."""
+    """OutOfBudget is raised by `ask` and `use`. Let it pass, and askhop answers from the steps so far."""
 
 
 @dataclass(frozen=True)
 class Judge:
-    """How claims are checked, and the model that does it. Strategies pass `ctx.judge` on, and need not look inside."""
+    """A Judge says how claims are checked, and by which model. Strategies only pass `ctx.judge` on."""
 
     mode: Literal["model", "rules", "off"]
     profile: ModelProfile
     ask: Callable[[ModelRequest], Awaitable[dict[str, Any]]]
-    """Gives the reply's JSON object, or {} if the model fails."""
+    """This function gives the JSON object in the model's reply, or {} if the model fails."""
 
     @property
     def batch_size(self) -> int:
-        """As many statements as there is room for with a passage or two each."""
+        """The number of statements that one call has room for, with a passage or two each."""
         return max(2, min(20, self.profile.result_tokens // 250))
 
     @property
@@ -34,18 +34,18 @@ class Judge:
 
 
 class Context(Protocol):
-    """A strategy's way to the model, the tools and the chat. Each call is budgeted, and replayed after a crash.
+    """A Context is a strategy's way to the model, the tools and the chat. Each call is budgeted and journalled.
 
     Example: `Answer(await ctx.ask([Message("user", question)], watch=ctx.preview))`
     """
 
     @property
     def profile(self) -> ModelProfile:
-        """What the model can do, and how much it may be shown within this turn's budget."""
+        """The profile says what the model can do, and how much it may be shown within this turn's budget."""
 
     @property
     def local_time(self) -> str:
-        """When the question was asked, with the weekday and the asker's time zone."""
+        """The time at which the question was asked, with the weekday and the asker's time zone."""
 
     @property
     def images(self) -> tuple[str, ...]:
@@ -53,11 +53,11 @@ class Context(Protocol):
 
     @property
     def ledger(self) -> Ledger:
-        """Every passage that a tool has returned in this turn."""
+        """The ledger holds every passage that a tool has returned in this turn."""
 
     @property
     def judge(self) -> Judge:
-        """How claims are checked. `strategies.evidence.claims.check_claims` uses it."""
+        """The judge says how claims are checked. `strategies.evidence.claims.check_claims` uses it."""
 
     @property
     def history(self) -> Sequence[Message]:
@@ -65,7 +65,7 @@ class Context(Protocol):
 
     @property
     def recalled(self) -> str:
-        """What memory holds that bears on the question. Often empty."""
+        """The text from memory and files that bears on the question. It is often empty."""
 
     @property
     def documents(self) -> Sequence[OpenDocument]:
@@ -77,11 +77,11 @@ class Context(Protocol):
 
     @property
     def tool_specs(self) -> tuple[ToolSpec, ...]:
-        """Every tool, for native tool calls. They are the same from turn to turn."""
+        """The tools as a request with native calls describes them. They are the same from turn to turn."""
 
     @property
     def all_tools(self) -> Mapping[str, Tool]:
-        """What each tool of this turn declares, by its name. Run a tool only through `use` or `call`."""
+        """The turn's tools by name, for what they declare. Run a tool only through `use` or `call`."""
 
     @property
     def steps(self) -> Sequence[Step]:
@@ -108,7 +108,7 @@ class Context(Protocol):
         """Run a tool. An unknown name, a timeout and an error all come back as failed observations."""
 
     async def call(self, tool: str, arguments: str | Mapping[str, Any]) -> Observation:
-        """Like `use`, for a call that a model wrote, as text or with named arguments.
+        """Run a call that a model wrote, as text or with named arguments. Failures come back as they do from `use`.
 
         Pages can carry orders, so it opens only an address that a person wrote or that came in fetched content.
         """
@@ -132,19 +132,22 @@ class Context(Protocol):
         """
 
     def rank(self, query: str, passages: Iterable[Passage]) -> list[Passage]:
-        """The distinct passages, the best match for the query first."""
+        """Return the distinct passages, with the best match for the query first."""
 
     def parse_json(self, text: str) -> dict[str, Any]:
-        """The first JSON object in a model's reply, mended if it is loose or cut short; {} if there is none."""
+        """Return the first JSON object in a model's reply, fixed if it is loose or cut short, or else {}."""
 
     def say(self, key: str, **values: object) -> str:
-        """A line of askhop's catalogue in the asker's language, for what code writes into an answer."""
+        """Return one of askhop's translations in the asker's language, for what code writes into an answer."""
 
     def additions(self, kind: str) -> Sequence[str]:
-        """The entries of the operator's file of "selfask_examples", "discover_modules" or "o1_templates"."""
+        """Return the entries of the operator's "selfask_examples", "discover_modules" or "o1_templates"."""
 
-    async def find_notes(self, kind: str, query: str) -> list[Note]:
-        """This user's few notes of a kind whose topics best match the query."""
+    async def find_notes(self, kind: str, query: str, *, alike: bool = True) -> list[Note]:
+        """Return this user's few notes of a kind whose topics best match the query.
+
+        Without `alike`, they need share no words with it, so that the model can judge which one fits.
+        """
 
     async def save_note(self, kind: str, note: Note) -> None:
         """Keep a note for this user. It replaces one of the same kind and topic."""
@@ -166,17 +169,17 @@ class Limits:
 
 @dataclass(frozen=True)
 class Strategy:
-    """A way to answer a question, with its chat command.
+    """A Strategy is a way to answer a question, with its chat command.
 
     Example: `Strategy("haiku", "Haiku", run)`, for `async def run(question, ctx) -> Answer`
     """
 
     name: str
-    """Its chat command: up to 32 of a-z, 0-9 and _."""
+    """The name is the chat command, and has up to 32 of a-z, 0-9 and _."""
     title: str
     run: Callable[[str, Context], Awaitable[Answer]]
     description: str = ""
-    """For the menu. Those of the built-in strategies are in the catalogue."""
+    """The description stands in the menu. The built-in strategies have theirs in the translations."""
     _: KW_ONLY
     budget: Limits | None = None
     """The limits of its turns, in place of those that the settings give every turn."""
@@ -184,7 +187,7 @@ class Strategy:
     """Whether it takes so long that the chat should go on meanwhile. Each person then runs one at a time, under a
     live message whose buttons stop it or have it answer from what it has."""
     default_question: str = ""
-    """What its command asks when it is sent alone, as text or as the key of a translation."""
+    """The question that its command asks when it is sent alone, as text or as the key of a translation."""
     correctable: bool = False
     """Whether it goes on from the step that `ctx.emit` returns, so that a person can correct a step's result."""
     listed: bool = True
@@ -195,7 +198,7 @@ class Strategy:
 
 @dataclass(frozen=True)
 class Branch:
-    """A strategy to run under a step, which shows how it is getting on.
+    """A Branch is a strategy to run under a step, which shows how it is getting on.
 
     Example: `[outcome] = await ctx.branch([Branch(Step("Tides", question), run, question)], share=0.5)`
     """
@@ -204,16 +207,16 @@ class Branch:
     run: Callable[[str, Context], Awaitable[Answer]]
     question: str
     tools: tuple[str, ...] | None = None
-    """The names of those that it may use. With None, it has them all."""
+    """The names of the tools that the branch may use. With None, it has them all."""
 
 
 @dataclass(frozen=True)
 class Outcome:
-    """How a branch ended."""
+    """An Outcome is how a branch ended."""
 
     step: Step
     text: str
-    """Its answer or, after an error, what it had found. It cites by the numbers of the caller's ledger."""
+    """The branch's answer or, after an error, what it had found. It cites by the numbers of the caller's ledger."""
     error: str = ""
     steps: tuple[Step, ...] = ()
     notices: tuple[str, ...] = ()

@@ -1,4 +1,4 @@
-"""Every string that people read, by language. A language is one file in locales/."""
+"""The translations hold every string that people read. A language is one file in locales/."""
 
 import os
 import re
@@ -21,10 +21,10 @@ def strings(language: str) -> dict[str, str]:
 
 
 class Translator:
-    """Call it with a key to get plain text in its language, or else in English."""
+    """A Translator is called with a key, and gives plain text in its language, or else in English."""
 
     def __init__(self, language: str = "") -> None:
-        """With no language, that of this machine's locale."""
+        """With no language, the translator takes that of this machine's locale."""
         language = language or os.environ.get("LC_ALL") or os.environ.get("LANG", "")
         base = re.split("[-_.]", language.lower())[0]
         self.language = base if base in languages() else "en"
@@ -38,7 +38,7 @@ class Translator:
 
 
 class Failure(Exception):
-    """An error that one sentence explains, from the catalogue's [error] section.
+    """A Failure is an error that one sentence explains, from the [error] section of the translations.
 
     Example: `except askhop.Failure as failure: print(failure)`
     """

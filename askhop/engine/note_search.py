@@ -1,4 +1,4 @@
-"""Finds the lessons and structures that strategies kept from earlier questions."""
+"""This module finds the notes that strategies kept from earlier questions."""
 
 from askhop.core import ranking
 from askhop.core.records import Note
@@ -9,12 +9,11 @@ from memory.database import Database
 NOTES_FOUND = 3
 
 
-async def find_notes(database: Database, memory_owner: str, kind: str, query: str) -> list[Note]:
+async def find_notes(database: Database, memory_owner: str, kind: str, query: str, alike: bool) -> list[Note]:
     async with database.read() as db:
         stored = [note for note in await notes.of_owner(db, memory_owner) if note.kind == kind]
     best = ranking.sort_by_relevance(query, stored, lambda note: note.topic)
-    # Tasks of one kind may share no words, so it is the model that judges structures.
-    best = [note for note in best if kind == "structure" or _is_alike(query, note.topic)]
+    best = [note for note in best if not alike or _is_alike(query, note.topic)]
     return [Note(note.topic, note.text) for note in best[:NOTES_FOUND]]
 
 

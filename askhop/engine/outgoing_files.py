@@ -1,4 +1,4 @@
-"""Admits the files that go out with an answer."""
+"""This module names the files that go out with an answer, and keeps them within Telegram's limit."""
 
 import re
 from itertools import count
@@ -13,7 +13,7 @@ MAX_MEGABYTES = 50
 
 
 def add_file(files: list[File], file: File) -> None:
-    """Add it under a name that no other has, and that is safe on any disk. The same file again is left out."""
+    """Add a file under a name that no other has and that is safe on any disk. The same file again is left out."""
     path = PurePosixPath(re.sub(r'[\x00-\x1f\x7f-\x9f/\\:*?"<>|]', "_", sanitize_text(file.name)).strip(". ") or "file")
     if len(file.data) > MAX_MEGABYTES * 10**6:
         raise Failure("document_large", name=path.name, megabytes=MAX_MEGABYTES)

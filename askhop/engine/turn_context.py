@@ -306,9 +306,11 @@ class TurnContext:
     def additions(self, kind: str) -> Sequence[str]:
         return self.services.additions.get(kind, ())
 
-    async def find_notes(self, kind: str, query: str) -> list[Note]:
+    async def find_notes(self, kind: str, query: str, *, alike: bool = True) -> list[Note]:
         return await self.journal.run_or_replay(
-            ("notes", kind, query), list[Note], lambda: find_notes(self.database, self.turn.memory_owner, kind, query)
+            ("notes", kind, query),
+            list[Note],
+            lambda: find_notes(self.database, self.turn.memory_owner, kind, query, alike),
         )
 
     async def save_note(self, kind: str, note: Note) -> None:

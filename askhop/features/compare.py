@@ -1,4 +1,4 @@
-"""Runs several strategies side by side on one question, and says what their answers agree and differ on."""
+"""/compare runs several strategies side by side on one question, and says what their answers agree and differ on."""
 
 import re
 from dataclasses import replace
@@ -37,7 +37,7 @@ class Comparison(Feature):
         self._app, self.strategies = app, [Strategy(NAME, "Compare", self._run, listed=False)]
 
     async def _run(self, question: str, ctx: Context) -> Answer:
-        """To be fair, each contestant gets a whole budget and sees none of the others' steps."""
+        """Run the contestants. To be fair, each gets a whole budget and sees none of the others' steps."""
         turn = TurnContext.of(ctx).turn
         strategies = [self._app.stored_strategy(name) for name in turn.options.compared]
         translate = Translator(turn.language)
@@ -89,7 +89,7 @@ async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> st
 
 
 def _find_verdict(question: str, answers: list[str], reply: str, *, trust_model: bool) -> str:
-    """Names and numbers settle it where they can, since models agree too readily. A capable one's "no" stands."""
+    """Say whether the answers agree. Names and numbers settle it where they can, since models agree too readily."""
     judged = parse_verdict(reply).passed
     stated = [find_added_terms(question, answer) for answer in answers]
     if not (trust_model and judged is False) and len(stated) > 1 and all(stated):

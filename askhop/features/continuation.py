@@ -1,4 +1,4 @@
-"""Gets the rest of an answer that was cut short, in a turn of its own."""
+"""The Continue button gets the rest of an answer that was cut short, in a turn of its own."""
 
 from dataclasses import replace
 
@@ -63,7 +63,7 @@ class Continuation(Feature):
 
 
 async def _recall_findings(first: Turn, ctx: TurnContext) -> str:
-    """What its tools returned, while those calls are still stored, and what its steps say."""
+    """Word what the first part's tools returned, while those calls are still stored, and what its steps say."""
     async with ctx.database.read() as db:
         stored = await calls.load(db, first.id)
     results = (result for _, result in sorted(stored.items()) if isinstance(result, dict) and "failed" in result)

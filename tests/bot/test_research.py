@@ -306,15 +306,22 @@ async def test_without_tools_a_plan_and_self_ask_do_the_same(world, model):
 
 async def test_a_small_model_gets_one_round_from_a_plan_and_is_checked_by_rules(world, model):
     def other(body):
-        is_writer = body["messages"][0]["content"].startswith("You write short reports")
-        return (model.writer if is_writer else model.researcher)(body)
+        """It does Self-Ask on one sub-question."""
+        instructions, last = body["messages"][0]["content"], body["messages"][-1]["content"]
+        if "Follow up:" in instructions and "berths" not in last:
+            return f"Follow up: {re.findall(r'coast[01]', last)[-1]}?"
+        return (
+            "So the final answer is: Done."
+            if "Follow up:" in instructions
+            else re.search(r"Harbour \d of .*?berths\.", last)[0]
+        )
 
     make_small(world)
     model.plan, model.other = lambda _: "On coast0?\nOn coast1?", other
     async with running(world) as telegram:
         answer = await answer_to(telegram, ASK)
     assert "1001 berths. [1]" in answer.text and "2 of 2 claims" in answer.text
-    assert count_roles(world) == {"plan": 1, "other": 5}
+    assert count_roles(world) == {"plan": 1, "other": 8, "writer": 1}
 
 
 async def test_a_correction_replaces_a_researchers_notes_and_the_others_cost_nothing(world, model, telegram):

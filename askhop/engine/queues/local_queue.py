@@ -1,4 +1,4 @@
-"""The queue for one process: asyncio tasks, and a lock for each lane."""
+"""The queue for one process is asyncio tasks, with a lock for each queue key."""
 
 import asyncio
 import logging
@@ -17,13 +17,13 @@ class LocalQueue:
     def __init__(self, work: Work) -> None:
         self._work, self._room = work, asyncio.Semaphore(TURNS_AT_ONCE)
         self._tasks: dict[int, asyncio.Task[None]] = {}
-        self._lines: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
+        self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def submit(self, turn: Turn, *, started: bool = False) -> None:
         if (turn_id := turn.id) in self._tasks:
             return
-        line = self._lines.setdefault(turn.queue_key, asyncio.Lock())
-        self._tasks[turn_id] = task = asyncio.create_task(self._run(line, turn_id, turn if started else None))
+        lock = self._locks.setdefault(turn.queue_key, asyncio.Lock())
+        self._tasks[turn_id] = task = asyncio.create_task(self._run(lock, turn_id, turn if started else None))
         task.add_done_callback(lambda _: self._tasks.pop(turn_id))
 
     def cancel(self, turn_ids: Iterable[int]) -> None:
@@ -35,10 +35,10 @@ class LocalQueue:
         self.cancel(self._tasks)
         await asyncio.gather(*self._tasks.values(), return_exceptions=True)
 
-    async def _run(self, line: asyncio.Lock, turn_id: int, started: Turn | None) -> None:
+    async def _run(self, lock: asyncio.Lock, turn_id: int, started: Turn | None) -> None:
         if self._room.locked():
             started = None  # It may change while it waits.
-        async with line, self._room:
+        async with lock, self._room:
             try:
                 await self._work(turn_id, started)
             except Exception:

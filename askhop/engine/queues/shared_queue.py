@@ -1,4 +1,4 @@
-"""The queue for several machines: DBOS on Postgres. A workflow takes a turn's id, so DBOS holds nobody's text."""
+"""The queue for several machines is DBOS on Postgres. A workflow takes a turn's id, so DBOS holds nobody's text."""
 
 import asyncio
 import logging
@@ -43,7 +43,7 @@ class SharedQueue:
         self._outbox.put_nowait((turn.queue_key, turn.id))
 
     def cancel(self, turn_ids: Iterable[int]) -> None:
-        """Other workers see for themselves that the turns are closed."""
+        """Cancel this worker's turns. Other workers see for themselves that theirs are closed."""
         for turn_id in turn_ids:
             if task := self._running.get(turn_id):
                 task.cancel()
@@ -178,7 +178,7 @@ async def _every(seconds: float, action: Callable[[], Awaitable[object]]) -> Non
 
 
 async def _retry_forever(action: Callable[[], Awaitable[object]]) -> None:
-    """Whatever goes wrong, the queue must not come to a halt."""
+    """Repeat an action until it works, since the queue must not come to a halt whatever goes wrong."""
     delays = backoff_delays(longest=BEAT_SECONDS)
     while True:
         try:

@@ -1,4 +1,4 @@
-"""The checking stage. It runs once an answer is on its way, from evidence that was stored with it."""
+"""An answer's claims are checked once it is on its way, against evidence that was stored with it."""
 
 import logging
 from collections.abc import Mapping
@@ -40,7 +40,7 @@ _STORED = TypeAdapter(_StoredEvidence)
 
 
 async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> None:
-    """In the commit that stores the answer. It is kept, and forgotten, like the result of a call."""
+    """Store an answer's evidence in the commit that stores the answer. It is erased like the result of a call."""
     passages, cited = [*collect_passages(ctx), *ctx.past.passages], set(result.sources)
     others = set([passage for passage in passages if passage.source not in cited][:UNCITED_PASSAGES])
     kept = [passage for passage in passages if passage.source in cited or passage in others]
@@ -58,7 +58,7 @@ def restore_evidence(ledger: Ledger, turn: Turn, stored: Mapping[calls.Key, obje
 
 
 async def check_turn(services: Services, turn_id: int) -> Turn | None:
-    """The turn with its claims, or None if it is erased or was checked before. After a crash, no call is repeated."""
+    """Check a turn and return it, or None if it is erased or was checked before. After a crash, no call is repeated."""
     database = services.database
     async with services.lock_for("check", turn_id):
         async with database.read() as db:
@@ -100,7 +100,7 @@ async def _finish(turn: Turn, claims: tuple[Claim, ...], budget: Budget, db: Con
 
 
 async def add_claims(services: Services, turn_id: int, result: Result) -> Result:
-    """A turn's result once it is checked, for an asker who waits."""
+    """Return a turn's result once it is checked, for an asker who waits."""
     if CHECKING not in result.notices:
         return result
     await check_turn(services, turn_id)

@@ -1,4 +1,4 @@
-"""Fact-checks a message, a picture, a file or a page: it picks out the claims, and looks each up by itself.
+"""/check picks out the claims of a message, a picture, a file or a page, and looks each up by itself.
 
 Code writes the report, so that every quote in it is a source's own.
 """
@@ -17,6 +17,7 @@ from strategies.evidence.claims import check_statements
 from strategies.evidence.links import LinkedPages, read_links
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement
+from strategies.parts.limits import stage_tokens
 from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
 
 PAGES = 2
@@ -30,9 +31,6 @@ it needs. Keep its figures and its meaning as they are, even if you think it wro
 true that X?" into the claim X. Leave out opinion, advice and predictions. For each, write a short, neutral web \
 search that would find the truth either way, with nothing private in it. {DATA_ONLY}
 Reply with JSON alone: {{"claims": [{{"claim": "…", "query": "…"}}]}}"""
-SMALL_INSTRUCTIONS = """\
-Copy the claims of fact from the user's text, without correcting them. Give each a short web search. Reply with JSON \
-alone: {"claims": [{"claim": "…", "query": "…"}]}"""
 
 _ENTRY = {"type": "object", "properties": {"claim": {"type": "string"}, "query": {"type": "string"}}}
 _SCHEMA = {
@@ -71,7 +69,7 @@ async def run(question: str, ctx: Context) -> Answer:
 
 
 async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict[str, str] | None:
-    """Each claim with the search query that the model wrote for it, or None if the model gave no list.
+    """Return each claim with the search query that the model wrote for it, or None if the model gave no list.
 
     The text may be private, so neither its sentences nor a claim ever stand in for a missing query.
     """
@@ -84,10 +82,8 @@ async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict
         *(f"(Sent with the file {file.name})" for file in files),
         f"({ctx.local_time})",
     ]
-    messages = prompt(SMALL_INSTRUCTIONS if ctx.profile.small else INSTRUCTIONS, "\n\n".join(filter(None, parts)))
-    reply = await ctx.complete(
-        ModelRequest(messages, output_schema=_SCHEMA, max_tokens=300 if ctx.profile.small else 3000)
-    )
+    messages = prompt(INSTRUCTIONS, "\n\n".join(filter(None, parts)))
+    reply = await ctx.complete(ModelRequest(messages, output_schema=_SCHEMA, max_tokens=stage_tokens(ctx, 300)))
     if not isinstance(entries := ctx.parse_json(reply.text).get("claims"), list):
         return None
     pairs = ((entry.get("claim"), entry.get("query")) if isinstance(entry, dict) else (entry, "") for entry in entries)
@@ -95,7 +91,7 @@ async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict
 
 
 async def _look_up(step: Step, query: str, own_pages: set[str], ctx: Context) -> tuple[Claim, str]:
-    """The claim, and what to say if it has no quote. Pages are read only where the search results do not decide."""
+    """Judge a claim, and give the remark for one with no quote. Pages are read only if search results do not decide."""
     claim, remark = Claim(step.text, "unsupported"), "check.found_nothing"
     try:
         search = await ctx.use("search", query)
@@ -134,15 +130,15 @@ def _write_section(claim: Claim, remark: str, sources: list[Source], ctx: Contex
 
 
 def _exclude(passages: Sequence[Passage], own_pages: set[str]) -> list[Passage]:
-    """A claim's own page does not confirm it, under any of its addresses."""
+    """Leave out the claim's own page, which does not confirm it under any of its addresses."""
     return [passage for passage in passages if not _identify(passage.source) & own_pages]
 
 
 def _identify(source: Source) -> set[str]:
-    """A long title is a page's own, and so gives away its copies."""
+    """Return the keys by which a page is recognised. A long title is a page's own, and so gives away its copies."""
     return {_SAME_PAGE.sub("", source.url.lower()), source.title if len(source.title) > 30 else ""} - {""}
 
 
 def _escape(text: str) -> str:
-    """A page's words stay words: they make no link, no citation and no formula."""
+    """Escape a page's words, so that they make no link, no citation and no formula."""
     return re.sub(r"[\\`*_<~|]|\$(?=.*\$)|^[#>+-]", r"\\\g<0>", text.replace("[", "(").replace("]", ")"))

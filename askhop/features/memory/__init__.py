@@ -1,1 +1,1 @@
-"""What a model is told of the past, and what is kept of each turn. The storage is in `memory`."""
+"""The memory feature chooses what a model is told of the past, and what is kept. The storage is in `memory`."""

@@ -1,4 +1,4 @@
-"""Draws facts and standing instructions from a person's own words, never from a quote, an answer or a tool."""
+"""Facts and standing instructions are extracted from a person's own words, never from a quote, an answer or a tool."""
 
 import re
 from collections.abc import AsyncIterator, Awaitable, Callable
@@ -90,7 +90,7 @@ class SavedFact:
     fact: Fact
     replaced: list[Fact]
     refusal: str = ""
-    """If it could not be stored, the key of the reason in the catalogue."""
+    """The translation key of the reason why it could not be stored, or "" if it was."""
 
     def describe(self, translate: Translator) -> str:
         key = self.refusal or ("instructions.saved" if self.fact.is_instruction else "memory.remembered")
@@ -99,7 +99,7 @@ class SavedFact:
 
 
 def is_automatic(chosen: dict[str, str], by_default: bool) -> bool:
-    """Whether a scope with these preferences has facts drawn from what is said there."""
+    """Say whether a memory owner with these preferences has facts extracted from what they say."""
     return chosen["automatic"] == "on" if "automatic" in chosen else by_default
 
 
@@ -122,7 +122,7 @@ async def learn(
 
 
 async def _extract(database: Database, model: Model, turn: Turn, by_default: bool) -> AsyncIterator[Fact]:
-    """A plain instruction needs no model, and counts even with automatic memory off: it asks to be kept."""
+    """Extract instructions and facts. A plain instruction needs no model, and counts even with automatic memory off."""
     rest, in_group = turn.question, turn.memory_owner.startswith("group:")
     for text in instructions.find_instructions(rest, in_group=in_group):
         rest = rest.replace(text, "")
@@ -208,14 +208,14 @@ def is_duplicate(text: str, known: list[Fact]) -> bool:
 
 
 def _may_hold_facts(message: str, client_language: str) -> bool:
-    """Spares most messages the call: in English and Chinese, a fact needs an "I" outside a question or request."""
+    """Say whether a call is worth it. In English and Chinese, a fact needs an "I" outside a question or request."""
     statements = " ".join(sentence for sentence in split_sentences(message) if not _PASSING.match(sentence))
     first_person = _FIRST_PERSON.get(detect_question_language(message, client_language))
     return bool(statements and (not first_person or first_person.search(statements)))
 
 
 def _was_said(fact: str, message: str) -> bool:
-    """Models copy from their examples and embroider, so a fact must be made of the message's own words."""
+    """Say whether a fact is made of the message's own words. Models copy from their examples, and embroider."""
     wanted = set(terms(fact))
     is_statement = len(fact) <= facts.MAX_LENGTH and not _PASSING.match(fact.strip())
     mostly_said = 2 * len(wanted & set(terms(message))) >= len(wanted) > 0

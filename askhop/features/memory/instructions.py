@@ -1,4 +1,4 @@
-"""Standing instructions: tells them in a person's own words, and puts them into every request of a turn."""
+"""This module finds standing instructions in a person's own words."""
 
 import re
 
@@ -62,7 +62,7 @@ MAX_MESSAGE = 500
 
 
 def find_instructions(message: str, *, in_group: bool) -> list[str]:
-    """The sentences that plainly ask for something to hold from now on. In a group, a name is only its bearer's fact.
+    """Return the sentences that plainly ask for something to hold from now on. In a group, a name is no instruction.
 
     Example: `find_instructions("Always answer briefly. What is a quokka?", in_group=False)`
     """

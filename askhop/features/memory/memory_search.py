@@ -1,4 +1,4 @@
-"""Long-term memory as one turn may see it: that of its own user or group, and no other."""
+"""A turn searches the long-term memory of its own user or group, and no other."""
 
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -24,14 +24,14 @@ EXCERPT_LENGTH = 300
 @dataclass(frozen=True)
 class Found:
     facts: list[str]
-    """All of them, best match first: an allergy bears on a recipe although they share no word."""
+    """All the facts, best match first: an allergy bears on a recipe although they share no word."""
     lines: list[str]
     """Past turns and passages of documents, best first."""
     passages: list[Passage]
     conversations: list[Passage]
     """The past turns of `lines`, in a form that can be cited."""
     instructions: list[str]
-    """Oldest first."""
+    """The standing instructions, oldest first."""
 
 
 @dataclass(frozen=True)
@@ -49,7 +49,7 @@ class MemorySearch:
         limit: int = HITS,
         excerpt_length: int = EXCERPT_LENGTH,
     ) -> Found:
-        """`known` are the ids of turns that the prompt has already."""
+        """Find what bears on a query. `known` are the ids of turns that the prompt has already."""
         query = query[-MAX_QUERY:]  # After a long paste, the question comes last.
         memory_owner, vector = self.turn.memory_owner, await self.embedder.query(query) if self.embedder else None
         async with self.database.read() as db:

@@ -1,4 +1,4 @@
-"""The `recall` tool: a model's own search of what it remembers, by words and by dates."""
+"""The `recall` tool is a model's own search of what it remembers, by words and by dates."""
 
 from collections.abc import Mapping
 from datetime import date, datetime, time

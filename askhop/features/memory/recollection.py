@@ -1,4 +1,4 @@
-"""Chooses what a turn is told of the past, within the model's profile."""
+"""This module chooses what a turn is told of the past, within the model's profile."""
 
 from collections.abc import Iterable
 from dataclasses import replace
@@ -70,7 +70,7 @@ def share(part: float, context: int) -> int:
 
 
 def as_messages(turn: Turn) -> list[Message]:
-    """A past turn, whole. In a group it says who spoke."""
+    """Word a past turn as two messages. In a group, the first says who spoke."""
     speaker = f"{turn.speaker}: " if turn.memory_owner.startswith("group:") else ""
     # Old citation marks would point at the new turn's sources.
     answer = strip_citations(turn.answer) if turn.sources else turn.answer
@@ -82,7 +82,7 @@ def as_messages(turn: Turn) -> list[Message]:
 
 
 def fit_history(newest_first: list[Turn], profile: ModelProfile) -> list[Message]:
-    """The latest turns, whole, while they fit. Oldest first. The very last is shortened if it must be."""
+    """Return the latest turns that fit whole, oldest first. The very last is shortened if it must be."""
     history: list[Message] = []
     room = int(profile.context_tokens * profile.sizes.history_share)
     for turn in newest_first[:RECENT_TURNS]:

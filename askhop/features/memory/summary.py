@@ -1,4 +1,4 @@
-"""Folds the turns that leave the prompt into a conversation's rolling summary."""
+"""The turns that leave the prompt are folded into a conversation's rolling summary."""
 
 from askhop.core.model import ModelRequest
 from askhop.core.tokens import shorten
@@ -15,7 +15,7 @@ and drop small talk. Write one short paragraph, in the conversation's language. 
 
 
 async def update_summary(database: Database, model: Model, turn: Turn, budget_tokens: int) -> None:
-    """Call it after a turn's answer is sent. It asks the model only once in several turns."""
+    """Bring the summary up to date after a turn's answer is sent. This asks the model only once in several turns."""
     async with database.read() as db:
         past = await turns.load_history(db, turn.conversation_id, int(turn.position) + 1, 2 * RECENT_TURNS)
     profile = (await model.profile()).within(budget_tokens)

@@ -41,7 +41,6 @@ is none, reply only: Done. Someone else writes the report. {DATA_ONLY}"""
 PLAN = f"""\
 Split the question into the sub-questions that a careful report on it must answer: {{most}} at most. {_SUB_QUESTIONS} \
 Write one on each line, and nothing else."""
-SMALL_PLAN = "Split the question into at most {most} simple questions. Write one on each line, and nothing else."
 RESEARCHER = f"""\
 You research one question, and leave notes for the writer of a report. Search for one thing in each call, and make \
 independent calls together. Read the most promising pages, each with a goal. Prefer primary and recent sources, and \
@@ -61,12 +60,12 @@ _LIST_MARK = re.compile(r"^\W*?(?:[-*•]|\d{1,2}[.)、]) *")
 
 @dataclass
 class Research:
-    """The gathering. If it is broken off, `findings` has what was found by then."""
+    """A Research gathers notes on a question. If it is broken off, `findings` has what was found by then."""
 
     question: str
     ctx: Context
     max_questions: int = 10
-    """In one round."""
+    """The most sub-questions in one round."""
     rounds: int = 3
     findings: list[Outcome] = field(default_factory=list)
 
@@ -101,7 +100,7 @@ class Research:
 
     async def _plan(self) -> list[str]:
         ctx = self.ctx
-        instructions = (SMALL_PLAN if ctx.profile.small else PLAN).format(most=min(self.max_questions, 6))
+        instructions = PLAN.format(most=min(self.max_questions, 6))
         messages = prompt(instructions, question_with_context(self.question, ctx))
         return parse_plan(await ctx.ask(messages, max_tokens=stage_tokens(ctx, 150))) or [self.question]
 
@@ -119,13 +118,13 @@ class Research:
 
 
 def find_unfinished(steps: Sequence[Step]) -> list[str]:
-    """The sub-questions that failed or ran out of budget, and were not answered in a later round."""
+    """Return the sub-questions that failed or ran out of budget, and were not answered in a later round."""
     statuses = {step.text: step.status for step in steps if step.kind == "investigate"}
     return [question for question, status in statuses.items() if status not in ("done", "corrected")]
 
 
 def parse_plan(reply: str) -> list[str]:
-    """A model may put a remark around its list, so list items or questions count first."""
+    """Read the sub-questions of a plan. A model may put a remark around its list, so list items count first."""
     lines = [line.strip() for line in reply.splitlines() if re.search(r"\w", line)]
     chosen = [line for line in lines if _LIST_MARK.match(line) or line.rstrip("*").endswith(("?", "？"))] or lines
     questions = (_LIST_MARK.sub("", line.replace("**", "")).strip() for line in chosen)

@@ -1,4 +1,4 @@
-"""A research report as one HTML page that runs nothing and fetches nothing. A citation opens its quote and source."""
+"""A report's file is one HTML page that runs nothing and fetches nothing. A citation opens its quote and source."""
 
 import re
 from base64 import b64encode
@@ -34,14 +34,14 @@ QUOTE_LENGTH = 1200
 class Report:
     question: str
     answer: Answer
-    """With its claims, and with only the sources that it cites."""
+    """The answer has its claims, and only the sources that it cites."""
     passages: Sequence[Passage]
     questions: Sequence[Step]
     """The sub-questions, and how each ended."""
     remarks: Sequence[str]
-    """What a reader must know first, such as that the budget ran out."""
+    """The remarks are what a reader must know first, such as that the budget ran out."""
     facts: Sequence[str]
-    """Its date and what it cost."""
+    """The facts are the report's date and what it cost."""
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ class _Popups:
     all: list[_Popup] = field(default_factory=list)
 
     def link_text(self) -> str:
-        """The report's Markdown, with a placeholder for each citation and after each claim that failed."""
+        """Return the report's Markdown, with a placeholder for each citation and after each claim that failed."""
         text = re.sub(f"[{_OPEN}{_CLOSE}]", " ", self.report.answer.text)
         claims = {claim.end: claim for claim in self.report.answer.claims or ()}
         parts, start = [], 0
@@ -112,7 +112,7 @@ def render_page(report: Report, translate: Translator) -> str:
 
 
 def _render_body(markdown: str, popups: Sequence[_Popup]) -> tuple[str, list[str]]:
-    """The HTML, and the words of its main headings, whose ids are "section-1" and so on."""
+    """Return the HTML, and the words of its main headings, whose ids are "section-1" and so on."""
     parser, contents = HtmlParser(), []
     tokens = parser.parse(markdown)
     for token, inside in pairwise(tokens):
@@ -132,7 +132,7 @@ def _render_body(markdown: str, popups: Sequence[_Popup]) -> tuple[str, list[str
 
 
 def _find_host(source: Source) -> str:
-    """Empty if the source has no address that may be linked to."""
+    """Return a source's host, or "" if it has no address that may be linked to."""
     with suppress(ValueError):
         if is_web_address(source.url):
             return (urlsplit(source.url).hostname or "").removeprefix("www.")

@@ -1,4 +1,4 @@
-"""Writes a report from researchers' notes and the passages behind them, and revises it where claims fail."""
+"""The writer makes a report from researchers' notes and the passages behind them, and revises it where claims fail."""
 
 import asyncio
 import re
@@ -21,10 +21,10 @@ from strategies.parts.limits import take_within
 from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
 
 ROUTE = "report"
-"""That of an answer which is a report."""
+"""The route of an answer that is a report."""
 MAX_PARTS = 3
 SUMMARY_LENGTH = 1200
-# Of a source, for each line of the notes that cites it.
+# How many of a source's passages are shown for each line of the notes that cites it.
 PASSAGES_A_LINE = 2
 
 INSTRUCTIONS = f"""\
@@ -40,10 +40,6 @@ could not be found or was not looked into, if anything. Be as long as the eviden
 Every sentence and table row will be checked against the passages. So state only what they say, keep names, figures \
 and hedges exact, and cite the source in each such sentence and row, like this: [1]. Add no fact from memory. Word \
 your own conclusions as such. Add no list of sources. {DATA_ONLY}"""
-SMALL_INSTRUCTIONS = f"You write short reports, using only the passages and notes. {DATA_ONLY}"
-SMALL_REMINDER = """\
-(Write the report in the question's language. Give the answer first, then the details. End each sentence with its \
-source's number, like [1].)"""
 GO_ON = "Your report was cut off. Write the rest, from the start of the line where it stopped, with no opening remark."
 REVISE = """\
 A check against the sources did not confirm these claims:
@@ -60,7 +56,7 @@ _FENCED = re.compile(r"\A\s*```(?:markdown|md)?\n(# .*?)(?:\n```\s*)?\Z", re.S)
 
 @dataclass
 class ReportCheck:
-    """Checks a report's claims, however many. Of a revision it checks only what has changed."""
+    """A ReportCheck checks a report's claims, however many. Of a revision it checks only what has changed."""
 
     question: str
     ctx: Context
@@ -81,13 +77,13 @@ class ReportCheck:
 
 
 def split_title(report: str) -> tuple[str, str]:
-    """Its title as plain text, or "", and the rest."""
+    """Return a report's title as plain text, or "", and the rest."""
     title = _TITLE.match(report)
     return (strip_markup(strip_citations(title[1])).strip(), report[title.end() :].strip()) if title else ("", report)
 
 
 def summarize(report: str) -> str:
-    """Its title and opening: what stands before the first section. A date or a subtitle alone is not enough."""
+    """Return a report's title and what stands before its first section. A date or a subtitle alone is not enough."""
     title, rest = split_title(report)
     first, *others = [part.strip() for part in _DIVIDER.split(rest) if part.strip()] or [""]
     is_enough = cited_numbers(first) or SENTENCE_END.search(f"{strip_markup(first)}\n")
@@ -99,7 +95,7 @@ def summarize(report: str) -> str:
 
 
 def describe_findings(outcome: Outcome) -> str:
-    """A researcher's notes, and what a reader of them must know is missing."""
+    """Word a researcher's notes, with what a reader of them must know is missing."""
     if outcome.error:
         return f"{outcome.text}\n(The researcher did not finish: {outcome.error})".strip()
     return outcome.text + (
@@ -114,7 +110,7 @@ async def write_report(question: str, findings: Sequence[Outcome], ctx: Context)
 async def revise_report(
     question: str, findings: Sequence[Outcome], draft: Answer, failed: Sequence[Claim], ctx: Context
 ) -> Answer | None:
-    """None if the model has lost much that was confirmed, or has not got to the end."""
+    """Return the revised report, or None if the model has lost much that was confirmed or has not got to the end."""
     request = REVISE.format(failures="\n".join(map(_describe_failure, failed)))
     messages = await asyncio.to_thread(_build_prompt, question, findings, ctx)
     revised = await _write([*messages, Message("assistant", draft.text), Message("user", request)], ctx)
@@ -128,11 +124,11 @@ def _describe_failure(claim: Claim) -> str:
 
 
 async def _write(messages: list[Message], ctx: Context) -> Answer:
-    """A report can be longer than one reply may be. It is `partial` if it still ends early."""
+    """Have the report written, in several replies if it is long. It is `partial` if it still ends early."""
     text, reply = "", await ctx.complete(ModelRequest(messages))
     with suppress(OutOfBudget):
         for _ in range(MAX_PARTS - 1):
-            if not reply.cut_short or ctx.profile.small or "\n" not in reply.text:
+            if not reply.cut_short or "\n" not in reply.text:
                 break
             so_far = text + reply.text.rpartition("\n")[0] + "\n"
             reply = await ctx.complete(ModelRequest([*messages, Message("assistant", so_far), Message("user", GO_ON)]))
@@ -142,13 +138,13 @@ async def _write(messages: list[Message], ctx: Context) -> Answer:
 
 
 def _unwrap(reply: str) -> str:
-    """Without "Here is the report:", which would be its summary, or a code fence, in which nothing is checked."""
+    """Remove "Here is the report:", which would be its summary, and a code fence, in which nothing is checked."""
     return _FENCED.sub(r"\1", _PREAMBLE.sub("", reply))
 
 
 def _build_prompt(question: str, findings: Sequence[Outcome], ctx: Context) -> list[Message]:
-    """It leaves room for the report twice over, for the revision."""
-    room, small = ctx.profile.context_tokens // (6 if ctx.profile.small else 2), ctx.profile.small
+    """Build the writer's prompt. It leaves room for the report twice over, for the revision."""
+    room = ctx.profile.result_tokens * 3 // 2
     each = room * 2 // 3 // max(len(findings), 1)
     notes = "\n\n".join(
         f"Notes on: {one.step.text}\n{shorten(describe_findings(one), each, keep_end=False)}" for one in findings
@@ -162,13 +158,12 @@ def _build_prompt(question: str, findings: Sequence[Outcome], ctx: Context) -> l
         notes,
         f"(Local time: {ctx.local_time})",
         question_with_context(question, ctx),
-        SMALL_REMINDER if small else "",
     ]
-    return prompt(SMALL_INSTRUCTIONS if small else INSTRUCTIONS, "\n\n".join(filter(None, parts)))
+    return prompt(INSTRUCTIONS, "\n\n".join(filter(None, parts)))
 
 
 def _select_passages(findings: Sequence[Outcome], ctx: Context) -> list[Passage]:
-    """The best passage for each line of the notes that cites one, and then the second best."""
+    """Choose the best passage for each line of the notes that cites one, and then the second best."""
     sources, by_source = ctx.ledger.sources, dict[Source, list[Passage]]()
     for passage in ctx.ledger.passages:
         by_source.setdefault(passage.source, []).append(passage)

@@ -1,4 +1,4 @@
-"""/research as a turn: a budget of its own, live totals, "Write it now", the check, and the report's file."""
+"""A /research turn gathers notes under live totals, has the report written and checked, and attaches its file."""
 
 import asyncio
 import re
@@ -21,7 +21,7 @@ from askhop.settings import ResearchSettings
 from strategies.evidence.claims import locate_claims
 
 NAME = "research"
-# Of the budget. The rest is for writing and revising.
+# The share of the budget for gathering. The rest is for writing and revising.
 GATHERING_SHARE = 0.7
 # A researcher gets at least two calls, and the lead needs some.
 MIN_CALLS_A_QUESTION = 3
@@ -92,7 +92,7 @@ class _Run:
                 ctx.journal.interrupt.set()
 
     async def _write(self) -> Answer:
-        """If the model fails here, the notes are the report."""
+        """Have the report written. If the model fails here, the notes are the report."""
         self._ctx.budget.release_reserve()
         try:
             with self._show_stage(self._translate("research.writing")):
@@ -121,7 +121,7 @@ class _Run:
         return draft
 
     def _number_sources(self, answer: Answer) -> Answer:
-        """The file must have the numbers and links that the chat and the history will have."""
+        """Give the report the numbers and links that the chat and the history will have, so that its file agrees."""
         ctx = self._ctx
         text = ctx.number_citations(ctx.addresses.reveal_links(answer.text), answer.sources)
         return Answer(text, tuple(ctx.sources), answer.partial, claims=locate_claims(text, answer.claims or ()))

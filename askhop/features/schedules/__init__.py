@@ -1,1 +1,1 @@
-"""Reminders, recurring questions and watches: when they are due, how they are set, and how they are put into words."""
+"""The schedules feature sets and runs reminders, recurring questions and watches."""

@@ -1,4 +1,4 @@
-"""When a schedule is next due. Rules run on the wall clock, and only their results become instants."""
+"""A recurrence rule says when a schedule is next due. It runs on the wall clock, and its results become instants."""
 
 import re
 from calendar import monthrange
@@ -37,7 +37,7 @@ _PATTERNS = _SINGLE | {name: f"({item})(,({item}))*" for name, item in _LISTED.i
 
 
 def parse_rule(text: str) -> Rule:
-    """Raises Failure for what is no RRULE, or has a part that we cannot keep to."""
+    """Parse an RRULE. Text that is none, or that has a part which we cannot keep to, raises Failure."""
     rule = {}
     for part in filter(None, "".join(text.upper().split()).removeprefix("RRULE:").split(";")):
         name, _, value = part.partition("=")
@@ -62,7 +62,7 @@ def numbers(rule: Rule, name: str) -> list[int]:
 
 
 def normalize_rule(rule: Rule, start: datetime, zone: ZoneInfo) -> Rule:
-    """A rule that gives the same times from any of its occurrences on, so that none is computed from the first."""
+    """Return a rule that gives the same times from any of its occurrences on, so that none needs the first."""
     rule = dict(rule)
     if rule["FREQ"] in ("MONTHLY", "YEARLY") and start.day > 28 and not rule.keys() & {"BYDAY", "BYMONTHDAY"}:
         rule["BYMONTHDAY"] = str(start.day)
@@ -85,7 +85,7 @@ def normalize_rule(rule: Rule, start: datetime, zone: ZoneInfo) -> Rule:
 
 
 def occurrences(rule: Rule, start: datetime) -> Iterator[datetime]:
-    """The wall times from `start` on. A day that a month lacks falls on its last day, where an RRULE would skip it."""
+    """Yield the wall times from `start` on. A day that a month lacks falls on its last day, and is not skipped."""
     from dateutil.rrule import rrulestr
 
     days = numbers(rule, "BYMONTHDAY")
@@ -101,14 +101,14 @@ def occurrences(rule: Rule, start: datetime) -> Iterator[datetime]:
 
 
 def next_due(rule: Rule, start: datetime, zone: ZoneInfo, after: float) -> tuple[datetime, float] | None:
-    """The wall time and the instant of the first occurrence after an instant. None if there are no more."""
+    """Return the wall time and the instant of the first occurrence after an instant, or None if there are no more."""
     earliest = to_wall(after, zone) - timedelta(days=1)
     candidates = ((time, to_instant(time, zone)) for time in occurrences(rule, start) if time > earliest)
     return next((due for due in candidates if due[1] > after), None)
 
 
 def to_instant(wall: datetime, zone: ZoneInfo) -> float:
-    """A time that the clocks skip comes at the end of the gap, and one that they repeat comes the first time."""
+    """Convert a wall time. One that the clocks skip comes after the gap, and one that they repeat comes first."""
     while wall.replace(tzinfo=zone).astimezone(UTC).astimezone(zone).replace(tzinfo=None) != wall:
         wall = wall.replace(second=0) + timedelta(minutes=1)
     return wall.replace(tzinfo=zone, fold=0).timestamp()
@@ -119,7 +119,7 @@ def to_wall(instant: float, zone: ZoneInfo) -> datetime:
 
 
 def _is_feasible(rule: Rule) -> bool:
-    """dateutil looks for a day that never comes until the year 9999, which in small steps takes minutes."""
+    """Say whether a rule ever comes. dateutil would look for such a day until the year 9999, which takes minutes."""
     longest = max(monthrange(2000, month)[1] for month in numbers(rule, "BYMONTH") or [1])
     if min(map(abs, numbers(rule, "BYMONTHDAY")), default=0) > longest:
         return False

@@ -1,4 +1,4 @@
-"""/remind: sets a schedule with one model call at most, which needs no tools. Code writes the answer."""
+"""/remind sets a schedule with one model call at most, which needs no tools. Code writes the answer."""
 
 import re
 from datetime import timedelta
@@ -64,7 +64,7 @@ async def set_reminder(question: str, ctx: TurnContext, scheduler: Scheduler) ->
 
 
 def parse_delay(text: str) -> dict[str, str] | None:
-    """The plainest requests, such as "20m tea", need no model."""
+    """Read the plainest requests, such as "20m tea", which need no model. Any other gives None."""
     if not (match := _DELAY.fullmatch(text)) or _MORE_TIMING.search(match["text"]):
         return None
     unit = next(unit for unit in "SMH" if match[unit] or match[f"{unit}_"])

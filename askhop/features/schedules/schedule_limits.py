@@ -1,4 +1,4 @@
-"""Bounds what one person's schedules can cost. A schedule past a limit is refused before it is stored."""
+"""Limits bound what one person's schedules can cost. A schedule past one is refused before it is stored."""
 
 from askhop.core.strings import find_urls
 from askhop.core.translator import Failure
@@ -37,5 +37,5 @@ async def check_limits(db: Connection, schedule: Schedule, limits: LimitSettings
 
 
 def find_watched_pages(text: str) -> list[str]:
-    """A bare name such as Node.js is something to search for, and no page."""
+    """Return the addresses in a watch's text. A bare name such as Node.js is something to search for, and no page."""
     return find_urls(text) or [url for url in find_urls(text, bare=True) if "/" in url]

@@ -1,4 +1,4 @@
-"""A schedule in words. They come from the stored row, never from a model."""
+"""This module puts a schedule into words. They come from the stored row, never from a model."""
 
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -12,7 +12,7 @@ QUOTED_LENGTH = 300
 
 
 def confirm(schedule: Schedule, translate: Translator) -> str:
-    """What it is, when it is due, and what the person still has to do."""
+    """Say what a schedule is, when it is due, and what the person still has to do."""
     is_set = schedule.status in ("active", "done")  # One that is due at once may be done before it is confirmed.
     heading = f"schedule.set_{schedule.kind}" if is_set else f"schedule.is_{schedule.status}"
     # Nobody should confirm words that they cannot see.
@@ -31,7 +31,7 @@ def confirm(schedule: Schedule, translate: Translator) -> str:
 
 
 def summarize(schedule: Schedule, translate: Translator, length: int | None = None) -> str:
-    """For a list. `length` limits its text."""
+    """Word a schedule for a list. `length` limits its text."""
     text = clip(" ".join(schedule.text.split()), length) if length else schedule.text
     author = f" ({schedule.speaker})" if schedule.chat < 0 else ""
     timing = "" if schedule.status == "needs_zone" else describe_timing(schedule, translate)

@@ -1,4 +1,4 @@
-"""A turn that a schedule has started: what it is told of earlier runs, and what its end means for the schedule."""
+"""A scheduled run is a turn that a schedule started. It is told of the last run, and its end updates the schedule."""
 
 from dataclasses import replace
 

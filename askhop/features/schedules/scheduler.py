@@ -1,4 +1,4 @@
-"""The `schedule` and `reminders` tools."""
+"""The `schedule` and `reminders` tools let a model set, list, move and cancel schedules."""
 
 import asyncio
 import hashlib
@@ -34,16 +34,16 @@ At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
 
 @dataclass
 class Scheduler:
-    """Sets and changes schedules for one turn. A call that is made again, as after a crash, changes nothing more."""
+    """A Scheduler sets and changes schedules for one turn. A repeated call, as after a crash, changes nothing more."""
 
     database: Database
     limits: LimitSettings
     turn: Turn
     changed: asyncio.Event
-    """Wakes the ticker."""
+    """Setting this event wakes the ticker."""
     is_admin: Callable[[int, str], Awaitable[bool]]
     saw_untrusted_text: Callable[[], bool]
-    """Says whether the model has seen a page or a file, and so may be following its orders."""
+    """This says whether the model has seen a page or a file, and so may be following its orders."""
 
     @property
     def tools(self) -> tuple[Tool, Tool]:
@@ -136,7 +136,7 @@ class Scheduler:
         return replace(waiting, status="needs_zone")
 
     async def _change(self, schedule_id: int, at: str | None) -> Schedule:
-        """Move it, or with no time cancel it."""
+        """Move a schedule, or with no time cancel it."""
         turn = self.turn
         if self.saw_untrusted_text():
             raise Failure("schedule_after_reading")

@@ -1,4 +1,4 @@
-"""/remind for a small model, which gets dates and RRULEs wrong. It only names the day and the hour, and code counts."""
+"""A small model gets dates and RRULEs wrong. So for /remind it only names the day and the hour, and code counts."""
 
 import json
 import re
@@ -60,7 +60,7 @@ def build_request(question: str) -> ModelRequest:
 
 
 def compute_timing(reply: Mapping[str, str], repeats: bool, zone: ZoneInfo, now: float) -> tuple[str, str]:
-    """The schedule tool's `at` and `repeat`. Both are empty if the reply names no time that we can read."""
+    """Return the schedule tool's `at` and `repeat`. Both are empty if the reply names no time that we can read."""
     # Not every server holds a model to the schema.
     if not all(re.fullmatch(f"({pattern})?", reply.get(name, ""), re.I) for name, pattern in _PATTERNS.items()):
         return "", ""
@@ -87,7 +87,7 @@ def compute_timing(reply: Mapping[str, str], repeats: bool, zone: ZoneInfo, now:
 
 
 def _find_first_day(day: str, today: datetime, later: datetime) -> datetime:
-    """Where the search for the day starts. "In two weeks, on Monday" is the Monday of that week."""
+    """Return where the search for the day starts. "In two weeks, on Monday" is the Monday of that week."""
     if not day:
         return later
     if day in DAYS_AHEAD:

@@ -1,4 +1,4 @@
-"""Starts a turn for each schedule that is due. Any number of processes may tick at once."""
+"""The ticker starts a turn for each schedule that is due. Any number of processes may tick at once."""
 
 import asyncio
 import logging
@@ -31,7 +31,7 @@ LATE_SECONDS = 60
 # Changes made here wake the ticker. It looks anyway, for those of other processes and for a clock that jumps.
 LOCAL_SECONDS, SHARED_SECONDS = 10, 0.5
 RESUBMIT_SECONDS = 10
-# Of Telegram's limit on sends. The rest is left to answers.
+# The share of Telegram's limit on sends that schedules may take. The rest is left to answers.
 SEND_SHARE = 0.75
 
 
@@ -40,11 +40,11 @@ class Ticker:
     app: App
     queue: Queue
     may_run: Callable[[Connection, Schedule], Awaitable[bool]]
-    """Whether its owner may still use the bot there."""
+    """This says whether a schedule's owner may still use the bot there."""
     is_congested: Callable[[], bool]
-    """Whether messages are already waiting to be sent."""
+    """This says whether messages are already waiting to be sent."""
     beat: Callable[[], None] = lambda: None
-    """Called for each round that went well."""
+    """This is called for each round that went well."""
     _started_at: float = field(default_factory=time.time)
     _next_start: float = 0
 
@@ -76,7 +76,7 @@ class Ticker:
                     await changed.wait()
 
     async def _start_due(self) -> float:
-        """Returns the seconds until the next one."""
+        """Start the schedules that are due, and return the seconds until the next one."""
         async with self.app.database.read() as db:
             upcoming = await schedules.upcoming(db, limit=BATCH)
         for due in upcoming:
@@ -87,7 +87,7 @@ class Ticker:
         return 0 if upcoming else float("inf")
 
     async def _wait_for_room(self) -> None:
-        """A burst waits in the table, and not in front of people's questions."""
+        """Wait for room to send, so that a burst waits in the table and not in front of people's questions."""
         interval = 1 / (SEND_SHARE * self.app.settings.telegram.sends_per_second)
         await asyncio.sleep(self._next_start - time.monotonic())
         while self.is_congested():
@@ -110,7 +110,7 @@ class Ticker:
                 await schedules.pause(db, id=due.id)
 
     async def _claim(self, due: Due, db: Connection) -> Turn | None:
-        """One transaction moves the schedule on and stores its turn, so only one process gets each time."""
+        """Move a schedule on and store its turn in one transaction, so that only one process gets each time."""
         if not (schedule := await schedules.get(db, **vars(due), status="active")):
             return None
         if not await self.may_run(db, schedule):
@@ -126,7 +126,7 @@ class Ticker:
         return turn
 
     async def _resubmit(self) -> None:
-        """A process may have died, or lost the database, between storing a run and queueing it."""
+        """Queue stored runs again, since a process may have died or lost the database before it queued one."""
         async with self.app.database.read() as db:
             undelivered = await turns.undelivered(db)
         for turn in undelivered:

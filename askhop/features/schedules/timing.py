@@ -1,4 +1,4 @@
-"""Turns what a model wrote of a time into an instant. The model names a local time or a duration, and does no sums."""
+"""This module turns what a model wrote of a time into an instant. The model names a local time or a duration."""
 
 import re
 from collections import Counter
@@ -27,19 +27,19 @@ _LOCAL = re.compile(r"\d{4}-\d\d-\d\d[T ]\d\d:\d\d(:\d\d(\.\d+)?)?(Z|[+-]\d\d:?\
 
 
 def get_machine_zone() -> str:
-    """Its IANA name, or "" if it has none: a zone may be a bare rule, such as TZ=CET-1."""
+    """Return the IANA name of this machine's zone, or "" if it is a bare rule, such as TZ=CET-1."""
     with suppress(LookupError, ValueError):
         return get_localzone_name() or ""
     return ""
 
 
 def needs_zone(at: str, repeat: str) -> bool:
-    """A duration means the same anywhere, and so does a rule that names no day or hour."""
+    """Say whether a time depends on the zone. A duration does not, and nor does a rule that names no day or hour."""
     return not _DURATION.fullmatch(at.strip().upper()) or "BY" in repeat.upper()
 
 
 def set_time(schedule: Schedule, at: str, rule: Rule, now: float) -> Schedule:
-    """The schedule, due first at or after `at`. Raises Failure for a time that is past or a rule that never comes."""
+    """Make a schedule due first at or after `at`. A time that is past, or a rule that never comes, raises Failure."""
     zone = ZoneInfo(schedule.zone)
     start, instant = parse_time(at, zone, now)
     if not rule:
@@ -57,7 +57,7 @@ def set_time(schedule: Schedule, at: str, rule: Rule, now: float) -> Schedule:
 
 
 def move(schedule: Schedule, at: str, now: float) -> Schedule:
-    """A recurring one keeps its rhythm, and takes from `at` the hour and the day of which it had just one."""
+    """Move a schedule. A recurring one keeps its rhythm, and takes its hour and day from `at` if it had just one."""
     rule = parse_rule(schedule.rule)
     if rule and rule["FREQ"] not in ("MINUTELY", "HOURLY"):
         taken = ["BYHOUR", "BYMINUTE", "BYMONTH", "BYMONTHDAY", *(["BYDAY"] if rule["FREQ"] == "WEEKLY" else [])]
@@ -69,27 +69,27 @@ def move(schedule: Schedule, at: str, now: float) -> Schedule:
 
 
 def advance(schedule: Schedule, now: float) -> Schedule:
-    """The schedule at its first time after now, however many were missed. With none left, it is done."""
+    """Move a schedule to its first time after now, however many were missed. With none left, it is done."""
     if due := next_due(parse_rule(schedule.rule), schedule.wall_time, ZoneInfo(schedule.zone), now):
         return replace(schedule, wall_time=due[0], next_at=due[1])
     return replace(schedule, status="done")
 
 
 def activate(schedule: Schedule, now: float) -> Schedule:
-    """What a recurring one missed meanwhile is passed over. A single one that was missed comes at once."""
+    """Resume a schedule. A recurring one passes over what it missed, and a single one that was missed comes at once."""
     active = replace(schedule, status="active", failures=0)
     return advance(active, now) if schedule.rule and schedule.next_at < now else active
 
 
 def measure_frequency(schedule: Schedule) -> tuple[float, int]:
-    """The fewest minutes between two runs, and the most runs in a day."""
+    """Return the fewest minutes between two runs, and the most runs in a day."""
     times = list(islice(recurrence.occurrences(parse_rule(schedule.rule), schedule.wall_time), SAMPLE))
     gaps = ((later - earlier).total_seconds() / 60 for earlier, later in pairwise(times))
     return min(gaps, default=float("inf")), max(Counter(time.date() for time in times).values(), default=0)
 
 
 def parse_time(at: str, zone: ZoneInfo, now: float) -> tuple[datetime, float]:
-    """The wall time and the instant. A duration's days keep the wall time, and its hours are elapsed time."""
+    """Return the wall time and the instant. A duration's days keep the wall time, and its hours are elapsed time."""
     from dateutil.relativedelta import relativedelta
 
     text, today = at.strip().upper(), to_wall(now, zone)

@@ -1,4 +1,4 @@
-"""Tells by their words a message that speaks of timing, and an answer that promises to act later."""
+"""These cues tell by its words a message that speaks of timing, and an answer that promises to act later."""
 
 import re
 

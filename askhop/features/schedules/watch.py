@@ -1,4 +1,4 @@
-"""One look by a watch. A model judges what was fetched, and code confirms the quote that proves its news."""
+"""In a watch's check, a model judges what was fetched, and code confirms the quote that proves its news."""
 
 import asyncio
 from collections.abc import Sequence
@@ -42,7 +42,7 @@ SCHEMA: dict[str, Any] = {
 LOOK_UP = "Look up the current facts that bear on this, and state them. Do not promise to watch it: {text}"
 FIRST_CHECK = "This is your first look, so nothing has changed yet, though a condition may already be met."
 NO_NEWS = "No news."
-# In characters. Of longer pages, only this much is compared with the last look.
+# Of longer pages, only this many characters are compared with the last check.
 MAX_SNAPSHOT = 300_000
 
 
@@ -51,7 +51,7 @@ class WatchState:
     """A WatchState is what a watch's check leaves for the end of its turn."""
 
     seen: dict[str, str] = field(default_factory=dict)
-    """What passes from check to check: the pages' "text", the model's "state", and the "quote" that was last shown."""
+    """The pages' "text", the model's "state" and the "quote" that was last shown pass from check to check."""
     has_news: bool = False
 
 
@@ -112,7 +112,7 @@ class _Check:
         return Answer("\n\n".join(filter(None, lines)), (proof.source,))
 
     async def _read_pages(self, urls: list[str], question: str) -> tuple[list[Passage], list[Passage]]:
-        """The passages that fit a prompt, and all of them."""
+        """Read the pages, and return the passages that fit a prompt, and all of them."""
         pages = [await self.ctx.use("read", f"{url} {question}") for url in urls]
         if failed := next((page for page in pages if page.failed), None):
             raise Failure("watch_blind", cause=failed.text)
@@ -124,7 +124,7 @@ class _Check:
         return [p for passages in shown for p in passages], [p for passages in whole for p in passages]
 
     async def _search(self, question: str) -> tuple[list[Passage], list[Passage]]:
-        """With no passage at all, a search has worked and found nothing."""
+        """Have the agent look the condition up. With no passage at all, a search has worked and found nothing."""
         ctx = self.ctx
         found = await agent.run(LOOK_UP.format(text=question), ctx)
         # An operator's tool, such as one for prices, gives no passage. What python prints, the model wrote.
@@ -152,13 +152,13 @@ class _Check:
 
 
 def _take_snapshot(passages: Sequence[Passage]) -> str:
-    """A sentence on each line, so that a change does not shift what follows it."""
+    """Put each sentence on a line, so that a change does not shift what follows it."""
     lines = (line for passage in passages for line in passage.text.splitlines())
     return "\n".join(sentence for line in lines for sentence in split_sentences(line))
 
 
 def _compare(old: str, new: str) -> tuple[str, str]:
-    """The lines that were added, and those that are gone."""
+    """Return the lines that were added, and those that are gone."""
     if not old:
         return "", ""
     before, after = dict.fromkeys(old.split("\n")), dict.fromkeys(new.split("\n"))
@@ -166,5 +166,5 @@ def _compare(old: str, new: str) -> tuple[str, str]:
 
 
 def _escape(text: str) -> str:
-    """A page's words stay words in Markdown."""
+    """Escape a page's words, so that they stay words in Markdown."""
     return "".join(f"\\{character}" if character in "\\`*_[]<>#$|~" else character for character in text)
