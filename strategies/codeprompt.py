@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from askhop.core.context import Context
-from askhop.core.json_values import as_text
+from askhop.core.loose_json import as_text
 from askhop.core.records import Answer, Step
 from strategies.parts.conclusion import conclude
 from strategies.parts.live import LiveSteps

@@ -14,7 +14,7 @@ from typing import Any
 
 from askhop.core.citations import strip_citations
 from askhop.core.context import Context
-from askhop.core.json_values import as_text
+from askhop.core.loose_json import as_text
 from askhop.core.records import Answer, Message, Note, Observation, Step
 from askhop.core.strings import clip, format_code_block
 from strategies.parsing.calls import WrittenCall, format_call, format_tools, match_name, parse_call

@@ -1,11 +1,14 @@
 """The Markdown that models write: CommonMark, less the rules that eat content, plus tables and LaTeX."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import regex
 from markdown_it import MarkdownIt, rules_block
+from markdown_it.renderer import RendererHTML
 from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline, emphasis
+from markdown_it.token import Token
 
 from askhop.core.latex import to_unicode
 
@@ -187,3 +190,32 @@ class Parser(MarkdownIt):
     def validateLink(self, url: str) -> bool:
         """Parse every link; `richtext.link` decides which of them are followed."""
         return True
+
+
+def is_web_address(url: str) -> bool:
+    return bool(regex.match(r"https?://", url, regex.I))
+
+
+class HtmlParser(Parser):
+    """Reads an answer as the chat does, so that sums, paths and formulas look the same. Raw HTML is off."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.options["breaks"] = True
+        # An image becomes a link.
+        self.enable("inline").disable(["image", "display_formula"])
+        self.block.ruler.at("table", rules_block.table, {"alt": ["paragraph"]})
+        self.add_render_rule("formula", RendererHTML.text)
+
+    def validateLink(self, url: str) -> bool:
+        return is_web_address(url)
+
+    def as_html(self, answer: str) -> str:
+        return self.render_tokens(self.parse(answer))
+
+    def render_tokens(self, tokens: Sequence[Token]) -> str:
+        for token in tokens:
+            # The page's policy forbids the style attribute by which a table's columns are aligned.
+            if style := token.attrs.pop("style", None):
+                token.attrSet("class", str(style).removeprefix("text-align:"))
+        return str(self.renderer.render(tokens, self.options, {}))

@@ -11,7 +11,7 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from askhop.core.language_signs import count_signs
+from askhop.core.language import count_signs
 
 Words = dict[str, set[str]]
 """For the term of each word of a query, all the terms under which a form of that word may be filed."""

@@ -6,7 +6,7 @@ from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
-from askhop.core.json_values import as_text
+from askhop.core.loose_json import as_text
 from askhop.core.records import Answer, Step
 
 if TYPE_CHECKING:

@@ -9,10 +9,9 @@ from typing import Any
 from askhop.core import ranking
 from askhop.core.citations import renumber
 from askhop.core.context import Branch, Context, Judge, Outcome
-from askhop.core.json_values import as_text
 from askhop.core.language import detect_question_language
 from askhop.core.ledger import Ledger
-from askhop.core.loose_json import parse_json
+from askhop.core.loose_json import as_text, parse_json
 from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
 from askhop.core.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
 from askhop.core.strings import clip

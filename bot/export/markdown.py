@@ -8,7 +8,7 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from askhop.core.markdown_html import is_web_address
+from askhop.core.markdown import is_web_address
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from askhop.features.research.gathering import find_unfinished

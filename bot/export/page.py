@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from hashlib import sha256
 from pathlib import Path
 
-from askhop.core.markdown_html import HtmlParser
+from askhop.core.markdown import HtmlParser
 from askhop.core.translator import Translator
 from bot.export.transcript import WordedExport
 

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
 from typing import Generic, TypeVar
 
-from askhop.core.markdown_html import is_web_address
+from askhop.core.markdown import is_web_address
 from askhop.core.records import Claim, Source, Step
 from askhop.core.translator import Translator
 from askhop.engine.result import Result

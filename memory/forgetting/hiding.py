@@ -4,7 +4,7 @@ import asyncio
 
 from sqlalchemy import ColumnElement, Text, cast, select, update
 
-from askhop.core.language_signs import FUNCTION_WORDS
+from askhop.core.language import FUNCTION_WORDS
 from askhop.core.terms import Words, find_words, has_in_one_sentence, terms
 from memory import notes
 from memory.database import Connection

@@ -8,7 +8,7 @@ from typing import Any
 
 from askhop.core.citations import cited_numbers, normalize_citations, strip_citations
 from askhop.core.context import Context
-from askhop.core.json_values import as_text
+from askhop.core.loose_json import as_text
 from askhop.core.records import Observation, Passage, Source, Step, ToolCall
 from askhop.core.strings import format_code_block, sanitize_text
 from askhop.core.tool import Tool, ToolOutput

@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from askhop.core.context import Context, OutOfBudget
-from askhop.core.json_values import as_text
+from askhop.core.loose_json import as_text
 from askhop.core.model import ModelRequest
 from askhop.core.records import Answer, Claim, Passage, Source, Step
 from askhop.core.strings import clip, find_urls

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from askhop.core.citations import replace_marks
 from askhop.core.language import guess_language
-from askhop.core.markdown_html import HtmlParser, is_web_address
+from askhop.core.markdown import HtmlParser, is_web_address
 from askhop.core.records import Answer, Claim, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
