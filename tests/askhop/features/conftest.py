@@ -5,7 +5,6 @@ import pytest
 
 from askhop.core.tool import ToolContext
 from askhop.engine.toolkit import observe
-from askhop.features.python import Sandbox
 from askhop.features.web.feature import open_web
 from askhop.settings import Settings
 from tests.servers.loopback import serve
@@ -42,32 +41,28 @@ async def server(monkeypatch):
         yield server
 
 
-def settings_for(server, *providers, mcp=None, tools=None, **search):
+def settings_for(server, *providers, tools=None, **search):
     urls = {f"{name}_url": server.url for name in ("searxng", "serpapi", "brave", "tavily")}
     urls["wikipedia_url"] = server.url + "/{language}"
     return Settings(
         search={"providers": list(providers or ["searxng"]), **urls, **search},
         tools={"wolfram_url": server.url, **(tools or {})},
-        mcp=mcp or {},
     )
 
 
 @pytest.fixture
 async def toolbox(server):
-    """Opens the tools against the server, and gives a function that calls one by name."""
+    """Open the web tools against the server, and give a function that calls one by name."""
     async with AsyncExitStack() as stack:
 
         async def opened(*providers, **settings):
             web = await stack.enter_async_context(open_web(settings_for(server, *providers, **settings)))
 
-            def tools(context):
-                return [*web.build_tools(context), Sandbox(3, 64).build_tool(context)]
-
             async def call(name, text, language="en", tokens=10_000):
-                offered = tools(ToolContext(language, result_tokens=tokens))
+                offered = web.build_tools(ToolContext(language, result_tokens=tokens))
                 return await observe(next(tool for tool in offered if tool.name == name), text, 20, tokens)
 
-            call.tools = lambda language="en": tools(ToolContext(language))
+            call.tools = lambda: web.build_tools(ToolContext())
             return call
 
         yield opened

@@ -10,10 +10,18 @@ import uvicorn
 from askhop.core.translator import Failure
 from askhop.engine.toolkit import observe
 from askhop.features.mcp import open_mcp
-from askhop.settings import load_settings
+from askhop.settings import Settings, load_settings
 from tests.servers import mcp_server
 
 COMMAND = [sys.executable, str(Path(__file__).parents[2] / "servers" / "mcp_server.py")]
+
+
+def open_own(timeout=30, **server):
+    return open_mcp("own", Settings(mcp={"own": {"tools": ["add"], **server}}, tools={"timeout": timeout}))
+
+
+async def run(tool, arguments):
+    return await observe(tool, arguments, 30, 1000)
 
 
 @pytest.mark.slow
@@ -23,9 +31,6 @@ async def test_the_listed_tools_of_a_real_server_work_and_it_is_restarted_when_i
     (config := tmp_path / "config.toml").write_text(
         f"[mcp.own]\ncommand = {COMMAND}\nenv = ['SHARED_KEY']\ntools = ['add', 'search', 'fetch', 'refuse', 'die']"
     )
-
-    async def run(tool, arguments):
-        return await observe(tool, arguments, 30, 1000)
 
     async with open_mcp("own", load_settings(config)) as server:
         add, search, fetch, refuse, die = tools = server.build_tools({"search"})
@@ -63,26 +68,26 @@ async def serving(port):
         await task
 
 
-async def test_a_server_with_a_token_may_come_up_after_our_start_and_restart(toolbox, monkeypatch):
+async def test_a_server_with_a_token_may_come_up_after_our_start_and_restart(monkeypatch):
     monkeypatch.setenv("OWN_TOKEN", "a-long-secret")
     with socket.create_server(("127.0.0.1", 0)) as spare:
         port = spare.getsockname()[1]
-    settings = {"url": f"http://127.0.0.1:{port}/mcp", "api_key_variable": "OWN_TOKEN", "tools": ["add"]}
-    call = await toolbox(mcp={"own": settings})
-    assert call.tools()[-1].name != "add"
-    async with serving(port), asyncio.timeout(20):
-        while call.tools()[-1].name != "add":  # noqa: ASYNC110
-            await asyncio.sleep(0.05)
-        assert (await call("add", {"a": 1})).text == "2"
-    assert "cannot be reached" in (await call("add", {"a": 1})).text
-    async with serving(port):
-        assert (await call("add", {"a": 2})).text == "3"
+    async with open_own(url=f"http://127.0.0.1:{port}/mcp", api_key_variable="OWN_TOKEN") as own:
+        assert own.build_tools(set()) == []
+        async with serving(port), asyncio.timeout(20):
+            while not own.listed:  # noqa: ASYNC110
+                await asyncio.sleep(0.05)
+            (add,) = own.build_tools(set())
+            assert (await run(add, {"a": 1})).text == "2"
+        assert "cannot be reached" in (await run(add, {"a": 1})).text
+        async with serving(port):
+            assert (await run(add, {"a": 2})).text == "3"
 
 
 @pytest.mark.slow
-async def test_a_listed_tool_that_does_not_exist_stops_the_start(toolbox):
+async def test_a_listed_tool_that_does_not_exist_stops_the_start():
     with pytest.raises(Failure, match=r"own has no tool subtract\. It has: add, "):
-        await toolbox(mcp={"own": {"command": COMMAND, "tools": ["subtract"]}})
+        await open_own(command=COMMAND, tools=["subtract"]).__aenter__()
 
 
 @pytest.mark.parametrize(
@@ -93,18 +98,19 @@ async def test_a_listed_tool_that_does_not_exist_stops_the_start(toolbox):
         [sys.executable, "-c", "import sys; sys.stdin.read()"],
     ],
 )
-async def test_a_server_that_is_missing_or_ends_or_stays_silent_does_not_stop_the_start(toolbox, command, caplog):
-    call = await toolbox(mcp={"own": {"command": command, "tools": ["add"]}}, tools={"timeout": 0.2})
-    assert "add" not in [tool.name for tool in call.tools()] and "own cannot be reached" in caplog.text
+async def test_a_server_that_is_missing_or_ends_or_stays_silent_does_not_stop_the_start(command, caplog):
+    async with open_own(command=command, timeout=0.2) as own:
+        assert own.build_tools(set()) == [] and "own cannot be reached" in caplog.text
 
 
-async def test_a_url_that_is_no_mcp_server_is_reported_without_its_key(toolbox, server, caplog):
+async def test_a_url_that_is_no_mcp_server_is_reported_without_its_key(server, caplog):
     caplog.set_level("DEBUG", "askhop")
-    await toolbox(mcp={"own": {"url": f"{server.url}/mcp?key=hidden", "tools": ["add"]}})
+    async with open_own(url=f"{server.url}/mcp?key=hidden") as own:
+        assert "hidden" not in str(own.failure)
     assert "own cannot be reached" in caplog.text and "hidden" not in caplog.text
 
 
-async def test_without_the_extra_the_start_says_how_to_install_it(toolbox, monkeypatch):
+async def test_without_the_extra_the_start_says_how_to_install_it(monkeypatch):
     monkeypatch.setitem(sys.modules, "mcp", None)
     with pytest.raises(Failure, match="needs the mcp extra"):
-        await toolbox(mcp={"own": {"command": COMMAND, "tools": ["add"]}})
+        await open_own(command=COMMAND).__aenter__()

@@ -1,6 +1,3 @@
-import subprocess
-import sys
-
 import pytest
 
 from tests.servers.search import KEY
@@ -8,27 +5,14 @@ from tests.servers.search import KEY
 
 async def test_wolfram_is_offered_only_with_its_app_id(toolbox, monkeypatch):
     usual = ["search", "wikipedia", "read"]
-    assert [tool.name for tool in (await toolbox()).tools("en")] == [*usual, "python"]
+    assert [tool.name for tool in (await toolbox()).tools()] == usual
     monkeypatch.setenv("WOLFRAM_APP_ID", KEY)
-    assert [tool.name for tool in (await toolbox()).tools("en")] == [*usual, "wolfram", "python"]
-
-
-def test_opening_the_tools_imports_nothing_heavy():
-    script = """
-import asyncio, sys
-from askhop.settings import Settings
-from askhop.app import open_app
-async def main():
-    async with open_app(Settings()):
-        print({"ddgs", "trafilatura", "pydantic_monty", "mcp", "jsonschema"} & set(sys.modules))
-asyncio.run(main())
-"""
-    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "set()"
+    assert [tool.name for tool in (await toolbox()).tools()] == [*usual, "wolfram"]
 
 
 async def test_empty_input_is_explained_and_sends_nothing(toolbox, server):
     call = await toolbox()
-    for tool in call.tools("en"):
+    for tool in call.tools():
         found = await call(tool.name, " ")
         assert found.failed
         assert found.text.startswith("Give ")

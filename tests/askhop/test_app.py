@@ -1,0 +1,16 @@
+import subprocess
+import sys
+
+SCRIPT = """
+import asyncio, sys
+from askhop.app import open_app
+from askhop.settings import Settings
+async def main():
+    async with open_app(Settings(data_dir=sys.argv[1], model={"base_url": "http://127.0.0.1:1/v1"})):
+        print({"ddgs", "lxml", "pydantic_monty", "mcp", "jsonschema"} & set(sys.modules))
+asyncio.run(main())
+"""
+
+
+def test_opening_the_app_imports_no_library_that_only_a_tool_needs(tmp_path):
+    assert subprocess.check_output([sys.executable, "-c", SCRIPT, tmp_path], text=True).strip() == "set()"
