@@ -1,33 +1,52 @@
-"""Reads the files that came with a question, once, before its strategy runs."""
+"""This module reads the files that came with a question, stores them, and tells their sender what was read."""
 
+import asyncio
+import hashlib
+from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
-from functools import partial
-from pathlib import PurePath
 
-from askhop.core.records import Step
+from askhop.core.passages import split_passages
+from askhop.core.records import Source, Step
+from askhop.core.strings import sanitize_text
 from askhop.core.translator import Failure, Translator
 from askhop.engine.feature import Download
 from askhop.engine.services import Services
-from askhop.features.documents.ingestion import Upload, describe_upload, make_digest, read_upload
-from askhop.features.documents.reading import check_size
-from askhop.models import speech, vision
-from memory import documents
+from askhop.features.documents.parsed_file import MAX_SCANS, Page, ParsedFile
+from askhop.features.documents.reading import check_size, describe_unread, format_ranges, read_document
+from askhop.features.documents.stored import choose_name, strip_number
+from askhop.features.tables.table_records import rename_uniquely, summarize_tables
+from askhop.features.tables.table_storage import list_tables, store_tables
+from askhop.models import Model, speech, vision
+from memory import calls, documents, turns
+from memory.database import Connection
 from memory.turn_records import Attachment
 from memory.turns import Turn
 
 
+@dataclass(frozen=True)
+class Upload:
+    """An Upload is a document that has been read and is not yet stored."""
+
+    name: str
+    digest: str
+    """The SHA-256 of its bytes."""
+    parsed: ParsedFile
+    passages: list[tuple[int, str]]
+    """The page and the text of each passage."""
+    transcribed: tuple[int, ...]
+    """The scanned pages that a model has read."""
+    is_renamed: bool = False
+
+
 @dataclass
-class Reading:
-    """What a turn's files hold. Nothing of it is stored yet."""
+class Attachments:
+    """Attachments holds what has been read of a turn's files. Nothing of it is stored yet."""
 
     turn: Turn
-    """With its files put into words. If they only had to be stored, it has an answer and no strategy."""
-    uploads: dict[str, Upload] = field(default_factory=dict)
-    """Its documents, by name."""
-    renamed: set[str] = field(default_factory=set)
-    """The names that documents were given because their own were taken."""
+    """The turn, with its voice messages and pictures put into words."""
+    uploads: list[Upload] = field(default_factory=list)
     images: list[str] = field(default_factory=list)
-    """The pictures, as data: URLs, if it is the asker's own model that could see them."""
+    """The pictures as data: URLs, if it was the asker's own model that saw them."""
 
     def add_quote(self, text: str) -> None:
         self.turn = replace(self.turn, quoted="\n\n".join(filter(None, [self.turn.quoted, text])))
@@ -36,73 +55,151 @@ class Reading:
         self.turn = replace(self.turn, steps=(*self.turn.steps, Step(kind, text, number=len(self.turn.steps) + 1)))
 
 
-async def read_files(services: Services, turn: Turn, download: Download) -> Reading:
-    reading, translate = Reading(replace(turn, origin=replace(turn.origin, attachments=()))), Translator(turn.language)
+async def read_files(services: Services, turn: Turn, download: Download) -> Attachments:
+    """Download and read each of a turn's files. One that cannot be read raises a Failure."""
+    read, settings = Attachments(replace(turn, origin=replace(turn.origin, attachments=()))), services.settings
+    model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
     photos = []
     for file in turn.origin.attachments:
         if file.kind == "photo":
             photos.append(vision.to_data_url(await download(file)))
         elif file.kind == "voice":
-            await _read_voice(services, reading, file, download)
+            await _read_voice(services, read, file, download)
         else:
-            await _read_document(services, reading, file, download)
-
-    question = reading.turn.question or translate("chat.no_question")
+            upload = await _read_upload(file, download, settings.memory.document_megabytes, model)
+            if all((other.name, other.digest) != (upload.name, upload.digest) for other in read.uploads):
+                read.uploads.append(upload)
     if photos:
-        model = services.model_for(turn.asker, services.settings.senses.vision_model or turn.model)
+        question = read.turn.question or Translator(turn.language)("chat.no_question")
         seen = await vision.describe(model, photos, question, turn.day)
-        reading.add_step("seen", seen)
-        reading.add_quote(f"[Picture] {seen}")
-        reading.images = photos if services.settings.senses.vision_model in ("", turn.model) else []
-
-    reports = _report_uploads(reading, translate)
-    if reports and not reading.turn.question:
-        reports += [translate(f"notice.unread_{kind}") for kind in turn.options.unread]
-        names = ", ".join(reading.uploads)
-        question, answer = translate("memory.stored_file", name=names), translate("memory.stored", name=names)
-        reading.turn = replace(reading.turn, strategy="", answer="\n\n".join([answer, *reports]))
-    else:
-        for report in reports:
-            reading.add_step("file", report)
-    reading.turn = replace(reading.turn, question=question)
-    return reading
+        read.add_step("seen", seen)
+        read.add_quote(f"[Picture] {seen}")
+        read.images = photos if settings.senses.vision_model in ("", turn.model) else []
+    return read
 
 
-def _report_uploads(reading: Reading, translate: Translator) -> list[str]:
-    reports = []
-    for name, upload in reading.uploads.items():
-        report = f"{name}: {describe_upload(upload, translate)}"
-        reports.append(f"{report}\n{translate('upload.renamed')}" if name in reading.renamed else report)
-    return reports
+async def store_files(db: Connection, read: Attachments, old_title: str) -> Turn:
+    """Store what was read, and return the changed turn. The documents are indexed afterwards."""
+    # Names are chosen in this transaction, since another chat of the same owner may be storing a file too.
+    uploads = await _name_uploads(db, read.turn, read.uploads)
+    _report_uploads(read, uploads)
+    turn = read.turn
+    if not await turns.save_reading(db, turn, old_title):
+        return turn  # It was stopped or erased while we read its files.
+    for upload in uploads:
+        parsed = upload.parsed
+        unread = " ".join(describe_unread(parsed, Translator("en")))
+        added = await documents.add(db, turn, upload.name, upload.passages, parsed.page_count, unread, upload.digest)
+        await store_tables(db, added, parsed.tables)
+    if read.images:
+        await calls.save_images(db, turn.id, read.images)
+    return turn
 
 
-async def _read_voice(services: Services, reading: Reading, file: Attachment, download: Download) -> None:
+async def _read_voice(services: Services, read: Attachments, file: Attachment, download: Download) -> None:
     settings = services.settings
     if file.seconds > settings.senses.voice_seconds:
         raise Failure("voice_long", seconds=settings.senses.voice_seconds)
-    heard = await speech.transcribe(settings, services.quota(reading.turn.asker), file.name, await download(file))
-    reading.add_step("heard", heard)
+    heard = await speech.transcribe(settings, services.quota(read.turn.asker), file.name, await download(file))
+    read.add_step("heard", heard)
     # Someone else's voice is context, not the sender's own words.
-    if reading.turn.question or file.forwarded:
-        reading.add_quote(f"{file.author}: {heard}" if file.author else heard)
+    if read.turn.question or file.forwarded:
+        read.add_quote(f"{file.author}: {heard}" if file.author else heard)
     else:
-        reading.turn = replace(reading.turn, question=heard)
+        read.turn = replace(read.turn, question=heard)
 
 
-async def _read_document(services: Services, reading: Reading, file: Attachment, download: Download) -> None:
-    turn, settings = reading.turn, services.settings
-    model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
-    check_size(file.name, file.size, settings.memory.document_megabytes)
+async def _read_upload(file: Attachment, download: Download, megabytes: int, model: Model) -> Upload:
+    check_size(file.name, file.size, megabytes)
     data = await download(file)
-    async with services.database.read() as db:
-        stored = await documents.of_owner(db, turn.memory_owner)
-    # A bank gives every month's statement one name. Only the very same file, sent again, may have a name that is taken.
-    same = turn.asker, make_digest(data)
-    taken = {*reading.uploads, *(old.name for old in stored if (old.author, old.digest) != same)}
-    name, path, number = file.name, PurePath(file.name), 1
-    while name in taken:
-        name = f"{path.stem} ({(number := number + 1)}){path.suffix}"
-    if name != file.name:
-        reading.renamed.add(name)
-    transcribe = partial(vision.transcribe, model)
-    reading.uploads[name] = await read_upload(name, data, settings.memory.document_megabytes, transcribe)
+    parsed = await read_document(file.name, data, megabytes)
+    scanned = []
+    for number, picture in parsed.scans.items():
+        try:
+            text = sanitize_text(await vision.transcribe(model, picture)).strip()
+        except Failure:
+            break  # The model cannot see, is down or is over its limit. The pages are named as unread.
+        if text:
+            scanned.append(Page(number, text))
+    pages = tuple(sorted([*parsed.pages, *scanned], key=lambda page: page.number))
+    if not pages:
+        raise Failure("document_scanned", name=file.name)
+    transcribed = tuple(page.number for page in scanned)
+    unread = tuple(number for number in parsed.unread_pages if number not in transcribed)
+    parsed = replace(parsed, pages=pages, unread_pages=unread, scans={})
+    passages = await asyncio.to_thread(_cut_pages, pages)
+    return Upload(file.name, hashlib.sha256(data).hexdigest(), parsed, passages, transcribed)
+
+
+async def _name_uploads(db: Connection, turn: Turn, uploads: list[Upload]) -> list[Upload]:
+    """Give each upload and each of its tables a name that is free, since a bank gives every statement the same one.
+
+    The very same file, sent again by the same person, takes the name of its stored copy, and so replaces that.
+    """
+    if not uploads:
+        return []
+    stored = await documents.of_owner(db, turn.memory_owner)
+    copies = {(strip_number(old.name), old.digest): old for old in stored if old.author == turn.asker}
+    replaced = [copies.pop((strip_number(upload.name), upload.digest), None) for upload in uploads]
+    file_names = {old.name for old in stored}
+    stored_tables = await list_tables(db, turn.memory_owner)
+    table_names = {table.info.name for table in stored_tables if table.document not in replaced}
+    named = []
+    for upload, copy in zip(uploads, replaced, strict=True):
+        name = copy.name if copy else choose_name(upload.name, file_names)
+        file_names.add(name)
+        tables = tuple(rename_uniquely(table, table_names) for table in upload.parsed.tables)
+        parsed = replace(upload.parsed, tables=tables)
+        named.append(replace(upload, name=name, parsed=parsed, is_renamed=not copy and name != upload.name))
+    return named
+
+
+def _report_uploads(read: Attachments, uploads: list[Upload]) -> None:
+    """Tell the sender what was read: in steps, or as the whole answer if nothing was asked."""
+    turn, translate = read.turn, Translator(read.turn.language)
+    reports = [f"{upload.name}: {_describe_upload(upload, translate)}" for upload in uploads]
+    if reports and not turn.question:
+        reports += [translate(f"notice.unread_{kind}") for kind in turn.options.unread]
+        names = ", ".join(upload.name for upload in uploads)
+        answer = "\n\n".join([translate("memory.stored", name=names), *reports])
+        read.turn = replace(turn, question=translate("memory.stored_file", name=names), strategy="", answer=answer)
+    else:
+        read.turn = replace(turn, question=turn.question or translate("chat.no_question"))
+        for report in reports:
+            read.add_step("file", report)
+
+
+def _describe_upload(upload: Upload, translate: Translator) -> str:
+    """Say what was read of a file and what was not, so that no misreading is silent."""
+    parsed, lines = upload.parsed, []
+    if parsed.tables:
+        lines.append(summarize_tables([table.info for table in parsed.tables], translate))
+    elif parsed.page_count:
+        read = parsed.page_count - len(parsed.unread_pages)
+        lines.append(translate("upload.pages", read=read, count=parsed.page_count))
+    else:
+        lines.append(translate("upload.characters", count=sum(len(page.text) for page in parsed.pages)))
+    if upload.transcribed:
+        lines.append(translate("upload.transcribed", pages=format_ranges(upload.transcribed)))
+    lines += describe_unread(parsed, translate)
+    if parsed.unread_pages and len(upload.transcribed) == MAX_SCANS:
+        lines.append(translate("upload.scan_limit", count=MAX_SCANS))
+    if parsed.encoding:
+        lines.append(
+            translate("upload.encoding", encoding=parsed.encoding, words=_quote_first_words(parsed.pages[0].text))
+        )
+    if upload.is_renamed:
+        lines.append(translate("upload.renamed"))
+    return "\n".join(lines)
+
+
+def _cut_pages(pages: Iterable[Page]) -> list[tuple[int, str]]:
+    return [(page.number, passage.text) for page in pages for passage in split_passages(page.text, Source(""))]
+
+
+def _quote_first_words(text: str) -> str:
+    """Quote a text's opening and its first letter outside ASCII, which is where a wrong encoding would show."""
+    first = len(text) - len(text.lstrip("".join(map(chr, range(128)))))
+    quote = text[:100] if first < 80 else f"{text[:60]} … {text[first - 20 : first + 40]}"
+    # As code, nothing in it is taken for Markdown.
+    return f"`{' '.join(quote.replace('`', ' ').split())}`"

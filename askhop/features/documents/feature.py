@@ -13,24 +13,19 @@ from askhop.engine.prompt_memory import PromptMemory
 from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
-from askhop.features.documents.attachments import read_files
-from askhop.features.documents.document_tool import DocumentReader, ReadInParts
-from askhop.features.documents.ingestion import store_upload
-from askhop.features.documents.open_documents import DocumentPrompt, load_document_prompt
-from askhop.features.tables.sql import StoredTables
-from memory import calls, turns
+from askhop.features.documents.attachments import read_files, store_files
+from askhop.features.documents.document_tool import TurnFiles, build_document_tool
+from askhop.features.documents.stored import DocumentPrompt, load_document_prompt
+from askhop.features.tables.sql import TurnTables
 from memory.search.indexing import finish_indexing
 from memory.turns import Turn
 from strategies.evidence.answers import cite_best_passage
 
 
 @dataclass
-class _StoredFiles:
-    exist: bool = False
-
-
-@dataclass
 class Documents(Feature):
+    """Documents is the feature that reads, stores and opens what people attach."""
+
     _indexing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def start_indexing(self, services: Services, memory_owner: str | None = None) -> asyncio.Task[None]:
@@ -40,22 +35,17 @@ class Documents(Feature):
     async def read_attachments(self, services: Services, turn: Turn, download: Download) -> Turn:
         if turn.question and not turn.origin.attachments:
             return turn
-        reading = await read_files(services, turn, download)
-        length = sum(len(text) for upload in reading.uploads.values() for _, text in upload.passages)
+        read = await read_files(services, turn, download)
+        length = sum(len(text) for upload in read.uploads for _, text in upload.passages)
         # Once it is in the log, a file too large for the disk would stay there and block everyone.
         if length and not services.database.has_room_for(length):
             raise Failure("disk_full")
         async with services.database.write(turn.memory_owner) as db:
-            # Someone may have erased all that they sent while we read it.
-            if await turns.save_reading(db, reading.turn, turn.title):
-                for upload in reading.uploads.values():
-                    await store_upload(db, reading.turn, upload)
-                if reading.images:
-                    await calls.save_images(db, turn.id, reading.images)
-        if reading.uploads:
+            turn = await store_files(db, read, turn.title)
+        if read.uploads:
             # Indexing goes on even if the turn is stopped.
             await asyncio.wait([self.start_indexing(services, turn.memory_owner)])
-        return reading.turn
+        return turn
 
     async def add_to_prompt(self, ctx: TurnContext) -> None:
         files = await ctx.journal.run_or_replay(
@@ -65,16 +55,14 @@ class Documents(Feature):
             defer_write=True,
         )
         ctx.past = ctx.past.add(PromptMemory(recalled=files.text, documents=files.opened))
-        ctx.tool_context.state(_StoredFiles).exist = files.has_files
-        ctx.tool_context.state(StoredTables).exist = files.has_tables
+        ctx.tool_context.state(TurnFiles).has_stored = files.has_files
+        ctx.tool_context.state(TurnTables).has_stored = files.has_tables
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
-        document = DocumentReader(ctx).tool
-        is_offered = not ctx.profile.sizes.tools or ctx.tool_context.state(_StoredFiles).exist
-        return [document if is_offered else replace(document, offer="hidden")]
+        return [build_document_tool(ctx)]
 
     def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:
-        text = result.answer if ctx.sources else _cite_documents(ctx, answer, result.answer)
+        text = _cite_documents(ctx, answer, result.answer)
         if ctx.turn.origin.chat and ctx.turn.origin.display == "off":
             # Even someone who wants no steps is told what was read of their file.
             text = "\n\n".join([*(step.text for step in ctx.steps if step.kind == "file"), text])
@@ -83,15 +71,19 @@ class Documents(Feature):
 
 
 def _cite_documents(ctx: TurnContext, answer: Answer, text: str) -> str:
-    """Give citations to an answer that has none and rests on the user's files, which any strategy's prompt may hold."""
+    """Cite the user's files, which any strategy's prompt may hold, in an answer that rests on them alone."""
     in_prompt = [passage for document in ctx.documents for passage in document.passages]
-    if not set(answer.sources) <= {passage.source for passage in in_prompt}:
+    cites_others = {*answer.sources, *ctx.sources} - {passage.source for passage in in_prompt}
+    if cites_others or any(step.sources for step in ctx.steps):
         return text
     if in_prompt:
+        # This starts from the model's own marks, since the engine has renumbered only those in the standard form.
         sources = answer.sources or ctx.ledger.sources
-        if cited_numbers(marked := normalize_citations(text, len(sources))):
+        marked = normalize_citations(ctx.addresses.reveal_links(answer.text), len(sources))
+        if cited_numbers(marked):
             return ctx.number_citations(marked, sources)
-    if not (passages := [*ctx.past.passages, *ctx.rank(f"{ctx.turn.question} {text}", in_prompt)[:5]]):
+    passages = [*ctx.past.passages, *ctx.rank(f"{ctx.turn.question} {text}", in_prompt)[:5]]
+    if not passages:
         return text
     cited = cite_best_passage(ctx.turn.question, text, passages)
     return ctx.number_citations(cited.text, cited.sources) if cited.sources else cited.text
@@ -99,9 +91,12 @@ def _cite_documents(ctx: TurnContext, answer: Answer, text: str) -> str:
 
 def _has_read_only_part(ctx: TurnContext) -> bool:
     """Say whether the question came with, or the answer cites, a file that the model has not seen all of."""
-    if ctx.tool_context.state(ReadInParts).names:
-        return False
     cited = " ".join(source.title for source in ctx.sources if not source.url)
-    queried = any(tool.output == "computed" and tool.outside_text for tool, _ in ctx.results)
-    long = (document for document in ctx.documents if not (document.is_whole or (document.has_tables and queried)))
-    return any(document.is_new or document.name in cited for document in long)
+    # A query computes over outside text, and covers every row of its tables.
+    has_queried = any(tool.output == "computed" and tool.outside_text for tool, _ in ctx.results)
+    read_to_end = ctx.tool_context.state(TurnFiles).read_to_end
+    for document in ctx.documents:
+        is_covered = document.is_whole or document.name in read_to_end or (document.has_tables and has_queried)
+        if not is_covered and (document.is_new or document.name in cited):
+            return True
+    return False

@@ -1,4 +1,4 @@
-"""An email: its headers, its body and its attachments."""
+"""This module reads an email's headers, its body and its attachments."""
 
 import email
 import email.policy
@@ -39,7 +39,7 @@ def parse_mail(data: bytes, parse_attachment: Callable[[str, bytes], ParsedFile]
 
 
 def _walk(part: EmailMessage) -> Iterator[EmailMessage]:
-    """Every part, but of several forms of one text only the last, which is the richest."""
+    """Yield every part of a message. Of several forms of one text, yield only the last, which is the richest."""
     yield part
     inner = cast(list[EmailMessage], part.get_payload()) if part.is_multipart() else []
     if part.get_content_subtype() == "alternative":

@@ -1,4 +1,4 @@
-"""A web page or an HTML file as Markdown.
+"""This module converts a web page or an HTML file to Markdown.
 
 Nothing is taken for clutter unless the page marks it so. Extractors that guess at the main text drop lists of links,
 prices and comments, and the model would not know.
@@ -28,19 +28,21 @@ _LAYOUT_TABLES = "//table[.//table or .//h1 or .//h2]"
 
 @dataclass(frozen=True)
 class PageArticle:
+    """A PageArticle is a page's text as Markdown, with its title and its date if it states them."""
+
     text: str
     title: str = ""
     date: str = ""
 
 
 def read_html(markup: str) -> str:
-    """A file's title and text."""
+    """Return an HTML file's title and text."""
     article = convert_html(markup, "")
     return article.text if article.title in article.text else f"{article.title}\n\n{article.text}"
 
 
 def split_html_tables(markup: str) -> Iterator[list[str]]:
-    """The cells of each row, with an empty row after each table."""
+    """Yield the cells of each table row, with an empty row after each table."""
     if (root := _parse(markup)) is None:
         return
     for line_break in root.iter("br"):
@@ -56,6 +58,7 @@ def split_html_tables(markup: str) -> Iterator[list[str]]:
 
 
 def convert_html(markup: str, url: str) -> PageArticle:
+    """Convert a page. `url` is its address, or "" for a file that someone sent."""
     if (root := _parse(markup)) is None:
         return PageArticle("")
     title = " ".join((root.findtext(".//title") or root.xpath("string(//h1)")).split())

@@ -1,4 +1,4 @@
-"""What parsing a file gives."""
+"""This module defines what every parser returns. It is apart from them so that it loads none of their libraries."""
 
 from dataclasses import dataclass, field
 
@@ -11,25 +11,29 @@ MAX_SCANS = 10
 
 @dataclass(frozen=True)
 class Page:
+    """A Page is the text of one page or slide, or of a whole file that has no pages."""
+
     number: int
-    """From 1, or 0 where the file has no pages."""
+    """The number from 1, or 0 where the file has no pages."""
     text: str
 
 
 @dataclass(frozen=True)
 class ParsedFile:
+    """A ParsedFile is what was read of a file, and what could not be."""
+
     pages: tuple[Page, ...]
-    """Those that have text, in order."""
+    """The pages that have text, in order."""
     tables: tuple[Table, ...] = ()
     """The typed tables of a CSV file or a spreadsheet."""
     page_count: int = 0
-    """Blank and unread pages included, or 0 where the file has no pages."""
+    """The number of pages, blank and unread ones included, or 0 where the file has no pages."""
     unread_pages: tuple[int, ...] = ()
-    """Pages that are only a picture, or that are damaged."""
+    """The pages that are only a picture, or that are damaged."""
     scans: dict[int, bytes] = field(default_factory=dict)
     """Pictures of the first unread pages, by number, for a vision model."""
     unread_pictures: int = 0
-    """How many pictures an office file holds."""
+    """The number of pictures in an office file."""
     unread_attachments: tuple[str, ...] = ()
     """The names of an email's attachments that were not read, or not all of them."""
     encoding: str = ""
@@ -37,4 +41,4 @@ class ParsedFile:
 
 
 class Unreadable(Exception):
-    """A parser's refusal. Its argument is the key of the cause in the catalogue's [error] section."""
+    """Unreadable is a parser's refusal. Its argument is the key of the cause in the translations' [error] section."""

@@ -1,4 +1,4 @@
-"""A PDF's pages as Markdown, and pictures of those that have no text."""
+"""This module reads a PDF's pages as Markdown, and draws pictures of the pages that have no text."""
 
 import re
 from collections import defaultdict
@@ -15,7 +15,7 @@ _STAMP_LENGTH = 100
 _FIGURE = re.compile(r"\d[\d.,−-]*\d")
 
 Box = tuple[float, float, float, float]
-"""Left, bottom, right and top."""
+"""A Box is a rectangle's left, bottom, right and top."""
 
 
 def parse_pdf(data: bytes) -> ParsedFile:
@@ -63,7 +63,7 @@ def _render(data: bytes, numbers: list[int]) -> dict[int, bytes]:
 
 
 def _write_page(parsed: ParsedPage, page: pdfium.PdfPage) -> str | None:
-    """None for a page that shows more than its text tells."""
+    """Return a page's text with its form fields and comments, or None if the page is mainly a picture."""
     text = parsed.text.strip()
     if len(text) < _STAMP_LENGTH and _is_picture(page, has_text=bool(text)):
         return None
@@ -89,7 +89,7 @@ def _is_picture(page: pdfium.PdfPage, *, has_text: bool) -> bool:
 
 
 def _separate_figures(markdown: str, page: pdfium.PdfPage) -> str:
-    """Marks raised and struck-out digits, which liteparse joins to those beside them: 10⁵ would be 105."""
+    """Mark raised and struck-out digits. liteparse joins them to those beside them, so 10⁵ would be 105."""
     characters = page.get_textpage()
     boxes = (path.get_bounds() for path in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_PATH], max_depth=1))
     rules = [box for box in boxes if box[3] - box[1] < 3 < box[2] - box[0] < 150]
@@ -97,8 +97,8 @@ def _separate_figures(markdown: str, page: pdfium.PdfPage) -> str:
     # Read one by one, the characters keep the positions by which their boxes are found.
     text = "".join(chr(pdfium.raw.FPDFText_GetUnicode(characters, n)) for n in range(characters.count_chars()))
     for figure in _FIGURE.finditer(text):
-        places = [characters.get_charbox(position, loose=True) for position in range(*figure.span())]
-        readings[figure[0]].add(_mark(figure[0], places, rules))
+        glyphs = [characters.get_charbox(position, loose=True) for position in range(*figure.span())]
+        readings[figure[0]].add(_mark(figure[0], glyphs, rules))
     for plain, marked in readings.items():
         if marked == {plain}:
             continue
@@ -110,12 +110,12 @@ def _separate_figures(markdown: str, page: pdfium.PdfPage) -> str:
     return markdown
 
 
-def _mark(figure: str, places: list[Box], rules: list[Box]) -> str:
-    _, base, _, top = places[0]
+def _mark(figure: str, glyphs: list[Box], rules: list[Box]) -> str:
+    _, base, _, top = glyphs[0]
     height = top - base
 
-    def style(place: Box) -> str:
-        left, bottom, right, top = place
+    def style(glyph: Box) -> str:
+        left, bottom, right, top = glyph
         middle, size = (left + right) / 2, top - bottom
         if size < 0.9 * height and bottom > base + 0.2 * height:
             return "^{}"
@@ -124,5 +124,5 @@ def _mark(figure: str, places: list[Box], rules: list[Box]) -> str:
         )
         return "~~{}~~" if is_struck else "{}"
 
-    runs = groupby(zip(figure, places, strict=True), key=lambda pair: style(pair[1]))
+    runs = groupby(zip(figure, glyphs, strict=True), key=lambda pair: style(pair[1]))
     return "".join(form.format("".join(character for character, _ in run)) for form, run in runs)

@@ -1,1 +1,1 @@
-"""CSV files and spreadsheets as typed tables, which SQL computes over."""
+"""The tables feature reads CSV files and spreadsheets as typed tables, and lets the model query them with SQL."""

@@ -1,4 +1,4 @@
-"""Finds the tables in a sheet's rows, and tells each one's header from its title and its data."""
+"""This module finds the tables in a sheet's rows, and tells each one's header from its title and its data."""
 
 import re
 from collections.abc import Iterator
@@ -15,9 +15,11 @@ _YEAR = re.compile(r"(19|20)\d\d")
 
 @dataclass
 class Layout:
+    """A Layout is one table's rows, sorted into title, header, units and data."""
+
     title: list[SheetRow]
     header: SheetRow
-    """Empty if the table has none."""
+    """The headings, which are empty if the table has none."""
     rows: list[SheetRow]
     units: SheetRow = field(default_factory=list)
     notes: list[TableNote] = field(default_factory=list)
@@ -37,9 +39,9 @@ def find_tables(rows: list[SheetRow]) -> list[Layout]:
 
 
 def find_value_columns(rows: list[SheetRow]) -> set[int]:
-    """The places of the columns that hold mostly figures, dates or times."""
+    """Return the positions of the columns that hold mostly figures, dates or times."""
     columns = ([c for c in column if not is_missing(c)] for column in zip_longest(*rows[:SAMPLE_ROWS], fillvalue=""))
-    return {place for place, cells in enumerate(columns) if cells and 2 * sum(map(is_value, cells)) >= len(cells)}
+    return {position for position, cells in enumerate(columns) if cells and 2 * sum(map(is_value, cells)) >= len(cells)}
 
 
 def count_filled(row: SheetRow) -> int:
@@ -47,7 +49,7 @@ def count_filled(row: SheetRow) -> int:
 
 
 def _is_caption(row: SheetRow) -> bool:
-    """Whether it is a title, or a detail such as "Account:, Savings"."""
+    """Say whether a row is a title, or a detail such as "Account:, Savings"."""
     filled = [cell for cell in row if cell]
     return len(filled) == 1 or (len(filled) == 2 and filled[0].endswith((":", "：")) and not filled[1].endswith(":"))
 
@@ -60,7 +62,7 @@ def _is_preamble(section: list[SheetRow]) -> bool:
 
 
 def _split_sections(rows: list[SheetRow]) -> Iterator[list[SheetRow]]:
-    """An empty row ends a table only where another header follows it."""
+    """Split a sheet at its empty rows. An empty row ends a table only where another header follows it."""
     section: list[SheetRow] = []
     captions: list[SheetRow] = []
     for block in (list(group) for filled, group in groupby(rows, bool) if filled):
@@ -79,7 +81,7 @@ def _split_sections(rows: list[SheetRow]) -> Iterator[list[SheetRow]]:
 
 def _starts_table(block: list[SheetRow], above: list[SheetRow], titled: bool) -> bool:
     first = block[0]
-    words = {place for place, cell in enumerate(first) if not is_missing(cell) and not is_value(cell)}
+    words = {position for position, cell in enumerate(first) if not is_missing(cell) and not is_value(cell)}
     if len(block) < 2 or not words:
         return False
     if any(is_value(cell) for cell in first):
@@ -93,8 +95,11 @@ def _starts_table(block: list[SheetRow], above: list[SheetRow], titled: bool) ->
 
 
 def _split_side_by_side(rows: list[SheetRow]) -> list[list[SheetRow]]:
-    """An empty column parts two tables if they differ in length or share a heading. Otherwise it is only a gap."""
-    used = {place for row in rows for place, cell in enumerate(row) if cell}
+    """Split tables that stand side by side.
+
+    An empty column parts two tables if they differ in length or share a heading. Otherwise it is only a gap.
+    """
+    used = {position for row in rows for position, cell in enumerate(row) if cell}
     spans = [list(span) for filled, span in groupby(range(max(used) + 1), used.__contains__) if filled]
     if len(spans) > 1 and all(len(span) > 1 for span in spans):
         parts = [[cells for row in rows if (cells := trim_row(row[span[0] : span[-1] + 1]))] for span in spans]
@@ -115,7 +120,7 @@ def _find_header(rows: list[SheetRow], title: list[SheetRow]) -> Layout:
     title, first, body = title + rows[:start], rows[start], rows[start + 1 :]
     if not any(map(is_value, first)):
         return _join_second_header(Layout(title, first, body))
-    over_values = [first[place] for place in find_value_columns(body) if place < len(first)]
+    over_values = [first[position] for position in find_value_columns(body) if position < len(first)]
     if any(not is_missing(cell) and not is_value(cell) for cell in over_values) or _has_years([first, *body[:9]]):
         return _join_second_header(Layout(title, first, body))
     shown: dict[str, str | int] = {"row": " | ".join(first)[:100]}
@@ -140,7 +145,7 @@ def _count_title_rows(rows: list[SheetRow]) -> int:
 
 
 def _skip_details(rows: list[SheetRow], start: int) -> int:
-    """Above two columns, a detail such as "Account, Savings" is as wide as the header."""
+    """Return the index of a two-column table's header, above which a detail such as "Account, Savings" is as wide."""
     if find_value_columns(rows[start:][-3:]) == {0, 1}:
         for index, (row, below) in enumerate(pairwise(rows[start : start + 12]), start):
             if all(map(is_value, below)):
@@ -149,15 +154,15 @@ def _skip_details(rows: list[SheetRow], start: int) -> int:
 
 
 def _has_years(rows: list[SheetRow]) -> bool:
-    """Whether the first row's only figures are years or dates, above figures that are not."""
+    """Say whether the first row's only figures are years or dates, above figures that are not."""
     periods = [[bool(_YEAR.fullmatch(cell)) or is_date(cell) for cell in row] for row in rows[:10]]
-    places = [place for place, cell in enumerate(rows[0]) if is_value(cell)]
-    below = [row[place] for row in periods[1:] for place in places if place < len(row)]
-    return all(periods[0][place] for place in places) and 2 * sum(below) < len(below)
+    positions = [position for position, cell in enumerate(rows[0]) if is_value(cell)]
+    below = [row[position] for row in periods[1:] for position in positions if position < len(row)]
+    return all(periods[0][position] for position in positions) and 2 * sum(below) < len(below)
 
 
 def _has_series(row: SheetRow) -> bool:
-    """Whether its figures rise or fall from left to right, as sizes and years do."""
+    """Say whether a row's figures rise or fall from left to right, as sizes and years do."""
     figures = [cell for cell in row if is_value(cell)]
     if len(figures) < 2 or is_value(row[0]) or not all(re.fullmatch(r"\d+(\.5)?", cell) for cell in figures):
         return False
@@ -166,17 +171,17 @@ def _has_series(row: SheetRow) -> bool:
 
 
 def _join_second_header(table: Layout) -> Layout:
-    """The header may go on in a second row: units below the names, or names below their groups."""
+    """Join a second row to the header, if it has units below the names, or names below their groups."""
     if len(table.rows) < 2 or any(map(is_value, table.rows[0])):
         return table
     upper, lower, body = table.header, table.rows[0], table.rows[1:]
     values = find_value_columns(body)
     pairs = list(zip_longest(upper, lower, fillvalue=""))
-    words = {place for place, (above, cell) in enumerate(pairs) if not is_missing(cell) and cell != above}
+    words = {position for position, (above, cell) in enumerate(pairs) if not is_missing(cell) and cell != above}
     if not words & values or (words == {0} and len(lower) == 1):
         return table
     repeats = len(set(filter(None, upper))) < count_filled(upper)
-    if repeats or any(not pairs[place][0] for place in words - {0}):
+    if repeats or any(not pairs[position][0] for position in words - {0}):
         # A merged cell leaves its text in the first of its columns.
         groups = list(accumulate((group for group, _ in pairs), lambda last, group: group or last, initial=""))[1:]
         names = [name or group for group, name in pairs]

@@ -1,4 +1,4 @@
-"""Runs one SELECT in DuckDB. It can outgrow its own memory limit, so call it in a child process."""
+"""This module runs one SELECT in DuckDB. DuckDB can outgrow its own memory limit, so call it in a child process."""
 
 import re
 from collections.abc import Sequence
@@ -7,15 +7,16 @@ from datetime import datetime, timedelta
 from decimal import Decimal
 from typing import TYPE_CHECKING, Any
 
-from askhop.features.tables.charts import MAX_POINTS, Chart, ChartKind, draw_chart
-from askhop.features.tables.description import quote_name
-from askhop.features.tables.table_records import Table, unpack_columns
+from askhop.core.tokens import shorten
+from askhop.features.tables.chart_data import MAX_POINTS, Chart, ChartKind
+from askhop.features.tables.table_records import Table, quote_name, unpack_columns
 from askhop.features.tables.values import format_duration
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, Statement
 
 MAX_COUNTED_ROWS = 1_000_000
+ERROR_TOKENS = 250
 ONLY_SELECT = "Only one SELECT statement can be run, and the tables cannot be changed. PIVOT needs an IN list."
 _CONFIG: dict[str, Any] = {
     "enable_external_access": False,
@@ -30,17 +31,19 @@ _CONFIG: dict[str, Any] = {
 
 @dataclass(frozen=True)
 class QueryResult:
+    """A QueryResult holds a query's first rows as text, or its error."""
+
     error: str = ""
     header: str = ""
     lines: tuple[str, ...] = ()
     """The first rows. The last may be cut, if it alone is too long."""
     row_count: int = 0
-    """Counting stops soon after MAX_COUNTED_ROWS."""
+    """The number of rows. Counting stops soon after MAX_COUNTED_ROWS."""
     chart: Chart | None = None
 
 
 def run_query(tables: Sequence[Table], query: str, chart: ChartKind | None, zone: str, characters: int) -> QueryResult:
-    """The result's first `characters`, and a chart of it. `zone` decides what `current_date` is."""
+    """Run a query, and return the first `characters` of its result. `zone` decides what `current_date` is."""
     import duckdb
 
     try:
@@ -64,30 +67,39 @@ def run_query(tables: Sequence[Table], query: str, chart: ChartKind | None, zone
     except duckdb.PermissionException:
         return QueryResult("SQL cannot open files or addresses. Name a table, with no file extension.")
     except duckdb.Error as error:
-        return QueryResult(str(error)[:600])
-    picture = draw_chart(chart, names, rows, row_count) if chart else None
+        return QueryResult(shorten(str(error), ERROR_TOKENS, keep_end=False))
+    picture = None
+    if chart:
+        from askhop.features.tables.chart_drawing import draw_chart
+
+        picture = draw_chart(chart, names, rows, row_count)
     return QueryResult("", " | ".join(names), _format_rows(rows, characters), row_count, picture)
 
 
 def _parse(connection: "DuckDBPyConnection", query: str, table_names: list[str]) -> "Statement | None":
-    """The statement, if it is a single SELECT."""
+    """Return the query's statement, or None unless it is a single SELECT."""
     import duckdb
 
     try:
         statements = connection.extract_statements(query)
     except duckdb.ParserException:
-        # A file may be named after a keyword, as order.csv is, and models forget the quotes.
-        for name in table_names:
-            query = re.sub(rf"(?i)\b((?:from|join)\s+)({re.escape(name)})\b", r'\1"\2"', query)
-        statements = connection.extract_statements(query)
+        statements = connection.extract_statements(_quote_tables(query, table_names))
     return statements[0] if [statement.type for statement in statements] == [duckdb.StatementType.SELECT] else None
 
 
+def _quote_tables(query: str, names: list[str]) -> str:
+    """Quote the tables in a query that does not parse. A file may be named after a keyword, as order.csv is."""
+    for name in names:
+        literal_or_table = rf"""(?i)'[^']*'|"[^"]*"|\b((?:from|join)\s+)({re.escape(name)})\b"""
+        query = re.sub(literal_or_table, lambda match: match[1] + quote_name(match[2]) if match[1] else match[0], query)
+    return query
+
+
 def _load(connection: "DuckDBPyConnection", table: Table) -> None:
-    """Each column goes in as one string, which is many times quicker than a value at a time, and needs no file."""
+    """Create a table. Each column goes in as one string, which is far quicker than by value, and needs no file."""
     columns = ", ".join(
-        f"nullif(unnest(string_split(${place}, chr(9))), '')::{column.type} AS {quote_name(column.name)}"
-        for place, column in enumerate(table.info.columns, 1)
+        f"nullif(unnest(string_split(${position}, chr(9))), '')::{column.type} AS {quote_name(column.name)}"
+        for position, column in enumerate(table.info.columns, 1)
     )
     create = f"CREATE TABLE {quote_name(table.info.name)} AS SELECT {columns} LIMIT {table.info.row_count}"
     connection.execute(create, unpack_columns(table.data))
@@ -97,7 +109,8 @@ def _format_rows(rows: list[tuple[Any, ...]], characters: int) -> tuple[str, ...
     lines: list[str] = []
     for row in rows:
         lines.append(" | ".join(map(_format_value, row))[: characters + 1])
-        if (characters := characters - len(lines[-1]) - 1) < 0:
+        characters -= len(lines[-1]) + 1
+        if characters < 0:
             return tuple(lines[:-1] or lines)
     return tuple(lines)
 

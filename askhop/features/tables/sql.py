@@ -1,25 +1,31 @@
-"""The `sql` tool: one SELECT over the tables of a scope, and a chart of its result."""
+"""The `sql` tool runs one SELECT over a memory owner's tables, and can draw its result as a chart."""
 
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
+from functools import partial
 
 from askhop.core.records import File, Observation, Step
 from askhop.core.strings import format_code_block
 from askhop.core.tokens import estimate_tokens
-from askhop.core.tool import Tool, ToolContext, ToolError
+from askhop.core.tool import Tool, ToolError
 from askhop.core.translator import Translator
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
-from askhop.features.tables.charts import ChartKind
-from askhop.features.tables.description import describe_table, describe_untyped, explain_notes, quote_name
+from askhop.features.tables.chart_data import ChartKind
 from askhop.features.tables.query import MAX_COUNTED_ROWS, QueryResult, run_query
-from askhop.features.tables.table_records import LinkedTables, Table, TableInfo, rename_uniquely
-from askhop.features.tables.table_storage import OwnedTables, list_tables, load_tables
+from askhop.features.tables.table_records import (
+    LinkedTables,
+    Table,
+    TableInfo,
+    describe_table,
+    explain_notes,
+    quote_name,
+    rename_uniquely,
+)
+from askhop.features.tables.table_storage import StoredTable, list_tables, load_tables
 from askhop.runtime.child_process import LimitExceeded, run_in_child
 from memory import documents
-from memory.database import Database
-from memory.turns import Turn
 
 DESCRIPTION = (
     "Runs one DuckDB SELECT over the tables in the user's CSV files and spreadsheets. With chart, it also sends the "
@@ -31,105 +37,101 @@ TOO_COSTLY = "The query needed too much time or memory. Simplify it, or filter a
 CHART_SENT = "The chart goes to the user with your answer. Do not link to it or draw it again."
 
 _DOUBTS_ON_ROWS = ("possible_total", "group_totals", "total_differs", "wide_rows", "failed_formulas")
-_FENCE = re.compile(r"\A```(?:\w*\n|sql )?(.*?)`*\Z", re.S | re.I)
+_FENCED_BLOCK = re.compile(r"```(?:\w*\n|sql )?(.*)```", re.S | re.I)
 
 
 @dataclass
-class StoredTables:
-    """StoredTables notes whether the files of a turn's memory owner have any tables."""
+class TurnTables:
+    """TurnTables is what a turn knows of its tables. The documents feature fills it in as it lists the files."""
 
-    exist: bool = False
+    has_stored: bool = False
 
 
 class Tables(Feature):
     """The tables feature gives the `sql` tool."""
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
-        sql = Sql(ctx.database, ctx.turn, ctx.tool_context, ctx.services.settings.tools.timeout).tool
         # A list that never changes suits a server's cache, but a weak model picks worse for each useless tool.
-        is_offered = ctx.profile.is_agentic or ctx.tool_context.state(StoredTables).exist
-        return [sql if is_offered else replace(sql, offer="hidden")]
-
-
-@dataclass(frozen=True)
-class Sql:
-    database: Database
-    turn: Turn
-    context: ToolContext
-    seconds: float
-
-    @property
-    def tool(self) -> Tool:
-        return Tool(
+        is_offered = ctx.profile.is_agentic or ctx.tool_context.state(TurnTables).has_stored
+        yield Tool(
             "sql",
             DESCRIPTION,
-            self.run,
+            partial(_run_sql, ctx),
             read_only=True,
             output="computed",
             step=lambda call: Step("sql", format_code_block(call["query"], "sql")),
+            offer="usual" if is_offered else "hidden",
         )
 
-    async def run(self, query: str, chart: ChartKind | None = None) -> Observation:
-        query = _FENCE.sub(r"\1", query.strip())
-        async with self.database.read() as db:
-            known = await list_tables(db, self.turn.memory_owner)
-            stored = [table for table in known.tables if _mentions(query, table.info.name)]
-            tables = await load_tables(db, stored)
-        linked, clashes = self._list_linked(known)
-        tables += [table for table in linked if _mentions(query, table.info.name)]
-        named = [table.info for table in tables]
-        choices = [*(table.info for table in linked), *(table.info for table in known.tables)]
-        if ids := {table.document.id for table in stored}:
-            async with self.database.write(self.turn.memory_owner) as db:
-                await documents.record_use(db, self.turn.id, ids)
-        characters = 4 * self.context.result_tokens
-        try:
-            result = await run_in_child(
-                run_query, tables, query, chart, self.context.zone, characters, seconds=self.seconds
-            )
-        except LimitExceeded:
-            raise ToolError(TOO_COSTLY) from None
-        if result.error:
-            raise ToolError(f"{result.error}\n{_list_choices(choices, named, known.untyped)}")
-        notes = clashes + _recall_doubts(query, named)
-        if not named and re.search(r"(?i)\b(show|information_schema|duckdb_\w+|sqlite_master)\b", query):
-            # Only the tables that a query names are loaded, so DuckDB's own lists are empty.
-            return Observation(_list_choices(choices, [], known.untyped))
-        files: tuple[File, ...] = ()
-        if result.chart:
-            files = (File("chart.png", result.chart.png),) if result.chart.png else ()
-            notes += [*result.chart.notes, *[CHART_SENT] * len(files)]
-        note = "\n".join(notes)
-        rows = _format_result(result, self.context.result_tokens - estimate_tokens(note))
-        return Observation(f"{rows}\n\n{note}".strip(), note=note, files=files)
 
-    def _list_linked(self, known: OwnedTables) -> tuple[list[Table], list[str]]:
-        """The tables of the links that this turn has read, and notes on those whose name a stored table has."""
-        tables, notes, taken = [], [], {table.info.name for table in known.tables}
-        for url, own in self.context.state(LinkedTables).items():
-            for table in own:
-                tables.append(renamed := rename_uniquely(table, taken))
-                if renamed.info.name != table.info.name:
-                    notes.append(f"Note: {table.info.name} is another file. That of {url} is {renamed.info.name}.")
-        return tables, notes
+async def _run_sql(ctx: TurnContext, query: str, chart: ChartKind | None = None) -> Observation:
+    """Run a query over the stored and linked tables that it names."""
+    if fenced := _FENCED_BLOCK.fullmatch(query.strip()):
+        query = fenced[1]  # With its fence it is never valid SQL.
+    context, turn = ctx.tool_context, ctx.turn
+    async with ctx.database.read() as db:
+        stored = await list_tables(db, turn.memory_owner)
+        wanted = [table for table in stored if _mentions(query, table.info.name)]
+        tables = await load_tables(db, wanted)
+    if wanted:
+        async with ctx.database.write(turn.memory_owner) as db:
+            await documents.record_use(db, turn.id, {table.document.id for table in wanted})
+    linked, notes = _list_linked(context.state(LinkedTables), stored)
+    tables += [table for table in linked if _mentions(query, table.info.name)]
+    named = [table.info for table in tables]
+    choices = [*(table.info for table in linked), *(table.info for table in stored)]
+
+    characters, seconds = 4 * context.result_tokens, ctx.services.settings.tools.timeout
+    try:
+        result = await run_in_child(run_query, tables, query, chart, context.zone, characters, seconds=seconds)
+    except LimitExceeded:
+        raise ToolError(TOO_COSTLY) from None
+    if result.error:
+        raise ToolError(f"{result.error}\n{_describe_choices(choices, named)}")
+
+    notes += _list_doubts(query, named)
+    if not named and not result.row_count:
+        # Only the tables that a query names are loaded, so DuckDB's own lists, such as SHOW TABLES, are empty.
+        notes.append(_describe_choices(choices, named))
+    files: tuple[File, ...] = ()
+    if result.chart:
+        notes += result.chart.notes
+        if result.chart.png:
+            files = (File("chart.png", result.chart.png),)
+            notes.append(CHART_SENT)
+    note = "\n".join(notes)
+    rows = _format_result(result, context.result_tokens - estimate_tokens(note))
+    return Observation(f"{rows}\n\n{note}".strip(), note=note, files=files)
+
+
+def _list_linked(linked: LinkedTables, stored: list[StoredTable]) -> tuple[list[Table], list[str]]:
+    """Return the tables of the links that the turn has read, and notes on those whose name a stored table has."""
+    tables, notes, taken = [], [], {table.info.name for table in stored}
+    for url, own in linked.items():
+        for table in own:
+            renamed = rename_uniquely(table, taken)
+            tables.append(renamed)
+            if renamed.info.name != table.info.name:
+                notes.append(f"Note: {table.info.name} is another file. That of {url} is {renamed.info.name}.")
+    return tables, notes
 
 
 def _mentions(query: str, name: str) -> bool:
     return bool(re.search(rf"(?i)(?<!\w){re.escape(name)}(?!\w)", query))
 
 
-def _list_choices(choices: list[TableInfo], named: list[TableInfo], untyped: list[str]) -> str:
-    """What a query that failed could have named."""
+def _describe_choices(choices: list[TableInfo], named: list[TableInfo]) -> str:
+    """Describe the tables that a query named, or else those that it could have named."""
     described = named or choices[:5]
     lines = [describe_table(table, with_rows=False) for table in described]
     if others := [table for table in choices if table not in described]:
         lines.append(f"Other tables: {', '.join(quote_name(table.name) for table in others)}")
-    listing = "\n".join(filter(None, [*lines, describe_untyped(untyped)])) or NO_TABLES
+    listing = "\n".join(lines) or NO_TABLES
     return listing if named else f"{listing}\n{READ_FIRST}"
 
 
-def _recall_doubts(query: str, named: list[TableInfo]) -> list[str]:
-    """A figure is only as sure as the rows and columns that it comes from."""
+def _list_doubts(query: str, named: list[TableInfo]) -> list[str]:
+    """Repeat the doubts about the rows and columns that a query uses, since its figures rest on them."""
     touched = [
         note
         for table in named

@@ -1,4 +1,4 @@
-"""A typed table, and how it is stored."""
+"""This module defines a typed table, packs its cells, and describes it to the model and to its sender."""
 
 import re
 import zlib
@@ -7,22 +7,31 @@ from dataclasses import dataclass, replace
 from itertools import chain, count, islice
 from operator import itemgetter
 
+from askhop.core.strings import clip
+from askhop.core.translator import Translator
+
 TEXT = "VARCHAR"
 
 SheetRow = list[str]
-"""Cells as the file spells them. None holds a tab or a line break, and the last is not empty."""
+"""A SheetRow holds cells as the file spells them. None has a tab or a line break, and the last is not empty."""
 
 MAX_CHARACTERS = 2_000_000
 """The most text that is read of any file."""
 
+MAX_NAMED_COLUMNS = 12
+MAX_NOTES = 6
+MAX_SUMMARIZED_TABLES = 8
+
 
 @dataclass(frozen=True)
 class Column:
+    """A Column describes one column of a table."""
+
     name: str
     type: str
-    """As DuckDB names it."""
+    """The type as DuckDB names it."""
     unit: str = ""
-    """What stood beside the figures, such as "€" or "%"."""
+    """The mark that stood beside the figures, such as "€" or "%"."""
     nulls: int = 0
     categories: tuple[str, ...] = ()
     """All the values of a text column that has only a few."""
@@ -30,7 +39,7 @@ class Column:
 
 @dataclass(frozen=True)
 class TableNote:
-    """Something that was left out or guessed, as a key of the catalogue's [table] section and its values."""
+    """A TableNote tells of something that was left out or guessed. Its key is in the translations' [table] section."""
 
     key: str
     values: dict[str, str | int]
@@ -38,7 +47,7 @@ class TableNote:
 
 @dataclass(frozen=True)
 class TableInfo:
-    """All that is known of a table without loading its rows."""
+    """A TableInfo is all that is known of a table without loading its rows."""
 
     name: str
     title: str
@@ -51,13 +60,15 @@ class TableInfo:
 
 @dataclass(frozen=True)
 class Table:
+    """A Table is a table's description together with its cells."""
+
     info: TableInfo
     data: bytes
     """The cells, as `pack_columns` gives them."""
 
 
 def make_unique(name: str, taken: set[str]) -> str:
-    """The name, with a number if it is taken, which it is from then on. SQL ignores case."""
+    """Return the name, with a number if it is taken, and add it to `taken`. Case is ignored, as in SQL."""
     candidates = chain([name], (f"{name}_{number}" for number in count(2)))
     unique = next(candidate for candidate in candidates if candidate.lower() not in taken)
     taken.add(unique.lower())
@@ -69,21 +80,69 @@ def rename_uniquely(table: Table, taken: set[str]) -> Table:
 
 
 def pack_columns(columns: Iterable[Sequence[str]]) -> bytes:
-    """One compressed line for each column, with tabs between its cells. An empty cell is NULL."""
+    """Compress cells as one line for each column, with tabs between its cells. An empty cell is NULL."""
     return zlib.compress("\n".join(map("\t".join, columns)).encode())
 
 
 def format_rows(table: Table) -> str:
-    """The header and every row, with tabs between the cells."""
+    """Return the header and every row as text, with tabs between the cells."""
     columns = (map(itemgetter(1), re.finditer(r"([^\t]*)\t", f"{cells}\t")) for cells in unpack_columns(table.data))
     rows = islice(zip(*columns, strict=True), table.info.row_count)
     return "\n".join(map("\t".join, chain([[column.name for column in table.info.columns]], rows)))
 
 
 def unpack_columns(data: bytes) -> list[str]:
-    """Each column's cells, with tabs between them."""
+    """Return one text for each column, with tabs between its cells."""
     return zlib.decompress(data).decode().split("\n")
 
 
 class LinkedTables(dict[str, list[Table]]):
-    """The tables of the linked files that a turn has read, by address."""
+    """LinkedTables holds the tables of the linked files that a turn has read, by address."""
+
+
+def quote_name(name: str) -> str:
+    """Quote a table's or a column's name for SQL."""
+    return '"' + name.replace('"', '""') + '"'
+
+
+def describe_table(table: TableInfo, *, with_rows: bool = True) -> str:
+    """Describe a table's columns and notes to the model. `with_rows` adds its first rows and its categories."""
+    columns = ", ".join(_describe_column(column, table.row_count, with_rows) for column in table.columns)
+    lines = [f"Table {quote_name(table.name)}, {table.row_count} rows. Columns: {columns}"]
+    if with_rows and table.title:
+        lines.append(f"Above it: {table.title}")
+    if with_rows and table.first_rows:
+        lines.append("All rows:" if len(table.first_rows) == table.row_count else "First rows:")
+        lines += map(" | ".join, table.first_rows)
+    return "\n".join(lines + [f"Note: {line}" for line in explain_notes(table.notes, Translator("en"))])
+
+
+def summarize_tables(tables: Sequence[TableInfo], translate: Translator) -> str:
+    """Tell a file's sender each table's size and columns, and what was left out or guessed."""
+    lines = []
+    for table in tables[:MAX_SUMMARIZED_TABLES]:
+        names = [column.name for column in table.columns]
+        shown = ", ".join(names if len(names) <= MAX_NAMED_COLUMNS else [*names[:MAX_NAMED_COLUMNS], "…"])
+        lines.append(translate("table.summary", name=table.name, rows=table.row_count, columns=len(names), names=shown))
+        lines += explain_notes(table.notes, translate)
+    if len(tables) > MAX_SUMMARIZED_TABLES:
+        lines.append(translate("table.more_tables", count=len(tables) - MAX_SUMMARIZED_TABLES))
+    return "\n".join(lines)
+
+
+def explain_notes(notes: Sequence[TableNote], translate: Translator) -> list[str]:
+    lines = [translate(f"table.{note.key}", **note.values) for note in notes[:MAX_NOTES]]
+    if rest := notes[MAX_NOTES:]:
+        columns = dict.fromkeys(str(note.values.get("column", "…")) for note in rest)
+        lines.append(translate("table.more_notes", columns=clip(", ".join(columns), 300)))
+    return lines
+
+
+def _describe_column(column: Column, row_count: int, with_categories: bool) -> str:
+    details = [f"in {column.unit}"] if column.unit else []
+    if column.nulls:
+        details.append(f"{column.nulls} NULL")
+    if with_categories and column.categories and row_count > 2 * len(column.categories):
+        details.append(", ".join("'" + category.replace("'", "''") + "'" for category in column.categories))
+    typed_name = f"{quote_name(column.name)} {column.type.partition('(')[0]}"
+    return f"{typed_name} ({'; '.join(details)})" if details else typed_name

@@ -1,4 +1,4 @@
-"""Stores a document's tables, and lists those of a scope."""
+"""This module stores a document's tables, and lists and loads those of a memory owner."""
 
 from collections.abc import Sequence
 from dataclasses import asdict, dataclass, replace
@@ -15,24 +15,19 @@ _INFO = TypeAdapter(TableInfo)
 
 @dataclass(frozen=True)
 class StoredTable:
+    """A StoredTable describes a table in the database, and says where its cells are."""
+
     info: TableInfo
     document: Document
     position: int
-
-
-@dataclass(frozen=True)
-class OwnedTables:
-    tables: list[StoredTable]
-    """The newest file's first. Of two tables with one name, the older gets a number."""
-    untyped: list[str]
-    """The names of CSV files that release 0.1.0 stored, as text alone."""
 
 
 async def store_tables(db: Connection, document_id: int, parsed: Sequence[Table]) -> None:
     await tables.add(db, document_id, [(asdict(table.info), table.data) for table in parsed])
 
 
-async def list_tables(db: Connection, memory_owner: str) -> OwnedTables:
+async def list_tables(db: Connection, memory_owner: str) -> list[StoredTable]:
+    """List a memory owner's tables, the newest file's first. If two have one name, the older gets a number."""
     files = await documents.of_owner(db, memory_owner)
     infos = await tables.load_infos(db, memory_owner) if files else {}
     found, names = [], set[str]()
@@ -40,18 +35,17 @@ async def list_tables(db: Connection, memory_owner: str) -> OwnedTables:
         for position, stored in enumerate(infos.get(document.id, ())):
             info = _INFO.validate_python(stored)
             found.append(StoredTable(replace(info, name=make_unique(info.name, names)), document, position))
-    untyped = [file.name for file in files if file.name.lower().endswith((".csv", ".tsv")) and file.id not in infos]
-    return OwnedTables(found, untyped)
+    return found
 
 
 async def load_tables(db: Connection, stored: Sequence[StoredTable]) -> list[Table]:
-    """With their cells. One that was erased meanwhile is left out."""
+    """Load the tables' cells. A table that was erased meanwhile is left out."""
     cells = [await tables.load_data(db, table.document.id, table.position) for table in stored]
     return [Table(table.info, data) for table, data in zip(stored, cells, strict=True) if data]
 
 
 async def load_tables_beyond_text(db: Connection, document: Document) -> list[Table]:
-    """The tables of a file that was too long to keep whole as text. Any other file's text has all their rows."""
+    """Load the tables of a file that was too long to keep whole as text. Any other file's text has all its rows."""
     infos = list(map(_INFO.validate_python, (await tables.load_infos(db, document.memory_owner)).get(document.id, ())))
     if not any(note.key == "text_cut" for info in infos for note in info.notes):
         return []

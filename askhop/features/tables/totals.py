@@ -1,21 +1,21 @@
-"""Takes out the rows that are no data, such as totals, which a sum would count twice."""
+"""This module takes out the rows that are not data, such as totals, which a sum would count twice."""
 
 import re
 from collections import deque
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from decimal import Decimal
 from functools import partial
 from typing import Literal
 
-from askhop.features.tables.groups import find_group_totals
 from askhop.features.tables.layout import SAMPLE_ROWS, Layout, count_filled, find_value_columns
 from askhop.features.tables.table_records import SheetRow, TableNote
 from askhop.features.tables.values import is_date, is_missing, is_value, parse_number
 
 LAST_ROWS = 4
-"""So many rows at a table's end may be its summary."""
+"""The number of rows at a table's end that may be its summary."""
 ROUNDING = Decimal("0.002")
-"""How far a total may be from the sum of its rounded parts, as a share of it."""
+"""The share by which a total may differ from the sum of its rounded parts."""
 
 _WORDS = (
     r"(?:grand |sub[- ]?|sous-)?total[es]?|sum|(?:gesamt|zwischen)?summe|(?:ins)?gesamt|totaal|totalt|i alt|summa|suma|"
@@ -35,9 +35,13 @@ _BALANCE = re.compile(
 
 TotalVerdict = Literal["data", "remark", "total", "total_differs", "possible_total"]
 
+MAX_GROUP = 200
+# Small counts, as in a table of medals, often add up by chance.
+MIN_TOTAL = 20
+
 
 def remove_totals(table: Layout, decimal_mark: str) -> tuple[list[SheetRow], list[TableNote]]:
-    """The rows of data, and notes on the others and on those in doubt."""
+    """Return the rows of data, and notes on the rows that were left out or are in doubt."""
     rows = [row for row in table.rows if row != table.header]
     shape = _measure_shape(rows[:SAMPLE_ROWS])
     kept: list[SheetRow] = []
@@ -55,8 +59,8 @@ def remove_totals(table: Layout, decimal_mark: str) -> tuple[list[SheetRow], lis
             sums.end_group()
         if verdict in ("total_differs", "possible_total"):
             doubts.append(TableNote(verdict, {"row": _show_rows([row])}))
-    for place in () if shape.dates else sorted(shape.figures):
-        if found := find_group_totals(kept, partial(sums.read, place=place)):
+    for position in () if shape.dates else sorted(shape.figures):
+        if found := _find_group_totals(kept, partial(sums.read, position=position)):
             doubts.append(TableNote("group_totals", {"count": len(found), "rows": _show_rows(found)}))
             break
     notes = [TableNote(key, {"count": len(own), "rows": _show_rows(own)}) for key, own in left_out.items() if own]
@@ -65,34 +69,35 @@ def remove_totals(table: Layout, decimal_mark: str) -> tuple[list[SheetRow], lis
 
 @dataclass(frozen=True)
 class _Shape:
-    """What a row of data looks like. The sets hold the places of columns."""
+    """A _Shape says what a row of data looks like. Its sets hold the positions of columns."""
 
     width: int
     figures: set[int]
     dates: set[int]
     descriptive: set[int]
-    """Words or dates that nearly every row has."""
+    """The columns of words or dates that nearly every row fills."""
 
 
 def _measure_shape(rows: list[SheetRow]) -> _Shape:
     sample = [row for row in rows if not _is_named_by(row, _find_label(row))]
     values = find_value_columns(sample)
-    dates = {place for place in values if any(is_date(_get_cell(row, place)) for row in sample)}
+    dates = {position for position in values if any(is_date(_get_cell(row, position)) for row in sample)}
     figures, width = values - dates, max(map(len, sample), default=0)
     if sample and not _has_only_figures(sample[0], figures):
         sample = [row for row in sample if not _has_only_figures(row, figures)]
-    filled = {place for place in range(width) if 10 * sum(bool(_get_cell(r, place)) for r in sample) > 7 * len(sample)}
+    counts = [sum(bool(_get_cell(row, position)) for row in sample) for position in range(width)]
+    filled = {position for position, count in enumerate(counts) if 10 * count > 7 * len(sample)}
     return _Shape(width, figures, dates, filled - figures)
 
 
 class _Sums:
-    """Running sums of the columns of figures, from the top and from each of the last totals."""
+    """_Sums keeps running sums of the columns of figures, from the top and from each of the last totals."""
 
-    def __init__(self, rows: list[SheetRow], places: set[int], decimal_mark: str) -> None:
-        """`rows` may grow. They are added up only when a row is compared with them."""
+    def __init__(self, rows: list[SheetRow], positions: set[int], decimal_mark: str) -> None:
+        """Start the sums. `rows` may grow, and is added up only when a row is compared with it."""
         self._rows, self._mark = rows, decimal_mark
         self._counted = self._group_start = 0
-        self._zeros = dict.fromkeys(places, Decimal())
+        self._zeros = dict.fromkeys(positions, Decimal())
         self._all = dict(self._zeros)
         self._at_totals = deque[dict[int, Decimal]](maxlen=50)
 
@@ -105,13 +110,13 @@ class _Sums:
         return 0 < self._group_start == len(self._rows)
 
     def match(self, row: SheetRow, tolerance: Decimal = Decimal("1e-12")) -> list[bool]:
-        """For each of the row's figures, whether it is such a sum."""
+        """Say, for each of a row's figures, whether it equals one of the running sums."""
         self._catch_up()
         starts = self._zeros, *self._at_totals
         return [
-            any(abs(total - start[place] - figure) <= tolerance * abs(figure) for start in starts)
-            for place, total in self._all.items()
-            if (figure := self.read(row, place))
+            any(abs(total - start[position] - figure) <= tolerance * abs(figure) for start in starts)
+            for position, total in self._all.items()
+            if (figure := self.read(row, position))
         ]
 
     def match_others(self, row: SheetRow, others: list[SheetRow]) -> bool:
@@ -123,12 +128,12 @@ class _Sums:
         self._group_start = len(self._rows)
 
     def _catch_up(self) -> None:
-        for place in self._all:
-            self._all[place] += sum(self.read(row, place) for row in self._rows[self._counted :])
+        for position in self._all:
+            self._all[position] += sum(self.read(row, position) for row in self._rows[self._counted :])
         self._counted = len(self._rows)
 
-    def read(self, row: SheetRow, place: int) -> Decimal:
-        cell = _get_cell(row, place)
+    def read(self, row: SheetRow, position: int) -> Decimal:
+        cell = _get_cell(row, position)
         value = parse_number(cell, self._mark) or parse_number(cell, "," if self._mark == "." else ".")
         return Decimal(value.text if value else 0)
 
@@ -144,7 +149,7 @@ def _judge_row(rows: list[SheetRow], index: int, shape: _Shape, sums: _Sums) -> 
         return "total" if shape.dates else "data"
     if label and not _is_named_by(row, label):
         return "possible_total" if sums.row_count > 1 and any(sums.match(row)) else "data"
-    is_dated = any(is_date(_get_cell(row, place)) for place in shape.dates)
+    is_dated = any(is_date(_get_cell(row, position)) for position in shape.dates)
     if label and is_dated:
         # Total also sells petrol, and any row may repeat the one above it.
         if sums.row_count > 1 and any(matches := sums.match(row)):
@@ -162,12 +167,12 @@ def _judge_row(rows: list[SheetRow], index: int, shape: _Shape, sums: _Sums) -> 
 
 
 def _judge_labelled(rows: list[SheetRow], index: int, label: str, shape: _Shape, sums: _Sums) -> TotalVerdict:
-    """To be a total, the row must also add up, or lack what the others have, or close the table."""
+    """Judge a row with a word for a total. It must also add up, lack what the others have, or close the table."""
     row, below = rows[index], rows[index + 1 : index + 1 + LAST_ROWS]
     if any(sums.match(row, ROUNDING)) or (not index and sums.match_others(row, rows[1:])):
         return "total"
-    cells = {place: _get_cell(row, place) for place in shape.descriptive}
-    is_sparse = any(is_missing(cell) or place in shape.dates for place, cell in cells.items())
+    cells = {position: _get_cell(row, position) for position in shape.descriptive}
+    is_sparse = any(is_missing(cell) or position in shape.dates for position, cell in cells.items())
     is_closing = len(below) < LAST_ROWS and all(_find_label(other) or count_filled(other) == 1 for other in below)
     is_exact = bool(_LABEL.fullmatch(label))
     if is_sparse or (is_exact and is_closing):
@@ -176,9 +181,9 @@ def _judge_labelled(rows: list[SheetRow], index: int, label: str, shape: _Shape,
 
 
 def _judge_ending(row: SheetRow, is_last: bool, shape: _Shape, sums: _Sums) -> TotalVerdict:
-    """One of the last rows, with no date and no word for a total that we know."""
-    missing = {place for place in shape.descriptive | {0} if is_missing(_get_cell(row, place))}
-    has_words_for_date = any(any(map(str.isalpha, _get_cell(row, place))) for place in shape.dates)
+    """Judge one of the last rows, which has no date and no word for a total that we know."""
+    missing = {position for position in shape.descriptive | {0} if is_missing(_get_cell(row, position))}
+    has_words_for_date = any(any(map(str.isalpha, _get_cell(row, position))) for position in shape.dates)
     if has_words_for_date and missing and missing == shape.descriptive - shape.dates:
         return "total"
     if is_last and sums.row_count > (1 if missing else 2) and any(sums.match(row, ROUNDING)):
@@ -187,7 +192,7 @@ def _judge_ending(row: SheetRow, is_last: bool, shape: _Shape, sums: _Sums) -> T
 
 
 def _find_label(row: SheetRow) -> str:
-    """The first cell that speaks of a total or a balance."""
+    """Return the first cell that speaks of a total or a balance, or an empty text."""
     for cell in row:
         is_short_text = 1 < len(cell) <= 60 and not (cell[-1].isdigit() and not cell[0].isalpha())
         if is_short_text and (
@@ -201,7 +206,7 @@ def _find_label(row: SheetRow) -> str:
 
 
 def _is_named_by(row: SheetRow, label: str) -> bool:
-    """After other words, "Average" may be a rating and "Total" one of a statistic's categories."""
+    """Say whether a label names its row. After other words, "Average" may be a rating and "Total" a category."""
     if not label:
         return False
     words_before = (cell for cell in row[: row.index(label)] if any(map(str.isalpha, cell)) and not is_value(cell))
@@ -209,11 +214,11 @@ def _is_named_by(row: SheetRow, label: str) -> bool:
 
 
 def _has_only_figures(row: SheetRow, figures: set[int]) -> bool:
-    return not row[0] and all(place in figures for place, cell in enumerate(row) if cell)
+    return not row[0] and all(position in figures for position, cell in enumerate(row) if cell)
 
 
 def _is_remark(row: SheetRow, shape: _Shape, ending: list[SheetRow]) -> bool:
-    """Whether a lone cell is a subheading or a footnote, and not a row that was left unfinished."""
+    """Say whether a lone cell is a subheading or a footnote, and not a row that was left unfinished."""
     if is_value(row[-1]) or is_missing(row[-1]):
         return False
     values = shape.figures | shape.dates
@@ -221,10 +226,39 @@ def _is_remark(row: SheetRow, shape: _Shape, ending: list[SheetRow]) -> bool:
     return len(row) - 1 in values or (is_footnote and bool(values))
 
 
-def _get_cell(row: SheetRow, place: int) -> str:
-    return row[place] if place < len(row) else ""
+def _get_cell(row: SheetRow, position: int) -> str:
+    return row[position] if position < len(row) else ""
 
 
 def _show_rows(rows: list[SheetRow]) -> str:
     shown = rows if len(rows) <= 3 else [*rows[:2], ["…"], rows[-1]]
     return "; ".join(" | ".join(filter(None, row))[:100] for row in shown)
+
+
+def _find_group_totals(rows: Sequence[SheetRow], read: Callable[[SheetRow], Decimal]) -> list[SheetRow]:
+    """Find totals that only their figures give away, such as "Housing" above "Rent" and "Power".
+
+    They add up the rows below them, or those above. `read` gives a row's figure in one column.
+    """
+    return _find_leading_totals(rows, read) or _find_leading_totals(rows[::-1], read)[::-1]
+
+
+def _find_leading_totals(rows: Sequence[SheetRow], read: Callable[[SheetRow], Decimal]) -> list[SheetRow]:
+    """Find the rows that add up those below them.
+
+    A row may be the sum of the next by chance. So every row must be in a group, and two groups must have several.
+    """
+    totals: list[SheetRow] = []
+    sizes: list[int] = []
+    rest = Decimal()
+    for row in rows:
+        if rest:
+            rest -= read(row)
+            sizes[-1] += 1
+            if sizes[-1] > MAX_GROUP:
+                return []
+        elif rest := read(row):
+            totals.append(row)
+            sizes.append(0)
+    telling = sum(size > 1 and abs(read(total)) >= MIN_TOTAL for total, size in zip(totals, sizes, strict=True))
+    return totals if not rest and telling > 1 else []

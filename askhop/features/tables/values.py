@@ -1,4 +1,4 @@
-"""Parses one cell as a number, a date or a time, in the spellings that people and spreadsheets use."""
+"""This module parses one cell as a number, a date or a time, in the spellings that people and spreadsheets use."""
 
 import re
 from contextlib import suppress
@@ -63,14 +63,16 @@ _DATES = [
 
 
 class StoredNumber(str):
-    """A cell that a spreadsheet holds as a number, so that its point is a decimal point for certain."""
+    """A StoredNumber is a cell that a spreadsheet holds as a number, so its point is certainly a decimal point."""
 
     __slots__ = ()
 
 
 class Value(NamedTuple):
+    """A Value is a parsed cell and its unit."""
+
     text: str
-    """As SQL spells it."""
+    """The value as SQL spells it."""
     unit: str = ""
 
 
@@ -79,7 +81,7 @@ def is_missing(cell: str) -> bool:
 
 
 def is_certain_unit(unit: str) -> bool:
-    """Whether it marks a quantity by itself. The "B" of seat 12B does not."""
+    """Say whether a unit marks a quantity by itself. The "B" of seat 12B does not."""
     return bool(_CERTAIN_UNIT.fullmatch(unit))
 
 
@@ -88,7 +90,7 @@ def is_currency(unit: str) -> bool:
 
 
 def is_value(cell: str) -> bool:
-    """Whether it is a figure, a date or a time under some convention."""
+    """Say whether a cell is a figure, a date or a time under some convention."""
     number = parse_number(cell, ".") or parse_number(cell, ",")
     return bool((number and is_certain_unit(number.unit)) or is_date(cell) or parse_time(cell))
 
@@ -114,7 +116,7 @@ def parse_number(cell: str, decimal_mark: str) -> Value | None:
 
 
 def parse_date(cell: str, first: str) -> Value | None:
-    """A date, with its time if it has one. `first` is "day", "month" or "year", and decides 01/02/26."""
+    """Parse a date, with its time if it has one. `first` is "day", "month" or "year", and decides 01/02/26."""
     if not 6 <= len(cell) <= 60:
         return None
     if _ISO_DATE.fullmatch(cell):  # Most dates in large files are, and this is much quicker.
@@ -144,7 +146,7 @@ def parse_date(cell: str, first: str) -> Value | None:
 
 
 def parse_date_figure(cell: str) -> Value | None:
-    """20260302, or a date that lost its format in a spreadsheet, which counts days."""
+    """Parse a date that is written as one figure: 20260302, or the count of days that a spreadsheet stores."""
     if re.fullmatch(r"(19|20)\d{6}", cell):
         return parse_date(f"{cell[:4]}-{cell[4:6]}-{cell[6:]}", "day")
     if not re.fullmatch(r"[2-5]\d{4}([.,]\d+)?", cell):
@@ -154,7 +156,7 @@ def parse_date_figure(cell: str) -> Value | None:
 
 
 def parse_time(cell: str) -> Value | None:
-    """A time of day, or a duration, whose hours may pass 23."""
+    """Parse a time of day, or a duration, whose hours may pass 23."""
     if not (match := _TIME.fullmatch(cell)):
         return None
     hours = int(match[1])
@@ -165,4 +167,5 @@ def parse_time(cell: str) -> Value | None:
 
 def format_duration(duration: timedelta) -> str:
     minutes, seconds = divmod(round(abs(duration).total_seconds()), 60)
-    return f"{'-' * (duration.days < 0)}{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+    sign = "-" if duration.days < 0 else ""
+    return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"

@@ -13,8 +13,7 @@ from docx.oxml.ns import nsdecls
 
 from askhop.core.translator import Failure
 from askhop.features.documents.parsed_file import MAX_SCANS, Page
-from askhop.features.documents.parsing import parse_file
-from askhop.features.documents.reading import read_document
+from askhop.features.documents.reading import parse_file, read_document
 from tests.documents import SCAN, open_document, pdf, word, words, zip_bomb
 
 FILES = Path(__file__).parents[1] / "files"

@@ -1,4 +1,4 @@
-"""Files at the wire: what the model is given of them, and what their sender is told."""
+"""These tests check, at the wire, what the model is given of a file and what its sender is told."""
 
 import asyncio
 import re
@@ -19,7 +19,7 @@ TOLLS = [str(1000 + page) for page in range(1, 31)]
 
 
 def write_report(lines):
-    """Thirty pages, each with a figure of its own."""
+    """Write a report of thirty pages, each with a figure of its own."""
     line = "BT /F 3 Tf 5 {} Td (The board met and went through the state of quay {} and of the boats there.) Tj ET "
     filler = "".join(line.format(195 - 4 * n, "ABCDEFGHIJKLMNOPQRSTUVWXYZ"[n]) for n in range(lines))
     return write("report.pdf", pdf(*(f"{filler}BT /F 3 Tf 5 60 Td (The toll was {toll}.) Tj ET" for toll in TOLLS)))
@@ -39,7 +39,7 @@ def is_part(body):
 
 
 def part_by_part(on_part, *others):
-    """A model that does `on_part` with each part's text, and otherwise gives the other replies in turn."""
+    """Script a model that does `on_part` with each part's text, and otherwise gives the other replies in turn."""
     replies = iter(others)
     return lambda body: on_part(body["messages"][-1]["content"]) if is_part(body) else next(replies)
 
@@ -60,7 +60,7 @@ async def ask(app, text, *files, strategy="agent", **options):
 
 @pytest.fixture
 def narrow(world):
-    """A context that takes about a quarter of the report."""
+    """Return a report of which the context takes about a quarter."""
     world.configure(model={"context_tokens": 12_000})
     return write_report(25)
 
@@ -120,18 +120,56 @@ async def test_a_task_over_a_long_file_covers_every_part_side_by_side_outside_th
     assert [source.title for source in result.sources] == ["report.pdf, p. 30"]
 
 
-async def test_a_translation_comes_out_whole_as_a_file_though_replies_are_cut_short(world, narrow):
+async def test_a_rewrite_comes_out_whole_as_a_file_though_replies_are_cut_short(world, narrow):
     def translate(text):
         part = text.partition("\n\n")[2].rpartition("\n\nTask:")[0].upper()
         return Stream([part[:5000]], finish="length") if len(part) > 5000 else part
 
-    world.model.respond = part_by_part(translate, document(goal="Translate it into capitals"), "Here it is.")
+    world.model.respond = part_by_part(translate, document(goal="Put it in capitals", mode="rewrite"), "Here.")
     async with world.app() as app:
         result = await ask(app, "Translate it.", narrow)
     [file] = result.files
     assert re.findall(r"TOLL WAS (\d+)", file.data.decode()) == TOLLS
     assert file.data.count(b"THE BOARD MET") == 30 * 25
     assert len(tool_results(world.model.requests[-1])[0]) < 1000
+
+
+@pytest.mark.parametrize("goal", ["List what it says about translation fees", "Translate it", "Rewrite it"])
+async def test_no_word_of_the_goal_turns_notes_into_a_file(world, narrow, goal):
+    world.model.respond = part_by_part(note_tolls, document(goal=goal), "They rose.")
+    async with world.app() as app:
+        result = await ask(app, goal, narrow)
+    assert re.findall(r"Toll (\d+)", tool_results(world.model.requests[-1])[0]) == TOLLS
+    assert result.files == ()
+    assert all("Be brief" in body["messages"][0]["content"] for body in world.model.requests if is_part(body))
+
+
+async def test_a_file_that_fits_is_rewritten_too_under_its_stored_name(world):
+    rewrite = Calls(("document", {"name": "NOTE", "goal": "Make it polite", "mode": "rewrite"}))
+    world.model.respond = part_by_part(lambda _: "Please pay.", rewrite, "Here it is.")
+    async with world.app() as app:
+        result = await ask(app, "Make it polite.", write("note.txt", b"Pay up."))
+    assert [(file.name, file.data) for file in result.files] == [("note-askhop.md", b"Please pay.")]
+    [tool] = [one["function"] for one in world.model.requests[0]["tools"] if one["function"]["name"] == "document"]
+    assert tool["parameters"]["properties"]["mode"]["enum"] == ["read", "rewrite"] and "rewrite" in tool["description"]
+
+
+async def test_a_call_that_cannot_be_met_says_why(world, narrow):
+    wrong = [{"mode": "rewrite"}, {"mode": "rewrite", "goal": "Shout", "part": 1}, {"pages": "31"}, {"part": 99}]
+    world.model.script(Calls(*(("document", {"name": "report.pdf", **one}) for one in wrong)), "Sorry.")
+    async with world.app() as app:
+        result = await ask(app, "Go.", narrow)
+    no_goal, with_part, no_page, no_part = tool_results(world.model.requests[-1])
+    assert no_goal == with_part and "give a goal" in no_goal
+    assert "last page with text is 30" in no_page and "no part 99" in no_part
+    assert (result.files, [step.status for step in result.steps[1:]]) == ((), ["failed"] * 4)
+
+
+async def test_going_through_one_long_file_does_not_cover_another(world, narrow):
+    world.model.respond = part_by_part(note_tolls, document(goal="Summarise it", mode=""), "They rose.")
+    async with world.app() as app:
+        result = await ask(app, "Summarise both.", narrow, write("log.txt", b"The tide came in.\n" * 3000))
+    assert result.notices == ("file_in_part",)
 
 
 async def test_notes_that_do_not_fit_are_merged_and_also_sent_whole(world, narrow):
@@ -191,12 +229,22 @@ async def test_a_small_model_is_offered_the_tool_only_once_there_are_files(world
     assert ["document" in names for names in offered] == [False, True]
 
 
-async def test_a_question_about_an_upload_is_not_searched_word_for_word(world):
-    question = "Is Ann Berg's biopsy result bad?"
-    world.model.script(Calls(("search", {"query": question.lower()}), ("search", {"query": "biopsy grades"})), "No.")
+async def test_after_an_upload_a_search_in_the_questions_own_words_runs(world):
+    question = "Weather in Oslo tomorrow?"
+    world.model.script(Calls(("search", {"query": question})), "Rain.")
     async with world.app() as app:
-        await ask(app, question, write("letter.txt", b"Ann Berg: grade 1."))
-    assert world.search.queries == ["biopsy grades"]
+        await ask(app, "", write("letter.txt", b"Ann Berg: grade 1."))
+        await ask(app, question)
+    assert world.search.queries == [question]
+
+
+async def test_marks_in_any_form_lead_to_their_own_pages(world):
+    world.configure(model={"context_tokens": 128_000})
+    world.model.script("It ended at 1030. [30] It began at 1001 and 1002 [1, 2].")
+    async with world.app() as app:
+        result = await ask(app, "How did the toll change?", write_report(1))
+    assert result.answer == "It ended at 1030. [1] It began at 1001 and 1002 [2][3]."
+    assert [source.title for source in result.sources] == [f"report.pdf, p. {page}" for page in (30, 1, 2)]
 
 
 @pytest.mark.parametrize(
@@ -226,16 +274,16 @@ async def test_a_missing_file_is_refused_before_a_turn_is_made(world):
             await ask(app, "What is this?", Path("gone.txt"))
 
 
-@pytest.mark.parametrize("way", ["follow-up", "recall", "tool", "older version"])
-async def test_forgetting_a_file_withholds_each_turn_that_was_shown_it(world, way):
+@pytest.mark.parametrize("way", ["follow-up", "recall", "tool", "earlier copy"])
+async def test_forgetting_a_file_hides_each_turn_that_was_shown_it_from_the_model(world, way):
     safe, opening = write("safe.txt", b"The combination is 7731."), Calls(("document", {"name": "safe"}))
     async with world.app() as app:
         await ask(app, "My cat is called Juniper.")
         await ask(app, "", safe, afresh=True)
-        world.model.script(*[opening] * (way == "tool"), "Seven seven three one, says Quokka.")
+        world.model.script(*([opening] if way == "tool" else []), "Seven seven three one, says Quokka.")
         question = "What combination?" if way == "recall" else "Spell out those digits."
         await ask(app, question, afresh=way in ("recall", "tool"))
-        if way == "older version":
+        if way == "earlier copy":
             await ask(app, "", safe, afresh=True)
         async with app.database.write() as db:
             await documents.remove(db, *await documents.of_owner(db, MEMORY_OWNER))
@@ -255,10 +303,3 @@ async def test_the_bots_own_process_never_loads_a_parser_or_the_query_engine(wor
     loaded = set((await child.communicate())[0].decode().split())
     assert tool_results(world.model.requests[-1])[0].endswith("\n5") and "askhop.features.tables.sql" in loaded
     assert not loaded & {"anydoc", "duckdb", "liteparse", "markdownify", "matplotlib", "pypdfium2", "python_calamine"}
-
-
-async def test_a_short_reply_about_an_upload_does_not_bar_the_models_own_query(world):
-    world.model.script(Calls(("search", {"query": "dry eyes treatment"})), "Drops.")
-    async with world.app() as app:
-        await ask(app, "Yes", write("letter.txt", b"Dry eyes."))
-    assert world.search.queries == ["dry eyes treatment"]

@@ -5,8 +5,8 @@ from datetime import date
 
 import pytest
 
-from askhop.features.tables.charts import MAX_POINTS, draw_chart
-from askhop.features.tables.charts.series import arrange
+from askhop.features.tables.chart_data import MAX_POINTS, arrange
+from askhop.features.tables.chart_drawing import draw_chart
 
 MAY, JUNE = date(2026, 5, 1), date(2026, 6, 1)
 

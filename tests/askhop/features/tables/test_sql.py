@@ -1,4 +1,4 @@
-"""Questions about tables, at the wire: what the model is told, what a query may do, and what the person sees."""
+"""These tests check, at the wire, what the model is told of a table, what a query may do, and what people see."""
 
 import json
 import os
@@ -94,7 +94,7 @@ async def test_a_small_model_is_shown_only_the_first_rows_and_pointed_to_sql(wor
     assert "Crate 4 | 1000.04" in request and "Crate 99 |" not in request and "sql" in request.splitlines()[-1]
 
 
-async def test_the_text_path_writes_a_query_mends_it_and_leaves_other_talk_alone(world, expenses):
+async def test_the_text_path_writes_a_query_fixes_it_and_leaves_other_talk_alone(world, expenses):
     world.configure(model={"tools": "off"})
     world.model.script("SELECT sum(price) FROM expenses", SUM, "€100,049.50.", "NONE", "Kind: request\nGladly.")
     async with world.app() as app:
@@ -159,20 +159,34 @@ async def test_an_emails_long_attachment_is_a_table_and_its_words_are_still_show
     assert "by Friday" in world.model.prompts[0] and tool_results(world.model.requests[1]) == ["total\n6000"]
 
 
-async def test_files_of_one_name_are_both_kept_and_the_same_file_is_kept_once(world, tmp_path):
-    file, told = tmp_path / "export.csv", []
+@pytest.mark.parametrize(
+    ("query", "value"),
+    [
+        ("SELECT '```sql x```' AS a", "```sql x```"),
+        ("```sql\nSELECT '```' AS a\n```", "```"),
+        ("SELECT 'TV show' AS a", "TV show"),
+    ],
+)
+async def test_a_query_runs_as_written_unless_all_of_it_is_in_a_fence(world, query, value):
+    world.model.script(sql(query), "Done.")
     async with world.app() as app:
-        for month in ("March", "April", "March", "April"):
-            file.write_text(f"month,amount\n{month},1\n{month},2\n")
-            told.append((await ask(app, "", file)).answer)
-        async with app.database.read() as db:
-            stored = await documents.of_owner(db, "terminal")
-            texts = {one.name: (await documents.contents(db, one.id))[0].text for one in stored}
-    assert len(stored) == 2 and "March" in texts["export.csv"] and "April" in texts["export (2).csv"]
-    assert "Table export_2 (" in told[1] and ["Both are kept" in text for text in told] == [False, True, False, True]
+        await ask(app, "Go.")
+    assert tool_results(world.model.requests[-1]) == [f"a\n{value}"]
 
 
-async def test_a_query_sees_no_other_scopes_tables(world, expenses):
+async def test_a_query_for_the_list_of_tables_gets_it(world, expenses):
+    world.model.script(sql("SHOW TABLES"), "One.")
+    async with world.app() as app:
+        await ask(app, "Which tables are there?", expenses)
+    assert 'Table "expenses", 100 rows' in tool_results(world.model.requests[-1])[0]
+
+
+def test_a_table_that_is_named_after_a_keyword_needs_no_quotes():
+    tables = read_csv("order.csv", "a\n1").tables
+    assert run_query(tables, "SELECT 'from order', a FROM order", None, "", 100).lines == ("from order | 1",)
+
+
+async def test_a_query_sees_no_other_owners_tables(world, expenses):
     async with world.app() as app:
         await ask(app, "", expenses)
         async with app.database.write() as db:
@@ -183,7 +197,7 @@ async def test_a_query_sees_no_other_scopes_tables(world, expenses):
 
 
 @on_both
-async def test_forgetting_a_file_takes_its_tables_and_withholds_the_turns_that_queried_them(world, expenses):
+async def test_forgetting_a_file_takes_its_tables_and_hides_the_turns_that_queried_them(world, expenses):
     async with world.app() as app:
         await ask(app, "", expenses)
         world.model.script(sql(SUM), "A lot, says Quokka.")

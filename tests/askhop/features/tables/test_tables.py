@@ -9,10 +9,9 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askhop.core.translator import Failure, Translator
-from askhop.features.tables.description import describe_table, summarize_tables
 from askhop.features.tables.query import run_query
 from askhop.features.tables.table_reading import MAX_COLUMNS, read_csv, read_workbook
-from askhop.features.tables.table_records import unpack_columns
+from askhop.features.tables.table_records import describe_table, summarize_tables, unpack_columns
 
 FILES = Path(__file__).parents[1] / "files"
 

@@ -1,13 +1,13 @@
-"""Decides which of a result's columns are a chart's labels, and which its series."""
+"""This module arranges a query's result into a chart's labels and series, and formats them as text."""
 
 import math
+import re
+import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, timedelta
+from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Literal
-
-from askhop.features.tables.charts.chart_labels import format_label
 
 ChartKind = Literal["bar", "line", "scatter", "pie"]
 
@@ -15,25 +15,45 @@ MAX_POINTS = 20_000
 MAX_SERIES = 10
 _QUANTITIES = int, float, Decimal, timedelta
 
+# Our fonts lack emoji, and the words beside one say the same.
+_EMOJI = re.compile("[\U0001f000-\U0001faff\u2705\u274c\u2b50\ufe0f]")
+
 
 class Unsuitable(Exception):
-    """The result has the wrong shape for the chart. The message says what to change."""
+    """Unsuitable means that a result has the wrong shape for the chart. Its message says what to change."""
+
+
+@dataclass(frozen=True)
+class Chart:
+    """A Chart is the outcome of drawing a query's result."""
+
+    png: bytes
+    """The picture, which is empty if the result cannot be drawn."""
+    notes: tuple[str, ...]
+    """Notes that tell the model what was left out, or why there is no picture."""
 
 
 @dataclass
 class ChartData:
+    """ChartData is a query's result, arranged for drawing."""
+
     x_name: str
     y_name: str
     xs: list[Any]
-    """Distinct labels, numbers or dates, in the query's order."""
+    """The distinct labels, numbers or dates, in the query's order."""
     series: dict[str, list[tuple[Any, float]]]
-    """Each one's points, by its label."""
+    """The points of each series, by its label."""
     notes: list[str] = field(default_factory=list)
     part: str = ""
-    """Such as "60 / 200", if not all is drawn."""
+    """The share that is drawn, such as "60 / 200", or "" if all is."""
 
 
 def arrange(kind: ChartKind, names: list[str], rows: list[tuple[Any, ...]]) -> ChartData:
+    """Choose which columns are the labels and which the series, or raise Unsuitable.
+
+    The first column gives the labels or x, and each column of numbers a series. A second text column splits one series
+    into several.
+    """
     if not rows:
         raise Unsuitable("there are no rows.")
     if len(rows) == 1 and kind in ("bar", "pie") and _holds(rows[0], *_QUANTITIES):
@@ -42,7 +62,7 @@ def arrange(kind: ChartKind, names: list[str], rows: list[tuple[Any, ...]]) -> C
     x, ys, group = _assign_columns(kind, columns)
     is_axis = _holds(columns[x], int, float, Decimal, date)
     positions = columns[x] if is_axis else tuple(map(format_label, columns[x]))
-    y_name = ", ".join(names[y] + " (h)" * _holds(columns[y], timedelta) for y in ys)
+    y_name = ", ".join(f"{names[y]} (h)" if _holds(columns[y], timedelta) else names[y] for y in ys)
     data = ChartData(names[x], y_name, [each for each in dict.fromkeys(positions) if each is not None], {})
     for position, row in zip(positions, rows, strict=True):
         for y in ys:
@@ -56,18 +76,18 @@ def arrange(kind: ChartKind, names: list[str], rows: list[tuple[Any, ...]]) -> C
         raise Unsuitable(f"{names[x]} repeats. Group by it, or make each label distinct.")
     if None in positions:
         data.notes.append(f"The chart leaves out the rows whose {names[x]} is NULL.")
-    if unused := [name for place, name in enumerate(names) if place not in (x, group, *ys)]:
+    if unused := [name for index, name in enumerate(names) if index not in (x, group, *ys)]:
         data.notes.append(f"The chart does not show: {', '.join(unused)}.")
     return data
 
 
 def _assign_columns(kind: ChartKind, columns: list[tuple[Any, ...]]) -> tuple[int, list[int], int | None]:
-    """The places of x, of the values, and of the column that splits them into series."""
-    numeric = [place for place, column in enumerate(columns) if _holds(column, *_QUANTITIES)]
+    """Return the indexes of x, of the values, and of the column that splits the values into series."""
+    numeric = [index for index, column in enumerate(columns) if _holds(column, *_QUANTITIES)]
     x = 1 if numeric == [0] and len(columns) > 1 else 0
     if kind == "scatter" and len(numeric) > 1:
         x = numeric[0]
-    if not (ys := [place for place in numeric if place != x]):
+    if not (ys := [index for index in numeric if index != x]):
         raise Unsuitable("select a column of labels, dates or numbers, and then one or more columns of numbers.")
     if kind == "pie":
         return x, ys[:1], None
@@ -76,9 +96,9 @@ def _assign_columns(kind: ChartKind, columns: list[tuple[Any, ...]]) -> tuple[in
     # In "month, year, total" the year is a number, and yet no value.
     if x_repeats and kind != "scatter" and len(columns) == 3 and ys == [1, 2] and _holds(columns[1], int):
         ys = [2] if counts[1] <= MAX_SERIES else ys
-    others = [place for place in range(len(columns)) if place != x and place not in ys]
+    others = [index for index in range(len(columns)) if index != x and index not in ys]
     # A column that differs in every row only names the points.
-    groups = [place for place in others if x_repeats or counts[place] < min(len(columns[x]), MAX_SERIES + 1)]
+    groups = [index for index in others if x_repeats or counts[index] < min(len(columns[x]), MAX_SERIES + 1)]
     return x, ys, groups[0] if groups and len(ys) == 1 and (x_repeats or kind != "bar") else None
 
 
@@ -91,3 +111,41 @@ def _to_float(value: Any) -> float:
     if isinstance(value, timedelta):
         return value / timedelta(hours=1)
     return math.nan if value is None else float(value)
+
+
+def format_name(name: str) -> str:
+    return name.replace("count_star()", "count").replace('"', "").replace("_", " ")
+
+
+def format_labels(xs: Sequence[object]) -> list[str]:
+    """Format the labels of an axis. Months, as `date_trunc` gives them, lose their day."""
+    labels = list(map(format_label, xs))
+    is_monthly = all(isinstance(x, date) and label.endswith("-01") for x, label in zip(xs, labels, strict=True))
+    return [label[:-3] for label in labels] if is_monthly else labels
+
+
+def format_label(value: object) -> str:
+    if isinstance(value, datetime):
+        return str(value).removesuffix(" 00:00:00")
+    text = " ".join(str(value).split())
+    return "—" if value is None else _EMOJI.sub("", text).strip() or text
+
+
+def format_number(value: float) -> str:
+    return f"{value:,.2f}".removesuffix(".00") if abs(value) >= 1 else f"{value:.3g}"
+
+
+def format_tick(value: float) -> str:
+    return f"{round(value, 12) + 0:,.12g}"
+
+
+def measure_width(text: str) -> int:
+    """Return a text's width in Latin letters. A Chinese character is as wide as two."""
+    return sum(2 if character >= "\u2e80" else 1 for character in text)
+
+
+def wrap(text: str, width: int, most_lines: int) -> str:
+    width = width * len(text) // max(measure_width(text), 1) or 1
+    lines = textwrap.wrap(text, width)
+    shown = "\n".join(lines[:most_lines])
+    return f"{shown}…" if len(lines) > most_lines else shown

@@ -1,8 +1,9 @@
-"""Draws arranged series with matplotlib."""
+"""This module draws a query's result as a picture. Matplotlib is large, so import it only in a child process."""
 
 import math
 import re
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from datetime import UTC, date
 from decimal import Decimal
 from io import BytesIO
@@ -10,14 +11,27 @@ from itertools import pairwise
 from typing import Any
 
 import matplotlib as mpl
+from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.dates import AutoDateLocator, date2num, num2date
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
+from noto_cjk_sans_jp_regular import FONT_PATH
 
-from askhop.features.tables.charts.chart_labels import format_labels, format_number, format_tick, measure_width, wrap
-from askhop.features.tables.charts.fonts import choose_fonts
-from askhop.features.tables.charts.series import MAX_POINTS, ChartData, ChartKind, Unsuitable
+from askhop.features.tables.chart_data import (
+    MAX_POINTS,
+    Chart,
+    ChartData,
+    ChartKind,
+    Unsuitable,
+    arrange,
+    format_labels,
+    format_name,
+    format_number,
+    format_tick,
+    measure_width,
+    wrap,
+)
 
 MAX_BARS = 60
 MAX_SLICES = 9
@@ -33,9 +47,21 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def render(kind: ChartKind, data: ChartData) -> bytes:
+def draw_chart(kind: ChartKind, names: list[str], rows: list[tuple[Any, ...]], row_count: int) -> Chart:
+    """Draw a query's result, or say why it cannot be drawn. `row_count` includes rows that were not fetched."""
+    try:
+        if row_count > len(rows):
+            raise Unsuitable(f"it takes at most {MAX_POINTS:,} rows. Aggregate or sample them.")
+        data = arrange(kind, [format_name(name) for name in names], rows)
+        png = _render(kind, data)
+    except Unsuitable as error:
+        return Chart(b"", (f"No chart was drawn: {error}",))
+    return Chart(png, tuple(data.notes))
+
+
+def _render(kind: ChartKind, data: ChartData) -> bytes:
     text = " ".join([data.x_name, data.y_name, *data.series, *(x for x in data.xs if isinstance(x, str))])
-    families, missing = choose_fonts(text)
+    families, missing = _choose_fonts(text)
     if missing:
         data.notes.append(
             f"Tell the user: no font on this machine has {' '.join(sorted(missing)[:8])}, so the chart shows boxes "
@@ -73,9 +99,9 @@ def _draw_bars(axes: Axes, data: ChartData) -> None:
     labels = format_labels(xs)
     upright = is_axis or len(xs) * (max(map(measure_width, labels)) + 2) <= (80 if count == 1 else 64)
     for index, points in enumerate(map(dict, data.series.values())):
-        shown = {place: points[x] for place, x in enumerate(xs) if x in points}
-        places = [place + 0.8 * ((index + 0.5) / count - 0.5) for place in shown]
-        bars = (axes.bar if upright else axes.barh)(places, list(shown.values()), 0.8 / count)
+        shown = {position: points[x] for position, x in enumerate(xs) if x in points}
+        positions = [position + 0.8 * ((index + 0.5) / count - 0.5) for position in shown]
+        bars = (axes.bar if upright else axes.barh)(positions, list(shown.values()), 0.8 / count)
         figures = [format_number(value) for value in shown.values()]
         if not upright or len(xs) * count * (max(map(len, figures), default=0) + 1) <= 100:
             axes.bar_label(bars, figures, padding=3, fontsize=10)
@@ -97,9 +123,9 @@ def _draw_bars(axes: Axes, data: ChartData) -> None:
 
 def _draw_points(axes: Axes, data: ChartData, joined: bool) -> None:
     is_axis = not isinstance(data.xs[0], str)
-    places = {x: float(x) if isinstance(x, Decimal) else x if is_axis else n for n, x in enumerate(data.xs)}
+    positions = {x: float(x) if isinstance(x, Decimal) else x if is_axis else n for n, x in enumerate(data.xs)}
     for points in data.series.values():
-        xs, ys = zip(*sorted(((places[x], y) for x, y in points), key=lambda point: point[0]), strict=True)
+        xs, ys = zip(*sorted(((positions[x], y) for x, y in points), key=lambda point: point[0]), strict=True)
         if joined:
             axes.plot(xs, ys, marker="o" if len(xs) <= 40 else "", linewidth=2 if len(xs) <= 200 else 1)
         else:
@@ -138,14 +164,14 @@ def _draw_pie(axes: Axes, data: ChartData) -> None:
 
 
 def _label_categories(axes: Axes, labels: Sequence[str]) -> None:
-    places = range(0, len(labels), math.ceil(len(labels) / 20))
-    shown = [wrap(labels[place], 24, 1) for place in places]
+    positions = range(0, len(labels), math.ceil(len(labels) / 20))
+    shown = [wrap(labels[position], 24, 1) for position in positions]
     is_crowded = len(shown) * (max(map(measure_width, shown)) + 2) > 80
-    axes.set_xticks(places, shown, **(_SLANT if is_crowded else {}))
+    axes.set_xticks(positions, shown, **(_SLANT if is_crowded else {}))
 
 
 def _label_dates(axes: Axes, dates: list[date]) -> None:
-    """In figures, which read the same in every language."""
+    """Label an axis of dates in figures, which read the same in every language."""
     ticks: Sequence[date] = sorted(dates)
     gaps = [later - earlier for earlier, later in pairwise(ticks)]
     if gaps and 15 * min(gaps) < ticks[-1] - ticks[0]:
@@ -160,3 +186,32 @@ def _label_axes(axes: Axes, data: ChartData) -> None:
     axes.set(xlabel=wrap(data.x_name, 60, 2), ylabel=wrap(data.y_name, 40, 2))
     axes.yaxis.set_major_formatter(lambda value, _: format_tick(value))
     axes.grid(axis="y")
+
+
+def _choose_fonts(text: str) -> tuple[list[str], set[str]]:
+    """Return the font families that cover a text, and the characters that none has.
+
+    It registers them with matplotlib, and prefers those that askhop installs. DejaVu Sans has Latin, Greek, Cyrillic,
+    Arabic and Hebrew, and Noto Sans CJK has Chinese, Japanese and Korean.
+    """
+    families, missing = [], {character for character in text if character.isprintable()} | {"0"}
+    for path in _list_fonts():
+        with suppress(RuntimeError, OSError):  # A font may be damaged, or hold only bitmaps.
+            font = font_manager.get_font(path)
+            covered = {character for character in missing if font.get_char_index(ord(character))}
+            if covered and "Last Resort" not in font.family_name and "Color" not in font.family_name:
+                font_manager.fontManager.addfont(path)
+                families.append(font.family_name)
+                missing -= covered
+        if not missing:
+            break
+    return families, missing
+
+
+def _list_fonts() -> Iterator[str]:
+    yield font_manager.findfont("DejaVu Sans")
+    yield str(FONT_PATH)
+    # Matplotlib's own list is cached, and would miss a font that was installed since.
+    yield from sorted(
+        font_manager.findSystemFonts(), key=lambda path: ("Sans" not in path, "Regular" not in path, path)
+    )
