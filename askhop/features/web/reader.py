@@ -20,10 +20,8 @@ from askhop.core.tool_arguments import WrongArguments
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
 from askhop.core.tool_signatures import read_signature
 from askhop.core.translator import Failure, Translator
-from askhop.features.documents.ingestion import describe_unread
-from askhop.features.documents.reading import read_document
-from askhop.features.tables.description import describe_table
-from askhop.features.tables.table_records import LinkedTables, Table, rename_uniquely
+from askhop.features.documents.reading import describe_unread, read_document
+from askhop.features.tables.table_records import LinkedTables, Table, describe_table, rename_uniquely
 from askhop.features.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, DownloadedPage, Downloader
 from askhop.runtime.threads import run_in_own_thread
 
