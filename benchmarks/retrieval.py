@@ -23,7 +23,7 @@ from askhop.evals.corpus import Corpus, open_corpus, read_paragraphs
 from askhop.evals.questions import read_questions
 from askhop.evals.transcripts import share_found
 from askhop.features.web.search_tools import build_search_tools
-from strategies.evidence.bridge import search_with_bridge
+from strategies.lookup import search_with_bridge
 
 
 @dataclass(frozen=True)

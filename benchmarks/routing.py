@@ -20,12 +20,12 @@ from askhop.engine.feature import Bundle
 from askhop.engine.result import Silent
 from askhop.settings import load_settings
 from memory import turns
-from strategies import routing
-from strategies.parts.prompts import is_chinese
+from strategies.small.routing import SmallRouter
+from strategies.small.selfask import is_chinese
 
 
 async def route_only(question, ctx):
-    route, _ = await routing.choose_route(question, ctx)
+    route, _ = await SmallRouter(question, ctx).choose_route()
     return Answer(route)
 
 

@@ -2,8 +2,7 @@
 
 from askhop.core.context import Context
 from askhop.core.records import Answer
-from strategies.parts.conversation import format_conversation
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE
+from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, format_conversation
 
 INSTRUCTIONS = f"You are askhop, a helpful assistant. Be direct and honest. {IN_THEIR_LANGUAGE} {DATA_ONLY}"
 

@@ -11,9 +11,9 @@ from typing import Any
 from askhop.core.context import Context
 from askhop.core.loose_json import as_text
 from askhop.core.records import Answer, Step
-from strategies.parts.conclusion import conclude
-from strategies.parts.live import LiveSteps
-from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, IN_FULL, example, prompt, question_with_context
+from strategies.answers import conclude
+from strategies.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, IN_FULL, example, prompt, question_with_context
+from strategies.steps import LiveSteps
 
 MAX_ACTION_STEPS = 30
 
@@ -32,7 +32,9 @@ def main(raw_query):
         action = expert.do_one_small_step(actions)  # with its result; redo a step that failed
         actions.append({{"action": action, "check": expert.check(action)}})
     final_answer = expert.infer(raw_query, expert_analysis, actions)
-    print(json.dumps(locals()))"""
+    print(json.dumps(locals()))
+
+{IN_FULL}"""
 
 _QUESTION = "Question: What is my change from $50 for 12 pens at $3?"
 _OUTPUT = (
@@ -45,7 +47,6 @@ _OUTPUT = (
     '"final_answer": '
 )
 EXAMPLES = example(_QUESTION, f"{_OUTPUT}{json.dumps(FULL_EXAMPLE_ANSWER, ensure_ascii=False)}}}")
-SMALL_EXAMPLES = example(_QUESTION, f'{_OUTPUT}"Your change is $14."}}')
 
 _FINAL = '"final_answer"'
 
@@ -77,8 +78,7 @@ async def run(question: str, ctx: Context) -> Answer:
         if _FINAL in reply and (text := _read_answer(ctx.parse_json("{" + reply[reply.rindex(_FINAL) :]))):
             ctx.preview(text)
 
-    program, examples = (PROGRAM, SMALL_EXAMPLES) if ctx.profile.small else (f"{PROGRAM}\n\n{IN_FULL}", EXAMPLES)
-    reply = await ctx.ask(prompt(program, question_with_context(question, ctx), examples), watch=watch)
+    reply = await ctx.ask(prompt(PROGRAM, question_with_context(question, ctx), EXAMPLES), watch=watch)
     output = ctx.parse_json(reply)
     live.show(build_steps(output))
     if answer := _read_answer(output):

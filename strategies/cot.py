@@ -2,19 +2,19 @@
 Models").
 
 One call and no tools: the reasoning is shown as a step, and the answer follows it. The paper has eight
-examples of the task at hand. We do not know the task, so ours show only the format.
+examples of the task at hand. We do not know the task, so ours shows only the format.
 """
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Step
+from strategies.answers import conclude
 from strategies.parsing.labels import Labels
-from strategies.parts.conclusion import conclude
-from strategies.parts.live import LiveSteps
-from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
+from strategies.prompts import DATA_ONLY, IN_FULL, example, prompt, question_with_context
+from strategies.steps import LiveSteps
 
 INSTRUCTIONS = f"""\
 Write "Reasoning:" and think step by step. Then write "Answer:" and the answer. \
-Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
+Keep these labels, and write the rest in the language of the question. {DATA_ONLY} {IN_FULL}"""
 
 EXAMPLES = example(
     "Question: Why does a metal rail feel colder than a wooden one beside it?",
@@ -22,13 +22,6 @@ EXAMPLES = example(
     "heat, and metal conducts far better than wood.\nAnswer: The two are equally cold, but the metal takes heat from "
     "your hand much faster.\n\nSkin senses its own loss of heat, not an object's temperature. Metal carries that heat "
     "away at once, so the loss goes on. Wood conducts poorly, so the spot that you touch soon warms up.",
-)
-
-SMALL_EXAMPLES = example(
-    "Question: Could Mozart have heard a gramophone?",
-    "Reasoning: Mozart died in 1791. The gramophone dates from 1887, which is later.\nAnswer: No.",
-    "Question: I buy 12 pens at $3 each and pay with $50. What is my change?",
-    "Reasoning: The pens cost 12 * 3 = 36. The change is 50 - 36 = 14.\nAnswer: $14.",
 )
 
 LABELS = Labels(
@@ -54,8 +47,7 @@ async def run(question: str, ctx: Context) -> Answer:
             live.show([Step("reasoning", reasoning)] if reasoning else [])
             ctx.preview(answer)
 
-    examples = SMALL_EXAMPLES if ctx.profile.small else EXAMPLES
-    messages = prompt(ask_in_full(INSTRUCTIONS, ctx), question_with_context(question, ctx), examples)
+    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
     reply = await ctx.ask(messages, watch=watch)
     reasoning, answer = parse(reply)
     live.show([Step("reasoning", reasoning)] if reasoning else [])

@@ -17,19 +17,57 @@ from askhop.core.context import Context
 from askhop.core.loose_json import as_text
 from askhop.core.records import Answer, Message, Note, Observation, Step
 from askhop.core.strings import clip, format_code_block
+from strategies.answers import cite_observations, conclude
+from strategies.observations import finish_step
 from strategies.parsing.calls import WrittenCall, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
-from strategies.parts.conclusion import conclude
-from strategies.parts.limits import stage_tokens
-from strategies.parts.masking import mask_values
-from strategies.parts.modules import MODULES
-from strategies.parts.observations import cite_observations, finish_step
-from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
+from strategies.prompts import CITE, DATA_ONLY, FULL_EXAMPLE_ANSWER, IN_FULL, example, prompt, question_with_context
 
-MAX_MODULES, SMALL_MAX_MODULES = 10, 4
-MAX_KEYS, SMALL_MAX_KEYS = 40, 12
-MAX_KEY_LENGTH, SMALL_MAX_KEY_LENGTH = 600, 150
-MAX_TOOL_CALLS, SMALL_MAX_TOOL_CALLS = 15, 5
+# These are the paper's 39 general reasoning modules, in our own short words.
+MODULES = (
+    "Break it into smaller parts",
+    "Go step by step",
+    "Simplify it",
+    "Find the hidden assumptions",
+    "Think critically about each claim",
+    "Think creatively",
+    "See it as a system of linked parts",
+    "Weigh the risks",
+    "Design an experiment",
+    "Measure progress",
+    "Consider the stakeholders",
+    "Count the resources at hand",
+    "Assume that the best solution is wrong",
+    "List ideas and try each",
+    "Look from other viewpoints",
+    "Trace long-term effects",
+    "Name the core issue",
+    "Look for root causes",
+    "Learn from earlier attempts",
+    "Foresee obstacles",
+    "Gather the relevant data",
+    "Choose a measure of success",
+    "Tell the practical from the theoretical",
+    "Respect limits and constraints",
+    "Consider how people behave",
+    "Decide under uncertainty",
+    "Model it with numbers",
+    "Treat it as a design problem",
+    "Ask if the cause is one-off or systemic",
+    "Judge what is urgent",
+    "Recall the usual method",
+    "Guess at other solutions",
+    "Vary the best solution so far",
+    "Start afresh",
+    "Ask what an expert would do",
+    "Question your own biases",
+    "Track how the state changes",
+    "Rule out options",
+    "Make a plan, then follow it",
+)
+
+MAX_KEY_LENGTH = 600
+MASK = "X"
 FINAL = "final_answer"
 
 Structure = dict[str, str]
@@ -69,10 +107,13 @@ _WORKING = (
 FILL_EXAMPLES = example(
     _FILL_REQUEST, f'{{{_WORKING}, "{FINAL}": {json.dumps(FULL_EXAMPLE_ANSWER, ensure_ascii=False)}}}'
 )
-SMALL_FILL_EXAMPLES = example(_FILL_REQUEST, f'{{{_WORKING}, "{FINAL}": "$14"}}')
 
 LABELS = Labels(kind="kind|类型|类别", modules="modules?|模块", reuse="reuse|复用|重用")
 _LETTERS = "ABCDEFGH"
+# Chinese has no capitals to tell a name by, so its pieces are all pairs of characters, which overlap.
+_PIECE = re.compile(r"(?=(\d+|[\u3400-\u9fff]{2}|[^\W\d_\u3400-\u9fff]+))(?:[\u3400-\u9fff]|\1)")
+_OPENERS = """a after an and are at before by calculate can do does each find first for from given how i if in
+    is it list of on options question the then there to user assistant what when where which who why with"""
 
 
 async def run(question: str, ctx: Context) -> Answer:
@@ -86,15 +127,15 @@ async def run(question: str, ctx: Context) -> Answer:
         ctx.emit(Step("stored_structure", _format_structure(structure)))
         return await fill(question, structure, ctx)
 
-    chosen = parse_modules(reply, modules, SMALL_MAX_MODULES if ctx.profile.small else MAX_MODULES)
+    chosen = parse_modules(reply, modules, ctx.profile.sizes.steps // 2)
     if not chosen:
         return await conclude(question, ctx)
     step = ctx.emit(Step("modules", chosen, status="running"))
     request = prompt(ADAPT + format_tools(ctx), f"{task}\n\nModules:\n{chosen}", ADAPT_EXAMPLES)
-    adapted = await ctx.ask(request, max_tokens=stage_tokens(ctx, 250)) or chosen
+    adapted = await ctx.ask(request, max_tokens=ctx.profile.stage_tokens) or chosen
     ctx.emit(replace(step, result=adapted, status="done"))
     reply = await ctx.ask(
-        prompt(IMPLEMENT, f"Modules:\n{adapted}", IMPLEMENT_EXAMPLES), max_tokens=stage_tokens(ctx, 350)
+        prompt(IMPLEMENT, f"Modules:\n{adapted}", IMPLEMENT_EXAMPLES), max_tokens=ctx.profile.stage_tokens
     )
     structure = parse_structure(reply, ctx)
     if list(structure) == [FINAL]:
@@ -111,7 +152,7 @@ async def run(question: str, ctx: Context) -> Answer:
 async def select(task: str, modules: Sequence[str], stored: dict[str, Note], ctx: Context) -> str:
     numbered = "\n".join(f"{number} {module}" for number, module in enumerate(modules, 1))
     offers = "".join(f"Stored structure {letter}, {n.topic}: {n.text}\n\n" for letter, n in stored.items())
-    return await ctx.ask(prompt(SELECT + numbered, offers + task, SELECT_EXAMPLES), max_tokens=stage_tokens(ctx, 80))
+    return await ctx.ask(prompt(SELECT + numbered, offers + task, SELECT_EXAMPLES), max_tokens=ctx.profile.stage_tokens)
 
 
 def find_reused(reply: str, kind: str, stored: dict[str, Note]) -> Note | None:
@@ -133,21 +174,18 @@ def parse_modules(reply: str, modules: Sequence[str], limit: int) -> str:
 def parse_structure(text: str, ctx: Context) -> Structure:
     """The keys of a reply, with one level of nesting flattened, and no values but the names of tools."""
     structure: Structure = {}
-    count, length = (SMALL_MAX_KEYS, SMALL_MAX_KEY_LENGTH) if ctx.profile.small else (MAX_KEYS, MAX_KEY_LENGTH)
     for key, value in _flatten(ctx.parse_json(text)).items():
         call = _parse_tool_call(value, ctx)
-        structure[clip(key, length)] = f"{call.tool}[]" if call else ""
-    keys = [key for key in structure if key and not _is_final(key)][:count]
+        structure[clip(key, MAX_KEY_LENGTH)] = f"{call.tool}[]" if call else ""
+    keys = [key for key in structure if key and not _is_final(key)][: 2 * ctx.profile.sizes.steps]
     return {key: structure[key] for key in keys} | {FINAL: ""}
 
 
 async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
     """Stage two. What follows a tool call in a reply is dropped, and the model goes on from the result."""
     request = f"{question_with_context(question, ctx)}\n\nStructure: {_to_json(structure)}"
-    examples, limit = (
-        (SMALL_FILL_EXAMPLES, SMALL_MAX_TOOL_CALLS) if ctx.profile.small else (FILL_EXAMPLES, MAX_TOOL_CALLS)
-    )
-    messages = prompt(ask_in_full(FILL, ctx, cite=any(structure.values())), request, examples)
+    instructions = f"{FILL} {IN_FULL} {CITE}" if any(structure.values()) else f"{FILL} {IN_FULL}"
+    messages = prompt(instructions, request, FILL_EXAMPLES)
     filled: dict[str, Any] = {}
     observations: dict[str, Observation] = {}
     while True:
@@ -162,7 +200,7 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
                     break
         else:
             break
-        if len(observations) == limit:
+        if len(observations) == ctx.profile.sizes.steps:
             return await conclude(question, ctx, partial=True)
         step = ctx.emit(Step("tool", format_call(call), status="running"))
         observations[key] = finish_step(step, call, await ctx.call(call.tool, call.input), ctx)
@@ -181,6 +219,17 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
     if reply and "{" not in reply:
         return replace(cite_observations(question, reply, list(observations.values()), ctx), fallback=True)
     return await conclude(question, ctx)
+
+
+def mask_values(text: str, task: str) -> str:
+    """Put X for each number, capitalised word and Chinese word of the task, so that the text can be kept for others."""
+    values = {piece.casefold() for piece in _PIECE.findall(task) if not piece.islower()}
+    values -= set(_OPENERS.split())
+    characters = list(text)
+    for piece in _PIECE.finditer(text):
+        if piece[1].casefold() in values:
+            characters[piece.start() : piece.end(1)] = "\0" * len(piece[1])
+    return re.sub("\0+", MASK, "".join(characters))
 
 
 def _flatten(values: dict[str, Any]) -> dict[str, Any]:

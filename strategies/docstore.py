@@ -10,14 +10,12 @@ from dataclasses import dataclass, field, replace
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Observation, Passage
 from askhop.core.sentences import split_sentences
+from strategies.answers import cite_observations, conclude
+from strategies.observations import finish_step
 from strategies.parsing.calls import WrittenCall
 from strategies.parsing.moves import next_move, start_step
-from strategies.parts.conclusion import conclude
-from strategies.parts.limits import take_within
-from strategies.parts.observations import cite_observations, finish_step
-from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
+from strategies.prompts import CITE, DATA_ONLY, IN_FULL, example, prompt, question_with_context, take_within
 
-MAX_STEPS, SMALL_MAX_STEPS = 20, 10
 MIN_OPENING_TOKENS = 250
 
 ACTIONS = ("Search", "Lookup")
@@ -28,7 +26,7 @@ Answer the question from articles. Write "Thought:", then "Action:" with one of 
 Search[title] opens the article with that title, a name, or lists similar titles.
 Lookup[keyword] gives the next sentence with that word in the open article.
 Finish[answer] gives the answer.
-Keep these labels, and write the rest in the language of the question. {DATA_ONLY}"""
+Keep these labels, and write the rest in the language of the question. {DATA_ONLY} {IN_FULL} {CITE}"""
 
 EXAMPLES = example(
     "Question: Who designed the Tolle Bridge, and what else did they build?",
@@ -40,19 +38,6 @@ EXAMPLES = example(
     "Observation: [2] Ines Varga\nInes Varga built the Graz market hall in 1925, and six dams after the war.",
     "Thought: That is both parts.\nAction: Finish[Ines Varga designed the bridge, which opened in 1932 [1].\n\n"
     "Before it she built the market hall in Graz, in 1925. After the war she turned to dams, and built six [2].]",
-)
-
-SMALL_EXAMPLES = example(
-    "Question: In which city was the architect of the Tolle Bridge born?",
-    "Thought: I need the architect of the Tolle Bridge.\nAction: Search[Tolle Bridge]",
-    "Observation: Could not find [Tolle Bridge]. Similar: Tolle; Old Tolle Bridge",
-    "Thought: I will open a similar title.\nAction: Search[Old Tolle Bridge]",
-    "Observation: The Old Tolle Bridge is a steel bridge that opened in 1932.",
-    "Thought: It does not say who designed it.\nAction: Lookup[designed]",
-    "Observation: (1/1) It was designed by Ines Varga.",
-    "Thought: The architect is Ines Varga. Now I need her city of birth.\nAction: Search[Ines Varga]",
-    "Observation: Ines Varga (born 1890 in Graz) was an architect.",
-    "Thought: She was born in Graz.\nAction: Finish[Graz]",
 )
 
 GOES_ON = "The article goes on."
@@ -84,9 +69,7 @@ class Docstore:
         return replace(found, text="\n".join(misses).strip())
 
     def _show_opening(self) -> Observation:
-        profile = self.ctx.profile
-        room = MIN_OPENING_TOKENS if profile.small else max(MIN_OPENING_TOKENS, profile.result_tokens // 8)
-        opening = take_within(self.article, room)
+        opening = take_within(self.article, max(MIN_OPENING_TOKENS, self.ctx.profile.result_tokens // 8))
         note = GOES_ON if len(opening) < len(self.article) else ""
         text = "\n".join([*(passage.text for passage in opening), note]).strip()
         return Observation(text, self.article, shown=tuple(range(len(opening))), note=note)
@@ -110,12 +93,11 @@ class Docstore:
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    examples, limit = (SMALL_EXAMPLES, SMALL_MAX_STEPS) if ctx.profile.small else (EXAMPLES, MAX_STEPS)
-    messages = prompt(ask_in_full(INSTRUCTIONS, ctx, cite=True), question_with_context(question, ctx), examples)
+    messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
     store, observations = Docstore(ctx), list[Observation]()
     # A repeated Lookup reads on, so a call is a repeat only if its result is too.
     seen: Counter[tuple[WrittenCall, str] | None] = Counter()
-    for _ in range(limit):
+    for _ in range(ctx.profile.sizes.steps):
         move = await next_move(messages, [*ACTIONS, *CHINESE_ACTIONS], ctx)
         if move.answer:
             return replace(cite_observations(question, move.answer, observations, ctx), fallback=not move.labelled)

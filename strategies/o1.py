@@ -10,13 +10,10 @@ from dataclasses import dataclass, replace
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Step
+from strategies.answers import conclude
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
-from strategies.parts.conclusion import conclude
-from strategies.parts.limits import stage_tokens
-from strategies.parts.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
-
-MAX_STEPS, SMALL_MAX_STEPS = 20, 9
+from strategies.prompts import DATA_ONLY, FULL_EXAMPLE_ANSWER, IN_FULL, example, prompt, question_with_context
 
 TEMPLATES = {
     "maths": "Find one quantity in each step, and write out its calculation.",
@@ -39,7 +36,7 @@ REPEATED = 'The steps have reached "{result}". If that is the answer, write "Sol
 CHECK = "Check that step."
 INFER = "Infer the answer from the steps, and write it for the asker."
 
-_STAGES = (
+EXAMPLES = example(
     ANALYSE.format(question="Question: What is my change from $50 for 12 pens at $3?", kinds="maths, general"),
     "Kind: maths\nConcepts: cost, change\nFields: arithmetic\nConstraints: every pen costs the same",
     EXPERT.format(template=TEMPLATES["maths"]),
@@ -56,9 +53,8 @@ _STAGES = (
     NEXT,
     "Solved: yes",
     INFER,
+    FULL_EXAMPLE_ANSWER,
 )
-EXAMPLES = example(*_STAGES, FULL_EXAMPLE_ANSWER)
-SMALL_EXAMPLES = example(*_STAGES, "Your change is $14.")
 
 LABELS = Labels(
     kind="kind|类型|类别",
@@ -111,10 +107,10 @@ async def run(question: str, ctx: Context) -> Answer:
     messages = await prepare(question, ctx)
     request = NEXT
     tried: Counter[tuple[str, str]] = Counter()
-    for _ in range(SMALL_MAX_STEPS if ctx.profile.small else MAX_STEPS):
+    for _ in range(ctx.profile.sizes.steps):
         reply = await ctx.ask([*messages, Message("user", request)], stop=_has_one_step)
         if is_solved(reply):
-            messages += [*_make_exchange(request, "Solved: yes"), Message("user", ask_in_full(INFER, ctx))]
+            messages += [*_make_exchange(request, "Solved: yes"), Message("user", f"{INFER} {IN_FULL}")]
             text = await ctx.ask(messages, watch=ctx.preview)
             return Answer(text) if text else await conclude(question, ctx)
         if not (action := parse(reply)):
@@ -133,7 +129,7 @@ async def run(question: str, ctx: Context) -> Answer:
             messages, request = messages + _make_exchange(NEXT, str(corrected)), NEXT
             continue
         taken = [*messages, *_make_exchange(NEXT, str(action))]
-        verdict = parse_verdict(await ctx.ask([*taken, Message("user", CHECK)], max_tokens=stage_tokens(ctx, 500)))
+        verdict = parse_verdict(await ctx.ask([*taken, Message("user", CHECK)], max_tokens=ctx.profile.stage_tokens))
         if verdict.passed is False:
             ctx.emit(replace(step, status="failed"))
             ctx.emit(Step("check", verdict.reason, status="failed"))
@@ -149,14 +145,14 @@ async def prepare(question: str, ctx: Context) -> list[Message]:
     """The conversation up to the first step: the analysis, and the expert's view."""
     templates = _load_templates(ctx)
     request = ANALYSE.format(question=question_with_context(question, ctx), kinds=", ".join(templates))
-    messages = prompt(INSTRUCTIONS, request, SMALL_EXAMPLES if ctx.profile.small else EXAMPLES)
-    analysis = await ctx.ask(messages, max_tokens=stage_tokens(ctx, 250))
+    messages = prompt(INSTRUCTIONS, request, EXAMPLES)
+    analysis = await ctx.ask(messages, max_tokens=ctx.profile.stage_tokens)
     ctx.emit(Step("analysis", _join_fields(analysis, "concepts", "fields", "constraints")))
     kind = LABELS.text(analysis, "kind").strip("*_.。 ").casefold()
     kind = CHINESE_KINDS.get(kind, "maths" if kind.startswith("math") and kind not in templates else kind)
     request = EXPERT.format(template=templates.get(kind, templates["general"]))
     messages += [Message("assistant", analysis or "…"), Message("user", request)]
-    view = await ctx.ask(messages, max_tokens=stage_tokens(ctx, 350))
+    view = await ctx.ask(messages, max_tokens=ctx.profile.stage_tokens)
     ctx.emit(Step("expert", _join_fields(view, "expert", "restated"), LABELS.text(view, "analysis")))
     return [*messages, Message("assistant", view or "…")]
 

@@ -1,21 +1,20 @@
 """ReAct (Yao et al., 2022, "ReAct: Synergizing Reasoning and Acting in Language Models").
 
 The model thinks, picks a tool by its description, and reads our observation, until it can answer. Zero-shot
-ReAct has no examples; we show the format in one or two, for the sake of weak models.
+ReAct has no examples; we show the format in one, for the sake of weak models.
 """
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Observation
+from strategies.answers import cite_observations, conclude
+from strategies.observations import finish_step
 from strategies.parsing.calls import WrittenCall, format_tools
 from strategies.parsing.moves import next_move, start_step
-from strategies.parts.conclusion import conclude
-from strategies.parts.observations import cite_observations, finish_step
-from strategies.parts.prompts import DATA_ONLY, ask_in_full, example, prompt, question_with_context
-
-MAX_STEPS, SMALL_MAX_STEPS = 20, 8
+from strategies.prompts import CITE, DATA_ONLY, IN_FULL, example, prompt, question_with_context
 
 INSTRUCTIONS = f"""\
 Answer the question with tools, one small step at a time. Look up facts, and calculate with a tool. \
@@ -34,36 +33,27 @@ EXAMPLES = {
     ),
 }
 
-SMALL_EXAMPLES = {
-    "python": example(
-        "Question: I buy 12 pens at $3 each and pay with $50. What is my change?",
-        "Thought: The change is 50 minus the cost of the pens.\nAction: python\nAction Input: 50 - 12 * 3",
-        "Observation: 14",
-        "Thought: That is the change.\nFinal Answer: $14.",
-    ),
-    "search": example(
-        "Question: In which city was the architect of the Sydney Opera House born?",
-        "Thought: First I need the architect.\nAction: search\nAction Input: Sydney Opera House architect",
-        "Observation: Sydney Opera House: It was designed by Jørn Utzon of Denmark.",
-        "Thought: The architect is Jørn Utzon. Now I need his city of birth.\n"
-        "Action: search\nAction Input: Jørn Utzon born",
-        "Observation: Jørn Utzon: Utzon was born in Copenhagen.",
-        "Thought: He was born in Copenhagen.\nFinal Answer: Copenhagen.",
-    ),
-}
-
 REMINDER = 'Now write "Action:" and "Action Input:", or "Final Answer:".'
 REPEATED = "Observation: You have done that already. Do something else, or give the final answer."
 
 
 async def run(question: str, ctx: Context, max_steps: int | None = None) -> Answer:
-    by_tool, limit = (SMALL_EXAMPLES, SMALL_MAX_STEPS) if ctx.profile.small else (EXAMPLES, MAX_STEPS)
-    examples = [turn for tool, turns in by_tool.items() if tool in ctx.tools for turn in turns]
-    instructions = f"{ask_in_full(INSTRUCTIONS, ctx, cite=True)}\nTools:\n{format_tools(ctx)}"
-    messages = prompt(instructions, question_with_context(question, ctx), examples)
+    messages = build_prompt(question, f"{INSTRUCTIONS} {IN_FULL} {CITE}", EXAMPLES, ctx)
+    return await run_loop(question, messages, max_steps or ctx.profile.sizes.steps, ctx)
+
+
+def build_prompt(
+    question: str, instructions: str, examples: Mapping[str, list[Message]], ctx: Context
+) -> list[Message]:
+    """Build a prompt that lists the tools on offer, with the examples that use them."""
+    usable = [turn for tool, turns in examples.items() if tool in ctx.tools for turn in turns]
+    return prompt(f"{instructions}\nTools:\n{format_tools(ctx)}", question_with_context(question, ctx), usable)
+
+
+async def run_loop(question: str, messages: list[Message], max_steps: int, ctx: Context) -> Answer:
     observations: list[Observation] = []
     tried: Counter[WrittenCall | None] = Counter()
-    for _ in range(max_steps or limit):
+    for _ in range(max_steps):
         move = await next_move(messages, ctx.tools, ctx)
         if move.answer:
             return replace(cite_observations(question, move.answer, observations, ctx), fallback=not move.labelled)

@@ -6,14 +6,13 @@ ours are general, and the reflector sees only the newest draft.
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Step
+from strategies.answers import conclude
 from strategies.parsing.verdicts import parse_verdict
-from strategies.parts.conclusion import conclude
-from strategies.parts.limits import stage_tokens
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
+from strategies.prompts import DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 
 MAX_ROUNDS = 3
 
-GENERATE = f"Answer the question well. Show any working. {IN_THEIR_LANGUAGE} {DATA_ONLY}"
+GENERATE = f"Answer the question well. Show any working. {IN_THEIR_LANGUAGE} {DATA_ONLY} {IN_FULL}"
 REVISE = "A reviewer says: {}\n\nWrite the whole answer again, mended. Do not mention the review."
 
 REFLECT = f"""\
@@ -31,14 +30,14 @@ REFLECT_EXAMPLES = example(
 
 async def run(question: str, ctx: Context) -> Answer:
     request = question_with_context(question, ctx)
-    messages = prompt(ask_in_full(GENERATE, ctx), request)
+    messages = prompt(GENERATE, request)
     draft = await ctx.ask(messages)
     if not draft:
         return await conclude(question, ctx)
     for number in range(1, MAX_ROUNDS + 1):
         ctx.emit(Step("draft" if number == 1 else "revision", draft))
         review = prompt(REFLECT, f"{request}\n\nDraft: {draft}", REFLECT_EXAMPLES)
-        verdict = parse_verdict(await ctx.ask(review, max_tokens=stage_tokens(ctx, 400)))
+        verdict = parse_verdict(await ctx.ask(review, max_tokens=ctx.profile.stage_tokens))
         if not verdict.reason:
             return Answer(draft, fallback=True)
         ctx.emit(Step("approval" if verdict.passed else "critique", verdict.reason))

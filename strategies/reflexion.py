@@ -13,19 +13,15 @@ from askhop.core.citations import cited_numbers, strip_citations
 from askhop.core.context import Context
 from askhop.core.records import Answer, Note, Step
 from askhop.core.strings import clip
-from askhop.core.tokens import truncate
+from askhop.core.tokens import shorten
 from strategies import react
 from strategies.evidence.support import find_support
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import Judgement, parse_verdict
-from strategies.parts.limits import stage_tokens, take_within
-from strategies.parts.prompts import DATA_ONLY, example, prompt, question_with_context
+from strategies.prompts import DATA_ONLY, example, prompt, question_with_context, take_within
 
 MAX_TRIES = 3
 MAX_LESSONS = 3
-# Three tries of a small model, each with its conclusion, verdict and lesson, then fit in 24 calls.
-ACTOR_STEPS, SMALL_ACTOR_STEPS = 10, 5
-SMALL_NOTE_TOKENS = 100
 
 EVALUATE = f"""\
 Judge whether the answer gives what the question asks for, and follows from the work. \
@@ -72,7 +68,8 @@ class Try:
 
 
 async def run_react(question: str, ctx: Context) -> Answer:
-    return await react.run(question, ctx, SMALL_ACTOR_STEPS if ctx.profile.small else ACTOR_STEPS)
+    """Run ReAct with half of its usual steps, so that the budget lasts for several tries."""
+    return await react.run(question, ctx, ctx.profile.sizes.steps // 2)
 
 
 async def run(question: str, ctx: Context, actor: Callable[[str, Context], Awaitable[Answer]] = run_react) -> Answer:
@@ -108,8 +105,8 @@ def find_fault(question: str, answer: Answer, work: Sequence[Step], ctx: Context
         return "It repeated itself or ran out of steps."
     if work and all(step.status in ("failed", "nothing") for step in work):
         return "No tool gave a result."
-    # The rules are too coarse for a capable model's cited answer, which the evaluator reads against its sources.
-    is_judged = not ctx.profile.small and cited_numbers(answer.text)
+    # The rules are too coarse for a cited answer, which the evaluator reads against its sources.
+    is_judged = cited_numbers(answer.text)
     evidence = [*ctx.ledger.passages, *ctx.ledger.outputs]
     if ctx.ledger.passages and not (
         is_judged or find_support(question, answer.text, ctx.rank(answer.text, evidence)[:12])
@@ -121,11 +118,13 @@ def find_fault(question: str, answer: Answer, work: Sequence[Step], ctx: Context
 async def evaluate(question: str, answer: str, work: Sequence[Step], ctx: Context) -> Judgement:
     lines = [f"- {_format_note(step.text, ctx)} → {_format_note(step.result, ctx, 3)}" for step in work]
     # A step shows only how its result begins.
-    seen = [] if ctx.profile.small else [one for one in ctx.ledger.passages if one.source in ctx.ledger.sources]
+    seen = [one for one in ctx.ledger.passages if one.source in ctx.ledger.sources]
     if best := set(take_within(ctx.rank(answer, seen), ctx.profile.result_tokens)):
         lines += ["", "The passages that best fit the answer:", ctx.ledger.format(one for one in seen if one in best)]
     request = "\n".join(["Work:", *(lines or ["None."]), "", question_with_context(question, ctx), f"Answer: {answer}"])
-    return parse_verdict(await ctx.ask(prompt(EVALUATE, request, EVALUATE_EXAMPLES), max_tokens=stage_tokens(ctx, 150)))
+    return parse_verdict(
+        await ctx.ask(prompt(EVALUATE, request, EVALUATE_EXAMPLES), max_tokens=ctx.profile.stage_tokens)
+    )
 
 
 async def reflect(question: str, answer: str, work: Sequence[Step], fault: str, ctx: Context) -> str:
@@ -138,10 +137,9 @@ async def reflect(question: str, answer: str, work: Sequence[Step], fault: str, 
         f"Answer: {_format_note(answer, ctx)}",
         f"Fault: {fault}",
     ]
-    reply = await ctx.ask(prompt(REFLECT, "\n".join(lines), REFLECT_EXAMPLES), max_tokens=stage_tokens(ctx, 120))
+    reply = await ctx.ask(prompt(REFLECT, "\n".join(lines), REFLECT_EXAMPLES), max_tokens=ctx.profile.stage_tokens)
     return " ".join((LABELS.text(reply, "lesson") or LABELS.before(reply)).split())
 
 
 def _format_note(text: str, ctx: Context, weight: int = 1) -> str:
-    room = SMALL_NOTE_TOKENS if ctx.profile.small else ctx.profile.result_tokens // ACTOR_STEPS
-    return truncate(" ".join(text.split()), weight * room)
+    return shorten(" ".join(text.split()), weight * (ctx.profile.result_tokens // 10), keep_end=False)

@@ -1,28 +1,14 @@
-"""The built-in strategies, in the order of the menu."""
+"""This module lists the built-in strategies, in the order of the menu."""
 
 from askhop.core.context import Strategy
-from strategies import (
-    agent,
-    auto,
-    chat,
-    codeprompt,
-    cot,
-    discover,
-    docstore,
-    o1,
-    react,
-    reflect,
-    reflexion,
-    rewoo,
-    selfask,
-)
+from strategies import auto, chat, codeprompt, cot, discover, docstore, o1, react, reflect, reflexion, rewoo
 
 BUILT_IN = (
     Strategy("auto", "Auto", auto.run, correctable=True),
-    Strategy("agent", "Agent", agent.run, correctable=True),
+    Strategy("agent", "Agent", auto.run_agent, correctable=True),
     Strategy("chat", "Chat", chat.run),
     Strategy("cot", "Chain of thought", cot.run),
-    Strategy("selfask", "Self-Ask", selfask.run, correctable=True),
+    Strategy("selfask", "Self-Ask", auto.run_selfask, correctable=True),
     Strategy("react", "ReAct", react.run, correctable=True),
     Strategy("docstore", "ReAct over documents", docstore.run),
     Strategy("rewoo", "ReWOO", rewoo.run),

@@ -11,19 +11,25 @@ from collections.abc import Collection, Mapping
 from dataclasses import dataclass, replace
 
 from askhop.core.context import Context
+from askhop.core.model import USUAL_SIZES
 from askhop.core.records import Answer, Message, Observation, Step
 from askhop.core.strings import format_code_block
-from askhop.core.tokens import estimate_tokens, truncate
-from strategies.evidence.answers import make_previewer
+from askhop.core.tokens import estimate_tokens, shorten
+from strategies.answers import cite_observations, conclude, make_previewer
+from strategies.observations import finish_step, found_nothing
 from strategies.parsing.calls import WrittenCall, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
-from strategies.parts.conclusion import conclude
-from strategies.parts.limits import stage_tokens, take_within
-from strategies.parts.observations import cite_observations, finish_step, found_nothing
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, ask_in_full, example, prompt, question_with_context
+from strategies.prompts import (
+    CITE,
+    DATA_ONLY,
+    IN_FULL,
+    IN_THEIR_LANGUAGE,
+    example,
+    prompt,
+    question_with_context,
+    take_within,
+)
 
-MAX_SLOTS, SMALL_MAX_SLOTS = 20, 8
-SMALL_EVIDENCE_TOKENS = 300
 LLM = "LLM"
 
 PLAN = f"""\
@@ -49,7 +55,8 @@ EXAMPLES = {
 EXTRACT = f"Reply with the answer alone, as briefly as the question allows. {DATA_ONLY}"
 REASON = f"Answer the question, with all that bears on it. {DATA_ONLY}"
 SOLVE = f"""\
-Answer the question from the evidence. If it does not hold the answer, say so. {IN_THEIR_LANGUAGE} {DATA_ONLY}"""
+Answer the question from the evidence. If it does not hold the answer, say so. {IN_THEIR_LANGUAGE} {DATA_ONLY} \
+{IN_FULL} {CITE}"""
 
 _SLOT = re.compile(r"#E(\d{1,4})(?!\d)", re.I)
 _ASSIGNMENT = re.compile(r"(?:#[Ee]|(?<![A-Za-z])E)(\d{1,4})[*` ]{0,4}[=＝]")
@@ -74,7 +81,7 @@ class Slot:
         return f"#E{self.number} = {self.call}"
 
 
-def parse(reply: str, tools: Collection[str], max_slots: int = MAX_SLOTS) -> list[Slot]:
+def parse(reply: str, tools: Collection[str], max_slots: int = USUAL_SIZES.steps) -> list[Slot]:
     """The plan's slots. Each may use only earlier ones, which also rules out cycles."""
     names, parts = [LLM, *tools], _ASSIGNMENT.split(reply)
     slots: dict[int, Slot] = {}
@@ -101,7 +108,7 @@ def parse(reply: str, tools: Collection[str], max_slots: int = MAX_SLOTS) -> lis
 async def run(question: str, ctx: Context) -> Answer:
     examples = [turn for tool, turns in EXAMPLES.items() if tool in ctx.tools for turn in turns]
     messages = prompt(PLAN + format_tools(ctx), question_with_context(question, ctx), examples)
-    max_slots = SMALL_MAX_SLOTS if ctx.profile.small else MAX_SLOTS
+    max_slots = ctx.profile.sizes.steps
     for kind in ("plan", "new_plan"):
         reply = await ctx.ask(messages, stop=lambda text: len(_ASSIGNMENT.findall(text)) > max_slots)
         if reply and not (_SLOT.search(reply) or _ASSIGNMENT.search(reply) or LABELS.first(reply, "plan")):
@@ -129,8 +136,7 @@ async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Obser
     """Fill each slot as soon as those that it needs are filled."""
     fed_to_tools = {need for slot in plan if slot.call.tool != LLM for need in slot.needs}
     # One call reads all the evidence, so the tools share its room.
-    share = ctx.profile.result_tokens * 2 // max(sum(slot.call.tool != LLM for slot in plan), 2)
-    room = SMALL_EVIDENCE_TOKENS if ctx.profile.small else share
+    room = ctx.profile.result_tokens * 2 // max(sum(slot.call.tool != LLM for slot in plan), 2)
 
     async def fill(slot: Slot, step: Step) -> Observation:
         given = {need: await tasks[need] for need in slot.needs}
@@ -144,8 +150,7 @@ async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Obser
             found = await _call_tool(question, call, given, room, ctx)
         if found.passages and is_input:
             text = await _reason(call.input, found.text, is_input, ctx)
-            # A small solver gets the short answer alone, and any other the passages too.
-            found = replace(found, text=text, note=text, shown=() if ctx.profile.small else found.shown)
+            found = replace(found, text=text, note=text)
         found = finish_step(step, call, found, ctx)
         return Observation("") if found_nothing(call, found) and not found.failed else found
 
@@ -165,7 +170,7 @@ async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observat
     results = [ctx.ledger.present(evidence[slot.number]) or "nothing" for slot in plan]
     lines = [f"- {slot.call} (#E{slot.number}) gave: {result}" for slot, result in zip(plan, results, strict=True)]
     request = "\n".join(["Evidence:", *lines, "", question_with_context(question, ctx)])
-    return await ctx.ask(prompt(ask_in_full(SOLVE, ctx, cite=True), request), watch=make_previewer(ctx))
+    return await ctx.ask(prompt(SOLVE, request), watch=make_previewer(ctx))
 
 
 async def _call_tool(
@@ -176,7 +181,7 @@ async def _call_tool(
     text = _SLOT.sub(lambda slot: _format_input(given[int(slot[1])].text), call.input)
     found = await ctx.call(call.tool, text)
     if not found.passages or estimate_tokens(found.text) <= room:
-        return replace(found, text=truncate(found.text, room))
+        return replace(found, text=shorten(found.text, room, keep_end=False))
     best = set(take_within(ctx.rank(f"{text} {text} {question}", found.passages), room))
     kept = {position: passage for position, passage in enumerate(found.passages) if passage in best}
     note = f"(Only {len(kept)} of {len(found.passages)} passages.)" if len(kept) < len(found.passages) else found.note
@@ -191,8 +196,8 @@ def _format_input(text: str) -> str:
 
 
 async def _reason(question: str, notes: str, is_input: bool, ctx: Context) -> str:
-    instructions = EXTRACT if is_input or ctx.profile.small else REASON
-    return await ctx.ask(prompt(instructions, f"{notes}\n\nQuestion: {question}"), max_tokens=stage_tokens(ctx, 500))
+    instructions = EXTRACT if is_input else REASON
+    return await ctx.ask(prompt(instructions, f"{notes}\n\nQuestion: {question}"), max_tokens=ctx.profile.stage_tokens)
 
 
 def _has_content(found: Observation) -> bool:

@@ -17,12 +17,13 @@ from bot.telegram.commands.request import parse_ids
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.splitting import split
 from memory.search import periods
-from strategies import cot, o1, rewoo, routing, selfask
+from strategies import cot, o1, rewoo, selfask
 from strategies.evidence.quotes import confirm_quote
 from strategies.evidence.statements import split_statements
 from strategies.evidence.support import find_support
 from strategies.parsing import moves
 from strategies.parsing.verdicts import parse_verdict
+from strategies.small import routing
 
 TOOLS = "search", "python"
 SCHEMA = {"type": "object", "properties": {"a": {"type": "integer"}, "b": {"type": "string"}}, "required": ["a"]}

@@ -83,6 +83,12 @@ class Sizes:
     """The longest part of a file that the model rewrites in one reply."""
     claims: int = 8
     """The most claims that /check looks up."""
+    links: int = 8
+    """The most links of one message that code reads for the model."""
+    steps: int = 20
+    """The most steps in the loop or the plan of a strategy that speaks a text format."""
+    stage_tokens: int = 4000
+    """The longest reply that is not the answer, such as a verdict. It stops a model that rambles."""
 
 
 USUAL_SIZES = Sizes()
@@ -95,6 +101,9 @@ SMALL_SIZES = Sizes(
     parts_at_once=1,
     rewrite_tokens=500,
     claims=3,
+    links=3,
+    steps=8,
+    stage_tokens=500,
 )
 
 
@@ -127,6 +136,11 @@ class ModelProfile:
     def result_tokens(self) -> int:
         """Room for one tool's result, or for the evidence in one prompt."""
         return int(self.context_tokens * self.sizes.result_share)
+
+    @property
+    def stage_tokens(self) -> int:
+        """The cap on a reply that is not the answer. A later prompt must have room for it."""
+        return min(self.sizes.stage_tokens, self.result_tokens)
 
     def within(self, budget_tokens: int) -> "ModelProfile":
         """What fits is bounded by a turn's budget too, though never to less than a short prompt."""

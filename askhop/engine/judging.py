@@ -13,7 +13,7 @@ from askhop.engine.budget import Budget
 from askhop.engine.journal import Journal
 from askhop.models import Model
 from askhop.settings import EvidenceSettings
-from strategies.parts.prompts import with_date
+from strategies.prompts import with_date
 
 log = logging.getLogger(__name__)
 

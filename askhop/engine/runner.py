@@ -18,7 +18,7 @@ from askhop.models.quota import DailyLimit
 from memory import turns
 from memory.database import StorageError
 from memory.turns import TurnStatus
-from strategies.parts.conclusion import conclude
+from strategies.answers import conclude
 
 log = logging.getLogger(__name__)
 

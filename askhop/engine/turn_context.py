@@ -31,7 +31,7 @@ from askhop.models import Model, OnText, Stop
 from memory import notes
 from memory.database import Database
 from memory.turns import Turn
-from strategies.parts.prompts import with_date
+from strategies.prompts import with_date
 
 UNKNOWN_ADDRESS = (
     "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."

@@ -2,8 +2,8 @@
 
 from askhop.core.context import Context, Strategy
 from askhop.core.records import Answer, Passage
-from strategies.evidence.answers import answer_from
-from strategies.parts.conclusion import conclude
+from strategies.answers import conclude
+from strategies.auto import answer_from
 
 PASSAGES = 3
 

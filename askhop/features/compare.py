@@ -16,8 +16,7 @@ from askhop.engine.turn_context import TurnContext
 from strategies.evidence.support import find_added_terms
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
-from strategies.parts.limits import stage_tokens
-from strategies.parts.prompts import prompt
+from strategies.prompts import prompt
 
 NAME = "compare"
 DEFAULT = ("chat", "selfask", "react")
@@ -83,7 +82,7 @@ async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> st
     room = ctx.profile.result_tokens // len(answers)
     listed = "\n\n".join(f"{name} answers: {shorten(answer, room)}" for name, answer in answers.items())
     try:
-        return await ctx.ask(prompt(JUDGE, f"{listed}\n\nQuestion: {question}"), max_tokens=stage_tokens(ctx, 150))
+        return await ctx.ask(prompt(JUDGE, f"{listed}\n\nQuestion: {question}"), max_tokens=ctx.profile.stage_tokens)
     except (Failure, OutOfBudget):
         return ""
 

@@ -15,8 +15,7 @@ from askhop.engine.turn_context import TurnContext
 from askhop.features.claims.checking import restore_evidence
 from memory import calls, turns
 from memory.turns import Turn
-from strategies.parts.conversation import format_conversation
-from strategies.parts.prompts import DATA_ONLY
+from strategies.prompts import DATA_ONLY, format_conversation
 
 NAME = "continue-answer"
 

@@ -8,7 +8,7 @@ from askhop.core.records import Message
 from askhop.core.strings import clip
 from askhop.core.translator import Failure
 from askhop.models import Model
-from strategies.parts.prompts import with_date
+from strategies.prompts import with_date
 
 BLIND = "NO IMAGE"
 DESCRIBE = f"""\

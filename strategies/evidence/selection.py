@@ -10,7 +10,7 @@ from askhop.core.records import Passage, Source
 from strategies.evidence.quotes import find_terms
 from strategies.evidence.statements import Statement, strip_markup
 from strategies.evidence.words import is_translated
-from strategies.parts.limits import take_within
+from strategies.prompts import take_within
 
 OTHER_PASSAGES = 2
 """For each statement, from sources that it does not cite: the citation may be wrong, or the sources may disagree."""

@@ -10,9 +10,19 @@ from askhop.core.loose_json import parse_json
 from askhop.core.model import ModelProfile, Reply, ToolSpec
 from askhop.core.ranking import rank
 from askhop.core.records import Observation, Passage, Source
+from askhop.core.tool import Tool
 from askhop.core.translator import Translator
 
 SMALL, CAPABLE = ModelProfile(8192, tools=False, small=True), ModelProfile(128_000, tools=False)
+DECLARED = {
+    "search": {"output": "matches"},
+    "recall": {"output": "matches"},
+    "read": {"output": "source"},
+    "wikipedia": {"output": "source"},
+    "document": {"output": "source"},
+    "python": {"output": "computed", "outside_text": False},
+    "sql": {"output": "computed"},
+}
 
 
 def passage(title, text):
@@ -61,7 +71,10 @@ class ScriptedContext:
         self.caps = []
         self.judge = Judge(check, profile, self._ask_judge)
 
-    all_tools = property(lambda self: {})
+    @property
+    def all_tools(self):
+        return {name: Tool(name, text, self.use, **DECLARED.get(name, {})) for name, text in self.tools.items()}
+
     say = staticmethod(Translator("en"))
     local_time = "Monday 2026-03-02 09:00 UTC"
     rank = staticmethod(rank)

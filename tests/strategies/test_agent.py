@@ -180,7 +180,7 @@ async def test_a_nested_result_keeps_its_shape_in_its_step(world):
 async def test_examples_that_did_not_fit_are_no_cause_for_a_notice(world):
     (world.folder / "shots.py").write_text(
         "import askhop\n"
-        "from strategies.parts.prompts import example, prompt\n"
+        "from strategies.prompts import example, prompt\n"
         "async def run(question, ctx):\n"
         "    return askhop.Answer(await ctx.ask(prompt('Be brief.', question, example('sample ' * 5000, 'Yes.'))))\n"
         "shots = askhop.Strategy('shots', 'Shots', run)\n"

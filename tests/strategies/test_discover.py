@@ -2,8 +2,7 @@ import pytest
 
 from askhop.core.records import Note
 from strategies import discover
-from strategies.parts.masking import mask_values
-from strategies.parts.modules import MODULES
+from strategies.discover import MODULES, mask_values
 from tests.strategies.scripted import ScriptedContext
 
 TASK = "Priya has 10 apples, gives 3 away and buys 5. How many has she now?"

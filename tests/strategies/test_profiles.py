@@ -6,8 +6,8 @@ import json
 import pytest
 
 from askhop.core.records import Observation
-from strategies import codeprompt, cot, discover, docstore, maths, o1, react, reflect, reflexion, rewoo
-from strategies.parts.prompts import IN_FULL
+from strategies import codeprompt, cot, discover, docstore, o1, react, reflect, reflexion, rewoo
+from strategies.prompts import IN_FULL
 from tests.strategies.scripted import CAPABLE, SMALL, ScriptedContext, cited, passage, showing
 
 PAGE = [passage("Kell Bridge", f"Part {number} of the story." + " It stood." * 60) for number in range(10)]
@@ -29,7 +29,6 @@ WITH_TOOLS = {
 WITHOUT_TOOLS = {
     cot: ["Reasoning: So.\nAnswer: Yes."],
     codeprompt: ['{"final_answer": "Yes."}'],
-    maths: ["Working: So.\nAnswer: Yes."],
     o1: ["Kind: general", "Expert: One", "Solved: yes", "Yes."],
     reflect: ["Yes.", "Critique: Fine.\nVerdict: good"],
 }
@@ -47,10 +46,10 @@ async def test_the_model_sees_the_whole_result_and_keeps_its_text_and_citations(
 
 @pytest.mark.parametrize("strategy", WITH_TOOLS | WITHOUT_TOOLS)
 @pytest.mark.parametrize("profile", [SMALL, CAPABLE])
-async def test_only_a_small_model_gets_short_prompts_and_tight_caps(strategy, profile):
+async def test_every_model_is_asked_for_a_full_answer_and_only_a_small_one_gets_tight_caps(strategy, profile):
     ctx = ScriptedContext(*(WITH_TOOLS | WITHOUT_TOOLS)[strategy], "Lesson:", tools=TOOLS, profile=profile)
     await strategy.run("Who built the Kell Bridge?", ctx)
-    assert any(IN_FULL in prompt for prompt in ctx.prompts) != profile.small
+    assert any(IN_FULL in prompt for prompt in ctx.prompts)
     assert all((cap <= 500) == profile.small for cap in ctx.caps if cap)
 
 

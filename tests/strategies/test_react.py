@@ -7,7 +7,7 @@ from askhop.core.records import Observation, Source
 from strategies import react
 from strategies.parsing.calls import WrittenCall
 from strategies.parsing.moves import parse
-from tests.strategies.scripted import ScriptedContext, cited, passage, search_over
+from tests.strategies.scripted import SMALL, ScriptedContext, cited, passage, search_over
 
 BRIDGE = passage("Kell Bridge", "The Kell Bridge was designed by Mara Lind.")
 LIND = passage("Mara Lind", "Mara Lind was born in Tartu.")
@@ -95,7 +95,7 @@ async def test_the_same_call_runs_once_and_its_third_time_ends_the_loop():
 
 
 async def test_the_step_limit_gives_a_partial_answer():
-    ctx = ScriptedContext(*[act(f"Kell {n}") for n in range(react.SMALL_MAX_STEPS)], "Perhaps.", tools=TOOLS)
+    ctx = ScriptedContext(*[act(f"Kell {n}") for n in range(SMALL.sizes.steps)], "Perhaps.", tools=TOOLS)
     assert (await react.run(QUESTION, ctx)).partial
 
 

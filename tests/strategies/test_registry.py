@@ -9,10 +9,9 @@ from hypothesis import strategies as st
 
 from askhop.core.context import OutOfBudget
 from askhop.core.records import Message, Observation
-from strategies import chat
-from strategies.evidence import answers as evidence
-from strategies.parts import conclusion
+from strategies import answers, chat
 from strategies.registry import BUILT_IN
+from strategies.small import selfask
 from tests.strategies.scripted import ScriptedContext, passage, search_over
 
 BUDGET = 24
@@ -22,7 +21,7 @@ TOOLS = {
     "wikipedia": lambda title: Observation(KELL.text, (KELL,)),
     "python": lambda code: Observation("SyntaxError", failed=True),
 }
-PLAIN_REQUESTS = (chat.INSTRUCTIONS, conclusion.INSTRUCTIONS, evidence.SMALL_INSTRUCTIONS)
+PLAIN_REQUESTS = (chat.INSTRUCTIONS, answers.CONCLUDE, selfask.ANSWER)
 
 # "@" becomes the number of the call, so that a loop may also never quite repeat itself.
 JUNK = [
@@ -55,9 +54,7 @@ REPLY = st.one_of(
     st.text(max_size=20),
 )
 
-# Research needs real branches, so it gets its junk in tests/bot/test_research.py.
-SCRIPTED = [strategy for strategy in BUILT_IN if strategy.name != "research"]
-every_strategy = pytest.mark.parametrize("strategy", SCRIPTED, ids=lambda strategy: strategy.name)
+every_strategy = pytest.mark.parametrize("strategy", BUILT_IN, ids=lambda strategy: strategy.name)
 
 
 def saying(replies, **options):
@@ -100,7 +97,7 @@ async def test_a_model_that_is_stuck_on_one_reply_still_gives_an_answer(strategy
         assert (await outcome(strategy, saying([reply]))).text.strip(), reply
 
 
-@pytest.mark.parametrize("strategy", [s for s in SCRIPTED if s.name != "check"], ids=lambda strategy: strategy.name)
+@every_strategy
 async def test_an_unlabelled_reply_is_the_answer(strategy):
     assert (await outcome(strategy, saying(["It is 61."]))).text.startswith("It is 61.")
 

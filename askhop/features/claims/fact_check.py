@@ -14,11 +14,10 @@ from askhop.core.model import ModelRequest
 from askhop.core.records import Answer, Claim, Passage, Source, Step
 from askhop.core.strings import clip, find_urls
 from strategies.evidence.claims import check_statements
-from strategies.evidence.links import LinkedPages, read_links
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement
-from strategies.parts.limits import stage_tokens
-from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
+from strategies.lookup import LinkedPages, read_links
+from strategies.prompts import DATA_ONLY, prompt, question_with_context
 
 PAGES = 2
 QUOTE_LENGTH = 500
@@ -83,7 +82,7 @@ async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict
         f"({ctx.local_time})",
     ]
     messages = prompt(INSTRUCTIONS, "\n\n".join(filter(None, parts)))
-    reply = await ctx.complete(ModelRequest(messages, output_schema=_SCHEMA, max_tokens=stage_tokens(ctx, 300)))
+    reply = await ctx.complete(ModelRequest(messages, output_schema=_SCHEMA, max_tokens=ctx.profile.stage_tokens))
     if not isinstance(entries := ctx.parse_json(reply.text).get("claims"), list):
         return None
     pairs = ((entry.get("claim"), entry.get("query")) if isinstance(entry, dict) else (entry, "") for entry in entries)

@@ -24,7 +24,7 @@ from askhop.engine.turn_context import TurnContext
 from askhop.features.documents.stored import describe_document, describe_namesakes, find_by_name, to_passage
 from memory import documents
 from memory.documents import Excerpt
-from strategies.parts.prompts import prompt
+from strategies.prompts import prompt
 
 DESCRIPTION = (
     "Opens one of the user's files by name. To summarise or search all of a long one, give a goal and no part, and you "

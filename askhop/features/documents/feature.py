@@ -19,7 +19,7 @@ from askhop.features.documents.stored import DocumentPrompt, load_document_promp
 from askhop.features.tables.sql import TurnTables
 from memory.search.indexing import finish_indexing
 from memory.turns import Turn
-from strategies.evidence.answers import cite_best_passage
+from strategies.answers import cite_best_passage
 
 
 @dataclass

@@ -18,7 +18,7 @@ from memory.database import Database
 from memory.facts import Fact
 from memory.turns import Turn
 from strategies.evidence.support import adds_name_or_year
-from strategies.parts.prompts import example, prompt, with_date
+from strategies.prompts import example, prompt, with_date
 
 # Anything longer is a paste, and seldom the sender's own words.
 MAX_MESSAGE = 1500

@@ -7,7 +7,7 @@ from askhop.models import Model
 from memory import conversations, turns
 from memory.database import Database
 from memory.turns import Turn
-from strategies.parts.prompts import DATA_ONLY, prompt, with_date
+from strategies.prompts import DATA_ONLY, prompt, with_date
 
 INSTRUCTIONS = f"""\
 Bring the summary of a conversation up to date with its new turns. Keep names, numbers, decisions and open questions, \

@@ -14,10 +14,8 @@ from askhop.core.model import ModelRequest, ToolSpec, ToolsUnsupported
 from askhop.core.records import Answer, Message, Step, ToolCall
 from askhop.core.tokens import shorten
 from askhop.features.research.report_writing import describe_findings
-from strategies import agent, selfask
-from strategies.parts.conversation import format_conversation
-from strategies.parts.limits import stage_tokens
-from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
+from strategies import agent, auto
+from strategies.prompts import DATA_ONLY, format_conversation, prompt, question_with_context
 
 # What a round may take of the budget that is left, if another can follow.
 ROUND_SHARE = 0.6
@@ -102,7 +100,7 @@ class Research:
         ctx = self.ctx
         instructions = PLAN.format(most=min(self.max_questions, 6))
         messages = prompt(instructions, question_with_context(self.question, ctx))
-        return parse_plan(await ctx.ask(messages, max_tokens=stage_tokens(ctx, 150))) or [self.question]
+        return parse_plan(await ctx.ask(messages, max_tokens=ctx.profile.stage_tokens)) or [self.question]
 
     async def _investigate(self, questions: Sequence[str], share: float) -> dict[str, Outcome]:
         known = {"", *(finding.step.text for finding in self.findings if finding.step.status == "done")}
@@ -136,4 +134,4 @@ async def _research(question: str, ctx: Context) -> Answer:
         with suppress(ToolsUnsupported):
             messages = prompt(RESEARCHER, f"(Local time: {ctx.local_time})\n\n{question}")
             return await agent.run_loop(question, messages, ctx)
-    return await selfask.run(question, ctx)
+    return await auto.run_selfask(question, ctx)

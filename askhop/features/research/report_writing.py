@@ -17,8 +17,7 @@ from askhop.core.tokens import estimate_tokens, shorten
 from strategies.evidence.claims import MAX_BATCHES, check_statements
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import split_statements, strip_markup
-from strategies.parts.limits import take_within
-from strategies.parts.prompts import DATA_ONLY, prompt, question_with_context
+from strategies.prompts import DATA_ONLY, prompt, question_with_context, take_within
 
 ROUTE = "report"
 """The route of an answer that is a report."""

@@ -16,7 +16,7 @@ from askhop.features.schedules.scheduled_run import describe_run, settle_run
 from askhop.features.schedules.scheduler import Scheduler
 from memory.database import Connection
 from memory.turns import Turn
-from strategies import agent
+from strategies import auto
 from strategies.evidence.claims import asks_for_draft
 
 
@@ -46,7 +46,7 @@ class Schedules(Feature):
             return ()
         schedule, reminders = self._make_scheduler(ctx, lambda: ctx.saw_untrusted_text).tools
         # Through the tool, a small model gets most times wrong. So its plain requests are read as if they had /remind.
-        route = self._remind if timing_cues.asks_for_reminder(turn.question) else agent.run
+        route = self._remind if timing_cues.asks_for_reminder(turn.question) else auto.run_agent
         return replace(schedule, small_route=lambda question: route(question, ctx)), reminders
 
     def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:

@@ -15,7 +15,7 @@ from askhop.core.translator import Failure, Translator
 from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules.schedule_limits import find_watched_pages
 from memory import schedules
-from strategies import agent
+from strategies import auto
 from strategies.evidence.quotes import confirm_quote
 
 NAME = "watch-check"
@@ -126,7 +126,7 @@ class _Check:
     async def _search(self, question: str) -> tuple[list[Passage], list[Passage]]:
         """Have the agent look the condition up. With no passage at all, a search has worked and found nothing."""
         ctx = self.ctx
-        found = await agent.run(LOOK_UP.format(text=question), ctx)
+        found = await auto.run_agent(LOOK_UP.format(text=question), ctx)
         # An operator's tool, such as one for prices, gives no passage. What python prints, the model wrote.
         reported = {found.text for tool, found in ctx.results if tool.output == "data"}
         outputs = [output for output in ctx.ledger.outputs if output.text in reported]

@@ -19,7 +19,7 @@ from askhop.features.tables.table_reading import read_csv
 from bot.export.streaming import write_export
 from memory import documents, schema
 from memory.forgetting import purge
-from strategies.parts.tables import parse
+from strategies.small.table_route import parse
 from tests.askhop.features.documents.test_uploads import ask, make_small, write
 from tests.bot.conftest import command, tool_results
 from tests.conftest import on_both, on_postgres

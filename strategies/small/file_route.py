@@ -6,9 +6,9 @@ from dataclasses import replace
 from askhop.core.context import Context
 from askhop.core.records import Answer, Observation, Step
 from askhop.core.strings import find_urls
-from strategies.evidence.answers import cite_sources, make_previewer
-from strategies.evidence.lookup import recall_passages, says_unknown
-from strategies.parts.prompts import CITE, DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, prompt, question_with_context
+from strategies.answers import cite_sources, make_previewer
+from strategies.lookup import recall, says_unknown, select_own_passages
+from strategies.prompts import CITE, DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, prompt, question_with_context
 
 _ANSWER = f"Answer from the user's files. {IN_FULL} {CITE} {IN_THEIR_LANGUAGE} {DATA_ONLY}"
 _OR_UNKNOWN = "If the files do not say, reply only: Unknown."
@@ -47,7 +47,8 @@ async def answer_from_files(question: str, ctx: Context) -> Answer | None:
     if not ctx.documents or find_urls(question):
         return None
     passages = [passage for document in ctx.documents for passage in document.passages]
-    found = [] if all(document.is_whole for document in ctx.documents) else await recall_passages(question, ctx)
+    is_whole = all(document.is_whole for document in ctx.documents)
+    found = [] if is_whole else select_own_passages(question, await recall(question, ctx))
     request = "\n\n".join(filter(None, [ctx.ledger.format(found), question_with_context(question, ctx)]))
     text = await ctx.ask(prompt(f"{_ANSWER} {_OR_UNKNOWN}", request))
     return None if says_unknown(text) else cite_sources(question, text, [*passages, *found], ctx)

@@ -5,9 +5,9 @@ import re
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Observation, Step
 from askhop.core.strings import format_code_block
+from strategies.observations import finish_step
 from strategies.parsing.calls import WrittenCall
-from strategies.parts.observations import finish_step
-from strategies.parts.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
+from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
 
 ATTEMPTS = 3
 
@@ -32,10 +32,6 @@ _QUERY = re.compile(
 _CHART = re.compile(r"^\W*chart:\W*(bar|line|scatter|pie)", re.I | re.M)
 
 
-def has_tables(ctx: Context) -> bool:
-    return any(document.has_tables for document in ctx.documents)
-
-
 def parse(reply: str) -> dict[str, str]:
     """The arguments for `sql`, or {} if the reply holds no query."""
     if not (query := _QUERY.search(reply.strip().strip("`"))):
@@ -46,7 +42,7 @@ def parse(reply: str) -> dict[str, str]:
 
 async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
     """None if there is no table under discussion, or the question is not about one."""
-    if not has_tables(ctx):
+    if not any(document.has_tables for document in ctx.documents):
         return None
     messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
     result = ""
@@ -61,8 +57,8 @@ async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
         messages += [Message("assistant", reply), Message("user", AGAIN.format(error=found.text))]
     if not result:
         return None
-    # Shown the first rows again, a small model would answer from those.
-    asked = f"Question: {question}" if ctx.profile.small else question_with_context(question, ctx)
+    # A model that gets no room for a table's rows would answer from the first few, if it were shown them again.
+    asked = question_with_context(question, ctx) if ctx.profile.sizes.table_share else f"Question: {question}"
     return Answer(await ctx.ask(prompt(ANSWER, f"{result}\n\n{asked}"), watch=ctx.preview), unverified=found.failed)
 
 

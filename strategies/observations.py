@@ -1,13 +1,10 @@
 """What comes of a tool's result on the text path: a step, and the evidence for an answer."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
-from askhop.core.citations import strip_citations
 from askhop.core.context import Context
-from askhop.core.records import Answer, Observation, Passage, Step, StepStatus
+from askhop.core.records import Observation, Passage, Step, StepStatus
 from askhop.core.strings import clip, format_code_block
-from strategies.evidence.answers import cite_sources
 from strategies.parsing.calls import WrittenCall
 
 # A step shows how what was retrieved begins, and links to the rest. The model reads all of it.
@@ -30,16 +27,6 @@ def finish_step(step: Step, call: WrittenCall, observation: Observation, ctx: Co
     if step.status != "corrected":
         return observation
     return Observation(step.result, (Passage(step.result, step.sources[0]),), shown=(0,))
-
-
-def cite_observations(question: str, text: str, observations: Sequence[Observation], ctx: Context) -> Answer:
-    """An answer with its citations. It is unverified if tools were tried and none gave a result."""
-    if not (passages := [passage for observation in observations for passage in observation.passages]):
-        # With nothing retrieved, a mark is an invention if the model was looking, and otherwise its own business.
-        was_looking = any(step.status in ("nothing", "failed") for step in ctx.steps)
-        in_vain = was_looking and not any(step.status == "done" and step.result for step in ctx.steps)
-        return Answer(strip_citations(text) if was_looking else text, unverified=in_vain)
-    return cite_sources(question, text, passages, ctx)
 
 
 def _with_result(step: Step, call: WrittenCall, observation: Observation) -> Step:

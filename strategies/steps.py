@@ -144,3 +144,20 @@ def _describe_result(result: str, output: ToolOutput) -> str:
         if isinstance(value := json.loads(result), dict | list):
             return as_text(value) or result
     return result
+
+
+@dataclass
+class LiveSteps:
+    """LiveSteps shows the parts of one reply as steps while it is still arriving."""
+
+    ctx: Context
+    _shown: list[Step] = field(default_factory=list)
+
+    def show(self, steps: Iterable[Step]) -> None:
+        """Take all the steps so far, and emit those that are new or have changed."""
+        for position, step in enumerate(steps):
+            if position == len(self._shown):
+                self._shown.append(replace(step, number=self.ctx.emit(step).number))
+            elif (step := replace(step, number=self._shown[position].number)) != self._shown[position]:
+                self._shown[position] = step
+                self.ctx.emit(step)

@@ -1,30 +1,28 @@
 """Works a word problem in words, and has Python check the result. It is one of /auto's routes."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import replace
 from decimal import Decimal
 
 from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Step
 from askhop.core.strings import format_code_block
+from strategies.answers import conclude
 from strategies.evidence.numbers import MONTH, parse_digits
+from strategies.observations import finish_step
 from strategies.parsing.calls import WrittenCall
 from strategies.parsing.labels import Labels
-from strategies.parts.conclusion import conclude
-from strategies.parts.observations import finish_step
-from strategies.parts.prompts import FULL_EXAMPLE_ANSWER, ask_in_full, example, prompt, question_with_context
+from strategies.prompts import example, prompt, question_with_context
 
 INSTRUCTIONS = """\
 Write "Working:" and solve the problem step by step. Write "Python:" and code that computes the result from the \
 problem's own numbers. Then write "Answer:" and the answer. Keep these labels, and write the rest in the language of \
 the question."""
 
-_PENS = "Question: I buy 12 pens at $3 each and pay with $50. What is my change?"
-_WORKING = "Working: The pens cost 12 * 3 = 36. The change is 50 - 36 = 14.\nPython: 50 - 12 * 3\nAnswer:"
-EXAMPLES = example(_PENS, f"{_WORKING} {FULL_EXAMPLE_ANSWER}")
-SMALL_EXAMPLES = example(
-    _PENS,
-    f"{_WORKING} $14.",
+EXAMPLES = example(
+    "Question: I buy 12 pens at $3 each and pay with $50. What is my change?",
+    "Working: The pens cost 12 * 3 = 36. The change is 50 - 36 = 14.\nPython: 50 - 12 * 3\nAnswer: $14.",
     "Question: A jar has 80 sweets. Ana takes a quarter, then Bo takes half of the rest. How many are left?",
     "Working: Ana takes 80 / 4 = 20, leaving 60. Bo takes 60 / 2 = 30, leaving 30.\n"
     "Python: (80 - 80 / 4) / 2\nAnswer: 30 sweets.",
@@ -59,10 +57,9 @@ def gives_quantities(question: str) -> bool:
     return bool(_OPERATION.search(question) or max(count, dates) > 1 or (count and _ASKS_AMOUNT.search(question)))
 
 
-async def run(question: str, ctx: Context) -> Answer:
+async def run(question: str, ctx: Context, length_hints: Sequence[str] = ()) -> Answer:
     """The answer's route is "maths" only if Python confirmed it, and otherwise "working"."""
-    examples = SMALL_EXAMPLES if ctx.profile.small else EXAMPLES
-    messages = prompt(ask_in_full(INSTRUCTIONS, ctx), question_with_context(question, ctx), examples)
+    messages = prompt(" ".join([INSTRUCTIONS, *length_hints]), question_with_context(question, ctx), EXAMPLES)
     text = ""
     for _ in range(2):
         reply = await ctx.ask(messages)

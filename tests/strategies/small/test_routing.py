@@ -1,7 +1,8 @@
 import pytest
 
 from askhop.core.records import Observation
-from strategies import maths, routing
+from strategies import auto
+from strategies.small import maths, routing
 from tests.strategies.scripted import ScriptedContext, cited, passage, search_over
 
 LIGHT = passage("Skerry Light", "Skerry Light was built by Maren Holt.")
@@ -17,7 +18,7 @@ QUESTION = "Who built Skerry Light?"
 )
 async def test_small_talk_takes_one_call_and_streams_without_its_label(reply):
     ctx = ScriptedContext(reply, tools=TOOLS)
-    answer = await routing.run("Hi", ctx)
+    answer = await auto.run("Hi", ctx)
     assert (answer.text, answer.route, ctx.used) == ("Hello there, friend!", "chat", [])
     assert ctx.previews and all("Hello there, friend!".startswith(preview) for preview in ctx.previews)
 
@@ -35,7 +36,7 @@ async def test_a_fact_goes_to_self_ask():
         "Maren Holt.",
         tools=TOOLS,
     )
-    answer = await routing.run(QUESTION, ctx)
+    answer = await auto.run(QUESTION, ctx)
     assert (answer.route, cited(answer)) == ("selfask", [LIGHT.source])
 
 
@@ -45,14 +46,14 @@ async def test_a_fact_goes_to_self_ask():
 async def test_a_searched_answer_with_no_support_is_tried_once_another_way(second, route, unverified):
     react = "Action: search\nAction Input: Skerry Light", f"Final Answer: {second}"
     ctx = ScriptedContext("Kind: factual question", "So the final answer is: Napoleon.", *react, tools=TOOLS)
-    answer = await routing.run(QUESTION, ctx)
+    answer = await auto.run(QUESTION, ctx)
     assert (answer.route, answer.unverified, ctx.replies) == (route, unverified, [])
 
 
 async def test_a_word_problem_shows_its_working_and_python_corrects_it():
     slip, mended = (f"Working: 6 * 7 = {n}\nPython: 6 * 7\nAnswer: {n} eggs." for n in (44, 42))
     ctx = ScriptedContext("Kind: math problem", slip, mended, tools=TOOLS)
-    answer = await routing.run("6 boxes of 7 eggs?", ctx)
+    answer = await auto.run("6 boxes of 7 eggs?", ctx)
     assert (answer.text, answer.route, answer.unverified) == ("42 eggs.", "maths", False)
     assert [step.kind for step in ctx.steps] == ["working", "python"] * 2
     assert "Python gave: 42" in ctx.prompts[-1]
@@ -101,7 +102,7 @@ def test_an_answer_agrees_with_python_up_to_rounding(answer, computed, agree):
 )
 async def test_a_doubtful_route_searches(reply, question, route):
     ctx = ScriptedContext(reply, tools=TOOLS)
-    assert (await routing.choose_route(question, ctx))[0] == route
+    assert (await routing.SmallRouter(question, ctx).choose_route())[0] == route
     assert route == "reply" or not any(ctx.previews)
 
 
@@ -117,7 +118,7 @@ async def test_a_doubtful_route_searches(reply, question, route):
 async def test_an_operators_tool_gives_the_answer(opening):
     tools = {"search": lambda _: Observation("It is down.", failed=True), "tides": lambda _: "11:15"}
     ctx = ScriptedContext(*opening, "Action: tides[Dover]", "Final Answer: At 11:15.", tools=tools)
-    answer = await routing.run("When is high tide in Dover?", ctx)
+    answer = await auto.run("When is high tide in Dover?", ctx)
     assert (answer.text, answer.route, answer.unverified) == ("At 11:15.", "react", False)
     assert "- tides: The tides tool." in ctx.prompts[0]
 
@@ -128,4 +129,4 @@ async def test_an_operators_tool_gives_the_answer(opening):
 )
 async def test_the_route_claims_no_check_that_python_did_not_make(reply):
     ctx = ScriptedContext("Kind: math problem", reply, reply, tools=TOOLS)
-    assert (await routing.run("6 boxes of 7 eggs?", ctx)).route == "working"
+    assert (await auto.run("6 boxes of 7 eggs?", ctx)).route == "working"

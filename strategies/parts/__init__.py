@@ -1,1 +1,0 @@
-"""What several strategies are made of: prompts, live steps and the plain way to an answer."""
