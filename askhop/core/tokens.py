@@ -1,8 +1,10 @@
 """Estimates tokens, and fits a prompt into a model's context."""
 
 import json
+import math
 import string
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import replace
 
@@ -13,19 +15,60 @@ IMAGE_TOKENS = 1000
 # Enough of an old result to show what it was.
 MIN_RESULT_TOKENS = 120
 MIN_MESSAGE_TOKENS = 20
-RESULT_NOTE = "\n[The last {count:,} characters of this result were left out, to fit the context.]"
 TURNS_NOTE = "[Earlier messages were left out, to fit the context.]\n\n"
-MIDDLE_NOTE = " […] (left out to fit the context) […] "
-foreign_cost = ContextVar("foreign_cost", default=1.0)
-"""The running turn's `ModelProfile.foreign_cost`."""
+MIDDLE_NOTE = " [… {count:,} characters left out …] "
+END_NOTE = "\n[{count:,} of {total:,} characters left out]"
 
+foreign_cost = ContextVar("foreign_cost", default=1.0)
+"""This is the running turn's `ModelProfile.foreign_cost`: the tokens for each unit that `weigh_foreign` counts."""
+# At the lower bound, Russian is as cheap as English. No tokenizer does better.
+MIN_FOREIGN_COST, MAX_FOREIGN_COST = 0.5, 3.0
+MAX_CHARACTERS_PER_TOKEN = 4
+# Servers count at least this share of our estimate for ASCII, which errs on the high side.
+_LEAST_ASCII_SHARE = 0.7
 _CHEAP = (string.ascii_letters + string.whitespace).encode()
 
 
 def estimate_tokens(text: str) -> int:
-    """Errs on the high side for any tokenizer: digits, marks and other scripts cost up to a token each."""
-    costly = len(text.encode("ascii", "replace").translate(None, _CHEAP))
-    return costly + (len(text) - costly) // 4 + 1
+    """Estimate a text's tokens, on the high side.
+
+    Four ASCII letters or spaces make a token, and each digit or mark is one. Tokenizers differ most outside ASCII, so
+    the cost of such characters is learnt for each model.
+    """
+    plain = text.encode("ascii", "ignore")
+    marks = len(plain.translate(None, _CHEAP))
+    letters = len(plain) - marks
+    return marks + letters // MAX_CHARACTERS_PER_TOKEN + math.ceil(weigh_foreign(text) * foreign_cost.get()) + 1
+
+
+def weigh_foreign(text: str) -> float:
+    """Weigh the characters outside ASCII by their length in UTF-8: a Chinese one is 1, and a Russian one is a half."""
+    return 0 if text.isascii() else (len(text.encode(errors="surrogatepass")) - len(text)) / 2
+
+
+@contextmanager
+def assume_foreign_cost(cost: float) -> Iterator[None]:
+    """Estimate with this cost inside the block."""
+    earlier = foreign_cost.set(cost)
+    try:
+        yield
+    finally:
+        foreign_cost.reset(earlier)
+
+
+def infer_foreign_cost(prompt: Sequence[Message], tools: Sequence[ToolSpec], reported_tokens: int) -> float | None:
+    """Return the cost that explains a server's count of a prompt, or None if the prompt cannot show it."""
+    weight = sum(weigh_foreign(message.content) for message in prompt)
+    # The tokens of pictures and of reasoning are too uncertain to be subtracted.
+    if weight < 100 or any(message.images or message.opaque for message in prompt):
+        return None
+    with assume_foreign_cost(0):
+        ascii_tokens = size(prompt) + size_of_tools(tools)
+    if weight < ascii_tokens / 2:
+        return None
+    cost = (reported_tokens - _LEAST_ASCII_SHARE * ascii_tokens) / weight
+    # Rounding keeps the cost steady from call to call, and with it the places where prompts are cut.
+    return min(max(math.ceil(cost * 20) / 20, MIN_FOREIGN_COST), MAX_FOREIGN_COST)
 
 
 def size(messages: Sequence[Message]) -> int:
@@ -44,24 +87,35 @@ def _size_of_message(message: Message) -> int:
     return estimate_tokens(message.content) + 4 + calls + reasoning + IMAGE_TOKENS * len(message.images)
 
 
-def shorten(text: str, tokens: int, gap: str = " […] ", *, keep_end: bool = True) -> str:
-    """Cut from the middle: the start says what a text is, and the end holds what is being asked."""
-    if not keep_end:
-        return truncate(text, tokens)
-    keep = len(text)
-    shortened = text
-    while keep and (excess := estimate_tokens(shortened) / max(tokens, 1)) > 1:
-        keep = int(keep / excess * 0.97)
-        shortened = f"{text[: keep // 2]}{gap}{text[len(text) - keep // 2 :]}"
-    return shortened
+def fits(text: str, tokens: int) -> bool:
+    # The length settles it for a huge text, on which counting would hold up every other thread.
+    return len(text) <= MAX_CHARACTERS_PER_TOKEN * tokens and estimate_tokens(text) <= tokens
+
+
+def shorten(text: str, tokens: int, *, keep_end: bool = True) -> str:
+    """Fit a text into `tokens`, with a note of how much was left out. Where not even the note fits, it stands alone.
+
+    The cut is in the middle, since the start says what a text is and the end holds what is being asked. Without
+    `keep_end`, only the start is kept.
+    """
+    if fits(text, tokens):
+        return text
+    keep = min(len(text) - 1, MAX_CHARACTERS_PER_TOKEN * tokens)
+    while keep > 0 and (needed := estimate_tokens(_cut(text, keep, keep_end))) > tokens:
+        keep = int(keep * tokens / needed * 0.97)
+    shortened = _cut(text, max(keep, 0), keep_end)
+    # A few words can be shorter than the note on them.
+    return text if keep <= 0 and fits(text, estimate_tokens(shortened)) else shortened
+
+
+def _cut(text: str, keep: int, keep_end: bool) -> str:
+    end = keep // 2 if keep_end else 0
+    note = MIDDLE_NOTE if keep_end else END_NOTE
+    return text[: keep - end] + note.format(count=len(text) - keep, total=len(text)) + text[len(text) - end :]
 
 
 def truncate(text: str, tokens: int) -> str:
-    """The start of a text that fits, and a note of how much is missing."""
-    if (size := estimate_tokens(text)) <= tokens:
-        return text
-    kept = len(text) * tokens // size
-    return f"{text[:kept]} [{len(text) - kept} more characters left out]"
+    return shorten(text, tokens, keep_end=False)
 
 
 def fit(messages: Sequence[Message], tokens: int) -> list[Message]:
@@ -124,12 +178,5 @@ def _shorten_longest(messages: list[Message], excess: int) -> list[Message]:
 
 
 def _shorten_message(message: Message, tokens: int) -> Message:
-    text = message.content
-    if message.role != "tool":
-        return replace(message, content=shorten(text, tokens, MIDDLE_NOTE))
-    # A result has its best sources first.
-    keep, shortened = len(text), text
-    while keep and (excess := estimate_tokens(shortened) / tokens) > 1:
-        keep = int(keep / excess * 0.97)
-        shortened = text[:keep] + RESULT_NOTE.format(count=len(text) - keep)
-    return replace(message, content=shortened)
+    # A tool's result has its best sources first.
+    return replace(message, content=shorten(message.content, tokens, keep_end=message.role != "tool"))

@@ -1,14 +1,32 @@
 """Tells a model which arguments a tool takes, and reads what it then writes."""
 
+import inspect
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
-from typing import Any, Protocol
+from functools import lru_cache, partial
+from inspect import BoundArguments, Parameter, Signature
+from typing import Annotated, Any, Protocol, get_args, get_origin
+
+from pydantic import ConfigDict, Field, PydanticUserError, ValidationError, create_model
+from pydantic.fields import FieldInfo
+from pydantic.json_schema import GenerateJsonSchema
+from pydantic_core import core_schema
 
 from askhop.core.loose_json import parse_json
 from askhop.core.strings import clip
 
 Schema = dict[str, Any]
+
+FromText = Annotated[bool, "whether the arguments came as one text"]
+"""A parameter of this type is hidden from the model, and is True if the call came as one text and not by name.
+
+Weak models write such calls, so a tool may then repair its input. Named arguments are used as they were written.
+"""
+
+_CONFIG = ConfigDict(extra="forbid", coerce_numbers_to_str=True)
+_ONE_TEXT = (Parameter("input", Parameter.POSITIONAL_ONLY),)
 
 
 class WrongArguments(Exception):
@@ -50,6 +68,7 @@ class SchemaParameters:
         return required[0] if is_text else ""
 
     def parse(self, arguments: str | Mapping[str, Any]) -> dict[str, Any]:
+        # Most bots have no such tool, and should not wait for these at the start.
         from jsonschema.exceptions import best_match
         from jsonschema.validators import validator_for
         from referencing import Registry
@@ -97,3 +116,125 @@ def _name_type(field: Schema | bool, schema: Schema) -> str:
         return " or ".join(json.dumps(value, ensure_ascii=False) for value in field["enum"])
     kinds = field.get("type") or [option.get("type", "object") for option in field.get("anyOf", [])]
     return kinds if isinstance(kinds, str) else " or ".join(str(k) for k in kinds if k != "null") or "any"
+
+
+class FunctionParameters:
+    """Parameters that come from a signature. pydantic describes and validates them."""
+
+    def __init__(self, parameters: tuple[Parameter, ...]) -> None:
+        self._signature = Signature(parameters)
+        self._text_flags = [parameter.name for parameter in parameters if parameter.annotation == FromText]
+        self._shown = parameters = tuple(one for one in parameters if one.name not in self._text_flags)
+        # Under aliases, since a field may not have a name such as `json` or `_`.
+        fields: dict[str, Any] = {f"field_{n}": _define_field(parameter) for n, parameter in enumerate(parameters)}
+        self._model = create_model("Arguments", __config__=_CONFIG, **fields)
+        self.schema: Schema = self._model.model_json_schema(schema_generator=_LeanSchema)
+        del self.schema["title"], self.schema["additionalProperties"]
+        self._required = self.schema.get("required", [])
+        first = [parameter.name for parameter in parameters[:1]]
+        is_plain = first and self.schema["properties"][first[0]].get("type") not in ("object", "array", None)
+        self.text_parameter = first[0] if is_plain and self._required in ([], first) else ""
+
+    def parse(self, arguments: str | Mapping[str, Any]) -> dict[str, Any]:
+        named = self._parse_text(arguments) if isinstance(arguments, str) else arguments
+        given = {name: value for name, value in named.items() if not self._is_left_blank(name, value)}
+        try:
+            valid = self._model.model_validate(given)
+        except ValidationError as error:
+            raise WrongArguments([(fault["loc"], fault["msg"]) for fault in error.errors()], self.schema) from None
+        flags = dict.fromkeys(self._text_flags, isinstance(arguments, str))
+        return flags | {
+            parameter.name: value
+            for parameter, (_, value) in zip(self._shown, valid, strict=True)
+            # The function fills in its own defaults, unless they stand in a Field.
+            if parameter.name in given or isinstance(parameter.default, FieldInfo)
+        }
+
+    def call(self, run: Callable[..., Awaitable[object]], arguments: dict[str, Any]) -> Awaitable[object]:
+        bound = BoundArguments(self._signature, arguments)
+        return run(*bound.args, **bound.kwargs)
+
+    def _parse_text(self, text: str) -> dict[str, Any]:
+        fields = self.schema["properties"]
+        if not self.text_parameter:
+            return parse_object(text) if fields else {}
+        # A tool whose whole input is text may expect JSON in it.
+        takes_only_text = len(fields) == 1 and fields[self.text_parameter]["type"] == "string"
+        if not takes_only_text and looks_like_json(text) and (named := parse_object(text)).keys() & fields.keys():
+            return named
+        return {self.text_parameter: text}
+
+    def _is_left_blank(self, name: str, value: object) -> bool:
+        """Models write null or "" for an optional argument that they have no use for."""
+        parameter = self._signature.parameters.get(name)
+        if parameter is None or name in self._required:
+            return False
+        return value is None or (value == "" and not isinstance(parameter.default, str))
+
+
+class _LeanSchema(GenerateJsonSchema):
+    """Leaves out titles and nulls, which tell a model nothing, and defaults, which may be secrets."""
+
+    def field_title_should_be_set(self, schema: object) -> bool:
+        return False
+
+    def nullable_schema(self, schema: core_schema.NullableSchema) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def default_schema(self, schema: core_schema.WithDefaultSchema) -> Schema:
+        return self.generate_inner(schema["schema"])
+
+    def sort(self, value: Schema, parent_key: str | None = None) -> Schema:
+        for definition in value.get("$defs", {}).values():
+            definition.pop("title", None)
+        return value
+
+
+def read_signature(run: Callable[..., object]) -> FunctionParameters:
+    """The parameters of a tool's function. One whose types cannot be put as JSON takes a single text, if it can."""
+    inner, values, keywords = (run.func, run.args, run.keywords) if isinstance(run, partial) else (run, (), {})
+    function = inner.__func__ if inspect.ismethod(inner) else inner
+    try:
+        if function is not run and inspect.isfunction(function):
+            return _read_bound_signature(function, len(values) + (function is not inner), tuple(keywords))
+        return FunctionParameters(_list_parameters(run))
+    except (NameError, PydanticUserError) as error:
+        with suppress(TypeError):
+            inspect.signature(run).bind("")
+            return FunctionParameters(_ONE_TEXT)
+        raise TypeError(f"A tool's parameters need types that JSON can hold. {str(error).splitlines()[0]}") from None
+
+
+@lru_cache(maxsize=256)
+def _read_bound_signature(function: Callable[..., object], count: int, keywords: tuple[str, ...]) -> FunctionParameters:
+    """Our own tools are bound to new values in each turn, which leaves their parameters as they were."""
+    return FunctionParameters(_list_parameters(partial(function, *[None] * count, **dict.fromkeys(keywords))))
+
+
+def _list_parameters(run: Callable[..., object]) -> tuple[Parameter, ...]:
+    """Those that a model fills in: not what a partial has bound, nor what `lambda text, key=key` has captured."""
+    inner = inspect.unwrap(run)
+    bound = inner.keywords if isinstance(inner, partial) else {}
+    listed: list[Parameter] = []
+    by_name = False
+    for parameter in inspect.signature(run, eval_str=True).parameters.values():
+        if parameter.kind is Parameter.VAR_POSITIONAL and not listed:
+            return _ONE_TEXT
+        is_captured = listed and parameter.annotation is Parameter.empty and parameter.default is not Parameter.empty
+        if (
+            is_captured
+            or parameter.name in bound
+            or parameter.kind in (Parameter.VAR_POSITIONAL, Parameter.VAR_KEYWORD)
+        ):
+            by_name = True
+        else:
+            listed.append(parameter.replace(kind=Parameter.KEYWORD_ONLY) if by_name else parameter)
+    return tuple(listed)
+
+
+def _define_field(parameter: Parameter) -> tuple[object, object]:
+    annotation = str if parameter.annotation in (Parameter.empty, Any, object) else parameter.annotation
+    remarks = get_args(annotation)[1:] if get_origin(annotation) is Annotated else ()
+    described = [Field(description=remark) for remark in remarks if isinstance(remark, str)]
+    default = ... if parameter.default is Parameter.empty else parameter.default
+    return Annotated[annotation, Field(alias=parameter.name), *described], default

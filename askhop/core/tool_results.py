@@ -12,7 +12,7 @@ from askhop.core.passages import split_passages
 from askhop.core.ranking import scores
 from askhop.core.records import Observation, Passage, Source
 from askhop.core.strings import sanitize_text
-from askhop.core.tokens import estimate_tokens
+from askhop.core.tokens import estimate_tokens, fits, shorten
 from askhop.core.tool import ToolError
 
 Goal = Annotated[str, "what to look for, if not all of it fits"]
@@ -48,7 +48,7 @@ def _fit_result(result: object, tokens: int) -> Observation:
     if not isinstance(result, Observation):
         result = Observation(result if isinstance(result, str) else to_json(result, fallback=str).decode())
     if not result.passages:
-        result = replace(result, text=_fit_text(result.text, tokens))
+        result = replace(result, text=shorten(result.text, tokens, keep_end=False))
     elif not result.shown:
         result = _show_own_passages(result, tokens)
     passages = tuple(
@@ -67,29 +67,12 @@ def _show_own_passages(result: Observation, tokens: int) -> Observation:
     passages = tuple(
         piece
         for one in result.passages
-        for piece in ([one] if _fits(one.text, tokens // 4) else split_passages(one.text, one.source, one.date))
+        for piece in ([one] if fits(one.text, tokens // 4) else split_passages(one.text, one.source, one.date))
     )
     repeats_passages = "".join(result.text.split()) == "".join("".join(one.text.split()) for one in passages)
     note = "\n".join(filter(None, ["" if repeats_passages else result.text, result.note]))
-    fitted = _fit_passages(passages, tokens, "", None, _fit_text(note, tokens // 2), "")
-    return replace(fitted, text=_fit_text(result.text, tokens) or fitted.text, failed=result.failed)
-
-
-def _fits(text: str, tokens: int) -> bool:
-    # The length settles it for a huge text, on which counting would hold up every other thread.
-    return len(text) <= 4 * tokens and estimate_tokens(text) <= tokens
-
-
-def _fit_text(text: str, tokens: int) -> str:
-    if _fits(text, tokens):
-        return text
-    room = max(tokens - NOTE_TOKENS, NOTE_TOKENS)
-    kept = text[: 4 * room]
-    while (size := estimate_tokens(kept)) > room:
-        kept = kept[: len(kept) * room // size]
-    if kept == text:
-        return text
-    return f"{kept}\n[Left out for lack of room: the last {len(text) - len(kept):,} of {len(text):,} characters.]"
+    fitted = _fit_passages(passages, tokens, "", None, shorten(note, tokens // 2, keep_end=False), "")
+    return replace(fitted, text=shorten(result.text, tokens, keep_end=False) or fitted.text, failed=result.failed)
 
 
 def _fit_passages(
@@ -155,9 +138,8 @@ def _choose_best(passages: Sequence[Passage], goal: str, room: int) -> list[int]
 
 
 def _measure(passage: Passage, *, with_heading: bool) -> int:
-    return (
-        estimate_tokens(passage.text) + 1 + (estimate_tokens(f"[00] {_format_heading(passage)}") if with_heading else 0)
-    )
+    heading = estimate_tokens(f"[00] {_format_heading(passage)}") if with_heading else 0
+    return heading + estimate_tokens(passage.text) + 1
 
 
 def _format(passages: Iterable[Passage]) -> str:

@@ -152,7 +152,7 @@ class McpConnection(Feature):
 async def open_mcp(name: str, settings: Settings) -> AsyncIterator[McpConnection]:
     """A mistake in the settings is a Failure. A server that is down is not: its tools come once it is up."""
     server = settings.mcp[name]
-    if not (find_spec("mcp") and find_spec("jsonschema")):
+    if not find_spec("mcp"):
         raise Failure("no_extra", extra="mcp")
     if server.api_key_variable and not secret(server.api_key_variable):
         raise Failure("no_other_key", variable=server.api_key_variable)

@@ -2,11 +2,7 @@
 
 import ast
 import asyncio
-import builtins
 import datetime
-import math
-import re
-import textwrap
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from functools import partial
@@ -15,8 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 from askhop.core.records import Step
 from askhop.core.strings import clip, format_code_block
 from askhop.core.tool import Tool, ToolContext, ToolError
+from askhop.core.tool_arguments import FromText
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
+from askhop.features.python_repairs import repair_code, strip_fence
 
 if TYPE_CHECKING:
     from pydantic_monty import TimeZone
@@ -30,18 +28,6 @@ DESCRIPTION = (
 MAX_CODE = 20_000
 MAX_PRINTED = 200_000
 WORKERS = 8
-
-_XOR_HINT = "In Python ^ is XOR. For a power, write **."
-_PLAIN_ARITHMETIC = re.compile(r"[\d\s.+\-*/()^]+")
-_FENCE = re.compile(r"```(?:[\w+-]*[ \t]*\n|py(?:thon)? )?(.*?)(?:```|\Z)", re.S)
-# Monty has no star imports, and the names below stand in for these two.
-_STAR_IMPORT = re.compile(r"^from (?:math|datetime) import \*[ ;]*", re.M)
-# What models use without importing it.
-_IMPORTS = {
-    **{name: f"from math import {name}" for name in dir(math) if not hasattr(builtins, name)},
-    **{name: f"from datetime import {name}" for name in ("date", "datetime", "timedelta", "timezone")},
-    **{name: f"import {name}" for name in ("math", "json", "re")},
-}
 
 
 @dataclass(frozen=True)
@@ -64,10 +50,17 @@ class Sandbox(Feature):
             step=lambda call: Step("calculate", format_code_block(call["code"], "python")),
         )
 
-    async def run(self, code: Annotated[str, "Python code, such as 17 * 23"], *, context: ToolContext) -> str:
+    async def run(
+        self, code: Annotated[str, "Python code, such as 17 * 23"], *, from_text: FromText, context: ToolContext
+    ) -> str:
         import pydantic_monty as monty
 
-        program, hint = _prepare(_strip_fence(code))
+        if from_text:
+            code = strip_fence(code)
+        if not code.strip() or len(code) > MAX_CODE:
+            raise ToolError(f"Give Python code of at most {MAX_CODE} characters.")
+        code, hint = repair_code(code) if from_text else (code, "")
+        program = _print_last_value(code)
         printed = monty.CollectString(max_bytes=MAX_PRINTED)
         limits = monty.ResourceLimits(max_feed_duration_secs=self.seconds, max_memory=self.megabytes * 2**20)
         try:
@@ -101,58 +94,19 @@ def _local_zone() -> "TimeZone":
     return {"offset_seconds": int(offset.total_seconds())}
 
 
-def _strip_fence(text: str) -> str:
-    fenced = _FENCE.search(text)
-    code = textwrap.dedent(fenced[1] if fenced else text).strip().strip("`").strip()
-    if not code or len(code) > MAX_CODE:
-        raise ToolError(f"Give Python code of at most {MAX_CODE} characters.")
-    return code
-
-
-def _prepare(code: str) -> tuple[str, str]:
-    """The code with the imports that it forgot, made to print its last value; and a hint to go after its result.
+def _print_last_value(code: str) -> str:
+    """Make the code print the value of its last expression, and change nothing else in it.
 
     The sandbox does the printing, so that a huge value never reaches this process.
     """
     try:
-        tree = ast.parse(code := _STAR_IMPORT.sub("", code))
-        return "\n".join([*_find_missing_imports(tree), *_print_last_value(tree)]), _check_xor(code, tree)
-    except SyntaxError as error:
-        raise ToolError(f"SyntaxError: {error.msg} (line {error.lineno}). Give only Python code.") from None
+        statements = ast.parse(code).body
+    except SyntaxError:
+        return code  # The sandbox may know newer syntax than this Python does. If not, it names the error.
     except (ValueError, RecursionError, MemoryError):
         raise ToolError("The code cannot be parsed.") from None
-
-
-def _check_xor(code: str, tree: ast.Module) -> str:
-    """Refuses 2^10, which nearly always means a power. Any other use of ^ runs, and gets a hint."""
-    uses = [node for node in ast.walk(tree) if isinstance(node, ast.BinOp) and isinstance(node.op, ast.BitXor)]
-    lines = code.encode().splitlines()
-    for use in uses:
-        written = lines[use.lineno - 1][use.col_offset : use.end_col_offset].decode(errors="replace")
-        if "^" in written and _PLAIN_ARITHMETIC.fullmatch(written):
-            raise ToolError(f"{_XOR_HINT} For the XOR of plain numbers, write one in hex, as in 0x5 ^ 3.")
-    return f"\n({_XOR_HINT})" if uses else ""
-
-
-def _find_missing_imports(tree: ast.Module) -> list[str]:
-    """Imports for every known name. The code's own imports and definitions come later, and replace them."""
-    imports = {}
-    for node in ast.walk(tree):
-        match node:
-            case ast.Attribute(ast.Name("datetime"), name) if hasattr(datetime, name):
-                imports["datetime"] = "import datetime"
-            case ast.Name(name, ast.Load()) if name in _IMPORTS:
-                imports.setdefault(name, _IMPORTS[name])
-    return list(imports.values())
-
-
-def _print_last_value(tree: ast.Module) -> list[str]:
-    lines = [ast.unparse(statement) for statement in tree.body]
-    match tree.body:
-        case [*_, ast.Expr(value)]:
-            lines.pop()
-        case [*_, ast.Assign([value, *_]) | ast.AugAssign(value) | ast.AnnAssign(value)]:
-            pass
-        case _:
-            return lines
-    return [*lines, f"_last = ({ast.unparse(value)})", "if _last is not None: print(_last)"]
+    if not statements or not isinstance(last := statements[-1], ast.Expr):
+        return code
+    source = code.encode()
+    start = sum(map(len, source.splitlines(keepends=True)[: last.lineno - 1])) + last.col_offset
+    return f"{source[:start].decode()}_last = {source[start:].decode()}\nif _last is not None: print(_last)"

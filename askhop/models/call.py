@@ -6,13 +6,12 @@ from typing import Any
 
 from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
 from askhop.core.records import Message, Opaque
-from askhop.core.tokens import fit, is_cut, size, size_of_tools
+from askhop.core.tokens import assume_foreign_cost, fit, infer_foreign_cost, is_cut, size, size_of_tools
 from askhop.models import chat_completions, responses
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
-from askhop.models.partial import WHOLE
-from askhop.models.streaming import ReplyStream
-from askhop.models.thinking import has_thinking, lacks_opener, strip_thinking
+from askhop.models.streaming import WHOLE, ReplyStream
+from askhop.models.thinking import has_closer, strip_thinking
 from askhop.runtime.backoff import backoff_delays
 
 MIN_CONTEXT = 256
@@ -50,10 +49,15 @@ class ModelCall:
             raise ToolsUnsupported
         context = min(context, self._guessed_context or context)
         wanted = request.max_tokens or dialect.settings.answer_tokens
-        reserved, tool_tokens = min(wanted, context // 4), size_of_tools(request.tools)
-        prompt = fit(request.messages, context - reserved - tool_tokens)
-        prompt_tokens = size(prompt) + tool_tokens
-        max_tokens = max(min(wanted + THINKING_TOKENS * dialect.thinks, context - prompt_tokens), reserved, 16)
+        reserved = min(wanted, context // 4)
+        # The turn's estimate is for its own model, and this one may be a fallback.
+        with assume_foreign_cost(dialect.foreign_cost):
+            tool_tokens = size_of_tools(request.tools)
+            prompt = fit(request.messages, context - reserved - tool_tokens)
+            prompt_tokens = size(prompt) + tool_tokens
+        if dialect.thinks:
+            wanted += THINKING_TOKENS
+        max_tokens = max(min(wanted, context - prompt_tokens), reserved, 16)
         build_body = responses.build_body if dialect.uses_responses else chat_completions.build_body
         body = build_body(replace(request, messages=prompt, max_tokens=max_tokens), dialect, thinking=self._thinking)
         return Attempt(prompt, context, prompt_tokens, max_tokens, body)
@@ -67,7 +71,8 @@ class ModelCall:
 
     def guess_context(self, last: Attempt) -> None:
         """Send less, after an overflow that the known size does not explain. A guess holds for this request alone."""
-        if (smaller := min(last.prompt_tokens + last.max_tokens, last.context_tokens) * 2 // 3) >= MIN_CONTEXT:
+        smaller = min(last.prompt_tokens + last.max_tokens, last.context_tokens) * 2 // 3
+        if smaller >= MIN_CONTEXT:
             self._guessed_context = smaller
 
     async def wait_to_retry(self, error: ModelError) -> bool:
@@ -76,13 +81,15 @@ class ModelCall:
         may_wait = delay <= self._wait_seconds if error.asks_to_wait else self._retries < RETRIES
         if not (error.retryable and may_wait):
             return False
-        self._retries += not error.asks_to_wait
+        if not error.asks_to_wait:
+            self._retries += 1
         self._wait_seconds -= delay
         await asyncio.sleep(delay)
         return True
 
     def keep_broken(self, stream: ReplyStream, attempt: Attempt) -> None:
-        if len(text := stream.text.strip()) > len(self.broken_reply.text if self.broken_reply else ""):
+        text = self._read_text(stream)
+        if stream.text and len(text) > len(self.broken_reply.text if self.broken_reply else ""):
             usage, trimmed = stream.reply.usage(attempt.prompt_tokens), is_cut(self._request.messages, attempt.prompt)
             self.broken_reply = Reply(text, usage=usage, cut_short=True, trimmed=trimmed)
 
@@ -90,11 +97,9 @@ class ModelCall:
         """The reply that a stream held. Raises OutOfRoom or ModelError if it held none."""
         arrived, raw, dialect = stream.reply, stream.reply.raw_text, self._dialect
         usage, is_whole = arrived.usage(attempt.prompt_tokens), arrived.finish_reason in WHOLE
-        # Only a reply that ran to its end shows that no closing tag was on its way.
-        if lacks_opener(raw) or (is_whole and raw.strip()):
-            dialect.starts_in_thinking = lacks_opener(raw)
-        text = strip_thinking(raw, already_open=bool(dialect.starts_in_thinking)).strip()
-        thought = bool(usage.thinking_tokens or arrived.thinking_characters or has_thinking(raw))
+        self._learn_from_reply(stream, attempt)
+        text = self._read_text(stream)
+        thought = bool(usage.thinking_tokens or arrived.thinking_characters or text != raw.strip())
         # Thinking counts against the cap on output, and the first reply shows whether to leave room for it.
         capped = arrived.finish_reason == "length" and not stream.stopped
         if capped and (not text or (not dialect.thinks and (thought or arrived.calls))):
@@ -116,3 +121,23 @@ class ModelCall:
             cut_short=not (is_whole or stream.stopped or calls),
             trimmed=is_cut(self._request.messages, attempt.prompt),
         )
+
+    def _learn_from_reply(self, stream: ReplyStream, attempt: Attempt) -> None:
+        arrived, dialect = stream.reply, self._dialect
+        # A server whose template opens the thinking would have closed it in any whole reply that was free to think.
+        was_free = self._thinking and not self._request.output_schema
+        if was_free and self._ended_without_closer(stream):
+            # One odd reply from a server that is known to do so only has it tested again.
+            dialect.starts_in_thinking = None if dialect.starts_in_thinking else False
+        if arrived.reported_usage:
+            cost = infer_foreign_cost(attempt.prompt, self._request.tools, arrived.reported_usage.input_tokens)
+            dialect.foreign_cost = cost or dialect.foreign_cost
+
+    def _read_text(self, stream: ReplyStream) -> str:
+        already_open = bool(self._dialect.starts_in_thinking) and not self._ended_without_closer(stream)
+        return strip_thinking(stream.reply.raw_text, already_open=already_open).strip()
+
+    @staticmethod
+    def _ended_without_closer(stream: ReplyStream) -> bool:
+        raw = stream.reply.raw_text
+        return stream.reply.finish_reason in WHOLE and bool(raw.strip()) and not has_closer(raw)

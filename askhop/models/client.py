@@ -3,9 +3,11 @@
 import asyncio
 import logging
 import time
+from contextlib import suppress
 from functools import partial
 
 from askhop.core.model import ModelProfile, ModelRequest, Reply, Usage
+from askhop.core.records import Message
 from askhop.core.translator import Failure
 from askhop.models import OnText, Stop, chat_completions, responses
 from askhop.models.call import MIN_CONTEXT, Attempt, ModelCall, OutOfRoom
@@ -14,11 +16,14 @@ from askhop.models.dialect import Dialect
 from askhop.models.discovery import Discovery
 from askhop.models.errors import ModelError, ModelUnavailable
 from askhop.models.streaming import ReplyStream
+from askhop.models.thinking import may_lack_opener, strip_thinking
+from askhop.runtime.fallback_chain import Cooldown
 from askhop.settings import ModelSettings
 
 log = logging.getLogger(__name__)
 
 MIN_FIRST_EVENT_SECONDS = 0.5
+_PLAIN_REQUEST = ModelRequest([Message("user", "Reply with the word OK.")])
 
 
 class ModelClient:
@@ -26,16 +31,21 @@ class ModelClient:
         self.settings = settings
         # Servers on plain HTTP are local ones, which take any key.
         needs_key = bool(key_variable) and settings.base_url.startswith("https://")
-        self.client = connect(settings.base_url, key_variable, required=needs_key, streams=True)
-        self.resting_until = 0.0
+        self.client = connect(settings.base_url, key_variable, required=needs_key)
+        self.cooldown = Cooldown()
         self._dialect = Dialect(settings)
         self._discovery = Discovery(self.client, settings)
         self._hung_until = 0.0
 
     async def profile(self) -> ModelProfile:
         await self._discovery.ask_once()
-        found, refused = self._discovery, self._dialect.refused
-        return ModelProfile(found.context_tokens, "tools" not in refused, "json_schema" not in refused, found.small)
+        return ModelProfile(
+            self._discovery.context_tokens,
+            tools="tools" not in self._dialect.refused,
+            json_schema="json_schema" not in self._dialect.refused,
+            small=self._discovery.small,
+            foreign_cost=self._dialect.foreign_cost,
+        )
 
     async def complete(
         self,
@@ -89,17 +99,18 @@ class ModelClient:
     async def _request(
         self, attempt: Attempt, call: ModelCall, stop: Stop | None, watch: OnText | None, billed: list[Usage]
     ) -> Reply:
-        wire = responses if "input" in attempt.body else chat_completions
-        stream = ReplyStream(wire.read_event, stop, watch, starts_in_thinking=self._dialect.starts_in_thinking)
+        stream = self._open_stream(attempt, stop, watch)
         cancelled = False
         try:
-            await self._follow(stream, wire.PATH, attempt)
+            await self._follow(stream, attempt)
             is_ollama = stream.reply.fingerprint == "fp_ollama"
             await self._discovery.ask_again_if_needed(is_ollama=is_ollama)
             if is_ollama and self._discovery.context_tokens < min(attempt.prompt_tokens, attempt.context_tokens):
                 # Ollama has dropped the start of the prompt, so nothing of this reply can be trusted.
                 stream.text = ""
                 raise ModelError(413)
+            if self._dialect.starts_in_thinking is None and may_lack_opener(stream.reply.raw_text):
+                await self._test_for_missing_opener(billed)
             return call.finish(stream, attempt)
         except (ModelError, OutOfRoom):
             call.keep_broken(stream, attempt)
@@ -111,7 +122,23 @@ class ModelClient:
             if cancelled or not stream.reply.is_empty:
                 billed.append(stream.reply.usage(attempt.prompt_tokens))
 
-    async def _follow(self, stream: ReplyStream, path: str, attempt: Attempt) -> None:
+    async def _test_for_missing_opener(self, billed: list[Usage]) -> None:
+        """Find out whether the server's replies start inside thinking, by a question whose answer can hold no tag."""
+        attempt = ModelCall(_PLAIN_REQUEST, self._dialect, 0).prepare(self._discovery.context_tokens)
+        stream = self._open_stream(attempt, None, None)
+        with suppress(ModelError, ModelUnavailable):
+            await self._follow(stream, attempt)
+            raw = stream.reply.raw_text
+            self._dialect.starts_in_thinking = may_lack_opener(raw) and "OK" in strip_thinking(raw, already_open=True)
+        if not stream.reply.is_empty:
+            billed.append(stream.reply.usage(attempt.prompt_tokens))
+
+    def _open_stream(self, attempt: Attempt, stop: Stop | None, watch: OnText | None) -> ReplyStream:
+        read_event = responses.read_event if "input" in attempt.body else chat_completions.read_event
+        return ReplyStream(read_event, stop, watch, starts_in_thinking=self._dialect.starts_in_thinking)
+
+    async def _follow(self, stream: ReplyStream, attempt: Attempt) -> None:
+        path = responses.PATH if "input" in attempt.body else chat_completions.PATH
         first_event_seconds = timeout = self.settings.timeout
         # Questions that were queued behind a hung server should not each wait as long as the first.
         if time.monotonic() < self._hung_until:

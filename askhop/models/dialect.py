@@ -37,6 +37,8 @@ class Dialect:
         self.thinks = self.uses_responses
         self.starts_in_thinking: bool | None = None
         """The chat template writes the opening tag. It is None while that is not known."""
+        self.foreign_cost = 1.0
+        """The `ModelProfile.foreign_cost` that the server's last telling count of a prompt has shown."""
 
     @property
     def uses_responses(self) -> bool:

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import Any
 
 import openai
-from aiohttp import ClientError
 
 from askhop.models.dialect import OPENAI_HOST
 from askhop.models.errors import host_of
@@ -58,7 +57,7 @@ class Discovery:
 
     @property
     def small(self) -> bool:
-        return self._facts.small
+        return self._facts.small if self._settings.small == "auto" else self._settings.small == "on"
 
     async def ask_once(self) -> None:
         await self._ask(at_most=1, is_ollama=False)
@@ -108,7 +107,7 @@ async def _get(client: openai.AsyncOpenAI, url: str) -> Any:
             return await client.get(url, cast_to=object)
     except openai.APIStatusError as error:
         return None if error.status_code >= 500 else {}
-    except (openai.APIError, ClientError, TimeoutError, ValueError):
+    except (openai.APIError, TimeoutError, ValueError):
         return None
 
 

@@ -10,7 +10,7 @@ from typing import Any
 import openai
 
 from askhop.core.strings import clip
-from askhop.core.tokens import shorten
+from askhop.core.tokens import assume_foreign_cost, shorten, weigh_foreign
 from askhop.core.translator import Failure
 from askhop.models.connection import connect
 from askhop.runtime.logs import redact
@@ -58,7 +58,7 @@ class Embedder:
                     await vectors.save(db, self.model, dict(zip(texts, embedded, strict=True)))
 
     async def _embed(self, texts: list[str], seconds: float) -> list[Sequence[float]]:
-        inputs = [shorten(text, TEXT_TOKENS) for text in texts]
+        inputs = [_shorten_for_embedding(text) for text in texts]
         try:
             async with asyncio.timeout(seconds):
                 reply = await self.client.embeddings.with_raw_response.create(
@@ -82,6 +82,13 @@ async def open_embedder(settings: Settings) -> AsyncIterator[Embedder | None]:
     url = settings.memory.embedding_url or settings.model.base_url
     async with connect(url, settings.key_variable(url) or "EMBEDDING_API_KEY", required=False) as client:
         yield Embedder(client, settings.memory.embedding_model)
+
+
+def _shorten_for_embedding(text: str) -> str:
+    """Count a token for each character outside ASCII, as the tokenizer of a small embedding model may."""
+    characters = len(text) - len(text.encode("ascii", "ignore"))
+    with assume_foreign_cost(characters / weigh_foreign(text) if characters else 1):
+        return shorten(text, TEXT_TOKENS)
 
 
 def _read(reply: Any, count: int) -> list[Sequence[float]]:

@@ -1,20 +1,107 @@
 """Follows one reply as it streams: shows its text, ends it where the caller says, and gives up on silence."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+import json
+import secrets
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass, field
 from typing import Any
 
+from askhop.core.model import Usage
+from askhop.core.records import ToolCall
+from askhop.core.strings import sanitize_text
+from askhop.core.tokens import estimate_tokens
 from askhop.models import OnText, Stop
 from askhop.models.errors import ModelError
-from askhop.models.partial import PartialReply
-from askhop.models.thinking import strip_thinking
+from askhop.models.thinking import may_become_opener, may_lack_opener, strip_thinking
 
-# Each look reads the whole text, so looks go by the clock and not by the chunk.
+# Any other reason for ending, known or not, means that the model was not done.
+WHOLE = {"stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_sequence", "eos", "eos_token"}
+
+# Each check reads the whole text, so checks go by the clock and not by the chunk.
 CHECK_SECONDS = 0.05
 # How long to read on past a stop, while a closing </think> may yet show that the stop was inside thinking.
 GRACE_SECONDS = 1.0
 # For a server that heeds no cap on tokens.
 MAX_CHARACTERS = MAX_EVENTS = 1_000_000
+
+
+@dataclass
+class PartialCall:
+    id: str = ""
+    name: str = ""
+    arguments: str = ""
+    index: int | None = None
+    opaque: dict[str, Any] = field(default_factory=dict)
+
+
+@dataclass
+class PartialReply:
+    pieces: list[str] = field(default_factory=list)
+    """The text, with any thinking that the model wrote inline."""
+    thinking_characters: int = 0
+    calls: list[PartialCall] = field(default_factory=list)
+    opaque: dict[str, Any] = field(default_factory=dict)
+    finish_reason: str = ""
+    reported_usage: Usage | None = None
+    fingerprint: str | None = None
+
+    @property
+    def raw_text(self) -> str:
+        return sanitize_text("".join(self.pieces))
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.pieces or self.thinking_characters or self.calls or self.reported_usage)
+
+    def add_text(self, text: object) -> None:
+        if not isinstance(text, str):
+            raise TypeError(text)
+        if text:
+            self.pieces.append(text)
+
+    def report_usage(self, usage: dict[str, Any], input_name: str, output_name: str) -> None:
+        read, written = usage.get(input_name), usage.get(output_name)
+        if read and written:
+            cached = (usage.get(f"{input_name}_details") or {}).get("cached_tokens")
+            thinking = (usage.get(f"{output_name}_details") or {}).get("reasoning_tokens")
+            # Gemini's thinking shows only in the total.
+            unlisted = max((usage.get("total_tokens") or 0) - read - written, 0)
+            thinking = thinking or unlisted or min(self.thinking_characters // 4, written)
+            cached = cached or usage.get("prompt_cache_hit_tokens") or 0
+            self.reported_usage = Usage(int(read), int(written + unlisted), int(cached), int(thinking))
+
+    def usage(self, prompt_tokens: int) -> Usage:
+        """The server's own count, or an estimate where the stream ended without one."""
+        if self.reported_usage:
+            return self.reported_usage
+        thinking = self.thinking_characters // 4
+        written = estimate_tokens("".join([*self.pieces, *(call.name + call.arguments for call in self.calls)]))
+        return Usage(prompt_tokens, written + thinking, thinking_tokens=thinking)
+
+    def finish_calls(self, ids_in_use: Iterable[str]) -> tuple[ToolCall, ...]:
+        """The calls, each with an id that no other call of the conversation has."""
+        taken = {"", *ids_in_use}
+        for call in self.calls:
+            if call.id in taken:
+                call.id = secrets.token_hex(5)[:9]  # Mistral takes no other length.
+            taken.add(call.id)
+        if opaque := {call.id: call.opaque for call in self.calls if call.opaque}:
+            self.opaque["calls"] = opaque
+        return tuple(
+            ToolCall(sanitize_text(call.id), sanitize_text(call.name), sanitize_text(call.arguments).strip() or "{}")
+            for call in self.calls
+        )
+
+
+def replayable_arguments(arguments: str) -> str:
+    """A call's arguments as a JSON object, since servers refuse a conversation that holds anything else."""
+    try:
+        if isinstance(json.loads(arguments), dict):
+            return arguments
+    except (ValueError, RecursionError):
+        pass
+    return json.dumps({"invalid_json": arguments} if arguments.strip() else {})
 
 
 class ReplyStream:
@@ -34,7 +121,7 @@ class ReplyStream:
         self._read_event, self._stop, self._watch = read_event, stop, watch
         self._starts_in_thinking = starts_in_thinking
         self._pieces_seen = self._characters = 0
-        self._next_look: asyncio.TimerHandle | None = None
+        self._next_check: asyncio.TimerHandle | None = None
         self._loop = asyncio.get_running_loop()
 
     async def follow(
@@ -55,8 +142,8 @@ class ReplyStream:
                 raise
             self.reply.finish_reason = self.reply.finish_reason or "aborted"
         finally:
-            if self._next_look:
-                self._next_look.cancel()
+            if self._next_check:
+                self._next_check.cancel()
             self._update_text()
 
     def _add(self, event: Any) -> None:
@@ -65,12 +152,12 @@ class ReplyStream:
         except (AttributeError, TypeError, LookupError):
             raise ModelError(200) from None
         self._events += 1
-        if not self._next_look:
+        if not self._next_check:
             # The first words are shown at once.
-            self._next_look = self._loop.call_later(CHECK_SECONDS if self._pieces_seen else 0, self._look)
+            self._next_check = self._loop.call_later(CHECK_SECONDS if self._pieces_seen else 0, self._check)
 
-    def _look(self) -> None:
-        self._next_look, was_stopped = None, self.stopped
+    def _check(self) -> None:
+        self._next_check, was_stopped = None, self.stopped
         if self._deadline.expired():
             return
         self._update_text()
@@ -86,7 +173,9 @@ class ReplyStream:
             return
         raw = self.reply.raw_text
         self._pieces_seen, self._characters = len(self.reply.pieces), len(raw)
-        self.text = strip_thinking(raw, already_open=bool(self._starts_in_thinking))
+        # Until the server's habit is known, what may be thinking must not end the reply. `ModelCall` settles the text.
+        already_open = may_lack_opener(raw) if self._starts_in_thinking is None else self._starts_in_thinking
+        self.text = "" if may_become_opener(raw) else strip_thinking(raw, already_open=already_open)
         self.stopped = bool(self.text and self._stop and self._stop(self.text))
         if self._watch:
             self._watch(self.text)

@@ -1,28 +1,36 @@
-"""Separates a reasoning model's inline thinking from its reply."""
+"""This module separates the thinking that a reasoning model writes inline from its answer."""
 
 import re
 
 _OPENERS = ("<think>", "<thinking>", "<thought>")
-_OPENER = re.compile("<think|<thought")
 # Between backticks, the tag is being quoted.
 _CLOSER = re.compile(r"</(?:think|thinking|thought)>(?:(?<!`</think>)(?<!`</thinking>)(?<!`</thought>)|(?=[^`]))")
 
 
 def strip_thinking(raw: str, *, already_open: bool = False) -> str:
-    """The reply so far without its thinking. `already_open`: the chat template wrote the opening tag."""
+    """Return a reply without the thinking that it starts with. Tags anywhere else are a part of the answer.
+
+    `already_open` says that the server's chat template writes the opening tag, so that the reply lacks it.
+    """
     raw = raw.lstrip()
+    if not (already_open or raw.startswith(_OPENERS)):
+        return raw
     closer = _CLOSER.search(raw)
-    # An opening tag later in the text is the subject of the answer, not thinking.
-    if closer and (_OPENER.match(raw) or not _OPENER.search(raw, 0, closer.start())):
-        return raw[closer.end() :].lstrip()
-    if already_open or any(raw.startswith(opener) or opener.startswith(raw) for opener in _OPENERS):
-        return ""
-    return raw
+    return raw[closer.end() :].lstrip() if closer else ""
 
 
-def has_thinking(raw: str) -> bool:
-    return strip_thinking(raw) != raw.lstrip()
+def may_become_opener(raw: str) -> bool:
+    """Return whether all that has arrived could be the start of an opening tag."""
+    return any(opener.startswith(raw.lstrip()) for opener in _OPENERS)
 
 
-def lacks_opener(raw: str) -> bool:
-    return not raw.lstrip().startswith("<") and has_thinking(raw)
+def has_closer(raw: str) -> bool:
+    return bool(_CLOSER.search(raw))
+
+
+def may_lack_opener(raw: str) -> bool:
+    """Return whether a reply has a closing tag that nothing opened, other than as a word amid a sentence."""
+    closer = _CLOSER.search(raw)
+    if not closer or any(opener in raw[: closer.start()] for opener in _OPENERS):
+        return False
+    return not raw[: closer.start()].endswith(" ") or raw[closer.end() :].startswith("\n")

@@ -2,12 +2,17 @@
 
 import asyncio
 import logging
-from collections.abc import Coroutine
-from typing import Any
+from collections.abc import Callable, Coroutine
+from concurrent.futures import Future
+from contextvars import copy_context
+from threading import Thread
+from typing import Any, TypeVar
 
 from askhop.core.translator import Failure
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 
 class Background:
@@ -34,3 +39,18 @@ class Background:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("Background work failed: %s", error, exc_info=None if isinstance(error, Failure) else error)
+
+
+async def run_in_own_thread(call: Callable[[], T]) -> T:
+    """Unlike `asyncio.to_thread`, a stuck call holds up neither the shared executor nor exit."""
+    future: Future[T] = Future()
+    future.set_running_or_notify_cancel()
+
+    def work() -> None:
+        try:
+            future.set_result(call())
+        except Exception as error:
+            future.set_exception(error)
+
+    Thread(target=copy_context().run, args=(work,), daemon=True).start()
+    return await asyncio.wrap_future(future)

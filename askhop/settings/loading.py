@@ -11,15 +11,29 @@ from typing import Any
 import platformdirs
 from dotenv.main import DotEnv
 from pydantic import ValidationError
-from pydantic_settings import (
-    SettingsError,
-)
+from pydantic_settings import SettingsError
 
 from askhop.core.charsets import decode_settings, decode_text
-from askhop.core.translator import Failure
+from askhop.core.translator import Failure, Translator
 from askhop.settings.environment import get_environment
 from askhop.settings.schema import Section, Settings
-from askhop.settings.slips import explain_toml_error, find_silent_slip
+
+# These are slips that people make, by the keys of their translations in [setting].
+# The first two can pass a parser, and spoil the value.
+_SILENT_SLIPS = {
+    # A Windows path in double quotes, where "\new" starts with a line break. A doubled backslash is right.
+    "backslash": r"""(?xi) ^[^\#']*? (?: "(?:[a-z]:|\.\.?|~) | (?:data_dir|_file) \s*=\s* "[^"\\]* )
+        (?:\\\\[^"\\]*)* \\[^\\u]""",
+    "curly_quotes": r"""^[^#"'=]*=\s*[“”„‘’]""",
+}
+_REFUSED_SLIPS = {
+    "code_fence": r"^\s*```",
+    "odd_space": r"^[^#]*[\u00a0\u2000-\u200b\u202f\u3000]",
+    "curly_quotes": r"^[^#]*[“”„‘’]",
+    "boolean": r"(?i)=\s*(true|false|yes|no)\s*(#|$)",
+    "backslash": r'^[^#]*"[^"]*\\',
+    "no_quotes": r"""^[^=]*=\s*[^\s"'\[{\d#+-]""",
+}
 
 
 def load_settings(file: Path | None = None) -> Settings:
@@ -55,12 +69,12 @@ def _read_toml(file: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except tomllib.TOMLDecodeError as error:
-        raise Failure("file", file=file, cause=explain_toml_error(text, error)) from None
+        raise Failure("file", file=file, cause=_explain_toml_error(text, error)) from None
 
 
 def _read_without_slips(file: Path) -> str:
     text = read_text(file, decode_settings)
-    if cause := find_silent_slip(text):
+    if cause := _find_silent_slip(text):
         raise Failure("file", file=file, cause=cause)
     return text
 
@@ -103,3 +117,22 @@ def _find_closest_key(key: str, likeness: float) -> str:
     # A key outside its section is a likelier slip than a misspelt one.
     misplaced = [name for name in known if name.endswith(f".{key.lower()}")]
     return "".join(difflib.get_close_matches(key.lower(), misplaced or known, n=1, cutoff=likeness))
+
+
+def _find_silent_slip(text: str) -> str:
+    """What is wrong in words, or ""."""
+    slips = (_name_slip(_SILENT_SLIPS, line, number) for number, line in enumerate(text.split("\n"), 1))
+    return next(filter(None, slips), "")
+
+
+def _explain_toml_error(text: str, error: tomllib.TOMLDecodeError) -> str:
+    if str(error).startswith("Cannot"):  # A key or a table comes twice, and the parser says so.
+        return str(error)
+    position = re.search(r"at line (\d+)", str(error))
+    number = int(position[1]) if position else len(text.rstrip().split("\n"))
+    return _name_slip(_REFUSED_SLIPS, text.split("\n")[number - 1], number) or str(error)
+
+
+def _name_slip(patterns: dict[str, str], line: str, number: int) -> str:
+    key = next((key for key, pattern in patterns.items() if re.search(pattern, line)), "")
+    return key and Translator()(f"setting.{key}", line=number)

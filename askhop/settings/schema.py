@@ -89,6 +89,7 @@ class ModelSettings(Section):
     api_key_variable: str = ""
     local: bool = False
     tools: Literal["auto", "on", "off"] = "auto"
+    small: Literal["auto", "on", "off"] = "auto"
     api: Literal["auto", "chat", "responses"] = "auto"
     context_tokens: int = Field(0, ge=0)
     answer_tokens: Count = 4096

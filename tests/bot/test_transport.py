@@ -1,4 +1,4 @@
-"""Direct requests to Telegram fail as the library's own do."""
+"""These tests cover how requests to Telegram fail."""
 
 import asyncio
 import os
@@ -29,7 +29,7 @@ async def test_a_certificate_is_checked_against_those_that_the_operator_trusts(t
     async with over_https(TelegramServer().app, tmp_path) as url:
         assert await get_name(url) == "@ourbot"
         del os.environ["SSL_CERT_FILE"]
-        with pytest.raises(NetworkError, match="Certificate"):
+        with pytest.raises(NetworkError, match="CERTIFICATE_VERIFY_FAILED"):
             await get_name(url)
 
 

@@ -6,13 +6,13 @@ import math
 import re
 import time
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 
 from askhop.core.records import Passage
 from askhop.core.tool import ToolError
-from askhop.features.web.search_provider import REST_SECONDS, Busy, Query, Results, parse_result
+from askhop.features.web.search_provider import Busy, Query, Results, parse_result
+from askhop.runtime.background import run_in_own_thread
+from askhop.runtime.fallback_chain import COOLDOWN_SECONDS, Cooldown, FallbackChain
 from askhop.runtime.proxies import find_proxy
-from askhop.runtime.threads import run_in_own_thread
 
 log = logging.getLogger(__name__)
 
@@ -51,7 +51,7 @@ class DuckDuckGo:
 
     async def search(self, query: Query) -> Results:
         if not query.wants_news:
-            return await _ask_in_turn(self._web, query)
+            return await _ask_in_order(self._web, query)
         # News has dates, but weather, prices and scores are on ordinary pages.
         news, web = await asyncio.gather(self._try(self._news, query), self._try(self._web, query))
         if isinstance(news, ToolError):
@@ -69,64 +69,56 @@ class DuckDuckGo:
         """Gives up before the provider's own time is over, which would lose the other half of the search too."""
         try:
             async with asyncio.timeout(self._seconds * 0.9):
-                return await _ask_in_turn(engines, query)
+                return await _ask_in_order(engines, query)
         except TimeoutError:
             return ToolError("DuckDuckGo gave no answer in time.")
         except ToolError as error:
             return error
 
 
-async def _ask_in_turn(engines: Sequence["Engine"], query: Query) -> Results:
-    causes = []
-    for engine in engines:
+async def _ask_in_order(engines: Sequence["Engine"], query: Query) -> Results:
+    # An engine that has blocked us is left alone even if no other is left, since asking would prolong the block.
+    chain = FallbackChain({engine: engine.cooldown for engine in engines}, last_resort=False)
+    for engine in chain:
         try:
             results = await engine.search(query)
+        except Busy as error:
+            chain.fail(engine, error, seconds=0)
         except ToolError as error:
-            causes.append(error)
-            continue
-        # Only DuckDuckGo's challenge page is known to us. Another engine's looks like an empty result.
-        if results.passages or engine.name == "duckduckgo":
-            return results
-    # Each engine keeps its own rest, so the provider as a whole needs none.
-    raise Busy(f"{causes[0]} No engine behind it gave results.")
+            log.warning("%s", error)
+            chain.fail(engine, error, BLOCK_SECONDS if isinstance(error, Blocked) else COOLDOWN_SECONDS)
+        else:
+            # Only DuckDuckGo's challenge page is known to us. Another engine's looks like an empty result.
+            if results.passages or engine is engines[0]:
+                return results
+    # Each engine cools down by itself, so the provider as a whole need not.
+    raise Busy(f"{chain.failures[engines[0]]} No engine behind it gave results.")
 
 
-@dataclass
 class Engine:
-    """One of ddgs's engines, asked at a pace that it tolerates, and left alone for a while after it fails."""
+    """An Engine is one of ddgs's search engines, which is asked at a pace that it tolerates."""
 
-    category: str
-    name: str
-    seconds: float
-    clock: Callable[[], float]
-    _free_at: float = -math.inf
-    _resting_until: float = -math.inf
-    _cause: str = ""
+    def __init__(self, category: str, name: str, seconds: float, clock: Callable[[], float]) -> None:
+        self.category, self.name, self.seconds, self.clock = category, name, seconds, clock
+        self.cooldown = Cooldown(clock)
+        self._free_at = -math.inf
 
     @property
     def label(self) -> str:
         return "DuckDuckGo" if self.name == "duckduckgo" else self.name.title()
 
     async def search(self, query: Query) -> Results:
-        if self.clock() < self._resting_until:
-            raise ToolError(self._cause)
-        await self._wait_for_turn()
-        try:
-            passages = await run_in_own_thread(lambda: self._fetch(query))
-        except ToolError as error:
-            log.warning("%s", error)
-            rest = BLOCK_SECONDS if isinstance(error, Blocked) else REST_SECONDS
-            self._resting_until, self._cause = self.clock() + rest, str(error)
-            raise
+        await self._keep_pace()
+        passages = await run_in_own_thread(lambda: self._fetch(query))
         return Results.unfiltered(passages, query) if self.name == "mojeek" else Results(passages)
 
-    async def _wait_for_turn(self) -> None:
+    async def _keep_pace(self) -> None:
         now = self.clock()
-        turn = max(self._free_at, now - (BURST - 1) * PACE_SECONDS)
-        if turn - now > self.seconds / 2:
+        start = max(self._free_at, now - (BURST - 1) * PACE_SECONDS)
+        if start - now > self.seconds / 2:
             raise Busy(f"{self.label} has too many searches waiting.")
-        self._free_at = turn + PACE_SECONDS
-        await asyncio.sleep(max(turn - now, 0))
+        self._free_at = start + PACE_SECONDS
+        await asyncio.sleep(max(start - now, 0))
 
     def _fetch(self, query: Query) -> list[Passage]:
         # The engine itself, since DDGS.text reports a block as "no results", reorders the results,

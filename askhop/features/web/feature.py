@@ -1,6 +1,6 @@
 """The web feature gives the tools `search`, `wikipedia`, `read` and `wolfram`."""
 
-from collections.abc import AsyncIterator, Iterable, Mapping
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, replace
 from functools import partial
@@ -10,17 +10,19 @@ import httpx
 from askhop.core.records import Step
 from askhop.core.strings import find_urls
 from askhop.core.tool import Tool, ToolContext
+from askhop.core.translator import Failure
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
 from askhop.features.web import reader, wolfram
 from askhop.features.web.download import Downloader
-from askhop.features.web.proxy_transport import ProxyTransport
-from askhop.features.web.search_chain import ProviderChain, build_providers
+from askhop.features.web.duckduckgo import DuckDuckGo
+from askhop.features.web.search_apis import Brave, SearXNG, SerpAPI, Tavily
+from askhop.features.web.search_provider import Provider, ProviderChain
 from askhop.features.web.search_tools import build_search_tools
-from askhop.features.web.service_requests import user_agent
+from askhop.features.web.service_requests import ProxyTransport, user_agent
 from askhop.features.web.wikipedia import Wikipedia
 from askhop.runtime.logs import hide_request_logs
-from askhop.settings import Settings, secret
+from askhop.settings import SearchSettings, Settings, secret
 
 
 @dataclass
@@ -60,8 +62,28 @@ async def open_web(settings: Settings) -> AsyncIterator[Web]:
     with hide_request_logs():
         async with client:
             yield Web(
-                ProviderChain(build_providers(settings.search, client), settings.search.timeout),
+                ProviderChain(_build_providers(settings.search, client), settings.search.timeout),
                 Wikipedia(client, settings.search.wikipedia_url),
                 reader.Reader(Downloader(headers["User-Agent"], allowed_hosts=settings.tools.allowed_hosts)),
                 wolfram.Wolfram(client, settings.tools.wolfram_url, app_id) if app_id else None,
             )
+
+
+def _build_providers(settings: SearchSettings, client: httpx.AsyncClient) -> dict[str, Provider]:
+    """The providers that the settings name, in their order."""
+    builders: dict[str, Callable[[], Provider]] = {
+        "duckduckgo": lambda: DuckDuckGo(settings.timeout),
+        "wikipedia": lambda: Wikipedia(client, settings.wikipedia_url),
+        "searxng": lambda: SearXNG(client, settings.searxng_url),
+        "brave": lambda: Brave(client, settings.brave_url, _read_key("brave", "https://brave.com/search/api/")),
+        "tavily": lambda: Tavily(client, settings.tavily_url, _read_key("tavily", "https://tavily.com")),
+        "serpapi": lambda: SerpAPI(client, settings.serpapi_url, _read_key("serpapi", "https://serpapi.com")),
+    }
+    return {name: builders[name]() for name in settings.providers}
+
+
+def _read_key(provider: str, site: str) -> str:
+    variable = f"{provider.upper()}_API_KEY"
+    if not (key := secret(variable)):
+        raise Failure("no_search_key", variable=variable, site=site, provider=provider)
+    return key

@@ -16,14 +16,13 @@ from askhop.core.records import Observation, Passage, Source
 from askhop.core.strings import clip, find_urls
 from askhop.core.tokens import shorten
 from askhop.core.tool import ToolContext, ToolError
-from askhop.core.tool_arguments import WrongArguments
+from askhop.core.tool_arguments import FromText, WrongArguments, read_signature
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
-from askhop.core.tool_signatures import read_signature
 from askhop.core.translator import Failure, Translator
 from askhop.features.documents.reading import describe_unread, read_document
 from askhop.features.tables.table_records import LinkedTables, Table, describe_table, rename_uniquely
 from askhop.features.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, DownloadedPage, Downloader
-from askhop.runtime.threads import run_in_own_thread
+from askhop.runtime.background import run_in_own_thread
 
 DESCRIPTION = "Reads a page or document, whole or in parts, at an address that the user or a result gave."
 
@@ -59,9 +58,15 @@ class Reader:
     """Pages that take several calls to read, each with the time until which it is kept."""
 
     async def read(
-        self, url: Annotated[str, "the page's URL"], goal: Goal = "", part: PartNumber = 0, *, context: ToolContext
+        self,
+        url: Annotated[str, "the page's URL"],
+        goal: Goal = "",
+        part: PartNumber = 0,
+        *,
+        from_text: FromText,
+        context: ToolContext,
     ) -> Observation:
-        url, words = _split_url(url)
+        url, words = _find_url_in_text(url) if from_text else (_complete_url(url), "")
         if not url:
             raise ToolError("Give the page's URL, starting with https://.")
         expiry, contents = self._cache.get(url, (0, None))
@@ -118,11 +123,19 @@ def find_url_to_read(arguments: str | Mapping[str, Any]) -> str:
         named = read_signature(partial(Reader.read, None, context=None)).parse(arguments)  # type: ignore[arg-type]
     except WrongArguments:
         return ""
-    return _split_url(named["url"])[0]
+    return _find_url_in_text(named["url"])[0] if named["from_text"] else _complete_url(named["url"])
 
 
-def _split_url(text: str) -> tuple[str, str]:
-    """The URL in a text, or "", and the other words."""
+def _complete_url(address: str) -> str:
+    """Return a native call's address as it was written, with a scheme if it had none, or "" if it is no address."""
+    address = address.strip()
+    if address.lower().startswith(("http://", "https://")):
+        return address
+    return f"https://{address}" if any(map(address.startswith, find_urls(address, bare=True))) else ""
+
+
+def _find_url_in_text(text: str) -> tuple[str, str]:
+    """Return the URL in a call that was written as text, or "", and the other words."""
     text = text.strip()
     # Alone, a URL is exact (some end in a full stop). In a sentence, punctuation may follow it.
     if text.lower().startswith(("http://", "https://")) and len(text.split()) == 1:

@@ -1,9 +1,12 @@
 """What a search provider is asked, and what it gives back."""
 
+import asyncio
+import logging
 import re
 import time
+from collections.abc import Callable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime, timedelta
 from email.utils import parsedate_to_datetime
 from typing import Any, Literal, Protocol, Self
@@ -11,16 +14,21 @@ from typing import Any, Literal, Protocol, Self
 from askhop.core.records import Passage, Source
 from askhop.core.strings import clip
 from askhop.core.tool import ToolError
+from askhop.runtime.fallback_chain import COOLDOWN_SECONDS, Cooldown, FallbackChain
 
 Recency = Literal["day", "week", "month", "year"]
 
 MAX_RESULT_LENGTH = 4000
 MAX_TITLE_LENGTH = 200
 MAX_URL_LENGTH = 2000
-REST_SECONDS = 60
-"""How long a provider that failed is passed over."""
 
 _RELATIVE_DATE = re.compile(r"(\d{1,3}) (minute|hour|day)s? ago")
+
+log = logging.getLogger(__name__)
+
+MAX_RESULTS = 20
+CACHE_SIZE = 256
+CACHE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -85,3 +93,59 @@ def _parse_date(text: str) -> str:
     with suppress(ValueError):
         return parsedate_to_datetime(text).date().isoformat()
     return ""
+
+
+class ProviderChain:
+    """A provider made of others. The first that finds something answers, and one that fails rests for a while."""
+
+    def __init__(
+        self, providers: Mapping[str, Provider], seconds: float, clock: Callable[[], float] = time.monotonic
+    ) -> None:
+        self._providers, self._seconds, self._clock = providers, seconds, clock
+        self._cache: dict[Query, tuple[float, Results]] = {}
+        self._cooldowns = {name: Cooldown(clock) for name in providers}
+
+    async def search(self, query: Query) -> Results:
+        key = replace(query, text=query.text.casefold())
+        if (cached := self._cache.get(key)) and cached[0] > self._clock():
+            return cached[1]
+        results = await self._find_first(query)
+        if results.passages:
+            self._cache.pop(key, None)
+            self._cache[key] = (self._clock() + CACHE_SECONDS, results)
+            if len(self._cache) > CACHE_SIZE:
+                del self._cache[next(iter(self._cache))]
+        return results
+
+    async def _find_first(self, query: Query) -> Results:
+        chain = FallbackChain(self._cooldowns)
+        for name in chain:
+            try:
+                results = await self._ask(name, query)
+            except ToolError as error:
+                log.warning("%s", error)
+                chain.fail(name, error, 0 if isinstance(error, Busy) else COOLDOWN_SECONDS)
+                continue
+            if results.passages:
+                notes = [str(cause) for cause in chain.failures.values()]
+                if notes:
+                    notes.append(f"These results come from {name} instead.")
+                return replace(results, notes=(*notes, *results.notes))
+        causes = tuple(map(str, chain.failures.values()))
+        if chain.all_failed:
+            raise ToolError(f"The search failed. {' '.join(causes)}")
+        return Results([], causes)
+
+    async def _ask(self, name: str, query: Query) -> Results:
+        try:
+            async with asyncio.timeout(self._seconds):
+                results = await self._providers[name].search(query)
+        except TimeoutError:
+            raise ToolError(f"{name} gave no answer within {self._seconds:g} seconds.") from None
+        except ToolError:
+            raise
+        except Exception as error:
+            # Replies change shape without notice. The error's own message could quote the query.
+            raise ToolError(f"{name} failed with {type(error).__name__}.") from None
+        useful = dict.fromkeys(passage for passage in results.passages if passage.text.strip())
+        return replace(results, passages=list(useful)[:MAX_RESULTS])

@@ -10,6 +10,7 @@ from askhop.core.language import detect_query_language
 from askhop.core.passages import split_passages
 from askhop.core.records import Observation, Passage, Step
 from askhop.core.tool import Tool, ToolContext, ToolError
+from askhop.core.tool_arguments import FromText
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
 from askhop.features.web.search_provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
 
@@ -83,10 +84,12 @@ async def open_article(
     goal: Goal = "",
     part: PartNumber = 0,
     *,
+    from_text: FromText,
     encyclopedia: Encyclopedia,
     context: ToolContext,
 ) -> Observation:
-    if not (title := normalize_title(title)):
+    title = normalize_title(title) if from_text else " ".join(title.split())
+    if not title:
         raise ToolError("Give the title of an article.")
     similar: list[str] = []
     # A name says little about its language, so the question's edition comes first.
@@ -104,4 +107,5 @@ async def open_article(
 
 
 def normalize_title(title: str) -> str:
+    """Take off the quotes and brackets in which a model that writes text puts a title."""
     return " ".join(title.replace("_", " ").split()).strip('[]"“”《》')[:MAX_TITLE]

@@ -2,8 +2,10 @@
 
 import asyncio
 import re
+from copy import deepcopy
 from dataclasses import dataclass
-from typing import Any
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
 
 import httpx
 import regex
@@ -13,12 +15,19 @@ from askhop.core.terms import STOP_WORDS, terms
 from askhop.core.tool import ToolError
 from askhop.features.web.search_provider import Article, Query, Results, parse_result
 from askhop.features.web.service_requests import get_json
-from askhop.runtime.threads import run_in_own_thread
+from askhop.runtime.background import run_in_own_thread
+
+if TYPE_CHECKING:
+    from lxml.html import HtmlElement
 
 MAX_QUERY = 300
 RENDER_SECONDS = 12
 _HEADING = re.compile(r"^==+ ?(.*?) ?==+$", re.M)
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
+
+_CLUTTER = ("mw-editsection", "navbox", "reference", "references", "toc")
+# Sort keys, and a second copy of each formula.
+_HIDDEN = ".//*[contains(translate(@style, ' ', ''), 'display:none')]"
 
 
 @dataclass(frozen=True)
@@ -52,9 +61,7 @@ class Wikipedia:
             markup = reply["parse"]["text"]
         except (ToolError, TimeoutError, KeyError):
             return Article(_HEADING.sub(r"\1", text), source, "The article's infobox and tables could not be loaded.")
-        from askhop.features.web.wikipedia_markup import convert_article
-
-        return await run_in_own_thread(lambda: convert_article(markup, source))
+        return await run_in_own_thread(lambda: _convert_article(markup, source))
 
     async def _fetch_pages(self, language: str, **params: str) -> list[dict[str, Any]]:
         reply = await self._call(
@@ -78,3 +85,49 @@ class Wikipedia:
 def _join(words: list[str], separator: str) -> str:
     search = separator.join(dict.fromkeys(words))
     return search if len(search) <= MAX_QUERY else search[:MAX_QUERY].rsplit(separator, 1)[0]
+
+
+def _convert_article(markup: str, source: Source) -> Article:
+    """Turn a rendered article into text, with its infobox and tables."""
+    from lxml import html
+
+    from askhop.features.documents.markup import convert_html
+
+    root = html.fragment_fromstring(markup, create_parent=True)
+    note = "The article's footnotes are left out." if root.find_class("references") else ""
+    for element in {*(found for name in _CLUTTER for found in root.find_class(name)), *root.xpath(_HIDDEN)}:
+        element.drop_tree()
+    # The words of a link to another article are enough to open it, at a fraction of the tokens.
+    for link in root.xpath(".//a[not(contains(@class, 'external'))]"):
+        link.drop_tag()
+    # The infobox is written first, but an article should open with what it is about.
+    for opening in root.xpath("(.//p[normalize-space() and not(ancestor::table)])[1]"):
+        root.insert(0, opening)
+    for table in root.xpath(".//table[.//@rowspan and not(.//table)]"):
+        _repeat_spanning_cells(table)
+    return Article(convert_html(html.tostring(root, encoding="unicode"), source.url).text, source, note)
+
+
+def _repeat_spanning_cells(table: "HtmlElement") -> None:
+    """Markdown has no cell that spans rows. Without a copy in each, the cells beside it would slip a column."""
+    carried: list[tuple[int, HtmlElement]] = []
+    for row in table.xpath("tr | */tr"):
+        for column, cell in carried:
+            row.insert(sum(start < column for start, _ in _locate_cells(row)), cell)
+        carried = []
+        for column, cell in _locate_cells(row):
+            if (rows := _read_span(cell, "rowspan")) > 1:
+                carried.append((column, copy := deepcopy(cell)))
+                copy.set("rowspan", str(rows - 1))
+            cell.attrib.pop("rowspan", None)
+
+
+def _locate_cells(row: "HtmlElement") -> list[tuple[int, "HtmlElement"]]:
+    """Each cell, after the column in which it starts."""
+    starts = accumulate((_read_span(cell, "colspan") for cell in row), initial=0)
+    return list(zip(starts, row, strict=False))
+
+
+def _read_span(cell: "HtmlElement", attribute: str) -> int:
+    span = cell.get(attribute, "")
+    return int(span[:5]) if span.isdecimal() else 1

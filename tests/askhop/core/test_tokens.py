@@ -1,10 +1,11 @@
+import re
 from dataclasses import replace
 
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askhop.core.records import Message, ToolCall
-from askhop.core.tokens import TURNS_NOTE, estimate_tokens, fit, size
+from askhop.core.tokens import TURNS_NOTE, assume_foreign_cost, estimate_tokens, fit, shorten, size
 
 SYSTEM, QUESTION = Message("system", "Be brief."), Message("user", "And now?")
 
@@ -28,6 +29,13 @@ def test_digits_and_other_scripts_cost_more_than_english():
     assert estimate_tokens("12" * 50) >= 100
 
 
+def test_the_first_guess_counts_russian_at_half_of_chinese_and_the_cost_leaves_english_alone():
+    english, russian, chinese = "word" * 250, "мост" * 250, "北京" * 500
+    assert [estimate_tokens(text) for text in (english, russian, chinese)] == [251, 501, 1001]
+    with assume_foreign_cost(0.6):
+        assert [estimate_tokens(text) for text in (english, russian, chinese)] == [251, 301, 601]
+
+
 def test_a_prompt_that_just_fits_is_left_alone():
     prompt = [SYSTEM, *exchange("old"), QUESTION]
     assert fit(prompt, size(prompt)) == prompt
@@ -44,7 +52,7 @@ def test_old_results_are_shortened_before_any_turn_is_dropped_and_the_newest_las
     *start, first, _, second = fitted = fit(prompt, size(prompt) - 300)
     assert (start, second) == (prompt[:5], prompt[-1])
     kept, note = first.content.split("\n")
-    assert prompt[5].content.startswith(kept) and f"last {len(prompt[5].content) - len(kept):,} characters" in note
+    assert prompt[5].content.startswith(kept) and note.startswith(f"[{len(prompt[5].content) - len(kept):,} of ")
     assert size(fitted) <= size(prompt) - 300
     *start, second = fit(prompt, 600)
     assert [message.role for message in start] == ["system", "user", "assistant", "tool", "assistant"]
@@ -62,7 +70,7 @@ def test_a_long_message_loses_its_middle_and_short_ones_nothing():
     system, long = fit([SYSTEM, Message("user", f"A report. {'filler ' * 5000}Who wrote it?")], 200)
     assert system == SYSTEM
     assert long.content.startswith("A report.") and long.content.endswith("Who wrote it?")
-    assert "[…]" in long.content
+    assert "characters left out" in long.content
     assert 150 < size([system, long]) <= 200
 
 
@@ -91,3 +99,21 @@ def test_any_prompt_fits_and_keeps_its_required_messages(prompt, tokens):
     fitted = fit(prompt, tokens)
     assert size(fitted) <= tokens
     assert [m.role for m in fitted if not m.optional] == [m.role for m in prompt if not m.optional]
+
+
+@settings(derandomize=True, deadline=None, database=None)
+@given(texts, st.integers(25, 500), st.booleans())
+def test_a_shortened_text_fits_and_says_exactly_how_much_is_missing(text, tokens, keep_end):
+    shortened = shorten(text, tokens, keep_end=keep_end)
+    assert estimate_tokens(shortened) <= tokens
+    if estimate_tokens(text) <= tokens:
+        assert shortened == text
+    else:
+        start, count, end = re.split(r"\s\[(?:… )?([\d,]+) (?:of [\d,]+ )?characters left out(?: …] |])", shortened)
+        assert text.startswith(start) and text.endswith(end) and (keep_end or not end)
+        assert len(start) + int(count.replace(",", "")) + len(end) == len(text)
+
+
+def test_with_no_room_the_note_stands_alone_unless_the_text_is_shorter():
+    assert shorten("word " * 100, 0, keep_end=False) == "\n[500 of 500 characters left out]"
+    assert shorten("Two words", 0) == "Two words"

@@ -36,7 +36,7 @@ def python(seconds=5, zone=""):
         ("import time\ntime.sleep(9999)\n'awake'", "awake"),
     ],
 )
-async def test_code_gives_what_it_prints_and_its_last_value(code, result):
+async def test_code_written_as_text_is_repaired_and_gives_what_it_prints_and_its_last_value(code, result):
     found = await python()(code)
     assert (found.text, found.failed) == (result, False)
 
@@ -59,6 +59,38 @@ async def test_errors_and_limits_are_explained(code, words):
     found = await python()(code)
     assert found.failed
     assert words in found.text
+
+
+@pytest.mark.parametrize(
+    ("code", "result"),
+    [
+        ("12 ^ 10", "6"),
+        ('text = """```python\nprint(1)\n```"""\nlen(text)', "22"),
+        ('print("""a\nfrom math import *\n""".split())', "['a', 'from', 'math', 'import', '*']"),
+        ("name = 'é北'; (name,\n 1)  # both", "('é北', 1)"),
+        ("a = 1\r\na + 1\r\n", "2"),
+        ('d = {"a": 1}\nprint(f"{d["a"]}")', "1"),
+        ("d = {}\nd[print('once')] = 5", "once"),
+    ],
+)
+async def test_the_code_of_a_native_call_runs_as_written(code, result):
+    found = await python()({"code": code})
+    assert (found.text, found.failed) == (result, False)
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        ({"code": "e + 1"}, "NameError"),
+        ({"code": "math.floor(1.5)"}, "NameError"),
+        ({"code": "```python\n1\n```"}, "SyntaxError"),
+        ({"code": " "}, "Give Python code"),
+        ({"code": "e", "from_text": True}, 'Give JSON: {"code": string (Python code, such as 17 * 23)}'),
+    ],
+)
+async def test_the_mistakes_of_a_native_call_are_reported_and_not_repaired(arguments, words):
+    found = await python()(arguments)
+    assert found.failed and words in found.text
 
 
 @pytest.mark.parametrize(("body", "words"), [("pass", "time limit"), ("print('x' * 999)", "prints too much")])

@@ -27,6 +27,7 @@ LONG_CHAT = ModelRequest(
     ]
 )
 ACTION = "Action: search\nObservation:"
+UNOPENED_OK = "They want one word.\n</think>\n\nOK"
 
 
 @pytest.fixture(autouse=True)
@@ -45,7 +46,7 @@ async def scripted(*replies, **settings):
 
 
 async def outcome(*replies):
-    """The reply's text or the failure's key, and how many requests it took."""
+    """Return the reply's text or the failure's key, and how many requests it took."""
     async with scripted(*replies) as (server, model):
         try:
             return (await model.complete(QUESTION)).text, len(server.requests)
@@ -54,7 +55,7 @@ async def outcome(*replies):
 
 
 async def outcomes(scripts):
-    """Side by side, since each waits before it retries."""
+    """Run the scripts side by side, since each waits before it retries."""
     return dict(zip(scripts, await asyncio.gather(*(outcome(*s) for s in scripts.values())), strict=True))
 
 
@@ -147,28 +148,57 @@ async def test_thinking_is_never_shown_parsed_or_returned(thinking):
     assert seen and all(reply.text.startswith(text) for text in seen)
 
 
-@pytest.mark.parametrize("answer", ["Models write <think> and </think> tags.", "It ends at `</think>`, yes."])
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Models write <think> and </think> tags.",
+        "It ends at `</think>`, yes.",
+        "Qwen ends its reasoning with </think> and then answers",
+        "The tag is </thought>.",
+        "<thinker> is not closed by </think>",
+        "<",
+    ],
+)
 async def test_an_answer_about_thinking_tags_is_kept_whole(answer):
     assert await outcome(answer) == (answer, 1)
 
 
+@pytest.mark.parametrize("plain_reply", ["OK.", "<think>Easy.</think>OK.", Error(500)])
+async def test_an_unopened_tag_is_kept_unless_a_plain_question_shows_the_same(plain_reply):
+    answer = "The tag is:\n```\n</think>\n```\nThe answer follows it."
+    assert await outcome(answer, plain_reply) == (answer, 2)
+
+
+async def test_a_server_that_has_answered_without_thinking_is_not_tested():
+    async with scripted("Hello.", 'Split at "</think>".') as (server, model):
+        assert [(await model.complete(QUESTION)).text for _ in range(2)] == ["Hello.", 'Split at "</think>".']
+    assert len(server.requests) == 2
+
+
 async def test_thinking_that_lacks_its_opener_is_dropped_even_past_a_stop_and_then_expected():
-    seen = []
-    thinking = f"Maybe {ACTION} no need.</think>It is 61."
-    async with scripted(thinking, thinking) as (_, model):
-        first = await model.complete(QUESTION, stop=at_observation)
+    seen, billed = [], []
+    thinking = f"Maybe {ACTION} no need.</think>It is 61, or </think>."
+    async with scripted(thinking, UNOPENED_OK, thinking) as (_, model):
+        first = await model.complete(QUESTION, stop=at_observation, billed=billed)
         second = await model.complete(QUESTION, stop=at_observation, watch=seen.append)
-    assert first.text == second.text == "It is 61."
+    assert first.text == second.text == "It is 61, or </think>."
     assert seen and all(second.text.startswith(text) for text in seen)
+    assert len(billed) == 2
 
 
 async def test_a_broken_reply_teaches_nothing_about_openers():
-    async with scripted("", f"Maybe {ACTION} no need.</think>It is 61.") as (_, model):
+    async with scripted("", f"Maybe {ACTION} no need.</think>It is 61.", UNOPENED_OK) as (_, model):
         assert (await model.complete(QUESTION, stop=at_observation)).text == "It is 61."
 
 
+async def test_a_reply_that_a_schema_kept_from_thinking_teaches_nothing_about_openers():
+    async with scripted("Hmm.</think>Hello.", UNOPENED_OK, "{}", "Hmm.</think>It is 61.") as (_, model):
+        requests = QUESTION, ModelRequest(QUESTION.messages, output_schema={"type": "object"}), QUESTION
+        assert [(await model.complete(request)).text for request in requests] == ["Hello.", "{}", "It is 61."]
+
+
 async def test_openerless_thinking_that_runs_into_the_cap_is_not_the_answer():
-    replies = "Hmm.</think>Hello.", Stream(["Hmm, so"], finish="length"), "Hmm.</think>It is 61."
+    replies = "Hmm.</think>Hello.", UNOPENED_OK, Stream(["Hmm, so"], finish="length"), "Hmm.</think>It is 61."
     async with scripted(*replies) as (_, model):
         assert [(await model.complete(QUESTION)).text for _ in range(2)] == ["Hello.", "It is 61."]
 
@@ -253,7 +283,7 @@ async def test_a_reply_without_end_is_cut_and_says_so():
     assert reply.cut_short and len(reply.text) < 20_000_000
 
 
-async def test_a_long_burst_is_looked_at_a_few_times_and_lets_other_tasks_run():
+async def test_a_long_burst_is_checked_a_few_times_and_lets_other_tasks_run():
     burst = f"data: {json.dumps(delta(content='twenty characters.. '))}\n\n".encode() * 10_000
     seen, turns = [], 0
     async with scripted(Stream([burst])) as (_, model):
@@ -344,7 +374,7 @@ async def test_a_server_that_does_not_speak_http_is_down():
 
 
 async def test_events_with_nothing_in_them_are_passed_over():
-    odd = [b": keep-alive\n\n", {"choices": None}, {"choices": [{"index": 0}]}, delta(content=None)]
+    odd = [b": keep-alive\n\n", b"event: ping\n\n", {"choices": None}, {"choices": [{"index": 0}]}, delta(content=None)]
     assert await outcome(Stream(["It is", *odd, " 61."])) == ("It is 61.", 1)
 
 

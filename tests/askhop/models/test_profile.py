@@ -4,7 +4,9 @@ import asyncio
 
 import pytest
 
-from askhop.core.model import ModelProfile
+from askhop.core.model import ModelProfile, ModelRequest
+from askhop.core.records import Message
+from askhop.core.tokens import assume_foreign_cost, estimate_tokens
 from askhop.models.client import ModelClient
 from askhop.models.dialect import Dialect
 from askhop.settings import ModelSettings
@@ -71,6 +73,54 @@ async def test_the_operators_size_wins_over_the_servers():
     async with scripted(context_tokens=5000, name="ours") as (server, model):
         server.pages = running(65536, "2B")
         assert await model.profile() == ModelProfile(5000, small=True)
+
+
+@pytest.mark.parametrize(
+    ("setting", "parameters", "local", "small"),
+    [("on", "27B", False, True), ("off", "2B", False, False), ("off", "2B", True, False)],
+)
+async def test_the_operators_word_on_whether_a_model_is_small_wins(setting, parameters, local, small):
+    async with scripted(name="ours", small=setting, local=local) as (server, model):
+        server.pages = running(8192, parameters)
+        assert (await model.profile()).small == small
+
+
+def counting(tokens):
+    usage = {"choices": [], "usage": {"prompt_tokens": tokens, "completion_tokens": 1}}
+    return Stream(["OK.", usage, b"data: [DONE]\n\n"], finish=None)
+
+
+def asking(text, **fields):
+    return ModelRequest([Message("user", text, **fields)])
+
+
+RUSSIAN, CHINESE = "Мост через реку построили весной, после долгих споров. " * 100, "北京是中国的首都，人口很多。" * 200
+
+
+@pytest.mark.parametrize(
+    ("text", "per_character"), [(RUSSIAN, 0.3), (RUSSIAN, 0.9), (CHINESE, 0.6), (CHINESE, 1.5)], ids=range(4)
+)
+async def test_the_estimate_follows_the_count_that_the_server_reports(text, per_character):
+    tokens = int(len(text) * per_character)
+    async with scripted(counting(tokens)) as (_, model):
+        await model.complete(asking(text))
+        with assume_foreign_cost((await model.profile()).foreign_cost):
+            assert tokens <= estimate_tokens(text) <= 1.15 * tokens
+
+
+async def test_a_russian_file_that_was_cut_fits_once_its_cost_is_known_and_english_is_cut_as_before():
+    async with scripted(counting(1200), context_tokens=2600) as (_, model):
+        assert [(await model.complete(asking(RUSSIAN))).trimmed for _ in range(2)] == [True, False]
+        assert (await model.complete(asking("word " * 1600))).trimmed
+
+
+@pytest.mark.parametrize(
+    "request_", [asking("Привет!"), asking("word " * 9000 + RUSSIAN), asking(RUSSIAN, images=("x",))]
+)
+async def test_a_prompt_whose_count_is_mostly_of_other_things_teaches_no_cost(request_):
+    async with scripted(counting(9000)) as (_, model):
+        await model.complete(request_)
+        assert (await model.profile()).foreign_cost == 1
 
 
 @pytest.mark.parametrize(("tools", "native"), [("auto", False), ("on", True)])

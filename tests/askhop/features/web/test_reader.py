@@ -184,6 +184,18 @@ async def test_the_url_is_found_however_it_is_written(text, url):
 
 
 @pytest.mark.parametrize(
+    ("written", "url"),
+    [
+        ("https://site.test/annual report.txt", "https://site.test/annual%20report.txt"),
+        ("site.test/Acme_Inc.", "https://site.test/Acme_Inc."),
+    ],
+)
+async def test_the_url_of_a_native_call_is_opened_whole(written, url):
+    assert (await Site().read({"url": written})).passages[0].source.url == url
+    assert find_url_to_read({"url": written}).endswith(written)
+
+
+@pytest.mark.parametrize(
     ("body", "type"),
     [
         ("北京是首都".encode("gbk"), "text/plain; charset=GB2312"),

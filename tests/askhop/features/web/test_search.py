@@ -12,8 +12,8 @@ from askhop.core.records import Passage, Source
 from askhop.core.translator import Failure
 from askhop.features.web.duckduckgo import BLOCK_SECONDS, DuckDuckGo
 from askhop.features.web.search_apis import SearXNG
-from askhop.features.web.search_chain import CACHE_SECONDS, CACHE_SIZE, ProviderChain
-from askhop.features.web.search_provider import REST_SECONDS, Query, Results, parse_result
+from askhop.features.web.search_provider import CACHE_SECONDS, CACHE_SIZE, ProviderChain, Query, Results, parse_result
+from askhop.runtime.fallback_chain import COOLDOWN_SECONDS
 from tests.servers.loopback import serve
 from tests.servers.proxies import socks_proxy
 from tests.servers.search import KEY
@@ -218,7 +218,7 @@ async def test_no_results_go_on_to_the_next_provider_and_are_not_cached(chain, s
 
 
 @pytest.mark.parametrize("status", [200, 202, 403, 429])
-async def test_a_block_gives_duckduckgo_a_long_rest_while_another_engine_answers(chain, server, status):
+async def test_a_block_gives_duckduckgo_a_long_cooldown_while_another_engine_answers(chain, server, status):
     server.block, server.block_status = {"duckduckgo"}, status
     assert titles((await chain.search(Query("Lovelace"))).passages) == ["Ada Lovelace"]
     server.block = False
@@ -229,11 +229,11 @@ async def test_a_block_gives_duckduckgo_a_long_rest_while_another_engine_answers
     assert server.services == ["duckduckgo", "brave-page", "brave-page", "duckduckgo"]
 
 
-async def test_an_error_gives_duckduckgo_only_a_short_rest(chain, server):
+async def test_an_error_gives_duckduckgo_only_a_short_cooldown(chain, server):
     server.fail = {"duckduckgo"}
     await chain.search(Query("Lovelace"))
     server.fail = False
-    chain.now += REST_SECONDS
+    chain.now += COOLDOWN_SECONDS
     await chain.search(Query("Babbage"))
     assert server.services == ["duckduckgo", "brave-page", "duckduckgo"]
 
@@ -320,8 +320,8 @@ async def test_a_process_exits_while_its_duckduckgo_search_still_hangs(server, p
     script = f"""
 import asyncio, sys
 from pytest import MonkeyPatch
-from askhop.tools.search.duckduckgo import DuckDuckGo
-from askhop.tools.search.provider import Query
+from askhop.features.web.duckduckgo import DuckDuckGo
+from askhop.features.web.search_provider import Query
 from tests.servers.search import redirect_engines
 redirect_engines(MonkeyPatch(), "{server.url}")
 async def main():

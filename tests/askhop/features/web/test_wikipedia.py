@@ -85,3 +85,11 @@ async def test_the_edition_is_that_of_the_askers_language(toolbox, server):
     found = await (await toolbox())("wikipedia", "北京", "zh")
     assert "首都" in found.text
     assert server.requests[0][1]["language"] == "zh"
+
+
+async def test_quotes_are_taken_off_a_title_only_in_a_call_that_was_written_as_text(toolbox, server):
+    call = await toolbox()
+    for arguments, title in (('"Heroes"', "Heroes"), ({"title": '"Heroes"'}, '"Heroes"')):
+        server.requests.clear()
+        await call("wikipedia", arguments)
+        assert server.requests[0][1]["titles"] == title
