@@ -114,10 +114,6 @@ def _cut(text: str, keep: int, keep_end: bool) -> str:
     return text[: keep - end] + note.format(count=len(text) - keep, total=len(text)) + text[len(text) - end :]
 
 
-def truncate(text: str, tokens: int) -> str:
-    return shorten(text, tokens, keep_end=False)
-
-
 def fit(messages: Sequence[Message], tokens: int) -> list[Message]:
     """Shorten old tool results, then drop optional exchanges, then shorten the longest messages.
 
