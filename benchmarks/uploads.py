@@ -1,4 +1,4 @@
-"""How long an upload at the limit holds up everyone else, and how much memory it takes besides the parser's child.
+"""Measure how long an upload at the limit holds up other chats, and its memory besides the parser's child.
 
 python benchmarks/uploads.py chinese
 """
@@ -21,7 +21,7 @@ from askhop.settings import ModelSettings, Settings
 
 # A file without a question is only stored, so no call is made.
 UNUSED_MODEL = ModelSettings(base_url="http://127.0.0.1:9/v1")
-# The words of each language, and what parts them. They are drawn by Zipf's law.
+# Each language has its words and the space between them. Words are drawn by Zipf's law.
 VOCABULARIES = {
     "english": ([f"w{number:x}k" for number in range(30_000)], " "),
     "chinese": ([chr(0x4E00 + number) for number in range(3500)], ""),
@@ -32,9 +32,11 @@ def write_text(file: Path, language: str, characters: int) -> None:
     words, space = VOCABULARIES[language]
     rng, weights = random.Random(1), list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
     with file.open("w", encoding="utf-8") as out:
-        while (
-            characters := characters - len(line := space.join(rng.choices(words, cum_weights=weights, k=60))) - 1
-        ) > 0:
+        while True:
+            line = space.join(rng.choices(words, cum_weights=weights, k=60))
+            characters -= len(line) + 1
+            if characters <= 0:
+                return
             out.write(f"{line}\n")
 
 
@@ -43,8 +45,9 @@ def peak_megabytes() -> int:
 
 
 async def run(folder: Path, language: str) -> None:
-    """Meanwhile another chat commits ten times a second. Its wait includes that for the event loop."""
-    write_text(file := folder / "long.txt", language, MAX_CHARACTERS)
+    """Upload a file while another chat commits ten times a second. Its wait includes that for the event loop."""
+    file = folder / "long.txt"
+    write_text(file, language, MAX_CHARACTERS)
     async with open_app(Settings(data_dir=folder, model=UNUSED_MODEL)) as app:
         before, started, cpu, waits = peak_megabytes(), time.monotonic(), time.process_time(), []
         upload = asyncio.create_task(ask_at(app, "benchmark", "", None, Silent(), files=[file]))

@@ -1,4 +1,4 @@
-"""Makes small files to upload."""
+"""These helpers make small files to upload."""
 
 import zipfile
 from io import BytesIO
@@ -35,7 +35,7 @@ def pdf(*pages, password=None):
 
 
 def word(*blocks, document=None):
-    """A Word file that ends in these paragraphs, each given as its inner XML."""
+    """Make a Word file that ends in these paragraphs, each given as its inner XML."""
     document = document or docx.Document()
     for block in blocks:
         document.element.body.sectPr.addprevious(parse_xml(f"<w:p {nsdecls('w')}>{block}</w:p>"))

@@ -1,1 +1,1 @@
-"""Measures of answers and of recall, taken through the product's own code."""
+"""This package measures answers, claim checks and recall, through the product's own code."""

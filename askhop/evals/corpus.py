@@ -1,4 +1,7 @@
-"""A fixed set of paragraphs in place of the web and Wikipedia, so that every strategy searches the same texts."""
+"""A corpus is a fixed set of paragraphs in place of the web, so that every strategy searches the same texts.
+
+It stands in for a search engine, and so has a ranking of its own. The published figures depend on that ranking.
+"""
 
 import sqlite3
 from collections.abc import Iterable, Iterator, Mapping, Sequence
@@ -12,7 +15,7 @@ from askhop.core.terms import terms
 from askhop.core.tool import Tool, ToolError
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
-from askhop.evals.rows import read_rows
+from askhop.evals.datasets import read_rows
 from askhop.features.web.search_provider import Article, Query, Results
 from askhop.features.web.search_tools import build_search_tools, normalize_title
 
@@ -25,7 +28,7 @@ def read_paragraphs(file: Path) -> list[Passage]:
 
 
 class Corpus(Feature):
-    """A search provider, and an encyclopedia whose articles are the paragraphs that share a title."""
+    """A Corpus is a search provider, and an encyclopedia whose articles are the paragraphs that share a title."""
 
     def __init__(self, paragraphs: Sequence[Passage], index: sqlite3.Connection) -> None:
         self._paragraphs, self._index = paragraphs, index

@@ -3,8 +3,7 @@ import json
 import pytest
 
 from askhop.core.translator import Failure
-from bot.terminal.claims import run_eval_claims
-from bot.terminal.scorecard import run_eval_qa
+from bot.terminal.evaluate import run_eval_claims, run_eval_qa
 from tests.servers.model import Calls, Error
 
 PASSAGE = "The mill was built in 1820. It ground rye."

@@ -7,10 +7,10 @@ import pytest
 from askhop.core.tool import ToolContext
 from askhop.core.translator import Failure
 from askhop.evals.corpus import open_corpus, read_paragraphs
-from askhop.evals.questions import Item, read_questions
+from askhop.evals.datasets import KnownQuestion, read_questions
 from askhop.features.web.search_tools import build_search_tools
 from askhop.settings import load_settings
-from bot.terminal.scorecard import run_eval_qa
+from bot.terminal.evaluate import run_eval_qa
 from tests.bot.conftest import TWO_HOPS, self_ask
 from tests.conftest import PAGES
 from tests.servers.model import Error, Hang, Stream
@@ -141,7 +141,7 @@ async def test_the_corpus_answers_like_search_and_wikipedia(tmp_path):
 )
 def test_questions_are_read_as_people_save_them(tmp_path, name, data):
     (tmp_path / name).write_bytes(data)
-    assert read_questions(tmp_path / name) == [Item("1", "Café; how many?", ("2.50", "a", "b"))]
+    assert read_questions(tmp_path / name) == [KnownQuestion("1", "Café; how many?", ("2.50", "a", "b"))]
 
 
 @pytest.mark.parametrize(

@@ -4,7 +4,7 @@ import pytest
 from aiohttp import web
 
 from askhop.core.translator import Failure
-from askhop.evals.recall import evaluate_recall
+from askhop.evals.eval_recall import evaluate_recall
 from askhop.settings import Settings
 from tests.servers.embeddings import EmbeddingsServer
 from tests.servers.loopback import serve

@@ -2,9 +2,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from askhop.evals.questions import BUILT_IN, read_questions
+from askhop.evals.datasets import BUILT_IN, read_questions
+from askhop.evals.scorecard import compute_wilson_interval
 from askhop.evals.scoring import score
-from askhop.evals.summary import compute_wilson_interval
 
 WHERE = "Where was the builder of Skerry Light born?"
 COST = "Ann buys 4 lamps and 2 rugs. How much does she pay?"

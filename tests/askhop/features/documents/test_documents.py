@@ -1,4 +1,4 @@
-"""Each format's parser. Most run in this process, which is quicker than the child."""
+"""These tests check each format's parser. Most run in this process, which is quicker than the child."""
 
 from email.message import EmailMessage
 from pathlib import Path

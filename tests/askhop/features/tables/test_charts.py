@@ -1,4 +1,4 @@
-"""Which columns a chart takes, and what the model is told of it."""
+"""These tests check which columns a chart takes, and what the model is told of it."""
 
 import warnings
 from datetime import date

@@ -1,4 +1,4 @@
-"""CSV files and workbooks, read into typed tables."""
+"""These tests check how CSV files and workbooks are read into typed tables."""
 
 import io
 import zipfile
@@ -31,7 +31,7 @@ def notes(table):
 
 
 def column(*cells):
-    """The type, values and notes of a column of these cells."""
+    """Return the type, values and notes of a column of these cells."""
     table = only("item\tx\n" + "".join(f"i{n}\t{cell}\n" for n, cell in enumerate(cells)))
     return table.info.columns[1].type.partition("(")[0], columns(table)["x"], notes(table)
 
@@ -258,7 +258,7 @@ def test_each_sheet_of_a_workbook_is_a_table():
 
 
 def workbook(rows, merged):
-    """The test workbook with another first sheet, which starts at B2."""
+    """Return the test workbook with another first sheet, which starts at B2."""
 
     def cell(value, place):
         content = f"><v>{value}</v>" if isinstance(value, float) else f' t="inlineStr"><is><t>{value}</t></is>'

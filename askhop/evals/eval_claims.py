@@ -1,4 +1,4 @@
-"""Scores a judge, or the rules, on claims that people have labelled."""
+"""This module scores a judge, or the rules, on labelled claims."""
 
 import math
 from collections.abc import Sequence
@@ -13,10 +13,9 @@ from askhop.core.loose_json import parse_json
 from askhop.core.model import ModelProfile, ModelRequest, Reply
 from askhop.core.passages import split_passages
 from askhop.core.records import Claim, Source
-from askhop.evals.conditions import digest
-from askhop.evals.rows import ScoreRow, read_rows
-from askhop.evals.summary import compute_wilson_interval
-from askhop.evals.transcripts import write_whole
+from askhop.evals.datasets import DataRow, read_rows
+from askhop.evals.scorecard import compute_wilson_interval
+from askhop.evals.transcripts import digest, identify_model, write_whole
 from askhop.models.client import ModelClient
 from strategies.evidence.claims import check_statements
 from strategies.evidence.selection import Evidence
@@ -31,6 +30,8 @@ _REPLY = TypeAdapter(Reply)
 
 @dataclass(frozen=True)
 class LabelledClaim:
+    """A LabelledClaim is a claim, a passage, and whether the passage truly supports the claim."""
+
     claim: str
     passage: str
     supported: bool
@@ -38,9 +39,11 @@ class LabelledClaim:
 
 @dataclass(frozen=True)
 class JudgedClaim:
+    """A JudgedClaim is a labelled claim with what the check made of it."""
+
     item: LabelledClaim
     found: Claim | None
-    """None if the judge saw no fact in it."""
+    """The claim with its verdict, or None if the judge saw no fact in it."""
 
     @property
     def is_confirmed(self) -> bool:
@@ -49,7 +52,7 @@ class JudgedClaim:
 
 @dataclass(frozen=True)
 class ClaimScore:
-    """A share is None if no row has the label that it needs."""
+    """A ClaimScore holds a judge's figures. A share is None if no row has the label that it needs."""
 
     claims: int
     supported: int
@@ -58,7 +61,7 @@ class ClaimScore:
     false_alarm_rate: float | None
     """The share of supported claims that were not confirmed."""
     miss_rate: float | None
-    """The share of the others that were."""
+    """The share of unsupported claims that were confirmed."""
     by_rules: int
 
 
@@ -68,12 +71,11 @@ def read_claims(file: Path) -> list[LabelledClaim]:
 
 
 async def open_judge(model: ModelClient | None, folder: Path) -> Judge:
-    """With no model, the rules. Replies are kept in `folder` by model and prompt, so a second run resumes."""
+    """Return a model, or else the rules, as a judge. Replies are kept in `folder`, so that a second run resumes."""
 
     async def ask(request: ModelRequest) -> dict[str, Any]:
         assert model
-        settings = model.settings.model_dump(exclude={"timeout", *(["base_url"] if model.settings.local else [])})
-        file = folder / f"reply-{digest([settings, request])}.json"
+        file = folder / f"reply-{digest([identify_model(model.settings), request])}.json"
         try:
             reply = _REPLY.validate_json(file.read_bytes())
         except (FileNotFoundError, ValidationError):
@@ -85,14 +87,14 @@ async def open_judge(model: ModelClient | None, folder: Path) -> Judge:
 
 
 async def check_item(item: LabelledClaim, judge: Judge) -> JudgedClaim:
-    """As a cited sentence of an answer is checked, the confirmation of quotes included."""
+    """Check a claim as a cited sentence of an answer is checked, the confirmation of quotes included."""
     evidence = Evidence(split_passages(item.passage, Source("")), [Source("")])
     (found,) = await check_statements("", [Statement(" ".join(item.claim.split()), cites=(1,))], evidence, judge)
     return JudgedClaim(item, found)
 
 
 def score_claims(outcomes: Sequence[JudgedClaim]) -> ClaimScore:
-    """The interval joins the Wilson intervals of the two classes (Newcombe, 1998)."""
+    """Score the verdicts. The interval joins the Wilson intervals of the two classes (Newcombe, 1998)."""
     wrong = [[o.is_confirmed != label for o in outcomes if o.item.supported == label] for label in (True, False)]
     false_alarms, misses = (round(sum(errors) / len(errors), 4) if errors else None for errors in wrong)
     accuracy = interval = None
@@ -106,7 +108,8 @@ def score_claims(outcomes: Sequence[JudgedClaim]) -> ClaimScore:
     return ClaimScore(len(outcomes), len(wrong[0]), accuracy, interval, false_alarms, misses, by_rules)
 
 
-def _read_label(row: ScoreRow) -> bool:
-    if (label := _LABELS.get(row.text("supported").casefold())) is None:
+def _read_label(row: DataRow) -> bool:
+    label = _LABELS.get(row.text("supported").casefold())
+    if label is None:
         raise row.error("not_boolean", name="supported", value=row.text("supported")[:40])
     return label

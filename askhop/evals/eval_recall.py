@@ -1,4 +1,4 @@
-"""Measures recall on conversations in LoCoMo's form, through the storage and ranking that chats use."""
+"""This module measures recall on conversations in LoCoMo's form, through the storage and ranking that chats use."""
 
 from collections import defaultdict
 from datetime import UTC, datetime
@@ -32,33 +32,37 @@ class Utterance(BaseModel):
     text: str
 
 
-class Session(BaseModel):
+class DialogueSession(BaseModel):
     date: Annotated[datetime, BeforeValidator(_parse_date)]
     turns: list[Utterance]
 
 
-class Probe(BaseModel):
+class RecallQuestion(BaseModel):
+    """A RecallQuestion is a question with the ids of the utterances that answer it."""
+
     question: str
     evidence: set[str] = Field(min_length=1)
     category: int | str
 
 
 class Dialogue(BaseModel):
-    sessions: list[Session]
-    questions: list[Probe] = Field(min_length=1)
+    """A Dialogue is one line of the file: a conversation in dated sessions, and questions about it."""
+
+    sessions: list[DialogueSession]
+    questions: list[RecallQuestion] = Field(min_length=1)
 
     @model_validator(mode="after")
     def _evidence_names_turns(self) -> Self:
         ids = [turn.id for session in self.sessions for turn in session.turns]
         if len(set(ids)) < len(ids):
             raise ValueError("two turns have the same id")
-        if unknown := {id_ for probe in self.questions for id_ in probe.evidence}.difference(ids):
+        if unknown := {id_ for asked in self.questions for id_ in asked.evidence}.difference(ids):
             raise ValueError(f"no turn has the id {min(unknown)}")
         return self
 
 
 async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
-    """`recall_at_10` is the mean share of a question's evidence among the ten turns that recall ranks first."""
+    """Measure recall. `recall_at_10` is the mean share of a question's evidence among the ten best turns."""
     dialogues = _read(file)
     shares: dict[str, list[float]] = defaultdict(list)
     short = 0
@@ -66,8 +70,8 @@ async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
         async with open_sqlite(Path(folder)) as database, open_embedder(settings) as embedder:
             for number, dialogue in enumerate(dialogues):
                 answers = await _ask(database, embedder, f"group:{number}", dialogue)
-                for probe, found in zip(dialogue.questions, answers, strict=True):
-                    shares[str(probe.category)].append(len(probe.evidence & found) / len(probe.evidence))
+                for asked, found in zip(dialogue.questions, answers, strict=True):
+                    shares[str(asked.category)].append(len(asked.evidence & found) / len(asked.evidence))
                     short += len(found) < RETURNED
     return {
         **_summarize([share for category in shares.values() for share in category]),
@@ -95,23 +99,23 @@ def _read(file: Path) -> list[Dialogue]:
 
 
 async def _ask(database: Database, embedder: Embedder | None, memory_owner: str, dialogue: Dialogue) -> list[set[str]]:
-    """For each question, the file's ids of the turns recalled."""
+    """Return, for each question, the file's ids of the turns that were recalled."""
     ids = await _store(database, memory_owner, dialogue)
     if embedder:
         await embedder.catch_up(database)
     now = max(session.date for session in dialogue.sessions).timestamp()
     answers = []
-    for probe in dialogue.questions:
+    for asked in dialogue.questions:
         # Unlike a chat, a measurement must not fall back to words when the server fails.
-        vector = await embedder.vector(probe.question) if embedder else None
+        vector = await embedder.vector(asked.question) if embedder else None
         async with database.read() as db:
-            hits = await recall(db, memory_owner, probe.question, limit=RETURNED, now=now, vector=vector)
+            hits = await recall(db, memory_owner, asked.question, limit=RETURNED, now=now, vector=vector)
         answers.append({ids[hit.ref] for hit in hits})
     return answers
 
 
 async def _store(database: Database, memory_owner: str, dialogue: Dialogue) -> dict[int, str]:
-    """Each utterance is a turn in a group chat, and only idle time parts the sessions."""
+    """Store each utterance as a turn in a group chat, and return the file's ids by the turns' ids."""
     ids, entries = {}, []
     async with database.write() as db:
         for session in dialogue.sessions:

@@ -1,4 +1,4 @@
-"""Puts questions to strategies through the real agent, and keeps a transcript of each turn."""
+"""This module puts questions to strategies through the real engine, and keeps a transcript of each turn."""
 
 import time
 import uuid
@@ -11,8 +11,9 @@ from pathlib import Path
 from typing import Any
 
 from askhop.app import open_app
+from askhop.core.context import Context, Strategy
 from askhop.core.model import Reply
-from askhop.core.records import Observation, Passage
+from askhop.core.records import Answer, Observation, Passage
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
@@ -20,11 +21,9 @@ from askhop.engine.application import App
 from askhop.engine.feature import Bundle, Feature
 from askhop.engine.result import Silent
 from askhop.engine.turn_context import TurnContext
-from askhop.evals.baseline import BASELINE
-from askhop.evals.conditions import claim, conditions_of, digest
 from askhop.evals.corpus import open_corpus
-from askhop.evals.questions import Item
-from askhop.evals.transcripts import RecordedCall, RecordedRun, Transcripts
+from askhop.evals.datasets import KnownQuestion
+from askhop.evals.transcripts import RecordedCall, RecordedRun, Transcripts, digest, digest_conditions, reserve_folder
 from askhop.features.claims.checking import add_claims
 from askhop.features.web.feature import Web
 from askhop.models.call import Attempt
@@ -33,11 +32,32 @@ from askhop.settings import LimitSettings, MemorySettings, SearchSettings, Setti
 from memory import turns
 from memory.turn_records import Attachment, Origin
 from memory.turns import Question, Turn
+from strategies.answers import conclude
+from strategies.auto import answer_from
+
+BASELINE_PASSAGES = 3
+
+
+async def retrieve(question: str, ctx: Context) -> list[Passage]:
+    return list((await ctx.use("search", question)).passages)
+
+
+async def _answer_from_one_search(question: str, ctx: Context) -> Answer:
+    passages = await retrieve(question, ctx)
+    if passages:
+        return await answer_from(question, passages[:BASELINE_PASSAGES], ctx)
+    return await conclude(question, ctx)
+
+
+BASELINE = Strategy("baseline", "One search", _answer_from_one_search)
+"""The strategy to beat makes one search for the whole question, and answers from its three best passages."""
 
 DEFAULT_STRATEGIES = ("chat", BASELINE.name, "selfask")
 
 
 class RecordedModel(ModelClient):
+    """A RecordedModel is a model client that reports each call to `record`."""
+
     record: Callable[[RecordedCall], None]
 
     async def _request(self, attempt: Attempt, *others: Any) -> Reply:
@@ -48,8 +68,8 @@ class RecordedModel(ModelClient):
 
 
 @dataclass
-class _Wrapper(Feature):
-    """A _Wrapper puts a function around each tool that asks no model."""
+class _ToolWrapper(Feature):
+    """A _ToolWrapper puts a function around each tool that asks no model."""
 
     wrap: Callable[[Tool], Tool]
 
@@ -59,13 +79,15 @@ class _Wrapper(Feature):
 
 @dataclass(frozen=True)
 class Evaluation:
+    """An Evaluation asks questions of an app that has a database of its own, and records each turn."""
+
     folder: Path
     app: App
     model: RecordedModel
     transcripts: Transcripts
 
-    def kept(self, strategy: str, item: Item) -> RecordedRun | None:
-        """An answer from an earlier run. A failed turn is none."""
+    def load_answered(self, strategy: str, item: KnownQuestion) -> RecordedRun | None:
+        """Return the run that an earlier evaluation left for this question, unless it failed or did not finish."""
         transcript = self.transcripts.load(strategy, item)
         if not (transcript and transcript.is_answered):
             return None
@@ -74,7 +96,8 @@ class Evaluation:
             self.transcripts.save(transcript)
         return transcript
 
-    async def ask(self, strategy: str, item: Item) -> RecordedRun:
+    async def ask(self, strategy: str, item: KnownQuestion) -> RecordedRun:
+        """Run a question's turn and its check of claims, and save the transcript after every call."""
         transcript, turn = await self._begin(strategy, item)
         started = time.monotonic() - transcript.seconds
 
@@ -100,7 +123,7 @@ class Evaluation:
             return item.document.data if item.document else b""
 
         self.model.record = record
-        app = replace(self.app, features=[*self.app.features, _Wrapper(recorded)])
+        app = replace(self.app, features=[*self.app.features, _ToolWrapper(recorded)])
         result = await lifecycle.answer(app, turn, Silent(), download=download)
         save()
         # Nobody waits for the check, so it counts towards none of the costs.
@@ -110,15 +133,15 @@ class Evaluation:
         self.transcripts.save(transcript)
         return transcript
 
-    async def _begin(self, strategy: str, item: Item) -> tuple[RecordedRun, Turn]:
-        """The turn that was interrupted, or else a new one."""
+    async def _begin(self, strategy: str, item: KnownQuestion) -> tuple[RecordedRun, Turn]:
+        """Return the turn that was interrupted, or else a new one, with its transcript."""
         transcript = self.transcripts.load(strategy, item)
         async with self.app.database.write() as db:
             if transcript and not transcript.result:
                 turn = await turns.get(db, transcript.turn_id)
                 if turn and (turn.strategy, turn.question) == (strategy, item.question):
                     return replace(transcript, item=item), turn
-            # A scope of its own, so that no history, fact or lesson passes between questions.
+            # The question gets a memory owner of its own, so that no history, fact or lesson passes between questions.
             memory_owner, day = f"eval:{uuid.uuid4().hex}", datetime.now().astimezone().date().isoformat()
             question = Question(
                 memory_owner=memory_owner,
@@ -140,14 +163,14 @@ class Evaluation:
 async def open_evaluation(
     settings: Settings, paragraphs: Sequence[Passage], out: Path | None
 ) -> AsyncIterator[Evaluation]:
-    """With paragraphs, they stand in for the web. With no `out`, each set of conditions gets a folder of its own."""
+    """Open an evaluation. Any paragraphs stand in for the web. With no `out`, the conditions name the folder."""
     if paragraphs:
         settings = settings.model_copy(update={"search": SearchSettings(), "mcp": {}})
-    conditions = conditions_of(settings, paragraphs)
+    conditions = digest_conditions(settings, paragraphs)
     folder = out or settings.data_dir / "evals" / f"qa-{digest(conditions)}"
     work = folder / "work"
     try:
-        changed = claim(work, conditions)
+        changed = reserve_folder(work, conditions)
     except OSError as error:
         raise Failure("write", file=work, cause=error.strerror) from None
     if changed:
