@@ -18,9 +18,9 @@ from askhop.core.context import Context
 from askhop.core.records import Observation, Passage
 from askhop.core.tool import ToolContext
 from askhop.core.translator import Failure
-from askhop.evals.baseline import retrieve
 from askhop.evals.corpus import Corpus, open_corpus, read_paragraphs
-from askhop.evals.questions import read_questions
+from askhop.evals.datasets import read_questions
+from askhop.evals.eval_qa import retrieve
 from askhop.evals.transcripts import share_found
 from askhop.features.web.search_tools import build_search_tools
 from strategies.lookup import search_with_bridge

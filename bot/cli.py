@@ -191,7 +191,7 @@ def eval_qa(
     as_json: AsJson = False,
 ) -> None:
     """Score strategies on your model. Run it again to resume."""
-    from bot.terminal.scorecard import run_eval_qa
+    from bot.terminal.evaluate import run_eval_qa
 
     names = strategy.replace(",", " ").split()
     execute(ctx, lambda settings: run_eval_qa(settings, file, names, corpus, limit, out, as_json), needs="model")
@@ -208,7 +208,7 @@ def eval_claims(
     as_json: AsJson = False,
 ) -> None:
     """Score your model as a judge of claims. Run it again to resume."""
-    from bot.terminal.claims import run_eval_claims
+    from bot.terminal.evaluate import run_eval_claims
 
     execute(
         ctx,
@@ -220,7 +220,7 @@ def eval_claims(
 @evaluate.command("recall")
 def eval_recall(ctx: typer.Context, file: Path, as_json: AsJson = False) -> None:
     """Measure recall on conversations in the LoCoMo format."""
-    from bot.terminal.recall import run_eval_recall
+    from bot.terminal.evaluate import run_eval_recall
 
     execute(ctx, lambda settings: run_eval_recall(settings, file, as_json))
 
