@@ -44,17 +44,17 @@ _MONTH = (
     r"(?P<m>jan(?:uary)?|feb(?:ruary)?|mar(?:ch)?|apr(?:il)?|may|june?|july?|aug(?:ust)?|sep(?:t|tember)?"
     r"|oct(?:ober)?|(?:nov|dec)(?:ember)?)\b\.?"
 )
-_DAY, _YEAR = r"(?P<d>[0-3]?\d)(?:st|nd|rd|th)?\b", r"(?P<y>\d{4})\b"
+_DAY, _DATE_YEAR = r"(?P<d>[0-3]?\d)(?:st|nd|rd|th)?\b", r"(?P<y>\d{4})\b"
 _DATES = [
     re.compile(rf"\b{form}", re.I | re.A)
     for form in (
         r"(?P<y>\d{4})[-/.](?P<m>\d\d?)[-/.](?P<d>\d\d?)\b(?: 00:00:00)?",
         r"(?P<y>\d{4}) ?年 ?(?P<m>\d\d?) ?月(?: ?(?P<d>\d\d?) ?[日号])?",
-        rf"(?P<m>0?\d|1[0-2])/{_DAY}/{_YEAR}",
-        rf"{_DAY}[./](?P<m>\d\d?)[./]{_YEAR}",
-        rf"{_DAY}[ -](?:of )?{_MONTH}(?:,?[ -]{_YEAR})?",
-        rf"{_MONTH} {_DAY}(?:,? {_YEAR})?",
-        rf"{_MONTH},? (?:of )?{_YEAR}",
+        rf"(?P<m>0?\d|1[0-2])/{_DAY}/{_DATE_YEAR}",
+        rf"{_DAY}[./](?P<m>\d\d?)[./]{_DATE_YEAR}",
+        rf"{_DAY}[ -](?:of )?{_MONTH}(?:,?[ -]{_DATE_YEAR})?",
+        rf"{_MONTH} {_DAY}(?:,? {_DATE_YEAR})?",
+        rf"{_MONTH},? (?:of )?{_DATE_YEAR}",
     )
 ]
 _NUMBER = re.compile(
