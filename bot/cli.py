@@ -45,10 +45,10 @@ def run(ctx: typer.Context) -> None:
     def bot_or_chat(settings: "Settings") -> Coroutine[Any, Any, None]:
         # In a terminal, the token can be missing only because the person chose the chat.
         if in_terminal() and not secret("TELEGRAM_BOT_TOKEN"):
-            from bot.terminal.chat import run_chat
+            from bot.terminal.repl import run_chat
 
             return run_chat(settings, None)
-        from bot.telegram.app import run_bot
+        from bot.telegram.serving import run_bot
 
         return run_bot(settings)
 
@@ -58,7 +58,7 @@ def run(ctx: typer.Context) -> None:
 @app.command()
 def worker(ctx: typer.Context) -> None:
     """Take turns from a running bot's queue. It needs database_url."""
-    from bot.telegram.app import run_worker
+    from bot.telegram.serving import run_worker
 
     execute(ctx, run_worker, needs="worker")
 
@@ -66,7 +66,7 @@ def worker(ctx: typer.Context) -> None:
 @app.command()
 def chat(ctx: typer.Context, strategy: StrategyName = None) -> None:
     """Chat in the terminal. It needs no Telegram token."""
-    from bot.terminal.chat import run_chat
+    from bot.terminal.repl import run_chat
 
     execute(ctx, lambda settings: run_chat(settings, strategy), needs="model")
 
@@ -104,7 +104,7 @@ def doctor(ctx: typer.Context, as_json: AsJson = False) -> None:
 def history_list(ctx: typer.Context, user: User = None, limit: LimitOption = 20, as_json: AsJson = False) -> None:
     """List conversations, the last used first."""
     if ctx.invoked_subcommand is None:
-        from bot.terminal.history import list_conversations
+        from bot.terminal.maintenance import list_conversations
 
         execute(ctx, lambda settings: list_conversations(settings, user, limit, as_json))
 
@@ -120,7 +120,7 @@ def history_search(
     ctx: typer.Context, words: list[str], user: User = None, limit: LimitOption = 20, as_json: AsJson = False
 ) -> None:
     """Find turns by their words."""
-    from bot.terminal.history import search_turns
+    from bot.terminal.maintenance import search_turns
 
     execute(ctx, lambda settings: search_turns(settings, " ".join(words), user, limit, as_json))
 
@@ -135,7 +135,7 @@ def history_export(
     as_json: AsJson = False,
 ) -> None:
     """Export conversations. With --user, that person's facts and documents too."""
-    from bot.terminal.history import export
+    from bot.terminal.maintenance import export
 
     execute(ctx, lambda settings: export(settings, conversation, user, "json" if as_json else form, output))
 
@@ -143,7 +143,7 @@ def history_export(
 @history.command("delete")
 def history_delete(ctx: typer.Context, conversation: ConversationId) -> None:
     """Erase a conversation from the disk."""
-    from bot.terminal.history import delete
+    from bot.terminal.maintenance import delete
 
     execute(ctx, lambda settings: delete(settings, conversation))
 
@@ -155,7 +155,7 @@ def backup(
     as_json: AsJson = False,
 ) -> None:
     """Copy the database, also while the bot runs."""
-    from bot.terminal.storage import backup
+    from bot.terminal.maintenance import backup
 
     execute(ctx, lambda settings: backup(settings, file, as_json))
 
@@ -163,7 +163,7 @@ def backup(
 @app.command()
 def reindex(ctx: typer.Context) -> None:
     """Build the search index anew, which mends a damaged one. Stop the bot first."""
-    from bot.terminal.storage import rebuild_index
+    from bot.terminal.maintenance import rebuild_index
 
     execute(ctx, rebuild_index)
 
@@ -171,7 +171,7 @@ def reindex(ctx: typer.Context) -> None:
 @app.command()
 def move_to_postgres(ctx: typer.Context, as_json: AsJson = False) -> None:
     """Copy the SQLite database, whole, to the empty Postgres at database_url."""
-    from bot.terminal.storage import move
+    from bot.terminal.maintenance import move
 
     execute(ctx, lambda settings: move(settings, as_json))
 

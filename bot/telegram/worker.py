@@ -17,26 +17,20 @@ from askhop.engine.application import App
 from askhop.engine.feature import Announcement, Channel
 from askhop.engine.post_processing import post_process
 from askhop.engine.result import Result
-from askhop.features.memory.fact_extraction import SavedFact
-from askhop.features.research import report_writing
 from askhop.runtime.backoff import backoff_delays
-from bot.telegram.commands.access import is_group_admin
-from bot.telegram.commands.parts import WAIT_SECONDS
-from bot.telegram.commands.remembering import make_fact_notice
-from bot.telegram.commands.reruns import answer_buttons
-from bot.telegram.commands.research import make_controls
-from bot.telegram.delivery.chat import Chat, ChatGone
 from bot.telegram.delivery.display import Display, MessageSlot, Style
 from bot.telegram.delivery.pacing import Pacer
-from bot.telegram.delivery.posts import Post, split_into_posts
-from bot.telegram.rendering.research import summarize_result
+from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
+from bot.telegram.face import list_confirmations
+from bot.telegram.features import FACES
+from bot.telegram.intake.access import is_group_admin
+from bot.telegram.intake.asking import WAIT_SECONDS
+from bot.telegram.intake.content import download
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.rendering.schedules import confirmation_view, run_view
 from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import render_answer
 from bot.telegram.storage_faults import StorageFaults
-from bot.telegram.updates.downloads import download
-from memory import deliveries, schedules, turns
+from memory import deliveries, turns
 from memory.database import StorageError
 from memory.turns import Turn
 
@@ -49,7 +43,7 @@ class Worker:
     bot: Bot
     pacer: Pacer
     caught_up: asyncio.Event = field(default_factory=asyncio.Event)
-    """Set once updates flow. Before that, the rest of a question may still be waiting at Telegram."""
+    """This is set once updates flow. Before that, the rest of a question may still be waiting at Telegram."""
 
     async def work(self, turn_id: int, started: Turn | None) -> None:
         # Kept across tries: when the disk is full, the database cannot note what was posted.
@@ -75,7 +69,7 @@ class Worker:
             unprocessed = await turns.to_post_process(db)
         for turn in unprocessed:
             if turn.origin.chat:
-                self._start_post_processing(turn, self._make_chat(turn))
+                self._start_post_processing(turn, self._make_chat(turn), is_resumed=True)
 
     async def _give_up(self, turn_id: int, failure: Failure) -> None:
         """If even this much cannot be stored, the next start takes the turn up again."""
@@ -119,9 +113,7 @@ class Worker:
                 raise error from None
             if isinstance(error, ChatGone):
                 log.info("Turn %d cannot be delivered: %s", turn.id, error)
-                if turn.origin.run:
-                    async with self.app.database.write(turn.memory_owner) as db:
-                        await schedules.pause(db, id=turn.origin.run.schedule)
+                await self._report_undeliverable(turn)
             else:
                 log.exception("Turn %d hit a bug on its way to the chat", turn.id)
                 apology = Post(RichText(Translator(turn.language)("error.internal")), reply_to=turn.origin.message)
@@ -133,6 +125,12 @@ class Worker:
         # The shared queue cancels any turn that it finds closed, and may find this one so before the commit returns.
         await asyncio.shield(self.app.background.start(self._close(turn, chat)))
 
+    async def _report_undeliverable(self, turn: Turn) -> None:
+        async with self.app.database.write(turn.memory_owner) as db:
+            for face in FACES:
+                if face.on_undeliverable:
+                    await face.on_undeliverable(db, turn)
+
     async def _close(self, turn: Turn, chat: Chat) -> None:
         for closed in await lifecycle.close_delivered(self.app.database, turn):
             self._start_post_processing(closed, chat)
@@ -143,13 +141,12 @@ class Worker:
                 await deliveries.record(db, turn.id, *slot, message_id)
 
         style = Style(turn.origin.display, self.app.settings.telegram.drafts, Translator(turn.language))
-        if turn.options.own_queue:
-            style = replace(style, mode="compact", controls=make_controls(turn, style.translate))
+        for face in FACES:
+            if face.restyle:
+                style = face.restyle(turn, style)
         display = Display(chat, style, turn.origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
-            if turn.origin.run and turn.origin.run.kind != "ask":
-                animation.cancel()  # A watch may have nothing to say, so it must not be seen typing.
             result = await lifecycle.answer(
                 self.app, turn, display, started=started, download=partial(download, self.bot)
             )
@@ -182,34 +179,34 @@ class Worker:
                 await chat.paced(partial(chat.edit, live_id, Post(RichText(Translator(turn.language)("chat.stopped")))))
 
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
-        translate = Translator(turn.language)
-        shown = summarize_result(result, translate) if result.route == report_writing.ROUTE else result
-        body, keyboard = (
-            render_answer(shown, self.app.titles, translate, rich=turn.origin.rich),
-            answer_buttons(turn, result, translate),
-        )
-        if turn.origin.run:
-            body, keyboard = run_view(turn, body, keyboard, translate)
-        return split_into_posts(body, keyboard, reply_to=turn.origin.message)
+        translate, shown = Translator(turn.language), result
+        for face in FACES:
+            if face.abridge:
+                shown = face.abridge(shown, translate)
+        keyboard = tuple(row for face in FACES if face.offer for row in face.offer(self.app, turn, result))
+        answer = Post(render_answer(shown, self.app.titles, translate, rich=turn.origin.rich), keyboard)
+        for face in FACES:
+            if face.frame:
+                answer = face.frame(turn, answer)
+        return split_into_posts(answer.body, answer.keyboard, reply_to=turn.origin.message)
 
     async def _render_confirmations(self, turn: Turn) -> list[Post]:
         async with self.app.database.read() as db:
-            changed = await schedules.changed_by(db, turn.id)
-        return [Post(*confirmation_view(schedule, Translator(turn.language)), silent=True) for schedule in changed]
+            return await list_confirmations(FACES, db, turn.id, Translator(turn.language))
 
-    def _start_post_processing(self, turn: Turn, chat: Chat) -> None:
-        async def announce(saved: Announcement) -> None:
-            assert isinstance(saved, SavedFact)
+    def _start_post_processing(self, turn: Turn, chat: Chat, *, is_resumed: bool = False) -> None:
+        async def announce(announcement: Announcement) -> None:
+            notice = _render_announcement(announcement, Translator(turn.language))
             with suppress(ChatGone):
-                await chat.post(make_fact_notice(saved, Translator(turn.language)))
+                for post in split_into_posts(notice.body, notice.keyboard, silent=notice.silent):
+                    await chat.post(post)
 
         if not turn.post_processed:
             is_admin = partial(is_group_admin, self.bot, turn.origin.chat, int(turn.asker))
-            self.app.background.start(
-                post_process(self.app, turn, Channel(announce, partial(self._show_claims, turn, chat), is_admin))
-            )
+            channel = Channel(announce, partial(self._redraw, turn, chat, is_resumed), is_admin)
+            self.app.background.start(post_process(self.app, turn, channel))
 
-    async def _show_claims(self, before: Turn, chat: Chat, turn: Turn) -> None:
+    async def _redraw(self, before: Turn, chat: Chat, is_resumed: bool, turn: Turn) -> None:
         """Edit the verdict into the answer's messages. One that someone has deleted stays deleted."""
         database = self.app.database
         async with database.read() as db:
@@ -223,7 +220,7 @@ class Worker:
                     message_id = await chat.post(post)
                     async with database.write(turn.memory_owner) as db:
                         await deliveries.record(db, turn.id, "answer", position, message_id)
-                elif before.claims or post not in shown:  # After a restart, what is shown is not known.
+                elif is_resumed or post not in shown:  # After a restart, what is shown is not known.
                     await chat.paced(partial(chat.edit, message_id, post))
             for position in range(len(wanted), len(shown)):
                 if message_id := posted.get(("answer", position)):
@@ -231,3 +228,11 @@ class Worker:
 
     def _make_chat(self, turn: Turn) -> Chat:
         return Chat(self.bot, self.pacer, turn.origin.chat, turn.origin.topic)
+
+
+def _render_announcement(announcement: Announcement, translate: Translator) -> Post:
+    """Return the message that a face has for an announcement, or else its own description."""
+    for face in FACES:
+        if face.announce and (post := face.announce(announcement, translate)):
+            return post
+    return Post(RichText(announcement.describe(translate)), silent=True)

@@ -12,9 +12,7 @@ from askhop.engine.feature import Channel
 from askhop.engine.result import Result
 from askhop.settings import Settings
 from bot.slash import parse_slash
-from bot.terminal.facts import announce
-from bot.terminal.files import save_files
-from bot.terminal.screen import Screen, print_verdict
+from bot.terminal.screen import Screen, announce, print_verdict, save_files
 
 
 async def run_ask(

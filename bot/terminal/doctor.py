@@ -26,8 +26,8 @@ from askhop.models.probe import probe_tools
 from askhop.runtime.logs import redact
 from askhop.runtime.storage import describe_location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
-from bot.telegram.app import make_bot
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
+from bot.telegram.serving import make_bot
 from bot.terminal.screen import printable
 from memory.backends.sqlite import Sqlite
 

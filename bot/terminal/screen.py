@@ -3,6 +3,8 @@
 import re
 import sys
 from collections.abc import Mapping, Sequence
+from pathlib import Path
+from tempfile import gettempdir, mkdtemp
 from typing import Self
 
 from rich.console import Console
@@ -10,11 +12,11 @@ from rich.live import Live
 from rich.spinner import Spinner
 from rich.text import Text
 
-from askhop.core.records import Source, Step
-from askhop.core.translator import Translator
+from askhop.core.records import File, Source, Step
+from askhop.core.translator import Failure, Translator
+from askhop.engine.feature import Announcement
 from askhop.engine.result import Result
 from bot import wording
-from bot.terminal.files import save_files
 from strategies.evidence.claims import mark_claims
 
 # Models and pages must not get to drive the terminal.
@@ -84,3 +86,26 @@ class Screen:
     def _line(self, label: str, text: str, style: str) -> None:
         gap = "\n" if text.startswith("```") else " "
         self._console.print(Text.assemble((printable(label), style), gap, printable(text)))
+
+
+def save_files(files: Sequence[File]) -> list[Path]:
+    """They go into a new private folder, where a name that a model chose can overwrite nothing."""
+    if not files:
+        return []
+    try:
+        folder = Path(mkdtemp(prefix="askhop-"))
+        for file in files:
+            (folder / file.name).write_bytes(file.data)
+    except OSError as error:
+        raise Failure("write", file=error.filename or gettempdir(), cause=error.strerror) from None
+    return [folder / file.name for file in files]
+
+
+async def announce(announcement: Announcement) -> None:
+    """On standard error, since standard output is the answer's."""
+    translate = Translator()
+    print(
+        printable(f"{announcement.describe(translate)}\n{translate('terminal.forget_hint')}"),
+        file=sys.stderr,
+        flush=True,
+    )

@@ -2,23 +2,29 @@
 
 import asyncio
 import os
+import shutil
+import subprocess
 import sys
+import tempfile
 from contextlib import suppress
+from importlib import invalidate_caches, metadata
+from importlib.util import find_spec
+from io import StringIO
 from pathlib import Path
 from urllib.parse import urlsplit
 
 import httpx
+import platformdirs
 import typer
+from dotenv.parser import parse_stream
 
 from askhop.core.translator import Failure, Translator
 from askhop.models import local, weights
 from askhop.models.discovery import OLLAMA_PORT
 from askhop.models.probe import ToolsIgnored
 from askhop.runtime.logs import redact
-from askhop.settings import ModelSettings, Settings, load_settings, secret
+from askhop.settings import ModelSettings, Settings, load_settings, read_text, secret
 from bot.terminal.doctor import check_model, check_telegram
-from bot.terminal.env_file import env_file, save
-from bot.terminal.install import install_local_extra
 from bot.terminal.screen import printable
 
 TOKEN = "TELEGRAM_BOT_TOKEN"
@@ -26,6 +32,8 @@ TOKEN = "TELEGRAM_BOT_TOKEN"
 LOCAL_MODEL, LOCAL_GIGABYTES = "Qwen/Qwen3.5-2B", 4.6
 
 translate = Translator()
+
+CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settings:
@@ -185,9 +193,60 @@ def _ask_secret(variable: str, question: str) -> str:
 
 def _save(config: Path | None, values: dict[str, str]) -> None:
     if values:
-        save(file := env_file(config), values)
+        write_env_file(file := find_env_file(config), values)
         _tell(translate("setup.saved", names=", ".join(values), file=file))
 
 
 def _tell(text: str) -> None:
     print(printable(redact(text)), file=sys.stderr, flush=True)
+
+
+def find_env_file(config: Path | None) -> Path:
+    """Beside the settings file, or else in the platform's settings folder."""
+    config = config or Path("config.toml")
+    return (config.absolute().parent if config.is_file() else platformdirs.user_config_path("askhop")) / ".env"
+
+
+def write_env_file(file: Path, values: dict[str, str]) -> None:
+    """Set these variables, in the file and in this process. Other lines stay, and only its owner can read it."""
+    bindings = parse_stream(StringIO(read_text(file) if file.is_file() else ""))
+    kept = "".join(binding.original.string for binding in bindings if binding.key not in values).rstrip()
+    lines = [kept, *(f"{name}={_quote(value)}" for name, value in values.items())]
+    target = file.resolve()
+    try:
+        target.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        # A temporary file is private from the start, and a full disk leaves the old one whole.
+        with tempfile.NamedTemporaryFile(dir=target.parent, prefix=".env", delete=False) as new:
+            new.write("".join(f"{line}\n" for line in lines if line).encode())
+        Path(new.name).replace(target)
+    except OSError as error:
+        raise Failure("write", file=file, cause=error.strerror) from None
+    os.environ.update(values)
+
+
+def _quote(value: str) -> str:
+    # Only where it must be, since `docker run --env-file` takes quotes as part of the value.
+    if not set(value) & set(" #'\""):
+        return value
+    return "'{}'".format(value.replace("\\", "\\\\").replace("'", "\\'"))
+
+
+def install_local_extra() -> None:
+    # By its requirements, since askhop's own name is not ours on PyPI.
+    lines = [line.partition(";") for line in metadata.requires("askhop") or []]
+    wanted = [requirement.strip() for requirement, _, marker in lines if "local" in marker]
+    if sys.platform == "linux" and not find_spec("torch") and not shutil.which("nvidia-smi"):
+        # PyPI's build for Linux brings 3 GB of CUDA. If this index is out of reach, the next step takes that one.
+        _run_pip("--index-url", CPU_INDEX, "torch", "torchvision")
+    if not wanted or not _run_pip(*wanted):
+        raise Failure("no_extra", extra="local")
+    invalidate_caches()
+
+
+def _run_pip(*arguments: str) -> bool:
+    # Environments that uv makes have no pip.
+    if not find_spec("pip") and (uv := shutil.which("uv")):
+        command = [uv, "pip", "install", "--python", sys.executable]
+    else:
+        command = [sys.executable, "-m", "pip", "install", "--disable-pip-version-check", "--retries", "2"]
+    return subprocess.call([*command, *arguments], stdout=sys.stderr) == 0

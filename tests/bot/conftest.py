@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from bot.telegram.app import serve
+from bot.telegram.serving import serve
 from tests.servers.model import Calls
 
 TWO_HOPS = "Where was the builder of Skerry Light born?"

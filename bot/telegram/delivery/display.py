@@ -7,20 +7,18 @@ is still needed, so stale states are skipped and the answer never is.
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from telegram.error import BadRequest
 
 from askhop.core.records import File, Source, Step
 from askhop.core.translator import Translator
-from askhop.settings import DisplayMode as Mode
-from bot.telegram.delivery.chat import Chat
-from bot.telegram.delivery.posts import Keyboard, Post, split_into_posts
+from askhop.settings import DisplayMode
+from bot.telegram.delivery.sending import Chat, Keyboard, Post, split_into_posts
 from bot.telegram.rendering.markdown import render
-from bot.telegram.rendering.research import render_progress
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.splitting import MAX_LENGTH, split
 from bot.telegram.rendering.views import render_step
@@ -38,16 +36,22 @@ REMARK_LENGTH = 200
 PREVIEW_LENGTH = 2 * MAX_LENGTH
 
 MessageSlot = tuple[str, int]
-"""A message's role, such as "steps", "file" or "answer", and its position among those of that role."""
+"""A MessageSlot is a message's role, such as "steps" or "answer", and its position among those of that role."""
+StepView = Callable[[Step, Sequence[Source], Translator], RichText]
+"""A StepView renders a step, given the turn's sources. A step that it renders as nothing is not shown."""
 
 
 @dataclass(frozen=True)
 class Style:
-    mode: Mode
+    mode: DisplayMode
     drafts: bool
     translate: Translator
     controls: Keyboard = ()
-    """Long work has one live message with these buttons, and no other sign of life."""
+    """If there are any, the turn has one live message from its start, with these buttons."""
+    animated: bool = True
+    """Whether the chat shows previews of the answer, and the typing sign."""
+    step_views: Mapping[str, StepView] = field(default_factory=dict)
+    """These replace the usual view of a step, by its kind."""
 
 
 class Display:
@@ -75,13 +79,10 @@ class Display:
         self._changed = asyncio.Event()
 
     def step(self, step: Step, sources: Sequence[Source]) -> None:
-        if step.kind in ("schedule", "reminders") and not step.result:
-            return  # Its confirmation comes with the answer.
-        translate = self._style.translate
-        self._steps[step.number] = (
-            render_progress(step, translate) if self._style.controls else render_step(step, sources, translate)
-        )
-        self._changed.set()
+        view = self._style.step_views.get(step.kind, render_step)
+        if shown := view(step, sources, self._style.translate):
+            self._steps[step.number] = shown
+            self._changed.set()
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
         self._preview, self._is_tentative = text, tentative
@@ -118,7 +119,7 @@ class Display:
         drafts = self._style.drafts and self._chat.id > 0
         shown, due = "", 0.0
         await asyncio.sleep(max(tick / 3, 0.1))  # A quick answer needs no preview.
-        while not self._style.controls:
+        while self._style.animated:
             text, ticks = self._preview, 1
             if (text != shown or time.monotonic() > due) and not self._chat.pacer.pressed(self._chat.id):
                 shown, parts = text, _render_preview(_take_tail(text)) if drafts else []
@@ -137,7 +138,7 @@ class Display:
         if not parts or (self._is_tentative and len(self._preview) <= REMARK_LENGTH):
             return False
         post = Post(parts[0], reply_to=self._question_id)
-        # An edit does not ring. So the answer follows a silent preview as a new message, and takes its place.
+        # An edit does not notify. So the answer is sent as a new message, and the silent preview is deleted.
         if self._is_tentative:
             self._silent_preview = [replace(post, silent=True)]
         else:
@@ -203,6 +204,8 @@ class Display:
 
     def _step_posts(self) -> list[Post]:
         steps = list(self._steps.values())
+        if self._style.controls and not (steps or self._finished):
+            steps = [RichText(self._style.translate("long_job.working"))]
         if self._style.mode == "off" or not steps:
             return []
         if self._style.mode == "compact":
@@ -231,7 +234,8 @@ def _take_tail(text: str) -> str:
     if (start := len(text) - PREVIEW_LENGTH) <= 0:
         return text
     start = text.find("\n", start, start + MAX_LENGTH) + 1 or start
-    return "```\n" * (text.count("```", 0, start) % 2) + text[start:]
+    is_in_code = text.count("```", 0, start) % 2
+    return f"```\n{text[start:]}" if is_in_code else text[start:]
 
 
 async def _run_uninterrupted(request: Coroutine[Any, Any, None]) -> None:

@@ -13,18 +13,22 @@ from askhop.core.translator import Translator
 from askhop.engine.application import App
 from askhop.engine.queues import Queue
 from bot.slash import Slash
-from bot.telegram.commands import access, edits, history, parts, questions, reruns, zones
-from bot.telegram.commands.choices import pick_strategy
-from bot.telegram.commands.registry import ACROSS_OWNERS, BUTTONS, COMMANDS, find_commands
-from bot.telegram.commands.request import Request
-from bot.telegram.delivery.chat import Chat, ChatGone
 from bot.telegram.delivery.pacing import Pacer
-from bot.telegram.delivery.posts import Post
-from bot.telegram.intake.albums import Albums
+from bot.telegram.delivery.sending import Chat, ChatGone, Post
+from bot.telegram.face import Action, Request, find_commands, report_departure
+from bot.telegram.features import BUTTONS, COMMANDS, FACES
+from bot.telegram.intake import access, asking, edits
+from bot.telegram.intake.incoming import (
+    Albums,
+    Incoming,
+    RawUpdate,
+    parse_update,
+    read_departure,
+    read_update,
+    read_upgrade,
+)
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.scheduling import pause_on_departure
 from bot.telegram.storage_faults import StorageFaults
-from bot.telegram.updates.incoming import Incoming, RawUpdate, parse_update, read_update, read_upgrade
 from memory import deliveries, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group
@@ -54,8 +58,10 @@ class Intake:
                     await move_group(db, *upgrade)
             elif incoming := read_update(update, self.bot.bot):
                 await self._receive_or_refuse(update.update_id, self.albums.complete(incoming))
-            else:
-                await pause_on_departure(self.app.database, update)
+            elif departure := read_departure(update):
+                memory_owner, member = departure
+                async with self.app.database.write(memory_owner) as db:
+                    await report_departure(FACES, db, memory_owner, member)
         except StorageError:
             raise
         except Exception:
@@ -80,43 +86,41 @@ class Intake:
         return None
 
     async def _receive(self, update_id: int, incoming: Incoming) -> None:
-        chat = Chat(self.bot, self.pacer, incoming.chat, incoming.topic)
-        is_admin = await access.is_admin(self.app, self.bot, incoming)
-
-        async def handle(db: Connection) -> Request | None:
-            if not await deliveries.claim_update(db, update_id):
-                return None
-            asker = str(incoming.user.id)
-            undelivered = await turns.undelivered_of(db, incoming.memory_owner, asker)
-            # The sender may have read an answer whose turn is not closed yet, and now be searching for it.
-            await index.add_finished_turns(
-                db, [turn for turn in undelivered if turn.memory_owner == incoming.memory_owner]
-            )
-            sender = await access.load_sender(db, incoming)
-            request = Request(
-                incoming, db, self.app, self.queue, chat, sender.preferences, sender.roles, is_admin, undelivered
-            )
-            await _dispatch(request)
-            return request
-
-        action = incoming.slash.name if incoming.slash else incoming.press_data.partition(":")[0]
+        action = _find_action(incoming, self.app)
+        is_admin = await access.is_admin(self.app, self.bot, incoming, action)
         # The sender's preferences and role are their own, wherever they write.
-        memory_owners = None if action in ACROSS_OWNERS else (incoming.memory_owner, f"user:{incoming.user.id}")
+        memory_owners = None if action and action.across_owners else (incoming.memory_owner, f"user:{incoming.user.id}")
+        request = None
         async with self.app.database.write(memory_owners) as db:
-            request = await handle(db)
-        if not request:
-            # Our commit may have landed without our hearing of it, and then nobody queued its turn.
-            async with self.app.database.read() as db:
-                undelivered = await turns.undelivered(db, incoming.chat_key)
-            for turn in undelivered:
-                self.queue.submit(turn)
+            if await deliveries.claim_update(db, update_id):
+                request = await self._open_request(db, incoming, is_admin)
+                await _dispatch(request)
+        if request:
+            self._act_on(request)
             return
+        # Our commit may have landed without our hearing of it, and then nobody queued its turn.
+        async with self.app.database.read() as db:
+            undelivered = await turns.undelivered(db, incoming.chat_key)
+        for turn in undelivered:
+            self.queue.submit(turn)
+
+    async def _open_request(self, db: Connection, incoming: Incoming, is_admin: bool) -> Request:
+        undelivered = await turns.undelivered_of(db, incoming.memory_owner, str(incoming.user.id))
+        # The sender may have read an answer whose turn is not closed yet, and now be searching for it.
+        await index.add_finished_turns(db, [turn for turn in undelivered if turn.memory_owner == incoming.memory_owner])
+        sender, chat = await access.load_sender(db, incoming), Chat(self.bot, self.pacer, incoming.chat, incoming.topic)
+        return Request(
+            incoming, db, self.app, self.queue, chat, FACES, sender.preferences, sender.roles, is_admin, undelivered
+        )
+
+    def _act_on(self, request: Request) -> None:
+        """Do what had to wait for the commit."""
         self.queue.cancel(request.stopped)
         for turn in request.submitted:
             self.queue.submit(turn, started=bool(turn.attempts))
-        if incoming.press_id:
+        if press_id := request.incoming.press_id:
             self.app.background.start(
-                _run_in_order([lambda: self.bot.answer_callback_query(incoming.press_id, request.toast or None)])
+                _run_in_order([lambda: self.bot.answer_callback_query(press_id, request.toast or None)])
             )
         if request.effects:
             self.app.background.start(_run_in_order(request.effects))
@@ -138,32 +142,49 @@ async def _dispatch(request: Request) -> None:
         await edits.answer_edit(request)
     elif not addressed:
         # The later parts of a paste or album do not mention the bot.
-        await parts.join_previous(request)
+        await asking.join_previous(request)
     elif incoming.joined:
         private = not request.chat.bot.bot.can_read_all_group_messages
         request.reply(request.translate("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
-    elif await history.take_title(request) or await zones.take_zone(request):
+    elif await _is_intercepted(request):
         return
     elif incoming.press_id:
-        name, _, data = incoming.press_data.partition(":")
-        if name in BUTTONS:
-            await BUTTONS[name](request, data)
+        await _press_button(request)
     elif incoming.slash and _is_known(request, incoming.slash):
         await _run_command(request, incoming.slash)
-    elif await parts.join_previous(request):
+    elif await asking.join_previous(request):
         return
     elif incoming.slash:
         close = difflib.get_close_matches(incoming.slash.name, [*COMMANDS, *request.app.strategies], n=1)
         key = "chat.misspelt_command" if close else "chat.unknown_command"
         request.reply(request.translate(key, name=incoming.slash.name, close="".join(close)))
-    elif await reruns.offer_rerun(request):
-        return
     elif incoming.text or incoming.attachments or incoming.context:
-        await questions.ask(request, incoming.text, request.strategy)
+        await asking.ask(request, incoming.text, request.strategy)
     elif incoming.length:  # It has only the bot's name.
         request.reply(request.translate("group.hello", bot=request.chat.bot.name))
     else:
         request.reply(request.translate("chat.unsupported"))
+
+
+def _find_action(incoming: Incoming, app: App) -> Action | None:
+    if incoming.slash:
+        return find_commands(FACES, app.strategies).get(incoming.slash.name)
+    return BUTTONS.get(incoming.press_data.partition(":")[0])
+
+
+async def _is_intercepted(request: Request) -> bool:
+    for face in FACES:
+        if face.intercept and await face.intercept(request):
+            return True
+    return False
+
+
+async def _press_button(request: Request) -> None:
+    """Run a button's action. A message can outlive the feature that gave it its buttons."""
+    if action := _find_action(request.incoming, request.app):
+        await action.run(request, request.incoming.press_data.partition(":")[2])
+    else:
+        request.tell(request.translate("chat.unknown_button"))
 
 
 def _is_for_another_bot(request: Request) -> bool:
@@ -177,12 +198,12 @@ def _is_known(request: Request, slash: Slash) -> bool:
 
 
 async def _run_command(request: Request, slash: Slash) -> None:
-    if handler := find_commands(request.app.strategies).get(slash.name):
-        return await handler(request, slash.text)
+    if action := _find_action(request.incoming, request.app):
+        return await action.run(request, slash.text)
     strategy = request.app.strategy(slash.name)
     question = slash.text or request.translate.get(strategy.default_question, strategy.default_question)
     if question or request.incoming.attachments:
-        return await questions.ask(request, question, strategy.name)
+        return await asking.ask(request, question, strategy.name)
     if not strategy.can_be_default and (usage := request.translate.get(f"{strategy.name}.usage")):
         return request.reply(usage)
-    return await pick_strategy(request, strategy.name)
+    return await COMMANDS["strategy"].run(request, strategy.name)

@@ -10,8 +10,8 @@ from telegram.error import Conflict, EndPointNotFound, InvalidToken, RetryAfter,
 
 from askhop.core.translator import Failure
 from askhop.runtime.backoff import backoff_delays
-from bot.telegram.delivery.chat import seconds_to_wait
-from bot.telegram.updates.incoming import UPDATE_KINDS, RawUpdate
+from bot.telegram.delivery.sending import seconds_to_wait
+from bot.telegram.intake.incoming import UPDATE_KINDS, RawUpdate
 from memory.database import StorageError
 
 log = logging.getLogger(__name__)

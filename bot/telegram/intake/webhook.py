@@ -14,7 +14,7 @@ from telegram.error import BadRequest, InvalidToken, TelegramError
 
 from askhop.core.translator import Failure
 from askhop.settings import Settings, secret
-from bot.telegram.updates.incoming import UPDATE_KINDS, RawUpdate
+from bot.telegram.intake.incoming import UPDATE_KINDS, RawUpdate
 from memory.database import StorageError
 
 log = logging.getLogger(__name__)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
-from askhop.core.records import Claim, Source, Step
+from askhop.core.records import Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
@@ -38,19 +38,6 @@ def render_answer(result: Result, titles: Mapping[str, str], translate: Translat
         styled(wording.footer(result, titles, translate), "italic"),
     ]
     return join("\n\n", [render(mark_claims(result.answer, result.claims), rich=rich), join("\n", details)])
-
-
-def evidence_view(claims: Sequence[Claim], translate: Translator) -> RichText:
-    blocks = [styled(translate("claims.title"), "bold")]
-    for claim in claims:
-        lines = [join(" · ", [styled(translate(f"claims.{claim.verdict}"), "bold"), clip(claim.text, MAX_STEP_RESULT)])]
-        for quote in claim.quotes:
-            lines += [styled(clip(quote.text, MAX_STEP_RESULT), "blockquote")]
-            lines += [link(wording.attribution(quote), quote.source.url)]
-        blocks.append(join("\n", [*lines, styled(wording.claim_note(claim, translate), "italic")]))
-    if any(claim.by_rules for claim in claims):
-        blocks.append(styled(translate("claims.rules_note"), "italic"))
-    return join("\n\n", blocks)
 
 
 def _add_label(label: str, content: RichText) -> RichText:

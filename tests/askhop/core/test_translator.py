@@ -11,7 +11,7 @@ from askhop.app import open_app
 from askhop.core.records import StepStatus
 from askhop.core.translator import Failure, Translator, languages, strings
 from askhop.settings import DisplayMode, ProviderName
-from bot.telegram.commands.registry import COMMANDS
+from bot.telegram.features import COMMANDS
 
 ROOT = Path(__file__).parents[3]
 ENGLISH = strings("en")

@@ -1,0 +1,182 @@
+"""An export put into words, ready to be laid out as Markdown or as a page."""
+
+from base64 import b64encode
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime, tzinfo
+from hashlib import sha256
+from pathlib import Path
+from typing import Generic, TypeVar
+
+from askhop.core.markdown import HtmlParser, is_web_address
+from askhop.core.records import Claim, Source, Step
+from askhop.core.translator import Translator
+from askhop.engine.result import Result
+from bot import wording
+from memory.conversations import Conversation
+from memory.turns import Turn
+from strategies.evidence.claims import mark_claims
+
+T = TypeVar("T")
+ConversationTurns = tuple[Conversation, Iterable[Turn]]
+
+_FOLDER = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Lazy(Generic[T]):
+    """Items that are counted beforehand and made anew for each pass over them, so that they are never all held."""
+
+    count: int = 0
+    make: Callable[[], Iterable[T]] = tuple
+
+    def __len__(self) -> int:
+        return self.count
+
+    def __iter__(self) -> Iterator[T]:
+        return iter(self.make())
+
+
+@dataclass(frozen=True)
+class Link:
+    text: str
+    url: str
+    """Empty unless it is safe to follow."""
+
+
+@dataclass(frozen=True)
+class WordedStep:
+    label: str
+    text: str
+    result_label: str
+    result: str
+    quote: str
+    marks: list[Link]
+
+
+@dataclass(frozen=True)
+class WordedClaim:
+    verdict: str
+    text: str
+    quotes: list[tuple[str, Link]]
+
+
+@dataclass(frozen=True)
+class Exchange:
+    speaker: str
+    time: str
+    quoted: str
+    question: str
+    steps: list[WordedStep]
+    answer: str
+    """Markdown. Everything else is plain text."""
+    remarks: list[str]
+    sources: list[Link]
+    claims: list[WordedClaim]
+    footer: str
+
+
+@dataclass(frozen=True)
+class Chapter:
+    title: str
+    time: str
+    summary: str
+    exchanges: Iterable[Exchange]
+
+
+@dataclass(frozen=True)
+class WordedExport:
+    title: str
+    chapters: Lazy[Chapter]
+    lists: dict[str, Sequence[str]]
+    """Facts, notes and schedules, by their headings."""
+    documents: Lazy[tuple[str, str]]
+
+
+def transcribe(
+    entries: Lazy[ConversationTurns],
+    titles: Mapping[str, str],
+    translate: Translator,
+    facts: Sequence[str],
+    notes: Sequence[str],
+    documents: Lazy[tuple[str, str]],
+    zone: tzinfo | None,
+    schedules: Sequence[str],
+) -> WordedExport:
+    def make_chapters() -> Iterator[Chapter]:
+        for conversation, turns in entries:
+            yield Chapter(
+                conversation.title or translate("export.untitled"),
+                f"{to_datetime(conversation.started_at, zone):%Y-%m-%d %H:%M %Z}",
+                conversation.summary,
+                (_make_exchange(turn, titles, translate, zone) for turn in turns),
+            )
+
+    held = {"export.facts": facts, "export.notes": notes, "export.schedules": schedules}
+    lists = {translate(key): items for key, items in held.items() if items}
+    return WordedExport(translate("export.title"), Lazy(len(entries), make_chapters), lists, documents)
+
+
+def to_datetime(timestamp: float, zone: tzinfo | None) -> datetime:
+    return datetime.fromtimestamp(timestamp, UTC).astimezone(zone)
+
+
+def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator, zone: tzinfo | None) -> Exchange:
+    result = Result.of(turn)
+    # A turn that did not finish has sources only in its steps.
+    sources = list(result.sources)
+    sources += dict.fromkeys(source for step in result.steps for source in step.sources if source not in sources)
+    status = "" if turn.status == "answered" else f"{translate(f'export.{turn.status}')} {turn.error}".strip()
+    again = translate("export.superseded") if turn.superseded else ""
+    return Exchange(
+        speaker=turn.speaker or translate("export.you"),
+        time=f"{to_datetime(turn.asked_at, zone):%Y-%m-%d %H:%M}",
+        quoted=turn.quoted,
+        question=turn.question,
+        steps=[_make_step(step, sources, translate) for step in result.steps],
+        answer=mark_claims(turn.answer, turn.claims),
+        remarks=[remark for remark in (status, *wording.notices(result, translate), again) if remark],
+        sources=[_make_link(wording.source_name(source), source) for source in sources],
+        claims=[_make_claim(claim, translate) for claim in turn.claims],
+        footer=wording.footer(result, titles, translate),
+    )
+
+
+def _make_step(step: Step, sources: Sequence[Source], translate: Translator) -> WordedStep:
+    return WordedStep(
+        label=wording.step_label(step, translate),
+        text=step.text,
+        result_label=wording.result_label(step, translate),
+        result=f"{step.result} {wording.status_note(step, translate)}".strip(),
+        quote=step.quote,
+        marks=[_make_link(mark, source) for mark, source in wording.marks(step, sources)],
+    )
+
+
+def _make_claim(claim: Claim, translate: Translator) -> WordedClaim:
+    quotes = [(quote.text, _make_link(wording.attribution(quote), quote.source)) for quote in claim.quotes]
+    return WordedClaim(translate(f"claims.{claim.verdict}"), claim.text, quotes)
+
+
+def _make_link(text: str, source: Source) -> Link:
+    return Link(text, source.url if is_web_address(source.url) else "")
+
+
+def as_html(transcript: WordedExport, translate: Translator) -> Iterator[str]:
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    environment = Environment(
+        loader=FileSystemLoader(_FOLDER),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    style = (_FOLDER / "export.css").read_text(encoding="utf-8")
+    return environment.get_template("export.html").generate(
+        transcript=transcript,
+        translate=translate,
+        markdown=HtmlParser().as_html,
+        style=style,
+        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
+    )

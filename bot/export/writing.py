@@ -1,0 +1,169 @@
+"""Writes an export while it reads the database, a batch at a time, so that memory stays flat."""
+
+import asyncio
+import time
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from datetime import tzinfo
+from functools import partial
+from typing import Literal, TypeVar
+
+from sqlalchemy import select
+
+from askhop.core.records import File
+from askhop.core.translator import Translator
+from askhop.features.schedules.schedule_wording import summarize
+from askhop.features.tables.table_records import format_rows
+from askhop.features.tables.table_storage import load_tables_beyond_text
+from bot.export.json_export import as_json
+from bot.export.markdown_export import as_markdown
+from bot.export.worded import ConversationTurns, Lazy, as_html, transcribe
+from memory import documents, facts, notes, schedules, schema, turn_files, turns
+from memory.conversations import Conversation
+from memory.database import Connection, Database
+from memory.documents import Document
+from memory.forgetting.erasure_jobs import TRASH
+from memory.schedules import Schedule
+from memory.turns import Turn
+
+T = TypeVar("T")
+Form = Literal["md", "json", "html"]
+
+BATCH = 100
+SLICE_SECONDS = 0.05
+
+# All exports take turns on one thread: however many there are, they cost one core, and a short one is soon done.
+_THREAD = ThreadPoolExecutor(1, "export")
+
+
+async def write_export(
+    database: Database,
+    what: Conversation | str | None,
+    form: Form,
+    titles: Mapping[str, str],
+    translate: Translator,
+    write: Callable[[str], object],
+    zone: tzinfo | None = None,
+) -> None:
+    """`what` is one conversation, a scope with all else that it holds, or None for everyone's conversations.
+
+    `write` is called with each piece of the text, on another thread.
+    """
+    known, lessons, stored, planned = [], [], [], []
+    async with database.read() as db:
+        ids = [what.id] if isinstance(what, Conversation) else await _list_conversations(db, what)
+        if isinstance(what, str):
+            known = [fact.text for fact in await facts.list_current(db, what)]
+            planned = await schedules.list_open(db, memory_owner=what)
+            lessons = [f"{note.topic}: {note.text}" for note in await notes.of_owner(db, what)]
+            stored = await documents.of_owner(db, what)
+    reader = _ExportReader(database, asyncio.get_running_loop())
+    entries = Lazy(len(ids), lambda: reader.read_entries(ids))
+    texts = Lazy(len(stored), lambda: reader.read_documents(stored))
+    pieces = render_export(
+        entries, form, titles, translate, known, lessons, texts, zone, reader.read_files(ids), planned
+    )
+    unfinished = True
+    while unfinished:
+        running = asyncio.wrap_future(_THREAD.submit(_write_slice, pieces, write))
+        try:
+            unfinished = await asyncio.shield(running)
+        finally:
+            await asyncio.wait([running])  # The file and the database must outlive it.
+
+
+def render_export(
+    entries: Lazy[ConversationTurns],
+    form: Form,
+    titles: Mapping[str, str],
+    translate: Translator,
+    facts: Sequence[str],
+    notes: Sequence[str],
+    documents: Lazy[tuple[str, str]],
+    zone: tzinfo | None = None,
+    files: Iterable[tuple[float, File]] = (),
+    schedules: Sequence[Schedule] = (),
+) -> Iterator[str]:
+    """The file's text, piece by piece. `documents` are names with their text. Times are in `zone`, or the machine's.
+
+    `files` went with answers, each with its question's time. Only JSON holds them.
+    """
+    if form == "json":
+        yield from as_json(entries, facts, notes, documents, files, schedules, zone)
+    else:
+        listed = [summarize(schedule, translate) for schedule in schedules]
+        transcript = transcribe(entries, titles, translate, facts, notes, documents, zone, listed)
+        yield from as_html(transcript, translate) if form == "html" else as_markdown(transcript, translate)
+
+
+def _write_slice(pieces: Iterator[str], write: Callable[[str], object]) -> bool:
+    """Returns whether there may be more."""
+    deadline = time.monotonic() + SLICE_SECONDS
+    for piece in pieces:
+        write(piece)
+        if time.monotonic() > deadline:
+            return True
+    return False
+
+
+@dataclass(frozen=True)
+class _ExportReader:
+    """The database as the export's thread sees it. It holds no connection between batches."""
+
+    database: Database
+    loop: asyncio.AbstractEventLoop
+
+    def read_entries(self, ids: Sequence[int]) -> Iterator[ConversationTurns]:
+        for start in range(0, len(ids), BATCH):
+            for conversation in self._run(partial(_load_conversations, ids=ids[start : start + BATCH])):
+                yield conversation, self._read_turns(conversation.id)
+
+    def read_documents(self, stored: Sequence[Document]) -> Iterator[tuple[str, str]]:
+        for file in stored:
+            parts = self._run(partial(documents.contents, document_id=file.id))
+            yield file.name, "\n\n".join(part.text for part in parts)
+            for table in self._run(partial(load_tables_beyond_text, document=file)):
+                yield f"{table.info.name}.tsv", format_rows(table)
+
+    def read_files(self, ids: Sequence[int]) -> Iterator[tuple[float, File]]:
+        for start in range(0, len(ids), BATCH):
+            for turn_id, asked_at in self._run(
+                partial(turn_files.list_turns, conversation_ids=ids[start : start + BATCH])
+            ):
+                for file in self._run(partial(turn_files.of_turn, turn_id=turn_id)):
+                    yield asked_at, file
+
+    def _read_turns(self, conversation_id: int) -> Iterator[Turn]:
+        after: int | None = 0
+        while after is not None:
+            batch = self._run(partial(_load_turns, conversation_id=conversation_id, after=after))
+            for turn in batch:
+                # Hands over the GIL, for which the event loop would otherwise wait 5 ms after each system call.
+                time.sleep(0)
+                yield turn
+            after = batch[-1].id if len(batch) == BATCH else None
+
+    def _run(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+        async def read() -> T:
+            async with self.database.read() as db:
+                return await work(db)
+
+        return asyncio.run_coroutine_threadsafe(read(), self.loop).result()
+
+
+async def _list_conversations(db: Connection, memory_owner: str | None) -> list[int]:
+    """The last used last."""
+    columns = schema.conversations.c
+    chosen = columns.memory_owner == memory_owner if memory_owner else ~columns.memory_owner.startswith(TRASH)
+    return list(await db.scalars(select(columns.id).where(chosen).order_by(columns.updated_at, columns.id)))
+
+
+async def _load_conversations(db: Connection, ids: Sequence[int]) -> list[Conversation]:
+    rows = await db.execute(select(schema.conversations).where(schema.conversations.c.id.in_(ids)))
+    return sorted((Conversation(**row) for row in rows.mappings()), key=lambda found: ids.index(found.id))
+
+
+async def _load_turns(db: Connection, conversation_id: int, after: int) -> list[Turn]:
+    following = select(schema.turns).filter_by(conversation_id=conversation_id).where(schema.turns.c.id > after)
+    return await turns.fetch(db, following.order_by(schema.turns.c.id).limit(BATCH))

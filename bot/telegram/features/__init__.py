@@ -1,0 +1,32 @@
+"""This package has one module for each feature's commands, buttons and views, and lists their faces."""
+
+from bot.telegram.features import (
+    basics,
+    choices,
+    claims,
+    export,
+    forgetting,
+    history,
+    memory,
+    reruns,
+    research,
+    schedules,
+    sharing,
+)
+
+# Hooks are called in this order, which is also that of the buttons under an answer.
+FACES = (
+    basics.FACE,
+    choices.FACE,
+    history.FACE,
+    export.FACE,
+    memory.FACE,
+    forgetting.FACE,
+    schedules.FACE,
+    research.FACE,
+    claims.FACE,
+    reruns.FACE,
+    sharing.FACE,
+)
+COMMANDS = {name: action for face in FACES for name, action in face.commands.items()}
+BUTTONS = {name: action for face in FACES for name, action in face.buttons.items()}

@@ -1,0 +1,124 @@
+"""What each person chooses, and what it costs: /strategy, /model, /settings and /usage."""
+
+from typing import get_args
+
+from askhop.core.translator import Translator, languages
+from askhop.settings import DisplayMode
+from bot import wording
+from bot.telegram.delivery.sending import Button, Keyboard
+from bot.telegram.face import Action, Face, Request
+from bot.telegram.features.schedules import ZONES, find_zone, set_zone
+from bot.telegram.intake import access
+from bot.telegram.rendering.richtext import RichText, join, styled
+from memory import usage
+
+TABLES = ("plain", "rich")
+USAGE_DAYS = 30
+
+
+async def pick_strategy(request: Request, name: str) -> None:
+    if strategy := request.app.find_strategy(name):
+        if not strategy.can_be_default:
+            return request.tell(request.translate("error.not_a_default", name=strategy.name))
+        await request.prefer(f"strategy@{request.incoming.memory_owner}", strategy.name)
+        return request.show(request.translate("chat.switched", title=_format_title(request, strategy.name)))
+    options = {name: _format_title(request, name) for name in request.app.possible_defaults}
+    return request.show(request.translate("chat.pick"), _make_button_rows("strategy", options, request.strategy, 2))
+
+
+async def pick_model(request: Request, name: str) -> None:
+    settings = request.app.settings
+    # No key of [models] can be "*".
+    options = {"*": settings.model.name} | {key: model.name for key, model in settings.models.items()}
+    if key := next((key for key in options if name.lower() in (key.lower(), options[key].lower())), None):
+        await request.prefer("model", key)
+        return request.show(request.translate("settings.model_set", name=options[key]))
+    chosen = request.preferences.get("model", "")
+    return request.show(
+        request.translate("settings.pick_model"),
+        _make_button_rows("model", options, chosen if chosen in options else "*", 1),
+    )
+
+
+async def show_settings(request: Request, text: str) -> None:
+    """The text, typed or from a button, ends in a display, a form of tables, a language or a time zone to change to."""
+    value = text.strip().lower()
+    if (last := value.rpartition(" ")[2]) in get_args(DisplayMode):
+        await request.prefer(f"display@{request.incoming.memory_owner}", last)
+    elif last in TABLES:
+        await request.prefer(f"tables@{request.incoming.memory_owner}", last)
+    elif last in (*languages(), "auto"):
+        await request.prefer("language", "" if last == "auto" else last)
+    elif zone := find_zone(value.removeprefix("timezone ")) or find_zone(last):
+        await set_zone(request, zone)
+    elif value:
+        return request.tell(request.translate("settings.unknown"))
+    translate, zone = request.translate, request.preferences.get("timezone", "")
+    displays = {name: translate(f"display.{name}") for name in get_args(DisplayMode)}
+    tables = {name: translate(f"tables.{name}") for name in TABLES}
+    language_names = {"auto": translate("settings.as_telegram")} | {
+        code: Translator(code)("language.name") for code in languages()
+    }
+    language = request.preferences.get("language") or "auto"
+    summary = translate(
+        "settings.summary",
+        display=displays[request.display],
+        tables=translate(f"tables.{request.tables}_summary"),
+        language=language_names.get(language, language),
+        zone=zone or translate("settings.server_zone"),
+    )
+    keyboard = (
+        *_make_button_rows("settings", displays, request.display, 3),
+        *_make_button_rows("settings", tables, request.tables, 2),
+        *_make_button_rows("settings", language_names, language, 3),
+        *_make_button_rows("settings", {name: name.rpartition("/")[2].replace("_", " ") for name in ZONES}, zone, 3),
+    )
+    return request.show(summary, keyboard)
+
+
+async def show_usage(request: Request, _: str) -> None:
+    limits = request.app.settings.limits
+    sections = [await _format_usage(request, "usage.yours", request.asker, limits.daily_tokens_per_user)]
+    if await access.get_role(request) == "owner" and not request.incoming.in_group:
+        sections.append(await _format_usage(request, "usage.everyone", None, limits.daily_tokens))
+    request.reply(join("\n\n", sections))
+
+
+async def _format_usage(request: Request, heading: str, asker: str | None, limit: int) -> RichText:
+    translate = request.translate
+
+    def amount(rows: list[usage.Spent]) -> str:
+        tokens, cost = sum(row.tokens for row in rows), sum(row.cost for row in rows)
+        total = translate("usage.priced" if cost else "usage.tokens", tokens=tokens, cost=cost)
+        cached, thinking = sum(row.cached_tokens for row in rows), sum(row.thinking_tokens for row in rows)
+        parts = [translate(key, tokens=n) for key, n in (("usage.cached", cached), ("usage.thinking", thinking)) if n]
+        return f"{total} ({', '.join(parts)})" if parts else total
+
+    today, month = [await usage.sum_by_model(request.db, asker, days) for days in (1, USAGE_DAYS)]
+    lines = [
+        translate("usage.today", amount=amount(today)),
+        translate("usage.limit", limit=limit) if limit else "",
+        translate("usage.month", days=USAGE_DAYS, amount=amount(month)),
+        *(f"• {row.model}: {amount([row])}" for row in month),
+        translate("usage.cached_in_full") if any(row.cost and row.cached_tokens for row in month) else "",
+    ]
+    return join("\n", [styled(translate(heading), "bold"), *lines])
+
+
+def _format_title(request: Request, strategy: str) -> str:
+    return wording.title(strategy, request.app.titles, request.translate)
+
+
+def _make_button_rows(action: str, options: dict[str, str], chosen: str, width: int) -> Keyboard:
+    buttons: list[Button] = [
+        (f"✓ {label}" if key == chosen else label, f"{action}:{key}") for key, label in options.items()
+    ]
+    return tuple(tuple(buttons[i : i + width]) for i in range(0, len(buttons), width))
+
+
+_ACTIONS = {
+    "strategy": Action(pick_strategy),
+    "model": Action(pick_model),
+    "settings": Action(show_settings, across_owners=True),  # A new time zone starts schedules in any chat.
+}
+FACE = Face(commands=_ACTIONS | {"usage": Action(show_usage)}, buttons=_ACTIONS)

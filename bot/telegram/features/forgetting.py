@@ -1,0 +1,149 @@
+"""/forget and deleting a conversation. Each asks first, and its first button confirms."""
+
+import logging
+
+from askhop.core.ranking import sort_by_relevance
+from askhop.core.strings import clip
+from askhop.core.terms import find_words, query_words
+from bot.telegram.face import Action, Face, Request
+from bot.telegram.features.history import get_own_conversation
+from bot.telegram.features.memory import purge_in_background, remove
+from bot.telegram.intake.asking import stop_turns
+from memory import conversations, documents, facts, turns
+from memory.conversations import Conversation
+from memory.database import StorageError
+from memory.forgetting import erasure, purge
+
+log = logging.getLogger(__name__)
+
+# Their keys must fit in a button's 64 bytes.
+MAX_MATCHES = 5
+
+
+async def forget(request: Request, text: str) -> None:
+    translate, incoming = request.translate, request.incoming
+    if text.lower() == "all":
+        question = translate("forget.all_group" if incoming.in_group else "forget.all")
+        confirm(request, question, "erase", "erase:all")
+    elif text:
+        await _confirm_matches(request, text)
+    elif conversation := await conversations.current(request.db, incoming.chat_key):
+        await confirm_deletion(request, str(conversation.id))
+    else:
+        request.reply(translate("forget.usage"))
+
+
+async def confirm_deletion(request: Request, data: str) -> None:
+    if conversation := await _get_deletable(request, data):
+        question = request.translate("forget.conversation", title=conversation.title)
+        confirm(request, question, "delete", f"erase:c{conversation.id}")
+
+
+async def erase(request: Request, data: str) -> None:
+    """The data is "all", "c" and a conversation's id, or the keys of facts and documents."""
+    if data == "all":
+        await _erase_all(request)
+    elif not data.startswith("c"):
+        if all([await remove(request, key) for key in data.split(",")]):
+            request.show(request.translate("forget.done"))
+        purge_in_background(request)
+    elif conversation := await _get_deletable(request, data[1:]):
+        await stop_turns(
+            request, [t.id for t in await turns.undelivered(request.db) if t.conversation_id == conversation.id]
+        )
+        await erasure.delete_conversation(request.db, conversation)
+        _purge_and_confirm(request, [conversation.memory_owner], request.translate("history.deleted"))
+
+
+async def erase_person(request: Request, person: str) -> None:
+    await stop_turns(request, [turn.id for turn in await turns.undelivered(request.db) if turn.asker == person])
+    _purge_and_confirm(request, await erasure.erase_person(request.db, person), request.translate("forget.erased"))
+
+
+async def erase_group(request: Request, memory_owner: str) -> None:
+    await stop_turns(
+        request, [turn.id for turn in await turns.undelivered(request.db) if turn.memory_owner == memory_owner]
+    )
+    await erasure.erase_owner(request.db, memory_owner)
+    _purge_and_confirm(request, [memory_owner], request.translate("forget.erased"))
+
+
+async def cancel(request: Request, asker: str) -> None:
+    """The data is the id of the person who was asked to confirm. Buttons sent by 0.1.0 have none."""
+    if asker == request.asker:
+        request.show(request.translate("forget.kept"))
+    else:
+        request.tell(request.translate("forget.not_yours"))
+
+
+def confirm(request: Request, question: str, verb: str, data: str) -> None:
+    buttons = (
+        (request.translate(f"button.{verb}"), data),
+        (request.translate("button.cancel"), f"cancel:{request.asker}"),
+    )
+    request.show(question, (buttons,))
+
+
+async def _confirm_matches(request: Request, text: str) -> None:
+    """Offer what has all the words, or else the best match."""
+    db, memory_owner = request.db, request.incoming.memory_owner
+    held = {f"f{fact.id}": fact.text for fact in await facts.list_current(db, memory_owner)}
+    held |= {f"d{document.id}": document.name for document in await documents.of_owner(db, memory_owner)}
+    matches = sort_by_relevance(text, list(held), held.__getitem__, matching=True)
+    words = query_words(text)
+    keys = [key for key in matches if find_words(words, held[key]) == set(words)][:MAX_MATCHES] or matches[:1]
+    if keys:
+        question = "\n".join([request.translate("forget.facts"), *(f"• {clip(held[key], 300)}" for key in keys)])
+        confirm(request, question, "forget", f"erase:{','.join(keys)}")
+    else:
+        request.reply(request.translate("forget.no_match"))
+
+
+async def _get_deletable(request: Request, data: str) -> Conversation | None:
+    conversation = await get_own_conversation(request, data)
+    if (
+        conversation
+        and not request.is_admin
+        and set((await turns.load_askers(request.db, conversation.id)).values()) != {request.asker}
+    ):
+        request.tell(request.translate("chat.not_yours"))
+        return None
+    return conversation
+
+
+async def _erase_all(request: Request) -> None:
+    if not request.is_admin:
+        request.tell(request.translate("forget.not_yours"))
+    elif request.incoming.in_group:
+        await erase_group(request, request.incoming.memory_owner)
+    else:
+        await erase_person(request, request.asker)
+
+
+def _purge_and_confirm(request: Request, memory_owners: list[str], confirmation: str) -> None:
+    """The confirmation comes only once nothing is left on the disk."""
+    database, translate = request.app.database, request.translate
+
+    async def finish() -> None:
+        jobs = None
+        try:
+            jobs = await purge.delete_rows(database, memory_owners)
+            await purge.scrub(database, jobs)
+        except StorageError as error:
+            log.error("An erasure could not be finished: %s", error)
+            request.show(translate("forget.not_scrubbed") if jobs else translate("forget.unfinished", cause=error))
+        else:
+            request.show(confirmation)
+
+    request.toast = translate("forget.erasing")
+    request.later(finish)
+
+
+FACE = Face(
+    commands={"forget": Action(forget, checks_admin=True)},
+    buttons={
+        "delete": Action(confirm_deletion, checks_admin=True),
+        "erase": Action(erase, checks_admin=True, across_owners=True),
+        "cancel": Action(cancel),
+    },
+)

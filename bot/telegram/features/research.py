@@ -1,0 +1,105 @@
+"""The buttons of /research: Stop and "Write it now" while it runs, Markdown after it, and "Go deeper" before it."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from io import BytesIO
+
+from askhop.core.citations import cited_numbers
+from askhop.core.records import Source, Step
+from askhop.core.strings import clip
+from askhop.core.translator import Translator
+from askhop.engine.application import App
+from askhop.engine.result import Result
+from askhop.features.research import research_run
+from askhop.features.research.gathering import find_unfinished
+from askhop.features.research.report_writing import ROUTE, summarize
+from bot.export.markdown_export import render_report
+from bot.telegram.delivery.display import Style
+from bot.telegram.delivery.sending import Keyboard, Post
+from bot.telegram.face import Action, Face, Request
+from bot.telegram.intake.asking import accept, get_own_turn, make_origin
+from bot.telegram.rendering.richtext import RichText, join, styled
+from memory.turn_records import Options
+from memory.turns import Turn
+from strategies.evidence.claims import locate_claims
+
+LONG_ANSWER = 800
+
+# Three rounds of ten sub-questions must fit in one message.
+QUESTION_LENGTH, ACTIVITY_LENGTH = 110, 60
+_SIGNS = {"running": "⏳", "done": "✓", "corrected": "✓"}
+
+
+def offer_buttons(app: App, turn: Turn, result: Result) -> Keyboard:
+    """Offer a report as Markdown, and offer to go deeper into a long answer to an ordinary question.
+
+    A strategy that chooses its own route also writes poems and programs, so its answer must have sources.
+    """
+    translate, strategy = Translator(turn.language), app.stored_strategy(result.strategy)
+    if result.route == ROUTE:
+        return (((translate("button.markdown"), f"markdown:{turn.id}"),),)
+    is_ordinary = strategy.listed and strategy.can_be_default
+    if is_ordinary and (result.sources or not result.route) and len(result.answer) >= LONG_ANSWER:
+        return (((translate("button.deeper"), f"deeper:{turn.id}"),),)
+    return ()
+
+
+async def send_markdown(request: Request, data: str) -> None:
+    if not (turn := await get_own_turn(request, data)) or turn.route != ROUTE:
+        return request.tell(request.translate("history.gone"))
+    name, translate = research_run.name_file(turn.answer, "md"), request.translate
+    return request.later(
+        lambda: request.chat.upload(
+            name, BytesIO(render_report(Result.of(turn), translate).encode()), Post(RichText(""))
+        )
+    )
+
+
+async def go_deeper(request: Request, data: str) -> None:
+    if not (turn := await get_own_turn(request, data)) or turn.hidden_from_model:
+        return request.tell(request.translate("history.gone"))
+    # A second tap must not pay for a second report.
+    if any(other.origin.message == turn.origin.message and other.id != turn.id for other in request.undelivered_here):
+        return request.tell(request.translate("chat.underway"))
+    same = {"question": turn.question, "quoted": turn.quoted, "speaker": turn.speaker}
+    origin, options = make_origin(request, turn.origin.message), Options(zone=request.zone_name, extract_facts=False)
+    return await accept(request, origin, turn, **same, strategy=research_run.NAME, options=options)
+
+
+def add_step_views(turn: Turn, style: Style) -> Style:
+    """Show the steps of a research run as short lines, so that all of them fit in its live message."""
+    if not turn.options.own_queue:
+        return style
+    views = {"totals": _render_totals, "investigate": _render_line, "stage": _render_line}
+    return replace(style, step_views={**style.step_views, **views})
+
+
+def _render_totals(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
+    return join("\n", [styled(translate("step.totals"), "bold"), step.text])
+
+
+def _render_line(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
+    line = f"{_SIGNS.get(step.status, '✗')} {clip(step.text, QUESTION_LENGTH)}"
+    details = {"running": step.result, "failed": step.result, "unfinished": translate("status.unfinished")}
+    return join("\n", [line, styled(clip(details.get(step.status, ""), ACTIVITY_LENGTH), "italic")])
+
+
+def summarize_result(result: Result, translate: Translator) -> Result:
+    """The result as the chat shows it: the report's opening, with the sources that this cites."""
+    if result.route != ROUTE:
+        return result
+    summary = summarize(result.answer)
+    lines = [summary, translate("research.in_file", count=len(result.sources))]
+    if unfinished := find_unfinished(result.steps):
+        lines.append(translate("research.unfinished", questions=clip(" · ".join(unfinished), 600)))
+    # Sources are numbered as they first appear, so those of the opening come first.
+    sources = result.sources[: max(cited_numbers(summary), default=0)]
+    return replace(result, answer="\n\n".join(lines), sources=sources, claims=locate_claims(summary, result.claims))
+
+
+FACE = Face(
+    buttons={"deeper": Action(go_deeper), "markdown": Action(send_markdown)},
+    restyle=add_step_views,
+    abridge=summarize_result,
+    offer=offer_buttons,
+)

@@ -1,0 +1,396 @@
+"""/remind and /reminders, and the buttons under a schedule and under a reminder."""
+
+import re
+import time
+import unicodedata
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager
+from dataclasses import replace
+from datetime import timedelta
+from functools import cache, partial
+from zoneinfo import ZoneInfo, available_timezones
+
+from telegram import Bot, User
+
+from askhop.core.records import Source, Step
+from askhop.core.strings import clip
+from askhop.core.translator import Failure, Translator, languages
+from askhop.engine import lifecycle
+from askhop.engine.application import App
+from askhop.features.schedules import remind as remind_strategy
+from askhop.features.schedules import schedule_wording, timing
+from askhop.features.schedules.feature import Schedules
+from askhop.features.schedules.recurrence import to_instant, to_wall
+from askhop.features.schedules.schedule_limits import check_limits
+from askhop.features.schedules.scheduler import ZONE_ASKED
+from askhop.features.schedules.ticker import LATE_SECONDS, Ticker, submit_run
+from bot.telegram.delivery.display import Style
+from bot.telegram.delivery.sending import Button, Keyboard, Post
+from bot.telegram.face import Action, Face, Request, Runtime, make_page_buttons, parse_id
+from bot.telegram.intake import access
+from bot.telegram.intake.asking import ask, get_own_turn, is_question, stop_turns
+from bot.telegram.intake.incoming import Incoming
+from bot.telegram.rendering.richtext import RichText, join, styled
+from bot.telegram.rendering.views import render_step
+from memory import schedules, turns
+from memory.database import Connection
+from memory.schedules import ENDED, Schedule
+from memory.turns import Question, Turn
+
+LISTED = 8
+
+
+ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Los_Angeles", "Asia/Shanghai")
+SNOOZES = {"minutes": "PT10M", "hour": "PT1H", "day": "P1D"}
+
+MAX_CITY_WORDS = 5
+
+_CITY = re.compile(r"(?:(?:i['’]?m |i am |i live )?in |我住?在)?(.*?)(?: time|时间)?[ .!。！]*")
+
+
+async def remind(request: Request, text: str) -> None:
+    if text or request.incoming.attachments:
+        await ask(request, _read_reminder(request, text), remind_strategy.NAME)
+    else:
+        request.reply(request.translate("schedule.usage"))
+
+
+def _read_reminder(request: Request, text: str) -> str:
+    """Return the text, and drop the author from what the message replies to, since that may become the reminder."""
+    request.incoming = replace(request.incoming, context=request.incoming.quoted)
+    return text
+
+
+async def show_list(request: Request, data: str) -> None:
+    translate = request.translate
+    listed = await schedules.list_open(request.db, memory_owner=request.incoming.memory_owner)
+    if not listed:
+        return request.show(f"{translate('schedule.none')}\n\n{translate('schedule.usage')}")
+    page = min(parse_id(data), (len(listed) - 1) // LISTED)
+    lines, rows = [], []
+    for position, schedule in list(enumerate(listed, 1))[page * LISTED : (page + 1) * LISTED]:
+        lines.append(f"{position}. {schedule_wording.summarize(schedule, translate, 150)}")
+        rows.append(_list_buttons(request, schedule, f"{position}. ", f":{page}"))
+    body = join("\n\n", [styled(translate("schedule.title"), "bold"), *lines])
+    return request.show(body, (*rows, make_page_buttons("reminders", page, len(listed) > (page + 1) * LISTED)))
+
+
+async def change(request: Request, data: str) -> None:
+    """The data is a schedule's id, an action and, for a button of the list, its page."""
+    schedule_id, action, page = [*data.split(":"), "", ""][:3]
+    if not (schedule := await _get_own_schedule(request, schedule_id)):
+        return None
+    if action == "reply":
+        return request.reply(
+            schedule_wording.summarize(schedule, request.translate, 300), (_list_buttons(request, schedule),)
+        )
+    if action == "run" and schedule.status in ("active", "paused"):
+        return await _run_now(request, schedule)
+    if action == "cancel":
+        if schedule.kind != "watch":  # A check that is under way ends by itself, in silence.
+            await stop_turns(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
+        schedule = replace(schedule, status="cancelled")
+    elif action == "pause" and schedule.status == "active":
+        schedule = replace(schedule, status="paused")
+    elif action == "resume" and schedule.status in ("paused", "unconfirmed"):
+        schedule = timing.activate(schedule, time.time())
+        if not await _is_within_limits(request, schedule):
+            return None
+    await schedules.save(request.db, schedule)
+    _wake_ticker(request)
+    if page:
+        return await show_list(request, page)
+    if schedule.status == "done":  # Its last time went by while it waited.
+        return request.show(request.translate("schedule.is_done", text=schedule.text))
+    body, keyboard = render_confirmation(schedule, request.translate)
+    return request.show(body, (_list_buttons(request, schedule),) if schedule.status == "paused" else keyboard)
+
+
+async def mark_done(request: Request, data: str) -> None:
+    if turn := await _get_own_reminder(request, data):
+        request.show(request.translate("schedule.done", text=turn.answer))
+
+
+async def snooze(request: Request, data: str) -> None:
+    """The reminder comes once more. If it recurs, its other times stay as they are."""
+    if not (turn := await _get_own_reminder(request, data)):
+        return None
+    # A second tap finds what the first has set.
+    if not (schedule := await schedules.get(request.db, key=f"snooze:{turn.id}")):
+        schedule = Schedule.from_turn(turn, key=f"snooze:{turn.id}", text=turn.answer, zone=turn.options.zone)
+        schedule = timing.set_time(schedule, SNOOZES.get(data.partition(":")[2], "PT10M"), {}, time.time())
+        if not await _is_within_limits(request, schedule):
+            return None
+        schedule = await schedules.add(request.db, schedule)
+        _wake_ticker(request)
+    return request.show(*render_confirmation(schedule, request.translate))
+
+
+async def _get_own_schedule(request: Request, data: str) -> Schedule | None:
+    """The open schedule with this id, if the sender may change it. Otherwise they are told why not."""
+    schedule = await schedules.get(request.db, id=parse_id(data), memory_owner=request.incoming.memory_owner)
+    if not schedule or schedule.status in ENDED:
+        request.tell(request.translate("history.gone"))
+    elif schedule.owner != request.asker and not request.is_admin:
+        request.tell(request.translate("error.schedule_not_yours"))
+    else:
+        return schedule
+    return None
+
+
+def _wake_ticker(request: Request) -> None:
+    async def wake() -> None:
+        request.app.get_feature(Schedules).changed.set()
+
+    request.effects.insert(0, wake)
+
+
+async def _is_within_limits(request: Request, schedule: Schedule) -> bool:
+    """If not, the sender is told why."""
+    try:
+        await check_limits(request.db, schedule, request.app.settings.limits)
+    except Failure as failure:
+        request.tell(failure.explain(request.translate))
+        return False
+    return True
+
+
+async def _run_now(request: Request, schedule: Schedule) -> None:
+    """Its next time stays as it is."""
+    if await turns.filter_undelivered(request.db, [schedule.run_id]):
+        return request.tell(request.translate("chat.underway"))
+    turn = await submit_run(request.db, request.app, schedule, time.time())
+    await schedules.save(request.db, replace(schedule, run_id=turn.id))
+    request.submitted.append(turn)
+    return request.tell(request.translate("schedule.looking" if schedule.kind == "watch" else "schedule.running"))
+
+
+async def _get_own_reminder(request: Request, data: str) -> Turn | None:
+    turn = await get_own_turn(request, data)
+    if not turn or not turn.origin.run or turn.origin.run.kind != "remind":
+        request.tell(request.translate("history.gone"))
+    elif turn.asker != request.asker and not request.is_admin:
+        request.tell(request.translate("error.schedule_not_yours"))
+    else:
+        return turn
+    return None
+
+
+def _list_buttons(request: Request, schedule: Schedule, label: str = "", page: str = "") -> tuple[Button, ...]:
+    actions = {
+        "active": {"pause": "pause", "run_now": "run"},
+        "paused": {"unpause": "resume", "run_now": "run"},
+        "unconfirmed": {"confirm": "resume"},
+    }.get(schedule.status, {}) | {"cancel": "cancel"}
+    return tuple(
+        (label + request.translate(f"button.{name}"), f"schedule:{schedule.id}:{action}{page}")
+        for name, action in actions.items()
+    )
+
+
+def render_confirmation(schedule: Schedule, translate: Translator) -> tuple[RichText, Keyboard]:
+    cancel = (translate("button.cancel"), f"schedule:{schedule.id}:cancel")
+    keyboard: Keyboard = () if schedule.status == "cancelled" else ((cancel,),)
+    if schedule.status == "unconfirmed":
+        keyboard = (((translate("button.confirm"), f"schedule:{schedule.id}:resume"), cancel),)
+    elif schedule.status == "needs_zone":
+        zones = [(zone.rpartition("/")[2].replace("_", " "), f"zone:{schedule.id}:{zone}") for zone in ZONES]
+        keyboard = (tuple(zones[:3]), tuple(zones[3:]), (cancel,))
+    return RichText(schedule_wording.confirm(schedule, translate)), keyboard
+
+
+def frame_run(turn: Turn, answer: Post) -> Post:
+    """Have a scheduled answer say what it is, and if it is late, since nobody has just asked for it."""
+    run, translate = turn.origin.run, Translator(turn.language)
+    if not run:
+        return answer
+    late = RichText()
+    if run.kind != "watch" and (run.is_late or (run.kind == "remind" and time.time() > run.due_at + LATE_SECONDS)):
+        due = schedule_wording.describe_time(run.due_at, turn.options.zone, translate)
+        late = styled(translate("schedule.late", time=due), "italic")
+    if run.kind == "remind":
+        snoozes = tuple((translate(f"button.snooze_{name}"), f"snooze:{turn.id}:{name}") for name in SNOOZES)
+        done = (translate("button.done"), f"done:{turn.id}")
+        body = join("\n\n", [translate("schedule.kind_remind", text=answer.body.text), late])
+        return Post(body, ((done, snoozes[0]), snoozes[1:]))
+    heading = styled(translate(f"schedule.kind_{run.kind}", text=clip(" ".join(turn.question.split()), 200)), "bold")
+    manage = (translate("button.manage"), f"schedule:{run.schedule}:reply")
+    kept = answer.keyboard if run.kind == "ask" else ()
+    return Post(join("\n\n", [join("\n", [heading, late]), answer.body]), (*kept, (manage,)))
+
+
+def restyle(turn: Turn, style: Style) -> Style:
+    """Hide the steps that a confirmation will stand for. A watch may have nothing to say, so it is not seen typing."""
+    is_quiet = turn.origin.run is not None and turn.origin.run.kind != "ask"
+    views = dict.fromkeys(("schedule", "reminders"), _render_unless_confirmed)
+    return replace(style, animated=style.animated and not is_quiet, step_views={**style.step_views, **views})
+
+
+def _render_unless_confirmed(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
+    return render_step(step, sources, translate) if step.result else RichText()
+
+
+async def confirm_changes(db: Connection, turn_id: int, translate: Translator) -> list[Post]:
+    changed = await schedules.changed_by(db, turn_id)
+    return [Post(*render_confirmation(schedule, translate), silent=True) for schedule in changed]
+
+
+def find_zone(text: str) -> str | None:
+    """By its name or by a city, also as in "I'm in São Paulo"."""
+    letters = unicodedata.normalize("NFD", text[:100].strip().lower())
+    city = _CITY.fullmatch("".join(letter for letter in letters if not unicodedata.combining(letter)))
+    return _list_zones().get(city[1].replace(" ", "_")) if city else None
+
+
+async def set_zone(request: Request, zone: str) -> None:
+    """Schedules that are set keep their zone. Those that were waiting for it go ahead."""
+    await request.prefer("timezone", zone)
+    if not request.preferences.get(ZONE_ASKED):
+        return
+    waiting = await schedules.list_open(request.db, owner=request.asker, status="needs_zone")
+    # A plain message has locked only its own chat's memory owner.
+    is_plain = not (request.incoming.slash or request.incoming.press_id)
+    within_reach = [
+        schedule for schedule in waiting if not is_plain or schedule.memory_owner == request.incoming.memory_owner
+    ]
+    if within_reach == waiting:
+        await request.prefer(ZONE_ASKED, "")
+    asked_again = set()
+    for schedule in within_reach:
+        turn = await turns.get(request.db, schedule.turn_id)
+        if not turn or not depends_on_clock(schedule, turn, zone):
+            await _start(request, schedule, zone)
+            continue
+        await schedules.remove(request.db, id=schedule.id)
+        if turn.id not in asked_again:
+            asked_again.add(turn.id)
+            await _ask_again(request, turn, zone)
+
+
+async def pick_zone(request: Request, data: str) -> None:
+    """The data is the id of a schedule that waits, and a zone."""
+    schedule_id, _, name = data.partition(":")
+    if (schedule := await _get_own_schedule(request, schedule_id)) and (zone := find_zone(name)):
+        if schedule.owner != request.asker:
+            return request.tell(request.translate("forget.not_yours"))
+        request.show(request.translate("schedule.zone_set", zone=zone))
+        await set_zone(request, zone)
+    return None
+
+
+async def take_zone(request: Request) -> bool:
+    """Take this message as the zone that was asked for, if it names one."""
+    incoming = request.incoming
+    if not request.preferences.get(ZONE_ASKED) or incoming.slash or incoming.press_id or not incoming.text:
+        return False
+    waiting = await schedules.list_open(
+        request.db, owner=request.asker, memory_owner=incoming.memory_owner, status="needs_zone"
+    )
+    if waiting and (zone := find_zone(incoming.text)):
+        request.reply(request.translate("schedule.zone_set", zone=zone))
+        await set_zone(request, zone)
+        return True
+    # It may name a city that we do not know. The model cannot set a zone, but would gladly say that all is well.
+    if waiting and len(incoming.text.split()) <= MAX_CITY_WORDS and not is_question(incoming.text):
+        last = await turns.latest(request.db, incoming.chat_key, request.asker)
+        if last and any(schedule.turn_id == last.id for schedule in waiting):
+            request.reply(request.translate("schedule.zone_unknown"))
+    return False
+
+
+def depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
+    """The model was told this machine's time. By the person's own, "tomorrow" or "at three" may be another day."""
+    told, actual = (to_wall(turn.asked_at, ZoneInfo(name)) for name in (schedule.zone, zone))
+    is_near = schedule.wall_time < max(told, actual) + timedelta(days=1)
+    # "Saturday at 7" is a week away by a clock that has passed 7, and today by one that has not.
+    wall = schedule.wall_time
+    could_be_today = wall.weekday() == told.weekday() or wall.day == told.day
+    has_passed = could_be_today and actual.time() < wall.time() <= told.time()
+    return told != actual and (is_near or has_passed or told.date() != actual.date())
+
+
+async def _start(request: Request, schedule: Schedule, zone: str) -> None:
+    next_at = to_instant(schedule.wall_time, ZoneInfo(zone))
+    schedule = replace(
+        schedule, zone=zone, next_at=next_at, status="unconfirmed" if schedule.needs_confirmation else "active"
+    )
+    await schedules.save(request.db, schedule)
+    _wake_ticker(request)
+    chat = replace(request.chat, id=schedule.chat, topic=schedule.topic)
+    request.later(lambda: chat.post(Post(*render_confirmation(schedule, request.translate))))
+
+
+async def _ask_again(request: Request, turn: Turn, zone: str) -> None:
+    """As of the moment that it was first asked, and in the same place."""
+    question = Question(**{name: getattr(turn, name) for name in Question.__dataclass_fields__})
+    question = replace(question, options=replace(turn.retry_options, zone=zone))
+    question = replace(question, day=question.local_time.date().isoformat())
+    request.submitted.append(await lifecycle.submit(request.db, question, original=turn))
+
+
+@cache
+def _list_zones() -> dict[str, str]:
+    """By their names and by their cities, in lower case. Etc/GMT+8 is behind UTC, so it is left out."""
+    names = sorted(name for name in available_timezones() if not name.startswith("Etc/"))
+    cities = (entry.split("=") for language in languages() for entry in Translator(language)("settings.cities").split())
+    return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)} | dict(cities)
+
+
+async def _may_run(app: App, db: Connection, schedule: Schedule) -> bool:
+    owner = User(int(schedule.owner), schedule.speaker, is_bot=False, username=schedule.username or None)
+    return await access.is_admitted(db, app, Incoming(schedule.chat, schedule.topic, owner))
+
+
+def set_up(app: App, bot: Bot) -> None:
+    app.get_feature(Schedules).is_admin = lambda chat, person: access.is_group_admin(bot, chat, int(person))
+
+
+def run_ticker(runtime: Runtime) -> AbstractAsyncContextManager[None]:
+    app = runtime.app
+    return Ticker(
+        app, runtime.queue, partial(_may_run, app), lambda: runtime.pacer.is_congested, runtime.beat
+    ).ticking()
+
+
+async def cancel_set_by(request: Request, turn: Turn, question: str) -> None:
+    """An edit of a reminder's time must not leave two reminders."""
+    asked = {"memory_owner": turn.memory_owner, "owner": turn.asker, "message": turn.origin.message}
+    for schedule in await schedules.list_open(request.db, **asked):
+        await schedules.save(request.db, replace(schedule, status="cancelled"))
+        request.reply(request.translate("chat.edit_cancelled", text=clip(schedule.text, 100)))
+
+
+async def pause_for_departed(db: Connection, memory_owner: str | None, person: str | None) -> None:
+    """Pause the schedules of those who have gone. A silent watch would never find that out by sending."""
+    whose = {"memory_owner": memory_owner, "owner": person}
+    await schedules.pause(db, **{column: value for column, value in whose.items() if value is not None})
+
+
+async def pause_undeliverable(db: Connection, turn: Turn) -> None:
+    if turn.origin.run:
+        await schedules.pause(db, id=turn.origin.run.schedule)
+
+
+FACE = Face(
+    commands={
+        "remind": Action(remind, replaceable=True, reread=_read_reminder, strategy=remind_strategy.NAME),
+        "reminders": Action(show_list, replaceable=True),
+    },
+    buttons={
+        "reminders": Action(show_list),
+        "schedule": Action(change, checks_admin=True),
+        "done": Action(mark_done, checks_admin=True),
+        "snooze": Action(snooze, checks_admin=True),
+        "zone": Action(pick_zone, across_owners=True),
+    },
+    set_up=set_up,
+    run_beside=run_ticker,
+    intercept=take_zone,
+    on_edit=cancel_set_by,
+    on_stop=schedules.remove_set_by,  # Nobody would see them confirmed.
+    on_departure=pause_for_departed,
+    on_undeliverable=pause_undeliverable,
+    restyle=restyle,
+    frame=frame_run,
+    confirm=confirm_changes,
+)

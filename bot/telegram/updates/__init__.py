@@ -1,1 +1,0 @@
-"""What an update holds: its sender, its words, what it quotes, and its files."""
