@@ -19,7 +19,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from askhop.core.translator import Translator
-from bot.export.streaming import write_export
+from bot.export.writing import write_export
 from memory import conversations, facts, schema, turns
 from memory.backends.sqlite import open_sqlite
 from memory.database import Connection, Database

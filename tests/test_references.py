@@ -12,7 +12,7 @@ from typer.main import get_command
 import askhop
 from askhop.settings import McpServer, Settings
 from bot.cli import app
-from bot.telegram.commands.registry import COMMANDS
+from bot.telegram.features import COMMANDS
 
 ROOT = Path(__file__).parents[1]
 PAGES = ["README.md", *sorted(f"docs/{page.name}" for page in (ROOT / "docs").glob("*.md"))]

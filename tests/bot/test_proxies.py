@@ -15,7 +15,7 @@ from askhop.runtime.proxies import normalize_proxy_env
 from askhop.settings import load_settings
 from bot.terminal.doctor import check_model, check_telegram
 from tests.bot.conftest import answer_to, command, running
-from tests.bot.test_setup import over_https
+from tests.bot.terminal.test_setup import over_https
 from tests.servers.model import ModelServer
 from tests.servers.proxies import http_proxy, socks_proxy
 from tests.servers.telegram import TelegramServer

@@ -11,7 +11,7 @@ from lxml import html
 
 from tests.askhop.features.documents.test_uploads import make_small
 from tests.bot.conftest import answer_to, command, next_answer, reply_to, running
-from tests.bot.test_reruns import pressed
+from tests.bot.telegram.features.test_reruns import pressed
 from tests.research import QUESTION, ResearchModel, make_pages, results_of, role_of
 from tests.servers.loopback import Host
 from tests.servers.model import Calls, Error, Hang, Stream

@@ -9,7 +9,7 @@ from telegram import Bot
 from telegram.error import NetworkError, TimedOut
 
 from bot.telegram.transport import Transport
-from tests.bot.test_setup import over_https
+from tests.bot.terminal.test_setup import over_https
 from tests.servers.loopback import serve
 from tests.servers.telegram import TOKEN, TelegramServer
 

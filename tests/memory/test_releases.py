@@ -21,8 +21,8 @@ from memory.backends.postgres import Postgres
 from memory.backends.sqlite import Sqlite
 from memory.migrations import migrate
 from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
-from tests.bot.test_history import labels, press
-from tests.bot.test_memory import confirm, prompt_for, report
+from tests.bot.telegram.features.test_history import labels, press
+from tests.bot.telegram.features.test_memory import confirm, prompt_for, report
 from tests.conftest import on_both, on_postgres
 from tests.servers.embeddings import EmbeddingsServer
 from tests.servers.loopback import serve

@@ -14,7 +14,7 @@ from askhop.core.translator import Failure, Translator
 from askhop.features.schedules import schedule_wording, small_models, timing, timing_cues
 from askhop.features.schedules.recurrence import WEEKDAYS, parse_rule
 from askhop.features.schedules.remind import parse_delay
-from bot.telegram.commands.zones import depends_on_clock
+from bot.telegram.features.schedules import depends_on_clock
 from memory.schedules import Schedule
 
 # With the days of 2027 on which their clocks change. Santiago's change at midnight, and Lord Howe's by half an hour.

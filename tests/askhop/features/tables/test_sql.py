@@ -16,7 +16,7 @@ from askhop.core.translator import Translator
 from askhop.engine.result import Silent
 from askhop.features.tables.query import ONLY_SELECT, run_query
 from askhop.features.tables.table_reading import read_csv
-from bot.export.streaming import write_export
+from bot.export.writing import write_export
 from memory import documents, schema
 from memory.forgetting import purge
 from strategies.small.table_route import parse
