@@ -91,8 +91,8 @@ def multiply(source: Path, target: Path) -> None:
     changed |= {"owner_id": "person", "memory_owner": "'user:' || person", "chat_key": "'user:' || person"}
     with closing(sqlite3.connect(target)) as db, db:
         db.execute("ATTACH ? AS source", [str(source)])
-        db.executemany("INSERT INTO index_scopes VALUES (?, ?)", [(n, f"user:{n}") for n in range(PEOPLE)])
-        people = "(SELECT id AS person FROM main.index_scopes)"
+        db.executemany("INSERT INTO index_owners VALUES (?, ?)", [(n, f"user:{n}") for n in range(PEOPLE)])
+        people = "(SELECT id AS person FROM main.index_owners)"
         for table in (
             schema.conversations,
             schema.turns,

@@ -39,7 +39,13 @@ async def store_sample(db: Connection) -> None:
         if number % CONVERSATION_TURNS == 0:
             await conversations.close(db, person)
         asked = turns.Question(
-            memory_owner=f"user:{person}", chat_key=person, asker=person, question=question, strategy="chat", day=""
+            memory_owner=f"user:{person}",
+            chat_key=person,
+            asker=person,
+            question=question,
+            strategy="chat",
+            day="",
+            asked_at=time.time() - 3600,
         )
         turn = await turns.add(db, asked)
         await turns.change(db, turn.id, status="answered", answer=answer)
@@ -55,7 +61,7 @@ def multiply(file: Path, copies: int) -> None:
         for table in (schema.conversations, schema.turns, index_schema.entries, index_schema.postings):
             columns = [f"{c.name} + {SAMPLE} * copy" if c.name in ids else f'"{c.name}"' for c in table.c]
             names = ", ".join(f'"{c.name}"' for c in table.c)
-            theirs = f"scope = '{MEMORY_OWNER}'" if "memory_owner" in table.c else "scope_id = 1"
+            theirs = f"memory_owner = '{MEMORY_OWNER}'" if "memory_owner" in table.c else "owner_id = 1"
             raw.execute(
                 f"WITH RECURSIVE copies(copy) AS (VALUES (1) UNION SELECT copy + 1 FROM copies LIMIT {copies - 1})"
                 f" INSERT INTO {table.name} ({names})"
@@ -106,6 +112,7 @@ async def run(folder: Path) -> None:
         await measure("erase one turn", database, lambda: erase(lambda db: erasure.erase_person(db, "2")))
         await measure("forget a fact", database, lambda: erase(forget_fact))
         await measure("delete a conversation", database, lambda: erase(delete_conversation))
+        await measure("vacuum", database, database.vacuum_if_due)
         await measure("erase all turns", database, lambda: erase(lambda db: erasure.erase_person(db, "1")))
 
 

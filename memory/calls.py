@@ -9,7 +9,9 @@ from memory.database import Connection
 from memory.schema import calls
 
 KEEP_SECONDS = 7 * 24 * 3600
-_IMAGES = "images"
+TURNS_PER_BATCH = 20
+"""One transaction deletes the calls of this many turns. They are few, since a call can hold whole pages."""
+_IMAGES, _EVIDENCE = "images", "evidence"
 
 Key = tuple[str, int]
 """A digest of the request, and how often the turn had made that request before."""
@@ -50,4 +52,13 @@ async def copy(db: Connection, source: int, target: int) -> None:
 
 
 async def exist(db: Connection, turn_id: int) -> bool:
-    return await db.scalar(select(calls.c.turn_id).filter_by(turn_id=turn_id).limit(1)) is not None
+    """Return whether the calls that led to a turn's answer are still stored, so that a rerun can replay them.
+
+    Its pictures do not count. Nor do the evidence that was stored with the answer, and the later calls that checked it.
+    """
+    own = calls.c.turn_id == turn_id
+    answered_at = await db.scalar(select(calls.c.made_at).where(own).filter_by(digest=_EVIDENCE, occurrence=turn_id))
+    query = select(calls.c.turn_id).where(own, calls.c.digest.not_in([_IMAGES, _EVIDENCE]))
+    if answered_at:
+        query = query.where(calls.c.made_at <= answered_at)
+    return await db.scalar(query.limit(1)) is not None

@@ -3,13 +3,13 @@
 import json
 import sqlite3
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
-from sqlalchemy import URL
+from sqlalchemy import URL, Row, Select
 from sqlalchemy.exc import DataError, DBAPIError, IntegrityError, ProgrammingError
 from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 
@@ -18,10 +18,8 @@ Connection = AsyncConnection
 MemoryOwners = str | tuple[str, ...] | None
 """Whose rows a transaction changes: those of one scope, of several, or of anyone."""
 
-ENGINE_OPTIONS: dict[str, Any] = {
-    "hide_parameters": True,  # Keeps people's text out of error messages.
-    "json_serializer": partial(json.dumps, ensure_ascii=False),
-}
+BATCH_ROWS = 100
+"""A long job changes this many rows of text in one transaction."""
 
 
 class StorageError(Exception):
@@ -66,11 +64,14 @@ class Database(ABC):
             max_overflow=0,
             pool_timeout=None,
             pool_use_lifo=True,  # The connection used last has the warmest cache.
-            **ENGINE_OPTIONS,
+            hide_parameters=True,  # This keeps people's text out of error messages.
+            json_serializer=partial(json.dumps, ensure_ascii=False),
             **engine_options,
         )
         self.is_damaged = False
         """Whether any query has met a corrupt page."""
+        self.is_vacuuming = False
+        """Whether the file is being rewritten, during which writers wait."""
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Connection]:
@@ -89,20 +90,6 @@ class Database(ABC):
         Leave `memory_owner` out only if it may change anyone's rows, since then it runs alone. A row that several
         owners share, as in `usage`, must be changed in one statement.
         """
-
-    async def run_read(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        """Like `read`, for what every turn does. See `run_write`."""
-        async with self.read() as db:
-            return await work(db)
-
-    async def run_write(self, memory_owner: MemoryOwners, work: Callable[[Connection], Awaitable[T]]) -> T:
-        """Like `write`, for what every turn does: it is several times quicker on SQLite.
-
-        `work` may run on another thread, so it must not touch tasks, locks or clients of the caller's event loop.
-        Once begun, it may commit although its caller is cancelled.
-        """
-        async with self.write(memory_owner) as db:
-            return await work(db)
 
     async def aclose(self) -> None:
         await self.engine.dispose()
@@ -127,5 +114,32 @@ class Database(ABC):
         """Leave as little as can be of what was deleted."""
 
     @abstractmethod
+    async def vacuum_if_due(self) -> None:
+        """Do the slow part of scrubbing that `scrub` has put off, if now is a good time for it."""
+
+    @abstractmethod
     async def back_up(self, file: Path) -> None:
         """Make a consistent copy as one SQLite file, while others read and write."""
+
+
+@asynccontextmanager
+async def write_batch(database: Database, memory_owner: str | None) -> AsyncIterator[Connection]:
+    """A transaction of a long job. The checkpoint keeps the log small, and lets other processes write."""
+    async with database.write(memory_owner) as db:
+        yield db
+    await database.checkpoint()
+
+
+async def read_batches(database: Database, query: Select[Any], size: int = BATCH_ROWS) -> AsyncIterator[list[int]]:
+    """The ids that a query selects, again and again, until the caller has dealt with them all."""
+    while ids := [row[0] for row in await read_rows(database, query.limit(size))]:
+        yield ids
+
+
+async def read_rows(database: Database, query: Select[Any]) -> Sequence[Row[Any]]:
+    async with database.read() as db:
+        return (await db.execute(query)).all()
+
+
+def split(items: Sequence[T], size: int) -> list[Sequence[T]]:
+    return [items[start : start + size] for start in range(0, len(items), size)]

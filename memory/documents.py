@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from sqlalchemy import Select, Text, bindparam, cast, delete, func, insert, literal, select, text, update
+from sqlalchemy import Select, Text, bindparam, cast, delete, func, insert, literal, or_, select, text, update
 
 from askhop.core.records import Source
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure_jobs import trash_of
-from memory.forgetting.hiding import hide_turns, owned_by, unquote
+from memory.forgetting.hiding import hide_turns, owned_by
 from memory.schema import conversations, document_uses, documents, passages, turn_files, turns
 from memory.search import index
 from memory.turns import Turn
@@ -34,13 +34,13 @@ class Document:
     turn_id: int | None
     saved_at: float
     page_count: int
-    """0 if it has no pages, or was stored by release 0.1.0."""
+    """The number of pages, or 0 if the file gives none."""
     unread: str
     """Tells a model what the file holds that could not be read."""
     index_from: int | None
     """The id from which its passages are still to be indexed, or None once all are."""
     digest: str
-    """The SHA-256 of the file's bytes, or "" if it is not known."""
+    """The SHA-256 of the file's bytes, by which a second copy of it is recognised."""
 
     def is_source(self, source: Source) -> bool:
         """Whether a source is this document, or some of its pages."""
@@ -104,16 +104,11 @@ async def remove(db: Connection, document: Document) -> None:
     """Take a document out of memory at once, and withhold each turn that was shown it."""
     await _move_to_trash(db, document)
     shown = set(await db.scalars(select(document_uses.c.turn_id).filter_by(document_id=document.id)))
-    # A rerun can replay what its original was shown, and release 0.1.0 recorded only what a turn cited.
-    is_rerun = turns.c.options[("replaces", 0)].as_integer().is_not(None)
-    cited = cast(turns.c.sources, Text).contains(document.name, autoescape=True)
-    columns = select(turns.c.id, turns.c.options, turns.c.sources).where(
-        owned_by(document.memory_owner), is_rerun | cited
-    )
-    for row in await db.execute(columns.order_by(turns.c.id)):
-        if shown.intersection(row.options.get("replaces", [])) or any(
-            document.is_source(Source(**source)) for source in row.sources
-        ):
+    # A rerun or a continuation can replay what its original was shown.
+    follows = or_(*(turns.c.options[(name, 0)].as_integer().is_not(None) for name in ("replaces", "continues")))
+    followers = select(turns.c.id, turns.c.options).where(owned_by(document.memory_owner), follows)
+    for row in await db.execute(followers.order_by(turns.c.id)):
+        if shown.intersection([*row.options.get("replaces", []), *row.options.get("continues", [])]):
             shown.add(row.id)
     await hide_turns(db, sorted(shown))
     await db.execute(delete(turn_files).where(turn_files.c.turn_id.in_(shown)))
@@ -175,10 +170,8 @@ async def _move_to_trash(db: Connection, document: Document) -> None:
     await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
     await db.execute(update(documents).filter_by(id=document.id).values(memory_owner=trash_of(document.memory_owner)))
     if document.turn_id:
-        # These turns say what the file held. Those of release 0.1.0 also quote its opening.
-        quoting = [document.turn_id, *await _find_reruns(db, document.memory_owner, document.turn_id)]
-        await unquote(db, quoting)
-        await hide_turns(db, quoting)
+        # The turn that brought the file, and its reruns, say what it held.
+        await hide_turns(db, [document.turn_id, *await _find_reruns(db, document.memory_owner, document.turn_id)])
 
 
 async def _find_reruns(db: Connection, memory_owner: str, turn_id: int) -> list[int]:

@@ -6,13 +6,12 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from askhop.core.terms import find_words
+from askhop.core.terms import find_words, query_words
 from memory import turns
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
 from memory.forgetting.hiding import hide, hide_statements, hide_turns, key_words
 from memory.schema import facts
-from memory.search import index
 
 MAX_LENGTH = 500
 MAX_FACTS = 1000
@@ -65,7 +64,7 @@ async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
         if fact.is_instruction:
             await _hide_source(db, fact)
             continue
-        key = key_words(await index.look_up(db, fact.memory_owner, fact.statement))
+        key = key_words(query_words(fact.statement))
         for kept in find_words(key, new.statement):
             del key[kept]
         await hide(db, fact.memory_owner, key, fact.turn_id, sparing=new.turn_id)
@@ -75,9 +74,7 @@ async def forget(db: Connection, fact: Fact) -> None:
     """Delete a fact and its earlier versions, and keep the turns that mention it from every model."""
     await _delete(db, fact)
     if not fact.is_instruction:
-        await hide(
-            db, fact.memory_owner, key_words(await index.look_up(db, fact.memory_owner, fact.statement)), fact.turn_id
-        )
+        await hide(db, fact.memory_owner, key_words(query_words(fact.statement)), fact.turn_id)
 
 
 async def undo(db: Connection, fact: Fact) -> None:

@@ -1,9 +1,7 @@
 """The records that a turn stores as JSON. A stored key is never respelt, and a new field needs a default."""
 
 from dataclasses import dataclass, field
-from typing import Annotated, Literal
-
-from pydantic import Field
+from typing import Literal
 
 ScheduleKind = Literal["remind", "ask", "watch"]
 Unread = Literal["video", "video_note", "sticker", "album", "other"]
@@ -36,7 +34,7 @@ class Options:
     """The end of a paste was not stored, so the question must be refused."""
     unread: tuple[Unread, ...] = ()
     """What came with the question and was left out. Its answer says so."""
-    extract_facts: Annotated[bool, Field(alias="unlearnt")] = True
+    extract_facts: bool = True
     """Facts are drawn from a person's own words, and only once."""
 
 

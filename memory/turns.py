@@ -245,6 +245,13 @@ async def undelivered_of(db: Connection, memory_owner: str, asker: str) -> list[
     return await fetch(db, _UNDELIVERED_OF, memory_owner=memory_owner, asker=asker)
 
 
+async def is_quiet_since(db: Connection, moment: float) -> bool:
+    """Return whether no turn is under way, and none has been asked since a moment."""
+    last_asked_at = await db.scalar(select(turns.c.asked_at).order_by(turns.c.id.desc()).limit(1))
+    under_way = await db.scalar(select(turns.c.id).where(~turns.c.delivered).limit(1))
+    return not under_way and (last_asked_at or 0) < moment
+
+
 async def to_post_process(db: Connection) -> list[Turn]:
     return await fetch(db, select(turns).where(~turns.c.post_processed, turns.c.delivered).order_by(turns.c.id))
 
@@ -290,7 +297,7 @@ async def fetch(db: Connection, query: Executable, **parameters: object) -> list
 
 def _as_stored(values: dict[str, Any]) -> dict[str, Any]:
     return values | {
-        name: adapter.dump_python(values[name], mode="json", by_alias=True)
+        name: adapter.dump_python(values[name], mode="json")
         for name, adapter in _JSON_COLUMNS.items()
         if name in values
     }

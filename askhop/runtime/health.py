@@ -44,6 +44,8 @@ class Health:
     async def _check_database(self) -> str:
         if self._database.is_damaged:
             return "damaged"
+        if self._database.is_vacuuming:
+            return "ok"  # Writers wait on purpose, and a supervisor's restart would only begin the vacuum again.
         # Callers share one trial, so that they cannot queue up in front of the bot's own writes.
         if not self._writing or self._writing.done():
             self._writing = asyncio.create_task(self._try_writing())

@@ -15,8 +15,8 @@ from askhop.runtime.background import Background
 from askhop.settings import Settings
 from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.database import Database, StorageError
-from memory.forgetting import erasure_jobs, purge, retention
-from memory.search import reindexing, upgrading
+from memory.forgetting import erasure, erasure_jobs, purge
+from memory.search import indexing, reindexing
 
 if TYPE_CHECKING:
     from memory.backends.postgres import Postgres
@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 log = logging.getLogger(__name__)
 
 CLEANUP_SECONDS = 3600
+VACUUM_CHECK_SECONDS = 600
 
 
 @asynccontextmanager
@@ -49,14 +50,15 @@ async def open_storage(settings: Settings, *, create: bool = True) -> AsyncItera
             raise Failure("no_database", file=file)
         background = await stack.enter_async_context(aclosing(Background()))
         with _postpone_on_error():
-            await retention.prune(database, settings.memory.keep_days)
+            await erasure.prune(database, settings.memory.keep_days)
             async with database.read() as db:
                 if await erasure_jobs.list_pending(db):
                     background.start(_finish_erasures(database))
         if not create:
             await background.finish()
         background.start(_clean_up_hourly(database, settings.memory.keep_days))
-        background.start(upgrading.upgrade_index(database))
+        background.start(_vacuum_when_due(database))
+        background.start(indexing.refresh_index(database))
         yield database
 
 
@@ -110,8 +112,16 @@ async def _clean_up_hourly(database: Database, keep_days: int) -> None:
     while True:
         await asyncio.sleep(CLEANUP_SECONDS)
         with _postpone_on_error():
-            await retention.prune(database, keep_days)
+            await erasure.prune(database, keep_days)
         await _finish_erasures(database)
+
+
+async def _vacuum_when_due(database: Database) -> None:
+    while True:
+        # The wait comes first, since messages that arrived during a restart are still to be fetched.
+        await asyncio.sleep(VACUUM_CHECK_SECONDS)
+        with _postpone_on_error():
+            await database.vacuum_if_due()
 
 
 async def _finish_erasures(database: Database) -> None:

@@ -6,7 +6,8 @@ from memory import schema
 from memory.database import Connection, StorageError
 from memory.search import index_schema
 
-# Parents first. The tables in cluster.py only describe running processes.
+# Parents come first.
+# The tables in cluster.py and vacuums.py describe running processes and one file, so they are left out.
 TABLES = [*schema.metadata.sorted_tables, *index_schema.metadata.sorted_tables]
 BATCH = 2000
 

@@ -74,7 +74,7 @@ class Postgres(Database):
             await db.commit()
 
     async def is_unused(self) -> bool:
-        """Tables alone say nothing, since any command makes them. They may be those of an older release."""
+        """Tables alone say nothing, since any command makes them."""
         async with self.read() as db:
             return await db.run_sync(is_blank) or not await db.scalar(
                 select(exists(select(usage.c.day)) | exists(select(turns.c.id)))
@@ -109,6 +109,9 @@ class Postgres(Database):
         """Free the deleted rows' space. Postgres overwrites it, and its log, in its own time."""
         async with self.read() as db:
             await db.exec_driver_sql(f"VACUUM {', '.join(table.name for table in copying.TABLES)}")
+
+    async def vacuum_if_due(self) -> None:
+        """Do nothing, since `scrub` puts nothing off here."""
 
     async def back_up(self, file: Path) -> None:
         async with aclosing(Sqlite(file)) as backup, backup.write() as target, self.read() as source:

@@ -4,30 +4,32 @@ import asyncio
 import logging
 import os
 import shutil
-import sys
+import sqlite3
+import time
 from collections.abc import AsyncIterator
-from contextlib import aclosing, asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, closing, suppress
 from pathlib import Path
 from typing import Any
 
 from sqlalchemy import URL, event
 
-from memory.backends import scrubber
-from memory.database import (
-    Connection,
-    Database,
-    DiskFull,
-    MemoryOwners,
-    StorageError,
-    as_storage_errors,
-)
+from memory import turns, vacuums
+from memory.database import Connection, Database, DiskFull, MemoryOwners, StorageError, as_storage_errors
 from memory.migrations import migrate
 
 log = logging.getLogger(__name__)
 
 FILE_NAME = "askhop.db"
 RESERVE_BYTES = 2**19
-_BEGIN = "BEGIN IMMEDIATE"
+BUSY_SECONDS = 10
+"""We wait this long for another program to release the database."""
+SMALL_FILE_BYTES = 20 * 10**6
+"""A file up to this size is vacuumed after every erasure, since that takes well under a second."""
+QUIET_SECONDS = 10 * 60
+"""A larger file is vacuumed once nobody has asked anything for this long."""
+VACUUM_INTERVAL_SECONDS = 24 * 3600
+OVERDUE_SECONDS = 7 * 24 * 3600
+"""A vacuum that has been owed for this long no longer waits for a quiet time, which a busy bot may never have."""
 
 
 class Sqlite(Database):
@@ -35,18 +37,17 @@ class Sqlite(Database):
 
     def __init__(self, file: Path) -> None:
         # With no isolation level, the driver leaves it to us to begin transactions.
-        options = {"isolation_level": None, "timeout": 10}
+        options = {"isolation_level": None, "timeout": BUSY_SECONDS}
         super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), connect_args=options)
         self.file = file
         # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
         self._writer = asyncio.Lock()
-        self._scrubbing = asyncio.Lock()
         event.listen(self.engine.sync_engine, "connect", _configure)
 
     @asynccontextmanager
     async def write(self, memory_owner: MemoryOwners = None) -> AsyncIterator[Connection]:
         async with self._writer, self.read() as db:
-            await db.exec_driver_sql(_BEGIN)
+            await db.exec_driver_sql("BEGIN IMMEDIATE")
             yield db
             await db.commit()
 
@@ -71,22 +72,64 @@ class Sqlite(Database):
             await db.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
 
     async def scrub(self) -> None:
-        """Leave no byte of what was deleted in the file or its log."""
-        async with self._scrubbing:
-            command = sys.executable, "-I", "-S", scrubber.__file__, self.file
-            child = await asyncio.create_subprocess_exec(*command, stderr=asyncio.subprocess.PIPE)
-            try:
-                _, complaint = await child.communicate()
-            finally:
-                if child.returncode is None:
-                    child.kill()
-                    await child.wait()
-        if child.returncode:
-            raise StorageError(complaint.decode(errors="replace").strip())
+        """Empty the log of deleted rows, which `secure_delete` has zeroed in the file, and arrange for a vacuum.
+
+        A row that has moved between pages may have left a stray copy in their unused space. Only VACUUM clears those.
+        """
+        async with self.write() as db:
+            await vacuums.add_owed(db)
+        await self._truncate_log()
+        if self.file.stat().st_size <= SMALL_FILE_BYTES:
+            await self._vacuum()
+
+    async def vacuum_if_due(self) -> None:
+        async with self.read() as db:
+            owed_since, last_done_at = await vacuums.load_times(db)
+            now = time.time()
+            if owed_since is None or now - (last_done_at or 0) < VACUUM_INTERVAL_SECONDS:
+                return
+            is_quiet = await turns.is_quiet_since(db, now - QUIET_SECONDS)
+        if is_quiet or now - owed_since > OVERDUE_SECONDS:
+            await self._vacuum()
 
     async def back_up(self, file: Path) -> None:
         async with self.read() as db:
             await db.exec_driver_sql("VACUUM INTO ?", (str(file),))
+
+    async def _vacuum(self) -> None:
+        """Rewrite the file from its live rows. If that cannot be done now, the vacuum stays owed."""
+        # SQLite builds a temporary copy, and writes that to the log.
+        needed = 2 * self.file.stat().st_size
+        if shutil.disk_usage(self.file.parent).free < needed:
+            log.warning("The vacuum after an erasure is put off: it needs %.1f MB of free disk space", needed / 10**6)
+            return
+        try:
+            async with self._writer, self.read() as db:
+                last_owed_id = await vacuums.find_last_owed(db)
+                if last_owed_id is None:
+                    return
+                self.is_vacuuming = True
+                try:
+                    await db.exec_driver_sql("VACUUM")
+                finally:
+                    self.is_vacuuming = False
+            await self._truncate_log()
+            async with self.write() as db:
+                await vacuums.mark_done(db, last_owed_id)
+        except StorageError as error:
+            log.warning("The vacuum after an erasure is put off: %s", error)
+
+    async def _truncate_log(self) -> None:
+        """Copy the log into the file and cut it to nothing, or raise StorageError if SQLite does not confirm that."""
+        deadline = time.monotonic() + BUSY_SECONDS
+        while True:
+            await self.checkpoint()  # This does most of the copying, while nobody waits.
+            async with self._writer:
+                if await asyncio.to_thread(_try_truncating_log, self.file):
+                    return
+            if time.monotonic() > deadline:
+                raise StorageError("another program is reading it")
+            await asyncio.sleep(0.05)
 
     async def _handle_error(self, error: StorageError) -> None:
         await super()._handle_error(error)
@@ -113,6 +156,16 @@ async def open_sqlite(folder: Path) -> AsyncIterator[Sqlite]:
             await db.run_sync(migrate)
         await asyncio.to_thread(_make_reserve, database.file)
         yield database
+
+
+def _try_truncating_log(file: Path) -> bool:
+    try:
+        # Writers wait while a checkpoint waits for readers, so this connection soon gives up.
+        with closing(sqlite3.connect(file, timeout=0.05)) as connection:
+            is_busy, _, _ = connection.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()
+    except sqlite3.Error as error:
+        raise StorageError(str(error)) from None
+    return not is_busy
 
 
 def _get_reserve_path(file: Path) -> Path:

@@ -1,13 +1,19 @@
 """Starts the erasure of a conversation, a group or a person. Each is quick, and leaves the long work to `purge`."""
 
-from sqlalchemy import delete, exists, or_, select, union, update
+import time
 
+from sqlalchemy import ColumnElement, Table, delete, exists, or_, select, union, update
+
+from memory import deliveries
+from memory.calls import KEEP_SECONDS, TURNS_PER_BATCH
 from memory.conversations import Conversation
-from memory.database import Connection
+from memory.database import Connection, Database, read_batches, write_batch
 from memory.forgetting import erasure_jobs
-from memory.forgetting.erasure_jobs import trash_of
+from memory.forgetting.erasure_jobs import TRASH, trash_of
 from memory.forgetting.hiding import drop_summaries
-from memory.schema import ASKED_IN_GROUP, conversations, documents, erasures, facts, notes, schedules, turns
+from memory.schedules import ENDED
+from memory.schedules import KEEP_SECONDS as KEEP_ENDED_SECONDS
+from memory.schema import ASKED_IN_GROUP, calls, conversations, documents, erasures, facts, notes, schedules, turns
 from memory.search import index
 
 
@@ -60,3 +66,52 @@ async def _find_groups(db: Connection, person: str) -> list[str]:
         select(erasures.c.memory_owner).filter_by(person=person),
     )
     return [memory_owner for memory_owner in await db.scalars(memory_owners) if memory_owner.startswith("group:")]
+
+
+async def prune(database: Database, keep_days: int) -> None:
+    """`purge` finishes what this starts. With `keep_days` at 0, what people said is kept."""
+    async with database.write() as db:
+        await deliveries.prune(db)
+    stale = calls.c.made_at < time.time() - KEEP_SECONDS
+    async for turn_ids in read_batches(database, select(calls.c.turn_id).where(stale), TURNS_PER_BATCH):
+        async with write_batch(database, None) as db:
+            await db.execute(delete(calls).where(calls.c.turn_id.in_(turn_ids), stale))
+    kept = min(KEEP_ENDED_SECONDS, keep_days * 24 * 3600) if keep_days else KEEP_ENDED_SECONDS
+    ended = schedules.c.status.in_(ENDED) & (schedules.c.saved_at < time.time() - kept)
+    async for ids in read_batches(database, select(schedules.c.id).where(ended)):
+        async with write_batch(database, None) as db:
+            await db.execute(delete(schedules).where(schedules.c.id.in_(ids), ended))
+    if keep_days:
+        await _expire(database, time.time() - keep_days * 24 * 3600)
+
+
+async def _expire(database: Database, before: float) -> None:
+    """Start to erase the conversations last used before then, and the facts, notes and documents saved before then."""
+    awaiting_answers = select(turns.c.conversation_id).where(~turns.c.delivered)
+    idle = (conversations.c.updated_at < before) & conversations.c.id.not_in(awaiting_answers)
+    for table in (conversations, documents, facts, notes):
+        expired = idle if table is conversations else table.c.saved_at < before
+        async with database.read() as db:
+            memory_owners = list(
+                await db.scalars(
+                    select(table.c.memory_owner).where(expired, ~table.c.memory_owner.startswith(TRASH)).distinct()
+                )
+            )
+        for memory_owner in memory_owners:
+            async for ids in read_batches(
+                database, select(table.c.id).where(table.c.memory_owner == memory_owner, expired)
+            ):
+                async with write_batch(database, memory_owner) as db:
+                    await erasure_jobs.add(db, memory_owner, keep_calls=True)
+                    await _remove_expired(db, table, memory_owner, table.c.id.in_(ids) & expired)
+
+
+async def _remove_expired(db: Connection, table: Table, memory_owner: str, which: ColumnElement[bool]) -> None:
+    if table is conversations:
+        rows = (await db.execute(select(table.c.id, table.c.thread_id).where(which))).all()
+        await trash_conversations(db, memory_owner, [row.id for row in rows])
+        await drop_summaries(db, [row.thread_id for row in rows])
+    elif table is documents:
+        await db.execute(update(table).where(which).values(memory_owner=trash_of(memory_owner)))
+    else:
+        await db.execute(delete(table).where(which))

@@ -5,13 +5,13 @@ import asyncio
 from sqlalchemy import ColumnElement, Text, cast, select, update
 
 from askhop.core.language import FUNCTION_WORDS
-from askhop.core.terms import Words, find_words, has_in_one_sentence, terms
+from askhop.core.terms import Words, find_words, has_in_one_sentence, query_words, terms
 from memory import notes
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
 from memory.schema import conversations, turns
 from memory.search import index
-from memory.turns import QUOTE_SEARCHED, by_id
+from memory.turns import QUOTE_SEARCHED
 
 # Words that many facts share, and that therefore point to none.
 _COMMON = frozenset(
@@ -40,16 +40,13 @@ async def hide(db: Connection, memory_owner: str, key: Words, source: int | None
 
     Too many is better than too few.
     """
-    enough = max((len(key) + 1) // 2, min(len(key), 2))
-    stating = {source, *await index.find_containing(db, memory_owner, "turn", key, enough)}
-    rare, holders = await find_rare(db, memory_owner, key)
-    stating.update(holders)
-    # Steps are not in the index, but the last answer's go into the prompt. A job looks through those of older turns.
-    if rare:
-        recent = await _find_recent(db, memory_owner)
-        stating.update(await find_in_steps(db, recent, rare))
-        if len(recent) == RECENT or await index.is_outdated(db, memory_owner):
-            await erasure_jobs.add(db, memory_owner, terms=" ".join(",".join(forms) for forms in rare.values()))
+    rare, holders = await find_mentions(db, memory_owner, key)
+    # Steps are not in the index, but the last answer's go into the prompt.
+    recent = await _find_recent(db, memory_owner) if rare else []
+    stating = {source, *holders, *await find_in_steps(db, recent, rare)}
+    # A job looks through the steps of older turns, and through entries that are still to be filed anew.
+    if len(recent) == RECENT or await index.is_stale(db, memory_owner):
+        await erasure_jobs.add(db, memory_owner, terms=" ".join(",".join(forms) for forms in key.values()))
     await hide_turns(db, [turn_id for turn_id in stating - {sparing} if turn_id])
     await _drop_mentions(db, memory_owner, key, rare)
 
@@ -61,11 +58,11 @@ async def hide_statements(
 
     Turns that were told the fact may have put it in other words, so for those a rare key word is enough.
     """
-    words = await index.look_up(db, memory_owner, statement)
+    words = query_words(statement)
     stating = {source, *await _find_stating(db, memory_owner, words, statement)}
     told = list(await db.scalars(select(turns.c.id).where(owned_by(memory_owner), turns.c.asked_at >= saved_at)))
     if told:
-        rare, holders = await find_rare(db, memory_owner, key_words(words), since=min(told))
+        rare, holders = await _find_rare(db, memory_owner, key_words(words), since=min(told))
         stating.update(holders, await find_in_steps(db, sorted(told)[-RECENT:], rare))
     await hide_turns(db, [turn_id for turn_id in stating if turn_id])
     await _drop_mentions(db, memory_owner, words, words, at_least=len(words))
@@ -86,7 +83,14 @@ async def _find_stating(db: Connection, memory_owner: str, words: Words, stateme
     return stating
 
 
-async def find_rare(db: Connection, memory_owner: str, key: Words, since: int = 0) -> tuple[Words, set[int]]:
+async def find_mentions(db: Connection, memory_owner: str, key: Words) -> tuple[Words, set[int]]:
+    """Return a fact's rare key words, and the turns that hold one of those, or half of all and at least two."""
+    enough = max((len(key) + 1) // 2, min(len(key), 2))
+    rare, holders = await _find_rare(db, memory_owner, key)
+    return rare, holders.union(await index.find_containing(db, memory_owner, "turn", key, enough))
+
+
+async def _find_rare(db: Connection, memory_owner: str, key: Words, since: int = 0) -> tuple[Words, set[int]]:
     """The words that few of the turns from this id on hold, and those turns."""
     rare, turn_ids = {}, set()
     for word, forms in key.items():
@@ -138,9 +142,3 @@ async def drop_summaries(db: Connection, thread_ids: list[str]) -> None:
     """Each is written anew from the latest turns, after the next answer. Older turns are left to recall."""
     emptied = update(conversations).values(summary="", summarized_through=0)
     await db.execute(emptied.where(conversations.c.thread_id.in_(thread_ids)))
-
-
-async def unquote(db: Connection, turn_ids: list[int]) -> None:
-    """Take the quoted text out of turns. It takes an erasure job to drop its terms from the index."""
-    await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(quoted=""))
-    await index.add(db, map(index.entry_of, await by_id(db, turn_ids)))

@@ -7,17 +7,17 @@ from typing import Any
 from sqlalchemy import Row, Select, Table, delete, exists, select, update
 
 from memory import documents, facts, schema
-from memory.batches import CALLING_TURNS, ROWS, read_batches, read_rows, split, write_batch
+from memory.calls import TURNS_PER_BATCH
 from memory.conversations import as_title
-from memory.database import Connection, Database
+from memory.database import BATCH_ROWS, Connection, Database, read_batches, read_rows, split, write_batch
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure import trash_conversations
 from memory.forgetting.erasure_jobs import Job, trash_of
-from memory.forgetting.hiding import drop_summaries, find_in_steps, find_rare, hide_turns, owned_by, unquote
+from memory.forgetting.hiding import drop_summaries, find_in_steps, find_mentions, hide_turns, owned_by
 from memory.schema import ASKED_IN_GROUP, calls, conversations, notes, passages, turns
 from memory.search import index, index_schema
-from memory.search.sweeping import sweep
-from memory.search.upgrading import upgrade_owner
+from memory.search.indexing import refresh_owner, sweep
+from memory.turns import by_id
 
 
 async def finish_erasures(database: Database, memory_owners: Collection[str] | None = None) -> None:
@@ -33,13 +33,10 @@ async def delete_rows(database: Database, memory_owners: Collection[str] | None)
             pending = await erasure_jobs.list_pending(db)
         done_ids = {job.id for job in done}
         # A job may add others, as it forgets a person's facts.
-        if not (
-            jobs := [
-                job
-                for job in pending
-                if job.id not in done_ids and (memory_owners is None or job.memory_owner in memory_owners)
-            ]
-        ):
+        jobs = [job for job in pending if job.id not in done_ids]
+        if memory_owners is not None:
+            jobs = [job for job in jobs if job.memory_owner in memory_owners]
+        if not jobs:
             return done
         for job in jobs:
             await _run(database, job)
@@ -66,13 +63,13 @@ async def _run(database: Database, job: Job) -> None:
         .filter_by(memory_owner=job.memory_owner)
         .where(conversations.c.id <= job.last_conversation_id)
     )
-    async for ids in read_batches(database, covered, 5 * ROWS):
+    async for ids in read_batches(database, covered, 5 * BATCH_ROWS):
         async with write_batch(database, job.memory_owner) as db:
             await trash_conversations(db, job.memory_owner, ids)
     await _empty_trash(database, job)
     finished = select(turns.c.id).where(owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, turns.c.delivered)
     calling = await read_rows(database, finished.where(exists().where(calls.c.turn_id == turns.c.id)))
-    for rows in split(calling, CALLING_TURNS):
+    for rows in split(calling, TURNS_PER_BATCH):
         async with write_batch(database, job.memory_owner) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(row.id for row in rows)))
     strays = select(index_schema.entries.c.id).where(
@@ -87,9 +84,9 @@ async def _run(database: Database, job: Job) -> None:
 async def _hide_by_words(database: Database, job: Job) -> None:
     """Find a forgotten fact where the index could not: in steps, and in other forms of a word in 0.1.0's entries."""
     words = {forms: set(forms.split(",")) for forms in job.terms.split()}
-    await upgrade_owner(database, job.memory_owner)
+    await refresh_owner(database, job.memory_owner)
     async with write_batch(database, job.memory_owner) as db:
-        _, holders = await find_rare(db, job.memory_owner, words)
+        rare, holders = await find_mentions(db, job.memory_owner, words)
         # The turn that brought a fact's replacement may name the old one.
         replacing = select(schema.facts.c.replaced_by).filter_by(memory_owner=job.memory_owner)
         spared = set(await db.scalars(select(schema.facts.c.turn_id).where(schema.facts.c.id.in_(replacing))))
@@ -97,9 +94,9 @@ async def _hide_by_words(database: Database, job: Job) -> None:
     asked_before = select(turns.c.id).where(
         owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
     )
-    for rows in split(await read_rows(database, asked_before), 5 * ROWS):
+    for rows in split(await read_rows(database, asked_before), 5 * BATCH_ROWS):
         async with database.read() as db:
-            found = await find_in_steps(db, [row.id for row in rows], words)
+            found = await find_in_steps(db, [row.id for row in rows], rare)
         if found:
             async with write_batch(database, job.memory_owner) as db:
                 await hide_turns(db, found)
@@ -154,9 +151,9 @@ async def _erase_from_group(database: Database, job: Job) -> None:
     async for rows in _scan_turns(database, owned_by(job.memory_owner), turns.c.asker != job.person):
         quoting = await asyncio.to_thread(_find_quotes, rows, said.values())
         reruns = [row.id for row in rows if said.keys() & row.options.get("replaces", [])]
-        for ids in split(quoting, ROWS):
+        for ids in split(quoting, BATCH_ROWS):
             async with write_batch(database, job.memory_owner) as db:
-                await unquote(db, list(ids))
+                await _unquote(db, list(ids))
         await _take_out_turns(database, job, reruns)
     async with write_batch(database, job.memory_owner) as db:
         await db.execute(delete(notes).filter_by(memory_owner=job.memory_owner))
@@ -170,9 +167,15 @@ async def _erase_from_group(database: Database, job: Job) -> None:
         await drop_summaries(db, list(await db.scalars(summarized)))
 
 
+async def _unquote(db: Connection, turn_ids: list[int]) -> None:
+    """Take the quoted text out of turns, and out of their index entries."""
+    await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(quoted=""))
+    await index.add(db, map(index.entry_of, await by_id(db, turn_ids)))
+
+
 async def _take_out_turns(database: Database, job: Job, turn_ids: list[int]) -> None:
     """Delete turns from conversations that others are in too."""
-    for ids in split(turn_ids, ROWS):
+    for ids in split(turn_ids, BATCH_ROWS):
         async with write_batch(database, job.memory_owner) as db:
             touched = await db.execute(
                 select(conversations.c.id, conversations.c.thread_id).join(turns).where(turns.c.id.in_(ids)).distinct()
@@ -201,7 +204,7 @@ def _stored_by(job: Job, table: Table) -> Select[Any]:
 
 async def _scan_turns(database: Database, *conditions: Any) -> AsyncIterator[Sequence[Row[Any]]]:
     found = await read_rows(database, select(turns.c.id).where(*conditions))
-    for rows in split(found, 10 * ROWS):
+    for rows in split(found, 10 * BATCH_ROWS):
         columns = select(turns.c.id, turns.c.question, turns.c.quoted, turns.c.options)
         yield await read_rows(database, columns.where(turns.c.id.in_(row.id for row in rows)))
 

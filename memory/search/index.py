@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -25,14 +26,17 @@ from sqlalchemy import (
     update,
 )
 
-from askhop.core.terms import Words, characters, language_stems, query_words, stop_words, terms
+from askhop.core.ranking import K1, B
+from askhop.core.terms import Words, characters, language_stems, stop_words, terms
 from memory.database import Connection
-from memory.search.index_schema import IS_OUTDATED, entries, memory_owners, postings, removals, vectors
-from memory.search.old_terms import with_old_terms
+from memory.search.index_schema import IS_STALE, entries, memory_owners, postings, removals, vectors
 from memory.search.periods import mentions_time
 from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
+
+RARITY_POWER = 1.5
+"""This makes core's IDF steeper. Among thousands of turns, one rare word says more than several everyday ones."""
 
 _INDEXED_TURNS = select(entries.c.ref).where(
     entries.c.kind == "turn", entries.c.ref.in_(bindparam("refs", expanding=True))
@@ -90,7 +94,7 @@ async def insert_entries(
     owner_id = await find_owner_id(db, memory_owner) or await db.scalar(
         insert(memory_owners).values(name=memory_owner).returning(memory_owners.c.id)
     )
-    shared = {"owner_id": owner_id, "kind": kind, "embedded_by": "", "outdated": False}
+    shared = {"owner_id": owner_id, "kind": kind, "embedded_by": "", "stale": False}
     stored = await db.execute(
         insert(entries).returning(entries.c.ref, entries.c.id),
         [row | shared | {"hidden_from_model": hidden_from_model.get(row["ref"], False)} for row in rows],
@@ -115,7 +119,7 @@ async def add_finished_turns(db: Connection, turns: Iterable[Turn]) -> None:
 
 
 async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
-    """No query finds these entries any more. Their postings stay as orphans, until `sweeping` deletes them.
+    """No query finds these entries any more. Their postings stay as orphans, until `indexing.sweep` deletes them.
 
     To find an entry's postings at once would take a second index, as large as the first.
     """
@@ -146,16 +150,10 @@ async def hide(db: Connection, kind: Kind, refs: Iterable[int], hidden_from_mode
     await db.execute(update(entries).where(_with_refs(kind, refs)).values(hidden_from_model=hidden_from_model))
 
 
-async def look_up(db: Connection, memory_owner: str | None, query: str) -> Words:
-    """A query's words, with the terms under which this scope may have filed them."""
-    return with_old_terms(query) if not query.isascii() and await is_outdated(db, memory_owner) else query_words(query)
-
-
-async def is_outdated(db: Connection, memory_owner: str | None) -> bool:
+async def is_stale(db: Connection, memory_owner: str) -> bool:
+    """Return whether any of an owner's entries still waits to be filed anew."""
     return bool(
-        await db.scalar(
-            select(entries.c.id).where(entries.c.owner_id.in_(owner_ids(memory_owner)), IS_OUTDATED).limit(1)
-        )
+        await db.scalar(select(entries.c.id).where(entries.c.owner_id.in_(owner_ids(memory_owner)), IS_STALE).limit(1))
     )
 
 
@@ -232,3 +230,35 @@ async def insert_postings(db: Connection, bags: Mapping[int, Mapping[str, int]])
     columns = entries.c.owner_id, term.c.key, entries.c.id, cast(term.c.value, Integer), entries.c.length
     held = select(*columns).select_from(bag).join(entries, entries.c.id == cast(bag.c.key, Integer)).join(term, true())
     await db.execute(insert(postings).from_select(list(postings.c), held.order_by(term.c.key, entries.c.id)))
+
+
+async def count_document_frequencies(db: Connection, memory_owner: str | None, wanted: Iterable[str]) -> dict[str, int]:
+    """How many entries hold each term. A term that none holds is left out."""
+    rows = await db.execute(
+        select(postings.c.term, func.count()).where(match_terms(memory_owner, wanted)).group_by(postings.c.term)
+    )
+    return dict(rows.all())
+
+
+async def measure_corpus(db: Connection, memory_owner: str | None) -> tuple[int, float]:
+    """The number of entries, and their mean length."""
+    query = select(func.count(), func.avg(entries.c.length)).where(entries.c.owner_id.in_(owner_ids(memory_owner)))
+    count, length = (await db.execute(query)).one()
+    return count, float(length or 1)
+
+
+def compute_idf(holders: int, total: int) -> float:
+    """Return a term's weight, from how many of all entries hold it."""
+    return math.pow(math.log(1 + (total + 1) / (holders + 0.5)), RARITY_POWER)
+
+
+def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[float]:
+    """What a posting adds to its entry's score. A term held once adds about its weight."""
+    damping = K1 * (1 - B) + K1 * B / mean_length * postings.c.length
+    return case(weights, value=postings.c.term) * (K1 + 1) * postings.c.times / (damping + postings.c.times)
+
+
+def select_scores(memory_owner: str | None, weights: dict[str, float], mean_length: float) -> Select[int, float]:
+    """Each `entry_id` that holds any of the terms, and its `score`."""
+    score = func.sum(term_score(weights, mean_length)).label("score")
+    return select(postings.c.entry_id, score).where(match_terms(memory_owner, weights)).group_by(postings.c.entry_id)

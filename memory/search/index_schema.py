@@ -17,7 +17,7 @@ from sqlalchemy import (
 metadata = MetaData()
 
 # A query can use a partial index only if it has the index's condition word for word.
-IS_OUTDATED = text("outdated")
+IS_STALE = text("stale")
 
 memory_owners = Table(
     "index_owners",
@@ -40,8 +40,9 @@ entries = Table(
     Column("tells_time", Boolean, nullable=False),
     Column("hidden_from_model", Boolean, nullable=False),
     Column("embedded_by", Text, nullable=False),
-    Column("outdated", Boolean, nullable=False, server_default=true()),  # It has the terms of release 0.1.0.
-    Index("entries_to_upgrade", "owner_id", "id", sqlite_where=IS_OUTDATED, postgresql_where=IS_OUTDATED),
+    # A migration that changes how text becomes terms sets this, and `indexing` files the entry anew.
+    Column("stale", Boolean, nullable=False, server_default=true()),
+    Index("stale_entries", "owner_id", "id", sqlite_where=IS_STALE, postgresql_where=IS_STALE),
     Index("entries_by_ref", "kind", "ref", unique=True),
     Index("entries_by_group", "group_id", "kind", "ref"),
     Index("entries_by_time", "owner_id", "at", "length"),

@@ -5,6 +5,7 @@ beside it, and it gains a little from the best match in its conversation or docu
 names its speaker or its date, or asks when and the entry tells a time.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Collection
 from dataclasses import dataclass
@@ -12,19 +13,17 @@ from typing import Any
 
 from sqlalchemy import ScalarSelect, bindparam, case, func, select
 
-from askhop.core.terms import Words, terms
+from askhop.core.terms import Words, characters, query_words, terms
 from memory.database import Connection
-from memory.search import bm25, index, periods, vectors
+from memory.search import index, periods, vectors
 from memory.search.index import Kind, as_speaker, match_terms, owner_ids
 from memory.search.index_schema import entries, memory_owners, postings
-from memory.search.memory_cues import extract_query_terms, is_about_conversation
-from memory.search.old_terms import with_old_terms
 from memory.search.periods import DAY, Period
 from memory.search.vectors import Vector
 
 MAX_TERMS, CANDIDATES = 12, 100
 # A match of terms has this share of the question's weight. Meaning alone finds nothing unless something is this close.
-MIN_MATCH, MIN_SIMILARITY = 0.05, 0.25
+MIN_MATCH, MIN_SIMILARITY = 0.06, 0.25
 # The closest meaning counts this much, where the best match of terms counts 1.
 EMBEDDING_WEIGHT = 0.6
 # The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
@@ -35,6 +34,27 @@ OTHER_FORM, IN_PERIOD = 0.7, 0.6
 SPEAKER_BOOST, DATE_BOOST, TIME_MENTION_BOOST = 2, 3, 2
 # People tell of things some days after they happen.
 TOLD_WITHIN = 7 * DAY
+
+MAX_QUERY_TERMS = 200
+# A Chinese character alone is weaker evidence than a pair.
+CHARACTER_WEIGHT = 0.3
+
+_TALKING = frozenset(terms("say talk discuss mention ask remember remind recall 说 聊 问"))
+# Words of courtesy and words for talking say nothing of what is asked about.
+_CHATTER = _TALKING.union(
+    terms(
+        """hi hello hey bye goodbye thanks thx cheers please sorry welcome ok okay yes yeah yep no nope not sure right
+        fine good great nice cool awesome perfect wow oh ah hmm lol haha well much lot really get see up go tell
+        morning afternoon evening night later again"""
+    )
+)
+# Whatever the verb, "we", or "I" and "you" in the past, are the people in the conversation.
+_OURSELVES = re.compile(
+    r"\b(?:we|our|us)\b|\bwhat (?:was|got) \w+ed\b|\b(?:did|had|have|was|were)(?:n['’]t)? (?:i|you)\b"
+    r"|\b(?:i|you) (?:\w+ed|told|gave|sent|wrote|chose|made|found|showed|had|was|were)\b|我们|咱|[我你].{0,12}[了过]",
+    re.IGNORECASE,
+)
+_CHINESE_CHATTER = frozenset("的了是在我你您他她它们这那哪个什么怎样吗呢吧啊呀哦嗯哈好谢请不有没和也都就很说聊问过一")
 
 Matches = dict[int, dict[str, float]]
 """By entry id, what each term of the question scores there. The meaning counts as one more term."""
@@ -75,33 +95,32 @@ async def recall(
     `within` keeps to a period. With no words to match, all of that is relevant, the newest first.
     """
     period, undated = (within, query) if within else periods.parse_period(query, now)
-    looks_back = bool(period and not within and is_about_conversation(query))
-    if not (extract_query_terms(undated) or within or looks_back):
+    looks_back = bool(period and not within and _is_about_conversation(query))
+    if not (_extract_query_terms(undated) or within or looks_back):
         return []
-    wanted = extract_query_terms(query)
-    possible = [*wanted, *_weigh_forms(wanted, with_old_terms(query))]
+    wanted = _extract_query_terms(query)
+    forms = _weigh_forms(wanted, query_words(query))
+    possible = [*wanted, *forms]
     if not (
         period
         or vector
         or await db.scalar(_ANY_MATCH, {"memory_owner": memory_owner, "terms": possible, "known": list(known)})
     ):
         return []
-    forms = _weigh_forms(wanted, await index.look_up(db, memory_owner, query))
-    holders = await bm25.count_document_frequencies(db, memory_owner, [*wanted, *forms, *map(as_speaker, wanted)])
+    holders = await index.count_document_frequencies(db, memory_owner, [*wanted, *forms, *map(as_speaker, wanted)])
     speakers = {term for term in wanted if as_speaker(term) in holders}
     told = period if within or looks_back else period and (period[0] - DAY / 2, period[1] + TOLD_WITHIN)
 
     matches: Matches = {}
-    has_subject = not (period and speakers.issuperset(extract_query_terms(undated)))
+    has_subject = not (period and speakers.issuperset(_extract_query_terms(undated)))
     if has_subject:
         subject = {term: weight for term, weight in wanted.items() if term not in speakers} or wanted
         held = {term: weight for term, weight in forms.items() if term in holders}
         matches = await _find_by_terms(db, memory_owner, subject | held, holders, told)
     if period and (looks_back or not has_subject):
         # A named period is wider than what was meant, so its middle is the surest part.
-        for id_, nearness in (
-            await _find_by_date(db, memory_owner, period, period[1] if within else sum(period) / 2)
-        ).items():
+        dated = await _find_by_date(db, memory_owner, period, period[1] if within else sum(period) / 2)
+        for id_, nearness in dated.items():
             matches.setdefault(id_, {})["(date)"] = IN_PERIOD * nearness
     if vector:
         _add_similarity(matches, await vectors.find_nearest(db, memory_owner, vector, CANDIDATES))
@@ -119,6 +138,19 @@ async def recall(
         score *= TIME_MENTION_BOOST if when and entry.tells_time else 1
         hits.append(Hit(entry.kind, entry.ref, score))
     return sorted(hits, key=lambda hit: (-hit.score, -hit.ref))[:limit]
+
+
+def _extract_query_terms(text: str) -> dict[str, float]:
+    """The terms worth looking for, and how much each counts. Small talk has none."""
+    found = dict.fromkeys(characters(text), CHARACTER_WEIGHT) | dict.fromkeys(terms(text), 1.0)
+    meant = [term for term in found if term not in _CHATTER and not _CHINESE_CHATTER.issuperset(term)]
+    # After a long paste, the question comes last.
+    return {term: found[term] for term in meant[-MAX_QUERY_TERMS:]}
+
+
+def _is_about_conversation(text: str) -> bool:
+    """Tells "What did we decide today?" from "How are you today?"."""
+    return bool(_OURSELVES.search(text)) or not _TALKING.isdisjoint(terms(text) + characters(text))
 
 
 def _weigh_forms(wanted: dict[str, float], words: Words) -> dict[str, float]:
@@ -141,15 +173,15 @@ async def _find_by_terms(
     holders: dict[str, int],
     told: Period | None,
 ) -> Matches:
-    total, mean_length = await bm25.measure_corpus(db, memory_owner)
-    worth = {term: weight * bm25.compute_idf(holders.get(term, 1), total) for term, weight in wanted.items()}
+    total, mean_length = await index.measure_corpus(db, memory_owner)
+    worth = {term: weight * index.compute_idf(holders.get(term, 1), total) for term, weight in wanted.items()}
     rarest = sorted(worth, key=lambda term: -worth[term])
     # A word of another language than English has two terms.
     limit = MAX_TERMS * (2 if any(":" in term for term in wanted) else 1)
     weights = {term: worth[term] for term in [term for term in rarest if term in holders][:limit]}
     if not weights:
         return {}
-    scored = bm25.select_scores(memory_owner, weights, mean_length).subquery()
+    scored = index.select_scores(memory_owner, weights, mean_length).subquery()
     # Terms that no entry holds count here too: they show that the question is about something else.
     enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:limit])
     lifted = scored.c.score * case((entries.c.at.between(*told), DATE_BOOST), else_=1) if told else scored.c.score
@@ -160,7 +192,7 @@ async def _find_by_terms(
     }
     matches: Matches = {id_: {} for id_ in best}
     highest = max(best.values(), default=1)
-    parts = select(postings.c.entry_id, postings.c.term, bm25.term_score(weights, mean_length))
+    parts = select(postings.c.entry_id, postings.c.term, index.term_score(weights, mean_length))
     for id_, term, score in await db.execute(
         parts.where(match_terms(memory_owner, weights), postings.c.entry_id.in_(best))
     ):
@@ -178,20 +210,18 @@ def _add_similarity(matches: Matches, nearest: dict[int, float]) -> None:
 async def _add_neighbours(db: Connection, matches: Matches) -> dict[int, float]:
     """A term counts once, where it is strongest. So an entry outranks a lender only with something of its own."""
     credit: Matches = defaultdict(dict)
-    sitting_of: dict[int, tuple[str, int]] = {}
+    group_of: dict[int, tuple[str, int]] = {}
     best_in: dict[tuple[str, int], float] = defaultdict(float)
     query = select(entries.c.id, entries.c.kind, entries.c.group_id, *_NEIGHBOURS)
     for row in await db.execute(query.where(entries.c.id.in_(matches), ~entries.c.hidden_from_model)):
-        sitting = (row.kind, row.group_id) if row.group_id else ("alone", row.id)
-        best_in[sitting] = max(best_in[sitting], sum(matches[row.id].values()))
+        group = (row.kind, row.group_id) if row.group_id else ("alone", row.id)
+        best_in[group] = max(best_in[group], sum(matches[row.id].values()))
         for id_, share in zip((row.id, *row[3:]), (1, *NEIGHBOUR_WEIGHTS.values()), strict=True):
             if id_:
-                sitting_of[id_] = sitting
+                group_of[id_] = group
                 for term, score in matches[row.id].items():
                     credit[id_][term] = max(credit[id_].get(term, 0), share * score)
-    return {
-        id_: sum(held.values()) + SAME_CONVERSATION_BOOST * best_in[sitting_of[id_]] for id_, held in credit.items()
-    }
+    return {id_: sum(held.values()) + SAME_CONVERSATION_BOOST * best_in[group_of[id_]] for id_, held in credit.items()}
 
 
 def _neighbour(places: int) -> ScalarSelect[Any]:

@@ -6,7 +6,7 @@ from sqlalchemy import case, func, select
 
 from askhop.core.terms import SPACED_WORD, UNSPACED, Words, detect_languages, query_words, stem_in, stop_words, terms
 from memory.database import Connection
-from memory.search import bm25, index
+from memory.search import index
 from memory.search.index_schema import entries, postings
 
 MAX_TERMS = 32
@@ -18,18 +18,19 @@ _PIECE = re.compile(rf"[{UNSPACED}]|{SPACED_WORD}")
 
 async def search(db: Connection, memory_owner: str | None, query: str, *, limit: int, offset: int = 0) -> list[int]:
     """The ids of the turns with all the words, then of those with any. With no scope, everyone's."""
-    words = _limit_words(await index.look_up(db, memory_owner, query), query)
-    holders = await bm25.count_document_frequencies(
+    words = _limit_words(query_words(query), query)
+    holders = await index.count_document_frequencies(
         db, memory_owner, set(stop_words(query)[:MAX_TERMS]).union(*words.values())
     )
-    if not (words := {word: filed for word, forms in words.items() if (filed := holders.keys() & forms)}):
+    words = {word: holders.keys() & forms for word, forms in words.items() if holders.keys() & forms}
+    if not words:
         return []
-    total, mean_length = await bm25.measure_corpus(db, memory_owner)
+    total, mean_length = await index.measure_corpus(db, memory_owner)
     # A word counts once, so its stem in a further language adds nothing.
-    weights = {term: 0 if ":" in term else bm25.compute_idf(count, total) for term, count in holders.items()}
+    weights = {term: 0 if ":" in term else index.compute_idf(count, total) for term, count in holders.items()}
     # Stop words beside other words only order the turns that those find.
     held, stops = index.count_words(words), func.count(case((postings.c.term.in_(stop_words(query)[:MAX_TERMS]), 1)))
-    scored = bm25.select_scores(memory_owner, weights, mean_length).add_columns(
+    scored = index.select_scores(memory_owner, weights, mean_length).add_columns(
         held.label("held"), stops.label("stops")
     )
     found = scored.having(held > 0).subquery()
@@ -43,7 +44,8 @@ def snippet(text: str, query: str, width: int) -> tuple[str, list[MatchSpan]]:
     text = " ".join(text.split())
     matches = _matches(text, _limit_words(query_words(query), query))
     start, end = (0, len(text)) if len(text) <= width else _window(text, matches, max(width - 2, 1))
-    before, after = "…" * (start > 0), "…" * (end < len(text))
+    before = "…" if start > 0 else ""
+    after = "…" if end < len(text) else ""
     shift = len(before) - start
     spans: list[MatchSpan] = []
     for first, last in matches:

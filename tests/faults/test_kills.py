@@ -1,14 +1,10 @@
 """kill -9, on the real command."""
 
 import asyncio
-import sqlite3
 from collections import Counter
-from contextlib import closing
 
 import pytest
-from sqlalchemy import NullPool, create_engine
 
-from memory.migrations import migrate
 from tests.bot.conftest import TWO_HOPS, running, self_ask
 from tests.faults.conftest import answers, parrot, question_of
 from tests.servers.model import Hang
@@ -136,21 +132,7 @@ async def test_a_file_whose_reading_never_survives_is_given_up(world, start):
     assert fetches() == 4
 
 
-def move_to_released_schema(folder):
-    released = folder.parent / "released.db"
-    with create_engine(f"sqlite:///{released}", poolclass=NullPool).begin() as connection:
-        migrate(connection, "0003")
-    with closing(sqlite3.connect(released)) as raw, raw:
-        raw.execute("ATTACH ? AS today", [str(folder / "askhop.db")])
-        for table in ("conversations", "turns", "calls", "messages", "updates", "usage"):
-            columns = ", ".join(f'"{row[1]}"' for row in raw.execute(f"PRAGMA main.table_info({table})"))
-            raw.execute(f"INSERT INTO main.{table} SELECT {columns} FROM today.{table}")
-    for file in folder.glob("askhop.db*"):
-        file.unlink()
-    released.rename(folder / "askhop.db")
-
-
-async def test_a_turn_is_finished_after_an_upgrade_that_changes_its_prompts_and_the_schema(world, start):
+async def test_a_turn_is_finished_after_an_upgrade_that_changes_its_prompts(world, start):
     world.model.script(self_ask, self_ask, Hang())
     world.model.respond = self_ask
     world.telegram.send(f"/selfask {TWO_HOPS}")
@@ -158,7 +140,6 @@ async def test_a_turn_is_finished_after_an_upgrade_that_changes_its_prompts_and_
     await world.until(lambda: len(world.model.requests) == 3 and "Maren" in "".join(world.telegram.texts()), 60)
     await asyncio.sleep(0.3)
     await process.kill()
-    move_to_released_schema(world.folder / "data")
     (world.folder / "examples.txt").write_text("Question: Say hi.\nSo the final answer is: Hi.")
 
     async with running(world, extend={"selfask_examples": "examples.txt"}) as telegram:

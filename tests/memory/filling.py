@@ -2,12 +2,19 @@
 
 import subprocess
 import sys
+from contextlib import aclosing
+from pathlib import Path
 
-from sqlalchemy import select
+from sqlalchemy import MetaData, select
 
 from memory import conversations, turns
-from memory.backends.copying import TABLES
+from memory.backends.copying import TABLES, copy
+from memory.backends.postgres import Postgres
+from memory.backends.sqlite import Sqlite
+from memory.migrations import migrate
 from memory.search import index
+
+RELEASES_FOLDER = Path(__file__).with_name("releases")
 
 
 async def store(database, said, **fields):
@@ -33,6 +40,21 @@ async def start_afresh(database, asker):
 async def dump_rows(database):
     async with database.read() as db:
         return str([(await db.execute(select(table))).all() for table in TABLES])
+
+
+async def copy_unmigrated(file, database_url):
+    """Give an empty Postgres the schema and the rows of a release's SQLite file, as if that release had run on it."""
+    old = MetaData()
+    async with (
+        aclosing(Sqlite(file)) as stored,
+        aclosing(Postgres(database_url)) as postgres,
+        stored.read() as source,
+        postgres.write() as target,
+    ):
+        version = (await source.exec_driver_sql("SELECT version_num FROM alembic_version")).scalar_one()
+        await target.run_sync(migrate, version)
+        await target.run_sync(old.reflect, only=lambda name, _: name != "alembic_version")
+        await copy(source, target, old.sorted_tables)
 
 
 def count_on_disk(database, word):

@@ -2,9 +2,11 @@
 
 import asyncio
 import random
+import shutil
 import sqlite3
 import time
 from contextlib import closing, suppress
+from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import event, func, insert, select, update
@@ -12,12 +14,14 @@ from sqlalchemy import event, func, insert, select, update
 from askhop.core.records import Step
 from askhop.runtime.storage import open_storage
 from askhop.settings import load_settings
-from memory import calls, conversations, documents, facts, notes, schema, turns
-from memory.batches import ROWS
-from memory.forgetting import erasure, erasure_jobs, purge, retention
+from memory import calls, conversations, documents, facts, notes, schema, turns, vacuums
+from memory.backends import sqlite
+from memory.database import BATCH_ROWS, StorageError
+from memory.forgetting import erasure, erasure_jobs, purge
 from memory.forgetting.hiding import RECENT
 from memory.search import turn_search
-from memory.search.sweeping import DELETED
+from memory.search.indexing import DELETED
+from memory.turn_records import Origin
 from tests.conftest import on_both
 from tests.memory.filling import count_on_disk, dump_rows, start_afresh, store
 
@@ -50,7 +54,12 @@ async def start_erasing(database, person="1"):
         return await erasure.erase_person(db, person)
 
 
-async def test_no_byte_is_left_in_a_file_with_churn_though_deleting_alone_leaves_some(database):
+async def is_vacuum_owed(database):
+    async with database.read() as db:
+        return await vacuums.find_last_owed(db) is not None
+
+
+async def test_no_byte_is_left_in_a_small_file_with_churn_though_deleting_alone_leaves_some(database):
     await churn(database)
     await purge.delete_rows(database, await start_erasing(database))
     with closing(sqlite3.connect(database.file)) as raw:
@@ -59,13 +68,77 @@ async def test_no_byte_is_left_in_a_file_with_churn_though_deleting_alone_leaves
     rows = await dump_rows(database)
 
     await database.scrub()
-    assert count_on_disk(database, "quokka") == 0
+    assert count_on_disk(database, "quokka") == 0 and not await is_vacuum_owed(database)
     assert await dump_rows(database) == rows and "heron" in rows
     # Our connections had cached those pages, and must not write them back as they were.
     async with database.write() as db:
         await db.execute(update(schema.turns).values(calls=7))
     assert count_on_disk(database, "quokka") == 0
     await database.check()
+
+
+@pytest.fixture
+def large_file(monkeypatch):
+    monkeypatch.setattr(sqlite, "SMALL_FILE_BYTES", 0)
+
+
+async def let_time_pass(database, seconds):
+    table = vacuums.vacuums
+    async with database.write() as db:
+        await db.execute(update(schema.turns).values(asked_at=schema.turns.c.asked_at - seconds))
+        await db.execute(update(table).values(owed_at=table.c.owed_at - seconds, done_at=table.c.done_at - seconds))
+
+
+async def test_a_large_file_loses_its_stray_copies_at_a_quiet_time_also_after_a_restart(database, large_file):
+    await churn(database)
+    before = count_on_disk(database, "quokka")
+    await purge.finish_erasures(database, await start_erasing(database))
+    await database.vacuum_if_due()
+    assert 0 < count_on_disk(database, "quokka") < before / 10
+
+    await let_time_pass(database, sqlite.QUIET_SECONDS + 1)
+    async with sqlite.open_sqlite(database.file.parent) as restarted:
+        await restarted.vacuum_if_due()
+    assert count_on_disk(database, "quokka") == 0 and not await is_vacuum_owed(database)
+
+
+async def test_a_large_file_is_vacuumed_at_most_daily_and_a_busy_one_within_a_week(database, large_file):
+    async def vacuums_after(seconds):
+        await let_time_pass(database, seconds)
+        await database.vacuum_if_due()
+        return not await is_vacuum_owed(database)
+
+    await database.scrub()
+    assert await vacuums_after(0)
+    await database.scrub()
+    assert [await vacuums_after(DAY - 60), await vacuums_after(120)] == [False, True]
+    await database.scrub()
+    await store(database, [(1, "Still waiting")], origin=Origin(chat=1))
+    assert [await vacuums_after(6 * DAY), await vacuums_after(DAY + 60)] == [False, True]
+
+
+async def test_a_vacuum_that_lacks_room_is_put_off_with_a_line_in_the_log(database, monkeypatch, caplog):
+    await churn(database)
+    with monkeypatch.context() as patch:
+        patch.setattr(shutil, "disk_usage", lambda _: SimpleNamespace(free=1000))
+        await purge.finish_erasures(database, await start_erasing(database))
+    assert "is put off" in caplog.text and count_on_disk(database, "quokka") > 0
+    await let_time_pass(database, sqlite.QUIET_SECONDS + 1)
+    await database.vacuum_if_due()
+    assert count_on_disk(database, "quokka") == 0
+
+
+async def test_an_erasure_is_not_confirmed_while_a_reader_keeps_the_log_from_being_emptied(database, monkeypatch):
+    monkeypatch.setattr(sqlite, "BUSY_SECONDS", 0)
+    await store(database, [(1, "My quokka")])
+    with closing(sqlite3.connect(database.file)) as reader:
+        reader.execute("BEGIN")
+        reader.execute("SELECT count(*) FROM turns")
+        with pytest.raises(StorageError, match="another program is reading"):
+            await purge.finish_erasures(database, await start_erasing(database))
+        assert count_on_disk(database, "quokka") > 0
+    await purge.finish_erasures(database)
+    assert count_on_disk(database, "quokka") == 0
 
 
 async def test_scrubbing_amid_writes_harms_none_of_them(database):
@@ -85,7 +158,7 @@ async def test_scrubbing_amid_writes_harms_none_of_them(database):
 @on_both
 async def test_an_erasure_cut_off_again_and_again_is_finished_later_and_spares_what_came_after(database):
     group = {"memory_owner": "group:-5", "chat_key": "-5:0"}
-    [asked, *_] = await store(database, [(1, "My quokka")] * (ROWS + 1))
+    [asked, *_] = await store(database, [(1, "My quokka")] * (BATCH_ROWS + 1))
     await store(database, [(1, "A quokka in a group")], **group)
     await store(database, [(2, "A heron")], quoted="A quokka in a group", **group)
     async with database.write() as db:
@@ -215,7 +288,7 @@ async def test_keep_days_erases_all_that_is_older_and_nothing_newer(database, ke
         await notes.save(db, "user:1", "lesson", "birds", "Count the storks")
     before = await dump_rows(database)
 
-    await retention.prune(database, keep_days)
+    await erasure.prune(database, keep_days)
     await purge.finish_erasures(database)
     rows = await dump_rows(database)
     assert (rows == before, "quokka" in rows) == (not keep_days, not keep_days)

@@ -5,7 +5,7 @@ from sqlalchemy import select
 from askhop.core.terms import query_words
 from memory.search import index, index_schema, vectors
 from memory.search.index import IndexEntry
-from memory.search.sweeping import sweep
+from memory.search.indexing import sweep
 from tests.conftest import on_both
 
 pytestmark = on_both

@@ -1,17 +1,16 @@
-"""A word is found in any of its forms, also while an index of release 0.1.0 is filed anew."""
+"""A word is found in any of its forms, and a stale index is filed anew."""
 
 import asyncio
 import time
 
 import pytest
-from sqlalchemy import delete, select, update
+from sqlalchemy import select, update
 
 from askhop.core.ranking import sort_by_relevance
 from memory import documents, facts, turns
 from memory.facts import Fact
 from memory.forgetting import erasure, purge
-from memory.search import index, index_schema, indexing, upgrading
-from memory.search.old_terms import old_terms
+from memory.search import index, index_schema, indexing, vectors
 from memory.search.recall_ranking import recall
 from memory.search.turn_search import search, snippet
 from tests.conftest import on_both
@@ -118,51 +117,57 @@ async def test_one_everyday_word_of_a_forgotten_fact_withholds_nothing(database)
     assert await forget(database, "I play music") == {"I play music"}
 
 
-async def file_as_of_old(database):
-    """Leave the index as the migration finds one of release 0.1.0."""
+async def make_stale(database):
+    """Leave the index as a migration does when the terms have changed: no entry has a term of today's."""
     async with database.write() as db:
-        loaded = await db.execute(update(index_schema.entries).values(outdated=True).returning(index_schema.entries))
-        bags = {}
-        for row in loaded.all():
-            turn = row.kind == "turn" and await turns.get(db, row.ref)
-            text = turn.search_text if turn else "a.txt " + (await documents.excerpts(db, [row.ref]))[0].text
-            bags[row.id] = {term: old_terms(text).count(term) for term in old_terms(text)}
-        await db.execute(delete(index_schema.postings))
-        await index.insert_postings(db, bags)
+        await db.execute(update(index_schema.entries).values(stale=True))
+        await db.execute(update(index_schema.postings).values(term="old " + index_schema.postings.c.term))
 
 
 async def list_postings(database):
-    """Without those of the answer, which `store` does not index."""
+    """List each entry's terms, without those of the answer, which `store` does not index."""
+    entries, postings = index_schema.entries, index_schema.postings
+    query = select(entries.c.kind, entries.c.ref, postings.c.term, postings.c.times)
     async with database.read() as db:
-        return {row for row in await db.execute(select(index_schema.postings)) if "not" not in row.term}
+        rows = await db.execute(query.outerjoin_from(postings, entries, entries.c.id == postings.c.entry_id))
+    return {row for row in rows if "not" not in row.term}
 
 
-async def test_an_old_index_finds_what_it_did_and_then_every_form(database):
-    [first, *_] = ids = await store_apart(database, [row[0] for row in FORMS])
+async def test_a_stale_index_is_filed_anew_and_keeps_its_vectors_and_what_is_hidden(database):
+    [first, second, *_] = await store_apart(database, [row[0] for row in FORMS])
     async with database.write() as db:
         await documents.add(db, await turns.get(db, first), "a.txt", [(0, "Рюкзаки лежат дома")])
     await indexing.finish_indexing(database, asyncio.Lock())
+    async with database.write() as db:
+        await index.hide(db, "turn", [second])
+        await vectors.save(db, "small", {1: [1.0, 0.0], 3: [0.0, 1.0]})
+        unembedded = sorted((await vectors.find_unembedded(db, "small", 99)).values())
     fresh = await list_postings(database)
-    await file_as_of_old(database)
-    for turn_id, (_, word, _) in zip(ids, FORMS, strict=True):
-        assert await find(database, word) == ([turn_id], [turn_id]), word
-    assert await find(database, "палатка") == ([], [])
-    await upgrading.upgrade_index(database)
+    await make_stale(database)
+    await indexing.refresh_index(database)
     assert await list_postings(database) == fresh
+    assert [await find(database, word) for word in ("палатка", "наметі")] == [([first], [first]), ([second], [])]
+    async with database.read() as db:
+        assert sorted((await vectors.find_unembedded(db, "small", 99)).values()) == unembedded
+        hits = await recall(db, MEMORY_OWNER, "tent", limit=1, now=0, vector=vectors.Vector("small", [1.0, 0.0]))
+        assert [hit.ref for hit in hits] == [first] and not await index.is_stale(db, MEMORY_OWNER)
 
 
-async def test_a_fact_that_is_forgotten_before_the_upgrade_is_withheld_in_every_form(database):
-    await store(database, [(1, "Мы купили палатку"), (1, "Какая погода?")])
-    await file_as_of_old(database)
-    assert await forget(database, "Зелёная палатка") == {"Мы купили палатку"}
+async def test_a_fact_that_is_forgotten_while_the_index_is_stale_is_hidden_by_the_same_rules(database):
+    common = [(1, f"{word} {n}") for word in ("play", "music") for n in range(25)]
+    await store(database, [*common, (1, "Мы купили палатку"), (1, "I play music")])
+    await make_stale(database)
+    assert await forget(database, "I play music") == {"I play music"}
+    await make_stale(database)
+    assert await forget(database, "Зелёная палатка") == {"I play music", "Мы купили палатку"}
 
 
 @pytest.mark.parametrize("erased", [False, True])
-async def test_an_upgrade_resumes_after_a_crash_and_leaves_nothing_of_what_is_erased_meanwhile(database, erased):
-    await store(database, [(1, f"Мы купили палатку {n}") for n in range(3 * upgrading.ENTRIES)])
+async def test_a_refresh_resumes_after_a_crash_and_leaves_nothing_of_what_is_erased_meanwhile(database, erased):
+    await store(database, [(1, f"Мы купили палатку {n}") for n in range(3 * indexing.STALE_ENTRIES)])
     fresh = await list_postings(database)
-    await file_as_of_old(database)
-    task = asyncio.create_task(upgrading.upgrade_index(database))
+    await make_stale(database)
+    task = asyncio.create_task(indexing.refresh_index(database))
     while not (await find(database, "палатка"))[0]:  # noqa: ASYNC110
         await asyncio.sleep(0)
     if erased:
@@ -173,5 +178,5 @@ async def test_an_upgrade_resumes_after_a_crash_and_leaves_nothing_of_what_is_er
     else:
         task.cancel()
         await asyncio.wait([task])
-        await upgrading.upgrade_index(database)
+        await indexing.refresh_index(database)
         assert await list_postings(database) == fresh

@@ -7,28 +7,24 @@ import json
 import os
 import shutil
 import sqlite3
-from contextlib import aclosing, closing
+from contextlib import closing
 from itertools import count
 from pathlib import Path
 
 import psycopg
 import pytest
-from sqlalchemy import MetaData, func, select
 
-from memory.backends import copying
 from memory.backends.copying import TABLES
-from memory.backends.postgres import Postgres
-from memory.backends.sqlite import Sqlite
-from memory.migrations import migrate
 from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
 from tests.bot.telegram.features.test_history import labels, press
 from tests.bot.telegram.features.test_memory import confirm, prompt_for, report
 from tests.conftest import on_both, on_postgres
+from tests.memory.filling import RELEASES_FOLDER, copy_unmigrated
 from tests.servers.embeddings import EmbeddingsServer
 from tests.servers.loopback import serve
 from tests.servers.model import Calls, Hang
 
-RELEASES = sorted(Path(__file__).with_name("releases").glob("*.db"))
+RELEASES = sorted(RELEASES_FOLDER.glob("*.db"))
 
 
 @pytest.fixture(autouse=True)
@@ -71,6 +67,13 @@ async def use_everything(world, embeddings):
         await telegram.until(lambda: world.model.open and not telegram.pending)
 
 
+async def until_index_is_fresh(world):
+    url = os.environ.get("ASKHOP_DATABASE_URL")
+    raw = psycopg.connect(url, autocommit=True) if url else sqlite3.connect(world.folder / "data" / "askhop.db")
+    with closing(raw):
+        await world.until(lambda: not raw.execute("SELECT 1 FROM index_entries WHERE stale").fetchall())
+
+
 async def find_everything(world):
     world.model.respond = lambda body: "Here."
     # As on the real Telegram, later updates have later ids.
@@ -78,6 +81,8 @@ async def find_everything(world):
     known = len(world.telegram.messages)
     async with running(world) as telegram:
         assert (await next_answer(telegram, known)).chat == 7 and world.model.prompts[-1].endswith("Still waiting")
+        assert "beagle" in (await reply_to(telegram, "/search 很吵")).text
+        await until_index_is_fresh(world)
         page = await reply_to(telegram, "/history")
         assert labels(page)[0] == "Our beagle snores, 很吵 🐶"
         await press(telegram, page, "Skerry")
@@ -133,18 +138,9 @@ async def test_a_releases_database_opens_whole(world, database_url, release):
 @on_postgres
 @pytest.mark.parametrize("release", RELEASES, ids=lambda file: file.stem)
 async def test_a_releases_postgres_is_upgraded_in_place_and_its_pending_turn_is_answered(world, database_url, release):
-    old, file = MetaData(), Path(shutil.copy(release, world.folder))
-    async with (
-        aclosing(Sqlite(file)) as stored,
-        aclosing(Postgres(database_url)) as postgres,
-        stored.read() as source,
-        postgres.write() as target,
-    ):
-        version = (await source.exec_driver_sql("SELECT version_num FROM alembic_version")).scalar_one()
-        await target.run_sync(migrate, version)
-        await target.run_sync(old.reflect, only=lambda name, _: name in {table.name for table in TABLES})
-        await copying.copy(source, target, old.sorted_tables)
-        assert await target.scalar(select(func.count()).where(old.tables["turns"].c.status == "pending"))
+    await copy_unmigrated(Path(shutil.copy(release, world.folder)), database_url)
+    with psycopg.connect(database_url) as raw:
+        assert raw.execute("TABLE alembic_version").fetchone()[0] == {"0.1.0": "0003", "0.2.0": "0004"}[release.stem]
     await find_everything(world)
 
 

@@ -1,4 +1,12 @@
-"""This migration gives columns plain names, and each document the digest of its file."""
+"""This migration gives columns plain names, and converts all that releases 0.1.0 and 0.2.0 stored in other shapes.
+
+It rewrites only the turns that need it. JSON is matched as text, which works alike on both databases and is exact:
+it was always written with the same separators, and a quotation mark inside a string is escaped.
+"""
+
+import json
+from collections import defaultdict
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -24,13 +32,149 @@ _INDEXES = [
     ("notes", "notes_by_scope", "notes_by_owner", ["memory_owner", "kind"]),
     *((t, f"ix_{t}_scope", f"ix_{t}_memory_owner", ["memory_owner"]) for t in ("facts", "documents", "schedules")),
 ]
+_TOO_OLD = "I no longer have the work behind that answer. Please ask again."
+_UNTYPED = (
+    "An older version stored this file as text only, so sql has no table for it. "
+    "For sums or charts, ask the user to send the file again."
+)
 
 
 def upgrade() -> None:
+    _rename_columns()
+    op.add_column("documents", sa.Column("digest", sa.Text(), nullable=False, server_default=""))
+    op.create_table(
+        "vacuums",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("owed_at", sa.Double(), nullable=False),
+        sa.Column("done_at", sa.Double()),
+    )
+    _convert_turns()
+    _drop_journal()
+    _record_cited_documents()
+    _unquote_documents()
+    _note_untyped_tables()
+    _mark_index_stale()
+
+
+def _rename_columns() -> None:
     op.rename_table("index_scopes", "index_owners")
     for table, old, new in _COLUMNS:
         op.alter_column(table, old, new_column_name=new)
     for table, old, new, columns in _INDEXES:
         op.drop_index(old, table)
         op.create_index(new, table, columns)
-    op.add_column("documents", sa.Column("digest", sa.Text(), nullable=False, server_default=""))
+
+
+def _convert_turns() -> None:
+    """Rename two options and two strategies. An option at its default value is left, since unknown keys are ignored."""
+    renamed = "CAST(options AS TEXT)"
+    for old, new in (("unlearnt", "extract_facts"), ("research", "own_queue")):
+        renamed = f"""replace({renamed}, '"{old}": ', '"{new}": ')"""
+    if op.get_bind().dialect.name == "postgresql":
+        renamed = f"CAST({renamed} AS JSON)"
+    skips_facts, is_research = _holds("options", '"unlearnt": false'), _holds("options", '"research": true')
+    is_watch = "strategy = 'watch' AND " + _holds("origin", '"kind": "watch"')
+    is_continuation = "strategy = 'continue' AND " + _has_items("continues", "[]")
+    _execute(
+        f"""UPDATE turns SET options = {renamed}, strategy = CASE
+            WHEN {is_watch} THEN 'watch-check' WHEN {is_continuation} THEN 'continue-answer' ELSE strategy END
+        WHERE {skips_facts} OR {is_research} OR ({is_watch}) OR ({is_continuation})"""
+    )
+
+
+def _drop_journal() -> None:
+    """Delete the stored calls, whose keys have changed. Pictures stay, and so does evidence that is still needed."""
+    awaits_check = _holds("notices", '"checking"')
+    _execute(
+        f"""DELETE FROM calls WHERE digest != 'images' AND NOT (digest = 'evidence' AND occurrence = turn_id
+            AND EXISTS (SELECT 1 FROM turns WHERE turns.id = calls.turn_id AND {awaits_check}))"""
+    )
+    # Without its original's calls, a pending rerun would apply its correction to a different step.
+    _execute(
+        f"""UPDATE turns SET status = 'failed', error = :error
+        WHERE delivered = false AND status = 'pending' AND {_has_items("corrections", "{}")}""",
+        error=_TOO_OLD,
+    )
+
+
+def _record_cited_documents() -> None:
+    """Record each citation of a document as a use of it, since 0.1.0 recorded nothing else."""
+    documents = defaultdict(list)
+    for document in _execute("SELECT id, memory_owner, name FROM documents"):
+        documents[document.memory_owner].append(document)
+    if not documents:
+        return
+    has_source_without_url = _holds("sources", '"url": ""')
+    citing = f"SELECT id, memory_owner, CAST(sources AS TEXT) AS sources FROM turns WHERE {has_source_without_url}"
+    uses = []
+    for turn in _execute(citing):
+        titles = [source["title"] for source in json.loads(turn.sources) if not source.get("url")]
+        for document in documents[turn.memory_owner]:
+            if any(_names_document(title, document.name) for title in titles):
+                uses.append({"document": document.id, "turn": turn.id})
+    if uses:
+        record = "INSERT INTO document_uses (document_id, turn_id) VALUES (:document, :turn) ON CONFLICT DO NOTHING"
+        op.get_bind().execute(sa.text(record), uses)
+
+
+def _names_document(title: str, name: str) -> bool:
+    """Return whether a source's title is a document's name, with or without page numbers."""
+    rest = title.removeprefix(name)
+    return rest != title and not rest[:1].isalnum()
+
+
+def _unquote_documents() -> None:
+    """Take a document's opening, which 0.1.0 quoted, out of the turn that brought it and out of that turn's reruns."""
+    brought = "SELECT documents.id, turn_id FROM documents JOIN turns ON turns.id = turn_id WHERE quoted != ''"
+    documents = _execute(brought).all()
+    if not documents:
+        return
+    reruns = defaultdict(list)
+    query = f"SELECT id, CAST(options AS TEXT) AS options FROM turns WHERE {_has_items('replaces', '[]')}"
+    for rerun in _execute(query):
+        for original in json.loads(rerun.options)["replaces"]:
+            reruns[original].append(rerun.id)
+    for document in documents:
+        passages = _execute("SELECT text FROM passages WHERE document_id = :id ORDER BY id LIMIT 100", id=document.id)
+        text = "\n".join(passages.scalars())
+        opening = text if len(text) <= 12_000 else text[:11_999].rstrip() + "…"
+        for turn_id in (document.turn_id, *reruns[document.turn_id]):
+            quoted = _execute("SELECT quoted FROM turns WHERE id = :id", id=turn_id).scalar_one()
+            # Quotes were joined by blank lines.
+            rest = f"\n\n{quoted}\n\n".replace(f"\n\n{opening}\n\n", "\n\n")[2:-2]
+            if rest != quoted:
+                _execute("UPDATE turns SET quoted = :rest WHERE id = :id", rest=rest, id=turn_id)
+
+
+def _note_untyped_tables() -> None:
+    """Tell the model that the CSV files which 0.1.0 stored, as text alone, cannot be queried."""
+    _execute(
+        """UPDATE documents SET unread = ltrim(unread || ' ' || :note)
+        WHERE (lower(name) LIKE '%.csv' OR lower(name) LIKE '%.tsv')
+        AND id NOT IN (SELECT document_id FROM data_tables)""",
+        note=_UNTYPED,
+    )
+
+
+def _mark_index_stale() -> None:
+    """Have every entry filed anew in the background, under today's terms."""
+    op.drop_index("entries_to_upgrade", "index_entries")
+    op.alter_column("index_entries", "outdated", new_column_name="stale")
+    _execute("UPDATE index_entries SET stale = true WHERE NOT stale")
+    stale = sa.text("stale")
+    op.create_index("stale_entries", "index_entries", ["owner_id", "id"], sqlite_where=stale, postgresql_where=stale)
+
+
+def _holds(column: str, fragment: str) -> str:
+    """Return the SQL condition that a JSON column's text holds a fragment."""
+    return f"CAST({column} AS TEXT) LIKE '%{fragment}%'"
+
+
+def _has_items(option: str, empty: str) -> str:
+    """Return the SQL condition that an option is a list or an object with something in it."""
+    key = f'"{option}": '
+    return f"{_holds('options', key + empty[0])} AND NOT {_holds('options', key + empty)}"
+
+
+def _execute(statement: str, **parameters: object) -> sa.CursorResult[Any]:
+    return op.get_bind().execute(sa.text(statement), parameters)
