@@ -58,7 +58,7 @@ async def open_storage(settings: Settings, *, create: bool = True) -> AsyncItera
             await background.finish()
         background.start(_clean_up_hourly(database, settings.memory.keep_days))
         background.start(_vacuum_when_due(database))
-        background.start(indexing.refresh_index(database))
+        background.start(_refresh_index(database))
         yield database
 
 
@@ -122,6 +122,15 @@ async def _vacuum_when_due(database: Database) -> None:
         await asyncio.sleep(VACUUM_CHECK_SECONDS)
         with _postpone_on_error():
             await database.vacuum_if_due()
+
+
+async def _refresh_index(database: Database) -> None:
+    while True:
+        try:
+            return await indexing.refresh_index(database)
+        except StorageError as error:
+            log.error("The search index could not be brought up to date (%s). The next try is within the hour", error)
+        await asyncio.sleep(CLEANUP_SECONDS)
 
 
 async def _finish_erasures(database: Database) -> None:
