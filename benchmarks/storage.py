@@ -1,4 +1,4 @@
-"""What one person's export or erasure costs, and how long it holds up everyone else.
+"""This benchmark measures what one person's export or erasure costs, and how long it holds up everyone else.
 
 python benchmarks/storage.py --turns 100000
 """
@@ -32,7 +32,7 @@ WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 
 async def store_sample(db: Connection) -> None:
-    """A thousand turns of one person, and one of another."""
+    """Store a thousand turns, of which one is a second person's."""
     rng, stored = random.Random(1), []
     for number, person in enumerate(["1"] * (SAMPLE - 1) + ["2"]):
         question, answer = (" ".join(rng.choices(WORDS, cum_weights=WEIGHTS, k=words)) for words in (10, 60))
@@ -71,7 +71,7 @@ def multiply(file: Path, copies: int) -> None:
 
 
 async def measure(name: str, database: Database, job: Callable[[], Awaitable[object]]) -> None:
-    """Meanwhile another chat commits ten times a second. Its wait includes that for the event loop."""
+    """Measure a job while another chat commits ten times a second. Its wait includes that for the event loop."""
     before, waits = os.times(), []
     running = asyncio.ensure_future(job())
     while not running.done():

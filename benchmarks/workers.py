@@ -1,4 +1,4 @@
-"""Turns a second with 1, 2 and 4 workers on a distant Postgres. Run it as `python -m benchmarks.workers URL`.
+"""Count the turns a second of 1, 2 and 4 workers on a distant Postgres: `python -m benchmarks.workers URL`.
 
 Each run has its own database. The model holds its replies until every turn has reached it, and the clock runs from
 then until all are answered, indexed and closed. So it times the workers, and not the process that takes messages in.
@@ -23,7 +23,7 @@ ASKHOP = str(Path(sys.executable).with_name("askhop"))
 
 
 class DelayingProxy:
-    """Passes connections on to a server. All that the server sends arrives `seconds` late."""
+    """Pass connections on to a server. All that the server sends arrives `seconds` late."""
 
     def __init__(self, host: str, port: int) -> None:
         self.seconds = 0.0
@@ -58,7 +58,7 @@ async def make_database(server: str) -> AsyncIterator[str]:
 
 @asynccontextmanager
 async def run_worker(rig: Rig, name: str) -> AsyncIterator[None]:
-    """It asks for a model of its own name, which shows who has a turn."""
+    """Each worker asks for a model of its own name, which shows who has a turn."""
     environment = rig.environment | {"ASKHOP_MODEL__NAME": name}
     process = await asyncio.create_subprocess_exec(
         ASKHOP, "worker", cwd=rig.folder, env=environment, stdout=asyncio.subprocess.PIPE
@@ -80,7 +80,7 @@ async def wait_until_closed(url: str) -> None:
 
 
 async def measure(server: str, workers: int, turns: int, latency: float) -> tuple[float, list[int]]:
-    """The seconds for so many turns, and each worker's share. `askhop run` is one of the workers."""
+    """Return the seconds for so many turns, and each worker's share. `askhop run` is one of the workers."""
     async with AsyncExitStack() as stack:
         url = urlsplit(await stack.enter_async_context(make_database(server)))
         proxy = DelayingProxy(url.hostname, url.port or 5432)

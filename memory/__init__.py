@@ -1,1 +1,1 @@
-"""What askhop stores. This package never calls a model."""
+"""This package holds all that askhop stores, with one module for each table. It never calls a model."""

@@ -1,4 +1,4 @@
-"""The results of a turn's model and tool calls, kept so that running the turn again costs nothing."""
+"""The calls table holds the results of a turn's model and tool calls, so that running it again costs nothing."""
 
 import time
 from typing import Any
@@ -14,7 +14,7 @@ TURNS_PER_BATCH = 20
 _IMAGES, _EVIDENCE = "images", "evidence"
 
 Key = tuple[str, int]
-"""A digest of the request, and how often the turn had made that request before."""
+"""A call's key is a digest of the request, and how often the turn had made that request before."""
 
 # A worker that was taken for dead may bring a result that its successor has stored already.
 # A turn that was erased while its call ran stores nothing.
@@ -36,12 +36,12 @@ async def save(db: Connection, turn_id: int, results: dict[Key, Any]) -> None:
 
 
 async def save_images(db: Connection, turn_id: int, urls: list[str]) -> None:
-    """A question's pictures, as data: URLs. They are kept, and forgotten, like the result of a call."""
+    """Store a question's pictures, as data: URLs. They are kept, and forgotten, like the result of a call."""
     await save(db, turn_id, {(_IMAGES, 0): urls})
 
 
 async def load_images(db: Connection, turn_ids: list[int]) -> tuple[str, ...]:
-    """From any of these runs of one question."""
+    """Load the pictures from any of these runs of one question."""
     query = select(calls.c.result).where(calls.c.turn_id.in_(turn_ids), calls.c.digest == _IMAGES)
     return tuple(await db.scalar(query.limit(1)) or ())
 

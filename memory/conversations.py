@@ -1,4 +1,4 @@
-"""Conversations. Each place, such as a chat or a topic, has at most one current conversation."""
+"""The conversations table groups turns. Each chat or topic has at most one current conversation."""
 
 import time
 import uuid
@@ -26,17 +26,17 @@ class Conversation:
     chat_key: str
     current: bool
     thread_id: str
-    """Shared by the entries that only idle time parts. To the model they are one conversation."""
+    """Conversations that only idle time separates share a thread. To the model they are one conversation."""
     title: str
     summary: str
     summarized_through: int
-    """The id of the last turn that the summary covers."""
+    """This is the id of the last turn that the summary covers."""
     started_at: float
     updated_at: float
 
 
 async def touch(db: Connection, memory_owner: str, chat_key: str, now: float, title: str) -> int:
-    """The id of the conversation that a question asked here now belongs to. A new one gets the title."""
+    """Return the id of the conversation that a question asked here now belongs to. A new one gets the title."""
     if going_on := await db.scalar(_TOUCH, {"here": chat_key, "since": now - IDLE_SECONDS, "updated_at": now}):
         return int(going_on)
     if found := await current(db, chat_key):
@@ -56,7 +56,7 @@ async def touch(db: Connection, memory_owner: str, chat_key: str, now: float, ti
 
 
 async def close(db: Connection, chat_key: str) -> None:
-    """The next question in this place starts afresh."""
+    """End a chat's current conversation, so that its next question starts afresh."""
     await db.execute(update(conversations).filter_by(chat_key=chat_key, current=True).values(current=False))
 
 
@@ -66,7 +66,7 @@ async def resume(db: Connection, conversation_id: int, chat_key: str) -> None:
 
 
 async def remove(db: Connection, conversation_id: int) -> None:
-    """With its turns. It is for one that was never shown or indexed: any other needs `erasure`."""
+    """Delete a conversation that was never shown or indexed, with its turns. Any other needs `erasure`."""
     await db.execute(delete(conversations).filter_by(id=conversation_id))
 
 
@@ -85,7 +85,7 @@ async def current(db: Connection, chat_key: str) -> Conversation | None:
 async def recent(
     db: Connection, memory_owner: str | None, limit: int | None = None, offset: int = 0
 ) -> list[Conversation]:
-    """The last used first. With no scope, everyone's."""
+    """List an owner's conversations, or with None everyone's, the last used first."""
     query = select(conversations).order_by(conversations.c.updated_at.desc(), conversations.c.id.desc())
     rows = await db.execute(
         (query.filter_by(memory_owner=memory_owner) if memory_owner else query).limit(limit).offset(offset)

@@ -1,4 +1,4 @@
-"""What the rest of askhop knows of its database, whether that is SQLite or Postgres."""
+"""This module is the database API that the rest of askhop uses, whether the database is SQLite or Postgres."""
 
 import json
 import sqlite3
@@ -16,7 +16,7 @@ from sqlalchemy.ext.asyncio import AsyncConnection, create_async_engine
 T = TypeVar("T")
 Connection = AsyncConnection
 MemoryOwners = str | tuple[str, ...] | None
-"""Whose rows a transaction changes: those of one scope, of several, or of anyone."""
+"""A transaction names whose rows it changes: one memory owner's, several owners', or with None anyone's."""
 
 BATCH_ROWS = 100
 """A long job changes this many rows of text in one transaction."""
@@ -53,7 +53,10 @@ def as_storage_errors() -> Iterator[None]:
 
 
 class Database(ABC):
-    """A scope has one writer at a time, across all processes. So a transaction may read and then write without a race.
+    """A Database gives out connections to read with, and transactions to write in.
+
+    A memory owner has one writer at a time, across all processes, so a transaction may read and then write without a
+    race.
 
     Example: `async with database.write(turn.memory_owner) as db: await facts.add(db, fact)`
     """
@@ -69,9 +72,9 @@ class Database(ABC):
             **engine_options,
         )
         self.is_damaged = False
-        """Whether any query has met a corrupt page."""
+        """This becomes true once any query has met a corrupt page."""
         self.is_vacuuming = False
-        """Whether the file is being rewritten, during which writers wait."""
+        """This is true while the file is being rewritten, during which writers wait."""
 
     @asynccontextmanager
     async def read(self) -> AsyncIterator[Connection]:
@@ -85,10 +88,11 @@ class Database(ABC):
 
     @abstractmethod
     def write(self, memory_owner: MemoryOwners = None) -> AbstractAsyncContextManager[Connection]:
-        """A transaction, on disk when the block ends. Await nothing slow inside: other writers wait.
+        """Open a transaction, which is on disk when the block ends. An error or a cancellation rolls it back.
 
-        Leave `memory_owner` out only if it may change anyone's rows, since then it runs alone. A row that several
-        owners share, as in `usage`, must be changed in one statement.
+        Await nothing slow inside, since other writers wait. Leave `memory_owner` out only if the transaction may change
+        anyone's rows, since it then runs alone. A row that several owners share, as in `usage`, must be changed in one
+        statement.
         """
 
     async def aclose(self) -> None:
@@ -99,11 +103,11 @@ class Database(ABC):
 
     @abstractmethod
     def has_room_for(self, characters: int) -> bool:
-        """Whether a text of this length can be stored and indexed, as far as can be told from here."""
+        """Return whether a text of this length can be stored and indexed, as far as can be told from here."""
 
     @abstractmethod
     async def try_writing(self) -> None:
-        """Change nothing, yet write, since only a real write finds a full disk."""
+        """Make a write that changes nothing, since only a real write finds a full disk."""
 
     @abstractmethod
     async def checkpoint(self) -> None:
@@ -111,7 +115,7 @@ class Database(ABC):
 
     @abstractmethod
     async def scrub(self) -> None:
-        """Leave as little as can be of what was deleted."""
+        """Remove from the disk as much as possible of the rows that were deleted."""
 
     @abstractmethod
     async def vacuum_if_due(self) -> None:
@@ -124,14 +128,14 @@ class Database(ABC):
 
 @asynccontextmanager
 async def write_batch(database: Database, memory_owner: str | None) -> AsyncIterator[Connection]:
-    """A transaction of a long job. The checkpoint keeps the log small, and lets other processes write."""
+    """Open one transaction of a long job. The checkpoint after it keeps the log small, and lets others write."""
     async with database.write(memory_owner) as db:
         yield db
     await database.checkpoint()
 
 
 async def read_batches(database: Database, query: Select[Any], size: int = BATCH_ROWS) -> AsyncIterator[list[int]]:
-    """The ids that a query selects, again and again, until the caller has dealt with them all."""
+    """Yield the ids that a query selects, again and again, until the caller has dealt with them all."""
     while ids := [row[0] for row in await read_rows(database, query.limit(size))]:
         yield ids
 

@@ -1,4 +1,4 @@
-"""What has come in from Telegram and what has gone out, so that a restart repeats neither."""
+"""These tables record which updates have come in and which messages have gone out, so a restart repeats neither."""
 
 import time
 
@@ -29,13 +29,13 @@ async def prune(db: Connection) -> None:
 
 
 async def load_message_ids(db: Connection, turn_id: int) -> dict[tuple[str, int], int]:
-    """The ids of a turn's messages, by role ("steps" or "answer") and position."""
+    """Load the ids of a turn's messages, by role ("steps" or "answer") and position."""
     rows = await db.execute(select(messages).where(messages.c.turn_id == turn_id))
     return {(row.role, row.position): row.message_id for row in rows}
 
 
 async def turn_of_steps(db: Connection, chat_key: str, message_id: int) -> int:
-    """The id of the turn whose steps a message shows, or 0."""
+    """Return the id of the turn whose steps a message shows, or 0."""
     query = select(turns.c.id).join(messages).where(turns.c.chat_key == chat_key, messages.c.message_id == message_id)
     return await db.scalar(query.where(messages.c.role == "steps")) or 0
 

@@ -1,4 +1,4 @@
-"""The knowledge base: files that people sent, as passages with their page numbers."""
+"""The documents and passages tables hold the files that people sent, as passages with their page numbers."""
 
 import time
 from bisect import bisect_right
@@ -34,16 +34,16 @@ class Document:
     turn_id: int | None
     saved_at: float
     page_count: int
-    """The number of pages, or 0 if the file gives none."""
+    """This is 0 if the number of pages is not known."""
     unread: str
-    """Tells a model what the file holds that could not be read."""
+    """This note tells a model what the file holds that could not be read."""
     index_from: int | None
-    """The id from which its passages are still to be indexed, or None once all are."""
+    """Passages from this id on are still to be indexed. It is None once all are."""
     digest: str
-    """The SHA-256 of the file's bytes, by which a second copy of it is recognised."""
+    """A second copy of the file is recognised by this SHA-256 of its bytes."""
 
     def is_source(self, source: Source) -> bool:
-        """Whether a source is this document, or some of its pages."""
+        """Return whether a source is this document, or some of its pages."""
         rest = source.title.removeprefix(self.name)
         return not source.url and rest != source.title and not (rest[:1].isalnum() or rest.startswith(" ("))
 
@@ -53,7 +53,7 @@ class Excerpt:
     id: int
     name: str
     page: int
-    """0 in a format that has no pages."""
+    """This is 0 in a format that has no pages."""
     text: str
     saved_at: float
     document_id: int
@@ -101,7 +101,7 @@ async def add(
 
 
 async def remove(db: Connection, document: Document) -> None:
-    """Take a document out of memory at once, and withhold each turn that was shown it."""
+    """Take a document out of memory at once, and hide from the model each turn that was shown it."""
     await _move_to_trash(db, document)
     shown = set(await db.scalars(select(document_uses.c.turn_id).filter_by(document_id=document.id)))
     # A rerun or a continuation can replay what its original was shown.
@@ -125,7 +125,7 @@ async def get(db: Connection, document_id: int) -> Document | None:
 
 
 async def find_recently_sent(db: Connection, turn: Turn, turns_back: int) -> set[int]:
-    """The ids of the documents that came with this question, or with one of so many before it in its conversation."""
+    """Return the ids of the documents that came with this question, or with one of so many before it."""
     thread_id = select(conversations.c.thread_id).filter_by(id=turn.conversation_id).scalar_subquery()
     latest = select(turns.c.id).join(conversations).where(conversations.c.thread_id == thread_id, turns.c.id <= turn.id)
     ids = await db.scalars(latest.order_by(conversations.c.id.desc(), turns.c.id.desc()).limit(turns_back + 1))
@@ -133,18 +133,18 @@ async def find_recently_sent(db: Connection, turn: Turn, turns_back: int) -> set
 
 
 async def of_owner(db: Connection, memory_owner: str) -> list[Document]:
-    """Newest first."""
+    """List an owner's documents, the newest first."""
     return [Document(**row) for row in (await db.execute(_OF_OWNER, {"memory_owner": memory_owner})).mappings()]
 
 
 async def contents(db: Connection, document_id: int, *, start: int = 0, limit: int | None = None) -> list[Excerpt]:
-    """In order, from the passage whose id is `start`."""
+    """List a document's passages in order, from the one whose id is `start`."""
     following = _EXCERPTS.where(passages.c.document_id == document_id, passages.c.id >= start)
     return await _fetch(db, following.order_by(passages.c.id).limit(limit))
 
 
 async def read_opening(db: Connection, document_id: int, characters: int) -> tuple[list[Excerpt], bool]:
-    """The first passages, up to so many characters, and whether those are all."""
+    """Return a document's first passages, up to so many characters, and whether those are all."""
     lengths = select(func.length(passages.c.text)).filter_by(document_id=document_id).order_by(passages.c.id)
     totals = list(accumulate(await db.scalars(lengths)))
     count = bisect_right(totals, characters)
@@ -165,7 +165,7 @@ async def _fetch(db: Connection, query: Select[int, str, int, str, float, int]) 
 
 
 async def _move_to_trash(db: Connection, document: Document) -> None:
-    """An erasure job then deletes its text."""
+    """Put a document out of sight, and start the erasure job that deletes its text."""
     await erasure_jobs.add(db, document.memory_owner)
     await index.remove(db, "passage", list(await db.scalars(select(passages.c.id).filter_by(document_id=document.id))))
     await db.execute(update(documents).filter_by(id=document.id).values(memory_owner=trash_of(document.memory_owner)))

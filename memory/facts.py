@@ -1,4 +1,4 @@
-"""Facts about a person or a group, and their standing instructions, in their own words."""
+"""The facts table holds facts about a person or a group, and their standing instructions, in their own words."""
 
 import time
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ from memory.schema import facts
 MAX_LENGTH = 500
 MAX_FACTS = 1000
 MAX_INSTRUCTIONS = 2000
-"""Characters, for all of a scope's together: they go into every request."""
+"""An owner's instructions may have this many characters together, since they go into every request."""
 
 _KNOWN = select(facts).filter_by(memory_owner=bindparam("memory_owner"), replaced_by=None).order_by(facts.c.id.desc())
 
@@ -27,12 +27,12 @@ class Fact:
     author: str
     text: str
     turn_id: int | None = None
-    """The turn that it was drawn from, if it was not dictated."""
+    """This is the turn that the fact was extracted from, or None if it was dictated."""
     replaced_by: int | None = None
     """A replaced fact is kept out of sight, so that its replacement can be undone."""
     saved_at: float = field(default_factory=time.time)
     is_instruction: bool = False
-    """It says how to answer. In a group it is the group's, whoever its author."""
+    """An instruction says how to answer. In a group it is the group's, whoever its author is."""
     id: int = 0
 
     @property
@@ -43,13 +43,13 @@ class Fact:
 
 
 async def list_current(db: Connection, memory_owner: str) -> list[Fact]:
-    """The facts and instructions in force, newest first."""
+    """List the facts and instructions in force, the newest first."""
     rows = await db.execute(_KNOWN, {"memory_owner": memory_owner})
     return [Fact(**row) for row in rows.mappings()]
 
 
 async def list_instructions(db: Connection, memory_owner: str) -> list[Fact]:
-    """Oldest first."""
+    """List the instructions in force, the oldest first."""
     return [fact for fact in reversed(await list_current(db, memory_owner)) if fact.is_instruction]
 
 
@@ -97,14 +97,13 @@ async def _delete(db: Connection, fact: Fact) -> None:
             )
         )
     # A turn that is running has been told the fact already.
-    await hide_turns(
-        db, [t.id for t in await turns.undelivered(db) if t.memory_owner == fact.memory_owner and t.attempts]
-    )
+    running = [turn for turn in await turns.undelivered(db) if turn.attempts]
+    await hide_turns(db, [turn.id for turn in running if turn.memory_owner == fact.memory_owner])
     await _hide_source(db, fact)
     await erasure_jobs.add(db, fact.memory_owner)
 
 
 async def _hide_source(db: Connection, fact: Fact) -> None:
-    """That is enough for an instruction, whose words ("answer", "French") do not point to it."""
+    """Hide the turn that a fact came from. That is all for an instruction, whose words do not point to it."""
     if fact.turn_id:
         await hide_turns(db, [fact.turn_id])

@@ -1,4 +1,4 @@
-"""A group that becomes a supergroup gets a new id. Its memory follows."""
+"""This module moves a group's memory when the group becomes a supergroup and gets a new id."""
 
 from sqlalchemy import func, update
 
@@ -10,7 +10,7 @@ from memory.search import index
 
 
 async def move_group(db: Connection, old: int, new: int) -> None:
-    """Telegram announces the change in both chats, so a second call changes nothing."""
+    """Give all that a group has stored to its new id. Telegram announces that twice, so a repeat changes nothing."""
     before, after = f"group:{old}", f"group:{new}"
     if await conversations.current(db, f"{new}:0"):
         await conversations.close(db, f"{old}:0")

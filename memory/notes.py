@@ -1,4 +1,4 @@
-"""What strategies keep between questions: Reflexion's lessons and Self-Discover's structures."""
+"""The notes table holds what strategies keep between questions: Reflexion's lessons and Self-Discover's structures."""
 
 import time
 from dataclasses import dataclass
@@ -22,7 +22,7 @@ class StoredNote:
 
 
 async def of_owner(db: Connection, memory_owner: str) -> list[StoredNote]:
-    """Newest first."""
+    """List an owner's notes, the newest first."""
     rows = await db.execute(select(notes).filter_by(memory_owner=memory_owner).order_by(notes.c.id.desc()))
     return [StoredNote(**row) for row in rows.mappings()]
 

@@ -1,4 +1,4 @@
-"""Who was let in from the chat, and the one-time invitations that let them in."""
+"""The people and invitations tables record who was let in from the chat, and the one-time codes that let them in."""
 
 import hashlib
 import secrets
@@ -25,17 +25,17 @@ _SENDER = union_all(
 @dataclass(frozen=True)
 class Person:
     id: str
-    """A user's id or "@username", or a group's id."""
+    """This is a user's id or "@username", or a group's id."""
     name: str
     role: str
-    """One of "owner", "member" and "removed"."""
+    """The role is "owner", "member" or "removed"."""
 
 
 @dataclass(frozen=True)
 class Sender:
     preferences: dict[str, str]
     roles: dict[str, str]
-    """By id, of the person or of their group."""
+    """These are the roles of the person and of their group, by id."""
 
 
 async def get_role(db: Connection, person: str) -> str | None:
@@ -43,7 +43,7 @@ async def get_role(db: Connection, person: str) -> str | None:
 
 
 async def load_sender(db: Connection, person: str, ids: list[str]) -> Sender:
-    """What every message needs of its sender, in one statement. `ids` are all by which they may have been let in."""
+    """Load what every message needs of its sender, in one statement. `ids` are all that may have been let in."""
     sender = Sender({}, {})
     for kind, key, value in await db.execute(_SENDER, {"person": person, "ids": ids}):
         (sender.roles if kind == "role" else sender.preferences)[key] = value
@@ -73,7 +73,7 @@ async def remove(db: Connection, person: str) -> None:
 
 
 async def invite(db: Connection, role: str) -> str:
-    """A new code. Only its digest is stored."""
+    """Make and return a new invitation code. Only its digest is stored."""
     code = secrets.token_urlsafe(18)
     await db.execute(insert(invitations).values(digest=_digest(code), role=role, made_at=time.time()))
     return code

@@ -1,4 +1,4 @@
-"""Small choices that outlive conversations, such as a person's strategy in a chat."""
+"""The preferences table holds small choices that outlive conversations, such as a person's strategy in a chat."""
 
 from sqlalchemy import bindparam, delete, select, text
 
@@ -22,7 +22,7 @@ async def save(db: Connection, owner: str, name: str, value: str) -> None:
 
 
 async def move(db: Connection, old: str, new: str) -> None:
-    """Give a scope's preferences, and people's own for that scope, to another."""
+    """Give a memory owner's preferences, and people's own preferences for its chat, to another owner."""
     at_home = (preferences.c.owner == old) | preferences.c.name.endswith(f"@{old}")
     for row in (await db.execute(delete(preferences).where(at_home).returning(preferences))).all():
         await save(db, new if row.owner == old else row.owner, row.name.replace(f"@{old}", f"@{new}"), row.value)

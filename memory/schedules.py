@@ -1,4 +1,4 @@
-"""Reminders, recurring questions and watches."""
+"""The schedules table holds reminders, recurring questions and watches."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -31,12 +31,12 @@ _UPCOMING = (
 class Schedule:
     id: int = 0
     key: str
-    """Names the request that set it, so that making that request again sets no second one."""
+    """The key names the request that set the schedule, so that making that request again sets no second one."""
     memory_owner: str
     chat: int
     topic: int | None = None
     message: int = 0
-    """The one that asked for it. Each run replies to it."""
+    """This message asked for the schedule, and each run replies to it."""
     owner: str
     speaker: str = ""
     username: str = ""
@@ -44,29 +44,29 @@ class Schedule:
     kind: ScheduleKind = "remind"
     text: str
     rule: str = ""
-    """An RRULE, or "" for once."""
+    """The rule is an RRULE, or "" for a schedule that runs once."""
     zone: str
     wall_time: datetime = datetime.min  # noqa: DTZ901
-    """When it is next due by the zone's clocks, which may skip that time. The rule goes on from here."""
+    """This is the next due time by the zone's clocks, which may skip that time. The rule goes on from here."""
     next_at: float = 0
     status: ScheduleStatus = "active"
     needs_confirmation: bool = False
-    """A page or a file may have ordered it, so it starts only once its owner confirms it."""
+    """A page or a file may have ordered the schedule, so it starts only once its owner confirms it."""
     failures: int = 0
-    """Runs that failed in a row."""
+    """This many runs have failed in a row."""
     turn_id: int = 0
-    """The turn that set or last changed it, whose answer confirms that."""
+    """This turn set or last changed the schedule, and its answer confirms that."""
     run_id: int = 0
-    """The turn of its latest run."""
+    """This is the turn of the latest run."""
     report_id: int = 0
-    """The turn of the latest run that had something to say."""
+    """This is the turn of the latest run that had something to say."""
     seen: dict[str, str] = field(default_factory=dict)
-    """What a watch found at its last look."""
+    """A watch keeps here what it found at its last check."""
     saved_at: float = field(default_factory=time.time)
 
     @classmethod
     def from_turn(cls, turn: Turn, **fields: Any) -> Self:
-        """One of the turn's asker, for the place where it was asked."""
+        """Make a schedule for a turn's asker, in the chat where the turn was asked."""
         return cls(
             memory_owner=turn.memory_owner,
             chat=turn.origin.chat,
@@ -97,7 +97,7 @@ async def add(db: Connection, schedule: Schedule) -> Schedule:
 
 
 async def save(db: Connection, schedule: Schedule) -> Schedule:
-    """Store the changes to one that was read in this transaction."""
+    """Store the changes to a schedule that was read in this transaction."""
     await db.execute(update(schedules).filter_by(id=schedule.id), vars(schedule) | {"saved_at": time.time()})
     return schedule
 
@@ -107,7 +107,7 @@ async def get(db: Connection, **wanted: object) -> Schedule | None:
 
 
 async def list_open(db: Connection, **wanted: object) -> list[Schedule]:
-    """Those that have not ended, the next one first."""
+    """List the schedules that have not ended, the next one first."""
     return await _fetch(db, _IS_OPEN, **wanted)
 
 
@@ -128,13 +128,13 @@ async def remove(db: Connection, **wanted: object) -> None:
 
 
 async def remove_set_by(db: Connection, turn_ids: list[int]) -> None:
-    """Those that these turns have set, and not those that they only changed."""
+    """Delete the schedules that these turns have set, and not those that they only changed."""
     for turn_id in turn_ids:
         await db.execute(delete(schedules).filter_by(turn_id=turn_id).where(schedules.c.key.startswith(f"{turn_id}:")))
 
 
 async def move(db: Connection, old: int, new: int) -> None:
-    """From a group to its supergroup, which numbers its messages afresh."""
+    """Move a group's schedules to its supergroup, which numbers its messages afresh."""
     theirs = update(schedules).filter_by(memory_owner=f"group:{old}")
     await db.execute(theirs.values(memory_owner=f"group:{new}", chat=new, message=0))
 

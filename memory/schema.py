@@ -1,4 +1,4 @@
-"""The tables as they are today. migrations/ says how they got here, and docs/memory.md what they mean."""
+"""This module defines today's tables. migrations/ says how they got here, and docs/memory.md what they mean."""
 
 from sqlalchemy import (
     JSON,
@@ -191,7 +191,7 @@ documents = Table(
     sqlite_autoincrement=True,
 )
 
-# The turns whose model was shown any of a document's text.
+# Each row is a turn whose model was shown any of a document's text.
 document_uses = Table(
     "document_uses",
     metadata,

@@ -1,4 +1,4 @@
-"""The typed tables of stored documents. They belong to their document, and move and go with it."""
+"""The data_tables table holds the typed tables of documents. Each moves, and is erased, with its document."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -17,7 +17,7 @@ async def add(db: Connection, document_id: int, tables: Iterable[tuple[dict[str,
 
 
 async def load_infos(db: Connection, memory_owner: str) -> dict[int, list[dict[str, Any]]]:
-    """The descriptions of each document's tables, in order, by the document's id."""
+    """Load the descriptions of each document's tables, in order, by the document's id."""
     query = select(documents.c.id, data_tables.c.info).join_from(documents, data_tables)
     infos: dict[int, list[dict[str, Any]]] = {}
     for row in await db.execute(query.where(documents.c.memory_owner == memory_owner).order_by(data_tables.c.position)):

@@ -1,4 +1,4 @@
-"""The files that go out with a turn's answer, such as charts. They are deleted with their turn."""
+"""The turn_files table holds the files that go out with an answer, such as charts. They are deleted with their turn."""
 
 from collections.abc import Sequence
 
@@ -21,6 +21,6 @@ async def of_turn(db: Connection, turn_id: int) -> tuple[File, ...]:
 
 
 async def list_turns(db: Connection, conversation_ids: Sequence[int]) -> list[tuple[int, float]]:
-    """The id and the time of each turn in these conversations that has files."""
+    """List the id and the time of each turn in these conversations that has files."""
     query = select(turns.c.id, turns.c.asked_at).join(turn_files).where(turns.c.conversation_id.in_(conversation_ids))
     return [(row.id, row.asked_at) for row in await db.execute(query.distinct().order_by(turns.c.id))]

@@ -1,73 +1,73 @@
-"""The records that a turn stores as JSON. A stored key is never respelt, and a new field needs a default."""
+"""These are the records that a turn stores as JSON. A new field needs a default, and a renamed one a migration."""
 
 from dataclasses import dataclass, field
 from typing import Literal
 
 ScheduleKind = Literal["remind", "ask", "watch"]
 Unread = Literal["video", "video_note", "sticker", "album", "other"]
-"""The kinds of content that a message can have and that we cannot read."""
+"""A message can have these kinds of content, which we cannot read."""
 
 
 @dataclass(frozen=True, kw_only=True)
 class Options:
-    """How a question is to be answered, beyond its strategy."""
+    """Options say how a question is to be answered, beyond its strategy."""
 
     zone: str = ""
-    """The asker's IANA time zone, or "" for this machine's."""
+    """This is the asker's IANA time zone, or "" for the host's."""
     compared: tuple[str, ...] = ()
-    """The strategies that /compare runs."""
+    """/compare runs these strategies."""
     replaces: tuple[int, ...] = ()
-    """The earlier turns that asked the same question, oldest first."""
+    """These earlier turns asked the same question. The oldest comes first."""
     tried: tuple[str, ...] = ()
-    """The strategies that "Try another way" has been through."""
+    """The button "Try another way" has been through these strategies."""
     corrections: dict[int, str] = field(default_factory=dict)
-    """What a person gave as the result of a step, by the step's number."""
+    """A person gave these as the results of steps, by each step's number."""
     continues: tuple[int, ...] = ()
-    """The turns that hold, in order, an answer that was cut short and whose rest is wanted."""
+    """These turns hold, in order, an answer that was cut short and whose rest is wanted."""
     own_queue: bool = False
-    """Its strategy runs beside the chat's other turns."""
+    """The turn runs beside the chat's other turns."""
     write_now: bool = False
-    """Its asker wants the report from what has been found so far."""
+    """The asker wants the report from what has been found so far."""
     answered_after: int = 0
-    """With `own_queue`: the id of the newest turn in its conversation that was answered before it."""
+    """With `own_queue`, this is the id of the newest turn in the conversation that was answered before this one."""
     too_long: bool = False
     """The end of a paste was not stored, so the question must be refused."""
     unread: tuple[Unread, ...] = ()
-    """What came with the question and was left out. Its answer says so."""
+    """These kinds of content came with the question and were left out. The answer says so."""
     extract_facts: bool = True
-    """Facts are drawn from a person's own words, and only once."""
+    """Facts are extracted only from a person's own words, and only once."""
 
 
 @dataclass(frozen=True)
 class Attachment:
-    """A file that came with a question."""
+    """An Attachment is a file that came with a question."""
 
     kind: Literal["document", "voice", "photo"]
     file_id: str
-    """What its front fetches it by."""
+    """The channel fetches the file by this id."""
     name: str
     size: int
     seconds: int = 0
     forwarded: bool = False
-    """It is, or may be, someone else speaking."""
+    """The file is, or may be, someone else speaking."""
     author: str = ""
-    """Of a file that was forwarded or replied to."""
+    """This names the author of a file that was forwarded or replied to."""
 
 
 @dataclass(frozen=True)
 class QuestionPart:
-    """One of the messages that make up a question, so that an edit of it finds its place."""
+    """A QuestionPart is one of the messages that make up a question, so that an edit of it can be applied."""
 
     message: int
     checksum: int
     start: int
     end: int
-    """Where its words stand in the question."""
+    """The message's words stand in the question from `start` to `end`."""
 
 
 @dataclass(frozen=True)
 class Run:
-    """One time that a schedule was due."""
+    """A Run is one time that a schedule was due."""
 
     schedule: int
     kind: ScheduleKind
@@ -77,26 +77,26 @@ class Run:
 
 @dataclass(frozen=True)
 class Origin:
-    """Where a question came from, so that its answer finds the way there after a restart."""
+    """An Origin says where a question came from, so that its answer finds the way there after a restart."""
 
     chat: int = 0
-    """0 where the asker waits for the answer, as at the terminal. Nothing is delivered there after a restart."""
+    """This is 0 where the asker waits for the answer, as at the terminal. A restart delivers nothing there."""
     topic: int | None = None
     message: int = 0
     display: Literal["messages", "compact", "off"] = "off"
     rich: bool = False
-    """Its answer may have real tables and formulas."""
+    """The answer may have real tables and formulas."""
     date: float = 0
-    """Of the question's last message, by the chat's clock."""
+    """This is the time of the question's last message, by the chat's clock."""
     expects: str = ""
-    """While more messages may belong to the question: "paste", "uncut paste", "forward", or an album's id."""
+    """While more messages may belong to the question, this is "paste", "uncut paste", "forward" or an album's id."""
     attachments: tuple[Attachment, ...] = ()
-    """Those that have not been read yet."""
+    """These attachments have not been read yet."""
     parts: tuple[QuestionPart, ...] = ()
     about_turn: int = 0
     about_steps: tuple[int, ...] = ()
-    """If the question replies to steps that can be corrected: their numbers."""
+    """If the question replies to steps that can be corrected, these are their numbers."""
     username: str = ""
-    """The asker's, since the settings may admit them by it."""
+    """The asker's username is kept, since the settings may admit them by it."""
     run: Run | None = None
-    """Set if no message but a schedule has started the turn."""
+    """This is set if a schedule, and no message, has started the turn."""

@@ -1,4 +1,4 @@
-"""Turns: a question from the moment it is accepted, and later its answer and steps."""
+"""The turns table holds each question from the moment that it is accepted, and later its answer and steps."""
 
 import time
 from dataclasses import dataclass, field, replace
@@ -52,23 +52,23 @@ _HISTORY = (
 @dataclass(frozen=True, kw_only=True)
 class Question:
     memory_owner: str
-    """Whose memory this is: "user:ID", "group:ID" or "terminal"."""
+    """The memory owner is "user:ID", "group:ID" or "terminal"."""
     chat_key: str
-    """Where it was asked."""
+    """The chat key names the chat, and any topic, where the question was asked."""
     asker: str
     question: str
     strategy: str
     day: str
-    """The asker's date, as YYYY-MM-DD."""
+    """This is the asker's date, as YYYY-MM-DD."""
     speaker: str = ""
     language: str = "en"
     quoted: str = ""
     model: str = ""
-    """The key of the asker's model in the settings, or "" for the main one."""
+    """This is the key of the asker's model in the settings, or "" for the main one."""
     options: Options = field(default_factory=Options)
     origin: Origin = field(default_factory=Origin)
     asked_at: float = field(default_factory=time.time)
-    """A rerun from a corrected step has its original's, since the time is in the prompts that it replays."""
+    """A rerun from a corrected step has its original's time, since that is in the prompts that it replays."""
 
     @property
     def is_reminder(self) -> bool:
@@ -76,19 +76,19 @@ class Question:
 
     @property
     def queue_key(self) -> str:
-        """The turns of one lane run in order. A reminder does not wait behind its chat's running turn."""
+        """Turns with the same queue key run in order. A reminder does not wait behind its chat's running turn."""
         if self.options.own_queue:  # It holds up no chat, and each person's runs one at a time.
             return f"{self.strategy}:{self.asker}"
         return f"{self.chat_key}:reminders" if self.is_reminder else self.chat_key
 
     @property
     def title(self) -> str:
-        """For a conversation that begins with it."""
+        """A conversation that begins with this question gets this title."""
         return conversations.as_title(self.question or "".join(file.name for file in self.origin.attachments[:1]))
 
     @property
     def local_time(self) -> datetime:
-        """When it was asked, in the asker's zone."""
+        """This is the time of the question in the asker's zone."""
         zone = ZoneInfo(self.options.zone) if self.options.zone else None
         return datetime.fromtimestamp(self.asked_at, zone).astimezone(zone)
 
@@ -101,11 +101,11 @@ class Turn(Question):
     attempts: int = 0
     delivered: bool = False
     superseded: bool = False
-    """It was asked again and answered, so it stays in history but is left out of prompts."""
+    """The question was asked again and answered, so this turn stays in history but is left out of prompts."""
     hidden_from_model: bool = False
-    """It states a fact that was forgotten or replaced, so it stays in history but no model sees it again."""
+    """The turn holds something that was forgotten or replaced, so it stays in history but no model sees it again."""
     post_processed: bool = True
-    """False from its answer until its facts are drawn and the summary is up to date."""
+    """This is false from the answer until its facts are extracted and the summary is up to date."""
     answer: str = ""
     route: str = ""
     error: str = ""
@@ -120,17 +120,17 @@ class Turn(Question):
 
     @property
     def position(self) -> float:
-        """Its place in the conversation, on the scale of ids. A report follows the turns that overtook it."""
+        """The position orders a conversation, on the scale of ids. A report follows the turns that overtook it."""
         return max(self.id, self.options.answered_after + 0.5)
 
     @property
     def search_text(self) -> str:
-        """What a search looks through."""
+        """A search looks through this text."""
         return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.answer]))
 
     @property
     def retry_options(self) -> Options:
-        """The options of a turn that asks this one again."""
+        """A turn that asks this one again gets these options."""
         return replace(
             self.options,
             replaces=(*self.options.replaces, self.id),
@@ -143,7 +143,7 @@ class Turn(Question):
 @dataclass(frozen=True)
 class History:
     recent: list[Turn] = field(default_factory=list)
-    """Newest first: the very last turns, and all that the summary does not cover."""
+    """These are the very last turns, and all that the summary does not cover. The newest comes first."""
     summary: str = ""
     summarized_through: int = 0
 
@@ -159,7 +159,7 @@ _JSON_COLUMNS: dict[str, TypeAdapter[Any]] = {
 
 
 async def add(db: Connection, question: Question, **state: Any) -> Turn:
-    """`state` has further fields of the Turn."""
+    """Store a question as a turn. `state` has further fields of the Turn."""
     now = time.time() if question.options.corrections else question.asked_at
     conversation_id = await conversations.touch(db, question.memory_owner, question.chat_key, now, question.title)
     turn = Turn(**vars(question), **state, conversation_id=conversation_id, delivered=not question.origin.chat)
@@ -178,7 +178,7 @@ async def change_if(db: Connection, turn_id: int, statuses: list[TurnStatus], **
 
 
 async def move(db: Connection, turn: Turn, chat_key: str) -> None:
-    """Put a turn into the current conversation of another place in its scope."""
+    """Put a turn into the current conversation of another chat of its memory owner."""
     conversation_id = await conversations.touch(db, turn.memory_owner, chat_key, time.time(), turn.title)
     await change(db, turn.id, chat_key=chat_key, conversation_id=conversation_id)
 
@@ -195,10 +195,10 @@ async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:
 
 
 async def close(db: Connection, turn_ids: list[int], memory_owner: str | None = None) -> list[Turn]:
-    """Mark turns as delivered, and those still pending as stopped. With a scope, only those that are in it."""
-    return await (
-        fetch(db, _CLOSE_IN, ids=turn_ids, within=memory_owner) if memory_owner else fetch(db, _CLOSE, ids=turn_ids)
-    )
+    """Mark turns as delivered, and those still pending as stopped. Given a memory owner, change only that one's."""
+    if memory_owner:
+        return await fetch(db, _CLOSE_IN, ids=turn_ids, within=memory_owner)
+    return await fetch(db, _CLOSE, ids=turn_ids)
 
 
 async def get(db: Connection, turn_id: int) -> Turn | None:
@@ -206,7 +206,7 @@ async def get(db: Connection, turn_id: int) -> Turn | None:
 
 
 async def by_id(db: Connection, turn_ids: list[int]) -> list[Turn]:
-    """In the order of the ids."""
+    """Load turns in the order of their ids in the list, passing over any that are gone."""
     if not turn_ids:
         return []
     found = {turn.id: turn for turn in await fetch(db, select(turns).where(turns.c.id.in_(turn_ids)))}
@@ -214,7 +214,7 @@ async def by_id(db: Connection, turn_ids: list[int]) -> list[Turn]:
 
 
 async def latest(db: Connection, chat_key: str, asker: str) -> Turn | None:
-    """Someone's last turn in the place's current conversation. A reminder or a watch's news answers no question."""
+    """Load someone's last turn in a chat's current conversation. Reminders and watches do not count."""
     is_question = func.coalesce(turns.c.origin["run", "kind"].as_string(), "ask") == "ask"
     mine = schema.conversations.c.chat_key == chat_key, schema.conversations.c.current, turns.c.asker == asker
     query = select(turns).join(schema.conversations).where(*mine, is_question).order_by(turns.c.id.desc()).limit(1)
@@ -227,7 +227,7 @@ async def last_answered_id(db: Connection, conversation_id: int) -> int:
 
 
 async def last_delivered(db: Connection, chat_key: str, asker: str, limit: int) -> list[Turn]:
-    """Someone's latest closed turns in a place, newest first."""
+    """List someone's latest delivered turns in a chat, the newest first."""
     query = select(turns).filter_by(delivered=True, chat_key=chat_key, asker=asker)
     return await fetch(db, query.order_by(turns.c.id.desc()).limit(limit))
 
@@ -241,7 +241,7 @@ async def filter_undelivered(db: Connection, turn_ids: list[int]) -> set[int]:
 
 
 async def undelivered_of(db: Connection, memory_owner: str, asker: str) -> list[Turn]:
-    """Those in a scope, and those that a person has asked anywhere."""
+    """List the undelivered turns of a memory owner, and those that a person has asked anywhere."""
     return await fetch(db, _UNDELIVERED_OF, memory_owner=memory_owner, asker=asker)
 
 
@@ -257,7 +257,7 @@ async def to_post_process(db: Connection) -> list[Turn]:
 
 
 async def is_continued(db: Connection, turn: Turn) -> bool:
-    """Whether a later turn has the rest of this one's answer, or is getting it."""
+    """Return whether a later turn has the rest of this one's answer, or is getting it."""
     later = (
         select(turns.c.options)
         .join(schema.conversations)
@@ -268,13 +268,13 @@ async def is_continued(db: Connection, turn: Turn) -> bool:
 
 
 async def load_askers(db: Connection, conversation_id: int) -> dict[int, str]:
-    """The asker of each turn of a conversation, by the turn's id and in order."""
+    """Load the asker of each turn of a conversation, by the turn's id and in order."""
     query = select(turns.c.id, turns.c.asker).filter_by(conversation_id=conversation_id).order_by(turns.c.id)
     return {row.id: row.asker for row in await db.execute(query)}
 
 
 async def load_history(db: Connection, conversation_id: int, before: int, limit: int) -> History:
-    """What a model may be told of a conversation before a turn. It carries over from earlier entries of the chain."""
+    """Load what a model may be told of a conversation before a turn, with the earlier conversations of its thread."""
     rows = (await db.execute(_HISTORY, {"here": conversation_id, "before": before, "limit": limit})).mappings().all()
     if not rows:
         return History()

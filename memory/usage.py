@@ -1,4 +1,4 @@
-"""Tokens and their cost, by day (UTC), person and model."""
+"""The usage table counts tokens and their cost, by day (UTC), person and model."""
 
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -14,7 +14,7 @@ class Spent:
     model: str
     tokens: int
     cost: float = 0
-    """In dollars, or 0 where the price is unknown."""
+    """The cost is in dollars, or 0 where the price is unknown."""
     cached_tokens: int = 0
     thinking_tokens: int = 0
 
@@ -33,7 +33,7 @@ async def add(db: Connection, asker: str, charge: Spent) -> None:
 
 
 async def sum_by_model(db: Connection, asker: str | None, days: int) -> list[Spent]:
-    """Over so many days up to today. With no asker, by everyone."""
+    """Add up what an asker, or with None everyone, has spent over so many days up to today."""
     query = select(usage.c.model, *(func.sum(usage.c[name]) for name in _AMOUNTS)).where(usage.c.day > _day(days))
     rows = await db.execute((query.where(usage.c.asker == asker) if asker else query).group_by(usage.c.model))
     return [Spent(*row) for row in rows]

@@ -1,4 +1,4 @@
-"""What /health knows about whether the bot can do its work."""
+"""This module tells /health whether the bot can do its work."""
 
 import asyncio
 import time
@@ -10,7 +10,10 @@ TICKER_SECONDS = 30
 
 
 class Health:
-    """Whoever gets updates calls `beat` each time that they flow. `patience` seconds without it are a stall."""
+    """Health tracks the database, the ticker and the flow of updates.
+
+    Whoever gets updates calls `beat` each time that they flow. `patience` seconds without it are a stall.
+    """
 
     def __init__(self, database: Database, patience: float) -> None:
         self._database, self._patience = database, patience
@@ -22,11 +25,11 @@ class Health:
         self._last_beat = time.monotonic()
 
     def tick(self) -> None:
-        """The ticker has looked for schedules that are due."""
+        """Record that the ticker has checked for schedules that are due."""
         self._last_tick = time.monotonic()
 
     async def report(self) -> dict[str, str]:
-        """The state of each part, which is "ok" if it works. The ticker is named only when it does not."""
+        """Return the state of each part, which is "ok" if it works. The ticker is named only when it does not."""
         database = await self._check_database()
         if self._last_beat is None:
             return {"telegram": "connecting", "database": database}

@@ -1,4 +1,4 @@
-"""Opens the database that the settings name, for commands with or without a model."""
+"""This module opens the database that the settings name, and keeps it clean while it is open."""
 
 import asyncio
 import logging
@@ -29,9 +29,9 @@ VACUUM_CHECK_SECONDS = 600
 
 @asynccontextmanager
 async def open_storage(settings: Settings, *, create: bool = True) -> AsyncIterator[Database]:
-    """The database, which is cleaned of expired data and unfinished erasures for as long as it is open.
+    """Open the database. While it is open, expired data is erased, and unfinished erasures and indexing are finished.
 
-    Without `create`, it is for a command that reads what is stored, and the first cleanup comes before that.
+    A command that only reads passes `create=False`. The first cleanup is then over before it reads.
     """
     file = settings.data_dir / FILE_NAME
     async with AsyncExitStack() as stack:
@@ -91,7 +91,7 @@ async def reindex(settings: Settings) -> None:
 
 @contextmanager
 def lock_data_dir(settings: Settings) -> Iterator[None]:
-    """Held by the bot that runs on a SQLite file. A second one would take up the same unfinished turns."""
+    """Hold the lock of the bot that runs on a SQLite file. A second bot would take up the same unfinished turns."""
     try:
         lock = FileLock(settings.data_dir / "askhop.lock", timeout=0).acquire()
     except Timeout:
@@ -101,7 +101,7 @@ def lock_data_dir(settings: Settings) -> Iterator[None]:
 
 
 def describe_location(settings: Settings) -> str:
-    """Where the database is, in a form with no password."""
+    """Say where the database is, in a form with no password."""
     if not settings.database_url:
         return str(settings.data_dir / FILE_NAME)
     parts = urlsplit(settings.database_url)

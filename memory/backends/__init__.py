@@ -1,1 +1,1 @@
-"""The two kinds of database, SQLite and Postgres, behind `memory.database`."""
+"""This package implements `memory.database` for SQLite and for Postgres."""

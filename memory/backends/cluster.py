@@ -1,4 +1,4 @@
-"""What processes that share a Postgres know of each other: who is alive, and who has just sent a message.
+"""These tables tell processes that share a Postgres which of them are alive, and which have just sent a message.
 
 Times are the server's, since the machines' clocks may differ.
 """
@@ -71,7 +71,7 @@ _RELEASE = text(
 
 @dataclass(frozen=True)
 class RateLimit:
-    """At most `count` requests in any `seconds`."""
+    """A RateLimit allows at most `count` requests in any `seconds`."""
 
     key: str
     count: int
@@ -96,7 +96,7 @@ async def alive(db: Connection) -> set[str]:
 
 
 async def lease(db: Connection, holder: str, limits: Sequence[RateLimit]) -> float:
-    """Take a place under each of the limits and return 0, or take none and return how long to wait at least.
+    """Take a slot under each of the limits and return 0, or take none and return how long to wait at least.
 
     Call it, and `release`, outside any transaction.
     """
@@ -106,5 +106,5 @@ async def lease(db: Connection, holder: str, limits: Sequence[RateLimit]) -> flo
 
 
 async def release(db: Connection, holder: str) -> None:
-    """The request has been answered, so its places come free once their seconds have passed."""
+    """Record that a request has been answered, so that its slots come free once their seconds have passed."""
     await db.execute(_RELEASE, {"holder": holder})

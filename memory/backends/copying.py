@@ -1,4 +1,4 @@
-"""Copies all that one database holds into an empty one, of either kind."""
+"""This module copies all that one database holds into an empty one, of either kind."""
 
 from sqlalchemy import Table, insert, select, text, tuple_
 
@@ -13,7 +13,7 @@ BATCH = 2000
 
 
 async def copy(source: Connection, target: Connection, tables: list[Table] = TABLES) -> dict[str, int]:
-    """How many rows each table had."""
+    """Copy tables, and return how many rows each had."""
     counts = {}
     for table in tables:
         if (await target.execute(select(table).limit(1))).first():
@@ -30,7 +30,7 @@ async def copy(source: Connection, target: Connection, tables: list[Table] = TAB
 
 
 async def _last_id(db: Connection, table: Table) -> int | None:
-    """Deleted rows count too, since buttons in old messages still carry their ids."""
+    """Return the highest id that a table has given out. Deleted rows count, since old buttons still carry their ids."""
     if db.dialect.name == "sqlite":
         query = f"SELECT coalesce((SELECT seq FROM sqlite_sequence WHERE name = :name), max(id)) FROM {table.name}"
     else:

@@ -1,4 +1,4 @@
-"""The database for several machines. It needs the postgres extra."""
+"""This module implements the database that several machines can share. It needs the postgres extra."""
 
 import asyncio
 import zlib
@@ -29,9 +29,10 @@ _EVERYONE = "hashtext('askhop writer')"
 
 
 class Postgres(Database):
-    """Writers take advisory locks in one order, so none can wait for another in a circle.
+    """Postgres is the database on a server. Writers take advisory locks in one order, so they cannot deadlock.
 
-    First comes the lock on everyone, which the writers of scopes share. Then come the scopes' own, by rising key.
+    First comes the lock on everyone, which writers that name their memory owners share. Then come the owners' own
+    locks, by rising key.
     """
 
     def __init__(self, url: str) -> None:
@@ -44,17 +45,13 @@ class Postgres(Database):
         )
         event.listen(self.engine.sync_engine, "connect", _configure)
         self._writers = asyncio.Semaphore(WRITERS)
-        # A scope's writers queue here first: they keep their order, and one busy scope holds one connection.
+        # An owner's writers queue here first: they keep their order, and one busy owner holds one connection.
         self._queues = WeakValueDictionary[int, asyncio.Lock]()
 
     @asynccontextmanager
     async def write(self, memory_owner: MemoryOwners = None) -> AsyncIterator[Connection]:
-        keys = sorted(
-            {
-                zlib.crc32(name.encode())
-                for name in ((memory_owner,) if isinstance(memory_owner, str) else memory_owner or ())
-            }
-        )
+        owners = (memory_owner,) if isinstance(memory_owner, str) else memory_owner or ()
+        keys = sorted({zlib.crc32(owner.encode()) for owner in owners})
         locks = [f"pg_advisory_xact_lock{'_shared' if keys else ''}({_EVERYONE})"]
         locks += [f"pg_advisory_xact_lock(1, {key - 2**31:d})" for key in keys]
         async with AsyncExitStack() as stack:
@@ -67,14 +64,14 @@ class Postgres(Database):
 
     @asynccontextmanager
     async def write_nondurable(self) -> AsyncIterator[Connection]:
-        """A transaction that does not queue with the writers, for tables that they never touch."""
+        """Open a transaction that does not queue with the writers, for tables that they never touch."""
         async with self.read() as db:
             await db.exec_driver_sql("BEGIN; SET LOCAL synchronous_commit = off")
             yield db
             await db.commit()
 
     async def is_unused(self) -> bool:
-        """Tables alone say nothing, since any command makes them."""
+        """Return whether nothing is stored yet. Tables alone say nothing, since any command makes them."""
         async with self.read() as db:
             return await db.run_sync(is_blank) or not await db.scalar(
                 select(exists(select(usage.c.day)) | exists(select(turns.c.id)))
@@ -103,7 +100,7 @@ class Postgres(Database):
             await db.exec_driver_sql("UPDATE alembic_version SET version_num = version_num")
 
     async def checkpoint(self) -> None:
-        """The server sees to that."""
+        """Do nothing, since the server makes its own checkpoints."""
 
     async def scrub(self) -> None:
         """Free the deleted rows' space. Postgres overwrites it, and its log, in its own time."""
@@ -121,7 +118,7 @@ class Postgres(Database):
 
 
 class _WithoutNul(StrDumperUnknown):
-    """Postgres refuses text with a NUL in it, and one pasted by chance must not block a chat."""
+    """This dumper replaces NUL, which Postgres refuses in text, so that one pasted by chance blocks no chat."""
 
     def dump(self, obj: str) -> Buffer | None:
         return super().dump(obj.replace("\0", "\ufffd"))

@@ -1,4 +1,4 @@
-"""The default database: one SQLite file."""
+"""This module implements the default database, which is one SQLite file."""
 
 import asyncio
 import logging
@@ -33,7 +33,7 @@ OVERDUE_SECONDS = 7 * 24 * 3600
 
 
 class Sqlite(Database):
-    """It has one writer at a time, whatever the scope."""
+    """Sqlite is the database in one file. It has one writer at a time, whatever the memory owner."""
 
     def __init__(self, file: Path) -> None:
         # With no isolation level, the driver leaves it to us to begin transactions.
@@ -137,7 +137,7 @@ class Sqlite(Database):
             await self._reclaim_log()
 
     async def _reclaim_log(self) -> None:
-        """The log keeps the space that a failed transaction took. To empty it takes room too, hence the reserve."""
+        """Free the space that a failed transaction took in the log. That takes room too, which the reserve gives."""
         with suppress(StorageError, OSError), as_storage_errors():
             _get_reserve_path(self.file).unlink(missing_ok=True)
             async with self.engine.connect() as db:
@@ -173,14 +173,17 @@ def _get_reserve_path(file: Path) -> Path:
 
 
 def _make_reserve(file: Path) -> None:
-    """Hold some of the disk, unless that would take the last of it. A disk may compress zeros away."""
+    """Hold some of the disk, unless that would take the last of it.
+
+    The bytes are random, so none is compressed away.
+    """
     with suppress(OSError):
         if not _get_reserve_path(file).exists() and shutil.disk_usage(file.parent).free > 2 * RESERVE_BYTES:
             _get_reserve_path(file).write_bytes(os.urandom(RESERVE_BYTES))
 
 
 def _prepare(file: Path) -> None:
-    """SQLite takes a file that was emptied or lost for a new one. Nobody should find that out from an empty memory."""
+    """Refuse a file that was emptied or lost, which SQLite would silently take for a new database."""
     if not file.exists():
         if Path(f"{file}-wal").exists():
             raise StorageError(f"it is missing. Restore a backup, or delete {file.name}-wal to start afresh")

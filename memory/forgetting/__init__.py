@@ -1,1 +1,1 @@
-"""Erasing what people ask to have erased or what is too old, and keeping forgotten facts from coming back."""
+"""This package erases what people ask to have erased or what is too old, and keeps forgotten facts from returning."""

@@ -1,4 +1,7 @@
-"""Starts the erasure of a conversation, a group or a person. Each is quick, and leaves the long work to `purge`."""
+"""This module starts the erasure of a conversation, a group, a person, or whatever has expired.
+
+Each start is quick, and leaves the long work to `purge`.
+"""
 
 import time
 
@@ -7,7 +10,7 @@ from sqlalchemy import ColumnElement, Table, delete, exists, or_, select, union,
 from memory import deliveries
 from memory.calls import KEEP_SECONDS, TURNS_PER_BATCH
 from memory.conversations import Conversation
-from memory.database import Connection, Database, read_batches, write_batch
+from memory.database import Connection, Database, read_batches, read_rows, write_batch
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure_jobs import TRASH, trash_of
 from memory.forgetting.hiding import drop_summaries
@@ -24,7 +27,7 @@ async def delete_conversation(db: Connection, conversation: Conversation) -> Non
 
 
 async def erase_owner(db: Connection, memory_owner: str) -> None:
-    """From here on, no prompt is told anything of the scope's past."""
+    """Start to erase all of a memory owner. From here on, no prompt is told anything of its past."""
     job = await erasure_jobs.add(db, memory_owner, whole=True)
     await index.move_owner(db, memory_owner, job.index_owner)
     await db.execute(update(conversations).filter_by(memory_owner=memory_owner, current=True).values(current=False))
@@ -34,7 +37,7 @@ async def erase_owner(db: Connection, memory_owner: str) -> None:
 
 
 async def erase_person(db: Connection, person: str) -> list[str]:
-    """Erase someone's own memory, and what they said in groups. Returns the scopes to purge."""
+    """Start to erase someone's own memory and what they said in groups, and return the memory owners to purge."""
     own = f"user:{person}"
     groups = await _find_groups(db, person)
     await erase_owner(db, own)
@@ -45,7 +48,7 @@ async def erase_person(db: Connection, person: str) -> list[str]:
 
 
 async def has_data(db: Connection, memory_owner: str) -> bool:
-    """Whether anything is left to erase of a group, or of a person, also in groups."""
+    """Return whether anything is left to erase of a group, or of a person, also in groups."""
     tables = conversations, facts, notes, documents, schedules, erasures
     held = (exists().where(table.c.memory_owner == memory_owner) for table in tables)
     kind, _, person = memory_owner.partition(":")
@@ -69,7 +72,10 @@ async def _find_groups(db: Connection, person: str) -> list[str]:
 
 
 async def prune(database: Database, keep_days: int) -> None:
-    """`purge` finishes what this starts. With `keep_days` at 0, what people said is kept."""
+    """Delete old calls, ids of updates and ended schedules, and start to erase what is older than `keep_days`.
+
+    With `keep_days` at 0, what people said is kept.
+    """
     async with database.write() as db:
         await deliveries.prune(db)
     stale = calls.c.made_at < time.time() - KEEP_SECONDS
@@ -91,16 +97,10 @@ async def _expire(database: Database, before: float) -> None:
     idle = (conversations.c.updated_at < before) & conversations.c.id.not_in(awaiting_answers)
     for table in (conversations, documents, facts, notes):
         expired = idle if table is conversations else table.c.saved_at < before
-        async with database.read() as db:
-            memory_owners = list(
-                await db.scalars(
-                    select(table.c.memory_owner).where(expired, ~table.c.memory_owner.startswith(TRASH)).distinct()
-                )
-            )
-        for memory_owner in memory_owners:
-            async for ids in read_batches(
-                database, select(table.c.id).where(table.c.memory_owner == memory_owner, expired)
-            ):
+        owners = select(table.c.memory_owner).where(expired, ~table.c.memory_owner.startswith(TRASH)).distinct()
+        for (memory_owner,) in await read_rows(database, owners):
+            theirs = select(table.c.id).where(table.c.memory_owner == memory_owner, expired)
+            async for ids in read_batches(database, theirs):
                 async with write_batch(database, memory_owner) as db:
                     await erasure_jobs.add(db, memory_owner, keep_calls=True)
                     await _remove_expired(db, table, memory_owner, table.c.id.in_(ids) & expired)

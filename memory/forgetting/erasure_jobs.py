@@ -1,4 +1,4 @@
-"""Erasures that were asked for and are not finished. `purge` does their work, also after a crash."""
+"""The erasures table holds the erasures that are not finished. `purge` does their work, also after a crash."""
 
 import time
 from dataclasses import dataclass
@@ -13,28 +13,31 @@ TRASH = "trash:"
 
 @dataclass(frozen=True)
 class Job:
-    """An erasure in one scope. Each empties the scope's trash, and drops the terms of entries that are gone."""
+    """A Job is an erasure for one memory owner.
+
+    Each empties the owner's trash, and drops the terms of removed entries.
+    """
 
     id: int
     memory_owner: str
     person: str
-    """If set, all that this person said and stored in the scope goes."""
+    """If this is set, all that this person said and stored under the memory owner is erased."""
     last_conversation_id: int
-    """The scope's conversations up to this one go."""
+    """The owner's conversations up to this one are erased."""
     last_turn_id: int
-    """The stored calls of turns up to this one go: they hold what memory told them at the time."""
+    """The stored calls of turns up to this one are erased, since they hold what memory told them at the time."""
     terms: str
-    """Turns up to that one are withheld if their steps hold any of these, which are parted by spaces."""
+    """Turns up to `last_turn_id` are hidden if they mention these words. Spaces separate words, and commas forms."""
     requested_at: float
 
     @property
     def index_owner(self) -> str:
-        """The name under which the index of a scope that is erased whole waits to be deleted."""
+        """The index of an owner who is erased whole waits under this name to be deleted."""
         return f"{TRASH}{self.id}"
 
 
 def trash_of(memory_owner: str) -> str:
-    """The scope where conversations and documents wait to be deleted, out of everyone's sight."""
+    """Return the name under which an owner's conversations and documents wait to be deleted, out of sight."""
     return TRASH + memory_owner
 
 
@@ -61,12 +64,12 @@ async def add(
 
 
 async def list_pending(db: Connection) -> list[Job]:
-    """Oldest first."""
+    """List the unfinished jobs, the oldest first."""
     return [Job(**row) for row in (await db.execute(select(erasures).order_by(erasures.c.id))).mappings()]
 
 
 async def clear_terms(db: Connection, job: Job) -> None:
-    """The job outlasts the scrub, and its terms must not."""
+    """Remove a job's terms before the disk is scrubbed, since the job's row outlasts that."""
     await db.execute(update(erasures).filter_by(id=job.id).values(terms=""))
 
 

@@ -1,4 +1,4 @@
-"""Keeps a forgotten or replaced fact from coming back through old turns, summaries and lessons."""
+"""This module keeps a forgotten or replaced fact from coming back through old turns, summaries and lessons."""
 
 import asyncio
 
@@ -13,7 +13,7 @@ from memory.schema import conversations, turns
 from memory.search import index
 from memory.turns import QUOTE_SEARCHED
 
-# Words that many facts share, and that therefore point to none.
+# Many facts share these words, which therefore point to none.
 _COMMON = frozenset(
     terms(
         """always called favorite favourite go like live love move name never not now prefer really use used user want
@@ -26,17 +26,17 @@ RECENT = 200
 
 
 def owned_by(memory_owner: str) -> ColumnElement[bool]:
-    """The turns of a scope. Unlike their own `memory_owner` column, their conversation's has an index."""
+    """Return the condition for an owner's turns. It goes by their conversations, whose `memory_owner` has an index."""
     return turns.c.conversation_id.in_(select(conversations.c.id).filter_by(memory_owner=memory_owner))
 
 
 def key_words(words: Words) -> Words:
-    """Those of a fact's words by which a mention of it is recognised."""
+    """Return those of a fact's words by which a mention of it is recognised."""
     return {word: forms for word, forms in words.items() if word not in _COMMON} or words
 
 
 async def hide(db: Connection, memory_owner: str, key: Words, source: int | None, sparing: int | None = None) -> None:
-    """Withhold the turn that a fact came from, and each with a rare key word, or with half of them and at least two.
+    """Hide from the model the turn that a fact came from, and each that mentions it.
 
     Too many is better than too few.
     """
@@ -54,7 +54,7 @@ async def hide(db: Connection, memory_owner: str, key: Words, source: int | None
 async def hide_statements(
     db: Connection, memory_owner: str, statement: str, source: int | None, saved_at: float
 ) -> None:
-    """For a fact that should not have been saved: withhold its turn, and those that state it.
+    """Hide from the model the turn of a fact that should not have been saved, and the turns that state it.
 
     Turns that were told the fact may have put it in other words, so for those a rare key word is enough.
     """
@@ -69,7 +69,7 @@ async def hide_statements(
 
 
 async def _find_stating(db: Connection, memory_owner: str, words: Words, statement: str) -> list[int]:
-    """The turns that have all of a statement's words, and in one sentence if it is one."""
+    """Return the turns that have all of a statement's words, and in one sentence if it is one."""
     holders = await index.find_containing(db, memory_owner, "turn", words, len(words))
     if len(words) < 2 or not has_in_one_sentence(words, statement):
         return holders
@@ -91,7 +91,7 @@ async def find_mentions(db: Connection, memory_owner: str, key: Words) -> tuple[
 
 
 async def _find_rare(db: Connection, memory_owner: str, key: Words, since: int = 0) -> tuple[Words, set[int]]:
-    """The words that few of the turns from this id on hold, and those turns."""
+    """Return the words that few of the turns from the id `since` on hold, and those turns."""
     rare, turn_ids = {}, set()
     for word, forms in key.items():
         holders = [
@@ -104,7 +104,7 @@ async def _find_rare(db: Connection, memory_owner: str, key: Words, since: int =
 
 
 async def find_in_steps(db: Connection, turn_ids: list[int], words: Words) -> list[int]:
-    """Those of these turns whose steps hold any of the words."""
+    """Return those of these turns whose steps hold any of the words."""
     has_steps = cast(turns.c.steps, Text) != "[]"
     rows = await db.execute(select(turns.c.id, turns.c.steps).where(turns.c.id.in_(turn_ids), has_steps))
     return [row.id for row in rows if find_words(words, " ".join(f"{s['text']} {s['result']}" for s in row.steps))]
@@ -139,6 +139,6 @@ async def hide_turns(db: Connection, turn_ids: list[int]) -> None:
 
 
 async def drop_summaries(db: Connection, thread_ids: list[str]) -> None:
-    """Each is written anew from the latest turns, after the next answer. Older turns are left to recall."""
+    """Empty the summaries of threads. Each is written anew from the latest turns, after the next answer."""
     emptied = update(conversations).values(summary="", summarized_through=0)
     await db.execute(emptied.where(conversations.c.thread_id.in_(thread_ids)))

@@ -1,4 +1,4 @@
-"""Finishes erasures, in transactions so short that no chat notices. Any step may be repeated after a crash."""
+"""This module finishes erasures, in transactions so short that no chat notices. Any step may repeat after a crash."""
 
 import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
@@ -21,12 +21,12 @@ from memory.turns import by_id
 
 
 async def finish_erasures(database: Database, memory_owners: Collection[str] | None = None) -> None:
-    """Do the pending work of these scopes, or of all, and then scrub the disk."""
+    """Do the pending work of these memory owners, or of all, and then scrub the disk."""
     await scrub(database, await delete_rows(database, memory_owners))
 
 
 async def delete_rows(database: Database, memory_owners: Collection[str] | None) -> list[Job]:
-    """Returns the jobs, which stay pending until they are scrubbed."""
+    """Delete the rows of pending jobs, and return the jobs, which stay pending until they are scrubbed."""
     done: list[Job] = []
     while True:
         async with database.read() as db:
@@ -82,7 +82,7 @@ async def _run(database: Database, job: Job) -> None:
 
 
 async def _hide_by_words(database: Database, job: Job) -> None:
-    """Find a forgotten fact where the index could not: in steps, and in other forms of a word in 0.1.0's entries."""
+    """Hide the turns that mention a forgotten fact where the index could not find it: in steps and stale entries."""
     words = {forms: set(forms.split(",")) for forms in job.terms.split()}
     await refresh_owner(database, job.memory_owner)
     async with write_batch(database, job.memory_owner) as db:
@@ -123,14 +123,14 @@ async def _empty_trash(database: Database, job: Job) -> None:
 
 async def _delete_turns(db: Connection, job: Job, turn_ids: list[int]) -> None:
     if job.last_conversation_id or job.person:
-        # A fact may have been drawn from one of them since the erasure began.
+        # A fact may have been extracted from one of them since the erasure began.
         await db.execute(delete(schema.facts).where(schema.facts.c.turn_id.in_(turn_ids)))
     await index.remove(db, "turn", turn_ids)
     await db.execute(delete(turns).where(turns.c.id.in_(turn_ids)))
 
 
 async def _erase_from_group(database: Database, job: Job) -> None:
-    """Their turns go last, since after a crash it is by these that the rest is found."""
+    """Erase a person from a group. Their turns go last, since after a crash the rest is found by them."""
     for row in await read_rows(database, _stored_by(job, schema.facts)):
         async with write_batch(database, job.memory_owner) as db:
             await facts.forget(db, facts.Fact(**row._asdict()))
@@ -214,6 +214,6 @@ def _find_quotes(rows: Sequence[Row[Any]], messages: Collection[str]) -> list[in
 
 
 def _overlaps(quote: str, message: str) -> bool:
-    """A quote may be a part of a message, or hold it after a command. A word or two in common is chance."""
+    """Return whether a quote is part of a message, or holds it after a command. A word or two in common is chance."""
     shorter, longer = sorted((quote, message), key=len)
     return shorter == longer or (len(shorter) >= 8 and shorter in longer)

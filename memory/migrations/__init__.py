@@ -1,4 +1,4 @@
-"""Numbered Alembic migrations, run in one transaction. A released one is never edited."""
+"""This package runs the numbered Alembic migrations, in one transaction. A released one is never edited."""
 
 from pathlib import Path
 

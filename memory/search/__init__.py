@@ -1,1 +1,1 @@
-"""The search index: filling it, keeping it up, and finding turns and passages by words or by meaning."""
+"""This package keeps the search index, and finds turns and passages in it by their words or their meaning."""

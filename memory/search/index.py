@@ -1,4 +1,7 @@
-"""The search index: which terms each turn and passage holds. It is plain tables, and keeps no text."""
+"""The search index records which terms each turn and passage holds. It is plain tables, and keeps no text.
+
+Entries are scored with the BM25 of `askhop.core.ranking`, added up in SQL so that only the best leave the database.
+"""
 
 import asyncio
 import json
@@ -45,19 +48,19 @@ _INDEXED_TURNS = select(entries.c.ref).where(
 
 @dataclass(frozen=True)
 class IndexEntry:
-    """A turn or a passage, as it is indexed."""
+    """An IndexEntry is a turn or a passage, as it is indexed."""
 
     memory_owner: str
     kind: Kind
     ref: int
-    """The row's id in turns or passages."""
+    """This is the row's id in turns or passages."""
     group: int
-    """A turn's conversation, a passage's document, or 0."""
+    """The group is a turn's conversation, a passage's document, or 0."""
     speaker: str
     at: float
     text: str
     language: str = ""
-    """Its writer's, for a text that shows none."""
+    """The writer's language stands in where the text shows none."""
 
 
 def entry_of(turn: Turn) -> IndexEntry:
@@ -74,7 +77,7 @@ def entry_of(turn: Turn) -> IndexEntry:
 
 
 async def add(db: Connection, new: Iterable[IndexEntry]) -> None:
-    """An entry replaces any with its kind and ref, and stays withheld if that one was."""
+    """Index entries. Each replaces any with its kind and ref, and stays hidden from the model if that one was."""
     batches: dict[tuple[str, Kind], dict[int, IndexEntry]] = {}
     for entry in new:
         batches.setdefault((entry.memory_owner, entry.kind), {})[entry.ref] = entry
@@ -87,7 +90,7 @@ async def add(db: Connection, new: Iterable[IndexEntry]) -> None:
 async def insert_entries(
     db: Connection, memory_owner: str, kind: Kind, rows: Sequence[dict[str, Any]]
 ) -> dict[int, int]:
-    """Store rows that `analyze` gave, as yet without their postings. Returns their ids by their refs."""
+    """Store rows that `analyze` gave, as yet without their postings, and return their ids by their refs."""
     known = select(entries.c.ref, entries.c.hidden_from_model).where(_with_refs(kind, [row["ref"] for row in rows]))
     if hidden_from_model := dict((await db.execute(known)).all()):
         await remove(db, kind, hidden_from_model)
@@ -103,7 +106,7 @@ async def insert_entries(
 
 
 async def add_finished_turns(db: Connection, turns: Iterable[Turn]) -> None:
-    """Index those that are not yet. One that failed is withheld, or left out if it is long, as a refused paste is."""
+    """Index the turns that are not indexed yet. A failed one is hidden from the model, or left out if it is long."""
     new = {
         turn.id: turn
         for turn in turns
@@ -119,7 +122,7 @@ async def add_finished_turns(db: Connection, turns: Iterable[Turn]) -> None:
 
 
 async def remove(db: Connection, kind: Kind, refs: Iterable[int]) -> None:
-    """No query finds these entries any more. Their postings stay as orphans, until `indexing.sweep` deletes them.
+    """Remove entries, so that no query finds them. Their postings stay until `indexing.sweep` deletes them.
 
     To find an entry's postings at once would take a second index, as large as the first.
     """
@@ -146,7 +149,7 @@ async def move_owner(db: Connection, old: str, new: str) -> None:
 
 
 async def hide(db: Connection, kind: Kind, refs: Iterable[int], hidden_from_model: bool = True) -> None:
-    """A withheld entry is never recalled or sent to be embedded. A search still finds it."""
+    """Hide entries from the model, so that they are never recalled or embedded. A person's search still finds them."""
     await db.execute(update(entries).where(_with_refs(kind, refs)).values(hidden_from_model=hidden_from_model))
 
 
@@ -158,13 +161,13 @@ async def is_stale(db: Connection, memory_owner: str) -> bool:
 
 
 def count_words(words: Words) -> ColumnElement[int]:
-    """For postings that are grouped by entry: how many of the words it holds, in whatever forms."""
+    """Count how many of the words an entry holds, in whatever forms. The postings must be grouped by entry."""
     numbers = {term: number for number, forms in enumerate(words.values()) for term in forms}
     return func.count(case(numbers, value=postings.c.term).distinct())
 
 
 async def find_containing(db: Connection, memory_owner: str, kind: Kind, words: Words, at_least: int) -> list[int]:
-    """The refs of the entries that hold at least so many of the words, withheld or not."""
+    """Return the refs of the entries that hold at least so many of the words, hidden or not."""
     if not words:
         return []
     holders = select(postings.c.entry_id).where(match_terms(memory_owner, set().union(*words.values())))
@@ -178,7 +181,7 @@ async def find_owner_id(db: Connection, memory_owner: str) -> int | None:
 
 
 def owner_ids(memory_owner: str | None) -> Select[Any]:
-    """With no scope, everyone's."""
+    """Select the index's id for a memory owner, or with None for everyone."""
     return (
         select(memory_owners.c.id)
         if memory_owner is None
@@ -187,12 +190,12 @@ def owner_ids(memory_owner: str | None) -> Select[Any]:
 
 
 def match_terms(memory_owner: str | None, wanted: Iterable[str]) -> ColumnElement[bool]:
-    """The postings of these terms."""
+    """Return the condition for an owner's postings of these terms."""
     return postings.c.owner_id.in_(owner_ids(memory_owner)) & postings.c.term.in_(list(wanted))
 
 
 def as_speaker(term: str) -> str:
-    """The term under which what someone said is filed, apart from what was said of them."""
+    """Return the term under which what someone said is filed, apart from what was said of them."""
     return f"@{term}"
 
 
@@ -206,7 +209,7 @@ def _inline(ids: Iterable[int]) -> BindParameter[int]:
 
 
 def analyze(entry: IndexEntry) -> tuple[dict[str, Any], Counter[str]]:
-    """The entry's row, and how often it holds each term."""
+    """Return an entry's row, and how often it holds each term."""
     main_terms = terms(entry.text)
     row = {
         "ref": entry.ref,
@@ -222,7 +225,7 @@ def analyze(entry: IndexEntry) -> tuple[dict[str, Any], Counter[str]]:
 
 
 async def insert_postings(db: Connection, bags: Mapping[int, Mapping[str, int]]) -> None:
-    """One statement unpacks the terms and writes them in key order, which is several times faster than row by row."""
+    """Store each entry's terms. One statement writes them in key order, several times faster than row by row."""
     packed = literal(await asyncio.to_thread(json.dumps, bags))
     on_sqlite = db.dialect.name == "sqlite"
     bag = func.json_each(packed if on_sqlite else cast(packed, JSON)).table_valued("key", "value")
@@ -233,7 +236,7 @@ async def insert_postings(db: Connection, bags: Mapping[int, Mapping[str, int]])
 
 
 async def count_document_frequencies(db: Connection, memory_owner: str | None, wanted: Iterable[str]) -> dict[str, int]:
-    """How many entries hold each term. A term that none holds is left out."""
+    """Count the entries that hold each term. A term that none holds is left out."""
     rows = await db.execute(
         select(postings.c.term, func.count()).where(match_terms(memory_owner, wanted)).group_by(postings.c.term)
     )
@@ -241,7 +244,7 @@ async def count_document_frequencies(db: Connection, memory_owner: str | None, w
 
 
 async def measure_corpus(db: Connection, memory_owner: str | None) -> tuple[int, float]:
-    """The number of entries, and their mean length."""
+    """Return the number of an owner's entries, and their mean length."""
     query = select(func.count(), func.avg(entries.c.length)).where(entries.c.owner_id.in_(owner_ids(memory_owner)))
     count, length = (await db.execute(query)).one()
     return count, float(length or 1)
@@ -253,12 +256,12 @@ def compute_idf(holders: int, total: int) -> float:
 
 
 def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[float]:
-    """What a posting adds to its entry's score. A term held once adds about its weight."""
+    """Return what a posting adds to its entry's score. A term that is held once adds about its weight."""
     damping = K1 * (1 - B) + K1 * B / mean_length * postings.c.length
     return case(weights, value=postings.c.term) * (K1 + 1) * postings.c.times / (damping + postings.c.times)
 
 
 def select_scores(memory_owner: str | None, weights: dict[str, float], mean_length: float) -> Select[int, float]:
-    """Each `entry_id` that holds any of the terms, and its `score`."""
+    """Select each `entry_id` that holds any of the terms, and its `score`."""
     score = func.sum(term_score(weights, mean_length)).label("score")
     return select(postings.c.entry_id, score).where(match_terms(memory_owner, weights)).group_by(postings.c.entry_id)

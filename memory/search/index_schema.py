@@ -1,4 +1,4 @@
-"""The tables of the search index."""
+"""This module defines the tables of the search index."""
 
 from sqlalchemy import (
     Boolean,
@@ -51,7 +51,7 @@ entries = Table(
     sqlite_autoincrement=True,
 )
 
-# These two are stored in the order of their keys, so a query reads nothing of other scopes.
+# These two are stored in the order of their keys, so a query reads nothing of other owners.
 postings = Table(
     "index_postings",
     metadata,
@@ -59,7 +59,7 @@ postings = Table(
     Column("term", Text, primary_key=True),
     Column("entry_id", Integer, primary_key=True),
     Column("times", Integer, nullable=False),
-    Column("length", Integer, nullable=False),  # The entry's again, which saves BM25 a join.
+    Column("length", Integer, nullable=False),  # Repeating the entry's length saves BM25 a join.
     sqlite_with_rowid=False,
 )
 
@@ -73,7 +73,7 @@ vectors = Table(
     sqlite_with_rowid=False,
 )
 
-# Ranges of removed entries, whose postings may still be there.
+# Each row is a range of removed entries, whose postings may still be there.
 removals = Table(
     "index_removals",
     metadata,

@@ -1,4 +1,7 @@
-"""Indexes documents in transactions so short that no chat notices. After a crash it goes on where it was."""
+"""This module does the index's long jobs: it files new documents and stale entries, and sweeps up after removals.
+
+Each job works in transactions so short that no chat notices, and after a crash it goes on where it was.
+"""
 
 import asyncio
 from bisect import bisect_right
@@ -18,9 +21,9 @@ from memory.search.index import IndexEntry, owner_ids
 from memory.search.index_schema import IS_STALE, entries, memory_owners, postings, removals, vectors
 
 PASSAGES = 100
-"""Analysed together. More would take less writing, since each lot touches the whole index, but more memory."""
+"""This many passages are analysed together. More would take less writing, but more memory."""
 POSTINGS = 3000
-"""To a transaction."""
+"""One transaction stores about this many postings of a document."""
 STALE_ENTRIES = 25
 """One transaction files this many stale entries anew."""
 SCANNED, DELETED = 50_000, 4000
@@ -29,11 +32,11 @@ SCANNED, DELETED = 50_000, 4000
 Position = tuple[str, int]
 """A position among an owner's postings is a term and an entry's id."""
 Bags = dict[int, dict[str, int]]
-"""How often each passage holds each term, by the passage's id."""
+"""Bags say how often each passage holds each term, by the passage's id."""
 
 
 async def finish_indexing(database: Database, lock: asyncio.Lock, memory_owner: str | None = None) -> None:
-    """Index what is left of this scope's documents, or of all. `lock` keeps one lot in memory at a time."""
+    """Index what is left of an owner's documents, or of all. `lock` keeps one batch in memory at a time."""
     while document := await _find_unindexed(database, memory_owner):
         async with lock:
             await _index_next_passages(database, document.id)
@@ -66,7 +69,7 @@ async def _index_next_passages(database: Database, document_id: int) -> None:
 
 
 def _analyze(document: Document, excerpts: Sequence[Excerpt]) -> tuple[list[dict[str, Any]], list[Bags]]:
-    """The entries' rows, and their postings in slices. Each slice is a range of terms, so it touches few pages."""
+    """Return the entries' rows, and their postings in slices. A slice is a range of terms, so it touches few pages."""
     rows, bags, holders = [], {}, Counter[str]()
     for excerpt in excerpts:
         row, bags[excerpt.id] = index.analyze(documents.entry_of(document.memory_owner, excerpt))
@@ -164,7 +167,7 @@ class _Sweep:
         return self.match(after, end) & in_range & ~exists().where(entries.c.id == postings.c.entry_id)
 
     async def find_batch(self, db: Connection, after: Position) -> tuple[Position | None, bool]:
-        """Where the next batch ends, which is None for the last, and whether it has any orphan."""
+        """Return where the next batch ends, which is None for the last, and whether it has any orphan."""
         end = await _find_nth(db, self.match(after), SCANNED)
         if not await _find_nth(db, orphans := self.match_orphans(after, end), 0):
             return end, False
@@ -172,7 +175,7 @@ class _Sweep:
 
 
 async def sweep(database: Database, index_owner: str, memory_owner: str) -> None:
-    """`memory_owner` is the index's name for it, and `owner` the scope whose write lock it takes."""
+    """Delete the postings that removed entries have left under `index_owner`, holding the lock of `memory_owner`."""
     bounds = func.min(removals.c.first_entry_id), func.max(removals.c.last_entry_id), func.max(removals.c.id)
     pending = select(removals.c.owner_id, *bounds).where(removals.c.owner_id.in_(owner_ids(index_owner)))
     async with database.read() as db:

@@ -1,4 +1,4 @@
-"""Finds the days that a question names, in English or Chinese: "on 8 May", "last week", "2023年5月"."""
+"""This module finds the days that a question names, in English or Chinese: "on 8 May", "last week", "2023年5月"."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -53,7 +53,7 @@ def mentions_time(text: str) -> bool:
 
 
 def parse_period(text: str, now: float) -> tuple[Period | None, str]:
-    """The time that the text names, if any, and the text without those words."""
+    """Return the time that a text names, if any, and the text without those words."""
     for pattern in _CALENDAR:
         if (match := pattern.search(text)) and (found := _parse_calendar_date(match.groupdict(), now)):
             return found, _without(match)
@@ -67,7 +67,7 @@ def parse_period(text: str, now: float) -> tuple[Period | None, str]:
 
 
 def _parse_calendar_date(parts: dict[str, str | None], now: float) -> Period | None:
-    """A date with no year is the last one that has begun."""
+    """Return the period of a day, month or year. A date with no year is the last such date that has begun."""
     year, month, day = parts.get("year"), parts.get("month"), parts.get("day")
     if month and not month.isdigit():
         month = str([name[:3] for name in _MONTHS].index(month[:3].lower()) + 1)

@@ -1,4 +1,4 @@
-"""Ranks what a scope remembers against a question.
+"""This module ranks an owner's turns and passages against a question.
 
 An entry matches by its terms (BM25) and, with vectors, by its meaning. What it lacks it may borrow from the entries
 beside it, and it gains a little from the best match in its conversation or document. Last, it is lifted if the question
@@ -26,7 +26,7 @@ MAX_TERMS, CANDIDATES = 12, 100
 MIN_MATCH, MIN_SIMILARITY = 0.06, 0.25
 # The closest meaning counts this much, where the best match of terms counts 1.
 EMBEDDING_WEIGHT = 0.6
-# The share of a match that an entry lends to the one so many places after it. A reply seldom repeats the question.
+# The share of a match that an entry lends to the one at this distance after it. A reply seldom repeats the question.
 NEIGHBOUR_WEIGHTS = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
 SAME_CONVERSATION_BOOST = 0.25
 # What a word counts in another form, and what it counts to be from the time that is asked about.
@@ -57,7 +57,7 @@ _OURSELVES = re.compile(
 _CHINESE_CHATTER = frozenset("的了是在我你您他她它们这那哪个什么怎样吗呢吧啊呀哦嗯哈好谢请不有没和也都就很说聊问过一")
 
 Matches = dict[int, dict[str, float]]
-"""By entry id, what each term of the question scores there. The meaning counts as one more term."""
+"""Matches give, by entry id, what each term of the question scores there. The meaning counts as one more term."""
 
 # Most messages share words only with turns that their prompt has already, and need no ranking.
 _ANY_MATCH = (
@@ -90,9 +90,9 @@ async def recall(
     known: Collection[int] = (),
     within: Period | None = None,
 ) -> list[Hit]:
-    """The relevant entries, best first. `known` are the ids of turns to leave out.
+    """Return the relevant entries, the best first. `known` are the ids of turns to leave out.
 
-    `within` keeps to a period. With no words to match, all of that is relevant, the newest first.
+    `within` keeps to a period. With no words to match, all of that period is relevant, the newest first.
     """
     period, undated = (within, query) if within else periods.parse_period(query, now)
     looks_back = bool(period and not within and _is_about_conversation(query))
@@ -141,7 +141,7 @@ async def recall(
 
 
 def _extract_query_terms(text: str) -> dict[str, float]:
-    """The terms worth looking for, and how much each counts. Small talk has none."""
+    """Return the terms that are worth looking for, and how much each counts. Small talk has none."""
     found = dict.fromkeys(characters(text), CHARACTER_WEIGHT) | dict.fromkeys(terms(text), 1.0)
     meant = [term for term in found if term not in _CHATTER and not _CHINESE_CHATTER.issuperset(term)]
     # After a long paste, the question comes last.
@@ -149,17 +149,17 @@ def _extract_query_terms(text: str) -> dict[str, float]:
 
 
 def _is_about_conversation(text: str) -> bool:
-    """Tells "What did we decide today?" from "How are you today?"."""
+    """Return whether a text asks about earlier talk, as "What did we decide today?" does."""
     return bool(_OURSELVES.search(text)) or not _TALKING.isdisjoint(terms(text) + characters(text))
 
 
 def _weigh_forms(wanted: dict[str, float], words: Words) -> dict[str, float]:
-    """The other terms under which the wanted ones may be filed."""
+    """Return the other terms under which the wanted ones may be filed, with their weights."""
     return {form: OTHER_FORM for term in wanted for form in words.get(term, ()) if form not in wanted}
 
 
 async def _find_by_date(db: Connection, memory_owner: str, period: Period, around: float) -> dict[int, float]:
-    """For "What did we decide yesterday?": a period's entries, and how near each is to a moment, from 0.8 to 1."""
+    """Return a period's entries, and how near each is to a moment, from 0.8 to 1."""
     then = entries.c.owner_id.in_(owner_ids(memory_owner)), entries.c.at.between(*period), ~entries.c.hidden_from_model
     distance = func.abs(entries.c.at - around)
     rows = await db.execute(select(entries.c.id, distance).where(*then).order_by(distance).limit(CANDIDATES))
@@ -208,7 +208,7 @@ def _add_similarity(matches: Matches, nearest: dict[int, float]) -> None:
 
 
 async def _add_neighbours(db: Connection, matches: Matches) -> dict[int, float]:
-    """A term counts once, where it is strongest. So an entry outranks a lender only with something of its own."""
+    """Score entries with credit from their neighbours. A term counts once, where it is strongest."""
     credit: Matches = defaultdict(dict)
     group_of: dict[int, tuple[str, int]] = {}
     best_in: dict[tuple[str, int], float] = defaultdict(float)
@@ -224,13 +224,13 @@ async def _add_neighbours(db: Connection, matches: Matches) -> dict[int, float]:
     return {id_: sum(held.values()) + SAME_CONVERSATION_BOOST * best_in[group_of[id_]] for id_, held in credit.items()}
 
 
-def _neighbour(places: int) -> ScalarSelect[Any]:
+def _neighbour(distance: int) -> ScalarSelect[Any]:
     other = entries.alias()
     beside = [other.c[name] == entries.c[name] for name in ("group_id", "kind", "owner_id")]
-    side = other.c.ref > entries.c.ref if places > 0 else other.c.ref < entries.c.ref
+    side = other.c.ref > entries.c.ref if distance > 0 else other.c.ref < entries.c.ref
     query = select(other.c.id).where(entries.c.group_id != 0, *beside, side)
-    nearest_first = query.order_by(other.c.ref if places > 0 else other.c.ref.desc())
-    return nearest_first.offset(abs(places) - 1).limit(1).scalar_subquery()
+    nearest_first = query.order_by(other.c.ref if distance > 0 else other.c.ref.desc())
+    return nearest_first.offset(abs(distance) - 1).limit(1).scalar_subquery()
 
 
-_NEIGHBOURS = [_neighbour(places) for places in NEIGHBOUR_WEIGHTS]
+_NEIGHBOURS = [_neighbour(distance) for distance in NEIGHBOUR_WEIGHTS]

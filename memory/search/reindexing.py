@@ -1,4 +1,4 @@
-"""Builds the search index anew from the turns and documents, which mends one that is damaged."""
+"""This module builds the search index anew from the turns and documents, which fixes one that is damaged."""
 
 from contextlib import aclosing
 from pathlib import Path
@@ -16,14 +16,14 @@ BATCH = 500
 
 
 async def reindex_postgres(database: Database) -> None:
-    """All or nothing."""
+    """Rebuild the index in one transaction."""
     async with database.write() as db:
         await db.exec_driver_sql(f"TRUNCATE {', '.join(index_schema.metadata.tables)}")
         await _index_everything(db)
 
 
 async def reindex_sqlite(folder: Path) -> None:
-    """SQLite cannot even drop a damaged table, so all else moves to a new file, which then replaces the old."""
+    """Rebuild the index in a new file, which then replaces the old, since SQLite cannot drop a damaged table."""
     file = folder / FILE_NAME
     new = file.with_suffix(".new")
     _delete(new)

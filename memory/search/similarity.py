@@ -1,4 +1,4 @@
-"""Compares a query's vector with stored ones, on a scale that depends little on the model.
+"""This module compares a query's vector with stored ones, on a scale that depends little on the model.
 
 Products use einsum, since `@` starts BLAS threads that take ten times as long while a local model keeps the cores busy.
 """
@@ -17,7 +17,7 @@ SAMPLE, BLOCK = 500, 512
 
 
 def find_nearest(packed: bytes, query: Sequence[float], limit: int) -> dict[int, float]:
-    """The positions of the closest vectors, and their closeness."""
+    """Return the positions of the closest vectors, and their closeness."""
     stored = np.frombuffer(packed, np.uint8).reshape(-1, len(query))
     shared = _shared_directions(stored)
     asked = np.array(query, np.float32)
@@ -30,9 +30,9 @@ def find_nearest(packed: bytes, query: Sequence[float], limit: int) -> dict[int,
 
 
 def _shared_directions(stored: NDArray[np.uint8]) -> Floats:
-    """The first principal components: the names and the tone that all of a scope's texts have, like stop words.
+    """Return the first principal components, which the comparison leaves out.
 
-    They are left out of the comparison.
+    Like stop words, they are the names and the tone that all of an owner's texts have.
     """
     sample = _normalize(_unpack(stored[:: 1 + len(stored) // SAMPLE]))
     directions = sample[: min(SHARED_DIRECTIONS, len(stored) // VECTORS_PER_DIRECTION)]

@@ -1,4 +1,4 @@
-"""Finds past turns by their words, and shows where the words are."""
+"""This module finds past turns by their words, and shows where the words are."""
 
 import re
 
@@ -17,7 +17,7 @@ _PIECE = re.compile(rf"[{UNSPACED}]|{SPACED_WORD}")
 
 
 async def search(db: Connection, memory_owner: str | None, query: str, *, limit: int, offset: int = 0) -> list[int]:
-    """The ids of the turns with all the words, then of those with any. With no scope, everyone's."""
+    """Return the ids of an owner's turns, or with None of everyone's, that have all the words, and then any."""
     words = _limit_words(query_words(query), query)
     holders = await index.count_document_frequencies(
         db, memory_owner, set(stop_words(query)[:MAX_TERMS]).union(*words.values())
@@ -40,7 +40,7 @@ async def search(db: Connection, memory_owner: str | None, query: str, *, limit:
 
 
 def snippet(text: str, query: str, width: int) -> tuple[str, list[MatchSpan]]:
-    """One line of at most `width` characters around the best match, and where the query's words are in it."""
+    """Return one line of at most `width` characters around the best match, and where the query's words are in it."""
     text = " ".join(text.split())
     matches = _matches(text, _limit_words(query_words(query), query))
     start, end = (0, len(text)) if len(text) <= width else _window(text, matches, max(width - 2, 1))
@@ -60,7 +60,7 @@ def _limit_words(words: Words, query: str) -> Words:
 
 
 def _matches(text: str, words: Words) -> dict[MatchSpan, str]:
-    """Where each of the words is, in order."""
+    """Return where each of the words is in a text, in order."""
     found = {}
     wanted = {term: word for word, forms in words.items() for term in forms}
     languages = detect_languages(text)
@@ -74,7 +74,7 @@ def _matches(text: str, words: Words) -> dict[MatchSpan, str]:
 
 
 def _window(text: str, matches: dict[MatchSpan, str], room: int) -> MatchSpan:
-    """The stretch that shows the most distinct terms, cut between words where there are spaces."""
+    """Return the stretch that shows the most distinct terms, cut between words where there are spaces."""
     lead = room // 4
     spans = list(matches)
 

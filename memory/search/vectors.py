@@ -1,4 +1,4 @@
-"""The entries' embeddings. Each is stored at a byte a dimension, and a query compares all of its scope's."""
+"""This module stores the entries' embeddings, at a byte a dimension. A query is compared with all of its owner's."""
 
 import asyncio
 from collections.abc import Sequence
@@ -19,7 +19,7 @@ class Vector:
 
 
 async def find_unembedded(db: Connection, model: str, limit: int) -> dict[int, str]:
-    """The text of entries that this model has not embedded, by entry id."""
+    """Return the text of entries that this model has not embedded, by entry id."""
     text = func.coalesce(turns.c.question + "\n" + turns.c.answer, passages.c.text)
     query = select(entries.c.id, entries.c.speaker, text).select_from(entries)
     for kind, table in (("turn", turns), ("passage", passages)):
@@ -31,9 +31,9 @@ async def find_unembedded(db: Connection, model: str, limit: int) -> dict[int, s
 
 
 async def save(db: Connection, model: str, by_entry: dict[int, Sequence[float]]) -> None:
-    """Entries that were removed while their text was being embedded are passed over.
+    """Store vectors, passing over entries that were removed meanwhile or that another transaction is changing.
 
-    So are those that another transaction is changing. Since it never waits for a row, it needs no scope's lock.
+    Since it never waits for a row, it needs no memory owner's lock.
     """
     free = select(entries.c.id).where(entries.c.id.in_(by_entry)).with_for_update(skip_locked=True)
     mark = update(entries).where(entries.c.id.in_(free)).values(embedded_by=model)
@@ -48,7 +48,7 @@ async def save(db: Connection, model: str, by_entry: dict[int, Sequence[float]])
 
 
 async def find_nearest(db: Connection, memory_owner: str, vector: Vector, limit: int) -> dict[int, float]:
-    """The closest entries' ids and closeness: 1 for the same meaning, 0 for no closer than most."""
+    """Return the closest entries' ids and closeness, which is 1 for the same meaning and 0 for no closer than most."""
     comparable = vectors.c.model == vector.model, func.length(vectors.c.vector) == len(vector.values)
     # Joined by the database, since a row for each vector takes longer to fetch than to compare.
     joined = select(
@@ -69,6 +69,6 @@ async def find_nearest(db: Connection, memory_owner: str, vector: Vector, limit:
 
 
 def _quantize(values: Sequence[float]) -> bytes:
-    """Only the direction matters. 128 stands for zero."""
+    """Pack a vector's direction into bytes, in which 128 stands for zero."""
     factor = 127 / max(map(abs, values))
     return bytes(128 + round(value * factor) for value in values)

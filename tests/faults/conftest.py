@@ -8,7 +8,7 @@ from tests.bot.conftest import program
 
 
 class Process:
-    """The real command. Its output is read as it comes, into `log`."""
+    """A process runs the real command. Its output is read as it comes, into `log`."""
 
     def __init__(self, child):
         self.child, self.log = child, ""
@@ -30,7 +30,7 @@ class Process:
 
 @pytest.fixture
 async def start(world):
-    """Starts `askhop` with further environment variables, and kills it after the test."""
+    """Give a function that starts `askhop` with further environment variables. It is killed after the test."""
     started = []
 
     async def start(command="run", **variables):
@@ -48,7 +48,7 @@ async def start(world):
 
 
 def answers(telegram, chat=None):
-    """The first line of each answer, in the order of arrival."""
+    """Return the first line of each answer, in the order of arrival."""
     finished = (m for m in telegram.messages if any("retry:" in button["callback_data"] for button in m.buttons))
     return [m.text.partition("\n")[0] for m in finished if chat in (None, m.chat)]
 

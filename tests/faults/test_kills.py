@@ -1,4 +1,4 @@
-"""kill -9, on the real command."""
+"""The real command is killed with `kill -9`, and the next start finishes its work."""
 
 import asyncio
 from collections import Counter

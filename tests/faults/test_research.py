@@ -1,4 +1,4 @@
-"""kill -9 amid /research, on the real command."""
+"""The real command is killed with `kill -9` amid /research."""
 
 import asyncio
 from collections import Counter

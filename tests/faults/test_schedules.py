@@ -1,4 +1,4 @@
-"""Schedules across kill -9, on the real command."""
+"""Schedules survive a `kill -9` of the real command."""
 
 import asyncio
 from collections import Counter

@@ -1,4 +1,4 @@
-"""One intake and two workers, as real processes on a real Postgres."""
+"""One intake and two workers run as real processes on a real Postgres."""
 
 import asyncio
 import signal
@@ -17,7 +17,7 @@ pytestmark = on_postgres
 
 @pytest.fixture
 async def team(world, start):
-    """Starts them. Each process asks for a model of its own name, which shows who has a turn."""
+    """Start the processes. Each asks for a model of its own name, which shows who has a turn."""
 
     async def team(**settings):
         world.configure(telegram={"allowed_users": ["*"]})

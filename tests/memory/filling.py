@@ -1,4 +1,4 @@
-"""Stores past turns directly, for tests that need more of them than a chat could give."""
+"""These helpers store past turns directly, for tests that need more than a chat could give, and inspect the result."""
 
 import subprocess
 import sys
@@ -18,7 +18,7 @@ RELEASES_FOLDER = Path(__file__).with_name("releases")
 
 
 async def store(database, said, **fields):
-    """`said` is (asker, question) pairs. Each is asked in private, unless `fields` name a scope and a place."""
+    """Store (asker, question) pairs. Each is asked in private, unless `fields` name a memory owner and a chat key."""
     async with database.write() as db:
         stored = []
         for asker, text in said:
@@ -58,7 +58,10 @@ async def copy_unmigrated(file, database_url):
 
 
 def count_on_disk(database, word):
-    """Counted by another process, since to close the file here would drop SQLite's locks."""
+    """Count a word in the database's files.
+
+    Another process reads them, since a close here would drop SQLite's locks.
+    """
     code = (
         "import glob, sys; print(sum(open(f, 'rb').read().count(sys.argv[2].encode()) for f in glob.glob(sys.argv[1])))"
     )

@@ -1,4 +1,4 @@
-"""Erasure and expiry: complete, in batches, resumable, and of no more than was meant."""
+"""Erasure and expiry are complete, work in batches, resume, and take no more than was meant."""
 
 import asyncio
 import random
@@ -29,7 +29,7 @@ DAY = 24 * 3600
 
 
 async def churn(database):
-    """Two people's rows and terms grow, shrink and split the same pages."""
+    """Make two people's rows grow, shrink and split the same pages."""
     rng, words = random.Random(1), {1: "quokka", 2: "heron"}
 
     def prose(asker):
@@ -204,7 +204,7 @@ async def test_more_postings_than_one_batch_takes_are_swept_from_among_those_tha
 
 
 @on_both
-async def test_a_forgotten_fact_is_withheld_from_the_steps_of_recent_turns_at_once_and_of_old_ones_by_the_job(database):
+async def test_a_forgotten_fact_is_hidden_from_the_steps_of_recent_turns_at_once_and_of_old_ones_by_the_job(database):
     first, *_, last = await store(database, [(1, "Hello")] * (RECENT + 1))
     hidden_from_model = select(schema.turns.c.id).where(schema.turns.c.hidden_from_model).order_by(schema.turns.c.id)
     async with database.write() as db:

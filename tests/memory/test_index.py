@@ -32,7 +32,7 @@ async def test_the_migration_builds_the_tables_that_the_index_uses(database):
         assert await db.run_sync(differences) == []
 
 
-async def test_holding_counts_distinct_terms_within_one_scope_and_kind(database):
+async def test_holding_counts_distinct_terms_within_one_owner_and_kind(database):
     async with database.write() as db:
         await index.add(db, [entry(1, "I live in Paris"), entry(2, "Paris, Paris!"), entry(3, "living in Paris", "b")])
         await index.add(db, [entry(4, "lives in Paris", kind="passage"), entry(5, ""), entry(6, '"\\ 🙂')])
@@ -41,7 +41,7 @@ async def test_holding_counts_distinct_terms_within_one_scope_and_kind(database)
         assert await holding(db, "Paris", memory_owner="nobody") == []
 
 
-async def test_an_entry_replaces_the_one_with_its_ref_and_stays_withheld(database):
+async def test_an_entry_replaces_the_one_with_its_ref_and_stays_hidden(database):
     async with database.write() as db:
         await index.add(db, [entry(1, "apples"), entry(1, "apples", kind="passage")])
         await index.hide(db, "turn", [1])

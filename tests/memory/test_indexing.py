@@ -23,7 +23,7 @@ async def count_holding(database, term):
 
 
 async def start_indexing(database, monkeypatch):
-    """Returns its task, once some of a lot's postings are stored."""
+    """Start indexing, and return its task once some of a batch's postings are stored."""
     monkeypatch.setattr(indexing, "POSTINGS", 50)
     task = asyncio.create_task(indexing.finish_indexing(database, asyncio.Lock()))
     while not await count_holding(database, "quokka"):  # noqa: ASYNC110

@@ -39,19 +39,19 @@ FORMS = [
 
 
 async def store_apart(database, texts):
-    """Each in a conversation of its own, so that none is recalled as another's neighbour."""
+    """Store each text in a conversation of its own, so that none is recalled as another's neighbour."""
     return [(await store(database, [(1, text)], chat_key=f"1:{n}"))[0].id for n, text in enumerate(texts)]
 
 
 async def find(database, query):
-    """By /search, and by recall."""
+    """Return what /search finds, and what recall finds."""
     async with database.read() as db:
         hits = await recall(db, MEMORY_OWNER, query, limit=10, now=time.time())
         return await search(db, MEMORY_OWNER, query, limit=10), [hit.ref for hit in hits]
 
 
 async def forget(database, text, remove=facts.forget):
-    """The questions that are withheld afterwards."""
+    """Forget a fact, and return the questions that are hidden from the model afterwards."""
     async with database.write() as db:
         await remove(db, await facts.add(db, Fact(MEMORY_OWNER, "1", text)))
     await purge.delete_rows(database, None)
@@ -63,7 +63,7 @@ async def list_hidden(database):
         return set(await db.scalars(select(turns.turns.c.question).where(turns.turns.c.hidden_from_model)))
 
 
-async def test_search_recall_and_withholding_find_each_form(database):
+async def test_search_recall_and_hiding_find_each_form(database):
     hidden_from_model = set()
     for turn_id, (said, _, form) in zip(await store_apart(database, [row[0] for row in FORMS]), FORMS, strict=True):
         assert await find(database, form) == ([turn_id], [turn_id]), form
@@ -87,7 +87,7 @@ async def test_english_is_not_stemmed_as_another_language(database):
     assert await find(database, "plane") == ([], [])
 
 
-async def test_undo_withholds_only_the_turns_that_state_the_fact(database):
+async def test_undo_hides_only_the_turns_that_state_the_fact(database):
     others = [f"Which {word} is number {n}?" for word in ("play", "night") for n in range(25)] + ["A chess opening?"]
     await store(database, [(1, text) for text in [*others, "I played chess", "I work nights"]])
     assert await forget(database, "I play chess", facts.undo) == {"I played chess"}
@@ -102,7 +102,7 @@ async def test_undo_spares_a_turn_with_the_words_in_separate_sentences(database)
     assert hidden_from_model == stating
 
 
-async def test_undo_withholds_a_turn_that_was_told_the_fact_and_names_it(database):
+async def test_undo_hides_a_turn_that_was_told_the_fact_and_names_it(database):
     await store(database, [(1, "Are peanuts nuts?")])
     async with database.write() as db:
         fact = await facts.add(db, Fact(MEMORY_OWNER, "1", "I am allergic to peanuts"))
@@ -112,7 +112,7 @@ async def test_undo_withholds_a_turn_that_was_told_the_fact_and_names_it(databas
     assert await list_hidden(database) == {"So no peanuts for me"}
 
 
-async def test_one_everyday_word_of_a_forgotten_fact_withholds_nothing(database):
+async def test_one_everyday_word_of_a_forgotten_fact_hides_nothing(database):
     await store(database, [(1, f"{word} {n}") for word in ("play", "music") for n in range(25)] + [(1, "I play music")])
     assert await forget(database, "I play music") == {"I play music"}
 

@@ -1,4 +1,4 @@
-"""Writers of several processes at once. Each `Postgres` here has its own connections and queues, as a worker has."""
+"""Several processes write at once. Each `Postgres` here has its own connections and queues, as a worker has."""
 
 import asyncio
 from contextlib import AsyncExitStack, aclosing
@@ -50,7 +50,7 @@ async def until_blocked(database):
             await asyncio.sleep(0.01)
 
 
-async def test_an_open_transaction_holds_up_no_other_scope(workers):
+async def test_an_open_transaction_holds_up_no_other_owner(workers):
     async with workers[0].write("user:1"):
         for worker in workers[:2]:
             assert await write(worker, "user:2", lambda db: ask(db, "user:2"))
@@ -123,7 +123,7 @@ async def test_embedding_passes_over_an_entry_that_is_being_removed(workers):
         assert list(await db.scalars(select(index_schema.vectors.c.entry_id))) == [2]
 
 
-async def test_no_more_places_are_leased_than_a_limit_has(workers):
+async def test_no_more_slots_are_leased_than_a_limit_has(workers):
     async def lease(number):
         async with workers[number % 4].read() as db:
             limits = [cluster.RateLimit("all", 5, 1), cluster.RateLimit(f"chat {number}", 1, 0.5)]

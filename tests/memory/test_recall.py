@@ -34,7 +34,7 @@ def recalled(database):
     return recalled
 
 
-async def test_another_scope_is_never_recalled_even_as_a_neighbour(recalled):
+async def test_another_owner_is_never_recalled_even_as_a_neighbour(recalled):
     assert await recalled("peanuts", turn(1, "I am allergic to peanuts", 7, memory_owner="b")) == []
     assert await recalled("peanuts", turn(2, "peanuts are legumes", 7)) == [2]
 
@@ -67,7 +67,7 @@ async def test_a_passage_lends_nothing_to_other_documents_or_to_turns(recalled):
     assert await recalled("oboe", oboe, other, turn(3, "tea")) == [1]
 
 
-async def test_a_withheld_entry_is_neither_recalled_nor_lends_nor_borrows(recalled, database):
+async def test_a_hidden_entry_is_neither_recalled_nor_lends_nor_borrows(recalled, database):
     await recalled("", turn(1, "I live in Paris", 7), turn(2, "A fine city", 7))
     async with database.write() as db:
         await index.hide(db, "turn", [1])

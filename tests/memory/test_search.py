@@ -48,11 +48,11 @@ async def test_turns_with_all_the_words_come_before_those_with_any(db, query, fo
     assert await search(db, "a", query, limit=10) == found
 
 
-async def test_no_scope_searches_everyone_a_page_at_a_time(db):
+async def test_no_owner_searches_everyone_a_page_at_a_time(db):
     assert [await search(db, None, "Lyon", limit=1, offset=offset) for offset in range(3)] == [[8], [7], []]
 
 
-async def test_a_withheld_turn_is_still_found(db):
+async def test_a_hidden_turn_is_still_found(db):
     await index.hide(db, "turn", [7])
     assert await search(db, "a", "Lyon", limit=10) == [7]
 
