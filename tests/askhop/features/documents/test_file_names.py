@@ -10,7 +10,7 @@ from askhop.features.documents.stored import choose_name, strip_number
 from askhop.features.tables.table_storage import list_tables
 from memory import documents, turns
 from tests.askhop.features.documents.test_uploads import ask
-from tests.bot.conftest import tool_results
+from tests.bot.conftest import answer_to, reply_to, running, tool_results
 from tests.conftest import on_both
 from tests.servers.model import Calls
 
@@ -83,6 +83,18 @@ async def test_a_retry_stores_no_further_copy_and_is_shown_the_numbered_file(wor
         await ask(app, asked.question, again=asked)
         assert await list_months(app) == BOTH
     assert "export (2).csv, in full" in world.model.prompts[-1]
+
+
+async def test_a_reply_to_a_file_opens_that_file_and_not_its_namesake(world, export):
+    async with running(world) as telegram:
+        sent = []
+        for month in ("March", "April"):
+            sent.append(telegram.send_file("export.csv", export(month).read_bytes()))
+            await telegram.until(lambda: sum("I have stored" in m.text for m in telegram.messages) == len(sent), 20)
+        await reply_to(telegram, "/new")
+        await answer_to(telegram, "Which month?", reply_to=sent[1])
+    assert "export (2).csv, in full" in world.model.prompts[0] and "export.csv, in full" not in world.model.prompts[0]
+    assert "2 files were sent under this name" in world.model.prompts[0]
 
 
 async def test_the_model_opens_each_by_its_name_and_is_told_of_the_other(world, export):

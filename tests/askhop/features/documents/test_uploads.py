@@ -296,7 +296,7 @@ async def test_the_bots_own_process_never_loads_a_parser_or_the_query_engine(wor
     world.model.script(Calls(("sql", {"query": "SELECT sum(price) FROM spent"})), "5.")
     files = [str(write("spent.csv", b"item,price\nTea,2\nJam,3\n")), str(write("a.pdf", pdf(words("One"))))]
     code = (
-        "import asyncio, sys, askhop, bot.telegram.app;"
+        "import asyncio, sys, askhop, bot.telegram.serving;"
         f"asyncio.run(askhop.ask('Sum?', strategy='agent', files={files})); print(*sys.modules)"
     )
     child = await asyncio.create_subprocess_exec(sys.executable, "-c", code, stdout=asyncio.subprocess.PIPE)
