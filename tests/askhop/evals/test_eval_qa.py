@@ -6,6 +6,7 @@ import pytest
 
 from askhop.core.tool import ToolContext
 from askhop.core.translator import Failure
+from askhop.engine.toolkit import observe
 from askhop.evals.corpus import open_corpus, read_paragraphs
 from askhop.evals.datasets import KnownQuestion, read_questions
 from askhop.features.web.search_tools import build_search_tools
@@ -120,14 +121,17 @@ async def test_results_of_another_corpus_or_model_are_not_mixed_in(world, evalua
 
 
 async def test_the_corpus_answers_like_search_and_wikipedia(tmp_path):
+    async def call(tool, text):
+        return await observe(tool, text, seconds=60, tokens=1000)
+
     pages = [*PAGES, {"title": "无锡", "text": "无锡是江苏的城市。"}]
     with open_corpus(read_paragraphs(write(tmp_path / "c.jsonl", pages))) as corpus:
         search, wikipedia = build_search_tools(corpus, corpus, ToolContext())
-        assert (await search.run('"Holt" NOT (born')).text.startswith("Maren Holt: Maren Holt was")
-        assert (await search.run("江苏在哪里")).passages[0].source.title == "无锡"
-        assert (await search.run("the?")).text == "The search found nothing."
-        assert (await wikipedia.run("[maren_holt]")).passages[0].text == PAGES[1]["text"]
-        assert (await wikipedia.run("Skerry")).text == "Could not find [Skerry]. Similar: Skerry Light"
+        assert (await call(search, '"Holt" NOT (born')).text.startswith("Maren Holt: Maren Holt was")
+        assert (await call(search, "江苏在哪里")).passages[0].source.title == "无锡"
+        assert (await call(search, "the?")).text == "The search found nothing."
+        assert (await call(wikipedia, "[maren_holt]")).passages[0].text == PAGES[1]["text"]
+        assert (await call(wikipedia, "Skerry")).text == "Could not find [Skerry]. Similar: Skerry Light"
 
 
 @pytest.mark.parametrize(
