@@ -1,1 +1,1 @@
-"""What people touch: Telegram, the terminal chat and the command line."""
+"""This package holds the channels through which people reach askhop: Telegram and the terminal."""

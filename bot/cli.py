@@ -1,4 +1,4 @@
-"""The command line. Commands import what they need late, so that --help is quick."""
+"""This module defines the command line. Commands import what they need late, so that --help is quick."""
 
 import gc
 import sys
@@ -93,7 +93,7 @@ def ask(
 
 @app.command()
 def doctor(ctx: typer.Context, as_json: AsJson = False) -> None:
-    """Check the token, the models, search and the database, and say how to mend what fails."""
+    """Check the token, the models, search and the database, and say how to fix what fails."""
     from bot.terminal.doctor import run_doctor
 
     execute(ctx, lambda settings: run_doctor(settings, as_json))
@@ -162,7 +162,7 @@ def backup(
 
 @app.command()
 def reindex(ctx: typer.Context) -> None:
-    """Build the search index anew, which mends a damaged one. Stop the bot first."""
+    """Build the search index anew, which fixes a damaged one. Stop the bot first."""
     from bot.terminal.maintenance import rebuild_index
 
     execute(ctx, rebuild_index)
@@ -230,7 +230,7 @@ def execute(
     command: Callable[["Settings"], Coroutine[Any, Any, int | None]],
     needs: Literal["nothing", "model", "bot", "worker"] = "nothing",
 ) -> None:
-    """Load the settings, see to what the command needs, and run it. A Failure ends it in one line."""
+    """Load the settings, set up what the command needs, and run it. A Failure ends it with one line."""
     import asyncio
 
     from askhop.core.translator import Failure

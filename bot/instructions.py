@@ -1,4 +1,4 @@
-"""What /instructions does in every front: it shows, sets or clears a scope's standing instructions."""
+"""The /instructions command shows, sets or clears standing instructions, in the same way in every channel."""
 
 from askhop.core.translator import Translator
 from askhop.features.memory.fact_extraction import SavedFact
@@ -13,7 +13,7 @@ BULLET = "• "
 async def run_instructions_command(
     db: Connection, memory_owner: str, author: str, text: str, translate: Translator
 ) -> tuple[str, Fact | None]:
-    """The reply, and the instruction if one was set. After a clearing, the caller finishes the erasure."""
+    """Return the reply, and the instruction if one was set. After a clearing, the caller finishes the erasure."""
     standing = await facts.list_instructions(db, memory_owner)
     listed = "\n".join(BULLET + instruction.text for instruction in standing)
     if not text:

@@ -1,4 +1,4 @@
-"""Reads a slash command as people type it."""
+"""This module reads a slash command as people type it."""
 
 import re
 from dataclasses import dataclass
@@ -16,6 +16,6 @@ class Slash:
 
 
 def parse_slash(text: str) -> Slash | None:
-    """None for ordinary text, which includes a path such as /etc/hosts."""
+    """Return the command in a text, or None for ordinary text, which includes a path such as /etc/hosts."""
     match = _COMMAND.fullmatch(text.strip())
     return Slash(match[1].lower(), (match[2] or "").lower(), match[3].strip()) if match else None

@@ -1,4 +1,4 @@
-"""How steps, sources and results are put into words, the same in every front."""
+"""This module puts steps, sources and results into words, in the same way for every channel."""
 
 from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
@@ -22,7 +22,7 @@ def result_label(step: Step, translate: Translator) -> str:
 
 
 def status_note(step: Step, translate: Translator) -> str:
-    """What a reader must know beside a step's result, such as that nothing was found."""
+    """Return what a reader must know beside a step's result, such as that nothing was found."""
     return translate.get(f"status.{step.status}")
 
 
@@ -43,7 +43,8 @@ def source_name(source: Source) -> str:
 def notices(result: Result, translate: Translator) -> list[str]:
     # Running out of budget is one way of being partial, and says more.
     hidden = "partial" if "out_of_budget" in result.notices else ""
-    return [text for name in result.notices if name != hidden and (text := translate.get(f"notice.{name}"))]
+    texts = (translate.get(f"notice.{name}") for name in result.notices if name != hidden)
+    return [text for text in texts if text]
 
 
 def title(strategy: str, titles: Mapping[str, str], translate: Translator) -> str:
@@ -60,7 +61,7 @@ def footer(result: Result, titles: Mapping[str, str], translate: Translator) -> 
 
 
 def tally(result: Result, translate: Translator) -> str:
-    """How many claims were confirmed, and whether it took no more than matching words."""
+    """Say how many claims were confirmed, and whether only their words were matched."""
     if not (claims := result.claims):
         return translate("claims.checking") if CHECKING in result.notices else ""
     confirmed = [claim for claim in claims if claim.verdict == "supported"]
@@ -70,13 +71,13 @@ def tally(result: Result, translate: Translator) -> str:
 
 
 def warnings(result: Result, translate: Translator, limit: int = MAX_WARNINGS) -> list[str]:
-    """For the claims that are marked in the answer: what their sources do say. Contradictions come first."""
+    """Say what the sources do say of each claim that is marked in the answer. Contradictions come first."""
     marked = [claim for claim in result.claims if claim.is_marked and claim.end]
     marked.sort(key=lambda claim: claim.verdict != "contradicted")
     lines = list(dict.fromkeys(_write_warning(claim, translate) for claim in marked))
-    return (
-        lines if len(lines) <= limit else [*lines[:limit], translate("claims.more_warnings", count=len(lines) - limit)]
-    )
+    if len(lines) <= limit:
+        return lines
+    return [*lines[:limit], translate("claims.more_warnings", count=len(lines) - limit)]
 
 
 def _write_warning(claim: Claim, translate: Translator) -> str:
@@ -92,10 +93,10 @@ def attribution(quote: Passage) -> str:
 
 
 def claim_note(claim: Claim, translate: Translator) -> str:
-    """What stands in place of a quote."""
-    return (
-        "" if claim.quote else translate("claims.other_language" if claim.verdict == "unchecked" else "claims.no_quote")
-    )
+    """Return the note that is shown for a claim that has no quote."""
+    if claim.quote:
+        return ""
+    return translate("claims.other_language" if claim.verdict == "unchecked" else "claims.no_quote")
 
 
 def description(strategy: Strategy, translate: Translator) -> str:

@@ -1,4 +1,4 @@
-"""The JSON export. Each field is named here, so that a change in storage cannot change the format."""
+"""The JSON export names each of its fields here, so that a change in storage cannot change the format."""
 
 import json
 from base64 import b64encode
@@ -13,7 +13,7 @@ from memory.schedules import Schedule
 from memory.turns import Turn
 
 FORMAT = 1
-"""Goes up when a field is removed or changes its meaning."""
+"""The format's number goes up when a field is removed or changes its meaning."""
 
 
 def as_json(
@@ -54,7 +54,7 @@ def as_json(
 
 
 def _encode(value: object, newline: str = "\n") -> Iterator[str]:
-    """What `json.dumps` gives with an indent of 2, where an iterator stands for a list that is never held whole."""
+    """Yield what `json.dumps` gives with an indent of 2. An iterator stands for a list that is never held whole."""
     members: Iterable[tuple[str, object]]
     if isinstance(value, Iterator):
         opening, closing, members = "[", "]", (("", item) for item in value)

@@ -1,4 +1,4 @@
-"""The Markdown export, which has to read well both as it is and in a viewer."""
+"""The Markdown export has to read well both as plain text and in a viewer."""
 
 import re
 import textwrap
@@ -8,14 +8,14 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
-from askhop.core.markdown import is_web_address
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from askhop.features.research.gathering import find_unfinished
 from bot import wording
-from bot.export.worded import Exchange, Link, WordedClaim, WordedExport, WordedStep
+from bot.export.worded import Exchange, Link, WordedClaim, WordedExport, WordedStep, make_link
 from strategies.evidence.claims import mark_claims
 
+# This is not askhop's own parser, because what must be escaped depends on what a standard viewer takes for code.
 _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
@@ -32,8 +32,8 @@ def as_markdown(transcript: WordedExport, translate: Translator) -> Iterator[str
 
 
 def render_report(result: Result, translate: Translator) -> str:
-    """A report alone, with its marks and sources."""
-    links = (Link(source.title or source.url, source.url * is_web_address(source.url)) for source in result.sources)
+    """Return a research report as a Markdown file, with its marks and sources."""
+    links = (make_link(source.title or source.url, source) for source in result.sources)
     unfinished = " · ".join(find_unfinished(result.steps))
     remarks = [
         unfinished and translate("research.unfinished", questions=unfinished),
@@ -109,7 +109,7 @@ def _add_label(label: str, text: str) -> str:
 
 
 def _sanitize_answer(answer: str) -> str:
-    """The answer's own Markdown, less whatever would reach beyond it."""
+    """Return the answer's own Markdown, with anything escaped or closed that would affect the rest of the file."""
     lines = re.split(r"\r\n?|\n", answer.rstrip())
     if not re.search("```|~~~", answer) and not _UNSAFE.search(answer):  # Parsing takes most of an export's time.
         return "\n".join(lines)
@@ -125,7 +125,7 @@ def _sanitize_answer(answer: str) -> str:
 
 
 def _escape_text(text: str) -> str:
-    """Markdown that shows the text as it was typed."""
+    """Return Markdown that shows the text as it was typed."""
     if _is_indented(text):
         return _fence(text)
     paragraphs = re.split(r"\n\s*\n", text.strip())
@@ -133,7 +133,7 @@ def _escape_text(text: str) -> str:
 
 
 def _is_indented(text: str) -> bool:
-    """Such text is mostly code, and only a fence keeps its shape."""
+    """Say whether a text has indented lines. Such text is mostly code, and only a fence keeps its shape."""
     return bool(re.search(r"^(?: {2,}|\t+)\S", text, re.M))
 
 

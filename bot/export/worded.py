@@ -1,4 +1,4 @@
-"""An export put into words, ready to be laid out as Markdown or as a page."""
+"""This module puts an export into words, for the Markdown and HTML forms, and lays those out as HTML."""
 
 from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -25,7 +25,7 @@ _FOLDER = Path(__file__).parent
 
 @dataclass(frozen=True)
 class Lazy(Generic[T]):
-    """Items that are counted beforehand and made anew for each pass over them, so that they are never all held."""
+    """A Lazy has items that are counted beforehand and made anew for each pass, so that they are never all held."""
 
     count: int = 0
     make: Callable[[], Iterable[T]] = tuple
@@ -41,7 +41,7 @@ class Lazy(Generic[T]):
 class Link:
     text: str
     url: str
-    """Empty unless it is safe to follow."""
+    """The address is empty unless it is safe to follow."""
 
 
 @dataclass(frozen=True)
@@ -69,7 +69,7 @@ class Exchange:
     question: str
     steps: list[WordedStep]
     answer: str
-    """Markdown. Everything else is plain text."""
+    """The answer is Markdown. Everything else is plain text."""
     remarks: list[str]
     sources: list[Link]
     claims: list[WordedClaim]
@@ -89,7 +89,7 @@ class WordedExport:
     title: str
     chapters: Lazy[Chapter]
     lists: dict[str, Sequence[str]]
-    """Facts, notes and schedules, by their headings."""
+    """These are the facts, notes and schedules, by their headings."""
     documents: Lazy[tuple[str, str]]
 
 
@@ -136,7 +136,7 @@ def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator,
         steps=[_make_step(step, sources, translate) for step in result.steps],
         answer=mark_claims(turn.answer, turn.claims),
         remarks=[remark for remark in (status, *wording.notices(result, translate), again) if remark],
-        sources=[_make_link(wording.source_name(source), source) for source in sources],
+        sources=[make_link(wording.source_name(source), source) for source in sources],
         claims=[_make_claim(claim, translate) for claim in turn.claims],
         footer=wording.footer(result, titles, translate),
     )
@@ -149,20 +149,21 @@ def _make_step(step: Step, sources: Sequence[Source], translate: Translator) -> 
         result_label=wording.result_label(step, translate),
         result=f"{step.result} {wording.status_note(step, translate)}".strip(),
         quote=step.quote,
-        marks=[_make_link(mark, source) for mark, source in wording.marks(step, sources)],
+        marks=[make_link(mark, source) for mark, source in wording.marks(step, sources)],
     )
 
 
 def _make_claim(claim: Claim, translate: Translator) -> WordedClaim:
-    quotes = [(quote.text, _make_link(wording.attribution(quote), quote.source)) for quote in claim.quotes]
+    quotes = [(quote.text, make_link(wording.attribution(quote), quote.source)) for quote in claim.quotes]
     return WordedClaim(translate(f"claims.{claim.verdict}"), claim.text, quotes)
 
 
-def _make_link(text: str, source: Source) -> Link:
+def make_link(text: str, source: Source) -> Link:
     return Link(text, source.url if is_web_address(source.url) else "")
 
 
 def as_html(transcript: WordedExport, translate: Translator) -> Iterator[str]:
+    """Yield the pieces of one page that runs nothing and fetches nothing."""
     from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
     environment = Environment(

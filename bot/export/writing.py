@@ -1,4 +1,4 @@
-"""Writes an export while it reads the database, a batch at a time, so that memory stays flat."""
+"""This module writes an export while it reads the database, a batch at a time, so that memory use stays flat."""
 
 import asyncio
 import time
@@ -46,7 +46,7 @@ async def write_export(
     write: Callable[[str], object],
     zone: tzinfo | None = None,
 ) -> None:
-    """`what` is one conversation, a scope with all else that it holds, or None for everyone's conversations.
+    """Export one conversation, all that a memory owner has, or everyone's conversations if `what` is None.
 
     `write` is called with each piece of the text, on another thread.
     """
@@ -85,9 +85,10 @@ def render_export(
     files: Iterable[tuple[float, File]] = (),
     schedules: Sequence[Schedule] = (),
 ) -> Iterator[str]:
-    """The file's text, piece by piece. `documents` are names with their text. Times are in `zone`, or the machine's.
+    """Yield the file's text, piece by piece. Times are in `zone`, or else in the machine's.
 
-    `files` went with answers, each with its question's time. Only JSON holds them.
+    `documents` are names with their text. `files` went with answers, each with its question's time; only JSON holds
+    them.
     """
     if form == "json":
         yield from as_json(entries, facts, notes, documents, files, schedules, zone)
@@ -98,7 +99,7 @@ def render_export(
 
 
 def _write_slice(pieces: Iterator[str], write: Callable[[str], object]) -> bool:
-    """Returns whether there may be more."""
+    """Write pieces for a short while, and return whether there may be more."""
     deadline = time.monotonic() + SLICE_SECONDS
     for piece in pieces:
         write(piece)
@@ -109,7 +110,7 @@ def _write_slice(pieces: Iterator[str], write: Callable[[str], object]) -> bool:
 
 @dataclass(frozen=True)
 class _ExportReader:
-    """The database as the export's thread sees it. It holds no connection between batches."""
+    """An _ExportReader reads the database from the export's thread. It holds no connection between batches."""
 
     database: Database
     loop: asyncio.AbstractEventLoop
@@ -153,7 +154,7 @@ class _ExportReader:
 
 
 async def _list_conversations(db: Connection, memory_owner: str | None) -> list[int]:
-    """The last used last."""
+    """Return the ids of the conversations to export, ending with the one that was used last."""
     columns = schema.conversations.c
     chosen = columns.memory_owner == memory_owner if memory_owner else ~columns.memory_owner.startswith(TRASH)
     return list(await db.scalars(select(columns.id).where(chosen).order_by(columns.updated_at, columns.id)))

@@ -1,4 +1,4 @@
-"""What a handler works with: one update, inside the transaction that records it."""
+"""A feature's face is its commands, buttons and views in Telegram. This module defines what a face works with."""
 
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager
@@ -36,7 +36,10 @@ MENU_ORDER = (
 
 @dataclass
 class Request:
-    """Handlers change the database at once. All else waits for the commit, and does not hold up the next update."""
+    """A Request is one update, inside the transaction that records it.
+
+    Handlers change the database at once. All else waits for the commit, and does not hold up the next update.
+    """
 
     incoming: Incoming
     db: Connection
@@ -79,7 +82,7 @@ class Request:
 
     @property
     def zone(self) -> tzinfo | None:
-        """None stands for this machine's time zone."""
+        """The sender's time zone is None if they have chosen none, which stands for this machine's."""
         return ZoneInfo(self.zone_name) if self.zone_name else None
 
     def day(self, timestamp: float) -> str:
@@ -87,7 +90,7 @@ class Request:
 
     @property
     def strategy(self) -> str:
-        """This person's strategy in this chat."""
+        """This is the name of the strategy that answers the sender's plain messages in this chat."""
         return self.app.default_strategy(self.preferences.get(f"strategy@{self.incoming.memory_owner}", "")).name
 
     @property
@@ -97,7 +100,7 @@ class Request:
 
     @property
     def tables(self) -> str:
-        """How tables and formulas are shown: "plain" or "rich"."""
+        """This says how tables and formulas are shown: "plain" or "rich"."""
         return self.preferences.get(f"tables@{self.incoming.memory_owner}", "plain")
 
     async def prefer(self, name: str, value: str) -> None:
@@ -105,7 +108,7 @@ class Request:
         await preferences.save(self.db, self.asker, name, value)
 
     def later(self, effect: Callable[[], Awaitable[object]]) -> None:
-        """Effects run in order after the commit, and may add others. They must not use `db`."""
+        """Add an effect. Effects run in order after the commit, and may add others. They must not use `db`."""
         self.effects.append(effect)
 
     def reply(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
@@ -116,14 +119,14 @@ class Request:
         self.later(send)
 
     def show(self, body: RichText | str, keyboard: Keyboard = ()) -> None:
-        """One page of a menu: a button press changes its own message, and a command gets a new one."""
+        """Show one page of a menu. A button press changes its own message, and a command gets a new one."""
         if not self.incoming.press_id:
             return self.reply(body, keyboard)
         post = Post(split_into_posts(join("", [body]))[0].body, keyboard)
         return self.later(lambda: self.chat.paced(lambda: self.chat.edit(self.incoming.message_id, post)))
 
     def tell(self, text: str) -> None:
-        """A passing remark: a toast after a button press, or else a message."""
+        """Make a passing remark, as a toast after a button press or else as a message."""
         if self.incoming.press_id:
             self.toast = text
         else:
@@ -231,17 +234,17 @@ async def report_departure(faces: Iterable[Face], db: Connection, memory_owner: 
 
 
 def parse_id(text: str) -> int:
-    """An id from button data, which anyone can forge. No row has the id 0."""
+    """Read an id from button data, which anyone can forge. Anything else gives 0, which no row has."""
     return int(text) if text.isascii() and text.isdecimal() and len(text) < 10 else 0
 
 
 def parse_ids(data: str, count: int) -> list[int]:
-    """Exactly so many numbers from data such as "12:3"."""
+    """Read exactly `count` ids from data such as "12:3"."""
     return [parse_id(part) for part in [*data.split(":"), *[""] * count][:count]]
 
 
 def make_page_buttons(data: str, page: int, has_more: bool) -> tuple[Button, ...]:
-    """Buttons to the pages before and after, whose data is `data` and a page number."""
+    """Return buttons to the pages before and after, whose data is `data` and a page number."""
     buttons = []
     if page > 0:
         buttons.append(("◀", f"{data}:{page - 1}"))

@@ -1,4 +1,4 @@
-"""`askhop run` and `askhop worker`: starts the parts of the bot, and stops them cleanly."""
+"""`askhop run` and `askhop worker` start the parts of the bot here, and stop them cleanly."""
 
 import asyncio
 import logging
@@ -139,7 +139,7 @@ async def _start_faces(runtime: Runtime, stack: AsyncExitStack) -> None:
 
 
 async def _until_stopped(service: Coroutine[Any, Any, None]) -> None:
-    """By SIGTERM or Ctrl-C. Unfinished turns stay stored, for the next start or another worker."""
+    """Run a service until SIGTERM or Ctrl-C. Unfinished turns stay stored, for the next start or another worker."""
     # An answer gives up the interpreter's lock some hundred times. By default, each costs it 5 ms beside a busy thread.
     sys.setswitchinterval(0.0005)
     serving = asyncio.create_task(service)

@@ -1,4 +1,4 @@
-"""Decides whether a message waits out a fault of the database, or its sender is told and it is dropped."""
+"""This module decides whether a message waits out a fault of the database, or is dropped with a notice."""
 
 from dataclasses import dataclass
 
@@ -8,14 +8,14 @@ from memory.database import Database, DatabaseDamaged, DiskFull, StorageError
 
 @dataclass
 class StorageFaults:
-    """The faults that one message has met."""
+    """StorageFaults keeps count of the faults that one message has met."""
 
     database: Database
     misfits: int = 0
     """How often it did not fit on a disk that took a small write right afterwards."""
 
     async def diagnose(self, error: StorageError) -> Failure | None:
-        """What to tell the sender, or None if another try may succeed."""
+        """Return what to tell the sender, or None if another try may succeed."""
         if isinstance(error, DatabaseDamaged):
             return Failure("damaged")
         if isinstance(error, DiskFull) and await self._is_writable():

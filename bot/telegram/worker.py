@@ -1,4 +1,4 @@
-"""Takes one stored turn to its answer in the chat."""
+"""The worker takes one stored turn to its answer in the chat."""
 
 import asyncio
 import logging
@@ -72,7 +72,7 @@ class Worker:
                 self._start_post_processing(turn, self._make_chat(turn), is_resumed=True)
 
     async def _give_up(self, turn_id: int, failure: Failure) -> None:
-        """If even this much cannot be stored, the next start takes the turn up again."""
+        """Tell the asker why, and close the turn. If even that cannot be stored, the next start takes it up again."""
         with suppress(StorageError):
             if turn := await self._load_turn(turn_id):
                 notice = Post(RichText(failure.explain(Translator(turn.language))), reply_to=turn.origin.message)
@@ -86,7 +86,7 @@ class Worker:
             return await turns.get(db, turn_id)
 
     async def _load_whole_turn(self, turn_id: int, posted: dict[MessageSlot, int]) -> Turn | None:
-        """The turn, once no more parts of its question are coming. None if there is nothing left to do."""
+        """Return the turn once no more parts of its question are coming, or None if nothing is left to do."""
         database = self.app.database
         turn = await self._load_turn(turn_id)
         while turn and not turn.delivered and turn.origin.expects:
@@ -172,7 +172,7 @@ class Worker:
         )
 
     async def _show_if_stopped(self, turn: Turn, chat: Chat, live_id: int) -> None:
-        """The worker has the last word on a live message. An edit by whoever stopped it could be overtaken."""
+        """Mark the live message of a stopped turn. An edit by whoever stopped it could be overtaken by ours."""
         stored = await self._load_turn(turn.id)
         if not stored or stored.status == "stopped":
             with suppress(ChatGone):
@@ -207,7 +207,7 @@ class Worker:
             self.app.background.start(post_process(self.app, turn, channel))
 
     async def _redraw(self, before: Turn, chat: Chat, is_resumed: bool, turn: Turn) -> None:
-        """Edit the verdict into the answer's messages. One that someone has deleted stays deleted."""
+        """Edit an answer's messages to match its changed turn. One that someone has deleted stays deleted."""
         database = self.app.database
         async with database.read() as db:
             posted = await deliveries.load_message_ids(db, turn.id)

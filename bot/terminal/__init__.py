@@ -1,1 +1,1 @@
-"""The terminal front."""
+"""This package holds the commands that run in a terminal."""

@@ -1,4 +1,4 @@
-"""`askhop ask`: one question and its answer."""
+"""`askhop ask` answers one question."""
 
 import json
 import sys

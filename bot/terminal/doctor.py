@@ -1,10 +1,10 @@
-"""`askhop doctor`: tries each thing that the bot depends on. It is safe beside a running bot."""
+"""`askhop doctor` tries each thing that the bot depends on. It is safe beside a running bot."""
 
 import asyncio
 import json
 import os
 from collections.abc import Awaitable
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 from pathlib import Path
 from urllib.parse import urlsplit
 
@@ -43,7 +43,10 @@ class Diagnosis:
     name: str
     ok: bool
     detail: str
-    mend: str = ""
+    advice: str = ""
+
+    def as_data(self) -> dict[str, object]:
+        return {"name": self.name, "ok": self.ok, "detail": self.detail, "mend": self.advice}
 
 
 async def run_doctor(settings: Settings, as_json: bool) -> int:
@@ -65,7 +68,7 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
             _show(finding)
     ok = all(finding.ok for finding in findings)
     if as_json:
-        print(json.dumps({"ok": ok, "checks": [asdict(finding) for finding in findings]}, indent=2))
+        print(json.dumps({"ok": ok, "checks": [finding.as_data() for finding in findings]}, indent=2))
     return 0 if ok else 1
 
 
@@ -92,7 +95,7 @@ async def check_telegram(settings: Settings) -> str:
 
 
 async def check_model(settings: Settings, chosen: ModelSettings) -> str:
-    """Makes a small call with a tool, since a list of models shows neither credit, permission nor what it can do."""
+    """Make a small call with a tool, since a list of models shows neither credit, permission nor abilities."""
     if chosen.local:
         # To start it would load a second copy beside the bot's.
         local.require_extra()
@@ -152,7 +155,7 @@ async def _check_database(settings: Settings) -> str:
 
 
 def _exists(file: Path) -> bool:
-    """Raises Failure if the file is not there and could not be made."""
+    """Say whether the file exists. Raise a Failure if it does not and could not be made."""
     nearest = next(path for path in (file, *file.absolute().parents) if os.path.exists(path))  # noqa: PTH110
     if nearest != file and not (nearest.is_dir() and os.access(nearest, os.W_OK | os.X_OK)):
         raise Failure("data_folder", folder=nearest)
@@ -164,13 +167,13 @@ async def _run_check(name: str, check: Awaitable[str]) -> Diagnosis:
         return Diagnosis(name, True, await check)
     except Failure as failure:
         # Where there is no advice, the failure's own sentence holds it.
-        mend = translate.get(
-            f"mend.{name.removeprefix('search.') if failure.key.startswith('search') else failure.key}"
+        advice = translate.get(
+            f"advice.{name.removeprefix('search.') if failure.key.startswith('search') else failure.key}"
         )
-        return Diagnosis(name, False, printable(redact(str(failure))), mend)
+        return Diagnosis(name, False, printable(redact(str(failure))), advice)
 
 
 def _show(finding: Diagnosis) -> None:
     mark = (f"{translate('doctor.ok'):<7}", "green") if finding.ok else (f"{translate('doctor.failed'):<7}", "bold red")
-    mend = f"\n{'':7}{finding.mend}" if finding.mend else ""
-    Console(soft_wrap=True).print(Text.assemble(mark, (finding.name, "bold"), f": {finding.detail}{mend}"))
+    advice = f"\n{'':7}{finding.advice}" if finding.advice else ""
+    Console(soft_wrap=True).print(Text.assemble(mark, (finding.name, "bold"), f": {finding.detail}{advice}"))

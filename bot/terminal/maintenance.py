@@ -1,4 +1,7 @@
-"""`askhop history`: the operator's view of what is stored. It needs no model or token."""
+"""These commands work on what is stored: `askhop history`, `backup`, `reindex` and `move-to-postgres`.
+
+They need no model and no token.
+"""
 
 import json
 import sys
@@ -80,7 +83,7 @@ async def _get_conversation(database: Database, conversation_id: int) -> Convers
 
 
 def _parse_memory_owner(user: str | None) -> str | None:
-    """A Telegram id names a person or, if negative, a group."""
+    """Return the memory owner that --user names. A Telegram id is a person's or, if negative, a group's."""
     if user and user.lstrip("-").isdecimal():
         return f"group:{user}" if user.startswith("-") else f"user:{user}"
     return user

@@ -1,4 +1,4 @@
-"""`askhop chat`: a conversation in the terminal, which carries on from the last one."""
+"""`askhop chat` holds a conversation in the terminal, which carries on from the last one."""
 
 import asyncio
 import os
@@ -51,7 +51,7 @@ async def run_chat(settings: Settings, strategy: str | None) -> None:
 
 
 async def _read_lines(background: Background) -> AsyncIterator[str]:
-    """What the person types. Facts and summaries are written meanwhile."""
+    """Yield the lines that the person types. Facts and summaries are written meanwhile."""
     session: PromptSession[str] | None = PromptSession("\n> ") if sys.stdin.isatty() else None
     with suppress(EOFError, KeyboardInterrupt):
         while True:
@@ -67,7 +67,7 @@ async def _read_lines(background: Background) -> AsyncIterator[str]:
 
 
 def _read_piped_line() -> str:
-    """This blocks the loop, since Ctrl-C could not end a thread that waits on a pipe."""
+    """Read a line while blocking the loop, since Ctrl-C could not end a thread that waits on a pipe."""
     before = signal.signal(signal.SIGINT, signal.default_int_handler)
     try:
         return input()
@@ -76,7 +76,7 @@ def _read_piped_line() -> str:
 
 
 async def _until_interrupted(work: Coroutine[Any, Any, None]) -> None:
-    """Ctrl-C stops the answer, not the chat."""
+    """Run some work so that Ctrl-C cancels it, and does not end the chat."""
     task, loop = asyncio.create_task(work), asyncio.get_running_loop()
     before = signal.signal(signal.SIGINT, lambda *_: loop.call_soon_threadsafe(task.cancel))
     try:
@@ -86,7 +86,7 @@ async def _until_interrupted(work: Coroutine[Any, Any, None]) -> None:
 
 
 def _split_path(text: str) -> tuple[Path, str]:
-    """The path that a text opens with, and the rest. It may be quoted or escaped, as a terminal does on a drop."""
+    """Split off the path that a text opens with. It may be quoted or escaped, as when a file is dropped there."""
     if quoted := re.fullmatch(r"""(["'])(.+?)\1\s*(.*)""", text, re.S):
         return Path(quoted[2]), quoted[3]
     ends = [space.start() for space in re.finditer(r"(?<!\\)\s|$", text)]
@@ -98,7 +98,7 @@ def _split_path(text: str) -> tuple[Path, str]:
 
 
 def _as_default(app: App, name: str) -> str:
-    """The strategy's own name, or a Failure if it may not answer every message."""
+    """Return the strategy's own name, or raise a Failure if it may not answer every message."""
     strategy = app.strategy(name)
     if not strategy.can_be_default:
         raise Failure("not_a_default", name=strategy.name)

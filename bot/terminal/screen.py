@@ -1,4 +1,4 @@
-"""Shows a turn in the terminal as it happens."""
+"""This module shows a turn in the terminal as it happens, and saves the files of its answer."""
 
 import re
 import sys
@@ -28,7 +28,7 @@ def printable(text: str) -> str:
 
 
 def print_verdict(result: Result, translate: Translator) -> None:
-    """An answer that is printed cannot be edited, so the verdict follows it."""
+    """Print the result of the check of claims. It follows the answer, since printed text cannot be edited."""
     for line in wording.warnings(result, translate, limit=len(result.claims)):
         print(printable(line), flush=True)
     if result.claims:
@@ -36,7 +36,7 @@ def print_verdict(result: Result, translate: Translator) -> None:
 
 
 class Screen:
-    """Steps go to standard error and the answer to standard output, as the Markdown that the model wrote."""
+    """A Screen prints steps to standard error, and the answer to standard output as the model's own Markdown."""
 
     def __init__(self, translate: Translator) -> None:
         self._translate = translate
@@ -89,7 +89,7 @@ class Screen:
 
 
 def save_files(files: Sequence[File]) -> list[Path]:
-    """They go into a new private folder, where a name that a model chose can overwrite nothing."""
+    """Save files in a new private folder, where a name that a model chose can overwrite nothing."""
     if not files:
         return []
     try:
@@ -102,7 +102,7 @@ def save_files(files: Sequence[File]) -> list[Path]:
 
 
 async def announce(announcement: Announcement) -> None:
-    """On standard error, since standard output is the answer's."""
+    """Print an announcement to standard error, since standard output is for the answer."""
     translate = Translator()
     print(
         printable(f"{announcement.describe(translate)}\n{translate('terminal.forget_hint')}"),

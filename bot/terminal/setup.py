@@ -1,4 +1,4 @@
-"""The guided first run. It asks only for what is missing, checks each answer, and saves it in .env."""
+"""The guided first run asks only for what is missing, checks each answer, and saves it in .env."""
 
 import asyncio
 import os
@@ -37,7 +37,7 @@ CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settings:
-    """The settings, once they have what the command needs. With no token, the person has chosen the terminal chat."""
+    """Return the settings once they have what the command needs. With no token, the person has chosen to chat here."""
     needs_token = telegram and not secret(TOKEN)
     if needs_token:
         _save(config, _set_up_token(settings))
@@ -101,7 +101,10 @@ def _set_up_key(settings: Settings, variable: str, explanation: str) -> dict[str
 
 
 def _check_model(settings: Settings, model: ModelSettings) -> dict[str, str]:
-    """What there is to save of a model that answers. A running bot notices a refusal of tools, but not silence."""
+    """Check a model, and return the variables to save for it.
+
+    A running bot notices a server that refuses tools, but not one that ignores them, so that is recorded here.
+    """
     try:
         _tell(asyncio.run(check_model(settings, model)))
     except ToolsIgnored as failure:
@@ -113,7 +116,7 @@ def _check_model(settings: Settings, model: ModelSettings) -> dict[str, str]:
 
 
 def _try_tools(settings: Settings, model: ModelSettings) -> dict[str, str]:
-    """For a model that is already chosen, and stays so even if it is down or slow to load just now."""
+    """Check a model that is already chosen. It stays chosen even if it is down or slow to load just now."""
     try:
         return _check_model(settings, model)
     except Failure as failure:
@@ -145,7 +148,7 @@ def _set_up_ollama(settings: Settings) -> dict[str, str]:
 
 
 def ollama_url(host: str) -> str:
-    """Reads OLLAMA_HOST as Ollama does: the scheme, the host and the port are each optional."""
+    """Read OLLAMA_HOST as Ollama does: the scheme, the host and the port are each optional."""
     has_scheme = "://" in host
     parts = urlsplit(host.strip() if has_scheme else f"http://{host.strip()}")
     name = "localhost" if parts.hostname in (None, "0.0.0.0", "::") else str(parts.hostname)
@@ -182,7 +185,7 @@ def _install() -> None:
 
 
 def _ask_secret(variable: str, question: str) -> str:
-    """The answer goes into the environment, where the checks look for it."""
+    """Ask for a secret, and put it into the environment, where the checks look for it."""
     while True:
         answer: str = typer.prompt(question, default="", show_default=False, hide_input=True, err=True).strip()
         if answer.isascii() and answer.isprintable() and " " not in answer:
@@ -202,7 +205,7 @@ def _tell(text: str) -> None:
 
 
 def find_env_file(config: Path | None) -> Path:
-    """Beside the settings file, or else in the platform's settings folder."""
+    """Return the path of .env, which is beside the settings file or else in the platform's settings folder."""
     config = config or Path("config.toml")
     return (config.absolute().parent if config.is_file() else platformdirs.user_config_path("askhop")) / ".env"
 

@@ -13,7 +13,7 @@ TWO_HOPS = "Where was the builder of Skerry Light born?"
 
 
 def self_ask(body):
-    """A model that does Self-Ask well on the loopback pages, whatever the order of the calls."""
+    """Reply as a model that does Self-Ask well on the loopback pages, whatever the order of the calls."""
     instructions, last = body["messages"][0]["content"], body["messages"][-1]["content"]
     if "Follow up:" in instructions:
         if last.endswith(TWO_HOPS):
@@ -36,7 +36,7 @@ def tool_results(body):
 
 
 def agent_model(body):
-    """A model that answers TWO_HOPS through native tool calls."""
+    """Reply as a model that answers TWO_HOPS through native tool calls."""
     return [
         Calls(("search", {"query": "Who built Skerry Light?"}), text="Let me check."),
         Calls(("search", {"query": "Where was Maren Holt born?"}), text="Intermediate answer: Maren Holt. [1]"),
@@ -50,7 +50,7 @@ def echo(body):
 
 @asynccontextmanager
 async def running(world, **settings):
-    """The whole bot, in this process."""
+    """Run the whole bot in this process."""
     world.configure(**settings)
     polls = len(world.telegram.calls)
     task = asyncio.create_task(serve(world.prepare()))
@@ -93,7 +93,7 @@ async def reply_to(telegram, text, **fields):
 
 
 def program():
-    """The real `askhop` command: that of this environment, or the installed wheel's that TEST_COMMAND names."""
+    """Return the real `askhop` command: this environment's, or the installed wheel's that TEST_COMMAND names."""
     return os.environ.get("TEST_COMMAND") or Path(sys.executable).with_name("askhop")
 
 
@@ -103,7 +103,7 @@ async def start_process(*arguments, stdin=asyncio.subprocess.DEVNULL):
 
 
 async def command(*arguments, typed=""):
-    """Run `askhop` to its end: the exit status, standard output and standard error."""
+    """Run `askhop` to its end, and return its exit status, standard output and standard error."""
     process = await start_process(*arguments, stdin=asyncio.subprocess.PIPE)
     try:
         out, err = await asyncio.wait_for(process.communicate(typed.encode()), 60)

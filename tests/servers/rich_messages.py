@@ -1,6 +1,6 @@
-"""What Telegram refuses in a rich message, by the Bot API's types and limits, and what a reader then sees.
+"""This module refuses the rich messages that Telegram would, and gives what a reader sees of the others.
 
-Where the server is said to be more lenient than its documentation, the documentation holds.
+It goes by the Bot API's documented types and limits, even where the server is said to be more lenient.
 """
 
 from dataclasses import dataclass, field
@@ -27,13 +27,13 @@ class InvalidRichMessage(Exception):
 @dataclass
 class Shown:
     text: str = ""
-    """A line for each block and row, with " | " between cells, and each formula's LaTeX between ⟦ and ⟧."""
+    """It has a line for each block and row, with " | " between cells, and each formula's LaTeX between ⟦ and ⟧."""
     blocks: int = 0
     code: list = field(default_factory=list)
     urls: list = field(default_factory=list)
     formulas: list = field(default_factory=list)
     tables: list = field(default_factory=list)
-    """Each as rows of strings."""
+    """Each table is given as rows of strings."""
 
 
 def read_rich_message(message):

@@ -1,4 +1,4 @@
-"""A Bot API server that refuses what Telegram refuses. Tests play the users."""
+"""This Bot API server refuses what Telegram refuses. Tests play the users."""
 
 import asyncio
 import json
@@ -36,7 +36,7 @@ _NOT_MODIFIED = (
 
 @dataclass
 class Sent:
-    """One of the bot's messages, as it stands now. `reply_to` is a message id."""
+    """A Sent is one of the bot's messages, as it stands now. `reply_to` is a message id."""
 
     id: int
     chat: int
@@ -560,7 +560,7 @@ def _keyboard(params):
 
 
 def _check_entities(text, entities):
-    """Also refuses the nesting and the excess that Telegram would silently drop."""
+    """This also refuses the nesting and the excess that Telegram would silently drop."""
     if len(entities) > 100:
         raise Refused("ENTITIES_TOO_LONG")
     edges = [0]
@@ -628,7 +628,7 @@ def _message(id, chat, topic, sender):
 
 
 def _shown(sent):
-    """A message of the bot's as the Bot API writes it."""
+    """Return a message of the bot's as the Bot API writes it."""
     message = _message(sent.id, sent.chat, sent.topic, BOT)
     content = {"text": sent.text, "entities": sent.entities}
     if sent.document:

@@ -1,1 +1,1 @@
-"""How messages go out: within Telegram's limits, and until they get through."""
+"""This package sends messages within Telegram's limits, and until they get through."""

@@ -1,4 +1,4 @@
-"""Keeps a turn's messages in step with its progress.
+"""The display keeps a turn's messages in step with its progress.
 
 Events only change what the chat should show. Each time the rate limits allow a request, we make the first change that
 is still needed, so stale states are skipped and the answer never is.
@@ -43,6 +43,8 @@ StepView = Callable[[Step, Sequence[Source], Translator], RichText]
 
 @dataclass(frozen=True)
 class Style:
+    """A Style says how one turn's progress is shown."""
+
     mode: DisplayMode
     drafts: bool
     translate: Translator
@@ -97,7 +99,7 @@ class Display:
         self._changed.set()
 
     async def deliver(self) -> None:
-        """Returns once the answer given to `finish` is in the chat."""
+        """Make each change that is needed, and return once the answer given to `finish` is in the chat."""
         while True:
             self._changed.clear()
             if self._next_change():
@@ -133,7 +135,7 @@ class Display:
             await asyncio.sleep(tick * ticks)
 
     def _post_preview(self) -> bool:
-        """Show the preview as a message, for want of drafts. Says whether there was one to show."""
+        """Show the preview as a message, where there are no drafts. Return whether there was one to show."""
         parts = _render_preview(self._preview[:PREVIEW_LENGTH])
         if not parts or (self._is_tentative and len(self._preview) <= REMARK_LENGTH):
             return False
@@ -147,7 +149,7 @@ class Display:
         return True
 
     def _next_change(self) -> tuple[MessageSlot, Post | None] | None:
-        """The first message that differs from what it should be, and its content: None if it should go."""
+        """Return the first message that is not as it should be, with its content or with None if it should go."""
         roles = {
             "steps": self._step_posts(),
             "file": self._files,
@@ -167,7 +169,7 @@ class Display:
         return None
 
     async def _make_next_change(self) -> None:
-        """It is recorded only after its place in the rate limits is given up, since other chats wait for that."""
+        """Make one change, and record it only after leaving the rate limiter, for which other chats wait."""
         try:
             await self._chat.paced(lambda: _run_uninterrupted(self._apply_next_change()))
         except asyncio.CancelledError:
@@ -224,13 +226,13 @@ class Display:
 
 
 def _render_preview(text: str) -> list[RichText]:
-    """It is not yet checked for made-up addresses, so no link is hidden behind words."""
+    """Render a preview. It is not yet checked for made-up addresses, so no link is hidden behind words."""
     body = render(text)
     return split(RichText(body.text, tuple(span for span in body.spans if span.style != "text_link")))
 
 
 def _take_tail(text: str) -> str:
-    """The end of a long text, from the start of a line and inside the code block that it stands in."""
+    """Return the end of a long text, from the start of a line and inside the code block that it stands in."""
     if (start := len(text) - PREVIEW_LENGTH) <= 0:
         return text
     start = text.find("\n", start, start + MAX_LENGTH) + 1 or start
@@ -239,7 +241,7 @@ def _take_tail(text: str) -> str:
 
 
 async def _run_uninterrupted(request: Coroutine[Any, Any, None]) -> None:
-    """A stop or a shutdown gives a request on its way a moment to be recorded, or a restart would repeat it."""
+    """Run a request so that a stop or a shutdown gives it a moment to end. Otherwise a restart would repeat it."""
     task = asyncio.ensure_future(request)
     try:
         await asyncio.shield(task)

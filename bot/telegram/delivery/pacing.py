@@ -1,4 +1,4 @@
-"""Keeps within Telegram's rate limits, at the moment of sending."""
+"""The pacer keeps the bot within Telegram's rate limits, at the moment of sending."""
 
 import asyncio
 import uuid
@@ -17,26 +17,26 @@ if TYPE_CHECKING:
 
 
 class Window:
-    """At most `count` requests in any `seconds`.
+    """A Window allows at most `count` requests in any `seconds`.
 
-    A place comes free that long after the response, so that delays on the way cannot bunch requests up at Telegram.
+    A slot comes free that long after the response, so that delays on the way cannot bunch requests up at Telegram.
     """
 
     def __init__(self, count: int, seconds: float) -> None:
-        self._places = asyncio.Semaphore(count)
+        self._slots = asyncio.Semaphore(count)
         self._count, self._seconds = count, seconds
         self._wanted = 0
 
     @property
     def load(self) -> float:
-        """1 when every place is taken, and more when requests are waiting."""
+        """The load is 1 when every slot is taken, and more when requests are waiting."""
         return self._wanted / self._count
 
     @asynccontextmanager
-    async def place(self) -> AsyncIterator[None]:
+    async def slot(self) -> AsyncIterator[None]:
         self._wanted += 1
         try:
-            await self._places.acquire()
+            await self._slots.acquire()
         except asyncio.CancelledError:
             self._wanted -= 1
             raise
@@ -47,7 +47,7 @@ class Window:
 
     def _release(self) -> None:
         self._wanted -= 1
-        self._places.release()
+        self._slots.release()
 
 
 class Pacer:
@@ -64,31 +64,31 @@ class Pacer:
     async def sending(self, chat: int) -> AsyncIterator[None]:
         """Wait for the right to send or edit one message."""
         async with AsyncExitStack() as stack:
-            await stack.enter_async_context(self._window("chat", chat, 1, self.interval).place())
+            await stack.enter_async_context(self._window("chat", chat, 1, self.interval).slot())
             if chat < 0:
-                await stack.enter_async_context(self._group(chat).place())
+                await stack.enter_async_context(self._group(chat).slot())
             while chat in self._held:
                 await self._held[chat].wait()
-            await stack.enter_async_context(self._overall.place())
+            await stack.enter_async_context(self._overall.slot())
             yield
 
     @asynccontextmanager
     async def previewing(self, chat: int) -> AsyncIterator[bool]:
-        """Says whether a draft or a typing sign may go now. They have a limit of their own, and never wait."""
+        """Yield whether a draft or a typing sign may go now. These have a limit of their own, and never wait."""
         own = self._window("preview", chat, 1, self.interval * 0.8)
         if self.pressed(chat) or own.load or self._previews.load >= 1:
             yield False
         else:
-            async with own.place(), self._previews.place():
+            async with own.slot(), self._previews.slot():
                 yield True
 
     def pressed(self, chat: int, load: float = 0.5) -> bool:
-        """Whether Telegram has told this chat to wait, or a limit that it shares is used beyond `load`."""
+        """Say whether Telegram has told this chat to wait, or a limit that it shares is used beyond `load`."""
         return chat in self._held or self._overall.load > load or (chat < 0 and self._group(chat).load > load)
 
     @property
     def is_congested(self) -> bool:
-        """Whether any message, to whichever chat, would have to wait."""
+        """The bot is congested when any message, to whichever chat, would have to wait."""
         return self._overall.load >= 1
 
     def hold(self, chat: int, seconds: float) -> None:
@@ -105,7 +105,7 @@ class Pacer:
 
 
 class SharedPacer(Pacer):
-    """For several processes on one token. Each send also takes its places in the database."""
+    """A SharedPacer serves several processes on one token. Each send also takes its slots in the database."""
 
     def __init__(self, settings: TelegramSettings, database: "Postgres") -> None:
         super().__init__(settings)

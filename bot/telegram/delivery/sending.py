@@ -1,4 +1,4 @@
-"""What a message is to hold, before it is sent."""
+"""This module sends messages to one chat or topic, and deals with each way in which Telegram refuses one."""
 
 import asyncio
 import logging
@@ -28,7 +28,7 @@ from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import split
 
 Button = tuple[str, str]
-"""A label, and the data that a press sends back."""
+"""A Button is a label, and the data that a press sends back."""
 Keyboard = tuple[tuple[Button, ...], ...]
 
 log = logging.getLogger(__name__)
@@ -42,14 +42,14 @@ _NO_PREVIEW = LinkPreviewOptions(is_disabled=True)
 
 @dataclass(frozen=True)
 class Post:
-    """One message's worth of content."""
+    """A Post is the content of one message, before it is sent."""
 
     body: RichText
     keyboard: Keyboard = ()
     silent: bool = False
     reply_to: int | None = None
     file: File | None = None
-    """It is sent in place of the body, which then only says that Telegram refused it."""
+    """The file is sent in place of the body, which then only says that Telegram refused it."""
 
     @property
     def markup(self) -> InlineKeyboardMarkup | None:
@@ -66,7 +66,7 @@ class Post:
 def split_into_posts(
     body: RichText, keyboard: Keyboard = (), *, silent: bool = False, reply_to: int | None = None
 ) -> list[Post]:
-    """A text of any length. Its first part notifies and replies, and its last has the buttons."""
+    """Split a text of any length into posts. The first notifies and replies, and the last has the buttons."""
     parts = split(body)
     return [
         Post(part, keyboard if i == len(parts) - 1 else (), silent or i > 0, None if i else reply_to)
@@ -75,7 +75,7 @@ def split_into_posts(
 
 
 class ChatGone(Exception):
-    """Nothing more can be sent here: the bot was blocked, removed or muted."""
+    """ChatGone means that nothing more can be sent to a chat: the bot was blocked, removed or muted."""
 
 
 @dataclass
@@ -112,7 +112,7 @@ class Chat:
         return await self.paced(lambda: self.send(post))
 
     async def send(self, post: Post) -> int:
-        """Like `edit` and `delete`, to be called through `paced`."""
+        """Send a post now. Like `edit` and `delete`, this must be called through `paced`."""
         if post.file and (message_id := await self._send_file(post.file)):
             return message_id
         if message_id := await self._send_rich(post):
@@ -135,7 +135,7 @@ class Chat:
         return message.message_id
 
     async def _send_rich(self, post: Post) -> int | None:
-        """None if the post has no table or formula, or the server refuses it. Its text says the same."""
+        """Send a post with its tables and formulas drawn. Return None if it has none, or the server refuses it."""
         if not (rich := to_rich_message(post.body)):
             return None
         fields = {
@@ -165,9 +165,10 @@ class Chat:
         return True
 
     async def _send_file(self, file: File) -> int | None:
-        """A picture goes as a photo, unless Telegram refuses its shape or the group allows only documents."""
+        """Send a file. A picture goes as a photo, unless its shape is refused or the group allows only documents."""
         is_photo = file.data.startswith(_PHOTO_SIGNATURES) and len(file.data) <= MAX_PHOTO_BYTES
-        for send in (self.bot.send_photo, self.bot.send_document)[not is_photo :]:
+        ways = (self.bot.send_photo, self.bot.send_document) if is_photo else (self.bot.send_document,)
+        for send in ways:
             try:
                 upload = InputFile(file.data, file.name)
                 sent = await send(
@@ -181,7 +182,7 @@ class Chat:
         return None
 
     async def edit(self, message_id: int, post: Post) -> bool:
-        """Says whether the message could be edited. It may have been deleted."""
+        """Edit a message, and return whether that worked. The message may have been deleted."""
         if post.file:
             return True  # A file never changes. This one was sent before a restart.
         if await self._edit_rich(message_id, post):
@@ -218,7 +219,7 @@ class Chat:
         )
 
     async def draft(self, draft_id: int, body: RichText) -> bool:
-        """Show text that vanishes by itself, with a Stop button. Says whether this chat takes drafts."""
+        """Show text that vanishes by itself, with a Stop button. Return whether this chat takes drafts."""
         try:
             await self._preview(
                 lambda: self.bot.send_message_draft(
@@ -258,7 +259,7 @@ def seconds_to_wait(error: RetryAfter) -> float:
 
 
 def _simplify_formatting(post: Post, error: BadRequest) -> Post | None:
-    """The post without the part that Telegram refused: the words matter more."""
+    """Return the post without the part that Telegram refused, since the words matter more."""
     reason = error.message.lower()
     if post.reply_to and "replied" in reason:
         return replace(post, reply_to=None)

@@ -1,4 +1,4 @@
-"""What each person chooses, and what it costs: /strategy, /model, /settings and /usage."""
+"""Each person makes their choices, and sees what those cost, with /strategy, /model, /settings and /usage."""
 
 from typing import get_args
 
@@ -41,7 +41,7 @@ async def pick_model(request: Request, name: str) -> None:
 
 
 async def show_settings(request: Request, text: str) -> None:
-    """The text, typed or from a button, ends in a display, a form of tables, a language or a time zone to change to."""
+    """Show the settings, after changing the display, tables, language or time zone that the text ends in."""
     value = text.strip().lower()
     if (last := value.rpartition(" ")[2]) in get_args(DisplayMode):
         await request.prefer(f"display@{request.incoming.memory_owner}", last)

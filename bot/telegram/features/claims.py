@@ -1,4 +1,4 @@
-"""The Evidence button: each claim of an answer beside its quote and link."""
+"""The Evidence button shows each claim of an answer beside its quote and link."""
 
 from collections.abc import Sequence
 
@@ -18,7 +18,7 @@ from memory.turns import Turn
 
 
 async def show_evidence(request: Request, data: str) -> None:
-    """The data is a turn's id. With a page, it turns the pages of a message that it sent before."""
+    """Send a turn's evidence. The data is its id and, for turning the pages of that message, a page."""
     turn = await get_own_turn(request, data)
     if not (turn and turn.claims):
         return request.tell(request.translate("history.gone"))

@@ -1,4 +1,4 @@
-"""/export: conversations as a file in the chat."""
+"""/export sends conversations to the chat as a file."""
 
 import asyncio
 import logging
@@ -49,7 +49,7 @@ async def export_button(request: Request, data: str) -> None:
 
 
 def _send(request: Request, conversation: Conversation | None, form: Form) -> None:
-    """With no conversation: all that this chat's memory holds."""
+    """Send a conversation as a file or, given None, all that this chat's memory owner has."""
     which = str(conversation.id if conversation else "all")
     name = f"askhop-{which}.{form}"
     key = request.asker, request.incoming.chat_key, name

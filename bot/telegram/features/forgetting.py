@@ -1,4 +1,4 @@
-"""/forget and deleting a conversation. Each asks first, and its first button confirms."""
+"""/forget and the Delete button erase what is stored. Each asks first, and the first button then confirms."""
 
 import logging
 
@@ -16,7 +16,7 @@ from memory.forgetting import erasure, purge
 
 log = logging.getLogger(__name__)
 
-# Their keys must fit in a button's 64 bytes.
+# The keys of all matches must fit in a button's 64 bytes.
 MAX_MATCHES = 5
 
 
@@ -40,7 +40,7 @@ async def confirm_deletion(request: Request, data: str) -> None:
 
 
 async def erase(request: Request, data: str) -> None:
-    """The data is "all", "c" and a conversation's id, or the keys of facts and documents."""
+    """Erase what the data names: "all", "c" and a conversation's id, or the keys of facts and documents."""
     if data == "all":
         await _erase_all(request)
     elif not data.startswith("c"):
@@ -69,7 +69,7 @@ async def erase_group(request: Request, memory_owner: str) -> None:
 
 
 async def cancel(request: Request, asker: str) -> None:
-    """The data is the id of the person who was asked to confirm. Buttons sent by 0.1.0 have none."""
+    """Call an erasure off. The data is the id of the person who was asked to confirm it."""
     if asker == request.asker:
         request.show(request.translate("forget.kept"))
     else:
@@ -121,7 +121,7 @@ async def _erase_all(request: Request) -> None:
 
 
 def _purge_and_confirm(request: Request, memory_owners: list[str], confirmation: str) -> None:
-    """The confirmation comes only once nothing is left on the disk."""
+    """Clear the disk of what was erased, and confirm only once nothing is left there."""
     database, translate = request.app.database, request.translate
 
     async def finish() -> None:

@@ -1,4 +1,4 @@
-"""Reviewing past conversations: /history and /search."""
+"""/history and /search let people review past conversations."""
 
 import time
 from dataclasses import replace
@@ -35,7 +35,7 @@ async def show_list(request: Request, data: str) -> None:
 
 
 async def open_conversation(request: Request, data: str) -> None:
-    """A few turns in brief. The data is a conversation's id and a page."""
+    """Show a few turns of a conversation in brief. The data is its id and a page."""
     if not (conversation := await get_own_conversation(request, data)):
         return
     translate, page = request.translate, parse_ids(data, 2)[1]
@@ -59,7 +59,7 @@ async def open_conversation(request: Request, data: str) -> None:
 
 
 async def unfold(request: Request, data: str) -> None:
-    """One turn in full, with its steps and sources. The data is a turn's id and a page."""
+    """Show one turn in full, with its steps and sources. The data is its id and a page."""
     if not (turn := await get_own_turn(request, data)):
         return request.tell(request.translate("history.gone"))
     result, translate = Result.of(turn), request.translate
@@ -121,7 +121,7 @@ async def search(request: Request, query: str) -> None:
 
 
 async def get_own_conversation(request: Request, data: str) -> Conversation | None:
-    """The conversation that button data starts with, if it is this chat's. If not, the sender is told."""
+    """Return the conversation whose id starts the button data, if it is this chat's. If not, tell the sender."""
     conversation = await conversations.get(request.db, parse_ids(data, 1)[0])
     if conversation and conversation.memory_owner == request.incoming.memory_owner:
         return conversation
@@ -130,7 +130,7 @@ async def get_own_conversation(request: Request, data: str) -> Conversation | No
 
 
 async def _make_open_data(request: Request, turn: Turn) -> str:
-    """The button data that opens a turn's conversation at its page."""
+    """Return the button data that opens a turn's conversation at its page."""
     position = list(await turns.load_askers(request.db, turn.conversation_id)).index(turn.id)
     return f"open:{turn.conversation_id}:{position // TURNS_SHOWN}"
 

@@ -1,4 +1,4 @@
-"""Long-term memory in the chat: /remember, automatic saves with Undo, and /memory."""
+"""/remember, /memory and /instructions manage long-term memory, and each fact that is saved gets an Undo button."""
 
 import logging
 import time
@@ -143,7 +143,7 @@ def make_fact_notice(saved: SavedFact, translate: Translator) -> Post:
 
 
 async def run_instructions(request: Request, text: str) -> None:
-    """The text is what was typed after the command, and never what the message quotes."""
+    """Show, set or clear the standing instructions. Only typed text counts, and never what the message quotes."""
     translate, memory_owner = request.translate, request.incoming.memory_owner
     if text and not request.is_admin:
         return request.tell(translate("instructions.admins_only"))
@@ -179,7 +179,7 @@ async def undo_clear(request: Request, _: str) -> None:
 
 
 async def undo_facts_of(request: Request, turn: Turn, question: str) -> None:
-    """An edit of "Call me Sma" must not leave two names. What the new words say is learnt afresh."""
+    """Undo the facts that an edit has taken out, so that fixing "Call me Sma" does not leave two names."""
     for fact in await facts.list_current(request.db, turn.memory_owner):
         if fact.turn_id in turn.retry_options.replaces and fact.statement.rstrip(".。") not in question:
             await facts.undo(request.db, fact)

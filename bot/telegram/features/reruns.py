@@ -1,4 +1,4 @@
-"""Asking a question again: as it was, another way, several ways at once, or with a step corrected."""
+"""People can have a question asked again: as it was, another way, in several ways, or with a step corrected."""
 
 import re
 from dataclasses import replace
@@ -73,7 +73,7 @@ async def another_way(request: Request, data: str) -> None:
 
 
 def split_strategy_names(request: Request, text: str) -> tuple[list[str], str]:
-    """The text is the names of two or three strategies, a question, or both."""
+    """Split the text of /compare, which has the names of two or three strategies, a question, or both."""
     names: list[str] = []
     rest = text
     while (word := re.match(r"/?([\w-]+)(?:[\s,，:]+|$)", rest)) and (found := request.app.find_strategy(word[1])):
@@ -98,7 +98,7 @@ async def compare_strategies(request: Request, text: str) -> None:
 
 
 async def offer_rerun(request: Request) -> bool:
-    """Offer to take a reply to a step as that step's result. Says False if the message is to be answered instead."""
+    """Offer to take a reply to a step as that step's result. Return False if it is to be answered instead."""
     incoming, translate = request.incoming, request.translate
     if not incoming.text or incoming.slash or incoming.attachments or incoming.unread:
         return False
@@ -148,7 +148,7 @@ async def rerun(request: Request, data: str) -> None:
 
 
 async def _find_target_turn(request: Request, data: str, otherwise: str = "chat.nothing_to_retry") -> Turn | None:
-    """The turn of a button, or else this person's last one."""
+    """Return the turn of a button, or else this person's last one."""
     if request.incoming.press_id:
         turn = await asking.get_own_turn(request, data)
     else:

@@ -1,4 +1,4 @@
-"""The buttons of /research: Stop and "Write it now" while it runs, Markdown after it, and "Go deeper" before it."""
+"""/research shows its progress as short lines and its report as a summary, and "Go deeper" starts it on an answer."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -85,7 +85,7 @@ def _render_line(step: Step, sources: Sequence[Source], translate: Translator) -
 
 
 def summarize_result(result: Result, translate: Translator) -> Result:
-    """The result as the chat shows it: the report's opening, with the sources that this cites."""
+    """Cut a report down to its opening, with the sources that the opening cites."""
     if result.route != ROUTE:
         return result
     summary = summarize(result.answer)

@@ -1,4 +1,4 @@
-"""/remind and /reminders, and the buttons under a schedule and under a reminder."""
+"""/remind and /reminders set and manage schedules. This module also has their views, and asks for the time zone."""
 
 import re
 import time
@@ -76,7 +76,7 @@ async def show_list(request: Request, data: str) -> None:
 
 
 async def change(request: Request, data: str) -> None:
-    """The data is a schedule's id, an action and, for a button of the list, its page."""
+    """Act on a schedule. The data is its id, an action and, for a button of the list, the list's page."""
     schedule_id, action, page = [*data.split(":"), "", ""][:3]
     if not (schedule := await _get_own_schedule(request, schedule_id)):
         return None
@@ -112,7 +112,7 @@ async def mark_done(request: Request, data: str) -> None:
 
 
 async def snooze(request: Request, data: str) -> None:
-    """The reminder comes once more. If it recurs, its other times stay as they are."""
+    """Have a reminder come once more. If it recurs, its other times stay as they are."""
     if not (turn := await _get_own_reminder(request, data)):
         return None
     # A second tap finds what the first has set.
@@ -127,7 +127,7 @@ async def snooze(request: Request, data: str) -> None:
 
 
 async def _get_own_schedule(request: Request, data: str) -> Schedule | None:
-    """The open schedule with this id, if the sender may change it. Otherwise they are told why not."""
+    """Return the open schedule with this id, if the sender may change it. Otherwise tell them why not."""
     schedule = await schedules.get(request.db, id=parse_id(data), memory_owner=request.incoming.memory_owner)
     if not schedule or schedule.status in ENDED:
         request.tell(request.translate("history.gone"))
@@ -146,7 +146,7 @@ def _wake_ticker(request: Request) -> None:
 
 
 async def _is_within_limits(request: Request, schedule: Schedule) -> bool:
-    """If not, the sender is told why."""
+    """Say whether a schedule is within the limits. If it is not, tell the sender why."""
     try:
         await check_limits(request.db, schedule, request.app.settings.limits)
     except Failure as failure:
@@ -156,7 +156,7 @@ async def _is_within_limits(request: Request, schedule: Schedule) -> bool:
 
 
 async def _run_now(request: Request, schedule: Schedule) -> None:
-    """Its next time stays as it is."""
+    """Run a schedule at once. Its next time stays as it is."""
     if await turns.filter_undelivered(request.db, [schedule.run_id]):
         return request.tell(request.translate("chat.underway"))
     turn = await submit_run(request.db, request.app, schedule, time.time())
@@ -236,14 +236,14 @@ async def confirm_changes(db: Connection, turn_id: int, translate: Translator) -
 
 
 def find_zone(text: str) -> str | None:
-    """By its name or by a city, also as in "I'm in São Paulo"."""
+    """Find a time zone by its name or by a city, also as in "I'm in São Paulo"."""
     letters = unicodedata.normalize("NFD", text[:100].strip().lower())
     city = _CITY.fullmatch("".join(letter for letter in letters if not unicodedata.combining(letter)))
     return _list_zones().get(city[1].replace(" ", "_")) if city else None
 
 
 async def set_zone(request: Request, zone: str) -> None:
-    """Schedules that are set keep their zone. Those that were waiting for it go ahead."""
+    """Save the sender's time zone, and start the schedules that waited for it. Others keep their own zone."""
     await request.prefer("timezone", zone)
     if not request.preferences.get(ZONE_ASKED):
         return
@@ -268,7 +268,7 @@ async def set_zone(request: Request, zone: str) -> None:
 
 
 async def pick_zone(request: Request, data: str) -> None:
-    """The data is the id of a schedule that waits, and a zone."""
+    """Set the time zone from a button. The data is the id of a schedule that waits, and the zone."""
     schedule_id, _, name = data.partition(":")
     if (schedule := await _get_own_schedule(request, schedule_id)) and (zone := find_zone(name)):
         if schedule.owner != request.asker:
@@ -299,7 +299,10 @@ async def take_zone(request: Request) -> bool:
 
 
 def depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
-    """The model was told this machine's time. By the person's own, "tomorrow" or "at three" may be another day."""
+    """Say whether a request may mean another day in the person's zone than by the clock that the model was told.
+
+    That can be so of "tomorrow" or "at three".
+    """
     told, actual = (to_wall(turn.asked_at, ZoneInfo(name)) for name in (schedule.zone, zone))
     is_near = schedule.wall_time < max(told, actual) + timedelta(days=1)
     # "Saturday at 7" is a week away by a clock that has passed 7, and today by one that has not.
@@ -321,7 +324,7 @@ async def _start(request: Request, schedule: Schedule, zone: str) -> None:
 
 
 async def _ask_again(request: Request, turn: Turn, zone: str) -> None:
-    """As of the moment that it was first asked, and in the same place."""
+    """Ask a turn's question again in a new zone, as of the moment that it was first asked and in the same chat."""
     question = Question(**{name: getattr(turn, name) for name in Question.__dataclass_fields__})
     question = replace(question, options=replace(turn.retry_options, zone=zone))
     question = replace(question, day=question.local_time.date().isoformat())
@@ -330,7 +333,7 @@ async def _ask_again(request: Request, turn: Turn, zone: str) -> None:
 
 @cache
 def _list_zones() -> dict[str, str]:
-    """By their names and by their cities, in lower case. Etc/GMT+8 is behind UTC, so it is left out."""
+    """Return the zones by name and by city, in lower case. Etc/ is left out, since its GMT+8 is behind UTC."""
     names = sorted(name for name in available_timezones() if not name.startswith("Etc/"))
     cities = (entry.split("=") for language in languages() for entry in Translator(language)("settings.cities").split())
     return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)} | dict(cities)
@@ -353,7 +356,7 @@ def run_ticker(runtime: Runtime) -> AbstractAsyncContextManager[None]:
 
 
 async def cancel_set_by(request: Request, turn: Turn, question: str) -> None:
-    """An edit of a reminder's time must not leave two reminders."""
+    """Cancel the schedules that an edited message had set, so that changing a time does not leave two reminders."""
     asked = {"memory_owner": turn.memory_owner, "owner": turn.asker, "message": turn.origin.message}
     for schedule in await schedules.list_open(request.db, **asked):
         await schedules.save(request.db, replace(schedule, status="cancelled"))

@@ -1,4 +1,4 @@
-"""The owner's commands: /invite, /allow and /users."""
+"""The owner admits and removes people with /invite, /allow and /users."""
 
 import re
 from collections.abc import Iterator
@@ -48,7 +48,7 @@ async def allow(request: Request, text: str) -> None:
 
 
 async def show_users(request: Request, data: str) -> None:
-    """The members, and then those who were removed and still have something stored."""
+    """List the members, and then the people who were removed and still have something stored."""
     translate, known = request.translate, await people.list_all(request.db)
     removed = [p for p in known if p.role == "removed" and await erasure.has_data(request.db, _memory_owner_of(p.id))]
     listed = [*_list_members(request, known), *removed]
@@ -65,7 +65,7 @@ async def show_users(request: Request, data: str) -> None:
 
 
 async def remove_user(request: Request, who: str) -> None:
-    """A removal overrules the settings and any allowed group, and ends what they have running."""
+    """Remove a person or a group, and stop their turns. This overrules the settings and any allowed group."""
     if person := next((p for p in _list_members(request, await people.list_all(request.db)) if p.id == who), None):
         await people.admit(request.db, person.id, person.name, "removed")
         if who.startswith("-"):
@@ -80,7 +80,7 @@ async def remove_user(request: Request, who: str) -> None:
 
 
 async def erase_removed(request: Request, data: str) -> None:
-    """The data is the id of a removed person or group, and ":sure" once the owner has confirmed."""
+    """Erase a removed person or group. The data is their id, and ":sure" once the owner has confirmed."""
     who, _, sure = data.partition(":")
     person = next((p for p in await people.list_all(request.db) if p.id == who and p.role == "removed"), None)
     if not person:

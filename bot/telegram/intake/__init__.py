@@ -1,1 +1,1 @@
-"""How updates come in: by polling or webhook, each stored before it is acknowledged."""
+"""This package takes updates in, by polling or webhook, and stores each before it is acknowledged."""

@@ -1,4 +1,4 @@
-"""Who may use the bot. It is closed unless the settings or an invitation say otherwise."""
+"""This module decides who may use the bot, which is closed unless the settings or an invitation say otherwise."""
 
 from datetime import UTC, datetime
 
@@ -14,7 +14,7 @@ from memory.forgetting import erasure
 
 
 async def create_owner_invitation(app: App) -> str | None:
-    """A one-time code, if the bot has no owner yet. Codes of earlier starts lapse."""
+    """Return a one-time code if the bot has no owner yet. The codes of earlier starts lapse."""
     async with app.database.write() as db:
         await people.revoke_invitations(db, "owner")
         if set(app.settings.telegram.allowed_users) - {"*"} or await people.has_owner(db):
@@ -27,7 +27,7 @@ async def load_sender(db: Connection, incoming: Incoming) -> people.Sender:
 
 
 async def get_role(request: Request) -> str | None:
-    """The sender is the "owner", a "member", or None: a stranger."""
+    """Return the sender's role: "owner", "member", or None for a stranger."""
     listed, names = request.app.settings.telegram.allowed_users, _list_names(request.incoming)
     if _is_listed_first(listed, names):
         return "owner"
@@ -54,7 +54,7 @@ async def admit(request: Request) -> bool:
 
 
 async def refuse(request: Request) -> None:
-    """Once a day at most, so that a stranger cannot spend the bot's rate limit."""
+    """Tell a stranger that the bot is private. That is once a day at most, so they cannot spend its rate limit."""
     today = datetime.now(UTC).date().isoformat()
     if request.incoming.press_id or request.preferences.get("refused") != today:
         await request.prefer("refused", today)
@@ -66,7 +66,10 @@ async def refuse(request: Request) -> None:
 
 
 async def is_admin(app: App, bot: Bot, incoming: Incoming, action: Action | None) -> bool:
-    """Telegram is asked only where the answer could matter. In a private chat, all is the sender's own."""
+    """Say whether the sender may change what others have in this chat. In a private chat, all is their own.
+
+    Telegram is asked only if the action needs the answer.
+    """
     if not incoming.in_group:
         return True
     if not (action and action.checks_admin and incoming.addressed) or incoming.is_anonymous or incoming.edited:
@@ -108,14 +111,14 @@ def _is_listed_first(listed: list[str], names: list[str]) -> bool:
 
 
 def _list_names(incoming: Incoming) -> list[str]:
-    """The sender's id, and their @username if they have one. Someone anonymous goes by no name."""
+    """Return the sender's id, and their @username if they have one. Someone anonymous has neither."""
     if incoming.is_anonymous:
         return []
     return [str(incoming.user.id), *([f"@{incoming.user.username}".lower()] if incoming.user.username else [])]
 
 
 async def _is_erasing_own_data(request: Request) -> bool:
-    """Someone who has lost their access may still use /forget all and its two buttons."""
+    """Say whether this is /forget all or one of its buttons, which someone who has lost access may still use."""
     incoming, slash = request.incoming, request.incoming.slash
     asking = slash is not None and (slash.name, slash.text.lower()) == ("forget", "all")
     answering = incoming.press_data in ("erase:all", f"cancel:{request.asker}")

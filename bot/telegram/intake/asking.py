@@ -1,4 +1,7 @@
-"""Accepting and stopping questions."""
+"""This module accepts questions as turns, and stops them.
+
+One question can arrive as several messages: a long paste, an album, or forwards with a comment.
+"""
 
 import re
 import time
@@ -124,13 +127,13 @@ async def stop_turns(request: Request, turn_ids: list[int]) -> None:
 
 
 async def get_own_turn(request: Request, data: str) -> Turn | None:
-    """The turn that button data starts with, if it belongs to this chat's memory."""
+    """Return the turn whose id starts the button data, if it belongs to this chat's memory owner."""
     turn = await turns.get(request.db, parse_id(data.partition(":")[0]))
     return turn if turn and turn.memory_owner == request.incoming.memory_owner else None
 
 
 async def find_steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
-    """The turn whose steps the message replies to, or 0, and the numbers of those that can be corrected."""
+    """Return the id of the turn whose steps the message replies to, or 0, and the steps that can be corrected."""
     incoming = request.incoming
     turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.chat_key, incoming.reply_to)
     turn = await turns.get(request.db, turn_id) if turn_id else None
@@ -153,7 +156,7 @@ def _has_outcome(step: Step) -> bool:
 
 
 async def _acknowledge(request: Request, message_id: int) -> None:
-    """A quiet sign that a question is waiting its turn: a reaction or, where those are off, a silent reply."""
+    """Show that a question is waiting, with a reaction or, where those are off, with a silent reply."""
     chat = request.chat
     try:
         await chat.bot.set_message_reaction(chat.id, message_id, "👀")
@@ -162,7 +165,7 @@ async def _acknowledge(request: Request, message_id: int) -> None:
 
 
 def expected_after(incoming: Incoming) -> str:
-    """What may follow this message as part of the same question. After an ordinary one, nothing."""
+    """Say what may follow this message as part of the same question. After an ordinary one, that is ""."""
     if incoming.forwarded:
         return "forward"
     if incoming.album:
@@ -228,12 +231,15 @@ def as_part(incoming: Incoming, text: str, end: int) -> QuestionPart:
 
 
 def find_just_asked(request: Request, seconds: int) -> Turn | None:
-    """The sender's last unanswered question here, if it came no more than so long before this message."""
+    """Return the sender's last unanswered question here, if it came at most `seconds` before this message."""
     turn = next((turn for turn in reversed(request.undelivered_here) if turn.asker == request.asker), None)
     # Telegram's dates are whole seconds, but unlike our clock they hold across a restart.
     return turn if turn and request.incoming.date - turn.origin.date <= seconds + 1 else None
 
 
 def is_question(text: str) -> bool:
-    """It errs both ways, so a caller leaves the person the other choice."""
+    """Guess from its marks and its opening whether a text is a question or a request, and not a statement.
+
+    The guess errs both ways, so a caller must leave the person the other choice.
+    """
     return _QUESTION.search(text) is not None

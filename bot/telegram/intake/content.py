@@ -1,4 +1,4 @@
-"""What one Telegram message holds: its words, its file, what else it shares, and what we cannot read."""
+"""This module reads what a Telegram message holds: its words, its file, what it quotes, and what we cannot read."""
 
 import asyncio
 from collections.abc import Callable, Iterator
@@ -57,7 +57,7 @@ ENVELOPE = {
     *("business_connection_id", "sender_business_bot", "guest_query_id", "guest_bot_caller_user"),
     *("guest_bot_caller_chat", "receiver_user", "ephemeral_message_id"),
 }
-"""They say who sent it, where and how."""
+"""These fields say who sent a message, where and how."""
 SERVICE = {
     *("new_chat_members", "left_chat_member", "chat_owner_changed", "chat_owner_left", "new_chat_title"),
     *("new_chat_photo", "delete_chat_photo", "chat_background_set", "pinned_message", "boost_added"),
@@ -104,7 +104,7 @@ class Content:
 
     @property
     def extras(self) -> str:
-        """What the model is told beside the words."""
+        """The extras are what the model is told beside the words."""
         return join_lines(self.shared, self.unread and describe_unread(self.unread))
 
 
@@ -121,8 +121,8 @@ def is_service(message: Message) -> bool:
 
 
 def read_content(message: Message | ExternalReplyInfo) -> Content:
-    """Of a message in another chat, Telegram gives all but the words."""
-    shared = [describe(value) for name, describe in DESCRIBED.items() if (value := getattr(message, name))]
+    """Read a message, or the part that Telegram gives of one in another chat, which is all but the words."""
+    shared = [describe(getattr(message, name)) for name, describe in DESCRIBED.items() if getattr(message, name)]
     unread = next((kind for name, kind in UNREAD.items() if getattr(message, name, None)), None)
     words, file, rich = "", _find_file(message), message.api_kwargs.get("rich_message")
     if isinstance(message, Message):
@@ -165,7 +165,7 @@ def _is_described(message: Message | ExternalReplyInfo) -> bool:
 
 
 def _list_links(message: Message, words: str) -> Iterator[str]:
-    """A post may have links that are not in its text: in its preview, and on its buttons."""
+    """Yield the links of a message that are not in its text, but in its preview or on its buttons."""
     preview = message.link_preview_options
     if preview and isinstance(preview.url, str) and preview.url.partition("://")[2].rstrip("/") not in words:
         yield f"[Link] {preview.url}"
@@ -201,10 +201,10 @@ def _describe_contact(contact: Contact) -> str:
 
 
 def _describe_poll(poll: Poll) -> str:
-    options = (
-        f"- {option.text} (votes: {option.voter_count}{', the right answer' * (i in poll.correct_option_ids)})"
-        for i, option in enumerate(poll.options)
-    )
+    options = []
+    for position, option in enumerate(poll.options):
+        remark = ", the right answer" if position in poll.correct_option_ids else ""
+        options.append(f"- {option.text} (votes: {option.voter_count}{remark})")
     return join_lines(f"[Poll] {poll.question}", poll.description, *options, poll.explanation)
 
 
@@ -223,7 +223,7 @@ def _has_media(node: Any) -> bool:
 
 
 def _flatten(node: Any, inline: bool = False) -> str:
-    """The words of a rich message. Inside "text" everything runs on; elsewhere each block, item or row is a line."""
+    """Return the words of a rich message. Inside "text" all runs on; elsewhere each block, item or row is a line."""
     if isinstance(node, list | tuple):
         return ("" if inline else "\n").join(_flatten(item, inline) for item in node)
     if not isinstance(node, dict):
@@ -241,9 +241,11 @@ def _flatten(node: Any, inline: bool = False) -> str:
 
 @dataclass(frozen=True)
 class Quote:
+    """A Quote is what a message forwards or replies to."""
+
     words: str = ""
     context: str = ""
-    """As the model gets it."""
+    """The quote as the model gets it, under its author's name."""
     file: Attachment | None = None
     unread: Unread | None = None
 
@@ -277,7 +279,7 @@ def read_reply(message: Message, replied: Message | None, sender: User, me: User
 
 
 def _find_item(message: Message, replied: Message) -> str:
-    """The one task of a checklist, or option of a poll, that the message replies to."""
+    """Return the task of a checklist, or the option of a poll, that the message replies to."""
     tasks, options = replied.checklist.tasks if replied.checklist else (), replied.poll.options if replied.poll else ()
     return join_lines(
         *(task.text for task in tasks if task.id == message.reply_to_checklist_task_id),
@@ -313,6 +315,7 @@ def _sign(name: str, post: Message | MessageOrigin) -> str:
 
 
 async def download(bot: Bot, file: Attachment) -> bytes:
+    """Fetch from Telegram a file that came with a question."""
     if file.size > MAX_MEGABYTES * 2**20:
         raise Failure("document_large", name=file.name, megabytes=MAX_MEGABYTES)
     delays = islice(backoff_delays(), RETRIES)

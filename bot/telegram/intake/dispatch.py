@@ -1,4 +1,4 @@
-"""Turns each update into one committed transaction, and only then acts on it."""
+"""The dispatcher turns each update into one committed transaction, and only then acts on it."""
 
 import difflib
 import logging
@@ -46,7 +46,7 @@ class Intake:
     albums: Albums = field(default_factory=Albums)
 
     async def receive(self, raw: RawUpdate) -> None:
-        """Once this returns, the update may be acknowledged. After a StorageError it must come again."""
+        """Take an update in. Once this returns, it may be acknowledged; after a StorageError it must come again."""
         try:
             update = parse_update(raw, self.bot)
         except Exception as error:
@@ -69,7 +69,7 @@ class Intake:
             log.exception("Update %d hit a bug and was skipped", update.update_id)
 
     async def _receive_or_refuse(self, update_id: int, incoming: Incoming) -> None:
-        """An update that can never be stored must not block those behind it."""
+        """Store an update, or refuse one that can never be stored, so that it does not block those behind it."""
         faults, failure = StorageFaults(self.app.database), None
         while not failure:
             try:
@@ -188,7 +188,7 @@ async def _press_button(request: Request) -> None:
 
 
 def _is_for_another_bot(request: Request) -> bool:
-    """In a group, a bare command that we do not know is some other bot's."""
+    """Say whether this is a bare command in a group that we do not know, and so is some other bot's."""
     slash = request.incoming.slash
     return bool(slash and request.incoming.in_group and not slash.addressee and not _is_known(request, slash))
 

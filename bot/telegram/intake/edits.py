@@ -1,4 +1,4 @@
-"""An edit of a waiting question, or of the last one answered, is answered in its place."""
+"""This module answers an edit of a waiting question, or of the last one answered, in place of the old words."""
 
 from dataclasses import replace
 from typing import Any
@@ -29,7 +29,7 @@ async def answer_edit(request: Request) -> None:
     is_offer = turn.origin.about_turn and turn.status == "stopped"
     ahead = (other for other in request.undelivered if other.queue_key == turn.queue_key and other.id < turn.id)
     is_waiting = any(other.status == "pending" for other in ahead)
-    # No worker has read a waiting turn yet, so it keeps its place in the line. A correction keeps its buttons.
+    # No worker has read a waiting turn yet, so it keeps its position in the queue. A correction keeps its buttons.
     if is_offer or (is_waiting and not turn.delivered and fields["strategy"] == turn.strategy):
         return await turns.change(request.db, turn.id, **fields)
     for face in request.faces:
@@ -43,12 +43,12 @@ async def answer_edit(request: Request) -> None:
 
 
 def _is_whole(request: Request, turn: Turn) -> bool:
-    """Whether the edited message is all of the question, so that its quote and files can be read afresh."""
+    """Say whether the edited message is all of the question, so that its quote and files can be read afresh."""
     return len(turn.origin.parts) == 1 and not request.incoming.album
 
 
 def _revise(request: Request, turn: Turn, part: QuestionPart) -> dict[str, Any] | None:
-    """The fields that the edit changes. None if it has made the question a command, which an edit never runs."""
+    """Return the fields that the edit changes, or None if it has made a command, which an edit never runs."""
     incoming, slash = request.incoming, request.incoming.slash
     text, strategy, compared = incoming.text, turn.strategy or request.strategy, turn.options.compared
     if slash:
@@ -72,7 +72,7 @@ def _revise(request: Request, turn: Turn, part: QuestionPart) -> dict[str, Any] 
 
 
 def _splice(turn: Turn, edited: QuestionPart, text: str) -> tuple[str, tuple[QuestionPart, ...]]:
-    """The question with one message's words replaced, and where each message's words then stand."""
+    """Return the question with one message's words replaced, and where each message's words then stand."""
     # Where nothing was typed, the question is a transcript or our own wording.
     typed = turn.question if any(part.end for part in turn.origin.parts) else ""
     if typed and edited.start == edited.end:

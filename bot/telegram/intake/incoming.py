@@ -1,4 +1,4 @@
-"""Reads an update once, into the few things that we act on."""
+"""This module reads an update once, into the few things that we act on."""
 
 import re
 import zlib
@@ -34,6 +34,8 @@ KEPT_ALBUMS = 200
 
 @dataclass(frozen=True)
 class Incoming:
+    """An Incoming is a message, an edit or a button press, as the handlers see it."""
+
     chat: int
     topic: int | None
     user: User
@@ -73,7 +75,7 @@ class Incoming:
 
     @property
     def is_anonymous(self) -> bool:
-        """An anonymous admin, or someone who posts as a channel. `user` then stands for that group or channel."""
+        """The sender is anonymous if they post as a group or a channel, for which `user` then stands."""
         return self.user.id < 0
 
     @property
@@ -86,7 +88,7 @@ class Incoming:
 
 
 def parse_update(raw: RawUpdate, bot: Bot) -> Update:
-    """Telegram may be ahead of the library. Then a message keeps its text, and the rest counts as unread."""
+    """Parse an update. If Telegram is ahead of the library, a message keeps its text and the rest is unread."""
     try:
         return Update.de_json(raw, bot)
     except (TypeError, KeyError, ValueError):
@@ -97,7 +99,7 @@ def parse_update(raw: RawUpdate, bot: Bot) -> Update:
 
 
 def read_update(update: Update, me: User) -> Incoming | None:
-    """None for what needs no reaction: other bots, and service messages."""
+    """Read an update, or return None for one that needs no reaction, such as a bot's or a service message."""
     if stopped := update.api_kwargs.get(STOPPED):
         # Drafts exist only in private chats, where the chat's id is the user's.
         chat = stopped["chat"]
@@ -175,7 +177,7 @@ def _read_message(message: Message, user: User, me: User) -> Incoming:
 
 
 def read_upgrade(update: Update) -> tuple[int, int] | None:
-    """A group's old and new id, if the update says that it has become a supergroup."""
+    """Return a group's old and new id, if the update says that it has become a supergroup."""
     if (message := update.message) and (message.migrate_to_chat_id or message.migrate_from_chat_id):
         return message.migrate_from_chat_id or message.chat_id, message.migrate_to_chat_id or message.chat_id
     return None
@@ -200,12 +202,15 @@ def _read_topic(message: Message) -> int | None:
 
 @dataclass
 class Albums:
-    """In memory only: most albums in a group are not meant for the bot, and nothing of those is stored."""
+    """Albums keeps the latest albums, since the message that asks about one may come after its other items.
+
+    They are only in memory: most albums in a group are not meant for the bot, and nothing of those is stored.
+    """
 
     _items: dict[tuple[int, str], dict[int, Incoming]] = field(default_factory=dict)
 
     def complete(self, incoming: Incoming) -> Incoming:
-        """The message, with the items that were passed over before it, and the rest of the album that it replies to."""
+        """Return the message with the items that were passed over before it, and the album that it replies to."""
         earlier = self._add(incoming) if incoming.album else []
         if not incoming.addressed:
             return incoming
@@ -226,7 +231,7 @@ class Albums:
 
 
 def _add_replied(reply: Incoming, items: list[Incoming]) -> Incoming:
-    """Telegram gives only the item that is replied to. An album has at least two."""
+    """Add an album's items to a reply, which Telegram gives only one of. An album has at least two."""
     if len(items) < 2:
         context = join_lines(reply.context, describe_unread("album"))
         return replace(reply, context=context, unread=(*reply.unread, "album"))
@@ -242,7 +247,7 @@ def _quote(item: Incoming, reply: Incoming) -> Incoming:
 
 
 def _merge(messages: list[Incoming]) -> Incoming:
-    """The last of them, with the files and context of all."""
+    """Return the last message, with the files and context of all."""
     return replace(
         messages[-1],
         attachments=tuple(dict.fromkeys(file for message in messages for file in message.attachments)),

@@ -1,4 +1,4 @@
-"""The HTTP listener: GET /health, and the webhook if there is one."""
+"""The HTTP listener serves GET /health, and the webhook if there is one."""
 
 import logging
 import os

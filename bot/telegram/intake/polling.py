@@ -1,4 +1,4 @@
-"""Our own polling loop. The library's acknowledges updates that are only in memory, which a crash would lose."""
+"""This is our own polling loop. The library's acknowledges updates that are only in memory, which a crash loses."""
 
 import asyncio
 import logging
@@ -51,6 +51,6 @@ async def poll(
 
 
 async def _get_updates(bot: Bot, offset: int | None, seconds: int) -> list[RawUpdate]:
-    """Unparsed, since one update that the library cannot read would fail the whole batch, for ever."""
+    """Fetch updates unparsed, since one that the library cannot read would fail the whole batch, for ever."""
     wanted = {"offset": offset, "timeout": seconds, "allowed_updates": UPDATE_KINDS}
     return list(await bot.do_api_request("get_updates", wanted, read_timeout=seconds + 10))

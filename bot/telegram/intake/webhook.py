@@ -1,4 +1,4 @@
-"""Updates that Telegram posts to us. It posts each one again until we answer 200."""
+"""The webhook takes the updates that Telegram posts to us. It posts each one again until we answer 200."""
 
 import asyncio
 import json
@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def webhook_secret(settings: Settings) -> str:
-    """What Telegram must send with each update. Raises Failure if the settings allow no webhook."""
+    """Return what Telegram must send with each update. Raise a Failure if the settings allow no webhook."""
     if not settings.http.port:
         raise Failure("webhook_port")
     chosen = secret("TELEGRAM_WEBHOOK_SECRET") or secrets.token_urlsafe(32)
@@ -102,6 +102,6 @@ class Webhook:
 
 
 def delivery_error(info: WebhookInfo) -> str:
-    """Why updates are held up, if they are. Telegram goes on reporting its last error long after it has passed."""
+    """Say why updates are held up, if they are. Telegram reports its last error long after that has passed."""
     recent = info.last_error_date and datetime.now(UTC) - info.last_error_date < timedelta(minutes=5)
     return (info.last_error_message or "") if recent and info.pending_update_count else ""

@@ -1,1 +1,1 @@
-"""From a model's Markdown to Telegram's text and entities."""
+"""This package turns a model's Markdown into Telegram's text and entities."""

@@ -1,4 +1,4 @@
-"""What steps and answers look like in Telegram."""
+"""These views render the steps and the answer of any turn."""
 
 from collections.abc import Mapping, Sequence
 

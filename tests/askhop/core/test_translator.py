@@ -109,7 +109,7 @@ def test_exactly_the_listed_strategies_have_a_description(strategies):
 
 
 def test_the_doctor_has_advice_for_every_search_provider():
-    assert {f"mend.{provider}" for provider in get_args(ProviderName)} <= set(ENGLISH)
+    assert {f"advice.{provider}" for provider in get_args(ProviderName)} <= set(ENGLISH)
 
 
 @pytest.mark.parametrize(("code", "language"), [("zh-hans", "zh"), ("zh_CN.UTF-8", "zh"), ("fi", "en"), ("C", "en")])

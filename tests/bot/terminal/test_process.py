@@ -1,4 +1,4 @@
-"""The real command, in a process of its own: starting, killing, and the terminal."""
+"""These tests start, kill and type at the real command, in a process of its own."""
 
 import json
 import os

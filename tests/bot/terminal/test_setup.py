@@ -1,4 +1,4 @@
-"""The first run, as a person sees it: the real command on a terminal."""
+"""These tests go through the first run as a person does, with the real command on a terminal."""
 
 import asyncio
 import os
@@ -80,7 +80,7 @@ async def over_https(app, folder):
 
 @pytest.fixture
 def newcomer(world):
-    """No token, no key, and no Ollama: what answers at OLLAMA_HOST is something else."""
+    """Start with no token, no key and no Ollama: what answers at OLLAMA_HOST is something else."""
     del os.environ["TELEGRAM_BOT_TOKEN"]
     world.ollama = world.sections["model"].pop("base_url").removesuffix("/v1")
     world.configure()
@@ -179,12 +179,12 @@ def test_nothing_is_asked_of_someone_who_has_a_token_and_a_key(capsys):
     assert capsys.readouterr() == ("", "")
 
 
-@pytest.mark.parametrize("place", [None, "config.toml", "elsewhere/own.toml"])
-def test_what_is_saved_is_found_at_the_next_start(tmp_path, place):
-    config = Path(place) if place and "/" in place else None
-    if place:
-        (tmp_path / place).parent.mkdir(exist_ok=True)
-        (tmp_path / place).touch()
+@pytest.mark.parametrize("location", [None, "config.toml", "elsewhere/own.toml"])
+def test_what_is_saved_is_found_at_the_next_start(tmp_path, location):
+    config = Path(location) if location and "/" in location else None
+    if location:
+        (tmp_path / location).parent.mkdir(exist_ok=True)
+        (tmp_path / location).touch()
     write_env_file(find_env_file(config), {"ASKHOP_MODEL__NAME": (name := r"C:\Ada's models #1")})
     del os.environ["ASKHOP_MODEL__NAME"]
     assert load_settings(config).model.name == name

@@ -1,4 +1,4 @@
-"""What a person sees between a question and its answer."""
+"""These tests cover what a person sees between a question and its answer."""
 
 import asyncio
 import sqlite3

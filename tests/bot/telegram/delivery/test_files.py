@@ -1,4 +1,4 @@
-"""Files that go out with an answer."""
+"""Files go out with an answer."""
 
 import json
 

@@ -1,4 +1,4 @@
-"""Text that is shown before it is known to be the answer."""
+"""A preview shows text before it is known to be the answer."""
 
 import re
 

@@ -1,4 +1,4 @@
-"""Real tables and formulas."""
+"""Rich messages carry real tables and formulas."""
 
 import json
 

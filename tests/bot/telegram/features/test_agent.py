@@ -1,4 +1,4 @@
-"""The agent in a chat: its steps, and what can be done with them."""
+"""These tests cover the agent's steps in a chat, and what can be done with them."""
 
 from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, tool_results
 from tests.bot.telegram.features.test_reruns import pressed

@@ -1,4 +1,4 @@
-"""Who may erase what, and exports of any size."""
+"""These tests cover who may erase what, and exports of any size."""
 
 import io
 import json

@@ -1,4 +1,4 @@
-"""Reviewing past conversations, in the chat and in the terminal."""
+"""People can review past conversations, in the chat and in the terminal."""
 
 import json
 import os

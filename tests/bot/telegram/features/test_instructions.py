@@ -1,4 +1,4 @@
-"""Standing instructions, as a person meets them."""
+"""These tests cover standing instructions, as a person meets them."""
 
 import json
 
@@ -23,7 +23,7 @@ mine = Strategy("NAME", "Manuals", run)
 
 
 async def told(world, text="/chat Hello", **fields):
-    """The system message of a question's first request."""
+    """Return the system message of a question's first request."""
     known = len(world.model.requests)
     await answer_to(world.telegram, text, **fields)
     asked = (body["messages"] for body in world.model.requests[known:])

@@ -1,4 +1,4 @@
-"""Facts, recall, documents and erasure, as a person meets them."""
+"""These tests cover facts, recall, documents and erasure, as a person meets them."""
 
 import asyncio
 import io
@@ -18,7 +18,7 @@ pytestmark = on_both
 
 
 def attentive(body):
-    """Takes each "I …" sentence for a fact, and every old fact for outdated until it is asked about that one."""
+    """Take each "I …" sentence for a fact, and every old fact for outdated until it is asked about that one."""
     instructions, last = body["messages"][0]["content"], body["messages"][-1]["content"]
     if '"Fact:"' in instructions:
         return (
@@ -84,7 +84,7 @@ async def test_an_automatic_save_is_quiet_and_can_be_undone(world, learning):
     assert "bees" not in await prompt_for(world, "What do you know of my animals?")
 
 
-async def test_a_fact_is_learnt_though_the_queue_sees_the_turn_closed_before_its_worker_does(learning, monkeypatch):
+async def test_a_fact_is_extracted_though_the_queue_sees_the_turn_closed_before_its_worker_does(learning, monkeypatch):
     close = lifecycle.close_delivered
 
     async def close_with_a_late_reply(database, turn):
@@ -171,7 +171,7 @@ async def test_a_request_is_no_fact(world, learning):
     assert sum("Remembered" in text for text in learning.texts()) == 1
 
 
-async def test_a_fact_is_learnt_when_the_retry_of_a_failed_turn_succeeds(world, learning):
+async def test_a_fact_is_extracted_when_the_retry_of_a_failed_turn_succeeds(world, learning):
     world.model.script(Error(401))
     await answer_to(learning, "I keep bees.")
     await answer_to(learning, "/retry")

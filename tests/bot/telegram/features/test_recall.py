@@ -1,4 +1,4 @@
-"""Finding past conversations from the chat, in any language."""
+"""People can find past conversations from the chat, in any language."""
 
 import time
 from datetime import date, timedelta
@@ -18,7 +18,7 @@ WEEK_AGO = str(date.today() - timedelta(7))  # noqa: DTZ011
 
 @pytest.fixture
 async def last_week(world):
-    """A bot that was told of a tent a week ago, in another conversation."""
+    """Give a bot that was told of a tent a week ago, in another conversation."""
     async with running(world) as telegram:
         await answer_to(telegram, "Let us take the blue tent")
         await reply_to(telegram, "/new")

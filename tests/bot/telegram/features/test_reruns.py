@@ -1,4 +1,4 @@
-"""/auto's footer, /compare, "Try another way", Continue and correcting a step."""
+"""These tests cover /auto's footer, /compare, "Try another way", Continue and correcting a step."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""Invitations, budgets, floods, and each person's choices."""
+"""These tests cover invitations, budgets, floods, and each person's choices."""
 
 import os
 import re

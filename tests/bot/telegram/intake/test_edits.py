@@ -1,4 +1,4 @@
-"""Edited questions."""
+"""An edited question is answered in its new words."""
 
 from tests.bot.conftest import answer_to, echo, next_answer, reply_to
 from tests.bot.telegram.intake.test_senses import images

@@ -1,4 +1,4 @@
-"""How messages and commands are taken in."""
+"""These tests cover how messages and commands are taken in."""
 
 import asyncio
 import re

@@ -1,4 +1,4 @@
-"""The webhook and /health, over real HTTP."""
+"""These tests reach the webhook and /health over real HTTP."""
 
 import asyncio
 import os
@@ -37,7 +37,7 @@ def calls(world, method):
 
 @asynccontextmanager
 async def hooked(world, client, wait_for="getWebhookInfo"):
-    """The bot in webhook mode. The client then sends the secret that Telegram was given."""
+    """Run the bot in webhook mode. The client then sends the secret that Telegram was given."""
     world.configure(telegram={"webhook_url": URL})
     world.telegram.calls.clear()
     task = asyncio.create_task(serve(load_settings(world.file)))
@@ -202,7 +202,7 @@ async def test_health_answers_while_telegram_cannot_be_reached_at_the_start(worl
         await asyncio.wait([task])
 
 
-async def test_a_zeroed_page_is_told_to_people_fails_health_and_is_mended_by_reindexing(world, client):
+async def test_a_zeroed_page_is_told_to_people_fails_health_and_is_fixed_by_reindexing(world, client):
     async with running(world) as telegram:
         await answer_to(telegram, "About herons")
         await reply_to(telegram, "/search herons")
@@ -222,7 +222,7 @@ async def test_a_zeroed_page_is_told_to_people_fails_health_and_is_mended_by_rei
 
 
 @on_both
-async def test_reindexing_keeps_a_withheld_turn_from_recall(world):
+async def test_reindexing_keeps_a_turn_hidden_from_the_model(world):
     async with running(world) as telegram:
         await answer_to(telegram, "I keep a quokka")
         telegram.press(await reply_to(telegram, "/remember I keep a quokka"), "Undo")

@@ -1,4 +1,4 @@
-"""Voice notes, photos and forwards."""
+"""These tests cover voice notes, photos and forwards."""
 
 import base64
 

@@ -1,4 +1,4 @@
-"""Links, forwards, replies, albums, anonymous senders and sounds: each is read, or owned up to."""
+"""Each link, forward, reply, album and sound is read, or else the bot says that it was not."""
 
 import inspect
 import re
