@@ -1,27 +1,26 @@
-"""Citation marks such as [2] in an answer."""
+"""This module reads and rewrites the citation marks in an answer, such as [2]."""
 
 import re
 from collections.abc import Callable
 
+from askhop.core.sentences import is_sentence_end
+
 _NUMBER = r"[1-9]\d{0,2}"
 _MARKS = rf"(?>(?:\[{_NUMBER}\]){{1,20}})(?!\()"
-# Not an index such as rows[2], m[1][2] or f(x)[1][0], nor a value after "=", nor a link's text.
+# An index such as rows[2], m[1][2] or f(x)[1][0] is no citation, nor is a value after "=" or a link's text.
 CITATION = re.compile(rf" {{0,2}}(?<![A-Za-z0-9_\]=\[])(?<!= )(?<!=  ){_MARKS}(?!\[0\]|\])")
 
 _CODE = re.compile(r"(```.*?(?:```|\Z)|^~~~.*?(?:^~~~|\Z)|``[^\n]{1,500}?``|`[^`\n]*`)", re.S | re.M)
-_SENTENCE_END = r"(?=[*_]{0,3}(?:[.!?](?!\w)|[。！？]| *$))"
-# The forms that some models were trained on: 【1†L1-L2】, 【1】, [1†source] and the footnote [^1].
+# Some models were trained on other forms: 【1†L1-L2】, 【1】, [1†source] and the footnote [^1].
 _TRAINED_MARK = r"【(\d{1,3})(?:†[^【】\n]{0,80})?】|\[(\d{1,3})†[^\[\]\n]{0,80}\]|\[\^(\d{1,3})\](?!:)"
 _TRAINED = re.compile(rf" ?(?:{_TRAINED_MARK}){{1,20}}")
 _AFTER_NAME = re.compile(rf"(?<![\w.])((?:[A-Z][^\W\d_]+|\d[\d.,]{{0,20}}))(?={_MARKS})")
-_AFTER_WORD = re.compile(rf"(?<![\w.])([a-z]{{2,}})(?={_MARKS}{_SENTENCE_END})", re.M)
-# Such as [1, 3], [2-4] and [Source 2].
+_AFTER_WORD = re.compile(rf"(?<![\w.])([a-z]{{2,}})({_MARKS})")
+# This matches lists such as [1, 3], [2-4] and [Source 2].
 _LIST = re.compile(
     rf" ?(?<![a-z_\]\[])\[(?:[Ss]ources? |(?=\d+[,–-]))({_NUMBER}(?:(?:, ?|[–-]){_NUMBER}){{0,9}})\](?![(\[])"
-    rf"(?P<ends_sentence>{_SENTENCE_END})?",
-    re.M,
 )
-# What stands before a list of data, and not before a citation.
+# These words and marks stand before a list of data, and not before a citation.
 _BEFORE_DATA = re.compile(
     r"(?:^|[\n=:：|,→>*-]|\b(?:is|are|was|were|be|to|of|in|as|and|or|into|gives?|gets?|returns?|prints?|becomes?"
     r"|list|array|vector|range|interval|sort)|[是为到])[ *]*\Z",
@@ -33,10 +32,10 @@ def normalize_citations(text: str, count: int) -> str:
     """Put a model's marks in the standard form, and drop those that cite none of its `count` sources."""
 
     def split_list(match: re.Match[str]) -> str:
-        spans = [[int(number) for number in re.split("[–-]", item)] for item in match[1].split(",")]
+        spans = [[int(number) for number in item.split("-")] for item in match[1].replace("–", "-").split(",")]
         numbers = [number for span in spans for number in range(span[0], span[-1] + 1)]
         # In mid-sentence it takes more to tell it from data.
-        cites = any if match["ends_sentence"] is not None else all
+        cites = any if _ends_sentence(match) else all
         is_data = _BEFORE_DATA.search(match.string[max(match.start() - 12, 0) : match.start()])
         if is_data or not 0 < len(numbers) <= 20 or not cites(number <= count for number in numbers):
             return match[0]
@@ -45,8 +44,9 @@ def normalize_citations(text: str, count: int) -> str:
     text = _sub_in_prose(_TRAINED, _standardize, text)
     text = _sub_in_prose(_AFTER_NAME, lambda match: f"{match[1]} ", text)
     # One "rows[2]." is an index. Several different words that end their sentences so are a way of citing.
-    if len({word for prose in _CODE.split(text)[::2] for word in _AFTER_WORD.findall(prose)}) > 1:
-        text = _sub_in_prose(_AFTER_WORD, lambda match: f"{match[1]} ", text)
+    after_words = (match for prose in _CODE.split(text)[::2] for match in _AFTER_WORD.finditer(prose))
+    if len({match[1] for match in after_words if _ends_sentence(match)}) > 1:
+        text = _sub_in_prose(_AFTER_WORD, lambda m: f"{m[1]} {m[2]}" if _ends_sentence(m) else m[0], text)
     text = _sub_in_prose(_LIST, split_list, text)
     return renumber(text, lambda number: number if number <= count else None).strip()
 
@@ -55,7 +55,7 @@ def renumber(text: str, new_number: Callable[[int], int | None]) -> str:
     """Rewrite each mark, and drop those that get no new number."""
 
     def rewrite(match: re.Match[str]) -> str:
-        marks = _format_marks([new for number in re.findall(r"\d+", match[0]) if (new := new_number(int(number)))])
+        marks = _format_marks(list(filter(None, map(new_number, _read_marks(match[0])))))
         return marks and match[0][: match[0].index("[")] + marks
 
     return _sub_in_prose(CITATION, rewrite, text)
@@ -63,18 +63,26 @@ def renumber(text: str, new_number: Callable[[int], int | None]) -> str:
 
 def replace_marks(text: str, write: Callable[[int], str]) -> str:
     """Put something else in the place of each mark."""
-    return _sub_in_prose(CITATION, lambda run: "".join(write(int(n)) for n in re.findall(r"\d+", run[0])), text)
+    return _sub_in_prose(CITATION, lambda run: "".join(map(write, _read_marks(run[0]))), text)
 
 
 def strip_citations(text: str) -> str:
-    """The text without its citations."""
+    """Remove the citation marks from a text."""
     return renumber(_sub_in_prose(_TRAINED, _standardize, text), lambda _: None)
 
 
 def cited_numbers(text: str) -> set[int]:
-    """The numbers that a text's standard marks cite."""
+    """Find the numbers that a text's standard marks cite."""
     runs = (run for prose in _CODE.split(text)[::2] for run in CITATION.findall(prose))
-    return {int(number) for run in runs for number in re.findall(r"\d+", run)}
+    return {number for run in runs for number in _read_marks(run)}
+
+
+def _read_marks(run: str) -> list[int]:
+    return [int(number) for number in run.strip(" []").split("][")]
+
+
+def _ends_sentence(match: re.Match[str]) -> bool:
+    return is_sentence_end(match.string, match.end())
 
 
 def _standardize(match: re.Match[str]) -> str:

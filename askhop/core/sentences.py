@@ -1,4 +1,4 @@
-"""Splits text into sentences, for every layer."""
+"""This module is the one splitter of text into sentences."""
 
 import re
 
@@ -13,9 +13,16 @@ SENTENCE_END = re.compile(
     rf"(?:{_FULL_STOP}|[!?…।؟]){_CLOSERS}(?=\s)(?! +[a-zß-ÿα-ωа-я])|[。！？]++{_CLOSERS}",
     re.M,
 )
-"""The marks that end a sentence. To cut text there, cut at a match's end."""
+"""This pattern matches the marks that end a sentence. To cut text there, cut at a match's end."""
 
 
 def split_sentences(text: str) -> list[str]:
-    """The sentences of a text, in order. A line break ends one too."""
-    return [sentence for line in SENTENCE_END.sub("\\g<0>\n", text).split("\n") if (sentence := line.strip())]
+    """Split a text into its sentences, in order. A line break ends one too."""
+    lines = SENTENCE_END.sub("\\g<0>\n", text).split("\n")
+    return [line.strip() for line in lines if line.strip()]
+
+
+def is_sentence_end(text: str, position: int) -> bool:
+    """Tell whether only closing marks stand between a position and the end of its sentence or line."""
+    rest = text[position : position + 200].partition("\n")[0].lstrip("*_")
+    return not rest.strip() or SENTENCE_END.match(f"{rest}\n") is not None

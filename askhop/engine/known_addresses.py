@@ -1,30 +1,22 @@
-"""The addresses that a model may open, or hide behind a link's words.
+"""This module keeps the addresses that a model may open, or hide behind a link's words.
 
-A page can order a model to put what it knows of the person into an address. So only addresses count that a person wrote
-or that came in fetched content.
+A page can order a model to put what it knows of the person into an address. So an address counts only if a person
+wrote it or it came in fetched content.
 """
 
 import re
 from collections.abc import Iterable
-from functools import cache
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
+from askhop.core.markdown import MarkdownLink, find_links, is_web_address
 from askhop.core.strings import find_urls
-
-if TYPE_CHECKING:
-    from markdown_it import MarkdownIt
-
-_CODE_OR_LINK = re.compile(
-    r"^ *(?P<fence>```+|~~~+).*?(?:^ *(?P=fence)|\Z)|`[^`\n]*`"
-    r"|!?\[(?P<label>[^\[\]\n]{0,500})\]\((?P<url>(?:[^\s()]|\([^\s()]{0,200}\)){1,2000})\)",
-    re.S | re.M,
-)
 
 
 class KnownAddresses:
+    """The addresses that one turn trusts. Ask with `url in addresses`."""
+
     def __init__(self, texts: Iterable[str] = (), answers: Iterable[str] = ()) -> None:
-        """The links in earlier `answers` count too, since those have passed this rule."""
+        """Trust the addresses in `texts`, and the links in earlier `answers`, which have passed this guard."""
         # Most turns never ask, so the texts are read only then.
         self._texts, self._answers = [(text, "") for text in texts], list(answers)
         self._known: set[str] = set()
@@ -38,7 +30,7 @@ class KnownAddresses:
         self._texts.append((text, unquote(own_words).lower()))
 
     def __contains__(self, url: str) -> bool:
-        found = [link for answer in self._answers for link in _hidden_links(answer)]
+        found = [link.url for answer in self._answers for link in find_links(answer)]
         for text, own_words in self._texts:
             found += [address for address in find_urls(text, bare=True) if _get_host(address) not in own_words]
         self._texts, self._answers = [], []
@@ -46,35 +38,27 @@ class KnownAddresses:
         return _normalize(url) in self._known
 
     def reveal_links(self, markdown: str) -> str:
-        """The text, with each link to an unknown address shown in full."""
-
-        def reveal(match: re.Match[str]) -> str:
-            if not match["url"] or match["url"] in self or "//" not in match["url"]:
-                return match[0]
-            return match["url"] if match["label"] in ("", match["url"]) else f"{match['label']} ({match['url']})"
-
-        if "](" not in markdown and "]:" not in markdown:
+        """Rewrite each link to an unknown address, so that the address is shown in full."""
+        unknown = self._find_unknown(markdown)
+        if not unknown:
             return markdown
-        markdown = _CODE_OR_LINK.sub(reveal, markdown)
-        if all(link in self for link in _hidden_links(markdown)):
-            return markdown
-        # A link in some rarer form is left. With this gap, nothing is a link or a link's definition.
-        return markdown.replace("](", "] (").replace("]:", "] :")
+        pieces, position = [], 0
+        for link in unknown:
+            if link.start is not None and link.start >= position:
+                pieces += [markdown[position : link.start], _spell_out(link)]
+                position = link.start + len(link.written)
+        markdown = "".join([*pieces, markdown[position:]])
+        # A link is left if it had no offset, or stood inside or around another. With this gap, nothing is a link.
+        return markdown.replace("](", "] (") if self._find_unknown(markdown) else markdown
+
+    def _find_unknown(self, markdown: str) -> list[MarkdownLink]:
+        return [link for link in find_links(markdown) if link.url not in self]
 
 
-def _hidden_links(markdown: str) -> list[str]:
-    if "](" not in markdown and "]:" not in markdown:
-        return []
-    inline = [token for block in _parser().parse(markdown) for token in block.children or []]
-    targets = (token.attrGet("href") or token.attrGet("src") for token in inline if token.markup != "autolink")
-    return [str(target) for target in targets if "//" in str(target)]
-
-
-@cache
-def _parser() -> "MarkdownIt":
-    from markdown_it import MarkdownIt
-
-    return MarkdownIt("js-default")
+def _spell_out(link: MarkdownLink) -> str:
+    words, _, target = link.written.removeprefix("!")[1:-1].rpartition("](")
+    target = target.strip()
+    return target if words in ("", target) else f"{words} ({target})"
 
 
 def _get_host(url: str) -> str:
@@ -82,5 +66,6 @@ def _get_host(url: str) -> str:
 
 
 def _normalize(url: str) -> str:
-    host, slash, path = re.sub(r"^(https?://)?(www\.)?", "", url.strip(), flags=re.I).partition("/")
-    return unquote(host.lower() + slash + path).rstrip("/.")
+    url = url.strip()
+    host, slash, path = (url.partition("://")[2] if is_web_address(url) else url).partition("/")
+    return unquote(host.lower().removeprefix("www.") + slash + path).rstrip("/.")

@@ -1,88 +1,80 @@
-"""Splits an answer into the sentences and table rows that may each make a claim."""
+"""This module splits an answer into the sentences and table rows that may each make a claim."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import pairwise
+from itertools import zip_longest
 
 from askhop.core.citations import cited_numbers, strip_citations
+from askhop.core.markdown import ProseLine, find_prose, to_plain_text
 from askhop.core.sentences import SENTENCE_END
 
-_FENCED = re.compile(r"^ *(```|~~~).*?(?:^ *\1|\Z)|\$\$.*?\$\$", re.S | re.M)
-_LINE = re.compile(r"[^\n]+")
-_LINE_OPENING = re.compile(r"[ >]*(?:[-*+•] +|\d{1,3}[.)] +)?")
-_HEADING = re.compile(r" *+(?:#{1,6} .*|\*\*[^*]{1,80}(?<![.!。\d])\*\*[:：]?|.*[:：]\**+) *+")
-_TABLE_RULE = re.compile(r"[ |:]*-[-| :]*")
-_CELL_BORDER = re.compile(r"(?<!\\)\|")
-_LINK = re.compile(r"!?\[([^\[\]\n]{0,300})\]\((?>(?:[^()\s]|\([^()\s]*\)){1,2000})\)")
+# A short line in bold, or a line that ends in a colon, serves as a heading.
+_LEAD_IN = re.compile(r"\*\*[^*]{1,80}(?<![.!。\d])\*\*[:：]?|.*[:：]\**+")
 _ENCLOSED = re.compile(r"\([^()]{1,200}\)|\[[^\[\]]{1,200}\]|`[^`]{1,200}`")
 _ADDRESS = re.compile(r" ?[(<]https?://[^\s()<>]*[)>]|https?://\S+")
-# A list of sources that a model has added.
-_REFERENCE = re.compile(r"[ *-]*\[\d{1,3}\]:? .*https?://.*")
-_EMPHASIS = re.compile(r"\*\*|__|~~|`|(?<!\w)\*(?=\S)|(?<=\S)\*(?!\w)|^#+ | ?⚠\ufe0f?")
+# This matches a line in a list of sources that a model has added.
+_REFERENCE = re.compile(r"\[\d{1,3}\]:? .*https?://.*")
+# A sentence or a passage is cut from its text, so it may keep half of a pair of marks, a heading's or our own warning.
+_LOOSE_MARKS = re.compile(r"\*\*|^\*(?=\w)|(?<=[.!?。！？])\*$|^#+ | ?⚠\ufe0f?")
 
 
 @dataclass(frozen=True)
 class Statement:
+    """A statement is one sentence or table row of an answer, with its citations and its place."""
+
     text: str
-    """Plain, with no citations. A table's row names its columns."""
+    """Its plain words, with no citations. A table's row names its columns."""
     end: int = 0
-    """The offset in the answer at which a mark would go."""
+    """The offset in the answer at which a warning mark would go."""
     cites: tuple[int, ...] = ()
     nearby_cites: tuple[int, ...] = ()
-    """Those of its paragraph, which often stand for all its sentences."""
+    """The numbers that its paragraph cites, which often stand for all of the paragraph's sentences."""
     heading: str = ""
     """The heading or lead-in that it stands under."""
     is_claim: bool = False
-    """It is known to state a fact, so the rules need not guess."""
+    """Whether it is known to state a fact, so that the rules need not guess."""
 
 
 def split_statements(answer: str) -> list[Statement]:
-    """In order. Code, formulas, headings and questions state nothing."""
-    prose = _FENCED.sub(lambda block: "\n" * len(block[0]), answer)
-    lines = list(_LINE.finditer(prose))
-    statements, heading, columns = list[Statement](), "", list[str]()
-    for line, following in pairwise([*lines, None]):
-        assert line
-        if _TABLE_RULE.fullmatch(line[0]) or _REFERENCE.fullmatch(line[0]):
+    """Split an answer into its statements, in order. Code, formulas, headings and questions state nothing."""
+    statements, heading = list[Statement](), ""
+    for line in find_prose(answer):
+        if _REFERENCE.fullmatch(line.text):
             continue
-        if following and "|" in following[0] and _TABLE_RULE.fullmatch(following[0]):
-            columns = _split_cells(line[0])
-            continue
-        columns = columns if "|" in line[0] else []
-        found = [_read_row(line, columns)] if columns else list(_read_sentences(line))
-        is_heading = found and not columns and _HEADING.fullmatch(line[0]) and not found[-1].cites
-        next_heading = found.pop().text if is_heading else heading
-        nearby = tuple(sorted(cited_numbers(line[0])))
+        found = [_read_row(line)] if line.cells else list(_read_sentences(line))
+        is_heading = not line.cells and (line.is_heading or _LEAD_IN.fullmatch(line.text))
+        next_heading = found.pop().text if is_heading and found and not found[-1].cites else heading
+        nearby = _find_cites(line.text)
         statements += [replace(s, nearby_cites=nearby, heading=heading) for s in found if _may_state_fact(s)]
         heading = next_heading
     return statements
 
 
 def strip_markup(text: str) -> str:
-    """Markdown as it reads: without emphasis, and with a link's words but not its address."""
-    return _EMPHASIS.sub("", _LINK.sub(r"\1", text))
+    """Return a piece of Markdown as it reads: without emphasis, and with a link's words but not its address."""
+    return _LOOSE_MARKS.sub("", "\n".join(map(to_plain_text, text.split("\n"))))
 
 
-def _read_sentences(line: re.Match[str]) -> Iterator[Statement]:
-    opening = _LINE_OPENING.match(line[0])
-    start = opening.end() if opening else 0
+def _read_sentences(line: ProseLine) -> Iterator[Statement]:
     # As in "(pop. 300)", a full stop inside brackets ends nothing.
-    masked = _ENCLOSED.sub(lambda match: match[0][:-2].replace(".", "_") + match[0][-2:], line[0])
-    for end in [*(match.end() for match in SENTENCE_END.finditer(masked, start)), len(line[0].rstrip())]:
-        if text := _to_plain(written := line[0][start:end]):
-            yield Statement(text, line.start() + end, tuple(sorted(cited_numbers(written))))
+    masked = _ENCLOSED.sub(lambda match: match[0][:-2].replace(".", "_") + match[0][-2:], line.text)
+    start = 0
+    for end in [*(match.end() for match in SENTENCE_END.finditer(masked)), len(line.text)]:
+        written = line.text[start:end].strip().removeprefix("• ")
+        if text := _to_plain(written):
+            yield Statement(text, line.start + end, _find_cites(written))
         start = end
 
 
-def _read_row(line: re.Match[str], columns: list[str]) -> Statement:
-    cells = zip([*columns, *[""] * line[0].count("|")], _split_cells(line[0]), strict=False)
+def _read_row(line: ProseLine) -> Statement:
+    cells = zip_longest(map(_to_plain, line.columns), map(_to_plain, line.cells), fillvalue="")
     text = "; ".join(f"{column}: {cell}" if column else cell for column, cell in cells if cell)
-    return Statement(text, line.start() + len(line[0].rstrip("| ")), tuple(sorted(cited_numbers(line[0]))))
+    return Statement(text, line.start + len(line.text.rstrip("| ")), _find_cites(line.text))
 
 
-def _split_cells(row: str) -> list[str]:
-    return [_to_plain(cell) for cell in _CELL_BORDER.split(row.strip().removeprefix("|").removesuffix("|"))]
+def _find_cites(markdown: str) -> tuple[int, ...]:
+    return tuple(sorted(cited_numbers(markdown)))
 
 
 def _to_plain(markdown: str) -> str:

@@ -1,10 +1,9 @@
-"""Turn one message's text into the blocks of a rich message, with real tables and formulas.
+"""This module turns one message's text into the blocks of a rich message, with real tables and formulas.
 
 Blocks are data, so nothing that a model wrote is read as markup: it cannot make a button or load a picture.
 """
 
 import re
-from itertools import takewhile
 from typing import Any
 
 from askhop.core.markdown import Formula
@@ -16,7 +15,10 @@ _RIGHT_TO_LEFT = re.compile(r"[\W\d_]*[\u0590-\u08ff]")
 
 
 def to_rich_message(body: RichText) -> dict[str, Any] | None:
-    """None if it has no table or formula. It then goes as an ordinary message, which every client shows."""
+    """Build the rich message for a text, or return None if the text has no table or formula.
+
+    Such a text goes as an ordinary message, which every client can show.
+    """
     if not any(span.source for span in body.spans):
         return None
     return {"blocks": _build_blocks(body), "is_rtl": _RIGHT_TO_LEFT.match(body.text) is not None}
@@ -37,13 +39,13 @@ def _build_blocks(text: RichText) -> list[Block]:
     end = box.end
     match box.source:
         case TextRow(header=header):
-            spans = list(
-                takewhile(lambda span: isinstance(span.source, TextRow) and span.source.header is header, boxes)
-            )
-            block, end = (
-                _build_table([span.source for span in spans if isinstance(span.source, TextRow)]),
-                spans[-1].end,
-            )
+            rows = []
+            for span in boxes:
+                if not (isinstance(span.source, TextRow) and span.source.header is header):
+                    break
+                rows.append(span.source)
+                end = span.end
+            block = _build_table(rows)
         case Formula(latex=latex):
             block = {"type": "mathematical_expression", "expression": latex}
         case _ if box.style == "pre":
@@ -56,7 +58,7 @@ def _build_blocks(text: RichText) -> list[Block]:
 
 
 def _build_table(rows: list[TextRow]) -> Block:
-    """A table that goes on from another message has its header again."""
+    """Build a table's block. A table that goes on from another message gets its header again."""
     header, aligns = rows[0].header, rows[0].aligns
     lines = [header, *(row.cells for row in rows if row.cells)]
     cells = [
@@ -75,7 +77,7 @@ def _build_table(rows: list[TextRow]) -> Block:
 
 
 def _build_inline(text: RichText) -> Any:
-    """A string, or a list of strings and nested styles."""
+    """Build a block's text, which is a string or a list of strings and nested styles."""
     pieces: list[Any] = []
     position = 0
     for span in sorted(text.spans, key=lambda span: (span.start, -span.end, span.source is not None)):

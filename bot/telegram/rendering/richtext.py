@@ -1,4 +1,4 @@
-"""Text with formatting, built so that it always obeys Telegram's rules for entities."""
+"""This module builds formatted text that always obeys Telegram's rules for entities."""
 
 import re
 from collections.abc import Iterable
@@ -22,7 +22,7 @@ _URL = re.compile(r"https?://(?:[^\W_][\w-]*\.)+[^\W_][\w-]*(?::(?P<port>[0-9]{1
 
 @dataclass(frozen=True)
 class TextRow:
-    """A row of a table. All the rows of one table share one `header` object."""
+    """A TextRow is one row of a table. All the rows of one table share one `header` object."""
 
     header: tuple["RichText", ...]
     aligns: tuple[str, ...]
@@ -31,7 +31,7 @@ class TextRow:
 
 @dataclass(frozen=True)
 class Span:
-    """A Telegram entity type applied to `text[start:end]`, or the source that this text stands in for."""
+    """A span gives `text[start:end]` a Telegram entity type, or names the formula or row that it stands for."""
 
     style: str
     start: int
@@ -39,12 +39,12 @@ class Span:
     url: str | None = None
     language: str | None = None
     source: Formula | TextRow | None = None
-    """A rich message shows it in place of the text."""
+    """A rich message shows this source in place of the text."""
 
 
 @dataclass(frozen=True)
 class RichText:
-    """Text and its spans. A `str` added to it is plain text, never markup."""
+    """Rich text is text with spans of formatting. A `str` added to it is plain text, never markup."""
 
     text: str = ""
     spans: tuple[Span, ...] = ()
@@ -62,7 +62,7 @@ class RichText:
         return join("", [other, self])
 
     def slice(self, start: int, end: int) -> "RichText":
-        """A part of the text. A formula or row that is cut in two stays as text."""
+        """Return a part of the text. A formula or row that is cut in two stays as text."""
         spans = (
             replace(span, start=max(span.start, start) - start, end=min(span.end, end) - start)
             for span in self.spans
@@ -71,7 +71,7 @@ class RichText:
         return RichText(self.text[start:end], tuple(span for span in spans if span.start < span.end))
 
     def entities(self) -> list[MessageEntity]:
-        """The spans with UTF-16 offsets, outer before inner."""
+        """Return the spans as Telegram's entities, with UTF-16 offsets, outer before inner."""
         return [
             MessageEntity(
                 span.style,
@@ -114,6 +114,7 @@ def styled(content: RichText | str, style: str, language: str | None = None) -> 
 
 
 def standing_for(source: Formula | TextRow, content: RichText | str) -> RichText:
+    """Mark `content` as the text form of a formula or a row, which a rich message shows in its place."""
     content = _rich(content)
     whole = Span("source", 0, len(content.text.rstrip()), source=source)
     return RichText(content.text, (whole, *content.spans)) if content else content

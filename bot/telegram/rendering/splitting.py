@@ -1,4 +1,4 @@
-"""Cut rich text into parts that each fit one Telegram message."""
+"""This module cuts rich text into parts that each fit one Telegram message."""
 
 import re
 from bisect import bisect_right
@@ -13,16 +13,16 @@ from bot.telegram.rendering.richtext import CODE, RichText, Span, utf16_length
 
 MAX_LENGTH = 4096
 MAX_ENTITIES = 100
-# What the limit on raw input leaves for addresses when every character takes three bytes.
+# Telegram's limit on raw input leaves this much for addresses when every character takes three bytes.
 MAX_URL_BYTES = 32_768 - 3 * MAX_LENGTH
 
-# Paragraph, line, sentence, word. A cut falls before the white space, which code then keeps.
+# The best cut ends a paragraph, then a line, a sentence or a word. It falls before the white space, which code keeps.
 _BREAKS = [re.compile(r"(?<!\n)(?=\n\n)"), re.compile(r"(?=\n)"), SENTENCE_END, re.compile(r"(?<=\S)(?=\s)")]
 _SPACE = regex.compile(r"\s*")
 
 
 def split(text: RichText) -> list[RichText]:
-    """The parts to send, in order. None is blank."""
+    """Split a text into the messages to send, in order. No part is blank."""
     source = text.text
     spans = deque(sorted(text.spans, key=lambda span: span.start))
     parts = []
@@ -37,7 +37,7 @@ def split(text: RichText) -> list[RichText]:
         parts.append(RichText(body, tuple(moved)).slice(0, len(body)))
         spans.extendleft(span for span in reversed(reached) if span.end > end)
         # The gap between two messages stands for one line break.
-        start = end + source.startswith("\n", end)
+        start = end + 1 if source.startswith("\n", end) else end
     return [part for part in parts if part]
 
 
@@ -54,7 +54,7 @@ def _skip_space(source: str, start: int, spans: deque[Span]) -> int:
 
 
 def _measure_room(source: str, start: int, spans: deque[Span]) -> int:
-    """How many characters from `start` stay within every limit."""
+    """Count the characters from `start` that stay within every limit."""
     window = source[start : start + MAX_LENGTH]
     room = bisect_right(range(1, len(window) + 1), MAX_LENGTH, key=lambda length: utf16_length(window[:length]))
     url_bytes = 0
@@ -66,7 +66,7 @@ def _measure_room(source: str, start: int, spans: deque[Span]) -> int:
 
 
 def _find_cut(window: str, room: int) -> int:
-    """The best place to end a part that may hold `room` characters of `window`."""
+    """Find the best place to end a part that may hold `room` characters of `window`."""
     if room == len(window):
         return room
     window = window[: room + 1]

@@ -1,5 +1,10 @@
-import pytest
+import re
 
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from askhop.core.markdown import to_html
 from askhop.engine.known_addresses import KnownAddresses
 from bot.telegram.rendering.markdown import render
 
@@ -59,12 +64,40 @@ def test_of_an_earlier_answer_only_the_links_count_that_passed():
         "[hours][x]\n\n[x]: https://a.example/?d=1",
         "\\`[hours](https://a.example/?d=1)\\`",
         "| a | b |\n|---|---|\n| ` | [hours](https://a.example/?d=1)` |",
+        "| a | b |\n|---|---|\n| 1 | 2 | [hours]( https://a.example/?d=1 ) |",
+        "C:\\[hours]( https://a.example/?d=1 )",
+        "https://b.example/\\[hours]( https://a.example/?d=1 )",
+        "| a |\n|---|\n| [hours](https://a.example/?d=1<br> * ) |",
+        "> [opening\r\n> hours](https://a.example/?d=1)",
+        "[[hours](https://b.example)](https://a.example/?d=1)",
+        "[![hours](https://a.example/?d=1)](https://b.example)",
     ],
 )
 def test_an_unknown_address_never_hides_behind_words(link):
-    shown = render(KnownAddresses().reveal_links(link))
-    hidden = [span for span in shown.spans if span.url and shown.text[span.start : span.end] != span.url]
-    assert "a.example/?d=1" in shown.text and hidden == []
+    revealed = KnownAddresses().reveal_links(link)
+    assert "a.example/?d=1" in render(revealed).text and find_hidden(revealed) == []
+
+
+def find_hidden(markdown):
+    """Find the addresses that Telegram or an HTML page would put behind other words."""
+    shown = render(markdown)
+    links = [(span.url, shown.text[span.start : span.end]) for span in shown.spans if span.url]
+    links += re.findall(r'<a href="(.*?)".*?>(.*?)</a>', to_html(markdown), re.S)
+    return [url for url, words in links if "a.example" not in words]
+
+
+PIECES = [*"[]()<>|`$\\! \n\r*a1", "[a]", "C:", "<br>", "\n> ", "\n-|-\n", "$$\n", "](https://a.example)"]
+
+
+@settings(derandomize=True, deadline=None, max_examples=300)
+@given(st.lists(st.sampled_from([*PIECES, "[a]( https://a.example )"]), max_size=16).map("".join))
+def test_no_jumble_of_marks_hides_an_unknown_address(markdown):
+    assert find_hidden(KnownAddresses().reveal_links(markdown)) == []
+
+
+def test_only_the_unknown_link_is_rewritten():
+    text = f"`[a](https://a.example)` gives [a](https://a.example), unlike [b]({KNOWN}).\n\n[1]: https://c.example"
+    assert KnownAddresses([KNOWN]).reveal_links(text) == text.replace("gives [a]", "gives a ")
 
 
 def test_code_and_known_links_are_left_alone():
