@@ -49,7 +49,7 @@ def deliver(markdown: str) -> list[Message]:
 
 
 def has_every_word(source: str, messages: list[Message]) -> bool:
-    """Words and link targets arrive as often as they were written; of formulas, the letters and digits."""
+    """Check that words and link targets arrive as often as they were written, and formulas' letters and digits."""
     text = "\n".join(text for text, _ in messages)
     prose = FENCE.sub(r"\3", source)
     urls = text + " ".join(entity.url or "" for _, entities in messages for entity in entities)
@@ -62,7 +62,7 @@ def has_every_word(source: str, messages: list[Message]) -> bool:
 
 
 def has_verbatim_code(source: str, messages: list[Message]) -> bool:
-    """Code arrives as code, line for line. Telegram itself trims the end of a message."""
+    """Check that code arrives as code, line for line. Telegram itself trims the end of a message."""
     code = "\n".join(_covered(text, e) for text, entities in messages for e in entities if e.type in CODE)
     blocks = [re.sub(rf"(?m)^ {{0,{len(indent)}}}", "", body) for indent, _, body in FENCE.findall(source)]
     snippets = [body.strip() for _, body in INLINE_CODE.findall(FENCE.sub("", source))]
@@ -105,7 +105,7 @@ CHECKS: dict[str, Callable[[str, list[Message]], bool]] = {
 
 
 def read_rich(markdown: str) -> list[Shown]:
-    """What each of an answer's messages shows, rich or not."""
+    """Read what each of an answer's messages shows, rich or not."""
     shown = []
     for part in split(render(markdown, rich=True)):
         entities = part.entities()
@@ -174,7 +174,7 @@ def main() -> None:
     for number, failed in enumerate(results, 1):
         if failed:
             print(f"line {number} fails: {', '.join(failed)}")
-    for name in [*CHECKS, *["real tables"] * arguments.rich]:
+    for name in [*CHECKS, "real tables"] if arguments.rich else CHECKS:
         print(f"{name}: {sum(name not in failed for failed in results)}/{len(results)}")
     print(f"all checks: {results.count([])}/{len(results)}")
 

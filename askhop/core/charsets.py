@@ -1,8 +1,8 @@
-"""Bytes to text."""
+"""This module decodes bytes whose encoding is unknown or may be mislabelled."""
 
 
 def decode_text(data: bytes, declared: str = "") -> tuple[str, str]:
-    """The text with plain line ends, and its encoding as chardet names it. Raises UnicodeError for what is not text.
+    """Return the text with plain line ends, and its encoding as chardet names it, or raise UnicodeError.
 
     `declared` is the charset that a server or an email gave. Labels are often stale, so Unicode stays a candidate.
     """
@@ -11,7 +11,7 @@ def decode_text(data: bytes, declared: str = "") -> tuple[str, str]:
 
     named: str | None = lookup_encoding(declared)
     if named in ("ascii", "iso8859-1"):
-        named = "cp1252"  # As in browsers.
+        named = "cp1252"  # Browsers read these labels so.
     found = detect(
         data,
         encoding_era=EncodingEra.ALL if named else EncodingEra.MODERN_WEB,
@@ -26,7 +26,7 @@ def decode_text(data: bytes, declared: str = "") -> tuple[str, str]:
 
 
 def decode_settings(data: bytes) -> str:
-    """For the files that every start reads. chardet would load 27 MB of models even for ASCII, and keep them."""
+    """Decode a file that every start reads, without chardet, which would load and keep 27 MB of models."""
     from bs4 import UnicodeDammit
 
     return (UnicodeDammit(data, user_encodings=["utf-8"]).unicode_markup or "").replace("\r\n", "\n")

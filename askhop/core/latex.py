@@ -1,4 +1,4 @@
-"""Write LaTeX as Unicode.
+"""This module writes LaTeX as Unicode.
 
 pylatexenc supplies symbols, accents and alphabets. Structure is read here, because its converter
 drops unknown macros and whatever follows `%`, and writes the fraction of a+b and c as a+b/c.
@@ -14,11 +14,25 @@ _SCRIPTS = {
     "^": dict(zip("0123456789+-−=()abcdehijkmnoprstxyT∘′*", "⁰¹²³⁴⁵⁶⁷⁸⁹⁺⁻⁻⁼⁽⁾ᵃᵇᶜᵈᵉʰⁱʲᵏᵐⁿᵒᵖʳˢᵗˣʸᵀ°′*", strict=True)),
     "_": dict(zip("0123456789+-−=()aeijkmnx", "₀₁₂₃₄₅₆₇₈₉₊₋₋₌₍₎ₐₑᵢⱼₖₘₙₓ", strict=True)),
 }
-_FRACTION = re.compile(r"\\[dtc]?frac")
-_PLAIN = re.compile(r"\\(text(bf|it|rm|tt|sf)?|math(rm|it|sf|tt)|mbox|operatorname|boldsymbol|bm|boxed)")
-_DECORATION = re.compile(r"\\(math(bb|bf|cal|frak|scr)|hat|bar|vec|d?dot|tilde)")
-_LAYOUT = re.compile(r"\\(left|right|middle|[bB]igg?[lr]?|(display|text)style|(no)?limits|nonumber|hline|!)")
-_FUNCTION = re.compile(r"\\((arc)?(sin|cos|tan|cot|sec|csc)h?|log|ln|lg|exp|lim|min|max|det|gcd|dim|arg|b?mod)")
+
+
+def _list_macros(names: str) -> frozenset[str]:
+    return frozenset(f"\\{name}" for name in names.split())
+
+
+_FRACTIONS = _list_macros("frac dfrac tfrac cfrac")
+_PLAIN = _list_macros(
+    "text textbf textit textrm texttt textsf mathrm mathit mathsf mathtt mbox operatorname boldsymbol bm boxed"
+)
+_DECORATIONS = _list_macros("mathbb mathbf mathcal mathfrak mathscr hat bar vec dot ddot tilde")
+_LAYOUT = _list_macros(
+    """left right middle big bigl bigr bigg biggl biggr Big Bigl Bigr Bigg Biggl Biggr displaystyle textstyle limits
+    nolimits nonumber hline !"""
+)
+_FUNCTIONS = _list_macros(
+    """sin cos tan cot sec csc sinh cosh tanh coth sech csch arcsin arccos arctan arccot arcsec arccsc arcsinh arccosh
+    arctanh arccoth arcsech arccsch log ln lg exp lim min max det gcd dim arg mod bmod"""
+)
 _SYMBOLS = {
     **dict.fromkeys(["~", r"\,", r"\;", r"\:", "\\ ", r"\quad", r"\qquad"], " "),
     **{r"\implies": "⇒", r"\iff": "⇔", r"\neg": "¬", r"\land": "∧", r"\lor": "∨", r"\|": "‖"},
@@ -53,11 +67,11 @@ def _convert_sequence(tokens: deque[str], closer: str = "", grid: bool = False) 
     while tokens and (token := tokens.popleft()) != closer:
         if grid and token in ("&", "\\\\"):
             text = text.rstrip(" ,") + (", " if token == "&" else "; ")
-        elif _FRACTION.fullmatch(token):
+        elif token in _FRACTIONS:
             text += _convert_fraction(tokens, text.rstrip(" ")[-1:], closer)
         else:
             piece = _convert(token, tokens)
-            text += " " + piece if _FUNCTION.fullmatch(token) and text[-1:].isalnum() else piece
+            text += " " + piece if token in _FUNCTIONS and text[-1:].isalnum() else piece
     return text
 
 
@@ -81,16 +95,16 @@ def _convert(token: str, tokens: deque[str]) -> str:
         return _convert_argument(tokens) + "\u0338"
     if token == r"\overline":
         return "".join(character + "\u0305" for character in _convert_argument(tokens))
-    if _PLAIN.fullmatch(token):
+    if token in _PLAIN:
         return _convert_argument(tokens, words=token.startswith((r"\text", r"\mbox")))
-    if _DECORATION.fullmatch(token):
+    if token in _DECORATIONS:
         argument = _convert_argument(tokens)
         return _lookup(f"{token}{{{argument}}}") if argument.isalnum() else f"{token[1:]}({argument})"
-    if _LAYOUT.fullmatch(token):
+    if token in _LAYOUT:
         if following == "." and token in (r"\left", r"\right"):
             tokens.popleft()
         return ""
-    if _FUNCTION.fullmatch(token):
+    if token in _FUNCTIONS:
         return token[1:].replace("bmod", "mod") + ("" if following in ("(", "^", "_", r"\left") else " ")
     if token.startswith(r"\begin{"):
         return _convert_environment(token[7:-1], tokens)
@@ -105,7 +119,7 @@ def _convert_argument(tokens: deque[str], words: bool = False) -> str:
     while tokens and tokens[0].isspace():
         tokens.popleft()
     token = tokens.popleft() if tokens else ""
-    if _FRACTION.fullmatch(token):
+    if token in _FRACTIONS:
         return _convert_fraction(tokens, "", "")
     if token != "{":
         return _convert(token, tokens)
@@ -120,7 +134,7 @@ def _convert_argument(tokens: deque[str], words: bool = False) -> str:
 def _convert_fraction(tokens: deque[str], before: str, closer: str) -> str:
     top, bottom = _convert_argument(tokens), _convert_argument(tokens)
     fraction = f"{top if top.isalnum() else _factor(top)}/{_factor(bottom)}"
-    following = next((t for t in tokens if not (t.isspace() or _LAYOUT.fullmatch(t))), closer)
+    following = next((t for t in tokens if not (t.isspace() or t in _LAYOUT)), closer)
     if following == closer or _convert_symbol(following)[:1] in _SEPARATORS + ")]}⌋⌉":
         if before in _SEPARATORS + "([{⌊⌈":
             return fraction
@@ -146,7 +160,7 @@ def _convert_environment(name: str, tokens: deque[str]) -> str:
 
 
 def _runs_on(tokens: deque[str]) -> bool:
-    """Whether what comes next would read as part of what came before."""
+    """Tell whether what comes next would read as part of what came before."""
     return bool(tokens) and _convert_symbol(tokens[0])[:1].isalnum()
 
 

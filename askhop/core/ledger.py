@@ -1,4 +1,4 @@
-"""A turn's evidence: every passage that a tool returned, and the numbers by which a model cites their sources."""
+"""This module keeps a turn's evidence."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
@@ -9,7 +9,10 @@ from askhop.core.records import Observation, Passage, Source
 
 @dataclass
 class Ledger:
-    """Example: `Answer(reply.text, ctx.ledger.sources)`, for a reply to results that `ledger.present` wrote."""
+    """A ledger holds every passage that a tool returned, and the numbers by which a model cites their sources.
+
+    Example: `Answer(reply.text, ctx.ledger.sources)`, for a reply to results that `ledger.present` wrote.
+    """
 
     _passages: dict[Passage, None] = field(default_factory=dict)
     _numbers: dict[Source, int] = field(default_factory=dict)
@@ -17,17 +20,17 @@ class Ledger:
 
     @property
     def passages(self) -> list[Passage]:
-        """In an order that does not depend on which tool was quickest, so that a replay builds the same prompt."""
+        """The passages are sorted by source and not by arrival, so that a replay builds the same prompt."""
         return sorted(self._passages, key=lambda passage: (passage.source.url, passage.source.title))
 
     @property
     def sources(self) -> tuple[Source, ...]:
-        """Those that have a number, in its order."""
+        """The sources that have a number are listed in the order of their numbers."""
         return tuple(self._numbers)
 
     @property
     def outputs(self) -> list[Passage]:
-        """What tools gave that has no source to cite, such as a sum. Each is titled with its call."""
+        """Outputs are the results that have no source to cite, such as a sum. Each is titled with its call."""
         return sorted(self._outputs, key=lambda output: (output.source.title, output.text))
 
     def record_output(self, call: str, text: str) -> None:
@@ -37,16 +40,20 @@ class Ledger:
         self._passages.update(dict.fromkeys(passages))
 
     def number(self, source: Source) -> int:
-        """Numbers enter the next request. So ask for them in the order of the calls, never in that of the results."""
+        """Return a source's number, and give it the next one if it has none.
+
+        Numbers enter the next request. So ask for them in the order of the calls, never in that of the results.
+        """
         return self._numbers.setdefault(source, len(self._numbers) + 1)
 
     def present(self, observation: Observation) -> str:
-        """A tool's result as a model reads it, with a number for each source."""
+        """Write a tool's result as a model reads it, with a number for each source."""
         if not observation.shown:
             return observation.text
         return "\n\n".join(filter(None, [self.format(observation.shown_passages), observation.note]))
 
     def format(self, passages: Iterable[Passage]) -> str:
+        """Write passages for a prompt, under the number, title, address and date of each source."""
         blocks = []
         for (source, date), own in groupby(passages, key=lambda passage: (passage.source, passage.date)):
             heading = [f"[{self.number(source)}]", source.title, source.url and f"({source.url})", date]

@@ -1,4 +1,4 @@
-"""Cuts long text into passages."""
+"""This module cuts long text into passages."""
 
 import re
 
@@ -7,7 +7,7 @@ from askhop.core.sentences import SENTENCE_END
 
 LENGTH = 700
 
-# Where to cut, best first.
+# These are the places to cut at, with the best first.
 _ENDS = [
     re.compile(r"\n\s*\n"),
     re.compile(r"\n"),
@@ -18,7 +18,7 @@ _ENDS = [
 
 
 def split_passages(text: str, source: Source, date: str = "") -> tuple[Passage, ...]:
-    """All of `text` in order, in passages that end where a paragraph or a sentence does."""
+    """Split all of a text, in order, into passages that end where a paragraph or a sentence does."""
     pieces, start = [], 0
     while start < len(text):
         end = _find_end(text, start)

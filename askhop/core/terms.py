@@ -1,7 +1,9 @@
-"""Splits text into search terms, the same way for every database and for ranking.
+"""This module is the one tokenizer. It splits text into the terms that search, ranking and the claim check compare.
 
 A word's term is its stem by the stemmer of its script, which for the Latin alphabet is English. A text in another
 language of that alphabet is also filed under that language's stems, such as "de:haus" for "Häuser".
+
+The search index stores these terms, so a change in what any text gives needs a migration that marks the index stale.
 """
 
 import re
@@ -11,26 +13,25 @@ from functools import lru_cache
 
 import snowballstemmer
 
-from askhop.core.language import count_signs
+from askhop.core.language import count_signs, get_script
+from askhop.core.sentences import split_sentences
 
 Words = dict[str, set[str]]
-"""For the term of each word of a query, all the terms under which a form of that word may be filed."""
+"""Words map the term of each word of a query to all the terms under which a form of that word may be filed."""
 
 CJK = r"\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-# With Thai, Lao, Burmese and Khmer.
+# Thai, Lao, Burmese and Khmer have no spaces either.
 UNSPACED = rf"{CJK}\u0e01-\u0e4e\u0e81-\u0ece\u1000-\u103f\u1780-\u17d3"
 # Vowel signs and accents are no letters to `re`, but they do not end a word.
 _MARKS = "".join(char for char in map(chr, range(0x300, 0xE00)) if unicodedata.category(char)[0] == "M")
 SPACED_WORD = rf"[^\W_{UNSPACED}]++(?>(?:[{_MARKS}\u200c]++[^\W_{UNSPACED}]*+)*)"
 _WORD = re.compile(rf"([{UNSPACED}]+)|({SPACED_WORD})")
-_SENTENCE_BREAK = re.compile(r"(?<!\b[A-Z])(?<!\b[A-Z][a-z])[.!?؟।]\s|[。！？\n]")
 _RUN = re.compile(rf"[{CJK}]{{2,}}")
-# What one writer puts and another leaves out: accents, the vowel points of Hebrew and Arabic, and joiners.
+# Accents, joiners and the vowel points of Hebrew and Arabic are written by some and left out by others.
 _OPTIONAL = re.compile(r"[\u0300-\u036f\u0591-\u05c7\u0640\u064b-\u065f\u0670\u200c]")
-# Letters that differ by keyboard, or that have one capital between them.
+# These letters differ by keyboard, or have one capital between them.
 _VARIANTS = str.maketrans("ıłøđکیىہ", "ilodكييه")
 
-# By the first word of a letter's name in Unicode.
 _SCRIPT_STEMMERS = {
     "CYRILLIC": "russian",
     "GREEK": "greek",
@@ -44,7 +45,7 @@ _LATIN_STEMMERS = dict(
     for pair in """cs:czech da:danish de:german es:spanish fi:finnish fr:french hu:hungarian id:indonesian it:italian
     nl:dutch no:norwegian pl:polish pt:portuguese ro:romanian sv:swedish tr:turkish""".split()  # noqa: SIM905
 )
-# So few words may show no language, or the wrong one.
+# A query of so few words may show no language, or the wrong one.
 FEW_WORDS = 6
 
 STOP_WORDS = frozenset(
@@ -66,7 +67,7 @@ _IRREGULAR = dict(
 
 
 def terms(text: str) -> list[str]:
-    """Stems of the words that carry meaning. Chinese and Thai have no spaces, so they give pairs of characters."""
+    """Return the stems of the words that carry meaning. Scripts without spaces give pairs of characters."""
     found: list[str] = []
     for run, word in _WORD.findall(_lower(text)):
         if run:
@@ -76,14 +77,22 @@ def terms(text: str) -> list[str]:
     return found
 
 
+def split_words(text: str) -> list[str]:
+    """Split a text into its words as they are written. In a script without spaces, a whole run is one word."""
+    return [run or word for run, word in _WORD.findall(text)]
+
+
 def language_stems(text: str, hint: str = "") -> list[str]:
-    """The further terms of a text that is not English. `hint` is the language to assume if it shows none."""
+    """Return the further terms of a text that is not English. `hint` is the language to assume if it shows none."""
     return stem_in(detect_languages(text) or [hint[:2]], text)
 
 
 def query_words(query: str) -> Words:
-    """Example: the "haus" of `query_words("Haus")` has "de:haus", which is among `language_stems("Die Häuser")`."""
-    words = _split_words(query)
+    """Return a query's words, each with the terms that its forms may have.
+
+    Example: the "haus" of `query_words("Haus")` has "de:haus", which is among `language_stems("Die Häuser")`.
+    """
+    words = _split_spaced_words(query)
     languages: Collection[str] = detect_languages(query)
     if languages != ["en"] and len(words) <= FEW_WORDS:
         languages = _LATIN_STEMMERS
@@ -94,31 +103,34 @@ def query_words(query: str) -> Words:
 
 
 def find_words(words: Words, text: str) -> set[str]:
-    """Those of a query's words that the text has in some form."""
+    """Find the words of a query that a text has in some form."""
     held = {*terms(text), *language_stems(text)}
     return {word for word, forms in words.items() if not held.isdisjoint(forms)}
 
 
 def has_in_one_sentence(words: Words, text: str, hint: str = "") -> bool:
-    """Whether a sentence of the text has all the words in some form. `hint` is as for `language_stems`."""
+    """Tell whether a sentence of the text has all the words in some form. `hint` is as for `language_stems`."""
     languages = detect_languages(text) or [hint[:2]]
-    sentences = ({*terms(one), *stem_in(languages, one)} for one in _SENTENCE_BREAK.split(text))
+    sentences = ({*terms(one), *stem_in(languages, one)} for one in split_sentences(text))
     return any(all(held & forms for forms in words.values()) for held in sentences)
 
 
 def stop_words(text: str) -> list[str]:
-    """The words that terms() leaves out, marked so that "will" differs from the stem of "willing"."""
-    return [f"_{word}" for word in _split_words(text) if word in STOP_WORDS]
+    """Return the words that terms() leaves out, marked so that "will" differs from the stem of "willing"."""
+    return [f"_{word}" for word in _split_spaced_words(text) if word in STOP_WORDS]
 
 
 def characters(text: str) -> list[str]:
-    """The characters that terms() gives only in pairs. Many are words by themselves."""
+    """Return the characters that terms() gives only in pairs. Many are words by themselves."""
     return [character for run in _RUN.findall(_lower(text)) for character in run]
 
 
 def detect_languages(text: str) -> list[str]:
-    """Up to three, since neighbours share their small words, and a turn may be answered in another language."""
-    words = _split_words(text)
+    """Pick the languages to stem a text in, from the signs that `language.count_signs` finds.
+
+    There are up to three, since neighbours share their small words, and a turn may be answered in another language.
+    """
+    words = _split_spaced_words(text)
     signs = count_signs(word for word in words if word not in STOP_WORDS)
     signs["en"] = sum(word in STOP_WORDS for word in words)
     # Chance gives an English text a "de" or a "la" now and then.
@@ -127,9 +139,9 @@ def detect_languages(text: str) -> list[str]:
 
 
 def stem_in(languages: Collection[str], text: str) -> list[str]:
-    """The stems of a text's Latin words in each of these languages, other than English."""
+    """Return the stems of a text's Latin words in each of these languages, other than English."""
     codes = [code for code in languages if code in _LATIN_STEMMERS]
-    words = _split_words(text) if codes else []
+    words = _split_spaced_words(text) if codes else []
     latin = (word[:40] for word in words if word not in STOP_WORDS and "a" <= word[0] < "\u0250")
     return [_stem_latin(code, word) for word in latin for code in codes]
 
@@ -138,7 +150,7 @@ def stem_english(word: str) -> str:
     return _run_stemmer("english", _IRREGULAR.get(word, word))
 
 
-def _split_words(text: str) -> list[str]:
+def _split_spaced_words(text: str) -> list[str]:
     return [word for _, word in _WORD.findall(_lower(text)) if word]
 
 
@@ -155,7 +167,7 @@ def _fold(word: str) -> str:
 
 @lru_cache(maxsize=65_536)
 def _stem(word: str) -> str:
-    stemmer = _SCRIPT_STEMMERS.get(unicodedata.name(word[0], "").partition(" ")[0], "english")
+    stemmer = _SCRIPT_STEMMERS.get(get_script(word[0]), "english")
     if stemmer == "russian":
         # Its endings have й, which folds to и. Ukrainian's are near enough, once its letters are Russian.
         word = word.replace("\u0301", "").translate(str.maketrans("іїє", "иие"))

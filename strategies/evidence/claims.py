@@ -1,4 +1,7 @@
-"""Checks each claim of an answer against its sources. A model judges, code confirms its quotes, and rules stand in."""
+"""This module checks each claim of an answer against its sources.
+
+A model judges the claims, and code confirms its quotes. Where there is no model's verdict, the rules give one.
+"""
 
 import asyncio
 import re
@@ -15,7 +18,7 @@ from strategies.evidence.statements import Statement, split_statements
 
 MARK = "⚠"
 MAX_BATCHES = 12
-"""The judge's reserve of calls for one text. The rules check what lies beyond it."""
+"""The judge makes at most this many calls for one text. The rules check what lies beyond them."""
 RULE_PASSAGES = 8
 
 _DRAFT = re.compile(
@@ -26,7 +29,7 @@ _DRAFT = re.compile(
 
 
 async def check_claims(question: str, answer: Answer, ctx: Context) -> tuple[Claim, ...]:
-    """The answer's claims, each with its verdict. It spends none of the budget, and a model's failure does not end it.
+    """Return an answer's claims with their verdicts. It spends no budget, and a model's failure does not end it.
 
     Example: `replace(answer, claims=await check_claims(question, answer, ctx))`
     """
@@ -34,13 +37,16 @@ async def check_claims(question: str, answer: Answer, ctx: Context) -> tuple[Cla
 
 
 def collect_passages(ctx: Context) -> list[Passage]:
-    """What tools have returned, and what the person has said in place of a step's result."""
+    """Collect what tools have returned, and what the person has said in place of a step's result."""
     corrections = [Passage(step.result, step.sources[0]) for step in ctx.steps if step.status == "corrected"]
     return [*ctx.ledger.passages, *corrections]
 
 
 def asks_for_draft(question: str) -> bool:
-    """A translation or a draft is not ours to vouch for. The judge knows those that are asked for in other words."""
+    """Tell whether a question plainly asks for a translation or a draft, which needs no check.
+
+    The judge recognises those that are asked for in other words.
+    """
     return bool(_DRAFT.match(question))
 
 
@@ -52,6 +58,7 @@ async def check_text(
     outputs: Sequence[Passage],
     judge: Judge,
 ) -> tuple[Claim, ...]:
+    """Check the claims of a text, whose citation marks refer to `cited`, against passages and tools' outputs."""
     if judge.mode == "off" or not passages:
         return ()
     evidence = await asyncio.to_thread(Evidence, passages, cited, outputs)
@@ -62,7 +69,7 @@ async def check_text(
 async def check_statements(
     question: str, statements: Sequence[Statement], evidence: Evidence, judge: Judge
 ) -> list[Claim | None]:
-    """One for each statement, and None for one that states no fact."""
+    """Return a claim for each statement, or None for one that states no fact."""
     size = judge.batch_size
 
     async def check_batch(start: int) -> list[Claim | None]:
@@ -72,7 +79,7 @@ async def check_statements(
             room = judge.profile.result_tokens if any(map(evidence.is_foreign, batch)) else judge.evidence_tokens
             shown = await asyncio.to_thread(evidence.select, batch, room)
             before = " ".join(statement.text for statement in statements[max(start - 2, 0) : start])
-            request = build_request(question, batch, shown, evidence.cited, before=before, small=judge.profile.small)
+            request = build_request(question, batch, shown, evidence.cited, before=before)
             rulings = parse_rulings(await judge.ask(request))
         return await asyncio.to_thread(
             lambda: [_decide(question, s, rulings.get(str(n)), shown, evidence) for n, s in enumerate(batch, 1)]
@@ -84,7 +91,7 @@ async def check_statements(
 
 
 def mark_claims(text: str, claims: Sequence[Claim]) -> str:
-    """The text with ⚠ after each claim that is contradicted, or that cites a source which does not support it.
+    """Put ⚠ after each claim that is contradicted, or that cites a source which does not support it.
 
     Example: `ctx.attach(File("report.md", mark_claims(report.text, claims).encode()))`
     """
@@ -95,7 +102,7 @@ def mark_claims(text: str, claims: Sequence[Claim]) -> str:
 
 
 def locate_claims(text: str, claims: Sequence[Claim]) -> tuple[Claim, ...]:
-    """The claims with their places in a text that may have been renumbered or added to since they were checked."""
+    """Give claims their offsets in a text that may have been renumbered or added to since they were checked."""
     ends: dict[str, list[int]] = {}
     for statement in split_statements(text) if claims else ():
         ends.setdefault(statement.text, []).append(statement.end)

@@ -1,4 +1,4 @@
-"""Finds the numbers in a text, however they are written, so that two texts can be compared."""
+"""This module finds the numbers in a text, however they are written, so that two texts can be compared."""
 
 import re
 import unicodedata
@@ -41,6 +41,7 @@ _FIGURE = re.compile(
     rf"(?: ?(?P<scale>{'|'.join(_SCALE_STEMS)}))?",
     re.I,
 )
+_NO_SEPARATORS = str.maketrans("", "", " '’")
 _HAN_DIGITS = {digit: value for value, digit in enumerate("〇一二三四五六七八九")} | {"零": 0, "两": 2}
 _HAN_NUMBER = re.compile(f"[{''.join(_HAN_DIGITS)}十百千万]{{1,12}}")
 # Other runs of these characters are often words, such as 十分 (very) and 千万 (by all means).
@@ -48,7 +49,7 @@ _HAN_FIGURE = re.compile("[一二两三四五六七八九][十百千]|十[一二
 
 
 def parse_digits(text: str) -> list[Decimal]:
-    """In order, and by value: "1,200", "1200.0" and "1.2 thousand" are the same."""
+    """Read the numbers in digits, in order and by value: "1,200", "1200.0" and "1.2 thousand" are the same."""
     text = _DOTTED_DATE.sub(r"\1 \2 \3", _to_ascii_digits(text))
     return [
         Decimal(whole.replace(",", "") + fraction).scaleb(_SCALES.get(scale, 0))
@@ -68,11 +69,11 @@ def parse_months(text: str) -> list[Decimal]:
 
 @dataclass(frozen=True)
 class Figure:
-    """A number as it is written. "1.250" has two readings, since languages differ on what the mark means."""
+    """A figure is a number as it is written. "1.250" has two readings, since languages use the mark differently."""
 
     readings: frozenset[Decimal]
     is_round: bool = False
-    """It has a scale or a word such as "about", so it stands for whatever rounds to it."""
+    """Whether it has a scale or a word such as "about", and so stands for whatever rounds to it."""
 
     def matches(self, values: Collection[Decimal]) -> bool:
         if not self.is_round:
@@ -81,7 +82,7 @@ class Figure:
 
 
 def find_figures(text: str) -> set[Figure]:
-    """The numbers that a text claims. "One" and "first" are too often not numbers at all."""
+    """Find the numbers that a text claims. "One" and "first" are too often not numbers at all."""
     text = _DOTTED_DATE.sub(r"\1, \2, \3", _to_ascii_digits(text))
     spelt = [*parse_months(text), *(number for number in parse_number_words(text) if number != 1)]
     spelt += [_parse_han(numeral) for numeral in _HAN_NUMBER.findall(text) if _HAN_FIGURE.match(numeral)]
@@ -89,25 +90,25 @@ def find_figures(text: str) -> set[Figure]:
 
 
 def find_values(text: str) -> set[Decimal]:
-    """Every value that a source's numbers can be read as."""
+    """Find every value that a source's numbers can be read as."""
     readings = (reading for figure in find_figures(text) for reading in figure.readings)
     return {*readings, *parse_digits(text), *parse_number_words(text), *map(_parse_han, _HAN_NUMBER.findall(text))}
 
 
 def _read_figure(match: re.Match[str]) -> Figure:
-    digits, scale = re.sub("[ '’]", "", match["digits"]), (match["scale"] or "").lower()
+    digits, scale = match["digits"].translate(_NO_SEPARATORS), (match["scale"] or "").lower()
     written = []
     for group, point in (",.", ".,"):
         if re.fullmatch(rf"(?:[1-9]\d{{0,2}}(?:[{group}]\d{{2,3}})*[{group}]\d{{3}}|\d+)(?:[{point}]\d+)?", digits):
             written.append(digits.replace(group, "").replace(point, "."))
     power = next((power for name, power in _SCALE_STEMS.items() if scale.startswith(name)), 0)
-    readings = frozenset(Decimal(number).scaleb(power) for number in written or re.findall(r"\d+", digits))
+    readings = frozenset(Decimal(number).scaleb(power) for number in written or digits.replace(",", ".").split("."))
     is_year = len(digits) == 4 and digits.isdigit() and digits[:2] in ("18", "19", "20")
     return Figure(readings, is_round=bool(power or (match["about"] and not is_year)))
 
 
 def _margin(reading: Decimal) -> Decimal:
-    """Half of its last digit that is not zero, and at most a tenth of it."""
+    """Return how far a round number may be off: half of its last digit that is not zero, and at most a tenth."""
     return min(Decimal("0.5").scaleb(int(reading.normalize().as_tuple().exponent)), reading / 10)
 
 

@@ -1,4 +1,4 @@
-"""Finds quotes in sources: the sentence to show beside a step, and the words that a model says it copied."""
+"""This module finds quotes in sources: the sentence to show beside a step, and the words that a model copied."""
 
 import re
 import unicodedata
@@ -6,11 +6,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from itertools import groupby
 
+from askhop.core.ranking import Ranker
 from askhop.core.records import Passage
 from askhop.core.sentences import SENTENCE_END, split_sentences
-from strategies.evidence.numbers import find_values
+from askhop.core.terms import query_words
 from strategies.evidence.statements import strip_markup
-from strategies.evidence.words import find_words
+from strategies.evidence.words import spell_numbers_alike
 
 # Of an answer, only its opening says what a step found.
 ANSWER_LENGTH = 1000
@@ -22,26 +23,31 @@ _TOKEN = re.compile(r"\[\d{1,3}\]|(\d+(?:[.,]\d+)*|[^\W\d_])")
 
 
 def find_best_quote(question: str, answer: str, passages: Sequence[Passage]) -> Passage:
-    """The sentence that shares most with the answer and its question. Among equals, the first."""
-    asked = find_terms(question)
-    added = find_terms(answer[:ANSWER_LENGTH]) - asked
-
-    def score(quote: Passage) -> int:
-        held = find_terms(quote.text)
-        return 2 * len(added & held) + len(asked & (held | find_terms(quote.source.title)))
-
-    quotes = (replace(passage, text=sentence) for passage in passages for sentence in split_sentences(passage.text))
-    return max(quotes, key=score, default=passages[0])
+    """Find the sentence that best matches what an answer adds to its question, and then the question itself."""
+    quotes = [replace(passage, text=sentence) for passage in passages for sentence in split_sentences(passage.text)]
+    asked = query_words(spell_numbers_alike(question))
+    answered = query_words(spell_numbers_alike(answer[:ANSWER_LENGTH]))
+    added = {word: forms for word, forms in answered.items() if word not in asked}
+    texts = [spell_numbers_alike(quote.text) for quote in quotes]
+    # A title may stand in for the question's subject, but not for the answer.
+    titled = (f"{quote.source.title} {text}" for quote, text in zip(quotes, texts, strict=True))
+    scored = zip(Ranker(texts).score(added), Ranker(titled).score(asked), quotes, strict=True)
+    return max(scored, key=lambda row: 2 * row[0] + row[1])[2] if quotes else passages[0]
 
 
 def confirm_quote(quote: str, passages: Sequence[Passage]) -> Passage | None:
-    """The source's own words for a quote, or None if no source has it. Case, spacing and punctuation may differ.
+    """Return the source's own words for a quote, or None if no source has it.
 
-    It is widened to whole sentences, so that "safe to eat" cannot be cut from "not safe to eat".
+    Case, spacing and punctuation may differ. The result is widened to whole sentences, so that "safe to eat" cannot be
+    cut from "not safe to eat".
+
     Example: `confirm_quote("tickets are on sale", ctx.ledger.passages)`
     """
-    pieces = [tokens for piece in _ELLIPSIS.split(strip_markup(quote)[:3000]) if (tokens := _fold(piece)[0]).strip()]
-    for (source, date), own in groupby(passages if pieces else (), key=lambda passage: (passage.source, passage.date)):
+    folded_pieces = (_fold(piece)[0] for piece in _ELLIPSIS.split(strip_markup(quote)[:3000]))
+    pieces = [piece for piece in folded_pieces if piece.strip()]
+    if not pieces:
+        return None
+    for (source, date), own in groupby(passages, key=lambda passage: (passage.source, passage.date)):
         text = unicodedata.normalize("NFC", strip_markup("\n".join(passage.text for passage in own)))
         for searched in (text, source.title if source.url else ""):
             folded, spans = _fold(searched)
@@ -52,22 +58,17 @@ def confirm_quote(quote: str, passages: Sequence[Passage]) -> Passage | None:
     return None
 
 
-def find_terms(text: str) -> set[object]:
-    """Its words, cut to a length at which most inflections agree, and its numbers."""
-    return {*(word[:6] for word in find_words(text)), *find_values(text)}
-
-
 def _fold(text: str) -> tuple[str, list[tuple[int, int]]]:
-    """Its letters and numbers with a space around each, and where each stands."""
+    """Return a text's letters and numbers with a space around each, and where each stands in the text."""
     tokens = [match for match in _TOKEN.finditer(unicodedata.normalize("NFC", text)) if match[1]]
     return f" {' '.join(match[1].casefold() for match in tokens)} ", [match.span() for match in tokens]
 
 
 def _widen(text: str, start: int, end: int) -> str:
-    near = max(start - MAX_WIDENING, 0)
-    cuts = [0, len(text)]
-    for pattern in (SENTENCE_END, re.compile("\n")):
-        cuts += [match.end() for match in pattern.finditer(text, near, end + MAX_WIDENING)]
+    """Widen a part of a text to whole sentences, with an ellipsis where one runs on for too long."""
+    low, high = max(start - MAX_WIDENING, 0), end + MAX_WIDENING
+    cuts = [0, len(text), *(match.end() for match in SENTENCE_END.finditer(text, low, high))]
+    cuts += [offset + 1 for offset, character in enumerate(text[low:high], low) if character == "\n"]
     first, last = max(cut for cut in cuts if cut <= start), min(cut for cut in cuts if cut >= end)
-    opening, closing = "…" * (first < near), "…" * (last > end + MAX_WIDENING)
-    return opening + " ".join(text[max(first, near) : min(last, end + MAX_WIDENING)].split()) + closing
+    opening, closing = "…" if first < low else "", "…" if last > high else ""
+    return opening + " ".join(text[max(first, low) : min(last, high)].split()) + closing

@@ -1,4 +1,7 @@
-"""Judges a statement with no model: its names, its numbers and most of its words must stand in a few sentences."""
+"""This module judges a statement with no model.
+
+The statement's names, its numbers and most of its words must stand in a few sentences of the sources.
+"""
 
 import re
 from collections.abc import Sequence
@@ -6,19 +9,12 @@ from dataclasses import dataclass, replace
 from decimal import Decimal
 from itertools import combinations
 
+from askhop.core.language import find_sure_languages, is_translated
 from askhop.core.records import ClaimVerdict, Passage, Source
 from askhop.core.sentences import split_sentences
 from strategies.evidence.numbers import Figure, find_figures, find_values
 from strategies.evidence.statements import Statement
-from strategies.evidence.words import (
-    WORD,
-    detect_language,
-    find_content_words,
-    find_names,
-    find_words,
-    is_translated,
-    match_words,
-)
+from strategies.evidence.words import find_content_words, find_names, find_words, match_words, split_plain_words
 
 MAX_QUOTES = 4
 
@@ -55,13 +51,13 @@ _ROLES = (
 class _Sentence:
     quote: Passage
     held: frozenset[str | Figure]
-    """Those of the statement's words and figures that it has."""
+    """The statement's words and figures that the sentence has."""
 
 
 def apply_rules(
     question: str, statement: Statement, passages: Sequence[Passage], outputs: Sequence[Passage] = ()
 ) -> tuple[ClaimVerdict, list[Passage]] | None:
-    """The verdict, and the sentences that bear on it. None for what does not look like a claim."""
+    """Return a statement's verdict and the sentences that bear on it, or None if it does not look like a claim."""
     text = statement.text
     figures, names, words = find_figures(text), find_names(text, opening=False), find_content_words(text)
     looks_factual = (figures or names or words & find_words(question)) and not _NO_FACT.search(text)
@@ -69,7 +65,7 @@ def apply_rules(
         return None
     if not (passages and (figures or words)):
         return None
-    is_english = detect_language(text) == "en"
+    is_english = "en" in find_sure_languages(text)
     sentences = [
         _Sentence(
             quote, _find_held(f"{_describe_source(quote.source)} {quote.text}", words, names, figures, is_english)
@@ -110,13 +106,14 @@ def apply_rules(
 
 
 def bears_on(text: str, quotes: Sequence[Passage]) -> bool:
-    """Whether quotes have anything to do with a statement. A page can get a judge to quote some other line of it."""
+    """Tell whether quotes have anything to do with a statement, since a page can get a judge to quote any line."""
     quoted = " ".join(quote.text for quote in quotes)
     shared = match_words(find_words(text), find_words(quoted)) or find_values(text) & find_values(quoted)
     return bool(quotes and (shared or is_translated(text, quoted)))
 
 
 def has_numbers_of(text: str, quotes: Sequence[Passage]) -> bool:
+    """Tell whether the quotes have every figure of a statement."""
     values = find_values(" ".join(quote.text for quote in quotes))
     return all(figure.matches(values) for figure in find_figures(text))
 
@@ -126,9 +123,11 @@ def _split(passages: Sequence[Passage]) -> list[Passage]:
 
 
 def _describe_source(source: Source) -> str:
-    """What each of its sentences may take for granted: the site's name, and a title that does not doubt."""
+    """Return what a source's sentences may take for granted: the site's name, and a title that does not doubt."""
     host = source.url.partition("//")[2].partition("/")[0]
-    return " ".join([*WORD.findall(host), "" if "?" in source.title or _DOUBT.search(source.title) else source.title])
+    return " ".join(
+        [*split_plain_words(host), "" if "?" in source.title or _DOUBT.search(source.title) else source.title]
+    )
 
 
 def _find_held(
@@ -141,22 +140,25 @@ def _find_held(
 
 
 def _cover(sentences: Sequence[_Sentence], key_terms: set[str | Figure]) -> list[_Sentence]:
-    """The few sentences that hold most between them. The first is the nearest in all, and the rest fill its gaps."""
+    """Pick the few sentences that hold most between them. The first is the nearest, and the rest fill its gaps."""
     chosen, held = list[_Sentence](), set[str | Figure]()
 
     def gain(sentence: _Sentence) -> tuple[int, int]:
         new = sentence.held - held
         return len(new) + (3 if chosen else 1) * len(new & key_terms), len(sentence.held)
 
-    # One more plain word is no reason to quote one more sentence.
-    while sentences and len(chosen) < MAX_QUOTES and gain(best := max(sentences, key=gain))[0] > bool(chosen):
+    while sentences and len(chosen) < MAX_QUOTES:
+        best = max(sentences, key=gain)
+        # One more plain word is no reason to quote one more sentence.
+        if gain(best)[0] < (2 if chosen else 1):
+            break
         chosen.append(best)
         held |= best.held
     return chosen
 
 
 def _find_worked_out(figures: set[Figure], missing: set[str | Figure], quotes: Sequence[Passage]) -> set[Figure]:
-    """Those that are the sum of the others, or the sum, difference or product of two numbers that were quoted."""
+    """Find the figures that are the sum of the others, or the sum, difference or product of two quoted numbers."""
     given = [max(figure.readings) for figure in figures - missing]
     operands = {*given, *(max(figure.readings) for quote in quotes for figure in find_figures(quote.text))} - {1}
     pairs = combinations(sorted(operands)[-12:], 2)
@@ -165,21 +167,21 @@ def _find_worked_out(figures: set[Figure], missing: set[str | Figure], quotes: S
 
 
 def _find_denial(text: str, words: set[str], quotes: Sequence[Passage]) -> Passage | None:
-    """A sentence that affirms what the statement denies, or denies what it affirms."""
+    """Find a sentence that affirms what the statement denies, or denies what it affirms."""
     nearest = quotes[0]
     if _NEGATION.search(text):
         affirmed = find_words(_NEGATION.sub(" ", text))
         is_same = 3 * len(match_words(affirmed, find_words(nearest.text))) >= 2 * len(affirmed)
         return nearest if is_same and not any(_NEGATION.search(quote.text) for quote in quotes) else None
     for negation in _NEGATION.finditer(nearest.text):
-        following = map(find_words, WORD.findall(nearest.text[negation.end() :])[:3])
+        following = map(find_words, split_plain_words(nearest.text[negation.end() :])[:3])
         if match_words(next(filter(None, following), set()), words):
             return nearest
     return None
 
 
 def _find_other_agent(text: str, sentences: Sequence[Passage]) -> Passage | None:
-    """A sentence in which someone else does what the statement has someone do, if none has that one do it."""
+    """Find a sentence that gives a role to another name than the statement does, if none agrees with it."""
     for verb, name in _find_roles(text):
         with_verb = [(quote, other) for quote in sentences for v, other in _find_roles(quote.text) if v == verb]
         together = (quote for quote in sentences if verb in quote.text and name & find_words(quote.text))
@@ -192,6 +194,6 @@ def _find_other_agent(text: str, sentences: Sequence[Passage]) -> Passage | None
 
 
 def _find_roles(text: str) -> list[tuple[str, set[str]]]:
-    """Each verb with the words of the name that does it, as in "designed by Varga" and "Varga designed"."""
-    matches = (match for pattern in _ROLES for match in pattern.finditer(text))
-    return [(match["verb"], name) for match in matches if (name := find_words(match["name"]))]
+    """Find each verb with the words of the name that does it, as in "designed by Varga" and "Varga designed"."""
+    roles = ((match["verb"], find_words(match["name"])) for pattern in _ROLES for match in pattern.finditer(text))
+    return [(verb, name) for verb, name in roles if name]
