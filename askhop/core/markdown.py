@@ -68,6 +68,7 @@ _PIPE = regex.compile(r"(?<!\\)\|")
 _PIPE_OUTSIDE_CODE = regex.compile(r"(?:`[^`]*`|\$[^\s$][^$]*(?<!\s)\$(?!\d)|\|\|)(*SKIP)(*FAIL)|(?<!\\)\|")
 _CELL_BREAK = regex.compile(r"<br ?/?>", regex.IGNORECASE)
 _CELL_BULLET = regex.compile(rf"(^|{_CELL_BREAK.pattern}) *[-*] (?!\d)")
+_CITED_FENCE = regex.compile(r"[`~]+ *((?:\[\d{1,3}\] *)+)")
 _LINE_END = regex.compile(r"\r\n?|\n")
 _INLINE_MARKS = frozenset("*_~`[<&\\")
 
@@ -291,6 +292,7 @@ def _build_parser() -> MarkdownIt:
     parser.enable(["table", "strikethrough"]).disable(["reference", "inline"])
     blocks, inlines = parser.block.ruler, parser.inline.ruler
     blocks.at("table", _parse_table, {"alt": ["paragraph"]})
+    blocks.at("fence", _parse_fence, {"alt": ["paragraph", "blockquote", "list"]})
     blocks.at("lheading", _parse_underlined_heading)
     blocks.before("table", "too_deep", _parse_without_nesting)
     blocks.after("fence", "display_formula", _parse_display_formula, {"alt": ["paragraph"]})
@@ -381,13 +383,40 @@ def _parse_display_formula(state: StateBlock, start: int, end: int, silent: bool
             if not formula:
                 return False
             if not silent:
-                state.line = last + 1
-                state.push("paragraph_open", "p", 1)
-                token = state.push("inline", "", 0)
-                token.content, token.map, token.meta = content, [start, state.line], {"prose": content[formula.end() :]}
-                state.push("paragraph_close", "p", -1)
+                _push_paragraph(state, content, start, last + 1).meta["prose"] = content[formula.end() :]
             return True
     return False
+
+
+def _parse_fence(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Let a fence close although citation marks follow it. CommonMark would read the rest of the answer as code."""
+    found = rules_block.fence(state, start, end, True)
+    if silent or not found:
+        return found
+    first = _get_line(state, start)
+    marker = first[: len(first) - len(first.lstrip(first[0]))]
+    for last in range(start + 1, end):
+        line = _get_line(state, last)
+        if line and state.sCount[last] < state.blkIndent:
+            break
+        if line.startswith(marker) and not state.is_code_block(last):
+            if cited := _CITED_FENCE.fullmatch(line):
+                rules_block.fence(state, start, last, False)
+                _push_paragraph(state, cited[1], last, last + 1)
+                return True
+            if not line.strip(marker):
+                break
+    return rules_block.fence(state, start, end, False)
+
+
+def _push_paragraph(state: StateBlock, content: str, start: int, end: int) -> Token:
+    """Add a paragraph for the lines from `start` to `end`, and return the token of its content."""
+    state.push("paragraph_open", "p", 1)
+    token = state.push("inline", "", 0)
+    token.content, token.map = content, [start, end]
+    state.push("paragraph_close", "p", -1)
+    state.line = end
+    return token
 
 
 def _parse_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
@@ -426,7 +455,7 @@ def _parse_underlined_heading(state: StateBlock, start: int, end: int, silent: b
 def _parse_without_nesting(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     """Stop nesting before markdown-it's own limit, at which it discards the text."""
     return state.level >= MAX_DEPTH and (
-        rules_block.fence(state, start, end, silent) or rules_block.paragraph(state, start, end, silent)
+        _parse_fence(state, start, end, silent) or rules_block.paragraph(state, start, end, silent)
     )
 
 

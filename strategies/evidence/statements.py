@@ -62,6 +62,8 @@ def _read_sentences(line: ProseLine) -> Iterator[Statement]:
     start = 0
     for end in [*(match.end() for match in SENTENCE_END.finditer(masked)), len(line.text)]:
         written = line.text[start:end].strip().removeprefix("• ")
+        if not start and written.startswith("**") and written[2:-1].isdigit():
+            continue  # This is only the number of a bold heading, as in "**2. Towers**".
         if text := _to_plain(written):
             yield Statement(text, line.start + end, _find_cites(written))
         start = end

@@ -6,7 +6,7 @@ import pytest
 from askhop.core.records import Answer, Claim, Observation
 from askhop.features.claims import fact_check
 from strategies.evidence.claims import check_claims, locate_claims, mark_claims
-from strategies.evidence.quotes import confirm_quote
+from strategies.evidence.quotes import confirm_quote, find_best_quote
 from strategies.evidence.statements import split_statements
 from tests.strategies.scripted import CAPABLE, ScriptedContext, passage, showing
 
@@ -39,6 +39,16 @@ def test_sentences_and_rows_are_statements_but_code_headings_and_questions_are_n
         ("It is long (est. 412 m).", (2,), "Bridges", "[2]."),
         ("Name: Tolle; Span: 412 m", (1,), "Two of them:", " [1]"),
     ]
+
+
+@pytest.mark.parametrize("answer", ["### 1. Spans", "**2. Towers**", "\\[\nx = 1\n\\]", "- ```\n  x = 1\n  ```"])
+def test_numbered_headings_formulas_and_nested_code_state_nothing(answer):
+    assert split_statements(answer) == []
+
+
+@pytest.mark.parametrize("answer", ["1750", "1.75 thousand", "一千七百五十"])
+def test_the_best_quote_is_found_by_a_numbers_value(answer):
+    assert find_best_quote("", answer, [BRIDGE, TOWN]).text == "Its port has 1,750 workers."
 
 
 @pytest.mark.parametrize("first", ["**It is red [1].**", "*It is red.* [1]", "**It is red. [1]**"])
@@ -160,7 +170,7 @@ def test_claims_are_found_again_after_renumbering():
         (BRIDGE.text, "这座桥禁止卡车通行", "unchecked"),
     ],
 )
-async def test_the_rules(source, claim, verdict):
+async def test_the_rules_give_a_claim_its_verdict(source, claim, verdict):
     (found,), _ = await check(f"{claim} [1].", passages=[passage("Page", source)])
     assert found.verdict == verdict
 

@@ -1,6 +1,6 @@
 import pytest
 
-from askhop.core.language import detect_query_language, detect_question_language, guess_language
+from askhop.core.language import detect_query_language, detect_question_language, guess_language, is_translated
 
 
 @pytest.mark.parametrize(
@@ -67,3 +67,18 @@ def test_the_askers_app_settles_the_language_of_keywords(question, client, langu
 )
 def test_a_small_word_that_languages_share_leaves_the_choice_to_the_client(question, client):
     assert detect_question_language(question, client) == client
+
+
+@pytest.mark.parametrize(
+    ("text", "original", "translated"),
+    [
+        ("The bridge is old.", "Die Brücke ist alt und schmal.", True),
+        ("The bridge is old.", "这座桥很老。", True),
+        ("橋は古いです。", "这座桥很老。", True),
+        ("No lorries allowed.", "The bridge is closed to lorries.", False),
+        ("Charles de la Tour built it.", "It was built in 1931.", False),
+        ("Он родился в Самаре.", "Место рождения: Самара.", False),
+    ],
+)
+def test_a_text_counts_as_translated_only_on_clear_signs(text, original, translated):
+    assert is_translated(text, original) == translated

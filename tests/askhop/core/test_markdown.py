@@ -39,3 +39,8 @@ def test_prose_is_found_with_its_offsets_and_without_code_or_formulas():
 
 def test_plain_text_loses_markup_but_keeps_names_and_formulas():
     assert to_plain_text(r"**[a](https://a.example)** in `__init__`: $\pi$") == r"a in __init__: $\pi$"
+
+
+def test_a_fence_closes_although_a_citation_follows_it():
+    assert to_html("```\nls\n``` [1]\n\nIt lists.") == "<pre><code>ls\n</code></pre>\n<p>[1]</p>\n<p>It lists.</p>\n"
+    assert to_html("````\n``` [1]\n````") == "<pre><code>``` [1]\n</code></pre>\n"

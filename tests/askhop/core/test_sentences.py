@@ -1,6 +1,6 @@
 import pytest
 
-from askhop.core.sentences import split_sentences
+from askhop.core.sentences import is_sentence_end, split_sentences
 
 
 @pytest.mark.parametrize(
@@ -16,3 +16,11 @@ from askhop.core.sentences import split_sentences
 @pytest.mark.parametrize("gap", [" ", "\n\n"])
 def test_text_splits_into_its_sentences(sentences, gap):
     assert split_sentences(gap.join(sentences)) == sentences
+
+
+@pytest.mark.parametrize(
+    ("rest", "ends"),
+    [("", True), ("**. Next", True), ("。好", True), (" \nmore", True), (".5 m", False), (", so", False)],
+)
+def test_a_position_ends_a_sentence_if_only_closing_marks_follow(rest, ends):
+    assert is_sentence_end(f"It fell{rest}", len("It fell")) == ends
