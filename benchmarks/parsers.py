@@ -1,4 +1,4 @@
-"""How each parser's time grows on its worst input. Run it as `python -m benchmarks.parsers`.
+"""Measure how each parser's time grows on its worst input. Run it as `python -m benchmarks.parsers`.
 
 An input is one piece repeated, alone or after an opening. In linear time, 8 times the text takes 8 times as long.
 """

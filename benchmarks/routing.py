@@ -1,4 +1,4 @@
-"""How many messages /auto's text routes send the right way. It makes only the routing call, on the settings' model.
+"""Count the messages that a small model routes rightly. This makes only the routing call, on the settings' model.
 
     python benchmarks/routing.py [--config FILE] [MESSAGES.jsonl] [--search QUESTIONS.jsonl] [--maths QUESTIONS.jsonl]
 
@@ -15,13 +15,13 @@ from tempfile import TemporaryDirectory
 
 from askhop import Answer, Strategy
 from askhop.app import open_app
+from askhop.core.language import guess_language
 from askhop.engine import lifecycle
 from askhop.engine.feature import Bundle
 from askhop.engine.result import Silent
 from askhop.settings import load_settings
 from memory import turns
 from strategies.small.routing import SmallRouter
-from strategies.small.selfask import is_chinese
 
 
 async def route_only(question, ctx):
@@ -43,7 +43,7 @@ async def measure(settings, rows):
             result = await lifecycle.answer(app, turn, Silent())
             if result.answer != row["route"]:
                 print(f"{row['route']}, but got {result.answer or result.error}: {row['message']}", flush=True)
-            for group in ("all", row["route"], "Chinese" if is_chinese(row["message"]) else "English"):
+            for group in ("all", row["route"], "Chinese" if guess_language(row["message"]) == "zh" else "English"):
                 total[group] += 1
                 right[group] += result.answer == row["route"]
     print(", ".join(f"{group} {right[group]}/{total[group]}" for group in total))

@@ -1,1 +1,1 @@
-"""Ways to reason. Nothing here does I/O or imports a third party: all goes through `Context`."""
+"""This package holds the ways to answer a question. It does no I/O: all of that goes through `Context`."""

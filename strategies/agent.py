@@ -16,7 +16,7 @@ from askhop.core.records import Answer, Message, Step, ToolCall
 from strategies.answers import conclude
 from strategies.parsing.intermediate import split_reply
 from strategies.prompts import format_conversation
-from strategies.steps import ToolSteps
+from strategies.steps import RETRIEVING, ToolSteps, get_output
 
 MAX_CALLS_AT_ONCE = 12
 MAX_IDLE_ROUNDS = 2
@@ -66,8 +66,7 @@ async def run_loop(question: str, messages: list[Message], ctx: Context) -> Answ
 
 def _is_part_of_answer(text: str, calls: Sequence[ToolCall], ctx: Context) -> bool:
     """Say whether text beside a call is more than a remark such as "Let me check", or notes between two look-ups."""
-    outputs = {ctx.all_tools[call.name].output for call in calls if call.name in ctx.all_tools}
-    is_between_lookups = ctx.ledger.sources and outputs & {"matches", "source"}
+    is_between_lookups = ctx.ledger.sources and any(get_output(call.name, ctx) in RETRIEVING for call in calls)
     return len(text) > MAX_REMARK_LENGTH and not is_between_lookups
 
 
@@ -138,7 +137,8 @@ class Rounds:
         return Answer(text, ledger.sources)
 
     def _take_intermediate_answers(self, text: str, *, finished: bool) -> tuple[list[str], str]:
-        if not self.steps.started:
+        # Only a look-up is owed an intermediate answer. After any other call, such a line is the answer's own.
+        if not self.steps.waiting:
             return [], text
         intermediate, text = split_reply(text, finished=finished)
         self.steps.show_answers(intermediate)

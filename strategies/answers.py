@@ -16,7 +16,7 @@ CHARACTERS_PER_TOKEN = 3
 
 
 async def conclude(question: str, ctx: Context, *, partial: bool = False) -> Answer:
-    """One call that answers from the steps and sources so far. Unless it is `partial`, it counts as a fallback."""
+    """Answer from the steps and sources so far, in one call. Unless it is `partial`, that counts as a fallback."""
     room = CHARACTERS_PER_TOKEN * ctx.profile.result_tokens
     steps = [step for step in ctx.steps if step.status != "running"]
     each = room // max(len(steps), 1)
@@ -34,7 +34,7 @@ async def conclude(question: str, ctx: Context, *, partial: bool = False) -> Ans
 
 
 def _format_evidence(question: str, room: int, ctx: Context) -> str:
-    """The passages that best fit the question, in their sources' order."""
+    """Format the passages that best fit the question, in their sources' order."""
     passages, best = ctx.ledger.passages, set()
     for passage in ctx.rank(question, passages):
         if (room := room - len(passage.text)) < 0:
@@ -72,6 +72,7 @@ def cite_observations(question: str, text: str, observations: Sequence[Observati
     if not (passages := [passage for observation in observations for passage in observation.passages]):
         # With nothing retrieved, a mark is an invention if the model was looking, and otherwise its own business.
         was_looking = any(step.status in ("nothing", "failed") for step in ctx.steps)
-        in_vain = was_looking and not any(step.status == "done" and step.result for step in ctx.steps)
+        has_result = any(step.status == "done" and step.result for step in ctx.steps)
+        in_vain = was_looking and not (has_result or any(found.confirmation for found in observations))
         return Answer(strip_citations(text) if was_looking else text, unverified=in_vain)
     return cite_sources(question, text, passages, ctx)

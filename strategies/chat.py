@@ -1,4 +1,4 @@
-"""A plain reply: one call and no tools. It is the baseline for the others."""
+"""Chat is a plain reply, with one call and no tools. It is the baseline for the others."""
 
 from askhop.core.context import Context
 from askhop.core.records import Answer

@@ -1,4 +1,4 @@
-"""The procedure of `o1.py` as a Code-Prompt: pseudo-code that the model "runs" in one call. It has no paper.
+"""A Code-Prompt is the procedure of `o1.py` as pseudo-code, which the model "runs" in one call. It has no paper.
 
 The model prints JSON, whose parts we show as they arrive. Unlike `o1.py`, it has no templates, and nothing
 but the model acts on a failed check.

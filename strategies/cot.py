@@ -1,7 +1,7 @@
 """Chain of thought (Wei et al., 2022, "Chain-of-Thought Prompting Elicits Reasoning in Large Language
 Models").
 
-One call and no tools: the reasoning is shown as a step, and the answer follows it. The paper has eight
+It makes one call, with no tools. The reasoning is shown as a step, and the answer follows it. The paper has eight
 examples of the task at hand. We do not know the task, so ours shows only the format.
 """
 
@@ -31,7 +31,7 @@ LABELS = Labels(
 
 
 def parse(reply: str) -> tuple[str, str]:
-    """The reasoning and the answer. Either may be empty."""
+    """Read the reasoning and the answer. Either may be empty."""
     answer = LABELS.first(reply, "answer")
     if answer is None:
         return LABELS.text(reply, "reasoning"), ""

@@ -18,10 +18,19 @@ from askhop.core.loose_json import as_text
 from askhop.core.records import Answer, Message, Note, Observation, Step
 from askhop.core.strings import clip, format_code_block
 from strategies.answers import cite_observations, conclude
-from strategies.observations import finish_step
-from strategies.parsing.calls import WrittenCall, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
-from strategies.prompts import CITE, DATA_ONLY, FULL_EXAMPLE_ANSWER, IN_FULL, example, prompt, question_with_context
+from strategies.parsing.moves import WrittenCall, match_name, parse_call
+from strategies.prompts import (
+    CITE,
+    DATA_ONLY,
+    FULL_EXAMPLE_ANSWER,
+    IN_FULL,
+    example,
+    format_tools,
+    prompt,
+    question_with_context,
+)
+from strategies.steps import format_call, run_as_step
 
 # These are the paper's 39 general reasoning modules, in our own short words.
 MODULES = (
@@ -71,7 +80,7 @@ MASK = "X"
 FINAL = "final_answer"
 
 Structure = dict[str, str]
-"""The keys to fill, in order. A value is empty, or "tool[]" where a tool gives it."""
+"""A Structure holds the keys to fill, in order. A value is empty, or "tool[]" where a tool gives it."""
 
 SELECT = """\
 Do not solve the task. Write "Kind:" and its kind, in general words. Then write "Modules:" and the \
@@ -156,7 +165,7 @@ async def select(task: str, modules: Sequence[str], stored: dict[str, Note], ctx
 
 
 def find_reused(reply: str, kind: str, stored: dict[str, Note]) -> Note | None:
-    """The stored structure that SELECT picked, by its letter or by naming its kind."""
+    """Find the stored structure that SELECT picked, by its letter or by naming its kind."""
     letter = re.search(r"\b[A-H]\b", LABELS.text(reply, "reuse"), re.A)
     if letter and letter[0] in stored:
         return stored[letter[0]]
@@ -164,7 +173,7 @@ def find_reused(reply: str, kind: str, stored: dict[str, Note]) -> Note | None:
 
 
 def parse_modules(reply: str, modules: Sequence[str], limit: int) -> str:
-    """The modules that SELECT picked, by number or by their words, as a Markdown list."""
+    """Return the modules that SELECT picked, by number or by their words, as a Markdown list."""
     numbers = map(int, re.findall(r"\d{1,4}", LABELS.text(reply, "modules")))
     numbered = [modules[number - 1] for number in numbers if 0 < number <= len(modules)]
     named = [module for module in modules if module.casefold() in reply.casefold()]
@@ -172,7 +181,7 @@ def parse_modules(reply: str, modules: Sequence[str], limit: int) -> str:
 
 
 def parse_structure(text: str, ctx: Context) -> Structure:
-    """The keys of a reply, with one level of nesting flattened, and no values but the names of tools."""
+    """Read the keys of a reply, with one level of nesting flattened, and no values but the names of tools."""
     structure: Structure = {}
     for key, value in _flatten(ctx.parse_json(text)).items():
         call = _parse_tool_call(value, ctx)
@@ -182,7 +191,7 @@ def parse_structure(text: str, ctx: Context) -> Structure:
 
 
 async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
-    """Stage two. What follows a tool call in a reply is dropped, and the model goes on from the result."""
+    """Run stage two. What follows a tool call in a reply is dropped, and the model goes on from the result."""
     request = f"{question_with_context(question, ctx)}\n\nStructure: {_to_json(structure)}"
     instructions = f"{FILL} {IN_FULL} {CITE}" if any(structure.values()) else f"{FILL} {IN_FULL}"
     messages = prompt(instructions, request, FILL_EXAMPLES)
@@ -202,8 +211,7 @@ async def fill(question: str, structure: Structure, ctx: Context) -> Answer:
             break
         if len(observations) == ctx.profile.sizes.steps:
             return await conclude(question, ctx, partial=True)
-        step = ctx.emit(Step("tool", format_call(call), status="running"))
-        observations[key] = finish_step(step, call, await ctx.call(call.tool, call.input), ctx)
+        observations[key] = await run_as_step(Step("tool", format_call(call, ctx)), call.tool, call.input, ctx)
         messages.append(Message("assistant", _to_json(filled)))
         result = ctx.ledger.present(observations[key])
         messages.append(Message("user", f"Result: {result}\n\nFill in the remaining keys."))

@@ -11,10 +11,10 @@ from askhop.core.context import Context
 from askhop.core.records import Answer, Message, Observation, Passage
 from askhop.core.sentences import split_sentences
 from strategies.answers import cite_observations, conclude
-from strategies.observations import finish_step
-from strategies.parsing.calls import WrittenCall
-from strategies.parsing.moves import next_move, start_step
+from strategies.parsing.moves import WrittenCall
 from strategies.prompts import CITE, DATA_ONLY, IN_FULL, example, prompt, question_with_context, take_within
+from strategies.react import describe_action, next_move
+from strategies.steps import finish_step
 
 MIN_OPENING_TOKENS = 250
 
@@ -46,7 +46,7 @@ USAGE = "Write an action: Search[title], Lookup[keyword] or Finish[answer]."
 
 @dataclass
 class Docstore:
-    """The open article, and how far each keyword has been read in it."""
+    """A Docstore holds the open article, and how far each keyword has been read in it."""
 
     ctx: Context
     article: tuple[Passage, ...] = ()
@@ -108,8 +108,10 @@ async def run(question: str, ctx: Context) -> Answer:
             messages += [Message("assistant", f"Thought: {move.thought}"), Message("user", USAGE)]
             continue
         call = WrittenCall(CHINESE_ACTIONS.get(move.call.tool, move.call.tool), move.call.input)
-        step = ctx.emit(start_step(move.thought, call))
-        observations.append(observation := finish_step(step, call, await store.execute(call), ctx))
+        step = ctx.emit(describe_action(move.thought, call, ctx))
+        # An article shows only its opening by design, so its step is not marked as partial.
+        observation = finish_step(step, await store.execute(call), "matches", ctx)
+        observations.append(observation)
         seen[call, observation.text] += 1
         if seen[call, observation.text] == 3:
             break

@@ -1,7 +1,7 @@
-"""An expert's step loop, after the way that OpenAI's o1 (2024) appears to think. It has no paper.
+"""This strategy is an expert's step loop, after the way that OpenAI's o1 (2024) appears to think. It has no paper.
 
-Analyse the question, take on an expert, take one small checked step at a time, and infer the answer. We add
-two cures for the bare loop: a reasoning template for each kind of task, and undoing a step that fails its
+The model analyses the question, takes on an expert, takes one small checked step at a time, and infers the answer. We
+add two cures for the bare loop: a reasoning template for each kind of task, and undoing a step that fails its
 check. All calls continue one conversation, so that a server's prompt cache serves most of each.
 """
 
@@ -75,7 +75,7 @@ LABELS = Labels(
 
 @dataclass(frozen=True)
 class Action:
-    """What was to be done, a summary of doing it, what that settled, and its result."""
+    """An Action is one step: what was to be done, a summary of doing it, what that settled, and its result."""
 
     action: str
     summary: str
@@ -88,7 +88,7 @@ class Action:
 
 
 def parse(reply: str) -> Action | None:
-    """The step in a reply, if it has one and does not say that the question is solved."""
+    """Read the step in a reply, if it has one and does not say that the question is solved."""
     action, summary, settled, result = (LABELS.text(reply, name) for name in ("action", "summary", "settled", "result"))
     if is_solved(reply) or not (action and (result or summary)):
         return None
@@ -142,7 +142,7 @@ async def run(question: str, ctx: Context) -> Answer:
 
 
 async def prepare(question: str, ctx: Context) -> list[Message]:
-    """The conversation up to the first step: the analysis, and the expert's view."""
+    """Ask for the analysis and the expert's view, and return the conversation so far."""
     templates = _load_templates(ctx)
     request = ANALYSE.format(question=question_with_context(question, ctx), kinds=", ".join(templates))
     messages = prompt(INSTRUCTIONS, request, EXAMPLES)

@@ -48,6 +48,10 @@ def question_with_context(question: str, ctx: Context) -> str:
     return "\n\n".join([*parts, f"Question: {question}"])
 
 
+def format_tools(ctx: Context) -> str:
+    return "\n".join(f"{name}: {description}" for name, description in ctx.tools.items())
+
+
 def with_date(messages: Sequence[Message], day: str) -> list[Message]:
     """Add today's date to a prompt's system message."""
     today = date.fromisoformat(day)

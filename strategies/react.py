@@ -5,16 +5,16 @@ ReAct has no examples; we show the format in one, for the sake of weak models.
 """
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import replace
 
+from askhop.core.citations import strip_citations
 from askhop.core.context import Context
-from askhop.core.records import Answer, Message, Observation
+from askhop.core.records import Answer, Message, Observation, Step
 from strategies.answers import cite_observations, conclude
-from strategies.observations import finish_step
-from strategies.parsing.calls import WrittenCall, format_tools
-from strategies.parsing.moves import next_move, start_step
-from strategies.prompts import CITE, DATA_ONLY, IN_FULL, example, prompt, question_with_context
+from strategies.parsing.moves import LABELS, Move, WrittenCall, parse
+from strategies.prompts import CITE, DATA_ONLY, IN_FULL, example, format_tools, prompt, question_with_context
+from strategies.steps import format_call, run_as_step
 
 INSTRUCTIONS = f"""\
 Answer the question with tools, one small step at a time. Look up facts, and calculate with a tool. \
@@ -51,6 +51,7 @@ def build_prompt(
 
 
 async def run_loop(question: str, messages: list[Message], max_steps: int, ctx: Context) -> Answer:
+    """Take the model's moves until it answers. A repeated call is not run again, and its third time ends the loop."""
     observations: list[Observation] = []
     tried: Counter[WrittenCall | None] = Counter()
     for _ in range(max_steps):
@@ -70,7 +71,23 @@ async def run_loop(question: str, messages: list[Message], max_steps: int, ctx: 
         if tried[call] == 2:
             messages.append(Message("user", REPEATED))
             continue
-        step = ctx.emit(start_step(move.thought, call))
-        observations.append(finish_step(step, call, await ctx.call(call.tool, call.input), ctx))
+        observations.append(await run_as_step(describe_action(move.thought, call, ctx), call.tool, call.input, ctx))
         messages.append(Message("user", f"Observation: {ctx.ledger.present(observations[-1]) or 'Nothing was found.'}"))
     return await conclude(question, ctx, partial=True)
+
+
+async def next_move(messages: list[Message], tools: Collection[str], ctx: Context) -> Move:
+    """Ask for one move, previewing an answer and cutting the model off where it invents an observation."""
+
+    def watch(reply: str) -> None:
+        if (move := parse(reply, tools)).answer and move.labelled:
+            ctx.preview(strip_citations(move.answer))
+
+    def stop(reply: str) -> bool:
+        return bool(LABELS.first(reply, "observation")) and not parse(reply, tools).answer
+
+    return parse(await ctx.ask(messages, stop=stop, watch=watch), tools)
+
+
+def describe_action(thought: str, call: WrittenCall, ctx: Context) -> Step:
+    return Step("action", f"{thought}\n\n{format_call(call, ctx)}".strip(), status="running")

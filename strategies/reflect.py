@@ -13,7 +13,7 @@ from strategies.prompts import DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, example, p
 MAX_ROUNDS = 3
 
 GENERATE = f"Answer the question well. Show any working. {IN_THEIR_LANGUAGE} {DATA_ONLY} {IN_FULL}"
-REVISE = "A reviewer says: {}\n\nWrite the whole answer again, mended. Do not mention the review."
+REVISE = "A reviewer says: {}\n\nWrite the whole answer again, corrected. Do not mention the review."
 
 REFLECT = f"""\
 Review the draft. Write "Critique:" and what is wrong, missing or needless. Then write "Verdict: revise", \

@@ -49,7 +49,7 @@ LABELS = Labels(lesson="lesson|reflection|教训|经验|反思")
 
 
 class Try:
-    """The context as an actor sees it: with the lessons, with its own steps only, and with no previews."""
+    """A Try is the context as an actor sees it: with the lessons, with its own steps only, and with no previews."""
 
     def __init__(self, ctx: Context, lessons: Sequence[str]) -> None:
         self._ctx, self._start = ctx, len(ctx.steps)
@@ -61,7 +61,7 @@ class Try:
         return self._ctx.steps[self._start :]
 
     def preview(self, text: str, *, tentative: bool = False) -> None:
-        """An answer that may yet be rejected is not shown."""
+        """Show nothing, since the answer may yet be rejected."""
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._ctx, name)
@@ -100,7 +100,7 @@ async def run(question: str, ctx: Context, actor: Callable[[str, Context], Await
 
 
 def find_fault(question: str, answer: Answer, work: Sequence[Step], ctx: Context) -> str:
-    """What code can tell is wrong with a try. Small models pass nearly anything."""
+    """Say what code can tell is wrong with a try, or "" if it can tell nothing."""
     if answer.partial or not answer.text:
         return "It repeated itself or ran out of steps."
     if work and all(step.status in ("failed", "nothing") for step in work):

@@ -16,19 +16,20 @@ from askhop.core.records import Answer, Message, Observation, Step
 from askhop.core.strings import format_code_block
 from askhop.core.tokens import estimate_tokens, shorten
 from strategies.answers import cite_observations, conclude, make_previewer
-from strategies.observations import finish_step, found_nothing
-from strategies.parsing.calls import WrittenCall, format_call, format_tools, match_name, parse_call
 from strategies.parsing.labels import Labels
+from strategies.parsing.moves import WrittenCall, match_name, parse_call
 from strategies.prompts import (
     CITE,
     DATA_ONLY,
     IN_FULL,
     IN_THEIR_LANGUAGE,
     example,
+    format_tools,
     prompt,
     question_with_context,
     take_within,
 )
+from strategies.steps import RETRIEVING, finish_step, format_call, get_output
 
 LLM = "LLM"
 
@@ -65,11 +66,13 @@ LABELS = Labels(plan="plan|计划")
 
 
 class BrokenPlan(ValueError):
-    """Its message tells the planner what to mend."""
+    """A BrokenPlan is a plan that cannot run. Its message tells the planner what to fix."""
 
 
 @dataclass(frozen=True)
 class Slot:
+    """A Slot is one line of a plan: a call, and the number under which later lines use its result."""
+
     number: int
     call: WrittenCall
 
@@ -82,7 +85,7 @@ class Slot:
 
 
 def parse(reply: str, tools: Collection[str], max_slots: int = USUAL_SIZES.steps) -> list[Slot]:
-    """The plan's slots. Each may use only earlier ones, which also rules out cycles."""
+    """Read the plan's slots. Each may use only earlier ones, which also rules out cycles."""
     names, parts = [LLM, *tools], _ASSIGNMENT.split(reply)
     slots: dict[int, Slot] = {}
     for number, text in zip(map(int, parts[1::2]), parts[2::2], strict=True):
@@ -151,10 +154,12 @@ async def work(question: str, plan: list[Slot], ctx: Context) -> dict[int, Obser
         if found.passages and is_input:
             text = await _reason(call.input, found.text, is_input, ctx)
             found = replace(found, text=text, note=text)
-        found = finish_step(step, call, found, ctx)
-        return Observation("") if found_nothing(call, found) and not found.failed else found
+        # A slot that stays empty is shown like a search that has found nothing.
+        output = get_output(call.tool, ctx) if found.text or found.passages else "matches"
+        found = finish_step(step, found, output, ctx)
+        return Observation("") if output in RETRIEVING and not (found.passages or found.failed) else found
 
-    steps = [ctx.emit(Step("evidence", f"#E{s.number} = {format_call(s.call)}", status="running")) for s in plan]
+    steps = [ctx.emit(Step("evidence", f"#E{s.number} = {format_call(s.call, ctx)}", status="running")) for s in plan]
     tasks = {s.number: asyncio.create_task(fill(s, step)) for s, step in zip(plan, steps, strict=True)}
     # Not a TaskGroup, which would wrap OutOfBudget in a group.
     try:
@@ -176,7 +181,7 @@ async def solve(question: str, plan: list[Slot], evidence: Mapping[int, Observat
 async def _call_tool(
     question: str, call: WrittenCall, given: Mapping[int, Observation], room: int, ctx: Context
 ) -> Observation:
-    """The tool's result in `room` tokens, with a note of what was left out."""
+    """Return the tool's result in `room` tokens, with a note of what was left out."""
     # One pass, so that #E1 never matches inside #E10, nor inside what another slot gave.
     text = _SLOT.sub(lambda slot: _format_input(given[int(slot[1])].text), call.input)
     found = await ctx.call(call.tool, text)

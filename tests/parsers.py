@@ -1,4 +1,4 @@
-"""Every parser of text from a person or a model, and the pieces that mean something to one of them.
+"""This module lists every parser of text from a person or a model, and the pieces that mean something to one.
 
 The property tests and benchmarks/parsers.py share these.
 """
@@ -22,6 +22,7 @@ from strategies.evidence.quotes import confirm_quote
 from strategies.evidence.statements import split_statements
 from strategies.evidence.support import find_support
 from strategies.parsing import moves
+from strategies.parsing.intermediate import split_reply
 from strategies.parsing.verdicts import parse_verdict
 from strategies.small import routing
 
@@ -42,6 +43,7 @@ def arguments(text):
 PARSERS = {
     "auto": routing.parse,
     "cot": cot.parse,
+    "intermediate": split_reply,
     "selfask": selfask.parse,
     "react": lambda text: moves.parse(text, TOOLS),
     "o1": o1.parse,

@@ -15,8 +15,8 @@ jumbles = st.lists(st.sampled_from(PIECES) | st.text(max_size=3), max_size=25).m
 def is_sound_plan(text, slots):
     numbers = [slot.number for slot in slots or []]
     return all(
-        slot.call.tool in (*TOOLS, "LLM") and set(slot.needs) <= set(numbers[:place])
-        for place, slot in enumerate(slots or [])
+        slot.call.tool in (*TOOLS, "LLM") and set(slot.needs) <= set(numbers[:position])
+        for position, slot in enumerate(slots or [])
     )
 
 
@@ -24,6 +24,7 @@ def is_sound_plan(text, slots):
 HOLDS = {
     "auto": lambda text, got: got[0] in ("reply", "search", "maths") and got[1] in text,
     "cot": lambda text, got: all(part in text for part in got),
+    "intermediate": lambda text, got: got[1] in text and all(answer in text for answer in got[0]),
     "selfask": lambda text, got: got.name in ("follow_up", "final", "plain") and got.rest in text,
     "react": lambda text, got: not (got.call and got.answer) and got.answer in text,
     "o1": lambda text, got: got is None or all(isinstance(part, str | bool) for part in vars(got).values()),

@@ -1,4 +1,4 @@
-"""What passes to and from a model, whatever its server speaks."""
+"""These types pass to and from a model, whatever protocol its server speaks."""
 
 from dataclasses import dataclass, field, replace
 from typing import Any
@@ -8,7 +8,7 @@ from askhop.core.records import Message, Opaque, ToolCall
 
 @dataclass(frozen=True)
 class ToolSpec:
-    """A tool as a model is told of it."""
+    """A ToolSpec is a tool as a model is told of it."""
 
     name: str
     description: str
@@ -18,7 +18,7 @@ class ToolSpec:
 
 @dataclass(frozen=True)
 class ModelRequest:
-    """One call to a model.
+    """A ModelRequest is one call to a model.
 
     Example: `ModelRequest([Message("user", "Is it raining in Oslo?")], tools=ctx.tool_specs)`
     """
@@ -33,17 +33,19 @@ class ModelRequest:
 
 @dataclass(frozen=True)
 class Usage:
+    """Usage counts the tokens of one call, as its server reports them."""
+
     input_tokens: int = 0
     output_tokens: int = 0
     cached_tokens: int = 0
-    """Those of the input that the server had cached."""
+    """The input tokens that the server had cached."""
     thinking_tokens: int = 0
-    """Those of the output that went into thinking."""
+    """The output tokens that went into thinking."""
 
 
 @dataclass(frozen=True)
 class Reply:
-    """What a model wrote, without its thinking.
+    """A Reply is what a model wrote, without its thinking.
 
     Example: `messages.append(reply.message)`, and then a "tool" message for each of `reply.tool_calls`.
     """
@@ -53,10 +55,10 @@ class Reply:
     usage: Usage = field(default_factory=Usage)
     opaque: Opaque | None = None
     cut_short: bool = False
-    """It ended before the model was done."""
+    """Whether the reply ended before the model was done."""
     used_fallback_model: bool = False
     trimmed: bool = False
-    """Part of the prompt was left out, to fit the model's context."""
+    """Whether part of the prompt was left out, to fit the model's context."""
 
     @property
     def message(self) -> Message:
@@ -109,17 +111,17 @@ SMALL_SIZES = Sizes(
 
 @dataclass(frozen=True)
 class ModelProfile:
-    """What a model can do and take. Every limit on what it is shown follows from this.
+    """A ModelProfile says what a model can do and take. Every limit on what it is shown follows from this.
 
     Example: `ctx.profile.result_tokens` is how much of a page one call should get.
     """
 
     context_tokens: int
     tools: bool = True
-    """It takes native tool calls, as far as is known."""
+    """Whether it takes native tool calls, as far as is known."""
     json_schema: bool = True
     small: bool = False
-    """It is known to have only a few billion parameters. Such a model reads slowly, and loses its way in much text."""
+    """Whether it has only a few billion parameters. Such a model reads slowly, and loses its way in much text."""
     foreign_cost: float = 1.0
     """The tokens that a character outside ASCII takes, as the server's reports of usage have shown."""
 
@@ -134,7 +136,7 @@ class ModelProfile:
 
     @property
     def result_tokens(self) -> int:
-        """Room for one tool's result, or for the evidence in one prompt."""
+        """The room for one tool's result, or for the evidence in one prompt."""
         return int(self.context_tokens * self.sizes.result_share)
 
     @property
@@ -143,12 +145,12 @@ class ModelProfile:
         return min(self.sizes.stage_tokens, self.result_tokens)
 
     def within(self, budget_tokens: int) -> "ModelProfile":
-        """What fits is bounded by a turn's budget too, though never to less than a short prompt."""
+        """Bound the context by a turn's budget, though never to less than a short prompt."""
         return replace(self, context_tokens=min(self.context_tokens, max(budget_tokens, 4096)))
 
 
 class ToolsUnsupported(Exception):
-    """The model's server refuses native tool calls.
+    """ToolsUnsupported is raised when the model's server refuses native tool calls.
 
     Example: `except ToolsUnsupported: return Answer(await ctx.ask(messages))`
     """

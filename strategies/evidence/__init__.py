@@ -1,1 +1,1 @@
-"""Sources and what they say: the ledger, citations, look-ups and the rules that check an answer."""
+"""This package checks what a text states against what its sources say."""

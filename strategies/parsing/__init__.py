@@ -1,1 +1,1 @@
-"""Reads the labels, calls and verdicts that a model writes as plain text."""
+"""This package reads the labels, calls and verdicts that a model writes as plain text."""

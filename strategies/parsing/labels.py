@@ -1,4 +1,4 @@
-"""Reads "Label: text" from a model's reply, however the model dressed the label up."""
+"""This module reads "Label: text" from a model's reply, however the model dressed the label up."""
 
 import re
 from dataclasses import dataclass
@@ -13,11 +13,13 @@ _CODE = re.compile(r"(?<=[\s:：])```.*?```|^[ \t]*[a-z_]+: [\w\[\], |]{1,40} = 
 
 @dataclass(frozen=True)
 class Field:
+    """A Field is what follows one label in a reply."""
+
     name: str
     text: str
-    """All up to the next label."""
+    """The text up to the next label."""
     rest: str
-    """All up to the end of the reply: an answer may itself hold what looks like a label."""
+    """The text up to the end of the reply: an answer may itself hold what looks like a label."""
 
     @property
     def line(self) -> str:
@@ -25,8 +27,9 @@ class Field:
 
 
 class Labels:
-    """Each keyword names a field, and its value is a pattern for that field's label in any letter case.
+    """Labels finds the fields of one format in a reply.
 
+    Each keyword names a field, and its value is a pattern for that field's label in any letter case.
     A label counts at the start of a line or of a sentence, but not in code.
     """
 
@@ -35,7 +38,7 @@ class Labels:
         self._pattern = re.compile(rf"(?:^|(?<=[.!?] )|(?<=[。！？])){_MARKUP}(?:{labels}){_COLON}", re.I | re.M)
 
     def first(self, reply: str, *names: str) -> Field | None:
-        """The earliest field that has one of these names."""
+        """Find the earliest field that has one of these names."""
         prose = _mask_code(reply)
         for match in self._pattern.finditer(prose):
             if match.lastgroup in names:
@@ -49,11 +52,11 @@ class Labels:
         return field.text if field else ""
 
     def before(self, reply: str) -> str:
-        """What precedes the first label: the whole reply if it has none."""
+        """Return what precedes the first label, which is the whole reply if it has none."""
         match = self._pattern.search(_mask_code(reply))
         return reply[: match.start() if match else None].strip()
 
 
 def _mask_code(reply: str) -> str:
-    """Of the same length, so that positions in it hold for the reply."""
+    """Hide the colons in code. The length stays the same, so that positions hold for the reply."""
     return _CODE.sub(lambda code: code[0].replace(":", ".").replace("：", "."), reply)

@@ -1,12 +1,9 @@
-"""The Thought, Action and Observation format that ReAct and its docstore form share."""
+"""This module reads tool calls that a model writes as text, alone or in ReAct's Thought and Action format."""
 
-from collections.abc import Collection
+import re
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
-from askhop.core.citations import strip_citations
-from askhop.core.context import Context
-from askhop.core.records import Message, Step
-from strategies.parsing.calls import WrittenCall, format_call, match_name, parse_call, unquote
 from strategies.parsing.labels import Field, Labels
 
 LABELS = Labels(
@@ -19,11 +16,24 @@ LABELS = Labels(
 
 _FINISH = ("finish", "final answer", "answer", "完成", "结束", "最终答案")
 _NO_ACTION = ("", "none", "n/a", "无")
+_OPENING = re.compile(r"[*`\s]{0,8}(\w[\w.-]{0,80})[*` ]{0,4}([\[(【])")
+_CLOSING = {"[": "]", "(": ")", "【": "】"}
+
+
+@dataclass(frozen=True)
+class WrittenCall:
+    """A WrittenCall is a tool call that a model wrote as text."""
+
+    tool: str
+    input: str
+
+    def __str__(self) -> str:
+        return f"{self.tool}[{self.input}]"
 
 
 @dataclass(frozen=True)
 class Move:
-    """A call or an answer. With neither, the model has left the format."""
+    """A Move is a call or an answer. With neither, the model has left the format."""
 
     thought: str = ""
     call: WrittenCall | None = None
@@ -32,7 +42,7 @@ class Move:
 
 
 def parse(reply: str, tools: Collection[str]) -> Move:
-    """The first move in a reply. What follows an action is the model's invention."""
+    """Read the first move in a reply. What follows an action is the model's invention."""
     thought = LABELS.text(reply, "thought") or LABELS.before(reply)
     field = LABELS.first(reply, "action", "final", "observation")
     if field and field.name == "action" and field.line.strip("*`. ").casefold() in _NO_ACTION:
@@ -51,37 +61,43 @@ def parse(reply: str, tools: Collection[str]) -> Move:
     return Move(answer=reply, labelled=False)
 
 
-async def next_move(messages: list[Message], tools: Collection[str], ctx: Context) -> Move:
-    """Ask for one move, previewing an answer and cutting the model off where it invents an observation."""
+def parse_call(text: str, *, multiline: bool = False) -> WrittenCall | None:
+    """Read the `tool[input]` that starts the text. An unclosed input ends with its line, unless it is `multiline`."""
+    opening = _OPENING.match(text)
+    if not opening:
+        return None
+    rest, depth = text[opening.end() :], 1
+    for end, character in enumerate(rest):
+        depth += (character == opening[2]) - (character == _CLOSING[opening[2]])
+        if not depth:
+            return WrittenCall(opening[1], _unquote(rest[:end]))
+    return WrittenCall(opening[1], _unquote(rest if multiline else rest.partition("\n")[0]))
 
-    def watch(reply: str) -> None:
-        if (move := parse(reply, tools)).answer and move.labelled:
-            ctx.preview(strip_citations(move.answer))
 
-    def stop(reply: str) -> bool:
-        return bool(LABELS.first(reply, "observation")) and not parse(reply, tools).answer
-
-    return parse(await ctx.ask(messages, stop=stop, watch=watch), tools)
+def _unquote(text: str) -> str:
+    quoted = re.fullmatch(r'"([^"]*)"|\'([^\']*)\'|“([^”]*)”', text.strip())
+    return quoted[0][1:-1] if quoted else text.strip()
 
 
-def start_step(thought: str, call: WrittenCall) -> Step:
-    return Step("action", f"{thought}\n\n{format_call(call)}".strip(), status="running")
+def match_name(name: str, names: Iterable[str]) -> str:
+    """Return the one of `names` that differs from `name` only in letter case, or else `name`."""
+    return next((known for known in names if known.casefold() == name.casefold()), name)
 
 
 def _read_finish(action: Field) -> str:
-    """An answer may hold what looks like a label, and one that was cut short never closes its bracket."""
+    """Read the answer to the reply's end, since it may hold what looks like a label, or never close its bracket."""
     if call := parse_call(action.rest, multiline=True):
         return call.input
     given = LABELS.first(action.rest, "input")
-    return unquote(given.rest) if given else ""
+    return _unquote(given.rest) if given else ""
 
 
 def _parse_action(action: Field, tools: Collection[str]) -> WrittenCall | None:
-    """Reads `tool[input]`, `tool: input`, and a tool's name with an "Action Input" after it."""
+    """Read `tool[input]`, `tool: input`, and a tool's name with an "Action Input" after it."""
     name, _, text = action.line.partition(":")
-    call = parse_call(action.text) or WrittenCall(name.strip("*`[]\"'. "), unquote(text))
+    call = parse_call(action.text) or WrittenCall(name.strip("*`[]\"'. "), _unquote(text))
     tool = match_name(call.tool, tools)
     following = LABELS.first(action.rest, "input", "thought", "action", "observation")
     if following and following.name == "input":
-        return WrittenCall(tool, unquote(following.text))
+        return WrittenCall(tool, _unquote(following.text))
     return None if tool.casefold() in _NO_ACTION else WrittenCall(tool, call.input)

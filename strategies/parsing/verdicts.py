@@ -1,4 +1,4 @@
-"""A judgement with its reason, as o1's check, the reflector and Reflexion's evaluator all give one."""
+"""This module reads a verdict and its reason, as o1's check, the reflector and Reflexion's evaluator write them."""
 
 import re
 from dataclasses import dataclass
@@ -15,8 +15,10 @@ _PASS = re.compile(r"\W*(pass|right|correct|good|ok|yes|true|通过|正确|对|�
 
 @dataclass(frozen=True)
 class Judgement:
+    """A Judgement is a model's verdict on a piece of work, with its reason."""
+
     passed: bool | None
-    """None if the model did not say."""
+    """It is None if the model did not say."""
     reason: str
 
 

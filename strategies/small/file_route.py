@@ -1,14 +1,15 @@
-"""Answers from the files under discussion, for a model that cannot be left to open them by itself."""
+"""The file route answers from the files under discussion, for a model that cannot be left to open them by itself."""
 
 import re
 from dataclasses import replace
 
 from askhop.core.context import Context
-from askhop.core.records import Answer, Observation, Step
+from askhop.core.records import Answer
 from askhop.core.strings import find_urls
 from strategies.answers import cite_sources, make_previewer
 from strategies.lookup import recall, says_unknown, select_own_passages
 from strategies.prompts import CITE, DATA_ONLY, IN_FULL, IN_THEIR_LANGUAGE, prompt, question_with_context
+from strategies.steps import describe_call, get_output, with_outcome
 
 _ANSWER = f"Answer from the user's files. {IN_FULL} {CITE} {IN_THEIR_LANGUAGE} {DATA_ONLY}"
 _OR_UNKNOWN = "If the files do not say, reply only: Unknown."
@@ -23,7 +24,7 @@ _PAGES = re.compile(r"\b(?:pages?|pp?\.) ?(\d+(?: ?(?:[-â€“,]|to|and) ?\d+)*)|ç¬
 
 
 async def answer_over_long_files(question: str, ctx: Context) -> Answer | None:
-    """For a question about some pages or all of a file that the prompt has only the opening of. None for any other."""
+    """Answer about some pages, or all, of a file that is too long for the prompt. Return None for other questions."""
     asked = question.rpartition('"""')[2]
     pages = ",".join(latin or chinese for latin, chinese in _PAGES.findall(asked))
     goal = asked.strip() if _WHOLE_TASK.search(asked) else ""
@@ -33,9 +34,10 @@ async def answer_over_long_files(question: str, ctx: Context) -> Answer | None:
     mode = "rewrite" if goal and _REWRITING.search(goal) else "read"
     results = []
     for name in [name for name in long if name.casefold() in asked.casefold()] or long[:1]:
-        step = ctx.emit(Step("document", describe_call(name, pages), status="running"))
-        found = await ctx.call("document", {"name": name, "pages": pages, "goal": goal, "mode": mode})
-        ctx.emit(finish_step(step, found))
+        arguments = {"name": name, "pages": pages, "goal": goal, "mode": mode}
+        step = ctx.emit(replace(describe_call("document", arguments, ctx), status="running"))
+        found = await ctx.call("document", arguments)
+        ctx.emit(with_outcome(step, found, get_output("document", ctx)))
         results.append(ctx.ledger.present(found))
     request = "\n\n".join([question_with_context(question, ctx), "What the file gave:", *results, asked])
     text = await ctx.ask(prompt(_ANSWER, request), watch=make_previewer(ctx))
@@ -43,7 +45,7 @@ async def answer_over_long_files(question: str, ctx: Context) -> Answer | None:
 
 
 async def answer_from_files(question: str, ctx: Context) -> Answer | None:
-    """None if the files under discussion do not hold the answer."""
+    """Answer from the files under discussion. Return None if they do not hold the answer."""
     if not ctx.documents or find_urls(question):
         return None
     passages = [passage for document in ctx.documents for passage in document.passages]
@@ -52,14 +54,3 @@ async def answer_from_files(question: str, ctx: Context) -> Answer | None:
     request = "\n\n".join(filter(None, [ctx.ledger.format(found), question_with_context(question, ctx)]))
     text = await ctx.ask(prompt(f"{_ANSWER} {_OR_UNKNOWN}", request))
     return None if says_unknown(text) else cite_sources(question, text, [*passages, *found], ctx)
-
-
-def describe_call(name: str, pages: str) -> str:
-    return f"{name} ({pages})" if pages else name
-
-
-def finish_step(step: Step, found: Observation) -> Step:
-    """The step of a call of `document`. What a task over all parts gave is for the model, and is not shown."""
-    if found.failed or not (found.passages or found.files):
-        return replace(step, result=found.text, status="failed")
-    return replace(step, status="partial" if 0 < len(found.shown) < len(found.passages) else "done")

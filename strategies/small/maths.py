@@ -1,4 +1,4 @@
-"""Works a word problem in words, and has Python check the result. It is one of /auto's routes."""
+"""The maths route has the model work a problem in words, and Python check the result."""
 
 import re
 from collections.abc import Sequence
@@ -10,10 +10,9 @@ from askhop.core.records import Answer, Message, Step
 from askhop.core.strings import format_code_block
 from strategies.answers import conclude
 from strategies.evidence.numbers import MONTH, parse_digits
-from strategies.observations import finish_step
-from strategies.parsing.calls import WrittenCall
 from strategies.parsing.labels import Labels
 from strategies.prompts import example, prompt, question_with_context
+from strategies.steps import run_as_step
 
 INSTRUCTIONS = """\
 Write "Working:" and solve the problem step by step. Write "Python:" and code that computes the result from the \
@@ -51,14 +50,14 @@ _OPERATION = re.compile(
 
 
 def gives_quantities(question: str) -> bool:
-    """Whether a message has what a sum needs: an operation, two quantities or dates, or one and "how many"."""
+    """Say whether a message has what a sum needs: an operation, two quantities or dates, or one and "how many"."""
     undated, dates = _DATE.subn(" ", question)
     count = len(_QUANTITY.findall(_YEAR.sub(" ", undated)))
     return bool(_OPERATION.search(question) or max(count, dates) > 1 or (count and _ASKS_AMOUNT.search(question)))
 
 
 async def run(question: str, ctx: Context, length_hints: Sequence[str] = ()) -> Answer:
-    """The answer's route is "maths" only if Python confirmed it, and otherwise "working"."""
+    """Solve a problem. The answer's route is "maths" if Python confirmed it, and otherwise "working"."""
     messages = prompt(" ".join([INSTRUCTIONS, *length_hints]), question_with_context(question, ctx), EXAMPLES)
     text = ""
     for _ in range(2):
@@ -70,10 +69,8 @@ async def run(question: str, ctx: Context, length_hints: Sequence[str] = ()) -> 
         # A bare number would only confirm itself.
         if not code.strip("0123456789.,-` "):
             break
-        step = ctx.emit(
-            Step("python", code if code.startswith("`") else format_code_block(code, "python"), status="running")
-        )
-        observation = finish_step(step, WrittenCall("python", code), await ctx.call("python", code), ctx)
+        step = Step("python", code if code.startswith("`") else format_code_block(code, "python"))
+        observation = await run_as_step(step, "python", code, ctx)
         if not observation.failed and agrees(question, text, observation.text):
             return Answer(text, route="maths")
         messages += [Message("assistant", reply), Message("user", AGAIN.format(result=observation.text))]
@@ -81,7 +78,7 @@ async def run(question: str, ctx: Context, length_hints: Sequence[str] = ()) -> 
 
 
 def _read_answer(reply: str) -> str:
-    """An answer that comes last, as it should, may hold what looks like a label."""
+    """Read the answer. One that comes last, as it should, may hold what looks like a label."""
     answer, code = LABELS.first(reply, "answer"), LABELS.first(reply, "python")
     if not answer:
         return ""
@@ -89,7 +86,7 @@ def _read_answer(reply: str) -> str:
 
 
 def agrees(question: str, answer: str, computed: str) -> bool:
-    """Whether the answer states Python's last number, perhaps rounded or as a percentage."""
+    """Say whether the answer states Python's last number, perhaps rounded or as a percentage."""
     if not (results := _parse_signed(computed)):
         return bool(computed) and computed.strip("'\"").casefold() in answer.casefold()
     stated, given = _parse_signed(answer), _parse_signed(question)
@@ -105,4 +102,8 @@ def agrees(question: str, answer: str, computed: str) -> bool:
 
 def _parse_signed(text: str) -> list[Decimal]:
     parts = re.split(r"(?<![\w)])[-−](?=\$?\d)", text)
-    return [-n if i and not j else n for i, part in enumerate(parts) for j, n in enumerate(parse_digits(part))]
+    numbers = parse_digits(parts[0])
+    for part in parts[1:]:
+        following = parse_digits(part)
+        numbers += [*(-number for number in following[:1]), *following[1:]]
+    return numbers

@@ -141,7 +141,7 @@ class Router:
         first = replace(await self.selfask(self.question, ctx).run(), route="selfask")
         # If it was the search itself that failed, only another tool could do better.
         failed = any(step.status == "failed" for step in ctx.steps)
-        was_linked = any(step.kind == "read" for step in ctx.steps)
+        was_linked = bool(find_urls(self.question))
         if _is_cited(first) or was_linked or (failed and not self._other_tools):
             return first
         start = ctx.emit(Step("another_way", "ReAct")).number

@@ -3,12 +3,12 @@
 It gets many short examples and few passages, and code checks each of its intermediate answers against the source.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import replace
 
 from askhop.core.citations import cited_numbers, renumber, strip_citations
 from askhop.core.context import Context
+from askhop.core.language import guess_language
 from askhop.core.records import Answer, Message, Passage
 from askhop.core.sentences import split_sentences
 from strategies.answers import cite_best_passage, cite_sources, make_previewer
@@ -136,7 +136,7 @@ class SmallSelfAsk(SelfAsk):
     lookup = SmallLookup
 
     def build_prompt(self, added_examples: list[Message]) -> list[Message]:
-        chinese = CHINESE_EXAMPLE if is_chinese(self.question) else []
+        chinese = CHINESE_EXAMPLE if guess_language(self.question) == "zh" else []
         request = "\n\n".join([*self.linked.notes, question_with_context(self.question, self.ctx)])
         return prompt(INSTRUCTIONS, request, [*EXAMPLES, *chinese, *added_examples])
 
@@ -167,8 +167,3 @@ def fix_citation(question: str, answer: Answer, passages: Sequence[Passage], ctx
         return answer
     text = renumber(best.text, lambda _: ctx.ledger.number(best.sources[0]))
     return replace(answer, text=text, sources=ctx.ledger.sources)
-
-
-def is_chinese(text: str) -> bool:
-    """Say whether a text has Chinese characters, and no kana."""
-    return bool(re.search(r"[\u4e00-\u9fff]", text)) and not re.search(r"[\u3040-\u30ff]", text)

@@ -1,13 +1,12 @@
-"""Answers from the tables under discussion, for a model that makes no native tool calls: a query, then its result."""
+"""The table route has the model write a query on the tables under discussion, and then answer from its result."""
 
 import re
 
 from askhop.core.context import Context
-from askhop.core.records import Answer, Message, Observation, Step
+from askhop.core.records import Answer, Message, Step
 from askhop.core.strings import format_code_block
-from strategies.observations import finish_step
-from strategies.parsing.calls import WrittenCall
 from strategies.prompts import DATA_ONLY, IN_THEIR_LANGUAGE, example, prompt, question_with_context
+from strategies.steps import run_as_step
 
 ATTEMPTS = 3
 
@@ -33,7 +32,7 @@ _CHART = re.compile(r"^\W*chart:\W*(bar|line|scatter|pie)", re.I | re.M)
 
 
 def parse(reply: str) -> dict[str, str]:
-    """The arguments for `sql`, or {} if the reply holds no query."""
+    """Read the arguments for `sql`, or {} if the reply holds no query."""
     if not (query := _QUERY.search(reply.strip().strip("`"))):
         return {}
     chart = _CHART.search(reply)
@@ -41,7 +40,7 @@ def parse(reply: str) -> dict[str, str]:
 
 
 async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
-    """None if there is no table under discussion, or the question is not about one."""
+    """Answer from a table. Return None if none is under discussion, or the question is not about one."""
     if not any(document.has_tables for document in ctx.documents):
         return None
     messages = prompt(INSTRUCTIONS, question_with_context(question, ctx), EXAMPLES)
@@ -50,7 +49,7 @@ async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
         reply = await ctx.ask(messages, max_tokens=600)
         if not (arguments := parse(reply)):
             break
-        found = await _run_query(arguments, ctx)
+        found = await run_as_step(Step("sql", format_code_block(arguments["query"], "sql")), "sql", arguments, ctx)
         result = f"Query: {arguments['query']}\n{'It failed' if found.failed else 'Result'}:\n{found.text}"
         if not found.failed:
             break
@@ -60,8 +59,3 @@ async def answer_from_tables(question: str, ctx: Context) -> Answer | None:
     # A model that gets no room for a table's rows would answer from the first few, if it were shown them again.
     asked = question_with_context(question, ctx) if ctx.profile.sizes.table_share else f"Question: {question}"
     return Answer(await ctx.ask(prompt(ANSWER, f"{result}\n\n{asked}"), watch=ctx.preview), unverified=found.failed)
-
-
-async def _run_query(arguments: dict[str, str], ctx: Context) -> Observation:
-    step = ctx.emit(Step("sql", format_code_block(arguments["query"], "sql"), status="running"))
-    return finish_step(step, WrittenCall("sql", arguments["query"]), await ctx.call("sql", arguments), ctx)

@@ -1,4 +1,4 @@
-"""The one context that strategies are tested against."""
+"""This module holds the one context that strategies are tested against."""
 
 import inspect
 from dataclasses import replace
@@ -9,13 +9,13 @@ from askhop.core.ledger import Ledger
 from askhop.core.loose_json import parse_json
 from askhop.core.model import ModelProfile, Reply, ToolSpec
 from askhop.core.ranking import rank
-from askhop.core.records import Observation, Passage, Source
+from askhop.core.records import Observation, Passage, Source, Step
 from askhop.core.tool import Tool
 from askhop.core.translator import Translator
 
 SMALL, CAPABLE = ModelProfile(8192, tools=False, small=True), ModelProfile(128_000, tools=False)
 DECLARED = {
-    "search": {"output": "matches"},
+    "search": {"output": "matches", "step": lambda call: Step("follow_up", call["query"])},
     "recall": {"output": "matches"},
     "read": {"output": "source"},
     "wikipedia": {"output": "source"},
@@ -23,6 +23,10 @@ DECLARED = {
     "python": {"output": "computed", "outside_text": False},
     "sql": {"output": "computed"},
 }
+
+
+async def _take_query(query: str):
+    """This stands for a tool's signature. The context runs its own functions."""
 
 
 def passage(title, text):
@@ -40,12 +44,12 @@ def search_over(*passages):
 
 
 def cited(answer):
-    """The sources that an answer's marks point to."""
+    """Return the sources that an answer's marks point to."""
     return [answer.sources[number - 1] for number in sorted(cited_numbers(answer.text))]
 
 
 class ScriptedContext:
-    """`replies` are given in order; one that is a function gets the prompt's text. A tool is any function."""
+    """A ScriptedContext gives its replies in order. One that is a function gets the prompt. A tool is any function."""
 
     def __init__(
         self,
@@ -73,7 +77,7 @@ class ScriptedContext:
 
     @property
     def all_tools(self):
-        return {name: Tool(name, text, self.use, **DECLARED.get(name, {})) for name, text in self.tools.items()}
+        return {name: Tool(name, text, _take_query, **DECLARED.get(name, {})) for name, text in self.tools.items()}
 
     say = staticmethod(Translator("en"))
     local_time = "Monday 2026-03-02 09:00 UTC"

@@ -1,4 +1,4 @@
-"""/agent at the wire: what the model is sent, and what becomes of its replies."""
+"""These tests run /agent at the wire, to see what the model is sent and what becomes of its replies."""
 
 import asyncio
 import json
@@ -115,6 +115,40 @@ async def test_a_long_answer_is_kept_whole_and_only_cited_sources_are_listed(wor
 async def test_a_reply_that_is_only_an_intermediate_answer_is_the_answer(world):
     world.model.script(search("lighthouse"), "Intermediate answer: Maren Holt. [1]")
     assert (await ask()).answer == "Maren Holt. [1]"
+
+
+@pytest.mark.parametrize(
+    ("call", "answer"),
+    [
+        (search("lighthouse"), "Follow-up: our meeting\n\nDear Ana,\n\nThank you for coming."),
+        (Calls(("python", {"code": "12 * 3"})), "Intermediate answer: 36\nFinal answer: 14"),
+    ],
+)
+async def test_an_answer_that_opens_like_one_of_our_labels_stays_whole(world, call, answer):
+    world.model.script(call, answer)
+    assert (await ask()).answer == answer
+
+
+@pytest.mark.parametrize(
+    ("strategy", "replies"),
+    [
+        ("agent", [Calls(("tides", {"harbour": "Dover"})), "At 11:15."]),
+        ("react", ["Action: tides[Dover]", "Final Answer: At 11:15."]),
+        ("react", ['Action: tides\nAction Input: {"harbour": "Dover"}', "Final Answer: At 11:15."]),
+        ("rewoo", ["#E1 = tides[Dover]", "At 11:15."]),
+    ],
+)
+async def test_a_tools_own_wording_is_used_for_native_and_written_calls(world, strategy, replies):
+    (world.folder / "sea.py").write_text(
+        "import askhop\n"
+        "async def high_tide(harbour: str):\n"
+        "    return '11:15'\n"
+        "tides = askhop.Tool('tides', 'Tides.', high_tide, step=lambda call: askhop.Step('Tide', call['harbour']))\n"
+    )
+    world.configure(extend={"modules": ["sea.py"]})
+    world.model.script(*replies)
+    step = (await ask(strategy=strategy)).steps[-1]
+    assert f"{step.kind}: {step.text}".endswith("Tide: Dover") and step.result == "11:15"
 
 
 async def test_wrong_names_bad_arguments_and_repeats_come_back_as_results(world):

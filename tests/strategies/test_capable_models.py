@@ -1,4 +1,4 @@
-"""Replies as capable models write them: long, with code, lists, LaTeX and a sign-off."""
+"""These tests use replies as capable models write them: long, with code, lists, LaTeX and a sign-off."""
 
 import askhop
 from strategies.parsing.verdicts import parse_verdict

@@ -5,8 +5,7 @@ import pytest
 from askhop.core.citations import strip_citations
 from askhop.core.records import Observation, Source
 from strategies import react
-from strategies.parsing.calls import WrittenCall
-from strategies.parsing.moves import parse
+from strategies.parsing.moves import WrittenCall, parse
 from tests.strategies.scripted import SMALL, ScriptedContext, cited, passage, search_over
 
 BRIDGE = passage("Kell Bridge", "The Kell Bridge was designed by Mara Lind.")

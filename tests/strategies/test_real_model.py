@@ -1,4 +1,4 @@
-"""Every strategy on a real model. A tiny one is the hardest test of parsers, so only the form is checked."""
+"""This runs every strategy on a real model. A tiny one is the hardest test of parsers, so only the form is checked."""
 
 import os
 

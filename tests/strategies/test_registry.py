@@ -1,4 +1,4 @@
-"""What holds of every strategy, whatever the model writes."""
+"""These tests hold for every strategy, whatever the model writes."""
 
 import asyncio
 from itertools import cycle
@@ -58,7 +58,7 @@ every_strategy = pytest.mark.parametrize("strategy", BUILT_IN, ids=lambda strate
 
 
 def saying(replies, **options):
-    """A model that goes round these replies. Only a request for a plain answer is sure to get some text."""
+    """Script a model that goes round these replies. Only a request for a plain answer is sure to get some text."""
     turns = enumerate(cycle(replies))
 
     def reply(prompt):

@@ -1,6 +1,6 @@
 import pytest
 
-from askhop.core.records import Message, Observation
+from askhop.core.records import Message, Observation, OpenDocument, Passage, Source
 from strategies import auto, selfask
 from tests.strategies.scripted import CAPABLE, SMALL, ScriptedContext, cited, passage, search_over, showing
 
@@ -234,6 +234,28 @@ async def test_of_a_question_about_an_upload_only_the_models_own_queries_reach_t
     await auto.run_selfask(PRIVATE, ctx)
     assert [query for tool, query in ctx.used if tool == "search"] == queries
     assert "The biopsy result is benign." in ctx.prompts[-1]
+
+
+@pytest.mark.parametrize("profile", [SMALL, CAPABLE])
+@pytest.mark.parametrize("file_is", ["open", "recalled", "quoted"])
+@pytest.mark.parametrize("opening", [["Are follow up questions needed here: Yes."], ["Follow up: About Zebra Labs"]])
+async def test_no_fallback_searches_the_persons_words_while_a_file_bears_on_them(profile, file_is, opening):
+    question = "Is my result from Skerry Clinic worrying?"
+    scan = Passage("Tissue sample 4: benign.", Source("scan.pdf"))
+    tools = {"search": lambda _: "", "recall": lambda _: showing(scan) if file_is == "recalled" else ""}
+    ctx = ScriptedContext(*opening, *["About Zebra Labs"] * 3, tools=tools, recalled="Something.", profile=profile)
+    if file_is == "open":
+        ctx.documents = (OpenDocument("scan.pdf", (scan,), True, False, True),)
+    await auto.run_selfask(f'"""\n{scan.text}\n"""\n{question}' if file_is == "quoted" else question, ctx)
+    assert {query for tool, query in ctx.used if tool == "search"} == {"About Zebra Labs"}
+
+
+async def test_an_unrelated_fact_does_not_keep_the_question_from_being_searched():
+    fact = Passage("I am vegetarian.", Source(ScriptedContext.say("memory.source")))
+    tools = TOOLS | {"recall": lambda _: showing(fact)}
+    ctx = ScriptedContext("Are follow up questions needed here: Yes.", "Bergen.", tools=tools, recalled=fact.text)
+    await auto.run_selfask(QUESTION, ctx)
+    assert ("search", QUESTION) in ctx.used
 
 
 async def test_with_no_follow_up_in_a_conversation_the_model_writes_the_query():

@@ -51,8 +51,8 @@ async def test_a_searched_answer_with_no_support_is_tried_once_another_way(secon
 
 
 async def test_a_word_problem_shows_its_working_and_python_corrects_it():
-    slip, mended = (f"Working: 6 * 7 = {n}\nPython: 6 * 7\nAnswer: {n} eggs." for n in (44, 42))
-    ctx = ScriptedContext("Kind: math problem", slip, mended, tools=TOOLS)
+    slip, fixed = (f"Working: 6 * 7 = {n}\nPython: 6 * 7\nAnswer: {n} eggs." for n in (44, 42))
+    ctx = ScriptedContext("Kind: math problem", slip, fixed, tools=TOOLS)
     answer = await auto.run("6 boxes of 7 eggs?", ctx)
     assert (answer.text, answer.route, answer.unverified) == ("42 eggs.", "maths", False)
     assert [step.kind for step in ctx.steps] == ["working", "python"] * 2

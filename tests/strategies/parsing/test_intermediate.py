@@ -27,3 +27,19 @@ def test_no_part_of_an_intermediate_answer_shows_while_it_streams(gap):
     for end in range(len(reply) + 1):
         answers, rest = split_reply(reply[:end], finished=False)
         assert answers in ([], ["Ada. [1]"]) and "It was Ada.".startswith(rest)
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "Follow-up: our meeting\n\nDear Ana,",
+        "**Follow up:** our meeting",
+        "追问：会议安排\n\n你好！",
+        "First multiply.\nIntermediate answer: 36\nThen subtract.",
+        "---\ntitle: Notes\n---\n\nText.",
+    ],
+)
+@pytest.mark.parametrize("answers", [[], ["A."]])
+def test_an_answers_own_labels_stay(answer, answers):
+    opening = "".join(f"Follow up: Who?\nIntermediate answer: {one}\n\n" for one in answers)
+    assert split_reply(opening + answer) == (answers, answer)
