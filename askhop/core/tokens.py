@@ -1,4 +1,4 @@
-"""Estimates tokens, and fits a prompt into a model's context."""
+"""This module estimates tokens, shortens texts, and fits a prompt into a model's context."""
 
 import json
 import math
@@ -12,7 +12,7 @@ from askhop.core.model import ToolSpec
 from askhop.core.records import Message
 
 IMAGE_TOKENS = 1000
-# Enough of an old result to show what it was.
+# This is enough of an old result to show what it was.
 MIN_RESULT_TOKENS = 120
 MIN_MESSAGE_TOKENS = 20
 TURNS_NOTE = "[Earlier messages were left out, to fit the context.]\n\n"
@@ -128,7 +128,7 @@ def fit(messages: Sequence[Message], tokens: int) -> list[Message]:
 
 
 def is_cut(messages: Sequence[Message], fitted: Sequence[Message]) -> bool:
-    """Whether `fit` left out anything but worked examples."""
+    """Return whether `fit` left out anything but worked examples."""
 
     def list_texts(prompt: Sequence[Message]) -> list[str]:
         return [message.content.removeprefix(TURNS_NOTE) for message in prompt if not message.is_example]
@@ -137,7 +137,7 @@ def is_cut(messages: Sequence[Message], fitted: Sequence[Message]) -> bool:
 
 
 def _shorten_old_results(messages: list[Message], excess: int) -> list[Message]:
-    """Old results are those that the model has already replied to."""
+    """Shorten the results that the model has already replied to, oldest first."""
     last_reply = max((i for i, message in enumerate(messages) if message.role == "assistant"), default=0)
     for i, message in enumerate(messages[:last_reply]):
         if message.role == "tool" and excess > 0:

@@ -1,4 +1,4 @@
-"""Tells a model which arguments a tool takes, and reads what it then writes."""
+"""This module tells a model which arguments a tool takes, and reads what the model then writes."""
 
 import inspect
 import json
@@ -30,7 +30,7 @@ _ONE_TEXT = (Parameter("input", Parameter.POSITIONAL_ONLY),)
 
 
 class WrongArguments(Exception):
-    """Arguments that do not fit a tool. Its message tells the model what to mend."""
+    """WrongArguments is raised for arguments that do not fit a tool. Its message tells the model what to fix."""
 
     def __init__(self, faults: Iterable[tuple[Iterable[object], str]], schema: Schema) -> None:
         """Each fault is a path into the arguments, and what is wrong there."""
@@ -40,24 +40,24 @@ class WrongArguments(Exception):
 
 
 class Parameters(Protocol):
-    """What a tool takes."""
+    """Parameters describe what a tool takes, and turn a call's arguments into a call of its function."""
 
     @property
     def schema(self) -> Schema: ...
 
     @property
     def text_parameter(self) -> str:
-        """The one that plain text stands for, or "" if the tool needs JSON."""
+        """This names the parameter that plain text stands for. It is "" if the tool needs JSON."""
 
     def parse(self, arguments: str | Mapping[str, Any]) -> dict[str, Any]:
-        """Valid arguments by name, or WrongArguments."""
+        """Return valid arguments by name, or raise WrongArguments."""
 
     def call(self, run: Callable[..., Awaitable[object]], arguments: dict[str, Any]) -> Awaitable[object]: ...
 
 
 @dataclass(frozen=True)
 class SchemaParameters:
-    """Parameters that come as a JSON Schema, as those of an MCP server's tool do."""
+    """SchemaParameters come from a ready JSON Schema, as those of an MCP server's tool do."""
 
     schema: Schema
 
@@ -74,7 +74,7 @@ class SchemaParameters:
         from referencing import Registry
 
         named = self._parse_text(arguments.strip()) if isinstance(arguments, str) else dict(arguments)
-        # An empty registry, so that a $ref to a URL is never fetched.
+        # The registry is empty, so that a $ref to a URL is never fetched.
         validator = validator_for(self.schema)(self.schema, registry=Registry())
         if error := best_match(validator.iter_errors(named)):
             raise WrongArguments([(error.absolute_path, error.message)], self.schema)
@@ -84,22 +84,22 @@ class SchemaParameters:
         return run(**arguments)
 
     def _parse_text(self, text: str) -> dict[str, Any]:
-        if text and self.text_parameter and not looks_like_json(text):
+        if text and self.text_parameter and not _looks_like_json(text):
             return {self.text_parameter: text.strip('"')}
-        return parse_object(text)
+        return _parse_object(text)
 
 
-def looks_like_json(text: str) -> bool:
+def _looks_like_json(text: str) -> bool:
     return text.strip().lstrip("`").removeprefix("json").lstrip().startswith("{")
 
 
-def parse_object(text: str) -> dict[str, Any]:
-    """Models often leave out the braces."""
+def _parse_object(text: str) -> dict[str, Any]:
+    """Read a JSON object, whose braces a model may have left out."""
     return parse_json(text if "{" in text else f"{{{text}}}")
 
 
 def describe_arguments(schema: Schema) -> str:
-    """Such as {"city": string, "days": integer (optional; How far ahead)}."""
+    """Describe a schema in one line, such as {"city": string, "days": integer (optional; How far ahead)}."""
     fields = []
     for name, field in schema.get("properties", {}).items():
         purpose = field.get("description", "") if isinstance(field, dict) else ""
@@ -119,13 +119,13 @@ def _name_type(field: Schema | bool, schema: Schema) -> str:
 
 
 class FunctionParameters:
-    """Parameters that come from a signature. pydantic describes and validates them."""
+    """FunctionParameters come from a function's signature. pydantic describes and validates them."""
 
     def __init__(self, parameters: tuple[Parameter, ...]) -> None:
         self._signature = Signature(parameters)
         self._text_flags = [parameter.name for parameter in parameters if parameter.annotation == FromText]
         self._shown = parameters = tuple(one for one in parameters if one.name not in self._text_flags)
-        # Under aliases, since a field may not have a name such as `json` or `_`.
+        # The fields go by aliases, since a field may not have a name such as `json` or `_`.
         fields: dict[str, Any] = {f"field_{n}": _define_field(parameter) for n, parameter in enumerate(parameters)}
         self._model = create_model("Arguments", __config__=_CONFIG, **fields)
         self.schema: Schema = self._model.model_json_schema(schema_generator=_LeanSchema)
@@ -157,15 +157,15 @@ class FunctionParameters:
     def _parse_text(self, text: str) -> dict[str, Any]:
         fields = self.schema["properties"]
         if not self.text_parameter:
-            return parse_object(text) if fields else {}
+            return _parse_object(text) if fields else {}
         # A tool whose whole input is text may expect JSON in it.
         takes_only_text = len(fields) == 1 and fields[self.text_parameter]["type"] == "string"
-        if not takes_only_text and looks_like_json(text) and (named := parse_object(text)).keys() & fields.keys():
+        if not takes_only_text and _looks_like_json(text) and (named := _parse_object(text)).keys() & fields.keys():
             return named
         return {self.text_parameter: text}
 
     def _is_left_blank(self, name: str, value: object) -> bool:
-        """Models write null or "" for an optional argument that they have no use for."""
+        """Return whether an optional argument is null or "", as models write one that they have no use for."""
         parameter = self._signature.parameters.get(name)
         if parameter is None or name in self._required:
             return False
@@ -173,7 +173,7 @@ class FunctionParameters:
 
 
 class _LeanSchema(GenerateJsonSchema):
-    """Leaves out titles and nulls, which tell a model nothing, and defaults, which may be secrets."""
+    """A _LeanSchema leaves out titles and nulls, which tell a model nothing, and defaults, which may be secrets."""
 
     def field_title_should_be_set(self, schema: object) -> bool:
         return False
@@ -191,7 +191,7 @@ class _LeanSchema(GenerateJsonSchema):
 
 
 def read_signature(run: Callable[..., object]) -> FunctionParameters:
-    """The parameters of a tool's function. One whose types cannot be put as JSON takes a single text, if it can."""
+    """Return a function's parameters. One whose types cannot be put as JSON takes a single text, if it can."""
     inner, values, keywords = (run.func, run.args, run.keywords) if isinstance(run, partial) else (run, (), {})
     function = inner.__func__ if inspect.ismethod(inner) else inner
     try:
@@ -207,12 +207,12 @@ def read_signature(run: Callable[..., object]) -> FunctionParameters:
 
 @lru_cache(maxsize=256)
 def _read_bound_signature(function: Callable[..., object], count: int, keywords: tuple[str, ...]) -> FunctionParameters:
-    """Our own tools are bound to new values in each turn, which leaves their parameters as they were."""
+    """Read a bound function's signature once, though our own tools are bound to new values in each turn."""
     return FunctionParameters(_list_parameters(partial(function, *[None] * count, **dict.fromkeys(keywords))))
 
 
 def _list_parameters(run: Callable[..., object]) -> tuple[Parameter, ...]:
-    """Those that a model fills in: not what a partial has bound, nor what `lambda text, key=key` has captured."""
+    """List the parameters, but not what a partial has bound, nor what `lambda text, key=key` has captured."""
     inner = inspect.unwrap(run)
     bound = inner.keywords if isinstance(inner, partial) else {}
     listed: list[Parameter] = []

@@ -1,4 +1,4 @@
-"""Fits a tool's result into the room that the model has for it, and says what was left out."""
+"""This module fits a tool's result into the room that the model has for it, and says what was left out."""
 
 import asyncio
 from collections.abc import Iterable, Sequence
@@ -19,7 +19,7 @@ Goal = Annotated[str, "what to look for, if not all of it fits"]
 PartNumber = Annotated[int, "which part to read, from 1"]
 
 NOTE_TOKENS = 70
-"""Room kept for saying what was left out."""
+"""This much room is kept for saying what was left out."""
 
 
 async def fit_passages(
@@ -31,7 +31,7 @@ async def fit_passages(
     note: str = "",
     advice: str = "",
 ) -> Observation:
-    """An observation that holds all the passages, and shows those that fit in `tokens`, in the order given.
+    """Return an observation that holds all the passages, and shows those that fit in `tokens`, in the order given.
 
     Where not all fit, it shows the best for `goal`, or else the first. `advice` then says how to get the rest.
     A tool that takes a part number passes it as `part`, with 0 for none. `note` is told in any case.
@@ -40,7 +40,7 @@ async def fit_passages(
 
 
 async def fit_result(result: object, tokens: int) -> Observation:
-    """Whatever a tool returned, as an observation that fits in `tokens` and can be stored."""
+    """Turn whatever a tool returned into an observation that fits in `tokens` and can be stored."""
     return await asyncio.to_thread(_fit_result, result, tokens)
 
 
@@ -63,7 +63,7 @@ def _fit_result(result: object, tokens: int) -> Observation:
 
 
 def _show_own_passages(result: Observation, tokens: int) -> Observation:
-    """An operator's observation keeps its text. A model that cites reads it below the passages."""
+    """Fit an operator's observation, which keeps its text. A model that cites reads that below the passages."""
     passages = tuple(
         piece
         for one in result.passages
@@ -104,7 +104,7 @@ def _fit_passages(
 
 
 def _split_into_parts(passages: Sequence[Passage], room: int) -> list[list[int]]:
-    """The positions in each part. However little room there is, a part has one passage."""
+    """Return the positions of the passages in each part. However little room there is, a part has one passage."""
     parts: list[list[int]] = [[]]
     used, heading = 0, ""
     for position, passage in enumerate(passages):
@@ -119,7 +119,7 @@ def _split_into_parts(passages: Sequence[Passage], room: int) -> list[list[int]]
 
 
 def _choose_best(passages: Sequence[Passage], goal: str, room: int) -> list[int]:
-    """The positions of the best matches and of what stands beside them. Empty if nothing matches."""
+    """Return the positions of the best matches and of what stands beside them, or none if nothing matches."""
     own = scores(goal, [passage.text for passage in passages])
     if not any(own):
         return []

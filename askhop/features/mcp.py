@@ -1,4 +1,4 @@
-"""Offers the tools of an MCP server that the operator lists, and keeps connected to it."""
+"""This module offers the tools of an MCP server that the operator lists, and keeps connected to it."""
 
 from __future__ import annotations
 
@@ -31,12 +31,12 @@ _SHORTEST_KEY = 8
 
 
 class McpConnection(Feature):
-    """One server. Its tools stay on offer while it is down, once it has listed them."""
+    """An McpConnection is the feature for one server. Once it has listed its tools, they stay while it is down."""
 
     def __init__(self, name: str, settings: Settings) -> None:
         self.name, self._settings, self._server = name, settings, settings.mcp[name]
         self.failure: Failure | None = None
-        """Why the last attempt to connect failed, if it did."""
+        """The failure says why the last attempt to connect failed, if it did."""
         self.listed: dict[str, mcp.Tool] = {}
         self._client: mcp.Client | None = None
         self._reconnect, self._attempted = asyncio.Event(), asyncio.Event()
@@ -45,7 +45,7 @@ class McpConnection(Feature):
         return self.build_tools(set(earlier))
 
     def build_tools(self, taken: set[str]) -> list[Tool]:
-        """A tool whose name is `taken` gets the server's name in front."""
+        """Return the listed tools. One whose name is `taken` gets the server's name in front."""
         tools, taken = [], {other.lower() for other in taken}
         for tool in [self.listed[name] for name in dict.fromkeys(self._server.tools) if name in self.listed]:
             label = tool.name
@@ -117,7 +117,7 @@ class McpConnection(Feature):
             yield await stack.enter_async_context(client)
 
     async def _get_live_client(self) -> mcp.Client:
-        """It is tried before a call, since a call that fails may have had its effect, and cannot be sent again."""
+        """Return a client that has just answered, since a failed call may have had its effect and cannot be resent."""
         if client := self._client:
             with suppress(Exception):
                 await client.list_tools(cache_mode="bypass")
@@ -150,18 +150,19 @@ class McpConnection(Feature):
 
 @asynccontextmanager
 async def open_mcp(name: str, settings: Settings) -> AsyncIterator[McpConnection]:
-    """A mistake in the settings is a Failure. A server that is down is not: its tools come once it is up."""
+    """Connect to a server. Wrong settings raise a Failure, but a server that is down gives its tools once it is up."""
     server = settings.mcp[name]
     if not find_spec("mcp"):
         raise Failure("no_extra", extra="mcp")
     if server.api_key_variable and not secret(server.api_key_variable):
         raise Failure("no_other_key", variable=server.api_key_variable)
     connection = McpConnection(name, settings)
-    # In a task of its own, because a client whose connection breaks cancels the task that opened it.
+    # It needs a task of its own, because a client whose connection breaks cancels the task that opened it.
     keeper = asyncio.create_task(connection.keep_connected())
     try:
         await connection.connect()
-        if not connection.failure and (missing := [tool for tool in server.tools if tool not in connection.listed]):
+        missing = [tool for tool in server.tools if tool not in connection.listed]
+        if missing and not connection.failure:
             raise Failure("mcp_tool", name=name, tool=missing[0], known=", ".join(connection.listed))
         yield connection
     finally:
@@ -180,7 +181,7 @@ def _read_content(part: ContentBlock) -> str:
 
 
 def _name_cause(error: BaseException) -> str:
-    """Never the error's own message, which may quote a URL with a key in it."""
+    """Name an error without its own message, which may quote a URL with a key in it."""
     if isinstance(error, BaseExceptionGroup):
         return _name_cause(error.exceptions[0])
     return error.strerror if isinstance(error, OSError) and error.strerror else type(error).__name__

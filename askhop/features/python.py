@@ -1,4 +1,4 @@
-"""Runs a model's Python in Monty, an interpreter in its own process with no files, network or environment."""
+"""The `python` tool runs a model's code in Monty, an interpreter with no files, network or environment."""
 
 import ast
 import asyncio
@@ -32,6 +32,8 @@ WORKERS = 8
 
 @dataclass(frozen=True)
 class Sandbox(Feature):
+    """The Sandbox is the feature that gives the `python` tool, and holds the limits of each run."""
+
     seconds: float
     megabytes: int
     _workers: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(WORKERS))

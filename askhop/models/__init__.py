@@ -1,4 +1,4 @@
-"""Talking to model servers: chat, embeddings, speech and pictures."""
+"""This package talks to model servers, for chat, embeddings, speech and pictures."""
 
 from collections.abc import Callable
 from typing import Protocol
@@ -10,9 +10,9 @@ OnText = Callable[[str], None]
 
 
 class Model(Protocol):
-    """A server's model, or a wrapper around other models."""
+    """A Model answers requests. It is the client of one server, or a wrapper around other models."""
 
     async def profile(self) -> ModelProfile: ...
 
     async def complete(self, request: ModelRequest, stop: Stop | None = None, watch: OnText | None = None) -> Reply:
-        """A whole reply, or a Failure that names the cause. `stop` and `watch` get the text so far."""
+        """Return a whole reply, or raise a Failure that names the cause. `stop` and `watch` get the text so far."""

@@ -1,4 +1,4 @@
-"""One request over all the attempts at it: what each attempt sends, and what is made of how it ended."""
+"""This module decides what each attempt at a request sends, and what to make of how it ended."""
 
 import asyncio
 from dataclasses import dataclass, replace
@@ -20,13 +20,15 @@ RETRIES = 2
 
 
 class OutOfRoom(Exception):
-    """Thinking, or a tool call, ran into the cap on output."""
+    """OutOfRoom is raised when thinking, or a tool call, has run into the cap on output."""
 
 
 @dataclass(frozen=True)
 class Attempt:
+    """An Attempt is a request as it is sent once, after fitting it to the context."""
+
     prompt: list[Message]
-    """The messages after trimming."""
+    """These are the messages after trimming."""
     context_tokens: int
     prompt_tokens: int
     max_tokens: int
@@ -34,10 +36,12 @@ class Attempt:
 
 
 class ModelCall:
+    """A ModelCall holds the state of one request over all the attempts at it."""
+
     def __init__(self, request: ModelRequest, dialect: Dialect, wait_seconds: float) -> None:
         """`wait_seconds` is how long, in all, a server that asks for time is waited for."""
         self.broken_reply: Reply | None = None
-        """The longest text that arrived, in case no later attempt does better."""
+        """This is the longest text that arrived, in case no later attempt does better."""
         self._request, self._dialect, self._wait_seconds = request, dialect, wait_seconds
         self._guessed_context: int | None = None
         self._thinking = True
@@ -76,7 +80,7 @@ class ModelCall:
             self._guessed_context = smaller
 
     async def wait_to_retry(self, error: ModelError) -> bool:
-        """Wait, if the same attempt is worth making again, and say whether it is."""
+        """Wait if the same attempt is worth making again, and return whether it is."""
         delay = max(next(self._delays), error.retry_after)
         may_wait = delay <= self._wait_seconds if error.asks_to_wait else self._retries < RETRIES
         if not (error.retryable and may_wait):
@@ -94,7 +98,7 @@ class ModelCall:
             self.broken_reply = Reply(text, usage=usage, cut_short=True, trimmed=trimmed)
 
     def finish(self, stream: ReplyStream, attempt: Attempt) -> Reply:
-        """The reply that a stream held. Raises OutOfRoom or ModelError if it held none."""
+        """Return the reply that a stream held. Raise OutOfRoom or ModelError if it held none."""
         arrived, raw, dialect = stream.reply, stream.reply.raw_text, self._dialect
         usage, is_whole = arrived.usage(attempt.prompt_tokens), arrived.finish_reason in WHOLE
         self._learn_from_reply(stream, attempt)

@@ -1,4 +1,4 @@
-"""The chat completions wire format, which every compatible server speaks."""
+"""This module writes and reads the chat completions format, which every compatible server speaks."""
 
 import json
 from typing import Any
@@ -13,7 +13,7 @@ PATH = "/chat/completions"
 # Ollama and OpenAI read the first, llama.cpp and vLLM the second.
 THINKING_OFF = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thinking": False}}
 DEEPSEEK_THINKING_OFF = {"thinking": {"type": "disabled"}}
-# What Gemini takes in place of a signature, for a call that another model made.
+# Gemini takes this in place of a signature, for a call that another model made.
 UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
 
 
@@ -124,7 +124,7 @@ def _read_call(calls: list[PartialCall], fragment: dict[str, Any]) -> None:
 
 
 def _join_details(details: list[dict[str, Any]], fragments: list[dict[str, Any]]) -> None:
-    """OpenRouter streams a block of thinking in pieces, and its signature holds only for the whole."""
+    """Join the pieces in which OpenRouter streams a block of thinking, since its signature holds only for the whole."""
     for fragment in fragments:
         last = details[-1] if details else {}
         key = {"reasoning.text": "text", "reasoning.summary": "summary"}.get(fragment.get("type", ""))

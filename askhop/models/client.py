@@ -1,4 +1,4 @@
-"""The client for one model on any OpenAI-compatible server. It sends a request until there is a reply or a cause."""
+"""This module holds the client for one model on any OpenAI-compatible server."""
 
 import asyncio
 import logging
@@ -27,6 +27,8 @@ _PLAIN_REQUEST = ModelRequest([Message("user", "Reply with the word OK.")])
 
 
 class ModelClient:
+    """A ModelClient sends a request until it has a reply or a cause, and remembers what it learns of the server."""
+
     def __init__(self, settings: ModelSettings, key_variable: str = "OPENAI_API_KEY") -> None:
         self.settings = settings
         # Servers on plain HTTP are local ones, which take any key.
@@ -56,7 +58,7 @@ class ModelClient:
         billed: list[Usage] | None = None,
         wait_seconds: float | None = None,
     ) -> Reply:
-        """A reply without its thinking, or a Failure that names the cause.
+        """Return a reply without its thinking, or raise a Failure that names the cause.
 
         `billed` gets the usage of each attempt, even of one that fails or is cancelled. `wait_seconds` is how long a
         busy server is waited for, if that should be less than the timeout.

@@ -1,4 +1,4 @@
-"""The habits of one server and its model. They start from the settings, and are learnt from refusals and replies."""
+"""This module keeps track of the ways in which compatible servers differ."""
 
 import json
 import re
@@ -11,7 +11,7 @@ from askhop.models.errors import ModelError, host_of
 from askhop.settings import ModelSettings
 
 OPENAI_HOST = "api.openai.com"
-# What a request can do without.
+# A request can do without these parameters.
 _OPTIONAL = re.compile(
     r"\b(max_completion_tokens|max_output_tokens|max_tokens|temperature|stream_options|prompt_cache_breakpoint"
     r"|reasoning_effort|reasoning_content|reasoning_details|reasoning|chat_template_kwargs|^include|(?<=')include)\b"
@@ -21,11 +21,13 @@ _MISSING = re.compile(r"missing|must be passed", re.I)
 
 
 class Dialect:
+    """A Dialect holds the habits of one server and its model, as the settings, refusals and replies show them."""
+
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
         host = host_of(settings)
         self.author = f"{settings.name} at {host}"
-        """Marks the opaque fields that this model wrote."""
+        """This name marks the opaque fields that the model wrote."""
         self.is_openai = host == OPENAI_HOST
         self.refused: set[str] = {"json_schema"} if host == "api.anthropic.com" else set()
         self.required: set[str] = {"reasoning_content"} if host == "api.deepseek.com" else set()
@@ -36,9 +38,9 @@ class Dialect:
             self.refused.add("tools")
         self.thinks = self.uses_responses
         self.starts_in_thinking: bool | None = None
-        """The chat template writes the opening tag. It is None while that is not known."""
+        """This says whether the chat template writes the opening tag. It is None while that is not known."""
         self.foreign_cost = 1.0
-        """The `ModelProfile.foreign_cost` that the server's last telling count of a prompt has shown."""
+        """This is `ModelProfile.foreign_cost`, as the server's count of a recent prompt has shown it."""
 
     @property
     def uses_responses(self) -> bool:
@@ -51,7 +53,7 @@ class Dialect:
         return message.opaque.fields if message.opaque and message.opaque.model == self.author else {}
 
     def place_instructions(self, messages: list[Message]) -> list[Message]:
-        """Where there is no system role, the instructions open the first of the user's messages."""
+        """Move the instructions into the user's first message, if the server has no system role."""
         if "system" not in self.refused:
             return messages
         instructions = [message.content for message in messages if message.role == "system"]
@@ -60,7 +62,7 @@ class Dialect:
         return [replace(first, content="\n\n".join([*instructions, first.content])), *rest]
 
     def cache_breakpoints(self, messages: Sequence[Message]) -> set[int]:
-        """The messages that end a part which the next turn will send again: the instructions, and the history."""
+        """Return the positions at which the instructions and the history end, since the next turn sends them again."""
         if not (self.is_openai or self.uses_responses) or "prompt_cache_breakpoint" in self.refused:
             return set()
         questions = [i for i, message in enumerate(messages) if message.role == "user"]
@@ -68,7 +70,7 @@ class Dialect:
         return {*questions[-3:-1], *([0] if messages[0].role == "system" else [])}
 
     def schema_format(self, messages: Sequence[Message]) -> str | None:
-        """The strictest way to ask for JSON that the server takes."""
+        """Return the strictest way to ask for JSON that the server takes."""
         if "json_schema" not in self.refused:
             return "json_schema"
         # Servers refuse this mode for a prompt that does not speak of JSON.
@@ -95,7 +97,7 @@ class Dialect:
             self.refused.add("tools")
 
     def _learn_tools_need_no_reasoning(self, body: dict[str, Any]) -> None:
-        """On chat completions OpenAI's models take tools only if they do not reason, and some always do."""
+        """Find a way to offer tools to OpenAI's models, which take them on chat completions only without reasoning."""
         if self.settings.api == "auto" and "responses" not in self.refused:
             self.required.add("responses")
         elif "reasoning_effort" not in body:

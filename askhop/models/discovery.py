@@ -1,4 +1,4 @@
-"""Finds a model's context and size, from what its provider publishes or its server reports."""
+"""This module finds a model's context and size, from what its provider publishes or its server reports."""
 
 import asyncio
 import re
@@ -14,18 +14,18 @@ from askhop.settings import ModelSettings
 
 SECONDS = 2
 DEFAULT_CONTEXT = 32_768
-# Just under what models sold as 8B count.
+# Models that are sold as 8B count just over this.
 SMALL_PARAMETERS = 7.9e9
 # Ollama does not report an overflow: it drops the start of the prompt.
 OLLAMA_CONTEXT, OLLAMA_PORT = 4096, 11434
-# By host, and then by how a model's name starts. These providers' lists of models give no sizes.
+# These providers' lists of models give no sizes. The keys are a host, and then how a model's name starts.
 PUBLISHED_CONTEXTS = {
     OPENAI_HOST: {"gpt-6": 1_050_000, "gpt-5": 272_000, "gpt-4.1": 1_047_576, "": 128_000},
     "api.anthropic.com": {"": 200_000},
     "api.deepseek.com": {"": 128_000},
     "generativelanguage.googleapis.com": {"gemini": 1_048_576},
 }
-# vLLM; OpenRouter and Together; Groq; Mistral.
+# These are the names used by vLLM, by OpenRouter and Together, by Groq and by Mistral.
 CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 _ODD_SHAPE = AttributeError, TypeError, LookupError, ValueError, StopIteration
 
@@ -33,18 +33,18 @@ _ODD_SHAPE = AttributeError, TypeError, LookupError, ValueError, StopIteration
 @dataclass
 class ModelFacts:
     context_tokens: int = 0
-    """0 where it is not known."""
+    """The size is 0 where it is not known."""
     small: bool = False
     provisional: bool = False
     """The server was down, or had not loaded the model, so it may tell more once it has answered."""
 
 
 class Discovery:
-    """What is known so far of one model's context and size."""
+    """A Discovery asks a server about its model, and holds what is known so far."""
 
     def __init__(self, client: openai.AsyncOpenAI, settings: ModelSettings) -> None:
         self.stated_context = 0
-        """What the server said when a prompt overflowed."""
+        """This is the size that the server stated when a prompt overflowed."""
         self._client, self._settings = client, settings
         self._facts = ModelFacts()
         self._times_asked = 0
@@ -63,7 +63,7 @@ class Discovery:
         await self._ask(at_most=1, is_ollama=False)
 
     async def ask_again_if_needed(self, *, is_ollama: bool) -> None:
-        """A server that has just answered has loaded its model, and can tell what it could not before."""
+        """Ask a server that has just answered, since it has now loaded its model and can tell more."""
         if self._facts.provisional or (is_ollama and not self._facts.context_tokens):
             await self._ask(at_most=2, is_ollama=is_ollama)
 
@@ -75,7 +75,7 @@ class Discovery:
 
 
 async def _find_facts(client: openai.AsyncOpenAI, settings: ModelSettings, *, is_ollama: bool) -> ModelFacts:
-    """Never fails: a server that tells nothing leaves the facts unknown."""
+    """Return what can be learnt of a model. A server that tells nothing leaves the facts unknown."""
     if settings.local:
         return ModelFacts(small=True)
     for start, tokens in PUBLISHED_CONTEXTS.get(host_of(settings), {}).items():
@@ -101,7 +101,7 @@ async def _find_facts(client: openai.AsyncOpenAI, settings: ModelSettings, *, is
 
 
 async def _get(client: openai.AsyncOpenAI, url: str) -> Any:
-    """The page's JSON, or None if the server could not answer just now."""
+    """Return a page's JSON, or None if the server could not answer just now."""
     try:
         async with asyncio.timeout(SECONDS):
             return await client.get(url, cast_to=object)

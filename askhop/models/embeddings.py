@@ -1,4 +1,4 @@
-"""The client for any OpenAI-compatible /embeddings server."""
+"""This module holds the client for any OpenAI-compatible /embeddings server."""
 
 import asyncio
 import logging
@@ -28,12 +28,14 @@ TEXT_TOKENS = 320
 
 
 class Embedder:
+    """An Embedder turns queries and stored entries into vectors, for recall by meaning."""
+
     def __init__(self, client: openai.AsyncOpenAI, model: str) -> None:
         self.client, self.model = client, model
         self._catching_up = asyncio.Lock()
 
     async def query(self, text: str) -> Vector | None:
-        """None if the server fails or is slow, since recall can do with words alone."""
+        """Return a query's vector, or None if the server fails or is slow, since recall can do with words alone."""
         if not text.strip():
             return None
         try:

@@ -1,4 +1,4 @@
-"""A model server's errors, read from the many ways in which compatible servers word them."""
+"""This module reads a model server's errors, in the many ways in which compatible servers word them."""
 
 import re
 from functools import partial
@@ -32,11 +32,11 @@ _NO_TOOLS = _pattern(
 
 
 class ModelUnavailable(Failure):
-    """A failure of the server or the account, and not of the request, so another model may well answer."""
+    """ModelUnavailable is a failure of the server or the account, so another model may well answer."""
 
 
 class ModelError(Exception):
-    """A request that gave no whole reply. The status is 0 if no server answered, and 200 if its reply was broken."""
+    """A ModelError is a request that gave no whole reply. Its status is 0 for no answer, and 200 for a broken one."""
 
     def __init__(self, status: int, body: object = "", retry_after: str = "") -> None:
         if isinstance(body, list) and body:
@@ -58,7 +58,7 @@ class ModelError(Exception):
 
     @property
     def context_tokens(self) -> int:
-        """The size that the server states, or 0."""
+        """This is the size of the context that the error states, or 0."""
         match = _CONTEXT_SIZE.search(self.text)
         return int(match[1]) if match else 0
 
@@ -109,5 +109,5 @@ class ModelError(Exception):
 
 
 def host_of(settings: ModelSettings) -> str:
-    """The server's host and port, without any password."""
+    """Return the server's host and port, without any password."""
     return urlsplit(settings.base_url).netloc.rpartition("@")[2]

@@ -1,4 +1,4 @@
-"""A model that asks others when the first is down."""
+"""This module lets other models answer when the chosen one is down."""
 
 import logging
 from collections.abc import Sequence
@@ -12,12 +12,14 @@ from askhop.runtime.fallback_chain import FallbackChain
 
 log = logging.getLogger(__name__)
 
-# How long a busy server is waited for while there is another to ask.
+# A busy server is waited for this long while there is another to ask.
 WAIT_SECONDS = 15
 
 
 @dataclass(frozen=True)
 class FallbackModel:
+    """A FallbackModel asks its models in order. Its profile is that of the first."""
+
     models: Sequence[QuotaModel]
 
     async def profile(self) -> ModelProfile:

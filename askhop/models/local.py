@@ -1,4 +1,4 @@
-"""Runs a Hugging Face model on this machine, through `transformers serve`, for as long as a command lasts."""
+"""This module runs a Hugging Face model through `transformers serve`, for as long as a command lasts."""
 
 import os
 import shutil
@@ -89,7 +89,7 @@ def _is_open(port: int) -> bool:
 
 
 def _choose_dtype(folder: Path) -> str:
-    """Most processors read a prompt several times faster in 32 bits than in 16, at the price of twice the memory."""
+    """Choose 32 bits if memory allows, since most processors then read a prompt several times faster than in 16."""
     if sys.platform != "linux" or shutil.which("nvidia-smi") or shutil.which("rocm-smi"):
         return "auto"
     memory = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE")

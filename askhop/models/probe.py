@@ -1,4 +1,4 @@
-"""Tries a real tool call, since some servers take a request's tools and then ignore them."""
+"""This module tries a real tool call, since some servers take a request's tools and then ignore them."""
 
 from askhop.core.model import ModelRequest, ToolSpec, ToolsUnsupported
 from askhop.core.records import Message
@@ -15,11 +15,11 @@ _QUESTIONS = ("Use your tool to get the code of locker 7.", "Call get_locker_cod
 
 
 class ToolsIgnored(Failure):
-    """The model answers, but as if it had been offered no tools."""
+    """ToolsIgnored is raised when a model answers as if it had been offered no tools."""
 
 
 async def probe_tools(model: Model, name: str) -> bool:
-    """Whether a model takes native tools. Raises ToolsIgnored, or the Failure that kept it from answering."""
+    """Return whether a model takes native tools. Raise ToolsIgnored, or the Failure that kept it from answering."""
     try:
         for question in _QUESTIONS:
             if (await model.complete(ModelRequest([Message("user", question)], (_TOOL,), max_tokens=200))).tool_calls:

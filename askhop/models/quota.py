@@ -1,4 +1,4 @@
-"""Daily limits on tokens, and a model that keeps to them."""
+"""This module keeps model calls within the daily limits on tokens."""
 
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
@@ -15,12 +15,12 @@ from memory.usage import Spent
 
 
 class DailyLimit(Failure):
-    pass
+    """DailyLimit is raised when one person, or everyone together, has spent the day's tokens."""
 
 
 @dataclass(frozen=True, eq=False)
 class Quota:
-    """What one person may still spend today."""
+    """A Quota checks and records what one person spends in a day."""
 
     database: Database
     limits: LimitSettings
@@ -28,7 +28,7 @@ class Quota:
     charge: Callable[[Spent], Awaitable[None]]
 
     async def check(self) -> None:
-        """Calls in flight are not counted yet, so a limit can be passed by that much."""
+        """Raise DailyLimit if a limit is reached. Calls in flight are not counted yet, so it can be passed by those."""
         for key, limit, asker in (
             ("daily_user", self.limits.daily_tokens_per_user, self.asker),
             ("daily_overall", self.limits.daily_tokens, None),
@@ -41,6 +41,8 @@ class Quota:
 
 @dataclass(frozen=True, eq=False)
 class QuotaModel:
+    """A QuotaModel checks a quota before each call to its client, and charges the quota afterwards."""
+
     client: ModelClient
     quota: Quota
 

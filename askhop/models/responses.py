@@ -1,4 +1,4 @@
-"""OpenAI's Responses wire format, used without state: the server stores nothing, and reasoning items are sent back."""
+"""This module writes and reads OpenAI's Responses format. The server stores nothing, so reasoning is sent back."""
 
 from typing import Any
 

@@ -1,4 +1,4 @@
-"""Speech to text, through an OpenAI-compatible transcription server."""
+"""This module turns speech into text, through an OpenAI-compatible transcription server."""
 
 import asyncio
 import re
@@ -59,6 +59,6 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
 
 
 def _name_by_format(name: str, audio: bytes) -> str:
-    """Servers tell the format by the name, and know Opus only as Ogg."""
+    """Name a recording after its format, since servers go by the name and know Opus only as Ogg."""
     found, suffix = _SIGNATURES.match(audio), PurePosixPath(name).suffix.lower()
     return f"sound.{found.lastgroup}" if found else "sound" + (".ogg" if suffix in (".opus", ".oga") else suffix)

@@ -1,4 +1,4 @@
-"""Follows one reply as it streams: shows its text, ends it where the caller says, and gives up on silence."""
+"""This module follows a reply while it arrives, in terms that both wire formats share."""
 
 import asyncio
 import json
@@ -20,14 +20,16 @@ WHOLE = {"stop", "tool_calls", "function_call", "tool_use", "end_turn", "stop_se
 
 # Each check reads the whole text, so checks go by the clock and not by the chunk.
 CHECK_SECONDS = 0.05
-# How long to read on past a stop, while a closing </think> may yet show that the stop was inside thinking.
+# Reading goes on this long past a stop, while a closing </think> may yet show that the stop was inside thinking.
 GRACE_SECONDS = 1.0
-# For a server that heeds no cap on tokens.
+# These end the reply of a server that heeds no cap on tokens.
 MAX_CHARACTERS = MAX_EVENTS = 1_000_000
 
 
 @dataclass
 class PartialCall:
+    """A PartialCall is a tool call whose pieces are still arriving."""
+
     id: str = ""
     name: str = ""
     arguments: str = ""
@@ -37,8 +39,10 @@ class PartialCall:
 
 @dataclass
 class PartialReply:
+    """A PartialReply gathers the text, tool calls and usage that have arrived so far."""
+
     pieces: list[str] = field(default_factory=list)
-    """The text, with any thinking that the model wrote inline."""
+    """The pieces of the text include any thinking that the model wrote inline."""
     thinking_characters: int = 0
     calls: list[PartialCall] = field(default_factory=list)
     opaque: dict[str, Any] = field(default_factory=dict)
@@ -72,7 +76,7 @@ class PartialReply:
             self.reported_usage = Usage(int(read), int(written + unlisted), int(cached), int(thinking))
 
     def usage(self, prompt_tokens: int) -> Usage:
-        """The server's own count, or an estimate where the stream ended without one."""
+        """Return the server's own count, or an estimate where the stream ended without one."""
         if self.reported_usage:
             return self.reported_usage
         thinking = self.thinking_characters // 4
@@ -80,13 +84,14 @@ class PartialReply:
         return Usage(prompt_tokens, written + thinking, thinking_tokens=thinking)
 
     def finish_calls(self, ids_in_use: Iterable[str]) -> tuple[ToolCall, ...]:
-        """The calls, each with an id that no other call of the conversation has."""
+        """Return the calls, each with an id that no other call of the conversation has."""
         taken = {"", *ids_in_use}
         for call in self.calls:
             if call.id in taken:
                 call.id = secrets.token_hex(5)[:9]  # Mistral takes no other length.
             taken.add(call.id)
-        if opaque := {call.id: call.opaque for call in self.calls if call.opaque}:
+        opaque = {call.id: call.opaque for call in self.calls if call.opaque}
+        if opaque:
             self.opaque["calls"] = opaque
         return tuple(
             ToolCall(sanitize_text(call.id), sanitize_text(call.name), sanitize_text(call.arguments).strip() or "{}")
@@ -95,7 +100,7 @@ class PartialReply:
 
 
 def replayable_arguments(arguments: str) -> str:
-    """A call's arguments as a JSON object, since servers refuse a conversation that holds anything else."""
+    """Return a call's arguments as a JSON object, since servers refuse a conversation that holds anything else."""
     try:
         if isinstance(json.loads(arguments), dict):
             return arguments
@@ -105,6 +110,8 @@ def replayable_arguments(arguments: str) -> str:
 
 
 class ReplyStream:
+    """A ReplyStream shows a reply's text as it grows, ends it where the caller says, and gives up on silence."""
+
     def __init__(
         self,
         read_event: Callable[[PartialReply, Any], None],
@@ -117,7 +124,7 @@ class ReplyStream:
         self.text = ""
         self._events = 0
         self.stopped = False
-        """`stop` is true of the text."""
+        """This says whether `stop` is true of the text."""
         self._read_event, self._stop, self._watch = read_event, stop, watch
         self._starts_in_thinking = starts_in_thinking
         self._pieces_seen = self._characters = 0
@@ -129,7 +136,7 @@ class ReplyStream:
     ) -> None:
         """Read to the reply's end, or to a stop, or to `silence` seconds with no event.
 
-        Raises TimeoutError if a silence leaves nothing to keep.
+        Raise TimeoutError if a silence leaves nothing to keep.
         """
         self._silence = silence
         try:

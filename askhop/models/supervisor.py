@@ -32,7 +32,7 @@ def _end_with_input() -> None:
 
 
 def _end_all() -> None:
-    """This process, the server and its workers. The owner must have started us as a process group of our own."""
+    """End this process, the server and its workers. The owner must have started us as a process group of our own."""
     if sys.platform == "win32":
         subprocess.call(["taskkill", "/f", "/t", "/pid", str(os.getpid())], stdout=subprocess.DEVNULL)
     else:

@@ -1,4 +1,4 @@
-"""Pictures for a model: as they are, or put into words for one that cannot see."""
+"""This module prepares pictures for a model, or puts them into words for one that cannot see."""
 
 import base64
 from collections.abc import Sequence
@@ -26,7 +26,7 @@ async def describe(model: Model, urls: Sequence[str], question: str, day: str) -
 
 
 async def transcribe(model: Model, page: bytes) -> str:
-    """The text of a scanned page."""
+    """Return the text of a scanned page."""
     return await _ask_about_image(
         model, [Message("system", TRANSCRIBE), Message("user", "The page:", images=(to_data_url(page),))]
     )
@@ -41,6 +41,6 @@ async def _ask_about_image(model: Model, messages: list[Message]) -> str:
 
 
 def to_data_url(image: bytes) -> str:
-    """An image as `Message.images` takes it."""
+    """Encode an image as `Message.images` takes it."""
     kind = {b"\x89PNG": "image/png", b"RIFF": "image/webp", b"GIF8": "image/gif"}.get(image[:4], "image/jpeg")
     return f"data:{kind};base64,{base64.b64encode(image).decode()}"

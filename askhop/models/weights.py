@@ -1,4 +1,4 @@
-"""Finds and downloads a local model's files. They stay in Hugging Face's cache, which other programs share."""
+"""This module finds and downloads a local model's files, in the Hugging Face cache that other programs share."""
 
 import sys
 from importlib import import_module
@@ -8,13 +8,13 @@ import httpx2
 
 from askhop.core.translator import Failure, Translator
 
-# Fetched last, so that it shows a download to be whole.
+# This file is fetched last, so that it shows a download to be whole.
 CONFIG = "config.json"
 _WANTED = ["*.json", "*.safetensors", "*.txt", "*.model", "*.jinja"]
 
 
 def get_model_folder(name: str) -> Path | None:
-    """Where the model is, if it is on this machine. The name may itself be a folder."""
+    """Return the model's folder, if it is on this machine. The name may itself be a folder."""
     if Path(name).is_dir():
         return Path(name)
     try:
@@ -25,7 +25,7 @@ def get_model_folder(name: str) -> Path | None:
 
 
 def download(name: str) -> Path:
-    """Says how much there is to fetch, and shows the progress."""
+    """Download a model and return its folder. The size and the progress are shown on the terminal."""
     hub = import_module("huggingface_hub")
     hub.logging.set_verbosity_error()
     try:

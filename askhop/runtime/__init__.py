@@ -1,1 +1,1 @@
-"""What a running process needs: its database, logs, proxies, health and background work."""
+"""This package holds what a running process needs: its database, logs, proxies, health and background work."""

@@ -1,4 +1,4 @@
-"""Work that nobody waits for."""
+"""This module runs work off to the side, in tasks that nobody waits for and in threads that may never return."""
 
 import asyncio
 import logging
@@ -16,6 +16,8 @@ T = TypeVar("T")
 
 
 class Background:
+    """A Background keeps hold of the tasks that nobody waits for, logs their failures and cancels them at the end."""
+
     def __init__(self) -> None:
         self._tasks: set[asyncio.Task[None]] = set()
 
@@ -42,7 +44,7 @@ class Background:
 
 
 async def run_in_own_thread(call: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, a stuck call holds up neither the shared executor nor exit."""
+    """Run a blocking call. Unlike with `asyncio.to_thread`, a stuck one holds up neither other calls nor the exit."""
     future: Future[T] = Future()
     future.set_running_or_notify_cancel()
 

@@ -1,11 +1,11 @@
-"""The waits between tries of anything that may fail for a while."""
+"""This module gives the waits between tries of anything that may fail for a while."""
 
 import random
 from collections.abc import Iterator
 
 
 def backoff_delays(first: float = 0.5, longest: float = 30) -> Iterator[float]:
-    """Seconds to wait, doubling up to `longest`, without end.
+    """Yield the seconds to wait, doubling up to `longest`, without end.
 
     Each is up to a quarter shorter, so that those who failed together do not come back together.
 

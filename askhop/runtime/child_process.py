@@ -1,4 +1,4 @@
-"""Runs a function in a capped child process, where a library that hangs or swells can be killed."""
+"""This module runs a function in a capped child process, where a library that hangs or swells can be killed."""
 
 import asyncio
 import os
@@ -26,17 +26,17 @@ Arguments = TypeVarTuple("Arguments")
 
 
 class LimitExceeded(Exception):
-    """The child ran out of time or memory, or was ended by a signal."""
+    """LimitExceeded is raised when the child ran out of time or memory, or was ended by a signal."""
 
 
 class ChildError(Exception):
-    """The function raised an exception other than Failure. The message is its type and text."""
+    """A ChildError carries the type and text of an exception, other than a Failure, that the function raised."""
 
 
 async def run_in_child(
     function: Callable[[*Arguments], Returned], *arguments: *Arguments, seconds: float = 60, memory: int = MAX_MEMORY
 ) -> Returned:
-    """Returns `function(*arguments)`, or raises its Failure, ChildError or LimitExceeded.
+    """Return `function(*arguments)`, or raise its Failure, ChildError or LimitExceeded.
 
     The function is one at the top of a module, and its arguments and result can be pickled.
     """
@@ -54,7 +54,7 @@ async def run_in_child(
 
 @lru_cache(maxsize=1)
 def _slots(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    """A semaphore serves only one event loop."""
+    """Return the semaphore that limits the children. Each event loop needs its own."""
     return asyncio.Semaphore(MAX_CHILDREN)
 
 
@@ -81,7 +81,7 @@ async def _exchange(request: bytes, seconds: float, memory: int) -> bytes:
 
 
 def _serve(seconds: float, memory: int) -> None:
-    """The child's side: one request on standard input, and one reply on standard output."""
+    """Be the child: read one request on standard input, and write one reply on standard output."""
     _set_limits(seconds, memory)
     with os.fdopen(os.dup(1), "wb") as pipe:
         # What a library prints must not mix with the reply.

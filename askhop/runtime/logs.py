@@ -1,4 +1,4 @@
-"""Logs that hold no secrets and no message text, at any level."""
+"""This module keeps secrets and the text of messages out of the logs, at any level."""
 
 import logging
 import re
@@ -14,6 +14,7 @@ _in_askhop = ContextVar("in_askhop", default=False)
 
 
 def redact(text: str) -> str:
+    """Replace the environment's secrets, and whatever has the shape of a key or a password."""
     for name, value in get_environment().items():
         if _SECRET_NAME.search(name) and len(value.strip()) >= 8:
             text = text.replace(value.strip(), "[secret]")
@@ -45,7 +46,7 @@ def hide_request_logs() -> Iterator[None]:
 
 
 def start_logging(level: str) -> None:
-    """For the command line, where the process is ours."""
+    """Set up logging for the command line, where the process is ours."""
     handler = logging.StreamHandler()
     handler.setFormatter(_RedactingFormatter("%(asctime)s %(levelname)s %(name)s: %(message)s"))
     # Below ERROR, libraries log URLs, queries and whole messages. The level applies to our packages alone.

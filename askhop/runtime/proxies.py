@@ -1,4 +1,4 @@
-"""Proxies, which the environment names. Its variables are put in a form that every client reads."""
+"""This module reads the proxies that askhop's environment names, which need not be those of `os.environ`."""
 
 import re
 from urllib.parse import urlsplit
@@ -8,11 +8,12 @@ from askhop.core.translator import Failure
 from askhop.settings import get_environment
 
 _SCHEMES = ("http", "https", "socks5", "socks5h")
-# A host or an IPv4 range, perhaps with a port, or a bare IPv6 address. httpx crashes on much else.
+# This matches a host or an IPv4 range, perhaps with a port, or a bare IPv6 address. httpx crashes on much else.
 _EXCEPTION = re.compile(r"\*|(\w+://)?[\w.-]+(:\d+|/\d+)?|[\da-fA-F]*(:[\da-fA-F]*){2,7}")
 
 
 def normalize_proxy_env() -> None:
+    """Rewrite the proxy variables in a form that every client reads, or raise a Failure for a bad one."""
     environment = get_environment()
     for name, value in environment.items():
         if name.lower() in ("http_proxy", "https_proxy", "all_proxy") and value:
@@ -34,7 +35,7 @@ def bypass_proxy(host: str) -> None:
 
 
 def find_proxy(url: str) -> str | None:
-    """The proxy for an address, or None to go direct. Left to itself, a client would ask `os.environ`."""
+    """Return the proxy for an address, or None to go direct. Left to itself, a client would ask `os.environ`."""
     parts, proxies = urlsplit(url), _read_proxies()
     hosts = f".{parts.hostname}", f".{parts.netloc.rpartition('@')[2].lower()}"
     for entry in filter(None, proxies.get("no", "").lower().split(",")):
@@ -49,7 +50,7 @@ def _read_proxies() -> dict[str, str]:
 
 
 def _read_variables() -> dict[str, str]:
-    """By scheme. As everywhere, a name in lower case wins."""
+    """Return the proxy variables by scheme. As everywhere, a name in lower case wins."""
     named = {name.lower(): value for name, value in sorted(get_environment().items())}
     return {scheme: value for scheme in ("http", "https", "all", "no") if (value := named.get(f"{scheme}_proxy"))}
 

@@ -1,4 +1,4 @@
-"""Settings, from config.toml and the environment."""
+"""This package reads the settings, from config.toml and the environment."""
 
 from askhop.settings.environment import get_environment, private_environment, secret
 from askhop.settings.loading import load_settings, read_text

@@ -1,4 +1,4 @@
-"""The environment variables, which hold the secrets."""
+"""This module gives access to the environment variables, which hold the secrets."""
 
 import os
 from collections.abc import Iterator, MutableMapping
@@ -9,13 +9,13 @@ _environment: ContextVar[MutableMapping[str, str]] = ContextVar("environment", d
 
 
 def get_environment() -> MutableMapping[str, str]:
-    """The environment variables with those of .env. Use it in place of `os.environ`, which may be a host program's."""
+    """Return the variables, with those of .env. Use it in place of `os.environ`, which may be a host program's."""
     return _environment.get()
 
 
 @contextmanager
 def private_environment() -> Iterator[None]:
-    """Within the block and the tasks that it starts, askhop reads and writes a copy of `os.environ`."""
+    """Make askhop read and write a copy of `os.environ`, within the block and the tasks that it starts."""
     token = _environment.set(dict(os.environ))
     try:
         yield

@@ -1,4 +1,4 @@
-"""Finds and reads config.toml and .env, and names the cause if a setting is wrong."""
+"""This module finds and reads config.toml and .env, and names the cause if a setting is wrong."""
 
 import difflib
 import re
@@ -120,12 +120,13 @@ def _find_closest_key(key: str, likeness: float) -> str:
 
 
 def _find_silent_slip(text: str) -> str:
-    """What is wrong in words, or ""."""
+    """Describe the first slip that would pass a parser, or return ""."""
     slips = (_name_slip(_SILENT_SLIPS, line, number) for number, line in enumerate(text.split("\n"), 1))
     return next(filter(None, slips), "")
 
 
 def _explain_toml_error(text: str, error: tomllib.TOMLDecodeError) -> str:
+    """Name the slip behind an error, where the parser would only point at a line."""
     if str(error).startswith("Cannot"):  # A key or a table comes twice, and the parser says so.
         return str(error)
     position = re.search(r"at line (\d+)", str(error))

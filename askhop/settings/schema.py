@@ -1,4 +1,4 @@
-"""Every setting, with its type and default. The repository's config.toml explains each one."""
+"""This module declares every setting, with its type and default. The repository's config.toml explains each one."""
 
 import json
 import re
@@ -23,7 +23,7 @@ from askhop.settings.environment import get_environment
 
 
 def _parse_list(value: object) -> object:
-    """Lets a list be one value, or in the environment "a,b" as well as JSON."""
+    """Let a list be given as one value, or in the environment as "a,b" as well as JSON."""
     if isinstance(value, str):
         return json.loads(value) if value.startswith("[") else [v.strip() for v in value.split(",") if v.strip()]
     return [value] if isinstance(value, int) else value
@@ -136,9 +136,9 @@ class McpServer(Section):
     command: list[str] = []
     url: OptionalUrl = ""
     api_key_variable: str = ""
-    """Names the variable whose value goes to `url` as a bearer token."""
+    """The value of this variable goes to `url` as a bearer token."""
     env: list[str] = []
-    """Names of the environment variables that the command may see."""
+    """The command may see the environment variables of these names."""
     tools: list[str] = Field(min_length=1)
 
     @model_validator(mode="after")
@@ -232,11 +232,11 @@ class Settings(BaseSettings):
         return self
 
     def path(self, name: str | Path) -> Path:
-        """Where a file named in the settings is: relative names start at config.toml."""
+        """Return the path of a file that the settings name. A relative name starts at config.toml's folder."""
         return self._folder / Path(name).expanduser()
 
     def key_variable(self, url: str, named: str = "") -> str:
-        """The variable with a server's key. The main model's key goes to no other server."""
+        """Return the name of the variable with a server's key. The main model's key goes to no other server."""
         if named or urlsplit(url)[:2] != urlsplit(self.model.base_url)[:2]:
             return named
         return self.model.api_key_variable or "OPENAI_API_KEY"

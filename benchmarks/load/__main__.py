@@ -1,4 +1,4 @@
-"""Speed and memory against loopback servers, beside a bare bot and nanobot. Run it as `python -m benchmarks.load`."""
+"""This benchmark measures speed and memory against loopback servers. Run it as `python -m benchmarks.load`."""
 
 import argparse
 import asyncio
@@ -19,7 +19,7 @@ HERE = Path(__file__).parent
 
 
 async def delay(bots: dict[str, Command], chats: int = 30, rounds: int = 6) -> dict[str, str]:
-    """From an update to its answer in the chat. The bots take turns, and each chat's first question is not timed."""
+    """Time the way from an update to its answer. The bots take turns, and each chat's first question is not timed."""
     async with AsyncExitStack() as stack:
         # Telegram's limits are off, or a bot that posts and then edits would be timed on its wait.
         rigs = {name: await stack.enter_async_context(open_rig(bots[name], limited=False)) for name in bots}
@@ -41,7 +41,7 @@ async def delay(bots: dict[str, Command], chats: int = 30, rounds: int = 6) -> d
 
 
 async def chunks(command: Command, turns: int = 40) -> str:
-    """The CPU time of a whole turn whose reply comes in 400 chunks with no pause, and of one with the same in one."""
+    """Compare the CPU time of a turn whose reply comes in 400 chunks, with no pause, to that of one in one chunk."""
     async with open_rig(command, limited=False) as rig:
         await rig.start()
         await rig.answered([rig.ask(1)])
@@ -79,7 +79,7 @@ async def flood(command: Command) -> str:
 
 
 async def memory(command: Command) -> str:
-    """After each 2,000 turns. With Telegram's limits off, 20 chats out of 500 ask at a time."""
+    """Read the bot's size after each 2,000 turns. With Telegram's limits off, 20 chats out of 500 ask at a time."""
     async with open_rig(command, limited=False) as rig:
         await rig.start()
         sizes, started = [], time.monotonic()
@@ -91,7 +91,7 @@ async def memory(command: Command) -> str:
 
 
 async def kill(command: Command) -> str:
-    """Twenty questions are acknowledged and with the model when the process is killed. Then it is started again."""
+    """Kill the bot while twenty acknowledged questions are with the model, start it again, and count the answers."""
     async with open_rig(command, model_seconds=600) as rig:
         await rig.start()
         numbers = [rig.ask(chat) for chat in range(1, 21)]

@@ -1,4 +1,4 @@
-"""The least that answers: python-telegram-bot and openai, with no memory or rendering. Usage: TELEGRAM_URL MODEL_URL"""
+"""This is the least bot that answers, with no memory or rendering. Its arguments are TELEGRAM_URL MODEL_URL."""
 
 import asyncio
 import os

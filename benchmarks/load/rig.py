@@ -1,4 +1,4 @@
-"""One bot in a process of its own, between a loopback Telegram with the real limits and a scripted model."""
+"""A rig runs one bot in a process of its own, between a loopback Telegram and a scripted model."""
 
 import asyncio
 import os
@@ -18,11 +18,11 @@ from tests.servers.model import ModelServer
 from tests.servers.telegram import TOKEN, TelegramServer
 
 Command = Callable[[str, str], list[str]]
-"""From the addresses of Telegram and the model to a command line."""
+"""A Command makes a bot's command line from the addresses of Telegram and the model."""
 
 
 class TimedTelegram(TelegramServer):
-    """Notes when each answer first shows in a message. A draft does not count."""
+    """A TimedTelegram notes when each answer first shows in a message. A draft does not count."""
 
     def __init__(self, limited: bool) -> None:
         super().__init__(*((1.0, 30, 20) if limited else ()))
@@ -56,13 +56,13 @@ class Rig:
         self.process: asyncio.subprocess.Process | None = None
         self._numbers = count(1)
         self.special_reply: Callable[[dict], object] = lambda body: None
-        """What the model says to a request, in place of a boat's name, unless it is None."""
+        """This gives the model's reply to a request, or None for the usual name of a boat."""
         self.search_results = b"{}"
         self.search = web.Application()
         self.search.router.add_get("/search", self._search)
 
     async def start(self) -> float:
-        """The seconds until its first poll."""
+        """Start the bot, and return the seconds until its first poll."""
         self.telegram.calls.clear()
         started = time.monotonic()
         with (self.folder / "log").open("a") as log:
@@ -86,7 +86,7 @@ class Rig:
         return number
 
     async def answered(self, numbers: list[int], patience: float = 30) -> list[float]:
-        """When each answer showed. It gives up on the rest once nothing has been sent for `patience` seconds."""
+        """Return when each answer showed. Give up on the rest once nothing has been sent for `patience` seconds."""
         shown, waiting = self.telegram.shown, list(numbers)
         while waiting := [number for number in waiting if number not in shown]:
             self.telegram.changed.clear()
@@ -97,15 +97,15 @@ class Rig:
         return [shown[number] for number in numbers if number in shown]
 
     def megabytes(self) -> float:
-        """Resident memory, as Linux reports it."""
+        """Return the bot's resident memory, as Linux reports it."""
         return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) * 1024 / 1e6
 
     def cpu_seconds(self) -> float:
-        """Of all its threads. The number is Linux's id for another process's CPU clock."""
+        """Return the CPU time of all the bot's threads. The number is Linux's id for another process's CPU clock."""
         return time.clock_gettime(~self.process.pid << 3 | 2)
 
     async def time_question(self, chat: int, patience: float = 30) -> tuple[float, float]:
-        """The seconds until its answer shows, and the bot's CPU time in them, which other load disturbs less."""
+        """Return the seconds until an answer shows, and the bot's CPU time in them, which other load disturbs less."""
         asked, cpu = time.monotonic(), self.cpu_seconds()
         (shown,) = await self.answered([self.ask(chat)], patience)
         return shown - asked, self.cpu_seconds() - cpu

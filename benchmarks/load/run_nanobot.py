@@ -1,4 +1,4 @@
-"""Starts nanobot's gateway against loopback servers, from nanobot's own environment. Usage: TELEGRAM_URL MODEL_URL"""
+"""This script starts nanobot's gateway, in its own environment. Its arguments are TELEGRAM_URL MODEL_URL."""
 
 import json
 import os

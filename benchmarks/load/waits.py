@@ -1,4 +1,4 @@
-"""How long other chats wait for a plain answer while one person has a heavy job."""
+"""This module measures how long other chats wait for a plain answer while one person has a heavy job."""
 
 import asyncio
 import json
@@ -17,7 +17,7 @@ PATIENCE = 240
 
 
 def write_prose(characters: int) -> str:
-    """Markdown with a large vocabulary, as real text has."""
+    """Write Markdown with a large vocabulary, as real text has."""
     rng, paragraphs = random.Random(characters), []
     for _ in range(characters // 300):
         words = rng.choices(storage.WORDS, cum_weights=storage.WEIGHTS, k=70)
@@ -36,7 +36,7 @@ async def nothing(_: Rig) -> None:
 
 
 async def stream(rig: Rig) -> None:
-    """An answer of 200,000 characters, with no pause."""
+    """Have the model send an answer of 200,000 characters, with no pause."""
     text = await asyncio.to_thread(write_prose, 200_000)
     reply = Stream([text[start : start + 20] for start in range(0, len(text), 20)])
     rig.special_reply = lambda body: reply if body["messages"][-1]["content"].endswith("A saga, please.") else None
@@ -46,7 +46,7 @@ async def stream(rig: Rig) -> None:
 
 
 async def search(rig: Rig) -> None:
-    """Eight search results of 2 MB each."""
+    """Have a search give eight results of 2 MB each."""
 
     def reply(body: dict) -> object:
         if body["messages"][-1]["role"] == "tool":
@@ -59,7 +59,7 @@ async def search(rig: Rig) -> None:
 
 
 async def paste(rig: Rig) -> None:
-    """1 MB in full messages, each sent once the one before it was taken."""
+    """Paste 1 MB in full messages, each sent once the one before it was taken."""
     part, known = write_prose(5000)[:4095] + "x", len(rig.telegram.messages)
     for _ in range(2**20 // len(part)):
         update = rig.telegram.send(part, user=HEAVY)
@@ -73,7 +73,7 @@ async def export(rig: Rig) -> None:
 
 
 async def erasure(rig: Rig) -> None:
-    """Of a few turns, in the large file."""
+    """Erase a few turns from the large database."""
     rig.telegram.send("/forget all", user=HEAVY)
     confirmation = await rig.telegram.message("cannot be undone", chat=HEAVY)
     rig.telegram.press_data(confirmation, "erase:all", user=HEAVY)
@@ -83,7 +83,7 @@ async def erasure(rig: Rig) -> None:
 async def measure_waits(
     command: Command, stored_turns: int = 50_000, pause: float = 0.05
 ) -> AsyncIterator[tuple[str, str]]:
-    """Each job's name and figures. Telegram's limits are off, so that all waiting is for the bot."""
+    """Yield each job's name and figures. Telegram's limits are off, so that all waiting is for the bot."""
     async with open_rig(command, limited=False) as rig:
         await storage.fill(rig.folder / "data", stored_turns)
         text = write_prose(2_000_000)

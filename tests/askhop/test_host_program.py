@@ -1,4 +1,4 @@
-"""`askhop.ask` inside someone else's program."""
+"""These tests run `askhop.ask` inside someone else's program."""
 
 import asyncio
 import logging

@@ -23,7 +23,7 @@ from tests.servers.telegram import TelegramServer
 
 @asynccontextmanager
 async def proxy():
-    """Speaks HTTP and SOCKS 5, and joins clients to loopback ports. Yields its address, those ports and the bytes."""
+    """Join HTTP and SOCKS 5 clients to loopback ports. Yield the proxy's address, those ports and the bytes."""
     ports, carried, writers = [], [], []
 
     async def pipe(reader, writer):

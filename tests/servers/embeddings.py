@@ -1,4 +1,4 @@
-"""An /embeddings server whose vectors have a dimension for each topic that it knows."""
+"""The vectors of this /embeddings server have a dimension for each topic that it knows."""
 
 import random
 
@@ -19,7 +19,7 @@ class EmbeddingsServer:
     def __init__(self):
         self.requests, self.keys = [], []
         self.intercept = None
-        """An async function that runs before each reply, and may return a response to send in its place."""
+        """This async function runs before each reply, and may return a response to send in its place."""
         self.app = web.Application()
         self.app.router.add_post("/v1/embeddings", self._embeddings)
 

@@ -17,7 +17,7 @@ async def serve(app, port=0):
 
 
 class Host:
-    """Serves an application, and can fail in its place. `intercept` sees each request first, and may answer it."""
+    """A Host serves an application, and can fail in its place. `intercept` sees each request, and may answer it."""
 
     def __init__(self, app):
         self.intercept = None

@@ -1,4 +1,4 @@
-"""A real MCP server for the tests."""
+"""This is a real MCP server for the tests."""
 
 import os
 from pathlib import Path

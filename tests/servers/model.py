@@ -1,4 +1,4 @@
-"""An OpenAI-compatible chat server that says what a test tells it to, and fails as real servers do."""
+"""This OpenAI-compatible chat server says what a test tells it to, and fails as real servers do."""
 
 import asyncio
 import inspect
@@ -16,7 +16,7 @@ from tests.servers import model_rules
 
 @dataclass
 class Error:
-    """A str body becomes the message of an error in OpenAI's shape. Any other is sent as JSON."""
+    """An Error is a refusal. A str body becomes a message in OpenAI's shape, and any other is sent as JSON."""
 
     status: int
     body: object = "Something went wrong."
@@ -25,7 +25,7 @@ class Error:
 
 @dataclass
 class Hang:
-    """Stays open until the client leaves, or until `release` is set."""
+    """A Hang is a reply that stays open until the client leaves, or until `release` is set."""
 
     after: str = ""
     then: str = ""
@@ -34,7 +34,7 @@ class Hang:
 
 @dataclass
 class Stream:
-    """Among `chunks` a str is text, a dict is a whole event, and bytes go out as they are.
+    """A Stream is a reply in `chunks`, where a str is text, a dict is a whole event, and bytes go out as they are.
 
     With no `finish` the stream closes cleanly but early. With `cut` the connection drops.
     """
@@ -48,7 +48,7 @@ class Stream:
 
 
 class Calls:
-    """Native tool calls, each a name and its arguments: `Calls(("search", {"query": "Oslo"}), text="Let me look.")`.
+    """Calls are a reply with native tool calls, as in `Calls(("search", {"query": "Oslo"}), text="Let me look.")`.
 
     Arguments that are a str go out as they are.
     """
@@ -60,14 +60,14 @@ class Calls:
 
 @dataclass
 class Raw:
-    """Any body, with status 200."""
+    """A Raw reply has any body, and status 200."""
 
     body: str | bytes
     content_type: str = "text/html"
 
 
 class ModelServer:
-    """A reply is a str, one of the classes above, or a function of the request's body that gives one.
+    """A ModelServer replies with a str, one of the classes above, or what a function makes of the request's body.
 
     For its usage the server counts a word as a token.
     """
@@ -83,16 +83,16 @@ class ModelServer:
         self.ignores_tools = False
         """If True, it gives the doctor's trial of a tool its usual reply. Otherwise it makes the call."""
         self.provider = ""
-        """Whose habits it has: "openai", "deepseek", "gemini", "openrouter" or "ollama"."""
+        """It has the habits of this provider: "openai", "deepseek", "gemini", "openrouter" or "ollama"."""
         self.pages = {}
-        """What it tells of its model, by path, such as "/props"."""
+        """The pages tell of its model. Their keys are paths, such as "/props"."""
         self.asked = []
-        """The paths of those pages, as they were asked for."""
+        """These are the paths of the pages that were asked for, in order."""
         self.key = None
         self.models = ["gpt-6-luna"]
         self.sound_names = []
         self.transcripts = {}
-        """What is said in each recording that it can hear."""
+        """The transcripts give what is said in each recording that it can hear."""
         self._script = deque()
         self.app = web.Application(client_max_size=50 * 2**20)
         self._written = {}
@@ -181,7 +181,7 @@ class ModelServer:
         return fault and Error(400, fault)
 
     def _chunks(self, reply):
-        """Tool calls as this provider streams them. Most send each in fragments, and interleave them."""
+        """Stream tool calls as this provider does. Most send each in fragments, and interleave them."""
         ids = [next(self._ids) for _ in reply.calls]
         whole = [
             {"index": index, "id": ids[index], "type": "function", "function": {"name": name, "arguments": arguments}}
@@ -212,7 +212,7 @@ class ModelServer:
         )
 
     async def _stream_response(self, response, body, reply):
-        """A reply in the Responses format: a str, `Calls`, or a `Stream` of text and whole events."""
+        """Send a str, `Calls`, or a `Stream` of text and whole events, in the Responses format."""
 
         async def event(kind, **fields):
             await response.write(f"event: {kind}\ndata: {json.dumps({'type': kind, **fields})}\n\n".encode())
@@ -293,7 +293,7 @@ async def _stream(request, response, body, reply):
 
 
 def _pieces(text, most=100):
-    """Small enough to split labels and tags, yet few enough that a long reply stays quick."""
+    """Cut a text into pieces that split labels and tags, yet are few enough that a long reply stays quick."""
     size = max(5, len(text) // most)
     return [text[start : start + size] for start in range(0, len(text), size)]
 

@@ -1,4 +1,4 @@
-"""What real model servers refuse in a request, in their own words."""
+"""These rules refuse what real model servers refuse in a request, in their own words."""
 
 import json
 import re
@@ -7,7 +7,7 @@ SKIP_SIGNATURE = "skip_thought_signature_validator"
 
 
 def faults(body, provider, written):
-    """Each reason to answer 400. `written` has the signature or reasoning item that came with each call."""
+    """Yield each reason to answer 400. `written` has the signature or reasoning item that came with each call."""
     if "input" in body:
         yield from _responses_faults(body, written)
         return

@@ -1,4 +1,4 @@
-"""Proxies that join every client to one loopback server, whatever address it asks for."""
+"""These proxies join every client to one loopback server, whatever address it asks for."""
 
 import asyncio
 from contextlib import asynccontextmanager, suppress
@@ -27,7 +27,7 @@ def http_proxy(target):
 
 @asynccontextmanager
 async def _proxy(scheme, greet, target):
-    """Yields its URL and the list of its clients' requests."""
+    """Run a proxy, and yield its URL and the list of its clients' requests."""
     requests, writers = [], []
 
     async def join(reader, writer):

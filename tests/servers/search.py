@@ -1,4 +1,4 @@
-"""Every search service, MediaWiki and Wolfram|Alpha on one loopback server, over the same pages."""
+"""This loopback server imitates every search service, MediaWiki and Wolfram|Alpha, over the same pages."""
 
 import asyncio
 import re
@@ -57,7 +57,7 @@ _request = HttpClient.request
 
 
 def redirect_engines(monkeypatch, url=None):
-    """Sends all that ddgs asks of the internet to the SearchServer at `url`. With none, each request fails."""
+    """Send all that ddgs asks of the internet to the SearchServer at `url`. With none, each request fails."""
 
     def request(client, method, address, **options):
         parts = urlsplit(address)
@@ -82,14 +82,14 @@ class SearchServer:
         self.set_pages(pages)
         self.queries = []
         self.requests = []
-        """(service, parameters, headers) for each of `queries`."""
+        """Each of `queries` has a (service, parameters, headers) here."""
         self.hang = self.block = self.fail = False
         self.json_enabled = True
         self.parse_enabled = True
         self.block_status = 202
-        """What ddgs's engines send their challenge page with."""
+        """ddgs's engines send their challenge page with this status."""
         self.answers = {}
-        """What Wolfram|Alpha, SearXNG's answers and Google's answer box know, by query."""
+        """Wolfram|Alpha, SearXNG and Google's answer box know these answers, by query."""
         self.infoboxes = []
         self.app = web.Application()
         self.app.add_routes(
@@ -292,7 +292,7 @@ class SearchServer:
 
 
 async def _front_page(request):
-    """Holds the tokens that DuckDuckGo's news and Startpage want back with a search."""
+    """Serve the tokens that DuckDuckGo's news and Startpage want back with a search."""
     form = '<form id="search"><input name="sc" value="1"></form><script>vqd="4-1"</script>'
     return web.Response(text=f"<html><body>{form}</body></html>", content_type="text/html")
 

@@ -1,4 +1,7 @@
-"""Downloads a page from an address that nobody vouches for."""
+"""This module downloads a page from an address that nobody vouches for.
+
+A model may send us only to public addresses, and to the hosts that the operator lists.
+"""
 
 import asyncio
 import re
@@ -20,9 +23,9 @@ Resolver = Callable[[str], Awaitable[list[str]]]
 
 _NAT64 = ip_network("64:ff9b::/96")
 _IPV6_UNICAST = ip_network("2000::/3")
-# Not public, though some versions of Python say so: protocol assignments, 6to4 relays and Azure's host agent.
+# These are not public, though some versions of Python say so: protocol assignments, 6to4 relays and Azure's host agent.
 _RESERVED = [ip_network(network) for network in ("192.0.0.0/24", "192.88.99.0/24", "168.63.129.16/32")]
-# Such as 2130706433 and 0x7f.1, which resolvers read as addresses, each in its own way.
+# Resolvers read hosts such as 2130706433 and 0x7f.1 as addresses, each in its own way.
 _NUMERIC = re.compile(r"(^|\.)(\d+|0x[\da-f]*)\.?$", re.I)
 
 MAX_REDIRECTS = 5
@@ -41,7 +44,7 @@ async def system_resolver(host: str) -> list[str]:
 
 
 async def resolve_permitted_addresses(url: httpx.URL, resolve: Resolver, allowed_hosts: Collection[str]) -> list[str]:
-    """Where to connect for a URL, IPv4 first. Raises ToolError unless its host is allowed, or wholly public."""
+    """Return where to connect for a URL, IPv4 first. Raise ToolError unless its host is allowed, or wholly public."""
     host = url.raw_host.decode("ascii")
     refusal = ToolError("Only public http and https addresses, with no password in them, can be read.")
     if url.scheme not in ("http", "https") or not host or url.userinfo or not 0 <= (url.port or 0) < 2**16:
@@ -49,7 +52,7 @@ async def resolve_permitted_addresses(url: httpx.URL, resolve: Resolver, allowed
     names = [f"[{host.lower()}]"] if ":" in host else [host, url.host]
     port = {"http": 80, "https": 443}[url.scheme] if url.port is None else url.port
     if any(name in allowed_hosts or f"{name}:{port}" in allowed_hosts for name in names):
-        return [host]  # By name, so that NO_PROXY can exempt it.
+        return [host]  # It goes by name, so that NO_PROXY can exempt it.
     try:
         addresses = [ip_address(host)]
     except ValueError:
@@ -77,7 +80,7 @@ def _is_public(address: IPv4Address | IPv6Address) -> bool:
 @dataclass(frozen=True)
 class DownloadedPage:
     url: str
-    """After redirects."""
+    """This is the address after any redirects."""
     content_type: str
     body: bytes
     truncated: bool
@@ -97,11 +100,13 @@ class DownloadedPage:
 
 @dataclass(frozen=True)
 class Downloader:
+    """A Downloader fetches pages, and checks the address of each request and each redirect."""
+
     user_agent: str
     resolve: Resolver = system_resolver
     transport: httpx.AsyncBaseTransport | None = None
     allowed_hosts: Collection[str] = ()
-    """Private hosts that may be opened, in lower case, each with or without a port."""
+    """These private hosts may be opened. Each is in lower case, with or without a port."""
 
     async def get(self, address: str) -> DownloadedPage:
         with explain_network_errors("The site"):
@@ -121,7 +126,7 @@ class Downloader:
         return await self._request(url, last)
 
     async def _request(self, url: httpx.URL, address: str) -> DownloadedPage | httpx.URL:
-        """The page, or where it redirects to. Connects to the checked address, whatever DNS says by now."""
+        """Return the page, or where it redirects to. This connects to the checked address, whatever DNS says by now."""
         host = url.raw_host.decode("ascii")
 
         async def name_the_tunnel(event: str, arguments: dict[str, Any]) -> None:
@@ -131,7 +136,7 @@ class Downloader:
 
         headers = {"Host": url.netloc.decode(), "User-Agent": self.user_agent, "Accept-Encoding": "gzip"}
         extensions = {"sni_hostname": host, "trace": name_the_tunnel}
-        # A client for each request: hosts that share an address must share no connection and no cookie.
+        # Each request has its own client, since hosts that share an address must share no connection and no cookie.
         async with (
             httpx.AsyncClient(
                 transport=self.transport or ProxyTransport(), timeout=httpx.Timeout(None, connect=5)
@@ -149,7 +154,7 @@ class Downloader:
 
 
 def _is_text(url: str, content_type: str) -> bool:
-    """A CSV file does not count, since a sum over its first megabytes would be wrong."""
+    """Return whether the start of a download is worth reading alone. A sum over the start of a CSV file is not."""
     return bool(_TEXT_TYPE.match(content_type)) and not _is_csv(url, content_type)
 
 
@@ -159,8 +164,8 @@ def _is_csv(url: str, content_type: str) -> bool:
 
 
 async def _read_body(reply: httpx.Response, limit: int) -> tuple[bytes, bool]:
-    """At most `limit` bytes, and whether there were more."""
-    # Raw bytes, since httpx would decompress without a limit.
+    """Return at most `limit` bytes, and whether there were more."""
+    # We read raw bytes, since httpx would decompress without a limit.
     raw = bytearray()
     async for chunk in reply.aiter_raw():
         raw += chunk

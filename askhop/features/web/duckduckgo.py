@@ -1,4 +1,4 @@
-"""Search with no key: DuckDuckGo, and behind it the other engines that ddgs can read."""
+"""This module searches with no key, through DuckDuckGo and the other engines that ddgs can read."""
 
 import asyncio
 import logging
@@ -27,10 +27,10 @@ PACE_SECONDS = 1.0
 BURST = 3
 """The searches of one reply go out together. Further ones keep to the pace."""
 
-# As an attribute, since a page of results repeats the query, which may hold the same word.
+# This matches only an attribute, since a page of results repeats the query, which may hold the same word.
 _CHALLENGE = re.compile(r"""\s(?:id|class)=["']challenge-form["']""")
 
-# DuckDuckGo's regions, as country-language.
+# DuckDuckGo names its regions as country-language.
 _REGIONS = {
     "en": "us-en", "zh": "cn-zh", "ja": "jp-jp", "ko": "kr-kr", "ru": "ru-ru", "uk": "ua-uk", "ar": "xa-ar",
     "he": "il-he", "el": "gr-el", "th": "th-th", "es": "es-es", "fr": "fr-fr", "de": "de-de", "pt": "br-pt",
@@ -39,13 +39,15 @@ _REGIONS = {
 
 
 class Blocked(ToolError):
-    """The engine takes this address for a robot's."""
+    """Blocked is raised when an engine takes our address for a robot's."""
 
 
 class DuckDuckGo:
+    """DuckDuckGo is the provider that asks duckduckgo.com, and other engines while that one fails."""
+
     def __init__(self, seconds: float, clock: Callable[[], float] = time.monotonic) -> None:
         self._seconds = seconds
-        # Half of the time each, so that one that hangs leaves some for the next.
+        # Each gets half of the time, so that one that hangs leaves some for the next.
         self._web = [Engine("text", name, seconds / 2, clock) for name in WEB_ENGINES]
         self._news = [Engine("news", name, seconds / 2, clock) for name in NEWS_ENGINES]
 
@@ -66,7 +68,7 @@ class DuckDuckGo:
         return Results([*stories, *pages], (*news.notes, *web.notes))
 
     async def _try(self, engines: Sequence["Engine"], query: Query) -> Results | ToolError:
-        """Gives up before the provider's own time is over, which would lose the other half of the search too."""
+        """Ask the engines, but give up before the provider's time is over, which would lose the other half too."""
         try:
             async with asyncio.timeout(self._seconds * 0.9):
                 return await _ask_in_order(engines, query)
@@ -121,7 +123,7 @@ class Engine:
         await asyncio.sleep(max(start - now, 0))
 
     def _fetch(self, query: Query) -> list[Passage]:
-        # The engine itself, since DDGS.text reports a block as "no results", reorders the results,
+        # We use the engine itself, since DDGS.text reports a block as "no results", reorders the results,
         # and waits in threads that hold up the process's exit.
         from ddgs.engines import ENGINES
 

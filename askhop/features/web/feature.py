@@ -27,6 +27,8 @@ from askhop.settings import SearchSettings, Settings, secret
 
 @dataclass
 class Web(Feature):
+    """Web is the feature that holds the search providers and the page reader, and makes each turn's tools of them."""
+
     providers: ProviderChain
     articles: Wikipedia
     pages: reader.Reader
@@ -70,7 +72,7 @@ async def open_web(settings: Settings) -> AsyncIterator[Web]:
 
 
 def _build_providers(settings: SearchSettings, client: httpx.AsyncClient) -> dict[str, Provider]:
-    """The providers that the settings name, in their order."""
+    """Return the providers that the settings name, in their order."""
     builders: dict[str, Callable[[], Provider]] = {
         "duckduckgo": lambda: DuckDuckGo(settings.timeout),
         "wikipedia": lambda: Wikipedia(client, settings.wikipedia_url),

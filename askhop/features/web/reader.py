@@ -1,4 +1,4 @@
-"""The `read` tool: a web page or a linked document, whole if it fits, or else in parts."""
+"""The `read` tool gives a web page or a linked document, whole if it fits, or else in parts."""
 
 import asyncio
 import re
@@ -34,9 +34,11 @@ _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w-]+)", re.I)
 
 @dataclass(frozen=True)
 class Contents:
+    """Contents are what could be read at one address."""
+
     passages: tuple[Passage, ...]
     note: str = ""
-    """What could not be read."""
+    """The note says what could not be read."""
     tables: tuple[Table, ...] = ()
 
 
@@ -47,15 +49,17 @@ class _SharedPage:
 
 
 class _SharedPages(dict[str, _SharedPage]):
-    """The pages that a turn and its branches have downloaded, by address."""
+    """_SharedPages holds the pages that a turn and its branches have downloaded, by address."""
 
 
 @dataclass(frozen=True)
 class Reader:
+    """A Reader downloads pages and turns them into passages."""
+
     downloader: Downloader
     seconds: float = 20
     _cache: dict[str, tuple[float, Contents]] = field(default_factory=dict)
-    """Pages that take several calls to read, each with the time until which it is kept."""
+    """The cache holds pages that take several calls to read, each with the time until which it is kept."""
 
     async def read(
         self,
@@ -106,7 +110,7 @@ class Reader:
 
 
 def _offer_tables(url: str, tables: Sequence[Table], context: ToolContext) -> str:
-    """Hands them to `sql` for the rest of the turn, and describes them."""
+    """Hand a file's tables to `sql` for the rest of the turn, and describe them."""
     if not tables:
         return ""
     linked = context.state(LinkedTables)
@@ -118,7 +122,7 @@ def _offer_tables(url: str, tables: Sequence[Table], context: ToolContext) -> st
 
 
 def find_url_to_read(arguments: str | Mapping[str, Any]) -> str:
-    """The URL that a call of `read` with these arguments would open, or "" if it would open none."""
+    """Return the URL that a call of `read` with these arguments would open, or "" if it would open none."""
     try:
         named = read_signature(partial(Reader.read, None, context=None)).parse(arguments)  # type: ignore[arg-type]
     except WrongArguments:

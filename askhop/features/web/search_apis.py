@@ -1,4 +1,4 @@
-"""Search providers with a JSON API: SearXNG, Brave, Tavily and SerpAPI."""
+"""This module holds the search providers that have a JSON API: SearXNG, Brave, Tavily and SerpAPI."""
 
 import html
 import json

@@ -1,4 +1,4 @@
-"""What a search provider is asked, and what it gives back."""
+"""This module says what a search provider is asked and gives back, and joins several providers into one."""
 
 import asyncio
 import logging
@@ -45,13 +45,13 @@ class Query:
 @dataclass(frozen=True)
 class Results:
     passages: list[Passage]
-    """One for each result, best first."""
+    """There is one passage for each result, best first."""
     notes: tuple[str, ...] = ()
-    """What the model should know about them."""
+    """The notes say what the model should know about the results."""
 
     @classmethod
     def unfiltered(cls, passages: list[Passage], query: Query) -> Self:
-        """Results from an engine that knows nothing of `query.recent`."""
+        """Return the results of an engine that knows nothing of `query.recent`, with a note that says so."""
         warning = f"This engine cannot filter by date, so the results may be older than a {query.recent}."
         return cls(passages, (warning,) if query.recent else ())
 
@@ -65,7 +65,7 @@ class Article:
 
 class Provider(Protocol):
     async def search(self, query: Query) -> Results:
-        """Raises ToolError, with a message that quotes neither the query nor a key."""
+        """Return the results, or raise a ToolError that quotes neither the query nor a key."""
 
 
 class Encyclopedia(Provider, Protocol):
@@ -73,11 +73,11 @@ class Encyclopedia(Provider, Protocol):
 
 
 class Busy(ToolError):
-    """The provider works, but has no room for this query."""
+    """Busy is raised by a provider that works but has no room for this query, so it need not cool down."""
 
 
 def parse_result(title: Any, url: Any, text: Any, date: Any = "") -> Passage:
-    """A result from a provider's fields, which may be missing or of any size."""
+    """Make a result from a provider's fields, which may be missing or of any size."""
     url = url if isinstance(url, str) and len(url) <= MAX_URL_LENGTH else ""
     title = clip(str(title or url), MAX_TITLE_LENGTH)
     return Passage(clip(str(text or ""), MAX_RESULT_LENGTH), Source(title, url), _parse_date(str(date)[:50]))
@@ -96,7 +96,7 @@ def _parse_date(text: str) -> str:
 
 
 class ProviderChain:
-    """A provider made of others. The first that finds something answers, and one that fails rests for a while."""
+    """A ProviderChain asks providers in order until one finds something, and keeps recent results in memory."""
 
     def __init__(
         self, providers: Mapping[str, Provider], seconds: float, clock: Callable[[], float] = time.monotonic

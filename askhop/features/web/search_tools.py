@@ -1,4 +1,4 @@
-"""The `search` and `wikipedia` tools, over any provider and any encyclopedia."""
+"""This module makes the `search` and `wikipedia` tools, over any provider and any encyclopedia."""
 
 import asyncio
 from dataclasses import replace
@@ -72,7 +72,7 @@ async def _fit_results(results: list[Passage], tokens: int, note: str) -> Observ
     whole = await fit_passages([piece for own in pieces for piece in own], tokens, note=note)
     if len(whole.shown) == len(whole.passages):
         return whole
-    # Every result's opening before any one's rest, so that a long result does not crowd out those below it.
+    # The openings of all results come first, so that a long result does not crowd out those below it.
     openings_first = [piece for layer in zip_longest(*pieces) for piece in layer if piece]
     fitted = await fit_passages(openings_first, tokens, note=note)
     shown = sorted({whole.passages.index(piece) for piece in fitted.shown_passages})

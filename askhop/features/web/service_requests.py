@@ -1,4 +1,4 @@
-"""Requests to the services that tools rely on. Their URLs hold queries and keys, so no error quotes one."""
+"""This module sends the web tools' requests. Their URLs hold queries and keys, so no error quotes one."""
 
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
@@ -11,7 +11,10 @@ from askhop.runtime.proxies import find_proxy
 
 
 class ProxyTransport(httpx.AsyncBaseTransport):
-    """Sends each request through the proxy that askhop's environment names for it, or direct."""
+    """A ProxyTransport sends each request through the proxy that askhop's environment names for it, if any.
+
+    httpx's own choice of proxy reads only `os.environ`, which `askhop.ask` must leave as it is.
+    """
 
     def __init__(self) -> None:
         self._by_proxy: dict[str | None, httpx.AsyncHTTPTransport] = {}
@@ -56,7 +59,7 @@ async def get_json(
     headers: dict[str, str] | None = None,
     body: Mapping[str, object] | None = None,
 ) -> dict[str, Any]:
-    """With a `body`, the request is a POST."""
+    """Return the JSON object that a service answers with. With a `body`, the request is a POST."""
     with explain_network_errors(service):
         request = client.build_request("POST" if body else "GET", url, params=params, headers=headers, json=body)
         # A redirect would carry a key in the headers to another host.

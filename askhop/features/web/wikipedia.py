@@ -1,4 +1,4 @@
-"""Wikipedia through the MediaWiki API: a search provider, and a source of whole articles."""
+"""This module searches Wikipedia and loads its articles, through the MediaWiki API."""
 
 import asyncio
 import re
@@ -26,7 +26,7 @@ _HEADING = re.compile(r"^==+ ?(.*?) ?==+$", re.M)
 _UNSPACED = regex.compile(r"[\p{Han}\p{Hiragana}\p{Katakana}]")
 
 _CLUTTER = ("mw-editsection", "navbox", "reference", "references", "toc")
-# Sort keys, and a second copy of each formula.
+# Sort keys are hidden, and so is a second copy of each formula.
 _HIDDEN = ".//*[contains(translate(@style, ' ', ''), 'display:none')]"
 
 
@@ -36,8 +36,8 @@ class Wikipedia:
     url: str
 
     async def search(self, query: Query) -> Results:
-        """The openings of the articles that hold all of the query's words, or else any of them."""
-        # Bare lower-case words, since quotes, ?, - and NOT are search syntax.
+        """Return the openings of the articles that hold all of the query's words, or else any of them."""
+        # We send bare words in lower case, since quotes, ?, - and NOT are search syntax.
         words = regex.findall(r"\w+", query.text.lower())
         words = [word for word in words if word not in STOP_WORDS] or words
         parts = [part for word in words for part in (terms(word) if _UNSPACED.search(word) else [word])]
@@ -109,7 +109,7 @@ def _convert_article(markup: str, source: Source) -> Article:
 
 
 def _repeat_spanning_cells(table: "HtmlElement") -> None:
-    """Markdown has no cell that spans rows. Without a copy in each, the cells beside it would slip a column."""
+    """Copy a cell into each row that it spans. Markdown has no such cell, so those beside it would slip a column."""
     carried: list[tuple[int, HtmlElement]] = []
     for row in table.xpath("tr | */tr"):
         for column, cell in carried:
@@ -123,7 +123,7 @@ def _repeat_spanning_cells(table: "HtmlElement") -> None:
 
 
 def _locate_cells(row: "HtmlElement") -> list[tuple[int, "HtmlElement"]]:
-    """Each cell, after the column in which it starts."""
+    """Return each cell of a row, with the column in which it starts."""
     starts = accumulate((_read_span(cell, "colspan") for cell in row), initial=0)
     return list(zip(starts, row, strict=False))
 

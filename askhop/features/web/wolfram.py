@@ -1,4 +1,4 @@
-"""Wolfram|Alpha, through its API for language models."""
+"""This module asks Wolfram|Alpha, through its API for language models."""
 
 from dataclasses import dataclass, field
 from typing import Annotated

@@ -1,4 +1,4 @@
-"""The real command, with a stand-in for `transformers serve` that has a worker process, as the real one does."""
+"""These tests run the real command, with a stand-in for `transformers serve` that also has a worker process."""
 
 import asyncio
 import json

@@ -1,4 +1,4 @@
-"""What a model's server or provider tells of it."""
+"""These tests cover what a model's server or provider tells of it."""
 
 import asyncio
 

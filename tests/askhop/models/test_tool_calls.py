@@ -1,4 +1,4 @@
-"""Native tool calls, schemas and caching at the wire, with each provider's habits."""
+"""These tests cover native tool calls, schemas and caching at the wire, with each provider's habits."""
 
 import json
 from contextlib import AsyncExitStack

@@ -12,7 +12,7 @@ on_linux = pytest.mark.skipif(sys.platform != "linux", reason="relies on Linux's
 
 
 def children():
-    """The children that this process has running."""
+    """Return the children that this process has running."""
     found = []
     for process in Path("/proc").glob("[0-9]*"):
         try:

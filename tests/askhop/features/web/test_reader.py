@@ -31,7 +31,7 @@ def reply(body=b"Hello.", status=200, type="text/plain", **headers):
 
 
 class Site:
-    """Gives its replies in turn, and a short text after them."""
+    """A Site gives its replies in order, and a short text after them."""
 
     def __init__(self, *replies, hosts=None, allowed=()):
         self.replies, self.hosts, self.requests = list(replies), hosts or {}, []

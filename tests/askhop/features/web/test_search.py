@@ -31,7 +31,7 @@ def keys(plain_environment, clean_environment, monkeypatch):
 
 @pytest.fixture
 async def chain(server):
-    """DuckDuckGo, then SearXNG, on a clock that the test moves."""
+    """Chain DuckDuckGo and then SearXNG, on a clock that the test moves."""
     async with httpx.AsyncClient() as client:
         providers = {"duckduckgo": DuckDuckGo(20, lambda: chain.now), "searxng": SearXNG(client, server.url)}
         chain = ProviderChain(providers, 20, lambda: chain.now)
