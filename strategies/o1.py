@@ -74,8 +74,8 @@ LABELS = Labels(
 
 
 @dataclass(frozen=True)
-class Action:
-    """An Action is one step: what was to be done, a summary of doing it, what that settled, and its result."""
+class ExpertStep:
+    """An ExpertStep holds what was to be done, a summary of doing it, what that settled, and its result."""
 
     action: str
     summary: str
@@ -87,12 +87,12 @@ class Action:
         return f"Solved: no\nStep: {self.action}\n{working}\nResult: {self.result}"
 
 
-def parse(reply: str) -> Action | None:
+def parse(reply: str) -> ExpertStep | None:
     """Read the step in a reply, if it has one and does not say that the question is solved."""
     action, summary, settled, result = (LABELS.text(reply, name) for name in ("action", "summary", "settled", "result"))
     if is_solved(reply) or not (action and (result or summary)):
         return None
-    return Action(action, summary, settled, result or summary)
+    return ExpertStep(action, summary, settled, result or summary)
 
 
 def is_solved(reply: str) -> bool:
