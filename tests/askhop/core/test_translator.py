@@ -26,7 +26,7 @@ def literals(node):
     """The strings that an expression can plainly be: "a", or "a" if … else "b"."""
     if isinstance(node, ast.IfExp):
         return literals(node.body) + literals(node.orelse)
-    return [node.value] if isinstance(node, ast.Constant) else []
+    return [node.value] if isinstance(node, ast.Constant) and isinstance(node.value, str) else []
 
 
 @pytest.fixture
