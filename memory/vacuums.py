@@ -27,7 +27,8 @@ async def add_owed(db: Connection) -> None:
 
 
 async def find_last_owed(db: Connection) -> int | None:
-    return await db.scalar(select(func.max(vacuums.c.id)).where(_IS_OWED))
+    last_id: int | None = await db.scalar(select(func.max(vacuums.c.id)).where(_IS_OWED))
+    return last_id
 
 
 async def load_times(db: Connection) -> tuple[float | None, float | None]:

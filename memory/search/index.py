@@ -38,9 +38,6 @@ from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
 
-RARITY_POWER = 1.5
-"""This makes core's IDF steeper. Among thousands of turns, one rare word says more than several everyday ones."""
-
 _INDEXED_TURNS = select(entries.c.ref).where(
     entries.c.kind == "turn", entries.c.ref.in_(bindparam("refs", expanding=True))
 )
@@ -252,7 +249,7 @@ async def measure_corpus(db: Connection, memory_owner: str | None) -> tuple[int,
 
 def compute_idf(holders: int, total: int) -> float:
     """Return a term's weight, from how many of all entries hold it."""
-    return math.pow(math.log(1 + (total + 1) / (holders + 0.5)), RARITY_POWER)
+    return math.log(1 + (total + 1) / (holders + 0.5))
 
 
 def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[float]:

@@ -22,8 +22,10 @@ from memory.search.periods import DAY, Period
 from memory.search.vectors import Vector
 
 MAX_TERMS, CANDIDATES = 12, 100
-# A match of terms has this share of the question's weight. Meaning alone finds nothing unless something is this close.
-MIN_MATCH, MIN_SIMILARITY = 0.06, 0.25
+# A match of terms has at least these shares of the whole question's weight, and of its rarest word's.
+MIN_MATCH, MIN_MATCH_OF_RAREST = 0.05, 0.25
+# Meaning alone finds nothing unless something is this close.
+MIN_SIMILARITY = 0.25
 # The closest meaning counts this much, where the best match of terms counts 1.
 EMBEDDING_WEIGHT = 0.6
 # The share of a match that an entry lends to the one at this distance after it. A reply seldom repeats the question.
@@ -183,7 +185,8 @@ async def _find_by_terms(
         return {}
     scored = index.select_scores(memory_owner, weights, mean_length).subquery()
     # Terms that no entry holds count here too: they show that the question is about something else.
-    enough = scored.c.score >= MIN_MATCH * sum(worth[term] for term in rarest[:limit])
+    question_weight = sum(worth[term] for term in rarest[:limit])
+    enough = scored.c.score >= max(MIN_MATCH * question_weight, MIN_MATCH_OF_RAREST * worth[rarest[0]])
     lifted = scored.c.score * case((entries.c.at.between(*told), DATE_BOOST), else_=1) if told else scored.c.score
     query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(~entries.c.hidden_from_model, enough)
     best = {
