@@ -1,8 +1,9 @@
 """This module opens the OpenAI SDK's client for a server, and passes on the events of a streamed reply."""
 
 import json
-from collections.abc import AsyncIterator, Callable
-from typing import Any
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from contextlib import aclosing
+from typing import Any, cast
 
 import httpx2
 import openai
@@ -38,10 +39,11 @@ class _EventStream(openai.AsyncStream[Any]):
     saw_done = False
 
     async def _iter_events(self) -> AsyncIterator[Any]:
-        async for event in super()._iter_events():
-            self.saw_done = event.data.startswith("[DONE]")
-            if event.data:  # The SDK would take a keep-alive for broken JSON.
-                yield event
+        async with aclosing(cast(AsyncGenerator[Any, None], super()._iter_events())) as events:
+            async for event in events:
+                self.saw_done = event.data.startswith("[DONE]")
+                if event.data:  # The SDK would take a keep-alive for broken JSON.
+                    yield event
 
 
 async def stream_events(
