@@ -1,5 +1,6 @@
 """This module opens the OpenAI SDK's client for a server, and passes on the events of a streamed reply."""
 
+import asyncio
 import json
 from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
@@ -13,6 +14,9 @@ from askhop.core.translator import Failure
 from askhop.models.errors import ModelError
 from askhop.runtime.proxies import find_proxy
 from askhop.settings import secret
+
+# One read can bring hundreds of events, and other chats should not wait for them all.
+EVENTS_AT_A_TIME = 20
 
 
 def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenAI:
@@ -61,8 +65,12 @@ async def stream_events(
             if stream.response.headers.get("content-type", "").startswith("application/json"):
                 on_event(json.loads(await stream.response.aread()))
                 return True
+            count = 0
             async for event in stream:
                 on_event(event)
+                count += 1
+                if count % EVENTS_AT_A_TIME == 0:
+                    await asyncio.sleep(0)
     except openai.APIError as error:
         raise ModelError(200, error.body or "") from None
     except (httpx2.RequestError, OSError, ValueError):

@@ -292,7 +292,7 @@ async def test_a_long_burst_is_checked_a_few_times_and_lets_other_tasks_run():
             turns += bool(seen)
             await asyncio.sleep(0)
     assert len(task.result().text) == 199_999
-    assert len(seen) < 100 and turns > 10
+    assert len(seen) < 100 and turns > 400
 
 
 async def test_a_reply_may_end_with_done_alone_or_come_as_one_json_body():
