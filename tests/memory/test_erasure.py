@@ -10,8 +10,10 @@ from types import SimpleNamespace
 
 import pytest
 from sqlalchemy import event, func, insert, select, update
+from sqlalchemy.util import await_
 
 from askhop.core.records import Step
+from askhop.runtime.health import Health
 from askhop.runtime.storage import open_storage
 from askhop.settings import load_settings
 from memory import calls, conversations, documents, facts, notes, schema, turns, vacuums
@@ -115,6 +117,23 @@ async def test_a_large_file_is_vacuumed_at_most_daily_and_a_busy_one_within_a_we
     await database.scrub()
     await store(database, [(1, "Still waiting")], origin=Origin(chat=1))
     assert [await vacuums_after(6 * DAY), await vacuums_after(DAY + 60)] == [False, True]
+
+
+async def test_health_does_not_wait_behind_a_vacuum(database):
+    health, vacuuming, released = Health(database, patience=1), asyncio.Event(), asyncio.Event()
+
+    def hold_vacuum(connection, cursor, statement, *_):
+        if statement == "VACUUM":
+            vacuuming.set()
+            await_(released.wait())
+
+    event.listen(database.engine.sync_engine, "before_cursor_execute", hold_vacuum)
+    scrubbing = asyncio.create_task(database.scrub())
+    await vacuuming.wait()
+    report = await health.report()
+    released.set()
+    await scrubbing
+    assert report["database"] == "ok" and not database.is_vacuuming
 
 
 async def test_a_vacuum_that_lacks_room_is_put_off_with_a_line_in_the_log(database, monkeypatch, caplog):
