@@ -112,9 +112,9 @@ async def test_a_new_fact_replaces_the_one_it_contradicts_and_undo_brings_that_b
 
 
 async def outgrow_the_prompt(telegram):
-    """A conversation is summarised once it fills half of the context."""
-    for n in range(7):
-        await answer_to(telegram, f"Count {n}. {'数' * 2900}")
+    """Fill half of the context, so that the conversation is summarised. Each digit is estimated as a token."""
+    for n in range(11):
+        await answer_to(telegram, f"Count {n}. {'7' * 1850}")
 
 
 async def test_a_forgotten_fact_returns_through_neither_turns_nor_the_summary(world, learning):
