@@ -41,6 +41,8 @@ class Usage:
     """The input tokens that the server had cached."""
     thinking_tokens: int = 0
     """The output tokens that went into thinking."""
+    cache_write_tokens: int = 0
+    """The input tokens that the server wrote to its cache. Like `cached_tokens`, they are among `input_tokens`."""
 
 
 @dataclass(frozen=True)

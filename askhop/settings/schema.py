@@ -59,6 +59,10 @@ def _validate_user(value: object) -> str:
     return user
 
 
+def _validate_person_or_group(value: object) -> str:
+    return str(value) if re.fullmatch(r"-\d+", str(value)) else _validate_user(value)
+
+
 Url = Annotated[str, AfterValidator(_validate_url)]
 OptionalUrl = Annotated[str, AfterValidator(lambda value: value and _validate_url(value))]
 Listed = BeforeValidator(_parse_list)
@@ -140,6 +144,9 @@ class McpServer(Section):
     env: list[str] = []
     """The command may see the environment variables of these names."""
     tools: list[str] = Field(min_length=1)
+    users: list[Annotated[str, BeforeValidator(_validate_person_or_group)]] = []
+    """The people and groups who may use the server. With none, it is the owner's alone, in private."""
+    approval: Literal["auto", "always", "never"] = "auto"
 
     @model_validator(mode="after")
     def _has_one_address(self) -> Self:
