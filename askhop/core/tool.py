@@ -1,7 +1,7 @@
 """A tool is an async function that a model may call, with all that askhop needs to know of it declared as fields."""
 
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import KW_ONLY, dataclass, field
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
@@ -69,7 +69,17 @@ class Tool:
     """A ready JSON Schema, in place of the one from the signature. `run` then gets keyword arguments."""
     _: KW_ONLY
     read_only: bool = False
-    """Whether a call changes nothing. Researchers get only such tools."""
+    """Whether a call changes nothing. Such calls run side by side, and any other runs in order and at most once."""
+    approval: Literal["auto", "always", "never"] = "auto"
+    """When a call waits for the asker's Allow. With "auto", one that acts waits while the prompt holds outside text."""
+    users: Sequence[int | str] | None = None
+    """Who is offered the tool: ids of people or groups, "@usernames" or "*". Empty means the owner, in private."""
+    private: bool = False
+    """Whether a result is the person's private data, which must not leave in another call unasked."""
+    local: bool = False
+    """Whether a call's arguments stay on this machine, so that they cannot leak anything."""
+    server: str = ""
+    """Names the service behind the tool in a request for approval. It may be sent what it returned itself."""
     outside_text: bool = True
     """Whether a result can hold a stranger's words, and so orders that were planted for the model."""
     output: ToolOutput = "data"
@@ -87,8 +97,7 @@ class Tool:
     @cached_property
     def parameters(self) -> "Parameters":
         # These bring in pydantic, which `askhop --help` should not wait for.
-        from askhop.core.tool_arguments import SchemaParameters
-        from askhop.core.tool_signatures import read_signature
+        from askhop.core.tool_arguments import SchemaParameters, read_signature
 
         return read_signature(self.run) if self.schema is None else SchemaParameters(self.schema)
 

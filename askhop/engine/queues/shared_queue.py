@@ -141,9 +141,10 @@ async def open_shared_queue(work: Work, database: Postgres) -> AsyncIterator[Sha
 async def _launch(queue: SharedQueue, database: Postgres) -> None:
     # With a handler of its own, DBOS would log past ours, which takes secrets out.
     logging.getLogger("dbos").addHandler(logging.NullHandler())
+    url = database.engine.url.render_as_string(hide_password=False)
     config = DBOSConfig(
         name="askhop",
-        system_database_url=database.engine.url.render_as_string(hide_password=False),
+        system_database_url=url,
         sys_db_pool_size=5,
         executor_id=queue.id,
         # By default this follows the code, and a turn that was pending at an upgrade would block its chat for good.
@@ -158,6 +159,8 @@ async def _launch(queue: SharedQueue, database: Postgres) -> None:
         await queue.run(turn_id)
 
     try:
+        # Migrating waits for open transactions. Within `launch`, it would block the loop that has to end ours.
+        await asyncio.to_thread(DBOS.migrate, url)
         DBOS.launch()
         await DBOS.register_queue_async(
             NAME, partition_concurrency=1, worker_concurrency=TURNS_AT_ONCE, polling_interval_sec=POLL_SECONDS
