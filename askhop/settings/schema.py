@@ -136,6 +136,11 @@ class ToolSettings(Section):
     allowed_hosts: Annotated[list[Annotated[str, AfterValidator(_validate_host)]], NoDecode, Listed] = []
 
 
+class SandboxSettings(Section):
+    seconds: Seconds = 30
+    megabytes: Count = 1024
+
+
 class McpServer(Section):
     command: list[str] = []
     url: OptionalUrl = ""
@@ -203,6 +208,7 @@ class HttpSettings(Section):
 
 class ExtendSettings(Section):
     modules: Annotated[list[str], NoDecode, Listed] = []
+    skills: Annotated[list[str], NoDecode, Listed] = []
     selfask_examples: str = ""
     discover_modules: str = ""
     o1_templates: str = ""
@@ -220,6 +226,7 @@ class Settings(BaseSettings):
     senses: SensesSettings = SensesSettings()
     search: SearchSettings = SearchSettings()
     tools: ToolSettings = ToolSettings()
+    sandbox: SandboxSettings = SandboxSettings()
     mcp: dict[str, McpServer] = {}
     chat: ChatSettings = ChatSettings()
     memory: MemorySettings = MemorySettings()
