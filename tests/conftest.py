@@ -16,6 +16,7 @@ from askhop.runtime.storage import open_storage
 from askhop.settings import Settings, load_settings
 from memory.backends.sqlite import FILE_NAME
 from memory.migrations import migrate
+from tests.servers.background import NEUTRAL_REPLIES
 from tests.servers.loopback import Host
 from tests.servers.model import ModelServer
 from tests.servers.search import SearchServer, redirect_engines
@@ -73,13 +74,17 @@ def clean_environment(monkeypatch, tmp_path, database_url):
 
 
 class World:
-    """The three loopback servers, and a config.toml that points askhop at them."""
+    """The three loopback servers, and a config.toml that points askhop at them.
+
+    askhop runs on its shipped defaults. The model gives neutral replies to the claim check, fact extraction and
+    summaries, unless a test changes `model.background`.
+    """
 
     def __init__(self, folder, blank_database):
         self.folder, self.file, self._blank_database = folder, folder / "config.toml", blank_database
         self.telegram, self.model, self.search = TelegramServer(), ModelServer(), SearchServer(PAGES)
-        # Checking adds a call and an edit after the answer, so only its own tests turn it on.
-        self.sections, self.hosts = {"evidence": {"check": "off"}}, {}
+        self.model.background.update(NEUTRAL_REPLIES)
+        self.sections, self.hosts = {}, {}
 
     def configure(self, **sections):
         for name, values in sections.items():
@@ -142,8 +147,6 @@ async def world(tmp_path, blank_database):
             },
             model={"base_url": f"{model}/v1"},
             search={"providers": ["searxng"], "searxng_url": search, "wikipedia_url": search},
-            chat={"strategy": "chat"},
-            memory={"automatic": False},
         )
         yield world
     assert world.telegram.violations == []

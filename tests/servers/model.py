@@ -4,7 +4,7 @@ import asyncio
 import inspect
 import itertools
 import json
-from collections import deque
+from collections import defaultdict, deque
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 from aiohttp import web
 
 from tests.servers import model_rules
+from tests.servers.background import find_kind
 
 
 @dataclass
@@ -75,6 +76,10 @@ class ModelServer:
     def __init__(self):
         self.respond = lambda body: "OK."
         self.requests = []
+        self.background = {}
+        """These are its replies to background calls, by kind. A kind that is absent is treated as any request is."""
+        self.background_requests = defaultdict(list)
+        """The requests that `background` answered are kept here, by kind, and not in `requests`."""
         self.open = 0
         self.refuses = set()
         self.takes_tools = True
@@ -134,10 +139,11 @@ class ModelServer:
         if "tools" in body and not self.takes_tools:
             self.refused.append(body)
             return _response(Error(400, f"registry.ollama.ai/library/{body['model']} does not support tools"))
-        self.requests.append(body)
+        kind = find_kind(_prompt(body))
+        (self.background_requests[kind] if kind in self.background else self.requests).append(body)
         self.open += 1
         try:
-            reply = self._wrong_key(request) or self._unsupported(body) or self._invalid(body)
+            reply = self._wrong_key(request) or self._unsupported(body) or self._invalid(body) or self.background.get(kind)
             if reply is None and not self._script and not self.ignores_tools and "locker" in str(body.get("tools")):
                 reply = Calls(("get_locker_code", {"locker": 7}))
             if reply is None:
