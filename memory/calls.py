@@ -5,13 +5,14 @@ from typing import Any
 
 from sqlalchemy import JSON, bindparam, insert, literal, select, text
 
+from memory import turn_files
 from memory.database import Connection
 from memory.schema import calls
 
 KEEP_SECONDS = 7 * 24 * 3600
 TURNS_PER_BATCH = 20
 """One transaction deletes the calls of this many turns. They are few, since a call can hold whole pages."""
-_IMAGES, _EVIDENCE = "images", "evidence"
+_EVIDENCE = "evidence"
 
 Key = tuple[str, int]
 """A call's key is a digest of the request, and how often the turn had made that request before."""
@@ -26,39 +27,31 @@ _SAVE = text(
 
 async def load(db: Connection, turn_id: int) -> dict[Key, Any]:
     rows = await db.execute(select(calls).where(calls.c.turn_id == turn_id))
-    return {(row.digest, row.occurrence): row.result for row in rows}
+    stored = {(row.digest, row.occurrence): row.result for row in rows}
+    return dict(zip(stored, await turn_files.unpack(db, [turn_id], list(stored.values())), strict=True))
 
 
 async def save(db: Connection, turn_id: int, results: dict[Key, Any]) -> None:
+    """Store results. Any bytes in them become attachments of the turn, which `load` puts back."""
     shared = {"turn_id": turn_id, "made_at": time.time()}
-    rows = [shared | {"digest": key[0], "occurrence": key[1], "result": result} for key, result in results.items()]
-    await db.execute(_SAVE, rows)
-
-
-async def save_images(db: Connection, turn_id: int, urls: list[str]) -> None:
-    """Store a question's pictures, as data: URLs. They are kept, and forgotten, like the result of a call."""
-    await save(db, turn_id, {(_IMAGES, 0): urls})
-
-
-async def load_images(db: Connection, turn_ids: list[int]) -> tuple[str, ...]:
-    """Load the pictures from any of these runs of one question."""
-    query = select(calls.c.result).where(calls.c.turn_id.in_(turn_ids), calls.c.digest == _IMAGES)
-    return tuple(await db.scalar(query.limit(1)) or ())
+    packed = zip(results, await turn_files.pack(db, turn_id, list(results.values())), strict=True)
+    await db.execute(_SAVE, [shared | {"digest": key[0], "occurrence": key[1], "result": one} for key, one in packed])
 
 
 async def copy(db: Connection, source: int, target: int) -> None:
     kept = select(literal(target), calls.c.digest, calls.c.occurrence, calls.c.result, calls.c.made_at)
     await db.execute(insert(calls).from_select(list(calls.c), kept.where(calls.c.turn_id == source)))
+    await turn_files.copy_held(db, source, target)
 
 
 async def exist(db: Connection, turn_id: int) -> bool:
     """Return whether the calls that led to a turn's answer are still stored, so that a rerun can replay them.
 
-    Its pictures do not count. Nor do the evidence that was stored with the answer, and the later calls that checked it.
+    The evidence that was stored with the answer does not count, and nor do the later calls that checked it.
     """
     own = calls.c.turn_id == turn_id
     answered_at = await db.scalar(select(calls.c.made_at).where(own).filter_by(digest=_EVIDENCE, occurrence=turn_id))
-    query = select(calls.c.turn_id).where(own, calls.c.digest.not_in([_IMAGES, _EVIDENCE]))
+    query = select(calls.c.turn_id).where(own, calls.c.digest != _EVIDENCE)
     if answered_at:
         query = query.where(calls.c.made_at <= answered_at)
     return await db.scalar(query.limit(1)) is not None

@@ -9,11 +9,12 @@ from itertools import accumulate
 from sqlalchemy import Select, Text, bindparam, cast, delete, func, insert, literal, or_, select, text, update
 
 from askhop.core.records import Source
+from memory import attachments
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure_jobs import trash_of
 from memory.forgetting.hiding import hide_turns, owned_by
-from memory.schema import conversations, document_uses, documents, passages, turn_files, turns
+from memory.schema import calls, conversations, document_uses, documents, passages, turn_files, turns
 from memory.search import index
 from memory.turns import Turn
 
@@ -41,6 +42,8 @@ class Document:
     """Passages from this id on are still to be indexed. It is None once all are."""
     digest: str
     """A second copy of the file is recognised by this SHA-256 of its bytes."""
+    attachment_id: int | None
+    """This attachment has the original's bytes. Releases before 0.3.0 did not keep them."""
 
     def is_source(self, source: Source) -> bool:
         """Return whether a source is this document, or some of its pages."""
@@ -71,14 +74,14 @@ async def add(
     parts: Sequence[tuple[int, str]],
     page_count: int = 0,
     unread: str = "",
-    digest: str = "",
+    original: bytes = b"",
 ) -> int:
-    """Store the (page, text) passages of the file that came with a turn, and return its id.
+    """Store the file that came with a turn and its (page, text) passages, and return its id.
 
     It replaces only the sender's copy of the very same file.
     `memory.search.indexing` then makes it known to recall.
     """
-    stored = await of_owner(db, turn.memory_owner)
+    stored, digest = await of_owner(db, turn.memory_owner), attachments.digest_of(original) if original else ""
     replaced = [old for old in stored if digest and (old.name, old.author, old.digest) == (name, turn.asker, digest)]
     row = {
         "memory_owner": turn.memory_owner,
@@ -88,6 +91,8 @@ async def add(
         "saved_at": time.time(),
     }
     row |= {"page_count": page_count, "unread": unread, "index_from": 0, "digest": digest}
+    if original:
+        row["attachment_id"] = await attachments.add(db, turn.memory_owner, turn.asker, original)
     document_id: int = (await db.execute(insert(documents).returning(documents.c.id), row)).scalar_one()
     await db.execute(
         insert(passages), [{"document_id": document_id, "page": page, "text": text} for page, text in parts]
@@ -111,6 +116,7 @@ async def remove(db: Connection, document: Document) -> None:
         if shown.intersection([*row.options.get("replaces", []), *row.options.get("continues", [])]):
             shown.add(row.id)
     await hide_turns(db, sorted(shown))
+    await db.execute(delete(calls).where(calls.c.turn_id.in_(shown)))
     await db.execute(delete(turn_files).where(turn_files.c.turn_id.in_(shown)))
 
 

@@ -20,7 +20,7 @@ async def move_group(db: Connection, old: int, new: int) -> None:
     ):
         chat_key = func.replace(table.c.chat_key, f"{old}:", f"{new}:")
         await db.execute(update(table).where(theirs).values(memory_owner=after, chat_key=chat_key))
-    for table in (schema.facts, schema.documents, schema.notes, schema.erasures):
+    for table in (schema.facts, schema.documents, schema.attachments, schema.notes, schema.erasures):
         await db.execute(update(table).filter_by(memory_owner=before).values(memory_owner=after))
     for table in (schema.conversations, schema.documents):
         await db.execute(update(table).filter_by(memory_owner=trash_of(before)).values(memory_owner=trash_of(after)))

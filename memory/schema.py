@@ -78,6 +78,7 @@ turns = Table(
     Column("seconds", Double, nullable=False),
     Column("post_processed", Boolean, nullable=False, server_default=true(), index=True),
     Column("claims", JSON, nullable=False, server_default="[]"),
+    Column("description", Text, nullable=False, server_default=""),
     Index("turns_by_conversation", "conversation_id", "id"),
     Index(
         "group_turns_by_asker", "asker", "memory_owner", sqlite_where=ASKED_IN_GROUP, postgresql_where=ASKED_IN_GROUP
@@ -175,6 +176,21 @@ facts = Table(
     sqlite_autoincrement=True,
 )
 
+attachments = Table(
+    "attachments",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("memory_owner", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("author", Text, nullable=False, index=True),
+    Column("size", Integer, nullable=False),
+    # SQLite reads through a row to reach a later column, so the bytes come last.
+    Column("data", LargeBinary, nullable=False),
+    # It is not unique, since a group that moves may meet its own files under its new id.
+    Index("attachments_by_content", "memory_owner", "digest"),
+    sqlite_autoincrement=True,
+)
+
 documents = Table(
     "documents",
     metadata,
@@ -188,6 +204,7 @@ documents = Table(
     Column("unread", Text, nullable=False, server_default=""),
     Column("index_from", Integer, index=True),
     Column("digest", Text, nullable=False, server_default=""),
+    Column("attachment_id", ForeignKey("attachments.id"), index=True),
     sqlite_autoincrement=True,
 )
 
@@ -223,8 +240,9 @@ turn_files = Table(
     metadata,
     Column("turn_id", ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
     Column("position", Integer, primary_key=True),
+    Column("role", Text, nullable=False),
     Column("name", Text, nullable=False),
-    Column("data", LargeBinary, nullable=False),
+    Column("attachment_id", ForeignKey("attachments.id"), nullable=False, index=True),
 )
 
 erasures = Table(

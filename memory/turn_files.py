@@ -1,26 +1,118 @@
-"""The turn_files table holds the files that go out with an answer, such as charts. They are deleted with their turn."""
+"""The turn_files table names the attachments of each turn. Its rows are deleted with their turn.
 
-from collections.abc import Sequence
+A row's role is a `FileRole`, or "photo" for a picture that came with the question, or "held" for bytes that one of
+the turn's stored calls or messages refers to.
+"""
 
-from sqlalchemy import insert, select
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from typing import Any, Literal
 
-from askhop.core.records import File
+from pydantic_core import to_jsonable_python
+from sqlalchemy import func, insert, literal, select
+
+from askhop.core.pictures import from_data_url, to_data_url
+from askhop.core.records import File, FileRole
+from memory import attachments, schema
 from memory.database import Connection
 from memory.schema import turn_files, turns
+from memory.turns import Turn
+
+Role = FileRole | Literal["photo", "held"]
+
+_BYTES, _PICTURE = "$bytes", "$picture"
+_WITH_DATA = (
+    select(turn_files.c.turn_id, turn_files.c.name, schema.attachments.c.data)
+    .join(schema.attachments)
+    .order_by(turn_files.c.turn_id, turn_files.c.position)
+)
 
 
-async def add(db: Connection, turn_id: int, files: Sequence[File]) -> None:
-    for position, file in enumerate(files):
-        row = {"turn_id": turn_id, "position": position, "name": file.name, "data": file.data}
-        await db.execute(insert(turn_files), row)
+async def add(db: Connection, turn_id: int, files: Sequence[File], role: Role | None = None) -> None:
+    """Store files with a turn, each in its own role unless one is given. A turn that was erased stores nothing."""
+    if not files:
+        return
+    turn = (await db.execute(select(turns.c.memory_owner, turns.c.asker).filter_by(id=turn_id))).first()
+    if not turn:
+        return
+    last = await db.scalar(select(func.max(turn_files.c.position)).filter_by(turn_id=turn_id)) or 0
+    for position, file in enumerate(files, last + 1):
+        attachment_id = await attachments.add(db, turn.memory_owner, turn.asker, file.data)
+        row = {"turn_id": turn_id, "position": position, "role": role or file.role, "name": file.name}
+        await db.execute(insert(turn_files), row | {"attachment_id": attachment_id})
 
 
-async def of_turn(db: Connection, turn_id: int) -> tuple[File, ...]:
-    query = select(turn_files.c.name, turn_files.c.data).filter_by(turn_id=turn_id).order_by(turn_files.c.position)
-    return tuple(File(*row) for row in await db.execute(query))
+async def of_turn(db: Connection, turn_id: int, role: Role = "sent") -> tuple[File, ...]:
+    rows = await db.execute(_WITH_DATA.where(turn_files.c.turn_id == turn_id, turn_files.c.role == role))
+    return tuple(File(row.name, row.data) for row in rows)
+
+
+async def load_pictures(db: Connection, asked: Collection[Turn]) -> dict[int, tuple[str, ...]]:
+    """Load the pictures that came with these questions, as data: URLs by turn id. A rerun has its original's."""
+    runs = {turn.id: [turn.id, *reversed(turn.options.replaces)] for turn in asked}
+    theirs = turn_files.c.turn_id.in_({run for ids in runs.values() for run in ids}), turn_files.c.role == "photo"
+    found = defaultdict(list)
+    for row in await db.execute(_WITH_DATA.where(*theirs)):
+        found[row.turn_id].append(to_data_url(row.data))
+    pictured = {turn_id: [run for run in ids if run in found] for turn_id, ids in runs.items()}
+    return {turn_id: tuple(found[ids[0]]) for turn_id, ids in pictured.items() if ids}
 
 
 async def list_turns(db: Connection, conversation_ids: Sequence[int]) -> list[tuple[int, float]]:
     """List the id and the time of each turn in these conversations that has files."""
     query = select(turns.c.id, turns.c.asked_at).join(turn_files).where(turns.c.conversation_id.in_(conversation_ids))
     return [(row.id, row.asked_at) for row in await db.execute(query.distinct().order_by(turns.c.id))]
+
+
+async def pack(db: Connection, turn_id: int, value: Any) -> Any:
+    """Turn a record's dump into JSON that refers to its bytes and its `images`, and store those with a turn."""
+    held: dict[str, bytes] = {}
+
+    def refer(item: Any, key: str) -> Any:
+        is_picture = key == "images" and isinstance(item, str) and item.startswith("data:image/")
+        if not is_picture and not isinstance(item, bytes):
+            return to_jsonable_python(item)
+        data = from_data_url(item) if is_picture else item
+        digest = attachments.digest_of(data)
+        held[digest] = data
+        return {_PICTURE if is_picture else _BYTES: digest}
+
+    packed = _map_leaves(value, refer)
+    await add(db, turn_id, [File(digest, data) for digest, data in held.items()], "held")
+    return packed
+
+
+async def unpack(db: Connection, turn_ids: Collection[int], value: Any) -> Any:
+    """Put the bytes and pictures back into JSON that `pack` made for these turns."""
+    references: list[dict[str, str]] = []
+    _map_leaves(value, lambda item, _: references.append(item) if isinstance(item, dict) else None)
+    if not references:
+        return value
+    digests = {digest for reference in references for digest in reference.values()}
+    wanted = turn_files.c.turn_id.in_(turn_ids), turn_files.c.role == "held", turn_files.c.name.in_(digests)
+    held = {row.name: row.data for row in await db.execute(_WITH_DATA.where(*wanted))}
+
+    def restore(item: Any, _: str) -> Any:
+        if not isinstance(item, dict):
+            return item
+        [(kind, digest)] = item.items()
+        if digest not in held:
+            return item  # It only looks like one of our references.
+        return to_data_url(held[digest]) if kind == _PICTURE else held[digest]
+
+    return _map_leaves(value, restore)
+
+
+async def copy_held(db: Connection, source: int, target: int) -> None:
+    """Let a new turn, which gets another's stored calls, hold the bytes that those refer to."""
+    held = select(literal(target), *list(turn_files.c)[1:]).where(turn_files.c.turn_id == source)
+    await db.execute(insert(turn_files).from_select(list(turn_files.c), held.where(turn_files.c.role == "held")))
+
+
+def _map_leaves(value: Any, change: Callable[[Any, str], Any], key: str = "") -> Any:
+    """Copy nested lists and dictionaries. `change` gets each other value or reference, and the key above it."""
+    if isinstance(value, list | tuple):
+        return [_map_leaves(item, change, key) for item in value]
+    if isinstance(value, dict) and not (len(value) == 1 and isinstance(value.get(_BYTES, value.get(_PICTURE)), str)):
+        return {name: _map_leaves(item, change, name) for name, item in value.items()}
+    return change(value, key)

@@ -106,6 +106,8 @@ class Turn(Question):
     """The turn holds something that was forgotten or replaced, so it stays in history but no model sees it again."""
     post_processed: bool = True
     """This is false from the answer until its facts are extracted and the summary is up to date."""
+    description: str = ""
+    """The question's pictures in words, for search and for a model that does not get them. It may come later."""
     answer: str = ""
     route: str = ""
     error: str = ""
@@ -126,7 +128,7 @@ class Turn(Question):
     @property
     def search_text(self) -> str:
         """A search looks through this text."""
-        return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.answer]))
+        return " — ".join(filter(None, [self.question, self.quoted[:QUOTE_SEARCHED], self.description, self.answer]))
 
     @property
     def retry_options(self) -> Options:

@@ -82,6 +82,10 @@ class OpenDocument:
     """Whether the file came with this question."""
 
 
+FileRole = Literal["sent", "kept", "fetched"]
+"""A turn's file is "sent" with the answer, only "kept" for later turns, or "fetched" for this conversation's use."""
+
+
 @dataclass(frozen=True)
 class File:
     """A File goes to the person with the answer. Telegram shows a PNG or a JPEG as a photo.
@@ -91,8 +95,11 @@ class File:
 
     name: str
     data: bytes = field(repr=False)
+    role: FileRole = "sent"
+    overwrites: bool = False
+    """Whether the file takes the place of one of its name from the same turn. Otherwise its name gets a number."""
 
-    # The journal and `--json` hold it as JSON.
+    # `--json` holds it as JSON.
     __pydantic_config__: ClassVar[Any] = {"ser_json_bytes": "base64", "val_json_bytes": "base64"}
 
 
@@ -113,7 +120,7 @@ class Observation:
     note: str = ""
     """The note is what `text` says besides those passages, such as which parts were left out."""
     files: tuple[File, ...] = ()
-    """The files are attached to the turn. The model does not see them, so `text` should mention them."""
+    """The files are attached to the turn, and `text` should name them. A model that can see gets the pictures."""
     confirmation: str = ""
     """The words that confirm an effect, such as a reminder. The person sees them whatever the model goes on to say."""
 

@@ -113,7 +113,7 @@ class Journal:
         await self._save()
         async with self.interrupt.guard() if interruptible else nullcontext():
             result = await call()
-        self._unsaved[key] = adapter.dump_python(result, mode="json")
+        self._unsaved[key] = adapter.dump_python(result)
         if defer_write:
             return result
         self._is_due = True

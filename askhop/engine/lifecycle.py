@@ -179,7 +179,7 @@ class _Attempt:
             if stored and not stored.delivered:
                 return await _load_result(stored, db)
             return Result("stopped", turn.strategy)
-        await turn_files.add(db, turn.id, result.files)
+        await turn_files.add(db, turn.id, self._ctx.files if self._ctx and is_answered else ())
         if turn.options.own_queue and (newest := await turns.last_answered_id(db, turn.conversation_id)) > turn.id:
             await turns.change(db, turn.id, options=replace(turn.options, answered_after=newest))
         for feature in self._app.features:

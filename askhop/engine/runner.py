@@ -81,7 +81,8 @@ def _to_result(answer: Answer, notices: list[str], ctx: TurnContext) -> Result:
     notices += [name for name, is_set in flags.items() if is_set]
     notices += [f"unread_{kind}" for kind in ctx.turn.options.unread]
     result = get_partial_result(ctx, "answered")
-    return replace(result, answer=text, route=answer.route, notices=tuple(notices), files=tuple(ctx.files))
+    sent = tuple(file for file in ctx.files if file.role == "sent")
+    return replace(result, answer=text, route=answer.route, notices=tuple(notices), files=sent)
 
 
 async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnContext) -> tuple[Answer, list[str]]:

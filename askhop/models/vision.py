@@ -1,9 +1,9 @@
 """This module prepares pictures for a model, or puts them into words for one that cannot see."""
 
-import base64
 from collections.abc import Sequence
 
 from askhop.core.model import ModelRequest
+from askhop.core.pictures import to_data_url
 from askhop.core.records import Message
 from askhop.core.strings import clip
 from askhop.core.translator import Failure
@@ -38,9 +38,3 @@ async def _ask_about_image(model: Model, messages: list[Message]) -> str:
     if BLIND in reply.text[:100]:
         raise Failure("cannot_see")
     return reply.text
-
-
-def to_data_url(image: bytes) -> str:
-    """Encode an image as `Message.images` takes it."""
-    kind = {b"\x89PNG": "image/png", b"RIFF": "image/webp", b"GIF8": "image/gif"}.get(image[:4], "image/jpeg")
-    return f"data:{kind};base64,{base64.b64encode(image).decode()}"

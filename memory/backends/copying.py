@@ -10,6 +10,7 @@ from memory.search import index_schema
 # The tables in cluster.py and vacuums.py describe running processes and one file, so they are left out.
 TABLES = [*schema.metadata.sorted_tables, *index_schema.metadata.sorted_tables]
 BATCH = 2000
+FILES_PER_BATCH = 4
 
 
 async def copy(source: Connection, target: Connection, tables: list[Table] = TABLES) -> dict[str, int]:
@@ -19,7 +20,8 @@ async def copy(source: Connection, target: Connection, tables: list[Table] = TAB
         if (await target.execute(select(table).limit(1))).first():
             raise StorageError(f"it is in use already: the table {table.name} has rows")
         counts[table.name] = 0
-        query = in_order = select(table).order_by(*table.primary_key).limit(BATCH)
+        size = FILES_PER_BATCH if table is schema.attachments else BATCH
+        query = in_order = select(table).order_by(*table.primary_key).limit(size)
         while rows := [dict(row) for row in (await source.execute(query)).mappings()]:
             await target.execute(insert(table), rows)
             counts[table.name] += len(rows)

@@ -16,7 +16,18 @@ from memory.forgetting.erasure_jobs import TRASH, trash_of
 from memory.forgetting.hiding import drop_summaries
 from memory.schedules import ENDED
 from memory.schedules import KEEP_SECONDS as KEEP_ENDED_SECONDS
-from memory.schema import ASKED_IN_GROUP, calls, conversations, documents, erasures, facts, notes, schedules, turns
+from memory.schema import (
+    ASKED_IN_GROUP,
+    attachments,
+    calls,
+    conversations,
+    documents,
+    erasures,
+    facts,
+    notes,
+    schedules,
+    turns,
+)
 from memory.search import index
 
 
@@ -49,7 +60,7 @@ async def erase_person(db: Connection, person: str) -> list[str]:
 
 async def has_data(db: Connection, memory_owner: str) -> bool:
     """Return whether anything is left to erase of a group, or of a person, also in groups."""
-    tables = conversations, facts, notes, documents, schedules, erasures
+    tables = conversations, facts, notes, documents, attachments, schedules, erasures
     held = (exists().where(table.c.memory_owner == memory_owner) for table in tables)
     kind, _, person = memory_owner.partition(":")
     return bool(await db.scalar(select(or_(*held))) or (kind == "user" and await _find_groups(db, person)))

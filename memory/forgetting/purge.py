@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Row, Select, Table, delete, exists, select, update
 
-from memory import documents, facts, schema
+from memory import attachments, documents, facts, schema
 from memory.calls import TURNS_PER_BATCH
 from memory.conversations import as_title
 from memory.database import BATCH_ROWS, Connection, Database, read_batches, read_rows, split, write_batch
@@ -72,6 +72,11 @@ async def _run(database: Database, job: Job) -> None:
     for rows in split(calling, TURNS_PER_BATCH):
         async with write_batch(database, job.memory_owner) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(row.id for row in rows)))
+    unused = attachments.select_unused(job.memory_owner)
+    async for ids in read_batches(database, unused, 1):  # One file can be as large as a thousand turns.
+        async with write_batch(database, job.memory_owner) as db:
+            still_unused = unused.where(schema.attachments.c.id.in_(ids))
+            await db.execute(delete(schema.attachments).where(schema.attachments.c.id.in_(still_unused)))
     strays = select(index_schema.entries.c.id).where(
         index_schema.entries.c.owner_id.in_(index.owner_ids(job.index_owner))
     )

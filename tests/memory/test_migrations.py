@@ -75,12 +75,12 @@ async def test_our_strategies_are_renamed_and_an_operators_of_the_same_names_are
     assert strategies == ["watch-check", "watch", "continue-answer", "continue"]
 
 
-async def test_the_journal_keeps_only_pictures_and_evidence_that_awaits_its_check_and_allows_no_rerun(upgrade):
+async def test_the_journal_keeps_only_evidence_that_awaits_its_check_and_allows_no_rerun(upgrade):
     added = [add_call(turn_id, "evidence", turn_id) for turn_id in (1, 2)]
-    database = await upgrade("0.2.0", change_turn(1, notices=["checking"]), add_call(3, "images"), *added)
+    database = await upgrade("0.2.0", change_turn(1, notices=["checking"]), *added)
     async with database.write() as db:
         stored = {(turn_id, key) for turn_id in range(1, 10) for key in await calls.load(db, turn_id)}
-        assert stored == {(1, ("evidence", 1)), (3, ("images", 0))}
+        assert stored == {(1, ("evidence", 1))}
         await calls.save(db, 1, {("a call of the check", 0): "Supported"})
         await calls.save(db, 9, {("a call of the pending turn", 0): "Hello"})
         await calls.save(db, 9, {("evidence", 9): []})

@@ -1,12 +1,13 @@
 """This module reads the files that came with a question, stores them, and tells their sender what was read."""
 
 import asyncio
-import hashlib
 from collections.abc import Iterable
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 
 from askhop.core.passages import split_passages
-from askhop.core.records import Source, Step
+from askhop.core.pictures import find_picture_type, to_data_url
+from askhop.core.records import File, Source, Step
 from askhop.core.strings import sanitize_text
 from askhop.core.translator import Failure, Translator
 from askhop.engine.feature import Download
@@ -17,7 +18,8 @@ from askhop.features.documents.stored import choose_name, strip_number
 from askhop.features.tables.table_records import rename_uniquely, summarize_tables
 from askhop.features.tables.table_storage import list_tables, store_tables
 from askhop.models import Model, speech, vision
-from memory import calls, documents, turns
+from memory import documents, turn_files, turns
+from memory.attachments import digest_of
 from memory.database import Connection
 from memory.turn_records import Attachment
 from memory.turns import Turn
@@ -28,14 +30,17 @@ class Upload:
     """An Upload is a document that has been read and is not yet stored."""
 
     name: str
-    digest: str
-    """The SHA-256 of its bytes."""
+    data: bytes
     parsed: ParsedFile
     passages: list[tuple[int, str]]
     """The page and the text of each passage."""
     transcribed: tuple[int, ...]
     """The scanned pages that a model has read."""
     is_renamed: bool = False
+
+    @cached_property
+    def digest(self) -> str:
+        return digest_of(self.data)
 
 
 @dataclass
@@ -45,8 +50,7 @@ class Attachments:
     turn: Turn
     """The turn, with its voice messages and pictures put into words."""
     uploads: list[Upload] = field(default_factory=list)
-    images: list[str] = field(default_factory=list)
-    """The pictures as data: URLs, if it was the asker's own model that saw them."""
+    photos: list[File] = field(default_factory=list)
 
     def add_quote(self, text: str) -> None:
         self.turn = replace(self.turn, quoted="\n\n".join(filter(None, [self.turn.quoted, text])))
@@ -59,22 +63,22 @@ async def read_files(services: Services, turn: Turn, download: Download) -> Atta
     """Download and read each of a turn's files. One that cannot be read raises a Failure."""
     read, settings = Attachments(replace(turn, origin=replace(turn.origin, attachments=()))), services.settings
     model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
-    photos = []
     for file in turn.origin.attachments:
         if file.kind == "photo":
-            photos.append(vision.to_data_url(await download(file)))
+            data = await download(file)
+            name = f"photo-{turn.id}-{len(read.photos) + 1}.{find_picture_type(data) or 'jpeg'}"
+            read.photos.append(File(name, data))
         elif file.kind == "voice":
             await _read_voice(services, read, file, download)
         else:
             upload = await _read_upload(file, download, settings.memory.document_megabytes, model)
             if all((other.name, other.digest) != (upload.name, upload.digest) for other in read.uploads):
                 read.uploads.append(upload)
-    if photos:
+    if read.photos:
         question = read.turn.question or Translator(turn.language)("chat.no_question")
-        seen = await vision.describe(model, photos, question, turn.day)
+        seen = await vision.describe(model, [to_data_url(photo.data) for photo in read.photos], question, turn.day)
         read.add_step("seen", seen)
         read.add_quote(f"[Picture] {seen}")
-        read.images = photos if settings.senses.vision_model in ("", turn.model) else []
     return read
 
 
@@ -89,10 +93,9 @@ async def store_files(db: Connection, read: Attachments, old_title: str) -> Turn
     for upload in uploads:
         parsed = upload.parsed
         unread = " ".join(describe_unread(parsed, Translator("en")))
-        added = await documents.add(db, turn, upload.name, upload.passages, parsed.page_count, unread, upload.digest)
+        added = await documents.add(db, turn, upload.name, upload.passages, parsed.page_count, unread, upload.data)
         await store_tables(db, added, parsed.tables)
-    if read.images:
-        await calls.save_images(db, turn.id, read.images)
+    await turn_files.add(db, turn.id, read.photos, "photo")
     return turn
 
 
@@ -128,7 +131,7 @@ async def _read_upload(file: Attachment, download: Download, megabytes: int, mod
     unread = tuple(number for number in parsed.unread_pages if number not in transcribed)
     parsed = replace(parsed, pages=pages, unread_pages=unread, scans={})
     passages = await asyncio.to_thread(_cut_pages, pages)
-    return Upload(file.name, hashlib.sha256(data).hexdigest(), parsed, passages, transcribed)
+    return Upload(file.name, data, parsed, passages, transcribed)
 
 
 async def _name_uploads(db: Connection, turn: Turn, uploads: list[Upload]) -> list[Upload]:

@@ -11,7 +11,7 @@ from askhop.core.tokens import estimate_tokens, shorten
 from askhop.engine.prompt_memory import PromptMemory, question_with_quote
 from askhop.features.memory.memory_search import MemorySearch
 from askhop.features.research import report_writing
-from memory import calls, turns
+from memory import turn_files, turns
 from memory.database import Database
 from memory.turns import Turn
 
@@ -110,7 +110,7 @@ async def _load_images(database: Database, turn: Turn) -> tuple[str, ...]:
     if not _has_pictures(turn):
         return ()
     async with database.read() as db:
-        return await calls.load_images(db, [turn.id, *turn.options.replaces])
+        return (await turn_files.load_pictures(db, [turn])).get(turn.id, ())
 
 
 def _describe_steps(turn: Turn, tokens: int) -> list[str]:

@@ -4,6 +4,8 @@ It rewrites only the turns that need it. JSON is matched as text, which works al
 it was always written with the same separators, and a quotation mark inside a string is escaped.
 """
 
+import base64
+import hashlib
 import json
 from collections import defaultdict
 from typing import Any
@@ -49,6 +51,7 @@ def upgrade() -> None:
         sa.Column("done_at", sa.Double()),
     )
     _convert_turns()
+    _create_attachments()
     _drop_journal()
     _record_cited_documents()
     _unquote_documents()
@@ -82,11 +85,62 @@ def _convert_turns() -> None:
     )
 
 
+def _create_attachments() -> None:
+    """Move the files that were sent, and the pictures among the stored calls, into a table of their own."""
+    op.add_column("turns", sa.Column("description", sa.Text(), nullable=False, server_default=""))
+    op.create_table(
+        "attachments",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("memory_owner", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("author", sa.Text(), nullable=False, index=True),
+        sa.Column("size", sa.Integer(), nullable=False),
+        sa.Column("data", sa.LargeBinary(), nullable=False),
+        sa.Index("attachments_by_content", "memory_owner", "digest"),
+        sqlite_autoincrement=True,
+    )
+    _execute("ALTER TABLE documents ADD COLUMN attachment_id INTEGER REFERENCES attachments (id)")
+    op.create_index("ix_documents_attachment_id", "documents", ["attachment_id"])
+    op.rename_table("turn_files", "old_turn_files")
+    op.create_table(
+        "turn_files",
+        sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("position", sa.Integer(), primary_key=True),
+        sa.Column("role", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("attachment_id", sa.Integer(), sa.ForeignKey("attachments.id"), nullable=False, index=True),
+    )
+    # The bytes are read one turn at a time, since all of them may not fit in memory.
+    for (turn_id,) in _execute("SELECT DISTINCT turn_id FROM old_turn_files").all():
+        sent = _execute("SELECT name, data FROM old_turn_files WHERE turn_id = :id ORDER BY position", id=turn_id)
+        for name, data in sent.all():
+            _attach(turn_id, "sent", name, data)
+    op.drop_table("old_turn_files")
+    for (turn_id,) in _execute("SELECT turn_id FROM calls WHERE digest = 'images'").all():
+        urls = _execute("SELECT CAST(result AS TEXT) FROM calls WHERE digest = 'images' AND turn_id = :id", id=turn_id)
+        for number, url in enumerate(json.loads(urls.scalar_one()), 1):
+            kind, _, encoded = url.removeprefix("data:image/").partition(";base64,")
+            _attach(turn_id, "photo", f"photo-{turn_id}-{number}.{kind}", base64.b64decode(encoded))
+
+
+def _attach(turn_id: int, role: str, name: str, data: bytes) -> None:
+    owner, author = _execute("SELECT memory_owner, asker FROM turns WHERE id = :id", id=turn_id).one()
+    key = {"owner": owner, "digest": hashlib.sha256(data).hexdigest()}
+    stored = _execute("SELECT id FROM attachments WHERE memory_owner = :owner AND digest = :digest", **key).scalar()
+    if not stored:
+        add = """INSERT INTO attachments (memory_owner, digest, author, size, data)
+            VALUES (:owner, :digest, :author, :size, :data) RETURNING id"""
+        stored = _execute(add, **key, author=author, size=len(data), data=data).scalar_one()
+    position = _execute("SELECT count(*) FROM turn_files WHERE turn_id = :id", id=turn_id).scalar_one()
+    refer = "INSERT INTO turn_files VALUES (:id, :position, :role, :name, :stored)"
+    _execute(refer, id=turn_id, position=position, role=role, name=name, stored=stored)
+
+
 def _drop_journal() -> None:
-    """Delete the stored calls, whose keys have changed. Pictures stay, and so does evidence that is still needed."""
+    """Delete the stored calls, whose keys have changed. Evidence that is still needed stays."""
     awaits_check = _holds("notices", '"checking"')
     _execute(
-        f"""DELETE FROM calls WHERE digest != 'images' AND NOT (digest = 'evidence' AND occurrence = turn_id
+        f"""DELETE FROM calls WHERE NOT (digest = 'evidence' AND occurrence = turn_id
             AND EXISTS (SELECT 1 FROM turns WHERE turns.id = calls.turn_id AND {awaits_check}))"""
     )
     # Without its original's calls, a pending rerun would apply its correction to a different step.

@@ -1,0 +1,40 @@
+"""The attachments table holds the bytes of uploads, photos and made files, once for each memory owner and content.
+
+`turn_files` and `documents` refer to its rows. An erasure deletes each row that nothing refers to any more.
+"""
+
+import hashlib
+
+from sqlalchemy import Select, exists, func, insert, select
+
+from memory.database import Connection
+from memory.schema import attachments, documents, turn_files
+
+
+def digest_of(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+async def add(db: Connection, memory_owner: str, author: str, data: bytes) -> int:
+    """Store bytes, unless the memory owner has them already, and return their id."""
+    key = {"memory_owner": memory_owner, "digest": digest_of(data)}
+    if stored := await db.scalar(select(attachments.c.id).filter_by(**key).limit(1)):
+        return stored
+    row = key | {"author": author, "size": len(data), "data": data}
+    added: int = (await db.execute(insert(attachments).returning(attachments.c.id), row)).scalar_one()
+    return added
+
+
+async def load(db: Connection, attachment_id: int) -> bytes | None:
+    """Load an attachment's bytes, or return None if they have been erased."""
+    return await db.scalar(select(attachments.c.data).filter_by(id=attachment_id))
+
+
+async def count_bytes(db: Connection, author: str) -> int:
+    """Count the bytes that a person has stored, in private and in groups."""
+    return await db.scalar(select(func.sum(attachments.c.size)).filter_by(author=author)) or 0
+
+
+def select_unused(memory_owner: str) -> Select[int]:
+    unused = (~exists().where(table.c.attachment_id == attachments.c.id) for table in (turn_files, documents))
+    return select(attachments.c.id).filter_by(memory_owner=memory_owner).where(*unused)
