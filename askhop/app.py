@@ -27,8 +27,8 @@ from strategies.registry import BUILT_IN
 
 
 @asynccontextmanager
-async def open_app(settings: Settings) -> AsyncIterator[App]:
-    """Open the assistant that stands behind every channel.
+async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> AsyncIterator[App]:
+    """Open the assistant that stands behind every channel. It waits at most `mcp_seconds` for slow MCP servers.
 
     Example: `async with open_app(settings) as app: result = await lifecycle.answer(app, turn, progress)`
     """
@@ -40,7 +40,7 @@ async def open_app(settings: Settings) -> AsyncIterator[App]:
             await stack.enter_async_context(models[key].client)
         database = await stack.enter_async_context(open_storage(settings))
         web = await stack.enter_async_context(open_web(settings))
-        servers = [await stack.enter_async_context(open_mcp(name, settings)) for name in settings.mcp]
+        servers = await stack.enter_async_context(open_mcp(settings, mcp_seconds))
         embedder = await stack.enter_async_context(open_embedder(settings))
         background = await stack.enter_async_context(aclosing(Background()))
         app = App(settings, database, models.pop(""), models, embedder, background, extensions.additions)

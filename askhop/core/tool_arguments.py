@@ -4,7 +4,7 @@ import inspect
 import json
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from contextlib import suppress
-from dataclasses import dataclass
+from copy import deepcopy
 from functools import lru_cache, partial
 from inspect import BoundArguments, Parameter, Signature
 from typing import Annotated, Any, Protocol, get_args, get_origin
@@ -14,10 +14,9 @@ from pydantic.fields import FieldInfo
 from pydantic.json_schema import GenerateJsonSchema
 from pydantic_core import core_schema
 
+from askhop.core.json_schemas import Schema, convert_and_validate, make_portable
 from askhop.core.loose_json import parse_json
 from askhop.core.strings import clip
-
-Schema = dict[str, Any]
 
 FromText = Annotated[bool, "whether the arguments came as one text"]
 """A parameter of this type is hidden from the model, and is True if the call came as one text and not by name.
@@ -55,11 +54,12 @@ class Parameters(Protocol):
     def call(self, run: Callable[..., Awaitable[object]], arguments: dict[str, Any]) -> Awaitable[object]: ...
 
 
-@dataclass(frozen=True)
 class SchemaParameters:
     """SchemaParameters come from a ready JSON Schema, as those of an MCP server's tool do."""
 
-    schema: Schema
+    def __init__(self, schema: Schema) -> None:
+        self._original = schema
+        self.schema = make_portable(schema)
 
     @property
     def text_parameter(self) -> str:
@@ -68,16 +68,9 @@ class SchemaParameters:
         return required[0] if is_text else ""
 
     def parse(self, arguments: str | Mapping[str, Any]) -> dict[str, Any]:
-        # Most bots have no such tool, and should not wait for these at the start.
-        from jsonschema.exceptions import best_match
-        from jsonschema.validators import validator_for
-        from referencing import Registry
-
-        named = self._parse_text(arguments.strip()) if isinstance(arguments, str) else dict(arguments)
-        # The registry is empty, so that a $ref to a URL is never fetched.
-        validator = validator_for(self.schema)(self.schema, registry=Registry())
-        if error := best_match(validator.iter_errors(named)):
-            raise WrongArguments([(error.absolute_path, error.message)], self.schema)
+        named = self._parse_text(arguments.strip()) if isinstance(arguments, str) else deepcopy(dict(arguments))
+        if fault := convert_and_validate(named, self._original):
+            raise WrongArguments([(fault.absolute_path, fault.message)], self.schema)
         return named
 
     def call(self, run: Callable[..., Awaitable[object]], arguments: dict[str, Any]) -> Awaitable[object]:

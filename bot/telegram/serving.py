@@ -103,7 +103,7 @@ async def _work(settings: Settings) -> None:
 
 async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     bot = make_bot(settings)
-    app = await stack.enter_async_context(open_app(settings))
+    app = await stack.enter_async_context(open_app(settings, mcp_seconds=4))
     if taken := find_commands(FACES, app.strategies).keys() & app.strategies.keys():
         raise Failure("extension_name", name=taken.pop())
     for face in FACES:

@@ -74,8 +74,8 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
 
 async def _check_extensions(settings: Settings) -> str:
     load_extensions(settings)
-    for name in settings.mcp:
-        async with open_mcp(name, settings) as server:
+    async with open_mcp(settings) as servers:
+        for server in servers:
             if server.failure:
                 raise server.failure
     return translate("doctor.extensions")
