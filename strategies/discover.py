@@ -127,7 +127,7 @@ _OPENERS = """a after an and are at before by calculate can do does each find fi
 
 async def run(question: str, ctx: Context) -> Answer:
     task = question_with_context(question, ctx)
-    stored = dict(zip(_LETTERS, await ctx.find_notes("structure", question), strict=False))
+    stored = dict(zip(_LETTERS, await ctx.find_notes("structure", question, alike=False), strict=False))
     modules = [*MODULES, *ctx.additions("discover_modules")]
     reply = await select(task, modules, stored, ctx)
     kind = clip(mask_values(LABELS.text(reply, "kind").partition("\n")[0], task), 80)

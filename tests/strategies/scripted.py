@@ -128,7 +128,7 @@ class ScriptedContext:
     def additions(self, kind):
         return self.added.get(kind, [])
 
-    async def find_notes(self, kind, query):
+    async def find_notes(self, kind, query, *, alike=True):
         return [note for (its_kind, _), note in self.notes.items() if its_kind == kind][-3:]
 
     async def save_note(self, kind, note):
