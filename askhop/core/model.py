@@ -125,7 +125,7 @@ class ModelProfile:
     small: bool = False
     """Whether it has only a few billion parameters. Such a model reads slowly, and loses its way in much text."""
     foreign_cost: float = 1.0
-    """The tokens that a character outside ASCII takes, as the server's reports of usage have shown."""
+    """A Chinese character takes this many tokens, and a Russian letter half as many, as the server's usage shows."""
 
     @property
     def sizes(self) -> Sizes:

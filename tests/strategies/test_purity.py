@@ -42,6 +42,5 @@ def test_strategies_neither_open_files_nor_print():
 def test_only_the_fork_leads_to_the_variants_for_small_models():
     importers = {file for file, name in list_imports() if name.startswith("strategies.small")}
     readers = {file for file, node in NODES if isinstance(node, ast.Attribute) and node.attr == "small"}
-    readers -= {"evidence/claims.py"}  # This asks about the judge, which may be another model.
     assert {file for file in importers | readers if not file.startswith("small/")} == {"auto.py"}
     assert readers == {"auto.py"}
