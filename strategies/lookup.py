@@ -10,6 +10,7 @@ from askhop.core.context import Context
 from askhop.core.records import Observation, Passage, Step
 from askhop.core.sentences import split_sentences
 from askhop.core.strings import find_urls
+from askhop.core.terms import split_words
 from strategies.evidence.quotes import find_best_quote
 from strategies.evidence.support import Support, find_support, is_about
 from strategies.evidence.words import find_words
@@ -185,7 +186,7 @@ def find_named(text: str, passages: Sequence[Passage]) -> list[Passage]:
 def _build_bridge_query(question: str, best: Passage) -> str:
     """Join what the question asks beyond the best passage with the new names in that passage."""
     covered, known = find_words(f"{best.source.title} {best.text}"), find_words(f"{best.source.title} {question}")
-    still_open = [word for word in re.findall(r"\w+", question)[:40] if find_words(word) - covered]
+    still_open = [word for word in split_words(question)[:40] if find_words(word) - covered]
     names = [name for name in dict.fromkeys(_NAME.findall(best.text)) if find_words(name) - known]
     return " ".join([*still_open, *names[:BRIDGE_NAMES]]) if names else ""
 

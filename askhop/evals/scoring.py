@@ -32,6 +32,7 @@ from decimal import Decimal
 import regex
 
 from askhop.core.citations import CITATION
+from askhop.core.markdown import find_links, to_plain_text
 from askhop.core.sentences import split_sentences
 from askhop.core.terms import STOP_WORDS, terms
 from strategies.evidence.numbers import parse_digits, parse_number_words
@@ -279,7 +280,8 @@ def _normalize_text(text: str) -> str:
     """Remove citation marks, Markdown and LaTeX, and write each date as "1852 m6 d25"."""
     text = re.sub("[！？]", r"\g<0>\n", CITATION.sub("", text))
     text = unicodedata.normalize("NFKC", text).replace("−", "-").replace("’", "'")
-    text = re.sub(r"\[([^][]*)\]\(http[^)]*\)", r"\1", text)
+    for link in find_links(text):
+        text = text.replace(link.written, to_plain_text(link.written))
     text = re.sub(r"\\boxed\{((?:[^{}]|\{[^{}]*\})*)\}", r"\nAnswer: \1\n", text)
     text = re.sub(r"\\d?frac\{(\d+)\}\{(\d+)\}", r"\1/\2", text)
     text = re.sub(r"^ *[*+•] ", "- ", text, flags=re.M)

@@ -1,7 +1,6 @@
 """This module draws a query's result as a picture. Matplotlib is large, so import it only in a child process."""
 
 import math
-import re
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from datetime import UTC, date
@@ -18,6 +17,7 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 from noto_cjk_sans_jp_regular import FONT_PATH
 
+from askhop.core.language import get_script
 from askhop.features.tables.chart_data import (
     MAX_POINTS,
     Chart,
@@ -68,7 +68,8 @@ def _render(kind: ChartKind, data: ChartData) -> bytes:
             "there. Its operator can install one, such as Debian's fonts-noto-core."
         )
     # The one CJK font draws a character in the form of the language that it is told.
-    language = None if "CJK" not in "".join(families) or re.search("[\u3040-\u30ff]", text) else "zh-Hans"
+    has_kana = any(get_script(letter) in ("HIRAGANA", "KATAKANA") for letter in set(text))
+    language = None if "CJK" not in "".join(families) or has_kana else "zh-Hans"
     with mpl.rc_context({**_STYLE, "font.family": families, "text.language": language}):
         figure = Figure((9, 5.5), dpi=140, layout="constrained")
         axes = figure.add_subplot()

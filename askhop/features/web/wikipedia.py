@@ -11,7 +11,7 @@ import httpx
 import regex
 
 from askhop.core.records import Source
-from askhop.core.terms import STOP_WORDS, terms
+from askhop.core.terms import STOP_WORDS, split_words, terms
 from askhop.core.tool import ToolError
 from askhop.features.web.search_provider import Article, Query, Results, parse_result
 from askhop.features.web.service_requests import get_json
@@ -38,7 +38,7 @@ class Wikipedia:
     async def search(self, query: Query) -> Results:
         """Return the openings of the articles that hold all of the query's words, or else any of them."""
         # We send bare words in lower case, since quotes, ?, - and NOT are search syntax.
-        words = regex.findall(r"\w+", query.text.lower())
+        words = split_words(query.text.lower())
         words = [word for word in words if word not in STOP_WORDS] or words
         parts = [part for word in words for part in (terms(word) if _UNSPACED.search(word) else [word])]
         for search in filter(None, dict.fromkeys([_join(words, " "), _join(parts, " OR ")])):
