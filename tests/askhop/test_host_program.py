@@ -7,8 +7,8 @@ import sys
 from urllib.parse import urlsplit
 
 import askhop
+from tests.askhop.runtime.test_proxies import proxy
 from tests.bot.conftest import TWO_HOPS, self_ask
-from tests.bot.test_proxies import proxy
 
 
 def describe_logging():

@@ -6,8 +6,8 @@ import pytest
 
 from benchmarks.rendering import read_rich
 from tests.bot.conftest import answer_to, reply_to, running
+from tests.bot.telegram.features.test_claims import BUILT
 from tests.bot.telegram.features.test_history import press
-from tests.bot.test_checking import BUILT
 from tests.research import QUESTION, ResearchModel, make_pages
 from tests.servers.model import Calls, Hang
 from tests.servers.rich_messages import InvalidRichMessage, read_rich_message

@@ -13,7 +13,7 @@ from aiohttp import web
 
 from tests.askhop.features.documents.test_uploads import make_small
 from tests.bot.conftest import agent_model, answer_to, reply_to, running, tool_results
-from tests.bot.test_lifecycle import at_rest, stored
+from tests.bot.telegram.test_worker import at_rest, stored
 from tests.servers.loopback import serve
 from tests.servers.model import Calls, Error, Hang
 
