@@ -137,6 +137,10 @@ class ToolSteps:
         step = describe_call(call.name, _parse_arguments(call) or {}, self.ctx)
         return self.ctx.emit(replace(step, status="running"))
 
+    def only_reads(self, call: ToolCall) -> bool:
+        tool = self.ctx.all_tools.get(call.name)
+        return not tool or tool.for_call(_parse_arguments(call) or {}).read_only
+
     async def run(self, call: ToolCall, step: Step) -> Observation:
         """Run a call, and return its result or the person's correction of it."""
         if (arguments := _parse_arguments(call)) is None:

@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import KW_ONLY, dataclass, field
+from dataclasses import KW_ONLY, dataclass, field, replace
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
@@ -80,6 +80,10 @@ class Tool:
     """Whether a call's arguments stay on this machine, so that they cannot leak anything."""
     server: str = ""
     """Names the service behind the tool in a request for approval. It may be sent what it returned itself."""
+    idempotent: bool = False
+    """Whether the tool itself sees to it that a repeated call changes nothing more. It is then safe to call again."""
+    by_call: Callable[[Mapping[str, Any]], dict[str, Any]] | None = None
+    """Gives the fields that depend on a call's arguments: `lambda call: {"read_only": call.get("action") == "list"}`"""
     outside_text: bool = True
     """Whether a result can hold a stranger's words, and so orders that were planted for the model."""
     output: ToolOutput = "data"
@@ -100,6 +104,10 @@ class Tool:
         from askhop.core.tool_arguments import SchemaParameters, read_signature
 
         return read_signature(self.run) if self.schema is None else SchemaParameters(self.schema)
+
+    def for_call(self, arguments: Mapping[str, Any]) -> "Tool":
+        """Return the tool as it declares itself for one call."""
+        return replace(self, **self.by_call(arguments)) if self.by_call else self
 
     def describe_call(self, arguments: Mapping[str, Any]) -> Step | None:
         """Return the step that the tool declares for a call, or None if it has no words for these arguments."""

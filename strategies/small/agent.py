@@ -4,12 +4,7 @@ Such a model heeds only what it read last, so a hint follows the question and ea
 intermediate answers, since it would write one in place of the search.
 """
 
-import json
-import re
-from dataclasses import replace
-
 from askhop.core.context import Context
-from askhop.core.model import Reply
 from askhop.core.records import CONFIRMATION, Answer, ToolCall
 from strategies.agent import Rounds
 from strategies.answers import conclude
@@ -32,8 +27,6 @@ async def run(question: str, ctx: Context) -> Answer:
     rounds = Rounds(format_conversation(INSTRUCTIONS, question + _hint_after_question(ctx), ctx, ctx.local_time), ctx)
     while not rounds.is_stuck:
         reply, text = await rounds.ask()
-        if not reply.tool_calls:
-            reply = _recover_call(reply, f"call{len(rounds.messages):05}", ctx)
         if not reply.tool_calls:
             return rounds.make_answer(text.strip())
         results = await rounds.run_calls(reply)
@@ -60,12 +53,3 @@ def _hint_after_result(call: ToolCall, ctx: Context) -> str:
     tool = ctx.all_tools.get(call.name)
     is_from_file = ctx.documents and tool and tool.output in ("source", "computed") and not tool.opens
     return AFTER_FILE_RESULTS if is_from_file else AFTER_RESULTS
-
-
-def _recover_call(reply: Reply, call_id: str, ctx: Context) -> Reply:
-    """Find a call that the server passed on as text, since the model left out the tag that opens it."""
-    written = ctx.parse_json(reply.text) if re.match(r'\s*(<tool_call>\s*)?\{\s*"name"', reply.text) else {}
-    if not any(tool.name == written.get("name") for tool in ctx.tool_specs):
-        return reply
-    call = ToolCall(call_id, written["name"], json.dumps(written.get("arguments", {}), ensure_ascii=False))
-    return replace(reply, text="", tool_calls=(call,))

@@ -62,16 +62,6 @@ async def test_auto_gives_a_small_model_the_text_routes(world):
     assert (result.answer, result.route) == ("Hello!", "chat") and "tools" not in world.model.requests[0]
 
 
-@pytest.mark.parametrize("is_small", [True, False])
-async def test_only_a_small_models_call_that_arrives_as_text_is_run(world, is_small):
-    if is_small:
-        make_small(world)
-    written = '{"name": "search", "arguments": {"query": "Bergen"}}\n<tool_call>'
-    world.model.script(written, "In Norway. [1]")
-    result = await ask("Where is Bergen?")
-    assert (result.answer, world.search.queries) == (("In Norway. [1]", ["Bergen"]) if is_small else (written, []))
-
-
 async def test_two_hops_are_three_calls_with_sourced_steps(world):
     world.model.respond = agent_model
     result = await ask(TWO_HOPS)
