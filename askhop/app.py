@@ -13,6 +13,7 @@ from askhop.features.continuation import Continuation
 from askhop.features.documents.feature import Documents
 from askhop.features.mcp import open_mcp
 from askhop.features.memory.feature import Memory
+from askhop.features.pictures import Pictures
 from askhop.features.python import Sandbox
 from askhop.features.research.research_run import make_research
 from askhop.features.schedules.feature import Schedules
@@ -51,6 +52,7 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
             web,
             Sandbox(settings.tools.python_seconds, settings.tools.python_megabytes),
             Documents(),
+            Pictures(app),
             Tables(),
             Memory(),
             Schedules(),

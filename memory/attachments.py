@@ -15,12 +15,16 @@ def digest_of(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()
 
 
+async def find(db: Connection, memory_owner: str, data: bytes) -> int | None:
+    key = {"memory_owner": memory_owner, "digest": digest_of(data)}
+    return await db.scalar(select(attachments.c.id).filter_by(**key).limit(1))
+
+
 async def add(db: Connection, memory_owner: str, author: str, data: bytes) -> int:
     """Store bytes, unless the memory owner has them already, and return their id."""
-    key = {"memory_owner": memory_owner, "digest": digest_of(data)}
-    if stored := await db.scalar(select(attachments.c.id).filter_by(**key).limit(1)):
+    if stored := await find(db, memory_owner, data):
         return stored
-    row = key | {"author": author, "size": len(data), "data": data}
+    row = {"memory_owner": memory_owner, "digest": digest_of(data), "author": author, "size": len(data), "data": data}
     added: int = (await db.execute(insert(attachments).returning(attachments.c.id), row)).scalar_one()
     return added
 

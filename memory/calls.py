@@ -41,7 +41,7 @@ async def save(db: Connection, turn_id: int, results: dict[Key, Any]) -> None:
 async def copy(db: Connection, source: int, target: int) -> None:
     kept = select(literal(target), calls.c.digest, calls.c.occurrence, calls.c.result, calls.c.made_at)
     await db.execute(insert(calls).from_select(list(calls.c), kept.where(calls.c.turn_id == source)))
-    await turn_files.copy_held(db, source, target)
+    await turn_files.copy(db, source, target, "held")
 
 
 async def exist(db: Connection, turn_id: int) -> bool:

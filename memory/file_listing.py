@@ -1,13 +1,16 @@
 """This module lists the files that a turn may open: uploads, photos, and the newest version of each made file."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
 from sqlalchemy import func, literal, select
 
-from askhop.core.records import FileRole
+from askhop.core.records import File, FileRole
+from memory import documents as stored_documents
+from memory import turn_files as files_of_turns
 from memory.database import Connection
-from memory.schema import attachments, conversations, documents, erasures, turn_files, turns
+from memory.schema import attachments, conversations, document_uses, documents, erasures, turn_files, turns
 from memory.turns import Turn
 
 
@@ -52,3 +55,14 @@ async def list_files(db: Connection, turn: Turn) -> list[StoredFile]:
     found = [StoredFile(*row) for query in (uploads, of_turns) for row in await db.execute(query)]
     newest = {file.name: file for file in sorted(found, key=lambda file: file.turn_id)}
     return sorted(newest.values(), key=lambda file: -file.turn_id)
+
+
+async def record_opening(db: Connection, turn: Turn, files: Sequence[StoredFile]) -> None:
+    """Note that a turn has read these files, and so has drawn on the documents that they were made from."""
+    made = [file for file in files if file.role != "upload"]
+    await files_of_turns.add(db, turn.id, [File(file.name, b"") for file in made], "opened")
+    uploaded = documents.c.attachment_id.in_(file.attachment_id for file in files)
+    drawn_on = select(document_uses.c.document_id).where(document_uses.c.turn_id.in_(file.turn_id for file in made))
+    used = select(documents.c.id).filter_by(memory_owner=turn.memory_owner)
+    if ids := list(await db.scalars(used.where(uploaded | documents.c.id.in_(drawn_on)))):
+        await stored_documents.record_use(db, turn.id, ids)

@@ -79,6 +79,7 @@ turns = Table(
     Column("post_processed", Boolean, nullable=False, server_default=true(), index=True),
     Column("claims", JSON, nullable=False, server_default="[]"),
     Column("description", Text, nullable=False, server_default=""),
+    Column("saw_erased_file", Boolean, nullable=False, server_default=false()),
     Index("turns_by_conversation", "conversation_id", "id"),
     Index(
         "group_turns_by_asker", "asker", "memory_owner", sqlite_where=ASKED_IN_GROUP, postgresql_where=ASKED_IN_GROUP
@@ -242,7 +243,7 @@ turn_files = Table(
     Column("position", Integer, primary_key=True),
     Column("role", Text, nullable=False),
     Column("name", Text, nullable=False),
-    Column("attachment_id", ForeignKey("attachments.id"), nullable=False, index=True),
+    Column("attachment_id", ForeignKey("attachments.id"), index=True),
 )
 
 erasures = Table(

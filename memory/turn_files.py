@@ -1,10 +1,9 @@
 """The turn_files table names the attachments of each turn. Its rows are deleted with their turn.
 
 A row's role is a `FileRole`, or "photo" for a picture that came with the question, or "held" for bytes that one of
-the turn's stored calls or messages refers to.
+the turn's stored calls or messages refers to. A row with the role "opened" only names a file that the turn read.
 """
 
-from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from typing import Any, Literal
 
@@ -18,7 +17,7 @@ from memory.database import Connection
 from memory.schema import turn_files, turns
 from memory.turns import Turn
 
-Role = FileRole | Literal["photo", "held"]
+Role = FileRole | Literal["photo", "held", "opened"]
 
 _BYTES, _PICTURE = "$bytes", "$picture"
 _WITH_DATA = (
@@ -37,9 +36,10 @@ async def add(db: Connection, turn_id: int, files: Sequence[File], role: Role | 
         return
     last = await db.scalar(select(func.max(turn_files.c.position)).filter_by(turn_id=turn_id)) or 0
     for position, file in enumerate(files, last + 1):
-        attachment_id = await attachments.add(db, turn.memory_owner, turn.asker, file.data)
         row = {"turn_id": turn_id, "position": position, "role": role or file.role, "name": file.name}
-        await db.execute(insert(turn_files), row | {"attachment_id": attachment_id})
+        if role != "opened":
+            row["attachment_id"] = await attachments.add(db, turn.memory_owner, turn.asker, file.data)
+        await db.execute(insert(turn_files), row)
 
 
 async def of_turn(db: Connection, turn_id: int, role: Role = "sent") -> tuple[File, ...]:
@@ -48,14 +48,12 @@ async def of_turn(db: Connection, turn_id: int, role: Role = "sent") -> tuple[Fi
 
 
 async def load_pictures(db: Connection, asked: Collection[Turn]) -> dict[int, tuple[str, ...]]:
-    """Load the pictures that came with these questions, as data: URLs by turn id. A rerun has its original's."""
-    runs = {turn.id: [turn.id, *reversed(turn.options.replaces)] for turn in asked}
-    theirs = turn_files.c.turn_id.in_({run for ids in runs.values() for run in ids}), turn_files.c.role == "photo"
-    found = defaultdict(list)
-    for row in await db.execute(_WITH_DATA.where(*theirs)):
-        found[row.turn_id].append(to_data_url(row.data))
-    pictured = {turn_id: [run for run in ids if run in found] for turn_id, ids in runs.items()}
-    return {turn_id: tuple(found[ids[0]]) for turn_id, ids in pictured.items() if ids}
+    """Load the pictures that came with these questions, as data: URLs by turn id."""
+    found: dict[int, tuple[str, ...]] = {}
+    if ids := [turn.id for turn in asked if turn.has_pictures]:
+        for row in await db.execute(_WITH_DATA.where(turn_files.c.turn_id.in_(ids), turn_files.c.role == "photo")):
+            found[row.turn_id] = (*found.get(row.turn_id, ()), to_data_url(row.data))
+    return found
 
 
 async def list_turns(db: Connection, conversation_ids: Sequence[int]) -> list[tuple[int, float]]:
@@ -103,10 +101,10 @@ async def unpack(db: Connection, turn_ids: Collection[int], value: Any) -> Any:
     return _map_leaves(value, restore)
 
 
-async def copy_held(db: Connection, source: int, target: int) -> None:
-    """Let a new turn, which gets another's stored calls, hold the bytes that those refer to."""
-    held = select(literal(target), *list(turn_files.c)[1:]).where(turn_files.c.turn_id == source)
-    await db.execute(insert(turn_files).from_select(list(turn_files.c), held.where(turn_files.c.role == "held")))
+async def copy(db: Connection, source: int, target: int, role: Role) -> None:
+    """Give a new turn, which asks another's question again, that one's files in a role."""
+    rows = select(literal(target), *list(turn_files.c)[1:]).where(turn_files.c.turn_id == source)
+    await db.execute(insert(turn_files).from_select(list(turn_files.c), rows.where(turn_files.c.role == role)))
 
 
 def _map_leaves(value: Any, change: Callable[[Any, str], Any], key: str = "") -> Any:

@@ -34,6 +34,8 @@ class Options:
     """The end of a paste was not stored, so the question must be refused."""
     unread: tuple[Unread, ...] = ()
     """These kinds of content came with the question and were left out. The answer says so."""
+    has_photos: bool = False
+    """Pictures came with the question, and `turn_files` has them."""
     extract_facts: bool = True
     """Facts are extracted only from a person's own words, and only once."""
 

@@ -104,6 +104,8 @@ class Turn(Question):
     """The question was asked again and answered, so this turn stays in history but is left out of prompts."""
     hidden_from_model: bool = False
     """The turn holds something that was forgotten or replaced, so it stays in history but no model sees it again."""
+    saw_erased_file: bool = False
+    """The turn was shown a file that has been forgotten since, so nothing of its work is kept but the answer."""
     post_processed: bool = True
     """This is false from the answer until its facts are extracted and the summary is up to date."""
     description: str = ""
@@ -124,6 +126,10 @@ class Turn(Question):
     def position(self) -> float:
         """The position orders a conversation, on the scale of ids. A report follows the turns that overtook it."""
         return max(self.id, self.options.answered_after + 0.5)
+
+    @property
+    def has_pictures(self) -> bool:
+        return self.options.has_photos or bool(self.description)
 
     @property
     def search_text(self) -> str:
@@ -187,7 +193,7 @@ async def move(db: Connection, turn: Turn, chat_key: str) -> None:
 
 async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:
     """Store what reading a pending turn's files has changed. A conversation that they began gets a better title."""
-    names = "question", "quoted", "strategy", "origin", "answer", "steps"
+    names = "question", "quoted", "strategy", "options", "origin", "answer", "steps"
     if not await change_if(db, turn.id, ["pending"], **{name: getattr(turn, name) for name in names}):
         return False
     title = schema.conversations.c.title

@@ -4,9 +4,9 @@ from askhop.core.context import Strategy
 from strategies import auto, chat, codeprompt, cot, discover, docstore, o1, react, reflect, reflexion, rewoo
 
 BUILT_IN = (
-    Strategy("auto", "Auto", auto.run, correctable=True),
-    Strategy("agent", "Agent", auto.run_agent, correctable=True),
-    Strategy("chat", "Chat", chat.run),
+    Strategy("auto", "Auto", auto.run, correctable=True, takes_pictures=True),
+    Strategy("agent", "Agent", auto.run_agent, correctable=True, takes_pictures=True),
+    Strategy("chat", "Chat", chat.run, takes_pictures=True),
     Strategy("cot", "Chain of thought", cot.run),
     Strategy("selfask", "Self-Ask", auto.run_selfask, correctable=True),
     Strategy("react", "ReAct", react.run, correctable=True),

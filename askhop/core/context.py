@@ -194,6 +194,8 @@ class Strategy:
     """Whether people can choose it. One that is not listed runs only the turns that its own feature submits."""
     can_be_default: bool = True
     """Whether it may answer every plain message. One that is costly, or is meant for one job, says False."""
+    takes_pictures: bool = False
+    """Whether it gives the model `ctx.images`. Otherwise its question comes with a description of the pictures."""
 
 
 @dataclass(frozen=True)

@@ -126,6 +126,8 @@ class ModelProfile:
     """Whether it has only a few billion parameters. Such a model reads slowly, and loses its way in much text."""
     foreign_cost: float = 1.0
     """A Chinese character takes this many tokens, and a Russian letter half as many, as the server's usage shows."""
+    vision: bool = True
+    """Whether it can see pictures, as far as its server says."""
 
     @property
     def sizes(self) -> Sizes:

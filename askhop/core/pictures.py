@@ -1,7 +1,18 @@
-"""This module recognises the kinds of picture that models take, and converts them to and from data: URLs."""
+"""This module recognises pictures, encodes them for a model, and words a message whose pictures it does not get."""
 
 import base64
 import re
+from dataclasses import replace
+
+from askhop.core.records import Message
+
+MAX_PICTURES = 5
+"""A tool's result shows a model this many pictures at most, since each is paid for again in every later call."""
+MAX_PICTURE_BYTES = 3_500_000
+"""A larger picture, once it is in base64, is more than some servers take."""
+
+ATTACHED = "[Picture attached]"
+NOT_SHOWN = "[A picture was attached here, which you cannot see. Say so if the answer depends on it.]"
 
 _SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "webp": rb"(?s)RIFF....WEBP", "gif": rb"GIF8[79]a"}
 
@@ -18,3 +29,17 @@ def to_data_url(picture: bytes) -> str:
 
 def from_data_url(url: str) -> bytes:
     return base64.b64decode(url.partition(",")[2])
+
+
+def put_into_words(text: str, description: str) -> str:
+    """Word a message for a model that does not get its pictures. `description` is empty if there is none."""
+    return f"[Picture] {description}\n\n{text}" if description else f"{NOT_SHOWN}\n{text}"
+
+
+def present_pictures(message: Message, *, can_see: bool) -> Message:
+    """Mark a message that has pictures, since some servers drop them in silence, or else put them into words."""
+    if not message.images:
+        return message
+    if can_see:
+        return replace(message, content=f"{ATTACHED}\n{message.content}")
+    return replace(message, content=put_into_words(message.content, message.alt_text), images=())

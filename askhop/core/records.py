@@ -40,6 +40,8 @@ class Message:
     opaque: Opaque | None = None
     is_example: bool = field(default=False, compare=False)
     """An example only shows a format, so the person need not be told if it is left out."""
+    alt_text: str = field(default="", compare=False)
+    """A model that cannot see gets this description in place of the pictures."""
 
 
 @dataclass(frozen=True)
@@ -120,9 +122,11 @@ class Observation:
     note: str = ""
     """The note is what `text` says besides those passages, such as which parts were left out."""
     files: tuple[File, ...] = ()
-    """The files are attached to the turn, and `text` should name them. A model that can see gets the pictures."""
+    """The files are attached to the turn, and `text` should name them."""
     confirmation: str = ""
     """The words that confirm an effect, such as a reminder. The person sees them whatever the model goes on to say."""
+    pictures: tuple[bytes, ...] = field(default=(), repr=False)
+    """A model that can see gets these. If there are none, it gets the pictures among `files`."""
 
     @property
     def shown_passages(self) -> list[Passage]:

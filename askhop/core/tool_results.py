@@ -9,6 +9,7 @@ from typing import Annotated
 from pydantic_core import to_json
 
 from askhop.core.passages import split_passages
+from askhop.core.pictures import MAX_PICTURE_BYTES, MAX_PICTURES, find_picture_type
 from askhop.core.ranking import scores
 from askhop.core.records import Observation, Passage, Source
 from askhop.core.strings import sanitize_text
@@ -59,7 +60,21 @@ def _fit_result(result: object, tokens: int) -> Observation:
         )
         for one in result.passages
     )
-    return replace(result, text=sanitize_text(result.text), note=sanitize_text(result.note), passages=passages)
+    result = replace(result, text=sanitize_text(result.text), note=sanitize_text(result.note), passages=passages)
+    return result if result.pictures else _show_pictures(result)
+
+
+def _show_pictures(result: Observation) -> Observation:
+    """Give the model the pictures among a result's files, and name those that are too many or too large for it."""
+    pictures = [file for file in result.files if file.role == "sent" and find_picture_type(file.data)]
+    shown = [file for file in pictures if len(file.data) <= MAX_PICTURE_BYTES][:MAX_PICTURES]
+    if left_out := ", ".join(sanitize_text(file.name) for file in pictures if file not in shown):
+        result = add_note(result, f"The user gets these pictures, but you are not shown them: {left_out}.")
+    return replace(result, pictures=tuple(file.data for file in shown))
+
+
+def add_note(result: Observation, note: str) -> Observation:
+    return replace(result, text=f"{result.text}\n{note}".lstrip("\n"), note=f"{result.note}\n{note}".lstrip("\n"))
 
 
 def _show_own_passages(result: Observation, tokens: int) -> Observation:

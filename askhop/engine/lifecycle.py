@@ -45,11 +45,19 @@ async def submit(db: Connection, question: Question, *, start: bool = False, ori
     With `start`, its first attempt is recorded too, and the caller runs it at once with `answer(started=True)`.
     `original` is the turn that it asks again.
     """
-    sensed = tuple(step for step in original.steps if step.kind in ATTACHMENT_STEPS) if original else ()
+    if not original:
+        return await turns.add(db, question, attempts=int(start))
     turn = await turns.add(
-        db, question, attempts=int(start), steps=sensed, hidden_from_model=bool(original and original.hidden_from_model)
+        db,
+        replace(question, options=replace(question.options, has_photos=original.options.has_photos)),
+        attempts=int(start),
+        steps=tuple(step for step in original.steps if step.kind in ATTACHMENT_STEPS),
+        description=original.description,
+        hidden_from_model=original.hidden_from_model,
     )
-    if original and question.options.corrections:
+    if original.has_pictures:
+        await turn_files.copy(db, original.id, turn.id, "photo")
+    if question.options.corrections:
         await calls.copy(db, original.id, turn.id)
     return turn
 

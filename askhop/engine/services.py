@@ -32,6 +32,8 @@ class Services:
     additions: Mapping[str, Sequence[str]]
     """The entries of the operator's files of examples, by their setting's name."""
 
+    blind_models: set[str] = field(default_factory=set)
+    """The models that have turned out not to see, by their keys in the settings."""
     locks: WeakValueDictionary[object, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def lock_for(self, *key: object) -> asyncio.Lock:

@@ -13,6 +13,7 @@ from askhop.core.language import detect_question_language
 from askhop.core.ledger import Ledger
 from askhop.core.loose_json import as_text, parse_json
 from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
+from askhop.core.pictures import present_pictures
 from askhop.core.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.tool import Arguments, Tool, ToolContext
@@ -26,6 +27,7 @@ from askhop.engine.outgoing_files import add_file
 from askhop.engine.prompt_memory import PromptMemory, format_instructions, with_instructions
 from askhop.engine.result import Progress
 from askhop.engine.services import Services
+from askhop.engine.sight import explain_refusal
 from askhop.engine.toolkit import Toolkit, observe, observe_with_model
 from askhop.models import Model, OnText, Stop
 from memory import notes
@@ -115,7 +117,7 @@ class TurnContext:
     @property
     def saw_untrusted_text(self) -> bool:
         """Whether the model has seen a page, a picture or a file, and so may be following its orders."""
-        has_attachments = any(step.kind in ("seen", "file") for step in self.turn.steps)
+        has_attachments = self.turn.has_pictures or any(step.kind == "file" for step in self.turn.steps)
         return has_attachments or bool(self.documents) or any(tool.outside_text for tool, _ in self.results)
 
     @property
@@ -123,6 +125,12 @@ class TurnContext:
         """The question, after its quote and the question before it. "And in Dover?" says little alone."""
         before = [message.content for message in self.history[-2:-1]]
         return " ".join([*before, self.turn.quoted[:500], self.turn.question])
+
+    @property
+    def can_see(self) -> bool:
+        """Whether the turn's model is the one that reads pictures, and is not known to be blind."""
+        is_chosen = self.services.settings.senses.vision_model in ("", self.turn.model)
+        return is_chosen and self.model_profile.vision and self.turn.model not in self.services.blind_models
 
     @property
     def images(self) -> tuple[str, ...]:
@@ -198,15 +206,21 @@ class TurnContext:
 
     async def _send(self, request: ModelRequest, stop: Stop | None, watch: OnText | None) -> Reply:
         # They are added after the journal's key is made, so a replay finds its calls whatever the settings now say.
-        request = replace(request, messages=with_instructions(request.messages, self.instructions))
+        messages = with_instructions(request.messages, self.instructions)
+
+        async def send(*, can_see: bool) -> Reply:
+            presented = [present_pictures(message, can_see=can_see) for message in messages]
+            return await self.model.complete(replace(request, messages=presented), stop, watch)
+
         try:
-            return await self.model.complete(request, stop, watch)
+            return await send(can_see=self.can_see)
         except Failure as failure:
-            if failure.key != "cannot_see" or not (self.images or any(message.images for message in self.history)):
+            if failure.key != "cannot_see":
                 raise
-        # Another model has put the pictures into words, and the prompt holds those too.
-        messages = [replace(message, images=()) for message in request.messages]
-        return await self.model.complete(replace(request, messages=messages), stop, watch)
+        refusal = await explain_refusal(self.services, self.turn.asker, self.turn.model)
+        if self.images:
+            raise refusal  # The question is about these. Earlier pictures and a tool's can be put into words.
+        return await send(can_see=False)
 
     async def complete_for_tool(self, request: ModelRequest) -> Reply:
         """Make a model call for a tool that declares `uses_model`. It counts against `Limits.calls_by_tools` alone."""

@@ -1,6 +1,8 @@
-"""This module prepares pictures for a model, or puts them into words for one that cannot see."""
+"""This module has a model put pictures into words, and tests whether it can see."""
 
+import re
 from collections.abc import Sequence
+from io import BytesIO
 
 from askhop.core.model import ModelRequest
 from askhop.core.pictures import to_data_url
@@ -30,6 +32,20 @@ async def transcribe(model: Model, page: bytes) -> str:
     return await _ask_about_image(
         model, [Message("system", TRANSCRIBE), Message("user", "The page:", images=(to_data_url(page),))]
     )
+
+
+async def probe_sight(model: Model) -> bool:
+    """Find out whether a model can see, by asking for the colour of a square."""
+    from PIL import Image
+
+    Image.new("RGB", (64, 64), "red").save(square := BytesIO(), "PNG")
+    question = Message("user", "Name this picture's colour in English.", images=(to_data_url(square.getvalue()),))
+    try:
+        return bool(re.search(r"\bred\b", (await model.complete(ModelRequest([question]))).text, re.IGNORECASE))
+    except Failure as failure:
+        if failure.key != "cannot_see":
+            raise
+        return False
 
 
 async def _ask_about_image(model: Model, messages: list[Message]) -> str:

@@ -196,6 +196,7 @@ class LimitSettings(Section):
     daily_tokens: int = Field(0, ge=0)
     daily_tokens_per_user: int = Field(0, ge=0)
     queue_length: Count = 10
+    storage_megabytes: int = Field(500, ge=0)
     schedules: int = Field(50, ge=0)
     schedule_minutes: Count = 15
     daily_scheduled_runs: int = Field(200, ge=0)

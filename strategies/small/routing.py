@@ -93,6 +93,8 @@ class Router:
 
     async def run(self) -> Answer:
         question, ctx = self.question, self.ctx
+        if ctx.images:  # The other routes pass on only words.
+            return replace(await chat.run(question, ctx), route="chat")
         if answer := await answer_over_long_files(question, ctx) or await answer_from_tables(question, ctx):
             return replace(answer, route="files")
         route, text = await self.choose_route()
@@ -124,7 +126,6 @@ class Router:
         listing = [TOOL_KIND, *(f"- {name}: {description}" for name, description in tools.items())] if tools else []
         instructions = "\n".join([INSTRUCTIONS, *listing, *self.length_hints])
         messages = prompt(instructions, question_with_context(question, ctx), EXAMPLES)
-        messages[-1] = replace(messages[-1], images=ctx.images)
         route, text = parse(await ctx.ask(messages, stop=stop, watch=watch), tools)
         if route == "tool":
             return route if tools else "search", ""

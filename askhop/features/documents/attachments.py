@@ -6,12 +6,13 @@ from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from askhop.core.passages import split_passages
-from askhop.core.pictures import find_picture_type, to_data_url
+from askhop.core.pictures import find_picture_type
 from askhop.core.records import File, Source, Step
 from askhop.core.strings import sanitize_text
 from askhop.core.translator import Failure, Translator
 from askhop.engine.feature import Download
 from askhop.engine.services import Services
+from askhop.engine.stored_files import check_quota
 from askhop.features.documents.parsed_file import MAX_SCANS, Page, ParsedFile
 from askhop.features.documents.reading import check_size, describe_unread, format_ranges, read_document
 from askhop.features.documents.stored import choose_name, strip_number
@@ -48,7 +49,7 @@ class Attachments:
     """Attachments holds what has been read of a turn's files. Nothing of it is stored yet."""
 
     turn: Turn
-    """The turn, with its voice messages and pictures put into words."""
+    """The turn, with its voice messages put into words."""
     uploads: list[Upload] = field(default_factory=list)
     photos: list[File] = field(default_factory=list)
 
@@ -74,11 +75,8 @@ async def read_files(services: Services, turn: Turn, download: Download) -> Atta
             upload = await _read_upload(file, download, settings.memory.document_megabytes, model)
             if all((other.name, other.digest) != (upload.name, upload.digest) for other in read.uploads):
                 read.uploads.append(upload)
-    if read.photos:
-        question = read.turn.question or Translator(turn.language)("chat.no_question")
-        seen = await vision.describe(model, [to_data_url(photo.data) for photo in read.photos], question, turn.day)
-        read.add_step("seen", seen)
-        read.add_quote(f"[Picture] {seen}")
+    read.turn = replace(read.turn, options=replace(turn.options, has_photos=bool(read.photos)))
+    await check_quota(services, turn, [file.data for file in read.photos] + [file.data for file in read.uploads])
     return read
 
 

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from askhop.core.citations import replace_marks, strip_citations
 from askhop.core.model import ModelProfile
+from askhop.core.pictures import put_into_words
 from askhop.core.records import Message
 from askhop.core.strings import find_urls
 from askhop.core.tokens import estimate_tokens, shorten
@@ -12,7 +13,6 @@ from askhop.engine.prompt_memory import PromptMemory, question_with_quote
 from askhop.features.memory.memory_search import MemorySearch
 from askhop.features.research import report_writing
 from memory import turn_files, turns
-from memory.database import Database
 from memory.turns import Turn
 
 RECENT_TURNS = 50
@@ -31,11 +31,15 @@ async def recollect(search: MemorySearch, turn: Turn, profile: ModelProfile, fil
     # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
     history = fit_history(past.recent, replace(profile, context_tokens=context - estimate_tokens(files.recalled)))
     recent = past.recent[: len(history) // 2]
-    images = await _load_images(search.database, turn)
-    pictured = [(age, earlier) for age, earlier in enumerate(recent[:PICTURE_TURNS]) if _has_pictures(earlier)]
-    for age, earlier in pictured[:1]:
-        position = -2 * (age + 1)
-        history[position] = replace(history[position], images=await _load_images(search.database, earlier))
+    is_cut = bool(recent) and [m.content for m in history[-2:]] != [m.content for m in as_messages(recent[0])]
+    async with search.database.read() as db:
+        pictures = await turn_files.load_pictures(db, recent[:PICTURE_TURNS] if profile.is_agentic else [])
+    for age, earlier in enumerate(recent):
+        asked = history[position := -2 * (age + 1)]
+        if earlier.id in pictures:
+            history[position] = replace(asked, images=pictures[earlier.id], alt_text=earlier.description)
+        elif earlier.has_pictures:
+            history[position] = replace(asked, content=put_into_words(asked.content, earlier.description))
 
     found = await search.find(turn.question, known=[*replaced, *(earlier.id for earlier in recent)])
     opened = [passage.text for document in files.documents for passage in document.passages]
@@ -59,10 +63,7 @@ async def recollect(search: MemorySearch, turn: Turn, profile: ModelProfile, fil
     recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
     passages = tuple(passage for passage in found.passages if passage.text in recalled)
     addresses = find_urls("\n".join([*found.facts, *(p.text for p in passages), *_list_sources(recent)]), bare=True)
-    is_cut = bool(recent) and [m.content for m in history[-2:]] != [m.content for m in as_messages(recent[0])]
-    return PromptMemory(
-        tuple(history), recalled, passages, (), images, tuple(addresses), tuple(found.instructions), is_cut
-    )
+    return PromptMemory(tuple(history), recalled, passages, (), (), tuple(addresses), tuple(found.instructions), is_cut)
 
 
 def share(part: float, context: int) -> int:
@@ -100,17 +101,6 @@ def fit_history(newest_first: list[Turn], profile: ModelProfile) -> list[Message
         room -= size
         history[:0] = question, answer
     return history
-
-
-def _has_pictures(turn: Turn) -> bool:
-    return any(step.kind == "seen" for step in turn.steps)
-
-
-async def _load_images(database: Database, turn: Turn) -> tuple[str, ...]:
-    if not _has_pictures(turn):
-        return ()
-    async with database.read() as db:
-        return (await turn_files.load_pictures(db, [turn])).get(turn.id, ())
 
 
 def _describe_steps(turn: Turn, tokens: int) -> list[str]:

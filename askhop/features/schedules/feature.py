@@ -67,7 +67,7 @@ class Schedules(Feature):
     async def _remind(self, question: str, context: Context) -> Answer:
         ctx = TurnContext.of(context)
         # Its prompt holds no earlier file, so only the question's own attachments can carry orders.
-        has_attachments = any(step.kind in ("seen", "file") for step in ctx.turn.steps)
+        has_attachments = ctx.turn.has_pictures or any(step.kind == "file" for step in ctx.turn.steps)
         return await remind.set_reminder(question, ctx, self._make_scheduler(ctx, lambda: has_attachments))
 
     def _make_scheduler(self, ctx: TurnContext, saw_untrusted_text: Callable[[], bool]) -> Scheduler:

@@ -52,6 +52,7 @@ def upgrade() -> None:
     )
     _convert_turns()
     _create_attachments()
+    _move_descriptions()
     _drop_journal()
     _record_cited_documents()
     _unquote_documents()
@@ -87,7 +88,7 @@ def _convert_turns() -> None:
 
 def _create_attachments() -> None:
     """Move the files that were sent, and the pictures among the stored calls, into a table of their own."""
-    op.add_column("turns", sa.Column("description", sa.Text(), nullable=False, server_default=""))
+    op.add_column("turns", sa.Column("saw_erased_file", sa.Boolean(), nullable=False, server_default=sa.false()))
     op.create_table(
         "attachments",
         sa.Column("id", sa.Integer(), primary_key=True),
@@ -108,7 +109,7 @@ def _create_attachments() -> None:
         sa.Column("position", sa.Integer(), primary_key=True),
         sa.Column("role", sa.Text(), nullable=False),
         sa.Column("name", sa.Text(), nullable=False),
-        sa.Column("attachment_id", sa.Integer(), sa.ForeignKey("attachments.id"), nullable=False, index=True),
+        sa.Column("attachment_id", sa.Integer(), sa.ForeignKey("attachments.id"), index=True),
     )
     # The bytes are read one turn at a time, since all of them may not fit in memory.
     for (turn_id,) in _execute("SELECT DISTINCT turn_id FROM old_turn_files").all():
@@ -134,6 +135,19 @@ def _attach(turn_id: int, role: str, name: str, data: bytes) -> None:
     position = _execute("SELECT count(*) FROM turn_files WHERE turn_id = :id", id=turn_id).scalar_one()
     refer = "INSERT INTO turn_files VALUES (:id, :position, :role, :name, :stored)"
     _execute(refer, id=turn_id, position=position, role=role, name=name, stored=stored)
+
+
+def _move_descriptions() -> None:
+    """Move each description of a question's pictures out of its quote, into a column of its own."""
+    op.add_column("turns", sa.Column("description", sa.Text(), nullable=False, server_default=""))
+    has_pictures = _holds("steps", '"kind": "seen"')
+    for (turn_id,) in _execute(f"SELECT id FROM turns WHERE {has_pictures}").all():
+        quoted, steps = _execute("SELECT quoted, CAST(steps AS TEXT) FROM turns WHERE id = :id", id=turn_id).one()
+        seen = next(step["text"] for step in json.loads(steps) if step["kind"] == "seen")
+        rest = f"\n\n{quoted}\n\n".replace(f"\n\n[Picture] {seen}\n\n", "\n\n")[2:-2]
+        _execute(
+            "UPDATE turns SET quoted = :rest, description = :seen WHERE id = :id", rest=rest, seen=seen, id=turn_id
+        )
 
 
 def _drop_journal() -> None:
