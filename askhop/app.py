@@ -13,6 +13,7 @@ from askhop.features.continuation import Continuation
 from askhop.features.documents.feature import Documents
 from askhop.features.mcp import open_mcp
 from askhop.features.memory.feature import Memory
+from askhop.features.memory.memory_tool import Remembering
 from askhop.features.pictures import Pictures
 from askhop.features.python import Sandbox
 from askhop.features.research.research_run import make_research
@@ -55,6 +56,7 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
             Pictures(app),
             Tables(),
             Memory(),
+            Remembering(),
             Schedules(),
             Claims(),
             make_research(settings.research),

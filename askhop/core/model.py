@@ -93,6 +93,8 @@ class Sizes:
     """The most steps in the loop or the plan of a strategy that speaks a text format."""
     stage_tokens: int = 4000
     """The longest reply that is not the answer, such as a verdict. It stops a model that rambles."""
+    known_facts: int = 60
+    """The most stored facts that the model compares a message with. With none, it only adds facts to memory."""
 
 
 USUAL_SIZES = Sizes()
@@ -108,6 +110,7 @@ SMALL_SIZES = Sizes(
     links=3,
     steps=8,
     stage_tokens=500,
+    known_facts=0,
 )
 
 

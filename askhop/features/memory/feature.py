@@ -1,4 +1,4 @@
-"""The memory feature tells the model of the past, gives the `recall` tool, and learns from each answered turn."""
+"""The memory feature tells the model of the past, gives the `recall` tool, and summarises long conversations."""
 
 import logging
 from collections.abc import Iterable, Iterator, Mapping
@@ -10,7 +10,6 @@ from askhop.engine.feature import Channel, Feature
 from askhop.engine.prompt_memory import PromptMemory
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
-from askhop.features.memory.fact_extraction import learn
 from askhop.features.memory.memory_search import MemorySearch
 from askhop.features.memory.recall_tool import build_recall_tool
 from askhop.features.memory.recollection import recollect
@@ -36,23 +35,15 @@ class Memory(Feature):
         return [build_recall_tool(_make_search(ctx), ctx.profile.result_tokens)]
 
     async def follow_up(self, services: Services, turn: Turn, channel: Channel) -> None:
-        """Extract facts and instructions, bring the summary up to date, and start on the embeddings."""
+        """Bring the summary up to date, and start on the embeddings."""
         database, settings = services.database, services.settings
 
-        async def may_instruct() -> bool:
-            return not turn.memory_owner.startswith("group:") or await channel.is_group_admin()
-
-        # One owner's turns go in order, so that a later fact replaces an earlier one.
         async with services.lock_for("memory", turn.memory_owner):
             async with database.read() as db:
                 stored = await turns.get(db, turn.id)
             if not stored or stored.post_processed:
                 return
             model = services.model_for(stored.asker, stored.model)
-            with _log_failure():
-                automatic = settings.memory.automatic
-                async for saved in learn(database, model, stored, by_default=automatic, may_instruct=may_instruct):
-                    await channel.announce(saved)
             with _log_failure():
                 await update_summary(database, model, stored, settings.budget.tokens)
         if services.embedder:
