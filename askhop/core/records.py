@@ -123,6 +123,8 @@ class Observation:
     """The note is what `text` says besides those passages, such as which parts were left out."""
     files: tuple[File, ...] = ()
     """The files are attached to the turn, and `text` should name them."""
+    from_files: bool = False
+    """Whether the call read stored files. Its result is then outside text and private, whatever its tool declares."""
     confirmation: str = ""
     """The words that confirm an effect, such as a reminder. The person sees them whatever the model goes on to say."""
     pictures: tuple[bytes, ...] = field(default=(), repr=False)

@@ -93,6 +93,8 @@ class Tool:
     """The tool's rank for a model that is offered only a few. No model is told of a hidden one."""
     opens: Callable[[Arguments], str] | None = None
     """Gives the web address that a call would open, so that one which the model has made up can be refused."""
+    timeout: float | None = None
+    """The seconds that a call may take, in place of `tools.timeout`."""
     uses_model: bool = False
     """Whether the tool asks the model. It then journals its own work, has no time limit, and runs one at a time."""
     small_route: Callable[[str], Awaitable[Answer]] | None = None

@@ -243,7 +243,8 @@ class TurnContext:
             url = tool.opens(arguments) if from_model and tool.opens else ""
             if url and url not in self.addresses:
                 return Observation(UNKNOWN_ADDRESS, failed=True)
-            return await observe(tool, arguments, self.services.settings.tools.timeout, self.profile.result_tokens)
+            seconds = tool.timeout or self.services.settings.tools.timeout
+            return await observe(tool, arguments, seconds, self.profile.result_tokens)
 
         self.budget.check()
         if tool.uses_model:
@@ -252,6 +253,8 @@ class TurnContext:
                 found = await observe_with_model(tool, arguments)
         else:
             found = await self.journal.run_or_replay(("tool", tool.name, arguments), Observation, run)
+        if found.from_files:
+            tool = replace(tool, outside_text=True, private=True)
         self._record(tool, [arguments] if isinstance(arguments, str) else list(arguments.values()), found, from_model)
         return found
 
