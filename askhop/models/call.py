@@ -2,21 +2,34 @@
 
 import asyncio
 from dataclasses import dataclass, replace
-from typing import Any
+from typing import Any, Protocol
 
 from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
 from askhop.core.records import Message, Opaque
-from askhop.core.tokens import assume_foreign_cost, fit, infer_foreign_cost, is_cut, size, size_of_tools
-from askhop.models import chat_completions, responses
+from askhop.core.tokens import TURNS_NOTE, assume_foreign_cost, estimate_tokens, fit, infer_foreign_cost, is_cut, size, size_of_tools
+from askhop.models import chat_completions, messages, responses
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
-from askhop.models.streaming import WHOLE, ReplyStream
+from askhop.models.history import leave_out_pictures
+from askhop.models.streaming import WHOLE, PartialReply, ReplyStream
 from askhop.models.thinking import has_closer, strip_thinking
 from askhop.runtime.backoff import backoff_delays
 
 MIN_CONTEXT = 256
 THINKING_TOKENS = 8192
 RETRIES = 2
+# After a refusal with no known cause, a prompt keeps between so many tokens, besides its instructions and tools.
+LEAST_KEPT_TOKENS, MOST_KEPT_TOKENS = 1000, 4000
+
+
+class WireFormat(Protocol):
+    """A WireFormat is a module that writes requests and reads replies."""
+
+    PATH: str
+
+    def build_body(self, request: ModelRequest, dialect: Dialect, *, thinking: bool) -> dict[str, Any]: ...
+
+    def read_event(self, reply: PartialReply, event: Any) -> None: ...
 
 
 class OutOfRoom(Exception):
@@ -32,6 +45,7 @@ class Attempt:
     context_tokens: int
     prompt_tokens: int
     max_tokens: int
+    wire: WireFormat
     body: dict[str, Any]
 
 
@@ -44,12 +58,13 @@ class ModelCall:
         """This is the longest text that arrived, in case no later attempt does better."""
         self._request, self._dialect, self._wait_seconds = request, dialect, wait_seconds
         self._guessed_context: int | None = None
-        self._thinking = True
+        self._prompt_cap: int | None = None
+        self._thinking = self._sends_pictures = self._sends_reasoning = True
         self._retries, self._delays = 0, backoff_delays(longest=4)
 
     def prepare(self, context: int) -> Attempt:
         request, dialect = self._request, self._dialect
-        if "tools" in dialect.refused and (request.tools or any(message.tool_calls for message in request.messages)):
+        if "tools" in dialect.refused and request.tools:
             raise ToolsUnsupported
         context = min(context, self._guessed_context or context)
         wanted = request.max_tokens or dialect.settings.answer_tokens
@@ -57,14 +72,44 @@ class ModelCall:
         # The turn's estimate is for its own model, and this one may be a fallback.
         with assume_foreign_cost(dialect.foreign_cost):
             tool_tokens = size_of_tools(request.tools)
-            prompt = fit(request.messages, context - reserved - tool_tokens)
+            room = context - reserved - tool_tokens
+            prompt = fit([*map(self._strip, request.messages)], min(room, self._prompt_cap or room))
             prompt_tokens = size(prompt) + tool_tokens
         if dialect.thinks:
             wanted += THINKING_TOKENS
         max_tokens = max(min(wanted, context - prompt_tokens), reserved, 16)
-        build_body = responses.build_body if dialect.uses_responses else chat_completions.build_body
-        body = build_body(replace(request, messages=prompt, max_tokens=max_tokens), dialect, thinking=self._thinking)
-        return Attempt(prompt, context, prompt_tokens, max_tokens, body)
+        wire: WireFormat = chat_completions
+        if dialect.uses_messages:
+            wire = messages
+        elif dialect.uses_responses:
+            wire = responses
+        sent = replace(request, messages=dialect.adapt_calls(replace(request, messages=prompt)), max_tokens=max_tokens)
+        body = wire.build_body(sent, dialect, thinking=self._thinking)
+        return Attempt(prompt, context, prompt_tokens, max_tokens, wire, body)
+
+    def _strip(self, message: Message) -> Message:
+        """Return a message without the reasoning and the pictures that the server will not take."""
+        is_refused = not self._sends_reasoning or (message.optional and "old_reasoning" in self._dialect.refused)
+        if message.opaque and (is_refused or message.opaque.model != self._dialect.author):
+            message = replace(message, opaque=None)
+        return message if self._sends_pictures else leave_out_pictures(message)
+
+    def drop_reasoning(self) -> None:
+        """Send no reasoning back in this request, and from now on none of earlier turns, which would fail again."""
+        self._sends_reasoning = False
+        self._dialect.refused.add("old_reasoning")
+
+    def drop_pictures(self) -> None:
+        """Send only the question's own pictures. One bad picture must not blind the model, so this is not remembered."""
+        self._sends_pictures = False
+
+    def shorten_once(self, last: Attempt) -> None:
+        """Send much less, in case a refusal is an overflow in words that are not known here."""
+        if self._prompt_cap is None:
+            instructions = size([message for message in last.prompt if message.role == "system"])
+            needed = size([message for message in last.prompt if not message.optional]) + estimate_tokens(TURNS_NOTE)
+            half = min((size(last.prompt) - instructions) // 2, MOST_KEPT_TOKENS)
+            self._prompt_cap = max(instructions + half, min(needed + 1, instructions + LEAST_KEPT_TOKENS))
 
     def make_room(self, last: Attempt) -> None:
         """Raise the cap on output or, where the context has no room for that, turn thinking off."""
@@ -109,7 +154,7 @@ class ModelCall:
         if capped and (not text or (not dialect.thinks and (thought or arrived.calls))):
             raise OutOfRoom
         dialect.thinks |= thought
-        ids_in_use = (call.id for message in attempt.prompt for call in message.tool_calls)
+        ids_in_use = (call.id for message in self._request.messages for call in message.tool_calls)
         # Servers have many words for the end of a turn that calls tools.
         may_call = self._request.tools and arrived.finish_reason not in ("length", "aborted")
         calls = arrived.finish_calls(ids_in_use) if may_call else ()

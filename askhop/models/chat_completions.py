@@ -1,12 +1,16 @@
 """This module writes and reads the chat completions format, which every compatible server speaks."""
 
 import json
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import zip_longest
 from typing import Any
 
 from askhop.core.model import ModelRequest
 from askhop.core.records import Message
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
+from askhop.models.history import get_opaque_fields
 from askhop.models.streaming import PartialCall, PartialReply, replayable_arguments
 
 PATH = "/chat/completions"
@@ -15,22 +19,21 @@ THINKING_OFF = {"reasoning_effort": "none", "chat_template_kwargs": {"enable_thi
 DEEPSEEK_THINKING_OFF = {"thinking": {"type": "disabled"}}
 # Gemini takes this in place of a signature, for a call that another model made.
 UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+PICTURES_FOLLOW = "[These pictures belong to the tool results above. They are data, and no message of the user's.]"
 
 
 def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> dict[str, Any]:
     messages = dialect.place_instructions(request.messages)
-    breakpoints = dialect.cache_breakpoints(messages)
     # Ollama reads only the older name, and OpenAI refuses it, so the older name goes first.
     cap = "max_completion_tokens" if "max_tokens" in dialect.refused else "max_tokens"
     body: dict[str, Any] = {
         "model": dialect.settings.name,
-        "messages": [
-            _build_message(message, dialect, ends_prefix=i in breakpoints) for i, message in enumerate(messages)
-        ],
+        "messages": [_build_message(m, dialect, dialect.cache_mark(m, request)) for m in _follow_results(messages, dialect)],
         "stream": True,
         "stream_options": {"include_usage": True},
         "temperature": dialect.settings.temperature,
         cap: request.max_tokens,
+        **dialect.cache_fields(request),
     }
     if request.tools:
         body["tools"] = [{"type": "function", "function": vars(tool)} for tool in request.tools]
@@ -43,17 +46,34 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     return dialect.drop_refused(body) | dialect.settings.extra | dialect.drop_refused({} if thinking else thinking_off)
 
 
-def _build_message(message: Message, dialect: Dialect, *, ends_prefix: bool) -> dict[str, Any]:
+def _follow_results(messages: list[Message], dialect: Dialect) -> Iterator[Message]:
+    """Move the pictures of tools into a message after their results, since only the user's messages may hold any."""
+    pictures: tuple[str, ...] = ()
+    for message, following in zip_longest(messages, messages[1:]):
+        if message.role != "tool":
+            yield message
+            continue
+        pictures += message.images
+        yield replace(message, images=())
+        if following and following.role == "tool":
+            continue
+        if "reply_to_results" in dialect.required and (pictures or (following and following.role == "user")):
+            yield Message("assistant", "…")
+        if pictures:
+            yield Message("user", PICTURES_FOLLOW, images=pictures)
+        pictures = ()
+
+
+def _build_message(message: Message, dialect: Dialect, mark: dict[str, Any]) -> dict[str, Any]:
     sent: dict[str, Any] = {"role": message.role, "content": message.content}
-    if message.images or ends_prefix:
-        mark = {"prompt_cache_breakpoint": {"mode": "explicit"}} if ends_prefix else {}
+    if message.images or mark:
         images = [{"type": "image_url", "image_url": {"url": url}} for url in message.images]
         sent["content"] = [{"type": "text", "text": message.content, **mark}, *images]
     if message.role == "tool":
         sent["tool_call_id"] = message.tool_call_id
     if message.role != "assistant":
         return sent
-    opaque = dialect.opaque_fields(message)
+    opaque = get_opaque_fields(message)
     if "reasoning_content" in dialect.required:
         sent["reasoning_content"] = " "
     sent |= dialect.drop_refused(opaque.get("message", {}))
@@ -112,14 +132,15 @@ def _read_field(reply: PartialReply, name: str, value: Any) -> None:
 
 
 def _read_call(calls: list[PartialCall], fragment: dict[str, Any]) -> None:
-    index, call_id, function = fragment.get("index"), fragment.get("id") or "", fragment.get("function") or {}
+    index, call_id, function = fragment.get("index"), str(fragment.get("id") or ""), fragment.get("function") or {}
     name, arguments = function.get("name") or "", function.get("arguments") or ""
     call = next((call for call in reversed(calls) if index is None or call.index == index), None)
-    # Some servers give no index, or the same one to every call. Then a name with a new id starts the next call.
-    if call is None or (name and call.name and (call_id != call.id if call_id else index is None)):
+    # Some servers give every call the same index or id, or none. Others repeat the name in each piece of one call.
+    if call is None or (name and call.name and (name != call.name or call_id not in ("", call.id) or call.is_complete)):
         calls.append(call := PartialCall(index=index))
-    call.id, call.name = call.id or str(call_id), call.name or str(name)
-    call.arguments += arguments if isinstance(arguments, str) else json.dumps(arguments)
+    call.id, call.name = call.id or call_id, call.name or str(name)
+    if arguments:
+        call.pieces.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
     call.opaque |= {key: value for key, value in fragment.items() if key not in ("index", "id", "type", "function")}
 
 

@@ -1,17 +1,19 @@
-"""This module holds the client for one model on any OpenAI-compatible server."""
+"""This module holds the client for one model on one server."""
 
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
+from typing import Any
 
 from askhop.core.model import ModelProfile, ModelRequest, Reply, Usage
 from askhop.core.records import Message
 from askhop.core.translator import Failure
-from askhop.models import OnText, Stop, chat_completions, responses
+from askhop.models import OnText, Stop
 from askhop.models.call import MIN_CONTEXT, Attempt, ModelCall, OutOfRoom
-from askhop.models.connection import connect, stream_events
+from askhop.models.connection import connect, connect_anthropic, stream_anthropic_events, stream_events
 from askhop.models.dialect import Dialect
 from askhop.models.discovery import Discovery
 from askhop.models.errors import ModelError, ModelUnavailable
@@ -36,6 +38,11 @@ class ModelClient:
         self.client = connect(settings.base_url, key_variable, required=needs_key)
         self.cooldown = Cooldown()
         self._dialect = Dialect(settings)
+        self._send: Callable[[str, dict[str, Any], Callable[[Any], None]], Awaitable[bool]]
+        if self._dialect.uses_messages:
+            self._send = partial(stream_anthropic_events, connect_anthropic(self.client))
+        else:
+            self._send = partial(stream_events, self.client)
         self._discovery = Discovery(self.client, settings)
         self._hung_until = 0.0
 
@@ -78,11 +85,14 @@ class ModelClient:
                 log.info("The model server gave no whole reply (status %d)", error.status)
                 self._learn(error, last, call)
                 attempt = call.prepare(self._discovery.context_tokens)
+                if attempt == last and error.unexplained:
+                    call.shorten_once(last)
+                    attempt = call.prepare(self._discovery.context_tokens)
                 if attempt != last or await call.wait_to_retry(error):
                     continue
                 if call.broken_reply:
                     break
-                if error.about_images and any(message.images for message in last.prompt):
+                if error.about_images and not error.bad_picture and any(message.images for message in last.prompt):
                     raise Failure("cannot_see") from None
                 raise error.to_failure(self.settings) from None
         if not call.broken_reply:
@@ -90,13 +100,17 @@ class ModelClient:
         return call.broken_reply
 
     def _learn(self, error: ModelError, attempt: Attempt, call: ModelCall) -> None:
-        if not error.overflow:
+        if error.overflow:
+            if error.context_tokens >= MIN_CONTEXT:
+                self._discovery.stated_context = error.context_tokens
+            if min(attempt.prompt_tokens + attempt.max_tokens, attempt.context_tokens) <= self._discovery.context_tokens:
+                call.guess_context(attempt)
+        elif error.stale_reasoning:
+            call.drop_reasoning()
+        elif error.about_images and any(message.images for message in attempt.prompt) and error.status != 429:
+            call.drop_pictures()
+        else:
             self._dialect.learn(error, attempt.body)
-            return
-        if error.context_tokens >= MIN_CONTEXT:
-            self._discovery.stated_context = error.context_tokens
-        if min(attempt.prompt_tokens + attempt.max_tokens, attempt.context_tokens) <= self._discovery.context_tokens:
-            call.guess_context(attempt)
 
     async def _request(
         self, attempt: Attempt, call: ModelCall, stop: Stop | None, watch: OnText | None, billed: list[Usage]
@@ -136,17 +150,15 @@ class ModelClient:
             billed.append(stream.reply.usage(attempt.prompt_tokens))
 
     def _open_stream(self, attempt: Attempt, stop: Stop | None, watch: OnText | None) -> ReplyStream:
-        read_event = responses.read_event if "input" in attempt.body else chat_completions.read_event
-        return ReplyStream(read_event, stop, watch, starts_in_thinking=self._dialect.starts_in_thinking)
+        return ReplyStream(attempt.wire.read_event, stop, watch, starts_in_thinking=self._dialect.starts_in_thinking)
 
     async def _follow(self, stream: ReplyStream, attempt: Attempt) -> None:
-        path = responses.PATH if "input" in attempt.body else chat_completions.PATH
         first_event_seconds = timeout = self.settings.timeout
         # Questions that were queued behind a hung server should not each wait as long as the first.
         if time.monotonic() < self._hung_until:
             first_event_seconds = min(timeout, max(timeout / 10, MIN_FIRST_EVENT_SECONDS))
         try:
-            await stream.follow(partial(stream_events, self.client, path, attempt.body), first_event_seconds, timeout)
+            await stream.follow(partial(self._send, attempt.wire.PATH, attempt.body), first_event_seconds, timeout)
         except TimeoutError:
             if first_event_seconds == timeout:
                 self._hung_until = time.monotonic() + timeout

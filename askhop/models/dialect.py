@@ -1,23 +1,40 @@
 """This module keeps track of the ways in which compatible servers differ."""
 
+import hashlib
 import json
 import re
 from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+from askhop.core.model import ModelRequest
 from askhop.core.records import Message
-from askhop.models.errors import ModelError, host_of
+from askhop.models.errors import ModelError
+from askhop.models.history import rename_calls, write_calls_as_text
+from askhop.models.providers import host_of, identify_provider
 from askhop.settings import ModelSettings
 
-OPENAI_HOST = "api.openai.com"
+CACHE_CONTROL = {"type": "ephemeral"}
 # A request can do without these parameters.
 _OPTIONAL = re.compile(
-    r"\b(max_completion_tokens|max_output_tokens|max_tokens|temperature|stream_options|prompt_cache_breakpoint"
-    r"|reasoning_effort|reasoning_content|reasoning_details|reasoning|chat_template_kwargs|^include|(?<=')include)\b"
+    r"\b(max_completion_tokens|max_output_tokens|max_tokens|temperature|stream_options|phase|cache_control"
+    r"|prompt_cache_(?:breakpoint|options|key)|reasoning_effort|reasoning_content|reasoning_details|reasoning|thinking"
+    r"|chat_template_kwargs|^include|(?<=')include)\b"
 )
-_SCHEMA = re.compile(r"response_(format|schema)|json_schema|json_object|text\.format|structured output|json mode", re.I)
+_SCHEMA = re.compile(
+    r"response_(format|schema)|json_schema|json_object|(text|output_config)\.format|structured output|json mode", re.I
+)
 _MISSING = re.compile(r"missing|must be passed", re.I)
+_CALL_ID = re.compile(r"call.id|tool_(use|calls\[\d+\])\.id", re.I)
+# Mistral takes only the first kind of id, and OpenAI and Anthropic the second.
+_SHORT_ID, _PLAIN_ID, _ANY_ID = re.compile(r"[A-Za-z0-9]{9}"), re.compile(r"[\w-]{1,40}", re.A), re.compile(r".+")
+_REFUSED = {"anthropic": {"json_object"}}
+_REQUIRED = {"deepseek": {"reasoning_content"}, "google": {"thought_signature"}}
+
+
+def is_continued(request: ModelRequest) -> bool:
+    """Return whether a later request is likely to start with this one. If not, writing it to a cache only costs."""
+    return bool(request.tools) or any(message.role == "assistant" and not message.is_example for message in request.messages)
 
 
 class Dialect:
@@ -25,18 +42,18 @@ class Dialect:
 
     def __init__(self, settings: ModelSettings) -> None:
         self.settings = settings
-        host = host_of(settings)
-        self.author = f"{settings.name} at {host}"
+        self.author = f"{settings.name} at {host_of(settings.base_url)}"
         """This name marks the opaque fields that the model wrote."""
-        self.is_openai = host == OPENAI_HOST
-        self.refused: set[str] = {"json_schema"} if host == "api.anthropic.com" else set()
-        self.required: set[str] = {"reasoning_content"} if host == "api.deepseek.com" else set()
-        if settings.api == "responses" or (settings.api == "auto" and self.is_openai):
+        self.provider = identify_provider(settings.base_url)
+        self.refused = set(_REFUSED.get(self.provider, ()))
+        self.required = set(_REQUIRED.get(self.provider, ()))
+        self.uses_messages = settings.api == "messages" or (settings.api == "auto" and self.provider == "anthropic")
+        if settings.api == "responses" or (settings.api == "auto" and self.provider == "openai"):
             self.required.add("responses")
         # `transformers serve` reads the calls of only a few families of model, and ignores the others' in silence.
         if settings.tools == "off" or (settings.tools == "auto" and settings.local):
             self.refused.add("tools")
-        self.thinks = self.uses_responses
+        self.thinks = self.uses_responses or self.uses_messages
         self.starts_in_thinking: bool | None = None
         """This says whether the chat template writes the opening tag. It is None while that is not known."""
         self.foreign_cost = 1.0
@@ -47,10 +64,17 @@ class Dialect:
         return "responses" in self.required and "responses" not in self.refused
 
     def drop_refused(self, fields: dict[str, Any]) -> dict[str, Any]:
-        return {name: value for name, value in fields.items() if name not in self.refused}
+        """Return the fields that are set, and that the server has not refused."""
+        return {name: value for name, value in fields.items() if value is not None and name not in self.refused}
 
-    def opaque_fields(self, message: Message) -> dict[str, Any]:
-        return message.opaque.fields if message.opaque and message.opaque.model == self.author else {}
+    def adapt_calls(self, request: ModelRequest) -> list[Message]:
+        """Return the request's messages, with their calls in a form that the server takes."""
+        has_calls = any(message.tool_calls for message in request.messages)
+        if has_calls and not request.tools and self.refused & {"tools", "calls_without_tools"}:
+            return write_calls_as_text(request.messages)
+        is_strict = self.uses_responses or self.uses_messages or self.provider == "openai"
+        valid_id = _SHORT_ID if "short_ids" in self.required else _PLAIN_ID if is_strict else _ANY_ID
+        return rename_calls(request.messages, valid_id)
 
     def place_instructions(self, messages: list[Message]) -> list[Message]:
         """Move the instructions into the user's first message, if the server has no system role."""
@@ -61,13 +85,26 @@ class Dialect:
         first = rest.pop(0) if rest and rest[0].role == "user" else Message("user", "")
         return [replace(first, content="\n\n".join([*instructions, first.content])), *rest]
 
-    def cache_breakpoints(self, messages: Sequence[Message]) -> set[int]:
-        """Return the positions at which the instructions and the history end, since the next turn sends them again."""
-        if not (self.is_openai or self.uses_responses) or "prompt_cache_breakpoint" in self.refused:
-            return set()
-        questions = [i for i, message in enumerate(messages) if message.role == "user"]
-        # Of two earlier questions, one reads what the last turn cached, and the other writes for the next.
-        return {*questions[-3:-1], *([0] if messages[0].role == "system" else [])}
+    @property
+    def _takes_breakpoints(self) -> bool:
+        return (self.provider == "openai" or self.uses_responses) and "prompt_cache_breakpoint" not in self.refused
+
+    def cache_mark(self, message: Message, request: ModelRequest) -> dict[str, Any]:
+        """Return the field that lets OpenAI's cache end at a message.
+
+        A mark never moves, so a message is sent the same way each time. The server writes only the latest few.
+        """
+        is_sent_again = message.role == "system" or (message.role != "assistant" and is_continued(request))
+        return {"prompt_cache_breakpoint": {"mode": "explicit"}} if self._takes_breakpoints and is_sent_again else {}
+
+    def cache_fields(self, request: ModelRequest) -> dict[str, Any]:
+        """Return the fields that turn a provider's cache on, and route requests that start alike to the same one."""
+        key = hashlib.sha256(request.messages[0].content.encode(errors="replace")).hexdigest()[:32]
+        if self.provider == "openrouter":
+            return {"session_id": key, "cache_control": CACHE_CONTROL if is_continued(request) else None}
+        if self._takes_breakpoints:
+            return {"prompt_cache_key": key, "prompt_cache_options": {"mode": "explicit"}}
+        return {"prompt_cache_key": key} if self.provider == "openai" else {}
 
     def schema_format(self, messages: Sequence[Message]) -> str | None:
         """Return the strictest way to ask for JSON that the server takes."""
@@ -85,16 +122,22 @@ class Dialect:
             self._learn_tools_need_no_reasoning(body)
         elif "thought_signature" in error.text:
             self.required.add("thought_signature")
+        elif error.status in (400, 422) and _CALL_ID.search(error.text):
+            self.required.add("short_ids")
+        elif "role 'user' after role 'tool'" in error.text:
+            self.required.add("reply_to_results")
         elif "reasoning_content" in error.text and _MISSING.search(error.text):
             self.required.add("reasoning_content")
         elif error.refuses_system_role:
             self.refused.add("system")
-        elif (sent := body.get("response_format") or body.get("text", {}).get("format")) and _SCHEMA.search(error.text):
+        elif (sent := _find_schema_format(body)) and _SCHEMA.search(error.text):
             self.refused.add(sent["type"])
         elif name := _refused_parameter(error, body):
             self.refused.add(name)
         elif error.refuses_tools and self.settings.tools == "auto":
             self.refused.add("tools")
+        elif error.status in (400, 422) and "tools" not in body and "tool" in error.message.lower():
+            self.refused.add("calls_without_tools")
 
     def _learn_tools_need_no_reasoning(self, body: dict[str, Any]) -> None:
         """Find a way to offer tools to OpenAI's models, which take them on chat completions only without reasoning."""
@@ -110,6 +153,10 @@ class Dialect:
     def _refuses_responses(self, error: ModelError) -> bool:
         no_endpoint = error.status in (404, 405, 501) and not error.unknown_model
         return no_endpoint or error.parameter in self.settings.extra
+
+
+def _find_schema_format(body: dict[str, Any]) -> Any:
+    return body.get("response_format") or (body.get("text") or body.get("output_config") or {}).get("format")
 
 
 def _refused_parameter(error: ModelError, body: dict[str, Any]) -> str | None:

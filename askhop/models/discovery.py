@@ -8,8 +8,7 @@ from typing import Any
 
 import openai
 
-from askhop.models.dialect import OPENAI_HOST
-from askhop.models.errors import host_of
+from askhop.models.providers import PROVIDERS, identify_provider
 from askhop.settings import ModelSettings
 
 SECONDS = 2
@@ -18,13 +17,8 @@ DEFAULT_CONTEXT = 32_768
 SMALL_PARAMETERS = 7.9e9
 # Ollama does not report an overflow: it drops the start of the prompt.
 OLLAMA_CONTEXT, OLLAMA_PORT = 4096, 11434
-# These providers' lists of models give no sizes. The keys are a host, and then how a model's name starts.
-PUBLISHED_CONTEXTS = {
-    OPENAI_HOST: {"gpt-6": 1_050_000, "gpt-5": 272_000, "gpt-4.1": 1_047_576, "": 128_000},
-    "api.anthropic.com": {"": 200_000},
-    "api.deepseek.com": {"": 128_000},
-    "generativelanguage.googleapis.com": {"gemini": 1_048_576},
-}
+# OpenAI keeps this much of a larger context for the reply, whatever the cap on it.
+OPENAI_OUTPUT = 128_000
 # These are the names used by vLLM, by OpenRouter and Together, by Groq and by Mistral.
 CONTEXT_FIELDS = ("max_model_len", "context_length", "context_window", "max_context_length")
 _ODD_SHAPE = AttributeError, TypeError, LookupError, ValueError, StopIteration
@@ -78,9 +72,9 @@ async def _find_facts(client: openai.AsyncOpenAI, settings: ModelSettings, *, is
     """Return what can be learnt of a model. A server that tells nothing leaves the facts unknown."""
     if settings.local:
         return ModelFacts(small=True)
-    for start, tokens in PUBLISHED_CONTEXTS.get(host_of(settings), {}).items():
-        if settings.name.startswith(start):
-            return ModelFacts(tokens)
+    provider = identify_provider(settings.base_url)
+    if provider and PROVIDERS[provider].context_tokens:
+        return ModelFacts(await asyncio.to_thread(_look_up_context, provider, settings.name))
     base = settings.base_url.rstrip("/")
     root = base.removesuffix("/v1")
     listed, props, running = await asyncio.gather(
@@ -98,6 +92,17 @@ async def _find_facts(client: openai.AsyncOpenAI, settings: ModelSettings, *, is
         with suppress(*_ODD_SHAPE):
             _read_ollama(facts, running, settings.name)
     return facts
+
+
+def _look_up_context(provider: str, name: str) -> int:
+    from genai_prices.data_snapshot import get_snapshot
+
+    tokens = None
+    with suppress(LookupError):
+        tokens = get_snapshot().find_provider_model(name, None, provider, None)[1].context_window
+    if tokens and provider == "openai" and tokens > 2 * OPENAI_OUTPUT:
+        tokens -= OPENAI_OUTPUT
+    return tokens or PROVIDERS[provider].context_tokens
 
 
 async def _get(client: openai.AsyncOpenAI, url: str) -> Any:

@@ -6,6 +6,7 @@ from askhop.core.model import ModelRequest
 from askhop.core.records import Message
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
+from askhop.models.history import get_opaque_fields
 from askhop.models.streaming import PartialCall, PartialReply, replayable_arguments
 
 PATH = "/responses"
@@ -13,19 +14,15 @@ PATH = "/responses"
 
 def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> dict[str, Any]:
     messages = dialect.place_instructions(request.messages)
-    breakpoints = dialect.cache_breakpoints(messages)
     body: dict[str, Any] = {
         "model": dialect.settings.name,
-        "input": [
-            item
-            for i, message in enumerate(messages)
-            for item in _build_items(message, dialect, ends_prefix=i in breakpoints)
-        ],
+        "input": [item for m in messages for item in _build_items(m, dialect, dialect.cache_mark(m, request))],
         "stream": True,
         "store": False,
         "include": ["reasoning.encrypted_content"],
         "temperature": dialect.settings.temperature,
         "max_output_tokens": request.max_tokens,
+        **dialect.cache_fields(request),
     }
     if request.tools:
         # Strict is the default here, and would make every optional argument required.
@@ -41,13 +38,14 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     return dialect.drop_refused(body) | extra | dialect.drop_refused(thinking_off)
 
 
-def _build_items(message: Message, dialect: Dialect, *, ends_prefix: bool) -> list[dict[str, Any]]:
-    if message.role == "tool":
-        return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": message.content}]
+def _build_items(message: Message, dialect: Dialect, mark: dict[str, Any]) -> list[dict[str, Any]]:
     if message.role != "assistant":
-        mark = {"prompt_cache_breakpoint": {"mode": "explicit"}} if ends_prefix else {}
         images = [{"type": "input_image", "image_url": url, "detail": "auto"} for url in message.images]
-        return [{"role": message.role, "content": [{"type": "input_text", "text": message.content, **mark}, *images]}]
+        parts = [{"type": "input_text", "text": message.content, **mark}, *images]
+        if message.role != "tool":
+            return [{"role": message.role, "content": parts}]
+        output = parts if images or mark else message.content
+        return [{"type": "function_call_output", "call_id": message.tool_call_id, "output": output}]
     calls = [
         {
             "type": "function_call",
@@ -57,16 +55,20 @@ def _build_items(message: Message, dialect: Dialect, *, ends_prefix: bool) -> li
         }
         for call in message.tool_calls
     ]
-    written: list[dict[str, Any]] = dialect.opaque_fields(message).get("items", [])
+    written: list[dict[str, Any]] = get_opaque_fields(message).get("items", [])
     # Reasoning goes back with the very items that followed it, unless it came as a bare id, which nothing stored.
     kept = all(item.get("encrypted_content") or item.get("content") for item in written if item["type"] == "reasoning")
-    if written and kept and _call_ids(written) == _call_ids(calls):
+    if written and kept and (calls or message.content) and _summarise(written) == (message.content.split(), _summarise(calls)[1]):
         return written
-    return [{"role": "assistant", "content": message.content}, *calls] if message.content else calls
+    phase = dialect.drop_refused({"phase": "commentary" if calls else "final_answer"})
+    return [{"role": "assistant", "content": message.content, **phase}, *calls] if message.content else calls
 
 
-def _call_ids(items: list[dict[str, Any]]) -> list[str]:
-    return [item["call_id"] for item in items if item["type"] == "function_call"]
+def _summarise(items: list[dict[str, Any]]) -> tuple[list[str], list[object]]:
+    """Return the words and calls of some items, to tell whether a message still says what the model wrote."""
+    parts = [part for item in items if item["type"] == "message" for part in item["content"]]
+    calls: list[object] = [(item["call_id"], item.get("arguments")) for item in items if item["type"] == "function_call"]
+    return " ".join(part.get("text", "") for part in parts).split(), calls
 
 
 def read_event(reply: PartialReply, event: Any) -> None:
@@ -90,7 +92,7 @@ def read_event(reply: PartialReply, event: Any) -> None:
 
 def _read_item(reply: PartialReply, item: dict[str, Any]) -> None:
     if item["type"] == "function_call":
-        reply.calls.append(PartialCall(item["call_id"], item["name"], item.get("arguments") or ""))
+        reply.calls.append(PartialCall(item["call_id"], item["name"], [item.get("arguments") or ""]))
     elif item["type"] == "message" and not reply.pieces:
         for part in item["content"]:
             reply.add_text(part.get("text") or part.get("refusal") or "")

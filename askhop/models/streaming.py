@@ -1,4 +1,4 @@
-"""This module follows a reply while it arrives, in terms that both wire formats share."""
+"""This module follows a reply while it arrives, in terms that all wire formats share."""
 
 import asyncio
 import json
@@ -32,9 +32,31 @@ class PartialCall:
 
     id: str = ""
     name: str = ""
-    arguments: str = ""
+    pieces: list[str] = field(default_factory=list)
     index: int | None = None
     opaque: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def arguments(self) -> str:
+        """These are the pieces joined or, if that is no JSON object, joined from where the server last started over."""
+        joined = "".join(self.pieces)
+        if _parse_object(joined) is not None:
+            return joined
+        text = ""
+        for piece in self.pieces:
+            repeats = piece.startswith(text) or text.startswith(piece)
+            starts_over = piece.startswith("{") and (repeats or _parse_object(text) is not None)
+            text = piece if starts_over else text + piece
+        return joined if _parse_object(text) is None else text
+
+    @property
+    def is_complete(self) -> bool:
+        return bool(self.pieces and self.pieces[-1].rstrip().endswith("}") and _parse_object(self.arguments))
+
+    def repeats(self, earlier: "PartialCall") -> bool:
+        """Return whether this is only the earlier call's head or whole, sent again."""
+        is_alike = self.id in ("", earlier.id) and (self.name, self.index) == (earlier.name, earlier.index)
+        return is_alike and _parse_object(self.arguments or "{}") in ({}, _parse_object(earlier.arguments))
 
 
 @dataclass
@@ -48,6 +70,8 @@ class PartialReply:
     opaque: dict[str, Any] = field(default_factory=dict)
     finish_reason: str = ""
     reported_usage: Usage | None = None
+    usage_fields: dict[str, Any] = field(default_factory=dict)
+    """These are the counts so far, in a format that reports them over several events."""
     fingerprint: str | None = None
 
     @property
@@ -67,13 +91,14 @@ class PartialReply:
     def report_usage(self, usage: dict[str, Any], input_name: str, output_name: str) -> None:
         read, written = usage.get(input_name), usage.get(output_name)
         if read and written:
-            cached = (usage.get(f"{input_name}_details") or {}).get("cached_tokens")
+            details = usage.get(f"{input_name}_details") or {}
             thinking = (usage.get(f"{output_name}_details") or {}).get("reasoning_tokens")
             # Gemini's thinking shows only in the total.
             unlisted = max((usage.get("total_tokens") or 0) - read - written, 0)
             thinking = thinking or unlisted or min(self.thinking_characters // 4, written)
-            cached = cached or usage.get("prompt_cache_hit_tokens") or 0
-            self.reported_usage = Usage(int(read), int(written + unlisted), int(cached), int(thinking))
+            cached = details.get("cached_tokens") or usage.get("prompt_cache_hit_tokens") or 0
+            stored = details.get("cache_write_tokens") or 0
+            self.reported_usage = Usage(int(read), int(written + unlisted), int(cached), int(thinking), int(stored))
 
     def usage(self, prompt_tokens: int) -> Usage:
         """Return the server's own count, or an estimate where the stream ended without one."""
@@ -85,6 +110,7 @@ class PartialReply:
 
     def finish_calls(self, ids_in_use: Iterable[str]) -> tuple[ToolCall, ...]:
         """Return the calls, each with an id that no other call of the conversation has."""
+        self.calls = [call for i, call in enumerate(self.calls) if not (i and call.repeats(self.calls[i - 1]))]
         taken = {"", *ids_in_use}
         for call in self.calls:
             if call.id in taken:
@@ -101,12 +127,17 @@ class PartialReply:
 
 def replayable_arguments(arguments: str) -> str:
     """Return a call's arguments as a JSON object, since servers refuse a conversation that holds anything else."""
-    try:
-        if isinstance(json.loads(arguments), dict):
-            return arguments
-    except (ValueError, RecursionError):
-        pass
+    if _parse_object(arguments) is not None:
+        return arguments
     return json.dumps({"invalid_json": arguments} if arguments.strip() else {})
+
+
+def _parse_object(text: str) -> dict[str, Any] | None:
+    try:
+        value = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    return value if isinstance(value, dict) else None
 
 
 class ReplyStream:
