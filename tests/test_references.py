@@ -52,7 +52,7 @@ def test_every_public_name_has_a_docstring_with_an_example():
 
 
 def test_config_toml_has_every_setting_at_its_default():
-    defaults = Settings().model_dump(mode="json")
+    defaults = Settings().model_dump(mode="json", exclude_none=True)
     # These two are empty by default, and stand in the file as comments.
     assert tomllib.loads(read("config.toml")) | {"models": {}, "mcp": {}} == defaults
 

@@ -6,7 +6,16 @@ from typing import Any, Protocol
 
 from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
 from askhop.core.records import Message, Opaque
-from askhop.core.tokens import TURNS_NOTE, assume_foreign_cost, estimate_tokens, fit, infer_foreign_cost, is_cut, size, size_of_tools
+from askhop.core.tokens import (
+    TURNS_NOTE,
+    assume_foreign_cost,
+    estimate_tokens,
+    fit,
+    infer_foreign_cost,
+    is_cut,
+    size,
+    size_of_tools,
+)
 from askhop.models import chat_completions, messages, responses
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
@@ -100,7 +109,7 @@ class ModelCall:
         self._dialect.refused.add("old_reasoning")
 
     def drop_pictures(self) -> None:
-        """Send only the question's own pictures. One bad picture must not blind the model, so this is not remembered."""
+        """Send only the question's own pictures. This is not remembered, since one bad picture may be the cause."""
         self._sends_pictures = False
 
     def shorten_once(self, last: Attempt) -> None:

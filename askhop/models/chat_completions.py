@@ -28,7 +28,9 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     cap = "max_completion_tokens" if "max_tokens" in dialect.refused else "max_tokens"
     body: dict[str, Any] = {
         "model": dialect.settings.name,
-        "messages": [_build_message(m, dialect, dialect.cache_mark(m, request)) for m in _follow_results(messages, dialect)],
+        "messages": [
+            _build_message(m, dialect, dialect.cache_mark(m, request)) for m in _follow_results(messages, dialect)
+        ],
         "stream": True,
         "stream_options": {"include_usage": True},
         "temperature": dialect.settings.temperature,

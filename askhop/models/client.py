@@ -103,7 +103,10 @@ class ModelClient:
         if error.overflow:
             if error.context_tokens >= MIN_CONTEXT:
                 self._discovery.stated_context = error.context_tokens
-            if min(attempt.prompt_tokens + attempt.max_tokens, attempt.context_tokens) <= self._discovery.context_tokens:
+            if (
+                min(attempt.prompt_tokens + attempt.max_tokens, attempt.context_tokens)
+                <= self._discovery.context_tokens
+            ):
                 call.guess_context(attempt)
         elif error.stale_reasoning:
             call.drop_reasoning()

@@ -41,7 +41,7 @@ def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenA
 
 
 def connect_anthropic(client: openai.AsyncOpenAI) -> "anthropic.AsyncAnthropic":
-    """Make Anthropic's client for the same server and key. It shares the connections of `client`, and closes with it."""
+    """Make Anthropic's client for the same server and key. It shares `client`'s connections, and closes with it."""
     import anthropic
 
     root = str(client.base_url).rstrip("/").removesuffix("/v1")

@@ -34,7 +34,9 @@ _REQUIRED = {"deepseek": {"reasoning_content"}, "google": {"thought_signature"}}
 
 def is_continued(request: ModelRequest) -> bool:
     """Return whether a later request is likely to start with this one. If not, writing it to a cache only costs."""
-    return bool(request.tools) or any(message.role == "assistant" and not message.is_example for message in request.messages)
+    return bool(request.tools) or any(
+        message.role == "assistant" and not message.is_example for message in request.messages
+    )
 
 
 class Dialect:

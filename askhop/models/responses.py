@@ -58,7 +58,12 @@ def _build_items(message: Message, dialect: Dialect, mark: dict[str, Any]) -> li
     written: list[dict[str, Any]] = get_opaque_fields(message).get("items", [])
     # Reasoning goes back with the very items that followed it, unless it came as a bare id, which nothing stored.
     kept = all(item.get("encrypted_content") or item.get("content") for item in written if item["type"] == "reasoning")
-    if written and kept and (calls or message.content) and _summarise(written) == (message.content.split(), _summarise(calls)[1]):
+    if (
+        written
+        and kept
+        and (calls or message.content)
+        and _summarise(written) == (message.content.split(), _summarise(calls)[1])
+    ):
         return written
     phase = dialect.drop_refused({"phase": "commentary" if calls else "final_answer"})
     return [{"role": "assistant", "content": message.content, **phase}, *calls] if message.content else calls
@@ -67,7 +72,9 @@ def _build_items(message: Message, dialect: Dialect, mark: dict[str, Any]) -> li
 def _summarise(items: list[dict[str, Any]]) -> tuple[list[str], list[object]]:
     """Return the words and calls of some items, to tell whether a message still says what the model wrote."""
     parts = [part for item in items if item["type"] == "message" for part in item["content"]]
-    calls: list[object] = [(item["call_id"], item.get("arguments")) for item in items if item["type"] == "function_call"]
+    calls: list[object] = [
+        (item["call_id"], item.get("arguments")) for item in items if item["type"] == "function_call"
+    ]
     return " ".join(part.get("text", "") for part in parts).split(), calls
 
 

@@ -94,10 +94,10 @@ class ModelSettings(Section):
     local: bool = False
     tools: Literal["auto", "on", "off"] = "auto"
     small: Literal["auto", "on", "off"] = "auto"
-    api: Literal["auto", "chat", "responses"] = "auto"
+    api: Literal["auto", "chat", "responses", "messages"] = "auto"
     context_tokens: int = Field(0, ge=0)
     answer_tokens: Count = 4096
-    temperature: float = Field(0.2, ge=0, le=2)
+    temperature: float | None = Field(None, ge=0, le=2)
     timeout: Seconds = 180
     extra: dict[str, Any] = {}
     input_price: float = Field(0, ge=0)
@@ -133,6 +133,9 @@ class ToolSettings(Section):
     python_seconds: Seconds = 3
     python_megabytes: Count = 64
     wolfram_url: Url = "https://www.wolframalpha.com"
+    weather_url: OptionalUrl = "https://api.open-meteo.com"
+    places_url: Url = "https://geocoding-api.open-meteo.com"
+    image_model: str = "auto"
     allowed_hosts: Annotated[list[Annotated[str, AfterValidator(_validate_host)]], NoDecode, Listed] = []
 
 

@@ -6,28 +6,34 @@ import shutil
 import subprocess
 import sys
 import tempfile
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from functools import partial
 from importlib import invalidate_caches, metadata
 from importlib.util import find_spec
 from io import StringIO
 from pathlib import Path
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import httpx
 import platformdirs
 import typer
 from dotenv.parser import parse_stream
+from pydantic import ValidationError
 
 from askhop.core.translator import Failure, Translator
 from askhop.models import local, weights
 from askhop.models.discovery import OLLAMA_PORT
 from askhop.models.probe import ToolsIgnored
+from askhop.models.providers import PROVIDERS, Provider, identify_provider
 from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings, Settings, load_settings, read_text, secret
 from bot.terminal.doctor import check_model, check_telegram
 from bot.terminal.screen import printable
 
 TOKEN = "TELEGRAM_BOT_TOKEN"
+OTHER_SERVER_KEY = "MODEL_API_KEY"
 # Small enough for a laptop, openly licensed, at home in many languages, and able to read photos.
 LOCAL_MODEL, LOCAL_GIGABYTES = "Qwen/Qwen3.5-2B", 4.6
 
@@ -55,6 +61,11 @@ def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settin
         settings = load_settings(config)
     if local.list_local_models(settings) and not local.is_installed():
         _install()
+    if needs_key or (needs_token and secret(TOKEN)):
+        cap = settings.limits.daily_tokens_per_user
+        _tell(translate("setup.cap" if cap else "setup.no_cap", tokens=cap))
+        if telegram and secret(TOKEN):
+            _tell(translate("setup.keep_running"))
     return settings
 
 
@@ -66,38 +77,126 @@ def _set_up_token(settings: Settings) -> dict[str, str]:
             return {TOKEN: token}
         except Failure as failure:
             _tell(str(failure))
+    _offer_chat_without_telegram()
+    return {}
+
+
+def _offer_chat_without_telegram() -> None:
     if not typer.confirm(translate("setup.chat"), default=True, err=True):
         raise Failure("no_token")
-    return {}
 
 
 def _set_up_model(settings: Settings, variable: str) -> dict[str, str]:
-    _tell(translate("setup.model"))
+    """Return the variables to save for the model that the person chooses. A failed choice leads back to the list."""
+    chosen: dict[str, str] = {}
     # Someone who has named a server wants that one.
     if settings.model.base_url != ModelSettings().base_url:
-        chosen = _set_up_key(
-            settings, variable, translate("setup.other_key", host=urlsplit(settings.model.base_url).hostname)
-        )
-        chosen = chosen or _set_up_ollama(settings) or _set_up_local_model()
-    else:
-        chosen = (
-            _set_up_ollama(settings)
-            or _set_up_key(settings, variable, translate("setup.openai_key"))
-            or _set_up_local_model()
-        )
-    if not chosen:
-        raise Failure("no_model", variable=variable)
+        _tell(translate("setup.other_key", host=urlsplit(settings.model.base_url).hostname))
+        chosen = _set_up_server(settings, settings.model.base_url, settings.model.name, variable)
+    while not chosen:
+        offers = _list_offers(settings)
+        at_hand = next((i for i, offer in enumerate(offers) if offer.is_at_hand), 0)
+        index = _choose(translate("setup.model"), [offer.label for offer in offers], at_hand)
+        if index is None:
+            raise Failure("no_model", variable=variable)
+        chosen = offers[index].set_up()
     return chosen
 
 
-def _set_up_key(settings: Settings, variable: str, explanation: str) -> dict[str, str]:
-    _tell(explanation)
-    while key := _ask_secret(variable, translate("setup.key")):
+class _Offer(NamedTuple):
+    label: str
+    set_up: Callable[[], dict[str, str]]
+    is_at_hand: bool = False
+
+
+def _list_offers(settings: Settings) -> list[_Offer]:
+    offers = []
+    for provider in PROVIDERS.values():
+        is_found = bool(secret(provider.key_variable))
+        # A name in the settings is meant for the server in the settings.
+        name = settings.model.name if provider.base_url == settings.model.base_url else provider.model
+        key = "setup.offer_found" if is_found else "setup.offer"
+        label = translate(key, provider=provider.name, model=name, variable=provider.key_variable)
+        offers.append(_Offer(label, partial(_set_up_provider, settings, provider, name), is_found))
+    has_ollama = bool(_list_ollama_models())
+    ollama = translate("setup.offer_ollama_found" if has_ollama else "setup.offer_ollama")
+    return [
+        *offers,
+        _Offer(ollama, partial(_set_up_ollama, settings), has_ollama),
+        _Offer(translate("setup.offer_other"), partial(_set_up_other_server, settings)),
+        _Offer(translate("setup.offer_local"), _set_up_local_model),
+    ]
+
+
+def _choose(heading: str, labels: Sequence[str], default: int = 0) -> int | None:
+    """Return the index of the label that the person picks, or None if they pick none."""
+    _tell("\n  ".join([heading, *(f"{n}. {label}" for n, label in enumerate(labels, 1)), translate("setup.none")]))
+    while True:
+        number = typer.prompt(translate("setup.which"), default=default + 1, err=True)
+        if 0 <= number <= len(labels):
+            return number - 1 if number else None
+
+
+def _set_up_provider(settings: Settings, provider: Provider, name: str) -> dict[str, str]:
+    if not secret(provider.key_variable):
+        _tell(translate("setup.get_key", url=provider.keys_url))
+    return _set_up_server(settings, provider.base_url, name, provider.key_variable)
+
+
+def _set_up_other_server(settings: Settings) -> dict[str, str]:
+    try:
+        url = ModelSettings(base_url=typer.prompt(translate("setup.address"), err=True)).base_url
+    except ValidationError:
+        _tell(translate("setting.url"))
+        return {}
+    name = _ask_model_name()
+    return _set_up_server(settings, url, name, OTHER_SERVER_KEY) if name else {}
+
+
+def _set_up_server(settings: Settings, url: str, name: str, variable: str) -> dict[str, str]:
+    """Check a model with the key that is found or pasted. After a failure, ask only for what was wrong."""
+    pasted = "" if secret(variable) else _ask_secret(variable, translate("setup.key"))
+    while secret(variable) or url.startswith("http://"):
+        model = settings.model.model_copy(update={"base_url": url, "name": name, "api_key_variable": variable})
         try:
-            return {variable: key} | _check_model(settings, settings.model)
+            return (
+                ({variable: pasted} if pasted else {}) | _list_changes(settings, model) | _check_model(settings, model)
+            )
         except Failure as failure:
-            _tell(str(failure))
+            _tell(_explain(failure, url))
+            if failure.key == "model_key":
+                pasted = _ask_secret(variable, translate("setup.key"))
+                if not pasted:
+                    break
+            elif failure.key == "model_unknown":
+                name = _ask_model_name()
+                if not name:
+                    break
+            elif not typer.confirm(translate("setup.again"), default=True, err=True):
+                break
+    if pasted:  # It was never saved, so it must not pass for a key that was found.
+        del os.environ[variable]
     return {}
+
+
+def _ask_model_name() -> str:
+    return str(typer.prompt(translate("setup.model_name"), default="", show_default=False, err=True)).strip()
+
+
+def _explain(failure: Failure, url: str) -> str:
+    provider = PROVIDERS.get(identify_provider(url))
+    if provider and failure.key == "model_credit":
+        return f"{translate('setup.no_credit')}\n{translate('setup.add_credit', url=provider.billing_url)}"
+    return f"{failure} {translate.get(f'advice.{failure.key}')}".strip()
+
+
+def _list_changes(settings: Settings, model: ModelSettings) -> dict[str, str]:
+    """Return the variables that make `model` the main one."""
+    before = settings.model.model_copy(update={"api_key_variable": settings.key_variable(settings.model.base_url)})
+    changed = (
+        name for name in ("base_url", "name", "api_key_variable") if getattr(model, name) != getattr(before, name)
+    )
+    return {f"ASKHOP_MODEL__{name.upper()}": getattr(model, name) for name in changed}
 
 
 def _check_model(settings: Settings, model: ModelSettings) -> dict[str, str]:
@@ -125,26 +224,24 @@ def _try_tools(settings: Settings, model: ModelSettings) -> dict[str, str]:
 
 
 def _set_up_ollama(settings: Settings) -> dict[str, str]:
-    names = None
-    with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError, LookupError):
-        url = ollama_url(os.environ.get("OLLAMA_HOST", ""))
-        listed = httpx.get(f"{url}/models", timeout=3).json()["data"] or []
-        names = [model["id"] for model in listed if "embed" not in model["id"]]
+    names = _list_ollama_models()
     if not names:
-        if names is not None:
-            _tell(translate("setup.ollama_empty"))
+        _tell(translate("setup.ollama_down" if names is None else "setup.ollama_empty"))
         return {}
-    choices = dict(zip(map(str, range(1, len(names) + 1)), names, strict=True))
-    _tell(
-        "\n  ".join(
-            [translate("setup.ollama"), *(f"{n}. {name}" for n, name in choices.items()), translate("setup.none")]
-        )
-    )
-    while (number := typer.prompt(translate("setup.which"), default="1", err=True).strip()) != "0":
-        if number in choices:
-            model = settings.model.model_copy(update={"base_url": url, "name": choices[number]})
-            return {"ASKHOP_MODEL__BASE_URL": url, "ASKHOP_MODEL__NAME": model.name} | _try_tools(settings, model)
-    return {}
+    index = _choose(translate("setup.ollama"), names)
+    if index is None:
+        return {}
+    url = ollama_url(os.environ.get("OLLAMA_HOST", ""))
+    model = settings.model.model_copy(update={"base_url": url, "name": names[index]})
+    return {"ASKHOP_MODEL__BASE_URL": url, "ASKHOP_MODEL__NAME": model.name} | _try_tools(settings, model)
+
+
+def _list_ollama_models() -> list[str] | None:
+    """Return the names of Ollama's chat models, or None if it is not running."""
+    with suppress(httpx.HTTPError, httpx.InvalidURL, ValueError, TypeError, LookupError):
+        listed = httpx.get(f"{ollama_url(os.environ.get('OLLAMA_HOST', ''))}/models", timeout=3).json()["data"] or []
+        return [model["id"] for model in listed if "embed" not in model["id"]]
+    return None
 
 
 def ollama_url(host: str) -> str:

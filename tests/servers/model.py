@@ -1,6 +1,7 @@
 """This OpenAI-compatible chat server says what a test tells it to, and fails as real servers do."""
 
 import asyncio
+import base64
 import inspect
 import itertools
 import json
@@ -11,8 +12,12 @@ from dataclasses import dataclass, field
 
 from aiohttp import web
 
-from tests.servers import model_rules
+from tests.servers import claude, model_rules
 from tests.servers.background import find_kind
+
+PICTURE = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 
 
 @dataclass
@@ -88,7 +93,7 @@ class ModelServer:
         self.ignores_tools = False
         """If True, it gives the doctor's trial of a tool its usual reply. Otherwise it makes the call."""
         self.provider = ""
-        """It has the habits of this provider: "openai", "deepseek", "gemini", "openrouter" or "ollama"."""
+        """It has the habits of this provider: "openai", "deepseek", "gemini", "openrouter", "mistral" or "ollama"."""
         self.pages = {}
         """The pages tell of its model. Their keys are paths, such as "/props"."""
         self.asked = []
@@ -98,13 +103,21 @@ class ModelServer:
         self.sound_names = []
         self.transcripts = {}
         """The transcripts give what is said in each recording that it can hear."""
+        self.pictures = []
+        """These are the requests for pictures, each with its path."""
+        self.picture = PICTURE
+        """This is the picture that it makes, or an Error."""
+        self.claude = claude.Claude()
         self._script = deque()
         self.app = web.Application(client_max_size=50 * 2**20)
         self._written = {}
         self._ids = (f"call_{number}" for number in itertools.count(1))
-        self.app.add_routes(web.post(path, self._complete) for path in ("/v1/chat/completions", "/v1/responses"))
+        self.app.add_routes(
+            web.post(path, self._complete) for path in ("/v1/chat/completions", "/v1/responses", "/v1/messages")
+        )
         self.app.add_routes(web.get(path, self._describe) for path in ("/v1/models", "/props", "/api/ps"))
         self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
+        self.app.router.add_post("/v1/images/{action:generations|edits}", self._draw)
 
     def script(self, *replies):
         self._script.extend(replies)
@@ -134,8 +147,22 @@ class ModelServer:
             return _response(Error(400, "Unsupported file or model."))
         return web.json_response({"text": text})
 
+    async def _draw(self, request):
+        is_edit = request.path.endswith("edits")
+        fields = dict(await request.post() if is_edit else await request.json())
+        if is_edit:
+            if fields["image"].content_type not in ("image/png", "image/jpeg", "image/webp"):
+                return _response(Error(400, "Invalid file 'image': unsupported mimetype."))
+            fields["image"] = fields["image"].file.read()
+        self.pictures.append(fields | {"path": request.path})
+        if isinstance(error := self._wrong_key(request) or self.picture, Error):
+            return _response(error)
+        usage = {"input_tokens": 20, "output_tokens": 1056, "total_tokens": 1076}
+        return web.json_response({"data": [{"b64_json": base64.b64encode(self.picture).decode()}], "usage": usage})
+
     async def _complete(self, request):
         body = await request.json()
+        is_claude = request.path == "/v1/messages"
         if "tools" in body and not self.takes_tools:
             self.refused.append(body)
             return _response(Error(400, f"registry.ollama.ai/library/{body['model']} does not support tools"))
@@ -143,7 +170,12 @@ class ModelServer:
         (self.background_requests[kind] if kind in self.background else self.requests).append(body)
         self.open += 1
         try:
-            reply = self._wrong_key(request) or self._unsupported(body) or self._invalid(body) or self.background.get(kind)
+            reply = (
+                self._wrong_key(request)
+                or self._unsupported(body)
+                or self._invalid(body, is_claude)
+                or self.background.get(kind)
+            )
             if reply is None and not self._script and not self.ignores_tools and "locker" in str(body.get("tools")):
                 reply = Calls(("get_locker_code", {"locker": 7}))
             if reply is None:
@@ -160,7 +192,9 @@ class ModelServer:
             response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
             with suppress(ConnectionError):
                 await response.prepare(request)
-                if "input" in body:
+                if is_claude:
+                    await self.claude.stream(response, body, reply, self._ids)
+                elif "input" in body:
                     await self._stream_response(response, body, reply)
                 else:
                     await _stream(request, response, body, self._chunks(reply) if isinstance(reply, Calls) else reply)
@@ -169,7 +203,8 @@ class ModelServer:
             self.open -= 1
 
     def _wrong_key(self, request):
-        given = request.headers.get("Authorization", "").removeprefix("Bearer ")
+        header = "X-Api-Key" if request.path == "/v1/messages" else "Authorization"
+        given = request.headers.get(header, "").removeprefix("Bearer ")
         if self.key and given != self.key:
             return Error(401, _error(f"Incorrect API key provided: {given}.", code="invalid_api_key"))
         return None
@@ -182,8 +217,9 @@ class ModelServer:
             return Error(400, _error(message, param=name, code="unsupported_parameter"))
         return None
 
-    def _invalid(self, body):
-        fault = next(model_rules.faults(body, self.provider, self._written), None)
+    def _invalid(self, body, is_claude):
+        faults = self.claude.faults(body) if is_claude else model_rules.faults(body, self.provider, self._written)
+        fault = next(faults, None)
         return fault and Error(400, fault)
 
     def _chunks(self, reply):
@@ -249,7 +285,10 @@ class ModelServer:
         if reply.finish:
             usage = {
                 "input_tokens": len(_prompt(body).split()),
-                "input_tokens_details": {"cached_tokens": 2},
+                "input_tokens_details": {
+                    "cached_tokens": 2,
+                    "cache_write_tokens": 3 if "prompt_cache_breakpoint" in str(body["input"][-1]) else 0,
+                },
                 "output_tokens": len(text.split()) + 7,
                 "output_tokens_details": {"reasoning_tokens": 7},
             }
@@ -305,9 +344,9 @@ def _pieces(text, most=100):
 
 
 def _prompt(body):
-    messages = body.get("messages") or body["input"]
+    messages = [{"content": body.get("system")}, *(body.get("messages") or body["input"])]
     contents = filter(None, (message.get("content") or message.get("output") for message in messages))
-    return "\n".join(content if isinstance(content, str) else content[0]["text"] for content in contents)
+    return "\n".join(map(claude.read_text, contents))
 
 
 def _error(message, param=None, code=None):

@@ -1,5 +1,6 @@
 """These rules refuse what real model servers refuse in a request, in their own words."""
 
+import itertools
 import json
 import re
 
@@ -8,6 +9,12 @@ SKIP_SIGNATURE = "skip_thought_signature_validator"
 
 def faults(body, provider, written):
     """Yield each reason to answer 400. `written` has the signature or reasoning item that came with each call."""
+    if (
+        provider == "openai"
+        and "temperature" in body
+        and "none" not in (body.get("reasoning_effort"), body.get("reasoning", {}).get("effort"))
+    ):
+        yield "Unsupported parameter: 'temperature' is not supported with this model."
     if "input" in body:
         yield from _responses_faults(body, written)
         return
@@ -19,6 +26,8 @@ def faults(body, provider, written):
             f"Function tools with reasoning_effort are not supported for {body['model']} in /v1/chat/completions. "
             "To use function tools, use /v1/responses or set reasoning_effort to 'none'."
         )
+    if provider == "mistral":
+        yield from _mistral_faults(body["messages"])
     if provider == "deepseek":
         if "tools" in body and not all(reply.get("reasoning_content") for reply in replies):
             yield "The `reasoning_content` in the thinking mode must be passed back to the API."
@@ -26,6 +35,15 @@ def faults(body, provider, written):
             yield "This response_format type is unavailable now"
     for reply in replies:
         yield from _signature_faults(reply, provider, written)
+
+
+def _mistral_faults(messages):
+    for before, message in itertools.pairwise(messages):
+        if (before["role"], message["role"]) == ("tool", "user"):
+            yield "Unexpected role 'user' after role 'tool'"
+        for call in message.get("tool_calls", []):
+            if not re.fullmatch(r"[a-zA-Z0-9]{9}", call["id"]):
+                yield f"Tool call id was {call['id']} but must be a-z, A-Z, 0-9, with a length of 9."
 
 
 def _tool_faults(tools):
@@ -50,6 +68,8 @@ def _conversation_faults(messages):
             waiting.discard(message.get("tool_call_id"))
         elif waiting:
             yield f"An assistant message with 'tool_calls' must be followed by a response to each: {sorted(waiting)}"
+        if message["role"] != "user" and '"type": "image_url"' in json.dumps(message):
+            yield "Image URLs are only allowed for messages with role 'user'."
         if message.get("content") is None and not calls:
             yield "Invalid value for 'content': expected a string, got null."
         for call in calls:
@@ -90,8 +110,8 @@ def _responses_faults(body, written):
             yield f"Item with id '{item['id']}' not found. Items are not persisted when `store` is set to false."
         if item.get("id") in written and written[item["id"]] not in ids:
             yield f"Item '{item['id']}' of type 'function_call' was provided without its required 'reasoning' item."
-    if json.dumps(items).count('"prompt_cache_breakpoint"') > 4:
-        yield "A request can have at most 4 cache breakpoints."
+    if len(set(calls)) < len(calls) or any(len(call_id) > 64 for call_id in calls):
+        yield "Invalid 'input': each call_id must be unique, and at most 64 characters long."
 
 
 def _is_object(arguments):

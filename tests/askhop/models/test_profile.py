@@ -135,7 +135,7 @@ async def test_openais_own_address_has_a_published_size_and_speaks_responses(wor
     monkeypatch.setenv("HTTPS_PROXY", world.sections["search"]["searxng_url"])
     model = ModelClient(ModelSettings(), key_variable="")
     async with model.client:
-        assert await model.profile() == ModelProfile(1_050_000)
+        assert await model.profile() == ModelProfile(922_000)
     assert Dialect(ModelSettings()).uses_responses
     assert not Dialect(ModelSettings(api="chat")).uses_responses
     assert not Dialect(ModelSettings(base_url="http://127.0.0.1:1/v1")).uses_responses

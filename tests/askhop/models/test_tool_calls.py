@@ -205,9 +205,9 @@ async def test_responses_stores_nothing_marks_what_is_fixed_and_counts_cached_an
         reply = await fallback(model, charged=charged).complete(request)
     (body,) = server.requests
     marked = [item["content"][0]["text"] for item in body["input"] if "prompt_cache_breakpoint" in str(item)]
-    assert marked == ["Be brief.", "Turn 2", "Turn 3"]
+    assert marked == ["Be brief.", "Turn 0", "Turn 1", "Turn 2", "Turn 3", "How old is she?"]
     assert (body["store"], body["reasoning"], body["tools"][0]["strict"]) == (False, {"effort": "low"}, False)
-    assert reply.usage == Usage(22, 8, cached_tokens=2, thinking_tokens=7)
+    assert reply.usage == Usage(22, 8, cached_tokens=2, thinking_tokens=7, cache_write_tokens=3)
     assert [(spent.tokens, spent.cached_tokens, spent.thinking_tokens) for spent in charged] == [(30, 2, 7)]
 
 

@@ -101,8 +101,11 @@ async def test_a_token_and_an_ollama_model_are_checked_saved_and_used(newcomer):
         await terminal.expect("Paste it alone")
         await terminal.answer("hidden", f" {TOKEN} ")
         await terminal.expect("@ourbot")
+        await terminal.answer("Which one? [6]")
         await terminal.answer("Which one?", "7")
         await terminal.answer("Which one?", "2")
+        await terminal.expect("daily_tokens_per_user")
+        await terminal.expect("only while this program runs")
         await terminal.expect("askhop is running")
         await answer_to(newcomer.telegram, "Hello?")
     assert newcomer.model.requests[0]["model"] == "large:9b"
@@ -126,9 +129,10 @@ async def test_with_no_token_the_terminal_chat_is_offered(world):
 
 async def test_with_no_key_and_no_ollama_a_local_model_is_offered_and_no_means_no(newcomer):
     async with on_terminal(newcomer, "ask", "Hello?") as terminal:
-        await terminal.answer("hidden")
+        await terminal.answer("Which one? [1]", "8")
         await terminal.expect("GB")
         await terminal.answer("Use a model on this machine?", "n")
+        await terminal.answer("Which one?", "0")
         await terminal.expect("askhop needs a model: set OPENAI_API_KEY")
         assert await terminal.process.wait() == 1
     assert "BotFather" not in terminal.screen
