@@ -45,7 +45,9 @@ def agent_model(body):
 
 
 def echo(body):
-    return f"Re: {body['messages'][-1]['content'][-40:]}"
+    """Reply with the end of the question, which is the last paragraph of a request."""
+    question = body["messages"][-1]["content"].rpartition("\n\n")[2]
+    return f"Re: {question[-40:]}"
 
 
 @asynccontextmanager

@@ -54,16 +54,19 @@ async def test_a_turn_that_runs_out_of_budget_answers_from_its_findings_and_says
         "So far: Holt." if "Notes:" in body["messages"][-1]["content"] else self_ask(body)
     )
     result = await askhop.ask(TWO_HOPS, strategy="selfask")
-    assert result.answer == "So far: Holt." and result.calls <= budget.get("calls", 6)
+    assert result.answer == "So far: Holt." and len(world.model.requests) <= budget.get("calls", 6)
     assert "out_of_budget" in result.notices
     assert "built by Maren Holt" in world.model.prompts[-1]
     assert "running" not in [step.status for step in result.steps]
 
 
-async def test_thinking_reaches_neither_the_answer_nor_memory(world):
+async def test_thinking_reaches_neither_the_answer_nor_the_stored_turn(world):
     world.model.script(Stream(["<thi", "nk>a secret plan</th", "ink>Hello."], reasoning="another secret"))
-    assert (await askhop.ask("Hi")).answer == "Hello."
-    assert not any(b"secret" in file.read_bytes() for file in (world.folder / "data").iterdir())
+    async with world.app() as app:
+        assert (await ask_at(app, "here", "Hi", "auto", Silent())).answer == "Hello."
+        async with app.database.read() as db:
+            turn = await turns.get(db, 1)
+    assert turn.answer == "Hello." and "secret" not in repr(turn)
 
 
 async def test_a_reply_that_hits_the_cap_says_so(world):

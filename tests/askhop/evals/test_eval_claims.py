@@ -16,6 +16,8 @@ The mill dates from 1920.,{PASSAGE},FALSE
 
 @pytest.fixture
 def score(world, capsys):
+    del world.model.background["judge"]
+
     async def run(rows=ROWS, rules=False):
         (file := world.folder / "claims.csv").write_text(rows)
         status = await run_eval_claims(world.prepare(), file, rules, None, 2, None, as_json=True)
