@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from sqlalchemy import bindparam, delete, insert, literal_column, select, union_all, update
 
 from memory.database import Connection
-from memory.schema import invitations, people, preferences
+from memory.schema import conversations, invitations, people, preferences, turns
 
 INVITATION_SECONDS = 7 * 24 * 3600
 
@@ -61,6 +61,25 @@ async def move(db: Connection, old: str, new: str) -> None:
 
 async def has_owner(db: Connection) -> bool:
     return await db.scalar(select(people.c.id).where(people.c.role == "owner")) is not None
+
+
+async def find_owner(db: Connection, username: str) -> str | None:
+    """Return the id of the owner whom the settings list under a name, or else of the one who was invited."""
+    listed = await db.scalar(select(preferences.c.owner).filter_by(name="owner_as", value=username))
+    return listed or await db.scalar(select(people.c.id).filter_by(role="owner"))
+
+
+async def forget_owner_names(db: Connection) -> None:
+    await db.execute(delete(preferences).filter_by(name="owner_as"))
+
+
+async def find_language(db: Connection, person: str) -> str:
+    """Return the language that a person has chosen, or else that of their last question in private."""
+    own = select(conversations.c.id).filter_by(memory_owner=f"user:{person}")
+    latest = own.order_by(conversations.c.updated_at.desc()).limit(1).scalar_subquery()
+    spoken = select(turns.c.language).filter_by(conversation_id=latest).order_by(turns.c.id.desc()).limit(1)
+    chosen = select(preferences.c.value).filter_by(owner=person, name="language")
+    return await db.scalar(chosen) or await db.scalar(spoken) or "en"
 
 
 async def admit(db: Connection, person: str, name: str, role: str) -> None:

@@ -148,6 +148,8 @@ usage = Table(
     Column("cost", Double, nullable=False),
     Column("cached_tokens", Integer, nullable=False, server_default="0"),
     Column("thinking_tokens", Integer, nullable=False, server_default="0"),
+    Column("cache_write_tokens", Integer, nullable=False, server_default="0"),
+    Column("discount_tokens", Integer, nullable=False, server_default="0"),
 )
 
 notes = Table(

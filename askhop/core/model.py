@@ -43,6 +43,8 @@ class Usage:
     """The output tokens that went into thinking."""
     cache_write_tokens: int = 0
     """The input tokens that the server wrote to its cache. Like `cached_tokens`, they are among `input_tokens`."""
+    counted_tokens: int = field(default=0, compare=False)
+    """What the call counts against the daily limits: all its attempts, with cached input weighed by its price."""
 
 
 @dataclass(frozen=True)

@@ -9,6 +9,15 @@ from askhop.core.model import ModelRequest, Usage
 from askhop.engine.result import Result
 from askhop.settings import BudgetSettings
 
+BILL_FACTOR = 3
+"""A turn may be billed this many times its budget of tokens, since each call sends the earlier input again."""
+TOOL_CALL_TOKENS = 10_000
+"""A tool's model call counts once for each this many tokens, so that their number bounds their bill."""
+
+
+def weigh_tool_call(tokens: int) -> float:
+    return max(1, tokens / TOOL_CALL_TOKENS)
+
 
 def to_limits(settings: BudgetSettings) -> Limits:
     return Limits(settings.calls, settings.tokens, settings.seconds, settings.document_calls)
@@ -21,13 +30,14 @@ class Budget:
         self.limits = limits
         self.calls = self.input_tokens = self.output_tokens = 0
         """Calls and tokens as the provider bills them, resent input included."""
-        self.calls_by_tools = 0
+        self.calls_by_tools = 0.0
         """The model calls that tools have made. They are among `calls`, but have a limit of their own."""
         self._extra_calls = 0
         self._stopped_seconds = 0.0
         self._started = time.monotonic()
         self._on_reserve = False
-        self._spent_tokens = 0.0
+        self._new_tokens = 0.0
+        self._billed_tokens = self._last_billed_tokens = 0
         self._sent: set[str] = set()
 
     @property
@@ -36,11 +46,14 @@ class Budget:
 
     @property
     def spent_tokens(self) -> int:
-        """The tokens that count against the limit."""
-        return round(self._spent_tokens)
+        """The tokens that count against the limit: the new ones, or a share of the bill if that is more.
+
+        The bill includes the call that is held back, which will cost about as much as the last one.
+        """
+        return round(max(self._new_tokens, (self._billed_tokens + self._last_billed_tokens) / BILL_FACTOR))
 
     def check(self) -> None:
-        if self._spent_tokens >= self.limits.tokens or self.seconds - self._stopped_seconds >= self.limits.seconds:
+        if self.spent_tokens >= self.limits.tokens or self.seconds - self._stopped_seconds >= self.limits.seconds:
             raise OutOfBudget
 
     def start_call(self) -> None:
@@ -56,16 +69,25 @@ class Budget:
         self.calls -= 1
 
     def end_call(self, request: ModelRequest, usage: Usage) -> None:
-        """Count a call's tokens. Input counts against the limit once, and not again in each call that resends it."""
-        texts = [message.content for message in request.messages] + [repr(tool) for tool in request.tools]
-        new_share = sum(len(text) for text in texts if text not in self._sent) / (sum(map(len, texts)) or 1)
-        self._sent.update(texts)
-        self._spent_tokens += new_share * usage.input_tokens + usage.output_tokens
+        """Count a call's tokens. Input is new in the first call that sends it, and earlier turns never are."""
+        size = new_size = 0
+        texts = [(repr(tool), False) for tool in request.tools]
+        for message in request.messages:
+            text = "".join([message.content, *(call.arguments for call in message.tool_calls)])
+            texts.append((text, message.optional and not message.is_example))
+        for text, is_history in texts:
+            size += len(text)
+            if not is_history and text not in self._sent:
+                new_size += len(text)
+        self._sent.update(text for text, _ in texts)
+        self._new_tokens += usage.input_tokens * new_size / (size or 1) + usage.output_tokens
+        self._billed_tokens += usage.counted_tokens
+        self._last_billed_tokens = usage.counted_tokens
         self.input_tokens += usage.input_tokens
         self.output_tokens += usage.output_tokens
 
     def add_call_by_tool(self, usage: Usage) -> None:
-        self.calls_by_tools += 1
+        self.calls_by_tools += weigh_tool_call(usage.input_tokens)
         self.add_extra_call(usage)
 
     def add_extra_call(self, usage: Usage) -> None:
@@ -89,7 +111,8 @@ class Budget:
         self.calls += result.calls
         self.input_tokens += result.input_tokens
         self.output_tokens += result.output_tokens
-        self._spent_tokens += spent_tokens
+        self._new_tokens += spent_tokens
+        self._billed_tokens += BILL_FACTOR * spent_tokens
 
     @contextmanager
     def stop_clock(self) -> Iterator[None]:

@@ -23,6 +23,7 @@ from askhop.engine.journal import Journal
 from askhop.engine.result import Progress, Result
 from askhop.engine.toolkit import Toolkit
 from askhop.engine.turn_context import TurnContext
+from askhop.runtime.fair_slots import current_asker
 from askhop.settings import Settings
 from memory import calls, turn_files, turns
 from memory.database import Connection, Database, StorageError
@@ -77,6 +78,7 @@ async def answer(
     if turn.status != "pending":
         async with app.database.read() as db:
             return await _load_result(turn, db)
+    current_asker.set(turn.asker)
     crashes = turn.attempts - started
     # Turns that were there at two crashes run one at a time, so that only the guilty one is given up.
     async with app.lock_for("quarantine") if crashes >= 2 else nullcontext():

@@ -34,6 +34,9 @@ class Services:
 
     blind_models: set[str] = field(default_factory=set)
     """The models that have turned out not to see, by their keys in the settings."""
+    on_daily_limit: Callable[[str, int], None] | None = None
+    """A channel that can reach the owner sets this. See `Quota.on_limit`."""
+
     locks: WeakValueDictionary[object, asyncio.Lock] = field(default_factory=WeakValueDictionary)
 
     def lock_for(self, *key: object) -> asyncio.Lock:
@@ -47,7 +50,7 @@ class Services:
             async with self.database.write(f"user:{asker}") as db:
                 await usage.add(db, asker, spent)
 
-        return Quota(self.database, self.settings.limits, asker, charge or store)
+        return Quota(self.database, self.settings.limits, asker, charge or store, self.on_daily_limit)
 
     def model_for(self, asker: str, choice: str, charge: Charge | None = None) -> Model:
         """Return the model that `choice` names in the settings, or else the main one, with the others behind it."""

@@ -178,7 +178,7 @@ async def open_evaluation(
         what = ", ".join(translate(f"eval.other_{name}") for name in changed)
         raise Failure("folder", folder=folder, cause=translate("eval.changed", what=what))
     # No fallback model and no daily limit may stand in for the model under test.
-    alone = {"memory": MemorySettings(automatic=False), "models": {}, "limits": LimitSettings()}
+    alone = {"memory": MemorySettings(automatic=False), "models": {}, "limits": LimitSettings(daily_tokens_per_user=0)}
     settings = settings.model_copy(update={"data_dir": work, "database_url": "", **alone})
     model = RecordedModel(settings.model, settings.key_variable(settings.model.base_url))
     async with model.client, open_app(settings) as real:

@@ -11,6 +11,7 @@ from askhop.core.tokens import estimate_tokens
 from askhop.core.translator import Failure
 from askhop.models.connection import connect
 from askhop.models.errors import ModelError
+from askhop.models.prices import look_up_price
 from askhop.models.quota import Quota
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
@@ -52,9 +53,10 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
         ) from None
     if not (text := str(getattr(reply, "text", None) or "").strip()):
         raise Failure("no_speech")
-    await quota.charge(
-        Spent(model, getattr(getattr(reply, "usage", None), "total_tokens", None) or estimate_tokens(text))
-    )
+    used = getattr(reply, "usage", None)
+    seconds = getattr(used, "seconds", 0)
+    cost = sum(look_up_price(model, url, audio_seconds=seconds, input_audio_seconds=seconds))
+    await quota.charge(Spent(model, getattr(used, "total_tokens", None) or estimate_tokens(text), cost))
     return text
 
 

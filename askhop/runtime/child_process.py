@@ -11,8 +11,9 @@ from subprocess import DEVNULL, PIPE
 from typing import TypeVar, TypeVarTuple, cast
 
 from askhop.core.translator import Failure
+from askhop.runtime.fair_slots import FairSlots
 
-MAX_CHILDREN = 2
+MAX_CHILDREN = 3
 MAX_MEMORY = 768 * 2**20
 # Python may need these to start. The rest of the environment holds secrets.
 _INHERITED = ("SYSTEMROOT", "LD_LIBRARY_PATH", "PYTHONHOME")
@@ -40,7 +41,7 @@ async def run_in_child(
 
     The function is one at the top of a module, and its arguments and result can be pickled.
     """
-    async with _slots(asyncio.get_running_loop()):
+    async with _slots(asyncio.get_running_loop()).hold():
         reply = await _exchange(pickle.dumps((function, arguments)), seconds, memory)
     match pickle.loads(reply):
         case "result", result:
@@ -53,9 +54,9 @@ async def run_in_child(
 
 
 @lru_cache(maxsize=1)
-def _slots(loop: asyncio.AbstractEventLoop) -> asyncio.Semaphore:
-    """Return the semaphore that limits the children. Each event loop needs its own."""
-    return asyncio.Semaphore(MAX_CHILDREN)
+def _slots(loop: asyncio.AbstractEventLoop) -> FairSlots:
+    """Return the slots that limit the children. Each event loop needs its own."""
+    return FairSlots(MAX_CHILDREN)
 
 
 async def _exchange(request: bytes, seconds: float, memory: int) -> bytes:

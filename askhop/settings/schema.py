@@ -197,7 +197,7 @@ class ResearchSettings(BudgetSettings):
 
 class LimitSettings(Section):
     daily_tokens: int = Field(0, ge=0)
-    daily_tokens_per_user: int = Field(0, ge=0)
+    daily_tokens_per_user: int = Field(3_000_000, ge=0)
     queue_length: Count = 10
     storage_megabytes: int = Field(500, ge=0)
     schedules: int = Field(50, ge=0)

@@ -159,6 +159,7 @@ class Runtime:
     """A Runtime holds the parts of a running bot that a face needs for work of its own."""
 
     app: App
+    bot: Bot
     pacer: Pacer
     queue: Queue
     beat: Callable[[], None] = lambda: None

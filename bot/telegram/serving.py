@@ -65,7 +65,7 @@ async def serve(settings: Settings) -> None:
             for turn in await turns.undelivered(db):
                 queue.submit(turn)
         await worker.resume_post_processing()
-        await _start_faces(Runtime(app, worker.pacer, queue, health.tick), stack)
+        await _start_faces(Runtime(app, worker.bot, worker.pacer, queue, health.tick), stack)
 
         translate = Translator()
         print(translate("start.running", link=bot.link, model=settings.model.name), flush=True)
@@ -88,7 +88,7 @@ async def _work(settings: Settings) -> None:
         worker = await _make_worker(settings, stack)
         await _connect(worker.bot, polling=False)
         queue = await _open_queue(worker, stack)
-        await _start_faces(Runtime(worker.app, worker.pacer, queue), stack)
+        await _start_faces(Runtime(worker.app, worker.bot, worker.pacer, queue), stack)
         worker.caught_up.set()
         print(Translator()("start.working", link=worker.bot.link), flush=True)
         while True:

@@ -20,6 +20,7 @@ from askhop.core.tokens import estimate_tokens, shorten
 from askhop.core.tool import Tool, ToolError
 from askhop.core.tool_results import fit_passages, fit_result
 from askhop.core.translator import Failure, Translator
+from askhop.engine.budget import weigh_tool_call
 from askhop.engine.turn_context import TurnContext
 from askhop.features.documents.stored import describe_document, describe_namesakes, find_by_name, to_passage
 from memory import documents
@@ -182,7 +183,7 @@ class _WholeDocumentTask:
     is_complete: bool = False
     _failure: Failure | None = None
     _done: int = 0
-    _calls_left: int = 0
+    _calls_left: float = 0
     _slots: asyncio.Semaphore = field(init=False)
     _step: Step = field(init=False)
 
@@ -240,7 +241,7 @@ class _WholeDocumentTask:
         async with self._slots:
             if self._failure or self._calls_left <= 0:
                 return None
-            self._calls_left -= 1
+            self._calls_left -= weigh_tool_call(estimate_tokens(text))
             try:
                 return await self.ctx.complete_for_tool(
                     ModelRequest(prompt(instructions, f"{text}\n\nTask: {self.goal}"))

@@ -12,12 +12,14 @@ from bot.telegram.features import (
     research,
     schedules,
     sharing,
+    usage,
 )
 
 # Hooks are called in this order, which is also that of the buttons under an answer.
 FACES = (
     basics.FACE,
     choices.FACE,
+    usage.FACE,
     history.FACE,
     export.FACE,
     memory.FACE,

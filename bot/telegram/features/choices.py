@@ -1,4 +1,4 @@
-"""Each person makes their choices, and sees what those cost, with /strategy, /model, /settings and /usage."""
+"""Each person makes their choices with /strategy, /model and /settings."""
 
 from typing import get_args
 
@@ -8,12 +8,8 @@ from bot import wording
 from bot.telegram.delivery.sending import Button, Keyboard
 from bot.telegram.face import Action, Face, Request
 from bot.telegram.features.schedules import ZONES, find_zone, set_zone
-from bot.telegram.intake import access
-from bot.telegram.rendering.richtext import RichText, join, styled
-from memory import usage
 
 TABLES = ("plain", "rich")
-USAGE_DAYS = 30
 
 
 async def pick_strategy(request: Request, name: str) -> None:
@@ -76,35 +72,6 @@ async def show_settings(request: Request, text: str) -> None:
     return request.show(summary, keyboard)
 
 
-async def show_usage(request: Request, _: str) -> None:
-    limits = request.app.settings.limits
-    sections = [await _format_usage(request, "usage.yours", request.asker, limits.daily_tokens_per_user)]
-    if await access.get_role(request) == "owner" and not request.incoming.in_group:
-        sections.append(await _format_usage(request, "usage.everyone", None, limits.daily_tokens))
-    request.reply(join("\n\n", sections))
-
-
-async def _format_usage(request: Request, heading: str, asker: str | None, limit: int) -> RichText:
-    translate = request.translate
-
-    def amount(rows: list[usage.Spent]) -> str:
-        tokens, cost = sum(row.tokens for row in rows), sum(row.cost for row in rows)
-        total = translate("usage.priced" if cost else "usage.tokens", tokens=tokens, cost=cost)
-        cached, thinking = sum(row.cached_tokens for row in rows), sum(row.thinking_tokens for row in rows)
-        parts = [translate(key, tokens=n) for key, n in (("usage.cached", cached), ("usage.thinking", thinking)) if n]
-        return f"{total} ({', '.join(parts)})" if parts else total
-
-    today, month = [await usage.sum_by_model(request.db, asker, days) for days in (1, USAGE_DAYS)]
-    lines = [
-        translate("usage.today", amount=amount(today)),
-        translate("usage.limit", limit=limit) if limit else "",
-        translate("usage.month", days=USAGE_DAYS, amount=amount(month)),
-        *(f"• {row.model}: {amount([row])}" for row in month),
-        translate("usage.cached_in_full") if any(row.cost and row.cached_tokens for row in month) else "",
-    ]
-    return join("\n", [styled(translate(heading), "bold"), *lines])
-
-
 def _format_title(request: Request, strategy: str) -> str:
     return wording.title(strategy, request.app.titles, request.translate)
 
@@ -121,4 +88,4 @@ _ACTIONS = {
     "model": Action(pick_model),
     "settings": Action(show_settings, across_owners=True),  # A new time zone starts schedules in any chat.
 }
-FACE = Face(commands=_ACTIONS | {"usage": Action(show_usage)}, buttons=_ACTIONS)
+FACE = Face(commands=_ACTIONS, buttons=_ACTIONS)

@@ -30,6 +30,9 @@ async def get_role(request: Request) -> str | None:
     """Return the sender's role: "owner", "member", or None for a stranger."""
     listed, names = request.app.settings.telegram.allowed_users, _list_names(request.incoming)
     if _is_listed_first(listed, names):
+        if request.asker not in listed and request.preferences.get("owner_as") != names[-1]:
+            await people.forget_owner_names(request.db)
+            await request.prefer("owner_as", names[-1])  # A bot cannot write to a @username.
         return "owner"
     stored = request.roles
     # An entry by name is bound to the id at first sight: a name can pass to someone else, and turns know only ids.
@@ -39,6 +42,12 @@ async def get_role(request: Request) -> str | None:
             await people.admit(request.db, request.asker, names[1], by_name)
             stored[request.asker] = by_name
     return _choose_role(stored, listed, request.incoming)
+
+
+async def find_owner(db: Connection, app: App) -> str | None:
+    """Return the owner's id. It is unknown while an owner who is listed by name has not written."""
+    first = next((entry for entry in app.settings.telegram.allowed_users if entry != "*"), "")
+    return first if first.isdecimal() else await people.find_owner(db, first)
 
 
 async def admit(request: Request) -> bool:

@@ -50,6 +50,7 @@ def upgrade() -> None:
         sa.Column("owed_at", sa.Double(), nullable=False),
         sa.Column("done_at", sa.Double()),
     )
+    _extend_usage()
     _convert_turns()
     _create_attachments()
     _move_descriptions()
@@ -67,6 +68,13 @@ def _rename_columns() -> None:
     for table, old, new, columns in _INDEXES:
         op.drop_index(old, table)
         op.create_index(new, table, columns)
+
+
+def _extend_usage() -> None:
+    """Add the columns for the cache's prices. What was cached before counts as a tenth, which is the usual price."""
+    for name in ("cache_write_tokens", "discount_tokens"):
+        op.add_column("usage", sa.Column(name, sa.Integer(), nullable=False, server_default="0"))
+    _execute("UPDATE usage SET discount_tokens = cached_tokens - cached_tokens / 10")
 
 
 def _convert_turns() -> None:

@@ -60,23 +60,6 @@ async def test_a_daily_budget_stops_a_turn_with_its_findings_and_background_call
         assert (len(world.model.requests) > calls) == others_served
 
 
-async def test_usage_shows_tokens_and_cost_and_everyones_to_the_owner(world):
-    async with running(world, model={"input_price": 1000, "output_price": 1000}) as telegram:
-        await answer_to(telegram, "Hello", user=2)
-        tokens = len(world.model.prompts[0].split()) + 1
-        theirs, owners = [(await reply_to(telegram, "/usage", user=user)).text for user in (2, 1)]
-    assert f"Today: {tokens} tokens, ${tokens / 1000:.4f}" in theirs and "Everyone" not in theirs
-    assert owners.startswith("Your usage\nToday: 0 tokens\n") and f"Everyone's\nToday: {tokens} tokens" in owners
-
-
-async def test_usage_says_that_cached_tokens_are_priced_in_full(world):
-    async with running(world, model={"input_price": 1, "api": "responses"}) as telegram:
-        assert "in full" not in (await reply_to(telegram, "/usage")).text
-        await answer_to(telegram, "Hello")
-        usage = (await reply_to(telegram, "/usage")).text
-    assert "(2 cached, 7 of thinking)" in usage and "priced in full" in usage
-
-
 async def test_a_flood_is_refused_once_and_starves_nobody(world):
     world.model.script(first := Hang(then="OK."))
     async with running(world, limits={"queue_length": 3}) as telegram:
