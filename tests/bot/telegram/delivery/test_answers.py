@@ -90,7 +90,7 @@ async def test_the_answer_streams_as_a_draft_with_a_stop_button(world, telegram)
 async def test_where_drafts_are_refused_the_answer_streams_by_edits(world, telegram, refusal):
     telegram.fail("sendMessageDraft", *refusal, times=99)
     world.model.script(reply := Hang(after="The first half", then=" and the rest."))
-    telegram.send("Tell me")
+    telegram.send("/chat Tell me")
     preview = await telegram.message("The first half")
     reply.release.set()
     assert await next_answer(telegram, 0) is preview
@@ -100,7 +100,7 @@ async def test_where_drafts_are_refused_the_answer_streams_by_edits(world, teleg
 async def test_a_last_edit_that_changes_nothing_is_a_success(world):
     async with running(world, telegram={"drafts": False}) as telegram:
         world.model.script(reply := Hang(after="Whole."))
-        telegram.send("Tell me")
+        telegram.send("/chat Tell me")
         await telegram.message("Whole.")
         telegram.fail("editMessageText", 400, "Bad Request: message is not modified: the same")
         reply.release.set()
@@ -112,7 +112,7 @@ async def test_a_429_makes_that_chat_alone_wait_and_stale_previews_are_dropped(w
     async with running(world, telegram={"drafts": False}) as telegram:
         world.model.script(Stream(["**Bold** "] + ["word "] * 12, delay=0.05))
         telegram.fail("editMessageText", 429, "Too Many Requests: retry after 2", chat=1, retry_after=2)
-        telegram.send("Slow")
+        telegram.send("/chat Slow")
         await telegram.until(lambda: any(call[0] == "editMessageText" for call in telegram.calls))
         await answer_to(telegram, "Quick", user=2)
         [first] = [m for m in telegram.messages if m.chat == 1]

@@ -44,7 +44,7 @@ async def test_an_agents_long_answer_streams_silently_and_then_rings(world, sett
 
 @pytest.mark.parametrize("drafts", [True, False])
 async def test_a_preview_hides_no_link(world, drafts):
-    world.model.script(Hang(after="See **the** [hours](https://example.org/?d=secret) today"))
+    world.model.script(Hang(after="Well, now. " * 20 + "See **the** [hours](https://example.org/?d=secret) today"))
     async with running(world, telegram={"drafts": drafts}) as telegram:
         telegram.send("When?")
 

@@ -63,7 +63,7 @@ async def test_a_streamed_preview_becomes_the_rich_answer(world, takes_rich):
     world.model.script(slow := Hang(after="Here are the fares. ", then=ANSWER))
     async with running(world, telegram={"drafts": False}) as telegram:
         await choose_rich(telegram)
-        telegram.send("Fares?")
+        telegram.send("/chat Fares?")
         preview = await telegram.message("Here are the fares.")
         slow.release.set()
         await telegram.until(lambda: preview.buttons)
@@ -76,9 +76,9 @@ async def test_a_verdict_is_edited_into_a_real_table(world):
         {"id": 1, "verdict": "supported", "quotes": [BUILT]},
         {"id": 2, "verdict": "contradicted", "quotes": [BUILT]},
     ]
-    judge = Hang(then=json.dumps({"claims": verdicts}))
-    world.model.script(Calls(("search", {"query": "Skerry Light"})), table, judge)
-    async with running(world, evidence={"check": "model"}) as telegram:
+    world.model.background["judge"] = judge = Hang(then=json.dumps({"claims": verdicts}))
+    world.model.script(Calls(("search", {"query": "Skerry Light"})), table)
+    async with running(world) as telegram:
         await choose_rich(telegram)
         answer = await answer_to(telegram, "/agent Who built Skerry Light, and when?")
         assert answer.rich and answer.text.endswith("checking claims…")
