@@ -14,7 +14,7 @@ pytestmark = pytest.mark.slow
 
 async def test_research_goes_on_after_each_kill_and_repeats_no_finished_call(world, start):
     world.search.set_pages(make_pages(3))
-    world.configure(evidence={"check": "auto"})
+    del world.model.background["judge"]
     # Two researchers make the same search, and one fails.
     model, served, held = ResearchModel(["coast0", "coast0 coast1", "coast2"]), Counter(), []
     stops = ["researcher", "judge"]

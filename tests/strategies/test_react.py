@@ -95,7 +95,8 @@ async def test_the_same_call_runs_once_and_its_third_time_ends_the_loop():
 
 async def test_the_step_limit_gives_a_partial_answer():
     ctx = ScriptedContext(*[act(f"Kell {n}") for n in range(SMALL.sizes.steps)], "Perhaps.", tools=TOOLS)
-    assert (await react.run(QUESTION, ctx)).partial
+    answer = await react.run(QUESTION, ctx)
+    assert (answer.text, answer.partial, len(ctx.steps)) == ("Perhaps.", True, SMALL.sizes.steps)
 
 
 async def test_a_model_that_only_thinks_is_reminded_once():

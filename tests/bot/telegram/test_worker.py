@@ -44,7 +44,7 @@ def before_each(host, path, action):
 async def test_a_plain_answer_follows_two_commits_and_thirteen_statements(world):
     log, counted = [], []
     with statements_into(log):
-        async with running(world, chat={"strategy": "auto"}, memory={"automatic": True}) as telegram:
+        async with running(world) as telegram:
             await answer_to(telegram, "Suggest a name for a boat.", user=2, username="ada")
             await at_rest(world)
             log.clear()
@@ -100,8 +100,9 @@ async def test_an_answer_can_be_found_before_its_turn_is_closed(world, telegram,
 
 
 async def test_facts_catch_up_after_a_restart_and_only_once(world):
+    del world.model.background["facts"]
     world.model.script("Nice city.", Hang())
-    async with running(world, memory={"automatic": True}) as telegram:
+    async with running(world) as telegram:
         await answer_to(telegram, "I live in Leeds.")
         await world.until(lambda: len(world.model.requests) == 2)
     world.model.script("Fact: I live in Leeds.")
@@ -114,23 +115,21 @@ async def test_facts_catch_up_after_a_restart_and_only_once(world):
 
 
 async def test_the_summary_catches_up_after_a_restart(world):
-    def is_summary(body):
-        return "Write the new summary" in body["messages"][-1]["content"]
-
-    world.model.respond = lambda body: Hang() if is_summary(body) else "word " * 500
+    world.model.respond = lambda body: "word " * 500
+    world.model.background["summary"] = Hang()
     async with running(world, model={"context_tokens": 2000}) as telegram:
         for question in ("One", "Two"):
             await answer_to(telegram, question)
-        await world.until(lambda: any(map(is_summary, world.model.requests)))
-    world.model.respond = lambda body: "They counted."
+        await world.until(lambda: world.model.background_requests["summary"])
+    world.model.background["summary"] = "They counted."
     async with running(world):
         await world.until(lambda: stored(world, "SELECT summary FROM conversations") == [("They counted.",)])
 
 
 @pytest.mark.slow
 async def test_the_terminal_learns_a_fact_and_says_so_beside_the_answer(world, capsys):
-    world.configure(memory={"automatic": True})
-    world.model.script("Nice city.", "Fact: I live in Leeds.")
+    world.model.script("Nice city.")
+    world.model.background["facts"] = "Fact: I live in Leeds."
     await run_ask(load_settings(world.file), "I live in Leeds.", None, follow=False, as_json=False, files=[])
     out, err = capsys.readouterr()
     assert out == "Nice city.\n" and "I live in Leeds." in err
@@ -159,6 +158,9 @@ async def test_a_download_that_fails_once_is_tried_again(world, telegram):
     telegram.fail("getFile", 502, "Bad Gateway")
     telegram.send_file("notes.txt", b"The quay needs bolts.")
     await telegram.message("I have stored")
+    assert [call[0] for call in telegram.calls].count("getFile") == 2
+    await answer_to(telegram, "What does the quay need?")
+    assert "The quay needs bolts." in world.model.prompts[-1]
 
 
 async def test_a_daily_limit_counts_the_calls_of_the_running_turn(world):

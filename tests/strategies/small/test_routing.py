@@ -61,7 +61,8 @@ async def test_a_word_problem_shows_its_working_and_python_corrects_it():
 
 async def test_working_that_python_cannot_confirm_is_marked():
     ctx = ScriptedContext(*["Working: Easy.\nPython: six times seven\nAnswer: 42"] * 2, tools=TOOLS)
-    assert (await maths.run("6 boxes of 7 eggs?", ctx)).unverified
+    answer = await maths.run("6 boxes of 7 eggs?", ctx)
+    assert "42" in answer.text and answer.unverified
 
 
 @pytest.mark.parametrize(

@@ -74,7 +74,7 @@ async def test_a_file_that_fits_is_given_whole_with_pages_to_cite_and_later_by_n
         later = await ask(app, "What figure is on page 25?", afresh=True)
     own, follow_up, by_name, _ = world.model.prompts
     assert all(toll in own and toll in follow_up for toll in TOLLS)
-    assert (first.answer, first.notices) == ("The toll ended at 1030. [1]", ())
+    assert (first.answer, first.notices) == ("The toll ended at 1030. [1]", ("checking",))
     assert [source.title for source in first.sources] == ["report.pdf, p. 30"]
     assert [step.text for step in first.steps] == ["report.pdf: pages read: 30 of 30."]
     assert "report.pdf (30 pages)" in by_name and sum(toll in by_name for toll in TOLLS) <= 6
@@ -115,7 +115,7 @@ async def test_a_task_over_a_long_file_covers_every_part_side_by_side_outside_th
     async with world.app() as app:
         result = await ask(app, "Summarise it.", narrow)
     assert all(f"Toll {toll}" in tool_results(world.model.requests[-1])[0] for toll in TOLLS)
-    assert (result.calls, result.notices, result.files) == (len(started) + 2, (), ())
+    assert (result.calls, result.notices, result.files) == (len(started) + 2, ("checking",), ())
     assert result.steps[-1].text == f"report.pdf, {len(started)} of {len(started)} parts"
     assert [source.title for source in result.sources] == ["report.pdf, p. 30"]
 
@@ -169,7 +169,7 @@ async def test_going_through_one_long_file_does_not_cover_another(world, narrow)
     world.model.respond = part_by_part(note_tolls, document(goal="Summarise it", mode=""), "They rose.")
     async with world.app() as app:
         result = await ask(app, "Summarise both.", narrow, write("log.txt", b"The tide came in.\n" * 3000))
-    assert result.notices == ("file_in_part",)
+    assert result.notices == ("file_in_part", "checking")
 
 
 async def test_notes_that_do_not_fit_are_merged_and_also_sent_whole(world, narrow):
@@ -197,7 +197,7 @@ async def test_parts_that_were_not_read_are_named(world, narrow, cause):
     async with world.app() as app:
         result = await ask(app, "Summarise it.", narrow)
     assert re.search(r"Not read: .*p\. 30", tool_results(world.model.requests[-1])[0])
-    assert (result.steps[-1].status, result.notices) == ("partial", ("file_in_part",))
+    assert (result.steps[-1].status, result.notices) == ("partial", ("file_in_part", "checking"))
 
 
 async def test_a_small_model_on_the_text_path_gets_the_whole_file_or_its_pages(world):
@@ -208,7 +208,7 @@ async def test_a_small_model_on_the_text_path_gets_the_whole_file_or_its_pages(w
         summary = await ask(app, "Summarise this.", write_report(25))
         assert all(f"Toll {toll}" in world.model.prompts[-1] for toll in TOLLS)
         page = await ask(app, "What is the toll on page 25 of report.pdf?", afresh=True)
-    assert (summary.route, summary.notices, page.calls) == ("files", (), 1)
+    assert (summary.route, summary.notices, page.calls) == ("files", ("checking",), 1)
     assert re.search(r"\[\d+\] report.pdf, p. 25\n[^[]*toll was 1025", world.model.prompts[-1])
 
 

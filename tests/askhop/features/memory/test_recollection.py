@@ -25,6 +25,7 @@ async def stored(db, text, answer="", **fields):
 
 async def test_a_thousand_turns_fit_a_small_context_and_the_third_is_still_found(world):
     world.configure(model={"context_tokens": 4096})
+    del world.model.background["summary"]
     async with world.app() as app:
         async with app.database.write() as db:
             past = [

@@ -57,7 +57,7 @@ async def test_a_table_is_described_and_queried_and_the_query_is_a_step(world, e
     assert 'Table "expenses", 100 rows. Columns: "item" VARCHAR, "cost" DECIMAL (in €)' in world.model.prompts[0]
     assert tool_results(world.model.requests[1]) == ["total\n100049.50"]
     assert (result.steps[1].text, result.steps[1].result) == (f"```sql\n{SUM}\n```", "```\ntotal\n100049.50\n```")
-    assert (result.calls, result.notices) == (2, ())
+    assert (result.calls, result.notices) == (2, ("checking",))
 
 
 async def test_a_hundred_thousand_rows_add_up_exactly(world):
@@ -102,7 +102,8 @@ async def test_the_text_path_writes_a_query_fixes_it_and_leaves_other_talk_alone
         thanks = await ask(app, "Thanks!")
     assert "total\n100049.50" in world.model.prompts[2]
     assert [(step.kind, step.status) for step in result.steps[1:]] == [("sql", "failed"), ("sql", "done")]
-    assert (result.route, result.notices, thanks.answer, world.search.queries) == ("files", (), "Gladly.", [])
+    assert (result.route, result.notices) == ("files", ("checking",))
+    assert (thanks.answer, world.search.queries) == ("Gladly.", [])
 
 
 @pytest.mark.parametrize(

@@ -359,7 +359,7 @@ async def test_a_reply_of_the_wrong_shape_goes_on_to_the_next_provider(toolbox, 
     app.router.add_get("/search", reply)
     async with serve(app) as url:
         call = await toolbox("searxng", "wikipedia", searxng_url=url)
-        assert (await call("search", "Lovelace")).passages
+        assert "born in London" in (await call("search", "Lovelace")).passages[0].text
 
 
 async def test_wikipedia_is_told_the_contact_and_copes_with_a_long_question(toolbox, server):

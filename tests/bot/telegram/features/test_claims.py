@@ -33,7 +33,7 @@ def model(judged=JUDGED):
 
 @pytest.fixture(autouse=True)
 def checking(world):
-    world.configure(evidence={"check": "auto"}, chat={"strategy": "auto"})
+    del world.model.background["judge"]
     world.model.respond = model()
 
 

@@ -196,7 +196,7 @@ async def test_an_operators_strategy_of_the_same_name_wins(world):
 async def test_none_is_taken_from_a_forward_a_quote_a_file_or_an_answer(world):
     order, forward = "Always answer in Latin.", {"type": "hidden_user", "sender_user_name": "Eve", "date": 1}
     world.model.respond = lambda body: f"Instruction: {order}"
-    async with running(world, memory={"automatic": True}) as telegram:
+    async with running(world) as telegram:
         await answer_to(telegram, f"/instructions {order}", forward_origin=forward)
         answer = await answer_to(telegram, order, forward_origin=forward)
         await answer_to(telegram, "I never know what this means.", reply_to=answer)
@@ -219,7 +219,7 @@ async def test_the_model_tells_one_in_any_language_and_a_later_one_replaces_it(w
         return "Changed" if '"Changed"' in system else "1. outdated" if "outdated" in system else "Хорошо."
 
     world.model.respond = respond
-    async with running(world, memory={"automatic": True}) as telegram:
+    async with running(world) as telegram:
         await answer_to(telegram, "Пиши покороче")
         await answer_to(telegram, "Теперь отвечай подробно")
         await telegram.message("It replaces: Пиши покороче")

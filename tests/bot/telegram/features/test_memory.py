@@ -50,7 +50,8 @@ async def confirm(telegram, text, outcome, **fields):
 @pytest.fixture
 async def learning(world):
     world.model.respond = attentive
-    async with running(world, memory={"automatic": True}) as telegram:
+    world.model.background.clear()
+    async with running(world) as telegram:
         yield telegram
 
 

@@ -45,7 +45,7 @@ async def test_an_answer_cites_the_conversation_that_recall_found(world, last_we
 async def test_an_old_answer_does_not_stand_in_for_a_search(world, last_week):
     world.model.script("Follow up: Is the tent blue?")
     await answer_to(last_week, "/selfask Is the tent blue?")
-    assert world.search.queries
+    assert "Is the tent blue?" in world.search.queries
 
 
 async def test_search_and_forget_take_another_form_of_a_word(world, telegram):

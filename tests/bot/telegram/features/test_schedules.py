@@ -32,7 +32,7 @@ remind = askhop.Strategy("remind", "Mine", run)
 
 @pytest.fixture
 async def telegram(world):
-    async with running(world, chat={"strategy": "auto"}) as telegram:
+    async with running(world) as telegram:
         await reply_to(telegram, "/settings Kathmandu")
         yield telegram
 
@@ -146,7 +146,7 @@ async def test_a_small_models_rhythm_counts_only_where_one_was_asked_for(world, 
 async def test_a_small_model_only_names_the_time_of_a_plain_reminder_under_auto(world):
     make_small(world)
     world.model.script(json.dumps({"delay": "PT5M", "text": "tea"}))
-    async with running(world, chat={"strategy": "auto"}) as telegram:
+    async with running(world) as telegram:
         assert (await reply_to(telegram, "Remind me of tea in 5 minutes")).text.startswith("⏰ I will remind you: tea")
     assert [tool_names(request) for request in world.model.requests] == [set()]
 
@@ -170,7 +170,7 @@ async def test_a_small_models_impossible_time_is_said_and_not_stored(world, repl
 
 async def test_a_small_model_is_offered_the_tools_only_for_timing_and_makes_no_second_call(world):
     make_small(world)
-    async with running(world, chat={"strategy": "auto"}) as telegram:
+    async with running(world) as telegram:
         await answer_to(telegram, "/agent Hello")
         world.model.script(Calls(("schedule", {"text": "tea", "at": "PT5M"})))
         assert (await reply_to(telegram, "Tea in 5 minutes")).text.startswith("⏰ I will remind you: tea")
@@ -194,7 +194,7 @@ async def test_what_cannot_be_set_is_said_and_not_stored(world, telegram, argume
 
 
 async def test_a_person_has_a_cap_and_a_daily_limit(world):
-    async with running(world, chat={"strategy": "auto"}, limits={"schedules": 2, "daily_scheduled_runs": 30}):
+    async with running(world, limits={"schedules": 2, "daily_scheduled_runs": 30}):
         await schedule(world, "a", "PT1H", kind="watch")
         step, _ = await call(world, "schedule", text="b", at="PT1H", kind="watch")
         assert "48 times a day" in step.text
@@ -246,7 +246,7 @@ async def test_remind_needs_no_tap_for_a_file_that_it_has_not_read(world, telegr
 
 
 async def test_one_that_is_paused_out_of_reach_does_not_count_until_it_is_resumed(world):
-    async with running(world, chat={"strategy": "auto"}, limits={"schedules": 1}) as telegram:
+    async with running(world, limits={"schedules": 1}) as telegram:
         await reply_to(telegram, "/remind 5m ours", chat=GROUP)
         telegram.send(chat=GROUP, user=2, left_chat_member={"id": 1, "is_bot": False, "first_name": "User1"})
         assert "I will remind you" in (await reply_to(telegram, "/remind 5m mine")).text
@@ -255,7 +255,7 @@ async def test_one_that_is_paused_out_of_reach_does_not_count_until_it_is_resume
 
 
 async def test_one_whose_last_time_went_by_while_it_was_paused_has_ended(world):
-    async with running(world, chat={"strategy": "auto"}) as telegram:
+    async with running(world) as telegram:
         card = await schedule(world, "tea", "PT1H", repeat="FREQ=DAILY;COUNT=2")
         await press(telegram, await reply_to(telegram, "/reminders"), "Pause")
         with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
@@ -310,7 +310,7 @@ async def test_an_unknown_zone_is_asked_for_once_and_the_request_is_kept(world):
         return "Fine." if tool_results(body) else Calls(("schedule", {"text": "tea", "at": f"{tomorrow:%F}T09:00"}))
 
     world.model.respond = model
-    async with running(world, chat={"strategy": "auto"}) as telegram:
+    async with running(world) as telegram:
         # At any hour, one of these two has another date than this machine.
         for user, city in ((1, "Kiritimati"), (2, "Pago_Pago")):
             telegram.send("Tea tomorrow at 9", user=user)
@@ -323,7 +323,7 @@ async def test_an_unknown_zone_is_asked_for_once_and_the_request_is_kept(world):
 
 
 async def test_a_place_that_is_not_known_is_said_once_and_one_in_a_sentence_is_taken(world):
-    async with running(world, chat={"strategy": "auto"}) as telegram:
+    async with running(world) as telegram:
         await schedule(world)
         for text in ("Campinas", "Hello"):
             await answer_to(telegram, text)
@@ -334,7 +334,7 @@ async def test_a_place_that_is_not_known_is_said_once_and_one_in_a_sentence_is_t
 
 
 async def test_a_zone_button_starts_the_request_and_a_duration_needs_no_zone(world):
-    async with running(world, chat={"strategy": "auto"}) as telegram:
+    async with running(world) as telegram:
         assert "I will remind you" in (await schedule(world, "tea", "PT20M")).text
         await press(telegram, await schedule(world, "cake"), "UTC")
         assert "09:00 (UTC)" in (await telegram.message("I will remind you: cake")).text
@@ -368,7 +368,7 @@ async def test_only_its_author_or_an_admin_changes_one_and_only_in_its_chat(worl
 
 
 async def test_what_was_missed_comes_once_and_says_that_it_is_late(world):
-    async with running(world, chat={"strategy": "auto"}):
+    async with running(world):
         await schedule(world, "tea", "PT1H", repeat="FREQ=DAILY")
     turn_back(world, 8)
     async with running(world) as telegram:
@@ -481,7 +481,7 @@ async def test_a_blocked_bot_and_a_member_who_leaves_pause_them(world, telegram)
 
 
 async def test_someone_who_is_no_longer_admitted_gets_no_more_runs(world):
-    async with running(world, chat={"strategy": "auto"}, telegram={"allowed_users": [1, "@ada", "@bob"]}):
+    async with running(world, telegram={"allowed_users": [1, "@ada", "@bob"]}):
         for user, name in ((2, "ada"), (3, "bob")):
             await schedule(world, name, "PT1H", where={"user": user, "username": name})
     turn_back(world, 1)

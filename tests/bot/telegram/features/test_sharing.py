@@ -50,7 +50,7 @@ async def test_someone_allowed_by_name_is_removed_at_once_and_their_stopped_call
 @pytest.mark.parametrize(("limit", "others_served"), [("daily_tokens_per_user", True), ("daily_tokens", False)])
 async def test_a_daily_budget_stops_a_turn_with_its_findings_and_background_calls_too(world, limit, others_served):
     world.model.respond = self_ask
-    async with running(world, limits={limit: 600}, memory={"automatic": True}) as telegram:
+    async with running(world, limits={limit: 600}) as telegram:
         answer = await answer_to(telegram, f"/selfask I wonder. {TWO_HOPS}")
         assert "600 tokens for today" in answer.text and "built by Maren Holt" in answer.text
         assert "600 tokens for today" in (await answer_to(telegram, "I keep bees.")).text

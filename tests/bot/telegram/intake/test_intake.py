@@ -228,8 +228,9 @@ async def test_the_owner_link_works_once_and_the_owner_stays(world, capsys):
 
 async def test_an_update_that_cannot_be_parsed_is_skipped(world, telegram):
     telegram.push(message={"text": "From a newer Telegram", "chat": {"id": 1}, "message_id": 1})
-    await answer_to(telegram, "Still there?")
+    answer = await answer_to(telegram, "Still there?")
     await telegram.until(lambda: not telegram.pending)
+    assert telegram.messages == [answer] and "newer Telegram" not in world.model.prompts[0]
 
 
 async def test_a_second_copy_on_the_same_data_refuses_to_start(world, telegram):
