@@ -14,6 +14,7 @@ from itertools import groupby
 from askhop.core.citations import normalize_citations, strip_citations
 from askhop.core.context import Context
 from askhop.core.model import ModelRequest, Reply
+from askhop.core.pictures import to_data_url
 from askhop.core.records import Answer, Message, Observation, Step, ToolCall
 from strategies.answers import conclude
 from strategies.parsing import slips
@@ -102,6 +103,7 @@ class Rounds:
     def __init__(self, messages: list[Message], ctx: Context) -> None:
         self.messages, self.ctx, self.steps = messages, ctx, ToolSteps(ctx)
         self._tries = Counter[tuple[str, str]]()
+        self._pictures: dict[ToolCall, tuple[str, ...]] = {}
         self._idle_rounds = 0
         self.effects = 0
         """This many calls have changed something."""
@@ -174,6 +176,7 @@ class Rounds:
         for position, task in tasks.items():
             self._count(calls[position], task.result())
             results[position] = self.ctx.ledger.present(task.result()) or "There was no output."
+            self._pictures[calls[position]] = tuple(map(to_data_url, task.result().pictures))
         return results
 
     def _count(self, call: ToolCall, found: Observation) -> None:
@@ -187,7 +190,7 @@ class Rounds:
         """Add a reply and the results of its calls to the conversation."""
         self.messages.append(reply.message)
         for call, result in zip(reply.tool_calls, results, strict=True):
-            self.messages.append(Message("tool", result, tool_call_id=call.id))
+            self.messages.append(Message("tool", result, tool_call_id=call.id, images=self._pictures.pop(call, ())))
 
     def make_answer(self, text: str) -> Answer:
         ledger = self.ctx.ledger
