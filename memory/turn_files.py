@@ -56,10 +56,11 @@ async def load_pictures(db: Connection, asked: Collection[Turn]) -> dict[int, tu
     return found
 
 
-async def list_turns(db: Connection, conversation_ids: Sequence[int]) -> list[tuple[int, float]]:
-    """List the id and the time of each turn in these conversations that has files."""
-    query = select(turns.c.id, turns.c.asked_at).join(turn_files).where(turns.c.conversation_id.in_(conversation_ids))
-    return [(row.id, row.asked_at) for row in await db.execute(query.distinct().order_by(turns.c.id))]
+async def list_in_conversations(db: Connection, conversation_ids: Sequence[int]) -> list[tuple[str, str, float, int]]:
+    """List the name, role, time and attachment of each photo and made file in these conversations."""
+    query = select(turn_files.c.name, turn_files.c.role, turns.c.asked_at, turn_files.c.attachment_id).join(turns)
+    theirs = turns.c.conversation_id.in_(conversation_ids), turn_files.c.role.in_(["photo", "sent", "kept"])
+    return list((await db.execute(query.where(*theirs).order_by(turns.c.id, turn_files.c.position))).tuples())
 
 
 async def pack(db: Connection, turn_id: int, value: Any) -> Any:

@@ -199,14 +199,6 @@ def render_html(blocks: Sequence[Token]) -> str:
     return "".join(pieces)
 
 
-class HtmlParser:
-    """The functions that render HTML, as methods."""
-
-    parse = staticmethod(parse_blocks)
-    as_html = staticmethod(to_html)
-    render_tokens = staticmethod(render_html)
-
-
 def _find_line_starts(markdown: str) -> list[int]:
     """Return the offset of each line as the parser counts lines, and then the length of the text."""
     return [0, *(match.end() for match in _LINE_END.finditer(markdown)), len(markdown)]

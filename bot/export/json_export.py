@@ -6,9 +6,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
-from askhop.core.records import Claim, File, Source
+from askhop.core.records import Claim, Source
 from askhop.engine.result import Result
-from bot.export.worded import ConversationTurns, to_datetime
+from bot.export.worded import ConversationTurns, ExportedFile, Lazy, to_datetime
 from memory.schedules import Schedule
 from memory.turns import Turn
 
@@ -21,7 +21,8 @@ def as_json(
     facts: Sequence[str],
     notes: Sequence[str],
     documents: Iterable[tuple[str, str]],
-    files: Iterable[tuple[float, File]],
+    files: Iterable[ExportedFile],
+    other_files: Lazy[ExportedFile],
     schedules: Sequence[Schedule],
     zone: tzinfo | None,
 ) -> Iterator[str]:
@@ -43,10 +44,20 @@ def as_json(
         "notes": list(notes),
         "documents": ({"name": name, "text": text} for name, text in documents),
         "files": (
-            {"name": file.name, "asked_at": _format_time(asked_at, zone), "base64": b64encode(file.data).decode()}
-            for asked_at, file in files
+            {"name": file.name, "asked_at": _format_time(file.at, zone), "base64": b64encode(file.data).decode()}
+            for file in files
         ),
     }
+    if other_files:
+        whole["attachments"] = (
+            {
+                "name": file.name,
+                "role": file.role,
+                "at": _format_time(file.at, zone),
+                "base64": b64encode(file.data).decode(),
+            }
+            for file in other_files
+        )
     if schedules:
         whole["schedules"] = [_dump_schedule(schedule) for schedule in schedules]
     yield from _encode(whole)
@@ -90,6 +101,7 @@ def _dump_turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
         "speaker": turn.speaker,
         "question": turn.question,
         "quoted": turn.quoted,
+        **({"description": turn.description} if turn.has_pictures else {}),
         "strategy": turn.strategy,
         "status": turn.status,
         "superseded": turn.superseded,

@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from markdown_it import MarkdownIt
 
+from askhop.core.markdown import find_links
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from askhop.features.research.gathering import find_unfinished
@@ -19,11 +20,12 @@ from strategies.evidence.claims import mark_claims
 _BLOCKS = MarkdownIt("js-default").disable(["inline", "reference"])
 _MARKUP = re.compile(r"[\\`*\[\]<|~$]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)|^[-+=>#]|(?<= )#(?=#*$)")
 _LIST_NUMBER = re.compile(r"^(\d+)([.)])(?=\s|$)")
-# Tags, remote images, and definitions of links, which would capture the citation marks of other answers.
-_UNSAFE = re.compile(
-    r"(?P<kept>\\.|(?<!`)(`+)(?!`).+?(?<!`)\2(?!`)|<https?://[^\s<>]*>)"
-    r"|<(?=[A-Za-z/!?])|!(?=\[)|(?<=\]):|(?<=\])\((?!<?https?://)"
-)
+# Tags, images, links, and definitions of links, which would capture the citation marks of other answers.
+_UNSAFE = r"<(?=[A-Za-z/!?])|!(?=\[)|(?<=\])[:(]"
+_VERBATIM = r"(?<!`)(?P<ticks>`+)(?!`).+?(?<!`)(?P=ticks)(?!`)|<https?://[^\s<>]*>"
+_ESCAPE_OR_VERBATIM = re.compile(rf"\\.|{_VERBATIM}")
+_UNSAFE_OUTSIDE_CODE = re.compile(rf"(?P<kept>\\.|{_VERBATIM})|{_UNSAFE}")
+_UNSAFE_ANYWHERE = re.compile(rf"(?P<kept>\\.)|{_UNSAFE}")
 
 
 def as_markdown(transcript: WordedExport, translate: Translator) -> Iterator[str]:
@@ -66,6 +68,14 @@ def _render_blocks(transcript: WordedExport, translate: Translator) -> Iterator[
     for name, text in transcript.documents:
         yield f"## {_escape_line(name)}"
         yield _fence(text)
+    if transcript.files:
+        yield f"# {translate('export.files')}"
+    for file in transcript.files:
+        yield f"## {_escape_line(file.name)}"
+        try:
+            yield _fence(file.data.decode("utf-8-sig"))
+        except UnicodeDecodeError:
+            yield translate("export.not_text")
 
 
 def _render_exchange(exchange: Exchange, translate: Translator) -> Iterator[str]:
@@ -109,19 +119,50 @@ def _add_label(label: str, text: str) -> str:
 
 
 def _sanitize_answer(answer: str) -> str:
-    """Return the answer's own Markdown, with anything escaped or closed that would affect the rest of the file."""
+    """Return the answer's own Markdown, with anything escaped or closed that would affect the rest of the file.
+
+    Only what askhop's parser takes for a link stays one, since the link guard has seen no other.
+    """
+    if not re.search(f"```|~~~|{_UNSAFE}", answer):  # Parsing takes most of an export's time.
+        return re.sub(r"\r\n?", "\n", answer.rstrip())
+    answer, addresses = _take_out_addresses(answer.replace("\0", "\ufffd"))
     lines = re.split(r"\r\n?|\n", answer.rstrip())
-    if not re.search("```|~~~", answer) and not _UNSAFE.search(answer):  # Parsing takes most of an export's time.
-        return "\n".join(lines)
     tokens = _BLOCKS.parse("\n".join([*lines, "", "end"]))
     code = {n for token in tokens if token.type in ("fence", "code_block") and token.map for n in range(*token.map)}
     parts = []
     for is_code, numbers in groupby(range(len(lines)), code.__contains__):
         part = "\n".join(lines[number] for number in numbers)
-        parts.append(part if is_code else _UNSAFE.sub(lambda match: match["kept"] or f"\\{match[0]}", part))
+        parts.append(part if is_code else "\n\n".join(map(_escape_paragraph, part.split("\n\n"))))
     if tokens and tokens[-1].type == "fence":
         parts.append(tokens[-1].markup)
-    return "\n".join(parts)
+    following = iter(addresses)
+    return re.sub("\0", lambda _: f"({_quote_address(next(following))})", "\n".join(parts))
+
+
+def _take_out_addresses(answer: str) -> tuple[str, list[str]]:
+    """Put a NUL in the place of each link's target with its parentheses, and list the addresses in that order."""
+    targets = sorted(
+        (link.start + link.written.rindex("](") + 1, link.start + len(link.written), link.url)
+        for link in find_links(answer)
+        if link.start is not None
+    )
+    pieces, addresses, position = [], [], 0
+    for start, end, url in targets:
+        if start >= position:
+            pieces.append(answer[position:start])
+            addresses.append(url)
+            position = end
+    return "\0".join([*pieces, answer[position:]]), addresses
+
+
+def _escape_paragraph(text: str) -> str:
+    """Escape what is unsafe. Inline code is spared, unless viewers may disagree on where it starts and ends."""
+    spans = [match[0] for match in _ESCAPE_OR_VERBATIM.finditer(text) if not match[0].startswith("\\")]
+    rest = _ESCAPE_OR_VERBATIM.sub("\x01", text)
+    # A stray backtick, a bare address, a table's cell or a formula can each take one end of a span.
+    is_doubtful = re.search(r"`|(://|www\.)\S{0,2000}\x01", rest) or re.search(r"[|$]|\\[])]", " ".join(spans))
+    unsafe = _UNSAFE_ANYWHERE if is_doubtful else _UNSAFE_OUTSIDE_CODE
+    return unsafe.sub(lambda match: match["kept"] or f"\\{match[0]}", text)
 
 
 def _escape_text(text: str) -> str:
@@ -155,5 +196,8 @@ def _render_item(marker: str, text: str) -> str:
 
 
 def _render_link(link: Link) -> str:
-    address = quote(link.url, safe="%/:?#@!$&'*+,;=")
-    return f"[{_escape_line(link.text)}]({address})" if address else _escape_line(link.text)
+    return f"[{_escape_line(link.text)}]({_quote_address(link.url)})" if link.url else _escape_line(link.text)
+
+
+def _quote_address(url: str) -> str:
+    return quote(url, safe="%/:?#@!$&'*+,;=")

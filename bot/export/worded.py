@@ -8,7 +8,7 @@ from hashlib import sha256
 from pathlib import Path
 from typing import Generic, TypeVar
 
-from askhop.core.markdown import HtmlParser, is_web_address
+from askhop.core.markdown import is_web_address, to_html
 from askhop.core.records import Claim, Source, Step
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
@@ -35,6 +35,16 @@ class Lazy(Generic[T]):
 
     def __iter__(self) -> Iterator[T]:
         return iter(self.make())
+
+
+@dataclass(frozen=True)
+class ExportedFile:
+    name: str
+    role: str
+    """The role is "sent", "kept", "photo" or "upload"."""
+    at: float
+    """This is the time of its question, or of its upload."""
+    data: bytes
 
 
 @dataclass(frozen=True)
@@ -91,6 +101,8 @@ class WordedExport:
     lists: dict[str, Sequence[str]]
     """These are the facts, notes and schedules, by their headings."""
     documents: Lazy[tuple[str, str]]
+    files: Lazy[ExportedFile]
+    """These are the files that askhop made."""
 
 
 def transcribe(
@@ -102,6 +114,7 @@ def transcribe(
     documents: Lazy[tuple[str, str]],
     zone: tzinfo | None,
     schedules: Sequence[str],
+    files: Lazy[ExportedFile],
 ) -> WordedExport:
     def make_chapters() -> Iterator[Chapter]:
         for conversation, turns in entries:
@@ -114,7 +127,7 @@ def transcribe(
 
     held = {"export.facts": facts, "export.notes": notes, "export.schedules": schedules}
     lists = {translate(key): items for key, items in held.items() if items}
-    return WordedExport(translate("export.title"), Lazy(len(entries), make_chapters), lists, documents)
+    return WordedExport(translate("export.title"), Lazy(len(entries), make_chapters), lists, documents, files)
 
 
 def to_datetime(timestamp: float, zone: tzinfo | None) -> datetime:
@@ -131,7 +144,7 @@ def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator,
     return Exchange(
         speaker=turn.speaker or translate("export.you"),
         time=f"{to_datetime(turn.asked_at, zone):%Y-%m-%d %H:%M}",
-        quoted=turn.quoted,
+        quoted="\n\n".join(filter(None, [turn.quoted, _describe_pictures(turn, translate)])),
         question=turn.question,
         steps=[_make_step(step, sources, translate) for step in result.steps],
         answer=mark_claims(turn.answer, turn.claims),
@@ -140,6 +153,11 @@ def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator,
         claims=[_make_claim(claim, translate) for claim in turn.claims],
         footer=wording.footer(result, titles, translate),
     )
+
+
+def _describe_pictures(turn: Turn, translate: Translator) -> str:
+    is_in_steps = any(step.text == turn.description for step in turn.steps)
+    return translate("export.picture", text=turn.description) if turn.has_pictures and not is_in_steps else ""
 
 
 def _make_step(step: Step, sources: Sequence[Source], translate: Translator) -> WordedStep:
@@ -177,7 +195,8 @@ def as_html(transcript: WordedExport, translate: Translator) -> Iterator[str]:
     return environment.get_template("export.html").generate(
         transcript=transcript,
         translate=translate,
-        markdown=HtmlParser().as_html,
+        markdown=to_html,
+        base64=lambda data: b64encode(data).decode(),
         style=style,
         style_hash=b64encode(sha256(style.encode()).digest()).decode(),
     )

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from datetime import tzinfo
@@ -11,17 +11,16 @@ from typing import Literal, TypeVar
 
 from sqlalchemy import select
 
-from askhop.core.records import File
 from askhop.core.translator import Translator
 from askhop.features.schedules.schedule_wording import summarize
 from askhop.features.tables.table_records import format_rows
 from askhop.features.tables.table_storage import load_tables_beyond_text
 from bot.export.json_export import as_json
 from bot.export.markdown_export import as_markdown
-from bot.export.worded import ConversationTurns, Lazy, as_html, transcribe
-from memory import documents, facts, notes, schedules, schema, turn_files, turns
+from bot.export.worded import ConversationTurns, ExportedFile, Lazy, as_html, transcribe
+from memory import attachments, documents, facts, notes, schedules, schema, turn_files, turns
 from memory.conversations import Conversation
-from memory.database import Connection, Database
+from memory.database import Connection, Database, split
 from memory.documents import Document
 from memory.forgetting.erasure_jobs import TRASH
 from memory.schedules import Schedule
@@ -45,10 +44,12 @@ async def write_export(
     translate: Translator,
     write: Callable[[str], object],
     zone: tzinfo | None = None,
+    *,
+    with_originals: bool = True,
 ) -> None:
     """Export one conversation, all that a memory owner has, or everyone's conversations if `what` is None.
 
-    `write` is called with each piece of the text, on another thread.
+    `write` is called with each piece of the text, on another thread. The originals are uploads and photos.
     """
     known, lessons, stored, planned = [], [], [], []
     async with database.read() as db:
@@ -58,12 +59,17 @@ async def write_export(
             planned = await schedules.list_open(db, memory_owner=what)
             lessons = [f"{note.topic}: {note.text}" for note in await notes.of_owner(db, what)]
             stored = await documents.of_owner(db, what)
+        listed = [row for batch in split(ids, BATCH) for row in await turn_files.list_in_conversations(db, batch)]
+    listed += [(one.name, "upload", one.saved_at, one.attachment_id) for one in stored if one.attachment_id]
     reader = _ExportReader(database, asyncio.get_running_loop())
     entries = Lazy(len(ids), lambda: reader.read_entries(ids))
     texts = Lazy(len(stored), lambda: reader.read_documents(stored))
-    pieces = render_export(
-        entries, form, titles, translate, known, lessons, texts, zone, reader.read_files(ids), planned
-    )
+
+    def read_files(*roles: str) -> Lazy[ExportedFile]:
+        chosen = [row for row in listed if row[1] in roles and (with_originals or row[1] in ("sent", "kept"))]
+        return Lazy(len(chosen), lambda: reader.read_files(chosen))
+
+    pieces = render_export(entries, form, titles, translate, known, lessons, texts, zone, read_files, planned)
     unfinished = True
     while unfinished:
         running = asyncio.wrap_future(_THREAD.submit(_write_slice, pieces, write))
@@ -82,19 +88,21 @@ def render_export(
     notes: Sequence[str],
     documents: Lazy[tuple[str, str]],
     zone: tzinfo | None = None,
-    files: Iterable[tuple[float, File]] = (),
+    read_files: Callable[..., Lazy[ExportedFile]] = lambda *roles: Lazy(),
     schedules: Sequence[Schedule] = (),
 ) -> Iterator[str]:
     """Yield the file's text, piece by piece. Times are in `zone`, or else in the machine's.
 
-    `documents` are names with their text. `files` went with answers, each with its question's time; only JSON holds
-    them.
+    `documents` are names with their text. `read_files` gives the files that have any of the roles which it is passed.
     """
     if form == "json":
-        yield from as_json(entries, facts, notes, documents, files, schedules, zone)
+        sent, others = read_files("sent"), read_files("kept", "photo", "upload")
+        yield from as_json(entries, facts, notes, documents, sent, others, schedules, zone)
     else:
         listed = [summarize(schedule, translate) for schedule in schedules]
-        transcript = transcribe(entries, titles, translate, facts, notes, documents, zone, listed)
+        transcript = transcribe(
+            entries, titles, translate, facts, notes, documents, zone, listed, read_files("sent", "kept")
+        )
         yield from as_html(transcript, translate) if form == "html" else as_markdown(transcript, translate)
 
 
@@ -127,13 +135,10 @@ class _ExportReader:
             for table in self._run(partial(load_tables_beyond_text, document=file)):
                 yield f"{table.info.name}.tsv", format_rows(table)
 
-    def read_files(self, ids: Sequence[int]) -> Iterator[tuple[float, File]]:
-        for start in range(0, len(ids), BATCH):
-            for turn_id, asked_at in self._run(
-                partial(turn_files.list_turns, conversation_ids=ids[start : start + BATCH])
-            ):
-                for file in self._run(partial(turn_files.of_turn, turn_id=turn_id)):
-                    yield asked_at, file
+    def read_files(self, listed: Sequence[tuple[str, str, float, int]]) -> Iterator[ExportedFile]:
+        for name, role, at, attachment_id in listed:
+            if (data := self._run(partial(attachments.load, attachment_id=attachment_id))) is not None:
+                yield ExportedFile(name, role, at, data)
 
     def _read_turns(self, conversation_id: int) -> Iterator[Turn]:
         after: int | None = 0

@@ -13,7 +13,7 @@ from urllib.parse import urlsplit
 
 from askhop.core.citations import replace_marks
 from askhop.core.language import guess_language
-from askhop.core.markdown import HtmlParser, is_web_address
+from askhop.core.markdown import is_web_address, parse_blocks, render_html
 from askhop.core.records import Answer, Claim, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
@@ -113,8 +113,7 @@ def render_page(report: Report, translate: Translator) -> str:
 
 def _render_body(markdown: str, popups: Sequence[_Popup]) -> tuple[str, list[str]]:
     """Return the HTML, and the words of its main headings, whose ids are "section-1" and so on."""
-    parser, contents = HtmlParser(), []
-    tokens = parser.parse(markdown)
+    tokens, contents = parse_blocks(markdown), []
     for token, inside in pairwise(tokens):
         if token.type == "heading_open" and token.tag in ("h1", "h2"):
             contents.append(strip_markup(_PLACEHOLDER.sub("", inside.content)))
@@ -127,7 +126,7 @@ def _render_body(markdown: str, popups: Sequence[_Popup]) -> tuple[str, list[str
         kind, shown = ("failed", label) if label == MARK else ("cite", f"<span>[</span>{label}<span>]</span>")
         return f'<a class="{kind}" href="#quote-{match[1]}">{shown}</a>'
 
-    html = parser.render_tokens(tokens).replace("<table>", '<div class="table"><table>')
+    html = render_html(tokens).replace("<table>", '<div class="table"><table>')
     return _TAG_OR_PLACEHOLDER.sub(link, html.replace("</table>", "</table></div>")), contents
 
 

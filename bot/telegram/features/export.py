@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from contextlib import ExitStack
+from functools import partial
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, get_args
@@ -65,7 +66,10 @@ def _send(request: Request, conversation: Conversation | None, form: Form) -> No
         _repeats[key] = 0
         try:
             async with _locks.setdefault(request.asker, asyncio.Lock()):
-                await _upload(request, conversation or request.incoming.memory_owner, form, name, caption)
+                upload = partial(_upload, request, conversation or request.incoming.memory_owner, form, name, caption)
+                if not await upload():
+                    is_sent = form == "json" and await upload(with_originals=False)
+                    request.reply(request.translate("history.export_lighter" if is_sent else "history.export_large"))
         except (OSError, StorageError) as error:
             log.error("An export failed: %s", error)
             request.reply(request.translate("history.export_failed", cause=getattr(error, "strerror", error)))
@@ -75,8 +79,11 @@ def _send(request: Request, conversation: Conversation | None, form: Form) -> No
     request.later(send_once)
 
 
-async def _upload(request: Request, what: Conversation | str, form: Form, name: str, caption: Post) -> None:
-    app = request.app
+async def _upload(
+    request: Request, what: Conversation | str, form: Form, name: str, caption: Post, *, with_originals: bool = True
+) -> bool:
+    """Send an export, and return whether it was small enough for Telegram."""
+    app, translate = request.app, request.translate
     with ExitStack() as stack:
         # These files have no name, so a crash leaves none behind.
         file: IO[bytes] = stack.enter_context(TemporaryFile())
@@ -84,15 +91,17 @@ async def _upload(request: Request, what: Conversation | str, form: Form, name: 
         def write(text: str) -> None:
             file.write(text.encode(errors="replace"))
 
-        await write_export(app.database, what, form, app.titles, request.translate, write, request.zone)
+        await write_export(
+            app.database, what, form, app.titles, translate, write, request.zone, with_originals=with_originals
+        )
         if file.tell() > MAX_UPLOAD:
             archive = stack.enter_context(TemporaryFile())
             await asyncio.to_thread(_compress, file, name, archive)
             file, name = archive, f"{name}.zip"
         if file.tell() > MAX_UPLOAD:
-            request.reply(request.translate("history.export_large"))
-        else:
-            await request.chat.upload(name, file, caption)
+            return False
+        await request.chat.upload(name, file, caption)
+        return True
 
 
 def _compress(file: IO[bytes], name: str, target: IO[bytes]) -> None:

@@ -2,6 +2,7 @@ import json
 from base64 import b64encode
 from datetime import timedelta, timezone
 from hashlib import sha256
+from urllib.parse import unquote
 
 import pytest
 from hypothesis import given
@@ -9,6 +10,7 @@ from hypothesis import strategies as st
 from lxml import html
 from markdown_it import MarkdownIt
 
+from askhop.core.markdown import find_links
 from askhop.core.records import Source, Step
 from askhop.core.translator import Translator
 from bot.export.worded import Lazy
@@ -93,6 +95,31 @@ def test_nothing_is_fetched_and_only_web_addresses_are_links(form):
 def test_an_answer_cannot_reach_into_the_next_turn(form, answer):
     page = viewed(form, turn([], [], answer=answer), turn([], []))
     assert page.xpath("//strong[.='Maren Holt']")[0].tail == " [1]"
+
+
+@pytest.mark.parametrize(
+    "answer",
+    [
+        "x[a](<https://evil.test/s>)",
+        "$x=[a](https://evil.test/s)$",
+        "[1](<https://evil.test/s>)",
+        "`a\nb` x[a](<https://evil.test/s>) <img src=https://evil.test/s> `",
+        "| a | b |\n|-|-|\n| `c | <img src=https://evil.test/s> ` |",
+    ],
+)
+def test_a_viewer_gets_no_link_that_our_parser_did_not_see(answer):
+    page = viewed("md", turn([], [], answer=f"[Good](https://example.org/a_(b)) and\n\n{answer}"))
+    assert page.xpath("//@src | //a[. != @href]/@href") == ["https://example.org/a_%28b%29"]
+    assert "https://evil.test/s" in page.text_content()
+
+
+@given(st.lists(st.sampled_from([*"x$`\\|[]()<>! \n", "[a](", "<https://e.test>", "https://e.test", "<img src=a>"])))
+def test_every_link_behind_words_in_markdown_is_one_that_the_guard_saw(pieces):
+    answer = "".join(pieces)
+    page = viewed("md", turn([], [], answer=answer))
+    hidden = [link for link in page.xpath("//a") if unquote(link.get("href")) != link.text_content()]
+    assert {unquote(link.get("href")) for link in hidden} <= {unquote(link.url) for link in find_links(answer)}
+    assert page.xpath("//img") == []
 
 
 @both_forms
