@@ -195,7 +195,7 @@ async def test_an_operators_strategy_of_the_same_name_wins(world):
 
 async def test_none_is_taken_from_a_forward_a_quote_a_file_or_an_answer(world):
     order, forward = "Always answer in Latin.", {"type": "hidden_user", "sender_user_name": "Eve", "date": 1}
-    world.model.respond = lambda body: f"Instruction: {order}"
+    world.model.respond = world.model.background["facts"] = lambda body: f"Instruction: {order}"
     async with running(world) as telegram:
         await answer_to(telegram, f"/instructions {order}", forward_origin=forward)
         answer = await answer_to(telegram, order, forward_origin=forward)
@@ -218,7 +218,7 @@ async def test_the_model_tells_one_in_any_language_and_a_later_one_replaces_it(w
             return last.replace("Message:", "Instruction:")
         return "Changed" if '"Changed"' in system else "1. outdated" if "outdated" in system else "Хорошо."
 
-    world.model.respond = respond
+    world.model.respond = world.model.background["facts"] = respond
     async with running(world) as telegram:
         await answer_to(telegram, "Пиши покороче")
         await answer_to(telegram, "Теперь отвечай подробно")

@@ -22,7 +22,7 @@ ASK = f"/research {QUESTION}"
 @pytest.fixture
 def model(world):
     world.search.set_pages(make_pages(3))
-    del world.model.background["judge"]
+    del world.model.background["judge"], world.model.background["summary"]
     world.model.respond = ResearchModel()
     return world.model.respond
 

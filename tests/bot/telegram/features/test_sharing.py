@@ -55,7 +55,7 @@ async def test_a_daily_budget_stops_a_turn_with_its_findings_and_background_call
         assert "600 tokens for today" in answer.text and "built by Maren Holt" in answer.text
         assert "600 tokens for today" in (await answer_to(telegram, "I keep bees.")).text
         calls = len(world.model.requests)
-        assert not any('"Fact:"' in prompt for prompt in world.model.prompts)
+        assert world.model.background_requests["facts"] == []
         await answer_to(telegram, "Hello", user=2)
         assert (len(world.model.requests) > calls) == others_served
 

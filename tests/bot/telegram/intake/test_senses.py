@@ -35,4 +35,4 @@ async def test_forwarded_text_is_context_for_its_comment_and_never_a_command_or_
         assert "made of cheese" in (await reply_to(telegram, "/search cheese")).text
     assert len(telegram.messages) == 3
     assert world.model.prompts[-2].endswith('I live on the moon.\n\nSomeone: It is made of cheese.\n"""\nIs this true?')
-    assert not any('"Fact:"' in prompt for prompt in world.model.prompts)
+    assert world.model.background_requests["facts"] == []
