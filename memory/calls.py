@@ -3,7 +3,7 @@
 import time
 from typing import Any
 
-from sqlalchemy import JSON, bindparam, insert, literal, select, text
+from sqlalchemy import JSON, bindparam, insert, literal, select, text, update
 
 from memory import turn_files
 from memory.database import Connection
@@ -36,6 +36,11 @@ async def save(db: Connection, turn_id: int, results: dict[Key, Any]) -> None:
     shared = {"turn_id": turn_id, "made_at": time.time()}
     packed = zip(results, await turn_files.pack(db, turn_id, list(results.values())), strict=True)
     await db.execute(_SAVE, [shared | {"digest": key[0], "occurrence": key[1], "result": one} for key, one in packed])
+
+
+async def empty(db: Connection, turn_id: int, key: Key) -> None:
+    """Drop a result that has served its purpose. Its row stays, with its time."""
+    await db.execute(update(calls).filter_by(turn_id=turn_id, digest=key[0], occurrence=key[1]).values(result={}))
 
 
 async def copy(db: Connection, source: int, target: int) -> None:

@@ -2,7 +2,7 @@
 
 import time
 from bisect import bisect_right
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
@@ -12,9 +12,9 @@ from askhop.core.records import Source
 from memory import attachments
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
-from memory.forgetting.erasure_jobs import trash_of
+from memory.forgetting.erasure_jobs import TRASH, trash_of
 from memory.forgetting.hiding import hide_turns, owned_by
-from memory.schema import calls, conversations, document_uses, documents, passages, turn_files, turns
+from memory.schema import calls, document_uses, documents, passages, turn_files, turns
 from memory.search import index
 from memory.turns import Turn
 
@@ -130,12 +130,10 @@ async def get(db: Connection, document_id: int) -> Document | None:
     return Document(**row) if row else None
 
 
-async def find_recently_sent(db: Connection, turn: Turn, turns_back: int) -> set[int]:
-    """Return the ids of the documents that came with this question, or with one of so many before it."""
-    thread_id = select(conversations.c.thread_id).filter_by(id=turn.conversation_id).scalar_subquery()
-    latest = select(turns.c.id).join(conversations).where(conversations.c.thread_id == thread_id, turns.c.id <= turn.id)
-    ids = await db.scalars(latest.order_by(conversations.c.id.desc(), turns.c.id.desc()).limit(turns_back + 1))
-    return set(await db.scalars(select(documents.c.id).where(documents.c.turn_id.in_([*ids, *turn.options.replaces]))))
+async def find_used(db: Connection, turn_ids: Collection[int]) -> set[int]:
+    """Return the ids of the documents that any of these turns was shown."""
+    query = select(document_uses.c.document_id).where(document_uses.c.turn_id.in_(turn_ids))
+    return set(await db.scalars(query)) if turn_ids else set()
 
 
 async def of_owner(db: Connection, memory_owner: str) -> list[Document]:
@@ -158,7 +156,9 @@ async def read_opening(db: Connection, document_id: int, characters: int) -> tup
 
 
 async def excerpts(db: Connection, passage_ids: list[int]) -> list[Excerpt]:
-    return await _fetch(db, _EXCERPTS.where(passages.c.id.in_(passage_ids))) if passage_ids else []
+    """Load passages by id. Those of a document that is being erased are left out."""
+    wanted = passages.c.id.in_(passage_ids), ~documents.c.memory_owner.startswith(TRASH)
+    return await _fetch(db, _EXCERPTS.where(*wanted)) if passage_ids else []
 
 
 _EXCERPTS = select(

@@ -80,6 +80,9 @@ turns = Table(
     Column("claims", JSON, nullable=False, server_default="[]"),
     Column("description", Text, nullable=False, server_default=""),
     Column("saw_erased_file", Boolean, nullable=False, server_default=false()),
+    Column("recalled", JSON, nullable=False, server_default="[]"),
+    Column("has_acted", Boolean, nullable=False, server_default=false()),
+    Column("has_outside_text", Boolean, nullable=False, server_default=true()),
     Index("turns_by_conversation", "conversation_id", "id"),
     Index(
         "group_turns_by_asker", "asker", "memory_owner", sqlite_where=ASKED_IN_GROUP, postgresql_where=ASKED_IN_GROUP
@@ -96,6 +99,19 @@ calls = Table(
     Column("occurrence", Integer, primary_key=True),
     Column("result", JSON, nullable=False),
     Column("made_at", Double, nullable=False, index=True),
+)
+
+transcript = Table(
+    "transcript",
+    metadata,
+    Column("turn_id", ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+    Column("position", Integer, primary_key=True),
+    Column("calls", JSON, nullable=False),
+    Column("tokens", Integer, nullable=False),
+    Column("has_acted", Boolean, nullable=False),
+    Column("is_from_memory", Boolean, nullable=False, index=True),
+    # This column is last, so that SQLite can read the others without it.
+    Column("body", JSON, nullable=False),
 )
 
 messages = Table(

@@ -102,3 +102,13 @@ class Origin:
     """The asker's username is kept, since the settings may admit them by it."""
     run: Run | None = None
     """This is set if a schedule, and no message, has started the turn."""
+
+
+@dataclass(frozen=True)
+class Recalled:
+    """A Recalled refers to something from memory that was put before a question, so that no text is copied."""
+
+    kind: Literal["turn", "passage", "fact"]
+    ref: int
+    spans: tuple[tuple[int, int], ...] = ()
+    """Of a turn, these parts of its question and its answer were shown."""

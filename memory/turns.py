@@ -7,18 +7,19 @@ from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import TypeAdapter
-from sqlalchemy import Executable, bindparam, case, func, insert, select, update
+from sqlalchemy import Executable, Text, bindparam, case, cast, func, insert, select, update
 
 from askhop.core.records import Claim, Source, Step
 from memory import conversations, schema
 from memory.database import Connection
 from memory.schema import turns
-from memory.turn_records import Options, Origin
+from memory.turn_records import Options, Origin, Recalled
 
 TurnStatus = Literal["pending", "answered", "failed", "stopped"]
 
 QUOTE_SEARCHED = 4000
-ALWAYS_RECENT = 2
+MAX_HISTORY = 1000
+"""A prompt holds no more turns than this, however short they are."""
 
 # Every turn runs these several times, and building a statement costs more than running it.
 _GET = select(turns).where(turns.c.id == bindparam("id"))
@@ -38,14 +39,24 @@ _UNDELIVERED_OF = _UNDELIVERED.where(
     (turns.c.memory_owner == bindparam("memory_owner")) | (turns.c.asker == bindparam("asker"))
 )
 _HERE, _EARLIER = schema.conversations.alias(), schema.conversations.alias()
+# A question that is asked again may lie among the summarised turns. The summary would then tell it its own answer.
+_THROUGH = case((_HERE.c.summarized_through < bindparam("before"), _HERE.c.summarized_through), else_=0)
+# A turn that ended with no answer still counts if it has done something.
+_HAS_JOINED = (turns.c.status == "answered") | ((turns.c.status != "pending") & (cast(turns.c.steps, Text) != "[]"))
 _HISTORY = (
-    select(turns, _HERE.c.summary, _HERE.c.summarized_through)
-    .join_from(_HERE, _EARLIER, (_EARLIER.c.thread_id == _HERE.c.thread_id) & (_EARLIER.c.id <= _HERE.c.id))
-    .join(turns, turns.c.conversation_id == _EARLIER.c.id)
-    .where(_HERE.c.id == bindparam("here"), turns.c.id < bindparam("before"))
-    .where(turns.c.status == "answered", ~turns.c.superseded, ~turns.c.hidden_from_model)
+    select(turns, case((_THROUGH > 0, _HERE.c.summary), else_="").label("summary"))
+    .select_from(_HERE)
+    .join(_EARLIER, (_EARLIER.c.thread_id == _HERE.c.thread_id) & (_EARLIER.c.id <= _HERE.c.id))
+    .outerjoin(
+        turns,
+        (turns.c.conversation_id == _EARLIER.c.id)
+        & (turns.c.id > _THROUGH)
+        & (turns.c.id < bindparam("before"))
+        & (_HAS_JOINED & ~turns.c.superseded & ~turns.c.hidden_from_model),
+    )
+    .where(_HERE.c.id == bindparam("here"), turns.c.id.is_not(None) | (_EARLIER.c.id == _HERE.c.id))
     .order_by(_EARLIER.c.id.desc(), turns.c.id.desc())
-    .limit(bindparam("limit"))
+    .limit(MAX_HISTORY + 1)
 )
 
 
@@ -110,6 +121,11 @@ class Turn(Question):
     """This is false from the answer until its facts are extracted and the summary is up to date."""
     description: str = ""
     """The question's pictures in words, for search and for a model that does not get them. It may come later."""
+    recalled: tuple[Recalled, ...] = ()
+    has_acted: bool = False
+    """One of its calls has changed something, so its steps stay in the prompt."""
+    has_outside_text: bool = False
+    """Its prompt held a stranger's words, so its answer may repeat orders that were planted there."""
     answer: str = ""
     route: str = ""
     error: str = ""
@@ -150,10 +166,11 @@ class Turn(Question):
 
 @dataclass(frozen=True)
 class History:
-    recent: list[Turn] = field(default_factory=list)
-    """These are the very last turns, and all that the summary does not cover. The newest comes first."""
+    turns: list[Turn] = field(default_factory=list)
+    """These are the turns that the summary does not cover, oldest first."""
     summary: str = ""
-    summarized_through: int = 0
+    has_gap: bool = False
+    """Whether there are more such turns than a prompt may hold."""
 
 
 _TURN = TypeAdapter(Turn)
@@ -162,6 +179,7 @@ _JSON_COLUMNS: dict[str, TypeAdapter[Any]] = {
     "origin": TypeAdapter(Origin),
     "steps": TypeAdapter(tuple[Step, ...]),
     "sources": TypeAdapter(tuple[Source, ...]),
+    "recalled": TypeAdapter(tuple[Recalled, ...]),
     "claims": TypeAdapter(tuple[Claim, ...]),
 }
 
@@ -281,22 +299,27 @@ async def load_askers(db: Connection, conversation_id: int) -> dict[int, str]:
     return {row.id: row.asker for row in await db.execute(query)}
 
 
-async def load_history(db: Connection, conversation_id: int, before: int, limit: int) -> History:
+async def load_history(db: Connection, conversation_id: int, before: int) -> History:
     """Load what a model may be told of a conversation before a turn, with the earlier conversations of its thread."""
-    rows = (await db.execute(_HISTORY, {"here": conversation_id, "before": before, "limit": limit})).mappings().all()
-    if not rows:
+    rows = (await db.execute(_HISTORY, {"here": conversation_id, "before": before})).mappings().all()
+    loaded = [_TURN.validate_python(dict(row)) for row in rows[:MAX_HISTORY] if row["id"]]
+    loaded.sort(key=lambda turn: (turn.conversation_id, turn.position))
+    return History(loaded, rows[0]["summary"] if rows else "", len(rows) > MAX_HISTORY)
+
+
+async def load_history_before(db: Connection, turn: Turn) -> History:
+    """Load what led up to a turn.
+
+    A question that is asked again gets what led up to it the first time, the rest of an answer gets the conversation
+    up to that answer, and a scheduled run gets nothing.
+    """
+    if turn.origin.run:
         return History()
-    through = rows[0]["summarized_through"]
-    loaded = (_TURN.validate_python(dict(row)) for row in rows)
-    newest_first = sorted(loaded, key=lambda turn: (turn.conversation_id, turn.position), reverse=True)
-    recent = [turn for age, turn in enumerate(newest_first) if age < ALWAYS_RECENT or turn.position > through]
-    return History(recent, rows[0]["summary"], through)
-
-
-async def load_history_before(db: Connection, turn: Turn, limit: int) -> History:
-    """Load what led up to a turn. A question that is asked again gets what led up to it the first time."""
+    if turn.options.continues:
+        last = await get(db, turn.options.continues[-1])
+        return await load_history(db, last.conversation_id, last.id + 1) if last else History()
     first = (await get(db, turn.options.replaces[0]) if turn.options.replaces else None) or turn
-    return await load_history(db, first.conversation_id, first.id, limit)
+    return await load_history(db, first.conversation_id, first.id)
 
 
 async def fetch(db: Connection, query: Executable, **parameters: object) -> list[Turn]:

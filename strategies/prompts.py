@@ -5,6 +5,7 @@ from dataclasses import replace
 from datetime import date
 
 from askhop.core.context import Context
+from askhop.core.pictures import present_pictures
 from askhop.core.records import Message, Passage
 from askhop.core.tokens import estimate_tokens
 
@@ -29,10 +30,15 @@ def example(*turns: str) -> list[Message]:
     ]
 
 
-def format_conversation(instructions: str, question: str, ctx: Context, local_time: str = "") -> list[Message]:
-    """Build a prompt that is the conversation itself, for a strategy whose replies need no format."""
+def format_conversation(instructions: str, question: str, ctx: Context, *, tools: bool = True) -> list[Message]:
+    """Build a prompt that is the conversation itself, for a strategy whose replies need no format.
+
+    Without `tools`, or on a model that cannot follow them, it holds none of the earlier turns' calls.
+    """
+    if ctx.profile.is_agentic:
+        return ctx.format_transcript(instructions, question, tools=tools)
     history = [replace(message, optional=True) for message in ctx.history]
-    request = "\n\n".join(filter(None, [local_time and f"(Local time: {local_time})", ctx.recalled, question]))
+    request = with_time("\n\n".join(filter(None, [ctx.recalled, question])), ctx.local_time)
     return [Message("system", instructions), *history, Message("user", request, images=ctx.images)]
 
 
@@ -43,13 +49,19 @@ def question_with_context(question: str, ctx: Context) -> str:
     """
     parts = [ctx.recalled] if ctx.recalled else []
     if ctx.history:
-        lines = (f"{message.role.capitalize()}: {message.content}" for message in ctx.history)
+        history = (present_pictures(message, can_see=False) for message in ctx.history)
+        lines = (f"{message.role.capitalize()}: {message.content}" for message in history)
         parts.append("The conversation so far:\n" + "\n".join(lines))
-    return "\n\n".join([*parts, f"Question: {question}"])
+    return with_time("\n\n".join([*parts, f"Question: {question}"]), ctx.local_time)
 
 
 def format_tools(ctx: Context) -> str:
     return "\n".join(f"{name}: {description}" for name, description in ctx.tools.items())
+
+
+def with_time(text: str, local_time: str) -> str:
+    """Stamp a message with the time at which it was asked."""
+    return f"(Local time: {local_time})\n\n{text}"
 
 
 def with_date(messages: Sequence[Message], day: str) -> list[Message]:

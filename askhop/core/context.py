@@ -61,7 +61,7 @@ class Context(Protocol):
 
     @property
     def history(self) -> Sequence[Message]:
-        """The recent turns of the conversation, oldest first."""
+        """The earlier questions and answers of the conversation, oldest first."""
 
     @property
     def recalled(self) -> str:
@@ -86,6 +86,15 @@ class Context(Protocol):
     @property
     def steps(self) -> Sequence[Step]:
         """The steps of this turn so far, those of nested strategies included."""
+
+    def format_transcript(self, instructions: str, question: str, *, tools: bool = True) -> list[Message]:
+        """Return the whole conversation as a prompt: facts, files, and with `tools` the earlier calls and results.
+
+        It suits a capable model. `strategies.prompts.format_conversation` chooses what suits the model at hand.
+        """
+
+    def record(self, reply: Message, results: Sequence[Message] = ()) -> None:
+        """Keep a reply's calls and their results, as `ledger.present` words them, for the later turns' prompts."""
 
     async def complete(self, request: ModelRequest, *, watch: Callable[[str], None] | None = None) -> Reply:
         """Send a request as it is. With tools, it raises ToolsUnsupported if the server refuses them."""

@@ -77,6 +77,8 @@ class Sizes:
     """The share of the context for one tool's result."""
     history_share: float = 1 / 2
     """The share of the context for the conversation's earlier turns."""
+    cites_earlier: bool = True
+    """Whether the last answer's sources keep their numbers. A small model cites [1] for whatever it was shown last."""
     quote_share: float = 1 / 2
     """The share of the context for a text that the question quotes."""
     table_share: float = 1
@@ -103,6 +105,7 @@ USUAL_SIZES = Sizes()
 SMALL_SIZES = Sizes(
     result_share=1 / 10,
     history_share=1 / 5,
+    cites_earlier=False,
     quote_share=1 / 3,
     table_share=0,
     tools=5,

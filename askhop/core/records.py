@@ -77,7 +77,7 @@ class OpenDocument:
 
     name: str
     passages: tuple[Passage, ...]
-    """The passages that the prompt holds. Their sources have the ledger's first numbers."""
+    """The passages that the prompt holds."""
     is_whole: bool
     has_tables: bool
     is_new: bool

@@ -75,9 +75,10 @@ def _open_child(ctx: TurnContext, branch: Branch, step: Step, share: float) -> T
         steps=[],
         sources=[],
         files=[],
+        rounds=[],
         branches=[],
     )
-    child.number_documents()
+    child.record_documents()
     child.toolkit = child.toolkit.restrict(branch.tools)
     child.addresses = ctx.addresses  # Not those in the branch's question, which a model may have written.
     return child

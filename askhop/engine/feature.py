@@ -58,7 +58,7 @@ class Feature:
         return turn
 
     async def add_to_prompt(self, ctx: TurnContext) -> None:
-        """Add a section to `ctx.past`. What can change between runs must be loaded through `ctx.journal`."""
+        """Add to the transcript, `ctx.past`. What can change between runs must be loaded through `ctx.journal`."""
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
         """Return the tools for this turn. A tool replaces the one in `earlier` with the same name."""

@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
-from dataclasses import is_dataclass
+from dataclasses import fields, is_dataclass
 from functools import cache
 from typing import Any, TypeVar
 
@@ -135,10 +135,10 @@ class Journal:
     async def charge(self, spent: Spent) -> None:
         self._charges.append(spent)
 
-    async def commit(self, work: Callable[[Connection], Awaitable[T]]) -> T:
-        """Run `work` in one transaction with all that is not stored yet."""
+    async def commit(self, work: Callable[[Connection], Awaitable[T]], *, with_results: bool = True) -> T:
+        """Run `work` in one transaction with all that is not stored yet, or only with the charges."""
         async with self._lock:
-            return await self._commit(work)
+            return await self._commit(work, with_results)
 
     async def _save(self) -> None:
         async with self._lock:
@@ -149,13 +149,13 @@ class Journal:
         with suppress(StorageError):  # The turn's next commit tries again, and raises it.
             await self._save()
 
-    async def _commit(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+    async def _commit(self, work: Callable[[Connection], Awaitable[T]], with_results: bool = True) -> T:
         results, charges, turn = self._unsaved, self._charges, self._turn
         self._unsaved, self._charges, self._is_due = {}, [], False
 
         async def write() -> T:
             async with self._database.write(turn.memory_owner) as db:
-                if results:
+                if results and with_results:
                     await calls.save(db, turn.id, results)
                 # The asker's turns in other scopes share these rows, so all take them in one order.
                 for spent in sorted(charges, key=lambda spent: spent.model):
@@ -177,4 +177,6 @@ def make_digest(request: object) -> str:
 
 
 def _to_json(value: Any) -> object:
-    return vars(value) if is_dataclass(value) else dict(value) if isinstance(value, Mapping) else str(value)
+    if is_dataclass(value):
+        return {field.name: getattr(value, field.name) for field in fields(value) if field.compare}
+    return dict(value) if isinstance(value, Mapping) else str(value)

@@ -11,6 +11,7 @@ from functools import partial
 from typing import Any
 
 from askhop.core import tokens
+from askhop.core.context import Strategy
 from askhop.core.model import ModelProfile
 from askhop.core.records import ATTACHMENT_STEPS
 from askhop.core.translator import Failure, Translator
@@ -22,10 +23,11 @@ from askhop.engine.feature import Download
 from askhop.engine.journal import Journal
 from askhop.engine.result import Progress, Result
 from askhop.engine.toolkit import Toolkit
+from askhop.engine.trimming import load_transcript
 from askhop.engine.turn_context import TurnContext
 from askhop.runtime.fair_slots import current_asker
 from askhop.settings import Settings
-from memory import calls, turn_files, turns
+from memory import calls, transcript, turn_files, turns
 from memory.database import Connection, Database, StorageError
 from memory.search import index
 from memory.turns import Question, Turn
@@ -110,8 +112,14 @@ async def _load_result(turn: Turn, db: Connection) -> Result:
     return replace(Result.of(turn), files=await turn_files.of_turn(db, turn.id))
 
 
-def _to_columns(result: Result) -> dict[str, Any]:
-    return {name: value for name, value in vars(result).items() if name != "files"}
+def _to_columns(result: Result, ctx: TurnContext | None) -> dict[str, Any]:
+    """Return what a turn's row keeps of its result, and what later prompts must know of how it came about."""
+    columns = {name: value for name, value in vars(result).items() if name != "files"}
+    if ctx:
+        columns["recalled"] = ctx.past.recalled
+        columns["has_acted"] = any(not tool.read_only for tool, _ in ctx.results)
+        columns["has_outside_text"] = ctx.saw_untrusted_text
+    return columns
 
 
 class _Attempt:
@@ -131,7 +139,8 @@ class _Attempt:
         journal = Journal(database, turn, stored, self._record_progress)
         try:
             result = await self._run_to_result(journal, progress, download)
-            return await journal.commit(partial(self._finish, result))
+            # Only a turn with steps can be replayed once it has ended, from a corrected one.
+            return await journal.commit(partial(self._finish, result), with_results=bool(result.steps))
         except (asyncio.CancelledError, StorageError):
             with suppress(StorageError):
                 await journal.commit(self._suspend)
@@ -150,24 +159,24 @@ class _Attempt:
                     self._turn = await feature.read_attachments(app, self._turn, download)
             if not self._turn.strategy:  # Its files only had to be stored.
                 return Result("answered", "", self._turn.answer)
-            self._ctx = ctx = await self._open_context(journal, progress)
+            strategy = app.stored_strategy(self._turn.strategy)
+            self._ctx = ctx = await self._open_context(journal, progress, strategy)
         except Failure as failure:
             return Result("failed", self._turn.strategy, error=failure.explain(translate))
-        strategy = app.stored_strategy(self._turn.strategy)
-        ctx.budget = Budget(strategy.budget or ctx.budget.limits)
         return await runner.run(app.features, strategy, ctx)
 
-    async def _open_context(self, journal: Journal, progress: Progress) -> TurnContext:
+    async def _open_context(self, journal: Journal, progress: Progress, strategy: Strategy) -> TurnContext:
         """Load what the turn is told of its model and of the past. A replay is told the same."""
         app, turn = self._app, self._turn
         model = app.model_for(turn.asker, turn.model, journal.charge)
         profile = await journal.run_or_replay("profile", ModelProfile, model.profile, defer_write=True)
         tokens.foreign_cost.set(profile.foreign_cost)
-        budget, branch = Budget(to_limits(app.settings.budget)), partial(run_branches, app.features)
-        ctx = TurnContext(app, turn, model, profile, journal, budget, progress, self._build_toolkit, branch)
+        budget, branch = Budget(strategy.budget or to_limits(app.settings.budget)), partial(run_branches, app.features)
+        past = await load_transcript(app.database, journal, turn, profile.within(budget.limits.tokens))
+        ctx = TurnContext(app, turn, model, profile, journal, budget, progress, self._build_toolkit, branch, past)
         for feature in app.features:
             await feature.add_to_prompt(ctx)
-        ctx.number_documents()
+        ctx.record_documents()
         return ctx
 
     def _build_toolkit(self, ctx: TurnContext) -> Toolkit:
@@ -183,12 +192,14 @@ class _Attempt:
 
     async def _finish(self, result: Result, db: Connection) -> Result:
         turn, is_answered = self._turn, result.status == "answered"
-        if not await turns.change_if(db, turn.id, ["pending"], **_to_columns(result), post_processed=not is_answered):
+        columns = _to_columns(result, self._ctx)
+        if not await turns.change_if(db, turn.id, ["pending"], **columns, post_processed=not is_answered):
             # It was stopped or erased meanwhile, or another process has ended it.
             stored = await turns.get(db, turn.id)
             if stored and not stored.delivered:
                 return await _load_result(stored, db)
             return Result("stopped", turn.strategy)
+        await transcript.save(db, turn.id, self._ctx.rounds if self._ctx else ())
         await turn_files.add(db, turn.id, self._ctx.files if self._ctx and is_answered else ())
         if turn.options.own_queue and (newest := await turns.last_answered_id(db, turn.conversation_id)) > turn.id:
             await turns.change(db, turn.id, options=replace(turn.options, answered_after=newest))
@@ -205,6 +216,6 @@ class _Attempt:
 
     async def _suspend(self, db: Connection) -> None:
         """Keep the work so far after a stop or a shutdown, which is no crash. Whoever stopped us sets the status."""
-        work = _to_columns(runner.get_partial_result(self._ctx, "pending")) if self._ctx else {}
+        work = _to_columns(runner.get_partial_result(self._ctx, "pending"), self._ctx) if self._ctx else {}
         work = {name: value for name, value in work.items() if name != "status"}
         await turns.change_if(db, self._turn.id, ["pending", "stopped"], attempts=self._crashes, **work)

@@ -6,13 +6,14 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 
+from askhop.core.citations import cited_numbers
 from askhop.core.context import OutOfBudget, Strategy
-from askhop.core.records import ATTACHMENT_STEPS, Answer
+from askhop.core.records import ATTACHMENT_STEPS, Answer, Source
 from askhop.core.tokens import estimate_tokens, shorten
 from askhop.core.translator import Failure, Translator
 from askhop.engine.feature import Feature
-from askhop.engine.prompt_memory import question_with_quote
 from askhop.engine.result import Result
+from askhop.engine.transcript import question_with_quote
 from askhop.engine.turn_context import TurnContext
 from askhop.models.quota import DailyLimit
 from memory import turns
@@ -68,8 +69,10 @@ def get_partial_result(ctx: TurnContext, status: TurnStatus) -> Result:
 
 def _to_result(answer: Answer, notices: list[str], ctx: TurnContext) -> Result:
     text = ctx.addresses.reveal_links(answer.text)
-    if cited := answer.sources or tuple(ctx.sources):
+    if cited := answer.sources or tuple(ctx.sources) or _get_earlier_sources(text, ctx):
         text = ctx.number_citations(text, cited)
+        # A claim that cites an earlier turn's source is checked against what that turn was shown.
+        ctx.ledger.record(passage for passage in ctx.past.list_evidence() if passage.source in ctx.sources)
     flags = {
         "partial": answer.partial,
         "cut_short": ctx.cut_short,
@@ -83,6 +86,12 @@ def _to_result(answer: Answer, notices: list[str], ctx: TurnContext) -> Result:
     result = get_partial_result(ctx, "answered")
     sent = tuple(file for file in ctx.files if file.role == "sent")
     return replace(result, answer=text, route=answer.route, notices=tuple(notices), files=sent)
+
+
+def _get_earlier_sources(text: str, ctx: TurnContext) -> tuple[Source, ...]:
+    """Return the sources that the prompt has numbered, unless the marks go beyond them and so are the text's own."""
+    sources = ctx.ledger.sources
+    return sources if sources and max(cited_numbers(text), default=0) <= len(sources) else ()
 
 
 async def _answer_within_budget(strategy: Strategy, question: str, ctx: TurnContext) -> tuple[Answer, list[str]]:

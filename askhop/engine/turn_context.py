@@ -16,7 +16,7 @@ from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolSpec, Tools
 from askhop.core.pictures import present_pictures
 from askhop.core.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
 from askhop.core.strings import clip
-from askhop.core.tool import Arguments, Tool, ToolContext
+from askhop.core.tool import Arguments, Tool, ToolContext, ToolOutput
 from askhop.core.translator import Failure, Translator
 from askhop.engine.budget import Budget
 from askhop.engine.journal import Journal
@@ -24,14 +24,17 @@ from askhop.engine.judging import make_judge
 from askhop.engine.known_addresses import KnownAddresses
 from askhop.engine.note_search import find_notes
 from askhop.engine.outgoing_files import add_file
-from askhop.engine.prompt_memory import PromptMemory, format_instructions, with_instructions
+from askhop.engine.recording import make_round
 from askhop.engine.result import Progress
 from askhop.engine.services import Services
 from askhop.engine.sight import explain_refusal
+from askhop.engine.standing_instructions import format_instructions, with_instructions
 from askhop.engine.toolkit import Toolkit, observe, observe_with_model
+from askhop.engine.transcript import STEPS_TOKENS, Transcript, format_time
 from askhop.models import Model, OnText, Stop
 from memory import notes
 from memory.database import Database
+from memory.transcript import Round
 from memory.turns import Turn
 from strategies.prompts import with_date
 
@@ -53,7 +56,9 @@ class TurnContext:
     progress: Progress
     build_toolkit: Callable[["TurnContext"], Toolkit]
     run_branches: Callable[["TurnContext", Sequence[Branch], float], Awaitable[list[Outcome]]]
-    past: PromptMemory = field(default_factory=PromptMemory)
+    past: Transcript
+    rounds: list[Round] = field(default_factory=list)
+    """The rounds of tool calls that join the transcript when the turn ends."""
     steps: list[Step] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
     """The sources that steps and the answer cite, in the order of the numbers that people see."""
@@ -109,21 +114,28 @@ class TurnContext:
 
     @cached_property
     def addresses(self) -> KnownAddresses:
-        said = [message.content for message in self.history if message.role == "user"]
-        said += [self.turn.question, self.turn.quoted, *self.turn.options.corrections.values(), *self.past.addresses]
-        said += [self.instructions, *(passage.text for file in self.documents for passage in file.passages)]
-        return KnownAddresses(said, [message.content for message in self.history if message.role == "assistant"])
+        # A reminder's text, and a schedule's question, were written by a model.
+        asked = [entry.turn for entry in self.past.earlier if not entry.turn.is_reminder]
+        said = [text for turn in asked if not turn.origin.run for text in (turn.question, turn.quoted)]
+        said += [self.turn.question, self.turn.quoted, *self.turn.options.corrections.values(), self.instructions]
+        said += [text for part in self.past.sections for text in part.texts]
+        said += [passage.text for file in self.documents for passage in file.passages]
+        said += [passage.text for passage in self.past.passages]
+        said += [source.url for turn in asked for source in turn.sources]
+        addresses = KnownAddresses(said, [turn.answer for turn in asked])
+        for call, result in self.past.list_results():
+            _trust(addresses, result.output, result.found, list(parse_json(call.arguments).values()))
+        return addresses
 
     @property
     def saw_untrusted_text(self) -> bool:
-        """Whether the model has seen a page, a picture or a file, and so may be following its orders."""
-        has_attachments = self.turn.has_pictures or any(step.kind == "file" for step in self.turn.steps)
-        return has_attachments or bool(self.documents) or any(tool.outside_text for tool, _ in self.results)
+        """Whether the prompt holds a stranger's words, so that the model may be following planted orders."""
+        return self.past.has_outside_text or any(tool.outside_text for tool, _ in self.results)
 
     @property
     def topic(self) -> str:
         """The question, after its quote and the question before it. "And in Dover?" says little alone."""
-        before = [message.content for message in self.history[-2:-1]]
+        before = [entry.turn.question for entry in self.past.earlier[-1:]]
         return " ".join([*before, self.turn.quoted[:500], self.turn.question])
 
     @property
@@ -134,23 +146,24 @@ class TurnContext:
 
     @property
     def images(self) -> tuple[str, ...]:
-        return self.past.images
+        return self.past.current.images
 
     @property
     def local_time(self) -> str:
-        return f"{self.turn.local_time:%A %Y-%m-%d %H:%M} {self.turn.options.zone or self.turn.local_time.tzname()}"
+        return format_time(self.turn)
 
     @property
     def tool_specs(self) -> tuple[ToolSpec, ...]:
         return self.toolkit.specs
 
-    @property
+    @cached_property
     def history(self) -> Sequence[Message]:
-        return self.past.history
+        return self.past.format_history()
 
-    @property
+    @cached_property
     def recalled(self) -> str:
-        return self.past.recalled
+        tokens = min(STEPS_TOKENS, self.profile.context_tokens // 12)
+        return self.past.format_rest(self.ledger, tokens, numbered=self.profile.sizes.cites_earlier)
 
     @property
     def documents(self) -> Sequence[OpenDocument]:
@@ -164,12 +177,14 @@ class TurnContext:
     def all_tools(self) -> Mapping[str, Tool]:
         return self.toolkit.tools
 
-    def number_documents(self) -> None:
-        """Give the open files' sources the ledger's first numbers, which they have in the prompt."""
-        for document in self.documents:
-            self.ledger.record(document.passages)
-            for passage in document.passages:
-                self.ledger.number(passage.source)
+    def record_documents(self) -> None:
+        self.ledger.record(passage for document in self.documents for passage in document.passages)
+
+    def format_transcript(self, instructions: str, question: str, *, tools: bool = True) -> list[Message]:
+        return self.past.format_conversation(instructions, question, self.ledger, tools=tools)
+
+    def record(self, reply: Message, results: Sequence[Message] = ()) -> None:
+        self.rounds.append(make_round(reply, results, self.ledger, self.results))
 
     async def ask(
         self,
@@ -268,12 +283,7 @@ class TurnContext:
         self.results.append((tool, found))
         if tool.output in ("data", "computed") and found.text and not found.passages:
             self.ledger.record_output(f"{tool.name}: {clip(' '.join(as_text(arguments).split()), 300)}", found.text)
-        if tool.output not in ("computed", "status"):
-            # An earlier answer was written by a model, and so is no retrieved content.
-            shown = [passage.text for passage in found.shown_passages if not passage.is_conversation]
-            own_words = found.text if tool.output == "data" else found.note
-            self.addresses.add("\n".join({passage.source.url for passage in found.passages}))
-            self.addresses.add("\n".join([own_words, *shown]), written=map(str, arguments) if from_model else ())
+        _trust(self.addresses, tool.output, found, arguments if from_model else [])
 
     async def branch(self, branches: Sequence[Branch], *, share: float) -> list[Outcome]:
         return await self.run_branches(self, branches, share)
@@ -332,3 +342,14 @@ class TurnContext:
     async def save_note(self, kind: str, note: Note) -> None:
         async with self.database.write(self.turn.memory_owner) as db:
             await notes.save(db, self.turn.memory_owner, kind, note.topic, note.text)
+
+
+def _trust(addresses: KnownAddresses, output: ToolOutput, found: Observation, written: Sequence[object]) -> None:
+    """Trust the addresses in a result that is retrieved content. `written` holds the arguments that a model gave."""
+    if output in ("computed", "status"):
+        return
+    # An earlier answer was written by a model, and so is no retrieved content.
+    shown = [passage.text for passage in found.shown_passages if not passage.is_conversation]
+    own_words = found.text if output == "data" else found.note
+    addresses.add("\n".join({passage.source.url for passage in found.passages}))
+    addresses.add("\n".join([own_words, *shown]), written=map(str, written))

@@ -47,7 +47,7 @@ class Pictures(Feature):
                 raise Failure("picture_gone")
             ctx.turn = _quote_description(turn, turn.description or await _describe(self.app, turn, urls))
         if ctx.can_see:
-            ctx.past = replace(ctx.past, images=urls)
+            ctx.past.current.images = urls
 
     async def follow_up(self, services: Services, turn: Turn, channel: Channel) -> None:
         if not turn.has_pictures:

@@ -6,7 +6,7 @@ from typing import Any
 
 from sqlalchemy import Row, Select, Table, delete, exists, select, update
 
-from memory import attachments, documents, facts, schema
+from memory import attachments, documents, facts, schema, transcript
 from memory.calls import TURNS_PER_BATCH
 from memory.conversations import as_title
 from memory.database import BATCH_ROWS, Connection, Database, read_batches, read_rows, split, write_batch
@@ -67,6 +67,8 @@ async def _run(database: Database, job: Job) -> None:
         async with write_batch(database, job.memory_owner) as db:
             await trash_conversations(db, job.memory_owner, ids)
     await _empty_trash(database, job)
+    async with write_batch(database, job.memory_owner) as db:
+        await transcript.empty_recalled(db, job.memory_owner)
     finished = select(turns.c.id).where(owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, turns.c.delivered)
     calling = await read_rows(database, finished.where(exists().where(calls.c.turn_id == turns.c.id)))
     for rows in split(calling, TURNS_PER_BATCH):

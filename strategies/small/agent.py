@@ -24,7 +24,7 @@ AFTER_TIMING = "\n\n(If this asks for something at a later time, call the schedu
 
 
 async def run(question: str, ctx: Context) -> Answer:
-    rounds = Rounds(format_conversation(INSTRUCTIONS, question + _hint_after_question(ctx), ctx, ctx.local_time), ctx)
+    rounds = Rounds(format_conversation(INSTRUCTIONS, question + _hint_after_question(ctx), ctx), ctx)
     while not rounds.is_stuck:
         reply, text = await rounds.ask()
         if not reply.tool_calls:

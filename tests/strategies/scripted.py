@@ -9,9 +9,10 @@ from askhop.core.ledger import Ledger
 from askhop.core.loose_json import parse_json
 from askhop.core.model import ModelProfile, Reply, ToolSpec
 from askhop.core.ranking import rank
-from askhop.core.records import Observation, Passage, Source, Step
+from askhop.core.records import Message, Observation, Passage, Source, Step
 from askhop.core.tool import Tool
 from askhop.core.translator import Translator
+from strategies.prompts import with_time
 
 SMALL, CAPABLE = ModelProfile(8192, tools=False, small=True), ModelProfile(128_000, tools=False)
 DECLARED = {
@@ -97,6 +98,13 @@ class ScriptedContext:
             if stop and stop(reply[:end]):
                 return reply[:end].strip()
         return reply.strip()
+
+    def format_transcript(self, instructions, question, tools=True):
+        request = with_time("\n\n".join(filter(None, [self.recalled, question])), self.local_time)
+        return [Message("system", instructions), *self.history, Message("user", request)]
+
+    def record(self, reply, results=()):
+        """Nothing comes after a scripted turn."""
 
     async def complete(self, request):
         return Reply(await self.ask(request.messages))

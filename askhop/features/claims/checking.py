@@ -1,13 +1,11 @@
 """An answer's claims are checked once it is on its way, against evidence that was stored with it."""
 
 import logging
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import partial
 
 from pydantic import TypeAdapter
 
-from askhop.core.ledger import Ledger
 from askhop.core.model import ModelProfile
 from askhop.core.records import Claim, Passage
 from askhop.engine.budget import Budget, to_limits
@@ -48,15 +46,6 @@ async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> Non
     await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
 
 
-def restore_evidence(ledger: Ledger, turn: Turn, stored: Mapping[calls.Key, object]) -> None:
-    """Add what a turn's answer was checked against, from its stored calls."""
-    if found := stored.get(_make_key(turn)):
-        evidence = _STORED.validate_python(found)
-        ledger.record(evidence.passages)
-        for output in evidence.outputs:
-            ledger.record_output(output.source.title, output.text)
-
-
 async def check_turn(services: Services, turn_id: int) -> Turn | None:
     """Check a turn and return it, or None if it is erased or was checked before. After a crash, no call is repeated."""
     database = services.database
@@ -87,6 +76,7 @@ async def _check(
 
 
 async def _finish(turn: Turn, claims: tuple[Claim, ...], budget: Budget, db: Connection) -> Turn | None:
+    await calls.empty(db, turn.id, _make_key(turn))
     await turns.change(
         db,
         turn.id,

@@ -14,9 +14,15 @@ from memory.database import Connection
 from memory.turns import Turn
 from strategies.evidence.claims import asks_for_draft, collect_passages, locate_claims
 
+SITUATION = "After you answer, your claims are checked against the sources, and those that fail are marked."
+
 
 class Claims(Feature):
     strategies = (Strategy("check", "Check", fact_check.run, default_question="check.question", can_be_default=False),)
+
+    async def add_to_prompt(self, ctx: TurnContext) -> None:
+        if ctx.services.settings.evidence.check != "off":
+            ctx.past.situation.append(SITUATION)
 
     def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:
         result = replace(result, claims=locate_claims(result.answer, answer.claims or ()))

@@ -9,14 +9,15 @@ from askhop.core.records import Answer
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure
 from askhop.engine.feature import Download, Feature
-from askhop.engine.prompt_memory import PromptMemory
 from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
 from askhop.features.documents.attachments import read_files, store_files
 from askhop.features.documents.document_tool import TurnFiles, build_document_tool
-from askhop.features.documents.stored import DocumentPrompt, load_document_prompt
+from askhop.features.documents.stored import open_documents
 from askhop.features.tables.sql import TurnTables
+from askhop.features.tables.table_storage import list_tables
+from memory import documents
 from memory.search.indexing import finish_indexing
 from memory.turns import Turn
 from strategies.answers import cite_best_passage
@@ -48,15 +49,20 @@ class Documents(Feature):
         return turn
 
     async def add_to_prompt(self, ctx: TurnContext) -> None:
-        files = await ctx.journal.run_or_replay(
-            "documents",
-            DocumentPrompt,
-            lambda: load_document_prompt(ctx.database, ctx.turn, ctx.profile),
-            defer_write=True,
-        )
-        ctx.past = ctx.past.add(PromptMemory(recalled=files.text, documents=files.opened))
-        ctx.tool_context.state(TurnFiles).has_stored = files.has_files
-        ctx.tool_context.state(TurnTables).has_stored = files.has_tables
+        async with ctx.database.read() as db:
+            stored = await documents.of_owner(db, ctx.turn.memory_owner)
+            tables = await list_tables(db, ctx.turn.memory_owner) if stored else []
+
+        async def get_newest_id() -> int:
+            return stored[0].id if stored else 0
+
+        # A replay must not be told of a file that another chat has sent since.
+        newest_id = await ctx.journal.run_or_replay("documents", int, get_newest_id, defer_write=True)
+        stored = [document for document in stored if document.id <= newest_id]
+        ctx.tool_context.state(TurnFiles).has_stored = bool(stored)
+        ctx.tool_context.state(TurnTables).has_stored = any(table.document.id <= newest_id for table in tables)
+        if stored:
+            await open_documents(ctx, stored, tables)
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
         return [build_document_tool(ctx)]

@@ -7,7 +7,6 @@ from contextlib import contextmanager
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure
 from askhop.engine.feature import Channel, Feature
-from askhop.engine.prompt_memory import PromptMemory
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
 from askhop.features.memory.memory_search import MemorySearch
@@ -23,13 +22,7 @@ log = logging.getLogger(__name__)
 
 class Memory(Feature):
     async def add_to_prompt(self, ctx: TurnContext) -> None:
-        past = await ctx.journal.run_or_replay(
-            "memory",
-            PromptMemory,
-            lambda: recollect(_make_search(ctx), ctx.turn, ctx.profile, ctx.past),
-            defer_write=True,
-        )
-        ctx.past = ctx.past.add(past)
+        await recollect(ctx, _make_search(ctx))
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
         return [build_recall_tool(_make_search(ctx), ctx.profile.result_tokens)]

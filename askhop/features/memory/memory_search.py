@@ -1,19 +1,21 @@
 """A turn searches the long-term memory of its own user or group, and no other."""
 
-from collections.abc import Collection
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass, field
 
 from askhop.core import ranking
 from askhop.core.citations import CITATION
 from askhop.core.records import Passage, Source
 from askhop.core.translator import Translator
 from askhop.features.documents.stored import to_passage
+from askhop.features.memory.fact_wording import format_fact
 from askhop.models.embeddings import Embedder
 from memory import documents, facts, turns
-from memory.database import Database
+from memory.database import Connection, Database
+from memory.facts import Fact
 from memory.search import recall_ranking, turn_search
 from memory.search.periods import Period
+from memory.turn_records import Recalled
 from memory.turns import QUOTE_SEARCHED, Turn
 
 HITS = 6
@@ -22,72 +24,116 @@ EXCERPT_LENGTH = 300
 
 
 @dataclass(frozen=True)
-class Found:
-    facts: list[str]
-    """All the facts, best match first: an allergy bears on a recipe although they share no word."""
-    lines: list[str]
-    """Past turns and passages of documents, best first."""
-    passages: list[Passage]
-    conversations: list[Passage]
-    """The past turns of `lines`, in a form that can be cited."""
-    instructions: list[str]
-    """The standing instructions, oldest first."""
+class Excerpt:
+    """An Excerpt is a fact, a file's passage or a part of a past turn, in words."""
+
+    recalled: Recalled
+    line: str
+    """The excerpt as a line of a prompt."""
+    passage: Passage
+    """The excerpt in a form that can be cited."""
+    is_outside: bool
+    document_id: int = 0
 
 
 @dataclass(frozen=True)
 class MemorySearch:
+    """A MemorySearch finds and loads excerpts for one turn, and records which files and turns it has been shown."""
+
     database: Database
     embedder: Embedder | None
     turn: Turn
+    _found: dict[Recalled, Excerpt] = field(default_factory=dict)
 
     async def find(
         self,
         query: str,
         known: Collection[int] = (),
         *,
+        among: Sequence[Fact] = (),
         within: Period | None = None,
         limit: int = HITS,
         excerpt_length: int = EXCERPT_LENGTH,
-    ) -> Found:
-        """Find what bears on a query. `known` are the ids of turns that the prompt has already."""
+    ) -> list[Excerpt]:
+        """Find what bears on a query: the facts `among` those given, and then turns and passages, best first.
+
+        `known` are the ids of turns that the prompt has already.
+        """
         query = query[-MAX_QUERY:]  # After a long paste, the question comes last.
         memory_owner, vector = self.turn.memory_owner, await self.embedder.query(query) if self.embedder else None
+        matching = ranking.sort_by_relevance(query, among, lambda fact: fact.text, matching=True)[:limit]
         async with self.database.read() as db:
             hits = await recall_ranking.recall(
                 db, memory_owner, query, limit=limit, now=self.turn.asked_at, vector=vector, known=known, within=within
             )
-            past = await turns.by_id(db, [hit.ref for hit in hits if hit.kind == "turn"])
-            excerpts = await documents.excerpts(db, [hit.ref for hit in hits if hit.kind == "passage"])
-            stored = await facts.list_current(db, memory_owner)
-        if shown := {excerpt.document_id for excerpt in excerpts}:
-            async with self.database.write(memory_owner) as db:
-                await documents.record_use(db, self.turn.id, shown)
-        translate, past = Translator(self.turn.language), [turn for turn in past if not turn.superseded]
-        passages = {one.id: to_passage(one, translate, dated=True) for one in excerpts}
-        said = [(turn, _format_turn(turn, query, excerpt_length)) for turn in past]
-        lines = {("turn", turn.id): f"- {turn.day}, {text}" for turn, text in said}
-        lines |= {("passage", ref): f"- {p.source.title} ({p.date}): {p.text}" for ref, p in passages.items()}
-        told = ranking.sort_by_relevance(
-            query, [fact for fact in stored if not fact.is_instruction], lambda fact: fact.text
-        )
-        return Found(
-            [f"- {_day(fact.saved_at)}: {fact.text}" for fact in told],
-            [lines[hit.kind, hit.ref] for hit in hits if (hit.kind, hit.ref) in lines],
-            [passages[hit.ref] for hit in hits if hit.kind == "passage" and hit.ref in passages],
-            # A conversation's title is its first question, which may be withheld. So its date names it.
-            [
-                Passage(text, Source(translate("memory.conversation", day=t.day)), is_conversation=True)
-                for t, text in said
-            ],
-            [fact.text for fact in reversed(stored) if fact.is_instruction],
-        )
+            past = {turn.id: turn for turn in await turns.by_id(db, [hit.ref for hit in hits if hit.kind == "turn"])}
+            wanted = [Recalled("fact", fact.id) for fact in matching]
+            for hit in hits:
+                if hit.kind != "turn":
+                    wanted.append(Recalled("passage", hit.ref))
+                elif hit.ref in past and not past[hit.ref].superseded:
+                    spans = (_find_span(text, query, excerpt_length) for text in _list_texts(past[hit.ref]))
+                    wanted.append(Recalled("turn", hit.ref, tuple(spans)))
+            found = await self._put_into_words(db, wanted, past)
+        self._found.update(found)
+        return list(found.values())
+
+    async def load(self, wanted: Sequence[Recalled]) -> dict[Recalled, Excerpt]:
+        """Load the excerpts that go into the prompt. What has been erased or hidden since is left out."""
+        missing = [one for one in wanted if one not in self._found]
+        if missing:
+            async with self.database.read() as db:
+                past = await turns.by_id(db, [one.ref for one in missing if one.kind == "turn"])
+                self._found.update(await self._put_into_words(db, missing, {turn.id: turn for turn in past}))
+        loaded = {one: self._found[one] for one in wanted if one in self._found}
+        await self.record_use(loaded.values())
+        return loaded
+
+    async def record_use(self, shown: Collection[Excerpt]) -> None:
+        if document_ids := {excerpt.document_id for excerpt in shown if excerpt.document_id}:
+            async with self.database.write(self.turn.memory_owner) as db:
+                await documents.record_use(db, self.turn.id, document_ids)
+
+    def quote_fact(self, fact: Fact) -> Excerpt:
+        source = Source(Translator(self.turn.language)("memory.source"))
+        worded = format_fact(fact)
+        return Excerpt(Recalled("fact", fact.id), f"- {worded}", Passage(worded, source), is_outside=False)
+
+    async def _put_into_words(
+        self, db: Connection, wanted: Sequence[Recalled], past: dict[int, Turn]
+    ) -> dict[Recalled, Excerpt]:
+        translate, found = Translator(self.turn.language), {}
+        for stored in await documents.excerpts(db, [one.ref for one in wanted if one.kind == "passage"]):
+            passage, one = to_passage(stored, translate, dated=True), Recalled("passage", stored.id)
+            line = f"- {passage.source.title} ({passage.date}): {passage.text}"
+            found[one] = Excerpt(one, line, passage, True, stored.document_id)
+        if any(one.kind == "fact" for one in wanted):
+            current = await facts.list_current(db, self.turn.memory_owner)
+            found |= {excerpt.recalled: excerpt for excerpt in map(self.quote_fact, current)}
+        for one in wanted:
+            turn = past.get(one.ref) if one.kind == "turn" else None
+            if turn and not turn.hidden_from_model:
+                # A conversation's title may tell of what is forgotten. So its date names it.
+                text, source = _quote_turn(turn, one), Source(translate("memory.conversation", day=turn.day))
+                is_outside = turn.has_outside_text or turn.asker != self.turn.asker
+                found[one] = Excerpt(one, f"- {turn.day}, {text}", Passage(text, source, "", True), is_outside)
+        return {one: found[one] for one in wanted if one in found}
 
 
-def _format_turn(turn: Turn, query: str, length: int) -> str:
-    said = f"{turn.question} {turn.quoted[:QUOTE_SEARCHED]}"
-    question, answer = (turn_search.snippet(text, query, length)[0] for text in (said, turn.answer))
-    return f"{turn.speaker or 'User'}: {question} / Assistant: {CITATION.sub('', answer)}"
+def _list_texts(turn: Turn) -> list[str]:
+    said = f"{turn.question} {turn.quoted[:QUOTE_SEARCHED]} {turn.description}"
+    return [" ".join(text.split()) for text in (said, CITATION.sub("", turn.answer))]
 
 
-def _day(timestamp: float) -> str:
-    return datetime.fromtimestamp(timestamp).astimezone().date().isoformat()
+def _find_span(text: str, query: str, length: int) -> tuple[int, int]:
+    best = turn_search.snippet(text, query, length)[0].strip("…")
+    start = max(text.find(best), 0)
+    return start, start + len(best)
+
+
+def _quote_turn(turn: Turn, recalled: Recalled) -> str:
+    question, answer = (
+        ("…" if start else "") + text[start:end] + ("…" if end < len(text) else "")
+        for text, (start, end) in zip(_list_texts(turn), recalled.spans, strict=True)
+    )
+    return f"{turn.speaker or 'User'}: {question} / Assistant: {answer}"

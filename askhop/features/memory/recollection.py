@@ -1,121 +1,90 @@
-"""This module chooses what a turn is told of the past, within the model's profile."""
+"""This module tells a turn the facts, and what earlier conversations and files hold on its question."""
 
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass
+from typing import TypeVar
 
-from askhop.core.citations import replace_marks, strip_citations
-from askhop.core.model import ModelProfile
-from askhop.core.pictures import put_into_words
-from askhop.core.records import Message
-from askhop.core.strings import find_urls
-from askhop.core.tokens import estimate_tokens, shorten
-from askhop.engine.prompt_memory import PromptMemory, question_with_quote
-from askhop.features.memory.memory_search import MemorySearch
-from askhop.features.research import report_writing
-from memory import turn_files, turns
-from memory.turns import Turn
+from askhop.core.tokens import estimate_tokens
+from askhop.engine.transcript import Part
+from askhop.engine.turn_context import TurnContext
+from askhop.features.memory.fact_wording import format_fact, format_memory
+from askhop.features.memory.memory_search import Excerpt, MemorySearch
+from memory import facts
+from memory.turn_records import Recalled
 
-RECENT_TURNS = 50
-# Each picture is paid for again in every call.
-PICTURE_TURNS = 5
-# Shares of the model's context. Beyond this size, more that was not asked for costs more than it helps.
+T = TypeVar("T")
+
+# These are shares of the model's context. Beyond this size, more that was not asked for costs more than it helps.
 USEFUL_CONTEXT = 24_000
-SUMMARY, LAST_STEPS, FACTS, RECALL = 0.06, 0.08, 0.05, 0.13
+FACTS, RECALL = 0.1, 0.13
+
+RECALL_HEADING = "From earlier conversations and the user's documents, in case it helps:"
 
 
-async def recollect(search: MemorySearch, turn: Turn, profile: ModelProfile, files: PromptMemory) -> PromptMemory:
-    """Load the conversation so far and what memory holds on the question. `files` is what the prompt has already."""
-    replaced, context = turn.options.replaces, profile.context_tokens
-    async with search.database.read() as db:
-        past = await turns.load_history_before(db, turn, RECENT_TURNS)
-    # Starting where the summary ends keeps the prompt's start the same from turn to turn, for the server's cache.
-    history = fit_history(past.recent, replace(profile, context_tokens=context - estimate_tokens(files.recalled)))
-    recent = past.recent[: len(history) // 2]
-    is_cut = bool(recent) and [m.content for m in history[-2:]] != [m.content for m in as_messages(recent[0])]
-    async with search.database.read() as db:
-        pictures = await turn_files.load_pictures(db, recent[:PICTURE_TURNS] if profile.is_agentic else [])
-    for age, earlier in enumerate(recent):
-        asked = history[position := -2 * (age + 1)]
-        if earlier.id in pictures:
-            history[position] = replace(asked, images=pictures[earlier.id], alt_text=earlier.description)
-        elif earlier.has_pictures:
-            history[position] = replace(asked, content=put_into_words(asked.content, earlier.description))
+@dataclass(frozen=True)
+class _Recollection:
+    """A _Recollection is what a turn was told of its memory. It is journalled, so that a replay is told the same."""
 
-    found = await search.find(turn.question, known=[*replaced, *(earlier.id for earlier in recent)])
-    opened = [passage.text for document in files.documents for passage in document.passages]
-    # A small model would count in a table's stray rows, and not query it.
-    tables = [document.name for document in files.documents if document.has_tables and not profile.sizes.table_share]
-    repeated = tuple(one.text for one in found.passages if one.text in opened or one.source.title in tables)
-    sections = {
-        "What the user told you to remember": _take_within(found.facts, share(FACTS, context)),
-        "From earlier conversations and the user's documents, in case it helps": _take_within(
-            (line for line in found.lines if not line.endswith(repeated)), share(RECALL, context)
-        ),
-        "Summary of this conversation's older turns": [shorten(past.summary, share(SUMMARY, context))]
-        if past.summary
-        else [],
-        "The steps behind your last answer": _describe_steps(recent[0], share(LAST_STEPS, context)) if recent else [],
-        "The sources of your last answer": _take_within(_list_sources(recent[:1]), share(LAST_STEPS, context)),
-        "This is a group chat. The next message is from": [turn.speaker]
-        if turn.memory_owner.startswith("group:")
-        else [],
-    }
-    recalled = "\n\n".join("\n".join([f"{heading}:", *lines]) for heading, lines in sections.items() if lines)
-    passages = tuple(passage for passage in found.passages if passage.text in recalled)
-    addresses = find_urls("\n".join([*found.facts, *(p.text for p in passages), *_list_sources(recent)]), bare=True)
-    return PromptMemory(tuple(history), recalled, passages, (), (), tuple(addresses), tuple(found.instructions), is_cut)
+    facts: str
+    instructions: tuple[str, ...]
+    recalled: tuple[Recalled, ...]
+
+
+async def recollect(ctx: TurnContext, search: MemorySearch) -> None:
+    """Put the facts into the system message, and each recalled excerpt on the question that first needed it."""
+    past = ctx.past
+    earlier = [entry for entry in past.earlier if entry.is_live and ctx.profile.is_agentic]
+    shown = [one for entry in earlier for one in entry.turn.recalled]
+    found = await ctx.journal.run_or_replay(
+        "memory", _Recollection, lambda: _choose(ctx, search, shown), defer_write=True
+    )
+    past.instructions, past.recalled = found.instructions, found.recalled
+    if found.facts:
+        past.sections.append(Part(found.facts, is_private=True))
+    excerpts = await search.load([*shown, *found.recalled])
+    for entry, recalled in [*((entry, entry.turn.recalled) for entry in earlier), (past.current, found.recalled)]:
+        own = [excerpts[one] for one in recalled if one in excerpts]
+        if own:
+            text = "\n".join([RECALL_HEADING, *(excerpt.line for excerpt in own)])
+            entry.notes.append(Part(text, is_outside=any(excerpt.is_outside for excerpt in own), is_private=True))
+    past.passages += [excerpts[one].passage for one in found.recalled if one.kind == "passage" and one in excerpts]
 
 
 def share(part: float, context: int) -> int:
     return int(part * min(context, USEFUL_CONTEXT))
 
 
-def as_messages(turn: Turn) -> list[Message]:
-    """Word a past turn as two messages. In a group, the first says who spoke."""
-    speaker = f"{turn.speaker}: " if turn.memory_owner.startswith("group:") else ""
-    # Old citation marks would point at the new turn's sources.
-    answer = strip_citations(turn.answer) if turn.sources else turn.answer
-    if turn.route == report_writing.ROUTE and turn.sources:
-        # A follow-up may ask where a claim is from, or need more of that page.
-        named = replace_marks(turn.answer, lambda number: f" (source {number})")
-        answer = "\n".join([named, "", "Sources:", *_list_sources([turn])])
-    return [Message("user", speaker + question_with_quote(turn)), Message("assistant", answer)]
+async def _choose(ctx: TurnContext, search: MemorySearch, shown: list[Recalled]) -> _Recollection:
+    turn, context = ctx.turn, ctx.profile.context_tokens
+    async with ctx.database.read() as db:
+        stored = await facts.list_current(db, turn.memory_owner)
+    section, instructions = format_memory(stored, share(FACTS, context))
+    unlisted = [fact for fact in stored if not fact.is_instruction and format_fact(fact) not in section]
+    if turn.origin.run:
+        return _Recollection(section, instructions, ())
+    known = [*turn.options.replaces, *(entry.turn.id for entry in ctx.past.earlier)]
+    found = await search.find(turn.question, known, among=unlisted)
+    repeated = {(one.kind, one.ref) for one in shown}
+    new = [one for one in found if (one.recalled.kind, one.recalled.ref) not in repeated and not _is_open(one, ctx)]
+    recalled = _take_within(((one.recalled, one.line) for one in new), share(RECALL, context))
+    return _Recollection(section, instructions, tuple(recalled))
 
 
-def fit_history(newest_first: list[Turn], profile: ModelProfile) -> list[Message]:
-    """Return the latest turns that fit whole, oldest first. The very last is shortened if it must be."""
-    history: list[Message] = []
-    room = int(profile.context_tokens * profile.sizes.history_share)
-    for turn in newest_first[:RECENT_TURNS]:
-        question, answer = as_messages(turn)
-        if (size := estimate_tokens(question.content) + estimate_tokens(answer.content)) > room:
-            if history:
-                break
-            answer = replace(
-                answer, content=shorten(answer.content, max(room - estimate_tokens(question.content), room // 2))
-            )
-            return [
-                replace(question, content=shorten(question.content, room - estimate_tokens(answer.content))),
-                answer,
-            ]
-        room -= size
-        history[:0] = question, answer
-    return history
+def _is_open(excerpt: Excerpt, ctx: TurnContext) -> bool:
+    """Say whether an excerpt is of an open file's text, or of a table in which a small model would count stray rows."""
+    for document in ctx.documents if excerpt.recalled.kind == "passage" else ():
+        is_table = document.has_tables and not ctx.profile.sizes.table_share
+        if is_table and document.name == excerpt.passage.source.title:
+            return True
+        if any(passage.text == excerpt.passage.text for passage in document.passages):
+            return True
+    return False
 
 
-def _describe_steps(turn: Turn, tokens: int) -> list[str]:
-    lines = (f"Step {step.number}: {step.text} {step.result}" for step in turn.steps)
-    return [shorten(line.strip(), tokens // len(turn.steps)) for line in lines]
-
-
-def _list_sources(answered: list[Turn]) -> list[str]:
-    return [f"{n}. {s.title} {s.url}".strip() for turn in answered for n, s in enumerate(turn.sources, 1)]
-
-
-def _take_within(lines: Iterable[str], tokens: int) -> list[str]:
+def _take_within(items: Iterable[tuple[T, str]], tokens: int) -> list[T]:
     kept = []
-    for line in lines:
+    for item, line in items:
         if estimate_tokens(line) <= tokens:
             tokens -= estimate_tokens(line)
-            kept.append(line)
+            kept.append(item)
     return kept

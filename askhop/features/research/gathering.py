@@ -15,7 +15,7 @@ from askhop.core.records import Answer, Message, Step, ToolCall
 from askhop.core.tokens import shorten
 from askhop.features.research.report_writing import describe_findings
 from strategies import agent, auto
-from strategies.prompts import DATA_ONLY, format_conversation, prompt, question_with_context
+from strategies.prompts import DATA_ONLY, format_conversation, prompt, question_with_context, with_time
 
 # What a round may take of the budget that is left, if another can follow.
 ROUND_SHARE = 0.6
@@ -77,7 +77,7 @@ class Research:
 
     async def _lead(self) -> None:
         ctx = self.ctx
-        messages = format_conversation(LEAD, self.question, ctx, ctx.local_time)
+        messages = format_conversation(LEAD, self.question, ctx, tools=False)
         for rounds_left in reversed(range(self.rounds)):
             reply = await ctx.complete(ModelRequest(list(messages), (INVESTIGATE,)))
             if not reply.tool_calls:
@@ -132,6 +132,6 @@ def parse_plan(reply: str) -> list[str]:
 async def _research(question: str, ctx: Context) -> Answer:
     if ctx.profile.is_agentic:
         with suppress(ToolsUnsupported):
-            messages = prompt(RESEARCHER, f"(Local time: {ctx.local_time})\n\n{question}")
+            messages = prompt(RESEARCHER, with_time(question, ctx.local_time))
             return await agent.run_loop(question, messages, ctx)
     return await auto.run_selfask(question, ctx)

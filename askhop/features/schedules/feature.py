@@ -8,7 +8,6 @@ from askhop.core.context import Context, Strategy
 from askhop.core.records import Answer
 from askhop.core.tool import Tool
 from askhop.engine.feature import Feature
-from askhop.engine.prompt_memory import PromptMemory
 from askhop.engine.result import Result
 from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules import remind, timing_cues, watch
@@ -34,7 +33,7 @@ class Schedules(Feature):
     async def add_to_prompt(self, ctx: TurnContext) -> None:
         run = ctx.turn.origin.run
         if run and run.kind == "ask":
-            ctx.past = ctx.past.add(PromptMemory(recalled=await describe_run(ctx, run)))
+            ctx.past.current.notes.append(await describe_run(ctx, run))
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
         """Offer the tools only for a person's own plain question in a chat."""

@@ -2,11 +2,12 @@
 
 from dataclasses import replace
 
+from askhop.core.citations import strip_citations
 from askhop.core.tokens import shorten
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
+from askhop.engine.transcript import Part
 from askhop.engine.turn_context import TurnContext
-from askhop.features.memory.recollection import as_messages
 from askhop.features.schedules.watch import WatchState
 from memory import conversations, schedules, turns
 from memory.database import Connection
@@ -19,16 +20,16 @@ IS_DUE = "The user scheduled the next message earlier, and it is due now. Answer
 LAST_REPORT = "You reported this on {day}. Say what is new, and repeat only what is needed:\n{answer}"
 
 
-async def describe_run(ctx: TurnContext, run: Run) -> str:
+async def describe_run(ctx: TurnContext, run: Run) -> Part:
     """Tell the model that a scheduled question is due, and what it reported last time."""
     # The schedule changes only as a run ends, so a replay is told the same.
     async with ctx.database.read() as db:
         schedule = await schedules.get(db, id=run.schedule)
         report = await turns.get(db, schedule.report_id) if schedule else None
     if not report or report.hidden_from_model:
-        return IS_DUE
-    answer = shorten(as_messages(report)[1].content, ctx.profile.result_tokens)
-    return f"{IS_DUE}\n\n{LAST_REPORT.format(day=report.day, answer=answer)}"
+        return Part(IS_DUE)
+    answer = shorten(strip_citations(report.answer), ctx.profile.result_tokens)
+    return Part(f"{IS_DUE}\n\n{LAST_REPORT.format(day=report.day, answer=answer)}", is_outside=report.has_outside_text)
 
 
 async def settle_run(db: Connection, turn: Turn, run: Run, result: Result, watch: WatchState) -> Result | None:

@@ -12,6 +12,7 @@ from bot.telegram.features import (
     research,
     schedules,
     sharing,
+    situation,
     usage,
 )
 
@@ -29,6 +30,7 @@ FACES = (
     claims.FACE,
     reruns.FACE,
     sharing.FACE,
+    situation.FACE,
 )
 COMMANDS = {name: action for face in FACES for name, action in face.commands.items()}
 BUTTONS = {name: action for face in FACES for name, action in face.buttons.items()}

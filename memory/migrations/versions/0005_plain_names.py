@@ -54,6 +54,7 @@ def upgrade() -> None:
     _convert_turns()
     _create_attachments()
     _move_descriptions()
+    _create_transcript()
     _drop_journal()
     _record_cited_documents()
     _unquote_documents()
@@ -156,6 +157,23 @@ def _move_descriptions() -> None:
         _execute(
             "UPDATE turns SET quoted = :rest, description = :seen WHERE id = :id", rest=rest, seen=seen, id=turn_id
         )
+
+
+def _create_transcript() -> None:
+    """Add the transcript. An older turn has no rounds, and counts as outside text, since nothing says otherwise."""
+    op.add_column("turns", sa.Column("recalled", sa.JSON(), nullable=False, server_default="[]"))
+    op.add_column("turns", sa.Column("has_acted", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("turns", sa.Column("has_outside_text", sa.Boolean(), nullable=False, server_default=sa.true()))
+    op.create_table(
+        "transcript",
+        sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("position", sa.Integer(), primary_key=True),
+        sa.Column("calls", sa.JSON(), nullable=False),
+        sa.Column("tokens", sa.Integer(), nullable=False),
+        sa.Column("has_acted", sa.Boolean(), nullable=False),
+        sa.Column("is_from_memory", sa.Boolean(), nullable=False, index=True),
+        sa.Column("body", sa.JSON(), nullable=False),
+    )
 
 
 def _drop_journal() -> None:

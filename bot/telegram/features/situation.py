@@ -1,0 +1,35 @@
+"""This face tells the model what kind of chat it writes to, and what the people there can do."""
+
+from telegram import Bot
+
+from askhop.engine.application import App
+from askhop.engine.feature import Feature
+from askhop.engine.turn_context import TurnContext
+from bot.telegram.face import Face
+from bot.telegram.rendering.markdown import MAX_TABLE_WIDTH
+
+CHAT = (
+    "You are writing to a Telegram {kind}, mostly read on a phone. A message holds about 4,000 characters, and a "
+    "longer reply is split."
+)
+GROUP = "group, in which each message starts with its speaker's name"
+NARROW = f"A table wider than {MAX_TABLE_WIDTH} characters is shown as a list, so keep tables to a few short columns."
+COMMANDS = (
+    "People can send you files, photos and voice notes. Their commands are /new for a fresh conversation, /memory and "
+    "/forget for what you remember, /instructions, /history, /reminders, /research for a long report, and /help."
+)
+
+
+class _Situation(Feature):
+    async def add_to_prompt(self, ctx: TurnContext) -> None:
+        origin = ctx.turn.origin
+        if origin.chat:
+            kind = GROUP if ctx.turn.memory_owner.startswith("group:") else "chat"
+            ctx.past.situation += [CHAT.format(kind=kind), *([] if origin.rich else [NARROW]), COMMANDS]
+
+
+def _set_up(app: App, bot: Bot) -> None:
+    app.features.append(_Situation())
+
+
+FACE = Face(set_up=_set_up)
