@@ -15,9 +15,11 @@ from askhop.features.mcp import open_mcp
 from askhop.features.memory.feature import Memory
 from askhop.features.memory.memory_tool import Remembering
 from askhop.features.pictures import Pictures
-from askhop.features.python import Sandbox
+from askhop.features.python.feature import Python, find_sandbox
 from askhop.features.research.research_run import make_research
 from askhop.features.schedules.feature import Schedules
+from askhop.features.skills.feature import Skills
+from askhop.features.skills.skill_files import load_skills
 from askhop.features.tables.sql import Tables
 from askhop.features.web.feature import open_web
 from askhop.models.client import ModelClient
@@ -35,6 +37,8 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
     Example: `async with open_app(settings) as app: result = await lifecycle.answer(app, turn, progress)`
     """
     extensions = load_extensions(settings)
+    backend = await find_sandbox()
+    skills = load_skills(settings, with_bundled=bool(backend))
     async with AsyncExitStack() as stack:
         models = {}
         for key, model in {"": settings.model, **settings.models}.items():
@@ -51,7 +55,8 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
             Bundle(BUILT_IN),
             Continuation(),
             web,
-            Sandbox(settings.tools.python_seconds, settings.tools.python_megabytes),
+            Python(settings, backend, skills),
+            Skills(skills, has_sandbox=bool(backend)),
             Documents(),
             Pictures(app),
             Tables(),

@@ -83,8 +83,9 @@ def finish_step(step: Step, found: Observation, output: ToolOutput, ctx: Context
 
 def with_outcome(step: Step, found: Observation, output: ToolOutput) -> Step:
     """Give a step its status and its result, unless that is retrieved text, which each caller shows in its own way."""
-    # Advice on how to call a tool, and the notes below a computed result, are addressed to the model.
-    text = found.text.removesuffix(found.note).strip() if found.failed or output == "computed" else found.text
+    # Advice on how to call a tool, and the notes below a computed result or a status, are addressed to the model.
+    has_note = found.failed or output in ("computed", "status")
+    text = found.text.removesuffix(found.note).strip() if has_note else found.text
     if found.failed:
         return replace(step, result=text, status="failed")
     if found.shown:

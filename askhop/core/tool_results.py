@@ -66,10 +66,10 @@ def _fit_result(result: object, tokens: int) -> Observation:
 
 def _show_pictures(result: Observation) -> Observation:
     """Give the model the pictures among a result's files, and name those that are too many or too large for it."""
-    pictures = [file for file in result.files if file.role == "sent" and find_picture_type(file.data)]
+    pictures = [file for file in result.files if file.role != "fetched" and find_picture_type(file.data)]
     shown = [file for file in pictures if len(file.data) <= MAX_PICTURE_BYTES][:MAX_PICTURES]
     if left_out := ", ".join(sanitize_text(file.name) for file in pictures if file not in shown):
-        result = add_note(result, f"The user gets these pictures, but you are not shown them: {left_out}.")
+        result = add_note(result, f"These pictures are too many or too large to show you: {left_out}.")
     return replace(result, pictures=tuple(file.data for file in shown))
 
 

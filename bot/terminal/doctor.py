@@ -17,6 +17,8 @@ from askhop.core.tool import ToolContext, ToolError
 from askhop.core.translator import Failure, Translator
 from askhop.extensions import load_extensions
 from askhop.features.mcp import open_mcp
+from askhop.features.python.sandbox import BACKENDS, find_fault
+from askhop.features.skills.skill_files import load_skills
 from askhop.features.web.feature import open_web
 from askhop.features.web.search_tools import search
 from askhop.models import local, weights
@@ -59,6 +61,7 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
         checks["webhook"] = _check_webhook(settings)
     if settings.mcp or settings.extend != ExtendSettings():
         checks["extensions"] = _check_extensions(settings)
+    checks["sandbox"] = asyncio.to_thread(_check_sandbox)
     checks["database"] = _check_database(settings)
 
     findings = []
@@ -74,11 +77,22 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
 
 async def _check_extensions(settings: Settings) -> str:
     load_extensions(settings)
+    load_skills(settings, with_bundled=False)
     async with open_mcp(settings) as servers:
         for server in servers:
             if server.failure:
                 raise server.failure
     return translate("doctor.extensions")
+
+
+def _check_sandbox() -> str:
+    """Name the backend in use, and say why any better one is not. askhop works with none, so that is no failure."""
+    faults = []
+    for backend in BACKENDS:
+        if not (cause := find_fault(backend)):
+            return " ".join([translate("doctor.sandbox", backend=backend), *faults])
+        faults.append(translate("doctor.sandbox_fault", backend=backend, cause=printable(cause).rstrip(".")))
+    return " ".join([translate("doctor.no_sandbox"), *faults])
 
 
 async def check_telegram(settings: Settings) -> str:

@@ -3,22 +3,25 @@
 import asyncio
 import re
 import time
+import zlib
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
+from pathlib import PurePosixPath
 from typing import Annotated, Any
 
 import httpx
 
 from askhop.core.charsets import decode_text
 from askhop.core.passages import split_passages
-from askhop.core.records import Observation, Passage, Source
+from askhop.core.records import File, Observation, Passage, Source
 from askhop.core.strings import clip, find_urls
 from askhop.core.tokens import shorten
 from askhop.core.tool import ToolContext, ToolError
 from askhop.core.tool_arguments import FromText, WrongArguments, read_signature
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
 from askhop.core.translator import Failure, Translator
+from askhop.engine.outgoing_files import clean_name
 from askhop.features.documents.reading import describe_unread, read_document
 from askhop.features.tables.table_records import LinkedTables, Table, describe_table, rename_uniquely
 from askhop.features.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, DownloadedPage, Downloader
@@ -28,6 +31,7 @@ DESCRIPTION = "Reads a page or document, whole or in parts, at an address that t
 
 CACHE_SIZE = 16
 CACHE_SECONDS = 300
+CACHE_MEGABYTES = 2 * FILE_MEGABYTES
 
 _CHARSET = re.compile(r"charset\s*=\s*[\"']?([\w-]+)", re.I)
 
@@ -40,6 +44,15 @@ class Contents:
     note: str = ""
     """The note says what could not be read."""
     tables: tuple[Table, ...] = ()
+    file: File | None = None
+    """The download itself, unless it is a web page."""
+
+
+@dataclass
+class Downloads:
+    """Downloads says whether the turn has a sandbox, for which the files that it reads are then kept."""
+
+    are_kept: bool = False
 
 
 @dataclass
@@ -76,14 +89,19 @@ class Reader:
         expiry, contents = self._cache.get(url, (0, None))
         if not contents or expiry < time.monotonic():
             expiry, contents = time.monotonic() + CACHE_SECONDS, await self._load_once(url, context)
-        note = "\n".join(filter(None, [contents.note, _offer_tables(url, contents.tables, context)]))
+        files = (contents.file,) if contents.file and context.state(Downloads).are_kept else ()
+        saved = [f"The python tool has this file as {file.name}." for file in files]
+        note = "\n".join(filter(None, [contents.note, _offer_tables(url, contents.tables, context), *saved]))
         found = await fit_passages(contents.passages, context.result_tokens, goal=goal or words, part=part, note=note)
         self._cache.pop(url, None)
         if len(found.shown) < len(found.passages):
             self._cache[url] = expiry, contents
-            if len(self._cache) > CACHE_SIZE:
+            while len(self._cache) > CACHE_SIZE or self._count_cached_bytes() > CACHE_MEGABYTES * 2**20:
                 del self._cache[next(iter(self._cache))]
-        return found
+        return replace(found, files=files)
+
+    def _count_cached_bytes(self) -> int:
+        return sum(len(contents.file.data) for _, contents in self._cache.values() if contents.file)
 
     async def _load_once(self, url: str, context: ToolContext) -> Contents:
         page = context.state(_SharedPages).setdefault(url.partition("#")[0], _SharedPage())
@@ -161,7 +179,15 @@ def _read_page(download: DownloadedPage) -> Contents:
     article = convert_html(text, download.url) if is_html else PageArticle(text)
     note = f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read."
     source = Source(clip(article.title or download.url, 150), download.url)
-    return Contents(split_passages(article.text, source, article.date), note if download.truncated else "")
+    file = None if is_html or download.truncated else _keep(download, httpx.URL(download.url).path)
+    return Contents(split_passages(article.text, source, article.date), note if download.truncated else "", file=file)
+
+
+def _keep(download: DownloadedPage, name: str) -> File:
+    """Make a file of a download. A mark of its address keeps it from taking the place of the person's own file."""
+    path = PurePosixPath(clean_name(PurePosixPath(name).name))
+    mark = zlib.crc32(download.url.encode())
+    return File(f"{path.stem[:40]}-{mark:08x}{path.suffix}", download.body, "fetched", overwrites=True)
 
 
 async def _read_file(download: DownloadedPage, language: str) -> Contents:
@@ -186,4 +212,4 @@ async def _read_file(download: DownloadedPage, language: str) -> Contents:
         )
 
     unread = " ".join(describe_unread(parsed, Translator("en")))
-    return Contents(await asyncio.to_thread(cut_pages), unread, parsed.tables)
+    return Contents(await asyncio.to_thread(cut_pages), unread, parsed.tables, _keep(download, name))

@@ -5,11 +5,13 @@ import pytest
 
 from askhop.core.tool import Tool, ToolContext
 from askhop.engine.toolkit import observe
-from askhop.features.python import MODULES, WORKERS, Sandbox
+from askhop.features.python.monty import MODULES, run_in_monty
+from askhop.settings.schema import ToolSettings
 
 
 def python(seconds=5, zone=""):
-    tool = Tool("python", "", partial(Sandbox(seconds, 32).run, context=ToolContext(zone=zone)))
+    settings = ToolSettings(python_seconds=seconds, python_megabytes=32)
+    tool = Tool("python", "", partial(run_in_monty, settings, asyncio.Semaphore(2), context=ToolContext(zone=zone)))
     return lambda code: observe(tool, code, 30, 10_000)
 
 
@@ -113,7 +115,7 @@ async def test_code_sees_no_files_no_environment_and_no_earlier_run(tmp_path, mo
 
 async def test_other_calls_carry_on_beside_an_endless_loop_and_cancelling_frees_its_worker():
     run = python(600)
-    for _ in range(WORKERS + 1):
+    for _ in range(3):
         endless = asyncio.create_task(run("while True: pass"))
         assert (await run("1 + 1")).text == "2"
         assert endless.cancel()
