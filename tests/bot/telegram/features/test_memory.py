@@ -212,7 +212,7 @@ async def test_the_last_turns_steps_are_at_hand(world, telegram):
 
 
 async def test_nobody_waits_for_the_summary(world, telegram):
-    world.model.respond = lambda body: Hang() if "summary" in body["messages"][0]["content"] else "OK."
+    world.model.background["summary"] = Hang()
     await outgrow_the_prompt(telegram)
     await world.until(lambda: world.model.open == 1)
     await answer_to(telegram, "Still there?")

@@ -23,7 +23,7 @@ async def test_each_spelling_of_a_command_works_and_keeps_line_breaks(world, tel
         answer = await answer_to(telegram, f"{spelling} first line\nsecond line")
         assert "Self-Ask" in answer.text
         assert asked(world).endswith("Question: first line\nsecond line")
-    assert "Chat" in (await answer_to(telegram, "And nothing was switched")).text
+    assert "Auto" in (await answer_to(telegram, "And nothing was switched")).text
 
 
 @pytest.mark.parametrize(
@@ -46,12 +46,12 @@ async def test_a_bare_strategy_command_outlives_new_and_a_restart_for_that_perso
         await reply_to(telegram, "/new")
     async with running(world) as telegram:
         assert "Self-Ask" in (await answer_to(telegram, "Hi")).text
-        assert "Chat" in (await answer_to(telegram, "Hi", user=2)).text
+        assert "Auto" in (await answer_to(telegram, "Hi", user=2)).text
 
 
 async def test_the_picker_marks_the_strategy_in_force_and_switches(telegram):
     picker = await reply_to(telegram, "/strategy")
-    assert [b["text"] for b in picker.buttons if "✓" in b["text"]] == ["✓ Chat"]
+    assert [b["text"] for b in picker.buttons if "✓" in b["text"]] == ["✓ Auto"]
     telegram.press(picker, "Self-Ask")
     await telegram.message("now Self-Ask")
     assert "Self-Ask" in (await answer_to(telegram, "Hi")).text
@@ -82,7 +82,7 @@ async def test_a_rich_message_is_read_like_any_other(world, telegram):
         {"type": "table", "cells": [[{"text": "a"}, {"text": "b"}]]},
     ]
     await answer_to(telegram, None, rich_message={"blocks": blocks})
-    assert asked(world) == "What is this?\nan item\na | b"
+    assert asked(world).endswith("\n\nWhat is this?\nan item\na | b")
 
 
 async def test_an_edit_or_a_redelivery_runs_nothing_twice(world, telegram):
