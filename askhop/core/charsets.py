@@ -1,22 +1,25 @@
 """This module decodes bytes whose encoding is unknown or may be mislabelled."""
 
 
-def decode_text(data: bytes, declared: str = "") -> tuple[str, str]:
+def decode_text(data: bytes, declared: str = "", country: str = "") -> tuple[str, str]:
     """Return the text with plain line ends, and its encoding as chardet names it, or raise UnicodeError.
 
     `declared` is the charset that a server or an email gave. Labels are often stale, so Unicode stays a candidate.
+    With no label, Firefox's detector nominates the older encoding, since chardet takes capitals for another script.
+    It favours the encodings of `country`, which is the sender's two-letter code.
     """
-    from chardet import EncodingEra, detect
+    import chardetng_py
+    from chardet import detect
     from chardet.registry import lookup_encoding
 
     named: str | None = lookup_encoding(declared)
     if named in ("ascii", "iso8859-1"):
         named = "cp1252"  # Browsers read these labels so.
+    older = [named] if named else [chardetng_py.detect(data, tld=country.lower().encode() or None), "cp1252"]
     found = detect(
         data,
-        encoding_era=EncodingEra.ALL if named else EncodingEra.MODERN_WEB,
-        include_encodings=[named, "utf-8", "utf-8-sig", "utf-16"] if named else None,
-        no_match_encoding=named or "cp1252",
+        include_encodings=[*older, "utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"],
+        no_match_encoding=older[0],
         prefer_superset=True,
         max_bytes=len(data) + 1,
     )

@@ -37,3 +37,26 @@ def test_line_ends_are_made_plain():
 def test_binary_data_is_not_text(data):
     with pytest.raises(UnicodeError):
         decode_text(data)
+
+
+@pytest.mark.parametrize("rows", [3, 40])
+@pytest.mark.parametrize(
+    ("heading", "payees", "encoding"),
+    [
+        ("Date;Libellé;Montant", "SOCIÉTÉ GÉNÉRALE|PRÉLÈVEMENT|CHÈQUE REÇU", "cp1252"),
+        ("Datum;Empfänger;Betrag", "BÄCKEREI MÜLLER|ÜBERWEISUNG|KÖLN SÜD", "cp1252"),
+        ("Fecha;Descripción;Importe", "NÓMINA|PEÑA ESPAÑA|CAFETERÍA", "cp1252"),
+        ("Data;Descrição;Valor", "TRANSFERÊNCIA|CARTÃO|AÇOUGUE", "cp1252"),
+        ("Data;Tytuł;Kwota", "PRZELEW ŻABKA|WPŁATA|KSIĘGARNIA ŁÓDŹ", "cp1250"),
+        ("Дата;Описание;Сумма", "ПЕРЕВОД|ЗАРПЛАТА|ОПЛАТА ТОВАРОВ", "cp1251"),
+        ("날짜;내용;금액", "급여|편의점|전기요금", "cp949"),
+    ],
+)
+def test_a_statement_with_payees_in_capitals_is_read(heading, payees, encoding, rows):
+    text = heading + "".join(f"\n13/06/2026;{payees.split('|')[n % 3]};-{n + 7},20" for n in range(rows))
+    assert decode_text(text.encode(encoding))[0] == text
+
+
+@pytest.mark.parametrize(("text", "country"), [("CASH £20\n" * 40, "GB"), ("HÔTEL DE L'ÎLE;CRÊPERIE FRANÇOIS", "FR")])
+def test_the_senders_country_settles_a_file_with_few_telling_letters(text, country):
+    assert decode_text(text.encode("cp1252"), country=country)[0] == text
