@@ -219,7 +219,7 @@ def eval_claims(
 
 @evaluate.command("recall")
 def eval_recall(ctx: typer.Context, file: Path, as_json: AsJson = False) -> None:
-    """Measure recall on conversations in the LoCoMo format."""
+    """Measure recall on a file in the LoCoMo format, or on a folder of BEAM's chats."""
     from bot.terminal.evaluate import run_eval_recall
 
     execute(ctx, lambda settings: run_eval_recall(settings, file, as_json))

@@ -273,6 +273,7 @@ erasures = Table(
     Column("last_conversation_id", Integer, nullable=False),
     Column("last_turn_id", Integer, nullable=False),
     Column("terms", Text, nullable=False),
+    Column("told_since", Double, nullable=False, server_default="0"),
     Column("requested_at", Double, nullable=False),
     sqlite_autoincrement=True,
 )

@@ -1,6 +1,9 @@
-"""This module measures recall on conversations in LoCoMo's form, through the storage and ranking that chats use."""
+"""This module measures recall on LoCoMo or BEAM, through the storage and ranking that chats use."""
 
+import sqlite3
 from collections import defaultdict
+from contextlib import closing
+from dataclasses import replace
 from datetime import UTC, datetime
 from pathlib import Path
 from statistics import fmean
@@ -9,8 +12,10 @@ from typing import Annotated, Any, Self
 
 from pydantic import BaseModel, BeforeValidator, Field, ValidationError, model_validator
 
+from askhop.core.terms import split_words
 from askhop.core.translator import Failure
 from askhop.engine import lifecycle
+from askhop.evals import beam
 from askhop.models.embeddings import Embedder, open_embedder
 from askhop.settings import Settings, read_text
 from memory import turns
@@ -23,6 +28,8 @@ RETURNED = 10
 
 
 def _parse_date(text: object) -> datetime:
+    if isinstance(text, datetime):
+        return text
     return datetime.strptime(str(text), "%I:%M %p on %d %B, %Y").replace(tzinfo=UTC)
 
 
@@ -30,6 +37,7 @@ class Utterance(BaseModel):
     id: str
     speaker: str
     text: str
+    answer: str = ""
 
 
 class DialogueSession(BaseModel):
@@ -46,7 +54,7 @@ class RecallQuestion(BaseModel):
 
 
 class Dialogue(BaseModel):
-    """A Dialogue is one line of the file: a conversation in dated sessions, and questions about it."""
+    """A Dialogue is a conversation in dated sessions, and questions about it."""
 
     sessions: list[DialogueSession]
     questions: list[RecallQuestion] = Field(min_length=1)
@@ -62,7 +70,10 @@ class Dialogue(BaseModel):
 
 
 async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
-    """Measure recall. `recall_at_10` is the mean share of a question's evidence among the ten best turns."""
+    """Measure recall. `recall_at_10` is the mean share of a question's evidence among the ten best turns.
+
+    `file` has a line for each conversation in LoCoMo's form, or is a folder of BEAM's chats.
+    """
     dialogues = _read(file)
     shares: dict[str, list[float]] = defaultdict(list)
     short = 0
@@ -75,6 +86,7 @@ async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
                     short += len(found) < RETURNED
     return {
         **_summarize([share for category in shares.values() for share in category]),
+        "fts5_recall_at_10": round(fmean(share for one in dialogues for share in _score_fts5(one)), 4),
         "conversations": len(dialogues),
         "turns": sum(len(session.turns) for dialogue in dialogues for session in dialogue.sessions),
         "questions_with_under_10_returned": short,
@@ -84,6 +96,8 @@ async def evaluate_recall(settings: Settings, file: Path) -> dict[str, Any]:
 
 
 def _read(file: Path) -> list[Dialogue]:
+    if file.is_dir():
+        return _read_beam(file)
     dialogues = []
     for number, line in enumerate(read_text(file).split("\n"), 1):
         try:
@@ -96,6 +110,32 @@ def _read(file: Path) -> list[Dialogue]:
     if not dialogues:
         raise Failure("data_empty", file=file)
     return dialogues
+
+
+def _read_beam(folder: Path) -> list[Dialogue]:
+    dialogues = []
+    for chat in sorted(folder.glob("*/chat.json")):
+        try:
+            dialogues.append(Dialogue.model_validate(beam.read_chat(chat.parent)))
+        except (ValueError, LookupError, TypeError, AttributeError) as error:
+            raise Failure("data_row", file=chat, line=1, cause=f"not one of BEAM's chats ({error!r})") from None
+    if not dialogues:
+        raise Failure("data_empty", file=folder)
+    return dialogues
+
+
+def _score_fts5(dialogue: Dialogue) -> list[float]:
+    """Score the baseline: SQLite's FTS5 with Porter's stemmer, asked for any of a question's words."""
+    said = [turn for session in dialogue.sessions for turn in session.turns]
+    shares = []
+    with closing(sqlite3.connect(":memory:")) as db:
+        db.execute("CREATE VIRTUAL TABLE said USING fts5(id UNINDEXED, text, tokenize = 'porter unicode61')")
+        db.executemany("INSERT INTO said VALUES (?, ?)", [(t.id, f"{t.speaker} {t.text} {t.answer}") for t in said])
+        for asked in dialogue.questions:
+            query = " OR ".join(f'"{word}"' for word in split_words(asked.question)) or '""'
+            rows = db.execute("SELECT id FROM said WHERE said MATCH ? ORDER BY rank LIMIT ?", (query, RETURNED))
+            shares.append(len(asked.evidence.intersection(id_ for (id_,) in rows)) / len(asked.evidence))
+    return shares
 
 
 async def _ask(database: Database, embedder: Embedder | None, memory_owner: str, dialogue: Dialogue) -> list[set[str]]:
@@ -132,7 +172,7 @@ async def _store(database: Database, memory_owner: str, dialogue: Dialogue) -> d
                 )
                 turn = await lifecycle.submit(db, question)
                 ids[turn.id] = said.id
-                entries.append(index.entry_of(turn))
+                entries.append(index.entry_of(replace(turn, answer=said.answer)))
         await index.add(db, entries)
     return ids
 

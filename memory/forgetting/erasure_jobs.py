@@ -27,7 +27,9 @@ class Job:
     last_turn_id: int
     """The stored calls of turns up to this one are erased, since they hold what memory told them at the time."""
     terms: str
-    """Turns up to `last_turn_id` are hidden if they mention these words. Spaces separate words, and commas forms."""
+    """Turns up to `last_turn_id` are hidden if they restate the fact with these words. Spaces separate words, and commas forms."""
+    told_since: float
+    """Turns from this time on had the fact that `terms` come from in their prompts."""
     requested_at: float
 
     @property
@@ -47,6 +49,7 @@ async def add(
     *,
     person: str = "",
     terms: str = "",
+    told_since: float = 0,
     whole: bool = False,
     keep_calls: bool = False,
 ) -> Job:
@@ -56,6 +59,7 @@ async def add(
         memory_owner=memory_owner,
         person=person,
         terms=terms,
+        told_since=told_since,
         last_conversation_id=last_conversation.scalar_subquery() if whole else 0,
         last_turn_id=0 if keep_calls else last_turn.scalar_subquery(),
         requested_at=time.time(),

@@ -8,7 +8,7 @@ import json
 import math
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -30,13 +30,18 @@ from sqlalchemy import (
 )
 
 from askhop.core.ranking import K1, B
-from askhop.core.terms import Words, characters, language_stems, stop_words, terms
+from askhop.core.terms import Words, characters, detect_languages, stem_in, stop_words, terms
 from memory.database import Connection
 from memory.search.index_schema import IS_STALE, entries, memory_owners, postings, removals, vectors
-from memory.search.periods import mentions_time
 from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
+
+TEXT_WEIGHT = 5
+"""A word of a person's, or of a document, is counted this many times, and a word of an answer once.
+
+Answers are long, and touch on much that their turn is not about.
+"""
 
 _INDEXED_TURNS = select(entries.c.ref).where(
     entries.c.kind == "turn", entries.c.ref.in_(bindparam("refs", expanding=True))
@@ -58,6 +63,7 @@ class IndexEntry:
     text: str
     language: str = ""
     """The writer's language stands in where the text shows none."""
+    answer: str = ""
 
 
 def entry_of(turn: Turn) -> IndexEntry:
@@ -68,8 +74,9 @@ def entry_of(turn: Turn) -> IndexEntry:
         turn.conversation_id,
         turn.speaker,
         turn.asked_at,
-        turn.search_text,
+        replace(turn, answer="").search_text,
         turn.language,
+        turn.answer,
     )
 
 
@@ -207,18 +214,14 @@ def _inline(ids: Iterable[int]) -> BindParameter[int]:
 
 def analyze(entry: IndexEntry) -> tuple[dict[str, Any], Counter[str]]:
     """Return an entry's row, and how often it holds each term."""
-    main_terms = terms(entry.text)
-    row = {
-        "ref": entry.ref,
-        "group_id": entry.group,
-        "speaker": entry.speaker,
-        "at": entry.at,
-        "length": len(main_terms),
-        "tells_time": mentions_time(entry.text),
-    }
-    speaker = map(as_speaker, terms(entry.speaker))
-    stems = language_stems(entry.text, entry.language)
-    return row, Counter([*main_terms, *stems, *stop_words(entry.text), *characters(entry.text), *speaker])
+    bag, length = Counter(map(as_speaker, terms(entry.speaker))), 0
+    languages = detect_languages(f"{entry.text} {entry.answer}") or [entry.language[:2]]
+    for text, weight in ((entry.text, TEXT_WEIGHT), (entry.answer, 1)):
+        main_terms = terms(text)
+        length += weight * len(main_terms)
+        for term in (*main_terms, *stem_in(languages, text), *stop_words(text), *characters(text)):
+            bag[term] += weight
+    return {"ref": entry.ref, "group_id": entry.group, "speaker": entry.speaker, "at": entry.at, "length": length}, bag
 
 
 async def insert_postings(db: Connection, bags: Mapping[int, Mapping[str, int]]) -> None:
@@ -253,8 +256,8 @@ def compute_idf(holders: int, total: int) -> float:
 
 
 def term_score(weights: dict[str, float], mean_length: float) -> ColumnElement[float]:
-    """Return what a posting adds to its entry's score. A term that is held once adds about its weight."""
-    damping = K1 * (1 - B) + K1 * B / mean_length * postings.c.length
+    """Return what a posting adds to its entry's score. A term that a person said once adds about its weight."""
+    damping = TEXT_WEIGHT * K1 * (1 - B) + TEXT_WEIGHT * K1 * B / mean_length * postings.c.length
     return case(weights, value=postings.c.term) * (K1 + 1) * postings.c.times / (damping + postings.c.times)
 
 

@@ -37,7 +37,6 @@ entries = Table(
     Column("speaker", Text, nullable=False),
     Column("at", Double, nullable=False),
     Column("length", Integer, nullable=False),
-    Column("tells_time", Boolean, nullable=False),
     Column("hidden_from_model", Boolean, nullable=False),
     Column("embedded_by", Text, nullable=False),
     # A migration that changes how text becomes terms sets this, and `indexing` files the entry anew.

@@ -37,19 +37,6 @@ _RELATIVE = {
 _AGO = re.compile(r"\b(\d{1,3}|a|two|three) (day|week|month|year)s? ago\b", re.IGNORECASE | re.ASCII)
 _COUNTS = {"a": 1, "two": 2, "three": 3}
 _UNITS = {"day": DAY, "week": 7 * DAY, "month": 30 * DAY, "year": 365 * DAY}
-_ASKS_WHEN = re.compile(r"^\W*when\b|\bhow long\b|什么时候|哪天|多久", re.IGNORECASE)
-_TELLS_TIME = re.compile(
-    r"\b(?:ago|last|next|recently|tomorrow|tonight|(?:to|yester|mon|tues|wednes|thurs|fri|satur|sun)day"
-    r"|(?:week|weekend|month|year)s?)\b|[今昨前明后]天|[上下]个?[周月]|[今去明]年|星期"
-)
-
-
-def asks_when(text: str) -> bool:
-    return bool(_ASKS_WHEN.search(text))
-
-
-def mentions_time(text: str) -> bool:
-    return bool(_TELLS_TIME.search(text.lower()))
 
 
 def parse_period(text: str, now: float) -> tuple[Period | None, str]:

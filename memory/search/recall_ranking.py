@@ -1,8 +1,7 @@
 """This module ranks an owner's turns and passages against a question.
 
-An entry matches by its terms (BM25) and, with vectors, by its meaning. What it lacks it may borrow from the entries
-beside it, and it gains a little from the best match in its conversation or document. Last, it is lifted if the question
-names its speaker or its date, or asks when and the entry tells a time.
+An entry matches by its terms (BM25) and, with vectors, by its meaning. A short one may borrow what it lacks from the
+entries beside it. Last, it is lifted if the question names its speaker or its date.
 """
 
 import re
@@ -22,7 +21,7 @@ from memory.search.periods import DAY, Period
 from memory.search.vectors import Vector
 
 MAX_TERMS, CANDIDATES = 12, 100
-# A match of terms has at least these shares of the whole question's weight, and of its rarest word's.
+# The terms that an entry holds must have at least these shares of the question's weight, and of its rarest word's.
 MIN_MATCH, MIN_MATCH_OF_RAREST = 0.05, 0.25
 # Meaning alone finds nothing unless something is this close.
 MIN_SIMILARITY = 0.25
@@ -30,10 +29,11 @@ MIN_SIMILARITY = 0.25
 EMBEDDING_WEIGHT = 0.6
 # The share of a match that an entry lends to the one at this distance after it. A reply seldom repeats the question.
 NEIGHBOUR_WEIGHTS = {-2: 0.4, -1: 0.5, 1: 0.7, 2: 0.5}
-SAME_CONVERSATION_BOOST = 0.25
+# An entry with more terms than this says more of what it is about, and borrows less.
+SHORT = 25
 # What a word counts in another form, and what it counts to be from the time that is asked about.
 OTHER_FORM, IN_PERIOD = 0.7, 0.6
-SPEAKER_BOOST, DATE_BOOST, TIME_MENTION_BOOST = 2, 3, 2
+SPEAKER_BOOST, DATE_BOOST = 2, 3
 # People tell of things some days after they happen.
 TOLD_WITHIN = 7 * DAY
 
@@ -128,16 +128,18 @@ async def recall(
         _add_similarity(matches, await vectors.find_nearest(db, memory_owner, vector, CANDIDATES))
     if not matches:
         return []
-    scores = await _add_neighbours(db, matches)
+    borrowed = await _borrow_from_neighbours(db, matches)
 
-    hits, when = [], periods.asks_when(query)
-    for entry in await db.execute(select(entries).where(entries.c.id.in_(scores), ~entries.c.hidden_from_model)):
+    hits, candidates = [], entries.c.id.in_(matches.keys() | borrowed.keys())
+    for entry in await db.execute(select(entries).where(candidates, ~entries.c.hidden_from_model)):
         if (entry.kind == "turn" and entry.ref in known) or (within and not within[0] <= entry.at <= within[1]):
             continue
-        score = scores[entry.id]
+        own, lent = matches.get(entry.id, {}), borrowed.get(entry.id, {})
+        share = min(1, SHORT * index.TEXT_WEIGHT / max(entry.length, 1))
+        # A term counts once, where it is strongest.
+        score = sum(max(own.get(term, 0), share * lent.get(term, 0)) for term in sorted(own | lent))
         score *= SPEAKER_BOOST if speakers and speakers.intersection(terms(entry.speaker)) else 1
         score *= DATE_BOOST if told and told[0] <= entry.at <= told[1] else 1
-        score *= TIME_MENTION_BOOST if when and entry.tells_time else 1
         hits.append(Hit(entry.kind, entry.ref, score))
     return sorted(hits, key=lambda hit: (-hit.score, -hit.ref))[:limit]
 
@@ -183,10 +185,11 @@ async def _find_by_terms(
     weights = {term: worth[term] for term in [term for term in rarest if term in holders][:limit]}
     if not weights:
         return {}
-    scored = index.select_scores(memory_owner, weights, mean_length).subquery()
+    held = func.sum(case(weights, value=postings.c.term)).label("held")
+    scored = index.select_scores(memory_owner, weights, mean_length).add_columns(held).subquery()
     # Terms that no entry holds count here too: they show that the question is about something else.
     question_weight = sum(worth[term] for term in rarest[:limit])
-    enough = scored.c.score >= max(MIN_MATCH * question_weight, MIN_MATCH_OF_RAREST * worth[rarest[0]])
+    enough = scored.c.held >= max(MIN_MATCH * question_weight, MIN_MATCH_OF_RAREST * worth[rarest[0]])
     lifted = scored.c.score * case((entries.c.at.between(*told), DATE_BOOST), else_=1) if told else scored.c.score
     query = select(scored).join(entries, entries.c.id == scored.c.entry_id).where(~entries.c.hidden_from_model, enough)
     best = {
@@ -210,21 +213,16 @@ def _add_similarity(matches: Matches, nearest: dict[int, float]) -> None:
             matches.setdefault(id_, {})["(meaning)"] = EMBEDDING_WEIGHT * closeness / closest
 
 
-async def _add_neighbours(db: Connection, matches: Matches) -> dict[int, float]:
-    """Score entries with credit from their neighbours. A term counts once, where it is strongest."""
-    credit: Matches = defaultdict(dict)
-    group_of: dict[int, tuple[str, int]] = {}
-    best_in: dict[tuple[str, int], float] = defaultdict(float)
-    query = select(entries.c.id, entries.c.kind, entries.c.group_id, *_NEIGHBOURS)
-    for row in await db.execute(query.where(entries.c.id.in_(matches), ~entries.c.hidden_from_model)):
-        group = (row.kind, row.group_id) if row.group_id else ("alone", row.id)
-        best_in[group] = max(best_in[group], sum(matches[row.id].values()))
-        for id_, share in zip((row.id, *row[3:]), (1, *NEIGHBOUR_WEIGHTS.values()), strict=True):
+async def _borrow_from_neighbours(db: Connection, matches: Matches) -> Matches:
+    """Return what the matches lend to the entries beside them."""
+    borrowed: Matches = defaultdict(dict)
+    lenders = select(entries.c.id, *_NEIGHBOURS).where(entries.c.id.in_(matches), ~entries.c.hidden_from_model)
+    for lender, *neighbours in await db.execute(lenders):
+        for id_, share in zip(neighbours, NEIGHBOUR_WEIGHTS.values(), strict=True):
             if id_:
-                group_of[id_] = group
-                for term, score in matches[row.id].items():
-                    credit[id_][term] = max(credit[id_].get(term, 0), share * score)
-    return {id_: sum(held.values()) + SAME_CONVERSATION_BOOST * best_in[group_of[id_]] for id_, held in credit.items()}
+                for term, score in matches[lender].items():
+                    borrowed[id_][term] = max(borrowed[id_].get(term, 0), share * score)
+    return borrowed
 
 
 def _neighbour(distance: int) -> ScalarSelect[Any]:

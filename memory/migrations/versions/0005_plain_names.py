@@ -44,6 +44,7 @@ _UNTYPED = (
 def upgrade() -> None:
     _rename_columns()
     op.add_column("documents", sa.Column("digest", sa.Text(), nullable=False, server_default=""))
+    op.add_column("erasures", sa.Column("told_since", sa.Double(), nullable=False, server_default="0"))
     op.create_table(
         "vacuums",
         sa.Column("id", sa.Integer(), primary_key=True),
@@ -253,6 +254,7 @@ def _note_untyped_tables() -> None:
 def _mark_index_stale() -> None:
     """Have every entry filed anew in the background, under today's terms."""
     op.drop_index("entries_to_upgrade", "index_entries")
+    op.drop_column("index_entries", "tells_time")
     op.alter_column("index_entries", "outdated", new_column_name="stale")
     _execute("UPDATE index_entries SET stale = true WHERE NOT stale")
     stale = sa.text("stale")

@@ -34,7 +34,24 @@ async def test_the_score_is_the_mean_share_of_evidence_and_the_data_folder_is_un
     report = await evaluate_recall(Settings(data_dir=tmp_path / "data"), file)
     assert (report["recall_at_10"], report["questions"], report["turns"]) == (0.75, 4, 4)
     assert report["by_category"]["1"] == {"recall_at_10": 0.5, "questions": 2}
+    assert report["fts5_recall_at_10"] == 0.75
     assert not (tmp_path / "data").exists()
+
+
+async def test_a_folder_is_read_as_beams_chats(tmp_path):
+    with pytest.raises(Failure, match="has no rows"):
+        await evaluate_recall(Settings(), tmp_path)
+    said = ["Name a reed ->-> dog", "The oboe.", "Who snores?", "A beagle."]
+    messages = [{"id": n, "content": text, "time_anchor": "May-08-2023"} for n, text in enumerate(said)]
+    probes = [{"question": "Dog?", "source_chat_ids": [0]}, {"question": "Oboe?", "source_chat_ids": {"said": [0, 1]}}]
+    (folder := tmp_path / "1" / "probing_questions").mkdir(parents=True)
+    (folder / "probing_questions.json").write_text(json.dumps({"facts": probes, "abstention": [{"question": "?"}]}))
+    (folder.parent / "chat.json").write_text(json.dumps([{"turns": [messages]}]))
+    report = await evaluate_recall(Settings(), tmp_path)
+    assert (report["recall_at_10"], report["questions"], report["turns"]) == (0.5, 2, 2)
+    (folder.parent / "chat.json").write_text("[{}]")
+    with pytest.raises(Failure, match="not one of BEAM's chats"):
+        await evaluate_recall(Settings(), tmp_path)
 
 
 async def test_a_named_model_is_used_and_its_failure_is_no_quiet_score(file):

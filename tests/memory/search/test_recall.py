@@ -1,3 +1,4 @@
+from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
@@ -116,8 +117,14 @@ async def test_a_look_back_with_a_subject_puts_that_first(recalled):
     assert await recalled("What did we decide about the tent last week?", *said) == [2, 1]
 
 
-async def test_asking_when_prefers_an_entry_that_tells_a_time(recalled):
-    assert await recalled("When did I go skiing?", turn(1, "I went skiing last Friday"), turn(2, "skiing")) == [1, 2]
+async def test_what_a_person_said_comes_before_what_an_answer_said_but_both_are_found(recalled):
+    answered = replace(turn(2, "Name some instruments"), answer="An oboe, or a bass oboe. " + "Many more. " * 200)
+    assert await recalled("my oboe", turn(1, "I bought an oboe in Lyon"), answered, turn(3, "tea")) == [1, 2]
+
+
+async def test_a_long_neighbour_borrows_less_than_a_short_one(recalled):
+    said = turn(1, "Yes", 7), turn(2, "telescope", 7), turn(3, "Something else entirely. " * 30, 7)
+    assert await recalled("telescope", *said) == [2, 1, 3]
 
 
 async def test_chinese_words_of_one_and_two_characters_are_recalled(recalled):
