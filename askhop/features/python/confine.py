@@ -4,7 +4,7 @@ It is the first code of every sandboxed child, so it imports only the standard l
 filter leaves the process no sockets, signals or children. Landlock hides the machine's files, unless bubblewrap has.
 """
 
-# ruff: noqa: C408, PTH (The tables read better so, and pathlib is slow to import.)
+# ruff: noqa: C408, PTH112, PTH123 (The tables read better so, and pathlib is slow to import.)
 
 import ctypes
 import json

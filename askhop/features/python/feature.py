@@ -33,6 +33,7 @@ from askhop.features.python.sandbox import (
 from askhop.features.skills.skill_files import Skill
 from askhop.features.web.reader import Downloads
 from askhop.runtime.background import run_in_own_thread
+from askhop.runtime.fair_slots import FairSlots
 from askhop.settings import Settings
 
 log = logging.getLogger(__name__)
@@ -73,7 +74,7 @@ class Python(Feature):
     settings: Settings
     backend: Backend | None
     skills: Sequence[Skill]
-    _runs: asyncio.Semaphore = field(default_factory=lambda: asyncio.Semaphore(MAX_RUNS))
+    _slots: FairSlots = field(default_factory=lambda: FairSlots(MAX_RUNS))
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
         declare = partial(
@@ -88,9 +89,9 @@ class Python(Feature):
         if self.backend and not ctx.profile.small:
             ctx.tool_context.state(Downloads).are_kept = True
             description = DESCRIPTION.format(seconds=self.settings.sandbox.seconds)
-            # A run has its own limit, against which its wait for a turn does not count.
+            # A run has its own limit, against which its wait for a slot does not count.
             return [declare(description, partial(self._run, self.backend, ctx), timeout=math.inf)]
-        run = partial(monty.run_in_monty, self.settings.tools, self._runs, context=ctx.tool_context)
+        run = partial(monty.run_in_monty, self.settings.tools, self._slots, context=ctx.tool_context)
         return [declare(monty.DESCRIPTION + ("" if ctx.profile.small else LACKING), run)]
 
     async def _run(
@@ -100,8 +101,8 @@ class Python(Feature):
         if not code.strip():
             raise ToolError("Give Python code.")
         limits = self.settings.sandbox
-        # One person's calls run one at a time. So each has the files of the last, and nobody takes every slot.
-        async with ctx.services.lock_for("python", ctx.turn.asker), self._runs:
+        # A turn's calls run one at a time, so that each has the files of the one before.
+        async with ctx.services.lock_for("python", ctx.turn.id), self._slots.hold():
             inputs = await gather_inputs(ctx, code, self.skills)
             job = Job(code, inputs.files, limits.seconds, limits.megabytes, ctx.tool_context.zone)
             try:

@@ -1,7 +1,6 @@
 """This module runs a model's code in Monty, an interpreter with no files, network or environment."""
 
 import ast
-import asyncio
 import datetime
 from typing import TYPE_CHECKING, Annotated
 
@@ -9,6 +8,7 @@ from askhop.core.strings import clip
 from askhop.core.tool import ToolContext, ToolError
 from askhop.core.tool_arguments import FromText
 from askhop.features.python.repairs import repair_code, strip_fence
+from askhop.runtime.fair_slots import FairSlots
 from askhop.settings.schema import ToolSettings
 
 if TYPE_CHECKING:
@@ -27,7 +27,7 @@ NOTHING_PRINTED = "The code ran and printed nothing. Use print() to see a result
 
 async def run_in_monty(
     settings: ToolSettings,
-    slots: asyncio.Semaphore,
+    slots: FairSlots,
     code: Annotated[str, "Python code, such as 17 * 23"],
     *,
     from_text: FromText,
@@ -48,7 +48,7 @@ async def run_in_monty(
     try:
         # A process for each run starts in milliseconds, and leaving the block kills it.
         async with (
-            slots,
+            slots.hold(),
             monty.AsyncMonty(max_processes=1, min_processes=0, request_timeout=settings.python_seconds + 1) as pool,
             pool.checkout(
                 limits=limits, os_policy={"sleep": "zero", "timezone": context.zone or _local_zone()}

@@ -3,7 +3,7 @@
 The code is on standard input. Libraries are set up only as the code imports them, so that a sum starts at once.
 """
 
-# ruff: noqa: PTH (pathlib is slow to import.)
+# ruff: noqa: PTH109, PTH111, PTH119, PTH123, PTH207 (pathlib is slow to import.)
 
 import ast
 import json

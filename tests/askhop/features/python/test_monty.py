@@ -6,12 +6,13 @@ import pytest
 from askhop.core.tool import Tool, ToolContext
 from askhop.engine.toolkit import observe
 from askhop.features.python.monty import MODULES, run_in_monty
+from askhop.runtime.fair_slots import FairSlots
 from askhop.settings.schema import ToolSettings
 
 
 def python(seconds=5, zone=""):
     settings = ToolSettings(python_seconds=seconds, python_megabytes=32)
-    tool = Tool("python", "", partial(run_in_monty, settings, asyncio.Semaphore(2), context=ToolContext(zone=zone)))
+    tool = Tool("python", "", partial(run_in_monty, settings, FairSlots(2), context=ToolContext(zone=zone)))
     return lambda code: observe(tool, code, 30, 10_000)
 
 

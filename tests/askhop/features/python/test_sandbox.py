@@ -194,7 +194,8 @@ def test_the_clock_is_in_the_askers_zone(backend):
         ("for n in range(600): open(f'outputs/{n}', 'w')", "entries"),
         pytest.param("for _ in range(1100): os.mkdir('d'); os.chdir('d')", "entries", marks=pytest.mark.slow),
         (
-            "import _thread as t; t.stack_size(2**16)\nfor _ in range(70): t.start_new(time.sleep, (20,))\ntime.sleep(20)",
+            "import _thread as t; t.stack_size(2**16)\nfor _ in range(70): t.start_new(time.sleep, (20,))"
+            "\ntime.sleep(20)",
             "threads",
         ),
         ("import ctypes; ctypes.string_at(0)", "crash"),
