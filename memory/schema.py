@@ -114,6 +114,20 @@ transcript = Table(
     Column("body", JSON, nullable=False),
 )
 
+effects = Table(
+    "effects",
+    metadata,
+    Column("id", Integer, primary_key=True),
+    Column("turn_id", ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("question_id", Integer, nullable=False, index=True),
+    Column("tool", Text, nullable=False),
+    Column("digest", Text, nullable=False),
+    Column("occurrence", Integer, nullable=False),
+    Column("state", Text, nullable=False, index=True),
+    Column("made_at", Double, nullable=False),
+    sqlite_autoincrement=True,
+)
+
 messages = Table(
     "messages",
     metadata,

@@ -30,6 +30,8 @@ class Options:
     """The asker wants the report from what has been found so far."""
     answered_after: int = 0
     """With `own_queue`, this is the id of the newest turn in the conversation that was answered before this one."""
+    taps: int = 0
+    """The turn has gone on this often after waiting for approval."""
     too_long: bool = False
     """The end of a paste was not stored, so the question must be refused."""
     unread: tuple[Unread, ...] = ()

@@ -15,7 +15,7 @@ from memory.database import Connection
 from memory.schema import turns
 from memory.turn_records import Options, Origin, Recalled
 
-TurnStatus = Literal["pending", "answered", "failed", "stopped"]
+TurnStatus = Literal["pending", "waiting", "answered", "failed", "stopped"]
 
 QUOTE_SEARCHED = 4000
 MAX_HISTORY = 1000
@@ -137,6 +137,11 @@ class Turn(Question):
     input_tokens: int = 0
     output_tokens: int = 0
     seconds: float = 0
+
+    @property
+    def question_id(self) -> int:
+        """This is the id of the first turn that asked this question, which a retry, an edit or a rerun asks again."""
+        return self.options.replaces[0] if self.options.replaces else self.id
 
     @property
     def position(self) -> float:

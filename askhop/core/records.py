@@ -125,6 +125,8 @@ class Observation:
     """The files are attached to the turn, and `text` should name them."""
     from_files: bool = False
     """Whether the call read stored files. Its result is then outside text and private, whatever its tool declares."""
+    uncertain: bool = False
+    """Whether a failed call may have had its effect all the same, as after a timeout. It is then not made again."""
     confirmation: str = ""
     """The words that confirm an effect, such as a reminder. The person sees them whatever the model goes on to say."""
     pictures: tuple[bytes, ...] = field(default=(), repr=False)
@@ -135,7 +137,9 @@ class Observation:
         return [self.passages[position] for position in self.shown]
 
 
-StepStatus = Literal["running", "done", "partial", "nothing", "failed", "unverified", "unfinished", "corrected"]
+StepStatus = Literal[
+    "running", "done", "partial", "nothing", "failed", "unverified", "unfinished", "corrected", "waiting"
+]
 
 
 @dataclass(frozen=True)

@@ -28,6 +28,29 @@ ToolOutput = Literal["data", "matches", "source", "computed", "status"]
 """
 
 
+Reason = Literal["always", "outside_text", "repeat", "address", "links", "codes"]
+
+
+@dataclass(frozen=True)
+class Call:
+    """A Call is a tool's call as it is shown for approval. With Allow, exactly this runs.
+
+    Example: `await askhop.ask(question, approve=lambda call: call.name == "book_table")`
+    """
+
+    name: str
+    arguments: dict[str, Any]
+    server: str = ""
+    reasons: tuple[Reason, ...] = ()
+    """The reasons say why the call waits."""
+    sites: tuple[str, ...] = ()
+    """The sites that it would open, if they are a reason."""
+    codes: tuple[str, ...] = ()
+    """The codes, numbers and email addresses from private data that it would send."""
+    preview: str = ""
+    """The tool's own words on what the call would do."""
+
+
 class ToolError(Exception):
     """A ToolError is a tool's expected failure. The model reads its message, so that must hold no secret.
 
@@ -72,6 +95,8 @@ class Tool:
     """Whether a call changes nothing. Such calls run side by side, and any other runs in order and at most once."""
     approval: Literal["auto", "always", "never"] = "auto"
     """When a call waits for the asker's Allow. With "auto", one that acts waits while the prompt holds outside text."""
+    preview: Callable[[Mapping[str, Any]], Awaitable[str]] | None = None
+    """Gives a line for a request for approval, where the arguments alone say little, as an id does."""
     users: Sequence[int | str] | None = None
     """Who is offered the tool: ids of people or groups, "@usernames" or "*". Empty means the owner, in private."""
     private: bool = False

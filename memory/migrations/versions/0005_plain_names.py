@@ -56,6 +56,7 @@ def upgrade() -> None:
     _create_attachments()
     _move_descriptions()
     _create_transcript()
+    _create_effects()
     _drop_journal()
     _record_cited_documents()
     _unquote_documents()
@@ -174,6 +175,21 @@ def _create_transcript() -> None:
         sa.Column("has_acted", sa.Boolean(), nullable=False),
         sa.Column("is_from_memory", sa.Boolean(), nullable=False, index=True),
         sa.Column("body", sa.JSON(), nullable=False),
+    )
+
+
+def _create_effects() -> None:
+    op.create_table(
+        "effects",
+        sa.Column("id", sa.Integer(), primary_key=True),
+        sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), nullable=False, index=True),
+        sa.Column("question_id", sa.Integer(), nullable=False, index=True),
+        sa.Column("tool", sa.Text(), nullable=False),
+        sa.Column("digest", sa.Text(), nullable=False),
+        sa.Column("occurrence", sa.Integer(), nullable=False),
+        sa.Column("state", sa.Text(), nullable=False, index=True),
+        sa.Column("made_at", sa.Double(), nullable=False),
+        sqlite_autoincrement=True,
     )
 
 
