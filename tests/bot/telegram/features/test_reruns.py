@@ -29,7 +29,7 @@ async def test_try_another_way_moves_on_each_time_and_hides_the_earlier_answer(w
     first = await answer_to(telegram, "Why?")
     second = await pressed(telegram, first, "Try another way")
     third = await pressed(telegram, second, "Try another way")
-    assert ("Self-Ask" in second.text, "ReAct" in third.text, third.reply_to) == (True, True, first.reply_to)
+    assert ("Self-Ask" in second.text, "Reflection" in third.text, third.reply_to) == (True, True, first.reply_to)
     assert not any("first guess" in prompt for prompt in world.model.prompts)
 
 
