@@ -65,7 +65,7 @@ async def test_auto_gives_a_small_model_the_text_routes(world):
 async def test_two_hops_are_three_calls_with_sourced_steps(world):
     world.model.respond = agent_model
     result = await ask(TWO_HOPS)
-    assert (result.calls, result.answer) == (3, "Maren Holt built it [1], and came from Bergen [2].")
+    assert (len(world.model.requests), result.answer) == (3, "Maren Holt built it [1], and came from Bergen [2].")
     assert [(step.kind, step.text, step.result, step.quote) for step in result.steps] == [
         ("follow_up", "Who built Skerry Light?", "Maren Holt.", "It was built by Maren Holt in 1871."),
         ("follow_up", "Where was Maren Holt born?", "In Bergen.", "She was born in Bergen and died in 1902."),
@@ -92,7 +92,7 @@ async def test_independent_look_ups_run_side_by_side_and_are_numbered_in_the_ord
     ]
     assert [step.result for step in result.steps] == ["A light.", "Maren Holt was an engineer.", "A city."]
     cited = [result.sources[int(mark) - 1].title for mark in result.answer if mark.isdigit()]
-    assert (result.calls, cited) == (2, ["Bergen", "Skerry Light", "Maren Holt"])
+    assert (len(world.model.requests), cited) == (2, ["Bergen", "Skerry Light", "Maren Holt"])
 
 
 async def test_a_long_answer_is_kept_whole_and_only_cited_sources_are_listed(world):

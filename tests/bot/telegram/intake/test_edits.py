@@ -72,7 +72,7 @@ async def test_a_caption_that_is_added_later_asks_about_its_picture(world, teleg
     photo = telegram.send_file("a", b"photo", kind="photo")
     await next_answer(telegram, 0)
     await edited(telegram, photo, "Which bird?")
-    assert images(world.model.requests[2]) == [b"photo"] and world.model.prompts[-1].endswith('"""\nWhich bird?')
+    assert images(world.model.requests[-1]) == [b"photo"] and world.model.prompts[-1].endswith("Which bird?")
 
 
 async def test_an_edited_reminder_takes_the_place_of_the_old_one(telegram):

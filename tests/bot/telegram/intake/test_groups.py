@@ -19,7 +19,7 @@ async def test_only_commands_mentions_and_replies_are_answered(world, telegram):
     assert "Self-Ask" in (await answer_to(telegram, "@ourbot /selfask hi", chat=GROUP)).text
     await answer_to(telegram, "@ourbot", chat=GROUP, reply_to=talk)
     assert len(telegram.messages) == len(world.model.requests) == 4
-    assert "User1: Tell us, why?" in world.model.prompts[1] and "is from:\nUser2" in world.model.prompts[1]
+    assert "User1: Tell us, why?" in world.model.prompts[1] and "User2: " in world.model.prompts[1]
     assert "Just talk" in world.model.prompts[3]
 
 

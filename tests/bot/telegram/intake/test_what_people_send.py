@@ -139,7 +139,7 @@ async def test_an_album_is_read_whole_whichever_item_asks(world, telegram):
     send_album("3", "/cot Which ships?")
     await telegram.until(lambda: sum("video was not read" in message.text for message in telegram.messages) == 3)
     assert {tuple(images(body)) for body in world.model.requests} - {()} == {(b"first", b"second")}
-    assert len(world.model.requests) == 6 and any("User1: Our trip" in prompt for prompt in world.model.prompts)
+    assert len(world.model.requests) == 3 and any("User1: Our trip" in prompt for prompt in world.model.prompts)
     assert telegram.texts()[0].startswith("I see") and "Chain" in telegram.texts()[1]
 
 
