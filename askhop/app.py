@@ -11,6 +11,7 @@ from askhop.features.claims.feature import Claims
 from askhop.features.compare import Comparison
 from askhop.features.continuation import Continuation
 from askhop.features.documents.feature import Documents
+from askhop.features.images import Images
 from askhop.features.mcp import open_mcp
 from askhop.features.memory.feature import Memory
 from askhop.features.memory.memory_tool import Remembering
@@ -60,6 +61,7 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
             Documents(),
             Pictures(app),
             Tables(),
+            Images(),
             Memory(),
             Remembering(),
             Schedules(),

@@ -147,6 +147,7 @@ async def world(tmp_path, blank_database):
             },
             model={"base_url": f"{model}/v1"},
             search={"providers": ["searxng"], "searxng_url": search, "wikipedia_url": search},
+            tools={"weather_url": search, "places_url": search},
         )
         yield world
     assert world.telegram.violations == []

@@ -19,7 +19,6 @@ from askhop.core.tokens import (
 from askhop.models import chat_completions, messages, responses
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
-from askhop.models.history import leave_out_pictures
 from askhop.models.streaming import WHOLE, PartialReply, ReplyStream
 from askhop.models.thinking import has_closer, strip_thinking
 from askhop.runtime.backoff import backoff_delays
@@ -68,11 +67,14 @@ class ModelCall:
         self._request, self._dialect, self._wait_seconds = request, dialect, wait_seconds
         self._guessed_context: int | None = None
         self._prompt_cap: int | None = None
-        self._thinking = self._sends_pictures = self._sends_reasoning = True
+        self._thinking = self._sends_reasoning = True
         self._retries, self._delays = 0, backoff_delays(longest=4)
 
     def prepare(self, context: int) -> Attempt:
-        request, dialect = self._request, self._dialect
+        dialect = self._dialect
+        request = replace(
+            self._request, tools=tuple(t for t in self._request.tools if t.name not in dialect.refused_tools)
+        )
         if "tools" in dialect.refused and request.tools:
             raise ToolsUnsupported
         context = min(context, self._guessed_context or context)
@@ -97,20 +99,16 @@ class ModelCall:
         return Attempt(prompt, context, prompt_tokens, max_tokens, wire, body)
 
     def _strip(self, message: Message) -> Message:
-        """Return a message without the reasoning and the pictures that the server will not take."""
+        """Return a message without any reasoning that another model wrote, or that the server will not take."""
         is_refused = not self._sends_reasoning or (message.optional and "old_reasoning" in self._dialect.refused)
         if message.opaque and (is_refused or message.opaque.model != self._dialect.author):
-            message = replace(message, opaque=None)
-        return message if self._sends_pictures else leave_out_pictures(message)
+            return replace(message, opaque=None)
+        return message
 
     def drop_reasoning(self) -> None:
         """Send no reasoning back in this request, and from now on none of earlier turns, which would fail again."""
         self._sends_reasoning = False
         self._dialect.refused.add("old_reasoning")
-
-    def drop_pictures(self) -> None:
-        """Send only the question's own pictures. This is not remembered, since one bad picture may be the cause."""
-        self._sends_pictures = False
 
     def shorten_once(self, last: Attempt) -> None:
         """Send much less, in case a refusal is an overflow in words that are not known here."""

@@ -54,6 +54,7 @@ class ModelClient:
             json_schema="json_schema" not in self._dialect.refused,
             small=self._discovery.small,
             foreign_cost=self._dialect.foreign_cost,
+            vision=self._discovery.vision,
         )
 
     async def complete(
@@ -92,7 +93,7 @@ class ModelClient:
                     continue
                 if call.broken_reply:
                     break
-                if error.about_images and not error.bad_picture and any(message.images for message in last.prompt):
+                if error.about_images and any(message.images for message in last.prompt):
                     raise Failure("cannot_see") from None
                 raise error.to_failure(self.settings) from None
         if not call.broken_reply:
@@ -110,8 +111,6 @@ class ModelClient:
                 call.guess_context(attempt)
         elif error.stale_reasoning:
             call.drop_reasoning()
-        elif error.about_images and any(message.images for message in attempt.prompt) and error.status != 429:
-            call.drop_pictures()
         else:
             self._dialect.learn(error, attempt.body)
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import logging
 import re
 from collections.abc import Sequence
 from dataclasses import replace
@@ -13,6 +14,8 @@ from askhop.models.errors import ModelError
 from askhop.models.history import rename_calls, write_calls_as_text
 from askhop.models.providers import host_of, identify_provider
 from askhop.settings import ModelSettings
+
+log = logging.getLogger(__name__)
 
 CACHE_CONTROL = {"type": "ephemeral"}
 # A request can do without these parameters.
@@ -49,6 +52,8 @@ class Dialect:
         self.provider = identify_provider(settings.base_url)
         self.refused = set(_REFUSED.get(self.provider, ()))
         self.required = set(_REQUIRED.get(self.provider, ()))
+        self.refused_tools: set[str] = set()
+        """These are the names of the tools whose schemas the server has refused."""
         self.uses_messages = settings.api == "messages" or (settings.api == "auto" and self.provider == "anthropic")
         if settings.api == "responses" or (settings.api == "auto" and self.provider == "openai"):
             self.required.add("responses")
@@ -120,6 +125,9 @@ class Dialect:
         """Note what an error says against the request that was sent."""
         if "input" in body and self.settings.api == "auto" and self._refuses_responses(error):
             self.refused.add("responses")
+        elif tool := _find_refused_tool(error, body):
+            log.warning("The model server refuses the schema of the tool %s, so it is left out", tool)
+            self.refused_tools.add(tool)
         elif "tools" in body and "reasoning_effort" in error.text:
             self._learn_tools_need_no_reasoning(body)
         elif "thought_signature" in error.text:
@@ -155,6 +163,17 @@ class Dialect:
     def _refuses_responses(self, error: ModelError) -> bool:
         no_endpoint = error.status in (404, 405, 501) and not error.unknown_model
         return no_endpoint or error.parameter in self.settings.extra
+
+
+def _find_refused_tool(error: ModelError, body: dict[str, Any]) -> str | None:
+    """Return the one tool of several whose schema an error blames, by its name or its position."""
+    names: list[str] = [tool.get("function", tool)["name"] for tool in body.get("tools", [])]
+    if len(names) < 2 or error.status not in (400, 422) or "schema" not in error.text.lower():
+        return None
+    position = re.search(r"\btools[\[.](\d{1,4})", error.text)
+    if position and int(position[1]) < len(names):
+        return names[int(position[1])]
+    return next((name for name in names if f"function '{name}'" in error.message), None)
 
 
 def _find_schema_format(body: dict[str, Any]) -> Any:

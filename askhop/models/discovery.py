@@ -29,6 +29,7 @@ class ModelFacts:
     context_tokens: int = 0
     """The size is 0 where it is not known."""
     small: bool = False
+    vision: bool = True
     provisional: bool = False
     """The server was down, or had not loaded the model, so it may tell more once it has answered."""
 
@@ -52,6 +53,10 @@ class Discovery:
     @property
     def small(self) -> bool:
         return self._facts.small if self._settings.small == "auto" else self._settings.small == "on"
+
+    @property
+    def vision(self) -> bool:
+        return self._facts.vision
 
     async def ask_once(self) -> None:
         await self._ask(at_most=1, is_ollama=False)
@@ -85,12 +90,18 @@ async def _find_facts(client: openai.AsyncOpenAI, settings: ModelSettings, *, is
         _read_listing(facts, listed, settings.name)
     with suppress(*_ODD_SHAPE):
         facts.context_tokens = int(props["default_generation_settings"]["n_ctx"]) or facts.context_tokens
+    with suppress(*_ODD_SHAPE):
+        facts.vision = bool(props["modalities"]["vision"])
     is_ollama |= client.base_url.port == OLLAMA_PORT or (isinstance(running, dict) and "models" in running)
     # Ollama passes its cloud's models on, with their full context.
     if is_ollama and not settings.name.endswith("cloud"):
         facts = ModelFacts(OLLAMA_CONTEXT, provisional=True)
         with suppress(*_ODD_SHAPE):
             _read_ollama(facts, running, settings.name)
+    if is_ollama:
+        shown = await _get(client, f"{root}/api/show", {"model": settings.name})
+        with suppress(*_ODD_SHAPE):
+            facts.vision = "vision" in shown["capabilities"]
     return facts
 
 
@@ -105,11 +116,11 @@ def _look_up_context(provider: str, name: str) -> int:
     return tokens or PROVIDERS[provider].context_tokens
 
 
-async def _get(client: openai.AsyncOpenAI, url: str) -> Any:
-    """Return a page's JSON, or None if the server could not answer just now."""
+async def _get(client: openai.AsyncOpenAI, url: str, body: dict[str, str] | None = None) -> Any:
+    """Return a page's JSON, or None if the server could not answer just now. With a `body`, the request is a POST."""
     try:
         async with asyncio.timeout(SECONDS):
-            return await client.get(url, cast_to=object)
+            return await (client.post(url, body=body, cast_to=object) if body else client.get(url, cast_to=object))
     except openai.APIStatusError as error:
         return None if error.status_code >= 500 else {}
     except (openai.APIError, TimeoutError, ValueError):
@@ -122,6 +133,7 @@ def _read_listing(facts: ModelFacts, listed: Any, name: str) -> None:
     by_name = {model["id"]: model for model in models}
     is_llama_cpp = len(models) == 1 and "meta" in models[0]
     model = models[0] if is_llama_cpp else by_name.get(name) or by_name[name.partition(":")[0]]
+    facts.vision = "image" in (model.get("architecture") or {}).get("input_modalities", ["image"])
     meta = model.get("meta") or {}
     facts.small = 0 < meta.get("n_params", 0) < SMALL_PARAMETERS
     facts.context_tokens = int(next(filter(None, [meta.get("n_ctx"), *map(model.get, CONTEXT_FIELDS)])))

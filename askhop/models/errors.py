@@ -24,9 +24,6 @@ _NO_MODEL = _pattern(r"model_not_found|model.{0,80}(not found|not exist)|not a v
 _RETRY_DELAY = _pattern(r"(?:retryDelay\W+|try again in )((?:\d+(?:\.\d+)?(?:ms|[hms]))+)")
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600}
 _POLICY = _pattern(r"invalid_prompt|_policy|policy_violation|content_filter")
-_BAD_PICTURE = _pattern(
-    r"invalid.{0,8}image|image.{0,20}(too.|exceed|pars|not valid)|(process|empty|unsupported).image"
-)
 _STALE_REASONING = _pattern(r"encrypted.content|invalid\W+signature|thinking\W+blocks?\b")
 # An error inside a 200 has a word for its code. These are the statuses that such words stand for.
 _STATUSES = {
@@ -89,11 +86,6 @@ class ModelError(Exception):
     @property
     def about_images(self) -> bool:
         return bool(_IMAGES.search(self.text))
-
-    @property
-    def bad_picture(self) -> bool:
-        """This says whether one picture is at fault, and not the model's sight."""
-        return bool(_BAD_PICTURE.search(self.text))
 
     @property
     def stale_reasoning(self) -> bool:

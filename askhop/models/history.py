@@ -10,8 +10,6 @@ from typing import Any
 
 from askhop.core.records import Message
 
-PICTURES_NOTE = "\n[{count} picture(s) left out here: the model's server refused them.]"
-
 
 def get_opaque_fields(message: Message) -> dict[str, Any]:
     return message.opaque.fields if message.opaque else {}
@@ -54,10 +52,3 @@ def write_calls_as_text(messages: list[Message]) -> list[Message]:
             message = Message("user", f"{last.content}\n\n{message.content}", images=last.images + message.images)
         plain.append(message)
     return plain
-
-
-def leave_out_pictures(message: Message) -> Message:
-    """Put a note in place of the pictures of an earlier turn or a tool. Those of the question itself stay."""
-    if not (message.images and (message.optional or message.role == "tool")):
-        return message
-    return replace(message, content=message.content + PICTURES_NOTE.format(count=len(message.images)), images=())

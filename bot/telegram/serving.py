@@ -68,8 +68,10 @@ async def serve(settings: Settings) -> None:
         await _start_faces(Runtime(app, worker.bot, worker.pacer, queue, health.tick), stack)
 
         translate = Translator()
-        print(translate("start.running", link=bot.link, model=settings.model.name), flush=True)
-        if code := await create_owner_invitation(app):
+        code = await create_owner_invitation(app)
+        # The plain link would turn the future owner away, so only theirs is shown.
+        print(translate("start.running", link=bot.name if code else bot.link, model=settings.model.name), flush=True)
+        if code:
             print(translate("start.claim", link=f"{bot.link}?start={code}"), flush=True)
         app.background.start(_set_command_menu(bot, app))
 

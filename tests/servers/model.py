@@ -116,6 +116,7 @@ class ModelServer:
             web.post(path, self._complete) for path in ("/v1/chat/completions", "/v1/responses", "/v1/messages")
         )
         self.app.add_routes(web.get(path, self._describe) for path in ("/v1/models", "/props", "/api/ps"))
+        self.app.router.add_post("/api/show", self._show)
         self.app.router.add_post("/v1/audio/transcriptions", self._transcribe)
         self.app.router.add_post("/v1/images/{action:generations|edits}", self._draw)
 
@@ -136,6 +137,9 @@ class ModelServer:
             raise web.HTTPNotFound
         models = [{"id": name, "object": "model", "created": 0, "owned_by": "tests"} for name in self.models]
         return web.json_response({"object": "list", "data": models})
+
+    async def _show(self, request):
+        return web.json_response(self.pages.get(request.path, {}))
 
     async def _transcribe(self, request):
         form = await request.post()

@@ -13,6 +13,7 @@ from ddgs.http_client import HttpClient
 
 from askhop.core.ranking import scores
 from askhop.core.terms import terms
+from tests.servers import weather
 
 KEY = "loopback-secret-key"
 CHALLENGE = '<html><body><form id="challenge-form" action="/anomaly.js">Select all ducks.</form></body></html>'
@@ -106,6 +107,8 @@ class SearchServer:
                 web.get("/www.startpage.com/", _front_page),
                 web.get("/duckduckgo.com/news.js", self._duckduckgo_news),
                 web.get("/api/v1/llm-api", self._wolfram),
+                web.get("/v1/search", weather.find_places),
+                web.get("/v1/forecast", weather.forecast),
             ]
         )
 
@@ -148,6 +151,8 @@ class SearchServer:
 
     async def _searxng(self, request):
         query, params = await self._receive("searxng", request, "q")
+        # Such a word sets a timeout, and is left out of the query.
+        query = " ".join(word for word in query.split() if not re.fullmatch(r"<\d+", word))
         if params.get("format") != "json":
             return web.Response(text="<html></html>", content_type="text/html")
         if not self.json_enabled:

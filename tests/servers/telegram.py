@@ -117,7 +117,7 @@ class TelegramServer:
             "sendDocument": self._send_document,
             "sendPhoto": self._send_photo,
             "getFile": self._get_file,
-            "getChatMember": self._get_member,
+            "getChatAdministrators": self._list_admins,
         }
         self.app = web.Application(client_max_size=50 * 2**20)
         self.app.router.add_route("*", "/bot{token}/{method}", self._call)
@@ -454,10 +454,9 @@ class TelegramServer:
             raise Refused("file is too big")
         return {"file_id": id, "file_unique_id": id, "file_size": size, "file_path": f"files/{id}"}
 
-    def _get_member(self, params):
+    def _list_admins(self, params):
         self._chat(params)
-        status = "creator" if params["user_id"] in self.admins else "member"
-        return {"status": status, "user": _user(params["user_id"]), "is_anonymous": False}
+        return [{"status": "creator", "user": _user(admin), "is_anonymous": False} for admin in self.admins]
 
     # Rules that depend on what has happened
 

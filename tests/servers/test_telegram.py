@@ -109,7 +109,7 @@ async def test_buttons_edits_and_files_make_the_round_trip():
         await bot.send_document(1, b"out", filename="out.md")
         await upload.message.set_reaction("👀")
         server.admins.add(1)
-        assert [(await bot.get_chat_member(-5, user)).status for user in (1, 2)] == ["creator", "member"]
+        assert [admin.user.id for admin in await bot.get_chat_administrators(-5)] == [1]
     assert (sent.versions, sent.buttons, server.toasts) == (["one", "two"], [], ["retry"])
     assert server.messages[-1].document == ("out.md", b"out")
     assert server.reactions == [(1, upload.message.id, "👀")]

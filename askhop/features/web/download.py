@@ -7,7 +7,7 @@ import asyncio
 import re
 import socket
 import zlib
-from collections.abc import Awaitable, Callable, Collection
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
 from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
@@ -108,24 +108,31 @@ class Downloader:
     allowed_hosts: Collection[str] = ()
     """These private hosts may be opened. Each is in lower case, with or without a port."""
 
-    async def get(self, address: str) -> DownloadedPage:
+    async def get(
+        self, address: str, headers: Mapping[str, str] | None = None, body: bytes | None = None
+    ) -> DownloadedPage:
+        """Download a page. With a `body` the request is a POST. Neither it nor the `headers` follow a redirect."""
         with explain_network_errors("The site"):
             url = httpx.URL(address)
             for _ in range(MAX_REDIRECTS + 1):
-                reply = await self._visit(url)
+                reply = await self._visit(url, headers or {}, body)
                 if isinstance(reply, DownloadedPage):
                     return reply
-                url = reply
+                url, headers, body = reply, None, None
         raise ToolError("The page redirects too many times.")
 
-    async def _visit(self, url: httpx.URL) -> DownloadedPage | httpx.URL:
+    async def _visit(
+        self, url: httpx.URL, headers: Mapping[str, str], body: bytes | None
+    ) -> DownloadedPage | httpx.URL:
         *first, last = (await resolve_permitted_addresses(url, self.resolve, self.allowed_hosts))[:3]
         for address in first:
             with suppress(httpx.ConnectError, httpx.ConnectTimeout):
-                return await self._request(url, address)
-        return await self._request(url, last)
+                return await self._request(url, address, headers, body)
+        return await self._request(url, last, headers, body)
 
-    async def _request(self, url: httpx.URL, address: str) -> DownloadedPage | httpx.URL:
+    async def _request(
+        self, url: httpx.URL, address: str, headers: Mapping[str, str], body: bytes | None
+    ) -> DownloadedPage | httpx.URL:
         """Return the page, or where it redirects to. This connects to the checked address, whatever DNS says by now."""
         host = url.raw_host.decode("ascii")
 
@@ -134,14 +141,20 @@ class Downloader:
             if event == "proxy.start_tls.started":
                 arguments["server_hostname"] = host
 
-        headers = {"Host": url.netloc.decode(), "User-Agent": self.user_agent, "Accept-Encoding": "gzip"}
+        headers = {**headers, "Host": url.netloc.decode(), "User-Agent": self.user_agent, "Accept-Encoding": "gzip"}
         extensions = {"sni_hostname": host, "trace": name_the_tunnel}
         # Each request has its own client, since hosts that share an address must share no connection and no cookie.
         async with (
             httpx.AsyncClient(
                 transport=self.transport or ProxyTransport(), timeout=httpx.Timeout(None, connect=5)
             ) as client,
-            client.stream("GET", url.copy_with(host=address), headers=headers, extensions=extensions) as reply,
+            client.stream(
+                "POST" if body else "GET",
+                url.copy_with(host=address),
+                content=body,
+                headers=headers,
+                extensions=extensions,
+            ) as reply,
         ):
             if reply.has_redirect_location:
                 return url.join(reply.headers["Location"])

@@ -1,4 +1,4 @@
-"""The web feature gives the tools `search`, `wikipedia`, `read` and `wolfram`."""
+"""The web feature gives the tools `search`, `wikipedia`, `read`, `weather` and `wolfram`."""
 
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping
 from contextlib import asynccontextmanager
@@ -13,7 +13,7 @@ from askhop.core.tool import Tool, ToolContext
 from askhop.core.translator import Failure
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
-from askhop.features.web import reader, wolfram
+from askhop.features.web import reader, weather, wolfram
 from askhop.features.web.download import Downloader
 from askhop.features.web.duckduckgo import DuckDuckGo
 from askhop.features.web.search_apis import Brave, SearXNG, SerpAPI, Tavily
@@ -33,6 +33,7 @@ class Web(Feature):
     articles: Wikipedia
     pages: reader.Reader
     alpha: wolfram.Wolfram | None
+    forecasts: weather.Weather | None
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
         # With no link at hand, a model that takes few tools gives the page reader words to search for.
@@ -51,6 +52,17 @@ class Web(Feature):
             opens=reader.find_url_to_read,
         )
         tools = [*build_search_tools(self.providers, self.articles, context), read]
+        if self.forecasts:
+            forecast = partial(self.forecasts.forecast, context=context)
+            tools.append(
+                Tool(
+                    "weather",
+                    weather.DESCRIPTION,
+                    forecast,
+                    read_only=True,
+                    step=lambda call: Step("weather", call["place"]),
+                )
+            )
         if self.alpha:
             tools.append(Tool("wolfram", wolfram.DESCRIPTION, partial(self.alpha.ask, context=context), read_only=True))
         return tools
@@ -60,14 +72,15 @@ class Web(Feature):
 async def open_web(settings: Settings) -> AsyncIterator[Web]:
     headers = {"User-Agent": user_agent(settings.search.contact)}
     client = httpx.AsyncClient(transport=ProxyTransport(), headers=headers, timeout=None, follow_redirects=True)
-    app_id = secret("WOLFRAM_APP_ID")
+    app_id, tools = secret("WOLFRAM_APP_ID"), settings.tools
     with hide_request_logs():
         async with client:
             yield Web(
                 ProviderChain(_build_providers(settings.search, client), settings.search.timeout),
                 Wikipedia(client, settings.search.wikipedia_url),
-                reader.Reader(Downloader(headers["User-Agent"], allowed_hosts=settings.tools.allowed_hosts)),
-                wolfram.Wolfram(client, settings.tools.wolfram_url, app_id) if app_id else None,
+                reader.Reader(Downloader(headers["User-Agent"], allowed_hosts=tools.allowed_hosts)),
+                wolfram.Wolfram(client, tools.wolfram_url, app_id) if app_id else None,
+                weather.Weather(client, tools.weather_url, tools.places_url) if tools.weather_url else None,
             )
 
 

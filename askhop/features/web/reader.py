@@ -1,4 +1,4 @@
-"""The `read` tool gives a web page or a linked document, whole if it fits, or else in parts."""
+"""The `read` tool gives a page, a feed, a video's captions or a document, whole if it fits, or else in parts."""
 
 import asyncio
 import re
@@ -24,10 +24,17 @@ from askhop.core.translator import Failure, Translator
 from askhop.engine.outgoing_files import clean_name
 from askhop.features.documents.reading import describe_unread, read_document
 from askhop.features.tables.table_records import LinkedTables, Table, describe_table, rename_uniquely
+from askhop.features.web.captions import find_video_id, read_video
 from askhop.features.web.download import FILE_MEGABYTES, TEXT_MEGABYTES, DownloadedPage, Downloader
 from askhop.runtime.background import run_in_own_thread
 
-DESCRIPTION = "Reads a page or document, whole or in parts, at an address that the user or a result gave."
+DESCRIPTION = (
+    "Reads a page, feed, document or YouTube video's captions, whole or in parts, "
+    "at an address that the user or a result gave."
+)
+SCRIPTS_NOTE = "This is all that the page gives without its scripts. Any more of it needs a browser."
+VIDEO_NOTE = "This is only the page around a video. The video itself was not watched or heard."
+FEED_NOTE = "This is a feed of {count} items. A summary that ends in … is cut: read its link for the rest."
 
 CACHE_SIZE = 16
 CACHE_SECONDS = 300
@@ -112,6 +119,11 @@ class Reader:
     async def _load(self, url: str, language: str) -> Contents:
         try:
             async with asyncio.timeout(self.seconds):
+                if video_id := find_video_id(url):
+                    video = await read_video(video_id, language, self.downloader, self.seconds)
+                    source = Source(clip(video.title or url, 150), url)
+                    passages = await asyncio.to_thread(split_passages, video.text or video.title, source)
+                    return Contents(passages, video.note)
                 download = await self.downloader.get(url)
             contents = await (
                 run_in_own_thread(lambda: _read_page(download)) if download.is_text else _read_file(download, language)
@@ -170,17 +182,41 @@ def _find_url_in_text(text: str) -> tuple[str, str]:
 
 
 def _read_page(download: DownloadedPage) -> Contents:
-    from askhop.features.documents.markup import PageArticle, convert_html
+    from askhop.features.web.page_data import read_feed
 
     is_html = "html" in download.content_type
-    head = download.body[:2048].decode("ascii", "ignore") if is_html else ""
-    label = _CHARSET.search(f"{download.content_type} {head}")
-    text, _ = decode_text(download.body, label[1] if label else "")
-    article = convert_html(text, download.url) if is_html else PageArticle(text)
-    note = f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read."
-    source = Source(clip(article.title or download.url, 150), download.url)
+    if feed := read_feed(download.body, download.url):
+        title, items = feed
+        text, date, notes = "\n\n".join(items), "", [FEED_NOTE.format(count=len(items))]
+    else:
+        head = download.body[:2048].decode("ascii", "ignore") if is_html else ""
+        label = _CHARSET.search(f"{download.content_type} {head}")
+        text, _ = decode_text(download.body, label[1] if label else "")
+        text, title, date, notes = _read_html(text, download.url) if is_html else (text, "", "", [])
+    if download.truncated:
+        notes.append(f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read.")
+    source = Source(clip(title or download.url, 150), download.url)
     file = None if is_html or download.truncated else _keep(download, httpx.URL(download.url).path)
-    return Contents(split_passages(article.text, source, article.date), note if download.truncated else "", file=file)
+    return Contents(split_passages(text, source, date), " ".join(notes), file=file)
+
+
+def _read_html(markup: str, url: str) -> tuple[str, str, str, list[str]]:
+    """Return a page's text with its structured data, its title, its date, and notes on what it lacks."""
+    from askhop.features.documents.markup import convert_html
+    from askhop.features.web.page_data import read_page_data
+
+    article = convert_html(markup, url)
+    data = read_page_data(markup, article.text)
+    description = data.description if data.needs_scripts or data.is_video else ""
+    text, notes = article.text.strip(), [SCRIPTS_NOTE] if data.needs_scripts else []
+    if data.is_placeholder and text:
+        text, notes = "", [f'The page needs a browser to run its scripts. It shows only "{clip(text, 60)}".']
+        if not (description or data.structured):
+            raise ToolError(notes[0])
+    parts = text, description, data.structured and f"The page's structured data:\n{data.structured}"
+    if data.is_video:
+        notes.append(VIDEO_NOTE)
+    return "\n\n".join(filter(None, parts)), article.title, article.date, notes
 
 
 def _keep(download: DownloadedPage, name: str) -> File:

@@ -27,8 +27,9 @@ class SearXNG:
     url: str
 
     async def search(self, query: Query) -> Results:
-        # A leading ! or : would pick an engine or redirect to another site.
-        params = {"q": re.sub(r"(?<!\S)[!:]+", "", query.text), "format": "json", "language": query.language}
+        # A leading ! or : would pick an engine or redirect to another site, and <500 would set a timeout.
+        words = re.sub(r"(?<!\S)<(?=\d)", "< ", re.sub(r"(?<!\S)[!:]+", "", query.text))
+        params = {"q": words, "format": "json", "language": query.language}
         if query.recent:
             params["time_range"] = query.recent
         if query.wants_news:

@@ -17,9 +17,11 @@ async def create_owner_invitation(app: App) -> str | None:
     """Return a one-time code if the bot has no owner yet. The codes of earlier starts lapse."""
     async with app.database.write() as db:
         await people.revoke_invitations(db, "owner")
-        if set(app.settings.telegram.allowed_users) - {"*"} or await people.has_owner(db):
-            return None
-        return await people.invite(db, "owner")
+        return None if await _has_owner(db, app) else await people.invite(db, "owner")
+
+
+async def _has_owner(db: Connection, app: App) -> bool:
+    return bool(set(app.settings.telegram.allowed_users) - {"*"}) or await people.has_owner(db)
 
 
 async def load_sender(db: Connection, incoming: Incoming) -> people.Sender:
@@ -67,8 +69,10 @@ async def refuse(request: Request) -> None:
     today = datetime.now(UTC).date().isoformat()
     if request.incoming.press_id or request.preferences.get("refused") != today:
         await request.prefer("refused", today)
-        is_anonymous = request.incoming.is_anonymous
-        lines = [request.translate("access.anonymous" if is_anonymous else "access.refused", id=request.asker)]
+        key = "access.anonymous" if request.incoming.is_anonymous else "access.refused"
+        lines = [
+            request.translate(key if await _has_owner(request.db, request.app) else "access.unowned", id=request.asker)
+        ]
         if await erasure.has_data(request.db, f"user:{request.asker}"):
             lines.append(request.translate("access.may_erase"))
         request.tell("\n".join(lines))
@@ -96,10 +100,11 @@ async def is_admitted(db: Connection, app: App, incoming: Incoming) -> bool:
 
 async def is_group_admin(bot: Bot, chat: int, user: int) -> bool:
     try:
-        member = await bot.get_chat_member(chat, user, read_timeout=5)
+        # Asking about one member is sure to work only where the bot is an admin itself.
+        admins = await bot.get_chat_administrators(chat, read_timeout=5)
     except TelegramError:
         return False
-    return member.status in ("creator", "administrator")
+    return any(admin.user.id == user for admin in admins)
 
 
 def _choose_role(stored: dict[str, str], listed: list[str], incoming: Incoming) -> str | None:

@@ -46,7 +46,7 @@ def settings_for(server, *providers, tools=None, **search):
     urls["wikipedia_url"] = server.url + "/{language}"
     return Settings(
         search={"providers": list(providers or ["searxng"]), **urls, **search},
-        tools={"wolfram_url": server.url, **(tools or {})},
+        tools={"wolfram_url": server.url, "weather_url": server.url, "places_url": server.url, **(tools or {})},
     )
 
 

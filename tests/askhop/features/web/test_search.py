@@ -414,3 +414,8 @@ async def test_a_socks_proxy_in_the_environment_is_used(toolbox, server, monkeyp
         monkeypatch.setenv("ALL_PROXY", url)
         assert (await (await toolbox(provider))("search", "Lovelace")).passages
     assert len(clients) == 1
+
+
+async def test_searxng_does_not_take_a_price_for_a_timeout(toolbox, server):
+    server.set_pages([{"title": "Cheap", "text": "It costs 500."}])
+    assert "It costs 500." in (await (await toolbox())("search", "laptop <500")).text

@@ -4,7 +4,7 @@ from tests.servers.search import KEY
 
 
 async def test_wolfram_is_offered_only_with_its_app_id(toolbox, monkeypatch):
-    usual = ["search", "wikipedia", "read"]
+    usual = ["search", "wikipedia", "read", "weather"]
     assert [tool.name for tool in (await toolbox()).tools()] == usual
     monkeypatch.setenv("WOLFRAM_APP_ID", KEY)
     assert [tool.name for tool in (await toolbox()).tools()] == [*usual, "wolfram"]

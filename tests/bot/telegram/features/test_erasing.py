@@ -63,7 +63,7 @@ async def test_a_strangers_commands_in_a_group_cost_one_refusal_and_no_other_cal
     await reply_to(telegram, "/help")
     await telegram.until(lambda: telegram.texts(1))
     assert len(telegram.texts(-5)) == 1
-    assert "getChatMember" not in [method for method, *_ in telegram.calls]
+    assert "getChatAdministrators" not in [method for method, *_ in telegram.calls]
 
 
 @on_both

@@ -216,8 +216,9 @@ async def test_usernames_are_allowed_in_any_case(world):
 
 async def test_the_owner_link_works_once_and_the_owner_stays(world, capsys):
     async with running(world, telegram={"allowed_users": []}) as telegram:
-        [code] = re.findall(r"https://t\.me/ourbot\?start=([\w-]+)", capsys.readouterr().out)
-        assert "private" in (await reply_to(telegram, "Hi", user=7)).text
+        [link] = re.findall(r"https://\S+", capsys.readouterr().out)
+        code = link.removeprefix("https://t.me/ourbot?start=")
+        assert "open the one-time link" in (await reply_to(telegram, "Hi", user=7)).text
         assert "now the owner" in (await reply_to(telegram, f"/start {code}", user=7)).text
         telegram.send(f"/start {code}", user=8)
         await telegram.message("private", chat=8)
