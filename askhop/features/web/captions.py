@@ -99,7 +99,9 @@ def _fetch_captions(session: "requests.Session", video_id: str, language: str) -
     for _, group in groupby(lines, key=lambda line: line.start // PARAGRAPH_SECONDS):
         spoken = list(group)
         minutes, seconds = divmod(int(spoken[0].start), 60)
-        paragraphs.append(f"({minutes}:{seconds:02}) " + " ".join(word for line in spoken for word in line.text.split()))
+        paragraphs.append(
+            f"({minutes}:{seconds:02}) " + " ".join(word for line in spoken for word in line.text.split())
+        )
     kind = "automatic captions, which may mishear" if track.is_generated else "captions"
     return "\n\n".join(paragraphs), f"These are the video's {kind}. Its pictures were not seen."
 

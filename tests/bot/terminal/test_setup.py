@@ -13,11 +13,13 @@ import pytest
 from aiohttp import web
 from dotenv import dotenv_values
 
+from askhop.models.providers import PROVIDERS
 from askhop.settings import load_settings
 from bot.terminal.setup import find_env_file, ollama_url, set_up, write_env_file
 from tests.askhop.features.web.test_reader import tls_contexts
-from tests.bot.conftest import answer_to, command
-from tests.servers.model import ModelServer
+from tests.askhop.models.test_providers import stand_in_for
+from tests.bot.conftest import answer_to, command, running
+from tests.servers.model import Error, ModelServer
 from tests.servers.telegram import TOKEN
 
 pytestmark = pytest.mark.slow
@@ -152,6 +154,58 @@ async def test_a_key_is_checked_before_it_is_saved(newcomer):
             assert await terminal.process.wait() == 0
     assert dotenv_values(newcomer.folder / ".env") == {"OWN_KEY": "the-right-key"}
     assert "-key" not in terminal.screen
+
+
+@pytest.fixture
+def go_through(newcomer, monkeypatch, capsys):
+    """Give a function that answers the first run in this process, and returns what was shown and what was saved."""
+
+    async def answer(typed, *secrets):
+        pasted = iter(secrets)
+        monkeypatch.setattr("getpass.getpass", lambda *_, **__: next(pasted))
+        monkeypatch.setattr("sys.stdin", StringIO(typed))
+        await asyncio.to_thread(set_up, newcomer.file, load_settings(newcomer.file), telegram=False)
+        return capsys.readouterr().err, dotenv_values(newcomer.folder / ".env")
+
+    for key, provider in PROVIDERS.items():
+        monkeypatch.delenv(provider.key_variable, raising=False)
+        stand_in_for(monkeypatch, key, newcomer.sections["search"]["searxng_url"].replace("127.0.0.1", "localhost"))
+    newcomer.model.key = "the-right-key"
+    return answer
+
+
+@pytest.mark.parametrize("key", PROVIDERS)
+async def test_each_provider_gets_its_own_key_and_model(newcomer, go_through, monkeypatch, key):
+    stand_in_for(monkeypatch, key, f"{newcomer.ollama}/v1")
+    shown, saved = await go_through(f"{[*PROVIDERS].index(key) + 1}\n", "the-right-key")
+    assert saved[PROVIDERS[key].key_variable] == "the-right-key" and "3,000,000 tokens a day" in shown
+    os.environ["TELEGRAM_BOT_TOKEN"] = TOKEN
+    async with running(newcomer) as telegram:
+        assert (await answer_to(telegram, "Hello?")).text.startswith("OK.")
+    assert {body["model"] for body in newcomer.model.requests} == {PROVIDERS[key].model}
+
+
+async def test_a_key_in_the_environment_is_found_and_not_copied(newcomer, go_through, monkeypatch):
+    stand_in_for(monkeypatch, "anthropic", f"{newcomer.ollama}/v1")
+    monkeypatch.setenv("ANTHROPIC_API_KEY", "the-right-key")
+    shown, saved = await go_through("\n")
+    assert "(found ANTHROPIC_API_KEY)" in shown
+    assert saved["ASKHOP_MODEL__API_KEY_VARIABLE"] == "ANTHROPIC_API_KEY" and "ANTHROPIC_API_KEY" not in saved
+
+
+async def test_no_credit_is_explained_and_the_key_is_not_asked_for_again(newcomer, go_through, monkeypatch):
+    stand_in_for(monkeypatch, "openai", f"{newcomer.ollama}/v1")
+    newcomer.model.script(Error(429, {"error": {"code": "insufficient_quota"}}))
+    shown, saved = await go_through("1\ny\n", "the-right-key")
+    assert "is not API credit" in shown and PROVIDERS["openai"].billing_url in shown
+    assert saved["OPENAI_API_KEY"] == "the-right-key"
+
+
+async def test_another_server_is_asked_only_for_what_was_wrong(newcomer, go_through):
+    newcomer.model.script(Error(404, "model 'typo' not found"))
+    shown, saved = await go_through(f"7\nno address\n7\n{newcomer.ollama}/v1\ntypo\nours\n", "", "the-right-key")
+    assert "starts with http" in shown
+    assert (saved["ASKHOP_MODEL__NAME"], saved["MODEL_API_KEY"]) == ("ours", "the-right-key")
 
 
 @pytest.mark.parametrize("contact", ["me@example.org", ""])
