@@ -137,12 +137,15 @@ def _read_call(calls: list[PartialCall], fragment: dict[str, Any]) -> None:
     index, call_id, function = fragment.get("index"), str(fragment.get("id") or ""), fragment.get("function") or {}
     name, arguments = function.get("name") or "", function.get("arguments") or ""
     call = next((call for call in reversed(calls) if index is None or call.index == index), None)
+    text = arguments if isinstance(arguments, str) else json.dumps(arguments)
     # Some servers give every call the same index or id, or none. Others repeat the name in each piece of one call.
-    if call is None or (name and call.name and (name != call.name or call_id not in ("", call.id) or call.is_complete)):
+    if call is None or (
+        name and call.name and (name != call.name or call_id not in ("", call.id) or call.ends_before(text))
+    ):
         calls.append(call := PartialCall(index=index))
     call.id, call.name = call.id or call_id, call.name or str(name)
-    if arguments:
-        call.pieces.append(arguments if isinstance(arguments, str) else json.dumps(arguments))
+    if text:
+        call.pieces.append(text)
     call.opaque |= {key: value for key, value in fragment.items() if key not in ("index", "id", "type", "function")}
 
 

@@ -49,9 +49,10 @@ class PartialCall:
             text = piece if starts_over else text + piece
         return joined if _parse_object(text) is None else text
 
-    @property
-    def is_complete(self) -> bool:
-        return bool(self.pieces and self.pieces[-1].rstrip().endswith("}") and _parse_object(self.arguments))
+    def ends_before(self, piece: str) -> bool:
+        """Return whether the arguments are whole, and `piece` can start those of another call."""
+        is_closed = bool(self.pieces) and self.pieces[-1].rstrip().endswith("}")
+        return is_closed and piece[:1] in ("", "{") and bool(_parse_object(self.arguments))
 
     def repeats(self, earlier: "PartialCall") -> bool:
         """Return whether this is only the earlier call's head or whole, sent again."""

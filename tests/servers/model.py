@@ -207,8 +207,7 @@ class ModelServer:
             self.open -= 1
 
     def _wrong_key(self, request):
-        header = "X-Api-Key" if request.path == "/v1/messages" else "Authorization"
-        given = request.headers.get(header, "").removeprefix("Bearer ")
+        given = request.headers.get("Authorization", "").removeprefix("Bearer ")
         if self.key and given != self.key:
             return Error(401, _error(f"Incorrect API key provided: {given}.", code="invalid_api_key"))
         return None

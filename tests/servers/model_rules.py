@@ -26,6 +26,8 @@ def faults(body, provider, written):
             f"Function tools with reasoning_effort are not supported for {body['model']} in /v1/chat/completions. "
             "To use function tools, use /v1/responses or set reasoning_effort to 'none'."
         )
+    if provider == "anthropic" and body.get("response_format", {}).get("type") == "json_object":
+        yield "response_format.type: Input should be 'json_schema'"
     if provider == "mistral":
         yield from _mistral_faults(body["messages"])
     if provider == "deepseek":

@@ -161,6 +161,14 @@ async def test_a_conversation_is_cached_under_one_key_and_a_single_call_is_not(m
     assert provider != "openai" or single["prompt_cache_options"] == {"mode": "explicit"}
 
 
+async def test_anthropics_compatible_endpoint_gets_a_schema_and_never_json_mode(monkeypatch):
+    request = ModelRequest([Message("user", "Her age, as JSON.")], output_schema={"type": "object"})
+    refusal = Error(400, "response_format.json_schema.strict: Field required")
+    async with at_provider(monkeypatch, "anthropic", refusal, api="chat") as (server, model):
+        await model.complete(request)
+    assert [body.get("response_format", {}).get("type") for body in server.requests] == ["json_schema", None]
+
+
 @pytest.mark.parametrize("sees", [True, False])
 async def test_a_server_tells_whether_its_model_sees(sees):
     kinds = ["text", "image", "vision"] if sees else ["text"]

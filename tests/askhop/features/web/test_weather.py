@@ -1,13 +1,14 @@
 import pytest
 
-from tests.bot.conftest import answer_to, tool_results
+from tests.bot.conftest import answer_to, running, tool_results
 from tests.servers import weather
 from tests.servers.model import Calls
 
 
-async def test_a_forecast_is_a_source_with_its_credit(world, telegram):
+async def test_a_forecast_is_a_source_with_its_credit(world):
     world.model.script(Calls(("weather", {"place": "Oslo"})), "Yes, 7.4 mm of rain. [1]")
-    answer = await answer_to(telegram, "Rain tomorrow in Oslo?")
+    async with running(world) as telegram:
+        answer = await answer_to(telegram, "Rain tomorrow in Oslo?")
     (result,) = tool_results(world.model.requests[-1])
     assert "Oslo, Norway, in local time (Europe/Oslo)" in result
     assert "Now, 2026-03-02 09:00: light rain, 5°C/40°F, feels like 0°C/31°F" in result
