@@ -59,8 +59,8 @@ async def test_a_plain_answer_follows_two_commits_and_thirteen_statements(world)
     queries = [statement for statement in before if not statement.startswith(("BEGIN", "COMMIT", "PRAGMA"))]
     assert "Agent" in answer.text and before.count("COMMIT") == 2
     assert 5 < len(queries) <= 13, "\n".join(queries)
-    # The model's profile, the files, the memory and the reply are on disk, and so is the charge.
-    assert turn == [("answered", 1, 4)]
+    # The answer and its charge are on disk. With no step to rerun from, its calls are not kept.
+    assert turn == [("answered", 1, 0)]
     assert usage == [(sum(len(prompt.split()) + 1 for prompt in world.model.prompts),)]
 
 

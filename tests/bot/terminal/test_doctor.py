@@ -43,7 +43,8 @@ async def test_all_is_well_beside_a_running_bot_which_carries_on(world, doctor):
         checks = await doctor()
         assert {call[0] for call in telegram.calls[known:]} <= {"getMe", "setMyCommands"}
         assert (await answer_to(telegram, "Still there?")).text.startswith("OK.")
-    assert list(checks) == ["telegram", "model", "search.searxng", "search.wikipedia", "embeddings", "database"]
+    searches = ["search.searxng", "search.wikipedia"]
+    assert list(checks) == ["telegram", "model", *searches, "embeddings", "sandbox", "database"]
     assert failed(checks) == {}
     assert "@ourbot" in checks["telegram"]["detail"]
 

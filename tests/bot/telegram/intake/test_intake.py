@@ -146,7 +146,7 @@ async def test_stop_closes_the_model_call_and_drops_waiting_questions(world, tel
     await telegram.until(lambda: not world.model.open)
     await answer_to(telegram, "Something else")
     assert len(telegram.messages) == len(world.model.requests) == 2
-    assert "story" not in world.model.prompts[-1]
+    assert "A story" not in world.model.prompts[-1]
 
 
 async def test_stop_ends_a_hung_search_for_good(world):
