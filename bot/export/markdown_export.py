@@ -33,8 +33,9 @@ def as_markdown(transcript: WordedExport, translate: Translator) -> Iterator[str
         yield f"\n{block}\n" if number else f"{block}\n"
 
 
-def render_report(result: Result, translate: Translator) -> str:
-    """Return a research report as a Markdown file, with its marks and sources."""
+def render_report(result: Result, translate: Translator, *, is_for_viewer: bool = True) -> str:
+    """Return a research report as Markdown, with its marks and sources, for any viewer or for askhop's own parser."""
+    marked = mark_claims(result.answer, result.claims)
     links = (make_link(source.title or source.url, source) for source in result.sources)
     unfinished = " · ".join(find_unfinished(result.steps))
     remarks = [
@@ -42,7 +43,7 @@ def render_report(result: Result, translate: Translator) -> str:
         *wording.notices(result, translate),
     ]
     blocks = [
-        _sanitize_answer(mark_claims(result.answer, result.claims)),
+        _sanitize_answer(marked) if is_for_viewer else marked,
         *(f"*{_escape_line(remark)}*" for remark in [*remarks, wording.tally(result, translate)] if remark),
         f"## {translate('research.sources')}" if result.sources else "",
         "\n".join(f"{number}. {_render_link(link)}" for number, link in enumerate(links, 1)),

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from io import BytesIO
 
 from askhop.core.citations import cited_numbers
@@ -13,7 +14,9 @@ from askhop.engine.result import Result
 from askhop.features.research import research_run
 from askhop.features.research.gathering import find_unfinished
 from askhop.features.research.report_writing import ROUTE, summarize
+from askhop.runtime.child_process import ChildError, LimitExceeded, run_in_child
 from bot.export.markdown_export import render_report
+from bot.export.report_files import write_pdf, write_word
 from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.sending import Keyboard, Post
 from bot.telegram.face import Action, Face, Request
@@ -24,6 +27,8 @@ from memory.turns import Turn
 from strategies.evidence.claims import locate_claims
 
 LONG_ANSWER = 800
+FORMS = {"pdf": ("pdf", write_pdf), "word": ("docx", write_word), "markdown": ("md", None)}
+"""Each button for a report has its file's suffix, and the writer that converts the report's Markdown."""
 
 # Three rounds of ten sub-questions must fit in one message.
 QUESTION_LENGTH, ACTIVITY_LENGTH = 110, 60
@@ -31,28 +36,34 @@ _SIGNS = {"running": "⏳", "done": "✓", "corrected": "✓"}
 
 
 def offer_buttons(app: App, turn: Turn, result: Result) -> Keyboard:
-    """Offer a report as Markdown, and offer to go deeper into a long answer to an ordinary question.
+    """Offer a report in other forms, and offer to go deeper into a long answer to an ordinary question.
 
     A strategy that chooses its own route also writes poems and programs, so its answer must have sources.
     """
     translate, strategy = Translator(turn.language), app.stored_strategy(result.strategy)
     if result.route == ROUTE:
-        return (((translate("button.markdown"), f"markdown:{turn.id}"),),)
+        return (tuple((translate(f"button.{form}"), f"{form}:{turn.id}") for form in FORMS),)
     is_ordinary = strategy.listed and strategy.can_be_default
     if is_ordinary and (result.sources or not result.route) and len(result.answer) >= LONG_ANSWER:
         return (((translate("button.deeper"), f"deeper:{turn.id}"),),)
     return ()
 
 
-async def send_markdown(request: Request, data: str) -> None:
+async def send_report(form: str, request: Request, data: str) -> None:
     if not (turn := await get_own_turn(request, data)) or turn.route != ROUTE:
         return request.tell(request.translate("history.gone"))
-    name, translate = research_run.name_file(turn.answer, "md"), request.translate
-    return request.later(
-        lambda: request.chat.upload(
-            name, BytesIO(render_report(Result.of(turn), translate).encode()), Post(RichText(""))
-        )
-    )
+    (suffix, write), translate = FORMS[form], request.translate
+
+    async def send() -> None:
+        markdown = render_report(Result.of(turn), translate, is_for_viewer=not write)
+        try:
+            content = await run_in_child(write, markdown) if write else markdown.encode()
+        except (ChildError, LimitExceeded):
+            request.reply(translate("research.not_converted"))
+            return
+        await request.chat.upload(research_run.name_file(turn.answer, suffix), BytesIO(content), Post(RichText("")))
+
+    return request.later(send)
 
 
 async def go_deeper(request: Request, data: str) -> None:
@@ -98,7 +109,7 @@ def summarize_result(result: Result, translate: Translator) -> Result:
 
 
 FACE = Face(
-    buttons={"deeper": Action(go_deeper), "markdown": Action(send_markdown)},
+    buttons={"deeper": Action(go_deeper), **{form: Action(partial(send_report, form)) for form in FORMS}},
     restyle=add_step_views,
     abridge=summarize_result,
     offer=offer_buttons,

@@ -62,6 +62,10 @@ async def test_the_chat_gets_a_summary_and_a_file_and_each_claim_is_checked_once
     name, data = telegram.messages[-1].document
     assert name == "The-harbours.md" and "1000 berths. [2]" in data.decode() and "2. [Harbour 0](http" in data.decode()
 
+    telegram.press(answer, "Word")
+    await telegram.until(lambda: len(telegram.messages) == 5)
+    assert telegram.messages[-1].document[0] == "The-harbours.docx"
+
     await answer_to(telegram, "Where is the figure for the first from?")
     assert "1000 berths. (source 2)" in world.model.prompts[-1] and "2. Harbour 0 http" in world.model.prompts[-1]
     assert count_roles(world) == {"lead": 2, "researcher": 4, "writer": 1, "judge": 1, "other": 1}
