@@ -5,10 +5,12 @@
 
 import hashlib
 
-from sqlalchemy import Select, exists, func, insert, select
+from sqlalchemy import and_, exists, func, insert, select
 
 from memory.database import Connection
 from memory.schema import attachments, documents, turn_files
+
+IS_UNUSED = and_(*(~exists().where(table.c.attachment_id == attachments.c.id) for table in (turn_files, documents)))
 
 
 def digest_of(data: bytes) -> str:
@@ -37,8 +39,3 @@ async def load(db: Connection, attachment_id: int) -> bytes | None:
 async def count_bytes(db: Connection, author: str) -> int:
     """Count the bytes that a person has stored, in private and in groups."""
     return await db.scalar(select(func.sum(attachments.c.size)).filter_by(author=author)) or 0
-
-
-def select_unused(memory_owner: str) -> Select[int]:
-    unused = (~exists().where(table.c.attachment_id == attachments.c.id) for table in (turn_files, documents))
-    return select(attachments.c.id).filter_by(memory_owner=memory_owner).where(*unused)

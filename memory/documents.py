@@ -6,15 +6,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass
 from itertools import accumulate
 
-from sqlalchemy import Select, Text, bindparam, cast, delete, func, insert, literal, or_, select, text, update
+from sqlalchemy import Select, Text, bindparam, cast, func, insert, literal, select, text, update
 
 from askhop.core.records import Source
 from memory import attachments
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
+from memory.forgetting.derived_work import erase_work
 from memory.forgetting.erasure_jobs import TRASH, trash_of
 from memory.forgetting.hiding import hide_turns, owned_by
-from memory.schema import calls, document_uses, documents, passages, turn_files, turns
+from memory.schema import document_uses, documents, passages, turns
 from memory.search import index
 from memory.turns import Turn
 
@@ -101,23 +102,17 @@ async def add(
         # The talk about the file goes on with the new copy, and is forgotten with that.
         uses = select(literal(document_id), document_uses.c.turn_id).filter_by(document_id=old.id)
         await db.execute(insert(document_uses).from_select(list(document_uses.c), uses))
+        if old.turn_id:
+            await record_use(db, old.turn_id, [document_id])
         await _move_to_trash(db, old)
     return document_id
 
 
 async def remove(db: Connection, document: Document) -> None:
-    """Take a document out of memory at once, and hide from the model each turn that was shown it."""
+    """Take a document out of memory at once, and erase the work of each turn that brought it or was shown it."""
     await _move_to_trash(db, document)
-    shown = set(await db.scalars(select(document_uses.c.turn_id).filter_by(document_id=document.id)))
-    # A rerun or a continuation can replay what its original was shown.
-    follows = or_(*(turns.c.options[(name, 0)].as_integer().is_not(None) for name in ("replaces", "continues")))
-    followers = select(turns.c.id, turns.c.options).where(owned_by(document.memory_owner), follows)
-    for row in await db.execute(followers.order_by(turns.c.id)):
-        if shown.intersection([*row.options.get("replaces", []), *row.options.get("continues", [])]):
-            shown.add(row.id)
-    await hide_turns(db, sorted(shown))
-    await db.execute(delete(calls).where(calls.c.turn_id.in_(shown)))
-    await db.execute(delete(turn_files).where(turn_files.c.turn_id.in_(shown)))
+    shown = await db.scalars(select(document_uses.c.turn_id).filter_by(document_id=document.id))
+    await erase_work(db, document.memory_owner, [*shown, *filter(None, [document.turn_id])])
 
 
 async def record_use(db: Connection, turn_id: int, document_ids: Iterable[int]) -> None:

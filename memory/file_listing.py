@@ -1,17 +1,21 @@
-"""This module lists the files that a turn may open: uploads, photos, and the newest version of each made file."""
+"""This module knows a memory owner's files by name: uploads, photos, and the versions of each made file."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Literal
+from typing import Any, Literal
 
-from sqlalchemy import func, literal, select
+from sqlalchemy import Integer, Select, cast, func, literal, select
 
 from askhop.core.records import File, FileRole
 from memory import documents as stored_documents
 from memory import turn_files as files_of_turns
 from memory.database import Connection
+from memory.forgetting.derived_work import erase_work
+from memory.forgetting.hiding import owned_by
 from memory.schema import attachments, conversations, document_uses, documents, erasures, turn_files, turns
 from memory.turns import Turn
+
+_IS_MADE = turn_files.c.role.in_(["sent", "kept"])
 
 
 @dataclass(frozen=True)
@@ -26,6 +30,16 @@ class StoredFile:
     """This is the turn that brought or made the file, or 0 if that has been deleted."""
 
 
+@dataclass(frozen=True)
+class MadeFile:
+    """A MadeFile stands for all the versions of one name."""
+
+    name: str
+    key: str
+    """The key names the newest version, in few enough bytes for a button."""
+    authors: set[str]
+
+
 async def list_files(db: Connection, turn: Turn) -> list[StoredFile]:
     """List the files of a turn's memory owner, the newest first. Of several with one name, only the newest is listed.
 
@@ -37,24 +51,45 @@ async def list_files(db: Connection, turn: Turn) -> list[StoredFile]:
         .join_from(documents, attachments)
         .where(documents.c.memory_owner == turn.memory_owner)
     )
-    erased_through = select(func.coalesce(func.max(erasures.c.last_conversation_id), 0))
     is_standing = ~turns.c.superseded & turns.c.id.not_in(turn.options.replaces)
-    of_turns = (
-        select(turn_files.c.name, turn_files.c.role, attachments.c.id, attachments.c.size, turns.c.id)
-        .select_from(attachments.join(turn_files).join(turns).join(conversations))
-        .where(attachments.c.memory_owner == turn.memory_owner, conversations.c.memory_owner == turn.memory_owner)
-        .where(conversations.c.id > erased_through.filter_by(memory_owner=turn.memory_owner).scalar_subquery())
-        .where(
-            ~turns.c.hidden_from_model,
-            (turn_files.c.role == "photo")
-            | (turn_files.c.role.in_(["sent", "kept"]) & is_standing)
-            | ((turn_files.c.role == "fetched") & (conversations.c.id == turn.conversation_id)),
-        )
+    of_turns = _select_of_turns(turn.memory_owner, turn_files.c.name, turn_files.c.role, attachments.c.id)
+    of_turns = of_turns.add_columns(attachments.c.size, turns.c.id).where(
+        ~turns.c.hidden_from_model,
+        (turn_files.c.role == "photo")
+        | (_IS_MADE & is_standing)
+        | ((turn_files.c.role == "fetched") & (conversations.c.id == turn.conversation_id)),
     )
     # Of an upload and a file that the same turn made under its name, the sort leaves the made one last.
     found = [StoredFile(*row) for query in (uploads, of_turns) for row in await db.execute(query)]
     newest = {file.name: file for file in sorted(found, key=lambda file: file.turn_id)}
     return sorted(newest.values(), key=lambda file: -file.turn_id)
+
+
+async def name_made_files(db: Connection, memory_owner: str, but_turns: Collection[int], limit: int) -> dict[str, bool]:
+    """Name the files that other turns have made. Those that were only kept, as lists are, come before the newest.
+
+    Each name comes with whether it was only ever written amid outside text, and so may be a stranger's words.
+    """
+    made = _select_of_turns(memory_owner, turn_files.c.name, func.min(cast(turns.c.has_outside_text, Integer)))
+    made = made.where(_IS_MADE, turns.c.id.not_in(but_turns), ~turns.c.hidden_from_model, ~turns.c.superseded)
+    ranked = made.group_by(turn_files.c.name).order_by(func.min(turn_files.c.role), func.max(turns.c.id).desc())
+    return {name: bool(is_outside) for name, is_outside in await db.execute(ranked.limit(limit))}
+
+
+async def list_made_files(db: Connection, memory_owner: str) -> list[MadeFile]:
+    """List all the files that were made for a memory owner, the newest first, also those that no model is shown."""
+    columns = turn_files.c.name, turns.c.asker, turns.c.id, turn_files.c.position
+    files: dict[str, MadeFile] = {}
+    for row in await db.execute(_select_of_turns(memory_owner, *columns).where(_IS_MADE).order_by(turns.c.id.desc())):
+        files.setdefault(row.name, MadeFile(row.name, f"{row.id}-{row.position}", set())).authors.add(row.asker)
+    return list(files.values())
+
+
+async def remove_made_file(db: Connection, memory_owner: str, name: str) -> None:
+    """Erase every version of a made file, with the work of each turn that wrote or opened it."""
+    named = turn_files.c.name == name, _IS_MADE | (turn_files.c.role == "opened")
+    shown = await db.scalars(select(turns.c.id).join(turn_files).where(owned_by(memory_owner), *named))
+    await erase_work(db, memory_owner, list(shown))
 
 
 async def record_opening(db: Connection, turn: Turn, files: Sequence[StoredFile]) -> None:
@@ -66,3 +101,14 @@ async def record_opening(db: Connection, turn: Turn, files: Sequence[StoredFile]
     used = select(documents.c.id).filter_by(memory_owner=turn.memory_owner)
     if ids := list(await db.scalars(used.where(uploaded | documents.c.id.in_(drawn_on)))):
         await stored_documents.record_use(db, turn.id, ids)
+
+
+def _select_of_turns(memory_owner: str, *columns: Any) -> Select[*tuple[Any, ...]]:
+    """Select from the files of an owner's turns. Those that wait to be erased are left out."""
+    erased_through = select(func.coalesce(func.max(erasures.c.last_conversation_id), 0))
+    return (
+        select(*columns)
+        .select_from(attachments.join(turn_files).join(turns).join(conversations))
+        .where(attachments.c.memory_owner == memory_owner, conversations.c.memory_owner == memory_owner)
+        .where(conversations.c.id > erased_through.filter_by(memory_owner=memory_owner).scalar_subquery())
+    )

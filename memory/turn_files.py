@@ -60,7 +60,7 @@ async def list_in_conversations(db: Connection, conversation_ids: Sequence[int])
     """List the name, role, time and attachment of each photo and made file in these conversations."""
     query = select(turn_files.c.name, turn_files.c.role, turns.c.asked_at, turn_files.c.attachment_id).join(turns)
     theirs = turns.c.conversation_id.in_(conversation_ids), turn_files.c.role.in_(["photo", "sent", "kept"])
-    return list((await db.execute(query.where(*theirs).order_by(turns.c.id, turn_files.c.position))).tuples())
+    return [(*row,) for row in await db.execute(query.where(*theirs).order_by(turns.c.id, turn_files.c.position))]
 
 
 async def pack(db: Connection, turn_id: int, value: Any) -> Any:

@@ -29,6 +29,7 @@ from askhop.runtime.fair_slots import current_asker
 from askhop.settings import Settings
 from memory import calls, transcript, turn_files, turns
 from memory.database import Connection, Database, StorageError
+from memory.forgetting.derived_work import erase_late_work
 from memory.search import index
 from memory.turns import Question, Turn
 
@@ -91,6 +92,7 @@ async def close(db: Connection, turn_ids: list[int], memory_owner: str | None = 
     """End all work on these turns, or on those of them that `memory_owner` has. Pending ones count as stopped."""
     closed = await turns.close(db, turn_ids, memory_owner)
     await index.add_finished_turns(db, closed)
+    await erase_late_work(db, closed)
     return closed
 
 
@@ -219,3 +221,4 @@ class _Attempt:
         work = _to_columns(runner.get_partial_result(self._ctx, "pending"), self._ctx) if self._ctx else {}
         work = {name: value for name, value in work.items() if name != "status"}
         await turns.change_if(db, self._turn.id, ["pending", "stopped"], attempts=self._crashes, **work)
+        await erase_late_work(db, [turn for turn in await turns.by_id(db, [self._turn.id]) if turn.delivered])

@@ -8,6 +8,7 @@ import time
 from sqlalchemy import ColumnElement, Table, delete, exists, or_, select, union, update
 
 from memory import deliveries
+from memory.attachments import IS_UNUSED
 from memory.calls import KEEP_SECONDS, TURNS_PER_BATCH
 from memory.conversations import Conversation
 from memory.database import Connection, Database, read_batches, read_rows, write_batch
@@ -93,6 +94,10 @@ async def prune(database: Database, keep_days: int) -> None:
     async for turn_ids in read_batches(database, select(calls.c.turn_id).where(stale), TURNS_PER_BATCH):
         async with write_batch(database, None) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(turn_ids), stale))
+    # A watch that had nothing to report has left no turn, but its calls may have held files.
+    for (memory_owner,) in await read_rows(database, select(attachments.c.memory_owner).where(IS_UNUSED).distinct()):
+        async with database.write(memory_owner) as db:
+            await erasure_jobs.add(db, memory_owner, keep_calls=True)
     kept = min(KEEP_ENDED_SECONDS, keep_days * 24 * 3600) if keep_days else KEEP_ENDED_SECONDS
     ended = schedules.c.status.in_(ENDED) & (schedules.c.saved_at < time.time() - kept)
     async for ids in read_batches(database, select(schedules.c.id).where(ended)):

@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import AsyncIterator, Collection, Sequence
 from typing import Any
 
-from sqlalchemy import Row, Select, Table, delete, exists, select, update
+from sqlalchemy import Row, Select, Table, delete, exists, func, select, update
 
 from memory import attachments, documents, facts, schema, transcript
 from memory.calls import TURNS_PER_BATCH
 from memory.conversations import as_title
 from memory.database import BATCH_ROWS, Connection, Database, read_batches, read_rows, split, write_batch
 from memory.forgetting import erasure_jobs
+from memory.forgetting.derived_work import erase_recalled
 from memory.forgetting.erasure import trash_conversations
 from memory.forgetting.erasure_jobs import Job, trash_of
 from memory.forgetting.hiding import drop_summaries, find_in_steps, find_mentions, hide_turns, owned_by
@@ -74,7 +75,7 @@ async def _run(database: Database, job: Job) -> None:
     for rows in split(calling, TURNS_PER_BATCH):
         async with write_batch(database, job.memory_owner) as db:
             await db.execute(delete(calls).where(calls.c.turn_id.in_(row.id for row in rows)))
-    unused = attachments.select_unused(job.memory_owner)
+    unused = select(schema.attachments.c.id).filter_by(memory_owner=job.memory_owner).where(attachments.IS_UNUSED)
     async for ids in read_batches(database, unused, 1):  # One file can be as large as a thousand turns.
         async with write_batch(database, job.memory_owner) as db:
             still_unused = unused.where(schema.attachments.c.id.in_(ids))
@@ -113,6 +114,9 @@ async def _hide_by_words(database: Database, job: Job) -> None:
 
 async def _empty_trash(database: Database, job: Job) -> None:
     trash = trash_of(job.memory_owner)
+    [(first_id,)] = await read_rows(database, select(func.min(turns.c.id)).where(owned_by(trash)))
+    if first_id and job.last_turn_id:
+        await erase_recalled(database, job.memory_owner, first_id)
     async for emptied in read_batches(database, select(conversations.c.id).filter_by(memory_owner=trash)):
         async for ids in read_batches(database, select(turns.c.id).where(turns.c.conversation_id.in_(emptied))):
             async with write_batch(database, job.memory_owner) as db:
@@ -138,6 +142,10 @@ async def _delete_turns(db: Connection, job: Job, turn_ids: list[int]) -> None:
 
 async def _erase_from_group(database: Database, job: Job) -> None:
     """Erase a person from a group. Their turns go last, since after a crash the rest is found by them."""
+    async with write_batch(database, job.memory_owner) as db:
+        # Bytes that another member has sent too stay, but no longer under this person's id.
+        stored = update(schema.attachments).filter_by(memory_owner=job.memory_owner, author=job.person)
+        await db.execute(stored.values(author=""))
     for row in await read_rows(database, _stored_by(job, schema.facts)):
         async with write_batch(database, job.memory_owner) as db:
             await facts.forget(db, facts.Fact(**row._asdict()))
@@ -164,6 +172,7 @@ async def _erase_from_group(database: Database, job: Job) -> None:
         await _take_out_turns(database, job, reruns)
     async with write_batch(database, job.memory_owner) as db:
         await db.execute(delete(notes).filter_by(memory_owner=job.memory_owner))
+    await erase_recalled(database, job.memory_owner, min(said))
     await _take_out_turns(database, job, list(said))
     async with write_batch(database, job.memory_owner) as db:
         summarized = (

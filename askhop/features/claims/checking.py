@@ -16,6 +16,7 @@ from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
 from memory import calls, turns
 from memory.database import Connection, StorageError
+from memory.forgetting.derived_work import erase_late_work
 from memory.turns import Turn
 from strategies.evidence.claims import check_text, collect_passages
 
@@ -32,6 +33,8 @@ class _StoredEvidence:
     profile: ModelProfile
     passages: list[Passage]
     outputs: list[Passage]
+    has_pictures: bool = False
+    """The model was shown a photo or a page, which the judge is not."""
 
 
 _STORED = TypeAdapter(_StoredEvidence)
@@ -42,7 +45,8 @@ async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> Non
     passages, cited = [*collect_passages(ctx), *ctx.past.passages], set(result.sources)
     others = set([passage for passage in passages if passage.source not in cited][:UNCITED_PASSAGES])
     kept = [passage for passage in passages if passage.source in cited or passage in others]
-    stored = _STORED.dump_python(_StoredEvidence(ctx.profile, kept, ctx.ledger.outputs), mode="json")
+    has_pictures = ctx.turn.has_pictures or any(found.pictures and not found.files for _, found in ctx.results)
+    stored = _STORED.dump_python(_StoredEvidence(ctx.profile, kept, ctx.ledger.outputs, has_pictures), mode="json")
     await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
 
 
@@ -72,7 +76,10 @@ async def _check(
 ) -> tuple[Claim, ...]:
     model = services.model_for(turn.asker, turn.model, journal.charge)
     judge = make_judge(services.settings.evidence, evidence.profile, model, journal, budget, turn.day)
-    return await check_text(turn.question, turn.answer, turn.sources, evidence.passages, evidence.outputs, judge)
+    claims = await check_text(turn.question, turn.answer, turn.sources, evidence.passages, evidence.outputs, judge)
+    if evidence.has_pictures:
+        return tuple(replace(one, verdict="unchecked") if one.verdict == "unsupported" else one for one in claims)
+    return claims
 
 
 async def _finish(turn: Turn, claims: tuple[Claim, ...], budget: Budget, db: Connection) -> Turn | None:
@@ -86,6 +93,7 @@ async def _finish(turn: Turn, claims: tuple[Claim, ...], budget: Budget, db: Con
         input_tokens=turn.input_tokens + budget.input_tokens,
         output_tokens=turn.output_tokens + budget.output_tokens,
     )
+    await erase_late_work(db, await turns.by_id(db, [turn.id]))
     return await turns.get(db, turn.id)
 
 

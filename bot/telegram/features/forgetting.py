@@ -9,7 +9,7 @@ from bot.telegram.face import Action, Face, Request
 from bot.telegram.features.history import get_own_conversation
 from bot.telegram.features.memory import purge_in_background, remove
 from bot.telegram.intake.asking import stop_turns
-from memory import conversations, documents, facts, turns
+from memory import conversations, documents, facts, file_listing, turns
 from memory.conversations import Conversation
 from memory.database import StorageError
 from memory.forgetting import erasure, purge
@@ -40,7 +40,7 @@ async def confirm_deletion(request: Request, data: str) -> None:
 
 
 async def erase(request: Request, data: str) -> None:
-    """Erase what the data names: "all", "c" and a conversation's id, or the keys of facts and documents."""
+    """Erase what the data names: "all", "c" and a conversation's id, or the keys of facts and files."""
     if data == "all":
         await _erase_all(request)
     elif not data.startswith("c"):
@@ -85,11 +85,14 @@ def confirm(request: Request, question: str, verb: str, data: str) -> None:
 
 
 async def _confirm_matches(request: Request, text: str) -> None:
-    """Offer what has all the words, or else the best match."""
+    """Offer the file of exactly that name, or else what has all the words, or else the best match."""
     db, memory_owner = request.db, request.incoming.memory_owner
     held = {f"f{fact.id}": fact.text for fact in await facts.list_current(db, memory_owner)}
     held |= {f"d{document.id}": document.name for document in await documents.of_owner(db, memory_owner)}
-    matches = sort_by_relevance(text, list(held), held.__getitem__, matching=True)
+    held |= {f"m{file.key}": file.name for file in await file_listing.list_made_files(db, memory_owner)}
+    matches = [key for key, name in held.items() if name == text]
+    matches = matches or [key for key, name in held.items() if name.casefold() == text.casefold()]
+    matches = matches or sort_by_relevance(text, list(held), held.__getitem__, matching=True)
     words = query_words(text)
     keys = [key for key in matches if find_words(words, held[key]) == set(words)][:MAX_MATCHES] or matches[:1]
     if keys:

@@ -11,7 +11,7 @@ from bot.instructions import BULLET, CLEAR, run_instructions_command
 from bot.telegram.delivery.sending import Post
 from bot.telegram.face import Action, Face, Request, make_page_buttons, parse_id
 from bot.telegram.rendering.richtext import RichText, join, styled
-from memory import documents, facts, notes, preferences
+from memory import documents, facts, file_listing, notes, preferences
 from memory.database import StorageError
 from memory.facts import Fact
 from memory.forgetting import purge
@@ -63,6 +63,7 @@ async def show_memory(request: Request, data: str) -> None:
             for fact in await facts.list_current(db, memory_owner)
         ),
         *(("document", f"d{document.id}", document.name) for document in await documents.of_owner(db, memory_owner)),
+        *(("file", f"m{file.key}", file.name) for file in await file_listing.list_made_files(db, memory_owner)),
         *(
             (note.kind, f"n{note.id}", note.text if note.kind == "lesson" else note.topic)
             for note in await notes.of_owner(db, memory_owner)
@@ -100,18 +101,24 @@ async def drop(request: Request, data: str) -> None:
 
 
 async def remove(request: Request, key: str) -> bool:
-    """Delete the fact, document or note with a key such as "f12". If the sender may not, they are told."""
+    """Delete the fact, file or note with a key such as "f12". If the sender may not, they are told."""
     db, memory_owner, wanted = request.db, request.incoming.memory_owner, parse_id(key[1:])
     fact = next((f for f in await facts.list_current(db, memory_owner) if f.id == wanted and key[0] == "f"), None)
     document = next((d for d in await documents.of_owner(db, memory_owner) if d.id == wanted and key[0] == "d"), None)
     item = None if fact and fact.is_instruction else fact or document
-    if not (request.is_admin or (item and item.author == request.asker)):
+    made = next((f for f in await file_listing.list_made_files(db, memory_owner) if f"m{f.key}" == key), None)
+    if key.startswith("m") and not made:  # A newer version has been written since the button was made.
+        request.tell(request.translate("history.gone"))
+        return False
+    if not (request.is_admin or (item and item.author == request.asker) or (made and made.authors == {request.asker})):
         request.tell(request.translate("forget.not_yours"))
         return False
     if fact:
         await facts.forget(db, fact)
     elif document:
         await documents.remove(db, document)
+    elif made:
+        await file_listing.remove_made_file(db, memory_owner, made.name)
     elif key.startswith("n"):
         await notes.remove(db, memory_owner, wanted)
     return True
