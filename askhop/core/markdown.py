@@ -132,7 +132,7 @@ def is_web_address(url: str) -> bool:
     return url.lower().startswith(("http://", "https://"))
 
 
-def find_links(markdown: str) -> list[MarkdownLink]:
+def find_links(markdown: str, is_wanted: Callable[[str], bool] = is_web_address) -> list[MarkdownLink]:
     """Find, in order, every link that a renderer would put behind words. Autolinks show their address, and are left."""
     if "](" not in markdown:
         return []
@@ -147,7 +147,7 @@ def find_links(markdown: str) -> list[MarkdownLink]:
             start = markdown.find(written, max(position, line_starts[block.map[0]]), line_starts[block.map[1]])
             if start >= 0:
                 position = start + (1 if token.type == "link_open" else len(written))  # A link may hold an image.
-            if is_web_address(url := _get_target(token)):
+            if is_wanted(url := _get_target(token)):
                 links.append(MarkdownLink(url, written, start if start >= 0 else None))
     return links
 

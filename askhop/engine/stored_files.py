@@ -1,9 +1,11 @@
 """This module gives a turn's tools the stored files of its memory owner, and holds each person to a storage quota."""
 
 from collections.abc import Callable, Collection
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from askhop.core.records import File
+from askhop.core.records import File, Observation
+from askhop.core.tool_results import add_note
 from askhop.core.translator import Failure
 from askhop.engine.services import Services
 from memory import attachments, file_listing
@@ -11,6 +13,8 @@ from memory.turns import Turn
 
 if TYPE_CHECKING:
     from askhop.engine.turn_context import TurnContext
+
+NO_ROOM = "The user's storage is full, so this call's files were neither stored nor sent, whatever it says above."
 
 
 async def list_names(ctx: "TurnContext") -> list[str]:
@@ -45,3 +49,12 @@ async def check_quota(services: Services, turn: Turn, contents: Collection[bytes
         needed = sum([len(data) for data in set(contents) if not await attachments.find(db, turn.memory_owner, data)])
     if needed and used + needed > megabytes * 2**20:
         raise Failure("storage_full", used=used / 2**20, needed=needed / 2**20, megabytes=megabytes)
+
+
+async def keep_within_quota(services: Services, turn: Turn, found: Observation) -> Observation:
+    """Take out a result's files if there is no room for them. The call was made, so it does not count as failed."""
+    try:
+        await check_quota(services, turn, [file.data for file in found.files])
+    except Failure:
+        return add_note(replace(found, files=(), pictures=()), NO_ROOM)
+    return found

@@ -29,6 +29,7 @@ from askhop.engine.result import Progress
 from askhop.engine.services import Services
 from askhop.engine.sight import explain_refusal
 from askhop.engine.standing_instructions import format_instructions, with_instructions
+from askhop.engine.stored_files import keep_within_quota
 from askhop.engine.toolkit import Toolkit, observe, observe_with_model
 from askhop.engine.transcript import STEPS_TOKENS, Transcript, format_time
 from askhop.models import Model, OnText, Stop
@@ -259,7 +260,8 @@ class TurnContext:
             if url and url not in self.addresses:
                 return Observation(UNKNOWN_ADDRESS, failed=True)
             seconds = tool.timeout or self.services.settings.tools.timeout
-            return await observe(tool, arguments, seconds, self.profile.result_tokens)
+            found = await observe(tool, arguments, seconds, self.profile.result_tokens)
+            return await keep_within_quota(self.services, self.turn, found)
 
         self.budget.check()
         if tool.uses_model:

@@ -1,4 +1,4 @@
-"""The `document` tool opens one of the user's files: whole if it fits, or else by pages or by parts.
+"""The `document` tool opens an upload or a made file: whole if it fits, or else by pages or by parts.
 
 A goal is done on every part, with one model call for each. In the mode "read", the model gets the notes from those
 calls. In the mode "rewrite", the person gets their replies as a file.
@@ -14,6 +14,8 @@ from pathlib import PurePath
 from typing import Annotated, Literal, TypeVar
 
 from askhop.core.model import ModelRequest, Reply
+from askhop.core.passages import split_passages
+from askhop.core.pictures import find_picture_type
 from askhop.core.records import File, Observation, Passage, Source, Step
 from askhop.core.strings import sanitize_text
 from askhop.core.tokens import estimate_tokens, shorten
@@ -21,23 +23,29 @@ from askhop.core.tool import Tool, ToolError
 from askhop.core.tool_results import fit_passages, fit_result
 from askhop.core.translator import Failure, Translator
 from askhop.engine.budget import weigh_tool_call
+from askhop.engine.stored_files import load_files
 from askhop.engine.turn_context import TurnContext
-from askhop.features.documents.stored import describe_document, describe_namesakes, find_by_name, to_passage
-from memory import documents
-from memory.documents import Excerpt
+from askhop.features.documents.looking import look_at
+from askhop.features.documents.parsed_file import MAX_PAGES
+from askhop.features.documents.reading import read_document
+from askhop.features.documents.stored import advise_rewriting, describe_namesakes, match_name, to_passage
+from memory import documents, file_listing
+from memory.documents import Document, Excerpt
 from strategies.prompts import prompt
 
 DESCRIPTION = (
-    "Opens one of the user's files by name. To summarise or search all of a long one, give a goal and no part, and you "
-    "get notes. To translate, correct or reword its text, also set mode to rewrite, and the user gets the result as a "
-    "file."
+    "Opens a file by name: one that the user sent, or that you made. To summarise or search all of a long one, give a "
+    "goal and no part, and you get notes. To translate, correct or reword more than a few pages, also set mode to "
+    "rewrite. For a chart, a picture or a layout in a PDF, set mode to look, with its pages."
 )
 REWRITE_USAGE = "To rewrite a file, give a goal that says how, and no part. To rewrite only some of it, give pages."
 MAX_LISTED = 100
+PASSAGE_LENGTH = 2000
 
 Mode = Annotated[
-    Literal["read", "rewrite"] | None,
-    "read, the default, gives you the text or notes on it. rewrite sends the user the whole text, changed by the goal",
+    Literal["read", "rewrite", "look"] | None,
+    "read, the default, gives you the text or notes on it. rewrite sends the user the whole text as a file, changed by "
+    "the goal. look shows you pictures",
 ]
 
 _RANGE = re.compile(r"(\d{1,6})(?:\s*(?:[-–—~:]|\.\.|to)\s*(\d{1,6})?)?")
@@ -74,7 +82,7 @@ class _Loaded:
 
     found: Observation
     name: str = ""
-    """The file's name as it is stored, however the model spelt it."""
+    """The file's name as it is stored, however the model spelt it. It is empty unless `found` is the file's text."""
     note: str = ""
     """What the model must be told of the file, whichever part it is shown."""
 
@@ -87,6 +95,8 @@ def build_document_tool(ctx: TurnContext) -> Tool:
         DESCRIPTION,
         partial(_open_document, ctx),
         read_only=True,
+        private=True,
+        local=True,
         output="source",
         step=lambda call: Step("document", f"{call['name']} ({call['pages']})" if call["pages"] else call["name"]),
         offer="usual" if is_offered else "hidden",
@@ -106,11 +116,11 @@ async def _open_document(
     is_rewriting = mode == "rewrite"
     if is_rewriting and (part or not goal):
         return Observation(REWRITE_USAGE, failed=True)
-    request = "document", name, pages, part
-    loaded = await ctx.journal.run_or_replay(request, _Loaded, partial(_load, ctx, name, pages, part))
+    load = partial(_load, ctx, name, pages, goal, part, is_looking=mode == "look")
+    loaded = await ctx.journal.run_or_replay(("document", name, pages, part, mode == "look"), _Loaded, load)
     found = loaded.found
     wants_notes = goal and not part and len(found.shown) < len(found.passages)
-    if not found.passages or not (is_rewriting or wants_notes):
+    if not loaded.name or not (is_rewriting or wants_notes):
         return found
     task = _WholeDocumentTask(ctx, loaded.name, goal, is_rewriting)
     with ctx.budget.stop_clock():
@@ -121,38 +131,82 @@ async def _open_document(
     return done
 
 
-async def _load(ctx: TurnContext, name: str, pages: str, part: int) -> _Loaded:
-    turn = ctx.turn
+async def _load(ctx: TurnContext, asked: str, pages: str, goal: str, part: int, *, is_looking: bool) -> _Loaded:
     async with ctx.database.read() as db:
-        stored = await documents.of_owner(db, turn.memory_owner)
-        document = find_by_name(stored, name)
-        excerpts = await documents.contents(db, document.id) if document else []
-    if not document:
-        names = "; ".join(one.name for one in stored[:MAX_LISTED])
-        missing = f"Could not find [{name}]." + (f" Similar: {names}" if names else "")
+        stored = await documents.of_owner(db, ctx.turn.memory_owner)
+        listed = await file_listing.list_files(db, ctx.turn)
+    # A file that was made under an upload's name is its newer version.
+    others = [*(file.name for file in reversed(ctx.files)), *(file.name for file in listed if file.role != "upload")]
+    names = list(dict.fromkeys([*(document.name for document in stored), *others]))
+    if not (name := match_name(names, asked)):
+        missing = f"Could not find [{asked}]." + (f" Similar: {'; '.join(names[:MAX_LISTED])}" if names else "")
         return _Loaded(await fit_result(missing, ctx.profile.result_tokens))
-    async with ctx.database.write(turn.memory_owner) as db:
-        await documents.record_use(db, turn.id, [document.id])
-    notes = [document.unread, describe_namesakes(document, stored)]
     try:
+        if name not in others and not is_looking:
+            excerpts, notes = await _read_document(ctx, name, stored)
+        elif not (files := await load_files(ctx, name.__eq__)):
+            raise ToolError(f"Only the text of {name} is stored. Ask the user to send it again.")
+        elif is_looking or find_picture_type(files[0].data):
+            return _Loaded(await look_at(ctx, files[0], _parse_pages(pages or "1-", MAX_PAGES), goal))
+        else:
+            excerpts, notes = await _read_file(ctx, files[0]), []
         if pages and excerpts[-1].page:
-            excerpts = _select_pages(excerpts, pages, describe_document(document))
+            excerpts = _select_pages(excerpts, pages)
         elif pages:
             notes.append("This file has no page numbers.")
-        note, translate = " ".join(filter(None, notes)), Translator(turn.language)
-        passages = (to_passage(excerpt, translate) for excerpt in excerpts)
-        found = await fit_passages(passages, ctx.profile.result_tokens, part=part, note=note)
+        passages = [to_passage(excerpt, Translator(ctx.turn.language)) for excerpt in excerpts]
+        note = " ".join(filter(None, notes))
+        advised = " ".join(filter(None, [note, advise_rewriting(passages) if ctx.profile.is_agentic else ""]))
+        found = await fit_passages(passages, ctx.profile.result_tokens, part=part, note=advised)
     except ToolError as error:
         return _Loaded(Observation(sanitize_text(str(error)), failed=True))
-    return _Loaded(found, document.name, note)
+    return _Loaded(found, name, note)
 
 
-def _select_pages(excerpts: list[Excerpt], pages: str, description: str) -> list[Excerpt]:
-    last = excerpts[-1].page
+async def _read_document(ctx: TurnContext, name: str, stored: Sequence[Document]) -> tuple[list[Excerpt], list[str]]:
+    """Return an upload's passages, and what the model must be told of it."""
+    document = next(one for one in stored if one.name == name)
+    async with ctx.database.write(ctx.turn.memory_owner) as db:
+        await documents.record_use(db, ctx.turn.id, [document.id])
+    async with ctx.database.read() as db:
+        excerpts = await documents.contents(db, document.id)
+    return excerpts, [document.unread, describe_namesakes(document, stored)]
+
+
+async def _read_file(ctx: TurnContext, file: File) -> list[Excerpt]:
+    """Return a made file's passages. A text comes as it was written, since the model may write it back changed."""
+    try:
+        text = file.data.decode("utf-8-sig") if not file.data.startswith(b"%PDF-") else None
+    except UnicodeDecodeError:
+        text = None
+    if text is not None:
+        pieces = [(0, piece) for piece in _split_at_lines(sanitize_text(text))] or [(0, "(This file is empty.)")]
+    else:
+        try:
+            parsed = await read_document(file.name, file.data, ctx.services.settings.memory.document_megabytes)
+        except Failure as failure:
+            raise ToolError(str(failure)) from None
+        pieces = [(page.number, one.text) for page in parsed.pages for one in split_passages(page.text, Source(""))]
+    if not pieces:
+        raise ToolError(f"{file.name} has only pictures. Set mode to look.")
+    return [Excerpt(0, file.name, page, piece, 0, 0) for page, piece in pieces]
+
+
+def _split_at_lines(text: str) -> list[str]:
+    """Cut a text into passages that line ends join again. Only a line that is longer than a passage is broken."""
+    return re.findall(rf"(?s)(.{{1,{PASSAGE_LENGTH}}}(?=\n|\Z)|.{{{PASSAGE_LENGTH}}})\n?", text.strip("\r\n"))
+
+
+def _parse_pages(pages: str, last: int) -> list[int]:
     ranges = [(int(m[1]), int(m[2] or (m[1] if m[0] == m[1] else last))) for m in _RANGE.finditer(pages)]
-    chosen = [one for one in excerpts if any(start <= one.page <= end for start, end in ranges)]
-    if not chosen:
-        raise ToolError(f'{description} has no text on pages "{pages}". Its last page with text is {last}.')
+    return [number for number in range(1, last + 1) if any(start <= number <= end for start, end in ranges)]
+
+
+def _select_pages(excerpts: list[Excerpt], pages: str) -> list[Excerpt]:
+    name, last = excerpts[-1].name, excerpts[-1].page
+    wanted = set(_parse_pages(pages, last))
+    if not (chosen := [one for one in excerpts if one.page in wanted]):
+        raise ToolError(f'{name} has no text on pages "{pages}". Its last page with text is {last}.')
     return chosen
 
 

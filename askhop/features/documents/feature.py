@@ -1,4 +1,4 @@
-"""The documents feature reads a question's attachments, puts files into the prompt, and gives the `document` tool."""
+"""The documents feature reads a question's attachments, puts files into the prompt, and gives two tools."""
 
 import asyncio
 from collections.abc import Iterable, Mapping
@@ -9,18 +9,25 @@ from askhop.core.records import Answer
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure
 from askhop.engine.feature import Download, Feature
+from askhop.engine.outgoing_files import resolve_file_links
 from askhop.engine.result import Result
 from askhop.engine.services import Services
+from askhop.engine.stored_files import NO_ROOM
+from askhop.engine.transcript import Part
 from askhop.engine.turn_context import TurnContext
 from askhop.features.documents.attachments import read_files, store_files
 from askhop.features.documents.document_tool import TurnFiles, build_document_tool
-from askhop.features.documents.stored import open_documents
+from askhop.features.documents.stored import LISTED, list_made_files, open_documents
+from askhop.features.documents.write_tool import WRITE
 from askhop.features.tables.sql import TurnTables
 from askhop.features.tables.table_storage import list_tables
-from memory import documents
+from memory import documents, file_listing
 from memory.search.indexing import finish_indexing
 from memory.turns import Turn
 from strategies.answers import cite_best_passage
+
+_Listing = tuple[int, dict[str, bool]]
+"""A turn journals the id of the newest document, and the names of the made files."""
 
 
 @dataclass
@@ -38,6 +45,8 @@ class Documents(Feature):
             return turn
         read = await read_files(services, turn, download)
         length = sum(len(text) for upload in read.uploads for _, text in upload.passages)
+        # Bytes are not indexed, so each takes a quarter of a character's room.
+        length += (sum(len(one.data) for one in read.uploads) + sum(len(one.data) for one in read.photos)) // 4
         # Once it is in the log, a file too large for the disk would stay there and block everyone.
         if length and not services.database.has_room_for(length):
             raise Failure("disk_full")
@@ -52,28 +61,38 @@ class Documents(Feature):
         async with ctx.database.read() as db:
             stored = await documents.of_owner(db, ctx.turn.memory_owner)
             tables = await list_tables(db, ctx.turn.memory_owner) if stored else []
+            in_prompt = [*ctx.turn.options.replaces, *(entry.turn.id for entry in ctx.past.earlier)]
+            names = await file_listing.name_made_files(db, ctx.turn.memory_owner, in_prompt, LISTED + 1)
 
-        async def get_newest_id() -> int:
-            return stored[0].id if stored else 0
+        async def get_listing() -> _Listing:
+            return stored[0].id if stored else 0, names
 
         # A replay must not be told of a file that another chat has sent since.
-        newest_id = await ctx.journal.run_or_replay("documents", int, get_newest_id, defer_write=True)
+        newest_id, made = await ctx.journal.run_or_replay("files", _Listing, get_listing, defer_write=True)
         stored = [document for document in stored if document.id <= newest_id]
         ctx.tool_context.state(TurnFiles).has_stored = bool(stored)
         ctx.tool_context.state(TurnTables).has_stored = any(table.document.id <= newest_id for table in tables)
         if stored:
             await open_documents(ctx, stored, tables)
+        if made and ctx.profile.is_agentic:
+            ctx.past.sections.append(Part(list_made_files(list(made)), is_outside=any(made.values()), is_private=True))
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
-        return [build_document_tool(ctx)]
+        # A model that is offered only a few tools picks worse for each that it seldom needs.
+        return [build_document_tool(ctx), replace(WRITE, offer="hidden") if ctx.profile.sizes.tools else WRITE]
 
     def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:
-        text = _cite_documents(ctx, answer, result.answer)
+        text, is_missing = resolve_file_links(_cite_documents(ctx, answer, result.answer), result.files)
         if ctx.turn.origin.chat and ctx.turn.origin.display == "off":
             # Even someone who wants no steps is told what was read of their file.
             text = "\n\n".join([*(step.text for step in ctx.steps if step.kind == "file"), text])
         result = replace(result, answer=text, sources=tuple(ctx.sources))
-        return result.with_notice("file_in_part") if _has_read_only_part(ctx) else result
+        notices = {
+            "file_in_part": _has_read_only_part(ctx),
+            "no_such_file": is_missing,
+            "storage_full": any(found.note.endswith(NO_ROOM) for _, found in ctx.results),
+        }
+        return replace(result, notices=(*result.notices, *(name for name, is_set in notices.items() if is_set)))
 
 
 def _cite_documents(ctx: TurnContext, answer: Answer, text: str) -> str:

@@ -33,7 +33,9 @@ class ParsedFile:
     scans: dict[int, bytes] = field(default_factory=dict)
     """Pictures of the first unread pages, by number, for a vision model."""
     unread_pictures: int = 0
-    """The number of pictures in an office file."""
+    """The number of pictures in an office file, or in a PDF's pages that have text."""
+    pictured_pages: tuple[int, ...] = ()
+    """The pages of a PDF that have those pictures."""
     unread_attachments: tuple[str, ...] = ()
     """The names of an email's attachments that were not read, or not all of them."""
     encoding: str = ""

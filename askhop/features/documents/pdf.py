@@ -9,6 +9,7 @@ import pypdfium2 as pdfium
 from liteparse import LiteParse, ParsedPage, ParseError
 
 from askhop.features.documents.parsed_file import MAX_PAGES, MAX_SCANS, Page, ParsedFile, Unreadable
+from askhop.features.documents.pdf_pictures import count_pictures
 
 # A scan often has a page number or a scanner's stamp as text.
 _STAMP_LENGTH = 100
@@ -33,7 +34,15 @@ def parse_pdf(data: bytes) -> ParsedFile:
             unread.append(number)
         else:
             pages.append(Page(number, text))
-    return ParsedFile(tuple(pages), page_count=len(document), unread_pages=tuple(unread), scans=_render(data, unread))
+    pictures = {page.number: count_pictures(document[page.number - 1]) for page in pages}
+    return ParsedFile(
+        tuple(pages),
+        page_count=len(document),
+        unread_pages=tuple(unread),
+        scans=_render(data, unread),
+        unread_pictures=sum(pictures.values()),
+        pictured_pages=tuple(number for number, count in pictures.items() if count),
+    )
 
 
 def _parse_pages(data: bytes) -> Iterator[ParsedPage]:

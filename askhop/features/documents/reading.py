@@ -47,7 +47,10 @@ def describe_unread(parsed: ParsedFile, translate: Translator) -> list[str]:
     lines = []
     if parsed.unread_pages:
         lines.append(translate("upload.unread_pages", pages=format_ranges(parsed.unread_pages)))
-    if parsed.unread_pictures:
+    if parsed.pictured_pages:
+        pages = format_ranges(parsed.pictured_pages)
+        lines.append(translate("upload.pictured_pages", count=parsed.unread_pictures, pages=pages))
+    elif parsed.unread_pictures:
         lines.append(translate("upload.unread_pictures", count=parsed.unread_pictures))
     if parsed.unread_attachments:
         lines.append(translate("upload.unread_attachments", names=clip(", ".join(parsed.unread_attachments), 300)))

@@ -1,0 +1,61 @@
+"""The `document` tool's mode "look" shows a model a stored picture, or pages of a PDF as pictures."""
+
+from collections.abc import Sequence
+
+from askhop.core.pictures import MAX_PICTURE_BYTES, MAX_PICTURES, find_picture_type, to_data_url
+from askhop.core.records import File, Observation, Passage, Source
+from askhop.core.tool import ToolError
+from askhop.core.tool_results import fit_passages
+from askhop.core.translator import Failure
+from askhop.engine.sight import look
+from askhop.engine.turn_context import TurnContext
+from askhop.features.documents.reading import format_ranges
+from askhop.models import vision
+from askhop.runtime.child_process import ChildError, LimitExceeded, run_in_child
+
+SHOWN = "Shown to you as a picture."
+
+
+async def look_at(ctx: TurnContext, file: File, pages: Sequence[int], goal: str) -> Observation:
+    """Return a file's pictures, each as a source. A model that cannot see gets another's description of them."""
+    if find_picture_type(file.data) and len(file.data) <= MAX_PICTURE_BYTES:
+        pictures, note = {file.name: file.data}, ""
+    elif b"%PDF-" in file.data[:1024]:
+        pictures, note = await _draw(ctx, file, pages)
+    else:
+        raise ToolError(f"Only a PDF, or a picture of up to {MAX_PICTURE_BYTES / 10**6:g} MB, can be looked at.")
+    question = goal or ctx.turn.question
+    passages = [
+        Passage(SHOWN if ctx.can_see else await _describe(ctx, picture, question), Source(title))
+        for title, picture in pictures.items()
+    ]
+    found = await fit_passages(passages, ctx.profile.result_tokens, note=note)
+    shown = tuple(pictures.values()) if ctx.can_see else ()
+    return Observation(found.text, found.passages, shown=found.shown, note=found.note, pictures=shown)
+
+
+async def _draw(ctx: TurnContext, file: File, pages: Sequence[int]) -> tuple[dict[str, bytes], str]:
+    """Return the first of these pages as pictures by their titles, and a note on those that are left out."""
+    try:
+        drawn, count = await run_in_child(_draw_pages, file.data, pages[:MAX_PICTURES])
+    except (ChildError, LimitExceeded):
+        raise ToolError(f"The pages of {file.name} could not be drawn.") from None
+    if not drawn:
+        raise ToolError(f"{file.name} has no such pages. Its last is page {count}.")
+    left_out = format_ranges(number for number in pages if number <= count and number not in drawn)
+    note = left_out and f"A call shows {MAX_PICTURES} pages at most. Not shown: {left_out}."
+    return {ctx.say("memory.page", name=file.name, page=number): data for number, data in drawn.items()}, note
+
+
+def _draw_pages(data: bytes, numbers: Sequence[int]) -> tuple[dict[int, bytes], int]:
+    from askhop.features.documents.pdf_pictures import draw_pages  # Only the child loads the library.
+
+    return draw_pages(data, numbers)
+
+
+async def _describe(ctx: TurnContext, picture: bytes, question: str) -> str:
+    urls = [to_data_url(picture)]
+    try:
+        return await look(ctx.services, ctx.turn, lambda model: vision.describe(model, urls, question, ctx.turn.day))
+    except Failure as failure:
+        raise ToolError(f"The picture was not seen. {failure}") from None
