@@ -6,11 +6,11 @@ from dataclasses import asdict, dataclass, field
 
 from sqlalchemy import bindparam, delete, insert, select, update
 
-from askhop.core.terms import find_words, query_words
+from askhop.core.terms import query_words
 from memory import turns
 from memory.database import Connection
 from memory.forgetting import erasure_jobs
-from memory.forgetting.hiding import hide, hide_statements, hide_turns, key_words
+from memory.forgetting.hiding import hide_turns
 from memory.schema import facts
 
 MAX_LENGTH = 500
@@ -53,6 +53,17 @@ async def list_instructions(db: Connection, memory_owner: str) -> list[Fact]:
     return [fact for fact in reversed(await list_current(db, memory_owner)) if fact.is_instruction]
 
 
+async def list_from_turn(db: Connection, turn_id: int) -> list[Fact]:
+    """List what a turn has stored that is still in force, the oldest first."""
+    rows = await db.execute(select(facts).filter_by(turn_id=turn_id, replaced_by=None).order_by(facts.c.id))
+    return [Fact(**row) for row in rows.mappings()]
+
+
+async def list_replaced_by(db: Connection, new: Fact) -> list[Fact]:
+    rows = await db.execute(select(facts).filter_by(memory_owner=new.memory_owner, replaced_by=new.id))
+    return [Fact(**row) for row in rows.mappings()]
+
+
 async def add(db: Connection, fact: Fact) -> Fact:
     values = {name: value for name, value in asdict(fact).items() if name != "id"}
     return Fact(**values, id=(await db.execute(insert(facts).returning(facts.c.id), values)).scalar_one())
@@ -61,49 +72,32 @@ async def add(db: Connection, fact: Fact) -> Fact:
 async def supersede(db: Connection, old: Sequence[Fact], new: Fact) -> None:
     for fact in old:
         await db.execute(update(facts).filter_by(id=fact.id).values(replaced_by=new.id))
-        if fact.is_instruction:
-            await _hide_source(db, fact)
-            continue
-        key = key_words(query_words(fact.statement))
-        for kept in find_words(key, new.statement):
-            del key[kept]
-        await hide(db, fact.memory_owner, key, fact.turn_id, sparing=new.turn_id)
 
 
-async def forget(db: Connection, fact: Fact) -> None:
-    """Delete a fact and its earlier versions, and keep the turns that mention it from every model."""
-    await _delete(db, fact)
-    if not fact.is_instruction:
-        await hide(db, fact.memory_owner, key_words(query_words(fact.statement)), fact.turn_id)
+async def forget(db: Connection, fact: Fact) -> list[int]:
+    """Delete a fact and its earlier versions, and hide and return the turns that they came from.
 
-
-async def undo(db: Connection, fact: Fact) -> None:
-    """Delete a fact, bring back what it replaced, and keep the turns that state it from every model."""
-    await db.execute(
-        update(facts).filter_by(memory_owner=fact.memory_owner, replaced_by=fact.id).values(replaced_by=None)
-    )
-    await _delete(db, fact)
-    if not fact.is_instruction:
-        await hide_statements(db, fact.memory_owner, fact.statement, fact.turn_id, fact.saved_at)
-
-
-async def _delete(db: Connection, fact: Fact) -> None:
-    versions = [fact.id]
-    while versions:
-        await db.execute(delete(facts).where(facts.c.id.in_(versions)))
-        versions = list(
-            await db.scalars(
-                select(facts.c.id).where(facts.c.memory_owner == fact.memory_owner, facts.c.replaced_by.in_(versions))
-            )
-        )
+    An erasure job then hides the turns that restate the fact. An instruction's words do not point to it.
+    """
+    versions = [fact]
+    for version in versions:
+        versions += await list_replaced_by(db, version)
+    await db.execute(delete(facts).where(facts.c.id.in_([version.id for version in versions])))
+    sources = [version.turn_id for version in versions if version.turn_id]
     # A turn that is running has been told the fact already.
-    running = [turn for turn in await turns.undelivered(db) if turn.attempts]
-    await hide_turns(db, [turn.id for turn in running if turn.memory_owner == fact.memory_owner])
-    await _hide_source(db, fact)
-    await erasure_jobs.add(db, fact.memory_owner)
+    running = [
+        turn.id for turn in await turns.undelivered(db) if turn.attempts and turn.memory_owner == fact.memory_owner
+    ]
+    await hide_turns(db, [*sources, *running])
+    words = {} if fact.is_instruction else query_words(fact.statement)
+    terms = " ".join(",".join(forms) for forms in words.values())
+    await erasure_jobs.add(db, fact.memory_owner, terms=terms, told_since=min(one.saved_at for one in versions))
+    return sources
 
 
-async def _hide_source(db: Connection, fact: Fact) -> None:
-    """Hide the turn that a fact came from. That is all for an instruction, whose words do not point to it."""
-    if fact.turn_id:
-        await hide_turns(db, [fact.turn_id])
+async def undo(db: Connection, fact: Fact) -> list[int]:
+    """Forget a fact, and bring back what it replaced, unless its own turn had stored that."""
+    for old in await list_replaced_by(db, fact):
+        if not old.turn_id or old.turn_id != fact.turn_id:
+            await db.execute(update(facts).filter_by(id=old.id).values(replaced_by=None))
+    return await forget(db, fact)

@@ -14,7 +14,6 @@ from functools import lru_cache
 import snowballstemmer
 
 from askhop.core.language import count_signs, get_script
-from askhop.core.sentences import split_sentences
 
 Words = dict[str, set[str]]
 """Words map the term of each word of a query to all the terms under which a form of that word may be filed."""
@@ -106,13 +105,6 @@ def find_words(words: Words, text: str) -> set[str]:
     """Find the words of a query that a text has in some form."""
     held = {*terms(text), *language_stems(text)}
     return {word for word, forms in words.items() if not held.isdisjoint(forms)}
-
-
-def has_in_one_sentence(words: Words, text: str, hint: str = "") -> bool:
-    """Tell whether a sentence of the text has all the words in some form. `hint` is as for `language_stems`."""
-    languages = detect_languages(text) or [hint[:2]]
-    sentences = ({*terms(one), *stem_in(languages, one)} for one in split_sentences(text))
-    return any(all(held & forms for forms in words.values()) for held in sentences)
 
 
 def stop_words(text: str) -> list[str]:

@@ -27,7 +27,7 @@ class Job:
     last_turn_id: int
     """The stored calls of turns up to this one are erased, since they hold what memory told them at the time."""
     terms: str
-    """Turns up to `last_turn_id` are hidden if they restate the fact with these words. Spaces separate words, and commas forms."""
+    """Turns up to `last_turn_id` are hidden if they restate these words. Spaces separate words, and commas forms."""
     told_since: float
     """Turns from this time on had the fact that `terms` come from in their prompts."""
     requested_at: float

@@ -14,10 +14,11 @@ from memory.forgetting import erasure_jobs
 from memory.forgetting.derived_work import erase_recalled
 from memory.forgetting.erasure import trash_conversations
 from memory.forgetting.erasure_jobs import Job, trash_of
-from memory.forgetting.hiding import drop_summaries, find_in_steps, find_mentions, hide_turns, owned_by
+from memory.forgetting.hiding import drop_summaries, owned_by
+from memory.forgetting.restatements import hide_restatements
 from memory.schema import ASKED_IN_GROUP, calls, conversations, notes, passages, turns
 from memory.search import index, index_schema
-from memory.search.indexing import refresh_owner, sweep
+from memory.search.indexing import sweep
 from memory.turns import by_id
 
 
@@ -58,7 +59,7 @@ async def _run(database: Database, job: Job) -> None:
     if job.person:
         await _erase_from_group(database, job)
     if job.terms:
-        await _hide_by_words(database, job)
+        await hide_restatements(database, job)
     covered = (
         select(conversations.c.id)
         .filter_by(memory_owner=job.memory_owner)
@@ -87,29 +88,6 @@ async def _run(database: Database, job: Job) -> None:
         async with write_batch(database, job.memory_owner) as db:
             await index.remove_entries(db, index_schema.entries.c.id.in_(ids))
     await sweep(database, job.index_owner, job.memory_owner)
-
-
-async def _hide_by_words(database: Database, job: Job) -> None:
-    """Hide the turns that mention a forgotten fact where the index could not find it: in steps and stale entries."""
-    words = {forms: set(forms.split(",")) for forms in job.terms.split()}
-    await refresh_owner(database, job.memory_owner)
-    async with write_batch(database, job.memory_owner) as db:
-        rare, holders = await find_mentions(db, job.memory_owner, words)
-        # The turn that brought a fact's replacement may name the old one.
-        replacing = select(schema.facts.c.replaced_by).filter_by(memory_owner=job.memory_owner)
-        spared = set(await db.scalars(select(schema.facts.c.turn_id).where(schema.facts.c.id.in_(replacing))))
-        await hide_turns(db, [turn_id for turn_id in holders - spared if turn_id <= job.last_turn_id])
-    asked_before = select(turns.c.id).where(
-        owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
-    )
-    for rows in split(await read_rows(database, asked_before), 5 * BATCH_ROWS):
-        async with database.read() as db:
-            found = await find_in_steps(db, [row.id for row in rows], rare)
-        if found:
-            async with write_batch(database, job.memory_owner) as db:
-                await hide_turns(db, found)
-    async with database.write(job.memory_owner) as db:
-        await erasure_jobs.clear_terms(db, job)
 
 
 async def _empty_trash(database: Database, job: Job) -> None:

@@ -20,7 +20,6 @@ from memory import calls, conversations, documents, facts, notes, schema, turns,
 from memory.backends import sqlite
 from memory.database import BATCH_ROWS, StorageError
 from memory.forgetting import erasure, erasure_jobs, purge
-from memory.forgetting.hiding import RECENT
 from memory.search import turn_search
 from memory.search.indexing import DELETED
 from memory.turn_records import Origin
@@ -223,14 +222,13 @@ async def test_more_postings_than_one_batch_takes_are_swept_from_among_those_tha
 
 
 @on_both
-async def test_a_forgotten_fact_is_hidden_from_the_steps_of_recent_turns_at_once_and_of_old_ones_by_the_job(database):
-    first, *_, last = await store(database, [(1, "Hello")] * (RECENT + 1))
+async def test_a_job_hides_the_turns_whose_steps_hold_a_forgotten_fact_and_keeps_none_of_its_words(database):
+    first, _, last = await store(database, [(1, "Hello")] * 3)
     hidden_from_model = select(schema.turns.c.id).where(schema.turns.c.hidden_from_model).order_by(schema.turns.c.id)
     async with database.write() as db:
         for turn in (first, last):
-            await turns.change(db, turn.id, steps=(Step("action", "recall", "They keep a quokka"),))
-        await facts.forget(db, await facts.add(db, facts.Fact("user:1", "1", "I keep a quokka")))
-        assert list(await db.scalars(hidden_from_model)) == [last.id]
+            await turns.change(db, turn.id, steps=(Step("action", "recall", "They have a quokka"),))
+        await facts.forget(db, await facts.add(db, facts.Fact("user:1", "1", "I keep a quokka", saved_at=0)))
     await purge.delete_rows(database, None)
     async with database.read() as db:
         assert list(await db.scalars(hidden_from_model)) == [first.id, last.id]

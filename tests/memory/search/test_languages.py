@@ -102,14 +102,28 @@ async def test_undo_spares_a_turn_with_the_words_in_separate_sentences(database)
     assert hidden_from_model == stating
 
 
-async def test_undo_hides_a_turn_that_was_told_the_fact_and_names_it(database):
-    await store(database, [(1, "Are peanuts nuts?")])
+async def test_a_rare_word_hides_a_turn_only_where_a_model_that_knew_the_fact_brought_it_up(database):
+    async def talk(*exchanges):
+        for question, answer in exchanges:
+            [turn] = await store(database, [(1, question)])
+            async with database.write() as db:
+                await turns.change(db, turn.id, answer=answer, asked_at=time.time())
+                await index.add(db, [index.entry_of(await turns.get(db, turn.id))])
+
+    await talk(("What is in satay?", "Peanuts."), ("My peanut allergy is bad", "Sorry."))
     async with database.write() as db:
         fact = await facts.add(db, Fact(MEMORY_OWNER, "1", "I am allergic to peanuts"))
-    await store(database, [(1, "So no peanuts for me"), (1, "And the weather?")])
+    await talk(("A snack?", "No peanuts for you."), ("Where do peanuts grow?", "Peanuts grow underground."))
     async with database.write() as db:
-        await facts.undo(db, fact)
-    assert await list_hidden(database) == {"So no peanuts for me"}
+        await facts.forget(db, fact)
+    await purge.delete_rows(database, None)
+    assert await list_hidden(database) == {"My peanut allergy is bad", "A snack?"}
+
+
+async def test_common_words_hide_a_turn_only_where_they_stand_together(database):
+    scattered = [f"Play {n} rounds, then stop the clock and the music" for n in range(25)]
+    await store(database, [(1, text) for text in [*scattered, "I often play loud music"]])
+    assert await forget(database, "I play music") == {"I often play loud music"}
 
 
 async def test_one_everyday_word_of_a_forgotten_fact_hides_nothing(database):
@@ -159,7 +173,7 @@ async def test_a_fact_that_is_forgotten_while_the_index_is_stale_is_hidden_by_th
     await make_stale(database)
     assert await forget(database, "I play music") == {"I play music"}
     await make_stale(database)
-    assert await forget(database, "Зелёная палатка") == {"I play music", "Мы купили палатку"}
+    assert await forget(database, "Купили палатки") == {"I play music", "Мы купили палатку"}
 
 
 @pytest.mark.parametrize("erased", [False, True])

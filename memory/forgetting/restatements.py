@@ -1,0 +1,138 @@
+"""This module finds and hides the turns that restate a forgotten fact. It searches while holding no lock."""
+
+import asyncio
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+
+from sqlalchemy import Row, Text, cast, select
+
+from askhop.core.language import FUNCTION_WORDS
+from askhop.core.sentences import split_sentences
+from askhop.core.terms import Words, detect_languages, split_words, stem_in, terms
+from memory import notes
+from memory.database import BATCH_ROWS, Connection, Database, read_rows, split, write_batch
+from memory.forgetting import erasure_jobs
+from memory.forgetting.erasure_jobs import Job
+from memory.forgetting.hiding import drop_summaries, hide_turns, owned_by
+from memory.schema import conversations, turns
+from memory.search import index
+from memory.search.indexing import refresh_owner
+from memory.turns import QUOTE_SEARCHED
+
+# Many facts share these words, which therefore point to none.
+_COMMON = frozenset(
+    terms(
+        """always called favorite favourite go like live love move name never not now prefer really use used user want
+        work year old 我的 我是 我们 我住 住在 喜欢 我喜 现在 я мы меня мне мой моя у в на с и не"""
+    )
+).union(*(terms(" ".join(words)) for words in FUNCTION_WORDS.values()))
+RARE = 20
+"""A word that no more turns than this hold points to the fact."""
+ROOT = 6
+"""Stems that share this many first letters count as one word, as those of "allergic" and "allergy" do."""
+
+_SAID = select(turns.c["id", "asked_at", "language", "question", "quoted", "description", "answer", "steps"])
+
+
+@dataclass(frozen=True)
+class _Statement:
+    """A Statement is a fact's words, and the rare ones among them."""
+
+    words: Words
+    rare: set[str]
+
+    @cached_property
+    def _word_by_root(self) -> dict[str, str]:
+        return {_root(form): word for word, forms in self.words.items() for form in forms}
+
+    def locate(self, text: str, language: str = "") -> list[list[str]]:
+        """Return, for each term of each sentence, the fact's word that it is, or ""."""
+        languages, sentences = detect_languages(text) or [language[:2]], []
+        for sentence in split_sentences(text):
+            found = []
+            for written in split_words(sentence):
+                stems = stem_in(languages, written)
+                for term in terms(written):
+                    words = (self._word_by_root.get(_root(form)) for form in (term, *stems))
+                    found.append(next(filter(None, words), ""))
+            sentences.append(found)
+        return sentences
+
+    def find_rare(self, text: str) -> set[str]:
+        return self.rare.intersection(word for sentence in self.locate(text) for word in sentence)
+
+    def is_in(self, text: str, language: str = "") -> bool:
+        """Say whether a sentence has all the words close together, or half of them with a rare one among those."""
+        count = len(self.words)
+        for sentence in self.locate(text, language):
+            held = set(sentence) - {""}
+            if held & self.rare and len(held) >= max(2, count / 2):
+                return True
+            windows = (set(sentence[start : start + count + 1]) for start in range(len(sentence)))
+            if len(held) == count and any(window >= held for window in windows):
+                return True
+        return False
+
+
+def _root(term: str) -> str:
+    return term[:ROOT] if term.isalpha() else term
+
+
+async def hide_restatements(database: Database, job: Job) -> set[int]:
+    """Keep a job's fact from coming back through turns, summaries and lessons, and return the turns that it hid."""
+    await refresh_owner(database, job.memory_owner)
+    async with database.read() as db:
+        statement, candidates = await _find_candidates(db, job)
+    restating: set[int] = set()
+    for ids in split(sorted(candidates), BATCH_ROWS):
+        rows = await read_rows(database, _SAID.where(turns.c.id.in_(ids), ~turns.c.hidden_from_model))
+        if found := await asyncio.to_thread(_find_restating, rows, statement, job.told_since):
+            async with write_batch(database, job.memory_owner) as db:
+                await hide_turns(db, found)
+            restating.update(found)
+
+    def gives_away(text: str) -> bool:
+        return bool(statement.find_rare(text)) or statement.is_in(text)
+
+    summaries = select(conversations.c.thread_id, conversations.c.summary).filter_by(memory_owner=job.memory_owner)
+    rows = await read_rows(database, summaries.where(conversations.c.summary != ""))
+    thread_ids = await asyncio.to_thread(lambda: [row.thread_id for row in rows if gives_away(row.summary)])
+    async with database.write(job.memory_owner) as db:
+        await drop_summaries(db, thread_ids)
+        for note in await notes.of_owner(db, job.memory_owner):
+            if note.kind == "lesson" and gives_away(note.text):
+                await notes.remove(db, job.memory_owner, note.id)
+        await erasure_jobs.clear_terms(db, job)
+    return restating
+
+
+async def _find_candidates(db: Connection, job: Job) -> tuple[_Statement, set[int]]:
+    words = {forms: set(forms.split(",")) for forms in job.terms.split()}
+    # One word may stand in a form that the index keeps apart.
+    candidates = set(await index.find_containing(db, job.memory_owner, "turn", words, max(len(words) - 1, 1)))
+    rare = set()
+    for word, forms in words.items():
+        if _COMMON.isdisjoint(forms):
+            holders = await index.find_containing(db, job.memory_owner, "turn", {word: forms}, 1)
+            if len(holders) <= RARE:
+                rare.add(word)
+                candidates.update(holders)
+    # Steps are not in the index.
+    has_steps = owned_by(job.memory_owner), cast(turns.c.steps, Text) != "[]", turns.c.asked_at >= job.told_since
+    candidates.update(await db.scalars(select(turns.c.id).where(*has_steps)))
+    return _Statement(words, rare), {turn_id for turn_id in candidates if turn_id <= job.last_turn_id}
+
+
+def _find_restating(rows: Sequence[Row[Any]], statement: _Statement, told_since: float) -> list[int]:
+    """Return the turns that state the fact, and those in which a model that knew it brought up a rare word of it."""
+    found = []
+    for row in rows:
+        asked = "\n\n".join([row.question, row.quoted[:QUOTE_SEARCHED], row.description])
+        written = "\n\n".join([row.answer, *(f"{step['text']} {step['result']}" for step in row.steps)])
+        was_told = statement.rare and row.asked_at >= told_since
+        is_brought_up = was_told and statement.find_rare(written) - statement.find_rare(asked)
+        if is_brought_up or statement.is_in(f"{asked}\n\n{written}", row.language):
+            found.append(row.id)
+    return found
