@@ -4,8 +4,10 @@ RUN python -m venv /opt/askhop \
     && /opt/askhop/bin/pip install --no-cache-dir --constraint /source/constraints.txt "/source[mcp,postgres]"
 
 FROM python:3.11-slim
-# For charts in scripts that the installed packages do not cover, such as Thai and Devanagari.
+# For charts and PDFs in scripts that the installed packages do not cover, such as Thai and Devanagari.
 RUN apt-get update && apt-get install --yes --no-install-recommends fonts-noto-core && rm -r /var/lib/apt/lists/*
+# The image comes without bytecode, and the sandbox can write none, so each run would compile the standard library again.
+RUN python -m compileall -q -x '/(tests?|site-packages)/' /usr/local/lib/python3.11
 # Its home is the volume, since matplotlib keeps its list of fonts there and all else is read-only.
 RUN useradd --uid 10001 --home-dir /data askhop \
     && install --directory --owner askhop --group askhop --mode 700 /data

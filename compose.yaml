@@ -12,6 +12,7 @@ services:
     restart: unless-stopped
     init: true
     read_only: true
+    # The Python sandbox keeps each run's files here. It uses Landlock, which needs no capability.
     tmpfs: [/tmp]
     cap_drop: [ALL]
     security_opt: ["no-new-privileges:true"]

@@ -45,7 +45,7 @@ It has numpy, pandas, scipy, matplotlib, Pillow, openpyxl, xlsxwriter, python-do
 and pypdfium2 (reads, merges and renders them). It has no network, pip or subprocesses, and {seconds:g} seconds a \
 call. Its clock is the user's.
 The working folder holds the user's files and those made earlier, under their own names. load_table("name") gives one \
-of sql's tables as a DataFrame, already cleaned and typed.
+of sql's tables as a DataFrame, with numbers and dates parsed and rows of totals left out.
 Files saved in outputs/ go to the user with your answer: do not link to them. Saving a name again replaces that file. \
 Files saved in the working folder are kept, and not sent. Variables are not kept between calls."""
 LACKING = (

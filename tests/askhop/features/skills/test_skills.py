@@ -83,6 +83,14 @@ def test_the_example_in_each_of_our_skills_makes_its_file(sandbox, name):  # noq
         assert totals == ["=SUM(B2:B3)", 1220.5]
 
 
+@pytest.mark.slow
+def test_cleaned_rows_keep_text_as_text_and_have_room_for_dates(sandbox):  # noqa: F811
+    run = run_job(sandbox, Job(get_examples("spreadsheet")[1], seconds=120))
+    sheet = openpyxl.load_workbook(io.BytesIO(run.files["outputs/clean.xlsx"])).active
+    assert (sheet["A2"].value, sheet["A2"].data_type, sheet["B2"].number_format) == ("=Ann", "s", "yyyy-mm-dd")
+    assert sheet.column_dimensions["B"].width >= 10
+
+
 def test_the_word_skill_replaces_across_runs_and_in_tables_and_headers_and_keeps_bold():
     exec(get_examples("word")[1], example := {})
     doc = docx.Document()
