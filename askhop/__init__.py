@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Any
 from askhop.core.context import Branch, Context, Limits, Strategy
 from askhop.core.model import ModelRequest, Reply, ToolsUnsupported
 from askhop.core.records import Answer, File, Message, Note, Observation, Passage, Source, Step
-from askhop.core.tool import Tool, ToolError
+from askhop.core.tool import Call, Tool, ToolError
 from askhop.core.translator import Failure
 
 if TYPE_CHECKING:
@@ -15,6 +15,7 @@ if TYPE_CHECKING:
 __all__ = [
     "Answer",
     "Branch",
+    "Call",
     "Context",
     "Failure",
     "File",

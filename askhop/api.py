@@ -12,6 +12,7 @@ from askhop.core.strings import sanitize_text
 from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
 from askhop.engine.application import App
+from askhop.engine.approvals import Approve
 from askhop.engine.feature import Channel
 from askhop.engine.post_processing import post_process
 from askhop.engine.result import Progress, Result, Silent
@@ -37,8 +38,11 @@ async def ask(
     strategy: str | None = None,
     config: str | Path | None = None,
     files: Iterable[str | Path] | str | Path = (),
+    approve: Approve | None = None,
 ) -> Result:
     """Answer one question in a new conversation. Wrong settings or paths raise Failure; a failed turn is a Result.
+
+    `approve` gets each Call that needs approval, and returns whether to run it. Without it, such calls are refused.
 
     Example: `await askhop.ask("Summarise this.", files=["report.pdf"])`
     """
@@ -50,9 +54,19 @@ async def ask(
             await asyncio.to_thread(stack.enter_context, run_local_server(settings, model))
         async with open_app(settings) as app:
             result = await ask_at(
-                app, PYTHON, question, strategy, Silent(), afresh=True, files=paths, before_check=lambda _: None
+                app,
+                PYTHON,
+                question,
+                strategy,
+                Silent(),
+                afresh=True,
+                files=paths,
+                before_check=lambda _: None,
+                approve=approve,
             )
             await post_process_at(app, PYTHON, Channel())
+            if approve:
+                await answer_offers_at(app, PYTHON, approve)
             return result
 
 
@@ -67,6 +81,7 @@ async def ask_at(
     again: Turn | None = None,
     files: Sequence[Path] = (),
     before_check: Callable[[Result], None] | None = None,
+    approve: Approve | None = None,
 ) -> Result:
     """Answer a question in one of this machine's chats. `again` is the turn that it asks again.
 
@@ -93,7 +108,7 @@ async def ask_at(
             await conversations.close(db, chat_key)
         turn = await lifecycle.submit(db, question, start=True, original=again)
     try:
-        result = await lifecycle.answer(app, turn, progress, started=True, download=_read_file)
+        result = await lifecycle.answer(app, turn, progress, started=True, download=_read_file, approve=approve)
     except asyncio.CancelledError:
         async with app.database.write(MEMORY_OWNER) as db:
             await lifecycle.close(db, [turn.id])
@@ -102,6 +117,13 @@ async def ask_at(
         return result
     before_check(result)
     return await add_claims(app, turn.id, result)
+
+
+async def answer_offers_at(app: App, chat_key: str, approve: Approve) -> list[str]:
+    """Put the offers of a chat's last turn to `approve`, and return what came of them."""
+    async with app.database.read() as db:
+        turn = await turns.latest(db, chat_key, MEMORY_OWNER)
+    return await lifecycle.answer_offers(app, turn, approve) if turn else []
 
 
 async def post_process_at(app: App, chat_key: str, channel: Channel) -> None:

@@ -12,7 +12,7 @@ from memory.schema import schedules
 from memory.turn_records import ScheduleKind
 from memory.turns import Turn
 
-ScheduleStatus = Literal["active", "paused", "unconfirmed", "needs_zone", "done", "cancelled"]
+ScheduleStatus = Literal["active", "paused", "needs_zone", "done", "cancelled"]
 
 ENDED = ("done", "cancelled")
 # While an ended one is kept, a call that is replayed finds it, and does not set it again.
@@ -50,8 +50,6 @@ class Schedule:
     """This is the next due time by the zone's clocks, which may skip that time. The rule goes on from here."""
     next_at: float = 0
     status: ScheduleStatus = "active"
-    needs_confirmation: bool = False
-    """A page or a file may have ordered the schedule, so it starts only once its owner confirms it."""
     failures: int = 0
     """This many runs have failed in a row."""
     turn_id: int = 0

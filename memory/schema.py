@@ -312,7 +312,6 @@ schedules = Table(
     Column("wall_time", DateTime, nullable=False),
     Column("next_at", Double, nullable=False),
     Column("status", Text, nullable=False),
-    Column("needs_confirmation", Boolean, nullable=False),
     Column("failures", Integer, nullable=False),
     Column("turn_id", Integer, nullable=False, index=True),
     Column("run_id", Integer, nullable=False),

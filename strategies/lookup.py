@@ -73,7 +73,7 @@ class Lookup:
         own = select_own_passages(question, await recall(question, ctx))
         if found := await self._read(ctx.rank(question, [*linked, *own])):
             return found
-        search = await ctx.use("search", await self.write_query() if private else question)
+        search = await ctx.call("search", await self.write_query() if private else question)
         results = _sort_named_first(question, search.passages)
         if found := await self._read(results):
             return found
@@ -82,7 +82,7 @@ class Lookup:
         if found := await self._read(ctx.rank(question, (p for page in pages for p in page.passages)) + results):
             return found
         if not (search.failed or self._unsupported):
-            again = await ctx.use("search", await self.write_query(REPHRASE))
+            again = await ctx.call("search", await self.write_query(REPHRASE))
             if found := await self._read(again.passages):
                 return found
         return Finding(self._unsupported, passages=tuple(self._shown), error=search.text if search.failed else "")
@@ -160,10 +160,10 @@ async def search_with_bridge(question: str, ctx: Context) -> list[Passage]:
     A question does not name the subject of its second hop, so that hop is seldom in its own results. Both queries hold
     the person's own words: call this only where nothing private bears on them.
     """
-    first = _sort_named_first(question, (await ctx.use("search", question)).passages)
+    first = _sort_named_first(question, (await ctx.call("search", question)).passages)
     if not first or not (query := _build_bridge_query(question, first[0])):
         return first
-    further = [passage for passage in (await ctx.use("search", query)).passages if passage.source != first[0].source]
+    further = [passage for passage in (await ctx.call("search", query)).passages if passage.source != first[0].source]
     second = _sort_named_first(f"{question} {first[0].text}", further)
     return list(dict.fromkeys([*first[:2], *second[:2], *first, *second]))
 

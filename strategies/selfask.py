@@ -199,7 +199,7 @@ class SelfAsk:
         if not (private or ctx.history or ctx.images or len(question) > MAX_QUERY or "://" in question):
             return await search_with_bridge(question, ctx)
         query = "" if self.findings else await self.lookup(question_with_context(question, ctx), ctx).write_query()
-        return list((await ctx.use("search", query)).passages) if query else []
+        return list((await ctx.call("search", query)).passages) if query else []
 
 
 def _describe(finding: Finding) -> str:

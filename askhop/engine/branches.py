@@ -77,6 +77,8 @@ def _open_child(ctx: TurnContext, branch: Branch, step: Step, share: float) -> T
         files=[],
         rounds=[],
         branches=[],
+        is_branch=True,
+        wrote_calls_first=False,
     )
     child.record_documents()
     child.toolkit = child.toolkit.restrict(branch.tools)
@@ -118,7 +120,8 @@ def _merge(ctx: TurnContext, step: Step, ending: _Ending) -> Outcome:
     ctx.ledger.record(ending.passages)
     for output in ending.outputs:
         ctx.ledger.record_output(output.source.title, output.text)
-    ctx.addresses.add("\n".join([result.answer, *(source.url for source in result.sources)]))
+    read = [passage.text for passage in ending.passages if not passage.is_conversation]
+    ctx.addresses.add("\n".join([*read, *(source.url for source in result.sources)]))
     for file in result.files:
         ctx.attach(file)
     ctx.trimmed |= "trimmed" in result.notices

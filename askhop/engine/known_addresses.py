@@ -32,7 +32,7 @@ class KnownAddresses:
     def __contains__(self, url: str) -> bool:
         found = [link.url for answer in self._answers for link in find_links(answer)]
         for text, own_words in self._texts:
-            found += [address for address in find_urls(text, bare=True) if _get_host(address) not in own_words]
+            found += [address for address in find_urls(text, bare=True) if get_host(address) not in own_words]
         self._texts, self._answers = [], []
         self._known.update(_normalize(form) for address in found for form in (address, address.partition("#")[0]))
         return _normalize(url) in self._known
@@ -61,7 +61,7 @@ def _spell_out(link: MarkdownLink) -> str:
     return target if words in ("", target) else f"{words} ({target})"
 
 
-def _get_host(url: str) -> str:
+def get_host(url: str) -> str:
     return re.split(r"[/?#:]", _normalize(url))[0].rpartition("@")[2]
 
 

@@ -12,7 +12,7 @@ from askhop.models.fallback import FallbackModel
 from askhop.models.quota import Quota, QuotaModel
 from askhop.runtime.background import Background
 from askhop.settings import Settings
-from memory import usage
+from memory import people, usage
 from memory.database import Database
 from memory.usage import Spent
 
@@ -42,6 +42,14 @@ class Services:
     def lock_for(self, *key: object) -> asyncio.Lock:
         """Return this process's lock for a key. It lasts for as long as anyone holds it or waits for it."""
         return self.locks.setdefault(key, asyncio.Lock())
+
+    async def is_owner(self, person: str, username: str = "") -> bool:
+        """Say whether a person is the first whom the settings list, or has used the owner's invitation."""
+        first = next((entry for entry in self.settings.telegram.allowed_users if entry != "*"), None)
+        if first in (person, f"@{username.lower()}"):
+            return True
+        async with self.database.read() as db:
+            return await people.get_role(db, person) == "owner"
 
     def quota(self, asker: str, charge: Charge | None = None) -> Quota:
         """Return an asker's daily quota. With no `charge`, each call's usage is stored at once."""

@@ -15,13 +15,14 @@ from askhop.core.strings import clip, sanitize_text
 from askhop.core.tool import Arguments, Tool, ToolError
 from askhop.core.tool_arguments import WrongArguments, describe_arguments
 from askhop.core.tool_results import fit_result
+from memory.turns import Turn
 
 log = logging.getLogger(__name__)
 
 _RANKS = {"first": 0, "usual": 1, "last": 2}
 
 # A tool that takes another's place does the same job, so it is shown and guarded like it, unless it says otherwise.
-_INHERITED = ("read_only", "outside_text", "output", "step", "opens")
+_INHERITED = ("read_only", "outside_text", "private", "output", "step", "opens")
 
 
 @dataclass(frozen=True)
@@ -42,6 +43,10 @@ class Toolkit:
     def restrict(self, names: Collection[str] | None) -> "Toolkit":
         """Return a toolkit with only the tools of these names, or with all of them for None."""
         return replace(self, tools={name: tool for name, tool in self.tools.items() if names is None or name in names})
+
+    def restrict_to(self, turn: Turn, *, is_owner: bool) -> "Toolkit":
+        """Return a toolkit without the tools that are not for this turn's asker, in this chat."""
+        return self.restrict([name for name, tool in self.tools.items() if _may_use(tool, turn, is_owner)])
 
     @property
     def listed(self) -> dict[str, Tool]:
@@ -92,12 +97,22 @@ async def observe(tool: Tool, arguments: Arguments, seconds: float, tokens: int)
     except WrongArguments as error:
         return await fit_result(Observation(str(error), failed=True, note=error.advice), tokens)
     except ToolError as error:
-        cause = str(error)
+        return await fit_result(Observation(str(error), failed=True), tokens)
     except Exception as error:
         # Operators' tools run here too, and one that breaks must not cost the answer.
         log.exception("The tool %s failed", tool.name)
         cause = f"{tool.name} failed with {type(error).__name__}."
-    return await fit_result(Observation(cause, failed=True), tokens)
+    return await fit_result(Observation(cause, failed=True, uncertain=True), tokens)
+
+
+def _may_use(tool: Tool, turn: Turn, is_owner: bool) -> bool:
+    kind, _, chat = turn.memory_owner.partition(":")
+    if tool.users is None or not chat:  # A turn of no chat was asked on the operator's own machine.
+        return True
+    if not tool.users:
+        return is_owner and kind == "user"
+    names = {"*", turn.asker, chat, f"@{turn.origin.username.lower()}"}
+    return any(str(user).lower() in names for user in tool.users)
 
 
 def _inherit(tool: Tool, replaced: Tool) -> Tool:

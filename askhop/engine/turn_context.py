@@ -19,6 +19,7 @@ from askhop.core.strings import clip
 from askhop.core.tool import Arguments, Tool, ToolContext, ToolOutput
 from askhop.core.translator import Failure, Translator
 from askhop.engine.budget import Budget
+from askhop.engine.call_guard import CallGuard
 from askhop.engine.journal import Journal
 from askhop.engine.judging import make_judge
 from askhop.engine.known_addresses import KnownAddresses
@@ -38,10 +39,6 @@ from memory.database import Database
 from memory.transcript import Round
 from memory.turns import Turn
 from strategies.prompts import with_date
-
-UNKNOWN_ADDRESS = (
-    "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
-)
 
 
 @dataclass
@@ -78,6 +75,10 @@ class TurnContext:
     """The child contexts of the branches that are still running."""
     read_in_branches: set[Source] = field(default_factory=set)
     """The sources that the branches which have ended were shown."""
+    guard: CallGuard = field(default_factory=CallGuard)
+    is_branch: bool = False
+    wrote_calls_first: bool = False
+    """Whether the model wrote the calls of its last reply before it had seen any outside text."""
     _model_tool_lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     @staticmethod
@@ -131,7 +132,8 @@ class TurnContext:
     @property
     def saw_untrusted_text(self) -> bool:
         """Whether the prompt holds a stranger's words, so that the model may be following planted orders."""
-        return self.past.has_outside_text or any(tool.outside_text for tool, _ in self.results)
+        has_read = self.guard.saw_outside_text or bool(self.read_in_branches)
+        return has_read or self.past.has_outside_text or any(tool.outside_text for tool, _ in self.results)
 
     @property
     def topic(self) -> str:
@@ -212,6 +214,7 @@ class TurnContext:
             self.budget.refund_call()
             raise
         self.budget.end_call(request, reply.usage)
+        self.wrote_calls_first = bool(reply.tool_calls) and not self.saw_untrusted_text
         self.used_fallback_model |= reply.used_fallback_model
         self.trimmed |= reply.trimmed
         if request.max_tokens is None:
@@ -223,6 +226,9 @@ class TurnContext:
     async def _send(self, request: ModelRequest, stop: Stop | None, watch: OnText | None) -> Reply:
         # They are added after the journal's key is made, so a replay finds its calls whatever the settings now say.
         messages = with_instructions(request.messages, self.instructions)
+        if note := await self.guard.catch_up(self):
+            last = max((n for n, message in enumerate(messages) if message.role == "user"), default=-1)
+            messages[last] = replace(messages[last], content=f"{messages[last].content}\n\n{note}")
 
         async def send(*, can_see: bool) -> Reply:
             presented = [present_pictures(message, can_see=can_see) for message in messages]
@@ -255,25 +261,22 @@ class TurnContext:
         return await self.run_tool(found, arguments, from_model=True) if found else self.toolkit.refuse(tool)
 
     async def run_tool(self, tool: Tool, arguments: Arguments, *, from_model: bool) -> Observation:
-        async def run() -> Observation:
-            url = tool.opens(arguments) if from_model and tool.opens else ""
-            if url and url not in self.addresses:
-                return Observation(UNKNOWN_ADDRESS, failed=True)
-            seconds = tool.timeout or self.services.settings.tools.timeout
-            found = await observe(tool, arguments, seconds, self.profile.result_tokens)
-            return await keep_within_quota(self.services, self.turn, found)
-
         self.budget.check()
-        if tool.uses_model:
-            # Such a tool numbers steps and sources as it goes, so its calls keep their order.
-            async with self._model_tool_lock:
-                found = await observe_with_model(tool, arguments)
-        else:
-            found = await self.journal.run_or_replay(("tool", tool.name, arguments), Observation, run)
+        found = await self.guard.run(self, tool, arguments, from_model=from_model)
         if found.from_files:
             tool = replace(tool, outside_text=True, private=True)
         self._record(tool, [arguments] if isinstance(arguments, str) else list(arguments.values()), found, from_model)
         return found
+
+    async def perform(self, tool: Tool, arguments: Arguments) -> Observation:
+        """Call a tool's function. This is for the guard, through which every call goes."""
+        if not tool.uses_model:
+            seconds = tool.timeout or self.services.settings.tools.timeout
+            found = await observe(tool, arguments, seconds, self.profile.result_tokens)
+            return await keep_within_quota(self.services, self.turn, found)
+        # Such a tool numbers steps and sources as it goes, so its calls keep their order.
+        async with self._model_tool_lock:
+            return await observe_with_model(tool, arguments)
 
     def _record(self, tool: Tool, arguments: list[Any], found: Observation, from_model: bool) -> None:
         """Note what the turn now has: evidence, files, and addresses that the model may open. A replay does so too."""

@@ -41,7 +41,8 @@ class Comparison(Feature):
         strategies = [self._app.stored_strategy(name) for name in turn.options.compared]
         translate = Translator(turn.language)
         steps = [Step("contestant", translate.get(f"title.{strategy.name}", strategy.title)) for strategy in strategies]
-        branches = [Branch(step, strategy.run, question) for step, strategy in zip(steps, strategies, strict=True)]
+        tools = tuple(name for name, tool in ctx.all_tools.items() if tool.read_only)
+        branches = [Branch(step, one.run, question, tools) for step, one in zip(steps, strategies, strict=True)]
         outcomes = await ctx.branch(branches, share=1)
         for outcome in outcomes:
             ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, translate)))

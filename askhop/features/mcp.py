@@ -204,7 +204,7 @@ class McpConnection(Feature):
             result = await client.call_tool(tool, arguments)
         except Exception as error:
             cause = self._hide_keys(error.message) if isinstance(error, mcp.MCPError) else _name_cause(error)
-            raise ToolError(f"The server behind {tool} gave no result: {cause}") from None
+            return Observation(f"The server behind {tool} gave no result: {cause}", failed=True, uncertain=True)
         text, files = _read_result(tool, result)
         return Observation(self._hide_keys(text) or f"{tool} gave no text.", failed=result.is_error, files=files)
 

@@ -12,7 +12,7 @@ from telegram.error import BadRequest, TelegramError
 from askhop.core.records import CONFIRMATION
 from askhop.core.terms import terms
 from askhop.core.translator import Failure, Translator
-from askhop.engine import lifecycle
+from askhop.engine import approvals, lifecycle
 from askhop.engine.application import App
 from askhop.engine.feature import Announcement, Channel
 from askhop.engine.post_processing import post_process
@@ -23,6 +23,7 @@ from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
 from bot.telegram.face import list_confirmations
 from bot.telegram.features import FACES
+from bot.telegram.features.approvals import split_request
 from bot.telegram.intake.access import is_group_admin
 from bot.telegram.intake.asking import WAIT_SECONDS
 from bot.telegram.intake.content import download
@@ -32,7 +33,7 @@ from bot.telegram.rendering.views import render_answer
 from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, turns
 from memory.database import StorageError
-from memory.turns import Turn
+from memory.turns import Turn, TurnStatus
 
 log = logging.getLogger(__name__)
 
@@ -106,7 +107,9 @@ class Worker:
     async def _deliver_and_close(self, turn: Turn, posted: dict[MessageSlot, int], *, started: bool) -> None:
         chat = self._make_chat(turn)
         try:
-            await self._answer_in_chat(turn, chat, posted, started)
+            if await self._answer_in_chat(turn, chat, posted, started) == "waiting":
+                await lifecycle.set_aside(self.app.database, turn)
+                return
         except ExceptionGroup as errors:
             error = errors.exceptions[0]
             if isinstance(error, StorageError):
@@ -135,7 +138,9 @@ class Worker:
         for closed in await lifecycle.close_delivered(self.app.database, turn):
             self._start_post_processing(closed, chat)
 
-    async def _answer_in_chat(self, turn: Turn, chat: Chat, posted: dict[MessageSlot, int], started: bool) -> None:
+    async def _answer_in_chat(
+        self, turn: Turn, chat: Chat, posted: dict[MessageSlot, int], started: bool
+    ) -> TurnStatus:
         async def record(slot: MessageSlot, message_id: int | None) -> None:
             async with self.app.database.write(turn.memory_owner) as db:
                 await deliveries.record(db, turn.id, *slot, message_id)
@@ -148,19 +153,22 @@ class Worker:
         async with asyncio.TaskGroup() as tasks:
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
             result = await lifecycle.answer(
-                self.app, turn, display, started=started, download=partial(download, self.bot)
+                self.app, turn, display, started=started, download=partial(download, self.bot), can_wait=True
             )
             animation.cancel()
             if result.status == "stopped":
                 delivery.cancel()
-                return
+                return result.status
             # A turn that was answered before a restart has emitted nothing this time.
             for step in result.steps:
                 display.step(step, result.sources)
             render = partial(self._render_answer, turn, result)
             # A very long answer is slow to render, and other chats must not wait for it.
             answer = render() if len(result.answer) <= MAX_LENGTH else await asyncio.to_thread(render)
-            confirmations = await self._render_confirmations(turn) if result.steps else []
+            confirmations = []
+            if result.steps or result.status == "waiting":
+                confirmations = await self._render_confirmations(turn)
+                await self._show_requests(turn, display)
             if confirmations and result.route == CONFIRMATION:
                 answer, confirmations[0] = [], replace(confirmations[0], silent=False, reply_to=turn.origin.message)
             display.finish(answer, result.files, confirmations)
@@ -170,6 +178,12 @@ class Worker:
         log.info(
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )
+        return result.status
+
+    async def _show_requests(self, turn: Turn, display: Display) -> None:
+        async with self.app.database.read() as db:
+            for request in await approvals.list_open(db, turn.id):
+                display.request(request.id, split_request(request, turn))
 
     async def _show_if_stopped(self, turn: Turn, chat: Chat, live_id: int) -> None:
         """Mark the live message of a stopped turn. An edit by whoever stopped it could be overtaken by ours."""
@@ -179,6 +193,8 @@ class Worker:
                 await chat.paced(partial(chat.edit, live_id, Post(RichText(Translator(turn.language)("chat.stopped")))))
 
     def _render_answer(self, turn: Turn, result: Result) -> list[Post]:
+        if result.status == "waiting":
+            return []
         translate, shown = Translator(turn.language), result
         for face in FACES:
             if face.abridge:

@@ -7,16 +7,19 @@ import signal
 import sys
 from collections.abc import AsyncIterator, Coroutine, Sequence
 from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from prompt_toolkit import PromptSession
 from prompt_toolkit.patch_stdout import patch_stdout
 
-from askhop.api import MEMORY_OWNER, ask_at, post_process_at
+from askhop.api import MEMORY_OWNER, answer_offers_at, ask_at, post_process_at
 from askhop.app import open_app
+from askhop.core.tool import Call
 from askhop.core.translator import Failure, Translator
 from askhop.engine.application import App
+from askhop.engine.approvals import describe_call
 from askhop.engine.feature import Channel
 from askhop.engine.result import Result
 from askhop.runtime.background import Background
@@ -144,9 +147,30 @@ class _Repl:
 
     async def _ask(self, text: str, strategy: str, again: Turn | None = None, files: Sequence[Path] = ()) -> None:
         with Screen(self.translate) as screen:
-            result = await ask_at(self.app, CHAT_KEY, text, strategy, screen, again=again, files=files)
+            approve = partial(self._approve_amid, screen)
+            result = await ask_at(self.app, CHAT_KEY, text, strategy, screen, again=again, files=files, approve=approve)
         screen.finish(result, self.app.titles)
+        for outcome in await answer_offers_at(self.app, CHAT_KEY, self._approve):
+            print(printable(outcome))
         self.update_memory()
+
+    async def _approve_amid(self, screen: Screen, call: Call) -> bool:
+        with screen.paused():
+            return await self._approve(call)
+
+    async def _approve(self, call: Call) -> bool:
+        """Show a request, and read the answer. Anything but a yes refuses."""
+        print(printable(describe_call(call, self.translate)), file=sys.stderr)
+        prompt = self.translate("approval.prompt")
+        try:
+            if sys.stdin.isatty():
+                line = await PromptSession[str](prompt).prompt_async()
+            else:
+                print(prompt, file=sys.stderr, flush=True)
+                line = _read_piped_line()
+        except (EOFError, KeyboardInterrupt):
+            return False
+        return line.strip().lower() in ("y", "yes", self.translate("button.allow").lower())
 
     async def _switch(self, name: str) -> None:
         self.strategy = _as_default(self.app, name)

@@ -2,7 +2,8 @@
 
 import re
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from tempfile import gettempdir, mkdtemp
 from typing import Self
@@ -52,6 +53,13 @@ class Screen:
 
     def __exit__(self, *_: object) -> None:
         self._live.stop()
+
+    @contextmanager
+    def paused(self) -> Iterator[None]:
+        """Leave the terminal to a prompt for the length of the block."""
+        self._live.stop()
+        yield
+        self.__enter__()
 
     def step(self, step: Step, sources: Sequence[Source]) -> None:
         # Parallel steps end out of order, so a result that does not follow its step repeats it.

@@ -20,7 +20,9 @@ class LocalQueue:
         self._locks: WeakValueDictionary[str, asyncio.Lock] = WeakValueDictionary()
 
     def submit(self, turn: Turn, *, started: bool = False) -> None:
-        if (turn_id := turn.id) in self._tasks:
+        if running := self._tasks.get(turn_id := turn.id):
+            if turn.options.taps:  # The run that asked for approval is about to end.
+                running.add_done_callback(lambda task: task.cancelled() or self.submit(turn))
             return
         lock = self._locks.setdefault(turn.queue_key, asyncio.Lock())
         self._tasks[turn_id] = task = asyncio.create_task(self._run(lock, turn_id, turn if started else None))

@@ -33,14 +33,14 @@ class SharedQueue:
     def __init__(self, work: Work, database: Postgres) -> None:
         self.id = f"{socket.gethostname()}-{secrets.token_hex(4)}"
         self._work, self._database = work, database
-        self._outbox: asyncio.Queue[tuple[str, int]] = asyncio.Queue()
+        self._outbox: asyncio.Queue[tuple[str, int, int]] = asyncio.Queue()
         self._running: dict[int, asyncio.Future[None]] = {}
         self._workflows: dict[asyncio.Future[None], str | None] = {}
         self._leaving = False
         self._beaten_at = self._steady_since = 0.0
 
     def submit(self, turn: Turn, *, started: bool = False) -> None:
-        self._outbox.put_nowait((turn.queue_key, turn.id))
+        self._outbox.put_nowait((turn.queue_key, turn.id, turn.options.taps))
 
     def cancel(self, turn_ids: Iterable[int]) -> None:
         """Cancel this worker's turns. Other workers see for themselves that theirs are closed."""
@@ -69,13 +69,14 @@ class SharedQueue:
         await asyncio.gather(*self._workflows, return_exceptions=True)
 
     async def enqueue(self) -> None:
-        queue_key, turn_id = await self._outbox.get()
+        queue_key, turn_id, taps = await self._outbox.get()
         options = EnqueueOptions(
             workflow_name=NAME,
             queue_name=NAME,
             queue_partition_key=queue_key,
             priority=turn_id,
-            deduplication_id=str(turn_id),
+            # After a tap, the run that asked for approval may not have ended yet.
+            deduplication_id=f"{turn_id}:{taps}" if taps else str(turn_id),
             duplication_policy="return-existing",
         )
         await _retry_forever(partial(DBOS.enqueue_workflow_with_options_async, options, turn_id))

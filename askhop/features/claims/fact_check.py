@@ -93,7 +93,7 @@ async def _look_up(step: Step, query: str, own_pages: set[str], ctx: Context) ->
     """Judge a claim, and give the remark for one with no quote. Pages are read only if search results do not decide."""
     claim, remark = Claim(step.text, "unsupported"), "check.found_nothing"
     try:
-        search = await ctx.use("search", query)
+        search = await ctx.call("search", query)
         remark = "check.search_failed" if search.failed else remark
         results = _exclude(search.passages, own_pages)
         claim = await _judge(step.text, results, ctx)

@@ -43,7 +43,7 @@ class Schedules(Feature):
         # A weak model picks worse for each useless tool.
         if not ctx.profile.is_agentic and not timing_cues.mentions_timing(turn.question):
             return ()
-        schedule, reminders = self._make_scheduler(ctx, lambda: ctx.saw_untrusted_text).tools
+        schedule, reminders = self._make_scheduler(ctx).tools
         # Through the tool, a small model gets most times wrong. So its plain requests are read as if they had /remind.
         route = self._remind if timing_cues.asks_for_reminder(turn.question) else auto.run_agent
         return replace(schedule, small_route=lambda question: route(question, ctx)), reminders
@@ -65,10 +65,8 @@ class Schedules(Feature):
 
     async def _remind(self, question: str, context: Context) -> Answer:
         ctx = TurnContext.of(context)
-        # Its prompt holds no earlier file, so only the question's own attachments can carry orders.
-        has_attachments = ctx.turn.has_pictures or any(step.kind == "file" for step in ctx.turn.steps)
-        return await remind.set_reminder(question, ctx, self._make_scheduler(ctx, lambda: has_attachments))
+        return await remind.set_reminder(question, ctx, self._make_scheduler(ctx))
 
-    def _make_scheduler(self, ctx: TurnContext, saw_untrusted_text: Callable[[], bool]) -> Scheduler:
+    def _make_scheduler(self, ctx: TurnContext) -> Scheduler:
         limits = ctx.services.settings.limits
-        return Scheduler(ctx.database, limits, ctx.turn, self.changed, self.is_admin, saw_untrusted_text)
+        return Scheduler(ctx.database, limits, ctx.turn, self.changed, self.is_admin, lambda url: url in ctx.addresses)

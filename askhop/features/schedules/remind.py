@@ -56,9 +56,11 @@ async def set_reminder(question: str, ctx: TurnContext, scheduler: Scheduler) ->
         arguments["at"] = "PT0S"
     if not arguments.get("at"):
         raise Failure("schedule_no_time")
-    found = await ctx.run_tool(scheduler.tools[0], arguments, from_model=False)
+    # Its prompt holds nothing of the conversation, so only what came with the request can carry orders.
+    has_outside_text = bool(turn.quoted) or turn.has_pictures or any(step.kind == "file" for step in turn.steps)
+    found = await ctx.run_tool(scheduler.tools[0], arguments, from_model=has_outside_text)
     if found.failed:
-        raise Failure("schedule_refused", cause=found.text)
+        raise Failure("schedule_refused", cause=found.text.removesuffix(found.note).strip())
     ctx.emit(Step("schedule", arguments["text"]))
     return Answer(found.confirmation, route=CONFIRMATION)
 

@@ -15,18 +15,11 @@ def confirm(schedule: Schedule, translate: Translator) -> str:
     """Say what a schedule is, when it is due, and what the person still has to do."""
     is_set = schedule.status in ("active", "done")  # One that is due at once may be done before it is confirmed.
     heading = f"schedule.set_{schedule.kind}" if is_set else f"schedule.is_{schedule.status}"
-    # Nobody should confirm words that they cannot see.
-    lines = [
-        translate(
-            heading, text=schedule.text if schedule.status == "unconfirmed" else clip(schedule.text, QUOTED_LENGTH)
-        )
-    ]
+    lines = [translate(heading, text=clip(schedule.text, QUOTED_LENGTH))]
     if schedule.status == "needs_zone":
         lines.append(translate("schedule.ask_zone"))
     elif schedule.status != "cancelled":
         lines.append(describe_timing(schedule, translate))
-    if schedule.status == "unconfirmed":
-        lines.append(translate(f"schedule.confirm_{schedule.kind}"))
     return "\n".join(lines)
 
 

@@ -2,16 +2,16 @@
 
 import asyncio
 import hashlib
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 from askhop.core.records import Observation, Step
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure, Translator
 from askhop.features.schedules import schedule_wording, timing
 from askhop.features.schedules.recurrence import parse_rule
-from askhop.features.schedules.schedule_limits import check_limits
+from askhop.features.schedules.schedule_limits import check_limits, find_watched_pages
 from askhop.settings import LimitSettings
 from memory import preferences, schedules
 from memory.database import Database
@@ -42,8 +42,8 @@ class Scheduler:
     changed: asyncio.Event
     """Setting this event wakes the ticker."""
     is_admin: Callable[[int, str], Awaitable[bool]]
-    saw_untrusted_text: Callable[[], bool]
-    """This says whether the model has seen a page or a file, and so may be following its orders."""
+    is_known: Callable[[str], bool]
+    """This says whether a person or retrieved content gave a web address."""
 
     @property
     def tools(self) -> tuple[Tool, Tool]:
@@ -55,6 +55,9 @@ class Scheduler:
                 outside_text=False,
                 output="status",
                 step=lambda call: Step("schedule", call["text"]),
+                idempotent=True,
+                local=True,
+                by_call=self._declare_schedule,
             ),
             Tool(
                 "reminders",
@@ -63,8 +66,26 @@ class Scheduler:
                 outside_text=False,
                 output="status",
                 step=lambda call: Step("reminders", call["action"]),
+                idempotent=True,
+                local=True,
+                by_call=lambda call: {"read_only": call.get("action") == "list"},
+                preview=self._name_schedule,
             ),
         )
+
+    def _declare_schedule(self, call: Mapping[str, Any]) -> dict[str, Any]:
+        """A plain reminder needs no approval. One with a link that the model has made up is not plain."""
+        kind = call.get("kind") or "remind"
+        unknown = [url for url in find_watched_pages(str(call.get("text"))) if not self.is_known(url)]
+        if kind == "remind":
+            return {"approval": "auto" if unknown else "never"}
+        return {"opens": lambda _: unknown[0]} if kind == "watch" and unknown else {}
+
+    async def _name_schedule(self, call: Mapping[str, Any]) -> str:
+        async with self.database.read() as db:
+            found = await schedules.get(db, id=call.get("id", 0), memory_owner=self.turn.memory_owner)
+        translate = Translator(self.turn.language)
+        return schedule_wording.summarize(found, translate, schedule_wording.QUOTED_LENGTH) if found else ""
 
     async def schedule(
         self, text: str, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
@@ -97,8 +118,6 @@ class Scheduler:
         turn = self.turn
         if not text:
             raise Failure("schedule_empty")
-        # Someone else may have written what is quoted, and a question or a watch acts on its text.
-        needs_confirmation = self.saw_untrusted_text() or (bool(turn.quoted) and kind != "remind")
         # A turn that is asked again shares its keys with the first.
         prefix = f"{[*turn.options.replaces, turn.id][0]}:{turn.asker}:"
         new = Schedule.from_turn(
@@ -107,8 +126,6 @@ class Scheduler:
             kind=kind,
             text=text,
             zone=turn.options.zone or timing.get_machine_zone() or "UTC",
-            status="unconfirmed" if needs_confirmation else "active",
-            needs_confirmation=needs_confirmation,
             turn_id=turn.id,
         )
         new = await asyncio.to_thread(self._set_time, new, at, repeat)
@@ -117,7 +134,7 @@ class Scheduler:
             if known and (known.status not in ENDED or (known.status, known.turn_id) == ("done", turn.id)):
                 return await schedules.save(db, replace(known, turn_id=turn.id))
             # After an edit or a retry, the new one takes the place of what the question set before.
-            if turn.options.replaces and not needs_confirmation:
+            if turn.options.replaces:
                 for old in await schedules.list_open(db, memory_owner=turn.memory_owner, message=new.message):
                     if old.key.startswith(prefix) and old.turn_id != turn.id:
                         await schedules.save(db, replace(old, status="cancelled", turn_id=turn.id))
@@ -138,8 +155,6 @@ class Scheduler:
     async def _change(self, schedule_id: int, at: str | None) -> Schedule:
         """Move a schedule, or with no time cancel it."""
         turn = self.turn
-        if self.saw_untrusted_text():
-            raise Failure("schedule_after_reading")
         async with self.database.read() as db:
             found = await schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
         if found and found.owner != turn.asker and not await self.is_admin(turn.origin.chat, turn.asker):

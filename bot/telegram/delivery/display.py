@@ -77,6 +77,7 @@ class Display:
         self._answer: list[Post] | None = None
         self._files: list[Post] = []
         self._confirmations: list[Post] = []
+        self._requests: dict[str, list[Post]] = {}
         self._finished = False
         self._changed = asyncio.Event()
 
@@ -91,6 +92,10 @@ class Display:
         if not text and (self._answer or self._silent_preview):
             self._answer, self._silent_preview = [], []
             self._changed.set()
+
+    def request(self, request_id: int, posts: list[Post]) -> None:
+        """Show a request for approval. Each has a role of its own, so that a later run leaves it as it was answered."""
+        self._requests[f"request {request_id}"] = posts
 
     def finish(self, answer: list[Post], files: Sequence[File] = (), confirmations: Sequence[Post] = ()) -> None:
         translate, self._confirmations = self._style.translate, list(confirmations)
@@ -155,6 +160,7 @@ class Display:
             "file": self._files,
             "answer": self._answer or [],
             "confirmation": self._confirmations,
+            **self._requests,
             "preview": self._silent_preview,
         }
         for role, wanted in roles.items():

@@ -1,6 +1,7 @@
 """This package has one module for each feature's commands, buttons and views, and lists their faces."""
 
 from bot.telegram.features import (
+    approvals,
     basics,
     choices,
     claims,
@@ -19,6 +20,7 @@ from bot.telegram.features import (
 # Hooks are called in this order, which is also that of the buttons under an answer.
 FACES = (
     basics.FACE,
+    approvals.FACE,
     choices.FACE,
     usage.FACE,
     history.FACE,

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 from askhop.core.translator import Translator
+from askhop.engine import approvals
 from bot import wording
 from bot.telegram.delivery.display import Style
 from bot.telegram.face import MENU_ORDER, Action, Face, Request, build_menu, list_confirmations
@@ -30,6 +31,7 @@ async def show_help(request: Request, _: str) -> None:
 
 
 async def new(request: Request, text: str) -> None:
+    await approvals.end_waiting(request.db, "stopped", chat_key=request.incoming.chat_key, asker=request.asker)
     await conversations.close(request.db, request.incoming.chat_key)
     request.reply(request.translate("chat.new"))
     if text:
@@ -45,11 +47,14 @@ async def stop(request: Request, _: str) -> None:
     # An admin with nothing of their own running means the others'.
     mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
     await stop_turns(request, mine)
+    waited = await approvals.end_waiting(request.db, "stopped", chat_key=request.incoming.chat_key, asker=request.asker)
     # A draft's Stop button does not tell the user's language, but their question did.
     translate = (
         Translator(running[0].language) if running and not request.incoming.user.language_code else request.translate
     )
-    request.reply(translate("chat.stopped" if mine else "chat.not_yours" if running else "chat.nothing_to_stop"))
+    request.reply(
+        translate("chat.stopped" if mine or waited else "chat.not_yours" if running else "chat.nothing_to_stop")
+    )
     for turn_id in mine:  # What it has moved or cancelled stays so, and no answer will say that.
         for post in await list_confirmations(request.faces, request.db, turn_id, translate):
             request.reply(post.body, post.keyboard)

@@ -92,7 +92,7 @@ async def change(request: Request, data: str) -> None:
         schedule = replace(schedule, status="cancelled")
     elif action == "pause" and schedule.status == "active":
         schedule = replace(schedule, status="paused")
-    elif action == "resume" and schedule.status in ("paused", "unconfirmed"):
+    elif action == "resume" and schedule.status == "paused":
         schedule = timing.activate(schedule, time.time())
         if not await _is_within_limits(request, schedule):
             return None
@@ -180,7 +180,6 @@ def _list_buttons(request: Request, schedule: Schedule, label: str = "", page: s
     actions = {
         "active": {"pause": "pause", "run_now": "run"},
         "paused": {"unpause": "resume", "run_now": "run"},
-        "unconfirmed": {"confirm": "resume"},
     }.get(schedule.status, {}) | {"cancel": "cancel"}
     return tuple(
         (label + request.translate(f"button.{name}"), f"schedule:{schedule.id}:{action}{page}")
@@ -191,9 +190,7 @@ def _list_buttons(request: Request, schedule: Schedule, label: str = "", page: s
 def render_confirmation(schedule: Schedule, translate: Translator) -> tuple[RichText, Keyboard]:
     cancel = (translate("button.cancel"), f"schedule:{schedule.id}:cancel")
     keyboard: Keyboard = () if schedule.status == "cancelled" else ((cancel,),)
-    if schedule.status == "unconfirmed":
-        keyboard = (((translate("button.confirm"), f"schedule:{schedule.id}:resume"), cancel),)
-    elif schedule.status == "needs_zone":
+    if schedule.status == "needs_zone":
         zones = [(zone.rpartition("/")[2].replace("_", " "), f"zone:{schedule.id}:{zone}") for zone in ZONES]
         keyboard = (tuple(zones[:3]), tuple(zones[3:]), (cancel,))
     return RichText(schedule_wording.confirm(schedule, translate)), keyboard
@@ -314,9 +311,7 @@ def depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
 
 async def _start(request: Request, schedule: Schedule, zone: str) -> None:
     next_at = to_instant(schedule.wall_time, ZoneInfo(zone))
-    schedule = replace(
-        schedule, zone=zone, next_at=next_at, status="unconfirmed" if schedule.needs_confirmation else "active"
-    )
+    schedule = replace(schedule, zone=zone, next_at=next_at, status="active")
     await schedules.save(request.db, schedule)
     _wake_ticker(request)
     chat = replace(request.chat, id=schedule.chat, topic=schedule.topic)

@@ -25,7 +25,6 @@ _COLUMNS = [
     ("turns", "place", "chat_key"),
     ("turns", "withheld", "hidden_from_model"),
     ("index_entries", "withheld", "hidden_from_model"),
-    ("schedules", "needs_tap", "needs_confirmation"),
 ]
 _INDEXES = [
     ("conversations", "conversations_by_place", "conversations_by_chat", ["chat_key", "current"]),
@@ -57,6 +56,7 @@ def upgrade() -> None:
     _move_descriptions()
     _create_transcript()
     _create_effects()
+    _pause_unconfirmed_schedules()
     _drop_journal()
     _record_cited_documents()
     _unquote_documents()
@@ -191,6 +191,13 @@ def _create_effects() -> None:
         sa.Column("made_at", sa.Double(), nullable=False),
         sqlite_autoincrement=True,
     )
+
+
+def _pause_unconfirmed_schedules() -> None:
+    """Pause the schedules that waited for a confirmation of their own, so that Resume stands for it."""
+    unconfirmed = "status = 'unconfirmed' OR (status = 'needs_zone' AND needs_tap)"
+    _execute(f"UPDATE schedules SET status = 'paused' WHERE {unconfirmed}")
+    op.drop_column("schedules", "needs_tap")
 
 
 def _drop_journal() -> None:
