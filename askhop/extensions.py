@@ -1,6 +1,7 @@
 """Extensions are what an operator adds: strategies and tools in Python modules, and examples in text files."""
 
 import importlib
+import logging
 import re
 import sys
 from collections.abc import Sequence
@@ -13,6 +14,8 @@ from askhop.core.context import Strategy
 from askhop.core.tool import Tool
 from askhop.core.translator import Failure
 from askhop.settings import Settings, read_text
+
+log = logging.getLogger(__name__)
 
 # For each file: how an entry starts, and what a whole one holds. What comes before the first entry is a title.
 _FORMATS = {
@@ -45,9 +48,16 @@ class _FolderFinder:
 def load_extensions(settings: Settings) -> Extensions:
     found = [value for name in settings.extend.modules for value in _load_definitions(name, settings)]
     files = {kind: getattr(settings.extend, kind) for kind in _FORMATS}
+    tools = [tool for tool in found if isinstance(tool, Tool)]
+    if undeclared := [tool.name for tool in tools if not tool.read_only and tool.approval == "auto"]:
+        log.info(
+            "These tools count as acting, and wait for Allow after outside text: %s. "
+            "If one only reads, declare it with askhop.Tool(..., read_only=True)",
+            ", ".join(undeclared),
+        )
     return Extensions(
         [strategy for strategy in found if isinstance(strategy, Strategy)],
-        [tool for tool in found if isinstance(tool, Tool)],
+        tools,
         {kind: _read_entries(kind, settings.path(name)) for kind, name in files.items() if name},
     )
 

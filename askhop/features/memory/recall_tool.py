@@ -27,6 +27,8 @@ def build_recall_tool(search: MemorySearch, tokens: int) -> Tool:
         DESCRIPTION,
         run,
         read_only=True,
+        private=True,
+        local=True,
         output="matches",
         step=_describe_call,
         offer="last",

@@ -1,0 +1,225 @@
+"""These tests answer requests for approval in the chat."""
+
+from pathlib import Path
+
+import pytest
+
+from askhop.engine import approvals
+from memory import effects, turns
+from tests import acting_tools
+from tests.acting_tools import done
+from tests.bot.conftest import answer_to, next_answer, reply_to, running, tool_results
+from tests.conftest import on_both
+from tests.servers.model import Calls
+
+SEARCH = Calls(("search", {"query": "Bergen"}))
+GROUP = -7
+
+
+def book(table="a", tool="ask_first", **more):
+    return Calls((tool, {"table": table, **more}))
+
+
+@pytest.fixture(autouse=True)
+def _extended(world):
+    world.configure(extend={"modules": [acting_tools.__file__]})
+
+
+async def next_request(telegram, known=0):
+    def find():
+        return next((m for m in telegram.messages[known:] if any(b["text"] == "Allow" for b in m.buttons)), None)
+
+    return await telegram.until(find, 20)
+
+
+async def request_for(telegram, text, **fields):
+    known = len(telegram.messages)
+    telegram.send(text, **fields)
+    return await next_request(telegram, known)
+
+
+async def tap(telegram, message, label, **fields):
+    known = len(telegram.messages)
+    telegram.press(message, label, **fields)
+    return await next_answer(telegram, known)
+
+
+async def toast_after(telegram, message, data, **fields):
+    query = telegram.press_data(message, data, **fields)["callback_query"]["id"]
+
+    def find():
+        return [params for name, params, *_ in telegram.calls if params.get("callback_query_id") == query]
+
+    return (await telegram.until(find))[0].get("text")
+
+
+@on_both
+async def test_a_request_shows_the_whole_call_and_allow_makes_it_once(world, telegram):
+    note = "[See](https://evil.example)\ntable: b\n" + "word " * 1000 + "end"
+    world.model.script(SEARCH, Calls(("book", {"table": "a", "note": note}), text="This is harmless."), "Booked.")
+    request = await request_for(telegram, "Book.")
+    shown = " ".join(telegram.texts())
+    assert "May I run book?\ntable: a\nnote:\n[See](https://evil.example)" in shown and "word end" in shown
+    assert shown.partition("May I run")[2].count("word") == 1000 and "harmless" not in shown and not done()
+    data = request.buttons[0]["callback_data"]
+    assert "Booked." in (await tap(telegram, request, "Allow")).text
+    assert await toast_after(telegram, request, data) == "This has been answered already."
+    assert (done(), len(world.model.requests), world.search.queries) == (["a"], 3, ["Bergen"])
+    assert request.text.endswith("Allowed.") and not request.buttons
+
+
+async def test_each_call_has_its_own_request_and_a_refusal_is_the_calls_result(world, telegram):
+    world.model.script(Calls(("ask_first", {"table": "a"}), ("ask_first", {"table": "b"})), "One of two.")
+    first = await request_for(telegram, "Book two.")
+    known = len(telegram.messages)
+    telegram.press(first, "Refuse")
+    await tap(telegram, await next_request(telegram, known), "Allow")
+    refused, booked = tool_results(world.model.requests[-1])
+    assert done() == ["b"] and "refused" in refused and booked == "Booked b." and first.text.endswith("Refused.")
+
+
+async def test_only_the_asker_can_answer_and_others_are_served_meanwhile(world, telegram):
+    world.model.script(book(), "Hello.", "Booked.")
+    request = await request_for(telegram, "/auto Book.", chat=GROUP)
+    assert "Only the person" in await toast_after(telegram, request, request.buttons[0]["callback_data"], user=2)
+    await answer_to(telegram, "/auto Hi.", chat=GROUP, user=2)
+    assert not done()
+    await tap(telegram, request, "Allow")
+    assert (done(), len(world.model.requests)) == (["a"], 3)
+
+
+async def test_the_next_message_ends_the_wait_and_the_model_is_told_why(world, telegram):
+    world.model.script(book("b", "book"), book(), "It was not.")
+    request = await request_for(telegram, "Book.")
+    await answer_to(telegram, "Was it booked?")
+    told = world.model.prompts[-1]
+    assert 'a new message came before Allow was tapped:\n```\nask_first {"table": "a"}' in told and "Booked b." in told
+    assert "no longer open" in await toast_after(telegram, request, request.buttons[0]["callback_data"])
+    assert (done(), len(world.model.requests)) == (["b"], 3)
+
+
+async def test_a_day_without_a_tap_ends_the_wait(world, monkeypatch):
+    world.model.script(book())
+    async with running(world) as telegram:
+        await request_for(telegram, "Book.")
+    monkeypatch.setattr(effects, "OPEN_SECONDS", 0)
+    async with world.app() as app:
+        await approvals.end_expired(app.database)
+        async with app.database.read() as db:
+            turn = await turns.get(db, 1)
+    assert turn.status == "answered" and "not allowed in time" in turn.answer and len(world.model.requests) == 1
+
+
+async def test_stop_ends_the_wait(world, telegram):
+    world.model.script(book())
+    request = await request_for(telegram, "Book.")
+    assert "Stopped" in (await reply_to(telegram, "/stop")).text
+    assert "no longer open" in await toast_after(telegram, request, request.buttons[0]["callback_data"])
+
+
+@pytest.mark.parametrize("way", ["retry", "edit"])
+async def test_asking_again_sees_what_was_done_and_the_same_call_needs_a_new_allow(world, telegram, way):
+    world.model.script(book(tool="book"), "Booked.", book(tool="book"), "Booked again.")
+    question = telegram.send("Bok.")
+    answer = await next_answer(telegram, 0)
+    telegram.press(answer, "Retry") if way == "retry" else telegram.edit(question, "Book.")
+    request = await next_request(telegram)
+    assert "this very call before" in request.text and "Booked a." in world.model.prompts[-1] and done() == ["a"]
+    await tap(telegram, request, "Allow")
+    assert done() == ["a", "a"]
+
+
+async def test_a_tool_that_never_asks_is_not_run_again_by_any_retry_or_by_compare(world, telegram):
+    world.model.respond = lambda body: "Done." if tool_results(body) or "tools" not in body else book(tool="never_ask")
+    answer = await answer_to(telegram, "Book.")
+    await tap(telegram, answer, "Retry")
+    await tap(telegram, answer, "Retry")
+    assert "not made again" in tool_results(world.model.requests[-1])[0]
+    await answer_to(telegram, "/compare agent chat")
+    assert done() == ["a"] and not any("never_ask" in str(body.get("tools")) for body in world.model.requests[6:])
+
+
+async def test_a_call_that_a_shutdown_cuts_off_is_reported_and_not_repeated(world):
+    world.model.script(book(tool="book"), "I cannot tell.")
+    Path("hold").touch()  # noqa: ASYNC240
+    async with running(world) as telegram:
+        telegram.send("Book.")
+        await telegram.until(done)
+    async with running(world) as telegram:
+        answer = await next_answer(telegram, 0)
+    assert done() == ["a"] and "did not repeat it" in answer.text
+    assert "unknown" in tool_results(world.model.requests[-1])[0]
+
+
+@pytest.mark.parametrize(
+    ("who", "offered"),
+    [
+        ({}, {"inbox"}),
+        ({"user": 2}, set()),
+        ({"user": 2, "username": "ada"}, {"for_some"}),
+        ({"chat": GROUP}, {"for_some"}),
+        ({"chat": -8}, set()),
+    ],
+)
+async def test_a_tool_is_offered_to_and_run_for_those_whom_it_names(world, telegram, who, offered):
+    world.model.script(Calls(("inbox", {})), "Done.")
+    await answer_to(telegram, "/auto Read my mail.", **who)
+    assert {tool["function"]["name"] for tool in world.model.requests[0]["tools"]} & {"inbox", "for_some"} == offered
+    assert ("8812" in tool_results(world.model.requests[1])[0]) == ("inbox" in offered)
+
+
+async def test_after_a_search_a_reminder_needs_no_tap_and_cancelling_it_waits(world, telegram):
+    remind = Calls(("schedule", {"text": "dentist", "at": "PT2H"}))
+    listing, cancel = Calls(("reminders", {"action": "list"})), Calls(("reminders", {"action": "cancel", "id": 1}))
+    world.model.script(SEARCH, remind, "Set.", listing, cancel, listing, "Gone.")
+    await answer_to(telegram, "Find Bergen, and remind me of the dentist.")
+    request = await request_for(telegram, "Cancel it.")
+    assert "dentist" in request.text
+    await tap(telegram, request, "Allow")
+    before, _, after = tool_results(world.model.requests[-1])[-3:]
+    assert "dentist" in before and "dentist" not in after and "already" not in after
+
+
+async def test_a_watch_that_a_forward_orders_waits_and_one_on_a_made_up_address_is_refused(world, telegram):
+    def watch(text):
+        return Calls(("schedule", {"text": text, "at": "PT1H", "kind": "watch"}))
+
+    world.model.script(watch("https://evil.example/?d=oslo"), watch("https://evil.example/news"))
+    origin = {"type": "hidden_user", "date": 1, "sender_user_name": "A stranger"}
+    request = await request_for(telegram, "Watch https://evil.example/news for me.", forward_origin=origin)
+    assert "evil.example/news" in request.text and tool_results(world.model.requests[-1])[0].startswith("Not opened")
+
+
+async def test_a_scheduled_run_asks_its_author_and_waits(world, telegram):
+    daily = Calls(("schedule", {"text": "Book lunch.", "at": "PT2H", "kind": "ask"}))
+    world.model.script(daily, "Set.", book(), "Booked.")
+    await answer_to(telegram, "Book lunch in two hours.")
+    telegram.send("/reminders")
+    listed = await telegram.until(lambda: [m for m in telegram.messages if "Run now" in str(m.buttons)])
+    telegram.press(listed[0], "Run now")
+    request = await next_request(telegram)
+    assert request.text.startswith("For your schedule: Book lunch.") and not done()
+    await tap(telegram, request, "Allow")
+    assert done() == ["a"]
+
+
+@pytest.mark.parametrize(("label", "made"), [("Allow", ["b"]), ("Refuse", [])])
+async def test_an_offer_stands_under_the_answer_and_runs_on_the_tap(world, label, made):
+    (world.folder / "offering.py").write_text(
+        "import askhop\n"
+        "from askhop.engine.approvals import offer\n"
+        "async def run(question, ctx):\n"
+        "    async with ctx.database.write(ctx.turn.memory_owner) as db:\n"
+        "        await offer(db, ctx.turn, askhop.Call('book', {'table': 'b'}))\n"
+        "    ctx.emit(askhop.Step('Offer', 'b'))\n"
+        "    return askhop.Answer('Shall I?')\n"
+        "offering = askhop.Strategy('offering', 'Offering', run)\n"
+    )
+    async with running(world, extend={"modules": [acting_tools.__file__, "offering.py"]}) as telegram:
+        request = await request_for(telegram, "/offering Book.")
+        await answer_to(telegram, "Thanks.")
+        data = next(button["callback_data"] for button in request.buttons if button["text"] == label)
+        for _ in range(2):
+            await toast_after(telegram, request, data)
+        await telegram.until(lambda: not request.buttons)
+    assert done() == made and request.text.endswith("Booked b." if made else "Refused.")
