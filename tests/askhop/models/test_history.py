@@ -9,7 +9,8 @@ from askhop.core.model import ModelRequest
 from askhop.core.records import Message, Opaque, ToolCall
 from tests.askhop.models.test_model import QUESTION, scripted
 from tests.askhop.models.test_tool_calls import ASKED, SEARCH, fragment
-from tests.servers.model import Error, Stream
+from tests.bot.conftest import answer_to, running
+from tests.servers.model import Calls, Error, Stream
 
 PICTURE = "data:image/png;base64,AAAA"
 each_server = pytest.mark.parametrize(
@@ -117,3 +118,17 @@ async def test_parallel_calls_that_neither_index_nor_id_tells_apart_are_all_made
         calls = (await model.complete(ASKED)).tool_calls
     assert [(call.name, call.arguments) for call in calls] == [("search", ANSA), ("search", OSLO), ("clock", "{}")]
     assert len({call.id for call in calls}) == 3
+
+
+@each_server
+async def test_through_the_bot_a_follow_up_starts_as_the_request_before_it_did(world, provider, api):
+    world.model.provider = provider
+    calls = Calls(("image", {"prompt": "A boat"}), ("weather", {"place": "Oslo"}), reasoning="Both at once.")
+    world.model.script(calls, "Rain. [1]", "Yes.", "No.")
+    async with running(world, model={"api": api}, tools={"image_model": "painter"}) as telegram:
+        for question in ("Draw a boat, and will it rain?", "Is it red?"):
+            await answer_to(telegram, question)
+        assert (await answer_to(telegram, "Is it big?")).text.startswith("No.")
+    shorter, longer = (body.get("messages") or body["input"] for body in world.model.requests[-2:])
+    assert longer[: len(shorter)] == shorter
+    assert "Oslo, Norway" in json.dumps(longer) and "image/png" in json.dumps(longer)
