@@ -321,8 +321,9 @@ async def load_history_before(db: Connection, turn: Turn) -> History:
     if turn.origin.run:
         return History()
     if turn.options.continues:
-        last = await get(db, turn.options.continues[-1])
-        return await load_history(db, last.conversation_id, last.id + 1) if last else History()
+        parts = await by_id(db, list(turn.options.continues))
+        past = await load_history_before(db, parts[0]) if parts else History()
+        return replace(past, turns=[*past.turns, *(part for part in parts if not part.hidden_from_model)])
     first = (await get(db, turn.options.replaces[0]) if turn.options.replaces else None) or turn
     return await load_history(db, first.conversation_id, first.id)
 

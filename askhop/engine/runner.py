@@ -71,12 +71,11 @@ def _to_result(answer: Answer, notices: list[str], ctx: TurnContext) -> Result:
     text = ctx.addresses.reveal_links(answer.text)
     if cited := answer.sources or tuple(ctx.sources) or _get_earlier_sources(text, ctx):
         text = ctx.number_citations(text, cited)
-        # A claim that cites an earlier turn's source is checked against what that turn was shown.
-        ctx.ledger.record(passage for passage in ctx.past.list_evidence() if passage.source in ctx.sources)
+        ctx.past.restore_evidence(ctx.ledger, ctx.sources)
     flags = {
         "partial": answer.partial,
         "cut_short": ctx.cut_short,
-        "trimmed": ctx.trimmed or ctx.past.is_cut,
+        "trimmed": ctx.trimmed or ctx.past.is_cut or ctx.past.has_gap,
         "unverified": answer.unverified,
         "fallback": answer.fallback,
         "stand_in": ctx.used_fallback_model,

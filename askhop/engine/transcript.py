@@ -5,13 +5,14 @@ and their results. So each prompt starts like the one before, and a server's cac
 that speaks a text format, gets the plain view: the questions and answers, and one text with everything else.
 """
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from askhop.core.citations import cited_numbers, renumber, strip_citations
 from askhop.core.ledger import Ledger
 from askhop.core.pictures import put_into_words
 from askhop.core.records import ATTACHMENT_STEPS, Message, OpenDocument, Passage, Source, ToolCall
+from askhop.core.strings import clip
 from askhop.core.tokens import TURNS_NOTE, shorten
 from memory.transcript import Round, ToolResult
 from memory.turn_records import Recalled
@@ -146,21 +147,23 @@ class Transcript:
                 if one.body:
                     yield from zip(one.calls, one.body.results, strict=True)
 
-    def list_evidence(self) -> Iterator[Passage]:
-        """List what the earlier turns' tools showed, and the quotes in their steps and checked claims."""
-        for _, result in self.list_results():
-            yield from result.found.passages
-        for entry in self.earlier:
-            for step in entry.turn.steps:
-                yield from (Passage(step.quote, source) for source in step.sources[:1] if step.quote)
-            for claim in entry.turn.claims:
-                yield from claim.quotes
+    def restore_evidence(self, ledger: Ledger, cited: Collection[Source]) -> None:
+        """Give a ledger what earlier turns were shown of the cited sources, and the figures that they worked out."""
+        passages = list[Passage]()
+        for call, result in self.list_results() if cited else ():
+            passages += result.found.passages
+            if result.output in ("data", "computed") and result.found.text:
+                ledger.record_output(f"{call.name}: {clip(call.arguments, 300)}", result.found.text)
+        for turn in (entry.turn for entry in self.earlier):
+            passages += [Passage(step.quote, step.sources[0]) for step in turn.steps if step.quote and step.sources]
+            passages += [quote for claim in turn.claims for quote in claim.quotes]
+        ledger.record(passage for passage in passages if passage.source in cited)
 
     def format_conversation(self, instructions: str, question: str, ledger: Ledger, *, tools: bool) -> list[Message]:
         """Return the conversation view. Its sources get their numbers in the order in which they first stood in it."""
         system = [instructions, " ".join(self.situation), *(part.format(ledger) for part in self.sections)]
         messages = [Message("system", "\n\n".join(filter(None, system)))]
-        carried = [self._format_summary(), TURNS_NOTE.strip() if self.has_gap else ""]
+        carried = [self._format_summary()]
         for entry in self.earlier:
             if entry.turn.is_reminder:
                 carried.append(_format_reminder(entry.turn))
@@ -205,7 +208,8 @@ class Transcript:
         return "\n\n".join(filter(None, texts))
 
     def _format_summary(self) -> str:
-        return self.summary and f"Summary of this conversation's older turns:\n{self.summary}"
+        summary = self.summary and f"Summary of this conversation's older turns:\n{self.summary}\n"
+        return (summary + (TURNS_NOTE if self.has_gap else "")).strip()
 
 
 def question_with_quote(question: Question) -> str:

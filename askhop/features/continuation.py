@@ -25,6 +25,6 @@ class Continuation(Feature):
     strategies = (Strategy(NAME, "Continued", _run, listed=False),)
 
     async def add_to_prompt(self, ctx: TurnContext) -> None:
-        parts = ctx.turn.options.continues
-        if parts and parts[-1] not in (entry.turn.id for entry in ctx.past.earlier):
+        last_parts = ctx.turn.options.continues[-1:]
+        if last_parts and last_parts != tuple(entry.turn.id for entry in ctx.past.earlier[-1:]):
             raise Failure("continued_gone")

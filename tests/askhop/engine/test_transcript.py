@@ -1,7 +1,6 @@
 """A conversation is kept as the model saw it, so a follow-up needs no second look and its prompt starts alike."""
 
 import json
-import os
 import re
 import time
 
@@ -35,6 +34,7 @@ async def ticket():
 
 @pytest.fixture
 async def app(world):
+    world.configure(model={"context_tokens": 200_000})
     async with world.app() as app:
         looking = Tool("look", "Looks.", look, read_only=True, output="source")
         app.features.append(Bundle(tools=[looking, Tool("ticket", "Opens a ticket.", ticket, approval="never")]))
@@ -60,7 +60,7 @@ def looks(*names, words=0):
 def shared_start(world):
     """Return the share of the last request that is the same as the start of the one before it."""
     before, last = (json.dumps([body.get("tools"), body["messages"]]) for body in world.model.requests[-2:])
-    return len(os.path.commonprefix([before, last])) / len(last)
+    return next((n for n, (a, b) in enumerate(zip(before, last, strict=False)) if a != b), len(before)) / len(last)
 
 
 def cite(*titles):
@@ -120,9 +120,8 @@ async def test_an_earlier_source_and_a_new_one_are_both_cited_rightly(world, app
     assert [result.sources[number - 1] for number in marks] == [BRIDGE, FERRY]
 
 
-@pytest.mark.parametrize("strategy, tools", [("chat", "auto"), ("chat", "off")])
-async def test_a_strategy_without_tools_can_cite_the_last_answers_sources(world, say, strategy, tools):
-    world.configure(model={"tools": tools})
+@pytest.mark.parametrize("strategy", ["chat", "cot"])
+async def test_a_strategy_without_tools_can_cite_the_last_answers_sources(say, strategy):
     await say("Sights?", looks("Mill", "Bridge"), cite("Mill", "Bridge"))
     assert (await say("In short.", cite("Bridge"), strategy=strategy)).sources == (BRIDGE,)
 
@@ -192,7 +191,7 @@ async def test_nothing_is_summarised_while_it_fits(world, app, say):
 
 
 async def test_a_summary_that_is_cut_short_changes_nothing_and_is_written_later(world, app, say):
-    await fill(app, 60, "Well, well. " * 200)
+    await fill(app, 70, "Well, well. " * 200)
     world.model.background["summary"] = Stream(["The budget is"], finish="length")
     await say("One.", "Fine.")
     world.model.background["summary"] = "The budget is 900."

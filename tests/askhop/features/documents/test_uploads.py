@@ -82,12 +82,14 @@ async def test_a_file_that_fits_is_given_whole_with_pages_to_cite_and_later_by_n
     assert (later.calls, later.sources[0].title, later.steps[0].text) == (2, "report.pdf, p. 25", "report.pdf (25)")
 
 
-async def test_a_file_leaves_the_prompt_once_the_talk_has_moved_on(world):
+async def test_a_file_leaves_the_prompt_when_newer_ones_need_its_room(world):
+    world.configure(model={"context_tokens": 9000})
     async with world.app() as app:
-        await ask(app, "", write("safe.txt", b"The code is 7731."))
-        for _ in range(7):
-            await ask(app, "Hello")
-    assert ["7731" in prompt for prompt in world.model.prompts] == [True] * 6 + [False]
+        for name in ("first", "second", "third"):
+            await ask(app, "Look", write(f"{name}.txt", f"The {name} text. ".encode() * 280))
+    newest = world.model.requests[-1]["messages"]
+    assert ["in full" in message["content"] for message in newest[1::2]] == [False, True, True]
+    assert "no longer shown: first.txt" in newest[1]["content"] and "- first.txt" in newest[0]["content"]
 
 
 async def test_both_are_told_when_a_file_does_not_fit(world, narrow):

@@ -52,7 +52,7 @@ async def test_six_idle_hours_start_a_new_entry_and_recent_turns_carry_over(worl
             turn = await stored(db, "Go on")
             assert [c.title for c in await conversations.recent(db, "s")] == ["Go on", "Yesterday's topic"]
         await lifecycle.answer(app, turn, Silent())
-    assert [m["content"] for m in world.model.requests[0]["messages"][1::2]] == [
+    assert [m["content"].partition("\n\n")[2] for m in world.model.requests[0]["messages"][1::2]] == [
         "Yesterday's topic",
         "And its sequel",
         "Go on",

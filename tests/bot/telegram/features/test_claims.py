@@ -5,7 +5,7 @@ import json
 import pytest
 
 import askhop
-from tests.bot.conftest import answer_to, command, next_answer, running, tool_results
+from tests.bot.conftest import answer_to, command, next_answer, running
 from tests.conftest import on_both
 from tests.servers.model import Calls, Error, Hang, Stream
 
@@ -24,7 +24,7 @@ def model(judged=JUDGED):
     def respond(body):
         if is_for_judge(body):
             return judged
-        if tool_results(body):
+        if body["messages"][-1]["role"] == "tool":
             return ANSWER
         return Calls(("search", {"query": QUESTION})) if body["messages"][-1]["content"].endswith(QUESTION) else "Hi."
 
@@ -153,7 +153,7 @@ async def test_check_finds_the_claims_in_what_it_replies_to(world, telegram, kin
         origin = {"type": "hidden_user", "date": 1, "sender_user_name": "Someone"}
         sent = telegram.send(RUMOUR, chat=-5, user=2, forward_origin=origin)
     elif kind == "photo":
-        world.model.script(RUMOUR)
+        world.model.background["description"] = RUMOUR
         sent = telegram.send_file("a", b"photo", kind="photo", chat=-5, user=2)
     else:
         sent = telegram.send_file("a.txt", RUMOUR.encode(), chat=-5, user=2)

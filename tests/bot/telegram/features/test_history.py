@@ -52,7 +52,7 @@ async def test_a_conversation_can_be_opened_unfolded_renamed_resumed_and_deleted
     await press(telegram, page, "Light *houses*")
     await press(telegram, page, "Resume")
     await answer_to(telegram, "Go on")
-    assert world.model.requests[-1]["messages"][1]["content"] == TWO_HOPS
+    assert world.model.requests[-1]["messages"][1]["content"].endswith(TWO_HOPS)
 
     page = await reply_to(telegram, "/forget")
     await press(telegram, page, page.buttons[0]["text"])

@@ -180,19 +180,20 @@ async def test_continue_gets_the_rest_with_its_sources_even_later_and_only_once(
     await answer_to(telegram, "/new Something unrelated")
 
     def rest(body):
-        number = re.search(r"\[(\d)\] Skerry Light", body["messages"][-3]["content"])[1]
+        number = re.search(r"\[(\d)\] Skerry Light", str(body["messages"]))[1]
         return Stream([f"built it in 1871 [{number}]. Then"], finish="length")
 
     world.model.script(rest, "she rested.")
     second = await pressed(telegram, cut, "Continue")
-    *_, asked, so_far, _ = (message["content"] for message in world.model.requests[-1]["messages"])
-    assert asked.endswith(TWO_HOPS) and "died in 1902" in asked and so_far.startswith("She came from Bergen [")
+    _, asked, *_, found, so_far, _ = (message["content"] for message in world.model.requests[-1]["messages"])
+    assert asked.endswith(TWO_HOPS) and "died in 1902" in found and so_far.startswith("She came from Bergen [")
+    assert "unrelated" not in world.model.prompts[-1]
     assert second.text.startswith("built it in 1871 [1]. Then") and "Sources: 1 Skerry Light" in second.text
     assert second.reply_to == cut.id
 
     telegram.press(cut, "Continue")
     third = await pressed(telegram, second, "Continue")
-    assert re.fullmatch(r"She came .*\nbuilt it .* Then", world.model.requests[-1]["messages"][-2]["content"])
+    assert re.search(r"(?s)She came from Bergen .*built it .* Then", world.model.prompts[-1])
     assert [button["text"] for button in third.buttons] == ["Retry"] and len(world.model.requests) == 6
 
 

@@ -67,7 +67,7 @@ async def test_the_chat_gets_a_summary_and_a_file_and_each_claim_is_checked_once
     assert telegram.messages[-1].document[0] == "The-harbours.docx"
 
     await answer_to(telegram, "Where is the figure for the first from?")
-    assert "1000 berths. (source 2)" in world.model.prompts[-1] and "2. Harbour 0 http" in world.model.prompts[-1]
+    assert "1000 berths. [2]" in world.model.prompts[-1] and "[2] Harbour 0 http" in world.model.prompts[-1]
     assert count_roles(world) == {"lead": 2, "researcher": 4, "writer": 1, "judge": 1, "other": 1}
 
 
@@ -157,11 +157,10 @@ async def test_a_report_follows_the_questions_that_overtook_it_even_into_the_sum
         live = await telegram.message("✓ Berths at coast0?")
         for number in range(5):
             await answer_to(telegram, f"Aside {number}")
-        await world.until(lambda: any("Write the new summary" in prompt for prompt in world.model.prompts))
         await pressed(telegram, live, "Write it now")
         await answer_to(telegram, "Which is larger?")
         [asked] = [b["messages"] for b in world.model.requests if b["messages"][-1]["content"].endswith("larger?")]
-        assert "1000 berths. (source" in asked[-2]["content"]
+        assert "1000 berths. [" in asked[-2]["content"]
         for number in range(5):
             await answer_to(telegram, f"Later {number}")
         await world.until(lambda: any("new summary" in text and "berths" in text for text in world.model.prompts))
