@@ -4,6 +4,7 @@ A picture that the model got itself is described after the answer, for search an
 """
 
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from askhop.core.records import Step
@@ -36,8 +37,11 @@ class Pictures(Feature):
         turn = ctx.turn
         needs_words = not (ctx.can_see and self.app.stored_strategy(turn.strategy).takes_pictures)
         if needs_words or not ctx.profile.is_agentic:
-            async with self.app.lock_for("description", turn.chat_key):
-                pass  # This turn knows earlier pictures only by their descriptions, and one may be under way.
+            # This turn knows earlier pictures only by their descriptions, and one may still be due.
+            for entry in ctx.past.earlier:
+                if entry.turn.has_pictures and not entry.turn.description and not entry.turn.post_processed:
+                    with suppress(Failure):
+                        entry.turn = replace(entry.turn, description=await _describe_once(self.app, entry.turn))
         if not turn.has_pictures:
             return
         async with ctx.database.read() as db:
@@ -52,19 +56,23 @@ class Pictures(Feature):
     async def follow_up(self, services: Services, turn: Turn, channel: Channel) -> None:
         if not turn.has_pictures:
             return
-        async with services.lock_for("description", turn.chat_key):
-            async with services.database.read() as db:
-                stored = await turns.get(db, turn.id)
-                if not stored or stored.description or stored.hidden_from_model:
-                    return
-                urls = (await turn_files.load_pictures(db, [stored])).get(turn.id)
-            try:
-                if urls:
-                    await _describe(services, stored, urls)
-            except Failure as failure:
-                log.warning("A picture could not be described: %s", failure.key)
-                if failure.key == "cannot_see":
-                    await channel.announce(_Unseen())
+        try:
+            await _describe_once(services, turn)
+        except Failure as failure:
+            log.warning("A picture could not be described: %s", failure.key)
+            if failure.key == "cannot_see":
+                await channel.announce(_Unseen())
+
+
+async def _describe_once(services: Services, turn: Turn) -> str:
+    """Return the description of an answered turn's pictures, and have it written if nobody has yet."""
+    async with services.lock_for("description", turn.id):
+        async with services.database.read() as db:
+            stored = await turns.get(db, turn.id)
+            if not stored or stored.description or stored.hidden_from_model:
+                return stored.description if stored else ""
+            urls = (await turn_files.load_pictures(db, [stored])).get(turn.id)
+        return await _describe(services, stored, urls) if urls else ""
 
 
 async def _describe(services: Services, turn: Turn, urls: tuple[str, ...]) -> str:

@@ -13,7 +13,7 @@ from memory.backends.sqlite import open_sqlite
 from memory.forgetting import erasure, purge
 from memory.moving import move_group
 from tests.bot.conftest import answer_to, next_answer, reply_to, running, tool_results
-from tests.bot.test_pictures import images, send_photo
+from tests.bot.telegram.features.test_pictures import images, send_photo
 from tests.conftest import on_both
 from tests.documents import pdf, words
 from tests.servers.model import Calls, Hang
