@@ -154,7 +154,12 @@ async def world(tmp_path, blank_database):
 
 
 @pytest.fixture
-async def database(tmp_path, blank_database):
+def migrated(clean_environment, tmp_path, blank_database):
+    """Put a database in place, which spares `askhop.ask` the running of every migration."""
     copy_unless_present(blank_database, tmp_path / "data")
+
+
+@pytest.fixture
+async def database(tmp_path, migrated):
     async with open_storage(Settings(data_dir=tmp_path / "data")) as database:
         yield database

@@ -1,6 +1,8 @@
 import subprocess
 import sys
 
+import pytest
+
 SCRIPT = """
 import asyncio, sys
 from askhop.app import open_app
@@ -12,5 +14,6 @@ asyncio.run(main())
 """
 
 
+@pytest.mark.slow
 def test_opening_the_app_imports_no_library_that_only_a_tool_needs(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", SCRIPT, tmp_path], text=True).strip() == "set()"

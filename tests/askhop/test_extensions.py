@@ -11,6 +11,8 @@ import pytest
 import askhop
 from tests.bot.conftest import answer_to, running
 
+pytestmark = pytest.mark.usefixtures("migrated")
+
 PAGE = (Path(__file__).parents[2] / "docs" / "extending.md").read_text(encoding="utf-8")
 
 

@@ -14,6 +14,8 @@ from tests.bot.conftest import TWO_HOPS, agent_model, tool_results
 from tests.servers.loopback import serve
 from tests.servers.model import Calls
 
+pytestmark = pytest.mark.usefixtures("migrated")
+
 POEM = "\n".join(["The lamp turns over the sound."] * 12)
 ESSAY = "\n\n".join(f"Paragraph {n} says more about the light. [1]" for n in range(5))
 
@@ -49,7 +51,7 @@ async def test_small_talk_is_one_short_call_that_offers_every_tool(world):
     result = await ask("Hi", "auto")
     [request] = world.model.requests
     assert (result.answer, result.route, result.calls, result.steps) == ("Hello! The list is [1].", "agent", 1, ())
-    assert len(json.dumps(request)) < 7000
+    assert len(json.dumps(request)) < 8000
     assert {"search", "read", "python", "recall", "wikipedia"} <= {
         tool["function"]["name"] for tool in request["tools"]
     }

@@ -1,7 +1,11 @@
 """These tests use replies as capable models write them: long, with code, lists, LaTeX and a sign-off."""
 
+import pytest
+
 import askhop
 from strategies.parsing.verdicts import parse_verdict
+
+pytestmark = pytest.mark.usefixtures("migrated")
 
 SEARCH = "Action: search\nAction Input: Skerry Light"
 

@@ -9,6 +9,8 @@ from strategies.parsing.slips import hide_markup, only_announces
 from tests.askhop.features.documents.test_uploads import make_small
 from tests.servers.model import Calls
 
+pytestmark = pytest.mark.usefixtures("migrated")
+
 CALL = '{"name": "search", "arguments": {"query": "Bergen"}}'
 INVOKE = '<invoke name="search">\n<parameter name="query">Bergen</parameter>\n</invoke>'
 SEARCH = Calls(("search", {"query": "Bergen"}))

@@ -16,6 +16,8 @@ from tests.bot.conftest import TWO_HOPS, self_ask
 from tests.conftest import on_both
 from tests.servers.model import Hang, Stream
 
+pytestmark = pytest.mark.usefixtures("migrated")
+
 
 async def test_the_public_interface_answers_a_question(world):
     world.model.respond = self_ask

@@ -301,6 +301,7 @@ async def test_a_reply_may_end_with_done_alone_or_come_as_one_json_body():
     assert await outcomes(replies) == dict.fromkeys(replies, ("It is 61.", 1))
 
 
+@pytest.mark.slow
 async def test_a_server_that_asks_for_time_is_waited_for_past_the_usual_retries():
     delayed = Error(429, [{"error": {"details": [{"retryDelay": "0.1s"}]}}])
     replies = {"loading": [Error(503, "Loading model")] * 3, "delayed": [delayed] * 3}

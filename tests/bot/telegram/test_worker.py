@@ -141,6 +141,7 @@ async def test_the_terminal_learns_a_fact_and_says_so_beside_the_answer(world, c
 
 
 @pytest.mark.parametrize(("budget", "cause"), [(2000, "over 8,000 characters"), (100_000, "tokens")])
+@pytest.mark.slow
 async def test_a_paste_that_is_too_long_is_refused_once_and_not_indexed(world, budget, cause):
     async with running(world, budget={"tokens": budget}, model={"context_tokens": 4000}) as telegram:
         for _ in range(8):

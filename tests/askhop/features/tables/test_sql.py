@@ -60,6 +60,7 @@ async def test_a_table_is_described_and_queried_and_the_query_is_a_step(world, e
     assert (result.calls, result.notices) == (2, ("checking",))
 
 
+@pytest.mark.slow
 async def test_a_hundred_thousand_rows_add_up_exactly(world):
     cents = [n * 7919 % 1_000_003 for n in range(100_000)]
     lines = (f"Shop and market number {n % 50},{Decimal(c) / 100}" for n, c in enumerate(cents))

@@ -154,6 +154,7 @@ async def test_a_step_that_telegram_refuses_does_not_cost_the_answer(world, tele
     assert "came from Bergen" in (await answer_to(telegram, f"/selfask {TWO_HOPS}")).text
 
 
+@pytest.mark.slow
 async def test_sends_keep_within_the_chat_and_overall_limits(world):
     world.telegram.chat_interval, world.telegram.per_second = 0.1, 10
     world.model.respond = self_ask
@@ -220,6 +221,7 @@ async def test_a_database_that_cannot_be_written_does_not_get_the_answer_sent_ag
     assert len(telegram.messages) == len(world.model.requests) == 3
 
 
+@pytest.mark.slow
 async def test_fifty_chats_finish_together(world):
     everyone = asyncio.Barrier(50)
 

@@ -4,6 +4,8 @@ import io
 import json
 import zipfile
 
+import pytest
+
 from askhop.runtime.storage import open_storage
 from askhop.settings import load_settings
 from bot.export.writing import BATCH
@@ -67,6 +69,7 @@ async def test_a_strangers_commands_in_a_group_cost_one_refusal_and_no_other_cal
 
 
 @on_both
+@pytest.mark.slow
 async def test_forty_exports_at_once_make_one_file_that_holds_every_batch(world):
     async with open_storage(load_settings(world.file)) as database:
         await store(database, [(1, f"Question {n}") for n in range(BATCH + 1)])

@@ -239,6 +239,7 @@ async def test_a_second_copy_on_the_same_data_refuses_to_start(world, telegram):
         await serve(load_settings(world.file))
 
 
+@pytest.mark.slow
 async def test_polling_reconnects_when_it_goes_silent(world):
     world.telegram.hang("getUpdates")
     async with running(world, telegram={"poll_seconds": 1}) as telegram:

@@ -119,6 +119,7 @@ async def test_until_telegram_is_reached_updates_wait_and_health_says_so(world, 
         assert await health_becomes(client, telegram="connecting") == 503
 
 
+@pytest.mark.slow
 async def test_health_notices_that_the_webhook_was_taken_away(world, client):
     async with hooked(world, client) as telegram:
         await health_becomes(client, ok=True)
@@ -126,6 +127,7 @@ async def test_health_notices_that_the_webhook_was_taken_away(world, client):
         assert await health_becomes(client, telegram="stalled") == 503
 
 
+@pytest.mark.slow
 async def test_health_notices_stalled_polling_and_a_locked_database_and_their_recovery(world, client):
     async with running(world) as telegram:
         assert await health_becomes(client, ok=True) == 200
@@ -139,6 +141,7 @@ async def test_health_notices_stalled_polling_and_a_locked_database_and_their_re
         assert await health_becomes(client, ok=True) == 200
 
 
+@pytest.mark.slow
 async def test_health_notices_a_stalled_ticker_and_its_recovery(world, client, monkeypatch):
     def skip_a_minute():
         monkeypatch.setattr(time, "monotonic", lambda clock=time.monotonic: clock() + 60)
