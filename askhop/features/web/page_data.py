@@ -88,7 +88,8 @@ def read_feed(body: bytes, url: str) -> tuple[str, list[str]] | None:
         )
     if root is None or root.tag.rpartition("}")[2] not in ("rss", "feed", "RDF"):
         return None
-    items = [_word_item(item, url) for item in root.iter("{*}item", "{*}entry")]
+    paths = "{*}channel/{*}item", "{*}item", "{*}entry"
+    items = [_word_item(item, url) for path in paths for item in root.findall(path)]
     return (_find_text(root, "{*}title", "{*}channel/{*}title"), items) if items else None
 
 
@@ -103,7 +104,7 @@ def _word_item(item: etree._Element, url: str) -> str:
         link = link and urljoin(url, link)
     title = _find_text(item, "{*}title")
     day = _find_text(item, "{*}pubDate", "{*}published", "{*}updated", "{*}date")
-    summary = _find_text(item, "{*}summary", ".//{*}description", "{*}content", "{*}encoded")
+    summary = _find_text(item, "{*}summary", "{*}description", "{*}group/{*}description", "{*}content", "{*}encoded")
     if summary:
         parsed = etree.fromstring(f"<p>{summary}".encode(), html.HTMLParser(encoding="utf-8"))
         summary = " ".join(" ".join(parsed.itertext()).split())

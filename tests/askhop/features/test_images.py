@@ -67,3 +67,11 @@ async def test_it_is_offered_only_where_the_provider_makes_pictures(world, monke
     async with running(world) as telegram:
         await answer_to(telegram, "Hello")
     assert ("image" in offered(world.model.requests[0])) == is_offered
+
+
+async def test_a_picture_of_openais_has_its_price_in_usage(world):
+    world.model.script(DRAW, "Here.")
+    async with running(world, tools={"image_model": "gpt-image-2.6-flare"}) as telegram:
+        await answer_to(telegram, "Draw a boat")
+        telegram.send("/usage")
+        await telegram.message("gpt-image-2.6-flare: 1,076 tokens, $0.03")

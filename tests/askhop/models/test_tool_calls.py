@@ -269,7 +269,10 @@ async def test_the_tools_count_when_a_prompt_is_fitted():
 async def test_usage_shows_cached_and_thinking_tokens(world):
     async with running(world, model={"api": "responses"}) as telegram:
         await answer_to(telegram, "Hello")
-        assert "(2 read from the cache, 3 written to the cache, 7 of thinking)" in (await reply_to(telegram, "/usage")).text
+        assert (
+            "(2 read from the cache, 3 written to the cache, 7 of thinking)"
+            in (await reply_to(telegram, "/usage")).text
+        )
 
 
 async def test_a_refused_schema_becomes_json_mode_and_then_nothing():
