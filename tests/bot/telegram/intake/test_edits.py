@@ -1,7 +1,7 @@
 """An edited question is answered in its new words."""
 
 from tests.bot.conftest import answer_to, echo, next_answer, reply_to
-from tests.bot.test_pictures import images
+from tests.bot.telegram.features.test_pictures import images
 from tests.conftest import on_both
 from tests.servers.model import Hang
 

@@ -8,7 +8,7 @@ from telegram import ExternalReplyInfo, Message
 
 from bot.telegram.intake import content
 from tests.bot.conftest import answer_to, next_answer, reply_to, running
-from tests.bot.test_pictures import images
+from tests.bot.telegram.features.test_pictures import images
 from tests.servers.model import Error, Hang
 
 GROUP = -5
