@@ -3,7 +3,7 @@
 import time
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, Literal, Self
+from typing import Any, Literal, Self, TypedDict
 
 from sqlalchemy import ColumnElement, bindparam, delete, insert, select, update
 
@@ -25,6 +25,14 @@ _UPCOMING = (
     .order_by(schedules.c.next_at)
     .limit(bindparam("limit"))
 )
+
+
+class Leap(TypedDict):
+    """A Leap is a span of time that a schedule passed over at once, and the wall time at which it had been due."""
+
+    start: float
+    end: float
+    wall_time: str
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -59,7 +67,8 @@ class Schedule:
     report_id: int = 0
     """This is the turn of the latest run that had something to say."""
     seen: dict[str, str] = field(default_factory=dict)
-    """A watch keeps here what it found at its last check."""
+    """A watch keeps here what it found at its last check, and a question the outage that it is waiting out."""
+    leap: Leap | None = None
     saved_at: float = field(default_factory=time.time)
 
     @classmethod
@@ -107,6 +116,10 @@ async def get(db: Connection, **wanted: object) -> Schedule | None:
 async def list_open(db: Connection, **wanted: object) -> list[Schedule]:
     """List the schedules that have not ended, the next one first."""
     return await _fetch(db, _IS_OPEN, **wanted)
+
+
+async def list_leapt(db: Connection) -> list[Schedule]:
+    return await _fetch(db, schedules.c.leap.is_not(None))
 
 
 async def changed_by(db: Connection, turn_id: int) -> list[Schedule]:

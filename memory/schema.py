@@ -317,6 +317,7 @@ schedules = Table(
     Column("run_id", Integer, nullable=False),
     Column("report_id", Integer, nullable=False),
     Column("seen", JSON, nullable=False),
+    Column("leap", JSON(none_as_null=True)),
     Column("saved_at", Double, nullable=False),
     Index("schedules_by_key", "key", unique=True),
     Index("schedules_by_time", "status", "next_at"),

@@ -77,6 +77,10 @@ class Run:
     kind: ScheduleKind
     due_at: float
     is_late: bool = False
+    by_hand: bool = False
+    """Someone pressed Run now, and is waiting."""
+    is_diverted: bool = False
+    """The schedule's own chat or topic refused the run, so it goes to another."""
 
 
 @dataclass(frozen=True)

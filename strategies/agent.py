@@ -50,6 +50,10 @@ WROTE_MARKUP = (
     "block."
 )
 ONLY_ANNOUNCED = "You made no call, so nothing happened. Go on now. If that was your whole answer, reply only: DONE"
+ONLY_CLAIMED = (
+    "You made no call, so nothing was set or changed. If that was wanted, make the call now. If your answer is true "
+    "as it stands, reply only: DONE"
+)
 
 
 async def run(question: str, ctx: Context) -> Answer:
@@ -62,7 +66,7 @@ async def run_loop(question: str, messages: list[Message], ctx: Context) -> Answ
     rounds, remarks = Rounds(messages, ctx), list[_Remark]()
     while not rounds.is_stuck:
         reply, text = await rounds.ask()
-        is_partial = False
+        is_partial, is_reaffirmed = False, None
         if not reply.tool_calls and not rounds.steps.confirmations and slips.only_announces(text):
             messages += [reply.message, Message("user", ONLY_ANNOUNCED)]
             announcement = text
@@ -70,9 +74,17 @@ async def run_loop(question: str, messages: list[Message], ctx: Context) -> Answ
             is_partial = slips.only_announces(text)
             if text.strip(" .") in ("", "DONE") and not reply.tool_calls:
                 text, is_partial = announcement, not text
+        elif not reply.tool_calls and rounds.may_claim_effect(text):
+            messages += [reply.message, Message("user", ONLY_CLAIMED)]
+            claim = text
+            reply, text = await rounds.ask()
+            is_reaffirmed = text.strip(" .") == "DONE"
+            if len(text) <= len("DONE.") and not reply.tool_calls:
+                text = claim
         if not reply.tool_calls:
             parts = [*(remark.find_part_of_answer(question, text) for remark in remarks), text]
-            return replace(rounds.make_answer("\n\n".join(filter(None, parts)).strip()), partial=is_partial)
+            answer = rounds.make_answer("\n\n".join(filter(None, parts)).strip())
+            return replace(answer, partial=is_partial, is_reaffirmed=is_reaffirmed)
         is_lookup = any(get_output(call.name, ctx) in RETRIEVING for call in reply.tool_calls)
         is_between_lookups, effects = rounds.has_sources and is_lookup, rounds.effects
         rounds.record(reply, await rounds.run_calls(reply))
@@ -105,6 +117,7 @@ class Rounds:
         self._tries = Counter[tuple[str, str]]()
         self._pictures: dict[ToolCall, tuple[str, ...]] = {}
         self._idle_rounds = 0
+        self._has_tried_to_act = False
         self.effects = 0
         """This many calls have changed something."""
         self.has_sources = False
@@ -114,6 +127,11 @@ class Rounds:
     def is_stuck(self) -> bool:
         """Whether the model has gone on making calls that it had made already."""
         return self._idle_rounds > MAX_IDLE_ROUNDS
+
+    def may_claim_effect(self, text: str) -> bool:
+        """Say whether an answer may claim what only a call can do, although the model has made no call that acts."""
+        tools = () if self._has_tried_to_act else self.ctx.all_tools.values()
+        return any(tool.may_be_claimed and tool.may_be_claimed(text) for tool in tools)
 
     async def ask(self) -> tuple[Reply, str]:
         """Return the next reply, and its text without the intermediate answers, which go into their steps.
@@ -187,6 +205,7 @@ class Rounds:
 
     def _count(self, call: ToolCall, found: Observation) -> None:
         has_acted = not found.failed and not self.steps.only_reads(call)
+        self._has_tried_to_act |= not self.steps.only_reads(call)
         self.effects += has_acted
         if has_acted or found.files:
             self._tries.clear()  # Any earlier call may now give another result.

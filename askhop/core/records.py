@@ -127,6 +127,8 @@ class Observation:
     """Whether the call read stored files. Its result is then outside text and private, whatever its tool declares."""
     uncertain: bool = False
     """Whether a failed call may have had its effect all the same, as after a timeout. It is then not made again."""
+    unread: str = ""
+    """This says what of a source could not be read at all, and so is not even in `passages`."""
     confirmation: str = ""
     """The words that confirm an effect, such as a reminder. The person sees them whatever the model goes on to say."""
     pictures: tuple[bytes, ...] = field(default=(), repr=False)
@@ -223,6 +225,8 @@ class Answer:
     """The name of the way that was taken, if the strategy chose among several."""
     claims: tuple[Claim, ...] | None = None
     """A strategy that has checked its own claims sets these, so that askhop does not check the answer again."""
+    is_reaffirmed: bool | None = None
+    """Whether the model stood by an answer that may claim an effect which no call had. It is None if not asked."""
 
 
 @dataclass(frozen=True)

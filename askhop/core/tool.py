@@ -124,6 +124,8 @@ class Tool:
     """The seconds that a call may take, in place of `tools.timeout`."""
     uses_model: bool = False
     """Whether the tool asks the model. It then journals its own work, has no time limit, and runs one at a time."""
+    may_be_claimed: Callable[[str], bool] | None = None
+    """Says whether an answer may claim the tool's effect. If no call has had one, the agent asks the model again."""
     small_route: Callable[[str], Awaitable[Answer]] | None = None
     """Answers the turn's question on a small model, if the tool's feature can tell that the question is for it."""
 

@@ -40,6 +40,7 @@ async def run(features: Sequence[Feature], strategy: Strategy, ctx: TurnContext,
         notices = ["out_of_budget"]
     except Failure as failure:
         log.warning("Turn %d failed: %s", ctx.turn.id, failure.key)
+        ctx.failure = failure
         return replace(get_partial_result(ctx, "failed"), error=failure.explain(translate))
     except StorageError:
         raise  # The turn is still pending, and is run again once the database is back.

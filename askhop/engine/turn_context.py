@@ -67,6 +67,8 @@ class TurnContext:
     trimmed: bool = False
     """Whether something was left out of a prompt for lack of room."""
     used_fallback_model: bool = False
+    failure: Failure | None = None
+    """The failure that ended the strategy, if one did."""
     results: list[tuple[Tool, Observation]] = field(default_factory=list)
     """The tool calls of the turn and its branches that did not fail."""
     states: dict[type, object] = field(default_factory=dict)

@@ -190,8 +190,8 @@ class Face:
     """Gets the ids of turns that are being stopped."""
     on_departure: Callable[[Connection, str | None, str | None], Awaitable[None]] | None = None
     """Gets a memory owner, and a person who is no longer served there. None stands for everywhere, or for everyone."""
-    on_undeliverable: Callable[[Connection, Turn], Awaitable[None]] | None = None
-    """Gets a turn whose chat takes no more messages."""
+    on_undeliverable: Callable[[Connection, Turn], Awaitable[bool]] | None = None
+    """Gets a turn whose chat takes no more messages, and returns True if it has given the turn another place to go."""
 
     restyle: Callable[[Turn, Style], Style] | None = None
     """Changes how a turn's progress is shown."""

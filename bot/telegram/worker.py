@@ -105,7 +105,7 @@ class Worker:
         return turn
 
     async def _deliver_and_close(self, turn: Turn, posted: dict[MessageSlot, int], *, started: bool) -> None:
-        chat = self._make_chat(turn)
+        chat, is_diverted = self._make_chat(turn), False
         try:
             if await self._answer_in_chat(turn, chat, posted, started) == "waiting":
                 await lifecycle.set_aside(self.app.database, turn)
@@ -116,7 +116,7 @@ class Worker:
                 raise error from None
             if isinstance(error, ChatGone):
                 log.info("Turn %d cannot be delivered: %s", turn.id, error)
-                await self._report_undeliverable(turn)
+                is_diverted = await self._report_undeliverable(turn)
             else:
                 log.exception("Turn %d hit a bug on its way to the chat", turn.id)
                 apology = Post(RichText(Translator(turn.language)("error.internal")), reply_to=turn.origin.message)
@@ -125,14 +125,18 @@ class Worker:
         finally:
             if turn.options.own_queue and (live_id := posted.get(("steps", 0))):
                 self.app.background.start(self._show_if_stopped(turn, chat, live_id))
+        if is_diverted:
+            await self.work(turn.id, None)
+            return
         # The shared queue cancels any turn that it finds closed, and may find this one so before the commit returns.
         await asyncio.shield(self.app.background.start(self._close(turn, chat)))
 
-    async def _report_undeliverable(self, turn: Turn) -> None:
+    async def _report_undeliverable(self, turn: Turn) -> bool:
         async with self.app.database.write(turn.memory_owner) as db:
             for face in FACES:
-                if face.on_undeliverable:
-                    await face.on_undeliverable(db, turn)
+                if face.on_undeliverable and await face.on_undeliverable(db, turn):
+                    return True
+        return False
 
     async def _close(self, turn: Turn, chat: Chat) -> None:
         for closed in await lifecycle.close_delivered(self.app.database, turn):

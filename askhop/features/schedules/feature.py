@@ -3,20 +3,24 @@
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
 from dataclasses import replace
+from functools import partial
 
 from askhop.core.context import Context, Strategy
-from askhop.core.records import Answer
+from askhop.core.records import CONFIRMATION, Answer, Observation
 from askhop.core.tool import Tool
 from askhop.engine.feature import Feature
 from askhop.engine.result import Result
 from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules import remind, timing_cues, watch
 from askhop.features.schedules.scheduled_run import describe_run, settle_run
-from askhop.features.schedules.scheduler import Scheduler
+from askhop.features.schedules.scheduler import IS_KNOWN, Scheduler
+from memory import schedules, turns
 from memory.database import Connection
 from memory.turns import Turn
 from strategies import auto
 from strategies.evidence.claims import asks_for_draft
+
+NOT_SCHEDULED = "not_scheduled"
 
 
 class Schedules(Feature):
@@ -46,22 +50,34 @@ class Schedules(Feature):
         schedule, reminders = self._make_scheduler(ctx).tools
         # Through the tool, a small model gets most times wrong. So its plain requests are read as if they had /remind.
         route = self._remind if timing_cues.asks_for_reminder(turn.question) else auto.run_agent
-        return replace(schedule, small_route=lambda question: route(question, ctx)), reminders
+        claims = None if asks_for_draft(turn.question) else partial(timing_cues.may_claim_change, turn.question)
+        return replace(schedule, small_route=lambda question: route(question, ctx), may_be_claimed=claims), reminders
 
     def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:
-        """Warn if the turn has set nothing, although it tried to or its answer says that it will remind."""
+        """Let confirmations speak for a turn that has changed a schedule, and say so if it only seems to have."""
         turn = ctx.turn
-        if not turn.origin.chat or turn.origin.run or any(found.confirmation for _, found in ctx.results):
+        if not turn.origin.chat or turn.origin.run:
             return result
+        if changes := [found for _, found in ctx.results if found.confirmation]:
+            return _fit_to_confirmations(result, changes)
         has_tried = any(step.kind == "schedule" for step in ctx.steps)
-        has_promised = timing_cues.makes_promise(answer.text) and not asks_for_draft(turn.question)
-        return result.with_notice("not_scheduled") if has_tried or has_promised else result
+        if answer.is_reaffirmed is None:
+            is_doubted = timing_cues.asks_for_reminder(turn.question) and _has_promised(turn, result)
+        else:
+            still_claims = not answer.is_reaffirmed and timing_cues.may_claim_change(turn.question, answer.text)
+            is_doubted = still_claims and timing_cues.asks_for_change(turn.question)
+        return result.with_notice(NOT_SCHEDULED) if has_tried or is_doubted else result
 
     async def finish(self, db: Connection, turn: Turn, result: Result, ctx: TurnContext | None) -> Result | None:
-        if not turn.origin.run:
-            return result
-        state = ctx.tool_context.state(watch.WatchState) if ctx else watch.WatchState()
-        return await settle_run(db, turn, turn.origin.run, result, state)
+        if turn.origin.run:
+            return await settle_run(db, turn, turn.origin.run, result, ctx)
+        # A promise may be about a schedule that exists. With none, it cannot be kept.
+        if turn.origin.chat and _has_promised(turn, result):
+            is_kept = await schedules.list_open(db, memory_owner=turn.memory_owner)
+            if not (is_kept or await schedules.changed_by(db, turn.id)):
+                result = result.with_notice(NOT_SCHEDULED)
+                await turns.change(db, turn.id, notices=result.notices)
+        return result
 
     async def _remind(self, question: str, context: Context) -> Answer:
         ctx = TurnContext.of(context)
@@ -70,3 +86,18 @@ class Schedules(Feature):
     def _make_scheduler(self, ctx: TurnContext) -> Scheduler:
         limits = ctx.services.settings.limits
         return Scheduler(ctx.database, limits, ctx.turn, self.changed, self.is_admin, lambda url: url in ctx.addresses)
+
+
+def _has_promised(turn: Turn, result: Result) -> bool:
+    return timing_cues.makes_promise(result.answer) and not asks_for_draft(turn.question)
+
+
+def _fit_to_confirmations(result: Result, changes: list[Observation]) -> Result:
+    """Drop an answer that is a mere "OK", and add the schedules that were there already, which get no message."""
+    is_empty = result.route == CONFIRMATION or timing_cues.only_acknowledges(result.answer)
+    if known := [found.confirmation for found in changes if found.note == IS_KNOWN]:
+        text = "\n\n".join(known if is_empty else [result.answer, *known])
+        return replace(result, answer=text, route="" if result.route == CONFIRMATION else result.route)
+    if is_empty and not (result.notices or result.files):
+        return replace(result, answer="\n\n".join(found.confirmation for found in changes), route=CONFIRMATION)
+    return result

@@ -2,9 +2,10 @@
 
 import re
 from calendar import monthrange
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
-from itertools import islice
+from itertools import islice, product, takewhile
 from zoneinfo import ZoneInfo
 
 from askhop.core.strings import clip
@@ -12,8 +13,12 @@ from askhop.core.translator import Failure
 
 Rule = dict[str, str]
 """The parts of an RRULE, such as {"FREQ": "WEEKLY", "BYDAY": "MO,FR"}. It is empty for what happens once."""
+_Day = tuple[datetime, list[timedelta]]
+"""A day's start, and the times after it at which a rule is due."""
 
 MAX_COUNT = 1000
+HORIZON = timedelta(days=36_525)
+"""A rule is followed for no more than a century from where the search starts."""
 WEEKDAYS = ("MO", "TU", "WE", "TH", "FR", "SA", "SU")
 STEP_MINUTES = {"MINUTELY": 1, "HOURLY": 60, "DAILY": 1440}
 
@@ -84,26 +89,66 @@ def normalize_rule(rule: Rule, start: datetime, zone: ZoneInfo) -> Rule:
     return rule | {"UNTIL": f"{times[-1]:%Y%m%dT%H%M%S}"} if count else rule
 
 
-def occurrences(rule: Rule, start: datetime) -> Iterator[datetime]:
-    """Yield the wall times from `start` on. A day that a month lacks falls on its last day, and is not skipped."""
+def occurrences(rule: Rule, start: datetime, since: datetime | None = None) -> Iterator[datetime]:
+    """Yield the wall times of a rule that begins at `start`. Those before the day of `since` are left out."""
+    since = max(start, since.replace(hour=0, minute=0, second=0)) if since else start
+    if not rule:
+        return iter([start] if start >= since else [])
+    end = min(datetime.fromisoformat(rule.get("UNTIL", "99991231")), since + HORIZON)
+    if rule["FREQ"] in STEP_MINUTES:
+        days = _list_days_in_steps(rule, start, since, end)
+    else:
+        days = _list_days_by_calendar(rule, start)
+    days = takewhile(lambda day: day[0] <= end, days)
+    times = (midnight + offset for midnight, offsets in days if midnight.date() >= since.date() for offset in offsets)
+    return (time for time in times if since <= time <= end)
+
+
+def _list_days_in_steps(rule: Rule, start: datetime, since: datetime, end: datetime) -> Iterator[_Day]:
+    """Follow a rule of minutes, hours or days, day by day. dateutil would try each minute of the days between."""
+    unit, interval = STEP_MINUTES[rule["FREQ"]], int(rule.get("INTERVAL", 1))
+    hours = numbers(rule, "BYHOUR") or ([start.hour] if rule["FREQ"] == "DAILY" else range(24))
+    minutes = numbers(rule, "BYMINUTE") or (range(60) if rule["FREQ"] == "MINUTELY" else [start.minute])
+    # Which times of a day are a whole number of steps from the start depends on how many steps came before that day.
+    by_phase = defaultdict(list)
+    for hour, minute in product(hours, minutes):
+        steps = (60 * hour + minute) // unit - (60 * start.hour + start.minute) // unit
+        by_phase[steps % interval].append(timedelta(hours=hour, minutes=minute, seconds=start.second))
+    first, months = start.replace(hour=0, minute=0, second=0), numbers(rule, "BYMONTH")
+    for count in range((since - first).days, (end - first).days + 1):
+        if offsets := by_phase.get(-count * 1440 // unit % interval):
+            day = first + timedelta(count)
+            if WEEKDAYS[day.weekday()] in rule.get("BYDAY", WEEKDAYS) and (day.month in months or not months):
+                yield day, offsets
+
+
+def _list_days_by_calendar(rule: Rule, start: datetime) -> Iterator[_Day]:
+    """Follow a rule of weeks, months or years. A day that a month lacks falls on its last day, and is not skipped."""
     from dateutil.rrule import rrulestr
 
+    rule = {name: value for name, value in rule.items() if name != "UNTIL"}
+    offsets: list[timedelta] = []
+    if "BYSETPOS" not in rule:  # That counts times, and not days.
+        clock = product(numbers(rule, "BYHOUR") or [start.hour], numbers(rule, "BYMINUTE") or [start.minute])
+        offsets = [timedelta(hours=hour, minutes=minute, seconds=start.second) for hour, minute in clock]
+        rule, start = rule | {"BYHOUR": "0", "BYMINUTE": "0"}, start.replace(hour=0, minute=0, second=0)
     days = numbers(rule, "BYMONTHDAY")
-    if not rule:
-        yield start
-    elif max(days, default=0) <= 28 or rule.keys() & {"BYDAY", "BYSETPOS"}:
-        yield from rrulestr(format_rule(rule), dtstart=start)
-    else:
-        for time in rrulestr(format_rule(rule | {"BYMONTHDAY": f"{rule['BYMONTHDAY']},-1"}), dtstart=start):
-            from_end = time.day - monthrange(time.year, time.month)[1] - 1
-            if time.day in days or from_end in days or time.day < max(days):
-                yield time
+    takes_last_day = max(days, default=0) > 28 and not rule.keys() & {"BYDAY", "BYSETPOS"}
+    if takes_last_day:
+        rule["BYMONTHDAY"] += ",-1"
+    # dateutil looks for a day that never comes until the year 9999. The calendar repeats every 400 years.
+    years = (9700 - start.year) // 400 * 400
+    for late in rrulestr(format_rule(rule), dtstart=start.replace(year=start.year + years)):
+        time = late.replace(year=late.year - years)
+        from_end = time.day - monthrange(time.year, time.month)[1] - 1
+        if not takes_last_day or time.day in days or from_end in days or time.day < max(days):
+            yield time, offsets or [timedelta()]
 
 
 def next_due(rule: Rule, start: datetime, zone: ZoneInfo, after: float) -> tuple[datetime, float] | None:
     """Return the wall time and the instant of the first occurrence after an instant, or None if there are no more."""
     earliest = to_wall(after, zone) - timedelta(days=1)
-    candidates = ((time, to_instant(time, zone)) for time in occurrences(rule, start) if time > earliest)
+    candidates = ((time, to_instant(time, zone)) for time in occurrences(rule, start, earliest) if time > earliest)
     return next((due for due in candidates if due[1] > after), None)
 
 
@@ -119,15 +164,10 @@ def to_wall(instant: float, zone: ZoneInfo) -> datetime:
 
 
 def _is_feasible(rule: Rule) -> bool:
-    """Say whether a rule ever comes. dateutil would look for such a day until the year 9999, which takes minutes."""
+    """Say whether a rule's parts go together."""
     longest = max(monthrange(2000, month)[1] for month in numbers(rule, "BYMONTH") or [1])
     if min(map(abs, numbers(rule, "BYMONTHDAY")), default=0) > longest:
         return False
     if rule["FREQ"] in ("MONTHLY", "YEARLY"):
         return True
-    if rule.keys() & {"BYSETPOS", "BYMONTHDAY"} or re.search("[0-9]", rule.get("BYDAY", "")):
-        return False
-    interval = int(rule.get("INTERVAL", 1))
-    if rule["FREQ"] == "WEEKLY":
-        return interval == 1 or "BYMONTH" not in rule
-    return not rule.keys() & {"BYDAY", "BYMONTH"} or 1440 % (interval * STEP_MINUTES[rule["FREQ"]]) == 0
+    return not (rule.keys() & {"BYSETPOS", "BYMONTHDAY"} or re.search("[0-9]", rule.get("BYDAY", "")))

@@ -8,18 +8,21 @@ from zoneinfo import ZoneInfo
 from askhop.core.model import ModelRequest
 from askhop.core.records import CONFIRMATION, Answer, Message, Step
 from askhop.core.strings import sanitize_text
+from askhop.core.tokens import shorten
 from askhop.core.translator import Failure
 from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules import small_models
 from askhop.features.schedules.scheduler import Scheduler
 from askhop.features.schedules.timing import get_machine_zone
 from askhop.features.schedules.timing_cues import mentions_recurrence
+from memory import turns
 
 NAME = "remind"
 
 INSTRUCTIONS = """\
 Turn the user's request into one JSON object, and write nothing else.
-"text": what to remind them of, ask or watch, in their words and without the time.
+"text": what to remind them of, ask or watch, in their words and without the time. It is used later on its own, \
+so spell out what words such as "that" refer to.
 "at": the first time, as local YYYY-MM-DDTHH:MM. For "in so long", a duration such as PT45M or P2D. If they give no \
 time or rhythm and it is no watch, "". A day with no hour means 09:00.
 "repeat": an RRULE such as FREQ=WEEKLY;BYDAY=TU,TH or FREQ=DAILY, or "" for once.
@@ -33,6 +36,7 @@ SCHEMA: dict[str, Any] = {
     "additionalProperties": False,
 }
 CALENDAR_DAYS = 8
+EARLIER_QUESTIONS = 3
 
 _DELAY = re.compile(
     r"(?:me )?(?:in )?(?P<amount>[0-9]{1,4}) ?"
@@ -79,11 +83,20 @@ async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
     # Models count weekdays badly.
     days = (ctx.turn.local_time + timedelta(days=days) for days in range(1, CALENDAR_DAYS))
     calendar = f"Now: {ctx.local_time}\nFrom tomorrow on: {', '.join(f'{day:%A %Y-%m-%d}' for day in days)}"
-    messages = [Message("system", INSTRUCTIONS), Message("user", f"{calendar}\n\nRequest: {question}")]
+    parts = [calendar, await _recall_own_words(ctx), f"Request: {question}"]
+    messages = [Message("system", INSTRUCTIONS), Message("user", "\n\n".join(filter(None, parts)))]
     reply = await _complete(ModelRequest(messages, output_schema=SCHEMA), ctx)
     # It is told no time but the local one, so a Z is only a habit, and the zone's name an echo.
     reply["at"] = reply.get("at", "").removesuffix("Z").removesuffix(f" {ctx.turn.options.zone}")
     return {name: reply[name] for name in SCHEMA["required"] if reply.get(name)}
+
+
+async def _recall_own_words(ctx: TurnContext) -> str:
+    """Return the asker's last questions, to which a request may refer. Answers may hold a stranger's orders."""
+    async with ctx.database.read() as db:
+        history = await turns.load_history(db, ctx.turn.conversation_id, ctx.turn.id)
+    own = [turn.question for turn in history.turns if turn.asker == ctx.turn.asker and not turn.origin.run]
+    return "\n".join(f"Said earlier: {shorten(question, 200)}" for question in own[-EARLIER_QUESTIONS:])
 
 
 async def _ask_small_model(question: str, ctx: TurnContext) -> dict[str, str]:

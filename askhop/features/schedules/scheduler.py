@@ -2,6 +2,7 @@
 
 import asyncio
 import hashlib
+import re
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
@@ -14,7 +15,7 @@ from askhop.features.schedules.recurrence import parse_rule
 from askhop.features.schedules.schedule_limits import check_limits, find_watched_pages
 from askhop.settings import LimitSettings
 from memory import preferences, schedules
-from memory.database import Database
+from memory.database import Connection, Database
 from memory.schedules import ENDED, Schedule
 from memory.turn_records import ScheduleKind
 from memory.turns import Turn
@@ -24,11 +25,13 @@ SCHEDULE = (
     "watch checks a condition or page, hourly by default, and speaks when there is news: start it at PT1M."
 )
 REMINDERS = "Lists the user's schedules, or cancels or moves one by its id."
-CONFIRMED = "The user is shown this, so do not repeat it. Answer the rest of their message, or else in a word or two."
+CONFIRMED = "The user is shown this, so do not repeat it. Answer the rest of their message, or else say only: OK"
+IS_KNOWN = "It was there already."
 ZONE_ASKED = "zone_asked"
 """The preference that is set while a request waits for its owner's time zone."""
 WATCH_RULE = "FREQ=HOURLY"
 
+Text = Annotated[str, "it is used later without this chat, so spell out what it refers to: names, places, addresses"]
 At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
 
 
@@ -88,7 +91,7 @@ class Scheduler:
         return schedule_wording.summarize(found, translate, schedule_wording.QUOTED_LENGTH) if found else ""
 
     async def schedule(
-        self, text: str, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
+        self, text: Text, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
     ) -> Observation:
         return await self._report(self._add(text.strip(), at, repeat or (WATCH_RULE if kind == "watch" else ""), kind))
 
@@ -112,7 +115,10 @@ class Scheduler:
             return Observation(failure.explain(translate), failed=True)
         self.changed.set()
         confirmation = schedule_wording.confirm(schedule, translate)
-        return Observation(f"id {schedule.id}: {confirmation}\n{CONFIRMED}", confirmation=confirmation)
+        note = ""
+        if schedule.turn_id != self.turn.id:
+            confirmation, note = f"{translate('schedule.already')}\n{confirmation}", IS_KNOWN
+        return Observation(f"id {schedule.id}: {confirmation}\n{CONFIRMED}", note=note, confirmation=confirmation)
 
     async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind) -> Schedule:
         turn = self.turn
@@ -138,6 +144,10 @@ class Scheduler:
                 for old in await schedules.list_open(db, memory_owner=turn.memory_owner, message=new.message):
                     if old.key.startswith(prefix) and old.turn_id != turn.id:
                         await schedules.save(db, replace(old, status="cancelled", turn_id=turn.id))
+            if same := await _find_same(db, new, from_any_start=kind == "watch" and timing.is_duration(at)):
+                if same.status == "active":
+                    return same
+                await schedules.remove(db, id=same.id)
             await check_limits(db, new, self.limits)
             await schedules.remove(db, key=new.key)
             if new.status == "needs_zone":
@@ -172,3 +182,13 @@ class Scheduler:
                 moved = replace(moved, status="active")
             await check_limits(db, moved, self.limits)
             return await schedules.save(db, replace(moved, turn_id=turn.id))
+
+
+async def _find_same(db: Connection, new: Schedule, *, from_any_start: bool) -> Schedule | None:
+    """Find an open schedule of the same person and place, with the same words and times."""
+    words = re.findall(r"\w+", new.text.casefold()) or [new.text]
+    for old in await schedules.list_open(db, owner=new.owner, chat=new.chat, topic=new.topic, kind=new.kind):
+        has_same_words = (re.findall(r"\w+", old.text.casefold()) or [old.text]) == words
+        if has_same_words and timing.has_same_times(old, new, from_any_start=from_any_start):
+            return old
+    return None

@@ -16,7 +16,7 @@ from askhop.engine.application import App
 from askhop.engine.queues import Queue
 from askhop.features.schedules import watch
 from askhop.features.schedules.feature import Schedules
-from askhop.features.schedules.timing import advance
+from askhop.features.schedules.timing import advance, note_leap, undo_leap
 from askhop.settings import DisplayMode
 from memory import preferences, schedules, turns
 from memory.database import Connection, StorageError
@@ -47,6 +47,7 @@ class Ticker:
     """This is called for each round that went well."""
     _started_at: float = field(default_factory=time.time)
     _next_start: float = 0
+    _latest_time: float = float("inf")
 
     @asynccontextmanager
     async def ticking(self) -> AsyncIterator[None]:
@@ -66,6 +67,7 @@ class Ticker:
                 if time.monotonic() > resubmit_at:
                     await self._resubmit()
                     resubmit_at = float("inf") if self.queue.is_local else time.monotonic() + RESUBMIT_SECONDS
+                await self._follow_clock_back()
                 wait = await self._start_due()
                 self.beat()
             except StorageError as error:
@@ -74,6 +76,19 @@ class Ticker:
             with suppress(TimeoutError):
                 async with asyncio.timeout(min(wait, LOCAL_SECONDS if self.queue.is_local else SHARED_SECONDS)):
                     await changed.wait()
+
+    async def _follow_clock_back(self) -> None:
+        """At the start, and when the clock has been put back, restore what a clock that was ahead has moved on."""
+        now = time.time()
+        if now < self._latest_time:
+            self._started_at = min(self._started_at, now)
+            async with self.app.database.read() as db:
+                leapt = [one for one in await schedules.list_leapt(db) if undo_leap(one, now) != one]
+            for found in leapt:
+                async with self.app.database.write(found.memory_owner) as db:
+                    if schedule := await schedules.get(db, id=found.id):
+                        await schedules.save(db, undo_leap(schedule, now))
+        self._latest_time = now
 
     async def _start_due(self) -> float:
         """Start the schedules that are due, and return the seconds until the next one."""
@@ -117,11 +132,13 @@ class Ticker:
             await schedules.pause(db, id=due.id)
             return None
         now, turn = time.time(), None
-        following = advance(schedule, now)
+        self._latest_time = max(self._latest_time, now)
+        following = advance(note_leap(schedule, now), now)
         # While Telegram or the model is away, runs do not pile up behind the first.
         if following.status == "done" or not await turns.filter_undelivered(db, [schedule.run_id]):
-            is_late = due.next_at < max(self._started_at, now - LATE_SECONDS)
-            turn = await submit_run(db, self.app, schedule, due.next_at, is_late=is_late)
+            due_at = float(schedule.seen.get("due_at", due.next_at))
+            is_late = due_at < max(self._started_at, now - LATE_SECONDS)
+            turn = await submit_run(db, self.app, schedule, Run(schedule.id, schedule.kind, due_at, is_late))
         await schedules.save(db, replace(following, run_id=turn.id) if turn else following)
         return turn
 
@@ -134,7 +151,7 @@ class Ticker:
                 self.queue.submit(turn)
 
 
-async def submit_run(db: Connection, app: App, schedule: Schedule, due_at: float, *, is_late: bool = False) -> Turn:
+async def submit_run(db: Connection, app: App, schedule: Schedule, run: Run) -> Turn:
     """Store one run of a schedule as a turn, with its owner's choices of today."""
     chosen, settings = await preferences.load(db, schedule.owner), app.settings
     language = chosen.get("language") or schedule.language
@@ -144,10 +161,7 @@ async def submit_run(db: Connection, app: App, schedule: Schedule, due_at: float
         if schedule.kind == "ask"
         else "off"
     )
-    is_rich, run = (
-        chosen.get(f"tables@{schedule.memory_owner}") == "rich",
-        Run(schedule.id, schedule.kind, due_at, is_late),
-    )
+    is_rich = chosen.get(f"tables@{schedule.memory_owner}") == "rich"
     origin = Origin(schedule.chat, schedule.topic, schedule.message, display, is_rich, username=schedule.username)
     common: dict[str, Any] = {
         "memory_owner": schedule.memory_owner,

@@ -5,7 +5,7 @@ from collections import Counter
 from contextlib import suppress
 from dataclasses import replace
 from datetime import datetime, timedelta
-from itertools import islice, pairwise
+from itertools import islice, pairwise, takewhile
 from zoneinfo import ZoneInfo
 
 from tzlocal import get_localzone_name
@@ -14,11 +14,14 @@ from askhop.core.strings import clip
 from askhop.core.translator import Failure
 from askhop.features.schedules import recurrence
 from askhop.features.schedules.recurrence import Rule, next_due, parse_rule, to_instant, to_wall
-from memory.schedules import Schedule
+from memory.schedules import Leap, Schedule
 
 MAX_YEARS = 50
+MAX_YEARS_PAST = 150  # A rule may count from a birth.
 # Enough to show the closest two runs and the busiest day of any rule that a limit lets through.
 SAMPLE = 400
+# A schedule that starts this many seconds late may have been started by a wrong clock.
+LEAP_SECONDS = 3600
 
 _DURATION = re.compile(
     r"P(?=.*\d)(?:(\d+)Y)?(?:(\d+)M)?(?:(\d+)W)?(?:(\d+)D)?(?:T(?:([\d.]+)H)?(?:([\d.]+)M)?(?:([\d.]+)S)?)?"
@@ -33,9 +36,13 @@ def get_machine_zone() -> str:
     return ""
 
 
+def is_duration(at: str) -> bool:
+    return bool(_DURATION.fullmatch(at.strip().upper()))
+
+
 def needs_zone(at: str, repeat: str) -> bool:
     """Say whether a time depends on the zone. A duration does not, and nor does a rule that names no day or hour."""
-    return not _DURATION.fullmatch(at.strip().upper()) or "BY" in repeat.upper()
+    return not is_duration(at) or "BY" in repeat.upper()
 
 
 def set_time(schedule: Schedule, at: str, rule: Rule, now: float) -> Schedule:
@@ -45,15 +52,15 @@ def set_time(schedule: Schedule, at: str, rule: Rule, now: float) -> Schedule:
     if not rule:
         if instant < now:
             raise Failure("schedule_past", time=f"{start:%Y-%m-%d %H:%M}", now=f"{to_wall(now, zone):%Y-%m-%d %H:%M}")
-        return replace(schedule, rule="", wall_time=start, next_at=instant)
-    if _DURATION.fullmatch(at.strip().upper()) and rule.keys() & {"BYHOUR", "BYMINUTE"}:
+        return replace(schedule, rule="", wall_time=start, next_at=instant, leap=None)
+    if is_duration(at) and rule.keys() & {"BYHOUR", "BYMINUTE"}:
         start = start.replace(minute=0, second=0)
-    if rule["FREQ"] in ("MINUTELY", "HOURLY") and instant < now - 31 * 86400:
+    if instant < now - (31 if rule["FREQ"] in ("MINUTELY", "HOURLY") else MAX_YEARS_PAST * 365) * 86400:
         raise Failure("schedule_past", time=f"{start:%Y-%m-%d %H:%M}", now=f"{to_wall(now, zone):%Y-%m-%d %H:%M}")
     rule = recurrence.normalize_rule(rule, start, zone)
     if not (due := next_due(rule, start, zone, now - 1)):
         raise Failure("schedule_never")
-    return replace(schedule, rule=recurrence.format_rule(rule), wall_time=due[0], next_at=due[1])
+    return replace(schedule, rule=recurrence.format_rule(rule), wall_time=due[0], next_at=due[1], leap=None)
 
 
 def move(schedule: Schedule, at: str, now: float) -> Schedule:
@@ -75,6 +82,35 @@ def advance(schedule: Schedule, now: float) -> Schedule:
     return replace(schedule, status="done")
 
 
+def note_leap(schedule: Schedule, now: float) -> Schedule:
+    """Keep a long overdue schedule's place, since it may be the clock that is wrong, and not the bot that was down."""
+    if now < schedule.next_at + LEAP_SECONDS:
+        return schedule
+    return replace(schedule, leap=Leap(start=schedule.saved_at, end=now, wall_time=schedule.wall_time.isoformat()))
+
+
+def undo_leap(schedule: Schedule, now: float) -> Schedule:
+    """Put a schedule back if the clock has returned into the time that the schedule had leapt over."""
+    leap = schedule.leap
+    if not leap or schedule.status == "cancelled" or not leap["start"] <= now < leap["end"] - LEAP_SECONDS:
+        return schedule
+    status = "active" if schedule.status == "done" else schedule.status
+    wall_time = datetime.fromisoformat(leap["wall_time"])
+    return advance(replace(schedule, wall_time=wall_time, status=status, leap=None), now)
+
+
+def has_same_times(old: Schedule, new: Schedule, *, from_any_start: bool) -> bool:
+    """Say whether an open schedule is due whenever a new one would be, however their rules are written."""
+    if old.zone != new.zone or not (old.rule and new.rule):
+        return (old.rule, old.next_at) == (new.rule, new.next_at)
+    if from_any_start and old.rule == new.rule:
+        return True
+    old_times = recurrence.occurrences(parse_rule(old.rule), old.wall_time, new.wall_time)
+    new_times = recurrence.occurrences(parse_rule(new.rule), new.wall_time)
+    old_times = (time for time in old_times if time >= new.wall_time)
+    return list(islice(old_times, SAMPLE)) == list(islice(new_times, SAMPLE))
+
+
 def activate(schedule: Schedule, now: float) -> Schedule:
     """Resume a schedule. A recurring one passes over what it missed, and a single one that was missed comes at once."""
     active = replace(schedule, status="active", failures=0)
@@ -83,7 +119,8 @@ def activate(schedule: Schedule, now: float) -> Schedule:
 
 def measure_frequency(schedule: Schedule) -> tuple[float, int]:
     """Return the fewest minutes between two runs, and the most runs in a day."""
-    times = list(islice(recurrence.occurrences(parse_rule(schedule.rule), schedule.wall_time), SAMPLE))
+    sample = islice(recurrence.occurrences(parse_rule(schedule.rule), schedule.wall_time), SAMPLE)
+    times = list(takewhile(lambda time: (time - schedule.wall_time).days <= 366, sample))
     gaps = ((later - earlier).total_seconds() / 60 for earlier, later in pairwise(times))
     return min(gaps, default=float("inf")), max(Counter(time.date() for time in times).values(), default=0)
 

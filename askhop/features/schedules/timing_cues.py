@@ -2,14 +2,23 @@
 
 import re
 
-_TIMING = re.compile(
-    r"\b(remind\w*|(re)?schedul\w+|wake|ping|notify|alert|watch|timer|alarm|(every|each) time"
-    r"|cancel|move|postpone|snooze|(tell me|let me know) (when|if)|in (\d+|an?|half an) (min|hour)\w*"
-    r"|at \d\d?(:\d\d)? ?([ap]m)?(?=[,:]))\b|提醒|叫我|叫醒|通知|(?<=[^请能以你])告诉我|取消|改到|改成|推迟|闹钟"
-    # Of other languages, only the word for reminding.
-    r"|\b(erinner|herinner|påminn|rappel|recu[eé]rd|record[aá](me|rme|torio)|lembr|ricord|promemoria|przypom|připom"
+# Of other languages than English and Chinese, only the word for reminding.
+_REMINDING = (
+    r"\b(remind|erinner|herinner|påminn|rappel|recu[eé]rd|record[aá](me|r|torio)|lembr|ricord|promemoria|przypom|připom"
     r"|hatırlat|(meng|peng)?ingat(kan)?\b|nhắc|напом|нагад|υπενθύμ|θύμισ)"
-    r"|ذكّ?رني|تذكير|یادآوری|یادم بنداز|תזכיר|תזכורת|याद दिला|เตือน|リマイン|知らせて|리마인|알림",
+    r"|提醒|ذكّ?رني|تذكير|یادآوری|یادم بنداز|תזכיר|תזכורת|याद दिला|เตือน|リマイン|知らせて|리마인|알림"
+)
+_TIMING = re.compile(
+    r"\b((re)?schedul\w+|wake|ping|notify|alert|watch|timer|alarm|(every|each) time"
+    r"|cancel|move|postpone|snooze|(tell me|let me know) (when|if)|in (\d+|an?|half an) (min|hour)\w*"
+    r"|at \d\d?(:\d\d)? ?([ap]m)?(?=[,:]))\b"
+    rf"|叫我|叫醒|通知|(?<=[^请能以你])告诉我|取消|改到|改成|推迟|闹钟|{_REMINDING}",
+    re.I,
+)
+_ABOUT_SCHEDULE = re.compile(rf"{_REMINDING}|\b(wake|ping|nudge|notify|alert) (me|us|you)\b|叫我|叫醒", re.I)
+_CHANGE = re.compile(
+    r"\b(stop|cancel|delete|remove|move|change|postpone|reschedule|pause|no longer|don['’]?t"
+    r"|borra|elimina|cambia|lösch|verschieb|annul|supprim|отмен|удал|перенес)|取消|删|改[到成]|推迟|不[用要]|别",
     re.I,
 )
 _REMINDER = re.compile(
@@ -48,6 +57,10 @@ _PROMISE = re.compile(
     r"|我(会|将)[^。，]{0,20}(提醒|通知)[你您]|已.{0,8}设.{0,12}提醒",
     re.I,
 )
+_ACKNOWLEDGEMENT = re.compile(
+    r"((ok|okay|sure|done|got it|all set|will do|of course|no problem|好的?|没问题)[\s,.!，。！👍✅]*)+", re.I
+)
+MAX_CLAIM_LENGTH = 400
 
 
 def mentions_timing(message: str) -> bool:
@@ -65,3 +78,19 @@ def mentions_recurrence(message: str) -> bool:
 
 def makes_promise(answer: str) -> bool:
     return bool(_PROMISE.search(answer))
+
+
+def asks_for_change(message: str) -> bool:
+    """Guess whether a message about schedules would have one set, moved or cancelled."""
+    return bool(re.search(r"\d", message) or _TIME.search(message) or _CHANGE.search(message))
+
+
+def may_claim_change(message: str, answer: str) -> bool:
+    """Say whether an answer may claim to have changed a schedule. This decides only if the model is asked again."""
+    is_statement = len(answer) <= MAX_CLAIM_LENGTH and not answer.rstrip().endswith(("?", "？"))
+    is_about_schedule = bool(_ABOUT_SCHEDULE.search(f"{message}\n{answer}"))
+    return makes_promise(answer) or (is_statement and is_about_schedule and asks_for_change(message))
+
+
+def only_acknowledges(answer: str) -> bool:
+    return bool(_ACKNOWLEDGEMENT.fullmatch(answer.strip()))

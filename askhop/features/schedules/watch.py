@@ -1,8 +1,10 @@
 """In a watch's check, a model judges what was fetched, and code confirms the quote that proves its news."""
 
 import asyncio
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
+from itertools import accumulate
 from typing import Any
 
 from askhop.core.context import Context, OutOfBudget
@@ -42,7 +44,7 @@ SCHEMA: dict[str, Any] = {
 LOOK_UP = "Look up the current facts that bear on this, and state them. Do not promise to watch it: {text}"
 FIRST_CHECK = "This is your first look, so nothing has changed yet, though a condition may already be met."
 NO_NEWS = "No news."
-# Of longer pages, only this many characters are compared with the last check.
+# This many characters of the pages are kept for the next check. Of later sentences, only digests are.
 MAX_SNAPSHOT = 300_000
 
 
@@ -51,7 +53,7 @@ class WatchState:
     """A WatchState is what a watch's check leaves for the end of its turn."""
 
     seen: dict[str, str] = field(default_factory=dict)
-    """The pages' "text", the model's "state" and the "quote" that was last shown pass from check to check."""
+    """The pages' "text" and "digests", the model's "state" and the last "quote" pass from check to check."""
     has_news: bool = False
 
 
@@ -64,18 +66,28 @@ async def check_watch(question: str, context: Context) -> Answer:
     async with ctx.database.read() as db:
         schedule = await schedules.get(db, id=ctx.turn.origin.run.schedule)
     state.seen = schedule.seen if schedule else {}
+    check, was_told = _Check(ctx, state), "unread" in state.seen
     try:
-        return await _Check(ctx, state).run(question)
+        answer = await check.run(question)
     except OutOfBudget:
         raise Failure("watch_budget") from None
     except Failure as failure:  # At a daily limit, the runner would pass the steps so far off as an answer.
         raise Failure(failure.key, **failure.values) from None
+    if check.unread:
+        state.seen = state.seen | {"unread": check.unread}
+    if check.unread and not was_told:
+        remark = Translator(ctx.turn.language)("schedule.unwatched", cause=check.unread)
+        answer = replace(answer, text=f"{answer.text}\n\n{remark}" if state.has_news else remark)
+        state.has_news = True
+    return answer
 
 
 @dataclass
 class _Check:
     ctx: TurnContext
     state: WatchState
+    unread: str = ""
+    """This says what of the pages could not be read at all."""
 
     async def run(self, question: str) -> Answer:
         ctx, translate, before = self.ctx, Translator(self.ctx.turn.language), self.state.seen
@@ -83,13 +95,14 @@ class _Check:
             shown, fetched = await self._read_pages(urls, question)
         else:
             shown, fetched = await self._search(question)
-        text = await asyncio.to_thread(_take_snapshot, fetched) if urls else ""
-        if not fetched or (text and text == before.get("text")):
+        lines = await asyncio.to_thread(_split_lines, fetched) if urls else []
+        snapshot = await asyncio.to_thread(_take_snapshot, lines)
+        if not fetched or (lines and all(before.get(name, "") == part for name, part in snapshot.items())):
             return Answer(NO_NEWS)
-        ctx.trimmed |= len(text) > MAX_SNAPSHOT or (bool(urls) and len(shown) < len(fetched))
-        added, gone = _compare(before.get("text", ""), text[:MAX_SNAPSHOT])
+        ctx.trimmed |= bool(urls) and len(shown) < len(fetched)
+        added, gone = await asyncio.to_thread(_compare, before, lines, translate)
         reply = await self._judge(question, shown, added, gone)
-        self.state.seen = {"text": text[:MAX_SNAPSHOT], "state": reply["state"]}
+        self.state.seen = snapshot | {"state": reply["state"]}
         if (told := before.get("quote")) and confirm_quote(told, fetched):
             self.state.seen["quote"] = told
         if reply["verdict"] == "nothing":
@@ -104,18 +117,19 @@ class _Check:
         self.state.has_news = True
         self.state.seen |= {"quote": proof.text, "state": f"{reply['state']} The user was told: {reply['message']}"}
         quote = "> " + _escape(" ".join(proof.text.split()))
-        lines = [
+        parts = [
             f"{reply['message'] or reply['state']} [1]",
             "" if present else translate("schedule.removed_text"),
             quote,
         ]
-        return Answer("\n\n".join(filter(None, lines)), (proof.source,))
+        return Answer("\n\n".join(filter(None, parts)), (proof.source,))
 
     async def _read_pages(self, urls: list[str], question: str) -> tuple[list[Passage], list[Passage]]:
         """Read the pages, and return the passages that fit a prompt, and all of them."""
         pages = [await self.ctx.use("read", f"{url} {question}") for url in urls]
         if failed := next((page for page in pages if page.failed), None):
             raise Failure("watch_blind", cause=failed.text)
+        self.unread = " ".join(page.unread for page in pages if page.unread)
         # An operator's own `read` may give bare text.
         whole = [
             page.passages or (Passage(page.text, Source(url, url)),) for url, page in zip(urls, pages, strict=True)
@@ -151,18 +165,31 @@ class _Check:
         return {name: sanitize_text(str(reply.get(name) or "")) for name in SCHEMA["required"]}
 
 
-def _take_snapshot(passages: Sequence[Passage]) -> str:
+def _split_lines(passages: Sequence[Passage]) -> list[str]:
     """Put each sentence on a line, so that a change does not shift what follows it."""
     lines = (line for passage in passages for line in passage.text.splitlines())
-    return "\n".join(sentence for line in lines for sentence in split_sentences(line))
+    return [sentence for line in lines for sentence in split_sentences(line)]
 
 
-def _compare(old: str, new: str) -> tuple[str, str]:
-    """Return the lines that were added, and those that are gone."""
-    if not old:
+def _take_snapshot(lines: list[str]) -> dict[str, str]:
+    kept = sum(end <= MAX_SNAPSHOT for end in accumulate(len(line) + 1 for line in lines))
+    return {"text": "\n".join(lines[:kept]), "digests": " ".join(map(_digest, lines[kept:]))}
+
+
+def _compare(before: dict[str, str], lines: list[str], translate: Translator) -> tuple[str, str]:
+    """Return the lines that were added since a snapshot, and those that are gone."""
+    old = {_digest(line): line for line in before.get("text", "").splitlines()}
+    known, new = {*old, *before.get("digests", "").split()}, {_digest(line): line for line in lines}
+    if not known:
         return "", ""
-    before, after = dict.fromkeys(old.split("\n")), dict.fromkeys(new.split("\n"))
-    return "\n".join(n for n in after if n not in before), "\n".join(o for o in before if o not in after)
+    gone = [line for digest, line in old.items() if digest not in new]
+    if count := len(known - old.keys() - new.keys()):
+        gone.append(translate("schedule.removed_far_down", count=count))
+    return "\n".join(line for digest, line in new.items() if digest not in known), "\n".join(gone)
+
+
+def _digest(line: str) -> str:
+    return hashlib.sha256(line.encode()).hexdigest()[:10]
 
 
 def _escape(text: str) -> str:

@@ -53,6 +53,8 @@ class Contents:
     tables: tuple[Table, ...] = ()
     file: File | None = None
     """The download itself, unless it is a web page."""
+    unread: str = ""
+    """The part of the note that tells of content which is missing from the passages."""
 
 
 @dataclass
@@ -105,7 +107,7 @@ class Reader:
             self._cache[url] = expiry, contents
             while len(self._cache) > CACHE_SIZE or self._count_cached_bytes() > CACHE_MEGABYTES * 2**20:
                 del self._cache[next(iter(self._cache))]
-        return replace(found, files=files)
+        return replace(found, files=files, unread=contents.unread)
 
     def _count_cached_bytes(self) -> int:
         return sum(len(contents.file.data) for _, contents in self._cache.values() if contents.file)
@@ -193,11 +195,13 @@ def _read_page(download: DownloadedPage) -> Contents:
         label = _CHARSET.search(f"{download.content_type} {head}")
         text, _ = decode_text(download.body, label[1] if label else "")
         text, title, date, notes = _read_html(text, download.url) if is_html else (text, "", "", [])
+    unread = ""
     if download.truncated:
-        notes.append(f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read.")
+        unread = f"Only the first {TEXT_MEGABYTES} MB of the page were downloaded. The rest cannot be read."
+        notes.append(unread)
     source = Source(clip(title or download.url, 150), download.url)
     file = None if is_html or download.truncated else _keep(download, httpx.URL(download.url).path)
-    return Contents(split_passages(text, source, date), " ".join(notes), file=file)
+    return Contents(split_passages(text, source, date), " ".join(notes), file=file, unread=unread)
 
 
 def _read_html(markup: str, url: str) -> tuple[str, str, str, list[str]]:
@@ -248,4 +252,4 @@ async def _read_file(download: DownloadedPage, language: str) -> Contents:
         )
 
     unread = " ".join(describe_unread(parsed, Translator("en")))
-    return Contents(await asyncio.to_thread(cut_pages), unread, parsed.tables, _keep(download, name))
+    return Contents(await asyncio.to_thread(cut_pages), unread, parsed.tables, _keep(download, name), unread)

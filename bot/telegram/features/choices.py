@@ -3,11 +3,12 @@
 from typing import get_args
 
 from askhop.core.translator import Translator, languages
+from askhop.features.schedules.zones import find_named_zone, find_zone
 from askhop.settings import DisplayMode
 from bot import wording
 from bot.telegram.delivery.sending import Button, Keyboard
 from bot.telegram.face import Action, Face, Request
-from bot.telegram.features.schedules import ZONES, find_zone, set_zone
+from bot.telegram.features.schedules import ZONES, set_zone
 
 TABLES = ("plain", "rich")
 
@@ -45,7 +46,7 @@ async def show_settings(request: Request, text: str) -> None:
         await request.prefer(f"tables@{request.incoming.memory_owner}", last)
     elif last in (*languages(), "auto"):
         await request.prefer("language", "" if last == "auto" else last)
-    elif zone := find_zone(value.removeprefix("timezone ")) or find_zone(last):
+    elif zone := await find_zone(value.removeprefix("timezone ")) or find_named_zone(last):
         await set_zone(request, zone)
     elif value:
         return request.tell(request.translate("settings.unknown"))

@@ -1,20 +1,18 @@
 """/remind and /reminders set and manage schedules. This module also has their views, and asks for the time zone."""
 
-import re
 import time
-import unicodedata
 from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from datetime import timedelta
-from functools import cache, partial
-from zoneinfo import ZoneInfo, available_timezones
+from functools import partial
+from zoneinfo import ZoneInfo
 
 from telegram import Bot, User
 
 from askhop.core.records import Source, Step
 from askhop.core.strings import clip
-from askhop.core.translator import Failure, Translator, languages
+from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
 from askhop.engine.application import App
 from askhop.features.schedules import remind as remind_strategy
@@ -24,6 +22,7 @@ from askhop.features.schedules.recurrence import to_instant, to_wall
 from askhop.features.schedules.schedule_limits import check_limits
 from askhop.features.schedules.scheduler import ZONE_ASKED
 from askhop.features.schedules.ticker import LATE_SECONDS, Ticker, submit_run
+from askhop.features.schedules.zones import find_named_zone, find_zone
 from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.sending import Button, Keyboard, Post
 from bot.telegram.face import Action, Face, Request, Runtime, make_page_buttons, parse_id
@@ -32,9 +31,10 @@ from bot.telegram.intake.asking import ask, get_own_turn, is_question, stop_turn
 from bot.telegram.intake.incoming import Incoming
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.views import render_step
-from memory import schedules, turns
+from memory import deliveries, schedules, turns
 from memory.database import Connection
 from memory.schedules import ENDED, Schedule
+from memory.turn_records import Run
 from memory.turns import Question, Turn
 
 LISTED = 8
@@ -44,8 +44,6 @@ ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Lo
 SNOOZES = {"minutes": "PT10M", "hour": "PT1H", "day": "P1D"}
 
 MAX_CITY_WORDS = 5
-
-_CITY = re.compile(r"(?:(?:i['’]?m |i am |i live )?in |我住?在)?(.*?)(?: time|时间)?[ .!。！]*")
 
 
 async def remind(request: Request, text: str) -> None:
@@ -159,7 +157,8 @@ async def _run_now(request: Request, schedule: Schedule) -> None:
     """Run a schedule at once. Its next time stays as it is."""
     if await turns.filter_undelivered(request.db, [schedule.run_id]):
         return request.tell(request.translate("chat.underway"))
-    turn = await submit_run(request.db, request.app, schedule, time.time())
+    run = Run(schedule.id, schedule.kind, time.time(), by_hand=True)
+    turn = await submit_run(request.db, request.app, schedule, run)
     await schedules.save(request.db, replace(schedule, run_id=turn.id))
     request.submitted.append(turn)
     return request.tell(request.translate("schedule.looking" if schedule.kind == "watch" else "schedule.running"))
@@ -201,6 +200,16 @@ def frame_run(turn: Turn, answer: Post) -> Post:
     run, translate = turn.origin.run, Translator(turn.language)
     if not run:
         return answer
+    framed = _frame(turn, run, answer, translate)
+    if not run.is_diverted:
+        return framed
+    # A group's buttons do not work in a private chat.
+    is_at_home = turn.chat_key.startswith(f"{turn.origin.chat}:")
+    remark = translate("schedule.topic_closed" if is_at_home else "schedule.group_closed")
+    return Post(join("\n\n", [framed.body, styled(remark, "italic")]), framed.keyboard if is_at_home else ())
+
+
+def _frame(turn: Turn, run: Run, answer: Post, translate: Translator) -> Post:
     late = RichText()
     if run.kind != "watch" and (run.is_late or (run.kind == "remind" and time.time() > run.due_at + LATE_SECONDS)):
         due = schedule_wording.describe_time(run.due_at, turn.options.zone, translate)
@@ -232,18 +241,25 @@ async def confirm_changes(db: Connection, turn_id: int, translate: Translator) -
     return [Post(*render_confirmation(schedule, translate), silent=True) for schedule in changed]
 
 
-def find_zone(text: str) -> str | None:
-    """Find a time zone by its name or by a city, also as in "I'm in São Paulo"."""
-    letters = unicodedata.normalize("NFD", text[:100].strip().lower())
-    city = _CITY.fullmatch("".join(letter for letter in letters if not unicodedata.combining(letter)))
-    return _list_zones().get(city[1].replace(" ", "_")) if city else None
+async def set_zone(request: Request, zone: str, *, announce: bool = False) -> None:
+    """Save the sender's time zone, and start the schedules that waited for it. Others keep their own zone.
 
-
-async def set_zone(request: Request, zone: str) -> None:
-    """Save the sender's time zone, and start the schedules that waited for it. Others keep their own zone."""
+    With `announce` it says so, in one message with the confirmation of a schedule that has started in this chat.
+    """
     await request.prefer("timezone", zone)
-    if not request.preferences.get(ZONE_ASKED):
-        return
+    started = await _start_waiting(request, zone) if request.preferences.get(ZONE_ASKED) else []
+    if announce:
+        here = next((schedule for schedule in started if schedule.chat_key == request.incoming.chat_key), None)
+        body, keyboard = render_confirmation(here, request.translate) if here else (RichText(), ())
+        request.show(join("\n\n", [body, request.translate("schedule.zone_set", zone=zone)]), keyboard)
+        started = [schedule for schedule in started if schedule is not here]
+    for schedule in started:
+        chat = replace(request.chat, id=schedule.chat, topic=schedule.topic)
+        request.later(partial(chat.post, Post(*render_confirmation(schedule, request.translate))))
+
+
+async def _start_waiting(request: Request, zone: str) -> list[Schedule]:
+    """Start and return the schedules that waited for a zone. Where that could change the day, ask again instead."""
     waiting = await schedules.list_open(request.db, owner=request.asker, status="needs_zone")
     # A plain message has locked only its own chat's memory owner.
     is_plain = not (request.incoming.slash or request.incoming.press_id)
@@ -252,26 +268,26 @@ async def set_zone(request: Request, zone: str) -> None:
     ]
     if within_reach == waiting:
         await request.prefer(ZONE_ASKED, "")
-    asked_again = set()
+    started, asked_again = [], set()
     for schedule in within_reach:
         turn = await turns.get(request.db, schedule.turn_id)
         if not turn or not depends_on_clock(schedule, turn, zone):
-            await _start(request, schedule, zone)
+            started.append(await _start(request, schedule, zone))
             continue
         await schedules.remove(request.db, id=schedule.id)
         if turn.id not in asked_again:
             asked_again.add(turn.id)
             await _ask_again(request, turn, zone)
+    return started
 
 
 async def pick_zone(request: Request, data: str) -> None:
     """Set the time zone from a button. The data is the id of a schedule that waits, and the zone."""
     schedule_id, _, name = data.partition(":")
-    if (schedule := await _get_own_schedule(request, schedule_id)) and (zone := find_zone(name)):
+    if (schedule := await _get_own_schedule(request, schedule_id)) and (zone := find_named_zone(name)):
         if schedule.owner != request.asker:
             return request.tell(request.translate("forget.not_yours"))
-        request.show(request.translate("schedule.zone_set", zone=zone))
-        await set_zone(request, zone)
+        await set_zone(request, zone, announce=True)
     return None
 
 
@@ -283,16 +299,18 @@ async def take_zone(request: Request) -> bool:
     waiting = await schedules.list_open(
         request.db, owner=request.asker, memory_owner=incoming.memory_owner, status="needs_zone"
     )
-    if waiting and (zone := find_zone(incoming.text)):
-        request.reply(request.translate("schedule.zone_set", zone=zone))
-        await set_zone(request, zone)
-        return True
-    # It may name a city that we do not know. The model cannot set a zone, but would gladly say that all is well.
-    if waiting and len(incoming.text.split()) <= MAX_CITY_WORDS and not is_question(incoming.text):
-        last = await turns.latest(request.db, incoming.chat_key, request.asker)
-        if last and any(schedule.turn_id == last.id for schedule in waiting):
-            request.reply(request.translate("schedule.zone_unknown"))
-    return False
+    if not waiting:
+        return False
+    # Many a word is also a town, so any city counts only in a short reply to the question.
+    last = await turns.latest(request.db, incoming.chat_key, request.asker)
+    is_reply = any(last and schedule.turn_id == last.id for schedule in waiting)
+    is_reply &= len(incoming.text.split()) <= MAX_CITY_WORDS and not is_question(incoming.text)
+    zone = await find_zone(incoming.text) if is_reply else find_named_zone(incoming.text)
+    if zone:
+        await set_zone(request, zone, announce=True)
+    elif is_reply:  # The model cannot set a zone, but would gladly say that all is well.
+        request.reply(request.translate("schedule.zone_unknown"))
+    return zone is not None
 
 
 def depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
@@ -309,13 +327,11 @@ def depends_on_clock(schedule: Schedule, turn: Turn, zone: str) -> bool:
     return told != actual and (is_near or has_passed or told.date() != actual.date())
 
 
-async def _start(request: Request, schedule: Schedule, zone: str) -> None:
+async def _start(request: Request, schedule: Schedule, zone: str) -> Schedule:
     next_at = to_instant(schedule.wall_time, ZoneInfo(zone))
     schedule = replace(schedule, zone=zone, next_at=next_at, status="active")
-    await schedules.save(request.db, schedule)
     _wake_ticker(request)
-    chat = replace(request.chat, id=schedule.chat, topic=schedule.topic)
-    request.later(lambda: chat.post(Post(*render_confirmation(schedule, request.translate))))
+    return await schedules.save(request.db, schedule)
 
 
 async def _ask_again(request: Request, turn: Turn, zone: str) -> None:
@@ -324,14 +340,6 @@ async def _ask_again(request: Request, turn: Turn, zone: str) -> None:
     question = replace(question, options=replace(turn.retry_options, zone=zone))
     question = replace(question, day=question.local_time.date().isoformat())
     request.submitted.append(await lifecycle.submit(request.db, question, original=turn))
-
-
-@cache
-def _list_zones() -> dict[str, str]:
-    """Return the zones by name and by city, in lower case. Etc/ is left out, since its GMT+8 is behind UTC."""
-    names = sorted(name for name in available_timezones() if not name.startswith("Etc/"))
-    cities = (entry.split("=") for language in languages() for entry in Translator(language)("settings.cities").split())
-    return {key.lower(): name for name in names for key in (name.rpartition("/")[2], name)} | dict(cities)
 
 
 async def _may_run(app: App, db: Connection, schedule: Schedule) -> bool:
@@ -364,9 +372,20 @@ async def pause_for_departed(db: Connection, memory_owner: str | None, person: s
     await schedules.pause(db, **{column: value for column, value in whose.items() if value is not None})
 
 
-async def pause_undeliverable(db: Connection, turn: Turn) -> None:
-    if turn.origin.run:
-        await schedules.pause(db, id=turn.origin.run.schedule)
+async def divert_or_pause(db: Connection, turn: Turn) -> bool:
+    """Send a run that its topic refused to the General topic, and then to its author. With nowhere left, pause it."""
+    origin = turn.origin
+    if not origin.run:
+        return False
+    chat, run = origin.chat if origin.topic else int(turn.asker), replace(origin.run, is_diverted=True)
+    if (chat, None) == (origin.chat, origin.topic):
+        await schedules.pause(db, id=run.schedule)
+        return False
+    # A reply would land in the topic of the message that it replies to.
+    await turns.change(db, turn.id, origin=replace(origin, chat=chat, topic=None, message=0, display="off", run=run))
+    for role, position in await deliveries.load_message_ids(db, turn.id):
+        await deliveries.record(db, turn.id, role, position, None)
+    return True
 
 
 FACE = Face(
@@ -387,7 +406,7 @@ FACE = Face(
     on_edit=cancel_set_by,
     on_stop=schedules.remove_set_by,  # Nobody would see them confirmed.
     on_departure=pause_for_departed,
-    on_undeliverable=pause_undeliverable,
+    on_undeliverable=divert_or_pause,
     restyle=restyle,
     frame=frame_run,
     confirm=confirm_changes,

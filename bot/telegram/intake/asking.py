@@ -26,6 +26,9 @@ from memory.turns import Question, Turn
 LONG_PART, FULL_PART = 2000, 4096
 WAIT_SECONDS = 2
 MAX_ATTACHMENTS = 10
+# A message that is older than this has waited at Telegram. For a newer one, our clock is the more exact.
+DELAY_SECONDS = 10
+FLOOD_SECONDS = 60
 
 _OPENINGS = (
     "why how what what's who whom whose which where when is are was were do does did can could would should "
@@ -65,13 +68,24 @@ async def ask(request: Request, text: str, strategy: str, compared: tuple[str, .
     options = Options(
         zone=request.zone_name, compared=compared, unread=incoming.unread, extract_facts=not incoming.is_anonymous
     )
-    await accept(request, origin, question=text, quoted=incoming.context, strategy=strategy, options=options)
+    asked_at = incoming.date if _has_waited(incoming) else time.time()
+    fields: dict[str, Any] = {"options": options, "asked_at": asked_at, "day": request.day(asked_at)}
+    await accept(request, origin, question=text, quoted=incoming.context, strategy=strategy, **fields)
+
+
+def _has_waited(incoming: Incoming) -> bool:
+    # An edit has the date of its original.
+    return not incoming.edited and 0 < incoming.date < time.time() - DELAY_SECONDS
 
 
 async def accept(request: Request, origin: Origin, original: Turn | None = None, **fields: Any) -> None:
     """Store a question as a turn, unless its asker has too many waiting. `fields` are those of a Question."""
     limit = request.app.settings.limits.queue_length
-    flooding = sum(turn.asker == request.asker and not turn.origin.run for turn in request.undelivered) >= limit
+    waiting = [turn for turn in request.undelivered if turn.asker == request.asker and not turn.origin.run]
+    if _has_waited(request.incoming):
+        # A backlog arrives all at once, however slowly it was written.
+        waiting = [turn for turn in waiting if turn.asked_at > request.incoming.date - FLOOD_SECONDS]
+    flooding = len(waiting) >= limit
     # A flood gets one refusal, not one for each message.
     if flooding != bool(request.preferences.get("flooding")):
         await request.prefer("flooding", "yes" if flooding else "")

@@ -1,9 +1,9 @@
 """This module reads what a Telegram message holds: its words, its file, what it quotes, and what we cannot read."""
 
 import asyncio
+import time
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
-from itertools import islice
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -20,7 +20,7 @@ from telegram import (
     Poll,
     User,
 )
-from telegram.error import BadRequest, Forbidden, RetryAfter, TelegramError
+from telegram.error import BadRequest, Forbidden, InvalidToken, RetryAfter, TelegramError
 
 from askhop.core.translator import Failure
 from askhop.runtime.backoff import backoff_delays
@@ -90,7 +90,7 @@ _MEDIA_BLOCKS = {"photo", "video", "animation", "audio", "voice_note", "document
 OWN_NAME = "Assistant"
 
 MAX_MEGABYTES = 20
-RETRIES = 3
+OUTAGE_SECONDS = 600
 
 
 @dataclass(frozen=True)
@@ -315,14 +315,14 @@ def _sign(name: str, post: Message | MessageOrigin) -> str:
 
 
 async def download(bot: Bot, file: Attachment) -> bytes:
-    """Fetch from Telegram a file that came with a question."""
+    """Fetch from Telegram a file that came with a question. An outage is waited out, as it is for sending."""
     if file.size > MAX_MEGABYTES * 2**20:
         raise Failure("document_large", name=file.name, megabytes=MAX_MEGABYTES)
-    delays = islice(backoff_delays(), RETRIES)
+    delays, deadline = backoff_delays(longest=15), time.monotonic() + OUTAGE_SECONDS
     while True:
         try:
             return bytes(await (await bot.get_file(file.file_id)).download_as_bytearray(read_timeout=120))
         except TelegramError as error:
-            if isinstance(error, BadRequest | Forbidden) or (delay := next(delays, None)) is None:
+            if isinstance(error, BadRequest | Forbidden | InvalidToken) or time.monotonic() > deadline:
                 raise Failure("download") from None
-            await asyncio.sleep(seconds_to_wait(error) if isinstance(error, RetryAfter) else delay)
+            await asyncio.sleep(seconds_to_wait(error) if isinstance(error, RetryAfter) else next(delays))

@@ -50,6 +50,7 @@ def upgrade() -> None:
         sa.Column("owed_at", sa.Double(), nullable=False),
         sa.Column("done_at", sa.Double()),
     )
+    op.add_column("schedules", sa.Column("leap", sa.JSON()))
     _extend_usage()
     _convert_turns()
     _create_attachments()

@@ -1,18 +1,20 @@
 """When schedules are due. The properties are checked against a walk over the minutes, which knows no rules."""
 
 from calendar import monthrange
+from dataclasses import replace
 from datetime import UTC, date, datetime, time, timedelta
-from itertools import pairwise
+from itertools import islice, pairwise
 from types import SimpleNamespace
 from zoneinfo import ZoneInfo
 
 import pytest
+from dateutil.rrule import rrulestr
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from askhop.core.translator import Failure, Translator
 from askhop.features.schedules import schedule_wording, small_models, timing, timing_cues
-from askhop.features.schedules.recurrence import WEEKDAYS, parse_rule
+from askhop.features.schedules.recurrence import WEEKDAYS, format_rule, occurrences, parse_rule
 from askhop.features.schedules.remind import parse_delay
 from bot.telegram.features.schedules import depends_on_clock
 from memory.schedules import Schedule
@@ -120,11 +122,56 @@ def test_a_rule_runs_to_its_end(at, repeat, expected):
     assert local(plan(at, repeat), 5) == expected
 
 
+def listed(values):
+    return st.lists(st.sampled_from(list(values)), min_size=1, max_size=3, unique=True).map(
+        lambda chosen: ",".join(map(str, chosen))
+    )
+
+
+@settings(max_examples=150)
+@given(
+    st.fixed_dictionaries(
+        {"FREQ": st.sampled_from(["MINUTELY", "HOURLY", "DAILY", "WEEKLY", "MONTHLY", "YEARLY"])},
+        optional={
+            "INTERVAL": st.sampled_from(["11", "13", "17"]),
+            "BYDAY": listed(WEEKDAYS),
+            "BYHOUR": listed(range(24)),
+            "BYMINUTE": listed(range(60)),
+        },
+    ),
+    st.datetimes(datetime(2027, 1, 1), datetime(2027, 1, 28)).map(lambda start: start.replace(microsecond=0, fold=0)),  # noqa: DTZ001
+)
+def test_our_walk_over_the_days_gives_the_times_that_dateutil_does(rule, start):
+    expected = list(islice(rrulestr(format_rule(rule), dtstart=start), 4))
+    assert list(islice(occurrences(rule, start), 4)) == expected
+    assert expected[-1] in islice(occurrences(rule, start, since=expected[-1]), 1440)
+
+
+@pytest.mark.parametrize(
+    ("at", "repeat", "first"),
+    [
+        ("PT1M", "FREQ=MINUTELY;BYMONTH=2;BYDAY=MO;BYHOUR=23;BYMINUTE=59", "2027-02-01 23:59"),
+        ("1900-01-01T00:00", f"FREQ=DAILY;BYHOUR={','.join(map(str, range(24)))};BYMINUTE=0,30", "2027-01-13 10:00"),
+        ("1900-01-01T09:00", "FREQ=WEEKLY;INTERVAL=2", "2027-01-25 09:00"),
+    ],
+)
+def test_a_sparse_rule_or_an_early_start_is_followed(at, repeat, first):
+    assert local(plan(at, repeat), 1) == [first]
+
+
+def test_a_clock_that_falls_behind_undoes_no_real_downtime():
+    daily = replace(plan("2027-01-14T09:00", "FREQ=DAILY"), saved_at=instant("2027-01-13T10:00"))
+    later = timing.advance(timing.note_leap(daily, instant("2027-02-01T12:00")), instant("2027-02-01T12:00"))
+    assert timing.undo_leap(later, instant("1970-01-02T00:00")) == later
+    assert timing.undo_leap(later, instant("2027-01-13T10:05")).next_at == daily.next_at
+
+
 @pytest.mark.parametrize(
     ("at", "repeat", "key"),
     [
         ("2027-01-13T09:59", "", "past"),
         ("2020-01-13T09:59", "FREQ=MINUTELY", "past"),
+        ("0100-01-01T09:00", "FREQ=WEEKLY", "past"),
         ("2027-02-30T09:00", "", "time"),
         ("2027-02-03T13:00Z", "", "time"),
         ("2027-02-03", "", "time"),

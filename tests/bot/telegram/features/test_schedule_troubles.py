@@ -1,0 +1,228 @@
+"""A schedule comes through outages, backlogs, wrong clocks and a model's slips, or its author hears why not."""
+
+import json
+import sqlite3
+import time
+from contextlib import closing
+
+import pytest
+from aiohttp import web
+
+from askhop.features.schedules import ticker
+from askhop.features.web import download, reader
+from tests.bot.conftest import answer_to, reply_to, running
+from tests.bot.telegram.features.test_schedules import GROUP, NINE, press, run_now, schedule, statuses, telegram
+from tests.bot.telegram.test_worker import at_rest, stored
+from tests.servers.loopback import serve
+from tests.servers.model import Calls, Error, Hang
+
+__all__ = ["telegram"]
+
+UNCHANGED = "set no reminder, and changed none"
+YEAR = 365 * 86400
+
+
+@pytest.fixture(autouse=True)
+def quick_ticker(monkeypatch):
+    monkeypatch.setattr(ticker, "LOCAL_SECONDS", 0.05)
+
+
+def change(world, assignments):
+    with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
+        raw.execute(f"UPDATE schedules SET {assignments}")
+
+
+def next_at(world):
+    return stored(world, "SELECT next_at FROM schedules")[0][0]
+
+
+def send_earlier(telegram, text, seconds):
+    telegram.send(text)["message"]["date"] -= seconds
+
+
+def look(verdict="nothing", quote=""):
+    return json.dumps({"state": "As it is.", "verdict": verdict, "quote": quote, "message": "It has changed."})
+
+
+@pytest.mark.parametrize(
+    ("question", "claim"),
+    [
+        ("Stop the stretch reminder", "Done, I have cancelled the stretch reminder."),
+        ("Mañana a las 9, llamar al banco", "Listo, te lo recordaré mañana a las 9."),
+        ("Ping me tomorrow at 9 about the bank", "Got it, tomorrow at 9:00: call the bank."),
+    ],
+)
+async def test_a_claim_with_no_call_is_put_to_the_model_and_marked_if_it_stays(world, telegram, question, claim):
+    await schedule(world, "stretch")
+    world.model.script(claim, claim)
+    assert UNCHANGED in (await answer_to(telegram, question)).text and statuses(world) == ["active"]
+    world.model.script(claim, Calls(("reminders", {"action": "cancel", "id": 1})), "It is off.")
+    assert UNCHANGED not in (await answer_to(telegram, question)).text and statuses(world) == ["cancelled"]
+
+
+@pytest.mark.parametrize(
+    ("question", "replies"),
+    [
+        ("so you will really remind me?", ["Yes, I'll remind you at the time that we set.", "DONE"]),
+        ("so you will really remind me?", ["Yes, I'll remind you at the time that we set."] * 2),
+        ("Will you remind me at 9?", ["Yes, I'll remind you at 9.", "DONE"]),
+        ("How do I delete a reminder on my phone?", ["Swipe it to the left.", "DONE"]),
+        ("Remind me at 9", ["Of what?"]),
+        ("Cancel out 6/8", ["It is 3/4."]),
+    ],
+)
+async def test_a_true_word_gets_no_warning(world, telegram, question, replies):
+    await schedule(world)
+    asked = len(world.model.requests)
+    world.model.script(*replies)
+    text = (await answer_to(telegram, question)).text
+    assert text.startswith(replies[0]) and UNCHANGED not in text
+    assert len(world.model.requests) - asked == len(replies)
+
+
+async def test_the_same_schedule_again_is_not_set_twice_and_a_paused_one_starts(world, telegram):
+    await schedule(world, "stretch", repeat="FREQ=DAILY")
+    again = await schedule(world, "Stretch!", repeat="FREQ=DAILY;BYHOUR=9;BYMINUTE=0")
+    assert "You have this one already" in again.text and "Every day" in again.text and statuses(world) == ["active"]
+    change(world, "status = 'paused'")
+    await schedule(world, "stretch", repeat="FREQ=DAILY")
+    await schedule(world, "stretch", repeat="FREQ=WEEKLY")
+    assert statuses(world) == ["active", "active"]
+
+
+async def test_a_first_reminder_is_one_message_from_its_question_to_its_confirmation(world):
+    world.model.script(Calls(("schedule", {"text": "renew the pass", "at": "2060-06-01T09:00"})), "Sure.")
+    world.model.respond = lambda body: pytest.fail("The request was read again.")
+    async with running(world) as telegram:
+        card = await reply_to(telegram, "Remind me to renew the pass on 1 June 2060")
+        await at_rest(world)
+        assert "Which time zone" in card.text and not card.silent
+        await press(telegram, card, "UTC")
+    assert telegram.messages == [card] and "I will remind you" in card.text and "zone is now UTC" in card.text
+
+
+async def test_remind_is_told_what_its_author_said_before_but_not_what_was_answered(world, telegram):
+    world.model.script("A stranger's words.", json.dumps({"text": "News of the Ebro", "at": NINE, "kind": "ask"}))
+    await answer_to(telegram, "Is the Ebro in flood?")
+    await reply_to(telegram, "/remind on Friday, look that up again")
+    assert "Ebro in flood" in world.model.prompts[-1] and "stranger" not in world.model.prompts[-1]
+
+
+async def test_a_city_under_its_local_name_gives_its_zone(telegram):
+    assert "Europe/Berlin" in (await reply_to(telegram, "/settings München")).text
+
+
+@pytest.mark.parametrize("outlasts_patience", [False, True])
+async def test_a_question_stays_due_through_an_outage(world, telegram, outlasts_patience):
+    await schedule(world, "Is the pass open?", kind="ask")
+    world.model.respond, known = lambda body: Error(503, headers={"retry-after": "9999"}), len(telegram.messages)
+    change(world, "next_at = strftime('%s') - 100, wall_time = '2020-01-01 09:00:00.000000'")
+    await world.until(lambda: stored(world, "SELECT 1 FROM schedules WHERE seen LIKE '%failing_since%'"))
+    await at_rest(world)
+    assert statuses(world) == ["active"] and next_at(world) < time.time() + 15 and not telegram.messages[known:]
+    if outlasts_patience:
+        change(world, "seen = json_set(seen, '$.failing_since', '0')")
+    else:
+        world.model.respond = lambda body: "It is open."
+    change(world, "next_at = strftime('%s')")
+    told = await telegram.message("could not answer this time" if outlasts_patience else "It is open.")
+    assert "Late: this was due" in told.text and statuses(world) == ["done"]
+
+
+@pytest.mark.parametrize(("refusals", "chat", "remark"), [(1, GROUP, "is closed"), (2, 1, "cannot post in the group")])
+async def test_a_reminder_that_its_topic_refuses_goes_elsewhere_and_stays_set(world, telegram, refusals, chat, remark):
+    await schedule(world, "bins", repeat="FREQ=DAILY", said="@ourbot Please do", where={"chat": GROUP, "topic": 7})
+    telegram.fail("sendMessage", 400, "Bad Request: TOPIC_CLOSED", times=refusals, chat=GROUP)
+    change(world, "next_at = strftime('%s')")
+    sent = await telegram.message("⏰ bins")
+    await at_rest(world)
+    assert (sent.chat, sent.topic, sent.reply_to, bool(sent.buttons)) == (chat, None, None, chat == GROUP)
+    assert remark in sent.text and statuses(world) == ["active"]
+
+
+@pytest.mark.parametrize(("seconds_apart", "answered"), [(3600, 14), (1, 10)])
+async def test_a_backlog_is_no_flood_unless_it_was_written_as_one(world, seconds_apart, answered):
+    for number in range(14):
+        send_earlier(world.telegram, f"Question {number}", 600 + (14 - number) * seconds_apart)
+    release = Hang(then="OK.")
+    world.model.script(release)
+    async with running(world) as telegram:
+        await telegram.until(lambda: not telegram.pending)
+        release.release.set()
+        await at_rest(world)
+    assert len(world.model.requests) == answered
+
+
+async def test_a_delay_counts_from_when_it_was_written(world):
+    send_earlier(world.telegram, "/remind 30m tea", 1200)
+    async with running(world) as telegram:
+        await telegram.message("I will remind you")
+    assert 500 < next_at(world) - time.time() <= 600
+
+
+async def test_a_clock_that_was_a_year_ahead_silences_nothing(world, telegram, monkeypatch):
+    await schedule(world, "daily", repeat="FREQ=DAILY")
+    await schedule(world, "once")
+    query = "SELECT status, next_at FROM schedules ORDER BY id"
+    before, real = stored(world, query), time.time
+    with monkeypatch.context() as clock:
+        clock.setattr(time, "time", lambda: real() + YEAR)
+        await telegram.message("⏰ daily")
+        await telegram.message("⏰ once")
+        assert stored(world, query) != before
+    await world.until(lambda: stored(world, query) == before)
+
+
+@pytest.fixture
+async def page(world):
+    page = {"status": 200, "text": "The shop is shut."}
+
+    async def show(request):
+        return web.Response(status=page["status"], text=page["text"])
+
+    app = web.Application()
+    app.router.add_get("/shop", show)
+    async with serve(app) as url:
+        world.configure(tools={"allowed_hosts": [url.removeprefix("http://")]})
+        page["url"] = f"{url}/shop"
+        yield page
+
+
+async def watch(world, page):
+    await schedule(world, f"Changes at {page['url']}", kind="watch", said=f"Watch {page['url']}")
+
+
+async def test_a_watch_whose_site_is_down_checks_less_often_and_goes_on(world, page, telegram):
+    await watch(world, page)
+    page["status"], known = 404, len(telegram.messages)
+    for failures in range(1, 6):
+        change(world, "next_at = strftime('%s'), wall_time = datetime('now', '-1 day') || '.000000'")
+        await world.until(lambda count=failures: stored(world, "SELECT failures FROM schedules") == [(count,)])
+        await at_rest(world)
+    assert ["less often" in sent.text for sent in telegram.messages[known:]] == [False, False, True]
+    assert statuses(world) == ["active"] and next_at(world) > time.time() + 3600
+    page["status"] = 200
+    world.model.script(look("news", "The shop is shut."))
+    assert "It has changed." in (await run_now(world))[0].text
+
+
+@pytest.mark.slow
+async def test_a_watch_sees_a_change_far_down_a_long_page(world, page, telegram, monkeypatch):
+    monkeypatch.setattr(reader, "CACHE_SECONDS", 0)
+    long = "\n".join(f"Shelf {number} holds nothing of note at all." for number in range(9000))
+    page["text"] = f"{long}\nThe kettle is sold out."
+    await watch(world, page)
+    world.model.script(look(), look("news", "The kettle is back in stock."))
+    assert not await run_now(world) and not await run_now(world)
+    page["text"] = f"{long}\nThe kettle is back in stock."
+    assert "back in stock" in (await run_now(world))[0].text
+    assert "since your last look:\nThe kettle is back in stock.\n" in world.model.prompts[-1]
+
+
+async def test_a_watch_says_once_what_it_cannot_read(world, page, telegram, monkeypatch):
+    monkeypatch.setattr(download, "TEXT_MEGABYTES", 1)
+    page["text"] = "The shop is shut." + "\n" * 2**20
+    await watch(world, page)
+    world.model.script(look())
+    assert "cannot watch all of it" in (await run_now(world))[0].text
+    assert not await run_now(world)
