@@ -37,8 +37,9 @@ class Pictures(Feature):
         turn = ctx.turn
         needs_words = not (ctx.can_see and self.app.stored_strategy(turn.strategy).takes_pictures)
         if needs_words or not ctx.profile.is_agentic:
-            # This turn knows earlier pictures only by their descriptions, and one may still be due.
+            # This turn may know earlier pictures only by their descriptions, and one may still be due.
             for entry in ctx.past.earlier:
+                entry.images = entry.images if ctx.can_see else ()
                 if entry.turn.has_pictures and not entry.turn.description and not entry.turn.post_processed:
                     with suppress(Failure):
                         entry.turn = replace(entry.turn, description=await _describe_once(self.app, entry.turn))

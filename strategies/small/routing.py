@@ -93,7 +93,8 @@ class Router:
 
     async def run(self) -> Answer:
         question, ctx = self.question, self.ctx
-        if ctx.images:  # The other routes pass on only words.
+        follows_picture = any(message.images for message in ctx.history[-2:]) and not find_urls(question)
+        if ctx.images or follows_picture:  # The other routes pass on only words.
             return replace(await chat.run(question, ctx), route="chat")
         if answer := await answer_over_long_files(question, ctx) or await answer_from_tables(question, ctx):
             return replace(answer, route="files")
@@ -126,6 +127,7 @@ class Router:
         listing = [TOOL_KIND, *(f"- {name}: {description}" for name, description in tools.items())] if tools else []
         instructions = "\n".join([INSTRUCTIONS, *listing, *self.length_hints])
         messages = prompt(instructions, question_with_context(question, ctx), EXAMPLES)
+        messages[-1] = replace(messages[-1], images=tuple(url for one in ctx.history[-10:] for url in one.images))
         route, text = parse(await ctx.ask(messages, stop=stop, watch=watch), tools)
         if route == "tool":
             return route if tools else "search", ""

@@ -103,10 +103,11 @@ async def test_a_server_that_drops_pictures_in_silence_is_found_out(world, teleg
     assert "cannot see pictures" in (await send_photo(telegram, b"second")).text
 
 
-async def test_a_model_without_tools_gets_the_picture_and_its_follow_up_gets_the_description(world):
+async def test_a_model_without_tools_gets_the_picture_for_follow_ups_and_the_text_routes_get_words(world):
     world.model.background["description"] = "A grey heron."
     async with running(world, model={"tools": "off"}) as telegram:
         await send_photo(telegram, b"photo")
         await answer_to(telegram, "What colour is it?")
-    first, follow_up = world.model.requests
-    assert images(first) == [b"photo"] and "A grey heron." in str(follow_up)
+        await answer_to(telegram, "Where does it live?")
+    assert [images(body) for body in world.model.requests] == [[b"photo"]] * 3
+    assert "A grey heron." in str(world.model.requests[-1])
