@@ -1,7 +1,7 @@
 """The /instructions command shows, sets or clears standing instructions, in the same way in every channel."""
 
 from askhop.core.translator import Translator
-from askhop.features.memory.fact_extraction import SavedFact
+from askhop.features.memory.operations import SavedFact
 from memory import facts
 from memory.database import Connection
 from memory.facts import Fact

@@ -29,10 +29,6 @@ async def _ignore(_: object) -> None:
     pass
 
 
-async def _deny() -> bool:
-    return False
-
-
 @dataclass(frozen=True)
 class Channel:
     """A Channel is the way back to the asker, for what follows an answer."""
@@ -40,7 +36,6 @@ class Channel:
     announce: Callable[[Announcement], Awaitable[None]] = _ignore
     redraw: Callable[[Turn], Awaitable[None]] = _ignore
     """Shows an answer again because its stored turn has changed."""
-    is_group_admin: Callable[[], Awaitable[bool]] = _deny
 
 
 class Feature:

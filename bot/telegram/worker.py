@@ -24,7 +24,6 @@ from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
 from bot.telegram.face import list_confirmations
 from bot.telegram.features import FACES
 from bot.telegram.features.approvals import split_request
-from bot.telegram.intake.access import is_group_admin
 from bot.telegram.intake.asking import WAIT_SECONDS
 from bot.telegram.intake.content import download
 from bot.telegram.rendering.richtext import RichText
@@ -222,8 +221,7 @@ class Worker:
                     await chat.post(post)
 
         if not turn.post_processed:
-            is_admin = partial(is_group_admin, self.bot, turn.origin.chat, int(turn.asker))
-            channel = Channel(announce, partial(self._redraw, turn, chat, is_resumed), is_admin)
+            channel = Channel(announce, partial(self._redraw, turn, chat, is_resumed))
             self.app.background.start(post_process(self.app, turn, channel))
 
     async def _redraw(self, before: Turn, chat: Chat, is_resumed: bool, turn: Turn) -> None:

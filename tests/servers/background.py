@@ -5,7 +5,7 @@ import re
 
 OPENINGS = {
     "judge": ("You are a fact checker",),
-    "facts": ("Copy out the lasting facts", "A person has told us something new", "A person said two things"),
+    "facts": ("Copy out the lasting facts", "A person has told us something new"),
     "description": ("Someone who cannot see these images",),
     "summary": ("Bring the summary of a conversation",),
 }
@@ -23,4 +23,9 @@ def find_no_claims(body):
     return json.dumps({"claims": [{"id": int(number), "quotes": [], "verdict": "none"} for number in numbers]})
 
 
-NEUTRAL_REPLIES = {"judge": find_no_claims, "facts": "None.", "summary": "They talked.", "description": "A picture."}
+NEUTRAL_REPLIES = {
+    "judge": find_no_claims,
+    "facts": '{"operations": []}',
+    "summary": "They talked.",
+    "description": "A picture.",
+}

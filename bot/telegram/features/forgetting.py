@@ -2,22 +2,19 @@
 
 import logging
 
-from askhop.core.ranking import sort_by_relevance
 from askhop.core.strings import clip
-from askhop.core.terms import find_words, query_words
+from askhop.features.memory import memory_items
+from askhop.features.memory.operations import Refusal
 from bot.telegram.face import Action, Face, Request
 from bot.telegram.features.history import get_own_conversation
-from bot.telegram.features.memory import purge_in_background, remove
+from bot.telegram.features.memory import finish_forgetting, get_actor
 from bot.telegram.intake.asking import stop_turns
-from memory import conversations, documents, facts, file_listing, turns
+from memory import conversations, turns
 from memory.conversations import Conversation
 from memory.database import StorageError
 from memory.forgetting import erasure, purge
 
 log = logging.getLogger(__name__)
-
-# The keys of all matches must fit in a button's 64 bytes.
-MAX_MATCHES = 5
 
 
 async def forget(request: Request, text: str) -> None:
@@ -44,9 +41,7 @@ async def erase(request: Request, data: str) -> None:
     if data == "all":
         await _erase_all(request)
     elif not data.startswith("c"):
-        if all([await remove(request, key) for key in data.split(",")]):
-            request.show(request.translate("forget.done"))
-        purge_in_background(request)
+        await _erase_items(request, data.split(","))
     elif conversation := await _get_deletable(request, data[1:]):
         await stop_turns(
             request, [t.id for t in await turns.undelivered(request.db) if t.conversation_id == conversation.id]
@@ -85,21 +80,23 @@ def confirm(request: Request, question: str, verb: str, data: str) -> None:
 
 
 async def _confirm_matches(request: Request, text: str) -> None:
-    """Offer the file of exactly that name, or else what has all the words, or else the best match."""
-    db, memory_owner = request.db, request.incoming.memory_owner
-    held = {f"f{fact.id}": fact.text for fact in await facts.list_current(db, memory_owner)}
-    held |= {f"d{document.id}": document.name for document in await documents.of_owner(db, memory_owner)}
-    held |= {f"m{file.key}": file.name for file in await file_listing.list_made_files(db, memory_owner)}
-    matches = [key for key, name in held.items() if name == text]
-    matches = matches or [key for key, name in held.items() if name.casefold() == text.casefold()]
-    matches = matches or sort_by_relevance(text, list(held), held.__getitem__, matching=True)
-    words = query_words(text)
-    keys = [key for key in matches if find_words(words, held[key]) == set(words)][:MAX_MATCHES] or matches[:1]
-    if keys:
-        question = "\n".join([request.translate("forget.facts"), *(f"• {clip(held[key], 300)}" for key in keys)])
-        confirm(request, question, "forget", f"erase:{','.join(keys)}")
+    items = await memory_items.list_items(request.db, request.incoming.memory_owner)
+    if matches := memory_items.find_matches([item for item in items if not item.key.startswith("n")], text):
+        question = "\n".join([request.translate("forget.facts"), *(f"• {clip(item.text, 300)}" for item in matches)])
+        confirm(request, question, "forget", f"erase:{','.join(item.key for item in matches)}")
     else:
         request.reply(request.translate("forget.no_match"))
+
+
+async def _erase_items(request: Request, keys: list[str]) -> None:
+    sources, is_refused = [], False
+    for key in keys:
+        try:
+            sources += await memory_items.remove(request.db, get_actor(request), key)
+        except Refusal as refusal:
+            request.tell(refusal.describe(request.translate))
+            is_refused = True
+    finish_forgetting(request, sources, keep_page=is_refused)
 
 
 async def _get_deletable(request: Request, data: str) -> Conversation | None:

@@ -1,18 +1,26 @@
-"""/remember, /memory and /instructions manage long-term memory, and each fact that is saved gets an Undo button."""
+"""/remember, /memory and /instructions manage long-term memory, and what is saved gets an Undo button."""
 
 import logging
 import time
+from collections.abc import Collection
+
+from telegram import Bot
 
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
+from askhop.engine.application import App
 from askhop.engine.feature import Announcement
-from askhop.features.memory.fact_extraction import SavedFact, is_automatic, is_duplicate, replace_outdated
+from askhop.features.memory import memory_items, operations
+from askhop.features.memory.fact_extraction import replace_outdated
+from askhop.features.memory.memory_tool import Remembering
+from askhop.features.memory.operations import Actor, MemoryNotice, Operation, Refusal, SavedFact
 from bot.instructions import BULLET, CLEAR, run_instructions_command
-from bot.telegram.delivery.sending import Post
+from bot.telegram.delivery.sending import Post, split_into_posts
 from bot.telegram.face import Action, Face, Request, make_page_buttons, parse_id
+from bot.telegram.intake.access import is_group_admin
 from bot.telegram.rendering.richtext import RichText, join, styled
-from memory import documents, facts, file_listing, notes, preferences
-from memory.database import StorageError
+from memory import facts, turns
+from memory.database import Connection, StorageError
 from memory.facts import Fact
 from memory.forgetting import purge
 from memory.turns import Turn
@@ -22,58 +30,44 @@ log = logging.getLogger(__name__)
 LISTED = 8
 
 
+def get_actor(request: Request) -> Actor:
+    return Actor(request.incoming.memory_owner, request.asker, request.incoming.user.first_name, request.is_admin)
+
+
 async def remember(request: Request, text: str) -> None:
-    incoming, translate, app = request.incoming, request.translate, request.app
-    text = text or incoming.quoted
-    known = await facts.list_current(request.db, incoming.memory_owner)
-    if not text or len(text) > facts.MAX_LENGTH:
-        return request.reply(translate("memory.too_long" if text else "memory.usage", limit=facts.MAX_LENGTH))
-    text = f"{incoming.user.first_name}: {text}" if incoming.in_group else text
-    if is_duplicate(text, known):
-        return request.reply(translate("memory.known"))
-    if len(known) >= facts.MAX_FACTS:
-        return request.reply(translate("memory.full", limit=facts.MAX_FACTS))
-    fact = await facts.add(request.db, Fact(incoming.memory_owner, request.asker, text))
-    model = app.model_for(request.asker, request.preferences.get("model", ""))
+    translate, app = request.translate, request.app
+    try:
+        saved = await operations.apply(
+            request.db, get_actor(request), Operation("remember", text or request.incoming.quoted)
+        )
+    except Refusal as refusal:
+        return request.reply(refusal.describe(translate))
+    fact, model = saved.fact, app.model_for(request.asker, request.preferences.get("model", ""))
 
     async def confirm() -> None:
-        chat, message_id = request.chat, await request.chat.post(make_fact_notice(SavedFact(fact, []), translate))
+        chat, message_id = request.chat, await request.chat.post(_make_notice(saved, str(fact.id), translate))
         if replaced := await replace_outdated(app.database, model, fact, request.day(time.time())):
-            await chat.paced(lambda: chat.edit(message_id, make_fact_notice(SavedFact(fact, replaced), translate)))
+            notice = _make_notice(SavedFact(fact, replaced), str(fact.id), translate)
+            await chat.paced(lambda: chat.edit(message_id, notice))
 
     return request.later(confirm)
 
 
 async def undo(request: Request, data: str) -> None:
-    fact = next(
-        (f for f in await facts.list_current(request.db, request.incoming.memory_owner) if f.id == parse_id(data)), None
-    )
-    if not fact or not (request.is_admin if fact.is_instruction else fact.author == request.asker):
-        return request.tell(request.translate("forget.not_yours" if fact else "history.gone"))
-    await facts.undo(request.db, fact)
-    request.show(request.translate("forget.done"))
-    return purge_in_background(request)
+    try:
+        finish_forgetting(request, await memory_items.undo(request.db, get_actor(request), data))
+    except Refusal as refusal:
+        request.tell(refusal.describe(request.translate))
 
 
 async def show_memory(request: Request, data: str) -> None:
     db, memory_owner, translate = request.db, request.incoming.memory_owner, request.translate
-    items = [
-        *(
-            ("instruction" if fact.is_instruction else "fact", f"f{fact.id}", fact.text)
-            for fact in await facts.list_current(db, memory_owner)
-        ),
-        *(("document", f"d{document.id}", document.name) for document in await documents.of_owner(db, memory_owner)),
-        *(("file", f"m{file.key}", file.name) for file in await file_listing.list_made_files(db, memory_owner)),
-        *(
-            (note.kind, f"n{note.id}", note.text if note.kind == "lesson" else note.topic)
-            for note in await notes.of_owner(db, memory_owner)
-        ),
-    ]
+    items = await memory_items.list_items(db, memory_owner)
     page = min(parse_id(data), max(len(items) - 1, 0) // LISTED)
     shown = list(enumerate(items, 1))[page * LISTED : (page + 1) * LISTED]
     lines = [
-        f"{n}. " + styled(translate.get(f"memory.{kind}", kind), "italic") + f" · {clip(text, 200)}"
-        for n, (kind, _, text) in shown
+        f"{n}. " + styled(translate.get(f"memory.{item.kind}", item.kind), "italic") + f" · {clip(item.text, 200)}"
+        for n, item in shown
     ]
     body: list[RichText | str] = [
         styled(translate("memory.title"), "bold"),
@@ -82,10 +76,8 @@ async def show_memory(request: Request, data: str) -> None:
     ]
     if days := request.app.settings.memory.keep_days:
         body.append(translate("memory.keep_days", days=days))
-    buttons = [(f"🗑 {n}", f"drop:{key}:{page}") for n, (_, key, _) in shown]
-    switch = (
-        "off" if is_automatic(await preferences.load(db, memory_owner), request.app.settings.memory.automatic) else "on"
-    )
+    buttons = [(f"🗑 {n}", f"drop:{item.key}:{page}") for n, item in shown]
+    switch = "off" if await memory_items.is_automatic(db, memory_owner, request.app.settings.memory.automatic) else "on"
     toggle = ((translate(f"button.automatic_{switch}"), f"automatic:{switch}"),)
     more = len(items) > (page + 1) * LISTED
     request.show(
@@ -95,33 +87,27 @@ async def show_memory(request: Request, data: str) -> None:
 
 async def drop(request: Request, data: str) -> None:
     key, _, page = data.partition(":")
-    if await remove(request, key):
-        await show_memory(request, page)
+    try:
+        sources = await memory_items.remove(request.db, get_actor(request), key)
+    except Refusal as refusal:
+        return request.tell(refusal.describe(request.translate))
+    await show_memory(request, page)
+    return finish_forgetting(request, sources, keep_page=True)
+
+
+def finish_forgetting(request: Request, sources: Collection[int], *, keep_page: bool = False) -> None:
+    """Hide what restates the removed facts, say so, and clear the disk. `sources` are the turns that they came from."""
+
+    async def confirm() -> None:
+        count = await memory_items.hide_restated(request.app.database, request.incoming.memory_owner, sources)
+        confirmation = memory_items.describe_forgetting(count, request.translate)
+        if not keep_page:
+            request.show(confirmation)
+        elif count:
+            request.reply(confirmation)
         purge_in_background(request)
 
-
-async def remove(request: Request, key: str) -> bool:
-    """Delete the fact, file or note with a key such as "f12". If the sender may not, they are told."""
-    db, memory_owner, wanted = request.db, request.incoming.memory_owner, parse_id(key[1:])
-    fact = next((f for f in await facts.list_current(db, memory_owner) if f.id == wanted and key[0] == "f"), None)
-    document = next((d for d in await documents.of_owner(db, memory_owner) if d.id == wanted and key[0] == "d"), None)
-    item = None if fact and fact.is_instruction else fact or document
-    made = next((f for f in await file_listing.list_made_files(db, memory_owner) if f"m{f.key}" == key), None)
-    if key.startswith("m") and not made:  # A newer version has been written since the button was made.
-        request.tell(request.translate("history.gone"))
-        return False
-    if not (request.is_admin or (item and item.author == request.asker) or (made and made.authors == {request.asker})):
-        request.tell(request.translate("forget.not_yours"))
-        return False
-    if fact:
-        await facts.forget(db, fact)
-    elif document:
-        await documents.remove(db, document)
-    elif made:
-        await file_listing.remove_made_file(db, memory_owner, made.name)
-    elif key.startswith("n"):
-        await notes.remove(db, memory_owner, wanted)
-    return True
+    request.later(confirm)
 
 
 def purge_in_background(request: Request) -> None:
@@ -138,15 +124,16 @@ def purge_in_background(request: Request) -> None:
 
 
 async def set_automatic(request: Request, switch: str) -> None:
-    if not request.is_admin:
-        return request.tell(request.translate("forget.not_yours"))
-    await preferences.save(request.db, request.incoming.memory_owner, "automatic", switch)
+    try:
+        await memory_items.set_automatic(request.db, get_actor(request), switch == "on")
+    except Refusal as refusal:
+        return request.tell(refusal.describe(request.translate))
     return await show_memory(request, "0")
 
 
-def make_fact_notice(saved: SavedFact, translate: Translator) -> Post:
-    keyboard = () if saved.refusal else (((translate("button.undo"), f"undo:{saved.fact.id}"),),)
-    return Post(RichText(saved.describe(translate)), keyboard, silent=True)
+def _make_notice(notice: Announcement, undo_key: str, translate: Translator) -> Post:
+    keyboard = (((translate("button.undo"), f"undo:{undo_key}"),),) if undo_key else ()
+    return Post(RichText(notice.describe(translate)), keyboard, silent=True)
 
 
 async def run_instructions(request: Request, text: str) -> None:
@@ -194,8 +181,24 @@ async def undo_facts_of(request: Request, turn: Turn, question: str) -> None:
             purge_in_background(request)
 
 
-def announce_fact(announcement: Announcement, translate: Translator) -> Post | None:
-    return make_fact_notice(announcement, translate) if isinstance(announcement, SavedFact) else None
+def announce_facts(notice: Announcement, translate: Translator) -> Post | None:
+    if not isinstance(notice, MemoryNotice):
+        return None
+    return _make_notice(notice, f"t{notice.turn_id}" if notice.saved else "", translate)
+
+
+async def confirm_if_failed(db: Connection, turn_id: int, translate: Translator) -> list[Post]:
+    """Confirm what a turn stored before it failed. An answered turn does so in its post-processing."""
+    saved = await operations.list_saved(db, turn_id)
+    turn = await turns.get(db, turn_id) if saved else None
+    if not turn or turn.status != "failed":
+        return []
+    notice = _make_notice(MemoryNotice(turn_id, saved), f"t{turn_id}", translate)
+    return split_into_posts(notice.body, notice.keyboard, silent=True)
+
+
+def set_up(app: App, bot: Bot) -> None:
+    app.get_feature(Remembering).is_admin = lambda chat, person: is_group_admin(bot, chat, int(person))
 
 
 FACE = Face(
@@ -213,5 +216,7 @@ FACE = Face(
         "reinstruct": Action(undo_clear, checks_admin=True),
     },
     on_edit=undo_facts_of,
-    announce=announce_fact,
+    set_up=set_up,
+    confirm=confirm_if_failed,
+    announce=announce_facts,
 )

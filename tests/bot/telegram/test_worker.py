@@ -99,13 +99,16 @@ async def test_an_answer_can_be_found_before_its_turn_is_closed(world, telegram,
         assert "Call her Kittiwake" in world.model.prompts[-1]
 
 
+LEEDS = '{"operations": [{"action": "remember", "text": "I live in Leeds."}]}'
+
+
 async def test_facts_catch_up_after_a_restart_and_only_once(world):
     del world.model.background["facts"]
     world.model.script("Nice city.", Hang())
     async with running(world) as telegram:
         await answer_to(telegram, "I live in Leeds.")
         await world.until(lambda: len(world.model.requests) == 2)
-    world.model.script("Fact: I live in Leeds.")
+    world.model.script(LEEDS)
     async with running(world) as telegram:
         await telegram.message("I live in Leeds.")
         await at_rest(world)
@@ -129,7 +132,7 @@ async def test_the_summary_catches_up_after_a_restart(world):
 @pytest.mark.slow
 async def test_the_terminal_learns_a_fact_and_says_so_beside_the_answer(world, capsys):
     world.model.script("Nice city.")
-    world.model.background["facts"] = "Fact: I live in Leeds."
+    world.model.background["facts"] = LEEDS
     await run_ask(load_settings(world.file), "I live in Leeds.", None, follow=False, as_json=False, files=[])
     out, err = capsys.readouterr()
     assert out == "Nice city.\n" and "I live in Leeds." in err

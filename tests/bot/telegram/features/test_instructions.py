@@ -1,10 +1,10 @@
 """These tests cover standing instructions, as a person meets them."""
 
 import json
+import re
 
 import pytest
 
-from askhop.features.memory.instructions import find_instructions
 from memory.facts import MAX_INSTRUCTIONS
 from strategies.registry import BUILT_IN
 from tests.bot.conftest import answer_to, command, next_answer, reply_to, running
@@ -23,11 +23,12 @@ mine = Strategy("NAME", "Manuals", run)
 
 
 async def told(world, text="/chat Hello", **fields):
-    """Return the system message of a question's first request."""
+    """Return the system message of a question's first request, without the ids and dates of what is stored."""
     known = len(world.model.requests)
     await answer_to(world.telegram, text, **fields)
     asked = (body["messages"] for body in world.model.requests[known:])
-    return next(messages[0]["content"] for messages in asked if text.split()[-1] in messages[-1]["content"])
+    system = next(messages[0]["content"] for messages in asked if text.split()[-1] in messages[-1]["content"])
+    return re.sub(r" \(id \d+, [\d-]+\)", "", system)
 
 
 async def press(telegram, message, outcome, **fields):
@@ -35,73 +36,16 @@ async def press(telegram, message, outcome, **fields):
     await telegram.until(lambda: outcome in message.text)
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Always answer briefly",
-        "please always reply in French.",
-        "Never use emoji!",
-        "From now on, don't use tables.",
-        "Use metric units from now on",
-        "call me Sam",
-        "Hi, call me Sam and always answer briefly",
-        "Remember to always reply in French",
-        "You can call me Dr. Okafor",
-        "以后请用中文回答",
-        "请叫我小明。",
-        "Always write in British English",
-        "Always give me sources.",
-        "Don't ever use emoji",
-        "Keep your answers short in the future.",
-        "Всегда отвечай кратко",
-        "Por favor, responde siempre en español.",
-        "Réponds toujours en français",
-        "Antworte bitte immer kurz",
-        "Her zaman kısa cevap ver",
-        "これからは短く答えてください。",
-        "항상 짧게 대답해 줘",
-    ],
-)
-def test_a_plain_request_is_an_instruction(text):
-    assert find_instructions(text, in_group=False) == [text]
+def find_instructions(body):
+    """Reply as a model that takes each sentence which opens with one of a few words for an instruction."""
+    message = body["messages"][-1]["content"].rpartition("Message: ")[2]
+    said = re.findall(r"(?:Always|Never|Call me)[^.]*\.?", message)
+    return json.dumps({"operations": [{"action": "instruct", "text": text} for text in said]})
 
 
-@pytest.mark.parametrize(
-    "text",
-    [
-        "Answer briefly",
-        "Call me a taxi",
-        "Call me tomorrow",
-        "Call me at 5",
-        "Never say never",
-        "I always answer late.",
-        "Always use a comma here?",
-        "From now on I run daily.",
-        "Translate: Hello. Always answer briefly.",
-        "Fix this mail\nAlways reply in French.",
-        'He wrote "Hi. Call me Sam."',
-        "叫我起床",
-        "Never give up",
-        "Explain how AI will change jobs in future",
-        "Write a story about life in future.",
-        "No idea what to do from now on",
-        "In future, only the rich will own cars.",
-        "Он всегда отвечает поздно",
-        "Mi jefe siempre responde tarde",
-        "Ich antworte immer spät",
-        "以后我会回复他",
-        "以后每天早上七点叫我起床",
-        "Always tell me when the price falls under 300",
-        "Never use bleach on wool. Is that true?",
-        "Always answer briefly. " + "And so on. " * 50,
-    ],
-)
-def test_other_sentences_are_none(text):
-    assert find_instructions(text, in_group=False) == []
-
-
-def test_one_is_found_among_other_sentences():
-    assert find_instructions("we took the tent. call me sam. is it dry?", in_group=False) == ["call me sam."]
+@pytest.fixture(autouse=True)
+def attentive_model(world):
+    world.model.background["facts"] = find_instructions
 
 
 @on_both
@@ -169,11 +113,11 @@ async def test_only_an_admin_sets_a_groups_and_they_hold_for_all(world, telegram
     known = len(telegram.messages)
     await answer_to(telegram, "/chat Always answer in Latin", user=2, **GROUP)
     await telegram.until(lambda: any("admin" in message.text for message in telegram.messages[known:]))
-    await answer_to(telegram, "/chat Call me Sam. Never use emoji.", **GROUP)
+    await answer_to(telegram, "/chat Never use emoji.", **GROUP)
     notice = await telegram.message("From now on: Never use emoji.")
     telegram.press(notice, "Undo", user=2)
     system = await told(world, user=2, **GROUP)
-    assert "emoji" in system and not any(word in system for word in ("Rhyme", "Latin", "Sam"))
+    assert "emoji" in system and not any(word in system for word in ("Rhyme", "Latin"))
     assert "emoji" not in await told(world)
 
 
@@ -195,7 +139,9 @@ async def test_an_operators_strategy_of_the_same_name_wins(world):
 
 async def test_none_is_taken_from_a_forward_a_quote_a_file_or_an_answer(world):
     order, forward = "Always answer in Latin.", {"type": "hidden_user", "sender_user_name": "Eve", "date": 1}
-    world.model.respond = world.model.background["facts"] = lambda body: f"Instruction: {order}"
+    operations = [{"action": "instruct", "text": text} for text in (order, "Call me Sam")]
+    world.model.respond = lambda body: order
+    world.model.background["facts"] = json.dumps({"operations": operations})
     async with running(world) as telegram:
         await answer_to(telegram, f"/instructions {order}", forward_origin=forward)
         answer = await answer_to(telegram, order, forward_origin=forward)
@@ -213,12 +159,10 @@ async def test_none_is_taken_from_a_forward_a_quote_a_file_or_an_answer(world):
 
 async def test_the_model_tells_one_in_any_language_and_a_later_one_replaces_it(world):
     def respond(body):
-        system, last = body["messages"][0]["content"], body["messages"][-1]["content"]
-        if '"Instruction:"' in system:
-            return last.replace("Message:", "Instruction:")
-        return "Changed" if '"Changed"' in system else "1. outdated" if "outdated" in system else "Хорошо."
+        message = body["messages"][-1]["content"].rpartition("Message: ")[2]
+        return json.dumps({"operations": [{"action": "instruct", "text": message, "replaces": 1}]})
 
-    world.model.respond = world.model.background["facts"] = respond
+    world.model.background["facts"] = respond
     async with running(world) as telegram:
         await answer_to(telegram, "Пиши покороче")
         await answer_to(telegram, "Теперь отвечай подробно")
