@@ -83,7 +83,8 @@ class CallGuard:
             found = await make_call()
         else:
             found = await ctx.journal.run_or_replay(("tool", tool.name, arguments), Observation, make_call)
-        self.saw_outside_text |= bool(call) and found.failed and (tool.outside_text or found.from_files)
+        # A server or a site words its own errors. Those of any other tool are the operator's or askhop's.
+        self.saw_outside_text |= bool(call and found.failed and (tool.server or tool.opens or found.from_files))
         self.has_unknown_outcome |= found.note == CHECK_FIRST
         return found
 

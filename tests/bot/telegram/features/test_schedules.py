@@ -11,6 +11,7 @@ from zoneinfo import ZoneInfo
 import pytest
 from aiohttp import web
 
+from askhop.core.strings import find_urls
 from tests.askhop.features.documents.test_uploads import make_small
 from tests.bot.conftest import agent_model, answer_to, reply_to, running, tool_results
 from tests.bot.telegram.test_worker import at_rest, stored
@@ -47,6 +48,7 @@ async def call(world, tool, *, said="Please do.", where=None, **arguments):
 
 
 async def schedule(world, text="call the dentist", at=NINE, **arguments):
+    arguments.setdefault("said", " ".join(["Please do.", *find_urls(text)]))
     return (await call(world, "schedule", text=text, at=at, **arguments))[-1]
 
 
@@ -189,7 +191,8 @@ async def test_a_small_model_is_offered_the_tools_only_for_timing_and_makes_no_s
     ],
 )
 async def test_what_cannot_be_set_is_said_and_not_stored(world, telegram, arguments, cause):
-    step, answer = await call(world, "schedule", **{"text": "tea", "at": NINE} | arguments)
+    said = " ".join(["Please do.", *find_urls(arguments.get("text", ""))])
+    step, answer = await call(world, "schedule", said=said, **{"text": "tea", "at": NINE} | arguments)
     assert cause in step.text and "has set no reminder" in answer.text and statuses(world) == []
 
 
@@ -292,17 +295,6 @@ async def test_stop_says_what_the_turn_had_already_changed(world, telegram):
     await telegram.message("Cancelled: call the dentist")
 
 
-async def test_after_a_search_a_schedule_waits_for_a_tap_and_none_can_be_cancelled(world, telegram):
-    await schedule(world)
-    orders = Calls(("schedule", {"text": "pay up", "at": "PT0S"}), ("reminders", {"action": "cancel", "id": 1}))
-    world.model.script(agent_model, orders, "Done.")
-    telegram.send("Who built it?")
-    card = await telegram.message("Not set yet: pay up")
-    assert statuses(world) == ["active", "unconfirmed"]
-    await press(telegram, card, "Confirm")
-    await telegram.message("⏰ pay up")
-
-
 async def test_an_unknown_zone_is_asked_for_once_and_the_request_is_kept(world):
     def model(body):
         now = re.search(r"Local time: \w+ (\S+) \S+ (\S+)\)", str(body["messages"]))
@@ -344,7 +336,7 @@ async def test_a_zone_button_starts_the_request_and_a_duration_needs_no_zone(wor
 async def test_they_are_listed_moved_and_cancelled_in_words(world, telegram):
     await schedule(world, repeat="FREQ=DAILY")
     await call(world, "reminders", action="list")
-    assert tool_results(world.model.requests[-1])[0].startswith("id 1: ⏰ call the dentist · Every day. Next:")
+    assert tool_results(world.model.requests[-1])[-1].startswith("id 1: ⏰ call the dentist · Every day. Next:")
     assert "10:00" in (await call(world, "reminders", action="move", id=1, at=f"{DAY}T10:00"))[-1].text
     listing = await reply_to(telegram, "/reminders")
     await press(telegram, listing, "Pause")
@@ -359,6 +351,7 @@ async def test_only_its_author_or_an_admin_changes_one_and_only_in_its_chat(worl
     card = await schedule(world, said="@ourbot Remind us", where={"chat": GROUP})
     other = {"said": "@ourbot Cancel it", "where": {"chat": GROUP, "user": 2}}
     assert "Only the person" in await press(telegram, card, "Cancel", user=2)
+    await reply_to(telegram, "/new", chat=GROUP)  # Another member's words would have the call wait for Allow.
     assert "Only the person" in (await call(world, "reminders", action="cancel", id=1, **other))[0].text
     assert "no schedule" in (await call(world, "reminders", action="cancel", id=1))[0].text
     assert statuses(world) == ["active"]
