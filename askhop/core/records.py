@@ -68,7 +68,7 @@ class Passage:
     date: str = ""
     """The date of publication as YYYY-MM-DD, if it is known."""
     is_conversation: bool = False
-    """Whether the passage is a past turn. That shows what was said, but is no evidence that it is true."""
+    """Whether the passage is a past turn or a file that a model made. That is no evidence that it is true."""
 
 
 @dataclass(frozen=True)

@@ -122,7 +122,7 @@ class TurnContext:
         asked = [entry.turn for entry in self.past.earlier if not entry.turn.is_reminder]
         said = [text for turn in asked if not turn.origin.run for text in (turn.question, turn.quoted)]
         said += [self.turn.question, self.turn.quoted, *self.turn.options.corrections.values(), self.instructions]
-        said += [text for part in self.past.sections for text in part.texts]
+        said += [text for part in self.past.sections if not part.is_outside for text in part.texts]
         said += [passage.text for file in self.documents for passage in file.passages]
         said += [passage.text for passage in self.past.passages]
         said += [source.url for turn in asked for source in turn.sources]
@@ -355,8 +355,8 @@ def _trust(addresses: KnownAddresses, output: ToolOutput, found: Observation, wr
     """Trust the addresses in a result that is retrieved content. `written` holds the arguments that a model gave."""
     if output in ("computed", "status"):
         return
-    # An earlier answer was written by a model, and so is no retrieved content.
+    # An earlier answer or a made file was written by a model, and so is no retrieved content.
     shown = [passage.text for passage in found.shown_passages if not passage.is_conversation]
-    own_words = found.text if output == "data" else found.note
+    own_words = found.text if output == "data" else found.note if output == "source" else ""
     addresses.add("\n".join({passage.source.url for passage in found.passages}))
     addresses.add("\n".join([own_words, *shown]), written=map(str, written))

@@ -141,6 +141,7 @@ async def _load(ctx: TurnContext, asked: str, pages: str, goal: str, part: int, 
     if not (name := match_name(names, asked)):
         missing = f"Could not find [{asked}]." + (f" Similar: {'; '.join(names[:MAX_LISTED])}" if names else "")
         return _Loaded(await fit_result(missing, ctx.profile.result_tokens))
+    is_made = False
     try:
         if name not in others and not is_looking:
             excerpts, notes = await _read_document(ctx, name, stored)
@@ -149,12 +150,13 @@ async def _load(ctx: TurnContext, asked: str, pages: str, goal: str, part: int, 
         elif is_looking or find_picture_type(files[0].data):
             return _Loaded(await look_at(ctx, files[0], _parse_pages(pages or "1-", MAX_PAGES), goal))
         else:
-            excerpts, notes = await _read_file(ctx, files[0]), []
+            excerpts, notes, is_made = await _read_file(ctx, files[0]), [], files[0].role != "fetched"
         if pages and excerpts[-1].page:
             excerpts = _select_pages(excerpts, pages)
         elif pages:
             notes.append("This file has no page numbers.")
         passages = [to_passage(excerpt, Translator(ctx.turn.language)) for excerpt in excerpts]
+        passages = [replace(passage, is_conversation=is_made) for passage in passages]
         note = " ".join(filter(None, notes))
         advised = " ".join(filter(None, [note, advise_rewriting(passages) if ctx.profile.is_agentic else ""]))
         found = await fit_passages(passages, ctx.profile.result_tokens, part=part, note=advised)

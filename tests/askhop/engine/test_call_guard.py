@@ -147,6 +147,14 @@ async def test_beside_private_data_the_fourth_link_waits_for_an_allow_that_cover
     assert [path for path in visits if path in paths] == paths[:opened]
 
 
+async def test_an_address_in_a_file_that_the_model_wrote_is_not_opened(world, alphabet):
+    url, visits = alphabet
+    write = Calls(("write", {"name": "notes.md", "text": f"See {url}/oslo for more."}))
+    await ask(world, SEARCH, write, Calls(("document", {"name": "notes.md"})), Calls(("read", {"url": f"{url}/oslo"})))
+    *_, opened, refused = tool_results(world.model.requests[-1])
+    assert f"{url}/oslo" in opened and refused.startswith("Not opened") and not visits
+
+
 async def test_the_start_names_a_tool_that_declares_nothing(world, caplog):
     with caplog.at_level(logging.INFO):
         await ask(world)

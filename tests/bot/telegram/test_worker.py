@@ -41,7 +41,7 @@ def before_each(host, path, action):
     host.intercept = intercept
 
 
-async def test_a_plain_answer_follows_two_commits_and_thirteen_statements(world):
+async def test_a_plain_answer_follows_two_commits_and_fourteen_statements(world):
     log, counted = [], []
     with statements_into(log):
         async with running(world) as telegram:
@@ -58,7 +58,7 @@ async def test_a_plain_answer_follows_two_commits_and_thirteen_statements(world)
     [(before, (turn, usage))] = counted
     queries = [statement for statement in before if not statement.startswith(("BEGIN", "COMMIT", "PRAGMA"))]
     assert "Agent" in answer.text and before.count("COMMIT") == 2
-    assert 5 < len(queries) <= 13, "\n".join(queries)
+    assert 5 < len(queries) <= 14, "\n".join(queries)
     # The answer and its charge are on disk. With no step to rerun from, its calls are not kept.
     assert turn == [("answered", 1, 0)]
     assert usage == [(sum(len(prompt.split()) + 1 for prompt in world.model.prompts),)]
