@@ -14,7 +14,7 @@ from askhop.engine.feature import Download
 from askhop.engine.services import Services
 from askhop.engine.stored_files import check_quota
 from askhop.features.documents.parsed_file import MAX_SCANS, Page, ParsedFile
-from askhop.features.documents.reading import check_size, describe_unread, format_ranges, read_document
+from askhop.features.documents.reading import check_size, describe_unread, find_locale, format_ranges, read_document
 from askhop.features.documents.stored import choose_name, strip_number
 from askhop.features.tables.table_records import rename_uniquely, summarize_tables
 from askhop.features.tables.table_storage import list_tables, store_tables
@@ -52,6 +52,8 @@ class Attachments:
     """The turn, with its voice messages put into words."""
     uploads: list[Upload] = field(default_factory=list)
     photos: list[File] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    """Why each file that was passed over could not be read."""
 
     def add_quote(self, text: str) -> None:
         self.turn = replace(self.turn, quoted="\n\n".join(filter(None, [self.turn.quoted, text])))
@@ -61,20 +63,16 @@ class Attachments:
 
 
 async def read_files(services: Services, turn: Turn, download: Download) -> Attachments:
-    """Download and read each of a turn's files. One that cannot be read raises a Failure."""
+    """Download and read each of a turn's files. If none of them can be read, raise the first one's Failure."""
     read, settings = Attachments(replace(turn, origin=replace(turn.origin, attachments=()))), services.settings
     model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
     for file in turn.origin.attachments:
-        if file.kind == "photo":
-            data = await download(file)
-            name = f"photo-{turn.id}-{len(read.photos) + 1}.{find_picture_type(data) or 'jpeg'}"
-            read.photos.append(File(name, data))
-        elif file.kind == "voice":
-            await _read_voice(services, read, file, download)
-        else:
-            upload = await _read_upload(file, download, settings.memory.document_megabytes, model)
-            if all((other.name, other.digest) != (upload.name, upload.digest) for other in read.uploads):
-                read.uploads.append(upload)
+        try:
+            await _read_file(services, read, file, download, model)
+        except Failure as failure:
+            read.failures.append(failure)
+    if read.failures and len(read.failures) == len(turn.origin.attachments):
+        raise read.failures[0]
     read.turn = replace(read.turn, options=replace(turn.options, has_photos=bool(read.photos)))
     await check_quota(services, turn, [file.data for file in read.photos] + [file.data for file in read.uploads])
     return read
@@ -97,6 +95,20 @@ async def store_files(db: Connection, read: Attachments, old_title: str) -> Turn
     return turn
 
 
+async def _read_file(services: Services, read: Attachments, file: Attachment, download: Download, model: Model) -> None:
+    if file.kind == "photo":
+        data = await download(file)
+        name = f"photo-{read.turn.id}-{len(read.photos) + 1}.{find_picture_type(data) or 'jpeg'}"
+        read.photos.append(File(name, data))
+    elif file.kind == "voice":
+        await _read_voice(services, read, file, download)
+    else:
+        locale = find_locale(read.turn.language, read.turn.options.zone)
+        upload = await _read_upload(file, download, services.settings.memory.document_megabytes, model, locale)
+        if all((other.name, other.digest) != (upload.name, upload.digest) for other in read.uploads):
+            read.uploads.append(upload)
+
+
 async def _read_voice(services: Services, read: Attachments, file: Attachment, download: Download) -> None:
     settings = services.settings
     if file.seconds > settings.senses.voice_seconds:
@@ -110,10 +122,10 @@ async def _read_voice(services: Services, read: Attachments, file: Attachment, d
         read.turn = replace(read.turn, question=heard)
 
 
-async def _read_upload(file: Attachment, download: Download, megabytes: int, model: Model) -> Upload:
+async def _read_upload(file: Attachment, download: Download, megabytes: int, model: Model, locale: str) -> Upload:
     check_size(file.name, file.size, megabytes)
     data = await download(file)
-    parsed = await read_document(file.name, data, megabytes)
+    parsed = await read_document(file.name, data, megabytes, locale)
     scanned = []
     for number, picture in parsed.scans.items():
         try:
@@ -157,9 +169,13 @@ async def _name_uploads(db: Connection, turn: Turn, uploads: list[Upload]) -> li
 
 def _report_uploads(read: Attachments, uploads: list[Upload]) -> None:
     """Tell the sender what was read: in steps, or as the whole answer if nothing was asked."""
-    turn, translate = read.turn, Translator(read.turn.language)
+    translate = Translator(read.turn.language)
     reports = [f"{upload.name}: {_describe_upload(upload, translate)}" for upload in uploads]
-    if reports and not turn.question:
+    for failure in read.failures:
+        read.add_quote(f"[A file that was sent with this could not be read: {failure.explain(Translator('en'))}]")
+        reports.append(failure.explain(translate))
+    turn = read.turn
+    if uploads and not turn.question:
         reports += [translate(f"notice.unread_{kind}") for kind in turn.options.unread]
         names = ", ".join(upload.name for upload in uploads)
         answer = "\n\n".join([translate("memory.stored", name=names), *reports])
@@ -173,13 +189,13 @@ def _report_uploads(read: Attachments, uploads: list[Upload]) -> None:
 def _describe_upload(upload: Upload, translate: Translator) -> str:
     """Say what was read of a file and what was not, so that no misreading is silent."""
     parsed, lines = upload.parsed, []
-    if parsed.tables:
-        lines.append(summarize_tables([table.info for table in parsed.tables], translate))
-    elif parsed.page_count:
+    if parsed.page_count:
         read = parsed.page_count - len(parsed.unread_pages)
         lines.append(translate("upload.pages", read=read, count=parsed.page_count))
-    else:
+    elif not parsed.tables:
         lines.append(translate("upload.characters", count=sum(len(page.text) for page in parsed.pages)))
+    if parsed.tables:
+        lines.append(summarize_tables([table.info for table in parsed.tables], translate))
     if upload.transcribed:
         lines.append(translate("upload.transcribed", pages=format_ranges(upload.transcribed)))
     lines += describe_unread(parsed, translate)

@@ -43,6 +43,9 @@ def read_html(markup: str) -> str:
 
 def split_html_tables(markup: str) -> Iterator[list[str]]:
     """Yield the cells of each table row, with an empty row after each table."""
+    from askhop.features.tables.layout import trim_row
+    from askhop.features.tables.workbooks import format_cell
+
     if (root := _parse(markup)) is None:
         return
     for line_break in root.iter("br"):
@@ -52,8 +55,8 @@ def split_html_tables(markup: str) -> Iterator[list[str]]:
             cells: list[str] = []
             for cell in row.xpath("td | th"):
                 span = cell.get("colspan", "")
-                cells += [cell.text_content(), *[""] * (int(span[:3]) - 1 if span.isdecimal() else 0)]
-            yield cells
+                cells += [format_cell(cell.text_content()), *[""] * (int(span[:3]) - 1 if span.isdecimal() else 0)]
+            yield trim_row(cells)
         yield []
 
 

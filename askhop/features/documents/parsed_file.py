@@ -25,7 +25,7 @@ class ParsedFile:
     pages: tuple[Page, ...]
     """The pages that have text, in order."""
     tables: tuple[Table, ...] = ()
-    """The typed tables of a CSV file or a spreadsheet."""
+    """The typed tables of a CSV file, a spreadsheet or a PDF."""
     page_count: int = 0
     """The number of pages, blank and unread ones included, or 0 where the file has no pages."""
     unread_pages: tuple[int, ...] = ()
@@ -37,7 +37,7 @@ class ParsedFile:
     pictured_pages: tuple[int, ...] = ()
     """The pages of a PDF that have those pictures."""
     unread_attachments: tuple[str, ...] = ()
-    """The names of an email's attachments that were not read, or not all of them."""
+    """The names of the files in an email or an archive that were not read, or not all of them."""
     encoding: str = ""
     """The encoding that was guessed for a file that is not Unicode."""
 

@@ -1,8 +1,9 @@
-"""This module reads a PDF's pages as Markdown, and draws pictures of the pages that have no text."""
+"""This module reads a PDF's pages as Markdown and its tables, and draws pictures of the pages that have no text."""
 
+import math
 import re
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from itertools import groupby
 
 import pypdfium2 as pdfium
@@ -10,7 +11,18 @@ from liteparse import LiteParse, ParsedPage, ParseError
 
 from askhop.features.documents.parsed_file import MAX_PAGES, MAX_SCANS, Page, ParsedFile, Unreadable
 from askhop.features.documents.pdf_pictures import count_pictures
+from askhop.features.documents.pdf_tables import (
+    PrintedTable,
+    find_printed_tables,
+    join_pages,
+    joins_rows,
+    read_lines,
+    write_lines,
+)
+from askhop.features.tables.table_reading import read_sheets
+from askhop.features.tables.table_records import Sheet, Table, TableNote
 
+MAX_TABLES = 20
 # A scan often has a page number or a scanner's stamp as text.
 _STAMP_LENGTH = 100
 _FIGURE = re.compile(r"\d[\d.,−-]*\d")
@@ -19,8 +31,8 @@ Box = tuple[float, float, float, float]
 """A Box is a rectangle's left, bottom, right and top."""
 
 
-def parse_pdf(data: bytes) -> ParsedFile:
-    pages, unread = [], []
+def parse_pdf(name: str, data: bytes, locale: str) -> ParsedFile:
+    pages, unread, printed = [], [], list[PrintedTable]()
     try:
         document = pdfium.PdfDocument(data)
     except pdfium.PdfiumError as error:
@@ -28,7 +40,7 @@ def parse_pdf(data: bytes) -> ParsedFile:
         raise Unreadable("document_encrypted" if is_locked else "document_broken") from None
     if len(document) > MAX_PAGES:
         raise Unreadable("document_pages")
-    parsed = {page.page_num: _write_page(page, document[page.page_num - 1]) for page in _parse_pages(data)}
+    parsed = {page.page_num: _write_page(page, document[page.page_num - 1], printed) for page in _parse_pages(data)}
     for number in range(1, len(document) + 1):
         if (text := parsed.get(number)) is None:
             unread.append(number)
@@ -37,6 +49,7 @@ def parse_pdf(data: bytes) -> ParsedFile:
     pictures = {page.number: count_pictures(document[page.number - 1]) for page in pages}
     return ParsedFile(
         tuple(pages),
+        _type_tables(name, join_pages(printed), locale),
         page_count=len(document),
         unread_pages=tuple(unread),
         scans=_render(data, unread),
@@ -45,12 +58,23 @@ def parse_pdf(data: bytes) -> ParsedFile:
     )
 
 
+def _type_tables(name: str, printed: list[PrintedTable], locale: str) -> tuple[Table, ...]:
+    """Type the longest tables. The longest of all, which in a statement is its payments, gets the file's name."""
+    sheets = []
+    for table in sorted(printed, key=lambda table: -len(table.body))[:MAX_TABLES]:
+        pages = "–".join(map(str, sorted({table.pages[0], table.pages[-1]})))
+        sheets.append(Sheet("", table.split(), notes=[TableNote("pdf_table", {"pages": pages})]))
+    notes = [TableNote("tables_cut", {"count": MAX_TABLES})] if len(printed) > MAX_TABLES else []
+    return read_sheets(name, sheets, locale, notes).tables
+
+
 def _parse_pages(data: bytes) -> Iterator[ParsedPage]:
     parser = LiteParse(
         ocr_enabled=False,
         output_format="markdown",
         image_mode="off",
         keep_headers_footers=True,
+        extract_blocks=True,
         extract_form_fields=True,
         extract_annotations=True,
         continue_on_page_error=True,
@@ -71,12 +95,17 @@ def _render(data: bytes, numbers: list[int]) -> dict[int, bytes]:
         return {}  # The pages are named as unread, and the rest of the file is still worth having.
 
 
-def _write_page(parsed: ParsedPage, page: pdfium.PdfPage) -> str | None:
-    """Return a page's text with its form fields and comments, or None if the page is mainly a picture."""
+def _write_page(parsed: ParsedPage, page: pdfium.PdfPage, printed: list[PrintedTable]) -> str | None:
+    """Return a page's text, fields and comments, or None if it is mainly a picture. Add its tables to `printed`."""
     text = parsed.text.strip()
     if len(text) < _STAMP_LENGTH and _is_picture(page, has_text=bool(text)):
         return None
-    lines = [_separate_figures(parsed.markdown, page) if text else ""]
+    mark, remarks = _separate_figures(page)
+    printed_lines, prose = read_lines(parsed, mark)
+    tables = list(find_printed_tables(printed_lines, parsed.page_num))
+    printed += tables
+    markdown = mark(parsed.markdown) if text else ""
+    lines = [write_lines(printed_lines + prose, tables) if joins_rows(markdown, tables) else markdown, *remarks]
     for field in parsed.form_fields or ():
         label = field.alternate_name or field.name
         if field.type == "checkbox":
@@ -97,26 +126,35 @@ def _is_picture(page: pdfium.PdfPage, *, has_text: bool) -> bool:
     return bool(covered > page.get_width() * page.get_height() / 2)
 
 
-def _separate_figures(markdown: str, page: pdfium.PdfPage) -> str:
-    """Mark raised and struck-out digits. liteparse joins them to those beside them, so 10⁵ would be 105."""
+def _separate_figures(page: pdfium.PdfPage) -> tuple[Callable[[str], str], list[str]]:
+    """Return a function that marks a page's raised and struck-out digits, and remarks on those that it cannot tell.
+
+    liteparse joins such digits to those beside them, so 10⁵ would be 105.
+    """
     characters = page.get_textpage()
-    boxes = (path.get_bounds() for path in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_PATH], max_depth=1))
-    rules = [box for box in boxes if box[3] - box[1] < 3 < box[2] - box[0] < 150]
+    paths = [path.get_bounds() for path in page.get_objects([pdfium.raw.FPDF_PAGEOBJ_PATH], max_depth=1)]
+    turned = ([_turn(box, turns) for box in paths] for turns in range(4))
+    rules = [[box for box in boxes if box[3] - box[1] < 3 < box[2] - box[0] < 150] for boxes in turned]
     readings = defaultdict(set)
     # Read one by one, the characters keep the positions by which their boxes are found.
     text = "".join(chr(pdfium.raw.FPDFText_GetUnicode(characters, n)) for n in range(characters.count_chars()))
     for figure in _FIGURE.finditer(text):
-        glyphs = [characters.get_charbox(position, loose=True) for position in range(*figure.span())]
-        readings[figure[0]].add(_mark(figure[0], glyphs, rules))
-    for plain, marked in readings.items():
-        if marked == {plain}:
-            continue
-        alone = rf"(?<![\d~^])(?<!\d[.,]){re.escape(plain)}(?![.,]?\d|~)"
-        if len(marked) == 1:
-            markdown = re.sub(alone, marked.pop(), markdown)
-        else:
-            markdown += f"\n(One {plain} on this page is printed as {' or '.join(sorted(marked - {plain}))}.)"
-    return markdown
+        turns = round(pdfium.raw.FPDFText_GetCharAngle(characters, figure.start()) / (math.pi / 2)) % 4
+        glyphs = [_turn(characters.get_charbox(position, loose=True), turns) for position in range(*figure.span())]
+        readings[figure[0]].add(_mark(figure[0], glyphs, rules[turns]))
+    marks = {plain: min(marked) for plain, marked in readings.items() if len(marked) == 1}
+    remarks = [
+        f"(One {plain} on this page is printed as {' or '.join(sorted(marked - {plain}))}.)"
+        for plain, marked in readings.items()
+        if len(marked) > 1
+    ]
+    return lambda text: _FIGURE.sub(lambda figure: marks.get(figure[0], figure[0]), text), remarks
+
+
+def _turn(box: Box, turns: int) -> Box:
+    """Turn a box to the left by so many right angles, so that text which was turned to the right stands upright."""
+    left, bottom, right, top = box
+    return _turn((-top, left, -bottom, right), turns - 1) if turns else box
 
 
 def _mark(figure: str, glyphs: list[Box], rules: list[Box]) -> str:

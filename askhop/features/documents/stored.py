@@ -35,6 +35,7 @@ TOO_LONG = (
     "with its name and a goal. To see some pages, call it with pages. If you answer from a part only, say so."
 )
 
+_CONTAINER = re.compile(r"\.(eml|msg|zip)$", re.I)
 _NUMBER = re.compile(r"( \(\d+\))+(?=(\.[^.]*)?$)")
 
 
@@ -87,8 +88,8 @@ async def _describe_files(
         notes = [document.unread, namesakes, shorten("\n".join(described), room // 2)]
         passages = [to_passage(excerpt, translate) for excerpt in excerpts]
         spare = room - estimate_tokens("".join(notes)) - estimate_tokens(TOO_LONG) * (len(files) - position)
-        # An email has words of its own beside the tables that are attached to it.
-        is_only_tables = bool(described) and not document.name.lower().endswith(".eml")
+        # A PDF, an email and an archive have words of their own beside their tables.
+        is_only_tables = bool(described) and not document.page_count and not _CONTAINER.search(document.name)
         if is_only_tables:
             spare = int(spare * profile.sizes.table_share)
         shown = await asyncio.to_thread(_take_within, passages, spare)
@@ -105,8 +106,10 @@ async def _describe_files(
             notes.append(advise_rewriting(passages))
         part = Part("\n".join(filter(None, [heading, *notes])), tuple(shown), is_outside=True, is_private=True)
         room -= estimate_tokens(part.format(Ledger()))
+        # A query covers a file that is too long to show, unless its tables are a few among its pages.
+        is_queried = bool(described) and (is_whole or not document.page_count)
         is_new = document.turn_id in (turn.id, *turn.options.replaces)
-        worded.append((part, OpenDocument(document.name, tuple(shown), is_whole, bool(described), is_new)))
+        worded.append((part, OpenDocument(document.name, tuple(shown), is_whole, is_queried, is_new)))
     return worded
 
 

@@ -5,25 +5,22 @@ import unicodedata
 from collections import Counter
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from itertools import islice
+from datetime import UTC, date, datetime
+from functools import partial
+from itertools import islice, pairwise
 
+from babel import Locale, localedata
+from babel.languages import get_official_languages
+
+from askhop.features.tables import values as cell_values
 from askhop.features.tables.table_records import TEXT, Column, TableNote
-from askhop.features.tables.values import (
-    StoredNumber,
-    Value,
-    is_certain_unit,
-    is_currency,
-    is_missing,
-    parse_date,
-    parse_date_figure,
-    parse_number,
-    parse_time,
-)
+from askhop.features.tables.values import FOOTNOTE_MARK, Value, is_currency, is_missing, parse_date, parse_number
 
 MAX_CATEGORIES = 12
 MAX_SCALE = 8
 """A figure with more decimal places is a measurement or a quotient, and no sum of money."""
+YEARS_AHEAD = 20
+"""A column whose two-digit years would reach further ahead than this is about the past."""
 _CODE = re.compile(r"0\d[\d ]*|\+\d[\d ]{8,}|\d{19,}")
 """This matches a postcode, a telephone number or an account, whose every character counts."""
 _DEBIT_AND_CREDIT = {"S", "H"}
@@ -34,11 +31,10 @@ _WORD_BREAK = re.compile(r"[-_]|(?<=[a-z])(?=[A-Z])")
 
 @dataclass
 class TypedColumn:
-    """A TypedColumn is a column with its cells and the notes on how they were read."""
+    """A TypedColumn is a column with its cells, as SQL spells them, and the notes on how they were read."""
 
     column: Column
     cells: Sequence[str]
-    """The cells as SQL spells them."""
     notes: list[TableNote] = field(default_factory=list)
 
 
@@ -48,7 +44,8 @@ class _ParsedCells:
 
     type: str
     values: dict[str, Value]
-    notes: list[TableNote] = field(default_factory=list)
+    guesses: dict[str, str] = field(default_factory=dict)
+    """The key of a note on each guess, and a cell that shows it, or an empty text if none does."""
 
 
 @dataclass(frozen=True)
@@ -61,68 +58,72 @@ class Conventions:
     first: str
     """The part that comes first in a date: "day" or "month"."""
     is_first_proven: bool
+    language: str
+    has_money: bool
 
 
-def find_conventions(cells: Iterable[str], likely_mark: str) -> Conventions:
-    typed = [cell for cell in cells if not isinstance(cell, StoredNumber)]
+def find_conventions(cells: Iterable[str], likely_mark: str, locale: str) -> Conventions:
+    """Settle the conventions from a table's cells or else from `locale`, which is the sender's, such as "en_GB"."""
+    typed = [cell for cell in cells if not isinstance(cell, cell_values.StoredNumber)]
     mark = _find_proven([cell for cell in typed if "." in cell or "," in cell], parse_number, ".", ",")
-    first = _find_proven(
-        [cell for cell in typed if re.match(r"\d\d?[-/.] ?\d\d?[-/.]", cell)], parse_date, "day", "month"
-    )
-    is_not_american = (mark or likely_mark) == "," or re.search(r"[£€₹]|\b(GBP|EUR|INR|AUD|NZD)\b", " ".join(typed))
-    return Conventions(mark or likely_mark, bool(mark), first or ("day" if is_not_american else "month"), bool(first))
+    first = _find_proven([c for c in typed if re.match(r"\d\d?[-/.] ?\d\d?[-/.]", c)], parse_date, "day", "month")
+    currencies = set(filter(is_currency, re.findall(r"[$£€¥₹]|\b[A-Z]{3}\b", " ".join(typed))))
+    language, _, country = locale.partition("_")
+    locales = (f"{spoken}_{country}" for spoken in (*get_official_languages(country, de_facto=True), language))
+    spelling = Locale.parse(next(filter(localedata.exists, locales), language)).date_formats["short"].pattern
+    is_foreign = (mark or likely_mark) == "," or currencies & {"£", "€", "₹", "GBP", "EUR", "INR", "AUD", "NZD"}
+    likely_first = "day" if is_foreign or spelling.find("d") < spelling.find("M") else "month"
+    return Conventions(mark or likely_mark, bool(mark), first or likely_first, bool(first), language, bool(currencies))
 
 
-def _find_proven(cells: list[str], parse: Callable[[str, str], Value | None], one: str, other: str) -> str:
+def _find_proven(cells: list[str], parse: Callable[[str, str], Value | None], *conventions: str) -> str:
     """Return the convention that these cells prove, or "" if they prove none or both."""
-    proven = set()
-    for cell in cells:
-        fitting = [convention for convention in (one, other) if parse(cell, convention)]
-        if len(fitting) == 1:
-            proven.update(fitting)
+    fits = ([convention for convention in conventions if parse(cell, convention)] for cell in cells)
+    proven = {fitting[0] for fitting in fits if len(fitting) == 1}
     return proven.pop() if len(proven) == 1 else ""
 
 
 def type_column(name: str, unit: str, cells: Sequence[str], conventions: Conventions) -> list[TypedColumn]:
     """Return the typed column, and further columns for what its type cannot hold: other words, or differing units."""
     counts = {cell: count for cell, count in Counter(cells).items() if not is_missing(cell)}
-    readers: list[Callable[[list[str]], _ParsedCells | None]] = [
-        lambda distinct: _read_dates(name, distinct, conventions),
-        _read_times,
-        lambda distinct: _read_numbers(name, distinct, conventions),
-    ]
     distinct = list(counts)
-    sample = distinct[:: len(distinct) // 200 + 1]
-    for read in readers:
+    for read in (partial(_read_dates, name), _read_months, _read_times, _read_numbers):
         # The sample only saves time: a type that fits none of it will not fit half of the column.
-        trial = read(sample)
-        parsed = read(distinct) if trial and trial.values else None
-        if parsed and 2 * sum(counts[cell] for cell in parsed.values) >= sum(counts.values()):
+        parsed = read(distinct[:: len(distinct) // 200 + 1], conventions)
+        if parsed and parsed.values and len(distinct) >= 200:
+            parsed = read(distinct, conventions)
+        if parsed and 2 * sum(counts[cell] for cell in parsed.values) >= max(sum(counts.values()), 1):
             return _convert(name, unit, cells, parsed)
-    return [_keep_text(name, cells, unit)]
+    return [keep_text(name, cells, unit)]
 
 
 def _convert(name: str, unit: str, cells: Sequence[str], parsed: _ParsedCells) -> list[TypedColumn]:
     values = [parsed.values.get(cell, Value("")) for cell in cells]
-    texts = [value.text for value in values]
-    units = _list_units(parsed)
-    column = Column(name, parsed.type, units[0] if len(units) == 1 else unit, texts.count(""))
-    typed = [TypedColumn(column, texts, parsed.notes)]
+    texts, units = [value.text for value in values], _list_units(parsed)
+    notes = [
+        TableNote(key, {"column": name, "value": str(cell), "read": parsed.values[cell].text})
+        for key, cell in parsed.guesses.items()
+        if cell in parsed.values
+    ]
+    typed = [
+        TypedColumn(Column(name, parsed.type, units[0] if len(units) == 1 else unit, texts.count("")), texts, notes)
+    ]
     if len(units) > 1:
-        typed.append(_keep_text(f"{name}_unit", [value.unit for value in values]))
-        parsed.notes.append(
-            TableNote("mixed_units", {"column": name, "units": ", ".join(each or "—" for each in units[:8])})
-        )
-    if unread := [cell for cell, text in zip(cells, texts, strict=True) if not text and _is_lost(cell)]:
+        typed.append(keep_text(f"{name}_unit", [value.unit for value in values]))
+        notes.append(TableNote("mixed_units", {"column": name, "units": ", ".join(each or "—" for each in units[:8])}))
+    # An error such as #REF! stands for a figure, so it is lost too.
+    lost = {cell for cell in set(cells) - set(parsed.values) if cell.startswith("#") or not is_missing(cell)}
+    marked = set(filter(FOOTNOTE_MARK.search, parsed.values))
+    if lost or marked:
         typed.append(TypedColumn(Column(f"{name}_text", TEXT, nulls=cells.count("")), cells))
-        where = {"row": cells.index(unread[0]) + 1, "value": unread[0][:60], "count": len(unread)}
-        parsed.notes.append(TableNote("unread_cells", {"column": name, **where}))  # type: ignore[dict-item]
+        notes += note_cells("unread_cells", name, cells, lost) + note_cells("marked_cells", name, cells, marked)
     return typed
 
 
-def _is_lost(cell: str) -> bool:
-    """Say whether leaving a cell empty loses something. An error such as #REF! stands for a figure."""
-    return cell.startswith("#") or not is_missing(cell)
+def note_cells(key: str, name: str, cells: Sequence[str], wanted: set[str]) -> list[TableNote]:
+    """Return a note that counts a column's cells of one kind and quotes the first, or no note if it has none."""
+    found = [(row, cell) for row, cell in enumerate(cells, 1) if cell in wanted]
+    return [TableNote(key, {"column": name, "row": r, "value": c[:100], "count": len(found)}) for r, c in found[:1]]
 
 
 def _list_units(parsed: _ParsedCells) -> list[str]:
@@ -139,8 +140,8 @@ def _list_units(parsed: _ParsedCells) -> list[str]:
     return sorted(units)
 
 
-def _keep_text(name: str, cells: Sequence[str], unit: str = "") -> TypedColumn:
-    distinct = [cell for cell in dict.fromkeys(cells) if cell]
+def keep_text(name: str, cells: Sequence[str], unit: str = "") -> TypedColumn:
+    distinct = [str(cell) for cell in dict.fromkeys(cells) if cell]
     few = len(distinct) <= MAX_CATEGORIES and all(len(cell) <= 40 for cell in distinct)
     typed = TypedColumn(Column(name, TEXT, unit, cells.count(""), tuple(distinct) if few else ()), cells)
     spellings: dict[str, str] = {}
@@ -151,86 +152,110 @@ def _keep_text(name: str, cells: Sequence[str], unit: str = "") -> TypedColumn:
     return typed
 
 
-def _read_either_way(
-    cells: list[str], parse: Callable[[str, str], Value | None], usual: str, other: str
-) -> tuple[dict[str, Value], str]:
-    """Read cells by the convention that most of them prove, or else by the usual one.
-
-    Also return a cell that the two conventions read differently, unless the column proves one of them alone.
-    """
-    pairs = {cell: (parse(cell, usual), parse(cell, other)) for cell in cells}
-    for_usual = sum(1 for one, two in pairs.values() if one and not two)
-    for_other = sum(1 for one, two in pairs.values() if two and not one)
-    chosen = {cell: (two or one) if for_other > for_usual else (one or two) for cell, (one, two) in pairs.items()}
-    doubtful = next((cell for cell, (one, two) in pairs.items() if one and two and one != two), "")
-    proven = bool(for_usual) != bool(for_other)
-    return {cell: value for cell, value in chosen.items() if value}, "" if proven else doubtful
-
-
-def _read_numbers(name: str, cells: list[str], conventions: Conventions) -> _ParsedCells | None:
-    if any(map(_CODE.fullmatch, cells)) and not any(re.search(r"\d[.,]\d|^-\d", cell) for cell in cells):
-        return None
-    mark = conventions.mark
-    values, doubtful = _read_either_way(cells, parse_number, mark, "," if mark == "." else ".")
-    units = {value.unit for value in values.values()}
-    if (len(units) > 1 or len(values) == 1) and units != _DEBIT_AND_CREDIT:
-        values = {cell: value for cell, value in values.items() if is_certain_unit(value.unit)}
-    parts = [value.text.partition(".") for value in values.values()]
-    scale = max((len(fraction) for _, _, fraction in parts), default=0)
-    if scale > MAX_SCALE or any(len(whole) > 18 for whole, _, _ in parts):
-        parsed = _ParsedCells("DOUBLE", values)
-    else:
-        parsed = _ParsedCells(f"DECIMAL(38,{scale})" if scale else "BIGINT", values)
-    if doubtful in values and not conventions.is_mark_proven:
-        parsed.notes.append(_note_guess("guessed_number", name, doubtful, values))
-    return parsed
-
-
-def _read_dates(name: str, cells: list[str], conventions: Conventions) -> _ParsedCells:
-    # Nobody writes the month first with points.
-    dotted = any(re.match(r"\d\d?\.", cell) for cell in cells)
-    order = ("day", "month") if dotted or conventions.first == "day" else ("month", "day")
-    values, doubtful = _read_either_way(cells, parse_date, *order)
-    if dotted or (doubtful and conventions.is_first_proven and all(parse_date(cell, order[0]) for cell in values)):
-        doubtful = ""
-    if year_first := _read_year_first(list(values)):
-        values, doubtful = year_first, next(iter(year_first))
-    notes = [_note_guess("guessed_date", name, doubtful, values)] if doubtful else []
-    if 2 * len(values) >= len(cells) or (
-        _DATE_HEADING.search(_WORD_BREAK.sub(" ", name)) and all(c in values or parse_date_figure(c) for c in cells)
-    ):
-        figures = _parse_cells((cell for cell in cells if cell not in values), parse_date_figure)
-        values |= figures
-        if serial := next((cell for cell in figures if not re.fullmatch(r"\d{8}", cell)), ""):
-            notes.append(_note_guess("day_numbers", name, serial, values))
-    return _ParsedCells("TIMESTAMP" if any(" " in value.text for value in values.values()) else "DATE", values, notes)
-
-
-def _read_year_first(cells: list[str]) -> dict[str, Value]:
-    """Read dates with the year first, if that is likelier: 26/01/15 and 26/01/16 are two days of one recent year."""
-    if not all(re.match(r"[12]\d([-/.])\d\d\1\d\d\b", cell) for cell in cells):
-        return {}
-    years, days = ({int(cell[start : start + 2]) for cell in cells} for start in (0, 6))
-    if len(years) >= len(days) or not all(12 < year <= datetime.now(UTC).year - 1999 for year in years):
-        return {}
-    values = _parse_cells(cells, lambda cell: parse_date(cell, "year"))
-    return values if len(values) == len(cells) else {}
-
-
 def _parse_cells(cells: Iterable[str], parse: Callable[[str], Value | None]) -> dict[str, Value]:
     """Return the value of each cell that can be parsed."""
     values = {cell: parse(cell) for cell in cells}
     return {cell: value for cell, value in values.items() if value}
 
 
-def _note_guess(key: str, name: str, cell: str, values: dict[str, Value]) -> TableNote:
-    return TableNote(key, {"column": name, "value": str(cell), "read": values[cell].text})
+def _choose(usual: dict[str, Value], other: dict[str, Value]) -> tuple[dict[str, Value], str]:
+    """Join two readings of a column, and favour the one that fits more cells, or else the usual one.
+
+    Also return a cell that the two read differently, unless the column proves one of them alone.
+    """
+    doubtful = next((cell for cell, value in usual.items() if other.get(cell, value) != value), "")
+    is_proven = usual.keys() < other.keys() or other.keys() < usual.keys()
+    first, second = (other, usual) if len(other) > len(usual) else (usual, other)
+    return first | second | first, "" if is_proven else doubtful
 
 
-def _read_times(cells: list[str]) -> _ParsedCells | None:
-    values = _parse_cells(cells, parse_time)
-    short = [cell for cell in values if re.fullmatch(r"\d+:\d\d", cell)]
-    # 3:45 may as well be the length of a song, so it stays as it was written.
-    if any(not re.match(r"[01]\d:|2[0-3]:", cell) for cell in short):
+def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | None:
+    if any(map(_CODE.fullmatch, cells)) and not any(re.search(r"\d[.,]\d|^-\d", cell) for cell in cells):
         return None
-    return _ParsedCells("TIME" if all(int(v.text.split(":")[0]) < 24 for v in values.values()) else "INTERVAL", values)
+    marks = ".," if conventions.mark == "." else ",."
+    values, doubtful = _choose(*(_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks))
+    units = {value.unit for value in values.values()}
+    if (len(units) > 1 or len(values) == 1 or any(map(cell_values.is_date, cells[:3]))) and units != _DEBIT_AND_CREDIT:
+        values = {cell: value for cell, value in values.items() if cell_values.is_certain_unit(value.unit)}
+    # Only accounts write a minus as brackets. Among small counts, they mark a tie, a seed or a part.
+    has_amounts = any(
+        value.unit or re.search(r"\.\d\d|^-?(?!19\d\d$|20\d\d$)\d{3}", value.text) for value in values.values()
+    )
+    if not (has_amounts or conventions.has_money) or any(re.fullmatch(r"\d+ ?\(\d+\)", cell) for cell in cells):
+        values = {cell: value for cell, value in values.items() if not re.match(r"\(\d", cell)}
+    parts = [value.text.partition(".") for value in values.values()]
+    scale = max((len(fraction) for _, _, fraction in parts), default=0)
+    is_inexact = scale > MAX_SCALE or any(len(whole) > 18 for whole, _, _ in parts)
+    kind = "DOUBLE" if is_inexact else f"DECIMAL(38,{scale})" if scale else "BIGINT"
+    return _ParsedCells(kind, values, {"guessed_number": "" if conventions.is_mark_proven else doubtful})
+
+
+def _read_dates(name: str, cells: list[str], conventions: Conventions) -> _ParsedCells:
+    this_year = datetime.now(UTC).year
+    parse = partial(parse_date, language=cell_values.find_month_language(cells[:200], conventions.language))
+    # Nobody writes the month first with points.
+    dotted = any(re.match(r"\d\d?\.", cell) for cell in cells)
+    order = ["day", "month"] if dotted or conventions.first == "day" else ["month", "day"]
+    usual, other = (_parse_cells(cells, partial(parse, first=first)) for first in order)
+    is_settled = dotted or (conventions.is_first_proven and usual.keys() >= other.keys())
+    if len(other) > len(usual) or (not is_settled and usual.keys() == other.keys() and _is_closer(other, usual)):
+        usual, other, order = other, usual, order[::-1]
+    values, doubtful = _choose(usual, other)
+    guesses = {"guessed_date": "" if is_settled else doubtful}
+    if year_first := _read_year_first(list(values), this_year):
+        values, guesses["guessed_date"] = year_first, next(iter(year_first))
+    elif ahead := [c for c, value in values.items() if int(value.text[:4]) > this_year and value.text[:4] not in c]:
+        guesses["guessed_value"] = ahead[0]
+        if any(not 2000 <= int(value.text[:4]) <= this_year + YEARS_AHEAD for value in values.values()):
+            values |= _parse_cells(ahead, partial(parse, first=order[0], last_year=this_year))
+    figures = _parse_cells((cell for cell in cells if cell not in values), cell_values.parse_date_figure)
+    is_headed = _DATE_HEADING.search(_WORD_BREAK.sub(" ", name)) and len(values) + len(figures) == len(cells)
+    if is_headed or 2 * len(values) >= len(cells):
+        values |= figures
+        guesses["day_numbers"] = next((cell for cell in figures if not re.fullmatch(r"\d{8}", cell)), "")
+    return _ParsedCells("TIMESTAMP" if any(" " in value.text for value in values.values()) else "DATE", values, guesses)
+
+
+def _is_closer(one: dict[str, Value], other: dict[str, Value]) -> bool:
+    """Say whether one reading keeps dates much closer together, and the other is no run of months' first days."""
+    near, far = (sorted({date.fromisoformat(value.text[:10]) for value in each.values()}) for each in (one, other))
+    is_monthly = all(day.day == 1 for day in far) and len({(b.month - a.month) % 12 for a, b in pairwise(far)}) == 1
+    return len(near) > 2 and 3 * (near[-1] - near[0]) < far[-1] - far[0] and not is_monthly
+
+
+def _read_year_first(cells: list[str], this_year: int) -> dict[str, Value]:
+    """Read dates with the year first, if that is likelier: 26/01/15 and 26/01/16 are two days of one recent year."""
+    if not all(re.match(r"[12]\d([-/.])\d\d\1\d\d\b", cell) for cell in cells):
+        return {}
+    years, days = ({int(cell[start : start + 2]) for cell in cells} for start in (0, 6))
+    if len(years) >= len(days) or not all(12 < year <= this_year - 1999 for year in years):
+        return {}
+    values = _parse_cells(cells, partial(parse_date, first="year"))
+    return values if len(values) == len(cells) else {}
+
+
+def _read_months(cells: list[str], conventions: Conventions) -> _ParsedCells | None:
+    """Read a column of nothing but months. Nov-25 is one only among several to a year, since it may be a day."""
+    dates = [cell for cell in cells if cell_values.is_date(cell)]
+    language = cell_values.find_month_language(dates, conventions.language)
+    values = _parse_cells(
+        dates if len(dates) < len(cells) - 1 else cells, partial(cell_values.parse_month, language=language)
+    )
+    years = {int(value.text[:4]) for cell, value in values.items() if value.text[:4] not in cell}
+    if len(values) < max(len(dates), 2, 1.5 * len(years)) or (years and max(years) - min(years) >= len(years)):
+        return None
+    return _ParsedCells("DATE", values, {"guessed_value": next(iter(values)) if years else ""})
+
+
+def _read_times(cells: list[str], conventions: Conventions) -> _ParsedCells:
+    values = _parse_cells(cells, cell_values.parse_time)
+    short = [cell for cell in values if re.fullmatch(r"\d+:\d\d", cell)]
+    laps = [cell for cell in values if re.fullmatch(r"\d+:\d\d[.,]\d+", cell)]
+    # A clock pads its hours, and a stopwatch does not.
+    is_clock = not laps and all(re.match(r"[01]\d:|2[0-3]:", cell) for cell in short)
+    if is_clock and all(int(value.text.split(":")[0]) < 24 for value in values.values()):
+        return _ParsedCells("TIME", values)
+    if laps or any(cell.count(":") == 2 for cell in values):
+        minutes = {cell: cell_values.parse_time(f"{cell}.0") for cell in short}
+        return _ParsedCells("INTERVAL", values | {cell: value for cell, value in minutes.items() if value})
+    return _ParsedCells("INTERVAL", values, {"guessed_duration": next(iter(short), "")})

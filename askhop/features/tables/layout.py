@@ -1,15 +1,18 @@
-"""This module finds the tables in a sheet's rows, and tells each one's header from its title and its data."""
+"""This module finds the tables in a sheet's rows, and tells each one's header from its title, data and remarks."""
 
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import accumulate, groupby, pairwise, zip_longest
+from itertools import groupby, pairwise, takewhile, zip_longest
 from statistics import multimode
+from typing import NamedTuple
 
 from askhop.features.tables.table_records import SheetRow, TableNote
 from askhop.features.tables.values import is_date, is_missing, is_value
 
 SAMPLE_ROWS = 60
+MAX_HEADER_ROWS = 12
+MAX_NAMED_ROWS = 8
 _YEAR = re.compile(r"(19|20)\d\d")
 
 
@@ -25,6 +28,18 @@ class Layout:
     notes: list[TableNote] = field(default_factory=list)
 
 
+class Columns(NamedTuple):
+    """Columns holds the positions of a table's columns, by what most of their cells are."""
+
+    figures: set[int]
+    dates: set[int]
+    texts: set[int]
+
+    @property
+    def values(self) -> set[int]:
+        return self.figures | self.dates
+
+
 def find_tables(rows: list[SheetRow]) -> list[Layout]:
     tables: list[Layout] = []
     title: list[SheetRow] = []
@@ -33,19 +48,44 @@ def find_tables(rows: list[SheetRow]) -> list[Layout]:
         if section is not sections[-1] and _is_preamble(section):
             title += section
         else:
-            tables += [_find_header(part, title) for part in _split_side_by_side(section)]
+            tables += [_tidy_rows(_find_header(part, title)) for part in _split_side_by_side(section)]
             title = []
     return tables
 
 
-def find_value_columns(rows: list[SheetRow]) -> set[int]:
-    """Return the positions of the columns that hold mostly figures, dates or times."""
-    columns = ([c for c in column if not is_missing(c)] for column in zip_longest(*rows[:SAMPLE_ROWS], fillvalue=""))
-    return {position for position, cells in enumerate(columns) if cells and 2 * sum(map(is_value, cells)) >= len(cells)}
+def find_columns(rows: list[SheetRow]) -> Columns:
+    """Sort the columns by a sample of the rows. A lone cell is often a remark, so it counts only if all rows are."""
+    sample = rows[:: len(rows) // (4 * SAMPLE_ROWS) + 1]
+    found = Columns(set(), set(), set())
+    for position, column in enumerate(zip_longest(*[r for r in sample if count_filled(r) > 1] or sample, fillvalue="")):
+        cells = [cell for cell in column if not is_missing(cell)]
+        values = list(filter(is_value, cells))
+        if 2 * len(values) < len(cells):
+            found.texts.add(position)
+        elif values:
+            (found.dates if 2 * sum(map(is_date, values[:9])) > len(values[:9]) else found.figures).add(position)
+    return found
 
 
 def count_filled(row: SheetRow) -> int:
     return len(row) - row.count("")
+
+
+def get_cell(row: SheetRow, position: int) -> str:
+    return row[position] if position < len(row) else ""
+
+
+def trim_row(row: SheetRow) -> SheetRow:
+    while row and not row[-1]:
+        row.pop()
+    return row
+
+
+def note_rows(key: str, rows: list[SheetRow]) -> list[TableNote]:
+    """Return a note that counts these rows and quotes the first and the last, or no note if there are none."""
+    shown = rows if len(rows) <= MAX_NAMED_ROWS else [*rows[: MAX_NAMED_ROWS - 3], ["…"], *rows[-2:]]
+    quoted = "; ".join(" | ".join(filter(None, row))[:80] for row in shown)
+    return [TableNote(key, {"count": len(rows), "rows": quoted})] if rows else []
 
 
 def _is_caption(row: SheetRow) -> bool:
@@ -56,7 +96,7 @@ def _is_caption(row: SheetRow) -> bool:
 
 def _is_preamble(section: list[SheetRow]) -> bool:
     details = [row for row in section if not _is_caption(row)]
-    if len(section) > 12 or any(count_filled(row) > 2 for row in details):
+    if len(details) > 12 or any(count_filled(row) > 2 for row in details):
         return False
     return len(details) < 2 or not all(is_value(row[-1]) and not is_date(row[-1]) for row in details[1:])
 
@@ -80,27 +120,33 @@ def _split_sections(rows: list[SheetRow]) -> Iterator[list[SheetRow]]:
 
 
 def _starts_table(block: list[SheetRow], above: list[SheetRow], titled: bool) -> bool:
-    first = block[0]
-    words = {position for position, cell in enumerate(first) if not is_missing(cell) and not is_value(cell)}
+    first, recent = block[0], above[-SAMPLE_ROWS:]
+    words, wider = _find_words(first), len(first) > max(map(len, recent))
     if len(block) < 2 or not words:
         return False
-    if any(is_value(cell) for cell in first):
-        wider = len(first) > max(map(len, above[-SAMPLE_ROWS:]))
-        return (wider and _is_preamble(above)) or (_has_series(first) and (titled or wider or _has_years(block)))
+    if any(map(is_value, first)):
+        return (wider and _is_preamble(above)) or (_has_series(first) and (wider or _has_years(block)))
     if first in above[:SAMPLE_ROWS]:
         return titled
-    recent = above[-SAMPLE_ROWS:]
-    wider = len(first) > max(map(len, recent))
-    return wider or bool(words & (find_value_columns(recent) | find_value_columns(block[1:])))
+    return wider or bool(words & (find_columns(recent).values | find_columns(block[1:SAMPLE_ROWS]).values))
+
+
+def _find_words(row: SheetRow) -> set[int]:
+    return {position for position, cell in enumerate(row) if not is_missing(cell) and not is_value(cell)}
 
 
 def _split_side_by_side(rows: list[SheetRow]) -> list[list[SheetRow]]:
     """Split tables that stand side by side.
 
-    An empty column parts two tables if they differ in length or share a heading. Otherwise it is only a gap.
+    An empty column parts two tables if they differ in length or share a heading. It is only a gap otherwise, or if the
+    figures after it have no labels but those before it.
     """
     used = {position for row in rows for position, cell in enumerate(row) if cell}
     spans = [list(span) for filled, span in groupby(range(max(used) + 1), used.__contains__) if filled]
+    figures = find_columns(rows).figures if len(spans) > 1 else set()
+    if spans[0][0] not in figures:
+        for index in reversed([index for index, span in enumerate(spans) if index and span[0] in figures]):
+            spans[index - 1] += spans.pop(index)
     if len(spans) > 1 and all(len(span) > 1 for span in spans):
         parts = [[cells for row in rows if (cells := trim_row(row[span[0] : span[-1] + 1]))] for span in spans]
         bodies = [[row for row in part if not _is_caption(row)] or part for part in parts]
@@ -109,20 +155,12 @@ def _split_side_by_side(rows: list[SheetRow]) -> list[list[SheetRow]]:
     return [[row[min(used) :] for row in rows] if min(used) else rows]
 
 
-def trim_row(row: SheetRow) -> SheetRow:
-    while row and not row[-1]:
-        row.pop()
-    return row
-
-
 def _find_header(rows: list[SheetRow], title: list[SheetRow]) -> Layout:
-    start = _count_title_rows(rows[:SAMPLE_ROWS])
+    start = _count_title_rows(rows)
     title, first, body = title + rows[:start], rows[start], rows[start + 1 :]
-    if not any(map(is_value, first)):
-        return _join_second_header(Layout(title, first, body))
-    over_values = [first[position] for position in find_value_columns(body) if position < len(first)]
-    if any(not is_missing(cell) and not is_value(cell) for cell in over_values) or _has_years([first, *body[:9]]):
-        return _join_second_header(Layout(title, first, body))
+    columns = find_columns(body)
+    if not any(map(is_value, first)) or _find_words(first) & columns.values or _has_years([first, *body[:9]]):
+        return _extend_header(Layout(title, first, body), columns)
     shown: dict[str, str | int] = {"row": " | ".join(first)[:100]}
     if body and _has_series(first):
         return Layout(title, first, body, notes=[TableNote("guessed_header", shown)])
@@ -130,23 +168,27 @@ def _find_header(rows: list[SheetRow], title: list[SheetRow]) -> Layout:
 
 
 def _count_title_rows(rows: list[SheetRow]) -> int:
-    width = max(multimode(len(row) for row in rows if count_filled(row) > 1), default=1)
-    if width == 1 or 2 * sum(len(row) == 1 for row in rows[1:]) > len(rows) > 12:
-        width = min(width, len(rows[0]))
-    for index, row in enumerate(rows):
-        if width > 1 and _is_caption(row) and (row[0] or width > 2):
+    # Any number of lines may stand above a table, but a list may also have a remark beside a few of its entries.
+    lone = len(list(takewhile(lambda row: len(row) == 1, rows)))
+    sample = rows[lone : lone + SAMPLE_ROWS]
+    width = max(multimode(len(row) for row in sample if count_filled(row) > 1), default=1)
+    is_list = len(sample) < 3 or 2 * sum(len(row) == 1 for row in sample) > len(sample)
+    if width == 1 or (lone and is_list and len(rows) > 12):
+        return 0
+    for index, row in enumerate(sample):
+        if _is_caption(row) and (row[0] or width > 2):
             continue
         # The last columns may have no name.
-        is_above_data = any(len(below) >= width and any(map(is_value, below)) for below in rows[index + 1 : index + 2])
+        is_above_data = any(len(below) >= width and any(map(is_value, below)) for below in sample[index + 1 :][:1])
         names_most = len(row) > width / 2 and not any(map(is_value, row)) and (len(row) > 2 or is_above_data)
         if len(row) >= width or names_most:
-            return index if width > 2 else _skip_details(rows, index)
+            return lone + (index if width > 2 else _skip_details(sample, index))
     return 0
 
 
 def _skip_details(rows: list[SheetRow], start: int) -> int:
     """Return the index of a two-column table's header, above which a detail such as "Account, Savings" is as wide."""
-    if find_value_columns(rows[start:][-3:]) == {0, 1}:
+    if find_columns(rows[start:][-3:]).values == {0, 1}:
         for index, (row, below) in enumerate(pairwise(rows[start : start + 12]), start):
             if all(map(is_value, below)):
                 return start if any(map(is_value, row)) or count_filled(row) < 2 else index
@@ -170,26 +212,87 @@ def _has_series(row: SheetRow) -> bool:
     return all(step > 0 for step in steps) or set(steps) == {-1}
 
 
-def _join_second_header(table: Layout) -> Layout:
-    """Join a second row to the header, if it has units below the names, or names below their groups."""
-    if len(table.rows) < 2 or any(map(is_value, table.rows[0])):
-        return table
-    upper, lower, body = table.header, table.rows[0], table.rows[1:]
-    values = find_value_columns(body)
-    pairs = list(zip_longest(upper, lower, fillvalue=""))
-    words = {position for position, (above, cell) in enumerate(pairs) if not is_missing(cell) and cell != above}
-    if not words & values or (words == {0} and len(lower) == 1):
-        return table
-    repeats = len(set(filter(None, upper))) < count_filled(upper)
-    if repeats or any(not pairs[position][0] for position in words - {0}):
-        # A merged cell leaves its text in the first of its columns.
-        groups = list(accumulate((group for group, _ in pairs), lambda last, group: group or last, initial=""))[1:]
-        names = [name or group for group, name in pairs]
-        if len(set(names)) < len(names):
-            names = [
-                name if name == group else f"{group} {name}".strip() for group, name in zip(groups, names, strict=True)
+def _extend_header(table: Layout, columns: Columns) -> Layout:
+    """Take in the rows around a header: the titles of groups above it, and further names, units or details below."""
+    levels, rows, details = [table.header], table.rows, list[SheetRow]()
+    for index, row in enumerate(rows[: min(MAX_HEADER_ROWS, len(rows) - 1)]):
+        words = _find_words(row) - {0}
+        is_figures = any(is_value(get_cell(row, p)) for p in columns.values) and not _has_years(
+            rows[index : index + 10]
+        )
+        if is_date(row[0]):
+            break
+        if is_figures or row == table.header or not any(not is_missing(get_cell(row, p)) for p in columns.values - {0}):
+            continue
+        names = _name_columns(levels)
+        is_next = index == len(levels) - 1 + bool(table.units) + len(details)
+        is_unclear = any(not get_cell(levels[-1], p) or names.count(names[p]) > 1 for p in range(1, len(row)) if row[p])
+        if is_next and is_unclear and not details:
+            levels.append(row)
+        elif is_next and not table.units and words and not row[0] and words <= columns.values:
+            table.units = ["" if is_missing(unit) else unit.strip("()[]") for unit in row]
+        elif words and (0 in columns.dates or (len(words & columns.figures) > 1 and not table.header[0])):
+            details = rows[len(levels) - 1 + bool(table.units) : index + 1]
+    rows = rows[len(levels) - 1 + bool(table.units) + len(details) :]
+    if details and 0 in columns.dates:
+        details += takewhile(lambda row: not is_date(row[0]), rows[:MAX_HEADER_ROWS])
+        rows = table.rows[len(levels) - 1 + bool(table.units) + len(details) :]
+    above = list(takewhile(lambda row: len(row) > 1 and not row[0].endswith(":"), table.title[::-1]))
+    while above and _has_repeats(_name_columns(levels)):
+        levels.insert(0, above.pop(0))
+    title = table.title + [level for level in levels[:-1] if level not in table.title]
+    kept = [row for row in rows if row not in levels]
+    return Layout(title, _name_columns(levels), kept, table.units, note_rows("remarks", details))
+
+
+def _has_repeats(names: SheetRow) -> bool:
+    return len(set(filter(None, names))) < count_filled(names)
+
+
+def _name_columns(levels: list[SheetRow]) -> SheetRow:
+    """Name each column by its lowest heading or, if those repeat, by the titles of its groups too."""
+    paths: list[list[str]] = [[] for _ in range(max(map(len, levels)))]
+    for level in levels:
+        for position, path in enumerate(paths):
+            # A merged cell leaves its text in the first of its columns.
+            before = paths[position - 1] if position > 1 else []
+            is_merged = level is not levels[-1] and before and before[:-1] == path
+            path.append(get_cell(level, position) or (before[-1] if is_merged else ""))
+    own = [[cell for cell in cells if cell] for cells in zip_longest(*levels, fillvalue="")]
+    names = [cells[-1] if cells else "" for cells in own]
+    if not _has_repeats(names):
+        return names
+    return [
+        " ".join(dict.fromkeys(filter(None, path))) if name else "" for name, path in zip(names, paths, strict=True)
+    ]
+
+
+def _tidy_rows(table: Layout) -> Layout:
+    """Leave out subheadings and footnotes, which hold no value, and join each wrapped line to its row."""
+    columns, width = find_columns(table.rows), max(map(len, table.rows), default=0)
+    key, footer = min(columns.dates, default=0), len(list(takewhile(lambda row: len(row) == 1, table.rows[::-1])))
+
+    def has_figures(row: SheetRow) -> bool:
+        return any(get_cell(row, position) for position in columns.figures)
+
+    # Some statements give the amount on a payment's first line, and some on its last.
+    firsts = [has_figures(row) for row in table.rows[: 4 * SAMPLE_ROWS] if get_cell(row, key) and count_filled(row) > 1]
+    is_amount_first = 2 * sum(firsts) > len(firsts)
+    rows, remarks, joined = list[SheetRow](), list[SheetRow](), list[SheetRow]()
+    for index, row in enumerate(table.rows):
+        is_lone = width > 1 and count_filled(row) == 1 and not is_value(row[-1]) and not is_missing(row[-1])
+        is_footnote = index >= len(table.rows) - footer and " " in row[0] and (width > 2 or len(row[0]) > 25)
+        if is_lone and columns.values and (len(row) - 1 in columns.values or is_footnote):
+            remarks.append(row)
+        elif not (rows and columns.figures) or get_cell(row, key) or not any(get_cell(row, p) for p in columns.texts):
+            rows.append(row)
+        elif (not has_figures(row)) if is_amount_first else columns.dates and not has_figures(rows[-1]):
+            rows[-1] = [
+                f"{a} {b}" if a and b and a != b else a or b for a, b in zip_longest(rows[-1], row, fillvalue="")
             ]
-        return Layout([*table.title, upper], names, body)
-    if words <= values:
-        return Layout(table.title, upper, body, ["" if is_missing(unit) else unit.strip("()[]") for unit in lower])
+            joined.append(row)
+        else:
+            rows.append(row)
+    table.rows = rows
+    table.notes += note_rows("remarks", remarks) + note_rows("joined_rows", joined)
     return table

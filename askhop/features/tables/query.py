@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 from askhop.core.tokens import shorten
 from askhop.features.tables.chart_data import MAX_POINTS, Chart, ChartKind
-from askhop.features.tables.table_records import Table, quote_name, unpack_columns
-from askhop.features.tables.values import format_duration
+from askhop.features.tables.table_records import Table, format_duration, quote_name, unpack_columns
 
 if TYPE_CHECKING:
     from duckdb import DuckDBPyConnection, Statement

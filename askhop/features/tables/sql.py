@@ -9,7 +9,6 @@ from askhop.core.records import File, Observation, Step
 from askhop.core.strings import format_code_block
 from askhop.core.tokens import estimate_tokens
 from askhop.core.tool import Tool, ToolError
-from askhop.core.translator import Translator
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
 from askhop.features.tables.chart_data import ChartKind
@@ -19,9 +18,9 @@ from askhop.features.tables.table_records import (
     Table,
     TableInfo,
     describe_table,
-    explain_notes,
     quote_name,
     rename_uniquely,
+    warn_of,
 )
 from askhop.features.tables.table_storage import StoredTable, list_tables, load_tables
 from askhop.runtime.child_process import LimitExceeded, run_in_child
@@ -36,7 +35,6 @@ READ_FIRST = "A linked file has a table only after it is read in the same turn."
 TOO_COSTLY = "The query needed too much time or memory. Simplify it, or filter and aggregate earlier."
 CHART_SENT = "The chart goes to the user with your answer. Do not link to it or draw it again."
 
-_DOUBTS_ON_ROWS = ("possible_total", "group_totals", "total_differs", "wide_rows", "failed_formulas")
 _FENCED_BLOCK = re.compile(r"```(?:\w*\n|sql )?(.*)```", re.S | re.I)
 
 
@@ -131,14 +129,12 @@ def _describe_choices(choices: list[TableInfo], named: list[TableInfo]) -> str:
 
 
 def _list_doubts(query: str, named: list[TableInfo]) -> list[str]:
-    """Repeat the doubts about the rows and columns that a query uses, since its figures rest on them."""
-    touched = [
-        note
-        for table in named
-        for note in table.notes
-        if note.key in _DOUBTS_ON_ROWS or ("column" in note.values and _mentions(query, str(note.values["column"])))
-    ]
-    return [f"Note: {line}" for line in explain_notes(touched, Translator("en"))]
+    """Repeat the notes on the rows and columns that a query uses, since its figures rest on them."""
+    notes = [note for table in named for note in table.notes if note.key != "text_cut"]
+    has_all = bool(re.search(r"(?i)(?<!\()\*|^\s*from\b|\bcolumns\(", query))
+    return warn_of(
+        [n for n in notes if has_all or "column" not in n.values or _mentions(query, str(n.values["column"]))]
+    )
 
 
 def _format_result(result: QueryResult, tokens: int) -> str:

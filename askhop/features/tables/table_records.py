@@ -4,6 +4,7 @@ import re
 import zlib
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
+from datetime import timedelta
 from itertools import chain, count, islice
 from operator import itemgetter
 
@@ -17,10 +18,14 @@ SheetRow = list[str]
 
 MAX_CHARACTERS = 2_000_000
 """The most text that is read of any file."""
+MAX_CELLS = 3_000_000
+MAX_COLUMNS = 1_000
+MAX_TABLES = 100
 
 MAX_NAMED_COLUMNS = 12
-MAX_NOTES = 6
+MAX_NOTES = 8
 MAX_SUMMARIZED_TABLES = 8
+SEE_THE_SOURCE = "The file's text has every cell as it stands, and python can open the original."
 
 
 @dataclass(frozen=True)
@@ -43,6 +48,16 @@ class TableNote:
 
     key: str
     values: dict[str, str | int]
+
+
+@dataclass(frozen=True)
+class Sheet:
+    """A Sheet is a grid of cells, which may hold several tables."""
+
+    name: str
+    rows: Iterable[SheetRow]
+    is_hidden: bool = False
+    notes: Sequence[TableNote] = ()
 
 
 @dataclass(frozen=True)
@@ -100,6 +115,12 @@ class LinkedTables(dict[str, list[Table]]):
     """LinkedTables holds the tables of the linked files that a turn has read, by address."""
 
 
+def format_duration(duration: timedelta) -> str:
+    minutes, seconds = divmod(round(abs(duration).total_seconds(), 3), 60)
+    sign = "-" if duration.days < 0 else ""
+    return f"{sign}{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".rstrip("0").rstrip(".")
+
+
 def quote_name(name: str) -> str:
     """Quote a table's or a column's name for SQL."""
     return '"' + name.replace('"', '""') + '"'
@@ -114,7 +135,13 @@ def describe_table(table: TableInfo, *, with_rows: bool = True) -> str:
     if with_rows and table.first_rows:
         lines.append("All rows:" if len(table.first_rows) == table.row_count else "First rows:")
         lines += map(" | ".join, table.first_rows)
-    return "\n".join(lines + [f"Note: {line}" for line in explain_notes(table.notes, Translator("en"))])
+    return "\n".join(lines + warn_of(table.notes))
+
+
+def warn_of(notes: Sequence[TableNote]) -> list[str]:
+    """Tell the model what was left out or guessed, and where it can see for itself."""
+    lines = [f"Note: {line}" for line in explain_notes(notes, Translator("en"))]
+    return [*lines, SEE_THE_SOURCE] if lines else []
 
 
 def summarize_tables(tables: Sequence[TableInfo], translate: Translator) -> str:

@@ -1,264 +1,197 @@
-"""This module takes out the rows that are not data, such as totals, which a sum would count twice."""
+"""This module finds totals, which a sum would count twice. A label may raise a doubt. Only arithmetic proves one.
 
+Figures also add up by chance, so each match is weighed. Its evidence is the number of digits that agree: 3 = 1 + 2 has
+almost none, and 1154 = 770 + 384 about three. It takes more to be sure in a longer table, which has more chances.
+"""
+
+import math
 import re
-from collections import deque
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
-from decimal import Decimal
-from functools import partial
-from typing import Literal
+from collections.abc import Iterator, Sequence
+from functools import cache
+from typing import NamedTuple
 
-from askhop.features.tables.layout import SAMPLE_ROWS, Layout, count_filled, find_value_columns
+import numpy as np
+from numpy.typing import NDArray
+
+from askhop.features.tables.layout import find_columns, get_cell, note_rows
 from askhop.features.tables.table_records import SheetRow, TableNote
-from askhop.features.tables.values import is_date, is_missing, is_value, parse_number
+from askhop.features.tables.values import is_date, is_value, parse_number
 
-LAST_ROWS = 4
-"""The number of rows at a table's end that may be its summary."""
-ROUNDING = Decimal("0.002")
-"""The share by which a total may differ from the sum of its rounded parts."""
+SURE = 2.5
+"""The digits of evidence, beyond those of the table's length, that prove a total: about 300 to 1."""
+LIKELY = 1.5
+"""The digits of evidence that raise a doubt."""
+MAX_SEARCHED_ROWS = 10_000
+"""In a longer table, a row that looks like the others is compared only with the sum of them all."""
+MAX_GROUP = 100
+MAX_FIGURES = 40
 
 _WORDS = (
-    r"(?:grand |sub[- ]?|sous-)?total[es]?|sum|(?:gesamt|zwischen)?summe|(?:ins)?gesamt|totaal|totalt|i alt|summa|suma|"
+    r"(?:grand |sub[- ]?|sous-)?total[eist]?|sum|(?:gesamt|zwischen)?summe|(?:ins)?gesamt|totaal|i alt|summa|suma|"
     r"soma|somme|razem|celkem|spolu|összesen|ukupno|toplam|yhteensä|jumlah|tổng(?: cộng)?|σύνολο|итого?|всего|разом|"
     r'общо|المجموع|الإجمالي|جمع|סה["״]?כ|कुल|รวม|average|mean|durchschnitt|moyenne'
 )
-_UNSPACED = re.compile("[合总總小共][计計]|总和|平均|합계|총계|소계")
-_LABEL = re.compile(rf"\W*(?:{_WORDS}|{_UNSPACED.pattern})\W*", re.I)
-_OPENS_WITH_LABEL = re.compile(rf"(?:{_WORDS})\b", re.I)
-_SUBTOTAL = re.compile("sub[- ]?total|sous-total|zwischensumme|小[计計]|소계", re.I)
+_TOTAL = re.compile(rf"^\W*(?:{_WORDS})(?!\w)|\b(?:{_WORDS})\W*$|[合总總小共][计計]|总和|平均|합계|총계|소계", re.I)
 _BALANCE = re.compile(
-    r"(?:opening|closing|beginning|starting|ending|previous) balance|(?:balance )?(?:brought|carried) forward|"
+    r"(?:opening|closing|beginning|starting|ending|previous|new) balance|(?:balance )?(?:brought|carried) forward|"
     r"balance (?:forward|[bc]/[fd])|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand|"
     r"(?:saldo|solde) (?:ini[cz]iale?|initial|finale?|anterior)|(?:ancien|nouveau) solde|期[初末][余餘]|前月繰越",
     re.I,
 )
 
-TotalVerdict = Literal["data", "remark", "total", "total_differs", "possible_total"]
-
-MAX_GROUP = 200
-# Small counts, as in a table of medals, often add up by chance.
-MIN_TOTAL = 20
+Figures = NDArray[np.float64]
+"""Figures has a row for each of a table's, and counts each column in steps of its own finest unit."""
 
 
-def remove_totals(table: Layout, decimal_mark: str) -> tuple[list[SheetRow], list[TableNote]]:
+class Match(NamedTuple):
+    """A Match is a row whose figures are the sums of other rows. Rows are given by their indexes."""
+
+    row: int
+    parts: Sequence[int]
+    evidence: float
+
+
+def remove_totals(rows: list[SheetRow], decimal_mark: str) -> tuple[list[SheetRow], list[TableNote]]:
     """Return the rows of data, and notes on the rows that were left out or are in doubt."""
-    rows = [row for row in table.rows if row != table.header]
-    shape = _measure_shape(rows[:SAMPLE_ROWS])
-    kept: list[SheetRow] = []
-    sums = _Sums(kept, shape.figures, decimal_mark)
-    left_out: dict[str, list[SheetRow]] = {"totals": [], "remarks": []}
-    doubts: list[TableNote] = []
-    for index, row in enumerate(rows):
-        verdict = _judge_row(rows, index, shape, sums)
-        if verdict in ("data", "possible_total"):
-            kept.append(row)
-        elif verdict == "remark":
-            left_out["remarks"].append(row)
-        else:
-            left_out["totals"].append(row)
-            sums.end_group()
-        if verdict in ("total_differs", "possible_total"):
-            doubts.append(TableNote(verdict, {"row": _show_rows([row])}))
-    for position in () if shape.dates else sorted(shape.figures):
-        if found := _find_group_totals(kept, partial(sums.read, position=position)):
-            doubts.append(TableNote("group_totals", {"count": len(found), "rows": _show_rows(found)}))
-            break
-    notes = [TableNote(key, {"count": len(own), "rows": _show_rows(own)}) for key, own in left_out.items() if own]
-    return kept, notes + doubts[-3:]
+    columns = find_columns(rows)
+    figures = _read_figures(rows, sorted(columns.figures)[:MAX_FIGURES], decimal_mark)
+    live = [int(index) for index in np.flatnonzero(figures.any(axis=1))]
+    dated = {
+        index
+        for index in live
+        if any(get_cell(rows[index], p)[-1:].isdigit() or is_date(get_cell(rows[index], p)) for p in columns.dates)
+    }
+    words = {index: [c for p, c in enumerate(rows[index]) if c and p not in columns.figures] for index in live}
+    is_label = cache(lambda cell: len(cell) <= 60 and bool(_TOTAL.search(cell) or _BALANCE.match(cell)))
+    labelled = {index for index in live if any(map(is_label, words[index]))}
+    balances = {index for index in labelled if any(map(_BALANCE.match, words[index]))}
+    # A row also stands out if it has no words where the others do, or has words in place of its date.
+    bare = {index for index in live if not words[index]}
+    odd = {index for index in live if index not in dated and any(get_cell(rows[index], p) for p in columns.dates)}
+    odd |= bare if 2 * len(bare) <= len(live) and (columns.texts or live[-1:] == [max(bare, default=0)]) else set()
+    marked, chance = labelled | odd, math.log10(len(live) or 1)
+
+    totals, doubts, anyone = set[int](), set[int](), set(live if len(live) <= MAX_SEARCHED_ROWS else marked)
+    # Rows that stand out go first, as a match by chance would hide a row from the sums that follow it.
+    for step, searched in [(0, marked), (1, marked), (-1, marked), (1, anyone), (-1, anyone), (1, anyone), (0, marked)]:
+        order = [index for index in live if index not in totals]
+        matches = (
+            _match_runs(figures, order[::step], searched, marked) if step else _match_whole(figures, order, marked)
+        )
+        surprise = _weigh_together(matches, len(order))
+        covers_all = len({index for match in matches for index in (match.row, *match.parts)}) == len(order)
+        is_outline = covers_all and sum(len(m.parts) > 1 and abs(figures[m.row]).max() >= 10 for m in matches) > 1
+        for row, parts, evidence in matches:
+            if row in balances and parts and parts[0] in balances:  # A closing balance proves the opening one too.
+                totals |= {row, parts[0]}
+            elif row in dated:  # Total also sells petrol, and a transfer may well equal the payments before it.
+                totals |= {row} if row in marked and (evidence >= SURE or (covers_all and len(parts) > 1)) else set()
+            elif row in marked or evidence >= chance + SURE or (covers_all and surprise >= SURE + 1):
+                totals.add(row)
+            if row in marked or is_outline or max(surprise, evidence - chance) >= LIKELY:
+                doubts.add(row)
+    order = [index for index in live if index not in totals]
+    for regrouped in _regroup(rows, figures, order, columns.texts):
+        matches = _match_runs(figures, regrouped, anyone, set())
+        is_pattern = _weigh_together(matches, len(order)) >= SURE
+        doubts |= {match.row for match in matches if match.evidence >= (1 if is_pattern else chance + SURE)}
+    # After other words, "Average" may be a rating. So may "Total" be a payee, except at a statement's end.
+    for index in labelled - totals:
+        name = next((cell for cell in words[index] if not is_value(cell)), "")
+        is_named = is_label(name) or any(re.search("total", cell, re.I) and is_label(cell) for cell in words[index])
+        doubts |= {index} if is_named and (index not in dated or index in live[-4:]) else set()
+    if len(live) > 1 and live[-2] in totals & marked and live[-1] not in dated:
+        doubts.add(live[-1])
+    named = {"totals": totals, "group_totals": (doubts | odd | balances) - totals}
+    notes = [note for key, found in named.items() for note in note_rows(key, [rows[i] for i in sorted(found)])]
+    return [row for index, row in enumerate(rows) if index not in totals], notes
 
 
-@dataclass(frozen=True)
-class _Shape:
-    """A _Shape says what a row of data looks like. Its sets hold the positions of columns."""
-
-    width: int
-    figures: set[int]
-    dates: set[int]
-    descriptive: set[int]
-    """The columns of words or dates that nearly every row fills."""
-
-
-def _measure_shape(rows: list[SheetRow]) -> _Shape:
-    sample = [row for row in rows if not _is_named_by(row, _find_label(row))]
-    values = find_value_columns(sample)
-    dates = {position for position in values if any(is_date(_get_cell(row, position)) for row in sample)}
-    figures, width = values - dates, max(map(len, sample), default=0)
-    if sample and not _has_only_figures(sample[0], figures):
-        sample = [row for row in sample if not _has_only_figures(row, figures)]
-    counts = [sum(bool(_get_cell(row, position)) for row in sample) for position in range(width)]
-    filled = {position for position, count in enumerate(counts) if 10 * count > 7 * len(sample)}
-    return _Shape(width, figures, dates, filled - figures)
+def _read_figures(rows: list[SheetRow], positions: list[int], mark: str) -> Figures:
+    figures = np.zeros((len(rows), len(positions)))
+    for column, position in enumerate(positions):
+        cells = [get_cell(row, position) for row in rows]
+        parsed = {cell: parse_number(cell, mark) or parse_number(cell, ".,".replace(mark, "")) for cell in set(cells)}
+        texts = {cell: value.text for cell, value in parsed.items() if value and len(value.text) < 30}
+        places = min(max((len(text.partition(".")[2]) for text in texts.values()), default=0), 4)
+        steps = np.round(np.array([float(texts.get(cell, 0)) for cell in cells]) * 10**places)
+        figures[:, column] = steps / (np.gcd.reduce(_to_integers(steps)) or 1)
+    return figures
 
 
-class _Sums:
-    """_Sums keeps running sums of the columns of figures, from the top and from each of the last totals."""
-
-    def __init__(self, rows: list[SheetRow], positions: set[int], decimal_mark: str) -> None:
-        """Start the sums. `rows` may grow, and is added up only when a row is compared with it."""
-        self._rows, self._mark = rows, decimal_mark
-        self._counted = self._group_start = 0
-        self._zeros = dict.fromkeys(positions, Decimal())
-        self._all = dict(self._zeros)
-        self._at_totals = deque[dict[int, Decimal]](maxlen=50)
-
-    @property
-    def row_count(self) -> int:
-        return len(self._rows)
-
-    @property
-    def follows_total(self) -> bool:
-        return 0 < self._group_start == len(self._rows)
-
-    def match(self, row: SheetRow, tolerance: Decimal = Decimal("1e-12")) -> list[bool]:
-        """Say, for each of a row's figures, whether it equals one of the running sums."""
-        self._catch_up()
-        starts = self._zeros, *self._at_totals
-        return [
-            any(abs(total - start[position] - figure) <= tolerance * abs(figure) for start in starts)
-            for position, total in self._all.items()
-            if (figure := self.read(row, position))
-        ]
-
-    def match_others(self, row: SheetRow, others: list[SheetRow]) -> bool:
-        return any(_Sums(others, set(self._all), self._mark).match(row))
-
-    def end_group(self) -> None:
-        self._catch_up()
-        self._at_totals.append(dict(self._all))
-        self._group_start = len(self._rows)
-
-    def _catch_up(self) -> None:
-        for position in self._all:
-            self._all[position] += sum(self.read(row, position) for row in self._rows[self._counted :])
-        self._counted = len(self._rows)
-
-    def read(self, row: SheetRow, position: int) -> Decimal:
-        cell = _get_cell(row, position)
-        value = parse_number(cell, self._mark) or parse_number(cell, "," if self._mark == "." else ".")
-        return Decimal(value.text if value else 0)
+def _to_integers(figures: Figures) -> NDArray[np.int64]:
+    return np.minimum(abs(figures), 1e15).astype(np.int64)
 
 
-def _judge_row(rows: list[SheetRow], index: int, shape: _Shape, sums: _Sums) -> TotalVerdict:
-    row, remaining = rows[index], len(rows) - index - 1
-    if shape.width > 1 and count_filled(row) == 1 and _is_remark(row, shape, rows[index:] if remaining < 9 else []):
-        return "remark"
-    label, is_bare = _find_label(row), bool(shape.descriptive) and _has_only_figures(row, shape.figures)
-    if not (label or is_bare or remaining < LAST_ROWS) or not any(map(is_value, row)):
-        return "data"
-    if _BALANCE.match(label):
-        return "total" if shape.dates else "data"
-    if label and not _is_named_by(row, label):
-        return "possible_total" if sums.row_count > 1 and any(sums.match(row)) else "data"
-    is_dated = any(is_date(_get_cell(row, position)) for position in shape.dates)
-    if label and is_dated:
-        # Total also sells petrol, and any row may repeat the one above it.
-        if sums.row_count > 1 and any(matches := sums.match(row)):
-            return "total" if all(matches) else "possible_total"
-        return "possible_total" if not remaining and _LABEL.fullmatch(label) else "data"
-    if label:
-        return _judge_labelled(rows, index, label, shape, sums)
-    if is_bare:
-        # Where the others have only a date besides, this may be a second entry for one day.
-        lacks_words = bool(shape.descriptive - shape.dates)
-        if (lacks_words or sums.row_count > 1) and any(sums.match(row)):
-            return "total"
-        return "possible_total" if lacks_words or not remaining else "data"
-    return "data" if is_dated or not index else _judge_ending(row, not remaining, shape, sums)
+def _weigh(totals: Figures, sums: Figures, counts: Figures, is_marked: bool) -> tuple[Figures, Figures]:
+    """Compare rows with sums of `counts` figures. Return each one's evidence, and the share of its figures that fit."""
+    size, error = abs(totals), abs(sums - totals)
+    rounding = np.minimum(np.sqrt(counts), size / 200)
+    fits = (size > 0) & (error <= (np.maximum(rounding, size / 500) if is_marked else rounding))
+    if not fits.any():
+        return np.zeros(len(fits)), np.zeros(len(fits))
+    # Round figures agree more often, and so does one of many sums. Columns often move together, so each adds less.
+    precision = np.minimum(size / np.gcd(_to_integers(totals), 10**6), size / (2 * error + 1))
+    digits = np.log10(np.maximum(precision / np.sqrt(np.maximum(counts - 1, 1)), 1)) * (fits & (counts > 1))
+    evidence = -np.sort(-digits) @ (1 / np.arange(1, digits.shape[1] + 1))
+    filled = np.count_nonzero(totals, axis=-1)
+    return evidence - np.log10(filled / np.maximum(fits.sum(axis=1), 1)), fits.sum(axis=1) / filled
 
 
-def _judge_labelled(rows: list[SheetRow], index: int, label: str, shape: _Shape, sums: _Sums) -> TotalVerdict:
-    """Judge a row with a word for a total. It must also add up, lack what the others have, or close the table."""
-    row, below = rows[index], rows[index + 1 : index + 1 + LAST_ROWS]
-    if any(sums.match(row, ROUNDING)) or (not index and sums.match_others(row, rows[1:])):
-        return "total"
-    cells = {position: _get_cell(row, position) for position in shape.descriptive}
-    is_sparse = any(is_missing(cell) or position in shape.dates for position, cell in cells.items())
-    is_closing = len(below) < LAST_ROWS and all(_find_label(other) or count_filled(other) == 1 for other in below)
-    is_exact = bool(_LABEL.fullmatch(label))
-    if is_sparse or (is_exact and is_closing):
-        return "total_differs" if is_exact and not sums.follows_total else "total"
-    return "possible_total"
+def _weigh_together(matches: list[Match], rows: int) -> float:
+    """Return the evidence of several matches, less what so many would have by chance among so many rows."""
+    telling = [match.evidence for match in matches if match.evidence > 0]
+    return sum(evidence - math.log10(rows / len(telling)) - 0.4 for evidence in telling)
 
 
-def _judge_ending(row: SheetRow, is_last: bool, shape: _Shape, sums: _Sums) -> TotalVerdict:
-    """Judge one of the last rows, which has no date and no word for a total that we know."""
-    missing = {position for position in shape.descriptive | {0} if is_missing(_get_cell(row, position))}
-    has_words_for_date = any(any(map(str.isalpha, _get_cell(row, position))) for position in shape.dates)
-    if has_words_for_date and missing and missing == shape.descriptive - shape.dates:
-        return "total"
-    if is_last and sums.row_count > (1 if missing else 2) and any(sums.match(row, ROUNDING)):
-        return "total" if missing else "possible_total"
-    return "possible_total" if has_words_for_date or (is_last and sums.follows_total) else "data"
+def _match_whole(figures: Figures, order: list[int], marked: set[int]) -> list[Match]:
+    """Find the row that is the sum of all the others, wherever it stands."""
+    if len(order) > 2:
+        own = figures[order]
+        # Such a row is half of its column.
+        for place in np.unique(abs(2 * own - own.sum(axis=0)).argmin(axis=0)):
+            row, others = order[place], np.delete(own, place, axis=0)
+            sums, counts = others.sum(axis=0, keepdims=True), (others != 0).sum(axis=0, keepdims=True)
+            [evidence], [share] = _weigh(own[place], sums, counts, row in marked or place in (0, len(order) - 1))
+            if evidence >= 1 or (row in marked and share >= 0.5):
+                return [Match(row, [index for index in order if index != row], evidence + share / 2)]
+    return []
 
 
-def _find_label(row: SheetRow) -> str:
-    """Return the first cell that speaks of a total or a balance, or an empty text."""
-    for cell in row:
-        is_short_text = 1 < len(cell) <= 60 and not (cell[-1].isdigit() and not cell[0].isalpha())
-        if is_short_text and (
-            _OPENS_WITH_LABEL.match(cell)
-            or _LABEL.fullmatch(cell.rpartition(" ")[2])
-            or _BALANCE.match(cell)
-            or (not cell.isascii() and _UNSPACED.search(cell))
-        ):
-            return cell
-    return ""
+def _match_runs(figures: Figures, order: list[int], searched: set[int], marked: set[int]) -> list[Match]:
+    """Find the rows that are the sum of a run of rows just before them. A total adds nothing to later sums."""
+    own = figures[order]
+    sums, counts = np.zeros((2, len(order) + 1, own.shape[1]))
+    matches, breaks, added = [], [0], 0
+    for place, row in enumerate(order):
+        if row not in searched:
+            continue
+        sums[added + 1 : place + 1] = sums[added] + own[added:place].cumsum(axis=0)
+        counts[added + 1 : place + 1] = counts[added] + (own[added:place] != 0).cumsum(axis=0)
+        added = place
+        # A run of one row is a repeat, unless it is a whole group.
+        starts = np.array([*breaks[:-MAX_GROUP:-1], 0, *range(place - 2, max(place - MAX_GROUP, 0), -1)])
+        run_sums, run_counts = sums[place] - sums[starts], counts[place] - counts[starts]
+        evidence, share = _weigh(own[place], run_sums, run_counts, row in marked)
+        if row in marked and share.max() < 0.5:  # It may be an average.
+            means = run_sums / np.maximum(run_counts, 1)
+            is_mean = (share < 0.5) & (starts == 0) & (place == len(order) - 1 or order[place + 1] in marked)
+            share = np.maximum(share, _weigh(own[place], means.round(), run_counts, False)[1] * is_mean * (place > 2))
+        best = int((evidence + share).argmax())
+        is_whole_group = share[best] == 1 and starts[best] == breaks[-1]
+        if (row in marked and share[best] >= 0.5) or evidence[best] >= 1 or is_whole_group:
+            matches.append(Match(row, order[starts[best] : place], evidence[best]))
+            added = place + 1
+            sums[added], counts[added] = sums[place], counts[place]
+            breaks.append(added)
+    return matches
 
 
-def _is_named_by(row: SheetRow, label: str) -> bool:
-    """Say whether a label names its row. After other words, "Average" may be a rating and "Total" a category."""
-    if not label:
-        return False
-    words_before = (cell for cell in row[: row.index(label)] if any(map(str.isalpha, cell)) and not is_value(cell))
-    return not row[0] or not any(words_before) or bool(_SUBTOTAL.search(label))
-
-
-def _has_only_figures(row: SheetRow, figures: set[int]) -> bool:
-    return not row[0] and all(position in figures for position, cell in enumerate(row) if cell)
-
-
-def _is_remark(row: SheetRow, shape: _Shape, ending: list[SheetRow]) -> bool:
-    """Say whether a lone cell is a subheading or a footnote, and not a row that was left unfinished."""
-    if is_value(row[-1]) or is_missing(row[-1]):
-        return False
-    values = shape.figures | shape.dates
-    is_footnote = bool(ending) and shape.width > 2 and " " in row[-1] and all(count_filled(r) == 1 for r in ending)
-    return len(row) - 1 in values or (is_footnote and bool(values))
-
-
-def _get_cell(row: SheetRow, position: int) -> str:
-    return row[position] if position < len(row) else ""
-
-
-def _show_rows(rows: list[SheetRow]) -> str:
-    shown = rows if len(rows) <= 3 else [*rows[:2], ["…"], rows[-1]]
-    return "; ".join(" | ".join(filter(None, row))[:100] for row in shown)
-
-
-def _find_group_totals(rows: Sequence[SheetRow], read: Callable[[SheetRow], Decimal]) -> list[SheetRow]:
-    """Find totals that only their figures give away, such as "Housing" above "Rent" and "Power".
-
-    They add up the rows below them, or those above. `read` gives a row's figure in one column.
-    """
-    return _find_leading_totals(rows, read) or _find_leading_totals(rows[::-1], read)[::-1]
-
-
-def _find_leading_totals(rows: Sequence[SheetRow], read: Callable[[SheetRow], Decimal]) -> list[SheetRow]:
-    """Find the rows that add up those below them.
-
-    A row may be the sum of the next by chance. So every row must be in a group, and two groups must have several.
-    """
-    totals: list[SheetRow] = []
-    sizes: list[int] = []
-    rest = Decimal()
-    for row in rows:
-        if rest:
-            rest -= read(row)
-            sizes[-1] += 1
-            if sizes[-1] > MAX_GROUP:
-                return []
-        elif rest := read(row):
-            totals.append(row)
-            sizes.append(0)
-    telling = sum(size > 1 and abs(read(total)) >= MIN_TOTAL for total, size in zip(totals, sizes, strict=True))
-    return totals if not rest and telling > 1 else []
+def _regroup(rows: list[SheetRow], figures: Figures, order: list[int], texts: set[int]) -> Iterator[list[int]]:
+    """Yield the rows by their sign and by each of a few categories, as the total of debits lies apart from them."""
+    if len(order) <= MAX_SEARCHED_ROWS / 5:
+        keys = [[get_cell(rows[index], position) for index in order] for position in sorted(texts)]
+        keys.insert(0, [str(figures[index, 0] < 0) for index in order])
+        for key in [key for key in keys if 1 < len(set(key)) <= len(order) / 3][:3]:
+            regrouped = [index for _, index in sorted(zip(key, order, strict=True))]
+            yield from (regrouped, regrouped[::-1])

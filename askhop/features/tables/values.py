@@ -1,25 +1,31 @@
 """This module parses one cell as a number, a date or a time, in the spellings that people and spreadsheets use."""
 
+import pickle
 import re
+from collections import Counter, defaultdict
+from collections.abc import Iterable
 from contextlib import suppress
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
+from functools import cache, lru_cache
+from pathlib import Path
 from typing import NamedTuple
+from unicodedata import normalize
+
+from babel import localedata
+from babel.core import get_global
+from babel.dates import get_month_names
+from babel.numbers import get_territory_currencies
 
 # Not NFKC, which would turn 10⁵ into 105. Japanese accounts write ▲ for minus, and Shift JIS has \ for ¥.
 _ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−–‒▲△’٫٬٪￥\\", "-----'.,%¥¥")
-_MISSING = re.compile(r"[-–—−?.]*|n/?a|n\.a\.|nan|null|none|#[A-Z/0]{3,}[!?]?|[$€£] ?-|- ?[$€£]", re.I)
-
-_CURRENCY = (
-    r"[A-Z]{0,2}[$¢£¥\u20a0-\u20c0฿]|(?i:kr|zł|kč|ft|fr|rs|rp|руб|р|грн|lei)\.?|元|円|원|RMB|"
-    r"USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|HKD|SGD|TWD|INR|KRW|SEK|NOK|DKK|PLN|CZK|HUF|RON|RUB|UAH|TRY|BRL|MXN|"
-    r"ARS|CLP|COP|ZAR|NGN|KES|EGP|AED|SAR|ILS|THB|IDR|MYR|PHP|VND|PKR|BTC"
-)
-_CERTAIN_UNIT = re.compile(rf"{_CURRENCY}|%|(?i:CR|DR)|")
+_MISSING = re.compile(r"[-–—−?.…]*|n/?a|n\.a\.|nan|null|none|#[A-Z/0]{3,}[!?]?|[$€£] ?-|- ?[$€£]", re.I)
+FOOTNOTE_MARK = re.compile(r"(?<=[\d%)])(?: ?(?:[*†‡]+|\[\w{1,4}\]|\([a-z]\)))+$|^(?:[*†‡]+|\([a-z]\)) ?(?=\d)")
+_SIGN = r"[A-Z]{0,3}[$¢£¥\u20a0-\u20c0฿]"
 _NUMBER = re.compile(
-    rf"(?P<before>[-+(]?) ?(?P<currency>{_CURRENCY})? ?(?P<inside>[-+(]?)"
+    rf"(?P<before>[-+(]?) ?(?P<currency>{_SIGN}|[^\W\d_]{{1,4}}[./]?)? ?(?P<inside>[-+(]?)"
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,]-)?(?P<after>[-)]?)"
-    rf" ?(?P<unit>{_CURRENCY}|%|°?[^\W\d_]{{1,6}}(?:/[a-z]{{1,3}})?)?(?P<last>[-)]?)"
+    rf" ?(?P<unit>{_SIGN}|%|°?[^\W\d_]{{1,6}}(?:/[a-z]{{1,3}}|\.)?)?(?P<last>[-)]?)"
 )
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:([.,])[0-9]{1,2})?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d:\d\d)?", re.A)
@@ -27,28 +33,12 @@ _DIGITS = {
     mark: re.compile(rf"(\d*|(?!0)\d{{1,3}}(?:[{group}' ]\d{{3}})+|(?!0)\d\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](\d+))?")
     for mark, group in (".,", ",.")
 }
-
-_MONTH_NAMES = (
-    "january januar janvier janv enero ene gennaio janeiro januari января",
-    "february februar février févr febrero febbraio fevereiro fev februari февраля",
-    "march märz mrz mars marzo março maart марта",
-    "april avril abril aprile апреля",
-    "may mai mayo maggio maio mei мая",
-    "june juni juin junio giugno junho июня",
-    "july juli juillet juil julio luglio julho июля",
-    "august août agosto augustus августа",
-    "september sept septembre septiembre settembre setembro сентября",
-    "october oktober octobre octubre ottobre outubro октября",
-    "november novembre noviembre novembro ноября",
-    "december dezember décembre diciembre dicembre dezembro декабря",
-)
-_MONTHS = {key: n for n, names in enumerate(_MONTH_NAMES, 1) for name in names.split() for key in (name, name[:3])}
 _CLOCK = r"(\d{1,4}):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?:([ap])\.?m\.?)?"
 _TIME = re.compile(_CLOCK, re.I)
 _TIME_AFTER_DATE = re.compile(rf"(?:T|,? (?:at )?)(?P<time>{_CLOCK}) ?(?P<zone>Z|UTC|GMT|[-+]\d\d(?::?\d\d)?)?$", re.I)
 _SPREADSHEET_EPOCH = datetime.fromisoformat("1899-12-30")
 _WEEKDAY = r"(?:(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*\.?,? )?"
-_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[^\W\d]{3,10})\.?"
+_DAY, _MONTH = r"(?P<day>\d\d?)(?:st|nd|rd|th|\.)?", r"(?P<month>[^\s\d.,/'-]{3,14})\.?"
 _DATES = [
     re.compile(pattern, re.I)
     for pattern in (
@@ -56,16 +46,13 @@ _DATES = [
         r"(?P<day>\d\d?)(?P<mark>[-/.]) ?(?P<month>\d\d?)(?P=mark) ?(?P<year>\d{4})",
         r"(?P<day>\d\d?)(?P<mark>/)(?P<month>\d\d?)/(?P<year>\d\d)",
         r"(?P<day>\d\d)(?P<mark>[-.])(?P<month>\d\d)(?P=mark)(?P<year>\d\d)",
-        rf"{_WEEKDAY}{_DAY}[-/ ]?(?:de |of )?{_MONTH},?[-/ ]?(?:de )?(?P<year>\d{{4}}|\d\d)",
+        rf"{_WEEKDAY}{_DAY}[-/ ]?(?:de |of )?{_MONTH},?[-/ ]?(?:de )?(?P<year>\d{{4}}|\d\d)(?: ?[гр]\.?)?",
         rf"{_WEEKDAY}{_MONTH}[- ]{_DAY}(?:, ?|[- ])(?P<year>\d{{4}})",
+        rf"(?P<year>\d{{4}})\.?[- ]{_MONTH}[- ]{_DAY}",
     )
 ]
-
-
-class StoredNumber(str):
-    """A StoredNumber is a cell that a spreadsheet holds as a number, so its point is certainly a decimal point."""
-
-    __slots__ = ()
+_MONTH_OF_YEAR = re.compile(rf"(?:{_MONTH}[-/ ]+(?:de )?'?|(?P<number>\d\d?)[-/.](?=\d{{4}}))(?P<year>(?:19|20)?\d\d)")
+_YEARLESS = re.compile(rf"{_DAY}[-/ ]?{_MONTH}|(?P<english>[A-Za-z]{{3,9}})\.? \d\d?|\d\d/\d\d|\d\d\.\d\d\.")
 
 
 class Value(NamedTuple):
@@ -76,19 +63,82 @@ class Value(NamedTuple):
     unit: str = ""
 
 
+class Cell(str):
+    """A Cell is a spreadsheet's cell of which more is known than its text."""
+
+    note = ""
+    """The cell's comment and link."""
+    is_hidden = False
+
+
+class StoredNumber(Cell):
+    """A StoredNumber is a cell that a spreadsheet holds as a number, so its point is certainly a decimal point."""
+
+
+@cache
+def _load_names() -> tuple[dict[str, dict[str, int]], set[str]]:
+    """Return the month that each word names in each official language, and the countries' own currency symbols."""
+    months, symbols, currencies = defaultdict[str, dict[str, int]](dict, mrz={"de": 3}), set(), defaultdict(list)
+    for territory, languages in get_global("territory_languages").items():
+        for language, use in languages.items():
+            if use["official_status"] in ("official", "de_facto_official") and localedata.exists(language):
+                currencies[language] += get_territory_currencies(territory)
+    for language, codes in sorted(currencies.items(), reverse=True):
+        # A Locale would take three times as long to load, and stay in memory.
+        data = pickle.loads(Path(localedata.resolve_locale_filename(language)).read_bytes())
+        symbols |= {*codes, *(data.get("currency_symbols", {}).get(code, "").rstrip(".") for code in codes)}
+        forms = [
+            form for context in data.get("months", {}).values() for form in context.values() if isinstance(form, dict)
+        ]
+        words = [(_fold(name.split()[-1]), month) for form in forms for month, name in form.items()]
+        for word, month in [*words, *((word[:3], month) for word, month in words)]:
+            months[word].setdefault(language, month)
+    return dict(months), symbols
+
+
+def _fold(word: str) -> str:
+    return re.sub("[\u0300-\u036f.]", "", normalize("NFD", word.casefold()))
+
+
+@cache
+def _list_english_months() -> dict[str, int]:
+    return {name.lower()[:end]: n for n, name in get_month_names(locale="en").items() for end in (3, 4, None)}
+
+
+@lru_cache(maxsize=1000)
+def find_month(word: str, language: str = "") -> int:
+    """Return the month that a word names, or 0. `language` decides a word such as "listopad", which names two."""
+    if month := _list_english_months().get(word.lower()):
+        return month
+    readings = _load_names()[0].get(_fold(word), {}) if len(word) > 2 else {}
+    return readings.get(language) or next(iter(readings.values()), 0)
+
+
+def find_month_language(cells: Iterable[str], own: str) -> str:
+    """Return the language in which the most words of these dates name months. The sender's own wins a tie."""
+    words = {word for cell in cells if is_date(cell) for word in re.findall(_MONTH, cell.lower())}
+    foreign = words - set(_list_english_months())
+    counts = Counter(language for word in foreign for language in _load_names()[0].get(_fold(word), ()))
+    return max(counts, key=lambda language: (counts[language], language == own), default="")
+
+
 def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 
 
 def is_certain_unit(unit: str) -> bool:
     """Say whether a unit marks a quantity by itself. The "B" of seat 12B does not."""
-    return bool(_CERTAIN_UNIT.fullmatch(unit))
+    return unit.upper() in ("", "%", "CR", "DR") or is_currency(unit)
 
 
+@lru_cache(maxsize=1000)
 def is_currency(unit: str) -> bool:
-    return bool(re.fullmatch(_CURRENCY, unit))
+    if re.fullmatch(rf"{_SIGN}|[元円원]|RMB|BTC|(?i:kr|fr|rs|lei|руб|р|грн)\.?", unit):
+        return True
+    return len(unit) > 1 and unit.rstrip(".") in _load_names()[1]
 
 
+@lru_cache(maxsize=10_000)
 def is_value(cell: str) -> bool:
     """Say whether a cell is a figure, a date or a time under some convention."""
     number = parse_number(cell, ".") or parse_number(cell, ",")
@@ -96,36 +146,41 @@ def is_value(cell: str) -> bool:
 
 
 def is_date(cell: str) -> bool:
-    return bool(parse_date(cell, "day") or parse_date(cell, "month"))
+    """Say whether a cell is a date, even one that lacks its day or its year."""
+    if yearless := _YEARLESS.fullmatch(cell):
+        english, word = yearless["english"], yearless["month"]
+        return english.lower() in _list_english_months() if english else not word or bool(find_month(word))
+    return bool(parse_date(cell, "day") or parse_date(cell, "month") or (cell[-3:-2] != " " and parse_month(cell)))
 
 
 def parse_number(cell: str, decimal_mark: str) -> Value | None:
     if isinstance(cell, StoredNumber):
-        return Value(str(cell))
+        return Value(*cell.replace("%", " %").split(" ", 1))
     if plain := _PLAIN.fullmatch(cell):  # Most figures are, and this is much quicker.
         return Value(cell.replace(",", ".")) if plain[1] in (None, decimal_mark) else None
-    if len(cell) > 60 or not (match := _NUMBER.fullmatch(cell.translate(_ASCII))):
+    if len(cell) > 60 or not (match := _NUMBER.fullmatch(FOOTNOTE_MARK.sub("", cell).translate(_ASCII))):
         return None
     signs = "".join(match.group("before", "inside", "after", "last"))
-    digits = _DIGITS[decimal_mark].fullmatch(match["digits"])
-    if not digits or signs not in ("", "+", "-", "()"):
+    digits, currency = _DIGITS[decimal_mark].fullmatch(match["digits"]), match["currency"] or ""
+    if not digits or signs not in ("", "+", "-", "()") or (currency and not is_currency(currency)):
         return None
     whole = "".join(filter(str.isdigit, digits[1]))
     number = Decimal(f"{'-' if signs in ('-', '()') else ''}{whole}.{digits[2] or ''}{match['exponent'] or ''}")
-    return Value(f"{number:f}", (match["currency"] or "") + (match["unit"] or ""))
+    return Value(f"{number:f}", currency + (match["unit"] or ""))
 
 
-def parse_date(cell: str, first: str) -> Value | None:
-    """Parse a date, with its time if it has one. `first` is "day", "month" or "year", and decides 01/02/26."""
+def parse_date(cell: str, first: str, language: str = "", last_year: int = 2068) -> Value | None:
+    """Parse a date, with its time if it has one.
+
+    `first` is "day", "month" or "year", and decides 01/02/26. A year of two digits is no later than `last_year`.
+    """
     if not 6 <= len(cell) <= 60:
         return None
     if _ISO_DATE.fullmatch(cell):  # Most dates in large files are, and this is much quicker.
         with suppress(ValueError):
             datetime.fromisoformat(cell)
             return Value(cell.replace("T", " "))
-    if first == "year":
-        cell = f"20{cell}"
-    cell, clock, zone = cell.translate(_ASCII), "", ""
+    cell, clock, zone = (f"20{cell}" if first == "year" else cell).translate(_ASCII), "", ""
     if ":" in cell and (ending := _TIME_AFTER_DATE.search(cell)):
         if not (parsed := parse_time(ending["time"])):
             return None
@@ -133,16 +188,24 @@ def parse_date(cell: str, first: str) -> Value | None:
     if not (match := next(filter(None, (pattern.fullmatch(cell) for pattern in _DATES)), None)):
         return None
     day, year = int(match["day"]), int(match["year"])
-    month = int(match["month"]) if match["month"].isdecimal() else _MONTHS.get(match["month"].lower(), 0)
+    month = int(match["month"]) if match["month"].isdecimal() else find_month(match["month"], language)
     if first == "month" and "mark" in match.re.groupindex:
         day, month = month, day
     if len(match["year"]) == 2:
-        year += 2000 if year < 69 else 1900
+        year = last_year - (last_year - year) % 100
     try:
         time.fromisoformat(clock.strip() or "00:00")
         return Value(f"{date(year, month, day)}{clock}", zone)
     except ValueError:
         return None
+
+
+def parse_month(cell: str, language: str = "") -> Value | None:
+    """Parse a month of a year, such as Nov-25 or 11/2025, as its first day."""
+    match = _MONTH_OF_YEAR.fullmatch(cell)
+    if not match or (match["number"] and not re.match(r"0\d|\d\d?[-/]", cell)):
+        return None
+    return parse_date(f"01/{match['number'] or find_month(match['month'], language)}/{match['year']}", "day")
 
 
 def parse_date_figure(cell: str) -> Value | None:
@@ -156,16 +219,10 @@ def parse_date_figure(cell: str) -> Value | None:
 
 
 def parse_time(cell: str) -> Value | None:
-    """Parse a time of day, or a duration, whose hours may pass 23."""
+    """Parse a time of day, or a duration, whose hours may pass 23. A fraction, as in 9:13.33, marks the seconds."""
+    if lap := re.fullmatch(r"(\d{1,3}):([0-5]\d)[.,](\d+)", cell):
+        return Value(f"{int(lap[1]) // 60:02}:{int(lap[1]) % 60:02}:{lap[2]}.{lap[3]}")
     if not (match := _TIME.fullmatch(cell)):
         return None
-    hours = int(match[1])
-    if match[4]:
-        hours = hours % 12 + 12 * (match[4].lower() == "p")
+    hours = int(match[1]) % 12 + 12 * (match[4].lower() == "p") if match[4] else int(match[1])
     return Value(f"{hours:02}:{match[2]}:{match[3] or '00'}")
-
-
-def format_duration(duration: timedelta) -> str:
-    minutes, seconds = divmod(round(abs(duration).total_seconds()), 60)
-    sign = "-" if duration.days < 0 else ""
-    return f"{sign}{minutes // 60}:{minutes % 60:02}:{seconds:02}"

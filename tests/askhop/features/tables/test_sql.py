@@ -16,6 +16,7 @@ from askhop.core.translator import Translator
 from askhop.engine.result import Silent
 from askhop.features.tables.query import ONLY_SELECT, run_query
 from askhop.features.tables.table_reading import read_csv
+from askhop.features.tables.table_records import SEE_THE_SOURCE
 from bot.export.writing import write_export
 from memory import documents, schema
 from memory.forgetting import purge
@@ -28,6 +29,10 @@ from tests.servers.model import Calls
 
 SPENT = "Costs in May\nitem;cost\n" + "".join(f"Crate {n};1.000,{n:02} €\n" for n in range(100)) + "Total;100.049,50 €"
 SUM = "SELECT sum(cost) AS total FROM expenses"
+TOTAL = (
+    "total\n100049.50\n\nNote: Totals and balances left out, so that nothing counts twice (1): Total | 100.049,50 €\n"
+    + SEE_THE_SOURCE
+)
 
 
 @pytest.fixture
@@ -55,7 +60,7 @@ async def test_a_table_is_described_and_queried_and_the_query_is_a_step(world, e
     async with world.app() as app:
         result = await ask(app, "What did I spend?", expenses)
     assert 'Table "expenses", 100 rows. Columns: "item" VARCHAR, "cost" DECIMAL (in €)' in world.model.prompts[0]
-    assert tool_results(world.model.requests[1]) == ["total\n100049.50"]
+    assert tool_results(world.model.requests[1]) == [TOTAL]
     assert (result.steps[1].text, result.steps[1].result) == (f"```sql\n{SUM}\n```", "```\ntotal\n100049.50\n```")
     assert (result.calls, result.notices) == (2, ("checking",))
 
@@ -242,4 +247,4 @@ async def test_tables_and_charts_move_to_postgres(world, expenses, database_url)
     async with world.app() as app:
         assert (await export(app))["files"] == before["files"] != []
         await ask(app, "What did I spend?")
-    assert tool_results(world.model.requests[-1]) == ["total\n100049.50"]
+    assert tool_results(world.model.requests[-1]) == [TOTAL]

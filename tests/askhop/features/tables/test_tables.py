@@ -94,7 +94,29 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(text):
         (["2026-02-01T09:30:00Z", "2026-02-02"], "TIMESTAMP", ["2026-02-01 09:30:00", "2026-02-02"], []),
         (["9:30 PM", "12:05 am"], "TIME", ["21:30:00", "00:05:00"], []),
         (["30:15:00", "1:00:00"], "INTERVAL", ["30:15:00", "01:00:00"], []),
-        (["3:45", "12:10"], "VARCHAR", ["3:45", "12:10"], []),
+        (["7:30", "12:10"], "INTERVAL", ["07:30:00", "12:10:00"], ["guessed_duration"]),
+        (["9:13.33", "72:02,1", "10:05"], "INTERVAL", ["00:09:13.33", "01:12:02.1", "00:10:05.0"], []),
+        (["59:10", "1:02:03"], "INTERVAL", ["00:59:10.0", "01:02:03"], []),
+        (["470*", "561 [1]", "12 (a)", "8"], "BIGINT", ["470", "561", "12", "8"], ["marked_cells"]),
+        (["12", "(7)", "9 (2)", "3"], "BIGINT", ["12", "", "", "3"], ["unread_cells"]),
+        (["12", "(7)", "3"], "BIGINT", ["12", "", "3"], ["unread_cells"]),
+        (["1200", "(7)"], "BIGINT", ["1200", "-7"], []),
+        (["12.50", "(7)"], "DECIMAL", ["12.50", "-7"], []),
+        (["5 zł", "7 zł"], "BIGINT", ["5", "7"], []),
+        (["RM 5.50", "GHS 7.25"], "DECIMAL", ["5.50", "7.25"], ["mixed_units"]),
+        (["Q1", "Q2", "A 7"], "VARCHAR", ["Q1", "Q2", "A 7"], []),
+        (['="00120"', '"=""00121"""'], "VARCHAR", ["00120", "00121"], []),
+        (['="1,345.05"', '="2"'], "DECIMAL", ["1345.05", "2"], []),
+        (["14/03/55", "25/07/90", "30/05/08"], "DATE", ["1955-03-14", "1990-07-25", "2008-05-30"], ["guessed_value"]),
+        (["3 Nov", "17 Nov"], "VARCHAR", ["3 Nov", "17 Nov"], []),
+        (["3 maj", "17 maj"], "VARCHAR", ["3 maj", "17 maj"], []),
+        (["Nov-03", "Nov-09", "Dec-03"], "VARCHAR", ["Nov-03", "Nov-09", "Dec-03"], []),
+        (["Dec-25", "Jan-26", "Feb-26"], "DATE", ["2025-12-01", "2026-01-01", "2026-02-01"], ["guessed_value"]),
+        (["déc. 2025", "janvier 2026"], "DATE", ["2025-12-01", "2026-01-01"], []),
+        (["3 listopada 2026", "4 grudnia 2026"], "DATE", ["2026-11-03", "2026-12-04"], []),
+        (["3. listopada 2026", "4. siječnja 2026"], "DATE", ["2026-10-03", "2026-01-04"], []),
+        (["3 Şubat 2026", "4 EYLÜL 2026"], "DATE", ["2026-02-03", "2026-09-04"], []),
+        (["3 Μαΐου 2026", "4 травня 2026 р."], "DATE", ["2026-05-03", "2026-05-04"], []),
     ],
 )
 def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, values, noted):
@@ -139,18 +161,18 @@ def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, 
         ("paid,cost\n01/02/2026,£5", {"paid": ["2026-02-01"], "cost": ["5"]}, ["guessed_date"]),
         (
             "shop,cost\nAldi,5\nLidl,6\nTotal,12",
-            {"shop": ["Aldi", "Lidl"], "cost": ["5", "6"]},
-            ["totals", "total_differs"],
+            {"shop": ["Aldi", "Lidl", "Total"], "cost": ["5", "6", "12"]},
+            ["group_totals"],
         ),
         (
             "shop,cost\nAldi,5\nTotal,40\nLidl,6",
             {"shop": ["Aldi", "Total", "Lidl"], "cost": ["5", "40", "6"]},
-            ["possible_total"],
+            ["group_totals"],
         ),
         (
             "day,shop,cost\n2026-01-02,Aldi,5\n2026-01-03,Total,5\n2026-01-04,Lidl,6",
             {"day": ["2026-01-02", "2026-01-03", "2026-01-04"], "shop": ["Aldi", "Total", "Lidl"], "cost": list("556")},
-            [],
+            ["group_totals"],
         ),
         (
             "day,cost\nJanuary\n2026-01-02,5\n2026-01-03,6\nMade by a bank",
@@ -173,8 +195,7 @@ DAYS = "day,item,cost/2026-01-01,a,3/2026-01-02,b,4/{}/2026-02-01,c,5/2026-02-02
         DAYS.format(",,7", ",,13/,,20"),
         DAYS.format("2026-01-31,Total January,7", "2026-02-28,Total,13"),
         DAYS.format("2026-01 Total,,7", "2026-02 Total,,13"),
-        DAYS.format(",Carried forward,507", "2026-02-28,Endsaldo,520"),
-        DAYS.format("", "Available,,311"),
+        DAYS.format("", "2026-02-28,Endsaldo,520").replace("cost/", "cost/2026-01-01,Anfangssaldo,500/"),
         "kind,item,cost/Food,a,3/Food,b,4/Food,Subtotal,7/Home,c,5/Home,d,8/Home,Subtotal,13",
         "item,cost/a,3/b,4/c,5/d,8/Total spent,20.01",
         "item,cost/a,7/b,13/Σύνολο,20",
@@ -190,12 +211,14 @@ def test_subtotals_and_balances_are_not_added_to_the_rows(text):
     [
         "item,cost/a,3/b,4/Food total,9/c,3",
         "item,cost/a,3/b,4/,9/c,3",
-        "land,sex,people/Peru,Men,3/Peru,Women,4/Peru,Total,7",
+        "land,sex,people/Peru,Men,3/Peru,Women,4/Peru,Total,9",
+        DAYS.format("", "Available,,311"),
+        DAYS.format("2026-01-31,Opening balance,507", ""),
         "item,cost/Pay,30/Total income,30/Rent,10/Total costs,10/Net,20",
     ],
 )
 def test_a_row_that_may_be_a_total_is_named(text):
-    assert "possible_total" in notes(only(text.replace("/", "\n")))
+    assert "group_totals" in notes(only(text.replace("/", "\n")))
 
 
 @pytest.mark.parametrize(
@@ -250,10 +273,10 @@ def test_each_sheet_of_a_workbook_is_a_table():
     assert "## Contacts\nName | Postcode\nZoë Müller | 01067" in text
     assert columns(contacts) == {"Name": ["Zoë Müller"], "Postcode": ["01067"]}
     assert describe_table(budget.info).splitlines()[:4] == [
-        'Table "budget_budget", 2 rows. Columns: "Item" VARCHAR, "Due" DATE, "Cost" DECIMAL, "Share" DECIMAL',
+        'Table "budget_budget", 2 rows. Columns: "Item" VARCHAR, "Due" DATE, "Cost" DECIMAL, "Share" BIGINT (in %)',
         "Above it: Office budget 2026",
         "All rows:",
-        "Printer lease | 2026-03-04 | 1240.5 | 0.25",
+        "Printer lease | 2026-03-04 | 1240.5 | 25",
     ]
 
 
