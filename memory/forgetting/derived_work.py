@@ -35,7 +35,7 @@ async def erase_late_work(db: Connection, ended: Collection[Turn]) -> None:
     """Erase what these turns have stored since a file that they were shown was forgotten, as they ran on meanwhile."""
     for turn in ended:
         if turn.saw_erased_file:
-            await erasure_jobs.add(db, turn.memory_owner)
+            await erasure_jobs.add(db, turn.memory_owner, keep_calls=True)
             await _clear(db, turn.memory_owner, [turn])
 
 
