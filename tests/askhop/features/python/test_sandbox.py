@@ -198,13 +198,14 @@ def test_the_clock_is_in_the_askers_zone(backend):
             "\ntime.sleep(20)",
             "threads",
         ),
+        ("os.mkdir('unlistable', 0o300); open('unlistable/a', 'w').truncate(201 * 2**20)", "disk entries"),
         ("import ctypes; ctypes.string_at(0)", "crash"),
     ],
     ids=lambda value: value[:20],
 )
 def test_each_limit_stops_the_code_and_leaves_nothing(backend, scratch, code, stop):
     run = run_job(backend, Job(f"import os, time\n{code}", megabytes=256))
-    assert (run.stop, run.files) == (stop, {})
+    assert run.stop in stop.split() and not run.files  # Only root can look into the unlistable folder.
     assert not list(scratch.iterdir())
 
 
