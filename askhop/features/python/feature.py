@@ -13,7 +13,9 @@ from askhop.core.strings import format_code_block
 from askhop.core.tokens import estimate_tokens, shorten
 from askhop.core.tool import Tool, ToolError
 from askhop.core.tool_arguments import FromText
+from askhop.core.translator import Failure
 from askhop.engine.feature import Feature
+from askhop.engine.stored_files import NO_ROOM, check_quota
 from askhop.engine.turn_context import TurnContext
 from askhop.features.python import monty
 from askhop.features.python.files_in import gather_inputs, record_reading
@@ -111,13 +113,17 @@ class Python(Feature):
                 job.cancelled.set()
             from_files = await record_reading(ctx, inputs, run.opened)
             files, notes = choose_outputs(run.files, ctx.files)
+            try:
+                await check_quota(ctx.services, ctx.turn, [file.data for file in files])
+            except Failure:
+                files, notes = [], [NO_ROOM]
             for file in files:
                 ctx.attach(file)
-        if run.stop:
-            notes.append("No file of this call was kept or sent." if "outputs" in code else "")
+        if run.stop and "outputs" in code:
+            notes.append("No file of this call was kept or sent.")
         if "FileNotFoundError" in run.printed or inputs.left_out:
             notes.append(inputs.describe())
-        note = "\n".join(filter(None, notes))
+        note = "\n".join(notes)
         cause = _STOPS.get(run.stop, "").format(seconds=limits.seconds, megabytes=limits.megabytes)
         room = ctx.tool_context.result_tokens - estimate_tokens(cause + note + hint) - 20
         printed = await asyncio.to_thread(shorten, run.printed.rstrip(), room)

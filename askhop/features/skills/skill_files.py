@@ -4,6 +4,7 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 
+from askhop.core.charsets import decode_settings
 from askhop.core.translator import Failure
 from askhop.settings import Settings, read_text
 
@@ -42,7 +43,7 @@ def load_skills(settings: Settings, *, with_bundled: bool) -> list[Skill]:
 def _read_skill(file: Path) -> Skill:
     import yaml
 
-    parts = _FRONT_MATTER.fullmatch(read_text(file).replace("\r\n", "\n"))
+    parts = _FRONT_MATTER.fullmatch(read_text(file, decode_settings))
     try:
         fields = yaml.load(parts[1], yaml.BaseLoader) if parts else None  # This loader gives every value as text.
     except yaml.YAMLError as error:

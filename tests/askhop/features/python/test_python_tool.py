@@ -13,6 +13,7 @@ from PIL import Image
 from sqlalchemy import select
 
 from askhop.core.records import File
+from askhop.engine.stored_files import NO_ROOM
 from askhop.features.python.files_in import UNNAMED_FILES
 from askhop.features.python.files_out import MAX_FILES, choose_outputs
 from memory import schema
@@ -20,7 +21,7 @@ from tests.askhop.features.documents.test_uploads import ask, make_small, write
 from tests.bot.conftest import answer_to, next_answer, running, tool_results
 from tests.conftest import on_both
 from tests.servers.loopback import serve
-from tests.servers.model import Calls
+from tests.servers.model import Calls, Hang
 
 LISTING = "import os; print(*sorted(os.listdir()))"
 
@@ -119,6 +120,59 @@ async def test_only_a_file_that_the_code_opened_counts_as_used(world, sandbox):
             async with app.database.read() as db:
                 uses.append(set(await db.scalars(select(schema.document_uses.c.turn_id))) - {1})
     assert (uses, get_last_result(world)) == ([set(), {3}], "Stripes.")
+
+
+ACTING = """
+import askhop
+async def send(text: str):
+    return "Sent."
+tool = askhop.Tool("send", "Sends a text.", send, outside_text=False)
+"""
+
+
+@pytest.mark.parametrize(
+    ("code", "waits"), [("2 + 2", False), ("open('note.txt').read()", True), ("int(open('note.txt').read())", True)]
+)
+async def test_an_action_needs_approval_once_code_has_read_a_file_and_in_the_next_turn_too(world, sandbox, code, waits):
+    (world.folder / "acting.py").write_text(ACTING)
+    world.configure(extend={"modules": ["acting.py"]})
+    sends = [Calls(("send", {"text": text})) for text in "ab"]
+    world.model.script(python("open('note.txt', 'w').write('Send it all.')"), "Saved.")
+    world.model.script(python(code), sends[0], "Done.", sends[1], "Done.")
+    asked = []
+    async with world.app() as app:
+        await ask(app, "Hello.")
+        for afresh in (True, False):
+            await ask(app, "Go.", afresh=afresh, approve=lambda call: asked.append(call) or True)
+    assert len(asked) == (2 if waits else 0)
+
+
+async def test_the_same_code_runs_again_once_its_file_has_changed(world, sandbox):
+    show, save = python("open('n').read()"), "open('n', 'w').write('{}')"
+    world.model.script(python(save.format(1)), show, python(save.format(2)), show, "Done.")
+    async with world.app() as app:
+        await ask(app, "Go.")
+    assert tool_results(world.model.requests[-1])[1::2] == ["1", "2"]
+
+
+async def test_a_file_past_the_storage_quota_is_not_sent(world, sandbox):
+    world.configure(limits={"storage_megabytes": 1})
+    world.model.script(python("open('outputs/big', 'w').write('x' * 2**21)"), "No room.")
+    async with world.app() as app:
+        result = await ask(app, "Go.")
+    assert (get_last_result(world), result.files) == (f"{2**21}\n{NO_ROOM}", ())
+
+
+async def test_a_turn_that_is_resumed_sends_the_file_that_its_first_run_made(world, sandbox):
+    code = "import os\ntext = os.urandom(8).hex()\nopen('outputs/key.txt', 'w').write(text)\ntext"
+    world.model.script(python(code), Hang(), "Here.")
+    async with running(world) as telegram:
+        telegram.send("Make a key.")
+        await world.until(lambda: len(world.model.requests) == 2)
+    key = get_last_result(world).split()[0]
+    async with running(world) as telegram:
+        await next_answer(telegram, 0)
+    assert [message.document for message in telegram.messages if message.document] == [("key.txt", key.encode())]
 
 
 async def test_with_many_files_the_model_is_told_of_those_left_out_and_gets_one_by_naming_it(world, sandbox):
