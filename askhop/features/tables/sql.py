@@ -56,6 +56,8 @@ class Tables(Feature):
             DESCRIPTION,
             partial(_run_sql, ctx),
             read_only=True,
+            private=True,
+            local=True,
             output="computed",
             step=lambda call: Step("sql", format_code_block(call["query"], "sql")),
             offer="usual" if is_offered else "hidden",
