@@ -36,6 +36,12 @@ def _validate_url(value: str) -> str:
     return value.strip().rstrip("/")
 
 
+def _validate_origin(value: str) -> str:
+    if value and urlsplit(value := _validate_url(value))[2:] != ("", "", ""):
+        raise ValueError(Translator()("setting.origin"))
+    return value
+
+
 def _validate_postgres_url(value: str) -> str:
     with suppress(ValueError):  # Its message would quote a part of the password.
         parts = urlsplit(value := value.strip())
@@ -208,6 +214,8 @@ class LimitSettings(Section):
 class HttpSettings(Section):
     host: str = "127.0.0.1"
     port: int = Field(0, ge=0, le=65535)
+    public_url: Annotated[str, AfterValidator(_validate_origin)] = ""
+    api_key_variable: str = ""
 
 
 class ExtendSettings(Section):

@@ -53,9 +53,11 @@ async def serve(settings: Settings) -> None:
         health = Health(app.database, patience=3 * settings.telegram.poll_seconds)
         webhook = Webhook(settings, bot) if settings.telegram.webhook_url else None
         if settings.http.port:
-            from bot.telegram.intake.listener import listen
+            from bot.listener import listen, route_health, route_webhook
 
-            await stack.enter_async_context(listen(settings.http, health, webhook))
+            routes = [route_health(health), *([route_webhook(webhook.admits, webhook.deliver)] if webhook else [])]
+            stack.push_async_callback(health.aclose)
+            await stack.enter_async_context(listen(app, settings.http, routes))
 
         # On Postgres turns start to come at once, and a wrong token must not get as far as taking one.
         await _connect(bot, polling=not webhook)
