@@ -1,6 +1,7 @@
 """The effects table records each call that acts or needs approval, from the intent to the outcome.
 
 A row holds nobody's words. The call and its result are kept in the journal, and so are erased with it.
+Their keys there are "call" and "result". A migration that drops the journal must keep these, for turns that wait.
 """
 
 import time

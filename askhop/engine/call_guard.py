@@ -9,7 +9,7 @@ from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pydantic_core import to_jsonable_python
 
@@ -20,12 +20,10 @@ from askhop.core.translator import Failure
 from askhop.engine import leaks
 from askhop.engine.approvals import Approve, ask, format_effect, make_call_digest, make_effect
 from askhop.engine.known_addresses import KnownAddresses, get_host
+from askhop.engine.turn_context import TurnContext
 from memory import effects, turns
 from memory.database import Connection
 from memory.effects import Effect
-
-if TYPE_CHECKING:
-    from askhop.engine.turn_context import TurnContext
 
 UNKNOWN_ADDRESS = (
     "Not opened: neither the user nor any page or search result gave this address. Use search to find the page."
@@ -63,7 +61,7 @@ class CallGuard:
     _note: str | None = None
     _lock: asyncio.Lock = field(default_factory=asyncio.Lock)
 
-    async def run(self, ctx: "TurnContext", tool: Tool, arguments: Arguments, *, from_model: bool) -> Observation:
+    async def run(self, ctx: TurnContext, tool: Tool, arguments: Arguments, *, from_model: bool) -> Observation:
         """Make a call, or give back its stored result, or a refusal. This raises AwaitingApproval if it must wait."""
         if self.waiting:
             raise AwaitingApproval
@@ -88,7 +86,7 @@ class CallGuard:
         self.has_unknown_outcome |= found.note == CHECK_FIRST
         return found
 
-    async def catch_up(self, ctx: "TurnContext") -> str:
+    async def catch_up(self, ctx: TurnContext) -> str:
         """Return what a model must be told of the stored effects that this run has not come to by itself.
 
         Those are an earlier try's, or this turn's own if its prompts have changed, as they may in an upgrade. A call
@@ -100,12 +98,12 @@ class CallGuard:
             self._note = "\n".join([EARLIER, *lines]) if lines else ""
         return self._note
 
-    def _list_unmet(self, ctx: "TurnContext") -> list[Effect]:
+    def _list_unmet(self, ctx: TurnContext) -> list[Effect]:
         unmet = [effect for effect in self.stored if effect.occurrence >= self._seen[effect.digest]]
         own = ("allowed", "refused")
         return [one for one in unmet if one.state in _RAN or (one.state in own and one.turn_id == ctx.turn.id)]
 
-    async def _tell_of(self, ctx: "TurnContext", effect: Effect) -> str:
+    async def _tell_of(self, ctx: TurnContext, effect: Effect) -> str:
         if effect.state == "allowed":
             found = await run_stored(ctx, effect)
             for file in found.files:
@@ -117,7 +115,7 @@ class CallGuard:
         self._told.append((effect.call.server if effect.call else "", found.text))
         return f"- {format_effect(effect)}\n  Result: {shorten(found.text, EARLIER_RESULT_TOKENS)}"
 
-    def _add_reasons(self, ctx: "TurnContext", tool: Tool, call: Call, url: str) -> Call:
+    def _add_reasons(self, ctx: TurnContext, tool: Tool, call: Call, url: str) -> Call:
         """Return a model's call with the reasons, if any, for which it needs an Allow."""
         reasons: list[Reason] = []
         saw_outside_text = (ctx.saw_untrusted_text and not ctx.wrote_calls_first) or bool(self._list_unmet(ctx))
@@ -144,7 +142,7 @@ class CallGuard:
             reasons += ["codes"] if codes else []
         return replace(call, reasons=tuple(reasons), sites=tuple(dict.fromkeys(sites)), codes=tuple(codes))
 
-    def _count_links(self, ctx: "TurnContext", urls: list[str]) -> list[str]:
+    def _count_links(self, ctx: TurnContext, urls: list[str]) -> list[str]:
         """Count the links that were found inside pages, and return the sites of those past the free ones."""
         if not urls:
             return []
@@ -161,7 +159,7 @@ class CallGuard:
         return sites
 
     async def _run_guarded(
-        self, ctx: "TurnContext", tool: Tool, effect: Effect, perform: Callable[[], Awaitable[Observation]]
+        self, ctx: TurnContext, tool: Tool, effect: Effect, perform: Callable[[], Awaitable[Observation]]
     ) -> Observation:
         assert effect.call
         is_harmless = tool.read_only or tool.idempotent
@@ -177,7 +175,7 @@ class CallGuard:
                 return await _make_once(ctx, tool, outcome, perform)
         return await perform()
 
-    async def _clear(self, ctx: "TurnContext", tool: Tool, effect: Effect) -> Effect | Observation:
+    async def _clear(self, ctx: TurnContext, tool: Tool, effect: Effect) -> Effect | Observation:
         """Return the effect that may be made now, or else the result that stands for it."""
         assert effect.call
         async with ctx.database.read() as db:
@@ -204,7 +202,7 @@ class CallGuard:
         call = replace(call, preview=await tool.preview(call.arguments) if tool.preview else "")
         return await self._ask(ctx, replace(effect, call=call), call)
 
-    async def _ask(self, ctx: "TurnContext", effect: Effect, call: Call) -> Effect | Observation:
+    async def _ask(self, ctx: TurnContext, effect: Effect, call: Call) -> Effect | Observation:
         if self.approve:
             with ctx.budget.stop_clock():
                 is_allowed = await ask(self.approve, call)
@@ -218,7 +216,7 @@ class CallGuard:
         raise AwaitingApproval
 
 
-async def run_stored(ctx: "TurnContext", effect: Effect, *, keep_result: bool = True) -> Observation:
+async def run_stored(ctx: TurnContext, effect: Effect, *, keep_result: bool = True) -> Observation:
     """Make an allowed call as it was shown, if the turn still has its tool."""
     call, tool = effect.call, ctx.toolkit.find(effect.tool)
     if not (call and tool and tool.server == call.server):
@@ -229,7 +227,7 @@ async def run_stored(ctx: "TurnContext", effect: Effect, *, keep_result: bool = 
 
 
 async def _make_once(
-    ctx: "TurnContext",
+    ctx: TurnContext,
     tool: Tool,
     effect: Effect,
     perform: Callable[[], Awaitable[Observation]],
@@ -288,7 +286,7 @@ def _covers(decided: Effect, call: Call) -> bool:
     return {*call.reasons} <= {*earlier.reasons} and {*call.sites, *call.codes} <= {*earlier.sites, *earlier.codes}
 
 
-def _recall(ctx: "TurnContext", effect: Effect) -> Observation:
+def _recall(ctx: TurnContext, effect: Effect) -> Observation:
     """Return the result that stands for a call which will not be made now."""
     if effect.result:
         return effect.result

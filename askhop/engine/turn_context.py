@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
+from typing import Any, Protocol
 
 from askhop.core import ranking
 from askhop.core.citations import renumber
@@ -19,7 +19,6 @@ from askhop.core.strings import clip
 from askhop.core.tool import Arguments, Tool, ToolContext, ToolOutput
 from askhop.core.translator import Failure, Translator
 from askhop.engine.budget import Budget
-from askhop.engine.call_guard import CallGuard
 from askhop.engine.journal import Journal
 from askhop.engine.judging import make_judge
 from askhop.engine.known_addresses import KnownAddresses
@@ -41,6 +40,16 @@ from memory.turns import Turn
 from strategies.prompts import with_date
 
 
+class Guard(Protocol):
+    """A Guard stands between a turn and its tools. `call_guard.CallGuard` is the one, and documents these."""
+
+    saw_outside_text: bool
+
+    async def run(self, ctx: "TurnContext", tool: Tool, arguments: Arguments, *, from_model: bool) -> Observation: ...
+
+    async def catch_up(self, ctx: "TurnContext") -> str: ...
+
+
 @dataclass
 class TurnContext:
     """A TurnContext is the state of one running turn, or of one of its branches. `Context` documents its methods."""
@@ -55,6 +64,7 @@ class TurnContext:
     build_toolkit: Callable[["TurnContext"], Toolkit]
     run_branches: Callable[["TurnContext", Sequence[Branch], float], Awaitable[list[Outcome]]]
     past: Transcript
+    guard: Guard
     rounds: list[Round] = field(default_factory=list)
     """The rounds of tool calls that join the transcript when the turn ends."""
     steps: list[Step] = field(default_factory=list)
@@ -77,7 +87,6 @@ class TurnContext:
     """The child contexts of the branches that are still running."""
     read_in_branches: set[Source] = field(default_factory=set)
     """The sources that the branches which have ended were shown."""
-    guard: CallGuard = field(default_factory=CallGuard)
     is_branch: bool = False
     wrote_calls_first: bool = False
     """Whether the model wrote the calls of its last reply before it had seen any outside text."""

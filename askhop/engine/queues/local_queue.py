@@ -22,7 +22,7 @@ class LocalQueue:
     def submit(self, turn: Turn, *, started: bool = False) -> None:
         if running := self._tasks.get(turn_id := turn.id):
             if turn.options.taps:  # The run that asked for approval is about to end.
-                running.add_done_callback(lambda task: task.cancelled() or self.submit(turn))
+                running.add_done_callback(lambda task: None if task.cancelled() else self.submit(turn))
             return
         lock = self._locks.setdefault(turn.queue_key, asyncio.Lock())
         self._tasks[turn_id] = task = asyncio.create_task(self._run(lock, turn_id, turn if started else None))
