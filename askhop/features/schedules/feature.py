@@ -69,6 +69,8 @@ class Schedules(Feature):
         return result.with_notice(NOT_SCHEDULED) if has_tried or is_doubted else result
 
     async def finish(self, db: Connection, turn: Turn, result: Result, ctx: TurnContext | None) -> Result | None:
+        if result.status == "waiting":
+            return result
         if turn.origin.run:
             return await settle_run(db, turn, turn.origin.run, result, ctx)
         # A promise may be about a schedule that exists. With none, it cannot be kept.

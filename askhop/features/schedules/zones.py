@@ -13,8 +13,8 @@ from zoneinfo import available_timezones
 
 from askhop.core.translator import Translator, languages
 
-# The other names of smaller towns include many everyday words.
-MIN_POPULATION_FOR_OTHER_NAMES = 50_000
+# The names of smaller towns include many everyday words, so those need their country.
+LARGE_POPULATION = 100_000
 
 _PLACE = re.compile(r"(?:(?:i['’]?m |i am |i live )?in |我住?在)?(.*?)(?: time|时间)?[ .!。！]*", re.I | re.S)
 
@@ -56,6 +56,8 @@ def _find_by_city(place: str) -> str | None:
         cities = [
             city for city in cities if codes & {city["countrycode"], f"{city['countrycode']}-{city['admin1code']}"}
         ]
+    else:
+        cities = [city for city in cities if city["population"] >= LARGE_POPULATION]
     best = max(cities, key=lambda city: _measure_fame(city, name), default=None)
     return find_named_zone(best["timezone"]) if best else None
 
@@ -79,9 +81,8 @@ def _scan_cities(name: str) -> Iterator[dict[str, Any]]:
 
 
 def _is_called(city: dict[str, Any], name: str) -> bool:
-    others = city["alternatenames"] if city["population"] >= MIN_POPULATION_FOR_OTHER_NAMES else []
     # Short ones in Latin letters are mostly airports' codes.
-    names = [city["name"], *(other for other in others if len(other) > 3 or not other.isascii())]
+    names = [city["name"], *(other for other in city["alternatenames"] if len(other) > 3 or not other.isascii())]
     return _fold(name) in map(_fold, names)
 
 

@@ -10,7 +10,7 @@ from zoneinfo import ZoneInfo
 
 from telegram import Bot, User
 
-from askhop.core.records import Source, Step
+from askhop.core.records import CONFIRMATION, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
@@ -44,6 +44,7 @@ ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Lo
 SNOOZES = {"minutes": "PT10M", "hour": "PT1H", "day": "P1D"}
 
 MAX_CITY_WORDS = 5
+ZONE_REPLY_SECONDS = 600
 
 
 async def remind(request: Request, text: str) -> None:
@@ -273,6 +274,9 @@ async def _start_waiting(request: Request, zone: str) -> list[Schedule]:
         turn = await turns.get(request.db, schedule.turn_id)
         if not turn or not depends_on_clock(schedule, turn, zone):
             started.append(await _start(request, schedule, zone))
+            if turn and turn.route == CONFIRMATION:  # Or the model would go on reading that nothing is set yet.
+                answer = schedule_wording.confirm(started[-1], request.translate)
+                await turns.change(request.db, turn.id, answer=answer)
             continue
         await schedules.remove(request.db, id=schedule.id)
         if turn.id not in asked_again:
@@ -301,14 +305,15 @@ async def take_zone(request: Request) -> bool:
     )
     if not waiting:
         return False
-    # Many a word is also a town, so any city counts only in a short reply to the question.
     last = await turns.latest(request.db, incoming.chat_key, request.asker)
-    is_reply = any(last and schedule.turn_id == last.id for schedule in waiting)
-    is_reply &= len(incoming.text.split()) <= MAX_CITY_WORDS and not is_question(incoming.text)
-    zone = await find_zone(incoming.text) if is_reply else find_named_zone(incoming.text)
+    is_next = any(last and schedule.turn_id == last.id for schedule in waiting)
+    is_soon = any(time.time() < schedule.saved_at + ZONE_REPLY_SECONDS for schedule in waiting)
+    is_short = len(incoming.text.split()) <= MAX_CITY_WORDS and not is_question(incoming.text)
+    # A word such as "Nice" is also a city, so any city counts only in what may be a reply to the question.
+    zone = await find_zone(incoming.text) if is_short and (is_next or is_soon) else find_named_zone(incoming.text)
     if zone:
         await set_zone(request, zone, announce=True)
-    elif is_reply:  # The model cannot set a zone, but would gladly say that all is well.
+    elif is_short and is_next:  # The model cannot set a zone, but would gladly say that all is well.
         request.reply(request.translate("schedule.zone_unknown"))
     return zone is not None
 

@@ -18,7 +18,7 @@ from askhop.features.schedules.zones import find_zone
         ("Portland, Maine", "America/New_York"),
         ("Birmingham, AL", "America/Chicago"),
         ("Porto", "Europe/Lisbon"),
-        ("Tromsø", "Europe/Oslo"),
+        ("Tromsø, Norway", "Europe/Oslo"),
         ("India", "Asia/Kolkata"),
     ],
 )
@@ -27,7 +27,7 @@ async def test_a_zone_is_found_by_its_name_or_by_a_city_in_any_language(text, zo
 
 
 @pytest.mark.parametrize(
-    "text", ["", "OK", "yes", "thanks", "population", "US", "Etc/GMT+8", "Oslo, Peru", '"]}', "\ud83d"]
+    "text", ["", "OK", "yes", "hola", "Atlantis", "population", "US", "Etc/GMT+8", "Oslo, Peru", '"]}', "\ud83d"]
 )
 async def test_other_words_name_no_zone(text):
     assert await find_zone(text) is None

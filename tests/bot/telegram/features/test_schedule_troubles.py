@@ -99,6 +99,7 @@ async def test_a_first_reminder_is_one_message_from_its_question_to_its_confirma
         assert "Which time zone" in card.text and not card.silent
         await press(telegram, card, "UTC")
     assert telegram.messages == [card] and "I will remind you" in card.text and "zone is now UTC" in card.text
+    assert "I will remind you" in stored(world, "SELECT answer FROM turns")[0][0]
 
 
 async def test_remind_is_told_what_its_author_said_before_but_not_what_was_answered(world, telegram):

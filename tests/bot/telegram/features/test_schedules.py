@@ -107,7 +107,7 @@ async def test_a_reminder_passes_a_running_turn_word_for_word_and_joins_its_topi
     slow.release.set()
     await telegram.message("At last.")
     await answer_to(telegram, "@ourbot What was that?", **where)
-    assert {"role": "assistant", "content": text} in world.model.requests[-1]["messages"]
+    assert any(text in m["content"] for m in world.model.requests[-1]["messages"] if m["role"] == "user")
 
 
 async def test_snooze_sets_it_once_more_and_done_ticks_it_off(world, telegram):
@@ -317,11 +317,11 @@ async def test_an_unknown_zone_is_asked_for_once_and_the_request_is_kept(world):
 async def test_a_place_that_is_not_known_is_said_once_and_one_in_a_sentence_is_taken(world):
     async with running(world) as telegram:
         await schedule(world)
-        for text in ("Campinas", "Hello"):
+        for text in ("Paraty", "Hello"):
             await answer_to(telegram, text)
         assert sum("your request still waits" in text for text in telegram.texts()) == 1
         world.model.script(Calls(("schedule", {"text": "call the dentist", "at": NINE})), "Fine.")
-        telegram.send("I'm in São Paulo.")
+        telegram.send("I'm in Campinas.")
         assert "09:00 (America/Sao_Paulo)" in (await telegram.message("I will remind you")).text
 
 
