@@ -11,6 +11,7 @@ import asyncio
 import json
 import random
 import re
+from contextlib import AsyncExitStack
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -18,6 +19,9 @@ from askhop.api import ask_at
 from askhop.app import open_app
 from askhop.engine.result import Result, Silent
 from askhop.settings import Settings
+
+# Alembic can migrate only one database at a time in a process.
+OPENING = asyncio.Lock()
 
 
 def read_lines(file: Path) -> list[dict]:
@@ -39,7 +43,9 @@ async def answer(item: dict, options: argparse.Namespace) -> Result:
             model={"base_url": options.url, "name": options.model, "timeout": options.seconds},
             budget={"seconds": options.seconds},
         )
-        async with open_app(settings) as app:
+        async with AsyncExitStack() as stack:
+            async with OPENING:
+                app = await stack.enter_async_context(open_app(settings))
             file = options.data / "da-dev-tables" / item["file_name"]
             return await ask_at(app, "daeval", text, None, Silent(), files=[file])
 
