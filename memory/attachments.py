@@ -19,7 +19,8 @@ def digest_of(data: bytes) -> str:
 
 async def find(db: Connection, memory_owner: str, data: bytes) -> int | None:
     key = {"memory_owner": memory_owner, "digest": digest_of(data)}
-    return await db.scalar(select(attachments.c.id).filter_by(**key).limit(1))
+    found: int | None = await db.scalar(select(attachments.c.id).filter_by(**key).limit(1))
+    return found
 
 
 async def add(db: Connection, memory_owner: str, author: str, data: bytes) -> int:
@@ -33,7 +34,8 @@ async def add(db: Connection, memory_owner: str, author: str, data: bytes) -> in
 
 async def load(db: Connection, attachment_id: int) -> bytes | None:
     """Load an attachment's bytes, or return None if they have been erased."""
-    return await db.scalar(select(attachments.c.data).filter_by(id=attachment_id))
+    data: bytes | None = await db.scalar(select(attachments.c.data).filter_by(id=attachment_id))
+    return data
 
 
 async def count_bytes(db: Connection, author: str) -> int:

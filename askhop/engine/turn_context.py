@@ -29,7 +29,7 @@ from askhop.engine.result import Progress
 from askhop.engine.services import Services
 from askhop.engine.sight import explain_refusal
 from askhop.engine.standing_instructions import format_instructions, with_instructions
-from askhop.engine.stored_files import keep_within_quota
+from askhop.engine.storage_quota import keep_within_quota
 from askhop.engine.toolkit import Toolkit, observe, observe_with_model
 from askhop.engine.transcript import STEPS_TOKENS, Transcript, format_time
 from askhop.models import Model, OnText, Stop

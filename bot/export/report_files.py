@@ -66,7 +66,7 @@ def write_pdf(markdown: str) -> bytes:
 
     # As data, none of the report's text can be taken for Typst's markup.
     inputs = {"blocks": json.dumps([asdict(block) for block in lay_out(markdown)])}
-    fonts = [FONT_PATH.parent, Path(get_data_path(), "fonts", "ttf")]
+    fonts: list[Any] = [FONT_PATH.parent, Path(get_data_path(), "fonts", "ttf")]
     return bytes(typst.compile((_FOLDER / "report.typ").read_bytes(), font_paths=fonts, sys_inputs=inputs))
 
 

@@ -7,7 +7,8 @@ from contextlib import AsyncExitStack, aclosing, closing
 
 import pytest
 
-from memory import calls, documents, turns
+from askhop.core.records import File
+from memory import attachments, calls, documents, turn_files, turns
 from memory.backends.postgres import Postgres
 from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.forgetting import purge
@@ -85,6 +86,23 @@ async def test_the_journal_keeps_only_evidence_that_awaits_its_check_and_allows_
         await calls.save(db, 9, {("a call of the pending turn", 0): "Hello"})
         await calls.save(db, 9, {("evidence", 9): []})
         assert [turn_id for turn_id in range(1, 10) if await calls.exist(db, turn_id)] == [9]
+
+
+async def test_sent_files_and_the_journals_pictures_become_attachments_and_a_description_leaves_its_quote(upgrade):
+    url = "data:image/jpeg;base64,/9j/"
+    database = await upgrade(
+        "0.2.0",
+        ("DELETE FROM turn_files", ()),
+        *(("INSERT INTO turn_files VALUES (?, 0, 'chart.png', ?)", (turn_id, b"\x89PNG\0")) for turn_id in (1, 2)),
+        ("INSERT INTO calls VALUES (3, 'images', 0, ?, 1)", (json.dumps([url]),)),
+        change_turn(3, quoted="Ann: Look\n\n[Picture] A heron.", steps=[{"kind": "seen", "text": "A heron."}]),
+    )
+    [pictured] = await load_turns(database, 3)
+    assert (pictured.quoted, pictured.description) == ("Ann: Look", "A heron.")
+    async with database.read() as db:
+        assert await turn_files.load_pictures(db, [pictured]) == {3: (url,)}
+        assert await turn_files.of_turn(db, 1) == await turn_files.of_turn(db, 2) == (File("chart.png", b"\x89PNG\0"),)
+        assert await attachments.count_bytes(db, pictured.asker) == 5 + 3
 
 
 async def test_a_pending_rerun_from_a_corrected_step_is_refused(upgrade):

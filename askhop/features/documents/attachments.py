@@ -12,7 +12,7 @@ from askhop.core.strings import sanitize_text
 from askhop.core.translator import Failure, Translator
 from askhop.engine.feature import Download
 from askhop.engine.services import Services
-from askhop.engine.stored_files import check_quota
+from askhop.engine.storage_quota import check_quota
 from askhop.features.documents.parsed_file import MAX_SCANS, Page, ParsedFile
 from askhop.features.documents.reading import check_size, describe_unread, find_locale, format_ranges, read_document
 from askhop.features.documents.stored import choose_name, strip_number

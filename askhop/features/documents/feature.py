@@ -12,7 +12,7 @@ from askhop.engine.feature import Download, Feature
 from askhop.engine.outgoing_files import resolve_file_links
 from askhop.engine.result import Result
 from askhop.engine.services import Services
-from askhop.engine.stored_files import NO_ROOM
+from askhop.engine.storage_quota import NO_ROOM
 from askhop.engine.transcript import Part
 from askhop.engine.turn_context import TurnContext
 from askhop.features.documents.attachments import read_files, store_files
@@ -26,8 +26,14 @@ from memory.search.indexing import finish_indexing
 from memory.turns import Turn
 from strategies.answers import cite_best_passage
 
-_Listing = tuple[int, dict[str, bool]]
-"""A turn journals the id of the newest document, and the names of the made files."""
+
+@dataclass(frozen=True)
+class _Listing:
+    """A _Listing is which files a turn was told of. It is journalled, so that a replay is told of the same."""
+
+    newest_id: int
+    made: dict[str, bool]
+    """These are the names of made files, each with whether it is outside text."""
 
 
 @dataclass
@@ -65,10 +71,10 @@ class Documents(Feature):
             names = await file_listing.name_made_files(db, ctx.turn.memory_owner, in_prompt, LISTED + 1)
 
         async def get_listing() -> _Listing:
-            return stored[0].id if stored else 0, names
+            return _Listing(stored[0].id if stored else 0, names)
 
-        # A replay must not be told of a file that another chat has sent since.
-        newest_id, made = await ctx.journal.run_or_replay("files", _Listing, get_listing, defer_write=True)
+        listing = await ctx.journal.run_or_replay("files", _Listing, get_listing, defer_write=True)
+        newest_id, made = listing.newest_id, listing.made
         stored = [document for document in stored if document.id <= newest_id]
         ctx.tool_context.state(TurnFiles).has_stored = bool(stored)
         ctx.tool_context.state(TurnTables).has_stored = any(table.document.id <= newest_id for table in tables)

@@ -83,6 +83,8 @@ async def _confirm_matches(request: Request, text: str) -> None:
     items = await memory_items.list_items(request.db, request.incoming.memory_owner)
     if matches := memory_items.find_matches([item for item in items if not item.key.startswith("n")], text):
         question = "\n".join([request.translate("forget.facts"), *(f"• {clip(item.text, 300)}" for item in matches)])
+        if any(item.kind in ("document", "file") for item in matches):
+            question += f"\n\n{request.translate('forget.with_work')}"
         confirm(request, question, "forget", f"erase:{','.join(item.key for item in matches)}")
     else:
         request.reply(request.translate("forget.no_match"))

@@ -296,5 +296,5 @@ def _has_items(option: str, empty: str) -> str:
     return f"{_holds('options', key + empty[0])} AND NOT {_holds('options', key + empty)}"
 
 
-def _execute(statement: str, **parameters: object) -> sa.CursorResult[Any]:
+def _execute(statement: str, **parameters: object) -> sa.CursorResult[*tuple[Any, ...]]:
     return op.get_bind().execute(sa.text(statement), parameters)

@@ -13,7 +13,7 @@ from PIL import Image
 from sqlalchemy import select
 
 from askhop.core.records import File
-from askhop.engine.stored_files import NO_ROOM
+from askhop.engine.storage_quota import NO_ROOM
 from askhop.features.python.files_in import UNNAMED_FILES
 from askhop.features.python.files_out import MAX_FILES, choose_outputs
 from memory import schema

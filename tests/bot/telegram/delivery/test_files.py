@@ -12,6 +12,7 @@ from bot.terminal.ask import run_ask
 from memory import schema
 from memory.forgetting import erasure, purge
 from tests.bot.conftest import answer_to, next_answer, running
+from tests.bot.telegram.features.test_pictures import images
 from tests.conftest import on_both
 from tests.servers.model import Calls, Hang
 
@@ -76,7 +77,7 @@ async def test_a_tools_file_outlives_a_restart_before_the_answer(world):
         await telegram.until(lambda: len(world.model.requests) == 2)
     async with running(world) as telegram:
         await next_answer(telegram, 0)
-    assert files_in(telegram) == [PNG]
+    assert files_in(telegram) == [PNG] and images(world.model.requests[-1]) == [PNG]
 
 
 async def test_python_gets_the_bytes_and_erasure_takes_them(world):

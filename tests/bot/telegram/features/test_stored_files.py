@@ -167,7 +167,7 @@ async def test_forgetting_a_file_leaves_nothing_of_it_in_steps_calls_made_files_
         world.model.script(Calls(("document", {"name": "rows.csv"})), write("more.md", "Zornkraut again"), "Done.")
         await answer_to(telegram, "Copy my rows")
         assert "Zornkraut" in await export(telegram)
-        assert await forget(telegram, "export.csv") == "Forget this?\n• export.csv"
+        assert (await forget(telegram, "export.csv")).startswith("Forget this?\n• export.csv\n\n")
         exported = await export(telegram)
         await answer_to(telegram, "Who was the payee?")
     assert "Zornkraut" not in exported + str(world.model.requests[-1]) and "export (2).csv" in exported

@@ -1,0 +1,34 @@
+"""This module holds each person to their quota of stored files."""
+
+from collections.abc import Collection
+from dataclasses import replace
+
+from askhop.core.records import Observation
+from askhop.core.tool_results import add_note
+from askhop.core.translator import Failure
+from askhop.engine.services import Services
+from memory import attachments
+from memory.turns import Turn
+
+NO_ROOM = "The user's storage is full, so this call's files were neither stored nor sent, whatever it says above."
+
+
+async def check_quota(services: Services, turn: Turn, contents: Collection[bytes]) -> None:
+    """Raise a Failure if storing these files would take a turn's asker past the quota. A second copy takes no room."""
+    megabytes = services.settings.limits.storage_megabytes
+    if not megabytes or not contents:
+        return
+    async with services.database.read() as db:
+        used = await attachments.count_bytes(db, turn.asker)
+        needed = sum([len(data) for data in set(contents) if not await attachments.find(db, turn.memory_owner, data)])
+    if needed and used + needed > megabytes * 2**20:
+        raise Failure("storage_full", used=used / 2**20, needed=needed / 2**20, megabytes=megabytes)
+
+
+async def keep_within_quota(services: Services, turn: Turn, found: Observation) -> Observation:
+    """Take out a result's files if there is no room for them. The call was made, so it does not count as failed."""
+    try:
+        await check_quota(services, turn, [file.data for file in found.files])
+    except Failure:
+        return add_note(replace(found, files=(), pictures=()), NO_ROOM)
+    return found
