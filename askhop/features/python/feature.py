@@ -15,7 +15,7 @@ from askhop.core.tool import Tool, ToolError
 from askhop.core.tool_arguments import FromText
 from askhop.core.translator import Failure
 from askhop.engine.feature import Feature
-from askhop.engine.stored_files import NO_ROOM, check_quota
+from askhop.engine.storage_quota import NO_ROOM, check_quota
 from askhop.engine.turn_context import TurnContext
 from askhop.features.python import monty
 from askhop.features.python.files_in import gather_inputs, record_reading
