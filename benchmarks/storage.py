@@ -13,6 +13,7 @@ import sqlite3
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import closing
+from functools import partial
 from itertools import accumulate
 from multiprocessing import get_context
 from pathlib import Path
@@ -103,14 +104,16 @@ async def run(folder: Path) -> None:
         async def delete_conversation(db: Connection) -> None:
             await erasure.delete_conversation(db, *await conversations.recent(db, MEMORY_OWNER, 1))
 
-        async def forget_fact(db: Connection) -> None:
-            await facts.forget(db, await facts.add(db, facts.Fact(MEMORY_OWNER, "1", "I keep a quokka")))
+        async def forget_fact(db: Connection, text: str = "I keep a quokka") -> None:
+            await facts.forget(db, await facts.add(db, facts.Fact(MEMORY_OWNER, "1", text)))
 
         print(json.dumps({"file_megabytes": database.file.stat().st_size // 10**6}))
         await measure("nothing", database, lambda: asyncio.sleep(5))
         await measure("export", database, lambda: write_export(database, MEMORY_OWNER, "md", {}, Translator(), len))
         await measure("erase one turn", database, lambda: erase(lambda db: erasure.erase_person(db, "2")))
         await measure("forget a fact", database, lambda: erase(forget_fact))
+        common = partial(forget_fact, text=" ".join(WORDS[:4]))
+        await measure("forget a fact of the commonest words", database, lambda: erase(common))
         await measure("delete a conversation", database, lambda: erase(delete_conversation))
         await measure("vacuum", database, database.vacuum_if_due)
         await measure("erase all turns", database, lambda: erase(lambda db: erasure.erase_person(db, "1")))

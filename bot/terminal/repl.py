@@ -22,6 +22,8 @@ from askhop.engine.application import App
 from askhop.engine.approvals import describe_call
 from askhop.engine.feature import Channel
 from askhop.engine.result import Result
+from askhop.features.memory import memory_items
+from askhop.features.memory.operations import Actor, Refusal
 from askhop.runtime.background import Background
 from askhop.settings import Settings
 from bot import wording
@@ -194,11 +196,15 @@ async def _show_facts(database: Database) -> None:
 
 
 async def _forget(database: Database, number: str) -> None:
-    async with database.write(MEMORY_OWNER) as db:
-        if fact := next((fact for fact in await facts.list_current(db, MEMORY_OWNER) if str(fact.id) == number), None):
-            await facts.forget(db, fact)
+    try:
+        async with database.write(MEMORY_OWNER) as db:
+            sources = await memory_items.remove(db, Actor(MEMORY_OWNER, MEMORY_OWNER), f"f{number}")
+    except Refusal:
+        print(Translator()("terminal.forget_hint"))
+        return
+    hidden = await memory_items.hide_restated(database, MEMORY_OWNER, sources)
     await purge.finish_erasures(database, [MEMORY_OWNER])
-    print(Translator()("forget.done" if fact else "terminal.forget_hint"))
+    print(memory_items.describe_forgetting(hidden, Translator()))
 
 
 async def _run_instructions(database: Database, text: str) -> None:

@@ -59,6 +59,7 @@ EXAMPLES = example(
     _write_reply(),
 )
 
+_QUOTED = re.compile(r'"[^"]*"|[“„][^“”]*[”“]|«[^»]*»|「[^」]*」')
 # These only spare calls: a message in another language is always read, unless it is a bare question.
 _SPEAKS_OF_SELF = {"en": re.compile(r"\b(?:i|i'?m|my|we|our)\b", re.I), "zh": re.compile("我|咱|本人")}
 _SPEAKS_OF_MEMORY = re.compile(
@@ -120,6 +121,12 @@ async def replace_outdated(database: Database, model: Model, new: Fact, day: str
     return outdated
 
 
+def is_said_exactly(text: str, message: str) -> bool:
+    """Say whether a message has a text word for word, and not only inside quotation marks."""
+    unquoted = fold_text(_QUOTED.sub("", text))
+    return bool(unquoted) and unquoted in fold_text(_QUOTED.sub("", message)) and fold_text(text) in fold_text(message)
+
+
 def _choose(text: str, known: Sequence[Fact], limit: int) -> list[Fact]:
     """Choose the entries to compare a text with: the instructions, then the closest facts, then the newest."""
     closest = ranking.sort_by_relevance(text, known, lambda fact: fact.text)
@@ -145,7 +152,7 @@ def _is_borne_out(operation: Operation, message: str) -> bool:
     if operation.action == "forget":
         return operation.replaces is not None
     if operation.action == "instruct":
-        return fold_text(operation.text) in fold_text(message) and bool(fold_text(operation.text))
+        return is_said_exactly(operation.text, message)
     wanted = set(terms(operation.text))
     is_mostly_said = 2 * len(wanted & set(terms(message))) >= len(wanted) > 0
     return is_mostly_said and not adds_name_or_year(operation.text, message)

@@ -7,8 +7,7 @@ from contextlib import asynccontextmanager
 from functools import partial
 from typing import Annotated, Literal, get_args
 
-from askhop.core.records import Step
-from askhop.core.strings import fold_text
+from askhop.core.records import Observation, Step
 from askhop.core.terms import terms
 from askhop.core.tool import Call, Tool, ToolError
 from askhop.core.translator import Failure, Translator
@@ -83,7 +82,7 @@ class Remembering(Feature):
         replaces: Annotated[int | None, "the id of the stored one that this changes, repeats or forgets"] = None,
         *,
         ctx: TurnContext,
-    ) -> str:
+    ) -> Observation:
         operation, turn = Operation(action, text, replaces), ctx.turn
         actor = await self._identify(turn, _needs_rights(operation))
         async with _changing(ctx) as db:
@@ -91,12 +90,13 @@ class Remembering(Feature):
                 if action == "forget":
                     await _offer_to_forget(db, actor, turn, operation)
                 elif _is_trusted(operation, ctx):
-                    return f"Stored, with the id {(await operations.apply(db, actor, operation, turn.id)).fact.id}."
+                    saved = await operations.apply(db, actor, operation, turn.id)
+                    return _tell_model(f"Stored, with the id {saved.fact.id}.")
                 else:
                     await _offer_to_store(db, actor, turn, operation)
             except AlreadyKnown:
-                return "That is stored already."
-        return OFFERED
+                return Observation(ctx.say("memory.known"))
+        return _tell_model(OFFERED)
 
     async def _store(
         self, action: Literal["remember", "instruct"], text: str, replaces: int | None = None, *, ctx: TurnContext
@@ -127,6 +127,11 @@ class Remembering(Feature):
         return Actor(turn.memory_owner, turn.asker, turn.speaker, is_admin)
 
 
+def _tell_model(text: str) -> Observation:
+    """Return a result that no step shows, since the person gets a notice or an offer instead."""
+    return Observation(text, note=text)
+
+
 def _needs_rights(operation: Operation) -> bool:
     return operation.action != "remember" or bool(operation.replaces)
 
@@ -154,7 +159,7 @@ def _is_trusted(operation: Operation, ctx: TurnContext) -> bool:
     said = [entry.turn for entry in ctx.past.entries]
     own = [turn.question for turn in said if turn.asker == ctx.turn.asker and turn.options.extract_facts]
     if operation.action == "instruct":
-        return bool(fold_text(operation.text)) and any(fold_text(operation.text) in fold_text(text) for text in own)
+        return any(fact_extraction.is_said_exactly(operation.text, text) for text in own)
     wanted = set(terms(operation.text))
     return bool(wanted) and any(wanted <= set(terms(text)) for text in own)
 

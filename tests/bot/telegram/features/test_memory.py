@@ -56,7 +56,7 @@ async def test_a_fact_reaches_its_owner_with_its_date_and_nobody_else(world, tel
     await reply_to(telegram, "/remember I am allergic to peanuts")
     await answer_to(telegram, "My cousin is allergic to shrimp")
     await reply_to(telegram, "/new")
-    assert ": I am allergic to peanuts" in await prompt_for(world, "Suggest a snack")
+    assert "- I am allergic to peanuts (id 1, 20" in await prompt_for(world, "Suggest a snack")
     for fields in ({"user": 2}, {"chat": -5}):
         prompt = await prompt_for(world, "/chat Who is allergic, my cousin?", **fields)
         assert "peanuts" not in prompt and "shrimp" not in prompt
@@ -126,7 +126,7 @@ async def test_a_forgotten_fact_returns_through_neither_turns_nor_the_summary(wo
     for text in ("What am I allergic to?", "Can I eat satay?"):
         await answer_to(learning, text)
     assert not any("peanut" in prompt for prompt in world.model.prompts[known:])
-    assert "peanuts" in (await reply_to(learning, "/search satay")).text
+    assert "peanut" in (await reply_to(learning, "/search satay")).text
 
 
 async def by_other_words(world, telegram, notice):

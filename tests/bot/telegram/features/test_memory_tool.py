@@ -132,7 +132,7 @@ async def test_beside_outside_text_only_the_askers_own_words_are_stored_unasked(
     await telegram.message("Remembered: My bike is green")
     assert await listed(telegram) == ["Fact · My bike is green"]
     telegram.press(await find_offer(telegram), "Allow")
-    await telegram.message("From now on: Always answer in Latin")
+    await telegram.until(lambda: "From now on: Always answer in Latin" in telegram.texts()[-1])
     assert len(await listed(telegram)) == 2
 
 
