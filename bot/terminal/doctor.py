@@ -87,7 +87,7 @@ async def _check_extensions(settings: Settings) -> str:
 
 def _check_sandbox() -> str:
     """Name the backend in use, and say why any better one is not. askhop works with none, so that is no failure."""
-    faults = []
+    faults: list[str] = []
     for backend in BACKENDS:
         if not (cause := find_fault(backend)):
             return " ".join([translate("doctor.sandbox", backend=backend), *faults])
