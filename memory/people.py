@@ -65,8 +65,9 @@ async def has_owner(db: Connection) -> bool:
 
 async def find_owner(db: Connection, username: str) -> str | None:
     """Return the id of the owner whom the settings list under a name, or else of the one who was invited."""
-    listed = await db.scalar(select(preferences.c.owner).filter_by(name="owner_as", value=username))
-    return listed or await db.scalar(select(people.c.id).filter_by(role="owner"))
+    listed: str | None = await db.scalar(select(preferences.c.owner).filter_by(name="owner_as", value=username))
+    invited: str | None = await db.scalar(select(people.c.id).filter_by(role="owner"))
+    return listed or invited
 
 
 async def forget_owner_names(db: Connection) -> None:
