@@ -59,9 +59,10 @@ async def main(turns, folder):
                 await ask_at(app, "here", question, None, Silent())
                 await post_process_at(app, "here", Channel())
                 seconds.append(time.process_time() - started)
+                requests = [body for body in server.requests if "tools" in body]
                 if last:
-                    shares.append(measure_shared_start(last, server.requests[0]))
-                last = server.requests[-1]
+                    shares.append(measure_shared_start(last, requests[0]))
+                last = requests[-1]
                 server.requests.clear()
                 if number in (100, 300, turns):
                     await app.database.scrub()
