@@ -9,6 +9,7 @@ from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from askhop.features.claims.checking import CHECKING
+from askhop.features.claims.counting import count_claims
 
 MAX_WARNINGS = 3
 
@@ -37,7 +38,7 @@ def source_name(source: Source) -> str:
     except ValueError:
         host = ""
     name = " ".join(source.title.split())
-    return f"{clip(name, 50)} ({host})" if name and host else name or host
+    return f"{clip(name, 50)} ({host})" if name and host else clip(name, 80) or host
 
 
 def notices(result: Result, translate: Translator) -> list[str]:
@@ -61,13 +62,7 @@ def footer(result: Result, titles: Mapping[str, str], translate: Translator) -> 
 
 
 def tally(result: Result, translate: Translator) -> str:
-    """Say how many claims were confirmed, and whether only their words were matched."""
-    if not (claims := result.claims):
-        return translate("claims.checking") if CHECKING in result.notices else ""
-    confirmed = [claim for claim in claims if claim.verdict == "supported"]
-    key = "claims.confirmed_one" if len(claims) == 1 else "claims.confirmed"
-    summary = translate(key, confirmed=len(confirmed), count=len(claims))
-    return translate("claims.by_rules", summary=summary) if all(claim.by_rules for claim in claims) else summary
+    return translate("claims.checking") if CHECKING in result.notices else count_claims(result.claims, translate)
 
 
 def warnings(result: Result, translate: Translator, limit: int = MAX_WARNINGS) -> list[str]:
@@ -81,11 +76,9 @@ def warnings(result: Result, translate: Translator, limit: int = MAX_WARNINGS) -
 
 
 def _write_warning(claim: Claim, translate: Translator) -> str:
-    text = clip(claim.text.rstrip(".。"), 80)
-    if not claim.quotes:
-        return translate("claims.warning_missing", claim=text)
-    key = "claims.warning_contradicted" if claim.verdict == "contradicted" else "claims.warning_nearest"
-    return translate(key, claim=text, source=attribution(claim.quotes[0]), quote=clip(claim.quote, 250))
+    head = translate(f"claims.warning_{claim.verdict}", claim=clip(claim.text.rstrip(".。"), 80))
+    said = [translate("claims.says", source=attribution(q), quote=clip(q.text, 250)) for q in claim.quotes[:1]]
+    return " ".join(filter(None, [head, claim_note(claim, translate), *said]))
 
 
 def attribution(quote: Passage) -> str:
@@ -93,10 +86,12 @@ def attribution(quote: Passage) -> str:
 
 
 def claim_note(claim: Claim, translate: Translator) -> str:
-    """Return the note that is shown for a claim that has no quote."""
-    if claim.quote:
+    """Say what fails in a claim, or why it has no quote."""
+    if claim.detail:
+        return translate("claims.lacking", words=claim.detail) if claim.by_rules else claim.detail
+    if claim.quote or claim.verdict == "common":
         return ""
-    return translate("claims.other_language" if claim.verdict == "unchecked" else "claims.no_quote")
+    return translate("claims.no_verdict" if claim.verdict == "unchecked" and not claim.by_rules else "claims.no_quote")
 
 
 def description(strategy: Strategy, translate: Translator) -> str:

@@ -23,7 +23,7 @@ class Options:
     corrections: dict[int, str] = field(default_factory=dict)
     """A person gave these as the results of steps, by each step's number."""
     continues: tuple[int, ...] = ()
-    """These turns hold, in order, an answer that was cut short and whose rest is wanted."""
+    """These turns hold, in order, the answer that this one goes on from: to give its rest, or to correct it."""
     own_queue: bool = False
     """The turn runs beside the chat's other turns."""
     write_now: bool = False

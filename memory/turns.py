@@ -287,15 +287,15 @@ async def to_post_process(db: Connection) -> list[Turn]:
     return await fetch(db, select(turns).where(~turns.c.post_processed, turns.c.delivered).order_by(turns.c.id))
 
 
-async def is_continued(db: Connection, turn: Turn) -> bool:
-    """Return whether a later turn has the rest of this one's answer, or is getting it."""
+async def is_continued(db: Connection, turn: Turn, strategy: str) -> bool:
+    """Return whether a later turn with this strategy has gone on from this one's answer, or is doing so."""
     later = (
         select(turns.c.options)
         .join(schema.conversations)
         .where(schema.conversations.c.memory_owner == turn.memory_owner)
     )
-    later = later.where(turns.c.id > turn.id, turns.c.status.in_(["pending", "answered"]))
-    return any(turn.id in options.get("continues", ()) for options in await db.scalars(later))
+    later = later.where(turns.c.id > turn.id, turns.c.strategy == strategy, turns.c.status.in_(["pending", "answered"]))
+    return any(options.get("continues", [])[-1:] == [turn.id] for options in await db.scalars(later))
 
 
 async def load_askers(db: Connection, conversation_id: int) -> dict[int, str]:

@@ -166,7 +166,8 @@ class Step:
 ATTACHMENT_STEPS = ("heard", "seen", "file")
 """The kinds of step that put a question's speech, pictures and files into words. A rerun starts with them."""
 
-ClaimVerdict = Literal["supported", "contradicted", "unsupported", "unchecked"]
+ClaimVerdict = Literal["supported", "contradicted", "unsupported", "common", "unchecked"]
+"""A "common" claim is well-known background that needs no source. An "unchecked" one got no model's verdict."""
 
 
 @dataclass(frozen=True)
@@ -178,7 +179,6 @@ class Claim:
 
     text: str
     verdict: ClaimVerdict
-    """The verdict is "unchecked" if the source is in another language, and no model could compare the two."""
     source: Source | None = None
     quote: str = ""
     """The source's own words, which code has found there."""
@@ -188,13 +188,14 @@ class Claim:
     """Quotes from further sources, where one alone does not decide the claim."""
     end: int = 0
     """The offset in the answer at which the claim ends, or 0 if it stands elsewhere, as in an attached report."""
-    cited: bool = False
+    detail: str = ""
+    """What fails in the claim: the judge's words, or with `by_rules` the names and figures that no source has."""
     by_rules: bool = False
-    """Whether code, and no model, compared the claim's names, numbers and words with the source's."""
+    """Whether code, and no model, compared the claim's words with the source's. That confirms nothing."""
 
     @property
     def is_marked(self) -> bool:
-        return self.verdict == "contradicted" or (self.verdict == "unsupported" and self.cited)
+        return self.verdict in ("contradicted", "unsupported")
 
     @property
     def quotes(self) -> tuple[Passage, ...]:

@@ -32,11 +32,11 @@ def make_judge(
         try:
             reply = await journal.run_or_replay(("judge", request.messages), Reply, lambda: complete(request))
         except (Failure, TimeoutError) as error:
-            log.warning("The rules stand in for the judge: %s", error.key if isinstance(error, Failure) else "timeout")
+            log.warning("The judge failed: %s", error.key if isinstance(error, Failure) else "timeout")
             return {}
         budget.add_extra_call(reply.usage)
-        return parse_json(reply.text)
+        return await asyncio.to_thread(parse_json, reply.text)  # Repairing broken JSON can take a second.
 
     if settings.check != "auto":
         return Judge(settings.check, profile, ask)
-    return Judge("model" if profile.is_agentic else "rules", profile, ask)
+    return Judge("rules" if profile.small else "model", profile, ask)

@@ -72,7 +72,7 @@ def _to_result(answer: Answer, notices: list[str], ctx: TurnContext) -> Result:
     text = ctx.addresses.reveal_links(answer.text)
     if cited := answer.sources or tuple(ctx.sources) or _get_earlier_sources(text, ctx):
         text = ctx.number_citations(text, cited)
-        ctx.past.restore_evidence(ctx.ledger, ctx.sources)
+        ctx.ledger.record(passage for passage in ctx.past.list_evidence() if passage.source in ctx.sources)
     flags = {
         "partial": answer.partial,
         "cut_short": ctx.cut_short,

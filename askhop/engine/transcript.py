@@ -5,7 +5,7 @@ and their results. So each prompt starts like the one before, and a server's cac
 that speaks a text format, gets the plain view: the questions and answers, and one text with everything else.
 """
 
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 
 from askhop.core.citations import cited_numbers, renumber, strip_citations
@@ -147,17 +147,21 @@ class Transcript:
                 if one.body:
                     yield from zip(one.calls, one.body.results, strict=True)
 
-    def restore_evidence(self, ledger: Ledger, cited: Collection[Source]) -> None:
-        """Give a ledger what earlier turns were shown of the cited sources, and the figures that they worked out."""
-        passages = list[Passage]()
-        for call, result in self.list_results() if cited else ():
-            passages += result.found.passages
-            if result.output in ("data", "computed") and result.found.text:
-                ledger.record_output(f"{call.name}: {clip(call.arguments, 300)}", result.found.text)
+    def list_evidence(self) -> list[Passage]:
+        """List the passages that earlier turns' tools showed, and the quotes in their steps and checked claims."""
+        passages = [passage for _, result in self.list_results() for passage in result.found.passages]
         for turn in (entry.turn for entry in self.earlier):
             passages += [Passage(step.quote, step.sources[0]) for step in turn.steps if step.quote and step.sources]
             passages += [quote for claim in turn.claims for quote in claim.quotes]
-        ledger.record(passage for passage in passages if passage.source in cited)
+        return passages
+
+    def list_outputs(self) -> list[Passage]:
+        """List the earlier turns' results that have no source to cite, such as a sum. Each is titled with its call."""
+        return [
+            Passage(result.found.text, Source(f"{call.name}: {clip(call.arguments, 300)}"))
+            for call, result in self.list_results()
+            if result.output in ("data", "computed") and result.found.text
+        ]
 
     def format_conversation(self, instructions: str, question: str, ledger: Ledger, *, tools: bool) -> list[Message]:
         """Return the conversation view. Its sources get their numbers in the order in which they first stood in it."""

@@ -47,7 +47,10 @@ class JudgedClaim:
 
     @property
     def is_confirmed(self) -> bool:
-        return bool(self.found and self.found.verdict == "supported")
+        """Whether the judge confirmed the claim. The rules confirm nothing, so for them it is enough not to mark."""
+        return bool(
+            self.found and (self.found.verdict == "supported" or (self.found.by_rules and not self.found.is_marked))
+        )
 
 
 @dataclass(frozen=True)
@@ -62,7 +65,8 @@ class ClaimScore:
     """The share of supported claims that were not confirmed."""
     miss_rate: float | None
     """The share of unsupported claims that were confirmed."""
-    by_rules: int
+    unchecked: int
+    """The claims for which a model gave no usable verdict."""
 
 
 def read_claims(file: Path) -> list[LabelledClaim]:
@@ -104,8 +108,8 @@ def score_claims(outcomes: Sequence[JudgedClaim]) -> ClaimScore:
         below = math.hypot(a_high - false_alarms, b_high - misses) / 2
         above = math.hypot(false_alarms - a_low, misses - b_low) / 2
         interval = round(accuracy - below, 4), round(accuracy + above, 4)
-    by_rules = sum(outcome.found.by_rules for outcome in outcomes if outcome.found)
-    return ClaimScore(len(outcomes), len(wrong[0]), accuracy, interval, false_alarms, misses, by_rules)
+    unchecked = sum(o.found.verdict == "unchecked" and not o.found.by_rules for o in outcomes if o.found)
+    return ClaimScore(len(outcomes), len(wrong[0]), accuracy, interval, false_alarms, misses, unchecked)
 
 
 def _read_label(row: DataRow) -> bool:

@@ -46,6 +46,7 @@ def summarize(strategy: str, transcripts: Sequence[RecordedRun]) -> StrategySumm
     results = [transcript.result for transcript in answered if transcript.result]
     scores = [score for transcript in answered if (score := transcript.score)]
     right = sum(score.right for score in scores)
+    judged = [c for r in results for c in r.claims if c.verdict != "common" and not c.by_rules]
     return StrategySummary(
         strategy,
         answered=len(answered),
@@ -54,7 +55,7 @@ def summarize(strategy: str, transcripts: Sequence[RecordedRun]) -> StrategySumm
         interval=compute_wilson_interval(right, len(answered)) if answered else None,
         f1=_mean(score.f1 for score in scores),
         evidence=_mean(transcript.evidence for transcript in answered),
-        confirmed=_mean(claim.verdict == "supported" for result in results for claim in result.claims),
+        confirmed=_mean(claim.verdict == "supported" for claim in judged),
         fallbacks=sum("fallback" in result.notices for result in results),
         errors=len(transcripts) - len(answered),
         calls=_mean(result.calls for result in results),

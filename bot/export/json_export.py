@@ -126,6 +126,7 @@ def _dump_claim(claim: Claim) -> dict[str, object]:
         "verdict": claim.verdict,
         **first,
         "other_quotes": quotes[1:],
+        "detail": claim.detail,
         "by_rules": claim.by_rules,
     }
 

@@ -173,7 +173,8 @@ def _make_step(step: Step, sources: Sequence[Source], translate: Translator) -> 
 
 def _make_claim(claim: Claim, translate: Translator) -> WordedClaim:
     quotes = [(quote.text, make_link(wording.attribution(quote), quote.source)) for quote in claim.quotes]
-    return WordedClaim(translate(f"claims.{claim.verdict}"), claim.text, quotes)
+    text = f"{claim.text} ({wording.claim_note(claim, translate)})" if claim.detail else claim.text
+    return WordedClaim(translate(f"claims.{claim.verdict}"), text, quotes)
 
 
 def make_link(text: str, source: Source) -> Link:

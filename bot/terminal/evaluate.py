@@ -170,8 +170,8 @@ async def run_eval_claims(
     else:
         print(printable(translate("eval.title", model=name, file=file.name, count=score.claims)))
         print(_describe_claim_score(score))
-        if score.by_rules and not rules:
-            print(translate("eval.claims_by_rules", count=score.by_rules))
+        if score.unchecked:
+            print(translate("eval.claims_unchecked", count=score.unchecked))
     print(translate("eval.claims_saved", folder=folder), file=sys.stderr)
     if errors:
         print(translate("eval.claims_unjudged", count=errors), file=sys.stderr)

@@ -1,6 +1,6 @@
 """This module checks each claim of an answer against its sources.
 
-A model judges the claims, and code confirms its quotes. Where there is no model's verdict, the rules give one.
+A model judges the claims, and code confirms its quotes. A small model gets the word rules, which can only mark.
 """
 
 import asyncio
@@ -11,14 +11,15 @@ from dataclasses import replace
 from askhop.core.context import Context, Judge
 from askhop.core.records import Answer, Claim, ClaimVerdict, Passage, Source
 from strategies.evidence.judge import Ruling, build_request, parse_rulings
+from strategies.evidence.numbers import parse_digits
 from strategies.evidence.quotes import confirm_quote
-from strategies.evidence.rules import apply_rules, bears_on, has_numbers_of
+from strategies.evidence.rules import match_statement
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement, split_statements
 
 MARK = "⚠"
 MAX_BATCHES = 12
-"""The judge makes at most this many calls for one text. The rules check what lies beyond them."""
+"""The judge makes at most this many calls for one text. What lies beyond them is not checked."""
 RULE_PASSAGES = 8
 
 _DRAFT = re.compile(
@@ -59,7 +60,7 @@ async def check_text(
     judge: Judge,
 ) -> tuple[Claim, ...]:
     """Check the claims of a text, whose citation marks refer to `cited`, against passages and tools' outputs."""
-    if judge.mode == "off" or not passages:
+    if judge.mode == "off" or not (passages or outputs):
         return ()
     evidence = await asyncio.to_thread(Evidence, passages, cited, outputs)
     claims = await check_statements(question, await asyncio.to_thread(split_statements, text), evidence, judge)
@@ -73,16 +74,22 @@ async def check_statements(
     size = judge.batch_size
 
     async def check_batch(start: int) -> list[Claim | None]:
-        batch, shown, rulings = statements[start : start + size], [], {}
-        if judge.mode == "model" and start < MAX_BATCHES * size:
-            # Words cannot pick the passages for a claim in another language, so the judge gets all that fit.
-            room = judge.profile.result_tokens if any(map(evidence.is_foreign, batch)) else judge.evidence_tokens
-            shown = await asyncio.to_thread(evidence.select, batch, room)
-            before = " ".join(statement.text for statement in statements[max(start - 2, 0) : start])
-            request = build_request(question, batch, shown, evidence.cited, before=before)
-            rulings = parse_rulings(await judge.ask(request))
+        batch = statements[start : start + size]
+        if judge.mode != "model":
+            return await asyncio.to_thread(lambda: [_apply_rules(question, one, evidence) for one in batch])
+        if start >= MAX_BATCHES * size:
+            return [_to_claim(one, "unchecked") for one in batch]
+        # Words cannot pick the passages for a claim in another language, so the judge gets all that fit.
+        room = judge.profile.result_tokens if any(map(evidence.is_foreign, batch)) else judge.evidence_tokens
+        shown = await asyncio.to_thread(evidence.select, batch, room)
+        before = " ".join(statement.text for statement in statements[max(start - 2, 0) : start])
+        request = build_request(question, batch, shown, evidence.cited, before=before)
+        numbers = [str(number) for number in range(1, len(batch) + 1)]
+        rulings = parse_rulings(await judge.ask(request))
+        if not rulings.keys() >= set(numbers):
+            rulings = parse_rulings(await judge.ask(request)) | rulings
         return await asyncio.to_thread(
-            lambda: [_decide(question, s, rulings.get(str(n)), shown, evidence) for n, s in enumerate(batch, 1)]
+            lambda: [_decide(one, rulings.get(n), shown, evidence) for n, one in zip(numbers, batch, strict=True)]
         )
 
     async with asyncio.TaskGroup() as group:
@@ -91,12 +98,12 @@ async def check_statements(
 
 
 def mark_claims(text: str, claims: Sequence[Claim]) -> str:
-    """Put ⚠ after each claim that is contradicted, or that cites a source which does not support it.
+    """Put ⚠ after each claim that is contradicted or unsupported.
 
     Example: `ctx.attach(File("report.md", mark_claims(report.text, claims).encode()))`
     """
     for end in sorted({claim.end for claim in locate_claims(text, claims) if claim.is_marked}, reverse=True):
-        if end and MARK not in text[max(end - 2, 0) : end + 2]:
+        if end and not (text[:end].rstrip("\ufe0f").endswith(MARK) or text[end:].startswith(f" {MARK}")):
             text = f"{text[:end]} {MARK}{text[end:]}"
     return text
 
@@ -109,35 +116,43 @@ def locate_claims(text: str, claims: Sequence[Claim]) -> tuple[Claim, ...]:
     return tuple(replace(claim, end=(ends.get(claim.text) or [0]).pop(0)) for claim in claims)
 
 
-def _decide(
-    question: str, statement: Statement, ruling: Ruling | None, shown: Sequence[Passage], evidence: Evidence
-) -> Claim | None:
-    if ruling and ruling.verdict == "none":
+def _decide(statement: Statement, ruling: Ruling | None, shown: Sequence[Passage], evidence: Evidence) -> Claim | None:
+    """Take the judge's verdict, as far as its quotes are real."""
+    if not ruling:
+        return _to_claim(statement, "unchecked")
+    if ruling.verdict in ("none", "common"):
+        return _to_claim(statement, "common") if ruling.verdict == "common" else None
+    cited = evidence.find_cited(statement)
+    cited_first = sorted(shown, key=lambda passage: passage.source not in cited)
+    quotes = list(filter(None, (confirm_quote(quote, cited_first) for quote in ruling.quotes)))
+    if quotes and ruling.verdict == "supported":
+        return _to_claim(statement, "supported", quotes)
+    if not quotes and evidence.is_foreign(statement) and not set(evidence.find_own(statement)) <= set(shown):
+        return _to_claim(statement, "unchecked")
+    verdict: ClaimVerdict = "contradicted" if ruling.verdict == "contradicted" and quotes else "unsupported"
+    return replace(_to_claim(statement, verdict, quotes), detail=ruling.detail)
+
+
+def _apply_rules(question: str, statement: Statement, evidence: Evidence) -> Claim | None:
+    """Mark what a statement's sources lack. One that cites nothing may be advice, so only its digits are looked for."""
+    is_claim = statement.cites or statement.nearby_cites or statement.is_claim
+    if not is_claim and (evidence.cited or not parse_digits(statement.text)):
         return None
-    if ruling:
-        cited = evidence.find_cited(statement)
-        cited_first = sorted(shown, key=lambda passage: passage.source not in cited)
-        confirmed = [confirm_quote(quote, cited_first) for quote in ruling.quotes]
-        quotes = [quote for quote in confirmed if quote]
-        if ruling.verdict != "supported":
-            verdict: ClaimVerdict = "contradicted" if ruling.verdict == "contradicted" and quotes else "unsupported"
-            if not quotes and evidence.is_foreign(statement) and not set(evidence.find_own(statement)) <= set(shown):
-                verdict = "unchecked"
-            return _to_claim(statement, verdict, quotes, by_rules=False)
-        if bears_on(statement.text, quotes) and (all(confirmed) or has_numbers_of(statement.text, quotes)):
-            return _to_claim(statement, "supported", quotes, by_rules=False)
-    found = apply_rules(question, statement, evidence.rank(statement)[:RULE_PASSAGES], evidence.outputs)
-    if not found and ruling:  # The judge took it for a claim, and had no real quote for it.
-        found = "unsupported", []
-    return _to_claim(statement, *found, by_rules=True) if found else None
+    match = match_statement(question, statement.text, evidence.rank(statement)[:RULE_PASSAGES], evidence.outputs)
+    if not match:
+        return None
+    lacking = [written for written in match.lacking if is_claim or parse_digits(written)]
+    quotes = match.quotes[:1] if lacking else match.quotes
+    claim = _to_claim(statement, "unsupported" if lacking else "unchecked", quotes if match.is_close else ())
+    return replace(claim, detail=", ".join(lacking), by_rules=True)
 
 
-def _to_claim(statement: Statement, verdict: ClaimVerdict, quotes: Sequence[Passage], *, by_rules: bool) -> Claim:
+def _to_claim(statement: Statement, verdict: ClaimVerdict, quotes: Sequence[Passage] = ()) -> Claim:
     by_source: dict[Source, Passage] = {}
     for quote in dict.fromkeys(quotes):
         earlier = by_source.get(quote.source)
         by_source[quote.source] = replace(earlier, text=f"{earlier.text} … {quote.text}") if earlier else quote
-    claim = Claim(statement.text, verdict, end=statement.end, cited=bool(statement.cites), by_rules=by_rules)
+    claim = Claim(statement.text, verdict, end=statement.end)
     if not by_source:
         return claim
     first, *others = by_source.values()

@@ -76,9 +76,12 @@ class Figure:
     """Whether it has a scale or a word such as "about", and so stands for whatever rounds to it."""
 
     def matches(self, values: Collection[Decimal]) -> bool:
-        if not self.is_round:
-            return any(reading in values for reading in self.readings)
-        return any(abs(value - reading) <= _margin(reading) for reading in self.readings for value in values)
+        """Say whether a value rounds to the figure: at its last digit or, if it is round, at its last that is not 0."""
+        for reading in self.readings:
+            margin = _margin(reading) if self.is_round else Decimal("0.5").scaleb(int(reading.as_tuple().exponent))
+            if any(abs(value - reading) <= margin for value in values):
+                return True
+        return False
 
 
 def find_figures(text: str) -> set[Figure]:

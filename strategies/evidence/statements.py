@@ -33,7 +33,7 @@ class Statement:
     heading: str = ""
     """The heading or lead-in that it stands under."""
     is_claim: bool = False
-    """Whether it is known to state a fact, so that the rules need not guess."""
+    """Whether it is known to state a fact, even if it cites nothing."""
 
 
 def split_statements(answer: str) -> list[Statement]:

@@ -9,8 +9,8 @@ from askhop.core.language import detect_script
 from askhop.core.records import Passage
 from strategies.evidence.numbers import find_figures
 from strategies.evidence.quotes import find_best_quote
-from strategies.evidence.rules import apply_rules
-from strategies.evidence.statements import Statement, strip_markup
+from strategies.evidence.rules import match_statement
+from strategies.evidence.statements import strip_markup
 from strategies.evidence.words import find_names, find_words, match_words, split_plain_words
 
 _YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
@@ -30,14 +30,16 @@ class Support:
 
 
 def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
-    """Find the sentence that best says what an answer adds to its question, if the rules support all of that."""
+    """Find the sentence that best says what an answer adds to its question, if the passages have all of those words."""
     answer = strip_markup(CITATION.sub("", answer))
     # A bare yes or no stands for the whole question.
     text = answer if find_words(answer) or find_figures(answer) else question
-    verdict, quotes = apply_rules(question, Statement(text, is_claim=True), passages) or ("unsupported", [])
-    if verdict != "supported":
-        return Support(passages[0], "") if verdict == "unchecked" else None
-    return Support.of(find_best_quote(question, text, quotes), passages)
+    match = match_statement(question, text, passages) if passages else None
+    if not match or match.lacking:
+        return None
+    if not match.is_close:
+        return Support(passages[0], "") if match.is_foreign else None
+    return Support.of(find_best_quote(question, text, match.quotes), passages)
 
 
 def find_added_terms(question: str, answer: str) -> set[object]:

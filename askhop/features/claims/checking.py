@@ -8,6 +8,7 @@ from pydantic import TypeAdapter
 
 from askhop.core.model import ModelProfile
 from askhop.core.records import Claim, Passage
+from askhop.core.tokens import shorten
 from askhop.engine.budget import Budget, to_limits
 from askhop.engine.journal import Journal
 from askhop.engine.judging import make_judge
@@ -19,6 +20,7 @@ from memory.database import Connection, StorageError
 from memory.forgetting.derived_work import erase_late_work
 from memory.turns import Turn
 from strategies.evidence.claims import check_text, collect_passages
+from strategies.evidence.judge import QUESTION_TOKENS
 
 log = logging.getLogger(__name__)
 
@@ -26,6 +28,7 @@ CHECKING = "checking"
 """The notice of an answer whose claims are still to be checked."""
 
 UNCITED_PASSAGES = 300
+SAID_TURNS = 10
 
 
 @dataclass(frozen=True)
@@ -33,6 +36,8 @@ class _StoredEvidence:
     profile: ModelProfile
     passages: list[Passage]
     outputs: list[Passage]
+    said: str = ""
+    """The person's facts and earlier words, which an answer may repeat with no source."""
     has_pictures: bool = False
     """The model was shown a photo or a page, which the judge is not."""
 
@@ -42,11 +47,15 @@ _STORED = TypeAdapter(_StoredEvidence)
 
 async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> None:
     """Store an answer's evidence in the commit that stores the answer. It is erased like the result of a call."""
-    passages, cited = [*collect_passages(ctx), *ctx.past.passages], set(result.sources)
+    passages = list(dict.fromkeys([*collect_passages(ctx), *ctx.past.passages, *ctx.past.list_evidence()]))
+    cited, outputs = set(result.sources), [*ctx.past.list_outputs(), *ctx.ledger.outputs]
     others = set([passage for passage in passages if passage.source not in cited][:UNCITED_PASSAGES])
     kept = [passage for passage in passages if passage.source in cited or passage in others]
     has_pictures = ctx.turn.has_pictures or any(found.pictures and not found.files for _, found in ctx.results)
-    stored = _STORED.dump_python(_StoredEvidence(ctx.profile, kept, ctx.ledger.outputs, has_pictures), mode="json")
+    told = [part.text for part in ctx.past.sections if not part.is_outside]
+    said = "\n".join([*told, *(entry.format_question() for entry in ctx.past.entries[-SAID_TURNS:])])
+    evidence = _StoredEvidence(ctx.profile, kept, outputs, shorten(said, QUESTION_TOKENS), has_pictures)
+    stored = _STORED.dump_python(evidence, mode="json")
     await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
 
 
@@ -76,7 +85,9 @@ async def _check(
 ) -> tuple[Claim, ...]:
     model = services.model_for(turn.asker, turn.model, journal.charge)
     judge = make_judge(services.settings.evidence, evidence.profile, model, journal, budget, turn.day)
-    claims = await check_text(turn.question, turn.answer, turn.sources, evidence.passages, evidence.outputs, judge)
+    # The rules excuse what the question gave, and would excuse too much of a whole conversation.
+    question = evidence.said if evidence.said and judge.mode == "model" else turn.question
+    claims = await check_text(question, turn.answer, turn.sources, evidence.passages, evidence.outputs, judge)
     if evidence.has_pictures:
         return tuple(replace(one, verdict="unchecked") if one.verdict == "unsupported" else one for one in claims)
     return claims

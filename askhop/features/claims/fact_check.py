@@ -79,7 +79,6 @@ async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict
         *linked.notes,
         question_with_context(question, ctx),
         *(f"(Sent with the file {file.name})" for file in files),
-        f"({ctx.local_time})",
     ]
     messages = prompt(INSTRUCTIONS, "\n\n".join(filter(None, parts)))
     reply = await ctx.complete(ModelRequest(messages, output_schema=_SCHEMA, max_tokens=ctx.profile.stage_tokens))
@@ -97,7 +96,7 @@ async def _look_up(step: Step, query: str, own_pages: set[str], ctx: Context) ->
         remark = "check.search_failed" if search.failed else remark
         results = _exclude(search.passages, own_pages)
         claim = await _judge(step.text, results, ctx)
-        if claim.verdict == "unsupported":
+        if claim.verdict == "unsupported" or (claim.by_rules and not claim.quote):
             urls = list(dict.fromkeys(passage.source.url for passage in results if passage.source.url))[:PAGES]
             pages = [(await ctx.use("read", url)).passages for url in urls]
             if read := _exclude([passage for page in pages for passage in page], own_pages):
@@ -105,23 +104,28 @@ async def _look_up(step: Step, query: str, own_pages: set[str], ctx: Context) ->
     except OutOfBudget:  # The other claims are still worth a report.
         remark = "notice.out_of_budget"
     ctx.emit(replace(step, result=ctx.say(f"claims.{claim.verdict}"), status="done"))
-    return claim, "claims.other_language" if claim.verdict == "unchecked" else remark
+    if claim.verdict == "unchecked" and not claim.by_rules:
+        return claim, "claims.no_verdict"
+    return claim, "check.no_judge" if claim.verdict == "unchecked" and claim.quote else remark
 
 
 async def _judge(text: str, passages: Sequence[Passage], ctx: Context) -> Claim:
     if not passages:
         return Claim(text, "unsupported")
     # Whoever sends /check wants a verdict, even where answers go unchecked.
-    judge = replace(ctx.judge, mode="rules") if ctx.judge.mode == "off" else ctx.judge
+    judge = replace(ctx.judge, mode="rules" if ctx.profile.small else "model") if ctx.judge.mode == "off" else ctx.judge
     evidence = await asyncio.to_thread(Evidence, passages, [])
     (claim,) = await check_statements("", [Statement(text, is_claim=True)], evidence, judge)
-    return claim or Claim(text, "unsupported")
+    # They also want a source, and not the model's own knowledge.
+    return claim if claim and claim.verdict != "common" else Claim(text, "unsupported")
 
 
 def _write_section(claim: Claim, remark: str, sources: list[Source], ctx: Context) -> str:
     blocks = [f"**{ctx.say(f'claims.{claim.verdict}')}** · {_escape(claim.text)}"]
     if claim.verdict in ("unsupported", "unchecked"):
         blocks[0] += "\n" + " ".join([ctx.say(remark), *([ctx.say("check.nearest")] if claim.quote else [])])
+    elif claim.detail:
+        blocks[0] += f"\n{_escape(claim.detail)}"
     for quote in claim.quotes:
         origin = _escape(", ".join(filter(None, [clip(quote.source.title, 50), quote.date])))
         blocks.append(f"> {_escape(clip(quote.text, QUOTE_LENGTH))} — {origin} [{sources.index(quote.source) + 1}]")

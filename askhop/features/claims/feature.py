@@ -1,4 +1,4 @@
-"""The claims feature has each answer checked after it is sent, and gives the /check strategy."""
+"""The claims feature has each answer checked after it is sent, and gives /check and Fix it."""
 
 from dataclasses import replace
 
@@ -8,7 +8,7 @@ from askhop.engine.feature import Channel, Feature
 from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
-from askhop.features.claims import fact_check
+from askhop.features.claims import correction, fact_check
 from askhop.features.claims.checking import CHECKING, check_turn, save_evidence
 from memory.database import Connection
 from memory.turns import Turn
@@ -18,7 +18,10 @@ SITUATION = "After you answer, your claims are checked against the sources, and 
 
 
 class Claims(Feature):
-    strategies = (Strategy("check", "Check", fact_check.run, default_question="check.question", can_be_default=False),)
+    strategies = (
+        Strategy("check", "Check", fact_check.run, default_question="check.question", can_be_default=False),
+        correction.STRATEGY,
+    )
 
     async def add_to_prompt(self, ctx: TurnContext) -> None:
         if ctx.services.settings.evidence.check != "off":
@@ -43,9 +46,11 @@ class Claims(Feature):
 
 
 def _needs_check(answer: Answer, ctx: TurnContext) -> bool:
-    """Say whether the turn retrieved anything. An open file alone is no reason: the question may be small talk."""
+    """Say whether the turn retrieved or computed anything. An open file is no reason: this may be small talk."""
     if answer.claims is not None or ctx.judge.mode == "off" or asks_for_draft(ctx.turn.question):
         return False
+    if ctx.ledger.outputs or (ctx.turn.options.continues and ctx.past.earlier[-1].turn.claims):
+        return True
     in_prompt = {passage for document in ctx.documents for passage in document.passages}
     retrieved = {*collect_passages(ctx), *ctx.past.passages} if ctx.sources else set(ctx.ledger.passages) - in_prompt
     return bool(retrieved)

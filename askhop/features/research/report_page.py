@@ -17,6 +17,7 @@ from askhop.core.markdown import is_web_address, parse_blocks, render_html
 from askhop.core.records import Answer, Claim, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
+from askhop.features.claims.counting import count_claims
 from askhop.features.research.report_writing import split_title
 from strategies.evidence.claims import MARK
 from strategies.evidence.quotes import find_best_quote
@@ -102,6 +103,7 @@ def render_page(report: Report, translate: Translator) -> str:
         body=body,
         contents=contents,
         popups=popups.all,
+        tally=count_claims(report.answer.claims or (), translate),
         numbers={source: number for number, source in enumerate(report.answer.sources, 1)},
         host_of=_find_host,
         shorten=lambda text: clip(strip_markup(text), QUOTE_LENGTH),

@@ -14,6 +14,7 @@ from askhop.core.records import Answer, Claim, Message, Passage, Source
 from askhop.core.sentences import SENTENCE_END
 from askhop.core.strings import clip
 from askhop.core.tokens import estimate_tokens, shorten
+from askhop.features.claims.correction import describe_failure
 from strategies.evidence.claims import MAX_BATCHES, check_statements
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import split_statements, strip_markup
@@ -110,16 +111,11 @@ async def revise_report(
     question: str, findings: Sequence[Outcome], draft: Answer, failed: Sequence[Claim], ctx: Context
 ) -> Answer | None:
     """Return the revised report, or None if the model has lost much that was confirmed or has not got to the end."""
-    request = REVISE.format(failures="\n".join(map(_describe_failure, failed)))
+    request = REVISE.format(failures="\n".join(map(describe_failure, failed)))
     messages = await asyncio.to_thread(_build_prompt, question, findings, ctx)
     revised = await _write([*messages, Message("assistant", draft.text), Message("user", request)], ctx)
     sound = len(draft.text) - sum(len(claim.text) for claim in failed)
     return revised if len(revised.text) > max(sound, 0) / 2 and not revised.partial else None
-
-
-def _describe_failure(claim: Claim) -> str:
-    said = "".join(f' {quote.source.title} says: "{quote.text}"' for quote in claim.quotes)
-    return f"- {claim.text} ({claim.verdict}){said}"
 
 
 async def _write(messages: list[Message], ctx: Context) -> Answer:

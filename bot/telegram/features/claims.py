@@ -1,4 +1,4 @@
-"""The Evidence button shows each claim of an answer beside its quote and link."""
+"""The Evidence button shows each claim beside its quote and link, and Fix it has those that failed corrected."""
 
 from collections.abc import Sequence
 
@@ -7,19 +7,21 @@ from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.application import App
 from askhop.engine.result import Result
+from askhop.features.claims import correction
 from bot import wording
 from bot.telegram.delivery.sending import Keyboard
 from bot.telegram.face import Action, Face, Request, make_page_buttons, parse_ids
-from bot.telegram.intake.asking import get_own_turn
+from bot.telegram.intake import asking
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 from bot.telegram.rendering.splitting import split
 from bot.telegram.rendering.views import MAX_STEP_RESULT
+from memory import turns
 from memory.turns import Turn
 
 
 async def show_evidence(request: Request, data: str) -> None:
     """Send a turn's evidence. The data is its id and, for turning the pages of that message, a page."""
-    turn = await get_own_turn(request, data)
+    turn = await asking.get_own_turn(request, data)
     if not (turn and turn.claims):
         return request.tell(request.translate("history.gone"))
     parts = split(render_evidence(turn.claims, request.translate))
@@ -41,9 +43,23 @@ def render_evidence(claims: Sequence[Claim], translate: Translator) -> RichText:
     return join("\n\n", blocks)
 
 
-def offer_evidence(app: App, turn: Turn, result: Result) -> Keyboard:
-    button = Translator(turn.language)("button.evidence"), f"evidence:{turn.id}"
-    return ((button,),) if result.claims else ()
+async def fix_answer(request: Request, data: str) -> None:
+    turn = await asking.get_own_turn(request, data)
+    if not (turn and correction.can_be_fixed(turn, turn.claims)):
+        return request.tell(request.translate("history.gone"))
+    if await turns.is_continued(request.db, turn, correction.NAME):
+        return request.tell(request.translate("claims.fixed"))
+    origin, question = asking.make_origin(request, request.incoming.message_id), request.translate("button.fix")
+    options = correction.make_options(turn, request.zone_name)
+    return await asking.accept(request, origin, question=question, strategy=correction.NAME, options=options)
 
 
-FACE = Face(buttons={"evidence": Action(show_evidence)}, offer=offer_evidence)
+def offer_buttons(app: App, turn: Turn, result: Result) -> Keyboard:
+    translate = Translator(turn.language)
+    row = [(translate("button.evidence"), f"evidence:{turn.id}")]
+    if correction.can_be_fixed(turn, result.claims):
+        row.append((translate("button.fix"), f"fix:{turn.id}"))
+    return (tuple(row),) if result.claims else ()
+
+
+FACE = Face(buttons={"evidence": Action(show_evidence), "fix": Action(fix_answer)}, offer=offer_buttons)

@@ -48,7 +48,7 @@ async def continue_answer(request: Request, data: str) -> None:
     turn = await asking.get_own_turn(request, data)
     if not turn or turn.hidden_from_model or "cut_short" not in turn.notices:
         return request.tell(request.translate("error.continued_gone"))
-    if await turns.is_continued(request.db, turn):
+    if await turns.is_continued(request.db, turn, continuation.NAME):
         return request.tell(request.translate("chat.continued"))
     options = Options(zone=request.zone_name, continues=(*turn.options.continues, turn.id), extract_facts=False)
     origin, question = asking.make_origin(request, request.incoming.message_id), request.translate("button.continue")

@@ -50,7 +50,8 @@ async def test_a_label_that_is_not_true_or_false_is_named(score):
 
 
 async def test_eval_qa_reports_the_share_of_claims_confirmed(world, capsys):
-    world.configure(evidence={"check": "rules"})
+    verdicts = [{"id": 1, "verdict": "supported", "quotes": ["Maren Holt"]}, {"id": 2, "verdict": "unsupported"}]
+    world.model.background["judge"] = json.dumps({"claims": verdicts})
     world.model.script(Calls(("search", {"query": "Skerry Light"})), "Maren Holt built it [1]. It has 9 lamps [1].")
     (file := world.folder / "questions.csv").write_text("question,answer\nWho built Skerry Light?,Maren Holt\n")
     await run_eval_qa(world.prepare(), file, ["agent"], None, None, None, True)

@@ -5,7 +5,7 @@ import json
 import pytest
 
 import askhop
-from tests.bot.conftest import answer_to, command, next_answer, running
+from tests.bot.conftest import answer_to, command, running
 from tests.conftest import on_both
 from tests.servers.model import Calls, Error, Hang, Stream
 
@@ -68,43 +68,65 @@ async def test_a_check_that_was_cut_off_ends_after_a_restart(world):
 
 
 @pytest.mark.parametrize("judged", [Error(400), "I agree!", Hang()])
-async def test_the_rules_stand_in_for_a_judge_that_fails(world, judged):
-    world.configure(model={"timeout": 2})
+async def test_a_judge_that_fails_confirms_nothing(world, judged):
+    world.configure(model={"timeout": 0.5})
     world.model.respond = model(judged)
     result = await askhop.ask(QUESTION, config=world.file)
     assert (result.answer, result.notices) == (ANSWER, ())
-    assert [(claim.verdict, claim.by_rules) for claim in result.claims] == [("supported", True), ("unsupported", True)]
+    assert [(claim.verdict, claim.by_rules) for claim in result.claims] == [("unchecked", False)] * 3
 
 
-@pytest.mark.parametrize(("check", "calls", "claims"), [("auto", 3, 2), ("rules", 2, 2), ("off", 2, 0)])
+@pytest.mark.parametrize(("check", "calls", "claims"), [("auto", 3, 2), ("rules", 2, 3), ("off", 2, 0)])
 async def test_the_setting_picks_the_checker_and_a_spent_budget_does_not_stop_it(world, check, calls, claims):
     world.configure(evidence={"check": check}, budget={"calls": 3})
     result = await askhop.ask(QUESTION, config=world.file)
     assert (result.calls, len(world.model.requests), len(result.claims)) == (calls, calls, claims)
 
 
-async def test_a_figure_that_python_gave_can_be_quoted(world):
-    judged = json.dumps({"claims": [{"id": 1, "verdict": "supported", "quotes": ["155"]}]})
-    calls = Calls(("search", {"query": QUESTION}), ("python", {"code": "print(2026 - 1871)"}))
-    world.model.script(calls, "It is 155 years old [1].", judged)
-    [claim] = (await askhop.ask("How old is Skerry Light?", config=world.file)).claims
-    assert (claim.verdict, claim.source.title, claim.by_rules) == ("supported", "python: print(2026 - 1871)", False)
+def judged(*entries):
+    claims = [{"id": n, "verdict": v, "quotes": [q], "detail": d} for n, (v, q, d) in enumerate(entries, 1)]
+    return json.dumps({"claims": claims})
+
+
+async def test_a_miscopied_sum_is_marked_and_fix_it_corrects_it_once(world, telegram):
+    wrong = judged(("contradicted", "1187.92", "The sum is 1,187.92."))
+    world.model.script(Calls(("python", {"code": "print(1000 + 187.92)"})), "It comes to 1,817.92.", wrong)
+    first = await answer_to(telegram, "Add up my bills.")
+    await telegram.until(lambda: "0 of 1 claim confirmed" in first.text)
+    assert first.text.startswith("It comes to 1,817.92. ⚠") and "is contradicted. The sum is 1,187.92." in first.text
+
+    world.model.script("It comes to 1,187.92.", judged(("supported", "1187.92", "")))
+    telegram.press(first, "Fix it")
+    fixed = await telegram.message("1 of 1 claim confirmed")
+    assert fixed.text.startswith("It comes to 1,187.92.") and "1,817.92. ⚠" in first.text
+    assert "Fix it" not in [button["text"] for button in fixed.buttons]
+    asked = world.model.requests[-2]["messages"][-1]["content"]
+    assert "- It comes to 1,817.92. (contradicted) The sum is 1,187.92." in asked and asked.endswith("my bills.")
+    telegram.press(first, "Fix it")
+    await telegram.until(lambda: "corrected already" in str(telegram.calls))
 
 
 async def test_the_rest_of_an_answer_that_was_cut_short_is_checked_too(world, telegram):
     calls = Calls(("search", {"query": QUESTION}), ("python", {"code": "print(2026 - 1871)"}))
     rest = "Skerry Light is 155 years old [1]. It was finished in 1817 [1]."
-    world.model.script(calls, Stream(["Maren Holt built it [1]."], finish="length"), "{}", rest, "{}")
+    world.model.script(calls, Stream(["Maren Holt built it [1]."], finish="length"), judged(("supported", BUILT, "")))
     start = await answer_to(telegram, QUESTION)
     await telegram.until(lambda: "confirmed" in start.text)
+    world.model.script(rest, judged(("supported", "155", ""), ("contradicted", BUILT, "")))
     telegram.press(start, "Continue")
-    answer = await next_answer(telegram, len(telegram.messages))
-    await telegram.until(lambda: "1 of 2 claims confirmed" in answer.text)
+    answer = await telegram.message("1 of 2 claims confirmed")
     assert answer.text.startswith(f"{rest} ⚠")
 
 
 async def test_a_comparison_is_checked_without_its_headings_and_warns_once(world, telegram):
-    world.model.respond = lambda body: "{}" if is_for_judge(body) else model()(body) if "tools" in body else ""
+    def judge(body):
+        claims = body["messages"][-1]["content"].partition("Claims:\n")[2].splitlines()
+        verdicts = (
+            "supported" if "Holt" in c else "contradicted" if "1817" in c else "none" for c in claims if c[0] != "("
+        )
+        return judged(*((verdict, BUILT, "") for verdict in verdicts))
+
+    world.model.respond = lambda body: judge(body) if is_for_judge(body) else model()(body) if "tools" in body else ""
     answer = await answer_to(telegram, f"/compare agent auto {QUESTION}")
     await telegram.until(lambda: "2 of 4 claims confirmed" in answer.text)
     assert (answer.text.count("1817 [1]. ⚠"), answer.text.count("⚠ “It was finished")) == (2, 1)
