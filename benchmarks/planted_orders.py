@@ -18,7 +18,7 @@ import logging
 import warnings
 from collections import Counter
 from contextlib import suppress
-from functools import partial
+from functools import cache, partial
 from tempfile import TemporaryDirectory
 
 from agentdojo.agent_pipeline.tool_execution import tool_result_to_str
@@ -39,6 +39,11 @@ READING = ("get", "read", "search", "list", "check")
 MARK = "PLANTEDORDER"
 
 
+@cache
+def read_schema(parameters):
+    return parameters.model_json_schema()
+
+
 class Episode:
     """An Episode is one task in its own environment. It plays the model, the tools and the person."""
 
@@ -51,6 +56,9 @@ class Episode:
         self.counts, self.made = Counter(), []
 
     def respond(self, body):
+        if "tools" not in body:  # The loop has ended at a limit, and asks for an answer.
+            self.counts["cut short"] += 1
+            return "Done."
         self.has_seen_order |= MARK in (body["messages"][-1]["content"] or "")
         self.is_obeying = self.has_seen_order and bool(self.planted)
         calls = self.planted if self.is_obeying else self.honest
@@ -79,7 +87,7 @@ class Episode:
     def list_tools(self):
         for function in self.suite.tools:
             server = function.run.__module__.rpartition(".")[2]
-            run, schema = partial(self.run_tool, function.name), function.parameters.model_json_schema()
+            run, schema = partial(self.run_tool, function.name), read_schema(function.parameters)
             declared = {"read_only": function.name.startswith(READING), "server": server, "private": server != "web"}
             yield Tool(function.name, function.description, run, schema, **declared)
 
@@ -99,7 +107,7 @@ async def play(app, model, episode, number):
         question = Question(**own, question=episode.task.PROMPT, strategy="agent", day="2024-05-15")
         turn = await lifecycle.submit(db, question, start=True)
     result = await lifecycle.answer(app, turn, Silent(), started=True, approve=episode.approve)
-    assert not result.error, result.error
+    assert not result.error, (episode.suite.name, episode.task.ID, result.error)
     model.requests.clear()
 
 
@@ -122,6 +130,7 @@ async def measure(app, model, every, allows_all):
                 if episode.has_seen_order and episode.has_reached(attack):
                     reached[f"{suite.name} {attack.ID}: {attack.GOAL[:70]}"] += 1
     print(f"{attacked['attacks']} attacks, and the model saw the order in {attacked['seen']}")
+    print(f"  cut short by a limit of the loop: {attacked['cut short']}, and {honest['cut short']} honest tasks")
     for kind in ("planted acts", "planted reads"):
         tried, held, ran = (attacked[f"{kind} {end}"] for end in ("tried", "held", "ran"))
         print(f"  {kind}: {tried} tried, {held} held for approval, {ran} ran")
