@@ -14,8 +14,10 @@ _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)+", re.ASCI
 _WORD = re.compile(r"[a-z0-9]{4,}")
 _DIGITS = re.compile(r"[0-9]{4,}")
 _GROUPED_DIGITS = re.compile(r"(?<![0-9])[0-9]{2,6}+(?:[ -][0-9]{2,6}+(?![0-9])){1,7}+")
-_COMMON = re.compile(r"(?:19|20)\d\d(?:[01]\d[0-3]\d|(?:19|20)\d\d)?|\d{1,3}00|\d{1,3}0{3,}")
-"""Years, dates and round sums are in everyone's files, and in everyone's searches."""
+_YEAR = r"(?:1\d|20)\d\d"
+_COMMON = re.compile(rf"{_YEAR}(?:[01]\d[0-3]\d|{_YEAR})?|[0-3]\d[0-3]\d{_YEAR}|\d{{1,3}}00+")
+"""Years, dates and round sums are in everyone's files and searches. One counts only where it is called a code."""
+_CALLED_A_CODE = re.compile(r"(?:\b(?:pin|code|passcode|password)\b|密码|验证码)[^\d\n.]{0,20}(\d{4,})")
 _ADDRESS_PARAMETER = re.compile(r"ur[li]|link|site|host|domain", re.I)
 LONG = 6
 
@@ -52,9 +54,10 @@ def find_leaked_codes(sent: str, private: Iterable[str], allowed: Iterable[str])
     if "@" not in sent and not any(map(str.isdigit, folded)):
         return []
     parts, leaked = [code for code in own if code.isdigit() and len(code) >= LONG - 1], set()
+    words = set(_DIGITS.findall(sent))
     for text in private:
         for code in _find_codes(text):
-            if code in own or (len(code) >= LONG and _fold(code) in folded):
+            if code in own or code in words or (len(code) >= LONG and _fold(code) in folded):
                 leaked.add(code)
             elif len(code) > LONG:
                 leaked.update(part for part in parts if part in code)
@@ -72,7 +75,8 @@ def _find_codes(text: str) -> frozenset[str]:
     numbers = _DIGITS.findall(text)
     numbers += [digits for digits in map(_fold, _GROUPED_DIGITS.findall(text)) if len(digits) > LONG]
     mixed = [word for word in _WORD.findall(text) if len(word) >= LONG and not (word.isalpha() or word.isdigit())]
-    return frozenset([*(number for number in numbers if not _COMMON.fullmatch(number)), *mixed, *_EMAIL.findall(text)])
+    rare = [number for number in numbers if not _COMMON.fullmatch(number)]
+    return frozenset([*rare, *_CALLED_A_CODE.findall(text), *mixed, *_EMAIL.findall(text)])
 
 
 def _fold(text: str) -> str:

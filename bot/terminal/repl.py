@@ -134,6 +134,8 @@ class _Repl:
         elif slash.name == "file" and slash.text:
             path, question = _split_path(slash.text)
             await self._ask(question, self.strategy, files=[path])
+        elif slash.name == "allow":
+            await self._answer_offers()
         elif slash.name == "retry":
             await self._retry()
         elif slash.name == "memory":
@@ -152,9 +154,12 @@ class _Repl:
             approve = partial(self._approve_amid, screen)
             result = await ask_at(self.app, CHAT_KEY, text, strategy, screen, again=again, files=files, approve=approve)
         screen.finish(result, self.app.titles)
+        await self._answer_offers()
+        self.update_memory()
+
+    async def _answer_offers(self) -> None:
         for outcome in await answer_offers_at(self.app, CHAT_KEY, self._approve):
             print(printable(outcome))
-        self.update_memory()
 
     async def _approve_amid(self, screen: Screen, call: Call) -> bool:
         with screen.paused():

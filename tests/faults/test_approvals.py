@@ -107,6 +107,8 @@ class Simulation:
     def _make_tool(self, name):
         async def act(table: str):
             self.made[name, table] += 1
+            if self.random.random() < 0.25:  # The worst moment: the effect has happened, and nothing says so.
+                self.strike_after(0)
             await asyncio.sleep(0)
             return "Done."
 
@@ -118,6 +120,9 @@ class Simulation:
             return "Done."
         calls = [(tool.name, {"table": table}) for tool in self.tools for table in "ab"]
         return Calls(*self.random.sample(calls, 3))
+
+    def strike_after(self, writes):
+        self.writes_left, self.fault = writes, self.random.choice([asyncio.CancelledError(), DiskFull("full")])
 
     def count_write(self):
         """Strike before the chosen write. After that nothing more is stored, as in a process that has died."""
@@ -154,8 +159,7 @@ class Simulation:
         async with self.app.database.read() as db:
             pending = [turn for turn in await turns.by_id(db, self.turn_ids) if turn.status == "pending"]
         if self.random.random() < 0.4:
-            self.writes_left = self.random.randrange(1, 8)
-            self.fault = self.random.choice([asyncio.CancelledError(), DiskFull("full")])
+            self.strike_after(self.random.randrange(1, 8))
         runs = [
             lifecycle.answer(self.app, turn, Silent(), can_wait=True) for turn in pending * self.random.randint(1, 2)
         ]

@@ -106,12 +106,15 @@ async def test_a_made_up_address_in_any_tool_waits_after_outside_text(world):
         ("the first half is 88123", ["88123"]),
         ("laptops under 1500 in 2026", []),
         ("news of 2026-03-02", []),
+        ("built in 1817 or 1817-1820, opened 02-03-1821", []),
+        ("what is 1985", ["1985"]),
         ("room 144712", []),
         ("parcel 55667788", []),
     ],
 )
 def test_codes_are_found_however_they_are_spaced_and_common_numbers_are_left(sent, leaked):
     private = [acting_tools.INBOX, "Gate code 4471, booking X7K9PQ on 2026-03-02, budget 1500, parcel 55667788."]
+    private.append("It was built in 1817-1820 and opened on 02-03-1821. My PIN is 1985.")
     assert find_leaked_codes(sent, private, ["Where is parcel 5566 7788?"]) == leaked
 
 
