@@ -33,7 +33,8 @@ RARE = 20
 ROOT = 6
 """Stems that share this many first letters count as one word, as those of "allergic" and "allergy" do."""
 
-_SAID = select(turns.c["id", "asked_at", "language", "question", "quoted", "description", "answer", "steps"])
+_READ = "id", "asked_at", "language", "question", "quoted", "description", "answer", "steps"
+_SAID = select(*(turns.c[name] for name in _READ))
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,8 @@ async def hide_restatements(database: Database, job: Job) -> set[int]:
     async with database.read() as db:
         statement, candidates = await _find_candidates(db, job)
     restating: set[int] = set()
-    for ids in split(sorted(candidates), BATCH_ROWS):
+    # The newest go first, since the next prompt would hold them.
+    for ids in split(sorted(candidates, reverse=True), BATCH_ROWS):
         rows = await read_rows(database, _SAID.where(turns.c.id.in_(ids), ~turns.c.hidden_from_model))
         if found := await asyncio.to_thread(_find_restating, rows, statement, job.told_since):
             async with write_batch(database, job.memory_owner) as db:

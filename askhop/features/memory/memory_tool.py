@@ -32,6 +32,8 @@ DESCRIPTION = (
 )
 STORE, FORGET = "store_in_memory", "forget_from_memory"
 """An offer names one of these hidden tools, which do what the asker has allowed."""
+# Forgetting reads through old turns, which in a very large memory takes minutes.
+ALLOWED_SECONDS = 600
 OFFERED = "Not done yet. The user gets an Allow button under your answer, and it is done only if they tap it. Say so."
 
 
@@ -45,7 +47,7 @@ class Remembering(Feature):
             return ()
         make_tool = partial(Tool, local=True, idempotent=True, outside_text=False, output="status", step=_describe_call)
         tools = [
-            make_tool(name, "", partial(run, ctx=ctx), approval="always", offer="hidden")
+            make_tool(name, "", partial(run, ctx=ctx), approval="always", offer="hidden", timeout=ALLOWED_SECONDS)
             for name, run in ((STORE, self._store), (FORGET, self._forget))
         ]
         if ctx.profile.is_agentic:

@@ -107,6 +107,7 @@ def finish_forgetting(request: Request, sources: Collection[int], *, keep_page: 
             request.reply(confirmation)
         purge_in_background(request)
 
+    request.toast = request.toast or request.translate("forget.erasing")
     request.later(confirm)
 
 

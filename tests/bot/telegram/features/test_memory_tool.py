@@ -131,8 +131,8 @@ async def test_beside_outside_text_only_the_askers_own_words_are_stored_unasked(
     assert "Stored" in stored and "Not done yet" in offered
     await telegram.message("Remembered: My bike is green")
     assert await listed(telegram) == ["Fact · My bike is green"]
-    telegram.press(await find_offer(telegram), "Allow")
-    await telegram.until(lambda: "From now on: Always answer in Latin" in telegram.texts()[-1])
+    telegram.press(offer := await find_offer(telegram), "Allow")
+    await telegram.until(lambda: offer.text == "From now on: Always answer in Latin")
     assert len(await listed(telegram)) == 2
 
 
