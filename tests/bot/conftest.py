@@ -1,12 +1,15 @@
 import asyncio
 import os
+import sqlite3
 import sys
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
+import psycopg
 import pytest
 
 from bot.telegram.serving import serve
+from memory.backends.sqlite import FILE_NAME
 from tests.servers.model import Calls
 
 TWO_HOPS = "Where was the builder of Skerry Light born?"
@@ -79,12 +82,26 @@ async def answer_to(telegram, text, **fields):
 
 
 async def next_answer(telegram, known):
+    """Wait for the last message of an answer. That has a Retry button, unless it is a plain reply."""
+
     def answered():
-        return next(
-            (m for m in telegram.messages[known:] if any("retry:" in b["callback_data"] for b in m.buttons)), None
-        )
+        new = telegram.messages[known:]
+        plain = _find_delivered_answers() if any(m.reply_to and not m.silent for m in new) else ()
+        ends = (m for m in new if (m.chat, m.id) in plain or any("retry:" in b["callback_data"] for b in m.buttons))
+        return next(ends, None)
 
     return await telegram.until(answered, 20)
+
+
+def _find_delivered_answers():
+    """Return the chat and id of each answer's last message. On the wire, a plain reply looks like its preview."""
+    query = (
+        "SELECT chat_key, MAX(message_id) FROM turns JOIN messages ON turn_id = id"
+        " WHERE delivered AND strategy <> '' AND role = 'answer' GROUP BY id"
+    )
+    url = os.environ.get("ASKHOP_DATABASE_URL")
+    with closing(psycopg.connect(url) if url else sqlite3.connect(f"file:data/{FILE_NAME}?mode=ro", uri=True)) as db:
+        return {(int(key.partition(":")[0]), message) for key, message in db.execute(query)}
 
 
 async def reply_to(telegram, text, **fields):
