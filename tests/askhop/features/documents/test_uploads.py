@@ -92,6 +92,13 @@ async def test_a_file_leaves_the_prompt_when_newer_ones_need_its_room(world):
     assert "no longer shown: first.txt" in newest[1]["content"] and "- first.txt" in newest[0]["content"]
 
 
+async def test_only_a_file_that_would_not_fit_a_reply_comes_with_the_advice_to_rewrite_it_by_the_tool(world):
+    async with world.app() as app:
+        await ask(app, "Translate it.", write("note.txt", b"The code is 7731."))
+        await ask(app, "Translate it.", write_report(25), afresh=True)
+    assert ["with mode rewrite" in prompt for prompt in world.model.prompts] == [False, True]
+
+
 async def test_both_are_told_when_a_file_does_not_fit(world, narrow):
     async with world.app() as app:
         result = await ask(app, "What is this?", narrow, strategy="chat")
@@ -153,7 +160,7 @@ async def test_a_file_that_fits_is_rewritten_too_under_its_stored_name(world):
         result = await ask(app, "Make it polite.", write("note.txt", b"Pay up."))
     assert [(file.name, file.data) for file in result.files] == [("note-askhop.md", b"Please pay.")]
     [tool] = [one["function"] for one in world.model.requests[0]["tools"] if one["function"]["name"] == "document"]
-    assert tool["parameters"]["properties"]["mode"]["enum"] == ["read", "rewrite"] and "rewrite" in tool["description"]
+    assert tool["parameters"]["properties"]["mode"]["enum"] == ["read", "rewrite", "look"]
 
 
 async def test_a_call_that_cannot_be_met_says_why(world, narrow):
