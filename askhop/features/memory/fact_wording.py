@@ -21,7 +21,7 @@ def format_memory(newest_first: Sequence[Fact], tokens: int) -> tuple[str, tuple
     """
     instructions = tuple(format_fact(fact) for fact in reversed(newest_first) if fact.is_instruction)
     lines = [f"- {format_fact(fact)}" for fact in newest_first if not fact.is_instruction]
-    shown = []
+    shown: list[str] = []
     for line in lines:
         tokens -= estimate_tokens(line)
         if tokens < 0:
