@@ -29,7 +29,7 @@ def locate_table(name: str) -> str:
 
 def load_table(name: str) -> object:
     """Return one of the tables that `sql` has, as a DataFrame with the same types."""
-    import pandas as pd
+    import pandas as pd  # type: ignore[import-untyped]
 
     try:
         with open(os.path.expanduser(f"~/{locate_table(name)}")) as file:
@@ -39,7 +39,7 @@ def load_table(name: str) -> object:
     columns = {}
     for (column, kind), text in zip(table["columns"], table["cells"], strict=True):
         cells = pd.Series([cell or None for cell in text.split("\t")[: table["rows"]]], dtype="str")
-        if kind.startswith(("DECIMAL", "BIGINT")):
+        if kind.startswith(("DECIMAL", "BIGINT", "DOUBLE")):
             cells = pd.to_numeric(cells)
         elif kind in ("DATE", "TIMESTAMP"):
             cells = pd.to_datetime(cells, format="ISO8601")

@@ -31,7 +31,7 @@ class Skill:
 
 def load_skills(settings: Settings, *, with_bundled: bool) -> list[Skill]:
     """Read every skill. A later one replaces an earlier one of its name. Our own are of no use without a sandbox."""
-    skills = {}
+    skills: dict[str, Skill] = {}
     for folder in [*([_BUNDLED] if with_bundled else []), *map(settings.path, settings.extend.skills)]:
         files = list(folder.glob("SKILL.md")) or sorted(folder.glob("*/SKILL.md"))
         if not files:

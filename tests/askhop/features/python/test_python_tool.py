@@ -80,14 +80,15 @@ async def test_the_model_sees_its_picture_and_only_the_corrected_one_is_sent_as_
 
 @pytest.mark.slow
 async def test_a_typed_table_keeps_its_types_and_leaves_out_its_total(world, sandbox):
-    rows = "".join(f"00{n};{n + 12}.03.2026;1.000,5{n} €;{n * 11}:30:00\n" for n in (1, 2, 3))
-    file = write("Costs.csv", f"code;day;cost;time\n{rows}Total;;3.001,56 €;".encode())
+    rows = "".join(f"00{n};{n + 12}.03.2026;1.000,5{n} €;{n * 11}:30:00;{n}e-30\n" for n in (1, 2, 3))
+    file = write("Costs.csv", f"code;day;cost;time;mass\n{rows}Total;;3.001,56 €;".encode())
     code = "t = load_table('costs')\nprint(*t.code, t.day.max().date(), round(t.cost.sum(), 2), t.time.sum())"
+    code += "\nt.mass.max() * 2"
     world.model.script(python(code, "load_table('other')"), "Done.")
     async with world.app() as app:
         await ask(app, "Add it up.", file)
     found, missing = tool_results(world.model.requests[1])
-    assert found == "001 002 003 2026-03-15 3001.56 2 days 19:30:00"
+    assert found == "001 002 003 2026-03-15 3001.56 2 days 19:30:00\n6e-30"
     assert "There is no table 'other'" in missing
 
 
