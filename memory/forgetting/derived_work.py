@@ -51,9 +51,10 @@ async def erase_recalled(database: Database, memory_owner: str, since: int) -> N
 
 
 def _empty_if_recalled(step: Step, language: str) -> Step:
-    opening, _, ending = Translator(language)("memory.conversation", day="\0").partition("\0")
+    title = Translator(language)("memory.conversation", day="DAY")
+    opening, _, ending = title.partition("DAY")
     titles = (source.title for source in step.sources if not source.url)
-    is_recalled = step.kind == "recall" or any(title.startswith(opening) and title.endswith(ending) for title in titles)
+    is_recalled = step.kind == "recall" or any(one.startswith(opening) and one.endswith(ending) for one in titles)
     return replace(step, result="", quote="") if is_recalled else step
 
 
