@@ -71,8 +71,7 @@ class ReportCheck:
             part = new[start : start + size]
             for s, claim in zip(part, await check_statements(self.question, part, evidence, judge), strict=True):
                 self._known[s.text, s.cites] = claim
-        # A report owes every claim a source. So one that fails is marked even if it cites none.
-        claims = (replace(claim, end=s.end, cited=True) for s in statements if (claim := self._known[s.text, s.cites]))
+        claims = (replace(claim, end=s.end) for s in statements if (claim := self._known[s.text, s.cites]))
         return replace(report, claims=tuple(claims))
 
 
