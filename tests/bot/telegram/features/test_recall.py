@@ -50,7 +50,7 @@ async def test_an_old_answer_does_not_stand_in_for_a_search(world, last_week):
 
 async def test_search_and_forget_take_another_form_of_a_word(world, telegram):
     await answer_to(telegram, "Мы купили палатку")
-    await reply_to(telegram, "/remember Я сплю в палатке")
+    await reply_to(telegram, "/remember Мы купили палатки")
     assert "палатку" in (await reply_to(telegram, "/search палатка")).text
     await confirm(telegram, "/forget палатка", "Forgotten.")
     assert "палатк" not in await prompt_for(world, "Что мы купили?")
