@@ -45,6 +45,8 @@ def load_table(name: str) -> object:
             cells = pd.to_datetime(cells, format="ISO8601")
         elif kind == "INTERVAL":
             cells = pd.to_timedelta(cells)
+        elif kind == "BOOLEAN":
+            cells = cells == "True"
         columns[column] = cells
     return pd.DataFrame(columns)
 

@@ -7,6 +7,7 @@ import subprocess
 import sys
 from asyncio import to_thread
 
+import openpyxl
 import pytest
 from aiohttp import web
 from PIL import Image
@@ -90,6 +91,19 @@ async def test_a_typed_table_keeps_its_types_and_leaves_out_its_total(world, san
     found, missing = tool_results(world.model.requests[1])
     assert found == "001 002 003 2026-03-15 3001.56 2 days 19:30:00\n6e-30"
     assert "There is no table 'other'" in missing
+
+
+@pytest.mark.slow
+async def test_a_sheets_hidden_rows_can_be_filtered_out(world, sandbox):
+    book = openpyxl.Workbook()
+    for row in [("item", "cost"), ("Tea", 3), ("Jam", 40), ("Oil", 500)]:
+        book.active.append(row)
+    book.active.row_dimensions[3].hidden = True
+    book.save(file := world.folder / "shop.xlsx")
+    world.model.script(python("t = load_table('shop')\nt[~t.hidden].cost.sum()"), "Done.")
+    async with world.app() as app:
+        await ask(app, "Add up what shows.", file)
+    assert get_last_result(world) == "503"
 
 
 async def test_a_file_that_read_fetched_is_there_in_that_conversation_alone(world, sandbox):
