@@ -102,7 +102,7 @@ def _write_page(parsed: ParsedPage, page: pdfium.PdfPage, printed: list[PrintedT
         return None
     mark, remarks = _separate_figures(page)
     printed_lines, prose = read_lines(parsed, mark)
-    tables = list(find_printed_tables(printed_lines, parsed.page_num))
+    tables = find_printed_tables(printed_lines, parsed.page_num)
     printed += tables
     markdown = mark(parsed.markdown) if text else ""
     lines = [write_lines(printed_lines + prose, tables) if joins_rows(markdown, tables) else markdown, *remarks]

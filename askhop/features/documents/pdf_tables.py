@@ -4,16 +4,17 @@ liteparse's Markdown may join two rows into one, miss a table or end it at a pag
 printed line with a value among its pieces, and a column is a strip of the page that such pieces share.
 """
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass, field
-from itertools import pairwise
+from itertools import pairwise, takewhile
+from statistics import mode
 from typing import NamedTuple
 
 from liteparse import ParsedPage
 
 from askhop.features.tables.layout import trim_row
 from askhop.features.tables.table_records import SheetRow
-from askhop.features.tables.values import is_currency, is_value
+from askhop.features.tables.values import is_currency, is_missing, is_value
 from askhop.features.tables.workbooks import format_cell
 
 MIN_ROWS = 2
@@ -43,7 +44,7 @@ class Line:
 
     @property
     def is_row(self) -> bool:
-        return len(self.pieces) > 1 and any(is_value(piece.text) for piece in self.pieces)
+        return any(is_value(piece.text) or is_missing(piece.text) for piece in self.pieces) and len(self.pieces) > 1
 
 
 @dataclass
@@ -68,85 +69,76 @@ class PrintedTable:
 
 def read_lines(page: ParsedPage, mark: Callable[[str], str]) -> tuple[list[Line], list[Line]]:
     """Return a page's lines, and apart from them its paragraphs of prose. `mark` marks a text's raised digits."""
-    prose = [
-        (block.bbox, block.text)
-        for block in page.blocks or ()
-        if block.bbox
-        and block.text
-        and len(block.text) > 200
-        and sum(map(str.isdigit, block.text)) < len(block.text) / 20
-    ]
-    lines: list[Line] = []
-    for item in sorted(page.text_items, key=lambda item: item.y + item.height / 2):
-        x, y = item.x + item.width / 2, item.y + item.height / 2
+    turns = round(mode([item.rotation for item in page.text_items] or [0]) / 90) % 4
+    long = ((block.bbox, block.text) for block in page.blocks or () if block.bbox and len(block.text or "") > 200)
+    prose = [(box, text) for box, text in long if text and not turns and sum(map(str.isdigit, text)) < len(text) / 20]
+    placed = []
+    for item in page.text_items:
+        x, y, width, height = item.x + item.width / 2, item.y + item.height / 2, item.width, item.height
         if item.text.strip() and not any(0 < x - box.x < box.width and 0 < y - box.y < box.height for box, _ in prose):
-            if not lines or y - lines[-1].middle > 0.45 * min(item.height, lines[-1].height):
-                lines.append(Line(y, item.height))
-            lines[-1].pieces.append(Piece(item.x, item.x + item.width, item.text))
+            for _ in range(turns):  # A wide table is often printed sideways.
+                x, y, width, height = y, -x, height, width
+            placed.append((y, height, Piece(x - width / 2, x + width / 2, format_cell(mark(item.text)))))
+    lines: list[Line] = []
+    for y, height, piece in sorted(placed):
+        if not lines or y - lines[-1].middle > 0.45 * min(height, lines[-1].height):
+            lines.append(Line(y, height or 1))
+        lines[-1].pieces.append(piece)
     for line in lines:
-        line.pieces = [piece._replace(text=format_cell(mark(piece.text))) for piece in _join_pieces(line)]
+        line.pieces = _join_pieces(line)
     return lines, [Line(box.y, box.height, [Piece(box.x, box.x + box.width, mark(text))]) for box, text in prose]
 
 
 def _join_pieces(line: Line) -> list[Piece]:
     """Join the pieces that touch, and a currency's sign to its figure, however far accounts set it apart."""
-    joined: list[Piece] = []
-    for piece in sorted(set(line.pieces)):
-        gap = (piece.left - joined[-1].right) / (line.height or 1) if joined else 99
-        if gap < 0.35 or (
-            joined and len(joined[-1].text) == 1 and is_currency(joined[-1].text) and is_value(piece.text)
-        ):
-            last = joined.pop()
-            piece = Piece(
-                last.left if gap < 1 else piece.left, piece.right, f"{last.text}{' ' if gap > 0.1 else ''}{piece.text}"
-            )
-        joined.append(piece)
+    first, *rest = sorted(set(line.pieces))
+    joined = [first]
+    for piece in rest:
+        last = joined[-1]
+        gap = (piece.left - last.right) / line.height
+        if gap < 0.35 or (len(last.text) == 1 and is_currency(last.text) and is_value(piece.text)):
+            text = f"{last.text} {piece.text}" if gap > 0.1 else last.text + piece.text
+            joined[-1] = Piece(last.left if gap < 1 else piece.left, piece.right, text)
+        else:
+            joined.append(piece)
     return joined
 
 
-def find_printed_tables(lines: list[Line], page: int) -> Iterator[PrintedTable]:
-    """Yield a page's tables. One ends at a wide gap, or at a header: a line with words above the next row's values."""
-    rows = [index for index, line in enumerate(lines) if line.is_row]
-    table = None
+def find_printed_tables(lines: list[Line], page: int) -> list[PrintedTable]:
+    """Return a page's tables. One ends at a wide gap, or at a header: a line with words above the next values."""
+    tables: list[PrintedTable] = []
 
-    def is_near(index: int, heights: float) -> bool:
-        return lines[index].middle - lines[index - 1].middle < heights * lines[index].height
+    def count_near(indexes: range, heights: float) -> int:
+        """Count these lines up to the first that is far below the line above it."""
+        return len(
+            list(takewhile(lambda n: lines[n].middle - lines[n - 1].middle < heights * lines[n].height, indexes))
+        )
 
-    for last, index in pairwise([-1, *rows, len(lines)]):
-        values = [
-            piece for line in lines[index : index + 4] if line.is_row for piece in line.pieces if is_value(piece.text)
-        ]
-        heads = [
-            above
-            for above in range(max(last + 1, index - MAX_LINES_BETWEEN), index)
-            if len(lines[above].pieces) > 1
-            and sum(any(piece.overlap(value) > 0 for value in values) for piece in lines[above].pieces)
-            > bool(table and len(lines[above].pieces) < 3)
-            and all(is_near(below, 5) for below in range(above + 1, index + 1))
-        ]
-        between = range(last + 1, min(index + 1, len(lines)))
-        if table and not heads and values and len(between) <= MAX_LINES_BETWEEN and all(is_near(n, 5) for n in between):
-            table.body += lines[last + 1 : index + 1]
+    for last, index in pairwise([-1, *(index for index, line in enumerate(lines) if line.is_row), len(lines)]):
+        values = [piece for line in lines[index : index + 4] for piece in line.pieces if is_value(piece.text)]
+        reach = count_near(range(index, max(last, index - MAX_LINES_BETWEEN, 0), -1), 5) if index < len(lines) else 0
+        heads = [n for n in range(max(index - reach, last + 1), index) if _is_header(lines[n], values)]
+        if tables and not heads and reach == index - last:
+            tables[-1].body += lines[last + 1 : index + 1]
             continue
-        if table:
-            for below in range(last + 1, min([*heads, index])):
-                if (
-                    not is_near(below, 1.5)
-                    or lines[below].pieces[0].left < lines[last].pieces[0].left - 1
-                    or len(lines[below].pieces) > 1
-                ):
-                    break
-                table.body.append(lines[below])
-            yield table
-        start, end = (heads[0], heads[-1] + 1) if heads else (index, index)
-        table = PrintedTable(lines[start:end], lines[end : index + 1], [page])
+        if tables:  # The last row's description may wrap too.
+            below = lines[last + 1 :][: count_near(range(last + 1, min([*heads, index])), 1.5)]
+            tables[-1].body += takewhile(lambda line: len(line.pieces) == 1, below)
+        end = max(heads, default=index - 1) + 1
+        start = end - 1 - count_near(range(end - 1, heads[0], -1), 2.5) if heads else end
+        tables.append(PrintedTable(lines[start:end], lines[end : index + 1], [page]))
+    return tables[:-1]
+
+
+def _is_header(line: Line, values: list[Piece]) -> bool:
+    return len(line.pieces) > 1 and any(piece.overlap(value) > 0 for piece in line.pieces for value in values)
 
 
 def join_pages(tables: list[PrintedTable]) -> list[PrintedTable]:
-    """Join each table to the one on the page before that it continues: by the same header, or the same columns."""
+    """Join each table to the one that it continues: by the same header, or by the same columns on the next page."""
     joined: list[PrintedTable] = []
     for table in tables:
-        before = [one for one in joined[-20:] if one.pages[-1] == table.pages[0] - 1]
+        before = [one for one in joined[-20:] if 0 < table.pages[0] - one.pages[-1] <= 1 + bool(table.header)]
         if earlier := next((one for one in reversed(before) if _continues(table, one)), None):
             earlier.body += table.body
             earlier.pages += table.pages
@@ -158,11 +150,17 @@ def join_pages(tables: list[PrintedTable]) -> list[PrintedTable]:
 
 def _continues(table: PrintedTable, earlier: PrintedTable) -> bool:
     if table.header:
-        names, others = ({piece.text for line in one.header for piece in line.pieces} for one in (table, earlier))
-        return 2 * len(names & others) > max(len(names), len(others)) and (names <= others or others <= names)
+        return bool(_spell_header(table) & _spell_header(earlier))
     own, known = (len(_find_columns(earlier.header, body)) for body in (table.body, earlier.body[-100:]))
     together = len(_find_columns(earlier.header, earlier.body[-100:] + table.body))
     return together == known <= own + 1 and known - 2 <= max(len(line.pieces) for line in table.body)
+
+
+def _spell_header(table: PrintedTable) -> set[str]:
+    """Return the letters of each of a header's main lines."""
+    width = min(3, max((len(line.pieces) for line in table.header), default=0))
+    lines = (line.pieces for line in table.header if len(line.pieces) >= width)
+    return {"".join(piece.text for piece in pieces).replace(" ", "") for pieces in lines}
 
 
 def _find_columns(header: list[Line], body: list[Line]) -> list[Piece]:

@@ -23,6 +23,7 @@ YEARS_AHEAD = 20
 """A column whose two-digit years would reach further ahead than this is about the past."""
 _CODE = re.compile(r"0\d[\d ]*|\+\d[\d ]{8,}|\d{19,}")
 """This matches a postcode, a telephone number or an account, whose every character counts."""
+_DOTTED_TIME = re.compile(r"[0-2]\d\.[0-5]\d")
 _DEBIT_AND_CREDIT = {"S", "H"}
 """German banks mark debits and credits with these letters."""
 _DATE_HEADING = re.compile(r"(?<!to )\b(date|fecha|дата|tarih)\b|datum|^(day|when)$|日期|日付|날짜", re.I)
@@ -67,7 +68,11 @@ def find_conventions(cells: Iterable[str], likely_mark: str, locale: str) -> Con
     typed = [cell for cell in cells if not isinstance(cell, cell_values.StoredNumber)]
     mark = _find_proven([cell for cell in typed if "." in cell or "," in cell], parse_number, ".", ",")
     first = _find_proven([c for c in typed if re.match(r"\d\d?[-/.] ?\d\d?[-/.]", c)], parse_date, "day", "month")
-    currencies = set(filter(is_currency, re.findall(r"[$£€¥₹]|\b[A-Z]{3}\b", " ".join(typed))))
+    text = "\n".join(typed)
+    currencies = set(filter(is_currency, re.findall(r"[$£€¥₹]|\b[A-Z]{3}\b", text)))
+    # Figures among words, such as "1,5 kg", hint at the mark too.
+    hints = set(re.findall(r"(?<![\w.,])\d+([.,])\d\d? [^\W\d]", text))
+    likely_mark = "," if hints == {","} else likely_mark
     language, _, country = locale.partition("_")
     locales = (f"{spoken}_{country}" for spoken in (*get_official_languages(country, de_facto=True), language))
     spelling = Locale.parse(next(filter(localedata.exists, locales), language)).date_formats["short"].pattern
@@ -132,12 +137,11 @@ def _list_units(parsed: _ParsedCells) -> list[str]:
     A bare figure among marked ones counts as a unit of its own, as 40 does beside 100 CR. The exception is a currency,
     since accounts mark only their first figure with a $.
     """
-    values = list(parsed.values.values())
-    units = {value.unit for value in values} - {""}
-    must_be_marked = units and parsed.type != "TIMESTAMP" and not is_currency(values[0].unit)
-    if must_be_marked and any(value.text.strip("0.") and not value.unit for value in values):
-        units.add("")
-    return sorted(units)
+    values = [value for value in parsed.values.values() if value.text.strip("0.")]
+    units = {value.unit for value in parsed.values.values()} - {""}
+    if parsed.type == "TIMESTAMP" or not units or (values and is_currency(values[0].unit)):
+        return sorted(units)
+    return sorted(units | {value.unit for value in values})
 
 
 def keep_text(name: str, cells: Sequence[str], unit: str = "") -> TypedColumn:
@@ -171,6 +175,8 @@ def _choose(usual: dict[str, Value], other: dict[str, Value]) -> tuple[dict[str,
 
 def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | None:
     if any(map(_CODE.fullmatch, cells)) and not any(re.search(r"\d[.,]\d|^-\d", cell) for cell in cells):
+        return None
+    if any(cell.startswith("0") for cell in cells) and all(_DOTTED_TIME.fullmatch(cell) for cell in cells):
         return None
     marks = ".," if conventions.mark == "." else ",."
     values, doubtful = _choose(*(_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks))

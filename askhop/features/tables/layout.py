@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import groupby, pairwise, takewhile, zip_longest
+from itertools import groupby, islice, pairwise, takewhile, zip_longest
 from statistics import multimode
 from typing import NamedTuple
 
@@ -13,7 +13,7 @@ from askhop.features.tables.values import is_date, is_missing, is_value
 SAMPLE_ROWS = 60
 MAX_HEADER_ROWS = 12
 MAX_NAMED_ROWS = 8
-_YEAR = re.compile(r"(19|20)\d\d")
+_YEAR = re.compile(r"(19|20)\d\d\D*")
 
 
 @dataclass
@@ -95,7 +95,10 @@ def _is_caption(row: SheetRow) -> bool:
 
 
 def _is_preamble(section: list[SheetRow]) -> bool:
-    details = [row for row in section if not _is_caption(row)]
+    """Say whether a section holds only captions, details, or the sparse titles of the next table's groups."""
+    sparse = (row for row in section if not any(row[:1]) and 2 * count_filled(row) <= len(row) + 1)
+    titles = [row for row in islice(sparse, MAX_HEADER_ROWS) if not any(map(is_value, row))]
+    details = [row for row in section if not _is_caption(row) and row not in titles]
     if len(details) > 12 or any(count_filled(row) > 2 for row in details):
         return False
     return len(details) < 2 or not all(is_value(row[-1]) and not is_date(row[-1]) for row in details[1:])
@@ -160,7 +163,7 @@ def _find_header(rows: list[SheetRow], title: list[SheetRow]) -> Layout:
     title, first, body = title + rows[:start], rows[start], rows[start + 1 :]
     columns = find_columns(body)
     if not any(map(is_value, first)) or _find_words(first) & columns.values or _has_years([first, *body[:9]]):
-        return _extend_header(Layout(title, first, body), columns)
+        return _extend_header(title, first, body, columns)
     shown: dict[str, str | int] = {"row": " | ".join(first)[:100]}
     if body and _has_series(first):
         return Layout(title, first, body, notes=[TableNote("guessed_header", shown)])
@@ -181,7 +184,8 @@ def _count_title_rows(rows: list[SheetRow]) -> int:
         # The last columns may have no name.
         is_above_data = any(len(below) >= width and any(map(is_value, below)) for below in sample[index + 1 :][:1])
         names_most = len(row) > width / 2 and not any(map(is_value, row)) and (len(row) > 2 or is_above_data)
-        if len(row) >= width or names_most:
+        is_outdone = any(len(_find_words(below)) == len(set(below)) == width for below in sample[index + 1 :][:4])
+        if len(row) >= width or (names_most and not (is_outdone and find_columns(sample).values)):
             return lone + (index if width > 2 else _skip_details(sample, index))
     return 0
 
@@ -212,37 +216,35 @@ def _has_series(row: SheetRow) -> bool:
     return all(step > 0 for step in steps) or set(steps) == {-1}
 
 
-def _extend_header(table: Layout, columns: Columns) -> Layout:
+def _extend_header(title: list[SheetRow], header: SheetRow, rows: list[SheetRow], columns: Columns) -> Layout:
     """Take in the rows around a header: the titles of groups above it, and further names, units or details below."""
-    levels, rows, details = [table.header], table.rows, list[SheetRow]()
-    for index, row in enumerate(rows[: min(MAX_HEADER_ROWS, len(rows) - 1)]):
-        words = _find_words(row) - {0}
-        is_figures = any(is_value(get_cell(row, p)) for p in columns.values) and not _has_years(
-            rows[index : index + 10]
-        )
-        if is_date(row[0]):
-            break
-        if is_figures or row == table.header or not any(not is_missing(get_cell(row, p)) for p in columns.values - {0}):
-            continue
+    levels, units, values = [header], list[str](), columns.values - {0}
+
+    def has_headings(index: int) -> bool:
+        cells = [cell for position in values if not is_missing(cell := get_cell(rows[index], position))]
+        is_data = any(map(is_value, cells)) and not _has_years(rows[index : index + 10])
+        return bool(cells) and not is_data and index < len(rows) - 1 and not is_date(rows[index][0])
+
+    def is_unclear() -> bool:
         names = _name_columns(levels)
-        is_next = index == len(levels) - 1 + bool(table.units) + len(details)
-        is_unclear = any(not get_cell(levels[-1], p) or names.count(names[p]) > 1 for p in range(1, len(row)) if row[p])
-        if is_next and is_unclear and not details:
-            levels.append(row)
-        elif is_next and not table.units and words and not row[0] and words <= columns.values:
-            table.units = ["" if is_missing(unit) else unit.strip("()[]") for unit in row]
-        elif words and (0 in columns.dates or (len(words & columns.figures) > 1 and not table.header[0])):
-            details = rows[len(levels) - 1 + bool(table.units) : index + 1]
-    rows = rows[len(levels) - 1 + bool(table.units) + len(details) :]
-    if details and 0 in columns.dates:
-        details += takewhile(lambda row: not is_date(row[0]), rows[:MAX_HEADER_ROWS])
-        rows = table.rows[len(levels) - 1 + bool(table.units) + len(details) :]
-    above = list(takewhile(lambda row: len(row) > 1 and not row[0].endswith(":"), table.title[::-1]))
+        is_unnamed = any(not get_cell(levels[-1], position) for position in values)
+        return _has_repeats(names) or (is_unnamed and (len(levels) == 1 or not get_cell(levels[-1], 0)))
+
+    while rows and rows[0] != header and has_headings(0) and is_unclear() and len(levels) < MAX_HEADER_ROWS:
+        levels.append(rows.pop(0))
+    if rows and has_headings(0) and not rows[0][0] and _find_words(rows[0]) <= values:
+        units = ["" if is_missing(unit) else unit.strip("()[]") for unit in rows.pop(0)]
+    # Details of each column, such as its unit and its code, are mostly words. In a series they end at the first date.
+    undated = len(list(takewhile(lambda row: not is_date(row[0]), rows[:MAX_HEADER_ROWS])))
+    wordy = list(filter(has_headings, range(undated))) if 0 in columns.dates or not header[0] else []
+    end = undated if 0 in columns.dates else max(wordy, default=0) + 1
+    details = rows[:end] if 2 * len(wordy) >= end > 1 else []
+    above = list(takewhile(lambda row: len(row) > 1 and not row[0].endswith(":"), title[::-1]))
+    title = title + levels[:-1]
     while above and _has_repeats(_name_columns(levels)):
         levels.insert(0, above.pop(0))
-    title = table.title + [level for level in levels[:-1] if level not in table.title]
-    kept = [row for row in rows if row not in levels]
-    return Layout(title, _name_columns(levels), kept, table.units, note_rows("remarks", details))
+    kept = [row for row in rows[len(details) :] if row not in levels]
+    return Layout(title, _name_columns(levels), kept, units, note_rows("remarks", details))
 
 
 def _has_repeats(names: SheetRow) -> bool:

@@ -6,14 +6,16 @@ almost none, and 1154 = 770 + 384 about three. It takes more to be sure in a lon
 
 import math
 import re
+import statistics
 from collections.abc import Iterator, Sequence
 from functools import cache
+from itertools import filterfalse, zip_longest
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
-from askhop.features.tables.layout import find_columns, get_cell, note_rows
+from askhop.features.tables.layout import Columns, find_columns, get_cell, note_rows
 from askhop.features.tables.table_records import SheetRow, TableNote
 from askhop.features.tables.values import is_date, is_value, parse_number
 
@@ -23,6 +25,8 @@ LIKELY = 1.5
 """The digits of evidence that raise a doubt."""
 MAX_SEARCHED_ROWS = 10_000
 """In a longer table, a row that looks like the others is compared only with the sum of them all."""
+LAST = 8
+"""The number of rows at a table's end that may be its summary."""
 MAX_GROUP = 100
 MAX_FIGURES = 40
 
@@ -31,7 +35,7 @@ _WORDS = (
     r"soma|somme|razem|celkem|spolu|összesen|ukupno|toplam|yhteensä|jumlah|tổng(?: cộng)?|σύνολο|итого?|всего|разом|"
     r'общо|المجموع|الإجمالي|جمع|סה["״]?כ|कुल|รวม|average|mean|durchschnitt|moyenne'
 )
-_TOTAL = re.compile(rf"^\W*(?:{_WORDS})(?!\w)|\b(?:{_WORDS})\W*$|[合总總小共][计計]|总和|平均|합계|총계|소계", re.I)
+_TOTAL = re.compile(rf"^\W*(?:{_WORDS})(?!\w)|\b(?:{_WORDS})[\W\d]*$|[合总總小共][计計]|总和|平均|합계|총계|소계", re.I)
 _BALANCE = re.compile(
     r"(?:opening|closing|beginning|starting|ending|previous|new) balance|(?:balance )?(?:brought|carried) forward|"
     r"balance (?:forward|[bc]/[fd])|(?:anfangs|end|schluss)saldo|(?:alter |neuer )?kontostand|"
@@ -51,60 +55,79 @@ class Match(NamedTuple):
     evidence: float
 
 
+class Signs(NamedTuple):
+    """Signs holds the rows whose words say something of whether they are totals."""
+
+    dated: set[int]
+    balances: set[int]
+    marked: set[int]
+    """The rows that stand out, by a word for a total or by the words that they lack. They need less evidence."""
+    doubtful: set[int]
+    """The rows that are in doubt whatever their figures."""
+
+
 def remove_totals(rows: list[SheetRow], decimal_mark: str) -> tuple[list[SheetRow], list[TableNote]]:
     """Return the rows of data, and notes on the rows that were left out or are in doubt."""
     columns = find_columns(rows)
     figures = _read_figures(rows, sorted(columns.figures)[:MAX_FIGURES], decimal_mark)
-    live = [int(index) for index in np.flatnonzero(figures.any(axis=1))]
-    dated = {
-        index
-        for index in live
-        if any(get_cell(rows[index], p)[-1:].isdigit() or is_date(get_cell(rows[index], p)) for p in columns.dates)
-    }
-    words = {index: [c for p, c in enumerate(rows[index]) if c and p not in columns.figures] for index in live}
-    is_label = cache(lambda cell: len(cell) <= 60 and bool(_TOTAL.search(cell) or _BALANCE.match(cell)))
-    labelled = {index for index in live if any(map(is_label, words[index]))}
-    balances = {index for index in labelled if any(map(_BALANCE.match, words[index]))}
-    # A row also stands out if it has no words where the others do, or has words in place of its date.
-    bare = {index for index in live if not words[index]}
-    odd = {index for index in live if index not in dated and any(get_cell(rows[index], p) for p in columns.dates)}
-    odd |= bare if 2 * len(bare) <= len(live) and (columns.texts or live[-1:] == [max(bare, default=0)]) else set()
-    marked, chance = labelled | odd, math.log10(len(live) or 1)
+    order = live = [int(index) for index in np.flatnonzero(figures.any(axis=1))]
+    dated, balances, marked, doubts = _read_signs({index: rows[index] for index in live}, columns)
+    totals, anyone = set[int](), set(live) if len(live) <= MAX_SEARCHED_ROWS else marked
+    chance = math.log10(len(live) or 1)
 
-    totals, doubts, anyone = set[int](), set[int](), set(live if len(live) <= MAX_SEARCHED_ROWS else marked)
+    def find_needed(row: int) -> float:
+        """Return the evidence that raises a doubt. A table's last rows are few, so they have few chances."""
+        return LIKELY + (min(chance, 1) if row in live[-LAST:] else chance + 0.5)
+
     # Rows that stand out go first, as a match by chance would hide a row from the sums that follow it.
-    for step, searched in [(0, marked), (1, marked), (-1, marked), (1, anyone), (-1, anyone), (1, anyone), (0, marked)]:
-        order = [index for index in live if index not in totals]
-        matches = (
-            _match_runs(figures, order[::step], searched, marked) if step else _match_whole(figures, order, marked)
-        )
+    for step, tried in [(0, marked), (1, marked), (-1, marked), (1, anyone), (-1, anyone), (1, anyone), (0, marked)]:
+        matches = _match_runs(figures, order[::step], tried, marked) if step else _match_whole(figures, order, marked)
         surprise = _weigh_together(matches, len(order))
         covers_all = len({index for match in matches for index in (match.row, *match.parts)}) == len(order)
         is_outline = covers_all and sum(len(m.parts) > 1 and abs(figures[m.row]).max() >= 10 for m in matches) > 1
         for row, parts, evidence in matches:
-            if row in balances and parts and parts[0] in balances:  # A closing balance proves the opening one too.
-                totals |= {row, parts[0]}
-            elif row in dated:  # Total also sells petrol, and a transfer may well equal the payments before it.
-                totals |= {row} if row in marked and (evidence >= SURE or (covers_all and len(parts) > 1)) else set()
-            elif row in marked or evidence >= chance + SURE or (covers_all and surprise >= SURE + 1):
-                totals.add(row)
-            if row in marked or is_outline or max(surprise, evidence - chance) >= LIKELY:
+            if row in dated:  # Total also sells petrol, and a transfer may well equal the payments before it.
+                is_sure = row in marked and (evidence >= SURE or (covers_all and len(parts) > 1))
+            else:
+                is_sure = row in marked or evidence >= chance + SURE or (covers_all and surprise >= SURE + 1)
+            proven = {row, *parts[:1]}  # A closing balance that adds up proves the opening one too.
+            totals |= proven if proven <= balances else {row} if is_sure else set()
+            if row in marked or is_outline or not step or surprise >= SURE or evidence >= find_needed(row):
                 doubts.add(row)
-    order = [index for index in live if index not in totals]
-    for regrouped in _regroup(rows, figures, order, columns.texts):
+        if step > 0 and matches and matches[-1].row in totals and matches[-1].row in live[-LAST:]:
+            doubts |= {index for index in live[-LAST:] if index > matches[-1].row} - dated  # They are a summary.
+        order = [index for index in order if index not in totals]
+    for regrouped in _regroup(rows, figures, order):
         matches = _match_runs(figures, regrouped, anyone, set())
-        is_pattern = _weigh_together(matches, len(order)) >= SURE
-        doubts |= {match.row for match in matches if match.evidence >= (1 if is_pattern else chance + SURE)}
-    # After other words, "Average" may be a rating. So may "Total" be a payee, except at a statement's end.
-    for index in labelled - totals:
-        name = next((cell for cell in words[index] if not is_value(cell)), "")
-        is_named = is_label(name) or any(re.search("total", cell, re.I) and is_label(cell) for cell in words[index])
-        doubts |= {index} if is_named and (index not in dated or index in live[-4:]) else set()
-    if len(live) > 1 and live[-2] in totals & marked and live[-1] not in dated:
-        doubts.add(live[-1])
-    named = {"totals": totals, "group_totals": (doubts | odd | balances) - totals}
+        is_pattern = _weigh_together(matches, len(order)) >= SURE + 1
+        doubts |= {row for row, _, evidence in matches if evidence >= (1 if is_pattern else find_needed(row))}
+    named = {"totals": totals, "group_totals": doubts - totals}
     notes = [note for key, found in named.items() for note in note_rows(key, [rows[i] for i in sorted(found)])]
     return [row for index, row in enumerate(rows) if index not in totals], notes
+
+
+def _read_signs(rows: dict[int, SheetRow], columns: Columns) -> Signs:
+    signs, last = Signs(set(), set(), set(), set()), list(rows)[-LAST:]
+    words = {n: [cell for p, cell in enumerate(row) if cell and p not in columns.figures] for n, row in rows.items()}
+    usual = statistics.median_high(map(len, words.values())) if rows else 0
+    is_label = cache(lambda cell: len(cell) <= 60 and bool(_TOTAL.search(cell) or _BALANCE.match(cell)))
+    for index, own in words.items():
+        dates = [cell for position in columns.dates if (cell := get_cell(rows[index], position))]
+        if is_dated := any((cell[0].isdigit() and cell[-1].isdigit()) or is_date(cell) for cell in dates):
+            signs.dated.add(index)
+        labels = [cell for cell in own if cell not in dates or not is_dated if is_label(cell)]
+        is_odd = not is_dated and len(own) < usual and (dates or (not own and (columns.texts or index == last[-1])))
+        # After other words, "Average" may be a rating. Among dated rows "Total" may be a payee, except at the end.
+        is_named = labels and ("total" in labels[0].lower() or labels[0] == next(filterfalse(is_value, own), ""))
+        if labels or is_odd:
+            signs.marked.add(index)
+        if any(map(_BALANCE.match, labels)):
+            signs.balances.add(index)
+        if is_odd or index in signs.balances or (is_named and (not is_dated or index in last)):
+            signs.doubtful.add(index)
+    if len(signs.dated) > 0.9 * len(rows):
+        signs.doubtful.update(set(last + list(rows)[:2]) - signs.dated)
+    return signs
 
 
 def _read_figures(rows: list[SheetRow], positions: list[int], mark: str) -> Figures:
@@ -152,8 +175,9 @@ def _match_whole(figures: Figures, order: list[int], marked: set[int]) -> list[M
         for place in np.unique(abs(2 * own - own.sum(axis=0)).argmin(axis=0)):
             row, others = order[place], np.delete(own, place, axis=0)
             sums, counts = others.sum(axis=0, keepdims=True), (others != 0).sum(axis=0, keepdims=True)
-            [evidence], [share] = _weigh(own[place], sums, counts, row in marked or place in (0, len(order) - 1))
-            if evidence >= 1 or (row in marked and share >= 0.5):
+            is_likely = row in marked or (place in (0, len(order) - 1) and len(order) > 3)
+            [evidence], [share] = _weigh(own[place], sums, counts, is_likely)
+            if evidence >= LIKELY or (is_likely and share >= 0.5):
                 return [Match(row, [index for index in order if index != row], evidence + share / 2)]
     return []
 
@@ -187,11 +211,11 @@ def _match_runs(figures: Figures, order: list[int], searched: set[int], marked: 
     return matches
 
 
-def _regroup(rows: list[SheetRow], figures: Figures, order: list[int], texts: set[int]) -> Iterator[list[int]]:
+def _regroup(rows: list[SheetRow], figures: Figures, order: list[int]) -> Iterator[list[int]]:
     """Yield the rows by their sign and by each of a few categories, as the total of debits lies apart from them."""
-    if len(order) <= MAX_SEARCHED_ROWS / 5:
-        keys = [[get_cell(rows[index], position) for index in order] for position in sorted(texts)]
-        keys.insert(0, [str(figures[index, 0] < 0) for index in order])
-        for key in [key for key in keys if 1 < len(set(key)) <= len(order) / 3][:3]:
+    if 0 < len(order) <= MAX_SEARCHED_ROWS / 5:
+        keys: list[Sequence[str]] = [[str(figures[index, 0] < 0) for index in order]]
+        keys += sorted(zip_longest(*(rows[index] for index in order), fillvalue=""), key=lambda key: len(set(key)))
+        for key in [key for key in keys if 1 < len(set(key)) <= len(order) / 3 and 2 * key.count("") < len(key)][:4]:
             regrouped = [index for _, index in sorted(zip(key, order, strict=True))]
             yield from (regrouped, regrouped[::-1])

@@ -1,6 +1,7 @@
 """These tests check how CSV files and workbooks are read into typed tables."""
 
 import io
+import random
 import zipfile
 from pathlib import Path
 
@@ -104,6 +105,7 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(text):
         (["12.50", "(7)"], "DECIMAL", ["12.50", "-7"], []),
         (["5 zł", "7 zł"], "BIGINT", ["5", "7"], []),
         (["RM 5.50", "GHS 7.25"], "DECIMAL", ["5.50", "7.25"], ["mixed_units"]),
+        (["07.00", "21.54"], "VARCHAR", ["07.00", "21.54"], []),
         (["Q1", "Q2", "A 7"], "VARCHAR", ["Q1", "Q2", "A 7"], []),
         (['="00120"', '"=""00121"""'], "VARCHAR", ["00120", "00121"], []),
         (['="1,345.05"', '="2"'], "DECIMAL", ["1345.05", "2"], []),
@@ -199,6 +201,8 @@ DAYS = "day,item,cost/2026-01-01,a,3/2026-01-02,b,4/{}/2026-02-01,c,5/2026-02-02
         "kind,item,cost/Food,a,3/Food,b,4/Food,Subtotal,7/Home,c,5/Home,d,8/Home,Subtotal,13",
         "item,cost/a,3/b,4/c,5/d,8/Total spent,20.01",
         "item,cost/a,7/b,13/Σύνολο,20",
+        "item,cost/a,1/b,2/c,3/Subtotal,6/d,5/e,9/Subtotal,14",
+        "item,cost/a,2/b,3/c,9/d,6/Total,20/Average,5",
     ],
 )
 def test_subtotals_and_balances_are_not_added_to_the_rows(text):
@@ -213,6 +217,8 @@ def test_subtotals_and_balances_are_not_added_to_the_rows(text):
         "item,cost/a,3/b,4/,9/c,3",
         "land,sex,people/Peru,Men,3/Peru,Women,4/Peru,Total,9",
         DAYS.format("", "Available,,311"),
+        "item,cost/a,10/b,15/c,20/Alles,45",
+        "land,year,n/Nord,2024,7411/Nord,2025,7719/a,2024,3209/a,2025,3301/b,2024,4202/b,2025,4418",
         DAYS.format("2026-01-31,Opening balance,507", ""),
         "item,cost/Pay,30/Total income,30/Rent,10/Total costs,10/Net,20",
     ],
@@ -238,6 +244,14 @@ def test_totals_of_groups_with_no_word_for_total_are_named(text, named):
 def test_an_unquoted_thousands_mark_is_named_even_where_it_pushes_out_an_empty_cell():
     assert "wide_rows" in notes(only("item,cost,tip\nRent,1,200.00,\nTea,3.50,1\n"))
     assert notes(only("item,count,cost,tip\nRent,1,200.00,\nTea,3,4.50,\n")) == []
+
+
+@pytest.mark.parametrize("largest", [9, 99, 99_999])
+def test_figures_that_add_up_by_chance_are_never_left_out(largest):
+    rng = random.Random(largest)
+    for length in [4, 12, 40] * 10:
+        text = "".join(f"\nrow {n}x,{rng.randint(1, largest)},{rng.randint(1, largest)}" for n in range(length))
+        assert only(f"item,a,b{text}").info.row_count == length
 
 
 def test_a_rating_is_no_total():
