@@ -323,7 +323,7 @@ async def test_a_small_model_gets_one_round_from_a_plan_and_is_checked_by_rules(
     model.plan, model.other = lambda _: "On coast0?\nOn coast1?", other
     async with running(world) as telegram:
         answer = await answer_to(telegram, ASK)
-    assert "1001 berths. [1]" in answer.text and "2 of 2 claims" in answer.text
+    assert "1001 berths. [1]" in answer.text and "word match found nothing amiss" in answer.text
     assert count_roles(world) == {"plan": 1, "other": 8, "writer": 1}
 
 
