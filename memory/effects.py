@@ -87,6 +87,13 @@ async def of_turn(db: Connection, turn_id: int) -> list[Effect]:
     return await _fetch(db, effects.c.turn_id == turn_id)
 
 
+async def filter_asking(db: Connection, turn_ids: list[int]) -> set[int]:
+    """Return those of the turns that have a request which nobody has answered."""
+    return set(
+        await db.scalars(select(effects.c.turn_id).where(effects.c.turn_id.in_(turn_ids), effects.c.state.in_(OPEN)))
+    )
+
+
 async def list_waiting_turns(db: Connection, *, before: float | None = None, **wanted: Any) -> list[int]:
     """List the turns that have the `wanted` columns and wait for a call, perhaps only since before a moment."""
     query = select(turns.c.id).filter_by(**wanted).join(effects).where(effects.c.state == "waiting")

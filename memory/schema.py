@@ -160,6 +160,18 @@ invitations = Table(
     Column("made_at", Double, nullable=False),
 )
 
+sessions = Table(
+    "sessions",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("is_link", Boolean, nullable=False),
+    Column("person", Text, nullable=False, index=True),
+    Column("name", Text, nullable=False),
+    Column("username", Text, nullable=False),
+    Column("language", Text, nullable=False),
+    Column("expires_at", Double, nullable=False),
+)
+
 preferences = Table(
     "preferences",
     metadata,

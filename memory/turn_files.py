@@ -2,13 +2,15 @@
 
 A row's role is a `FileRole`, or "photo" for a picture that came with the question, or "held" for bytes that one of
 the turn's stored calls or messages refers to. A row with the role "opened" only names a file that the turn read.
+One that is "unread" came with a question on the web page, and is kept only until the turn has read and stored it.
 """
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import func, insert, literal, select
+from sqlalchemy import ColumnElement, delete, func, insert, literal, select
 
 from askhop.core.pictures import from_data_url, to_data_url
 from askhop.core.records import File, FileRole
@@ -17,7 +19,7 @@ from memory.database import Connection
 from memory.schema import turn_files, turns
 from memory.turns import Turn
 
-Role = FileRole | Literal["photo", "held", "opened"]
+Role = FileRole | Literal["photo", "held", "opened", "unread"]
 
 _BYTES, _PICTURE = "$bytes", "$picture"
 _WITH_DATA = (
@@ -25,6 +27,16 @@ _WITH_DATA = (
     .join(schema.attachments)
     .order_by(turn_files.c.turn_id, turn_files.c.position)
 )
+_IS_SHOWN = turn_files.c.role.in_(["photo", "sent", "kept"])
+
+
+@dataclass(frozen=True)
+class ShownFile:
+    turn_id: int
+    position: int
+    role: Role
+    name: str
+    size: int
 
 
 async def add(db: Connection, turn_id: int, files: Sequence[File], role: Role | None = None) -> None:
@@ -47,6 +59,35 @@ async def of_turn(db: Connection, turn_id: int, role: Role = "sent") -> tuple[Fi
     return tuple(File(row.name, row.data) for row in rows)
 
 
+async def load(db: Connection, turn_id: int, position: int) -> File | None:
+    """Load one of the files that `list_shown` lists."""
+    wanted = turn_files.c.turn_id == turn_id, turn_files.c.position == position, _IS_SHOWN
+    row = (await db.execute(_WITH_DATA.where(*wanted))).first()
+    return File(row.name, row.data) if row else None
+
+
+async def list_shown(db: Connection, turn_ids: Collection[int]) -> list[ShownFile]:
+    """List the photos and made files of these turns, without their bytes."""
+    columns = turn_files.c.turn_id, turn_files.c.position, turn_files.c.role, turn_files.c.name
+    query = select(*columns, schema.attachments.c.size).join(schema.attachments)
+    rows = await db.execute(query.where(turn_files.c.turn_id.in_(turn_ids), _IS_SHOWN).order_by(*columns[:2]))
+    return [ShownFile(*row) for row in rows]
+
+
+async def load_unread(db: Connection, turn: Turn, digest: str) -> bytes | None:
+    """Load a file that came with a turn, or with one that it asks again. Its name is its digest."""
+    row = (await db.execute(_WITH_DATA.where(*_is_unread_of(turn), turn_files.c.name == digest))).first()
+    return row.data if row else None
+
+
+async def remove_unread(db: Connection, turn: Turn) -> None:
+    await db.execute(delete(turn_files).where(*_is_unread_of(turn)))
+
+
+def _is_unread_of(turn: Turn) -> list[ColumnElement[bool]]:
+    return [turn_files.c.turn_id.in_([turn.id, *turn.options.replaces]), turn_files.c.role == "unread"]
+
+
 async def load_pictures(db: Connection, asked: Collection[Turn]) -> dict[int, tuple[str, ...]]:
     """Load the pictures that came with these questions, as data: URLs by turn id."""
     found: dict[int, tuple[str, ...]] = {}
@@ -59,7 +100,7 @@ async def load_pictures(db: Connection, asked: Collection[Turn]) -> dict[int, tu
 async def list_in_conversations(db: Connection, conversation_ids: Sequence[int]) -> list[tuple[str, str, float, int]]:
     """List the name, role, time and attachment of each photo and made file in these conversations."""
     query = select(turn_files.c.name, turn_files.c.role, turns.c.asked_at, turn_files.c.attachment_id).join(turns)
-    theirs = turns.c.conversation_id.in_(conversation_ids), turn_files.c.role.in_(["photo", "sent", "kept"])
+    theirs = turns.c.conversation_id.in_(conversation_ids), _IS_SHOWN
     return [(*row,) for row in await db.execute(query.where(*theirs).order_by(turns.c.id, turn_files.c.position))]
 
 

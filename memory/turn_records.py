@@ -88,7 +88,9 @@ class Origin:
     """An Origin says where a question came from, so that its answer finds the way there after a restart."""
 
     chat: int = 0
-    """This is 0 where the asker waits for the answer, as at the terminal. A restart delivers nothing there."""
+    """This is the Telegram chat, or 0 if the asker has none."""
+    web: bool = False
+    """The question was asked on the web page, which shows its answer. Only the schedules that it sets go to `chat`."""
     topic: int | None = None
     message: int = 0
     display: Literal["messages", "compact", "off"] = "off"
@@ -108,6 +110,11 @@ class Origin:
     """The asker's username is kept, since the settings may admit them by it."""
     run: Run | None = None
     """This is set if a schedule, and no message, has started the turn."""
+
+    @property
+    def is_queued(self) -> bool:
+        """Whether a queue runs the turn, also after a restart. Otherwise its asker waits, as at the terminal."""
+        return bool(self.chat) or self.web
 
 
 @dataclass(frozen=True)

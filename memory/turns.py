@@ -193,7 +193,7 @@ async def add(db: Connection, question: Question, **state: Any) -> Turn:
     """Store a question as a turn. `state` has further fields of the Turn."""
     now = time.time() if question.options.corrections else question.asked_at
     conversation_id = await conversations.touch(db, question.memory_owner, question.chat_key, now, question.title)
-    turn = Turn(**vars(question), **state, conversation_id=conversation_id, delivered=not question.origin.chat)
+    turn = Turn(**vars(question), **state, conversation_id=conversation_id, delivered=not question.origin.is_queued)
     values = _as_stored(vars(turn))
     del values["id"]
     return replace(turn, id=(await db.execute(_ADD, values)).scalar_one())

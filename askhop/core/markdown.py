@@ -72,6 +72,9 @@ _CITED_FENCE = regex.compile(r"[`~]+ *((?:\[\d{1,3}\] *)+)")
 _LINE_END = regex.compile(r"\r\n?|\n")
 _INLINE_MARKS = frozenset("*_~`[<&\\")
 
+Decorate = Callable[[list[Token], range], list[Token]]
+"""A Decorate changes the tokens of a paragraph or a cell. It also gets the numbers of their lines in the text."""
+
 
 @dataclass(frozen=True)
 class Formula:
@@ -184,15 +187,18 @@ def to_html(markdown: str) -> str:
     return render_html(parse_blocks(markdown))
 
 
-def render_html(blocks: Sequence[Token]) -> str:
-    """Render the tokens of `parse_blocks` as `to_html` does, for a caller that first gives some of them attributes."""
+def render_html(blocks: Sequence[Token], decorate: Decorate = lambda tokens, lines: tokens) -> str:
+    """Render the tokens of `parse_blocks` as `to_html` does, for a caller that first changes some of them.
+
+    The parser makes no "html_block" or "html_inline" token. One that the caller puts in is written as it is.
+    """
     renderer, options = RendererHTML(), _build_parser().options
     pieces = []
     for number, block in enumerate(blocks):
         if block.type == "inline":
-            pieces.append(_render_inline(parse_inline(block.content)))
+            pieces.append(_render_inline(decorate(parse_inline(block.content), range(*block.map or (0, 0)))))
         elif block.type == "table":
-            pieces.append(_render_table(block.meta["rows"], block.meta["aligns"]))
+            pieces.append(_render_table(block, decorate))
         else:
             render = renderer.rules.get(block.type, renderer.renderToken)
             pieces.append(render(blocks, number, options, {}))
@@ -236,6 +242,8 @@ def _render_inline(tokens: Sequence[Token]) -> str:
             # A link cannot hold another, so an image inside one is only its words.
             opening, closing = ("", "") if closings else _render_link(token)
             pieces += [opening, text or escapeHtml(_get_target(token)), closing]
+        elif token.type == "html_inline":
+            pieces.append(token.content)
         elif token.type == "code_inline":
             pieces.append(f"<code>{text}</code>")
         elif token.nesting:
@@ -256,19 +264,23 @@ def _render_link(token: Token) -> tuple[str, str]:
     return "", f" ({url})" if url else ""
 
 
-def _render_table(rows: Sequence[Sequence[str]], aligns: Sequence[str]) -> str:
+def _render_table(table: Token, decorate: Decorate) -> str:
     """Columns are aligned by a class, since the pages' security policy forbids the style attribute."""
+    assert table.map
+    rows, aligns, top = table.meta["rows"], table.meta["aligns"], table.map[0]
 
-    def render_row(cells: Sequence[str], tag: str) -> str:
+    def render_row(cells: Sequence[str], tag: str, line: int) -> str:
         lines = []
         for column, cell in enumerate(cells):
             align = aligns[column] if column < len(aligns) else "left"
             opening = tag if align == "left" else f'{tag} class="{align}"'
-            lines.append(f"<{opening}>{_render_inline(parse_inline(cell, in_cell=True))}</{tag}>\n")
+            # Only the last cell stands for the row's line, so that what is added to a row is added once.
+            tokens = decorate(parse_inline(cell, in_cell=True), range(line, line + (column == len(cells) - 1)))
+            lines.append(f"<{opening}>{_render_inline(tokens)}</{tag}>\n")
         return f"<tr>\n{''.join(lines)}</tr>\n"
 
-    body = "".join(render_row(row, "td") for row in rows[1:])
-    return f"<table>\n<thead>\n{render_row(rows[0], 'th')}</thead>\n<tbody>\n{body}</tbody>\n</table>\n"
+    body = "".join(render_row(row, "td", line) for line, row in enumerate(rows[1:], top + 2))
+    return f"<table>\n<thead>\n{render_row(rows[0], 'th', top)}</thead>\n<tbody>\n{body}</tbody>\n</table>\n"
 
 
 class _Parser(MarkdownIt):

@@ -139,7 +139,7 @@ async def decide(db: Connection, request_id: int, memory_owner: str, person: str
     await effects.change_state(db, effect, "allowed" if is_allowed else "refused")
     if not effect.is_offer:
         options = replace(turn.options, taps=turn.options.taps + 1)
-        turn = replace(turn, status="pending", attempts=0, delivered=not turn.origin.chat, options=options)
+        turn = replace(turn, status="pending", attempts=0, delivered=not turn.origin.is_queued, options=options)
         await turns.change(db, turn.id, status=turn.status, attempts=0, delivered=turn.delivered, options=options)
     return Decision(approvals.Request(effect.id, effect.call), turn, effect.is_offer)
 

@@ -8,12 +8,12 @@ from askhop.core.tool_results import add_note
 from askhop.core.translator import Failure
 from askhop.engine.services import Services
 from memory import attachments
-from memory.turns import Turn
+from memory.turns import Question, Turn
 
 NO_ROOM = "The user's storage is full, so this call's files were neither stored nor sent, whatever it says above."
 
 
-async def check_quota(services: Services, turn: Turn, contents: Collection[bytes]) -> None:
+async def check_quota(services: Services, turn: Question, contents: Collection[bytes]) -> None:
     """Raise a Failure if storing these files would take a turn's asker past the quota. A second copy takes no room."""
     megabytes = services.settings.limits.storage_megabytes
     if not megabytes or not contents:

@@ -7,7 +7,7 @@ import time
 
 from sqlalchemy import ColumnElement, Table, delete, exists, or_, select, union, update
 
-from memory import deliveries
+from memory import deliveries, sessions
 from memory.attachments import IS_UNUSED
 from memory.calls import KEEP_SECONDS, TURNS_PER_BATCH
 from memory.conversations import Conversation
@@ -54,6 +54,7 @@ async def erase_person(db: Connection, person: str) -> list[str]:
     groups = await _find_groups(db, person)
     await erase_owner(db, own)
     await db.execute(delete(schedules).filter_by(owner=person))
+    await sessions.end_all(db, person)
     for group in groups:
         await erasure_jobs.add(db, group, person=person)
     return [own, *groups]
@@ -90,6 +91,7 @@ async def prune(database: Database, keep_days: int) -> None:
     """
     async with database.write() as db:
         await deliveries.prune(db)
+        await sessions.prune(db)
     stale = calls.c.made_at < time.time() - KEEP_SECONDS
     async for turn_ids in read_batches(database, select(calls.c.turn_id).where(stale), TURNS_PER_BATCH):
         async with write_batch(database, None) as db:

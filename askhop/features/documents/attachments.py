@@ -92,6 +92,7 @@ async def store_files(db: Connection, read: Attachments, old_title: str) -> Turn
         added = await documents.add(db, turn, upload.name, upload.passages, parsed.page_count, unread, upload.data)
         await store_tables(db, added, parsed.tables)
     await turn_files.add(db, turn.id, read.photos, "photo")
+    await turn_files.remove_unread(db, turn)
     return turn
 
 

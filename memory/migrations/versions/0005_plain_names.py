@@ -57,6 +57,7 @@ def upgrade() -> None:
     _move_descriptions()
     _create_transcript()
     _create_effects()
+    _create_sessions()
     _pause_unconfirmed_schedules()
     _drop_journal()
     _record_cited_documents()
@@ -191,6 +192,19 @@ def _create_effects() -> None:
         sa.Column("state", sa.Text(), nullable=False, index=True),
         sa.Column("made_at", sa.Double(), nullable=False),
         sqlite_autoincrement=True,
+    )
+
+
+def _create_sessions() -> None:
+    op.create_table(
+        "sessions",
+        sa.Column("digest", sa.Text(), primary_key=True),
+        sa.Column("is_link", sa.Boolean(), nullable=False),
+        sa.Column("person", sa.Text(), nullable=False, index=True),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("username", sa.Text(), nullable=False),
+        sa.Column("language", sa.Text(), nullable=False),
+        sa.Column("expires_at", sa.Double(), nullable=False),
     )
 
 
