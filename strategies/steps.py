@@ -133,10 +133,10 @@ class ToolSteps:
     waiting: list[_Waiting] = field(default_factory=list)
     confirmations: list[str] = field(default_factory=list)
 
-    def start(self, call: ToolCall) -> Step:
+    def start(self, call: ToolCall, *, joins_previous: bool = False) -> Step:
         self.started = True
         step = describe_call(call.name, _parse_arguments(call) or {}, self.ctx)
-        return self.ctx.emit(replace(step, status="running"))
+        return self.ctx.emit(replace(step, status="running", joins_previous=joins_previous))
 
     def only_reads(self, call: ToolCall) -> bool:
         tool = self.ctx.all_tools.get(call.name)

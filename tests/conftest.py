@@ -2,8 +2,10 @@ import gc
 import json
 import os
 import shutil
+import socket
 import uuid
 from contextlib import AsyncExitStack
+from types import SimpleNamespace
 from urllib.parse import urlsplit
 
 import psycopg
@@ -12,6 +14,7 @@ import sqlalchemy
 from hypothesis import settings as hypothesis_settings
 
 from askhop.app import open_app
+from askhop.features.web import download
 from askhop.runtime.storage import open_storage
 from askhop.settings import Settings, load_settings
 from memory.backends.sqlite import FILE_NAME
@@ -53,6 +56,12 @@ def copy_unless_present(blank_database, folder):
         shutil.copy(blank_database, folder)
 
 
+def look_up_loopback(host, *arguments, **options):
+    if host != "localhost":
+        raise socket.gaierror(socket.EAI_NONAME, "A test looks up no name but localhost")
+    return socket.getaddrinfo(host, *arguments, **options)
+
+
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch, tmp_path, database_url):
     """No test sees the developer's keys, proxies or settings, leaves any behind, or reaches a search engine."""
@@ -67,6 +76,10 @@ def clean_environment(monkeypatch, tmp_path, database_url):
         os.environ["ASKHOP_DATABASE_URL"] = database_url
     monkeypatch.chdir(tmp_path)
     redirect_engines(monkeypatch)
+    # A search opens its top pages, and a test's results may name any host.
+    monkeypatch.setattr(
+        download, "socket", SimpleNamespace(getaddrinfo=look_up_loopback, SOCK_STREAM=socket.SOCK_STREAM)
+    )
     yield
     monkeypatch.undo()
     os.environ.clear()

@@ -93,6 +93,8 @@ class Sizes:
     """The most claims that /check looks up."""
     links: int = 8
     """The most links of one message that code reads for the model."""
+    search_pages: int = 3
+    """How many of a search's top pages are opened, so that their text comes with the snippets."""
     steps: int = 20
     """The most steps in the loop or the plan of a strategy that speaks a text format."""
     stage_tokens: int = 4000
@@ -113,6 +115,7 @@ SMALL_SIZES = Sizes(
     rewrite_tokens=500,
     claims=3,
     links=3,
+    search_pages=0,
     steps=8,
     stage_tokens=500,
     known_facts=0,

@@ -161,6 +161,8 @@ class Step:
     status: StepStatus = "done"
     number: int = 0
     """`Context.emit` sets the number. A step that is emitted again replaces the one with its number."""
+    joins_previous: bool = field(default=False, compare=False)
+    """Whether the step is of one round with the step before it. That is so of any that starts while that one runs."""
 
 
 ATTACHMENT_STEPS = ("heard", "seen", "file")

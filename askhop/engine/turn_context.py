@@ -197,8 +197,10 @@ class TurnContext:
     def format_transcript(self, instructions: str, question: str, *, tools: bool = True) -> list[Message]:
         return self.past.format_conversation(instructions, question, self.ledger, tools=tools)
 
-    def record(self, reply: Message, results: Sequence[Message] = ()) -> None:
-        self.rounds.append(make_round(reply, results, self.ledger, self.results))
+    def record(
+        self, reply: Message, results: Sequence[Message] = (), abridged: Sequence[tuple[Tool, Observation]] = ()
+    ) -> None:
+        self.rounds.append(make_round(reply, results, self.ledger, [*self.results, *abridged]))
 
     async def ask(
         self,
@@ -306,7 +308,8 @@ class TurnContext:
 
     def emit(self, step: Step) -> Step:
         if not step.number:
-            step = replace(step, number=len(self.steps) + 1)
+            is_beside = bool(self.steps) and self.steps[-1].status == "running"
+            step = replace(step, number=len(self.steps) + 1, joins_previous=step.joins_previous or is_beside)
             self.progress.preview("")
         step = replace(
             step, text=self.addresses.reveal_links(step.text), result=self.addresses.reveal_links(step.result)

@@ -325,7 +325,8 @@ class TelegramServer:
                 raise Refused("BOT_COMMAND_INVALID")
             if not 1 <= len(command["description"].strip()) <= 256:
                 raise Refused("BOT_COMMAND_DESCRIPTION_INVALID")
-        self.commands[language] = commands
+        chat = params.get("scope", {}).get("chat_id")
+        self.commands[(chat, language) if chat else language] = commands
         return True
 
     def _send_message(self, params):

@@ -20,6 +20,7 @@ from askhop.features.web.search_apis import Brave, SearXNG, SerpAPI, Tavily
 from askhop.features.web.search_provider import Provider, ProviderChain
 from askhop.features.web.search_tools import build_search_tools
 from askhop.features.web.service_requests import ProxyTransport, user_agent
+from askhop.features.web.top_pages import TopPages
 from askhop.features.web.wikipedia import Wikipedia
 from askhop.runtime.logs import hide_request_logs
 from askhop.settings import SearchSettings, Settings, secret
@@ -38,9 +39,10 @@ class Web(Feature):
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
         # With no link at hand, a model that takes few tools gives the page reader words to search for.
         needs_link = ctx.profile.sizes.tools and not find_urls(ctx.topic)
-        return [replace(t, offer="hidden") if needs_link and t.opens else t for t in self.build_tools(ctx.tool_context)]
+        tools = self.build_tools(ctx.tool_context, ctx.profile.sizes.search_pages if ctx.profile.is_agentic else 0)
+        return [replace(tool, offer="hidden") if needs_link and tool.opens else tool for tool in tools]
 
-    def build_tools(self, context: ToolContext) -> list[Tool]:
+    def build_tools(self, context: ToolContext, search_pages: int = 0) -> list[Tool]:
         read = Tool(
             "read",
             reader.DESCRIPTION,
@@ -51,7 +53,8 @@ class Web(Feature):
             offer="first",
             opens=reader.find_url_to_read,
         )
-        tools = [*build_search_tools(self.providers, self.articles, context), read]
+        top_pages = TopPages(partial(self.pages.load, context=context), search_pages)
+        tools = [*build_search_tools(self.providers, self.articles, context, top_pages), read]
         if self.forecasts:
             forecast = partial(self.forecasts.forecast, context=context)
             tools.append(

@@ -97,7 +97,7 @@ class Reader:
             raise ToolError("Give the page's URL, starting with https://.")
         expiry, contents = self._cache.get(url, (0, None))
         if not contents or expiry < time.monotonic():
-            expiry, contents = time.monotonic() + CACHE_SECONDS, await self._load_once(url, context)
+            expiry, contents = time.monotonic() + CACHE_SECONDS, await self.load(url, context)
         files = (contents.file,) if contents.file and context.state(Downloads).are_kept else ()
         saved = [f"The python tool has this file as {file.name}." for file in files]
         note = "\n".join(filter(None, [contents.note, _offer_tables(url, contents.tables, context), *saved]))
@@ -112,7 +112,8 @@ class Reader:
     def _count_cached_bytes(self) -> int:
         return sum(len(contents.file.data) for _, contents in self._cache.values() if contents.file)
 
-    async def _load_once(self, url: str, context: ToolContext) -> Contents:
+    async def load(self, url: str, context: ToolContext) -> Contents:
+        """Return what can be read at an address. A turn downloads each page once."""
         page = context.state(_SharedPages).setdefault(url.partition("#")[0], _SharedPage())
         async with page.lock:
             page.contents = page.contents or await self._load(url, context.language)

@@ -13,21 +13,25 @@ from askhop.core.tool import Tool, ToolContext, ToolError
 from askhop.core.tool_arguments import FromText
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
 from askhop.features.web.search_provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
+from askhop.features.web.top_pages import TopPages
 
 SEARCH = "Searches the web for facts and news."
 WIKIPEDIA = "Opens a Wikipedia article, with its infobox and tables."
+EXCERPTS_NOTE = "The top results have the passages of their pages that best fit the query. Read a page only for more."
 
 MAX_QUERY = 400
 MAX_TITLE = 200
 SIMILAR_TITLES = 5
 
 
-def build_search_tools(provider: Provider, encyclopedia: Encyclopedia, context: ToolContext) -> list[Tool]:
+def build_search_tools(
+    provider: Provider, encyclopedia: Encyclopedia, context: ToolContext, top_pages: TopPages | None = None
+) -> list[Tool]:
     return [
         Tool(
             "search",
             SEARCH,
-            partial(search, provider=provider, context=context),
+            partial(search, provider=provider, top_pages=top_pages, context=context),
             read_only=True,
             output="matches",
             step=lambda call: Step("follow_up", call["query"]),
@@ -50,6 +54,7 @@ async def search(
     recent: Annotated[Recency | None, "for news and the like only: how far back to look"] = None,
     *,
     provider: Provider,
+    top_pages: TopPages | None,
     context: ToolContext,
 ) -> Observation:
     if not (text := " ".join(query.split())):
@@ -64,11 +69,17 @@ async def search(
         return Observation(" ".join([nothing, *notes]))
     if any(len(result.text) >= MAX_RESULT_LENGTH - 1 for result in results.passages):
         notes.append("Long results were shortened. Their pages have the rest.")
-    return await _fit_results(results.passages, context.result_tokens, " ".join(notes))
+    pieces = [split_passages(result.text, result.source, result.date) for result in results.passages]
+    excerpts = await top_pages.find_excerpts(text[:MAX_QUERY], results.passages) if top_pages else {}
+    for position, excerpt in excerpts.items():
+        snippet = [piece for piece in pieces[position] if not any(piece.text in one.text for one in excerpt)]
+        pieces[position] = (*(replace(piece, date=excerpt[0].date) for piece in snippet), *excerpt)
+    if excerpts:
+        notes.append(EXCERPTS_NOTE)
+    return await _fit_results(pieces, context.result_tokens, " ".join(notes))
 
 
-async def _fit_results(results: list[Passage], tokens: int, note: str) -> Observation:
-    pieces = [split_passages(result.text, result.source, result.date) for result in results]
+async def _fit_results(pieces: list[tuple[Passage, ...]], tokens: int, note: str) -> Observation:
     whole = await fit_passages([piece for own in pieces for piece in own], tokens, note=note)
     if len(whole.shown) == len(whole.passages):
         return whole
