@@ -89,8 +89,6 @@ class Origin:
 
     chat: int = 0
     """This is the Telegram chat, or 0 if the asker has none."""
-    web: bool = False
-    """The question was asked on the web page, which shows its answer. Only the schedules that it sets go to `chat`."""
     topic: int | None = None
     message: int = 0
     display: Literal["messages", "compact", "off"] = "off"
@@ -110,6 +108,8 @@ class Origin:
     """The asker's username is kept, since the settings may admit them by it."""
     run: Run | None = None
     """This is set if a schedule, and no message, has started the turn."""
+    web: bool = False
+    """The question was asked on the web page, which shows its answer. Only the schedules that it sets go to `chat`."""
 
     @property
     def is_queued(self) -> bool:
