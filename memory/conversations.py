@@ -2,16 +2,21 @@
 
 import time
 import uuid
+from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass
+from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import bindparam, delete, insert, select, update
+from sqlalchemy import bindparam, delete, func, insert, select, tuple_, update
 
 from memory.database import Connection
-from memory.schema import conversations
+from memory.schema import conversations, turns
 
 IDLE_SECONDS = 6 * 3600
 TITLE_LENGTH = 60
+MODEL, SOMEONE = "model", "someone"
+"""These stand in `titled_by` for the model, and for a person whose id is not known."""
 
 _IS_HERE = (conversations.c.chat_key == bindparam("here")) & conversations.c.current
 _TOUCH = (
@@ -33,6 +38,20 @@ class Conversation:
     """This is the id of the last turn that the summary covers."""
     started_at: float
     updated_at: float
+    titled_by: str = ""
+    """This is the id of the person who gave the title, MODEL, SOMEONE, or "" while it is a question's start."""
+    titled_through: int = 0
+    """This is the id of the last turn that the model read to write the title."""
+
+
+@dataclass(frozen=True)
+class Month:
+    """A Month is a stretch of the list that `recent` gives."""
+
+    name: str
+    """This is the month as YYYY-MM."""
+    offset: int
+    count: int
 
 
 async def touch(db: Connection, memory_owner: str, chat_key: str, now: float, title: str) -> int:
@@ -74,8 +93,42 @@ async def change(db: Connection, conversation_id: int, **values: Any) -> None:
     await db.execute(update(conversations).where(conversations.c.id == conversation_id), values)
 
 
+async def rename(db: Connection, conversation_id: int, text: str, person: str) -> str:
+    """Give a conversation a person's title, which the model never replaces, and return it as it is stored."""
+    title = as_title(text)
+    await change(db, conversation_id, title=title, titled_by=person)
+    return title
+
+
+async def reset_title(db: Connection, conversation_id: int) -> None:
+    """Go back to the start of the first question that is not hidden. The model titles it after the next answer."""
+    shown = select(turns.c.question).filter_by(conversation_id=conversation_id, hidden_from_model=False)
+    question = await db.scalar(shown.where(turns.c.question != "").order_by(turns.c.id).limit(1))
+    await change(db, conversation_id, title=as_title(question or ""), titled_by="", titled_through=0)
+
+
+async def drop_titles(db: Connection, hidden_turn_ids: list[int]) -> None:
+    """Reset the titles that were drawn from these turns, which are now hidden. A person's own title stays."""
+    own = turns.alias()
+    # Once the first turn is hidden, a later one may have given its question.
+    is_first_hidden = select(own.c.hidden_from_model).where(own.c.conversation_id == conversations.c.id)
+    is_first_hidden = is_first_hidden.order_by(own.c.id).limit(1)
+    is_drawn = ((conversations.c.titled_by == MODEL) & (turns.c.id <= conversations.c.titled_through)) | (
+        (conversations.c.titled_by == "") & is_first_hidden.scalar_subquery()
+    )
+    drawn = select(conversations.c.id).join(turns).where(turns.c.id.in_(hidden_turn_ids), is_drawn).distinct()
+    for conversation_id in (await db.scalars(drawn)).all():
+        await reset_title(db, conversation_id)
+
+
 async def get(db: Connection, conversation_id: int) -> Conversation | None:
     return await _find_one(db, id=conversation_id)
+
+
+async def by_id(db: Connection, memory_owner: str, ids: Collection[int]) -> dict[int, Conversation]:
+    """Load those of these conversations that an owner has."""
+    rows = await db.execute(select(conversations).where(conversations.c.id.in_(ids)))
+    return {row["id"]: Conversation(**row) for row in rows.mappings() if row["memory_owner"] == memory_owner}
 
 
 async def current(db: Connection, chat_key: str) -> Conversation | None:
@@ -91,6 +144,24 @@ async def recent(
         (query.filter_by(memory_owner=memory_owner) if memory_owner else query).limit(limit).offset(offset)
     )
     return [Conversation(**row) for row in rows.mappings()]
+
+
+async def list_months(db: Connection, memory_owner: str, zone: tzinfo | None) -> list[Month]:
+    """List the months in which an owner's conversations were last used, the latest first."""
+    times = select(conversations.c.updated_at).filter_by(memory_owner=memory_owner)
+    dates = (datetime.fromtimestamp(at, zone) for at in await db.scalars(times))
+    months, offset = [], 0
+    for (year, month), count in sorted(Counter((date.year, date.month) for date in dates).items(), reverse=True):
+        months.append(Month(f"{year}-{month:02}", offset, count))
+        offset += count
+    return months
+
+
+async def count_newer(db: Connection, conversation: Conversation) -> int:
+    """Return a conversation's offset in the list that `recent` gives."""
+    is_newer = tuple_(conversations.c.updated_at, conversations.c.id) > (conversation.updated_at, conversation.id)
+    query = select(func.count()).where(conversations.c.memory_owner == conversation.memory_owner, is_newer)
+    return await db.scalar(query) or 0
 
 
 def as_title(text: str) -> str:

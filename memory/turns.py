@@ -220,8 +220,8 @@ async def save_reading(db: Connection, turn: Turn, old_title: str) -> bool:
     if not await change_if(db, turn.id, ["pending"], **{name: getattr(turn, name) for name in names}):
         return False
     title = schema.conversations.c.title
-    begun = update(schema.conversations).filter_by(id=turn.conversation_id).where(title.in_(["", old_title]))
-    await db.execute(begun.values(title=turn.title))
+    begun = update(schema.conversations).filter_by(id=turn.conversation_id, titled_by="")
+    await db.execute(begun.where(title.in_(["", old_title])).values(title=turn.title))
     return True
 
 

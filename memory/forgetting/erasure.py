@@ -79,6 +79,7 @@ async def _find_groups(db: Connection, person: str) -> list[str]:
         select(facts.c.memory_owner).filter_by(author=person),
         select(documents.c.memory_owner).filter_by(author=person),
         select(schedules.c.memory_owner).filter_by(owner=person),
+        select(conversations.c.memory_owner).filter_by(titled_by=person),
         select(erasures.c.memory_owner).filter_by(person=person),
     )
     return [memory_owner for memory_owner in await db.scalars(memory_owners) if memory_owner.startswith("group:")]

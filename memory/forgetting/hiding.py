@@ -2,6 +2,7 @@
 
 from sqlalchemy import ColumnElement, select, update
 
+from memory.conversations import drop_titles
 from memory.database import Connection
 from memory.schema import conversations, turns
 from memory.search import index
@@ -15,7 +16,8 @@ def owned_by(memory_owner: str) -> ColumnElement[bool]:
 async def hide_turns(db: Connection, turn_ids: list[int]) -> None:
     await db.execute(update(turns).where(turns.c.id.in_(turn_ids)).values(hidden_from_model=True))
     await index.hide(db, "turn", turn_ids)
-    # A summary may have put the same thing in other words.
+    # A title or a summary may have put the same thing in other words.
+    await drop_titles(db, turn_ids)
     thread_ids = await db.scalars(
         select(conversations.c.thread_id).join(turns).where(turns.c.id.in_(turn_ids)).distinct()
     )

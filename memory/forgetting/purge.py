@@ -8,7 +8,7 @@ from sqlalchemy import Row, Select, Table, delete, exists, func, select, update
 
 from memory import attachments, documents, facts, schema, transcript
 from memory.calls import TURNS_PER_BATCH
-from memory.conversations import as_title
+from memory.conversations import MODEL, SOMEONE, reset_title
 from memory.database import BATCH_ROWS, Connection, Database, read_batches, read_rows, split, write_batch
 from memory.forgetting import erasure_jobs
 from memory.forgetting.derived_work import erase_recalled
@@ -124,6 +124,9 @@ async def _erase_from_group(database: Database, job: Job) -> None:
         # Bytes that another member has sent too stay, but no longer under this person's id.
         stored = update(schema.attachments).filter_by(memory_owner=job.memory_owner, author=job.person)
         await db.execute(stored.values(author=""))
+        named = select(conversations.c.id).filter_by(memory_owner=job.memory_owner, titled_by=job.person)
+        for conversation_id in (await db.scalars(named)).all():
+            await reset_title(db, conversation_id)
     for row in await read_rows(database, _stored_by(job, schema.facts)):
         async with write_batch(database, job.memory_owner) as db:
             await facts.forget(db, facts.Fact(**row._asdict()))
@@ -181,11 +184,11 @@ async def _take_out_turns(database: Database, job: Job, turn_ids: list[int]) -> 
 
 
 async def _retitle_or_delete(db: Connection, conversation_id: int) -> None:
-    first = select(turns.c.question).filter_by(conversation_id=conversation_id).order_by(turns.c.id).limit(1)
-    if (question := await db.scalar(first)) is None:
+    """Reset a title unless it is known to be another person's own, or delete a conversation that has no turn left."""
+    if not await db.scalar(select(turns.c.id).filter_by(conversation_id=conversation_id).limit(1)):
         await db.execute(delete(conversations).filter_by(id=conversation_id))
-    else:
-        await db.execute(update(conversations).filter_by(id=conversation_id).values(title=as_title(question)))
+    elif await db.scalar(select(conversations.c.titled_by).filter_by(id=conversation_id)) in ("", MODEL, SOMEONE):
+        await reset_title(db, conversation_id)
 
 
 def _stored_by(job: Job, table: Table) -> Select[Any]:

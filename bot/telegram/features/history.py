@@ -100,8 +100,7 @@ async def take_title(request: Request) -> bool:
     if not (is_text and is_meant):
         return False
     if conversation := await get_own_conversation(request, waiting):
-        title = conversations.as_title(incoming.text)
-        await conversations.change(request.db, conversation.id, title=title)
+        title = await conversations.rename(request.db, conversation.id, incoming.text, request.asker)
         request.reply(request.translate("history.renamed", title=title))
     return True
 

@@ -63,6 +63,7 @@ def upgrade() -> None:
     _record_cited_documents()
     _unquote_documents()
     _note_untyped_tables()
+    _mark_given_titles()
     _mark_index_stale()
 
 
@@ -287,6 +288,24 @@ def _note_untyped_tables() -> None:
         AND id NOT IN (SELECT document_id FROM data_tables)""",
         note=_UNTYPED,
     )
+
+
+def _mark_given_titles() -> None:
+    """Note which titles people gave. Any other was the start of the first question, or the name of its file."""
+    op.add_column("conversations", sa.Column("titled_by", sa.Text(), nullable=False, server_default=""))
+    op.add_column("conversations", sa.Column("titled_through", sa.Integer(), nullable=False, server_default="0"))
+    openings = """SELECT conversations.id, title, substr(question, 1, 1000) AS question,
+        (SELECT min(name) FROM documents WHERE turn_id = turns.id) AS file
+        FROM conversations JOIN turns ON turns.id =
+        (SELECT min(id) FROM turns WHERE conversation_id = conversations.id) WHERE title != ''"""
+    given = [{"id": row.id} for row in _execute(openings) if row.title != _as_title(row.question or row.file or "")]
+    if given:
+        op.get_bind().execute(sa.text("UPDATE conversations SET titled_by = 'someone' WHERE id = :id"), given)
+
+
+def _as_title(text: str) -> str:
+    title = " ".join(text.split())
+    return title if len(title) <= 60 else title[:59].rstrip() + "…"
 
 
 def _mark_index_stale() -> None:
