@@ -19,6 +19,7 @@ from askhop.features.schedules.zones import find_zone
         ("Birmingham, AL", "America/Chicago"),
         ("Porto", "Europe/Lisbon"),
         ("Tromsø, Norway", "Europe/Oslo"),
+        ("Juárez, Mexico", "America/Ciudad_Juarez"),
         ("India", "Asia/Kolkata"),
     ],
 )
