@@ -107,8 +107,8 @@ class Simulation:
     def _make_tool(self, name):
         async def act(table: str):
             self.made[name, table] += 1
-            if self.random.random() < 0.25:  # The worst moment: the effect has happened, and nothing says so.
-                self.strike_after(0)
+            if self.roll(name, table, self.made[name, table]).random() < 0.4:
+                self.writes_left = 0  # This is the worst moment: the effect has happened, and nothing says so.
             await asyncio.sleep(0)
             return "Done."
 
@@ -119,10 +119,11 @@ class Simulation:
         if tool_results(body):
             return "Done."
         calls = [(tool.name, {"table": table}) for tool in self.tools for table in "ab"]
-        return Calls(*self.random.sample(calls, 3))
+        return Calls(*self.roll(len(self.turn_ids), journal.KEY_VERSION).sample(calls, 4))
 
-    def strike_after(self, writes):
-        self.writes_left, self.fault = writes, self.random.choice([asyncio.CancelledError(), DiskFull("full")])
+    def roll(self, *key):
+        """Return dice that do not depend on the order in which two workers get to them."""
+        return random.Random(repr((self.owner, key)))
 
     def count_write(self):
         """Strike before the chosen write. After that nothing more is stored, as in a process that has died."""
@@ -158,8 +159,9 @@ class Simulation:
         """Run the pending turns, perhaps on two workers at once, and perhaps into a fault."""
         async with self.app.database.read() as db:
             pending = [turn for turn in await turns.by_id(db, self.turn_ids) if turn.status == "pending"]
-        if self.random.random() < 0.4:
-            self.strike_after(self.random.randrange(1, 8))
+        self.fault = self.random.choice([asyncio.CancelledError(), DiskFull("full")])
+        if self.random.random() < 0.3:
+            self.writes_left = self.random.randrange(1, 8)
         runs = [
             lifecycle.answer(self.app, turn, Silent(), can_wait=True) for turn in pending * self.random.randint(1, 2)
         ]
@@ -177,11 +179,11 @@ async def test_whatever_happens_no_effect_comes_twice_or_without_its_allow(world
     async with world.app() as app:
         write = app.database.write
         monkeypatch.setattr(app.database, "write", lambda *owners: one.count_write() or write(*owners))
-        for seed in range(12):
+        for seed in range(10):
             one = Simulation(app, seed, monkeypatch)
             world.model.respond, app.features[-1] = one.respond, Bundle(tools=one.tools)
             await one.ask_again()
-            for event in one.random.choices([one.tap, one.ask_again, one.upgrade], [6, 2, 1], k=10):
+            for event in one.random.choices([one.tap, one.ask_again, one.upgrade], [5, 3, 1], k=12):
                 await one.work()
                 await event()
             for (tool, table), count in one.made.items():
