@@ -242,8 +242,10 @@ async def _make_once(
             raise Failure("interrupted")  # It was stopped or edited, and its successor must find nothing new.
         if effect.id:
             return replace(effect, state="started") if await effects.change_state(db, effect, "started") else None
-        own = await effects.of_turn(db, effect.turn_id)
-        if any((one.digest, one.occurrence) == (effect.digest, effect.occurrence) for one in own):
+        # Another worker may have begun the same call since it was cleared, in this turn or in a retry of it.
+        known, place = await effects.of_question(db, effect.question_id), (effect.turn_id, effect.occurrence)
+        is_taken = any(one.digest == effect.digest and (one.turn_id, one.occurrence) == place for one in known)
+        if is_taken or (_find_twin(effect, known) and not tool.idempotent):
             return None
         return await effects.add(db, replace(effect, state="started"))
 
