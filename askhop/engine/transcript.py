@@ -231,7 +231,10 @@ def format_time(question: Question) -> str:
 def _ask(entry: Entry, carried: Sequence[str], question: str, ledger: Ledger) -> Message:
     """Word an entry's question, after what is `carried` over from the entries before it."""
     parts = [part.format(ledger) for part in (*entry.files, *entry.notes)]
-    text = "\n\n".join(filter(None, [*carried, *parts, entry.format_question(question)]))
+    context = "\n\n".join(filter(None, [*carried, *parts]))
+    text = entry.format_question(question)
+    if context:
+        text = f"{context}\n\nThe user's message:\n{text}"
     return entry.to_message(with_time(text, format_time(entry.turn)))
 
 

@@ -71,10 +71,9 @@ async def _choose(ctx: TurnContext, search: MemorySearch, shown: list[Recalled])
 
 
 def _is_open(excerpt: Excerpt, ctx: TurnContext) -> bool:
-    """Say whether an excerpt is of an open file's text, or of a table in which a small model would count stray rows."""
+    """Say whether an excerpt is of an open file's text, or is stray rows of a table that the model should query."""
     for document in ctx.documents if excerpt.recalled.kind == "passage" else ():
-        is_table = document.has_tables and not ctx.profile.sizes.table_share
-        if is_table and document.name == excerpt.passage.source.title:
+        if document.has_tables and document.name == excerpt.passage.source.title:
             return True
         if any(passage.text == excerpt.passage.text for passage in document.passages):
             return True
