@@ -64,7 +64,7 @@ async def ask(
                 before_check=lambda _: None,
                 approve=approve,
             )
-            await post_process_at(app, PYTHON, Channel())
+            await post_process_at(app, PYTHON, Channel(is_waiting=True))
             if approve:
                 await answer_offers_at(app, PYTHON, approve)
             return result

@@ -22,6 +22,7 @@ from askhop.features.schedules.feature import Schedules
 from askhop.features.skills.feature import Skills
 from askhop.features.skills.skill_files import load_skills
 from askhop.features.tables.sql import Tables
+from askhop.features.titles import Titles
 from askhop.features.web.feature import open_web
 from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
@@ -64,6 +65,7 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
             Images(),
             Memory(),
             Remembering(),
+            Titles(),
             Schedules(),
             Claims(),
             make_research(settings.research),

@@ -36,6 +36,10 @@ class Channel:
     announce: Callable[[Announcement], Awaitable[None]] = _ignore
     redraw: Callable[[Turn], Awaitable[None]] = _ignore
     """Shows an answer again because its stored turn has changed."""
+    retitle: Callable[[str], Awaitable[None]] = _ignore
+    """Shows the title that the turn's conversation has been given."""
+    is_waiting: bool = False
+    """Whether the asker is a program that waits for all of this, so that niceties are left out."""
 
 
 class Feature:

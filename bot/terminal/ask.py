@@ -40,6 +40,6 @@ async def run_ask(
             print(json.dumps(data, ensure_ascii=False, indent=2), flush=True)
         elif result not in shown:
             print_verdict(result, Translator())
-        await post_process_at(app, "ask", Channel(announce))
+        await post_process_at(app, "ask", Channel(announce, is_waiting=True))
         await app.background.finish()
     return 1 if result.error else 0

@@ -8,6 +8,7 @@ OPENINGS = {
     "facts": ("Copy out the lasting facts", "A person has told us something new"),
     "description": ("Someone who cannot see these images",),
     "summary": ("Bring the summary of a conversation",),
+    "title": ("Write a title for this conversation",),
 }
 """Each kind of call is known by the words that open its instructions."""
 
@@ -28,4 +29,5 @@ NEUTRAL_REPLIES = {
     "facts": '{"operations": []}',
     "summary": "They talked.",
     "description": "A picture.",
+    "title": "NONE",
 }

@@ -85,6 +85,8 @@ class TelegramServer:
         """The parameters of each sendMessageDraft."""
         self.reactions = []
         """(chat, message id, emoji), with None for a reaction taken away."""
+        self.topic_names = {}
+        """The names that the bot gave, by (chat, topic)."""
         self.commands, self.migrated = {}, {}
         self.blocked, self.admins = set(), set()
         self.reads_all = self.takes_parse_mode = False
@@ -116,6 +118,7 @@ class TelegramServer:
             "answerCallbackQuery": self._answer_query,
             "sendDocument": self._send_document,
             "sendPhoto": self._send_photo,
+            "editForumTopic": self._edit_topic,
             "getFile": self._get_file,
             "getChatAdministrators": self._list_admins,
         }
@@ -446,6 +449,15 @@ class TelegramServer:
             raise Refused("MESSAGE_TOO_LONG")
         self._queries.remove(params["callback_query_id"])
         self.toasts.append(text)
+        return True
+
+    def _edit_topic(self, params):
+        topic, name = (self._chat(params), params["message_thread_id"]), str(params.get("name", ""))
+        if len(name) > 128:
+            raise Refused("topic name is too long")
+        if self.topic_names.get(topic) == name:
+            raise Refused("TOPIC_NOT_MODIFIED", violation=False)
+        self.topic_names[topic] = name
         return True
 
     def _get_file(self, params):
