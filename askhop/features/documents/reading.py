@@ -87,7 +87,9 @@ def parse_file(name: str, data: bytes, locale: str = "en", megabytes: int = 0) -
         parsed = _parse(name, data, locale, megabytes)
         if sum(len(page.text) for page in parsed.pages) > MAX_CHARACTERS:
             raise Unreadable("document_long")
-        texts = ((page.number, sanitize_text(page.text).translate(_PLAIN).strip()) for page in parsed.pages)
+        texts = (
+            (page.number, normalize("NFC", sanitize_text(page.text)).translate(_PLAIN).strip()) for page in parsed.pages
+        )
         pages = tuple(Page(number, text) for number, text in texts if text)
         if not pages and not parsed.unread_pages:
             raise Unreadable("document_pictures" if parsed.unread_pictures else "document_empty")

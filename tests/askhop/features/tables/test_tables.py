@@ -12,7 +12,7 @@ from hypothesis import strategies as st
 from askhop.core.translator import Failure, Translator
 from askhop.features.tables.query import run_query
 from askhop.features.tables.table_reading import MAX_COLUMNS, read_csv, read_workbook
-from askhop.features.tables.table_records import describe_table, summarize_tables, unpack_columns
+from askhop.features.tables.table_records import TableNote, describe_table, summarize_tables, unpack_columns, warn_of
 
 FILES = Path(__file__).parents[1] / "files"
 
@@ -252,6 +252,11 @@ def test_figures_that_add_up_by_chance_are_never_left_out(largest):
     for length in [4, 12, 40] * 10:
         text = "".join(f"\nrow {n}x,{rng.randint(1, largest)},{rng.randint(1, largest)}" for n in range(length))
         assert only(f"item,a,b{text}").info.row_count == length
+
+
+@pytest.mark.parametrize("key", ["possible_total", "total_differs"])
+def test_the_notes_that_only_an_earlier_release_stored_are_still_explained(key):
+    assert warn_of([TableNote(key, {"row": "Total | 12"})])[0].endswith(": Total | 12")
 
 
 def test_a_rating_is_no_total():
