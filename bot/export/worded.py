@@ -118,9 +118,10 @@ def transcribe(
 ) -> WordedExport:
     def make_chapters() -> Iterator[Chapter]:
         for conversation, turns in entries:
+            started = to_datetime(conversation.started_at, zone)
             yield Chapter(
                 conversation.title or translate("export.untitled"),
-                f"{to_datetime(conversation.started_at, zone):%Y-%m-%d %H:%M %Z}",
+                f"{translate.format_time(started)} {started:%Z}",
                 conversation.summary,
                 (_make_exchange(turn, titles, translate, zone) for turn in turns),
             )
@@ -143,7 +144,7 @@ def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator,
     again = translate("export.superseded") if turn.superseded else ""
     return Exchange(
         speaker=turn.speaker or translate("export.you"),
-        time=f"{to_datetime(turn.asked_at, zone):%Y-%m-%d %H:%M}",
+        time=translate.format_time(to_datetime(turn.asked_at, zone)),
         quoted="\n\n".join(filter(None, [turn.quoted, _describe_pictures(turn, translate)])),
         question=turn.question,
         steps=[_make_step(step, sources, translate) for step in result.steps],

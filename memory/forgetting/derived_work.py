@@ -51,10 +51,11 @@ async def erase_recalled(database: Database, memory_owner: str, since: int) -> N
 
 
 def _empty_if_recalled(step: Step, language: str) -> Step:
-    title = Translator(language)("memory.conversation", day="DAY")
-    opening, _, ending = title.partition("DAY")
-    titles = (source.title for source in step.sources if not source.url)
-    is_recalled = step.kind == "recall" or any(one.startswith(opening) and one.endswith(ending) for one in titles)
+    # A turn has the English title if its language had no translation at the time.
+    forms = [Translator(code).get("memory.conversation").split("{day}") for code in (language, "en")]
+    titles = [source.title for source in step.sources if not source.url]
+    is_titled = any(title.startswith(start) and title.endswith(end) for title in titles for start, end in forms)
+    is_recalled = step.kind == "recall" or is_titled
     return replace(step, result="", quote="") if is_recalled else step
 
 

@@ -14,8 +14,7 @@ def count_claims(claims: Sequence[Claim], translate: Translator) -> str:
     confirmed = sum(claim.verdict == "supported" for claim in claims)
     unchecked, parts = sum(claim.verdict == "unchecked" for claim in claims), []
     if judged := confirmed + marked:
-        key = "claims.confirmed_one" if judged == 1 else "claims.confirmed"
-        parts.append(translate(key, confirmed=confirmed, count=judged))
+        parts.append(translate("claims.confirmed", confirmed=confirmed, count=judged))
     if unchecked:
         parts.append(translate("claims.not_checked", count=unchecked) if judged else translate("claims.none_checked"))
     return " · ".join(parts)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 
 from askhop.core import ranking
 from askhop.core.citations import CITATION
@@ -114,7 +115,8 @@ class MemorySearch:
             turn = past.get(one.ref) if one.kind == "turn" else None
             if turn and not turn.hidden_from_model:
                 # A conversation's title may tell of what is forgotten. So its date names it.
-                text, source = _quote_turn(turn, one), Source(translate("memory.conversation", day=turn.day))
+                day = translate.format_date(date.fromisoformat(turn.day), "long")
+                text, source = _quote_turn(turn, one), Source(translate("memory.conversation", day=day))
                 is_outside = turn.has_outside_text or turn.asker != self.turn.asker
                 found[one] = Excerpt(one, f"- {turn.day}, {text}", Passage(text, source, "", True), is_outside)
         return {one: found[one] for one in wanted if one in found}

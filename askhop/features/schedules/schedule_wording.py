@@ -41,17 +41,15 @@ def describe_timing(schedule: Schedule, translate: Translator) -> str:
 
 def describe_time(instant: float, zone: str, translate: Translator) -> str:
     time = datetime.fromtimestamp(instant, ZoneInfo(zone))
-    weekday = translate("schedule.weekdays").split()[time.weekday()]
-    return translate(
-        "schedule.time", weekday=weekday, date=_describe_date(time, translate), time=f"{time:%H:%M}", zone=zone
-    )
+    weekday = translate.format_date(time, "EEEE")
+    return translate("schedule.time", weekday=weekday, time=translate.format_time(time, "long"), zone=zone)
 
 
 def describe_rule(rule: Rule, translate: Translator) -> str:
     unit, count = rule["FREQ"].lower(), int(rule.get("INTERVAL", 1))
-    months = translate("schedule.months").split()
+    months = translate.locale.months["stand-alone"]["wide"]
     listed = {
-        "months": [months[month - 1] for month in numbers(rule, "BYMONTH")],
+        "months": [months[month] for month in numbers(rule, "BYMONTH")],
         "days": [_describe_position(day, translate) for day in numbers(rule, "BYMONTHDAY")],
         "weekdays": [_describe_weekday(day, translate) for day in rule.get("BYDAY", "").split(",") if day],
         "positions": [_describe_position(position, translate) for position in numbers(rule, "BYSETPOS")],
@@ -60,23 +58,15 @@ def describe_rule(rule: Rule, translate: Translator) -> str:
     }
     if unit not in ("minutely", "hourly"):  # The next time shows a single hour or minute.
         listed |= {name: [] for name in ("hours", "minutes") if len(listed[name]) == 1}
-    parts = [translate(f"schedule.{unit}") if count == 1 else translate(f"schedule.{unit}_interval", count=count)]
-    parts += [
-        translate(f"schedule.by_{name}", list=translate("schedule.comma").join(v)) for name, v in listed.items() if v
-    ]
+    parts = [translate(f"schedule.{unit}" if count == 1 else f"schedule.{unit}_interval", count=count)]
+    parts += [translate(f"schedule.by_{name}", list=translate.format_list(v)) for name, v in listed.items() if v]
     if until := rule.get("UNTIL"):
-        parts.append(translate("schedule.until", date=_describe_date(datetime.fromisoformat(until), translate)))
+        parts.append(translate("schedule.until", date=translate.format_date(datetime.fromisoformat(until), "long")))
     return "".join(parts)
 
 
-def _describe_date(time: datetime, translate: Translator) -> str:
-    return translate(
-        "schedule.date", day=time.day, month=translate("schedule.months").split()[time.month - 1], year=time.year
-    )
-
-
 def _describe_weekday(day: str, translate: Translator) -> str:
-    name = translate("schedule.weekdays").split()[WEEKDAYS.index(day[-2:])]
+    name: str = translate.locale.days["format"]["wide"][WEEKDAYS.index(day[-2:])]
     if not day[:-2]:
         return name
     return translate("schedule.nth_weekday", position=_describe_position(int(day[:-2]), translate), weekday=name)
@@ -85,5 +75,5 @@ def _describe_weekday(day: str, translate: Translator) -> str:
 def _describe_position(position: int, translate: Translator) -> str:
     if position == -1:
         return translate("schedule.last")
-    nth = translate("schedule.ordinals").split()[abs(position) - 1]
+    nth = translate.format_ordinal(abs(position))
     return nth if position > 0 else translate("schedule.nth_last", position=nth)

@@ -11,6 +11,8 @@ from importlib.resources import files
 from typing import Any
 from zoneinfo import available_timezones
 
+from babel.dates import get_timezone_location
+
 from askhop.core.translator import Translator, languages
 
 # The names of smaller towns include many everyday words, so those need their country.
@@ -35,6 +37,12 @@ def find_named_zone(text: str) -> str | None:
 async def find_zone(text: str) -> str | None:
     """Find a zone by its name or by any city, as in "München" or "Valencia, Venezuela"."""
     return find_named_zone(text) or await asyncio.to_thread(_find_by_city, _read_place(text))
+
+
+def suggest_zones(translate: Translator) -> dict[str, str]:
+    """Return the zones in which a language's speakers most often live, each with its city's name in that language."""
+    zones = translate("settings.zones").split()
+    return {"UTC": "UTC"} | {zone: get_timezone_location(zone, translate.locale, return_city=True) for zone in zones}
 
 
 def _read_place(text: str) -> str:

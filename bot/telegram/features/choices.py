@@ -3,12 +3,12 @@
 from typing import get_args
 
 from askhop.core.translator import Translator, languages
-from askhop.features.schedules.zones import find_named_zone, find_zone
+from askhop.features.schedules.zones import find_named_zone, find_zone, suggest_zones
 from askhop.settings import DisplayMode
 from bot import wording
 from bot.telegram.delivery.sending import Button, Keyboard
 from bot.telegram.face import Action, Face, Request
-from bot.telegram.features.schedules import ZONES, set_zone
+from bot.telegram.features.schedules import set_zone
 
 TABLES = ("plain", "rich")
 
@@ -44,7 +44,7 @@ async def show_settings(request: Request, text: str) -> None:
         await request.prefer(f"display@{request.incoming.memory_owner}", last)
     elif last in TABLES:
         await request.prefer(f"tables@{request.incoming.memory_owner}", last)
-    elif last in (*languages(), "auto"):
+    elif last in (*languages(), "auto") and "," not in value:  # In "Porto, PT" it is a country.
         await request.prefer("language", "" if last == "auto" else last)
     elif zone := await find_zone(value.removeprefix("timezone ")) or find_named_zone(last):
         await set_zone(request, zone)
@@ -68,7 +68,7 @@ async def show_settings(request: Request, text: str) -> None:
         *_make_button_rows("settings", displays, request.display, 3),
         *_make_button_rows("settings", tables, request.tables, 2),
         *_make_button_rows("settings", language_names, language, 3),
-        *_make_button_rows("settings", {name: name.rpartition("/")[2].replace("_", " ") for name in ZONES}, zone, 3),
+        *_make_button_rows("settings", suggest_zones(translate), zone, 3),
     )
     return request.show(summary, keyboard)
 

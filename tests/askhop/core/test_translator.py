@@ -16,6 +16,12 @@ from bot.telegram.features import COMMANDS
 ROOT = Path(__file__).parents[3]
 ENGLISH = strings("en")
 TRANSLATIONS = [language for language in languages() if language != "en"]
+OPERATOR_SECTIONS = ("eval", "doctor")
+
+
+def name_of(key):
+    """The key without its plural form."""
+    return ".".join(key.split(".")[:2])
 
 
 def placeholders(text):
@@ -63,15 +69,24 @@ def uses(calls):
 
 
 @pytest.mark.parametrize("language", TRANSLATIONS)
-def test_a_language_has_every_english_key_and_no_others_but_titles(language, strategies):
-    titles = {f"title.{name}" for name in strategies}
-    assert {key for key, text in strings(language).items() if text} - titles == set(ENGLISH) - titles
+def test_a_language_has_every_key_but_the_operators_and_no_others_but_titles(language, strategies):
+    own, english = ({name_of(key) for key, text in texts.items() if text} for texts in (strings(language), ENGLISH))
+    assert {key for key in english - own if key.partition(".")[0] not in OPERATOR_SECTIONS} == set()
+    assert own - english - {f"title.{name}" for name in strategies} == set()
 
 
 @pytest.mark.parametrize("language", TRANSLATIONS)
 def test_a_translation_has_the_placeholders_of_the_english(language):
     texts = strings(language)
-    assert [key for key in texts if placeholders(texts[key]) != placeholders(ENGLISH.get(key, ""))] == []
+    assert [key for key in texts if placeholders(texts[key]) != placeholders(ENGLISH.get(name_of(key), ""))] == []
+
+
+@pytest.mark.parametrize("language", languages())
+def test_a_plural_has_each_form_that_whole_numbers_need(language):
+    texts, locale = strings(language), Translator(language).locale
+    needed = {locale.plural_form(number) for number in range(200)} | {"other"}
+    for name in {name_of(key) for key in texts if key != name_of(key)} - {"language.ordinal"}:
+        assert {key.removeprefix(name)[1:] or "other" for key in texts if name_of(key) == name} == needed, name
 
 
 def test_every_key_in_the_source_exists(uses):

@@ -58,7 +58,7 @@ def test_a_reader_sees_the_whole_exchange_and_what_is_remembered(form):
     page = viewed(form, turn(speaker="Ann"), facts=["Lives in Lyon"], notes=["Check units"], documents=[("a.md", "Hi")])
     text = " ".join(page.text_content().split())
     for part in (
-        *("Lighthouses", "Ann", "1970-01-01 02:00", "Who?", "Follow up: Who built it?", STEP.quote, "Maren Holt [1]"),
+        *("Lighthouses", "Ann", "1 Jan 1970, 02:00", "Who?", "Follow up: Who built it?", STEP.quote, "Maren Holt [1]"),
         *("Skerry Light (example.org)", "Self-ask · 1 step · 2.0 s", "Lives in Lyon", "Check units", "a.md", "Hi"),
     ):
         assert part in text

@@ -76,7 +76,7 @@ async def test_a_file_that_fits_is_given_whole_with_pages_to_cite_and_later_by_n
     assert all(toll in own and toll in follow_up for toll in TOLLS)
     assert (first.answer, first.notices) == ("The toll ended at 1030. [1]", ("checking",))
     assert [source.title for source in first.sources] == ["report.pdf, p. 30"]
-    assert [step.text for step in first.steps] == ["report.pdf: pages read: 30 of 30."]
+    assert [step.text for step in first.steps] == ["report.pdf: 30 of 30 pages read."]
     assert "report.pdf (30 pages)" in by_name and sum(toll in by_name for toll in TOLLS) <= 6
     assert [toll for toll in TOLLS if toll in tool_results(world.model.requests[-1])[0]] == ["1025"]
     assert (later.calls, later.sources[0].title, later.steps[0].text) == (2, "report.pdf, p. 25", "report.pdf (25)")

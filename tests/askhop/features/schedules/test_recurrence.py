@@ -211,8 +211,8 @@ def test_a_recurring_one_that_is_moved_keeps_its_rhythm(repeat, at, expected):
     ("repeat", "language", "words"),
     [
         ("", "en", "Friday 15 January 2027, 17:00 (Europe/Berlin)"),
-        ("FREQ=WEEKLY;BYDAY=FR", "zh", "每周的星期五。下一次：2027年1月15日 星期五 17:00（Europe/Berlin）"),
-        ("FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR", "en", "Every week on Monday, Tuesday, Wednesday, Thursday, Friday."),
+        ("FREQ=WEEKLY;BYDAY=FR", "zh", "每周的星期五。下一次：星期五 2027年1月15日 17:00（Europe/Berlin）"),
+        ("FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR", "en", "Every week on Monday, Tuesday, Wednesday, Thursday and Friday."),
         ("FREQ=MONTHLY;INTERVAL=2;BYDAY=-1SU;COUNT=2", "en", "Every 2 months on the last Sunday, until 28 March 2027."),
     ],
 )

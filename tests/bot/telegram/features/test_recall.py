@@ -4,6 +4,7 @@ import time
 from datetime import date, timedelta
 
 import pytest
+from babel.dates import format_date
 from sqlalchemy import update
 
 from memory import schema
@@ -14,6 +15,7 @@ from tests.bot.telegram.features.test_memory import confirm, prompt_for
 from tests.servers.model import Calls
 
 WEEK_AGO = str(date.today() - timedelta(7))  # noqa: DTZ011
+SPELLED = format_date(date.fromisoformat(WEEK_AGO), "d MMMM y", "en")
 
 
 @pytest.fixture
@@ -37,8 +39,8 @@ async def test_an_answer_cites_the_conversation_that_recall_found(world, last_we
     world.model.script(Calls(("recall", {"query": "", "since": WEEK_AGO, "until": WEEK_AGO})), "The blue tent [1].")
     answer = await answer_to(last_week, "/agent Which one was it?")
     [result] = next(filter(None, map(tool_results, world.model.requests)))
-    assert result.startswith(f"[1] Our conversation on {WEEK_AGO}\n") and "blue tent" in result
-    assert answer.text.startswith(f"The blue tent [1].\n\nSources: 1 Our conversation on {WEEK_AGO}")
+    assert result.startswith(f"[1] Our conversation on {SPELLED}\n") and "blue tent" in result
+    assert answer.text.startswith(f"The blue tent [1].\n\nSources: 1 Our conversation on {SPELLED}")
     assert last_week.texts()[-2].startswith(f"Search my memory: {WEEK_AGO}\n")
 
 
