@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from urllib.parse import urlsplit
 
 from askhop.core.context import Strategy
-from askhop.core.records import Claim, Passage, Source, Step
+from askhop.core.records import ATTACHMENT_STEPS, Claim, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
@@ -50,6 +50,13 @@ def notices(result: Result, translate: Translator) -> list[str]:
 
 def title(strategy: str, titles: Mapping[str, str], translate: Translator) -> str:
     return translate.get(f"title.{strategy}", titles.get(strategy, strategy))
+
+
+def is_plain_reply(result: Result, default_strategy: str) -> bool:
+    """Say whether a reply needs no footer and no buttons: it used no tool, cites nothing and is whole."""
+    has_worked = any(step.kind not in ATTACHMENT_STEPS for step in result.steps)
+    has_more_to_say = result.error or result.sources or result.claims or result.notices
+    return result.strategy == default_strategy and not (has_worked or has_more_to_say)
 
 
 def footer(result: Result, titles: Mapping[str, str], translate: Translator) -> str:

@@ -14,6 +14,7 @@ from askhop.engine.application import App
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
 from strategies.evidence.support import find_added_terms
+from strategies.lookup import says_unknown
 from strategies.parsing.labels import Labels
 from strategies.parsing.verdicts import parse_verdict
 from strategies.prompts import prompt
@@ -23,12 +24,13 @@ DEFAULT = ("chat", "selfask", "react")
 MAX_STRATEGIES = 3
 
 JUDGE = """\
-Compare the answers to the question. Reply in three lines with these English labels, and write the rest in the \
+Compare the answers to the question. Reply in four lines with these English labels, and write the rest in the \
 language of the question.
+Abstain: the names of those that give no answer, as by saying that they do not know, or "none". Leave them out below
 Agree on: what all of them say, in a sentence or two, or "none"
 Differ on: which answer says what, by its name, or "none"
 Verdict: yes if their conclusions are the same, or else no"""
-LABELS = Labels(agree_on="agree on", differ_on="differ on", verdict="verdict")
+LABELS = Labels(abstain="abstain", agree_on="agree on", differ_on="differ on", verdict="verdict")
 
 
 class Comparison(Feature):
@@ -47,16 +49,25 @@ class Comparison(Feature):
         for outcome in outcomes:
             ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, translate)))
         answers = {outcome.step.text: strip_citations(outcome.text) for outcome in outcomes if not outcome.error}
-        reply = await _ask_judge(question, answers, ctx)
-        verdict = _find_verdict(question, list(answers.values()), reply, trust_model=ctx.profile.is_agentic)
-        sections = [
-            f"**{translate(f'compare.{verdict}')}**",
-            *(_write_section(outcome, translate) for outcome in outcomes),
-        ]
+        votes = {name: answer for name, answer in answers.items() if not says_unknown(answer)}
+        reply = await _ask_judge(question, votes, ctx)
+        if ctx.profile.is_agentic:
+            named = LABELS.text(reply, "abstain")
+            votes = {name: vote for name, vote in votes.items() if not _is_named(name, named)}
+        verdict = _find_verdict(question, list(votes.values()), reply, trust_model=ctx.profile.is_agentic)
+        heading = translate(f"compare.{verdict}")
+        if abstained := ", ".join(name for name in answers if name not in votes):
+            heading = translate("compare.rest_agree") if verdict == "agree" else heading
+            heading += " " + translate("compare.abstained", names=abstained)
+        sections = [f"**{heading}**", *(_write_section(outcome, translate) for outcome in outcomes)]
         for name in ("agree_on", "differ_on"):
             if (text := LABELS.text(reply, name)).strip('".。* ').casefold() not in ("", "none", "无"):
                 sections.append(f"**{translate(f'compare.{name}')}** {strip_citations(text)}")
         return Answer("\n\n".join(sections), ctx.ledger.sources)
+
+
+def _is_named(name: str, text: str) -> bool:
+    return re.search(rf"(?<![A-Za-z]){re.escape(name)}(?![A-Za-z])", text, re.I) is not None
 
 
 def _list_work(outcome: Outcome) -> str:
@@ -90,9 +101,11 @@ async def _ask_judge(question: str, answers: dict[str, str], ctx: Context) -> st
 
 def _find_verdict(question: str, answers: list[str], reply: str, *, trust_model: bool) -> str:
     """Say whether the answers agree. Names and numbers settle it where they can, since models agree too readily."""
+    if len(answers) < 2:
+        return "unclear"
     judged = parse_verdict(reply).passed
     stated = [find_added_terms(question, answer) for answer in answers]
-    if not (trust_model and judged is False) and len(stated) > 1 and all(stated):
+    if not (trust_model and judged is False) and all(stated):
         if any(not a & b for a, b in combinations(stated, 2)):
             return "differ"
         if all(a <= b or b <= a for a, b in combinations(stated, 2)):

@@ -16,7 +16,6 @@ from askhop.engine.feature import Announcement
 from askhop.engine.queues import Queue
 from askhop.engine.result import Result
 from askhop.settings import DisplayMode
-from bot import wording
 from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.sending import Button, Chat, Keyboard, Post, split_into_posts
@@ -25,13 +24,6 @@ from bot.telegram.rendering.richtext import RichText, join
 from memory import preferences
 from memory.database import Connection
 from memory.turns import Turn
-
-MENU_ORDER = (
-    *("new", "stop", "retry", "research", "check", "remind", "reminders", "instructions"),
-    *("remember", "memory", "forget", "history", "search", "export", "settings"),
-    *("strategy", "compare", "model", "usage", "help", "start"),
-)
-"""These commands and strategies open the menu, in this order. The other commands follow, and then the strategies."""
 
 
 @dataclass
@@ -146,6 +138,8 @@ class Action:
     """Whether it changes rows of others than the chat and the sender. No other writer runs meanwhile."""
     checks_admin: bool = False
     """Whether it reads `request.is_admin`. In a group that costs a call to Telegram, and is False without this."""
+    for_owner: bool = False
+    """Whether only the owner's menu and /help list the command. Its handler must still check who sent it."""
     replaceable: bool = False
     """Whether an operator's strategy may take the command's name."""
     reread: Callable[[Request, str], str] | None = None
@@ -215,13 +209,6 @@ def find_commands(faces: Iterable[Face], strategies: Mapping[str, Strategy]) -> 
         for name, action in face.commands.items()
         if not (action.replaceable and name in strategies)
     }
-
-
-def build_menu(faces: Iterable[Face], strategies: Mapping[str, Strategy], translate: Translator) -> dict[str, str]:
-    """Return the description of each command and strategy, in the order of the menu."""
-    entries = {name: translate(f"command.{name}") for name in find_commands(faces, strategies)}
-    entries |= {name: wording.description(strategy, translate) for name, strategy in strategies.items()}
-    return {name: entries[name] for name in (*MENU_ORDER, *entries) if name in entries}
 
 
 async def list_confirmations(faces: Iterable[Face], db: Connection, turn_id: int, translate: Translator) -> list[Post]:

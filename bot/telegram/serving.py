@@ -12,8 +12,7 @@ from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
 
 from askhop.app import open_app
-from askhop.core.strings import clip
-from askhop.core.translator import Failure, Translator, languages
+from askhop.core.translator import Failure, Translator
 from askhop.engine.application import App
 from askhop.engine.queues import Queue
 from askhop.engine.queues.local_queue import LocalQueue
@@ -22,12 +21,13 @@ from askhop.runtime.health import Health
 from askhop.runtime.storage import lock_data_dir
 from askhop.settings import Settings, secret
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
-from bot.telegram.face import Runtime, build_menu, find_commands
+from bot.telegram.face import Runtime, find_commands
 from bot.telegram.features import FACES
-from bot.telegram.intake.access import create_owner_invitation
+from bot.telegram.intake.access import create_owner_invitation, find_owner
 from bot.telegram.intake.dispatch import Intake
 from bot.telegram.intake.polling import poll
 from bot.telegram.intake.webhook import Webhook
+from bot.telegram.menu import set_menu
 from bot.telegram.transport import Transport
 from bot.telegram.worker import Worker
 from memory import turns
@@ -177,10 +177,8 @@ async def _connect(bot: Bot, *, polling: bool) -> None:
 
 
 async def _set_command_menu(bot: Bot, app: App) -> None:
-    try:
-        for language in languages():
-            menu = build_menu(FACES, app.strategies, Translator(language))
-            commands = [(name, clip(text, 256)) for name, text in menu.items()]
-            await bot.set_my_commands(commands, language_code=None if language == "en" else language)
-    except TelegramError as error:
-        log.warning("The command menu could not be set: %s", error)
+    await set_menu(bot, app, FACES)
+    async with app.database.read() as db:
+        owner = await find_owner(db, app)
+    if owner:
+        await set_menu(bot, app, FACES, owner)

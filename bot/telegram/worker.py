@@ -18,6 +18,7 @@ from askhop.engine.feature import Announcement, Channel
 from askhop.engine.post_processing import post_process
 from askhop.engine.result import Result
 from askhop.runtime.backoff import backoff_delays
+from bot import wording
 from bot.telegram.delivery.display import Display, MessageSlot, Style
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
@@ -203,7 +204,9 @@ class Worker:
             if face.abridge:
                 shown = face.abridge(shown, translate)
         keyboard = tuple(row for face in FACES if face.offer for row in face.offer(self.app, turn, result))
-        answer = Post(render_answer(shown, self.app.titles, translate, rich=turn.origin.rich), keyboard)
+        has_footer = not wording.is_plain_reply(result, self.app.default_strategy().name)
+        body = render_answer(shown, self.app.titles, translate, rich=turn.origin.rich, has_footer=has_footer)
+        answer = Post(body, keyboard)
         for face in FACES:
             if face.frame:
                 answer = face.frame(turn, answer)

@@ -19,6 +19,7 @@ from askhop.engine.approvals import Request
 from askhop.engine.feature import Announcement
 from askhop.engine.result import Result
 from bot import wording
+from bot.citing import list_marks, word_citations
 from strategies.evidence.claims import mark_claims
 
 # Models and pages must not get to drive the terminal.
@@ -67,7 +68,7 @@ class Screen:
         if self._heading != (step.number, step.text):
             self._heading = step.number, step.text
             self._line(wording.step_label(step, self._translate), step.text, "bold cyan")
-        marks = "".join(mark for mark, _ in wording.marks(step, sources))
+        marks = "".join(list_marks(step.sources, sources, self._translate))
         if outcome := " ".join(filter(None, [step.result, marks, wording.status_note(step, self._translate)])):
             self._line(wording.result_label(step, self._translate), outcome, "bold green")
 
@@ -81,12 +82,13 @@ class Screen:
             return
         if result.steps:
             self._console.print()
+        answer, cited = word_citations(mark_claims(result.answer, result.claims), result.sources, self._translate)
         lines = [
-            mark_claims(result.answer, result.claims),
+            answer,
             *wording.warnings(result, self._translate),
             *wording.notices(result, self._translate),
         ]
-        lines += [f"[{n}] {source.title} {source.url}".rstrip() for n, source in enumerate(result.sources, 1)]
+        lines += [f"[{n}] {source.title} {source.url}".rstrip() for n, source in cited.items()]
         print(printable("\n".join(lines)), flush=True)
         for path in save_files(result.files):
             print(self._translate("answer.file_saved", path=path), flush=True)

@@ -10,6 +10,7 @@ import time
 from collections.abc import Awaitable, Callable, Coroutine, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from typing import Any
 
 from telegram.error import BadRequest
@@ -25,7 +26,8 @@ from bot.telegram.rendering.views import render_step
 
 log = logging.getLogger(__name__)
 
-OWN_MESSAGES = 4
+LEADING_STEPS = 4
+"""A round that starts among so many first steps gets a message. Later ones join the last message."""
 GRACE_SECONDS = 2
 # A typing sign lasts 5 seconds and a draft 30.
 TYPING_SECONDS, DRAFT_SECONDS = 4.5, 15
@@ -70,7 +72,8 @@ class Display:
         self._posted, self._record = posted, record
         self._shown: dict[MessageSlot, Post] = {}
         self._steps: dict[int, RichText] = {}
-        self._own_messages = OWN_MESSAGES
+        self._round_starts: set[int] = set()
+        self._most_messages = LEADING_STEPS
         self._unrecorded: dict[MessageSlot, int | None] = {}
         self._preview, self._is_tentative = "", False
         self._silent_preview: list[Post] = []
@@ -82,6 +85,8 @@ class Display:
         self._changed = asyncio.Event()
 
     def step(self, step: Step, sources: Sequence[Source]) -> None:
+        if not (step.joins_previous or step.number in self._steps):
+            self._round_starts.add(step.number)
         view = self._style.step_views.get(step.kind, render_step)
         if shown := view(step, sources, self._style.translate):
             self._steps[step.number] = shown
@@ -225,10 +230,16 @@ class Display:
                 return []
             return split_into_posts(whole, self._style.controls, silent=True)[-1:]
         if self._chat.pacer.pressed(self._chat.id, load=1):
-            # Merge the steps that have no message yet.
-            self._own_messages = min(self._own_messages, sum(role == "steps" for role, _ in self._posted))
-        bodies = [*steps[: self._own_messages], join("\n\n", steps[self._own_messages :])]
-        return [post for body in bodies for post in split_into_posts(body, silent=True)]
+            # Merge the rounds that have no message yet.
+            self._most_messages = min(self._most_messages, 1 + sum(role == "steps" for role, _ in self._posted))
+        messages: list[list[RichText]] = []
+        for position, (before, number) in enumerate(pairwise([0, *self._steps])):
+            # The round's own first step may be one that is not shown.
+            is_new_round = any(before < start <= number for start in self._round_starts)
+            if not messages or (is_new_round and position < LEADING_STEPS and len(messages) < self._most_messages):
+                messages.append([])
+            messages[-1].append(self._steps[number])
+        return [post for shown in messages for post in split_into_posts(join("\n\n", shown), silent=True)]
 
 
 def _render_preview(text: str) -> list[RichText]:

@@ -15,6 +15,7 @@ from bot.telegram.features import (
     sharing,
     situation,
     usage,
+    wide_tables,
 )
 
 # Hooks are called in this order, which is also that of the buttons under an answer.
@@ -29,6 +30,7 @@ FACES = (
     forgetting.FACE,
     schedules.FACE,
     research.FACE,
+    wide_tables.FACE,
     claims.FACE,
     reruns.FACE,
     sharing.FACE,

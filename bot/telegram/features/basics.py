@@ -6,9 +6,10 @@ from askhop.core.translator import Translator
 from askhop.engine import approvals
 from bot import wording
 from bot.telegram.delivery.display import Style
-from bot.telegram.face import MENU_ORDER, Action, Face, Request, build_menu, list_confirmations
+from bot.telegram.face import Action, Face, Request, list_confirmations
+from bot.telegram.intake.access import get_role
 from bot.telegram.intake.asking import ask, get_own_turn, stop_turns
-from bot.telegram.rendering.richtext import join, styled
+from bot.telegram.menu import render_help, set_menu
 from memory import conversations, turns
 from memory.turns import Turn
 
@@ -16,18 +17,13 @@ from memory.turns import Turn
 async def start(request: Request, _: str) -> None:
     title = wording.title(request.strategy, request.app.titles, request.translate)
     request.reply(request.translate("chat.welcome", title=title))
+    if await get_role(request) == "owner" and not request.incoming.in_group:
+        request.later(lambda: set_menu(request.chat.bot, request.app, request.faces, request.asker))
 
 
 async def show_help(request: Request, _: str) -> None:
-    translate, strategies = request.translate, request.app.strategies
-    commands: list[str] = []
-    ways: list[str] = []
-    for name, description in build_menu(request.faces, strategies, translate).items():
-        section = ways if name in strategies and name not in MENU_ORDER else commands
-        section.append(f"/{name} – {description}")
-    first = join("\n", [styled(translate("help.commands"), "bold"), *commands])
-    second = join("\n", [styled(translate("help.strategies"), "bold"), *ways, translate("help.switching")])
-    request.reply(join("\n\n", [first, second]))
+    is_owner = await get_role(request) == "owner"
+    request.reply(render_help(request.app, request.faces, request.translate, is_owner=is_owner))
 
 
 async def new(request: Request, text: str) -> None:

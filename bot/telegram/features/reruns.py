@@ -9,6 +9,7 @@ from askhop.engine import lifecycle
 from askhop.engine.application import App
 from askhop.engine.result import Result
 from askhop.features import compare, continuation
+from bot import wording
 from bot.telegram.delivery.sending import Button, Keyboard, Post
 from bot.telegram.face import Action, Face, Request, parse_ids
 from bot.telegram.intake import asking
@@ -34,7 +35,10 @@ def offer_buttons(app: App, turn: Turn, result: Result) -> Keyboard:
     rows: list[tuple[Button, ...]] = []
     if "cut_short" in result.notices:
         rows.append(((translate("button.continue"), f"continue:{turn.id}"),))
-    rows.append((again,) if turn.options.continues else (again, (translate("button.another"), f"another:{turn.id}")))
+    if turn.options.continues:
+        rows.append((again,))
+    elif not wording.is_plain_reply(result, app.default_strategy().name):
+        rows.append((again, (translate("button.another"), f"another:{turn.id}")))
     return (*rows, *_rerun_buttons(turn.id, turn.origin.about_steps, translate))
 
 

@@ -5,7 +5,6 @@ from dataclasses import replace
 from functools import partial
 from io import BytesIO
 
-from askhop.core.citations import cited_numbers
 from askhop.core.records import Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
@@ -96,16 +95,14 @@ def _render_line(step: Step, sources: Sequence[Source], translate: Translator) -
 
 
 def summarize_result(result: Result, translate: Translator) -> Result:
-    """Cut a report down to its opening, with the sources that the opening cites."""
+    """Cut a report down to its opening."""
     if result.route != ROUTE:
         return result
     summary = summarize(result.answer)
     lines = [summary, translate("research.in_file", count=len(result.sources))]
     if unfinished := find_unfinished(result.steps):
         lines.append(translate("research.unfinished", questions=clip(" · ".join(unfinished), 600)))
-    # Sources are numbered as they first appear, so those of the opening come first.
-    sources = result.sources[: max(cited_numbers(summary), default=0)]
-    return replace(result, answer="\n\n".join(lines), sources=sources, claims=locate_claims(summary, result.claims))
+    return replace(result, answer="\n\n".join(lines), claims=locate_claims(summary, result.claims))
 
 
 FACE = Face(

@@ -109,9 +109,9 @@ def _list_members(request: Request, known: list[Person]) -> Iterator[Person]:
 
 FACE = Face(
     commands={
-        "invite": Action(owner_only(invite)),
-        "users": Action(owner_only(show_users)),
-        "allow": Action(owner_only(allow, in_private=False), across_owners=True),
+        "invite": Action(owner_only(invite), for_owner=True),
+        "users": Action(owner_only(show_users), for_owner=True),
+        "allow": Action(owner_only(allow, in_private=False), across_owners=True, for_owner=True),
     },
     buttons={
         "users": Action(owner_only(show_users)),

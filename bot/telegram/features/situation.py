@@ -13,7 +13,7 @@ CHAT = (
     "longer reply is split."
 )
 GROUP = "group, in which each message starts with its speaker's name"
-NARROW = f"A table wider than {MAX_TABLE_WIDTH} characters is shown as a list, so keep tables to a few short columns."
+NARROW = f"A table wider than {MAX_TABLE_WIDTH} characters is shown as a list, with a button that opens it as a table."
 COMMANDS = (
     "People can send you files, photos and voice notes. Their commands are /new for a fresh conversation, /memory and "
     "/forget for what you remember, /instructions, /history, /reminders, /research for a long report, and /help."

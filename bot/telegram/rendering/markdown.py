@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 from dataclasses import replace
-from itertools import islice, pairwise, zip_longest
+from itertools import groupby, islice, pairwise, zip_longest
 
 from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
@@ -30,6 +30,15 @@ def render(markdown: str, *, rich: bool = False) -> RichText:
     """
     body = _render_blocks(SyntaxTreeNode(parse_blocks(markdown)), "")
     return body if rich else RichText(body.text, tuple(span for span in body.spans if not span.source))
+
+
+def render_wide_tables(markdown: str) -> RichText:
+    """Render only those tables that `render` lays out as lists, for a rich message."""
+    body = render(markdown, rich=True) if "|" in markdown else RichText()
+    in_columns = {span.start for span in body.spans if span.style == "pre"}
+    rows = [(id(span.source.header), span) for span in body.spans if isinstance(span.source, TextRow)]
+    tables = ([span for _, span in table] for _, table in groupby(rows, key=lambda row: row[0]))
+    return join("\n\n", (body.slice(one[0].start, one[-1].end) for one in tables if one[0].start not in in_columns))
 
 
 def _render_blocks(parent: SyntaxTreeNode, indent: str) -> RichText:

@@ -7,37 +7,62 @@ from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from bot import wording
+from bot.citing import list_marks, word_citations
 from bot.telegram.rendering.markdown import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 from strategies.evidence.claims import mark_claims
 
 # History keeps the whole of a step. The chat shows enough to follow it.
 MAX_STEP_TEXT, MAX_STEP_RESULT = 3000, 800
+LONGEST_UNFOLDED_RESULT = 300
 
 
 def render_step(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
-    marks = join("", (link(mark, source.url) for mark, source in wording.marks(step, sources)))
+    """Render a step. Its code, a long result and the source's own words are folded."""
+    marks = join("", (link(mark, source.url) for mark, source in list_marks(step.sources, sources, translate).items()))
     note = styled(wording.status_note(step, translate), "italic")
-    outcome = join(" ", [render(clip(step.result, MAX_STEP_RESULT)), marks, note])
-    lines = [_add_label(wording.step_label(step, translate), render(clip(step.text, MAX_STEP_TEXT)))]
-    if outcome:
-        lines.append(_add_label(wording.result_label(step, translate), outcome))
-    if step.quote:
-        lines.append(styled(clip(step.quote, MAX_STEP_RESULT), "expandable_blockquote"))
-    return join("\n", lines)
+    result, label = render(clip(step.result, MAX_STEP_RESULT)), wording.result_label(step, translate)
+    head = _add_label(wording.step_label(step, translate), render(clip(step.text, MAX_STEP_TEXT)))
+    quote = "" if step.quote in result.text else clip(step.quote, MAX_STEP_RESULT)
+    if code_start := _find_code(head):
+        code = head.slice(code_start, len(head.text))
+        folded = _fold(code, _add_label(label, result) if result else "", quote)
+        return join("\n", [head.slice(0, len(head.text[:code_start].rstrip())), folded, join(" ", [marks, note])])
+    if _find_code(result) is not None or len(result.text) > LONGEST_UNFOLDED_RESULT:
+        return join("\n", [head, join(" ", [styled(label, "bold"), marks, note]), _fold(result, quote)])
+    outcome = join(" ", [result, marks, note])
+    return join("\n", [head, _add_label(label, outcome) if outcome else "", _fold(quote)])
 
 
-def render_answer(result: Result, titles: Mapping[str, str], translate: Translator, *, rich: bool = False) -> RichText:
+def render_answer(
+    result: Result, titles: Mapping[str, str], translate: Translator, *, rich: bool = False, has_footer: bool = True
+) -> RichText:
     if result.error or not result.strategy:
         return RichText(result.error or result.answer)
-    names = (link(f"{n} {wording.source_name(source)}", source.url) for n, source in enumerate(result.sources, 1))
+    text, cited = word_answer(result, translate)
+    # A lone document that is cited by its pages has no number in the text.
+    numbers = {n: "" if len(cited) == 1 and f"[{n}]" not in text else f"{n} " for n in cited}
+    names = (link(numbers[n] + wording.source_name(source), source.url) for n, source in cited.items())
     details = [
         *wording.warnings(result, translate),
         *(styled(notice, "italic") for notice in wording.notices(result, translate)),
-        join(" ", [translate("answer.sources"), join(" · ", names)]) if result.sources else "",
-        styled(wording.footer(result, titles, translate), "italic"),
+        join(" ", [translate("answer.sources"), join(" · ", names)]) if cited else "",
+        styled(wording.footer(result, titles, translate), "italic") if has_footer else "",
     ]
-    return join("\n\n", [render(mark_claims(result.answer, result.claims), rich=rich), join("\n", details)])
+    return join("\n\n", [render(text, rich=rich), join("\n", details)])
+
+
+def word_answer(result: Result, translate: Translator) -> tuple[str, dict[int, Source]]:
+    """Return an answer's Markdown as the chat shows it, and the documents that it cites."""
+    return word_citations(mark_claims(result.answer, result.claims), result.sources, translate)
+
+
+def _find_code(text: RichText) -> int | None:
+    return min((span.start for span in text.spans if span.style == "pre"), default=None)
+
+
+def _fold(*lines: RichText | str) -> RichText:
+    return styled(join("\n", lines), "expandable_blockquote")
 
 
 def _add_label(label: str, content: RichText) -> RichText:

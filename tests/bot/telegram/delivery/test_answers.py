@@ -25,7 +25,7 @@ async def test_a_two_hop_question_shows_sourced_steps_and_a_follow_on_works_afte
     )
     assert [e["url"].rpartition("/")[2] for e in second.entities if e["type"] == "text_link"] == ["Maren_Holt"]
     assert answer.text.startswith(
-        "Its builder, Maren Holt, came from Bergen. [2]\n\nSources: 1 Skerry Light (127.0.0.1) · 2 "
+        "Its builder, Maren Holt, came from Bergen. [2]\n\nSources: 2 Maren Holt (127.0.0.1)\n"
     )
     assert "Self-Ask · 2 steps · " in answer.text
     assert [m.silent for m in telegram.messages] == [True, True, False]
@@ -53,11 +53,11 @@ def six_follow_ups(body):
     return f"Follow up: When was Skerry Light built, try {done + 1}?" if done < 6 else "So the final answer is: 1871"
 
 
-async def test_six_steps_are_silent_and_from_the_fifth_on_share_a_message(world, telegram):
+async def test_six_steps_are_silent_and_from_the_fourth_on_share_a_message(world, telegram):
     world.model.respond = six_follow_ups
     await answer_to(telegram, "/selfask How old is it?")
-    assert [m.text.count("Follow up:") for m in telegram.messages] == [1, 1, 1, 1, 2, 0]
-    assert [m.silent for m in telegram.messages] == [True] * 5 + [False]
+    assert [m.text.count("Follow up:") for m in telegram.messages] == [1, 1, 1, 3, 0]
+    assert [m.silent for m in telegram.messages] == [True] * 4 + [False]
 
 
 async def test_the_compact_display_ends_as_one_collapsed_quote(world):

@@ -3,6 +3,8 @@
 import asyncio
 import re
 
+import pytest
+
 from memory import schema, turns
 from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, self_ask, tool_results
 from tests.servers.model import Hang, Stream
@@ -26,7 +28,7 @@ async def test_the_footer_says_which_way_auto_took_and_a_step_folds_its_quote(wo
 
 async def test_try_another_way_moves_on_each_time_and_hides_the_earlier_answer(world, telegram):
     world.model.script("A first guess.")
-    first = await answer_to(telegram, "Why?")
+    first = await answer_to(telegram, "/agent Why?")
     second = await pressed(telegram, first, "Try another way")
     third = await pressed(telegram, second, "Try another way")
     assert ("Self-Ask" in second.text, "Reflection" in third.text, third.reply_to) == (True, True, first.reply_to)
@@ -64,6 +66,20 @@ async def test_a_capable_model_decides_whether_answers_with_the_same_names_agree
 
     world.model.respond = respond
     assert (await answer_to(telegram, "/compare chat cot Where is it?")).text.startswith("They do not all agree.")
+
+
+@pytest.mark.parametrize("abstention", ["I don't know.", "That is beyond me: ask in Oslo."])
+async def test_an_abstention_is_no_vote(world, telegram, abstention):
+    def respond(body):
+        if (instructions := body["messages"][0]["content"]).startswith("Compare the answers"):
+            return f"Abstain: {'Chat' if abstention in str(body) else 'none'}\nAgree on: Bergen.\nVerdict: yes"
+        return (
+            "Reasoning: Known.\nAnswer: In Bergen." if "Reasoning:" in instructions or "tools" in body else abstention
+        )
+
+    world.model.respond = respond
+    answer = await answer_to(telegram, "/compare chat cot agent Where was she born?")
+    assert answer.text.startswith("Those that answered agree. No answer from: Chat.") and abstention in answer.text
 
 
 async def test_compare_needs_a_question_and_two_or_three_strategies(telegram):

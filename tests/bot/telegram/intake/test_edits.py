@@ -24,6 +24,7 @@ async def test_an_edit_of_the_last_question_is_answered_once_and_takes_its_place
     question = await sent(telegram, "/cot Capital of Austria?")
     answer = await edited(telegram, question, "/chat Capital of Australia?")
     assert "Australia?" in answer.text and answer.reply_to == question["message"]["message_id"]
+    await telegram.until(lambda: telegram.texts() == [answer.text])
     telegram.edit(question, "/chat Capital of Australia?")
     await answer_to(telegram, "Thanks")
     assert len(world.model.requests) == 3

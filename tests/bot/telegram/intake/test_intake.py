@@ -8,6 +8,7 @@ import pytest
 from askhop import Failure
 from askhop.settings import load_settings
 from bot.slash import Slash, parse_slash
+from bot.telegram.features import COMMANDS
 from bot.telegram.serving import serve
 from memory import turns
 from tests.bot.conftest import TWO_HOPS, answer_to, echo, next_answer, reply_to, running, self_ask
@@ -57,12 +58,17 @@ async def test_the_picker_marks_the_strategy_in_force_and_switches(telegram):
     assert "Self-Ask" in (await answer_to(telegram, "Hi")).text
 
 
-async def test_the_menu_and_help_list_the_same_commands_with_everyday_ones_first(telegram):
-    menu = [entry["command"] for entry in await telegram.until(lambda: telegram.commands.get(""))]
-    listed = re.findall(r"^/(\w+) – ", (await reply_to(telegram, "/help")).text, re.M)
-    assert menu == listed
-    assert menu[0] == "new" and menu.index("settings") < menu.index("allow") < menu.index("auto") < menu.index("cot")
-    assert {"start", "help", "chat", "selfask", "strategy", "new", "stop", "retry"} <= set(menu)
+async def test_the_menu_is_short_and_help_lists_all_but_only_the_owner_sees_their_commands(telegram):
+    owners = [entry["command"] for entry in await telegram.until(lambda: telegram.commands.get((1, "")))]
+    menu = [entry["command"] for entry in telegram.commands[""]]
+    assert len(menu) == 12 and {"strategy", "selfask", "help"} < set(menu)
+    assert owners == [*menu, "invite", "users", "allow"]
+    helps = [(await reply_to(telegram, "/help", user=user)).text for user in (1, 2)]
+    to_owner, to_member = (set(re.findall(r"^/(\w+) – ", text, re.M)) for text in helps)
+    assert to_owner > {*COMMANDS, "auto", "cot"} and to_owner - to_member == {"invite", "users", "allow"}
+    telegram.commands.clear()
+    await reply_to(telegram, "/start")
+    await telegram.until(lambda: telegram.commands.get((1, "")))
 
 
 async def test_a_split_paste_is_one_question_under_its_strategy(world, telegram):

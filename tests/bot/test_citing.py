@@ -1,0 +1,32 @@
+import pytest
+
+from askhop.core.records import Source
+from askhop.core.translator import Translator
+from bot.citing import list_marks, word_citations
+
+PDF, SITE = "https://example.org/plan.pdf", "https://example.org/"
+SOURCES = (
+    Source("plan.pdf, p. 27", PDF),
+    Source("Home", SITE),
+    Source("plan.pdf，第 3 页", PDF),
+    Source("Home page", SITE),
+    Source("notes.pdf, p. 2"),
+)
+
+
+@pytest.mark.parametrize(
+    ("written", "shown", "listed"),
+    [
+        ("A [1]. B [3]. `x [1]`", "A [p. 27]. B [p. 3]. `x [1]`", {1: "plan.pdf"}),
+        ("A [3]. B [2]. C [5].", "A [1, p. 3]. B [2]. C [5, p. 2].", {1: "plan.pdf", 2: "Home", 5: "notes.pdf"}),
+        ("A [2][4].", "A [2].", {2: "Home"}),
+        ("Item [9] of rows[1].", "Item [9] of rows[1].", {}),
+    ],
+)
+def test_a_document_is_cited_by_its_page_and_listed_once_if_it_is_cited(written, shown, listed):
+    text, documents = word_citations(written, SOURCES, Translator())
+    assert (text, {number: source.title for number, source in documents.items()}) == (shown, listed)
+
+
+def test_a_step_uses_the_numbers_of_the_answer():
+    assert list(list_marks(SOURCES[1:4], SOURCES, Translator())) == ["[2]", "[1, p. 3]"]
