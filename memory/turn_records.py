@@ -110,6 +110,8 @@ class Origin:
     """This is set if a schedule, and no message, has started the turn."""
     web: bool = False
     """The question was asked on the web page, which shows its answer. Only the schedules that it sets go to `chat`."""
+    outdates: tuple[int, ...] = ()
+    """These turns answered the question before it was edited. Their answers are taken out of the chat."""
 
     @property
     def is_queued(self) -> bool:

@@ -31,7 +31,7 @@ from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import render_answer
 from bot.telegram.storage_faults import StorageFaults
-from memory import deliveries, turns
+from memory import deliveries, effects, turns
 from memory.database import StorageError
 from memory.turns import Turn, TurnStatus
 
@@ -155,6 +155,8 @@ class Worker:
                 style = face.restyle(turn, style)
         display = Display(chat, style, turn.origin.message, posted, record)
         async with asyncio.TaskGroup() as tasks:
+            for outdated in turn.origin.outdates:
+                tasks.create_task(self._delete_answer(outdated, chat))
             delivery, animation = tasks.create_task(display.deliver()), tasks.create_task(display.animate())
             result = await lifecycle.answer(
                 self.app, turn, display, started=started, download=partial(download, self.bot), can_wait=True
@@ -183,6 +185,17 @@ class Worker:
             "Turn %d %s: %s, %d calls, %.1f s", turn.id, result.status, result.strategy, result.calls, result.seconds
         )
         return result.status
+
+    async def _delete_answer(self, turn_id: int, chat: Chat) -> None:
+        """Delete a turn's answer from the chat. The messages that tell of an effect stay, since the effect does."""
+        async with self.app.database.read() as db:
+            turn, posted = await turns.get(db, turn_id), await deliveries.load_message_ids(db, turn_id)
+            has_acted = bool(await effects.of_turn(db, turn_id))
+        for (role, position), message_id in posted.items():
+            if turn and (role in ("preview", "answer", "file") or (role == "steps" and not has_acted)):
+                await chat.paced(partial(chat.delete, message_id))
+                async with self.app.database.write(turn.memory_owner) as db:
+                    await deliveries.record(db, turn_id, role, position, None)
 
     async def _show_requests(self, turn: Turn, display: Display) -> None:
         async with self.app.database.read() as db:

@@ -3,6 +3,7 @@
 import logging
 import time
 from collections.abc import Collection
+from dataclasses import replace
 
 from telegram import Bot
 
@@ -15,10 +16,12 @@ from askhop.features.memory.fact_extraction import replace_outdated
 from askhop.features.memory.memory_tool import Remembering
 from askhop.features.memory.operations import Actor, MemoryNotice, Operation, Refusal, SavedFact
 from bot.instructions import BULLET, CLEAR, run_instructions_command
+from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.sending import Post, split_into_posts
 from bot.telegram.face import Action, Face, Request, make_page_buttons, parse_id
 from bot.telegram.intake.access import is_group_admin
 from bot.telegram.rendering.richtext import RichText, join, styled
+from bot.telegram.rendering.views import render_unless_confirmed
 from memory import facts, turns
 from memory.database import Connection, StorageError
 from memory.facts import Fact
@@ -202,6 +205,11 @@ def set_up(app: App, bot: Bot) -> None:
     app.get_feature(Remembering).is_admin = lambda chat, person: is_group_admin(bot, chat, int(person))
 
 
+def hide_confirmed_steps(turn: Turn, style: Style) -> Style:
+    views = dict.fromkeys(("remember", "instruct", "forget"), render_unless_confirmed)
+    return replace(style, step_views={**style.step_views, **views})
+
+
 FACE = Face(
     commands={
         "remember": Action(remember),
@@ -218,6 +226,7 @@ FACE = Face(
     },
     on_edit=undo_facts_of,
     set_up=set_up,
+    restyle=hide_confirmed_steps,
     confirm=confirm_if_failed,
     announce=announce_facts,
 )

@@ -1,7 +1,6 @@
 """/remind and /reminders set and manage schedules. This module also has their views, and asks for the time zone."""
 
 import time
-from collections.abc import Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import replace
 from datetime import timedelta
@@ -10,7 +9,7 @@ from zoneinfo import ZoneInfo
 
 from telegram import Bot, User
 
-from askhop.core.records import CONFIRMATION, Source, Step
+from askhop.core.records import CONFIRMATION
 from askhop.core.strings import clip
 from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
@@ -30,7 +29,7 @@ from bot.telegram.intake import access
 from bot.telegram.intake.asking import ask, get_own_turn, is_question, stop_turns
 from bot.telegram.intake.incoming import Incoming
 from bot.telegram.rendering.richtext import RichText, join, styled
-from bot.telegram.rendering.views import render_step
+from bot.telegram.rendering.views import render_unless_confirmed
 from memory import deliveries, schedules, turns
 from memory.database import Connection
 from memory.schedules import ENDED, Schedule
@@ -229,12 +228,8 @@ def _frame(turn: Turn, run: Run, answer: Post, translate: Translator) -> Post:
 def restyle(turn: Turn, style: Style) -> Style:
     """Hide the steps that a confirmation will stand for. A watch may have nothing to say, so it is not seen typing."""
     is_quiet = turn.origin.run is not None and turn.origin.run.kind != "ask"
-    views = dict.fromkeys(("schedule", "reminders"), _render_unless_confirmed)
+    views = dict.fromkeys(("schedule", "reminders"), render_unless_confirmed)
     return replace(style, animated=style.animated and not is_quiet, step_views={**style.step_views, **views})
-
-
-def _render_unless_confirmed(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
-    return render_step(step, sources, translate) if step.result else RichText()
 
 
 async def confirm_changes(db: Connection, turn_id: int, translate: Translator) -> list[Post]:

@@ -1,12 +1,11 @@
 """This module answers an edit of a waiting question, or of the last one answered, in place of the old words."""
 
 from dataclasses import replace
-from functools import partial
 from typing import Any
 
 from bot.telegram.face import Request, find_commands
 from bot.telegram.intake import asking
-from memory import deliveries, turns
+from memory import turns
 from memory.turn_records import QuestionPart
 from memory.turns import Turn
 
@@ -40,21 +39,8 @@ async def answer_edit(request: Request) -> None:
         await asking.stop_turns(request, [turn.id])
     fields["options"] = replace(fields["options"], replaces=turn.retry_options.replaces, corrections={})
     original = None if _is_whole(request, turn) else turn
-    await asking.accept(request, fields.pop("origin"), original, **fields)
-    if request.submitted:
-        for old in mine:
-            if any(one.message == incoming.message_id for one in old.origin.parts):
-                await _delete_answer(request, old)
-    return None
-
-
-async def _delete_answer(request: Request, turn: Turn) -> None:
-    """Delete the messages that answered the old words. Those that tell of an effect stay, since the effect does."""
-    roles = ("preview", "answer", "file", *(() if turn.has_acted else ("steps",)))
-    for (role, position), message_id in (await deliveries.load_message_ids(request.db, turn.id)).items():
-        if role in roles:
-            await deliveries.record(request.db, turn.id, role, position, None)
-            request.later(partial(request.chat.paced, partial(request.chat.delete, message_id)))
+    answered = tuple(old.id for old in mine if any(one.message == part.message for one in old.origin.parts))
+    return await asking.accept(request, replace(fields.pop("origin"), outdates=answered), original, **fields)
 
 
 def _is_whole(request: Request, turn: Turn) -> bool:

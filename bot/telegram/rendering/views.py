@@ -34,6 +34,11 @@ def render_step(step: Step, sources: Sequence[Source], translate: Translator) ->
     return join("\n", [head, _add_label(label, outcome) if outcome else "", _fold(quote)])
 
 
+def render_unless_confirmed(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
+    """Render a step only if it has a result of its own. Otherwise a confirmation will say the same."""
+    return render_step(step, sources, translate) if step.result else RichText()
+
+
 def render_answer(
     result: Result, titles: Mapping[str, str], translate: Translator, *, rich: bool = False, has_footer: bool = True
 ) -> RichText:
