@@ -86,7 +86,7 @@ async def next_answer(telegram, known):
 
     def answered():
         new = telegram.messages[known:]
-        plain = _find_delivered_answers() if any(m.reply_to and not m.silent for m in new) else ()
+        plain = _find_delivered_answers() if any(not m.silent for m in new) else ()
         ends = (m for m in new if (m.chat, m.id) in plain or any("retry:" in b["callback_data"] for b in m.buttons))
         return next(ends, None)
 

@@ -48,8 +48,10 @@ async def start(world):
 
 
 def answers(telegram, chat=None):
-    """Return the first line of each answer, in the order of arrival."""
-    finished = (m for m in telegram.messages if any("retry:" in button["callback_data"] for button in m.buttons))
+    """Return the first line of each answer, in the order of arrival. A plain reply has no Retry button."""
+    finished = (
+        m for m in telegram.messages if "retry:" in str(m.buttons) or (m.reply_to and not (m.silent or m.buttons))
+    )
     return [m.text.partition("\n")[0] for m in finished if chat in (None, m.chat)]
 
 

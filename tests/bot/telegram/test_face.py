@@ -106,7 +106,7 @@ async def test_a_step_with_no_result_is_not_offered_for_correction(extended):
     telegram = extended
     await answer_to(telegram, "/muse Where to?")
     answer = await answer_to(telegram, "Brest is nicer.", reply_to=await telegram.message("Thought: Perhaps Dover"))
-    assert labels(answer) == ["Retry", "Try another way"]
+    assert labels(answer) == []
 
 
 async def test_an_announcement_that_no_face_knows_is_sent_as_its_description(world, telegram, monkeypatch):

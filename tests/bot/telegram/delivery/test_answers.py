@@ -135,7 +135,7 @@ async def test_an_answer_that_is_turned_away_arrives_once_and_formatted(world, t
 async def test_a_long_answer_arrives_in_order_and_only_its_first_part_notifies(world, telegram):
     words = [f"word{n}" for n in range(1100)]
     world.model.script(Stream([" ".join(words)]))
-    await answer_to(telegram, "Go on")
+    await answer_to(telegram, "/agent Go on")
     assert " ".join(telegram.texts()).split()[: len(words)] == words
     assert [(m.silent, bool(m.buttons)) for m in telegram.messages] == [(False, False), (True, False), (True, True)]
 
@@ -214,7 +214,7 @@ async def test_a_database_that_cannot_be_written_does_not_get_the_answer_sent_ag
         # To the bot, this is what a full disk looks like just after a send.
         fault = "CREATE TRIGGER full BEFORE INSERT ON messages BEGIN SELECT abs(-9223372036854775808); END"
         await asyncio.to_thread(raw.execute, fault)
-        await answer_to(telegram, "Second")
+        await answer_to(telegram, "/agent Second")
         await world.until(lambda: "waits for the database" in caplog.text)
         await asyncio.to_thread(raw.execute, "DROP TRIGGER full")
     await answer_to(telegram, "Third")

@@ -34,9 +34,7 @@ async def test_tables_and_formulas_are_real_only_for_someone_who_chose_so(world,
     answer = await answer_to(telegram, "Fares?")
     shown = read_rich_message(answer.rich)
     assert shown.tables == [[["Port", "Fare"], ["Oslo", r"⟦\frac{1}{2}⟧"], ["Bergen", ""]]]
-    assert [block["type"] for block in answer.rich["blocks"]] == [
-        *("paragraph", "table", "mathematical_expression", "paragraph")
-    ]
+    assert [block["type"] for block in answer.rich["blocks"]] == [*("paragraph", "table", "mathematical_expression")]
     assert [cell["align"] for cell in answer.rich["blocks"][1]["cells"][1]] == ["left", "right"]
     assert shown.text.startswith("Fares are $5 to $10, so ⟦x^2⟧ holds:") and answer.reply_to and not answer.silent
 

@@ -36,8 +36,8 @@ async def wait_to_find(telegram, word):
 async def test_a_model_that_sees_gets_both_photos_and_no_answer_waits_for_a_description(world, telegram):
     world.model.background["description"] = Hang()
     await send_photo(telegram, b"first")
-    telegram.press(await send_photo(telegram, b"second"), "Retry")
-    await next_answer(telegram, len(telegram.messages))
+    await send_photo(telegram, b"second")
+    await answer_to(telegram, "/retry")
     await answer_to(telegram, "Which is cheaper?")
     assert [images(body) for body in world.model.requests] == [[b"first"], *[[b"first", b"second"]] * 3]
     assert not any(text.startswith("I see") for text in telegram.texts())

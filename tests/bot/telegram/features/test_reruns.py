@@ -7,7 +7,7 @@ import pytest
 
 from memory import schema, turns
 from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, self_ask, tool_results
-from tests.servers.model import Hang, Stream
+from tests.servers.model import Calls, Hang, Stream
 
 
 async def pressed(telegram, message, label):
@@ -185,7 +185,7 @@ async def test_an_agents_step_can_be_corrected_without_paying_for_earlier_ones(w
 
 
 async def test_the_other_ways_after_the_agent_are_not_its_own_loop_again(world, telegram):
-    world.model.script("A first guess.")
+    world.model.script(Calls(("search", {"query": "Bergen"})), "A first guess.")
     second = await pressed(telegram, await answer_to(telegram, "/auto Why?"), "Try another way")
     assert "Self-Ask" in second.text and "Reflect" in (await pressed(telegram, second, "Try another way")).text
 

@@ -24,7 +24,7 @@ async def test_each_spelling_of_a_command_works_and_keeps_line_breaks(world, tel
         answer = await answer_to(telegram, f"{spelling} first line\nsecond line")
         assert "Self-Ask" in answer.text
         assert asked(world).endswith("Question: first line\nsecond line")
-    assert "Auto" in (await answer_to(telegram, "And nothing was switched")).text
+    assert (await answer_to(telegram, "And nothing was switched")).text == "OK."
 
 
 @pytest.mark.parametrize(
@@ -47,7 +47,7 @@ async def test_a_bare_strategy_command_outlives_new_and_a_restart_for_that_perso
         await reply_to(telegram, "/new")
     async with running(world) as telegram:
         assert "Self-Ask" in (await answer_to(telegram, "Hi")).text
-        assert "Auto" in (await answer_to(telegram, "Hi", user=2)).text
+        assert (await answer_to(telegram, "Hi", user=2)).text == "OK."
 
 
 async def test_the_picker_marks_the_strategy_in_force_and_switches(telegram):
@@ -136,7 +136,7 @@ async def test_questions_keep_their_order_conversation_and_strategy(world, teleg
     first.release.set()
     await telegram.message("three")
 
-    answers = [m for m in telegram.messages if m.chat == 1 and m.buttons]
+    answers = [m for m in telegram.messages if m.chat == 1 and m.reply_to]
     assert [m.reply_to for m in answers] == [updates[i]["message"]["message_id"] for i in (0, 1, 4)]
     assert ["Self-Ask" in m.text for m in answers] == [False, False, True]
     assert "Re: one" in world.model.prompts[-2]
@@ -188,7 +188,7 @@ async def test_retry_asks_again_without_the_answer_that_it_replaces(world, teleg
 async def test_a_retry_keeps_its_context_after_new_and_a_failed_one_replaces_nothing(world, telegram):
     world.model.script("Holt.", "In 1902.", Error(401))
     await answer_to(telegram, "Who built it?")
-    second = await answer_to(telegram, "When did she die?")
+    second = await answer_to(telegram, "/agent When did she die?")
     await answer_to(telegram, "/retry")
     await answer_to(telegram, "Really?")
     assert "In 1902." in world.model.prompts[-1]
@@ -199,7 +199,7 @@ async def test_a_retry_keeps_its_context_after_new_and_a_failed_one_replaces_not
 
 
 async def test_another_persons_button_data_does_nothing(world, telegram):
-    theirs = await answer_to(telegram, "A secret question")
+    theirs = await answer_to(telegram, "/agent A secret question")
     mine = await answer_to(telegram, "Hello", user=2)
     for data in (theirs.buttons[0]["callback_data"], "retry:²", "retry:" + "9" * 30, "nonsense"):
         telegram.press_data(mine, data, user=2)
