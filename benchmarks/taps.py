@@ -149,7 +149,10 @@ async def count_taps(world, person, file, messages):
 
 async def wait_for_buttons(telegram, known):
     def find():
-        return [one for one in telegram.messages[known:] if {"Allow", "Retry"} & {b["text"] for b in one.buttons}]
+        ends = (one for one in telegram.messages[known:] if not one.silent or one.buttons)
+        return [
+            one for one in ends if "Here you are." in one.text or {"Allow", "Retry"} & {b["text"] for b in one.buttons}
+        ]
 
     return (await telegram.until(find, 90))[0]
 

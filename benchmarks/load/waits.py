@@ -41,7 +41,8 @@ async def stream(rig: Rig) -> None:
     reply = Stream([text[start : start + 20] for start in range(0, len(text), 20)])
     rig.special_reply = lambda body: reply if body["messages"][-1]["content"].endswith("A saga, please.") else None
     known = len(rig.telegram.messages)
-    rig.telegram.send("/new A saga, please.", user=HEAVY)
+    rig.telegram.send("/new", user=HEAVY)
+    rig.telegram.send("/agent A saga, please.", user=HEAVY)  # With a named strategy, the last part has buttons.
     await wait_for_answer(rig, known)
 
 
@@ -87,9 +88,7 @@ async def measure_waits(
     async with open_rig(command, limited=False) as rig:
         await storage.fill(rig.folder / "data", stored_turns)
         text = write_prose(2_000_000)
-        results = [
-            {"title": f"Page {n}", "url": f"https://example.org/{n}", "content": f"{n} {text}"} for n in range(8)
-        ]
+        results = [{"title": f"Page {n}", "url": f"http://127.0.0.1/{n}", "content": f"{n} {text}"} for n in range(8)]
         rig.search_results = json.dumps({"results": results}).encode()
         await rig.start()
         await rig.answered([rig.ask(OTHERS[0])])
