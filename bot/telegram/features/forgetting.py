@@ -6,7 +6,7 @@ from askhop.core.strings import clip
 from askhop.features.memory import memory_items
 from askhop.features.memory.operations import Refusal
 from bot.telegram.face import Action, Face, Request
-from bot.telegram.features.history import get_own_conversation
+from bot.telegram.features.history import Place, get_own_conversation, get_title, read_place
 from bot.telegram.features.memory import finish_forgetting, get_actor
 from bot.telegram.intake.asking import stop_turns
 from memory import conversations, turns
@@ -31,9 +31,16 @@ async def forget(request: Request, text: str) -> None:
 
 
 async def confirm_deletion(request: Request, data: str) -> None:
-    if conversation := await _get_deletable(request, data):
-        question = request.translate("forget.conversation", title=conversation.title)
+    """Ask whether to delete a conversation. The data is its id and, if it was opened from /history, the place there."""
+    if not (conversation := await _get_deletable(request, data)):
+        return
+    question = request.translate("forget.conversation", title=get_title(request, conversation))
+    if ":" not in data:
         confirm(request, question, "delete", f"erase:c{conversation.id}")
+        return
+    place = read_place(request, data, 1)
+    delete = request.translate("button.delete"), f"erase:c{conversation.id}:{place.token}"
+    place.show(question, ((delete, (request.translate("button.cancel"), f"open:{conversation.id}:0:{place.token}")),))
 
 
 async def erase(request: Request, data: str) -> None:
@@ -47,7 +54,8 @@ async def erase(request: Request, data: str) -> None:
             request, [t.id for t in await turns.undelivered(request.db) if t.conversation_id == conversation.id]
         )
         await erasure.delete_conversation(request.db, conversation)
-        _purge_and_confirm(request, [conversation.memory_owner], request.translate("history.deleted"))
+        place = read_place(request, data, 1) if ":" in data else None
+        _purge_and_confirm(request, [conversation.memory_owner], request.translate("history.deleted"), place)
 
 
 async def erase_person(request: Request, person: str) -> None:
@@ -122,7 +130,9 @@ async def _erase_all(request: Request) -> None:
         await erase_person(request, request.asker)
 
 
-def _purge_and_confirm(request: Request, memory_owners: list[str], confirmation: str) -> None:
+def _purge_and_confirm(
+    request: Request, memory_owners: list[str], confirmation: str, place: Place | None = None
+) -> None:
     """Clear the disk of what was erased, and confirm only once nothing is left there."""
     database, translate = request.app.database, request.translate
 
@@ -135,7 +145,10 @@ def _purge_and_confirm(request: Request, memory_owners: list[str], confirmation:
             log.error("An erasure could not be finished: %s", error)
             request.show(translate("forget.not_scrubbed") if jobs else translate("forget.unfinished", cause=error))
         else:
-            request.show(confirmation)
+            if place:
+                place.show(confirmation, ((place.back,),))
+            else:
+                request.show(confirmation)
 
     request.toast = translate("forget.erasing")
     request.later(finish)

@@ -17,6 +17,7 @@ from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.sending import Chat, ChatGone, Post
 from bot.telegram.face import Action, Request, find_commands, report_departure
 from bot.telegram.features import BUTTONS, COMMANDS, FACES
+from bot.telegram.features.history import keep_topic_name
 from bot.telegram.intake import access, asking, edits
 from bot.telegram.intake.incoming import (
     Albums,
@@ -140,6 +141,8 @@ async def _dispatch(request: Request) -> None:
             await access.refuse(request)
     elif incoming.edited:
         await edits.answer_edit(request)
+    elif incoming.names_topic:
+        await keep_topic_name(request)
     elif not addressed:
         # The later parts of a paste or album do not mention the bot.
         await asking.join_previous(request)

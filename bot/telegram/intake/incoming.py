@@ -68,6 +68,8 @@ class Incoming:
     chat_title: str = ""
     joined: bool = False
     """Whether the sender has just added the bot to this group."""
+    names_topic: bool = False
+    """Whether this only says that the sender has given a name to a topic of their private chat."""
 
     @property
     def in_group(self) -> bool:
@@ -120,6 +122,10 @@ def read_update(update: Update, me: User) -> Incoming | None:
             else None
         )
     message = update.message or update.edited_message
+    if message and message.from_user and message.from_user.id == message.chat_id and _names_topic(message):
+        return Incoming(
+            message.chat_id, message.message_thread_id, message.from_user, addressed=False, names_topic=True
+        )
     if message is None or message.is_automatic_forward or is_service(message):
         return None
     if group := message.sender_chat:
@@ -193,6 +199,11 @@ def read_departure(update: Update) -> tuple[str, str | None] | None:
     else:
         return None
     return f"group:{chat}" if chat < 0 else f"user:{chat}", member
+
+
+def _names_topic(message: Message) -> bool:
+    created, edited = message.forum_topic_created, message.forum_topic_edited
+    return bool((created and not created.is_name_implicit) or (edited and edited.name))
 
 
 def _read_topic(message: Message) -> int | None:

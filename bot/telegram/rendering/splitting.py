@@ -21,14 +21,15 @@ _BREAKS = [re.compile(r"(?<!\n)(?=\n\n)"), re.compile(r"(?=\n)"), SENTENCE_END, 
 _SPACE = regex.compile(r"\s*")
 
 
-def split(text: RichText) -> list[RichText]:
-    """Split a text into the messages to send, in order. No part is blank."""
+def split(text: RichText, *, reserved: int = 0) -> list[RichText]:
+    """Split a text into the messages to send, in order. No part is blank, and each leaves `reserved` units free."""
     source = text.text
     spans = deque(sorted(text.spans, key=lambda span: span.start))
     parts = []
     start = 0
     while (start := _skip_space(source, start, spans)) < len(source):
-        end = start + _find_cut(source[start : start + MAX_LENGTH + 1], _measure_room(source, start, spans))
+        room = _measure_room(source, start, spans, MAX_LENGTH - reserved)
+        end = start + _find_cut(source[start : start + MAX_LENGTH + 1], room)
         body = source[start:end].rstrip()
         reached = []
         while spans and spans[0].start < end:
@@ -53,10 +54,10 @@ def _skip_space(source: str, start: int, spans: deque[Span]) -> int:
     return end
 
 
-def _measure_room(source: str, start: int, spans: deque[Span]) -> int:
+def _measure_room(source: str, start: int, spans: deque[Span], limit: int) -> int:
     """Count the characters from `start` that stay within every limit."""
     window = source[start : start + MAX_LENGTH]
-    room = bisect_right(range(1, len(window) + 1), MAX_LENGTH, key=lambda length: utf16_length(window[:length]))
+    room = bisect_right(range(1, len(window) + 1), limit, key=lambda length: utf16_length(window[:length]))
     url_bytes = 0
     for count, span in enumerate(islice(spans, MAX_ENTITIES + 1), 1):
         url_bytes += len((span.url or "").encode())

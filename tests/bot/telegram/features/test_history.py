@@ -1,15 +1,23 @@
 """People can review past conversations, in the chat and in the terminal."""
 
+import asyncio
 import json
 import os
 import random
+import re
 import shutil
+from datetime import datetime
 
 import pytest
+from sqlalchemy import select
 
 from bot.telegram.features import BUTTONS
-from tests.bot.conftest import TWO_HOPS, answer_to, command, reply_to, running, self_ask
+from memory.database import read_rows
+from memory.schema import turns
+from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
 from tests.conftest import on_both
+from tests.memory.filling import dump_rows, start_afresh, store
+from tests.servers.model import Hang
 
 pytestmark = on_both
 
@@ -19,6 +27,12 @@ async def press(telegram, message, label, **fields):
     before = message.text, message.buttons
     telegram.press(message, label, **fields)
     await telegram.until(lambda: (message.text, message.buttons) != before)
+
+
+async def post_processed(database):
+    async with asyncio.timeout(20):
+        while await read_rows(database, select(turns.c.id).where(~turns.c.post_processed)):  # noqa: ASYNC110
+            await asyncio.sleep(0.02)
 
 
 def labels(message):
@@ -33,6 +47,90 @@ async def test_history_is_paged_in_one_message(telegram):
     await press(telegram, listing, "▶")
     assert labels(listing) == ["Topic 1", "Topic 0", "◀"]
     assert telegram.messages[-1] is listing
+
+
+async def test_the_oldest_of_200_is_two_taps_away_and_every_way_back_returns_there(database, telegram):
+    for n in range(200):
+        await start_afresh(database, 1)
+        await store(database, [(1, f"Topic {n}")], asked_at=datetime(2024, 1 + n // 20, 2 + n % 20).timestamp())
+    page = await reply_to(telegram, "/history")
+    await press(telegram, page, "⏭")
+    assert (page.text, labels(page)[:2]) == ("Your conversations · 199–200 of 200", ["Topic 1", "Topic 0"])
+    for label in ("Jump to a month", "2024-03 (20)"):
+        await press(telegram, page, label)
+    there = labels(page)
+    assert there[0] == "Topic 59"
+    for label in ("Topic 58", "Answer 1", "Back", "Rename", "Cancel", "Delete", "Cancel", "Back"):
+        await press(telegram, page, label)
+    assert labels(page) == there
+    for label in ("Topic 58", "Delete", "Delete", "Back"):
+        await press(telegram, page, label)
+    assert labels(page)[:2] == ["Topic 59", "Topic 57"]
+
+
+async def test_a_search_has_pages_and_back_returns_to_its_page_from_a_whole_answer(world, database, telegram):
+    world.model.script(" ".join(f"word{n}" for n in range(900)))
+    await answer_to(telegram, "The first of all my long questions about the grey herons")
+    for n in range(12):
+        await start_afresh(database, 1)
+        await store(database, [(1, f"Herons {n}")])
+    page = await reply_to(telegram, "/history hero")
+    await press(telegram, page, "▶")
+    there = page.text
+    assert [label.partition(".")[0] for label in labels(page)] == ["9", "10", "11", "12", "13", "◀"]
+    await press(telegram, page, "The first")
+    await press(telegram, page, "Answer 1")
+    read = page.text
+    await press(telegram, page, "▶")
+    assert re.findall(r"word(\d+)", f"{read} {page.text}") == [str(n) for n in range(900)]
+    for label in ("Back", "Back"):
+        await press(telegram, page, label)
+    assert page.text == there
+
+
+async def test_the_model_titles_a_conversation_once_it_has_a_subject(world, telegram):
+    world.model.background["title"] = lambda body: '"Sourdough".' if "flour" in str(body["messages"][1]) else "NONE"
+    for text in ("hi", "Which flour is best?"):
+        await answer_to(telegram, text, topic=7)
+    await telegram.until(lambda: telegram.topic_names == {(1, 7): "Sourdough"})
+    await answer_to(telegram, "And which oven?", topic=7)
+    assert labels(await reply_to(telegram, "/history sourd")) == ["1. Sourdough"]
+    assert len(world.model.background_requests["title"]) == 2
+
+
+async def test_a_name_that_is_given_while_the_model_writes_stays(world, database, telegram):
+    world.model.background["title"] = writing = Hang(then="Sourdough")
+    await answer_to(telegram, "Which flour is best?", topic=7)
+    page = await reply_to(telegram, "/history")
+    for label in ("flour", "Rename"):
+        await press(telegram, page, label)
+    await reply_to(telegram, "Baking")
+    writing.release.set()
+    await post_processed(database)
+    assert labels(await reply_to(telegram, "/history")) == ["Baking"]
+    assert telegram.topic_names == {(1, 7): "Baking"}
+
+
+async def test_a_topic_that_a_person_named_or_that_is_a_groups_keeps_its_name(world, database, telegram):
+    world.model.background["title"] = "Sourdough"
+    telegram.send(topic=5, forum_topic_created={"name": "Mine", "icon_color": 0})
+    telegram.send(topic=6, forum_topic_edited={"name": "Mine too"})
+    telegram.send(topic=7, forum_topic_created={"name": "New Chat", "icon_color": 0, "is_name_implicit": True})
+    for where in ({"topic": 5}, {"topic": 6}, {"topic": 7}, {"topic": 8, "chat": -5}):
+        await answer_to(telegram, "/chat Which flour is best?", **where)
+    await post_processed(database)
+    assert (len(world.model.background_requests["title"]), telegram.topic_names) == (4, {(1, 7): "Sourdough"})
+
+
+async def test_a_title_is_erased_with_the_file_that_it_tells_of(world, database, telegram):
+    world.model.background["title"] = "Quokka takeover"
+    telegram.send_file("plan.txt", b"We will buy Quokka Ltd.", caption="What is this?")
+    await next_answer(telegram, 0)
+    await post_processed(database)
+    assert labels(await reply_to(telegram, "/history")) == ["Quokka takeover"]
+    await press(telegram, await reply_to(telegram, "/forget plan.txt"), "Forget")
+    assert labels(await reply_to(telegram, "/history")) == ["Untitled"]
+    assert "takeover" not in await dump_rows(database)
 
 
 async def test_a_conversation_can_be_opened_unfolded_renamed_resumed_and_deleted(world, telegram):

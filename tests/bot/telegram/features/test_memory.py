@@ -47,7 +47,7 @@ async def confirm(telegram, text, outcome, **fields):
 @pytest.fixture
 async def learning(world):
     world.model.respond = attentive
-    world.model.background.clear()
+    world.model.background = {"title": world.model.background["title"]}
     async with running(world) as telegram:
         yield telegram
 
