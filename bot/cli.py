@@ -42,17 +42,17 @@ def run(ctx: typer.Context) -> None:
     """Run the Telegram bot."""
     from askhop.settings import secret
 
-    def bot_or_chat(settings: "Settings") -> Coroutine[Any, Any, None]:
-        # In a terminal, the token can be missing only because the person chose the chat.
+    def bot_or_page(settings: "Settings") -> Coroutine[Any, Any, None]:
+        # In a terminal, the token can be missing only because the person chose the web page.
         if in_terminal() and not secret("TELEGRAM_BOT_TOKEN"):
-            from bot.terminal.repl import run_chat
+            from bot.web.local import run_web
 
-            return run_chat(settings, None)
+            return run_web(settings)
         from bot.telegram.serving import run_bot
 
         return run_bot(settings)
 
-    execute(ctx, bot_or_chat, needs="bot")
+    execute(ctx, bot_or_page, needs="bot")
 
 
 @app.command()
@@ -61,6 +61,17 @@ def worker(ctx: typer.Context) -> None:
     from bot.telegram.serving import run_worker
 
     execute(ctx, run_worker, needs="worker")
+
+
+@app.command()
+def web(
+    ctx: typer.Context,
+    port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: http.port, or else 8420.")] = None,
+) -> None:
+    """Serve the web page on this machine, and print its one-time link. It needs no Telegram token."""
+    from bot.web.local import run_web
+
+    execute(ctx, lambda settings: run_web(settings, port), needs="model")
 
 
 @app.command()

@@ -10,6 +10,7 @@ from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from askhop.features.claims.checking import CHECKING
 from askhop.features.claims.counting import count_claims
+from memory.usage import Spent
 
 MAX_WARNINGS = 3
 
@@ -103,3 +104,16 @@ def claim_note(claim: Claim, translate: Translator) -> str:
 
 def description(strategy: Strategy, translate: Translator) -> str:
     return strategy.description or translate.get(f"strategy.{strategy.name}", strategy.title)
+
+
+def spending(rows: Sequence[Spent], translate: Translator) -> str:
+    tokens, cost = sum(row.tokens for row in rows), sum(row.cost for row in rows)
+    total = translate("usage.priced" if cost else "usage.tokens", tokens=tokens, cost=cost)
+    counts = {
+        "usage.cached": sum(row.cached_tokens for row in rows),
+        "usage.cache_writes": sum(row.cache_write_tokens for row in rows),
+        "usage.thinking": sum(row.thinking_tokens for row in rows),
+        "usage.unpriced": sum(row.tokens for row in rows if cost and not row.cost),
+    }
+    parts = [translate(key, tokens=count) for key, count in counts.items() if count]
+    return f"{total} ({', '.join(parts)})" if parts else total

@@ -126,6 +126,10 @@ async def changed_by(db: Connection, turn_id: int) -> list[Schedule]:
     return await _fetch(db, turn_id=turn_id)
 
 
+async def changed_by_any(db: Connection, turn_ids: list[int]) -> list[Schedule]:
+    return await _fetch(db, schedules.c.turn_id.in_(turn_ids))
+
+
 async def upcoming(db: Connection, limit: int) -> list[Due]:
     return [Due(*row) for row in await db.execute(_UPCOMING, {"limit": limit})]
 

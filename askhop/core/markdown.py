@@ -139,7 +139,7 @@ def find_links(markdown: str, is_wanted: Callable[[str], bool] = is_web_address)
     """Find, in order, every link that a renderer would put behind words. Autolinks show their address, and are left."""
     if "](" not in markdown:
         return []
-    links, line_starts, position = [], _find_line_starts(markdown), 0
+    links, line_starts, position = [], find_line_starts(markdown), 0
     for block in parse_blocks(markdown):
         for token in _parse_content(block):
             assert block.map
@@ -157,7 +157,7 @@ def find_links(markdown: str, is_wanted: Callable[[str], bool] = is_web_address)
 
 def find_prose(markdown: str) -> list[ProseLine]:
     """Find the lines of a text that are neither code nor a formula on its own, in order."""
-    lines, line_starts = [], _find_line_starts(markdown)
+    lines, line_starts = [], find_line_starts(markdown)
     source = markdown.replace("\0", "\ufffd")  # The parser does the same.
     for before, block in pairwise([Token("", "", 0), *parse_blocks(markdown)]):
         if block.type == "table" and block.map:
@@ -205,7 +205,7 @@ def render_html(blocks: Sequence[Token], decorate: Decorate = lambda tokens, lin
     return "".join(pieces)
 
 
-def _find_line_starts(markdown: str) -> list[int]:
+def find_line_starts(markdown: str) -> list[int]:
     """Return the offset of each line as the parser counts lines, and then the length of the text."""
     return [0, *(match.end() for match in _LINE_END.finditer(markdown)), len(markdown)]
 

@@ -192,6 +192,9 @@ class Claim:
     """The offset in the answer at which the claim ends, or 0 if it stands elsewhere, as in an attached report."""
     detail: str = ""
     """What fails in the claim: the judge's words, or with `by_rules` the names and figures that no source has."""
+    before_quote: str = field(default="", compare=False)
+    after_quote: str = field(default="", compare=False)
+    """These are the words of the source's passage around `quote`."""
     by_rules: bool = False
     """Whether code, and no model, compared the claim's words with the source's. That confirms nothing."""
 

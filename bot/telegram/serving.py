@@ -6,7 +6,8 @@ import signal
 import sys
 from collections.abc import Coroutine
 from contextlib import AsyncExitStack, aclosing, suppress
-from typing import Any
+from functools import partial
+from typing import TYPE_CHECKING, Any
 
 from telegram import Bot
 from telegram.error import InvalidToken, TelegramError
@@ -23,6 +24,7 @@ from askhop.settings import Settings, secret
 from bot.telegram.delivery.pacing import Pacer, SharedPacer
 from bot.telegram.face import Runtime, find_commands
 from bot.telegram.features import FACES
+from bot.telegram.features.web import is_admitted
 from bot.telegram.intake.access import create_owner_invitation, find_owner
 from bot.telegram.intake.dispatch import Intake
 from bot.telegram.intake.polling import poll
@@ -30,18 +32,22 @@ from bot.telegram.intake.webhook import Webhook
 from bot.telegram.menu import set_menu
 from bot.telegram.transport import Transport
 from bot.telegram.worker import Worker
+from bot.web.worker import WebWorker
 from memory import turns
 from memory.backends.sqlite import Sqlite
+
+if TYPE_CHECKING:
+    from bot.web.visit import Site
 
 log = logging.getLogger(__name__)
 
 
 async def run_bot(settings: Settings) -> None:
-    await _until_stopped(serve(settings))
+    await run_until_stopped(serve(settings))
 
 
 async def run_worker(settings: Settings) -> None:
-    await _until_stopped(_work(settings))
+    await run_until_stopped(_work(settings))
 
 
 async def serve(settings: Settings) -> None:
@@ -52,16 +58,13 @@ async def serve(settings: Settings) -> None:
         # Long enough for one poll to time out and the next to come back.
         health = Health(app.database, patience=3 * settings.telegram.poll_seconds)
         webhook = Webhook(settings, bot) if settings.telegram.webhook_url else None
-        if settings.http.port:
-            from bot.listener import listen, route_health, route_webhook
-
-            routes = [route_health(health), *([route_webhook(webhook.admits, webhook.deliver)] if webhook else [])]
-            stack.push_async_callback(health.aclose)
-            await stack.enter_async_context(listen(app, settings.http, routes))
+        site = await _listen(worker, health, webhook, stack) if settings.http.port else None
 
         # On Postgres turns start to come at once, and a wrong token must not get as far as taking one.
         await _connect(bot, polling=not webhook)
         queue = await _open_queue(worker, stack)
+        if site:
+            site.queue = queue
         intake = Intake(app, bot, worker.pacer, queue)
         async with app.database.read() as db:
             for turn in await turns.undelivered(db):
@@ -85,6 +88,24 @@ async def serve(settings: Settings) -> None:
             await webhook.run(intake.receive, beat)
         else:
             await poll(bot, intake.receive, settings.telegram.poll_seconds, beat)
+
+
+async def _listen(worker: Worker, health: Health, webhook: Webhook | None, stack: AsyncExitStack) -> "Site | None":
+    """Start the listener, and return the web page's site if that is on."""
+    from bot.listener import listen, route_health, route_webhook
+
+    app, site, routes = worker.app, None, [route_health(health)]
+    if app.settings.http.public_url:
+        from bot.web.routes import route_page
+        from bot.web.visit import Site
+
+        site = Site(app, worker.web, partial(is_admitted, app), app.settings.http.public_url)
+        routes += route_page(site)
+    if webhook:
+        routes.append(route_webhook(webhook.admits, webhook.deliver))
+    stack.push_async_callback(health.aclose)
+    await stack.enter_async_context(listen(app, app.settings.http, routes))
+    return site
 
 
 async def _work(settings: Settings) -> None:
@@ -117,12 +138,12 @@ async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     stack.push_async_callback(app.background.aclose)
     if isinstance(app.database, Sqlite):
         stack.enter_context(lock_data_dir(settings))
-        return Worker(app, bot, Pacer(settings.telegram))
+        return Worker(app, bot, Pacer(settings.telegram), WebWorker(app))
 
     from memory.backends.postgres import Postgres
 
     assert isinstance(app.database, Postgres)
-    return Worker(app, bot, SharedPacer(settings.telegram, app.database))
+    return Worker(app, bot, SharedPacer(settings.telegram, app.database), WebWorker(app))
 
 
 async def _open_queue(worker: Worker, stack: AsyncExitStack) -> Queue:
@@ -142,7 +163,7 @@ async def _start_faces(runtime: Runtime, stack: AsyncExitStack) -> None:
             await stack.enter_async_context(face.run_beside(runtime))
 
 
-async def _until_stopped(service: Coroutine[Any, Any, None]) -> None:
+async def run_until_stopped(service: Coroutine[Any, Any, None]) -> None:
     """Run a service until SIGTERM or Ctrl-C. Unfinished turns stay stored, for the next start or another worker."""
     # An answer gives up the interpreter's lock some hundred times. By default, each costs it 5 ms beside a busy thread.
     sys.setswitchinterval(0.0005)

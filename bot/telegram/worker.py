@@ -19,6 +19,7 @@ from askhop.engine.post_processing import post_process
 from askhop.engine.result import Result
 from askhop.runtime.backoff import backoff_delays
 from bot import wording
+from bot.storage_faults import StorageFaults
 from bot.telegram.delivery.display import Display, MessageSlot, Style
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
@@ -30,7 +31,7 @@ from bot.telegram.intake.content import download
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import render_answer
-from bot.telegram.storage_faults import StorageFaults
+from bot.web.worker import WebWorker
 from memory import deliveries, effects, turns
 from memory.database import StorageError
 from memory.turns import Turn, TurnStatus
@@ -43,6 +44,8 @@ class Worker:
     app: App
     bot: Bot
     pacer: Pacer
+    web: WebWorker
+    """The web page shares the queue, so that its questions keep their order with those from a chat."""
     caught_up: asyncio.Event = field(default_factory=asyncio.Event)
     """This is set once updates flow. Before that, the rest of a question may still be waiting at Telegram."""
 
@@ -52,7 +55,10 @@ class Worker:
         delays, faults = backoff_delays(1), StorageFaults(self.app.database)
         while True:
             try:
-                if turn := started or await self._load_whole_turn(turn_id, posted):
+                turn = started or await self._load_whole_turn(turn_id, posted)
+                if turn and turn.origin.web:
+                    await self.web.work(turn_id, started)
+                elif turn:
                     await self._deliver_and_close(turn, posted, started=bool(started))
                 return
             except StorageError as error:
@@ -69,7 +75,9 @@ class Worker:
         async with self.app.database.read() as db:
             unprocessed = await turns.to_post_process(db)
         for turn in unprocessed:
-            if turn.origin.chat:
+            if turn.origin.web:
+                self.web.start_post_processing(turn)
+            elif turn.origin.chat:
                 self._start_post_processing(turn, self._make_chat(turn), is_resumed=True)
 
     async def _give_up(self, turn_id: int, failure: Failure) -> None:

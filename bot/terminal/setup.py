@@ -43,7 +43,7 @@ CPU_INDEX = "https://download.pytorch.org/whl/cpu"
 
 
 def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settings:
-    """Return the settings once they have what the command needs. With no token, the person has chosen to chat here."""
+    """Return the settings once they have what the command needs. With no token, the person has chosen the web page."""
     needs_token = telegram and not secret(TOKEN)
     if needs_token:
         _save(config, _set_up_token(settings))
@@ -77,12 +77,12 @@ def _set_up_token(settings: Settings) -> dict[str, str]:
             return {TOKEN: token}
         except Failure as failure:
             _tell(str(failure))
-    _offer_chat_without_telegram()
+    _offer_web_page()
     return {}
 
 
-def _offer_chat_without_telegram() -> None:
-    if not typer.confirm(translate("setup.chat"), default=True, err=True):
+def _offer_web_page() -> None:
+    if not typer.confirm(translate("setup.web"), default=True, err=True):
         raise Failure("no_token")
 
 

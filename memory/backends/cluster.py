@@ -95,6 +95,11 @@ async def alive(db: Connection) -> set[str]:
     return set(await db.scalars(select(workers.c.id)))
 
 
+async def is_anyone_alive(db: Connection, seconds: float) -> bool:
+    """Say whether any process has beaten within so many seconds. The row of one that was killed may still be there."""
+    return await db.scalar(select(workers.c.id).where(workers.c.seen_at > _NOW - seconds).limit(1)) is not None
+
+
 async def lease(db: Connection, holder: str, limits: Sequence[RateLimit]) -> float:
     """Take a slot under each of the limits and return 0, or take none and return how long to wait at least.
 

@@ -64,7 +64,8 @@ async def _clear(db: Connection, memory_owner: str, shown: list[Turn]) -> None:
     await db.execute(update(turns).where(turns.c.id.in_(ids)).values(saw_erased_file=True, steps=[]))
     for turn in shown:
         if turn.claims:
-            await change(db, turn.id, claims=tuple(replace(one, quote="", other_quotes=()) for one in turn.claims))
+            unquoted = [replace(one, quote="", before_quote="", after_quote="", other_quotes=()) for one in turn.claims]
+            await change(db, turn.id, claims=tuple(unquoted))
     await transcript.remove(db, ids)
     await db.execute(delete(calls).where(calls.c.turn_id.in_(ids)))
     await db.execute(delete(turn_files).where(turn_files.c.turn_id.in_(ids), turn_files.c.role != "photo"))

@@ -12,7 +12,7 @@ from askhop.core.context import Context, Judge
 from askhop.core.records import Answer, Claim, ClaimVerdict, Passage, Source
 from strategies.evidence.judge import Ruling, build_request, parse_rulings
 from strategies.evidence.numbers import parse_digits
-from strategies.evidence.quotes import confirm_quote
+from strategies.evidence.quotes import confirm_quote, find_surroundings
 from strategies.evidence.rules import match_statement
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement, split_statements
@@ -126,11 +126,11 @@ def _decide(statement: Statement, ruling: Ruling | None, shown: Sequence[Passage
     cited_first = sorted(shown, key=lambda passage: passage.source not in cited)
     quotes = list(filter(None, (confirm_quote(quote, cited_first) for quote in ruling.quotes)))
     if quotes and ruling.verdict == "supported":
-        return _to_claim(statement, "supported", quotes)
+        return _to_claim(statement, "supported", quotes, shown)
     if not quotes and evidence.is_foreign(statement) and not set(evidence.find_own(statement)) <= set(shown):
         return _to_claim(statement, "unchecked")
     verdict: ClaimVerdict = "contradicted" if ruling.verdict == "contradicted" and quotes else "unsupported"
-    return replace(_to_claim(statement, verdict, quotes), detail=ruling.detail)
+    return replace(_to_claim(statement, verdict, quotes, shown), detail=ruling.detail)
 
 
 def _apply_rules(question: str, statement: Statement, evidence: Evidence) -> Claim | None:
@@ -138,16 +138,19 @@ def _apply_rules(question: str, statement: Statement, evidence: Evidence) -> Cla
     is_claim = statement.cites or statement.nearby_cites or statement.is_claim
     if not is_claim and (evidence.cited or not parse_digits(statement.text)):
         return None
-    match = match_statement(question, statement.text, evidence.rank(statement)[:RULE_PASSAGES], evidence.outputs)
+    nearest = evidence.rank(statement)[:RULE_PASSAGES]
+    match = match_statement(question, statement.text, nearest, evidence.outputs)
     if not match:
         return None
     lacking = [written for written in match.lacking if is_claim or parse_digits(written)]
     quotes = match.quotes[:1] if lacking else match.quotes
-    claim = _to_claim(statement, "unsupported" if lacking else "unchecked", quotes if match.is_close else ())
+    claim = _to_claim(statement, "unsupported" if lacking else "unchecked", quotes if match.is_close else (), nearest)
     return replace(claim, detail=", ".join(lacking), by_rules=True)
 
 
-def _to_claim(statement: Statement, verdict: ClaimVerdict, quotes: Sequence[Passage] = ()) -> Claim:
+def _to_claim(
+    statement: Statement, verdict: ClaimVerdict, quotes: Sequence[Passage] = (), passages: Sequence[Passage] = ()
+) -> Claim:
     by_source: dict[Source, Passage] = {}
     for quote in dict.fromkeys(quotes):
         earlier = by_source.get(quote.source)
@@ -156,4 +159,6 @@ def _to_claim(statement: Statement, verdict: ClaimVerdict, quotes: Sequence[Pass
     if not by_source:
         return claim
     first, *others = by_source.values()
+    before, after = find_surroundings(first.text, [one for one in passages if one.source == first.source])
+    claim = replace(claim, before_quote=before, after_quote=after)
     return replace(claim, source=first.source, quote=first.text, date=first.date, other_quotes=tuple(others))

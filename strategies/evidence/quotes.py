@@ -16,6 +16,7 @@ from strategies.evidence.words import spell_numbers_alike
 # Of an answer, only its opening says what a step found.
 ANSWER_LENGTH = 1000
 MAX_WIDENING = 150
+SURROUNDINGS = 300
 
 _ELLIPSIS = re.compile(r"\[?(?:…|\.\.\.)\]?")
 # A number keeps its marks, or 1.5 would stand for 15. Footnote marks are skipped, as a model skips them.
@@ -56,6 +57,19 @@ def confirm_quote(quote: str, passages: Sequence[Passage]) -> Passage | None:
                 found = (_widen(searched, spans[first][0], spans[first + more][1]) for first, more in firsts)
                 return Passage(" … ".join(dict.fromkeys(found)), source, date)
     return None
+
+
+def find_surroundings(quote: str, passages: Sequence[Passage]) -> tuple[str, str]:
+    """Return the words before and after a quote in its passage. One that is made of several pieces has none."""
+    for passage in passages:
+        before, found, after = " ".join(strip_markup(passage.text).split()).partition(quote)
+        if found:
+            if len(before) > SURROUNDINGS:
+                before = "…" + re.sub(r"^\S{0,20} ", "", before[-SURROUNDINGS:])
+            if len(after) > SURROUNDINGS:
+                after = re.sub(r" \S{0,20}$", "", after[:SURROUNDINGS]) + "…"
+            return before.strip(), after.strip()
+    return "", ""
 
 
 def _fold(text: str) -> tuple[str, list[tuple[int, int]]]:

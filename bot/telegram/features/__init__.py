@@ -15,6 +15,7 @@ from bot.telegram.features import (
     sharing,
     situation,
     usage,
+    web,
     wide_tables,
 )
 
@@ -26,6 +27,7 @@ FACES = (
     usage.FACE,
     history.FACE,
     export.FACE,
+    web.FACE,
     memory.FACE,
     forgetting.FACE,
     schedules.FACE,

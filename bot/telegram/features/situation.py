@@ -23,7 +23,7 @@ COMMANDS = (
 class _Situation(Feature):
     async def add_to_prompt(self, ctx: TurnContext) -> None:
         origin = ctx.turn.origin
-        if origin.chat:
+        if origin.chat and not origin.web:
             kind = GROUP if ctx.turn.memory_owner.startswith("group:") else "chat"
             ctx.past.situation += [CHAT.format(kind=kind), *([] if origin.rich else [NARROW]), COMMANDS]
 

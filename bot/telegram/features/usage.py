@@ -8,6 +8,7 @@ from telegram.error import TelegramError
 
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
+from bot import wording
 from bot.telegram.delivery.sending import Button, Chat, ChatGone, Post
 from bot.telegram.face import Action, Face, Request, Runtime
 from bot.telegram.features.sharing import owner_only
@@ -85,27 +86,14 @@ async def _name(db: Connection, asker: str, translate: Translator) -> str:
 
 async def _format_usage(request: Request, heading: str, asker: str, limit: int) -> RichText:
     translate = request.translate
-
-    def amount(rows: list[usage.Spent]) -> str:
-        tokens, cost = sum(row.tokens for row in rows), sum(row.cost for row in rows)
-        total = translate("usage.priced" if cost else "usage.tokens", tokens=tokens, cost=cost)
-        counts = {
-            "usage.cached": sum(row.cached_tokens for row in rows),
-            "usage.cache_writes": sum(row.cache_write_tokens for row in rows),
-            "usage.thinking": sum(row.thinking_tokens for row in rows),
-            "usage.unpriced": sum(row.tokens for row in rows if cost and not row.cost),
-        }
-        parts = [translate(key, tokens=count) for key, count in counts.items() if count]
-        return f"{total} ({', '.join(parts)})" if parts else total
-
     today, month = [await usage.sum_by_model(request.db, asker, days) for days in (1, USAGE_DAYS)]
     counted = sum(row.counted_tokens for row in today)
     state = "usage.limit_lifted" if await usage.is_lifted(request.db, asker) else "usage.limit"
     lines = [
-        translate("usage.today", amount=amount(today)),
+        translate("usage.today", amount=wording.spending(today, translate)),
         translate(state, counted=counted, limit=limit) if limit else "",
-        translate("usage.month", days=USAGE_DAYS, amount=amount(month)),
-        *(f"• {row.model}: {amount([row])}" for row in month),
+        translate("usage.month", days=USAGE_DAYS, amount=wording.spending(month, translate)),
+        *(f"• {row.model}: {wording.spending([row], translate)}" for row in month),
     ]
     return join("\n", [styled(translate(heading), "bold"), *lines])
 

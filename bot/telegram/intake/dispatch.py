@@ -13,6 +13,7 @@ from askhop.core.translator import Translator
 from askhop.engine.application import App
 from askhop.engine.queues import Queue
 from bot.slash import Slash
+from bot.storage_faults import StorageFaults
 from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.sending import Chat, ChatGone, Post
 from bot.telegram.face import Action, Request, find_commands, report_departure
@@ -29,7 +30,6 @@ from bot.telegram.intake.incoming import (
     read_upgrade,
 )
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.storage_faults import StorageFaults
 from memory import deliveries, turns
 from memory.database import Connection, StorageError
 from memory.moving import move_group

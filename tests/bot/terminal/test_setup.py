@@ -3,6 +3,7 @@
 import asyncio
 import os
 import pty
+import re
 import sys
 import termios
 from contextlib import asynccontextmanager, suppress
@@ -19,6 +20,7 @@ from bot.terminal.setup import find_env_file, ollama_url, set_up, write_env_file
 from tests.askhop.features.web.test_reader import tls_contexts
 from tests.askhop.models.test_providers import stand_in_for
 from tests.bot.conftest import answer_to, command, running
+from tests.bot.web.conftest import Client, find_free_port
 from tests.servers.model import Error, ModelServer
 from tests.servers.telegram import TOKEN
 
@@ -117,15 +119,16 @@ async def test_a_token_and_an_ollama_model_are_checked_saved_and_used(newcomer):
     assert (await command("ask", "Again?"))[:2] == (0, "OK.\n")
 
 
-async def test_with_no_token_the_terminal_chat_is_offered(world):
+async def test_with_no_token_the_web_page_is_offered(world):
     del os.environ["TELEGRAM_BOT_TOKEN"]
-    os.environ["TERM"] = "dumb"
+    world.configure(http={"port": (port := find_free_port())})
     world.model.script("Hello from the model.")
-    async with on_terminal(world, "run") as terminal:
+    async with on_terminal(world, "run") as terminal, Client(f"http://127.0.0.1:{port}") as client:
         await terminal.answer("hidden")
-        await terminal.answer("Chat here in the terminal")
-        await terminal.answer("> ", "Hello?")
-        await terminal.expect("Hello from the model.")
+        await terminal.answer("in your browser")
+        await terminal.expect("Ctrl-C")
+        await client.get(re.search(r"/sign-in/\w+", terminal.screen)[0])
+        assert "Hello from the model." in (await client.wait(await client.ask("Hello?"))).text
     assert not (world.folder / ".env").exists()
 
 

@@ -1,0 +1,1 @@
+"""This package is the web page, on which people read and continue their conversations."""
