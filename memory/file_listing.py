@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import Integer, Select, cast, func, literal, select
+from sqlalchemy import BindParameter, Integer, Select, bindparam, cast, func, literal, select
 
 from askhop.core.records import File, FileRole
 from memory import documents as stored_documents
@@ -70,10 +70,8 @@ async def name_made_files(db: Connection, memory_owner: str, but_turns: Collecti
 
     Each name comes with whether it was only ever written amid outside text, and so may be a stranger's words.
     """
-    made = _select_of_turns(memory_owner, turn_files.c.name, func.min(cast(turns.c.has_outside_text, Integer)))
-    made = made.where(_IS_MADE, turns.c.id.not_in(but_turns), ~turns.c.hidden_from_model, ~turns.c.superseded)
-    ranked = made.group_by(turn_files.c.name).order_by(func.min(turn_files.c.role), func.max(turns.c.id).desc())
-    return {name: bool(is_outside) for name, is_outside in await db.execute(ranked.limit(limit))}
+    rows = await db.execute(_NAMES, {"owner": memory_owner, "but_turns": list(but_turns), "limit": limit})
+    return {name: bool(is_outside) for name, is_outside in rows}
 
 
 async def list_made_files(db: Connection, memory_owner: str) -> list[MadeFile]:
@@ -103,7 +101,7 @@ async def record_opening(db: Connection, turn: Turn, files: Sequence[StoredFile]
         await stored_documents.record_use(db, turn.id, ids)
 
 
-def _select_of_turns(memory_owner: str, *columns: Any) -> Select[*tuple[Any, ...]]:
+def _select_of_turns(memory_owner: str | BindParameter[str], *columns: Any) -> Select[*tuple[Any, ...]]:
     """Select from the files of an owner's turns. Those that wait to be erased are left out."""
     erased_through = select(func.coalesce(func.max(erasures.c.last_conversation_id), 0))
     return (
@@ -112,3 +110,14 @@ def _select_of_turns(memory_owner: str, *columns: Any) -> Select[*tuple[Any, ...
         .where(attachments.c.memory_owner == memory_owner, conversations.c.memory_owner == memory_owner)
         .where(conversations.c.id > erased_through.filter_by(memory_owner=memory_owner).scalar_subquery())
     )
+
+
+# Every turn runs this, and building it costs more than running it.
+_NAMES = (
+    _select_of_turns(bindparam("owner"), turn_files.c.name, func.min(cast(turns.c.has_outside_text, Integer)))
+    .where(_IS_MADE, ~turns.c.hidden_from_model, ~turns.c.superseded)
+    .where(turns.c.id.not_in(bindparam("but_turns", expanding=True)))
+    .group_by(turn_files.c.name)
+    .order_by(func.min(turn_files.c.role), func.max(turns.c.id).desc())
+    .limit(bindparam("limit"))
+)
