@@ -11,6 +11,7 @@ from askhop.core.translator import Failure
 from askhop.engine.application import App
 from askhop.runtime.health import Health
 from askhop.settings import HttpSettings
+from bot.openai_api import route_api
 
 log = logging.getLogger(__name__)
 
@@ -22,7 +23,7 @@ MAX_BODY = 2**20
 async def listen(app: App, settings: HttpSettings, routes: Iterable[web.AbstractRouteDef]) -> AsyncIterator[int]:
     """Serve the routes, and yield the port."""
     server = web.Application(client_max_size=MAX_BODY)
-    server.add_routes(routes)
+    server.add_routes([*route_api(app), *routes])
     # aiohttp would log each malformed request that reaches the port, with a quotation from it.
     quiet = logging.Logger("listener", logging.CRITICAL)
     runner = web.AppRunner(server, access_log=None, logger=quiet, shutdown_timeout=2)

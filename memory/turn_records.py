@@ -40,6 +40,8 @@ class Options:
     """Pictures came with the question, and `turn_files` has them."""
     extract_facts: bool = True
     """Facts are extracted only from a person's own words, and only once."""
+    instructions: tuple[str, ...] = ()
+    """A temporary memory owner has no stored instructions, and its question brings these."""
 
 
 @dataclass(frozen=True)

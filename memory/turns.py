@@ -17,6 +17,8 @@ from memory.turn_records import Options, Origin, Recalled
 
 TurnStatus = Literal["pending", "waiting", "answered", "failed", "stopped"]
 
+TEMPORARY = "temporary:"
+"""A memory owner whose name starts so has one conversation, and is erased after its answer."""
 QUOTE_SEARCHED = 4000
 MAX_HISTORY = 1000
 """A prompt holds no more turns than this, however short they are."""
@@ -63,7 +65,7 @@ _HISTORY = (
 @dataclass(frozen=True, kw_only=True)
 class Question:
     memory_owner: str
-    """The memory owner is "user:ID", "group:ID" or "terminal"."""
+    """The memory owner is "user:ID", "group:ID", "terminal" or a temporary one."""
     chat_key: str
     """The chat key names the chat, and any topic, where the question was asked."""
     asker: str
@@ -80,6 +82,10 @@ class Question:
     origin: Origin = field(default_factory=Origin)
     asked_at: float = field(default_factory=time.time)
     """A rerun from a corrected step has its original's time, since that is in the prompts that it replays."""
+
+    @property
+    def is_temporary(self) -> bool:
+        return self.memory_owner.startswith(TEMPORARY)
 
     @property
     def is_reminder(self) -> bool:

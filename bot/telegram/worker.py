@@ -26,6 +26,7 @@ from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
 from bot.telegram.face import list_confirmations
 from bot.telegram.features import FACES
 from bot.telegram.features.approvals import split_request
+from bot.telegram.features.history import show_title
 from bot.telegram.intake.asking import WAIT_SECONDS
 from bot.telegram.intake.content import download
 from bot.telegram.rendering.richtext import RichText
@@ -245,7 +246,9 @@ class Worker:
                     await chat.post(post)
 
         if not turn.post_processed:
-            channel = Channel(announce, partial(self._redraw, turn, chat, is_resumed))
+            channel = Channel(
+                announce, partial(self._redraw, turn, chat, is_resumed), partial(show_title, self.app, chat)
+            )
             self.app.background.start(post_process(self.app, turn, channel))
 
     async def _redraw(self, before: Turn, chat: Chat, is_resumed: bool, turn: Turn) -> None:

@@ -10,7 +10,7 @@ from sqlalchemy import ColumnElement, Table, delete, exists, or_, select, union,
 from memory import deliveries, sessions
 from memory.attachments import IS_UNUSED
 from memory.calls import KEEP_SECONDS, TURNS_PER_BATCH
-from memory.conversations import Conversation
+from memory.conversations import IDLE_SECONDS, Conversation
 from memory.database import Connection, Database, read_batches, read_rows, write_batch
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure_jobs import TRASH, trash_of
@@ -30,6 +30,7 @@ from memory.schema import (
     turns,
 )
 from memory.search import index
+from memory.turns import TEMPORARY
 
 
 async def delete_conversation(db: Connection, conversation: Conversation) -> None:
@@ -92,6 +93,11 @@ async def prune(database: Database, keep_days: int) -> None:
     """
     async with database.write() as db:
         await deliveries.prune(db)
+    # Only a crash leaves a temporary owner behind for so long.
+    left = conversations.c.memory_owner.startswith(TEMPORARY), conversations.c.updated_at < time.time() - IDLE_SECONDS
+    for (memory_owner,) in await read_rows(database, select(conversations.c.memory_owner).where(*left)):
+        async with database.write(memory_owner) as db:
+            await erase_owner(db, memory_owner)
         await sessions.prune(db)
     stale = calls.c.made_at < time.time() - KEEP_SECONDS
     async for turn_ids in read_batches(database, select(calls.c.turn_id).where(stale), TURNS_PER_BATCH):

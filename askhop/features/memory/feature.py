@@ -19,13 +19,19 @@ from memory.turns import Turn
 
 log = logging.getLogger(__name__)
 
+NO_MEMORY = "Here you have no memory beyond these messages: no fact or file is kept after your answer."
+
 
 class Memory(Feature):
     async def add_to_prompt(self, ctx: TurnContext) -> None:
-        await recollect(ctx, _make_search(ctx))
+        if ctx.turn.is_temporary:
+            ctx.past.instructions = ctx.turn.options.instructions
+            ctx.past.situation.append(NO_MEMORY)
+        else:
+            await recollect(ctx, _make_search(ctx))
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
-        return [build_recall_tool(_make_search(ctx), ctx.profile.result_tokens)]
+        return [] if ctx.turn.is_temporary else [build_recall_tool(_make_search(ctx), ctx.profile.result_tokens)]
 
     async def follow_up(self, services: Services, turn: Turn, channel: Channel) -> None:
         """Bring the summary up to date, and start on the embeddings."""

@@ -43,7 +43,7 @@ class Remembering(Feature):
         """Says whether a person is an admin of a group. A channel that has groups sets it."""
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
-        if ctx.turn.origin.run:
+        if ctx.turn.origin.run or ctx.turn.is_temporary:
             return ()
         make_tool = partial(Tool, local=True, idempotent=True, outside_text=False, output="status", step=_describe_call)
         tools = [

@@ -6,7 +6,7 @@ import os
 import random
 import re
 import shutil
-from datetime import datetime
+from datetime import UTC, datetime
 
 import pytest
 from sqlalchemy import select
@@ -52,7 +52,9 @@ async def test_history_is_paged_in_one_message(telegram):
 async def test_the_oldest_of_200_is_two_taps_away_and_every_way_back_returns_there(database, telegram):
     for n in range(200):
         await start_afresh(database, 1)
-        await store(database, [(1, f"Topic {n}")], asked_at=datetime(2024, 1 + n // 20, 2 + n % 20).timestamp())
+        await store(
+            database, [(1, f"Topic {n}")], asked_at=datetime(2024, 1 + n // 20, 2 + n % 20, tzinfo=UTC).timestamp()
+        )
     page = await reply_to(telegram, "/history")
     await press(telegram, page, "⏭")
     assert (page.text, labels(page)[:2]) == ("Your conversations · 199–200 of 200", ["Topic 1", "Topic 0"])
