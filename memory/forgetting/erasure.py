@@ -93,12 +93,12 @@ async def prune(database: Database, keep_days: int) -> None:
     """
     async with database.write() as db:
         await deliveries.prune(db)
+        await sessions.prune(db)
     # Only a crash leaves a temporary owner behind for so long.
     left = conversations.c.memory_owner.startswith(TEMPORARY), conversations.c.updated_at < time.time() - IDLE_SECONDS
     for (memory_owner,) in await read_rows(database, select(conversations.c.memory_owner).where(*left)):
         async with database.write(memory_owner) as db:
             await erase_owner(db, memory_owner)
-        await sessions.prune(db)
     stale = calls.c.made_at < time.time() - KEEP_SECONDS
     async for turn_ids in read_batches(database, select(calls.c.turn_id).where(stale), TURNS_PER_BATCH):
         async with write_batch(database, None) as db:
