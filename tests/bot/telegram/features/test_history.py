@@ -143,7 +143,7 @@ async def test_a_conversation_can_be_opened_unfolded_renamed_resumed_and_deleted
     await press(telegram, page, "Skerry")
     assert f"1. {TWO_HOPS}\nIts builder" in page.text
     await press(telegram, page, "Steps of 1")
-    assert "Intermediate answer: She was born in Bergen. [2]" in page.text and "Sources: 1 Skerry Light" in page.text
+    assert "Intermediate answer: She was born in Bergen. [2]" in page.text and "Sources: 2 Maren Holt" in page.text
     await press(telegram, page, "Back")
     await press(telegram, page, "Rename")
     assert (await reply_to(telegram, "Light *houses*")).text == "Renamed to “Light *houses*”."
