@@ -87,7 +87,7 @@ async def find_everything(world):
         assert labels(page)[0] == "Our beagle snores, 很吵 🐶"
         await press(telegram, page, "Skerry")
         await press(telegram, page, "Steps of 1")
-        assert "She was born in Bergen. [2]" in page.text and "Sources: 1 Skerry Light" in page.text
+        assert "She was born in Bergen. [2]" in page.text and "Sources: 2 Maren Holt" in page.text
         assert labels(await reply_to(telegram, "/history", chat=-5)) == ["Hello all"]
         assert "beagle" in (await reply_to(telegram, "/search 很吵")).text
         listing = (await reply_to(telegram, "/memory")).text

@@ -57,7 +57,7 @@ async def test_a_plain_answer_follows_two_commits_and_fourteen_statements(world)
             answer = await answer_to(telegram, "Suggest a name for a second boat.", user=2, username="ada")
     [(before, (turn, usage))] = counted
     queries = [statement for statement in before if not statement.startswith(("BEGIN", "COMMIT", "PRAGMA"))]
-    assert "Agent" in answer.text and before.count("COMMIT") == 2
+    assert answer.text == "OK." and before.count("COMMIT") == 2
     assert 5 < len(queries) <= 14, "\n".join(queries)
     # The answer and its charge are on disk. With no step to rerun from, its calls are not kept.
     assert turn == [("answered", 1, 0)]

@@ -58,8 +58,9 @@ async def test_after_a_kill_in_mid_plan_each_slot_gets_its_own_result(world):
 
     async with running(world) as telegram:
         await next_answer(telegram, 0)
-    assert "tortoise" in next(t for t in telegram.texts() if "slow one" in t and "quick one" not in t)
-    assert "hare" in next(t for t in telegram.texts() if "quick one" in t and "slow one" not in t)
+    steps = [step for text in telegram.texts() for step in text.split("\n\n")]
+    assert "tortoise" in next(t for t in steps if "slow one" in t and "quick one" not in t)
+    assert "hare" in next(t for t in steps if "quick one" in t and "slow one" not in t)
     assert sum(prompt.endswith("the quick one") for prompt in world.model.prompts) == 1
 
 
@@ -107,7 +108,7 @@ async def test_ask_shows_steps_and_sources_and_follows_on_without_a_token(world)
     status, out, err = await command("ask", "--strategy", "self-ask", TWO_HOPS)
     assert status == 0
     assert err.startswith("Follow up: Who built Skerry Light?\nIntermediate answer: It was built by Maren Holt. [1]\n")
-    assert out.startswith("Its builder, Maren Holt, came from Bergen. [2]\n[1] Skerry Light http://")
+    assert out.startswith("Its builder, Maren Holt, came from Bergen. [2]\n[2] Maren Holt http://")
 
     result = json.loads((await command("ask", "-c", "--json", "/selfask And when did she die?"))[1])
     assert result["answer"] == "Holt died in 1902. [1]"

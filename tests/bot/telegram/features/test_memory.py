@@ -231,7 +231,7 @@ async def test_a_document_is_stored_cited_by_name_and_page_and_can_be_deleted(wo
     telegram.send_file("Survey.DOCX", report())
     answer = await answer_to(telegram, "How many bolts does the quay need?")
     assert telegram.texts()[0].startswith("I have stored Survey.DOCX.")
-    assert "It needs 340 bolts. [1]\n\nSources: 1 Survey.DOCX, p. 2" in answer.text
+    assert "It needs 340 bolts. [p. 2]\n\nSources: Survey.DOCX\n" in answer.text
 
     await confirm(telegram, "/forget survey", "Forgotten.")
     await reply_to(telegram, "/new")
@@ -255,7 +255,7 @@ async def test_docstore_and_self_ask_read_the_users_documents(world, telegram):
     world.model.script(
         "Follow up: How many bolts does the quay need?", "340 bolts.", "So the final answer is: 340", "340."
     )
-    assert "survey.docx, p. 2" in (await answer_to(telegram, "/selfask What does the quay need?")).text
+    assert "[p. 2]\n\nSources: survey.docx" in (await answer_to(telegram, "/selfask What does the quay need?")).text
     assert "How many bolts does the quay need?" not in world.search.queries
 
 
