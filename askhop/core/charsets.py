@@ -8,7 +8,7 @@ def decode_text(data: bytes, declared: str = "", country: str = "") -> tuple[str
     With no label, Firefox's detector nominates the older encoding, since chardet takes capitals for another script.
     It favours the encodings of `country`, which is the sender's two-letter code.
     """
-    import chardetng_py
+    import chardetng_py  # type: ignore[import-untyped]
     from chardet import detect
     from chardet.registry import lookup_encoding
 

@@ -78,7 +78,8 @@ class StoredNumber(Cell):
 @cache
 def _load_names() -> tuple[dict[str, dict[str, int]], set[str]]:
     """Return the month that each word names in each official language, and the countries' own currency symbols."""
-    months, symbols, currencies = defaultdict[str, dict[str, int]](dict, mrz={"de": 3}), set(), defaultdict(list)
+    months = defaultdict[str, dict[str, int]](dict, mrz={"de": 3})  # German Excel writes March so.
+    symbols, currencies = set[str](), defaultdict[str, list[str]](list)
     for territory, languages in get_global("territory_languages").items():
         for language, use in languages.items():
             if use["official_status"] in ("official", "de_facto_official") and localedata.exists(language):

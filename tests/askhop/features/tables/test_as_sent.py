@@ -260,7 +260,8 @@ def test_a_file_is_read_as_its_sender_sees_it(name):
 async def test_every_such_file_reaches_the_model_and_its_queries_from_one_archive(world):
     queried = [name for name in CASES if CASES[name][1]]
     query = " UNION ALL ".join(
-        f"SELECT concat_ws('', *COLUMNS(*)::VARCHAR) FROM ({write_query(name)})" for name in queried
+        f"SELECT concat_ws('', *COLUMNS(*)) FROM (SELECT COLUMNS(*)::VARCHAR FROM ({write_query(name)}))"
+        for name in queried
     )
     world.model.script(Calls(("sql", {"query": query}), ("sql", {"query": "SELECT sum(n) FROM levels"})), "Done.")
     async with running(world, model={**world.sections["model"], "context_tokens": 200_000}) as telegram:
