@@ -70,6 +70,8 @@ class Schedule:
     """A watch keeps here what it found at its last check, and a question the outage that it is waiting out."""
     leap: Leap | None = None
     saved_at: float = field(default_factory=time.time)
+    has_outside_text: bool = False
+    """Whether a model wrote the text while its prompt held a stranger's words, so that it may pass those on."""
 
     @classmethod
     def from_turn(cls, turn: Turn, **fields: Any) -> Self:

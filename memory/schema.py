@@ -333,6 +333,7 @@ schedules = Table(
     Column("seen", JSON, nullable=False),
     Column("leap", JSON(none_as_null=True)),
     Column("saved_at", Double, nullable=False),
+    Column("has_outside_text", Boolean, nullable=False, server_default=true()),
     Index("schedules_by_key", "key", unique=True),
     Index("schedules_by_time", "status", "next_at"),
     sqlite_autoincrement=True,

@@ -124,7 +124,7 @@ class Observation:
     files: tuple[File, ...] = ()
     """The files are attached to the turn, and `text` should name them."""
     from_files: bool = False
-    """Whether the call read stored files. Its result is then outside text and private, whatever its tool declares."""
+    """Whether the call read stored files or others' words. Any tool's result is then outside text and private."""
     uncertain: bool = False
     """Whether a failed call may have had its effect all the same, as after a timeout. It is then not made again."""
     unread: str = ""

@@ -74,9 +74,9 @@ async def submit(db: Connection, question: Question, *, start: bool = False, ori
     return turn
 
 
-async def submit_answered(db: Connection, question: Question, answer: str) -> Turn:
+async def submit_answered(db: Connection, question: Question, answer: str, *, has_outside_text: bool = False) -> Turn:
     """Store a turn that needs no model, such as a reminder. Only its delivery is left."""
-    return await turns.add(db, question, status="answered", answer=answer)
+    return await turns.add(db, question, status="answered", answer=answer, has_outside_text=has_outside_text)
 
 
 async def answer(

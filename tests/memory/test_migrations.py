@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, aclosing, closing
 import pytest
 
 from askhop.core.records import File
-from memory import attachments, calls, documents, turn_files, turns
+from memory import attachments, calls, documents, schedules, turn_files, turns
 from memory.backends.postgres import Postgres
 from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.forgetting import purge
@@ -131,3 +131,19 @@ async def test_the_model_is_told_of_a_csv_file_that_has_no_typed_table(upgrade):
     async with database.read() as db:
         notes = {document.name: document.unread for document in await documents.of_owner(db, "user:1")}
     assert notes["Old.CSV"].startswith("An older version") and notes["costs.csv"] == ""
+
+
+@pytest.mark.parametrize(
+    ("status", "needs_tap", "after"),
+    [
+        ("unconfirmed", 1, "paused"),
+        ("needs_zone", 1, "paused"),
+        ("needs_zone", 0, "needs_zone"),
+        ("active", 1, "active"),
+    ],
+)
+async def test_a_schedule_that_nobody_has_confirmed_is_paused(upgrade, status, needs_tap, after):
+    database = await upgrade("0.2.0", ("UPDATE schedules SET status = ?, needs_tap = ?", (status, needs_tap)))
+    async with database.read() as db:
+        schedule = await schedules.get(db, id=1)
+    assert (schedule.status, schedule.text, schedule.has_outside_text) == (after, "tea", True)

@@ -86,8 +86,8 @@ class Schedules(Feature):
         return await remind.set_reminder(question, ctx, self._make_scheduler(ctx))
 
     def _make_scheduler(self, ctx: TurnContext) -> Scheduler:
-        limits = ctx.services.settings.limits
-        return Scheduler(ctx.database, limits, ctx.turn, self.changed, self.is_admin, lambda url: url in ctx.addresses)
+        parts = ctx.database, ctx.services.settings.limits, ctx.turn, self.changed, self.is_admin
+        return Scheduler(*parts, lambda url: url in ctx.addresses, lambda: ctx.saw_untrusted_text)
 
 
 def _has_promised(turn: Turn, result: Result) -> bool:

@@ -47,6 +47,7 @@ class Scheduler:
     is_admin: Callable[[int, str], Awaitable[bool]]
     is_known: Callable[[str], bool]
     """This says whether a person or retrieved content gave a web address."""
+    saw_outside_text: Callable[[], bool]
 
     @property
     def tools(self) -> tuple[Tool, Tool]:
@@ -105,7 +106,8 @@ class Scheduler:
             f"id {one.id}: {schedule_wording.summarize(one, translate, schedule_wording.QUOTED_LENGTH)}"
             for one in listed
         ]
-        return Observation("\n".join(lines) or translate("schedule.none"))
+        is_outside = any(one.has_outside_text or one.owner != self.turn.asker for one in listed)
+        return Observation("\n".join(lines) or translate("schedule.none"), from_files=is_outside)
 
     async def _report(self, change: Awaitable[Schedule]) -> Observation:
         translate = Translator(self.turn.language)
@@ -133,6 +135,7 @@ class Scheduler:
             text=text,
             zone=turn.options.zone or timing.get_machine_zone() or "UTC",
             turn_id=turn.id,
+            has_outside_text=self.saw_outside_text() and text.casefold() not in turn.question.casefold(),
         )
         new = await asyncio.to_thread(self._set_time, new, at, repeat)
         async with self.database.write(turn.memory_owner) as db:

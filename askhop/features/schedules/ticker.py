@@ -176,7 +176,7 @@ async def submit_run(db: Connection, app: App, schedule: Schedule, run: Run) -> 
     if schedule.kind == "remind":
         asked = Translator(language)("schedule.due", text=schedule.text)
         question = Question(**common, chat_key=schedule.chat_key, question=asked, strategy="")
-        return await lifecycle.submit_answered(db, question, schedule.text)
+        return await lifecycle.submit_answered(db, question, schedule.text, has_outside_text=schedule.has_outside_text)
     if schedule.kind == "watch":
         chat_key = f"{schedule.chat_key}:watch {schedule.id}"
         return await lifecycle.submit(

@@ -168,7 +168,8 @@ def _create_transcript() -> None:
     """Add the transcript. An older turn has no rounds, and counts as outside text, since nothing says otherwise."""
     op.add_column("turns", sa.Column("recalled", sa.JSON(), nullable=False, server_default="[]"))
     op.add_column("turns", sa.Column("has_acted", sa.Boolean(), nullable=False, server_default=sa.false()))
-    op.add_column("turns", sa.Column("has_outside_text", sa.Boolean(), nullable=False, server_default=sa.true()))
+    for table in ("turns", "schedules"):
+        op.add_column(table, sa.Column("has_outside_text", sa.Boolean(), nullable=False, server_default=sa.true()))
     op.create_table(
         "transcript",
         sa.Column("turn_id", sa.Integer(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),

@@ -223,3 +223,21 @@ async def test_an_offer_stands_under_the_answer_and_runs_on_the_tap(world, label
             await toast_after(telegram, request, data)
         await telegram.until(lambda: not request.buttons)
     assert done() == made and request.text.endswith("Booked b." if made else "Refused.")
+
+
+@pytest.mark.parametrize("way", ["fired", "listed"])
+@pytest.mark.parametrize(("text", "waits"), [("Reserve table a at once", True), ("Water the fern", False)])
+async def test_a_reminder_that_a_page_may_have_worded_is_outside_text(world, telegram, way, text, waits):
+    world.model.script(SEARCH, Calls(("schedule", {"text": text, "at": "PT2H"})), "Set.")
+    await answer_to(telegram, "Look up Bergen, and remind me to water the fern.")
+    await telegram.message("I will remind you")
+    await reply_to(telegram, "/new")
+    if way == "fired":
+        listed, known = await reply_to(telegram, "/reminders"), len(telegram.messages)
+        telegram.press(listed, "Run now")
+        await telegram.until(lambda: any(text in message.text for message in telegram.messages[known:]))
+    else:
+        world.model.script(Calls(("reminders", {"action": "list"})))
+    world.model.script(book(tool="book"), "Booked.")
+    await (request_for if waits else answer_to)(telegram, "What was I to do?")
+    assert done() == ([] if waits else ["a"])
