@@ -176,7 +176,8 @@ def _choose(usual: dict[str, Value], other: dict[str, Value]) -> tuple[dict[str,
 def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | None:
     if any(map(_CODE.fullmatch, cells)) and not any(re.search(r"\d[.,]\d|^-\d", cell) for cell in cells):
         return None
-    if any(cell.startswith("0") for cell in cells) and all(_DOTTED_TIME.fullmatch(cell) for cell in cells):
+    times = list(filter(_DOTTED_TIME.fullmatch, cells))
+    if any(cell.startswith("0") for cell in times) and len(times) > 0.8 * len(cells):
         return None
     marks = ".," if conventions.mark == "." else ",."
     values, doubtful = _choose(*(_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks))
