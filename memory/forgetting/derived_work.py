@@ -52,7 +52,8 @@ async def erase_recalled(database: Database, memory_owner: str, since: int) -> N
 
 def _empty_if_recalled(step: Step, language: str) -> Step:
     # A turn has the English title if its language had no translation at the time.
-    forms = [Translator(code).get("memory.conversation").split("{day}") for code in (language, "en")]
+    templates = [Translator(code)("memory.conversation", day="DAY") for code in (language, "en")]
+    forms = [template.split("DAY") for template in templates]
     titles = [source.title for source in step.sources if not source.url]
     is_titled = any(title.startswith(start) and title.endswith(end) for title in titles for start, end in forms)
     is_recalled = step.kind == "recall" or is_titled

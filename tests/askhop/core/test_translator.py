@@ -1,6 +1,8 @@
 """The languages keep in step with English, and English with the code."""
 
 import ast
+import re
+from datetime import datetime
 from pathlib import Path
 from string import Formatter
 from typing import get_args
@@ -16,7 +18,7 @@ from bot.telegram.features import COMMANDS
 ROOT = Path(__file__).parents[3]
 ENGLISH = strings("en")
 TRANSLATIONS = [language for language in languages() if language != "en"]
-OPERATOR_SECTIONS = ("eval", "doctor")
+OPERATOR_SECTIONS = ("eval", "doctor", "advice")
 
 
 def name_of(key):
@@ -127,8 +129,69 @@ def test_the_doctor_has_advice_for_every_search_provider():
     assert {f"advice.{provider}" for provider in get_args(ProviderName)} <= set(ENGLISH)
 
 
-@pytest.mark.parametrize(("code", "language"), [("zh-hans", "zh"), ("zh_CN.UTF-8", "zh"), ("fi", "en"), ("C", "en")])
+@pytest.mark.parametrize(
+    ("code", "language"), [("zh-hans", "zh"), ("pt-br", "pt"), ("de_AT.UTF-8@euro", "de"), ("fi", "en"), ("C", "en")]
+)
 def test_a_telegram_code_or_a_locale_picks_the_language(code, language, monkeypatch):
     assert Translator(code)("chat.new") == strings(language)["chat.new"]
     monkeypatch.setenv("LC_ALL", code)
     assert str(Failure("no_speech")) == strings(language)["error.no_speech"]
+
+
+@pytest.mark.parametrize(
+    ("code", "count", "words"),
+    [
+        ("en", 1, "1 step"),
+        ("en", 21, "21 steps"),
+        ("ru", 21, "21 шаг"),
+        ("ru", 3, "3 шага"),
+        ("ru", 11, "11 шагов"),
+        ("fr", 0, "0 étape"),
+        ("fi", 1, "1 step"),
+    ],
+)
+def test_a_count_picks_its_plural_form(code, count, words):
+    assert Translator(code)("answer.steps", count=count) == words
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [
+        ("en", "12,341 tokens, $0.5000"),
+        ("de", "12.341 Tokens, 0,5000 $"),
+        ("ru", "12\xa0341 токен, 0,5000 $"),
+        ("es", "12.341 tokens, 0,5000 US$"),
+        ("es-mx", "12,341 tokens, 0.5000 US$"),
+        ("es-nowhere", "12.341 tokens, 0,5000 US$"),
+        ("fi-fi", "12,341 tokens, $0.5000"),
+    ],
+)
+def test_numbers_have_the_marks_of_the_language_and_region(code, words):
+    assert Translator(code)("usage.priced", tokens=12341, cost=0.5) == words
+
+
+@pytest.mark.parametrize(
+    ("code", "words"),
+    [("en", "2 March 2027, 17:05"), ("de", "2. März 2027, 17:05"), ("pt-br", "2 de março de 2027, 17:05")],
+)
+def test_a_time_is_written_as_the_language_does(code, words):
+    assert Translator(code).format_time(datetime.fromisoformat("2027-03-02T17:05+09:00"), "long") == words
+
+
+def test_a_missing_string_is_english_with_english_numbers():
+    assert "doctor.model" not in strings("de")
+    assert Translator("de")("doctor.model", name="X", tokens=8000).endswith("up to 8,000 tokens of context.")
+
+
+@pytest.mark.parametrize("language", languages())
+def test_every_string_can_be_filled_in(language):
+    translate = Translator(language)
+    for key in {name_of(key) for key in ENGLISH}:
+        assert "{" not in translate(key, **{name: 2 for name, _ in placeholders(ENGLISH[key])}), key
+
+
+@pytest.mark.parametrize("language", languages())
+def test_commands_in_a_translation_are_those_of_the_english(language):
+    for key, text in strings(language).items():
+        named = [set(re.findall(r"(?<![\w/.:])/[a-z]+", one)) for one in (text, ENGLISH.get(name_of(key), ""))]
+        assert named[0] == named[1], key

@@ -213,6 +213,10 @@ def test_a_recurring_one_that_is_moved_keeps_its_rhythm(repeat, at, expected):
         ("", "en", "Friday 15 January 2027, 17:00 (Europe/Berlin)"),
         ("FREQ=WEEKLY;BYDAY=FR", "zh", "每周的星期五。下一次：星期五 2027年1月15日 17:00（Europe/Berlin）"),
         ("FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR", "en", "Every week on Monday, Tuesday, Wednesday, Thursday and Friday."),
+        ("FREQ=MONTHLY;BYMONTHDAY=3,11,22", "en", "Every month on the 3rd, 11th and 22nd day."),
+        ("FREQ=YEARLY;BYMONTH=3;BYDAY=2MO", "de", "Jedes Jahr im März am 2. Montag. Nächstes Mal: Montag, 8. März"),
+        ("FREQ=MONTHLY;BYMONTHDAY=1,15", "fr", "Chaque mois, le 1er et 15e jour."),
+        ("FREQ=DAILY;INTERVAL=5", "ru", "Раз в 5 дней\nВ следующий раз: пятница, 15 января 2027"),
         ("FREQ=MONTHLY;INTERVAL=2;BYDAY=-1SU;COUNT=2", "en", "Every 2 months on the last Sunday, until 28 March 2027."),
     ],
 )

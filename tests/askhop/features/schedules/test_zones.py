@@ -1,6 +1,7 @@
 import pytest
 
-from askhop.features.schedules.zones import find_zone
+from askhop.core.translator import Translator, languages
+from askhop.features.schedules.zones import find_zone, suggest_zones
 
 
 @pytest.mark.parametrize(
@@ -20,6 +21,8 @@ from askhop.features.schedules.zones import find_zone
         ("Porto", "Europe/Lisbon"),
         ("Tromsø, Norway", "Europe/Oslo"),
         ("Juárez, Mexico", "America/Ciudad_Juarez"),
+        ("Österreich", "Europe/Vienna"),
+        ("Казань", "Europe/Moscow"),
         ("India", "Asia/Kolkata"),
     ],
 )
@@ -32,3 +35,9 @@ async def test_a_zone_is_found_by_its_name_or_by_a_city_in_any_language(text, zo
 )
 async def test_other_words_name_no_zone(text):
     assert await find_zone(text) is None
+
+
+@pytest.mark.parametrize("language", languages())
+async def test_the_city_on_a_button_can_also_be_typed(language):
+    zones = suggest_zones(Translator(language))
+    assert {await find_zone(city): city for city in zones.values()} == zones
