@@ -63,7 +63,7 @@ def is_plain_reply(result: Result, default_strategy: str) -> bool:
 def footer(result: Result, titles: Mapping[str, str], translate: Translator) -> str:
     way = " → ".join(title(name, titles, translate) for name in (result.strategy, result.route) if name)
     count = len(result.steps)
-    steps = [translate("answer.step" if count == 1 else "answer.steps", count=count)] if count else []
+    steps = [translate("answer.steps", count=count)] if count else []
     return " · ".join(
         filter(None, [way, *steps, translate("answer.seconds", seconds=result.seconds), tally(result, translate)])
     )

@@ -86,6 +86,10 @@ class Translator(Formatter):
         """Write a day. `form` is "medium", "long" or a CLDR pattern, such as "EEEE" for the weekday."""
         return dates.format_date(day, form, self.locale)
 
+    def format_month(self, day: date, skeleton: str = "yMMMM") -> str:
+        """Write a month and its year. The skeleton "yMMM" shortens the name."""
+        return dates.format_date(day, self.locale.datetime_skeletons[skeleton], self.locale)
+
     def format_time(self, moment: datetime, form: str = "medium") -> str:
         """Write a day and its time by the clock, to the minute."""
         clock = dates.format_time(moment.time(), "short", locale=self.locale)

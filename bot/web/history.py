@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Sequence
-from datetime import UTC, date, datetime
+from datetime import date
 from functools import partial
 from itertools import groupby
 from tempfile import TemporaryFile
@@ -10,7 +10,6 @@ from typing import Any, get_args
 from urllib.parse import quote
 
 from aiohttp import web
-from babel.dates import format_skeleton
 from markupsafe import Markup, escape
 
 from askhop.core.citations import strip_citations
@@ -64,13 +63,9 @@ def group_by_date(visit: Visit, listed: Sequence[Conversation]) -> list[tuple[st
         moment = visit.local_time(conversation.updated_at)
         if (age := (today - moment.date()).days) < 7:
             return translate("web.today" if age < 1 else "web.yesterday" if age == 1 else "web.this_week")
-        return _name_month(visit, moment)
+        return translate.format_month(moment)
 
     return [(period, list(group)) for period, group in groupby(listed, name_period)]
-
-
-def _name_month(visit: Visit, day: date) -> str:
-    return format_skeleton("yMMMM", datetime(day.year, day.month, 1, tzinfo=UTC), locale=visit.translate.locale)
 
 
 async def show_new(visit: Visit) -> web.Response:
@@ -128,7 +123,7 @@ async def show_history(visit: Visit) -> web.Response:
         has_more=len(matches) > MATCHES or len(listed) > LISTED,
         matches=matches[:MATCHES],
         groups=group_by_date(visit, listed[:LISTED]),
-        months=[(_name_month(visit, date.fromisoformat(f"{month.name}-01")), month) for month in months],
+        months=[(visit.translate.format_month(date.fromisoformat(f"{month.name}-01")), month) for month in months],
         snippet=partial(_make_snippet, query=query),
     )
 

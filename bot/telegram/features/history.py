@@ -3,6 +3,7 @@
 import logging
 import time
 from dataclasses import dataclass, replace
+from datetime import date, datetime
 from functools import partial
 
 from telegram.error import BadRequest
@@ -76,7 +77,9 @@ async def show_list(request: Request, data: str) -> None:
     last = (total - 1) // LISTED * LISTED
     offset = parse_id(data) if parse_id(data) < total else last
     found = await conversations.recent(request.db, memory_owner, LISTED, offset)
-    rows = [((f"{request.day(c.updated_at)} · {get_title(request, c)}", f"open:{c.id}:0:{offset}"),) for c in found]
+    rows = [
+        ((f"{_format_day(request, c.updated_at)} · {get_title(request, c)}", f"open:{c.id}:0:{offset}"),) for c in found
+    ]
     moves = (
         ("⏮", 0, offset > LISTED),
         ("◀", max(offset - LISTED, 0), offset > 0),
@@ -89,11 +92,18 @@ async def show_list(request: Request, data: str) -> None:
     return request.show(join(" · ", [styled(translate("history.title"), "bold"), extent]), (*rows, pages, jump))
 
 
+def _format_day(request: Request, timestamp: float) -> str:
+    return request.translate.format_date(datetime.fromtimestamp(timestamp, request.zone))
+
+
 async def show_months(request: Request, data: str) -> None:
     """Offer the months to jump to. The data is the place to return to, and a page."""
     place, page = read_place(request, data, 0), parse_ids(data, 2)[1]
     months = (await conversations.list_months(request.db, request.incoming.memory_owner, request.zone))[page * MONTHS :]
-    buttons = [(f"{month.name} ({month.count})", f"history:{month.offset}") for month in months[:MONTHS]]
+    buttons = []
+    for month in months[:MONTHS]:
+        name = request.translate.format_month(date.fromisoformat(f"{month.name}-01"), "yMMM")
+        buttons.append((f"{name} ({month.count})", f"history:{month.offset}"))
     rows = (tuple(buttons[start : start + 3]) for start in range(0, len(buttons), 3))
     pages = make_page_buttons(f"months:{place.token}", page, len(months) > MONTHS)
     request.show(styled(request.translate("history.months"), "bold"), (*rows, pages, (place.back,)))
@@ -107,7 +117,7 @@ async def open_conversation(request: Request, data: str) -> None:
     ids = list(await turns.load_askers(request.db, conversation.id))
     first = page * TURNS_SHOWN
     shown = dict(enumerate(await turns.by_id(request.db, ids[first : first + TURNS_SHOWN]), first + 1))
-    briefs = [styled(get_title(request, conversation), "bold") + f" · {request.day(conversation.started_at)}"]
+    briefs = [styled(get_title(request, conversation), "bold") + f" · {_format_day(request, conversation.started_at)}"]
     for n, turn in shown.items():
         outcome = clip(turn.error or render(turn.answer).text or translate("history.unanswered"), 400)
         briefs.append(join("\n", [styled(f"{n}. {clip(turn.question, 200)}", "bold"), outcome]))
@@ -203,7 +213,7 @@ async def _show_matches(request: Request, query: str, page: int) -> None:
         return await _show_matches(request, query, 0) if page else request.show(request.translate("history.no_match"))
     blocks, rows = [], []
     for n, match in enumerate(found[:MATCHES], first + 1):
-        title, day = get_title(request, match.conversation), request.day(match.conversation.updated_at)
+        title, day = get_title(request, match.conversation), _format_day(request, match.conversation.updated_at)
         head = join(" · ", [f"{n}. {day}", _mark(title, query), _mark(match.file, query)])
         blocks.append(join("\n", [head, _mark(match.text, query)]))
         rows.append(((f"{n}. {title}", await _make_open_data(request, match.conversation.id, match.turn_id, place)),))

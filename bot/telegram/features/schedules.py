@@ -21,7 +21,7 @@ from askhop.features.schedules.recurrence import to_instant, to_wall
 from askhop.features.schedules.schedule_limits import check_limits
 from askhop.features.schedules.scheduler import ZONE_ASKED
 from askhop.features.schedules.ticker import LATE_SECONDS, Ticker, submit_run
-from askhop.features.schedules.zones import find_named_zone, find_zone
+from askhop.features.schedules.zones import find_named_zone, find_zone, suggest_zones
 from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.sending import Button, Keyboard, Post
 from bot.telegram.face import Action, Face, Request, Runtime, make_page_buttons, parse_id
@@ -39,7 +39,6 @@ from memory.turns import Question, Turn
 LISTED = 8
 
 
-ZONES = ("UTC", "Europe/London", "Europe/Paris", "America/New_York", "America/Los_Angeles", "Asia/Shanghai")
 SNOOZES = {"minutes": "PT10M", "hour": "PT1H", "day": "P1D"}
 
 MAX_CITY_WORDS = 5
@@ -190,7 +189,7 @@ def render_confirmation(schedule: Schedule, translate: Translator) -> tuple[Rich
     cancel = (translate("button.cancel"), f"schedule:{schedule.id}:cancel")
     keyboard: Keyboard = () if schedule.status == "cancelled" else ((cancel,),)
     if schedule.status == "needs_zone":
-        zones = [(zone.rpartition("/")[2].replace("_", " "), f"zone:{schedule.id}:{zone}") for zone in ZONES]
+        zones = [(city, f"zone:{schedule.id}:{zone}") for zone, city in suggest_zones(translate).items()]
         keyboard = (tuple(zones[:3]), tuple(zones[3:]), (cancel,))
     return RichText(schedule_wording.confirm(schedule, translate)), keyboard
 

@@ -58,7 +58,7 @@ async def test_the_oldest_of_200_is_two_taps_away_and_every_way_back_returns_the
     page = await reply_to(telegram, "/history")
     await press(telegram, page, "⏭")
     assert (page.text, labels(page)[:2]) == ("Your conversations · 199–200 of 200", ["Topic 1", "Topic 0"])
-    for label in ("Jump to a month", "2024-03 (20)"):
+    for label in ("Jump to a month", "Mar 2024 (20)"):
         await press(telegram, page, label)
     there = labels(page)
     assert there[0] == "Topic 59"
