@@ -54,7 +54,7 @@ async def search(
     recent: Annotated[Recency | None, "for news and the like only: how far back to look"] = None,
     *,
     provider: Provider,
-    top_pages: TopPages | None,
+    top_pages: TopPages | None = None,
     context: ToolContext,
 ) -> Observation:
     if not (text := " ".join(query.split())):
