@@ -26,7 +26,7 @@ from memory.database import Connection
 from memory.search import index
 from memory.sessions import Visitor
 
-VISITOR, REPEATS, LONG_TURNS = Visitor("1"), 20, 20
+VISITOR, REPEATS, LONG_TURNS = Visitor("1"), 9, 20
 WORDS = [f"w{number}x" for number in range(20_000)]
 WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 SOURCE = Source("A page", "https://example.org/page")
@@ -44,14 +44,16 @@ async def store_conversation(db: Connection, rng: random.Random, asked_at: float
         fields = {"question": write(rng, 10), "strategy": "auto", "day": "", "asked_at": asked_at}
         question = turns.Question(memory_owner=VISITOR.memory_owner, chat_key="1:0", asker="1", **fields)
         sentences = [write(rng, 15) for _ in range(5)]
+        answer = " ".join(f"{sentence} [1]." for sentence in sentences) + f"\n\n{TABLE_AND_CODE}"
+        claims = [Claim(f"{one}.", "supported", SOURCE, one, end=answer.index(one) + len(one) + 5) for one in sentences]
         turn = await turns.add(
             db,
             question,
             status="answered",
-            answer=" ".join(f"{sentence} [1]." for sentence in sentences) + f"\n\n{TABLE_AND_CODE}",
+            answer=answer,
             sources=(SOURCE,),
             steps=tuple(Step("follow_up", write(rng, 6), write(rng, 10), (SOURCE,), number=n) for n in (1, 2)),
-            claims=tuple(Claim(f"{sentence}.", "supported", SOURCE, sentence) for sentence in sentences),
+            claims=tuple(claims),
         )
         stored.append(turn)
     await index.add(db, map(index.entry_of, stored))

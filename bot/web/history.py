@@ -33,7 +33,7 @@ from memory.search.history_search import Match, search
 
 log = logging.getLogger(__name__)
 
-IN_SIDEBAR, LISTED, MATCHES, TURNS_SHOWN = 40, 100, 20, 20
+IN_SIDEBAR, LISTED, MATCHES, TURNS_SHOWN = 40, 100, 10, 10
 MAX_QUERY, SNIPPET_LENGTH = 300, 200
 
 _HELPERS = {
@@ -113,6 +113,7 @@ async def show_history(visit: Visit) -> web.Response:
             matches = await search(db, visit.memory_owner, query, limit=MATCHES + 1, offset=start, zone=visit.zone)
         else:
             listed = await conversations.recent(db, visit.memory_owner, LISTED + 1, start)
+        if "months" in visit.request.query:  # They are counted over every conversation, so only when asked for.
             months = await conversations.list_months(db, visit.memory_owner, visit.zone)
     return await render_page(
         visit,

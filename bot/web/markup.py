@@ -23,7 +23,6 @@ from askhop.core.markdown import Formula, find_line_starts, is_web_address, pars
 from askhop.core.records import Claim, Source
 from askhop.core.translator import Translator
 from bot import wording
-from strategies.evidence.claims import locate_claims
 
 MAX_HIGHLIGHTED = 20_000
 
@@ -46,7 +45,7 @@ def render_answer(
     """Render an answer. Each claim ends in a button that opens the element with the id "claim-TURN-POSITION"."""
     line_starts = find_line_starts(markdown)
     by_line: dict[int, list[_Shown]] = {}
-    for position, claim in enumerate(locate_claims(markdown, claims)):
+    for position, claim in enumerate(claims):
         if claim.end and claim.verdict != "common":
             shown = _Shown(claim, f"claim-{turn_id}-{position}", translate(f"claims.{claim.verdict}"))
             by_line.setdefault(bisect_right(line_starts, claim.end - 1) - 1, []).append(shown)

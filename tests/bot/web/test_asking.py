@@ -165,6 +165,7 @@ async def test_conversations_are_paged_renamed_exported_and_shown_in_the_persons
     async with open_storage(world.prepare()) as database:
         await store_conversations(database, [(f"Question {n}", f"Answer {n}") for n in range(101)])
     assert [b.text for b in (await client.read("/history?start=100")).select(".entries b")] == ["Question 0"]
+    assert sum(int(month.text) for month in (await client.read("/history?months")).select(".months small")) == 101
     await client.post("/c/1/rename", data={"title": " The\nfirst "})
     assert "The first" in (exported := await client.get("/c/1/export.md")).text and "Answer 1" not in exported.text
     assert "Answer 100" in (await client.get("/export.json")).text
@@ -196,3 +197,15 @@ async def test_with_no_owner_the_page_has_the_terminals_memory_and_no_schedules(
 async def test_beside_a_running_bot_the_command_points_to_its_link(world, client):
     with pytest.raises(Failure, match="send it /web"):
         await serve_locally(world.prepare(), find_free_port())
+
+
+async def test_a_long_conversation_has_pages_that_hold_each_turn_once(world, client):
+    path = await client.ask("Question 0")
+    for number in range(1, 12):
+        await client.wait(path)
+        await client.ask(f"Question {number}", path)
+    last = await client.read(path)
+    first = await client.read(path + last.find("a", string="Earlier messages")["href"])
+    assert [turn["id"] for page in (first, last) for turn in page.select(".turn")] == [
+        f"turn-{n}" for n in range(1, 13)
+    ]

@@ -15,7 +15,7 @@ SOURCES = Source("Ebro", "https://example.org/ebro"), Source("notes.txt")
 
 def render(markdown):
     """Render a text in which every statement has failed the check."""
-    claims = [Claim(statement.text, "unsupported") for statement in split_statements(markdown)]
+    claims = [Claim(statement.text, "unsupported", end=statement.end) for statement in split_statements(markdown)]
     return BeautifulSoup(render_answer(markdown, SOURCES, claims, 7, Translator("en")), "html.parser"), claims
 
 
