@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 
 from markupsafe import Markup
 
+from askhop.core.citations import cited_numbers
 from askhop.core.records import Source
 from askhop.engine import approvals
 from askhop.engine.result import Result
@@ -60,6 +61,12 @@ class TurnView:
             return DRAFT_MILLISECONDS
         is_followed = not turn.post_processed and time.time() < turn.asked_at + turn.seconds + FOLLOW_SECONDS
         return WAITING_MILLISECONDS if not turn.delivered or is_followed else 0
+
+    @property
+    def cited(self) -> dict[int, Source]:
+        """The sources that the answer cites, by their numbers."""
+        numbers = cited_numbers(self.result.answer)
+        return {number: source for number, source in enumerate(self.result.sources, 1) if number in numbers}
 
     @property
     def sources(self) -> list[Source]:

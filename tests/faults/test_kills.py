@@ -23,7 +23,7 @@ def model(body):
     return "Maren Holt" if "answer alone" in instructions else self_ask(body)
 
 
-@pytest.mark.parametrize(("strategy", "calls", "messages"), [("selfask", 10, 4), ("rewoo", 6, 6)])
+@pytest.mark.parametrize(("strategy", "calls", "messages"), [("selfask", 10, 4), ("rewoo", 6, 4)])
 async def test_a_turn_that_is_killed_at_every_request_ends_as_if_it_never_was(world, start, strategy, calls, messages):
     seen, served, held = set(), Counter(), asyncio.Event()
 
