@@ -59,7 +59,7 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
             web,
             Python(settings, backend, skills),
             Skills(skills, has_sandbox=bool(backend)),
-            Documents(),
+            Documents(has_sandbox=bool(backend)),
             Pictures(app),
             Tables(),
             Images(),

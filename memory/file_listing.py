@@ -7,6 +7,7 @@ from typing import Any, Literal
 from sqlalchemy import BindParameter, Integer, Select, bindparam, cast, func, literal, select
 
 from askhop.core.records import File, FileRole
+from memory import attachments as stored_bytes
 from memory import documents as stored_documents
 from memory import turn_files as files_of_turns
 from memory.database import Connection
@@ -88,6 +89,14 @@ async def remove_made_file(db: Connection, memory_owner: str, name: str) -> None
     named = turn_files.c.name == name, _IS_MADE | (turn_files.c.role == "opened")
     shown = await db.scalars(select(turns.c.id).join(turn_files).where(owned_by(memory_owner), *named))
     await erase_work(db, memory_owner, list(shown))
+
+
+async def load_originals(db: Connection, turn: Turn) -> list[File]:
+    """Load the uploads that a turn has drawn on, and the files that its conversation has fetched."""
+    used = select(document_uses.c.document_id).filter_by(turn_id=turn.id)
+    ids = set(await db.scalars(select(documents.c.attachment_id).where(documents.c.id.in_(used))))
+    wanted = [file for file in await list_files(db, turn) if file.attachment_id in ids or file.role == "fetched"]
+    return [File(file.name, await stored_bytes.load(db, file.attachment_id) or b"") for file in wanted]
 
 
 async def record_opening(db: Connection, turn: Turn, files: Sequence[StoredFile]) -> None:

@@ -113,7 +113,7 @@ class Origin:
     web: bool = False
     """The question was asked on the web page, which shows its answer. Only the schedules that it sets go to `chat`."""
     outdates: tuple[int, ...] = ()
-    """These turns answered the question before it was edited. Their answers are taken out of the chat."""
+    """These turns came before an edit, or waited for approval. Their answers and buttons are taken out of the chat."""
 
     @property
     def is_queued(self) -> bool:

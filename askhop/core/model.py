@@ -63,6 +63,8 @@ class Reply:
     used_fallback_model: bool = False
     trimmed: bool = False
     """Whether part of the prompt was left out, to fit the model's context."""
+    lost_tool: bool = False
+    """Whether the server has just refused a tool's schema, so that the tool is left out from now on."""
 
     @property
     def message(self) -> Message:

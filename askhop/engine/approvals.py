@@ -131,13 +131,14 @@ async def end_waiting(db: Connection, cause: Lapse, **wanted: Any) -> list[int]:
     return turn_ids
 
 
-async def end_expired(database: Database) -> None:
-    """End the turns that have waited for a day."""
+async def end_expired(database: Database) -> list[Turn]:
+    """End the turns that have waited for a day, and return them."""
     async with database.read() as db:
         expired = await turns.by_id(db, await effects.list_waiting_turns(db, before=time.time() - effects.OPEN_SECONDS))
     for turn in expired:
         async with database.write(turn.memory_owner) as db:
             await end_waiting(db, "expired", id=turn.id)
+    return expired
 
 
 def format_effect(effect: Effect) -> str:

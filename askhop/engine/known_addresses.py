@@ -62,7 +62,10 @@ def _spell_out(link: MarkdownLink) -> str:
 
 
 def get_host(url: str) -> str:
-    return re.split(r"[/?#:]", _normalize(url))[0].rpartition("@")[2]
+    """Return the host that an address leads to. What stands before an @ only looks like one."""
+    url = url.strip()
+    authority = re.split(r"[/?#]", url.partition("://")[2] if is_web_address(url) else url)[0]
+    return _normalize(authority.rpartition("@")[2].partition(":")[0])
 
 
 def _normalize(url: str) -> str:

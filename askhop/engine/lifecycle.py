@@ -54,9 +54,11 @@ async def submit(db: Connection, question: Question, *, start: bool = False, ori
     """
     theirs = {"chat_key": question.chat_key, "asker": question.asker}
     if question.origin.run:
-        await approvals.end_waiting(db, "expired", **theirs, question=question.question)
+        ended = await approvals.end_waiting(db, "expired", **theirs, question=question.question)
     else:
-        await approvals.end_waiting(db, "message", **theirs)
+        ended = await approvals.end_waiting(db, "message", **theirs)
+    outdates = tuple(dict.fromkeys([*question.origin.outdates, *ended]))
+    question = replace(question, origin=replace(question.origin, outdates=outdates))
     if not original:
         return await turns.add(db, question, attempts=int(start))
     turn = await turns.add(

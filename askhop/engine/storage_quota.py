@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from dataclasses import replace
 
-from askhop.core.records import Observation
+from askhop.core.records import File, Observation
 from askhop.core.tool_results import add_note
 from askhop.core.translator import Failure
 from askhop.engine.services import Services
@@ -25,10 +25,21 @@ async def check_quota(services: Services, turn: Question, contents: Collection[b
         raise Failure("storage_full", used=used / 2**20, needed=needed / 2**20, megabytes=megabytes)
 
 
-async def keep_within_quota(services: Services, turn: Turn, found: Observation) -> Observation:
-    """Take out a result's files if there is no room for them. The call was made, so it does not count as failed."""
+async def has_room(services: Services, turn: Turn, files: Collection[File], earlier: Collection[File]) -> bool:
+    """Say whether a turn may add these files to its `earlier` ones, which are stored only when it ends."""
+    replaced = {file.name for file in files if file.overwrites}
+    kept = [file for file in earlier if files and file.name not in replaced]
     try:
-        await check_quota(services, turn, [file.data for file in found.files])
+        await check_quota(services, turn, [file.data for file in (*kept, *files)])
     except Failure:
-        return add_note(replace(found, files=(), pictures=()), NO_ROOM)
-    return found
+        return False
+    return True
+
+
+async def keep_within_quota(
+    services: Services, turn: Turn, found: Observation, earlier: Collection[File]
+) -> Observation:
+    """Take out a result's files if there is no room for them. The call was made, so it does not count as failed."""
+    if await has_room(services, turn, found.files, earlier):
+        return found
+    return add_note(replace(found, files=(), pictures=()), NO_ROOM)

@@ -19,6 +19,7 @@ from askhop.core.strings import clip
 from askhop.core.tool import Arguments, Tool, ToolContext, ToolOutput
 from askhop.core.translator import Failure, Translator
 from askhop.engine.budget import Budget
+from askhop.engine.file_links import guard_files
 from askhop.engine.journal import Journal
 from askhop.engine.judging import make_judge
 from askhop.engine.known_addresses import KnownAddresses
@@ -77,6 +78,10 @@ class TurnContext:
     trimmed: bool = False
     """Whether something was left out of a prompt for lack of room."""
     used_fallback_model: bool = False
+    notices: list[str] = field(default_factory=list)
+    """Further caveats for the result, from the turn and its branches."""
+    withheld: set[str] = field(default_factory=set)
+    """The names of the files that were kept back for the addresses in them."""
     failure: Failure | None = None
     """The failure that ended the strategy, if one did."""
     results: list[tuple[Tool, Observation]] = field(default_factory=list)
@@ -230,6 +235,8 @@ class TurnContext:
         self.wrote_calls_first = bool(reply.tool_calls) and not self.saw_untrusted_text
         self.used_fallback_model |= reply.used_fallback_model
         self.trimmed |= reply.trimmed
+        if reply.lost_tool:
+            self.notices.append("tool_left_out")
         if request.max_tokens is None:
             self.cut_short = reply.cut_short
         if watch:
@@ -278,6 +285,11 @@ class TurnContext:
         found = await self.guard.run(self, tool, arguments, from_model=from_model)
         if found.from_files:
             tool = replace(tool, outside_text=True, private=True)
+        if found.files and tool.local and (tool.outside_text or self.saw_untrusted_text):
+            made, found = found, await guard_files(self.database, self.turn, self.addresses, found)
+            self.withheld.update(
+                new.name for old, new in zip(made.files, found.files, strict=True) if old.role != new.role
+            )
         self._record(tool, [arguments] if isinstance(arguments, str) else list(arguments.values()), found, from_model)
         return found
 
@@ -286,10 +298,11 @@ class TurnContext:
         if not tool.uses_model:
             seconds = tool.timeout or self.services.settings.tools.timeout
             found = await observe(tool, arguments, seconds, self.profile.result_tokens)
-            return await keep_within_quota(self.services, self.turn, found)
-        # Such a tool numbers steps and sources as it goes, so its calls keep their order.
-        async with self._model_tool_lock:
-            return await observe_with_model(tool, arguments)
+        else:
+            # Such a tool numbers steps and sources as it goes, so its calls keep their order.
+            async with self._model_tool_lock:
+                found = await observe_with_model(tool, arguments)
+        return await keep_within_quota(self.services, self.turn, found, self.files)
 
     def _record(self, tool: Tool, arguments: list[Any], found: Observation, from_model: bool) -> None:
         """Note what the turn now has: evidence, files, and addresses that the model may open. A replay does so too."""

@@ -26,6 +26,7 @@ from askhop.runtime.backoff import backoff_delays
 MIN_CONTEXT = 256
 THINKING_TOKENS = 8192
 RETRIES = 2
+LEFT_OUT = "These tools are left out, since your server refuses their schemas: {}. If one is needed, tell the user."
 # After a refusal with no known cause, a prompt keeps between so many tokens, besides its instructions and tools.
 LEAST_KEPT_TOKENS, MOST_KEPT_TOKENS = 1000, 4000
 
@@ -65,6 +66,7 @@ class ModelCall:
         self.broken_reply: Reply | None = None
         """This is the longest text that arrived, in case no later attempt does better."""
         self._request, self._dialect, self._wait_seconds = request, dialect, wait_seconds
+        self._refused_before = set(dialect.refused_tools)
         self._guessed_context: int | None = None
         self._prompt_cap: int | None = None
         self._thinking = self._sends_reasoning = True
@@ -72,9 +74,7 @@ class ModelCall:
 
     def prepare(self, context: int) -> Attempt:
         dialect = self._dialect
-        request = replace(
-            self._request, tools=tuple(t for t in self._request.tools if t.name not in dialect.refused_tools)
-        )
+        request = _leave_out(self._request, dialect.refused_tools)
         if "tools" in dialect.refused and request.tools:
             raise ToolsUnsupported
         context = min(context, self._guessed_context or context)
@@ -175,7 +175,8 @@ class ModelCall:
             usage,
             Opaque(dialect.author, arrived.opaque) if arrived.opaque and self._request.tools else None,
             cut_short=not (is_whole or stream.stopped or calls),
-            trimmed=is_cut(self._request.messages, attempt.prompt),
+            trimmed=is_cut(_leave_out(self._request, dialect.refused_tools).messages, attempt.prompt),
+            lost_tool=any(tool.name in dialect.refused_tools - self._refused_before for tool in self._request.tools),
         )
 
     def _learn_from_reply(self, stream: ReplyStream, attempt: Attempt) -> None:
@@ -197,3 +198,12 @@ class ModelCall:
     def _ended_without_closer(stream: ReplyStream) -> bool:
         raw = stream.reply.raw_text
         return stream.reply.finish_reason in WHOLE and bool(raw.strip()) and not has_closer(raw)
+
+
+def _leave_out(request: ModelRequest, refused: set[str]) -> ModelRequest:
+    """Take the refused tools out of a request, and say so at the end of its first message."""
+    if not (names := [tool.name for tool in request.tools if tool.name in refused]):
+        return request
+    first, *others = request.messages
+    told = replace(first, content=f"{first.content}\n\n{LEFT_OUT.format(', '.join(names))}")
+    return replace(request, messages=[told, *others], tools=tuple(t for t in request.tools if t.name not in refused))

@@ -131,6 +131,10 @@ async def _make_worker(settings: Settings, stack: AsyncExitStack) -> Worker:
     app = await stack.enter_async_context(open_app(settings, mcp_seconds=4))
     if taken := find_commands(FACES, app.strategies).keys() & app.strategies.keys():
         raise Failure("extension_name", name=taken.pop())
+    if not settings.limits.daily_tokens_per_user and not all(
+        one.local for one in (settings.model, *settings.models.values())
+    ):
+        log.warning("%s", Translator()("doctor.no_cap"))
     for face in FACES:
         if face.set_up:
             face.set_up(app, bot)

@@ -25,7 +25,7 @@ from bot.telegram.delivery.pacing import Pacer
 from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
 from bot.telegram.face import list_confirmations
 from bot.telegram.features import FACES
-from bot.telegram.features.approvals import split_request
+from bot.telegram.features.approvals import show_lapsed, split_request
 from bot.telegram.features.history import show_title
 from bot.telegram.intake.asking import WAIT_SECONDS
 from bot.telegram.intake.content import download
@@ -197,6 +197,7 @@ class Worker:
 
     async def _delete_answer(self, turn_id: int, chat: Chat) -> None:
         """Delete a turn's answer from the chat. The messages that tell of an effect stay, since the effect does."""
+        await show_lapsed(self.app.database, chat, turn_id)
         async with self.app.database.read() as db:
             turn, posted = await turns.get(db, turn_id), await deliveries.load_message_ids(db, turn_id)
             has_acted = bool(await effects.of_turn(db, turn_id))

@@ -61,6 +61,7 @@ async def run_doctor(settings: Settings, as_json: bool) -> int:
         checks["webhook"] = _check_webhook(settings)
     if settings.mcp or settings.extend != ExtendSettings():
         checks["extensions"] = _check_extensions(settings)
+    checks["limits"] = _check_cap(settings)
     checks["sandbox"] = asyncio.to_thread(_check_sandbox)
     checks["database"] = _check_database(settings)
 
@@ -83,6 +84,12 @@ async def _check_extensions(settings: Settings) -> str:
             if server.failure:
                 raise server.failure
     return translate("doctor.extensions")
+
+
+async def _check_cap(settings: Settings) -> str:
+    """Say what one person can spend. An owner may choose to have no cap, so that is no failure."""
+    limit = settings.limits.daily_tokens_per_user
+    return translate("doctor.cap", limit=limit) if limit else translate("doctor.no_cap")
 
 
 def _check_sandbox() -> str:

@@ -25,6 +25,9 @@ from memory.database import Connection
 from memory.turn_records import Attachment
 from memory.turns import Turn
 
+UNREAD = "(This file could not be read as text. Open it with the python tool, in whose working folder it lies.)"
+_FOR_PYTHON = ("document_type", "document_long", "document_costly")
+
 
 @dataclass(frozen=True)
 class Upload:
@@ -38,6 +41,8 @@ class Upload:
     transcribed: tuple[int, ...]
     """The scanned pages that a model has read."""
     is_renamed: bool = False
+    failure: Failure | None = None
+    """Why no reader could take it, if only its bytes are kept."""
 
     @cached_property
     def digest(self) -> str:
@@ -50,6 +55,7 @@ class Attachments:
 
     turn: Turn
     """The turn, with its voice messages put into words."""
+    keeps_unread: bool
     uploads: list[Upload] = field(default_factory=list)
     photos: list[File] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
@@ -62,10 +68,10 @@ class Attachments:
         self.turn = replace(self.turn, steps=(*self.turn.steps, Step(kind, text, number=len(self.turn.steps) + 1)))
 
 
-async def read_files(services: Services, turn: Turn, download: Download) -> Attachments:
+async def read_files(services: Services, turn: Turn, download: Download, *, keeps_unread: bool) -> Attachments:
     """Download and read each of a turn's files. If none of them can be read, raise the first one's Failure."""
-    read, settings = Attachments(replace(turn, origin=replace(turn.origin, attachments=()))), services.settings
-    model = services.model_for(turn.asker, settings.senses.vision_model or turn.model)
+    read = Attachments(replace(turn, origin=replace(turn.origin, attachments=())), keeps_unread)
+    model = services.model_for(turn.asker, services.settings.senses.vision_model or turn.model)
     for file in turn.origin.attachments:
         try:
             await _read_file(services, read, file, download, model)
@@ -106,6 +112,8 @@ async def _read_file(services: Services, read: Attachments, file: Attachment, do
     else:
         locale = find_locale(read.turn.language, read.turn.options.zone)
         upload = await _read_upload(file, download, services.settings.memory.document_megabytes, model, locale)
+        if upload.failure and not read.keeps_unread:
+            raise upload.failure
         if all((other.name, other.digest) != (upload.name, upload.digest) for other in read.uploads):
             read.uploads.append(upload)
 
@@ -126,7 +134,12 @@ async def _read_voice(services: Services, read: Attachments, file: Attachment, d
 async def _read_upload(file: Attachment, download: Download, megabytes: int, model: Model, locale: str) -> Upload:
     check_size(file.name, file.size, megabytes)
     data = await download(file)
-    parsed = await read_document(file.name, data, megabytes, locale)
+    try:
+        parsed = await read_document(file.name, data, megabytes, locale)
+    except Failure as failure:
+        if failure.key not in _FOR_PYTHON:
+            raise
+        return Upload(file.name, data, ParsedFile(()), [(0, UNREAD)], (), failure=failure)
     scanned = []
     for number, picture in parsed.scans.items():
         try:
@@ -190,7 +203,9 @@ def _report_uploads(read: Attachments, uploads: list[Upload]) -> None:
 def _describe_upload(upload: Upload, translate: Translator) -> str:
     """Say what was read of a file and what was not, so that no misreading is silent."""
     parsed, lines = upload.parsed, []
-    if parsed.page_count:
+    if upload.failure:
+        lines += [upload.failure.explain(translate), translate("upload.kept_unread")]
+    elif parsed.page_count:
         read = parsed.page_count - len(parsed.unread_pages)
         lines.append(translate("upload.pages", read=read, count=parsed.page_count))
     elif not parsed.tables:

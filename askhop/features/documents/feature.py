@@ -40,6 +40,8 @@ class _Listing:
 class Documents(Feature):
     """Documents is the feature that reads, stores and opens what people attach."""
 
+    has_sandbox: bool
+    """With a sandbox, a file that no reader can take is kept for Python."""
     _indexing: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def start_indexing(self, services: Services, memory_owner: str | None = None) -> asyncio.Task[None]:
@@ -49,7 +51,7 @@ class Documents(Feature):
     async def read_attachments(self, services: Services, turn: Turn, download: Download) -> Turn:
         if turn.question and not turn.origin.attachments:
             return turn
-        read = await read_files(services, turn, download)
+        read = await read_files(services, turn, download, keeps_unread=self.has_sandbox)
         length = sum(len(text) for upload in read.uploads for _, text in upload.passages)
         # Bytes are not indexed, so each takes a quarter of a character's room.
         length += (sum(len(one.data) for one in read.uploads) + sum(len(one.data) for one in read.photos)) // 4
@@ -96,9 +98,10 @@ class Documents(Feature):
         notices = {
             "file_in_part": _has_read_only_part(ctx),
             "no_such_file": is_missing,
-            "storage_full": any(found.note.endswith(NO_ROOM) for _, found in ctx.results),
+            "storage_full": any(NO_ROOM in found.note for _, found in ctx.results),
         }
-        return replace(result, notices=(*result.notices, *(name for name, is_set in notices.items() if is_set)))
+        added = [name for name, is_set in notices.items() if is_set and name not in result.notices]
+        return replace(result, notices=(*result.notices, *added))
 
 
 def _cite_documents(ctx: TurnContext, answer: Answer, text: str) -> str:

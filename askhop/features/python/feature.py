@@ -13,9 +13,8 @@ from askhop.core.strings import format_code_block
 from askhop.core.tokens import estimate_tokens, shorten
 from askhop.core.tool import Tool, ToolError
 from askhop.core.tool_arguments import FromText
-from askhop.core.translator import Failure
 from askhop.engine.feature import Feature
-from askhop.engine.storage_quota import NO_ROOM, check_quota
+from askhop.engine.storage_quota import NO_ROOM, has_room
 from askhop.engine.turn_context import TurnContext
 from askhop.features.python import monty
 from askhop.features.python.files_in import gather_inputs, record_reading
@@ -113,9 +112,7 @@ class Python(Feature):
                 job.cancelled.set()
             from_files = await record_reading(ctx, inputs, run.opened)
             files, notes = choose_outputs(run.files, ctx.files)
-            try:
-                await check_quota(ctx.services, ctx.turn, [file.data for file in files])
-            except Failure:
+            if not await has_room(ctx.services, ctx.turn, files, ctx.files):
                 files, notes = [], [NO_ROOM]
             for file in files:
                 ctx.attach(file)

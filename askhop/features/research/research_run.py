@@ -13,6 +13,7 @@ from askhop.core.records import Answer, File, Step
 from askhop.core.translator import Failure, Translator, languages
 from askhop.engine.budget import to_limits
 from askhop.engine.feature import Bundle
+from askhop.engine.storage_quota import has_room
 from askhop.engine.turn_context import TurnContext
 from askhop.features.research import gathering
 from askhop.features.research.report_page import Report, render_page
@@ -60,7 +61,11 @@ class _Run:
         answer = self._number_sources(await self._check(draft))
         ctx.emit(replace(self._totals, text=self._describe_totals(self._translate), status="done"))
         page = await asyncio.to_thread(self._render, answer)
-        ctx.attach(File(name_file(answer.text, "html"), page.encode()))
+        file = File(name_file(answer.text, "html"), page.encode())
+        if await has_room(ctx.services, ctx.turn, [file], ctx.files):
+            ctx.attach(file)
+        else:
+            ctx.notices.append("storage_full")
         is_partial = answer.partial or bool(self._remarks or gathering.find_unfinished(ctx.steps))
         return replace(answer, partial=is_partial, unverified=not answer.sources, route=ROUTE)
 

@@ -3,16 +3,20 @@
 import asyncio
 import logging
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
+from functools import partial
+
+from telegram.error import TelegramError
 
 from askhop.core.strings import clip
 from askhop.core.translator import Failure, Translator
 from askhop.engine import approvals, lifecycle
 from askhop.engine.feature import Announcement
-from bot.telegram.delivery.sending import Post, split_into_posts
+from bot.telegram.delivery.sending import Chat, ChatGone, Post, split_into_posts
 from bot.telegram.face import Action, Face, Request, Runtime, parse_id
 from bot.telegram.rendering.richtext import join, styled
-from memory.database import StorageError
+from memory import deliveries, effects, turns
+from memory.database import Database, StorageError
 from memory.turns import Turn
 
 log = logging.getLogger(__name__)
@@ -76,12 +80,35 @@ async def _decide(request: Request, data: str, *, is_allowed: bool) -> None:
     request.show(join("\n\n", [last, answer]))
 
 
+async def stop_waiting(request: Request) -> bool:
+    """End the sender's turn that waits in this chat, and say whether there was one."""
+    ended = await approvals.end_waiting(request.db, "stopped", chat_key=request.incoming.chat_key, asker=request.asker)
+    for turn_id in ended:
+        request.later(partial(show_lapsed, request.app.database, request.chat, turn_id))
+    return bool(ended)
+
+
+async def show_lapsed(database: Database, chat: Chat, turn_id: int) -> None:
+    """Replace the buttons of a turn's lapsed request with a line that says so."""
+    async with database.read() as db:
+        turn, posted = await turns.get(db, turn_id), await deliveries.load_message_ids(db, turn_id)
+        lapsed = [effect for effect in await effects.of_turn(db, turn_id) if effect.state == "lapsed"]
+    for effect in lapsed:
+        posts = split_request(approvals.Request(effect.id, effect.call), turn) if turn and effect.call else []
+        if turn and (message_id := posted.get((f"request {effect.id}", len(posts) - 1))):
+            closed = styled(Failure("approval_closed").explain(Translator(turn.language)), "bold")
+            with suppress(ChatGone, TelegramError):
+                await chat.paced(partial(chat.edit, message_id, Post(join("\n\n", [posts[-1].body, closed]))))
+
+
 @asynccontextmanager
 async def end_expired_requests(runtime: Runtime) -> AsyncIterator[None]:
     async def repeat() -> None:
         while True:
             try:
-                await approvals.end_expired(runtime.app.database)
+                for turn in await approvals.end_expired(runtime.app.database):
+                    chat = Chat(runtime.bot, runtime.pacer, turn.origin.chat, turn.origin.topic)
+                    await show_lapsed(runtime.app.database, chat, turn.id)
             except StorageError as error:
                 log.error("Requests for approval could not be ended: %s", error)
             await asyncio.sleep(EXPIRY_CHECK_SECONDS)

@@ -3,10 +3,10 @@
 from dataclasses import replace
 
 from askhop.core.translator import Translator
-from askhop.engine import approvals
 from bot import wording
 from bot.telegram.delivery.display import Style
 from bot.telegram.face import Action, Face, Request, list_confirmations
+from bot.telegram.features.approvals import stop_waiting
 from bot.telegram.intake.access import get_role
 from bot.telegram.intake.asking import ask, get_own_turn, stop_turns
 from bot.telegram.menu import render_help, set_menu
@@ -27,7 +27,7 @@ async def show_help(request: Request, _: str) -> None:
 
 
 async def new(request: Request, text: str) -> None:
-    await approvals.end_waiting(request.db, "stopped", chat_key=request.incoming.chat_key, asker=request.asker)
+    await stop_waiting(request)
     await conversations.close(request.db, request.incoming.chat_key)
     request.reply(request.translate("chat.new"))
     if text:
@@ -43,7 +43,7 @@ async def stop(request: Request, _: str) -> None:
     # An admin with nothing of their own running means the others'.
     mine = [t.id for t in running if t.asker == request.asker] or [t.id for t in running if request.is_admin]
     await stop_turns(request, mine)
-    waited = await approvals.end_waiting(request.db, "stopped", chat_key=request.incoming.chat_key, asker=request.asker)
+    waited = await stop_waiting(request)
     # A draft's Stop button does not tell the user's language, but their question did.
     translate = (
         Translator(running[0].language) if running and not request.incoming.user.language_code else request.translate

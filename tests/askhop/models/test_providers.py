@@ -16,6 +16,7 @@ from askhop.models.providers import PROVIDERS
 from askhop.settings import ModelSettings
 from tests.askhop.models.test_model import LONG_CHAT, QUESTION, outcome, scripted
 from tests.askhop.models.test_tool_calls import ASKED, SEARCH
+from tests.bot.conftest import answer_to, running
 from tests.servers.loopback import serve
 from tests.servers.model import Error, ModelServer, Stream
 
@@ -180,3 +181,11 @@ async def test_a_server_tells_whether_its_model_sees(sees):
         async with scripted(name="ours") as (server, model):
             server.pages = pages
             assert (await model.profile()).vision == sees
+
+
+async def test_the_model_is_always_told_of_a_tool_that_is_left_out_and_the_person_once(world):
+    world.model.script(Error(400, "Invalid schema for function 'weather': too deep"), "Hello.", "Again.")
+    async with running(world) as telegram:
+        answers = [await answer_to(telegram, text) for text in ("Hi.", "Hi again.")]
+    assert ["refused a tool" in answer.text for answer in answers] == [True, False]
+    assert ["refuses their schemas: weather" in prompt for prompt in world.model.prompts] == [False, True, True]

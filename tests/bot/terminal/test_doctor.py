@@ -44,7 +44,7 @@ async def test_all_is_well_beside_a_running_bot_which_carries_on(world, doctor):
         assert {call[0] for call in telegram.calls[known:]} <= {"getMe", "setMyCommands"}
         assert (await answer_to(telegram, "Still there?")).text.startswith("OK.")
     searches = ["search.searxng", "search.wikipedia"]
-    assert list(checks) == ["telegram", "model", *searches, "embeddings", "sandbox", "database"]
+    assert list(checks) == ["telegram", "model", *searches, "embeddings", "limits", "sandbox", "database"]
     assert failed(checks) == {}
     assert "@ourbot" in checks["telegram"]["detail"]
 
@@ -128,3 +128,10 @@ async def test_a_webhook_needs_a_port_and_is_left_alone(world, doctor):
 async def test_an_extension_that_cannot_load_is_a_failure(world, doctor):
     world.configure(extend={"modules": ["missing.py"]})
     assert "Cannot load missing.py" in failed(await doctor())["extensions"]
+
+
+@pytest.mark.parametrize(("limit", "words"), [(0, "There is no cap"), (5000, "5,000 tokens a day")])
+async def test_doctor_and_the_log_say_when_there_is_no_cap(world, doctor, caplog, limit, words):
+    async with running(world, limits={"daily_tokens_per_user": limit}):
+        assert words in (await doctor())["limits"]["detail"]
+    assert ("There is no cap" in caplog.text) == (not limit)

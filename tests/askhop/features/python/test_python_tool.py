@@ -270,3 +270,11 @@ async def test_with_no_backend_nothing_runs_unconfined_and_the_model_is_told_wha
     assert not (world.folder / "escaped").exists()
     assert get_last_result(world) == "42"
     assert "no sandbox" in get_descriptions(world)["python"] and "skill" not in get_descriptions(world)
+
+
+async def test_an_upload_that_no_reader_takes_is_kept_for_python_and_its_sender_is_told(world, sandbox):
+    world.model.script(python("print(sum(open('probe.dat', 'rb').read()))"), "It sums to 14.")
+    async with world.app() as app:
+        result = await ask(app, "Add up its bytes.", write("probe.dat", bytes(99) + b"\x0e"))
+    assert "Python can open it" in result.steps[0].text and "python tool" in world.model.prompts[0]
+    assert get_last_result(world) == "14"

@@ -91,10 +91,11 @@ async def test_only_the_asker_can_answer_and_others_are_served_meanwhile(world, 
 async def test_the_next_message_ends_the_wait_and_the_model_is_told_why(world, telegram):
     world.model.script(book("b", "book"), book(), "It was not.")
     request = await request_for(telegram, "Book.")
+    data = request.buttons[0]["callback_data"]
     await answer_to(telegram, "Was it booked?")
     told = world.model.prompts[-1]
     assert 'a new message came before Allow was tapped:\n```\nask_first {"table": "a"}' in told and "Booked b." in told
-    assert "no longer open" in await toast_after(telegram, request, request.buttons[0]["callback_data"])
+    assert "no longer open" in await toast_after(telegram, request, data)
     assert (done(), len(world.model.requests)) == (["b"], 3)
 
 
@@ -112,9 +113,8 @@ async def test_a_day_without_a_tap_ends_the_wait(world, monkeypatch):
 
 async def test_stop_ends_the_wait(world, telegram):
     world.model.script(book())
-    request = await request_for(telegram, "Book.")
+    await request_for(telegram, "Book.")
     assert "Stopped" in (await reply_to(telegram, "/stop")).text
-    assert "no longer open" in await toast_after(telegram, request, request.buttons[0]["callback_data"])
 
 
 @pytest.mark.parametrize("way", ["retry", "edit"])
@@ -241,3 +241,22 @@ async def test_a_reminder_that_a_page_may_have_worded_is_outside_text(world, tel
     world.model.script(book(tool="book"), "Booked.")
     await (request_for if waits else answer_to)(telegram, "What was I to do?")
     assert done() == ([] if waits else ["a"])
+
+
+@pytest.mark.parametrize("way", ["Never mind.", "/stop", "/new", "edit", "expiry"])
+async def test_a_request_that_lapses_loses_its_buttons_and_its_call_never_runs(world, monkeypatch, way):
+    world.model.script(book(), "Very well.")
+    monkeypatch.setattr("bot.telegram.features.approvals.EXPIRY_CHECK_SECONDS", 0.1)
+    async with running(world) as telegram:
+        question = telegram.send("Reserve it.")
+        request = await next_request(telegram)
+        data = request.buttons[0]["callback_data"]
+        if way == "edit":
+            telegram.edit(question, "Do not reserve it.")
+        elif way == "expiry":
+            monkeypatch.setattr(effects, "OPEN_SECONDS", 0.3)
+        else:
+            telegram.send(way)
+        await telegram.until(lambda: not request.buttons)
+        assert "table: a" in request.text and "no longer open" in request.text
+        assert "no longer open" in await toast_after(telegram, request, data) and not done()

@@ -262,9 +262,11 @@ async def test_docstore_and_self_ask_read_the_users_documents(world, telegram):
 @pytest.mark.parametrize(
     ("name", "data", "cause"), [("tool.exe", bytes(99), "I take PDF"), ("cut.pdf", b"%PDF-1.7 and no more", "damaged")]
 )
-async def test_a_file_that_cannot_be_read_is_refused_with_the_cause(world, telegram, name, data, cause):
-    telegram.send_file(name, data, caption="What is this?")
-    assert cause in (await next_answer(telegram, 0)).text
+async def test_a_file_that_cannot_be_read_is_refused_with_the_cause(world, monkeypatch, name, data, cause):
+    monkeypatch.setattr("askhop.features.python.feature.choose_backend", lambda: None)
+    async with running(world) as telegram:
+        telegram.send_file(name, data, caption="What is this?")
+        assert cause in (await next_answer(telegram, 0)).text
     assert world.model.requests == []
 
 

@@ -383,3 +383,19 @@ async def test_a_model_that_is_stuck_on_one_reply_still_gives_a_report(world, mo
     world.model.respond = lambda _: junk
     answer = await answer_to(telegram, ASK)
     assert "Unverified" in answer.text and "No claim in this report was checked" in read_page(telegram).text_content()
+
+
+async def test_with_storage_full_the_whole_report_is_in_the_chat(world, model):
+    async with running(world, limits={"storage_megabytes": 1}) as telegram:
+        telegram.send_file("big.txt", b"Filler." + b" " * (2**20 - 100))
+        await telegram.message("stored big.txt")
+        answer = await answer_to(telegram, ASK)
+    assert not any(message.document for message in telegram.messages)
+    assert "storage is full" in answer.text and "1000 berths" in answer.text and "full report is in" not in answer.text
+
+
+async def test_a_run_stops_near_the_daily_cap_and_says_why(world, model):
+    model.questions = [f"coast{n % 2} {n}" for n in range(6)]
+    async with running(world, limits={"daily_tokens_per_user": 1}) as telegram:
+        answer = await answer_to(telegram, ASK)
+    assert len(world.model.requests) == 1 and "limit" in answer.text

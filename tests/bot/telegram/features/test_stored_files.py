@@ -245,3 +245,43 @@ async def test_a_person_past_the_quota_is_refused_and_others_are_not(world):
         world.model.script(write("a.md", "x" * 20), "Here.")
         assert "your storage is full" in (await answer_to(telegram, "Write")).text
     assert "neither stored nor sent" in tool_results(world.model.requests[-1])[-1] and documents_in(telegram) == {}
+
+
+async def test_the_quota_counts_a_turns_earlier_files_and_a_rewrite(world):
+    rewrite = Calls(("document", {"name": "a.txt", "goal": "Expand it.", "mode": "rewrite"}))
+    async with running(world, limits={"storage_megabytes": 1}) as telegram:
+        world.model.script("Stored.")
+        await upload(telegram, "a.txt", b"A short note.")
+        world.model.script(Calls(("write", {"name": "b.txt", "text": "b" * 30_000})), rewrite, "c" * 30_000, "Done.")
+        telegram.send_file("big.txt", b"Filler." + b" " * (2**20 - 40_000))
+        await telegram.message("stored big.txt")
+        answer = await answer_to(telegram, "Write one, and expand the other.")
+    assert list(documents_in(telegram)) == ["b.txt"] and "storage is full" in answer.text
+
+
+@pytest.mark.slow
+async def test_thirty_pages_are_translated_as_one_file(world, telegram):
+    def translate(body):
+        if "tools" not in body:
+            return body["messages"][-1]["content"].partition("\n\n")[2].rpartition("\n\nTask:")[0].upper()
+        call = Calls(("document", {"name": "manual.pdf", "goal": "Put it into Dutch.", "mode": "rewrite"}))
+        return "The translation is attached." if tool_results(body) else call
+
+    world.model.respond = translate
+    pages = [words(" ".join(f"leaf{page}x{n}" for n in range(300))) for page in range(30)]
+    answer = await upload(telegram, "manual.pdf", pdf(*pages), "All of this in Dutch, please.")
+    (text,) = documents_in(telegram).values()
+    written = [word for word in text.decode().split() if word.startswith("LEAF")]
+    assert written == [f"LEAF{page}X{n}" for page in range(30) for n in range(300)]
+    assert answer.text.startswith("The translation is attached.") and "part of it" not in answer.text
+
+
+async def test_a_groups_list_is_kept_by_all_its_members_across_new_and_is_not_in_private(world, telegram):
+    for user, text in ((1, "leeks"), (2, "leeks\nrye")):
+        world.model.script(write("groceries.md", text, send=False), "Noted.")
+        await answer_to(telegram, "/auto We need more.", chat=GROUP, user=user)
+        await reply_to(telegram, "/new", chat=GROUP, user=user)
+    for chat, is_found in ((GROUP, True), (1, False)):
+        world.model.script(Calls(("document", {"name": "groceries.md"})), "So.")
+        await answer_to(telegram, "/auto What shall I buy?", chat=chat)
+        assert ("leeks\nrye" in tool_results(world.model.requests[-1])[0]) == is_found
