@@ -95,8 +95,8 @@ def _render_line(step: Step, sources: Sequence[Source], translate: Translator) -
 
 
 def summarize_result(result: Result, translate: Translator) -> Result:
-    """Cut a report down to its opening."""
-    if result.route != ROUTE:
+    """Cut a report down to its opening, unless there was no room for its file."""
+    if result.route != ROUTE or "storage_full" in result.notices:
         return result
     summary = summarize(result.answer)
     lines = [summary, translate("research.in_file", count=len(result.sources))]
