@@ -3,13 +3,17 @@
 import base64
 import re
 from dataclasses import replace
+from io import BytesIO
 
 from askhop.core.records import Message
 
 MAX_PICTURES = 5
 """A tool's result shows a model this many pictures at most, since each is paid for again in every later call."""
-MAX_PICTURE_BYTES = 3_500_000
-"""A larger picture, once it is in base64, is more than some servers take."""
+MAX_PICTURE_BYTES = 2_000_000
+"""Ten larger pictures, once they are in base64, are more than some servers take in one request."""
+MAX_SIDE, SCALED_SIDE = 2560, 2000
+"""The first is the longest side of a Telegram photo, which is left as it is."""
+MAX_PIXELS = 50_000_000
 
 ATTACHED = "[Picture attached]"
 NOT_SHOWN = "[A picture was attached here, which you cannot see. Say so if the answer depends on it.]"
@@ -20,6 +24,30 @@ _SIGNATURES = {"png": rb"\x89PNG", "jpeg": rb"\xff\xd8\xff", "webp": rb"(?s)RIFF
 def find_picture_type(data: bytes) -> str:
     """Return "png", "jpeg", "webp" or "gif" by a file's first bytes, or "" for any other file."""
     return next((kind for kind, signature in _SIGNATURES.items() if re.match(signature, data)), "")
+
+
+def fit_picture(picture: bytes) -> bytes:
+    """Scale a large picture down for a model. One that is broken, or too vast to decode, comes back as it is."""
+    if not find_picture_type(picture):
+        return picture
+    from PIL import Image, ImageOps
+
+    try:
+        image = Image.open(BytesIO(picture), formats=list(_SIGNATURES))
+        if len(picture) <= MAX_PICTURE_BYTES and max(image.size) <= MAX_SIDE:
+            return picture
+        image.draft("RGB", (SCALED_SIDE, SCALED_SIDE))
+        if image.width * image.height > MAX_PIXELS:
+            return picture
+        image.thumbnail((SCALED_SIDE, SCALED_SIDE))
+        # JPEG has no transparency, and the copy has no note of how the camera was held.
+        upright = ImageOps.exif_transpose(image).convert("RGBA")
+        flat = Image.alpha_composite(Image.new("RGBA", upright.size, "white"), upright).convert("RGB")
+    except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
+        return picture
+    scaled = BytesIO()
+    flat.save(scaled, "JPEG", quality=80)
+    return scaled.getvalue()
 
 
 def to_data_url(picture: bytes) -> str:

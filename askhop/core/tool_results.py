@@ -9,7 +9,7 @@ from typing import Annotated
 from pydantic_core import to_json
 
 from askhop.core.passages import split_passages
-from askhop.core.pictures import MAX_PICTURE_BYTES, MAX_PICTURES, find_picture_type
+from askhop.core.pictures import MAX_PICTURE_BYTES, MAX_PICTURES, find_picture_type, fit_picture
 from askhop.core.ranking import scores
 from askhop.core.records import Observation, Passage, Source
 from askhop.core.strings import sanitize_text
@@ -67,10 +67,11 @@ def _fit_result(result: object, tokens: int) -> Observation:
 def _show_pictures(result: Observation) -> Observation:
     """Give the model the pictures among a result's files, and name those that are too many or too large for it."""
     pictures = [file for file in result.files if file.role != "fetched" and find_picture_type(file.data)]
-    shown = [file for file in pictures if len(file.data) <= MAX_PICTURE_BYTES][:MAX_PICTURES]
+    fitted = {file: fit_picture(file.data) for file in pictures[:MAX_PICTURES]}
+    shown = {file: data for file, data in fitted.items() if len(data) <= MAX_PICTURE_BYTES}
     if left_out := ", ".join(sanitize_text(file.name) for file in pictures if file not in shown):
         result = add_note(result, f"These pictures are too many or too large to show you: {left_out}.")
-    return replace(result, pictures=tuple(file.data for file in shown))
+    return replace(result, pictures=tuple(shown.values()))
 
 
 def add_note(result: Observation, note: str) -> Observation:

@@ -1,8 +1,9 @@
 """The `document` tool's mode "look" shows a model a stored picture, or pages of a PDF as pictures."""
 
+import asyncio
 from collections.abc import Sequence
 
-from askhop.core.pictures import MAX_PICTURE_BYTES, MAX_PICTURES, find_picture_type, to_data_url
+from askhop.core.pictures import MAX_PICTURES, find_picture_type, fit_picture, to_data_url
 from askhop.core.records import File, Observation, Passage, Source
 from askhop.core.tool import ToolError
 from askhop.core.tool_results import fit_passages
@@ -18,12 +19,12 @@ SHOWN = "Shown to you as a picture."
 
 async def look_at(ctx: TurnContext, file: File, pages: Sequence[int], goal: str) -> Observation:
     """Return a file's pictures, each as a source. A model that cannot see gets another's description of them."""
-    if find_picture_type(file.data) and len(file.data) <= MAX_PICTURE_BYTES:
-        pictures, note = {file.name: file.data}, ""
+    if find_picture_type(file.data):
+        pictures, note = {file.name: await asyncio.to_thread(fit_picture, file.data)}, ""
     elif b"%PDF-" in file.data[:1024]:
         pictures, note = await _draw(ctx, file, pages)
     else:
-        raise ToolError(f"Only a PDF, or a picture of up to {MAX_PICTURE_BYTES / 10**6:g} MB, can be looked at.")
+        raise ToolError("Only a PDF or a picture can be looked at.")
     question = goal or ctx.turn.question
     passages = [
         Passage(SHOWN if ctx.can_see else await _describe(ctx, picture, question), Source(title))
