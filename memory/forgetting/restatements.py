@@ -1,17 +1,18 @@
 """This module finds and hides the turns that restate a forgotten fact. It searches while holding no lock."""
 
 import asyncio
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from sqlalchemy import Row, Text, cast, select
 
 from askhop.core.language import FUNCTION_WORDS
+from askhop.core.loose_json import parse_json
 from askhop.core.sentences import split_sentences
 from askhop.core.terms import Words, detect_languages, split_words, stem_in, terms
-from memory import notes
+from memory import notes, transcript
 from memory.database import BATCH_ROWS, Connection, Database, read_rows, split, write_batch
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure_jobs import Job
@@ -19,6 +20,7 @@ from memory.forgetting.hiding import drop_summaries, hide_turns, owned_by
 from memory.schema import conversations, turns
 from memory.search import index
 from memory.search.indexing import refresh_owner
+from memory.transcript import Round
 from memory.turns import QUOTE_SEARCHED
 
 # Many facts share these words, which therefore point to none.
@@ -43,6 +45,7 @@ class _Statement:
 
     words: Words
     rare: set[str]
+    _located: dict[tuple[str, ...], dict[str, list[str]]] = field(default_factory=dict)
 
     @cached_property
     def _word_by_root(self) -> dict[str, str]:
@@ -51,15 +54,20 @@ class _Statement:
     def locate(self, text: str, language: str = "") -> list[list[str]]:
         """Return, for each term of each sentence, the fact's word that it is, or ""."""
         languages, sentences = detect_languages(text) or [language[:2]], []
+        known = self._located.setdefault(tuple(languages), {})
         for sentence in split_sentences(text):
             found = []
             for written in split_words(sentence):
-                stems = stem_in(languages, written)
-                for term in terms(written):
-                    words = (self._word_by_root.get(_root(form)) for form in (term, *stems))
-                    found.append(next(filter(None, words), ""))
+                if written not in known:
+                    known[written] = self._locate_word(written, languages)
+                found += known[written]
             sentences.append(found)
         return sentences
+
+    def _locate_word(self, written: str, languages: list[str]) -> list[str]:
+        stems = stem_in(languages, written)
+        each = ((self._word_by_root.get(_root(form)) for form in (term, *stems)) for term in terms(written))
+        return [next(filter(None, words), "") for words in each]
 
     def find_rare(self, text: str) -> set[str]:
         return self.rare.intersection(word for sentence in self.locate(text) for word in sentence)
@@ -90,7 +98,9 @@ async def hide_restatements(database: Database, job: Job) -> set[int]:
     # The newest go first, since the next prompt would hold them.
     for ids in split(sorted(candidates, reverse=True), BATCH_ROWS):
         rows = await read_rows(database, _SAID.where(turns.c.id.in_(ids), ~turns.c.hidden_from_model))
-        if found := await asyncio.to_thread(_find_restating, rows, statement, job.told_since):
+        async with database.read() as db:
+            rounds = await transcript.load_outlines(db, [row.id for row in rows if row.steps])
+        if found := await asyncio.to_thread(_find_restating, rows, rounds, statement, job.told_since):
             async with write_batch(database, job.memory_owner) as db:
                 await hide_turns(db, found)
             restating.update(found)
@@ -127,12 +137,16 @@ async def _find_candidates(db: Connection, job: Job) -> tuple[_Statement, set[in
     return _Statement(words, rare), {turn_id for turn_id in candidates if turn_id <= job.last_turn_id}
 
 
-def _find_restating(rows: Sequence[Row[Any]], statement: _Statement, told_since: float) -> list[int]:
+def _find_restating(
+    rows: Sequence[Row[Any]], rounds: Mapping[int, list[Round]], statement: _Statement, told_since: float
+) -> list[int]:
     """Return the turns that state the fact, and those in which a model that knew it brought up a rare word of it."""
     found = []
     for row in rows:
         asked = "\n\n".join([row.question, row.quoted[:QUOTE_SEARCHED], row.description])
-        written = "\n\n".join([row.answer, *(f"{step['text']} {step['result']}" for step in row.steps)])
+        calls = [call for one in rounds.get(row.id, ()) for call in one.calls]
+        arguments = [str(value) for call in calls for value in parse_json(call.arguments).values()]
+        written = "\n\n".join([row.answer, *(f"{step['text']} {step['result']}" for step in row.steps), *arguments])
         was_told = statement.rare and row.asked_at >= told_since
         is_brought_up = was_told and statement.find_rare(written) - statement.find_rare(asked)
         if is_brought_up or statement.is_in(f"{asked}\n\n{written}", row.language):

@@ -104,6 +104,16 @@ async def test_forgetting_asks_first_and_says_how_many_turns_it_hid(world, teleg
     assert "walnut" not in prompt and "oak table" in prompt
 
 
+async def test_a_turn_that_wrote_a_forgotten_fact_only_in_a_call_is_hidden(world, telegram):
+    saved = await reply_to(telegram, "/remember I am allergic to cashews")
+    world.model.script(Calls(("write", {"name": "card.md", "text": "Note:\nCashews make me ill"})), "Here it is.")
+    await answer_to(telegram, "Make me a card for the waiter")
+    telegram.press(saved, "Undo")
+    await telegram.until(lambda: not saved.buttons)
+    await answer_to(telegram, "Hello")
+    assert "cashew" not in str(world.model.requests[-1]).lower()
+
+
 async def test_several_facts_are_forgotten_with_one_tap_and_leave_no_trace(world, telegram):
     for text in ("I keep a quokka", "I feed a numbat", "I ski"):
         await reply_to(telegram, f"/remember {text}")
