@@ -4,7 +4,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from sqlalchemy import BindParameter, Integer, Select, bindparam, cast, func, literal, select
+from sqlalchemy import BindParameter, Integer, Select, bindparam, cast, exists, func, literal, select, union
 
 from askhop.core.records import File, FileRole
 from memory import attachments as stored_bytes
@@ -85,10 +85,25 @@ async def list_made_files(db: Connection, memory_owner: str) -> list[MadeFile]:
 
 
 async def remove_made_file(db: Connection, memory_owner: str, name: str) -> None:
-    """Erase every version of a made file, with the work of each turn that wrote or opened it."""
+    """Erase every version of a made file, with the work of each turn that wrote or opened it.
+
+    The later turns of their conversations had its text in their prompts. They go too, unless they made another file.
+    """
     named = turn_files.c.name == name, _IS_MADE | (turn_files.c.role == "opened")
-    shown = await db.scalars(select(turns.c.id).join(turn_files).where(owned_by(memory_owner), *named))
-    await erase_work(db, memory_owner, list(shown))
+    used = select(turns.c.id, turns.c.conversation_id).join(turn_files).where(owned_by(memory_owner), *named).subquery()
+    follows = (turns.c.conversation_id == used.c.conversation_id) & (turns.c.id > used.c.id)
+    has_made = exists().where(turn_files.c.turn_id == turns.c.id, _IS_MADE)
+    later = select(turns.c.id).join(used, follows).where(~has_made)
+    await erase_work(db, memory_owner, list(await db.scalars(union(select(used.c.id), later))))
+
+
+async def has_lost_version(db: Connection, turn: Turn, file: StoredFile) -> bool:
+    """Say whether a file had a newer version, which was hidden or erased along with something that was forgotten."""
+    names = file.name, files_of_turns.digest_name(file.name)
+    versions = turn_files.c.name.in_(names), _IS_MADE | (turn_files.c.role == "erased")
+    newer = turns.c.id > file.turn_id, ~turns.c.superseded, turns.c.id.not_in(turn.options.replaces)
+    lost = select(turns.c.id).join(turn_files).where(owned_by(turn.memory_owner), turns.c.hidden_from_model)
+    return bool(await db.scalar(lost.where(*versions, *newer).limit(1)))
 
 
 async def load_originals(db: Connection, turn: Turn) -> list[File]:

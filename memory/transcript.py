@@ -2,7 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import TypeAdapter
 from sqlalchemy import delete, insert, select, tuple_, update
@@ -86,6 +86,14 @@ async def load_bodies(db: Connection, keys: Collection[RoundKey]) -> dict[RoundK
     rows = (await db.execute(query.where(transcript.c.turn_id.in_(turn_ids), key.in_(keys)))).all()
     bodies = await turn_files.unpack(db, turn_ids, [row.body for row in rows])
     return {(row[0], row[1]): _BODY.validate_python(body) for row, body in zip(rows, bodies, strict=True) if body}
+
+
+async def load_whole(db: Connection, turn_ids: Collection[int]) -> list[Round]:
+    """Load the rounds of these turns with their bodies, the oldest first."""
+    outlines = await load_outlines(db, turn_ids)
+    rounds = {(turn_id, n): one for turn_id in sorted(outlines) for n, one in enumerate(outlines[turn_id])}
+    bodies = await load_bodies(db, list(rounds))
+    return [replace(one, body=bodies.get(key)) for key, one in rounds.items()]
 
 
 async def remove(db: Connection, turn_ids: Collection[int]) -> None:

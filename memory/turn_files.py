@@ -3,23 +3,25 @@
 A row's role is a `FileRole`, or "photo" for a picture that came with the question, or "held" for bytes that one of
 the turn's stored calls or messages refers to. A row with the role "opened" only names a file that the turn read.
 One that is "unread" came with a question on the web page, and is kept only until the turn has read and stored it.
+One that is "erased" stands for a made file that was erased, and has only the digest of its name.
 """
 
+import asyncio
 from collections.abc import Callable, Collection, Sequence
-from dataclasses import dataclass
-from typing import Any, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Literal, get_args
 
 from pydantic_core import to_jsonable_python
-from sqlalchemy import ColumnElement, delete, func, insert, literal, select
+from sqlalchemy import ColumnElement, delete, func, insert, literal, select, update
 
-from askhop.core.pictures import from_data_url, to_data_url
+from askhop.core.pictures import fit_picture, from_data_url, to_data_url
 from askhop.core.records import File, FileRole
 from memory import attachments, schema
 from memory.database import Connection
 from memory.schema import turn_files, turns
 from memory.turns import Turn
 
-Role = FileRole | Literal["photo", "held", "opened", "unread"]
+Role = FileRole | Literal["photo", "held", "opened", "unread", "erased"]
 
 _BYTES, _PICTURE = "$bytes", "$picture"
 _WITH_DATA = (
@@ -52,6 +54,30 @@ async def add(db: Connection, turn_id: int, files: Sequence[File], role: Role | 
         if role != "opened":
             row["attachment_id"] = await attachments.add(db, turn.memory_owner, turn.asker, file.data)
         await db.execute(insert(turn_files), row)
+
+
+async def save_made(db: Connection, turn_id: int, files: Sequence[File], *, is_sending: bool) -> None:
+    """Store the files that a turn's tools gave, in place of those that it had when it last stopped.
+
+    A turn with no answer sends none. It still keeps them, since its steps say that they are stored.
+    """
+    if files:
+        await db.execute(delete(turn_files).filter_by(turn_id=turn_id).where(turn_files.c.role.in_(get_args(FileRole))))
+        unsent = [replace(file, role="kept") if file.role == "sent" else file for file in files]
+        await add(db, turn_id, files if is_sending else unsent)
+
+
+async def erase(db: Connection, turn_ids: Collection[int]) -> None:
+    """Erase all but the photos of these turns. A made file leaves a mark, which tells that older versions are old."""
+    theirs = turn_files.c.turn_id.in_(turn_ids)
+    for row in (await db.execute(select(turn_files).where(theirs, turn_files.c.role.in_(["sent", "kept"])))).all():
+        marked = update(turn_files).filter_by(turn_id=row.turn_id, position=row.position)
+        await db.execute(marked.values(role="erased", name=digest_name(row.name), attachment_id=None))
+    await db.execute(delete(turn_files).where(theirs, turn_files.c.role.not_in(["photo", "erased"])))
+
+
+def digest_name(name: str) -> str:
+    return attachments.digest_of(name.encode())
 
 
 async def of_turn(db: Connection, turn_id: int, role: Role = "sent") -> tuple[File, ...]:
@@ -89,11 +115,12 @@ def _is_unread_of(turn: Turn) -> list[ColumnElement[bool]]:
 
 
 async def load_pictures(db: Connection, asked: Collection[Turn]) -> dict[int, tuple[str, ...]]:
-    """Load the pictures that came with these questions, as data: URLs by turn id."""
+    """Load the pictures that came with these questions, as data: URLs by turn id and in a size for a model."""
     found: dict[int, tuple[str, ...]] = {}
     if ids := [turn.id for turn in asked if turn.has_pictures]:
         for row in await db.execute(_WITH_DATA.where(turn_files.c.turn_id.in_(ids), turn_files.c.role == "photo")):
-            found[row.turn_id] = (*found.get(row.turn_id, ()), to_data_url(row.data))
+            picture = await asyncio.to_thread(fit_picture, row.data)
+            found[row.turn_id] = (*found.get(row.turn_id, ()), to_data_url(picture))
     return found
 
 

@@ -19,6 +19,7 @@ from askhop.core.translator import Translator
 from memory import effects, turns
 from memory.database import Connection, Database
 from memory.effects import Effect, EffectState
+from memory.forgetting.derived_work import erase_late_work
 from memory.search import index
 from memory.turns import Turn
 
@@ -127,7 +128,9 @@ async def end_waiting(db: Connection, cause: Lapse, **wanted: Any) -> list[int]:
             elif effect.state in ("done", "started"):
                 lines += [translate(f"approval.was_{effect.state}"), _quote(effect)]
         await turns.change_if(db, turn.id, ["waiting"], status="answered", answer="\n".join(lines), delivered=True)
-    await index.add_finished_turns(db, await turns.by_id(db, turn_ids))
+    ended = await turns.by_id(db, turn_ids)
+    await index.add_finished_turns(db, ended)
+    await erase_late_work(db, ended)
     return turn_ids
 
 

@@ -34,6 +34,7 @@ from memory import calls, effects, transcript, turn_files, turns
 from memory.database import Connection, Database, StorageError
 from memory.forgetting.derived_work import erase_late_work
 from memory.search import index
+from memory.transcript import Round
 from memory.turns import Question, Turn
 
 log = logging.getLogger(__name__)
@@ -341,11 +342,13 @@ class _Attempt:
             if stored and not stored.delivered:
                 return await _load_result(stored, db)
             return Result("stopped", turn.strategy)
-        await transcript.save(db, turn.id, self._ctx.rounds if self._ctx else ())
+        if self._ctx:
+            inherited = await self._inherit_rounds(db, self._ctx.rounds) if is_answered else []
+            await transcript.save(db, turn.id, [*inherited, *self._ctx.rounds])
+            await turn_files.save_made(db, turn.id, self._ctx.files, is_sending=is_answered)
         if self._guard.waiting:
             await effects.add(db, self._guard.waiting)
             return result
-        await turn_files.add(db, turn.id, self._ctx.files if self._ctx and is_answered else ())
         if turn.options.own_queue and (newest := await turns.last_answered_id(db, turn.conversation_id)) > turn.id:
             await turns.change(db, turn.id, options=replace(turn.options, answered_after=newest))
         for feature in self._app.features:
@@ -359,9 +362,22 @@ class _Attempt:
             await close(db, [turn.id])
         return result
 
+    async def _inherit_rounds(self, db: Connection, own: list[Round]) -> list[Round]:
+        """Return the rounds in which the turns that this one replaces had effects, since those are not undone."""
+        ran = [one for one in self._guard.stored if one.turn_id != self._turn.id and one.state in ("started", "done")]
+        if not ran:
+            return []
+        tools, known = {one.tool for one in ran}, {one.calls for one in own}
+        earlier = await transcript.load_whole(db, {one.turn_id for one in ran})
+        acting = {one.calls: one for one in earlier if any(call.name in tools for call in one.calls)}
+        await turns.change(db, self._turn.id, has_acted=True)
+        return [one for one in acting.values() if one.calls not in known]
+
     async def _suspend(self, db: Connection) -> None:
         """Keep the work so far after a stop or a shutdown, which is no crash. Whoever stopped us sets the status."""
         work = _to_columns(runner.get_partial_result(self._ctx, "pending"), self._ctx) if self._ctx else {}
         work = {name: value for name, value in work.items() if name != "status"}
-        await turns.change_if(db, self._turn.id, ["pending", "stopped"], attempts=self._crashes, **work)
+        is_open = await turns.change_if(db, self._turn.id, ["pending", "stopped"], attempts=self._crashes, **work)
+        if is_open and self._ctx:
+            await turn_files.save_made(db, self._turn.id, self._ctx.files, is_sending=False)
         await erase_late_work(db, [turn for turn in await turns.by_id(db, [self._turn.id]) if turn.delivered])

@@ -67,7 +67,7 @@ async def load_transcript(database: Database, journal: Journal, turn: Turn, prof
 
 async def outline(db: Connection, earlier: Sequence[Turn]) -> list[Entry]:
     """Return an entry for each turn, with every round as a stub."""
-    rounds = await transcript.load_outlines(db, [turn.id for turn in earlier if turn.steps])
+    rounds = await transcript.load_outlines(db, [turn.id for turn in earlier if turn.steps or turn.has_acted])
     return [Entry(turn, rounds.get(turn.id, [])) for turn in earlier]
 
 

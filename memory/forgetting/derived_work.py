@@ -8,11 +8,11 @@ from sqlalchemy import Text, cast, delete, or_, select, update
 from askhop.core.records import Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
-from memory import transcript
+from memory import transcript, turn_files
 from memory.database import BATCH_ROWS, Connection, Database, read_rows, split, write_batch
 from memory.forgetting import erasure_jobs
 from memory.forgetting.hiding import hide_turns, owned_by
-from memory.schema import calls, notes, turn_files, turns
+from memory.schema import calls, notes, turns
 from memory.turns import Turn, by_id, change
 
 
@@ -69,6 +69,6 @@ async def _clear(db: Connection, memory_owner: str, shown: list[Turn]) -> None:
             await change(db, turn.id, claims=tuple(unquoted))
     await transcript.remove(db, ids)
     await db.execute(delete(calls).where(calls.c.turn_id.in_(ids)))
-    await db.execute(delete(turn_files).where(turn_files.c.turn_id.in_(ids), turn_files.c.role != "photo"))
+    await turn_files.erase(db, ids)
     topics = [clip(turn.question, 300) for turn in shown]
     await db.execute(delete(notes).filter_by(memory_owner=memory_owner, kind="lesson").where(notes.c.topic.in_(topics)))

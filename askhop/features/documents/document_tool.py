@@ -39,6 +39,10 @@ DESCRIPTION = (
     "rewrite. For a chart, a picture or a layout in a PDF, set mode to look, with its pages."
 )
 REWRITE_USAGE = "To rewrite a file, give a goal that says how, and no part. To rewrite only some of it, give pages."
+OUTDATED = (
+    "This is an older version. The newest came from a message that held something which the user had you forget. Tell "
+    "them that later changes are missing."
+)
 MAX_LISTED = 100
 PASSAGE_LENGTH = 2000
 
@@ -151,6 +155,8 @@ async def _load(ctx: TurnContext, asked: str, pages: str, goal: str, part: int, 
             return _Loaded(await look_at(ctx, files[0], _parse_pages(pages or "1-", MAX_PAGES), goal))
         else:
             excerpts, notes, is_made = await _read_file(ctx, files[0]), [], files[0].role != "fetched"
+        if await _is_outdated(ctx, name, listed):
+            notes.append(OUTDATED)
         if pages and excerpts[-1].page:
             excerpts = _select_pages(excerpts, pages)
         elif pages:
@@ -163,6 +169,14 @@ async def _load(ctx: TurnContext, asked: str, pages: str, goal: str, part: int, 
     except ToolError as error:
         return _Loaded(Observation(sanitize_text(str(error)), failed=True))
     return _Loaded(found, name, note)
+
+
+async def _is_outdated(ctx: TurnContext, name: str, listed: Sequence[file_listing.StoredFile]) -> bool:
+    stored = next((file for file in listed if file.name == name), None)
+    if not stored or any(file.name == name for file in ctx.files):
+        return False
+    async with ctx.database.read() as db:
+        return await file_listing.has_lost_version(db, ctx.turn, stored)
 
 
 async def _read_document(ctx: TurnContext, name: str, stored: Sequence[Document]) -> tuple[list[Excerpt], list[str]]:

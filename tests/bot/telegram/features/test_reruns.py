@@ -6,6 +6,7 @@ import re
 import pytest
 
 from memory import schema, turns
+from tests import acting_tools
 from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, self_ask, tool_results
 from tests.servers.model import Calls, Hang, Stream
 
@@ -221,3 +222,12 @@ async def test_an_answer_that_states_a_forgotten_fact_is_not_continued(world, te
     telegram.press(cut, "Continue")
     await answer_to(telegram, "Hello")
     assert len(world.model.requests) == 2 and "quokka" not in world.model.prompts[-1]
+
+
+@pytest.mark.parametrize("retries", [1, 2])
+async def test_what_a_retried_turn_did_is_still_known_later(world, retries):
+    world.model.script(Calls(("book", {"table": "oak"})), "Done.")
+    async with running(world, extend={"modules": [acting_tools.__file__]}) as telegram:
+        for text in ("Reserve one.", *["/retry"] * retries, "Which did I get?"):
+            await answer_to(telegram, text)
+    assert tool_results(world.model.requests[-1]) == ["Booked oak."] and acting_tools.done() == ["oak"]

@@ -5,18 +5,20 @@ from base64 import b64decode
 from io import BytesIO
 
 import pytest
-from PIL import Image
+from PIL import ExifTags, Image
 from sqlalchemy import func, select
 
 from memory import attachments, schema
 from memory.backends.sqlite import open_sqlite
 from memory.forgetting import erasure, purge
 from memory.moving import move_group
+from tests import acting_tools
 from tests.bot.conftest import answer_to, next_answer, reply_to, running, tool_results
+from tests.bot.telegram.features.test_approvals import book, request_for, tap
 from tests.bot.telegram.features.test_pictures import images, send_photo
 from tests.conftest import on_both
 from tests.documents import pdf, words
-from tests.servers.model import Calls, Hang
+from tests.servers.model import Calls, Error, Hang
 
 GROUP = -100
 TABLE = b"payee,amount\nZornkraut,8731\nQuillfeather,42\n"
@@ -84,6 +86,46 @@ async def test_a_retry_starts_from_the_version_that_its_question_had(world, tele
     telegram.press(answer, "Retry")
     await next_answer(telegram, len(telegram.messages))
     assert tool_results(world.model.requests[-1])[-1].endswith("list.md\none")
+
+
+async def open_list(world):
+    world.model.script(Calls(("document", {"name": "list.md"})), "There.")
+    await answer_to(world.telegram, "Show it")
+    return tool_results(world.model.requests[-1])[-1]
+
+
+@pytest.mark.parametrize("ending", ["failed", "stopped", "lapsed", "allowed"])
+async def test_what_a_turn_has_written_is_stored_however_it_ends_and_sent_only_with_an_answer(world, ending):
+    last = {"failed": Error(401, "No"), "stopped": Hang()}.get(ending, book())
+    world.model.script(write("list.md", "one two"), last)
+    async with running(world, extend={"modules": [acting_tools.__file__]}) as telegram:
+        if ending == "failed":
+            await answer_to(telegram, "Add two")
+        elif ending == "stopped":
+            telegram.send("Add two")
+            await world.until(lambda: len(world.model.requests) == 2)
+            await reply_to(telegram, "/stop")
+        else:
+            request = await request_for(telegram, "Add two, and book")
+            if ending == "allowed":
+                await tap(telegram, request, "Allow")
+        assert (await open_list(world)).endswith("one two")
+    assert len([message for message in telegram.messages if message.document]) == (ending == "allowed")
+
+
+@on_both
+@pytest.mark.parametrize("forgotten", ["note.txt", "I keep a quokka"])
+async def test_a_list_whose_newest_version_went_with_something_forgotten_is_said_to_be_old(world, telegram, forgotten):
+    await reply_to(telegram, "/remember I keep a quokka")
+    world.model.script(write("list.md", "hay"), "Done.", "A note.", write("list.md", "hay, a quokka bed"), "Done.")
+    await answer_to(telegram, "Start a list")
+    await upload(telegram, "note.txt", b"A note")
+    await answer_to(telegram, "Add what my pet needs")
+    await forget(telegram, forgotten)
+    assert "older version" in await open_list(world) and "quokka bed" not in str(world.model.requests[-1])
+    world.model.script(write("list.md", "hay, oats"), "Done.")
+    await answer_to(telegram, "Add oats")
+    assert (await open_list(world)).endswith("hay, oats")
 
 
 async def test_a_written_file_is_sent_once_as_its_program_needs_it_and_a_made_up_link_is_marked(world, telegram):
@@ -228,6 +270,40 @@ async def test_a_made_file_is_forgotten_in_all_its_versions(world):
         assert "File · a.md" in (await reply_to(telegram, "/memory")).text
         await forget(telegram, "a.md")
     assert "zornkraut" not in await read_everything(world)
+
+
+@on_both
+async def test_an_answer_that_quotes_a_forgotten_made_file_is_hidden_and_other_files_stay(world, telegram):
+    world.model.script(write("a.md", "Zornkraut"), "Done.", "It says Zornkraut.", write("list.md", "milk"), "Done.")
+    for text in ("Write", "What does it say?", "Start a list"):
+        await answer_to(telegram, text)
+    await forget(telegram, "a.md")
+    assert (await open_list(world)).endswith("milk") and "Zornkraut" not in str(world.model.requests[-1])
+
+
+async def test_a_turn_that_waits_after_its_file_was_forgotten_keeps_none_of_it(world):
+    async with running(world, extend={"modules": [acting_tools.__file__]}) as telegram:
+
+        async def forget_meanwhile(body):
+            await forget(telegram, "export.csv")
+            return write("rows.csv", "Zornkraut,8731")
+
+        world.model.script("A table.", QUERY, forget_meanwhile, book())
+        await upload(telegram, "export.csv", TABLE)
+        await request_for(telegram, "Book for the first payee")
+        await answer_to(telegram, "Never mind")
+    assert "zornkraut" not in await read_everything(world)
+
+
+async def test_a_large_picture_is_stored_whole_and_shown_upright_and_smaller(world, telegram):
+    photo, camera = BytesIO(), Image.Exif()
+    camera[ExifTags.Base.Orientation] = 6
+    Image.new("RGB", (4000, 3000), "red").save(photo, "JPEG", exif=camera)
+    world.model.script("Red.", Calls(("document", {"name": "photo-1-1"})), "Still red.")
+    await upload(telegram, "IMG_1.jpg", photo.getvalue())
+    await answer_to(telegram, "Look again")
+    assert [Image.open(BytesIO(one)).size for one in images(world.model.requests[-1])] == [(1500, 2000)] * 2
+    assert b64decode(json.loads(await export(telegram))["attachments"][0]["base64"]) == photo.getvalue()
 
 
 async def test_a_person_past_the_quota_is_refused_and_others_are_not(world):
