@@ -47,6 +47,7 @@ class Rig:
     def __init__(self, folder: Path, model_seconds: float, limited: bool) -> None:
         self.telegram, self.model = TimedTelegram(limited), ModelServer()
         self.model.respond = self._respond
+        self.model.background["title"] = "Names for boats"
         self.folder, self.model_seconds = folder, model_seconds
         self.model_is_free = asyncio.Event()
         """While it is clear, the model holds its replies."""

@@ -12,7 +12,7 @@ from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
 from typing import Literal
 
-from sqlalchemy import ColumnElement, select, true
+from sqlalchemy import ColumnElement, Text, cast, func, select, true
 
 from askhop.core.markdown import to_plain_text
 from askhop.core.terms import UNSPACED, split_words
@@ -24,7 +24,7 @@ from memory.search.index_schema import entries
 from memory.search.periods import Period, parse_period
 from memory.search.turn_search import fold, list_starts, list_words
 
-RANKED = 500
+RANKED = 200
 """At least this many entries of the index are ranked, so that the pages of one search fit together."""
 
 _MONTH_NAMES = frozenset(name.lower() for name in calendar.month_name if name)
@@ -88,11 +88,14 @@ async def _find(db: Connection, memory_owner: str, query: str, period: Period | 
     chosen = (table.c.memory_owner == memory_owner) & (
         _is_within(table.c.started_at, period) | _is_within(table.c.updated_at, period)
     )
-    titles = select(table.c.id, table.c.title).where(chosen).order_by(table.c.updated_at.desc())
     if not list_words(query):
-        return [_Hit(0, row.id) for row in await db.execute(titles.limit(wanted))] if period else []
-    titled = (await db.execute(titles)).all()
-    hits = [_Hit(held, titled[n][0]) for n, held in _count_held([title for _, title in titled], query)]
+        latest = select(table.c.id).where(chosen).order_by(table.c.updated_at.desc()).limit(wanted)
+        return [_Hit(0, one) for one in await db.scalars(latest)] if period else []
+    # A title is one line. As one text, the titles load several times faster than as rows.
+    joined = (func.aggregate_strings(column, "\n") for column in (cast(table.c.id, Text), table.c.title))
+    ids, titles = ((text or "").split("\n") for text in (await db.execute(select(*joined).where(chosen))).one())
+    hits = [_Hit(held, int(ids[n])) for n, held in _count_held(titles, query)]
+    hits.sort(key=lambda hit: -hit.conversation_id)
 
     of_turns = select(schema.turns.c.conversation_id, schema.turns.c.id.label("turn_id")).select_from
     uploaded = of_turns(documents.join(schema.turns)).add_columns(documents.c.name, documents.c.id)

@@ -3,7 +3,6 @@
 import re
 import unicodedata
 from collections.abc import Sequence
-from typing import Any
 
 from sqlalchemy import ColumnElement, Row, case, func, select
 
@@ -42,9 +41,11 @@ async def search(db: Connection, memory_owner: str | None, query: str, *, limit:
 
 async def rank(
     db: Connection, memory_owner: str | None, query: str, *conditions: ColumnElement[bool], limit: int, offset: int = 0
-) -> Sequence[Row[Any]]:
+) -> Sequence[Row[str, int, int, int]]:
     """Rank the index's entries. Each row has `kind`, `ref`, `group_id`, and in `held` how many of the words it has."""
     exact, stops = list_words(query), stop_words(query)[:MAX_TERMS]
+    # Nearly every entry has a stop word, so ordering by those is slow. It is worth that only beside a single word.
+    stops = stops if len(query_words(query)) <= 1 else []
     words = {word: set(forms) for word, forms in exact.items()}
     for word, start in list_starts(query).items():
         words[word] |= _guess_stems(start) | await _complete(db, memory_owner, start)

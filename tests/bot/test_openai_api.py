@@ -2,7 +2,7 @@
 
 import asyncio
 import os
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, suppress
 
 import httpx
 import openai
@@ -198,3 +198,14 @@ async def test_a_client_that_leaves_stops_its_turn(world, client, stream):
     await world.until(lambda: not world.model.open)
     await client.app.background.finish()
     assert "quokka" not in await dump_rows(client.app.database)
+
+
+@pytest.mark.slow
+async def test_every_listed_model_runs(world, client, caplog):
+    world.model.respond = lambda body: "Final Answer: Bergen is in Norway."
+    async for model in client.models.list():
+        with suppress(openai.InternalServerError):  # So dull a reply is too little for some.
+            await ask(client, "Where is Bergen?", model=model.id)
+        assert world.model.requests, model.id
+        world.model.requests.clear()
+    assert [record.getMessage() for record in caplog.records if record.levelname == "ERROR"] == []

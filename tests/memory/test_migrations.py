@@ -8,7 +8,7 @@ from contextlib import AsyncExitStack, aclosing, closing
 import pytest
 
 from askhop.core.records import File
-from memory import attachments, calls, documents, schedules, turn_files, turns
+from memory import attachments, calls, conversations, documents, schedules, turn_files, turns
 from memory.backends.postgres import Postgres
 from memory.backends.sqlite import FILE_NAME, open_sqlite
 from memory.forgetting import purge
@@ -147,3 +147,11 @@ async def test_a_schedule_that_nobody_has_confirmed_is_paused(upgrade, status, n
     async with database.read() as db:
         schedule = await schedules.get(db, id=1)
     assert (schedule.status, schedule.text, schedule.has_outside_text) == (after, "tea", True)
+
+
+@pytest.mark.parametrize("release", ["0.1.0", "0.2.0"])
+async def test_only_a_title_that_a_person_gave_is_kept_from_the_model(upgrade, release):
+    database = await upgrade(release, ("UPDATE conversations SET title = 'My lighthouses' WHERE id = 1",))
+    async with database.read() as db:
+        given = [one.title for one in await conversations.recent(db, None) if one.titled_by]
+    assert given == ["My lighthouses"]

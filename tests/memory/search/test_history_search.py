@@ -8,7 +8,7 @@ import pytest
 
 from askhop.core.records import File
 from memory import conversations, documents, turn_files
-from memory.forgetting import erasure, hiding
+from memory.forgetting import erasure, hiding, purge
 from memory.search import history_search
 from memory.search.indexing import finish_indexing
 from tests.conftest import on_both
@@ -116,3 +116,13 @@ async def test_a_title_goes_with_the_turn_that_it_was_drawn_from_unless_a_person
     async with database.write() as db:
         await hiding.hide_turns(db, [stored[hidden].id])
         assert (await conversations.get(db, stored[0].conversation_id)).title == title
+
+
+@pytest.mark.parametrize(("by", "title"), [("model", "Two"), ("1", "Two"), ("2", "Plans")])
+async def test_erasing_a_member_takes_a_groups_title_unless_another_gave_it(database, by, title):
+    [first, _] = await store(database, [(1, "One"), (2, "Two")], memory_owner="group:-5", chat_key="-5:0")
+    async with database.write() as db:
+        await conversations.rename(db, first.conversation_id, "Plans", by)
+        await erasure.erase_person(db, "1")
+    await purge.finish_erasures(database)
+    assert await titles(database, "two", owner="group:-5") == [title]
