@@ -28,6 +28,8 @@ RANKED = 200
 """At least this many entries of the index are ranked, so that the pages of one search fit together."""
 
 _MONTH_NAMES = frozenset(name.lower() for name in calendar.month_name if name)
+_ENDINGS = ("", "s", "e", "es", "ed", "ing")
+_UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
@@ -133,14 +135,14 @@ def _count_held(names: Sequence[str], query: str) -> list[tuple[int, int]]:
     folded, starts, held = [fold(name) for name in names], list_starts(query), Counter[int]()
     for word in list_words(query):
         stem = fold(word).removeprefix("_")
-        if re.match(f"[{UNSPACED}]", word):
-            pattern = re.escape(stem)
-        elif word in starts:
-            pattern = rf"(?<![^\W_{UNSPACED}])(?:{re.escape(starts[word])}|{re.escape(stem)}(?:e?s|e|ed|ing)?\b)"
-        else:
-            pattern = rf"(?<![^\W_{UNSPACED}]){re.escape(stem)}(?![^\W_{UNSPACED}])"
-        find, start = re.compile(pattern).search, starts.get(word, stem)
-        held.update(n for n, name in enumerate(folded) if (start in name or stem in name) and find(name))
+        start, forms = starts.get(word), {stem + ending for ending in (_ENDINGS if word in starts else [""])}
+        likely = (n for n, name in enumerate(folded) if stem in name or (start and start in name))
+        if _UNSPACED.match(word):
+            held.update(likely)
+            continue
+        for n in likely:
+            if any(one in forms or (start and one.startswith(start)) for one in split_words(folded[n])):
+                held[n] += 1
     return sorted(held.items())
 
 
