@@ -90,7 +90,7 @@ def _find_hidden(file: File) -> list[str]:
     """Find the addresses that a file links to or loads, as opposed to those that it only shows."""
     targets = [target for suffix, text in _list_parts(file) for target in _list_targets(suffix, text)]
     # A browser reads an address without its line ends and tabs, and takes a backslash for a slash.
-    hidden = []
+    hidden: list[str] = []
     for target in (re.sub(r"[\t\r\n]", "", target).replace("\\", "/").strip() for target in targets):
         whole = _WHOLE_ADDRESS.fullmatch(target)
         hidden += [whole[1]] if whole else _find_addresses([target])
