@@ -9,7 +9,7 @@ from askhop.app import open_app
 from askhop.settings import Settings
 async def main():
     async with open_app(Settings(data_dir=sys.argv[1], model={"base_url": "http://127.0.0.1:1/v1"})):
-        print({"ddgs", "lxml", "pydantic_monty", "mcp", "jsonschema"} & set(sys.modules))
+        print({"ddgs", "numpy", "pydantic_monty", "mcp", "jsonschema"} & set(sys.modules))
 asyncio.run(main())
 """
 

@@ -14,6 +14,7 @@ from pathlib import Path
 import psycopg
 import pytest
 
+from memory import sessions
 from memory.backends.copying import TABLES
 from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
 from tests.bot.telegram.features.test_history import labels, press
@@ -45,10 +46,12 @@ async def use_everything(world, embeddings):
         await answer_to(telegram, "/reflexion How many legs have two spiders?")
         telegram.send_file("survey.docx", report())
         await telegram.message("I have stored")
-        world.model.script(Calls(("sql", {"query": "FROM costs", "chart": "pie"})), "Mostly jam.")
+        offer = "memory", {"action": "remember", "text": "Buys plenty of jam"}
+        world.model.script(Calls(("sql", {"query": "FROM costs", "chart": "pie"}), offer), "Mostly jam.")
         telegram.send_file("costs.csv", b"item,cost\nTea,2\nJam,3")
         await telegram.message("stored costs.csv")
         await answer_to(telegram, "/agent Chart it.")
+        await telegram.message("plenty of jam")
         for text in (
             "/remember I play chess",
             "/remember I ski",
@@ -65,6 +68,8 @@ async def use_everything(world, embeddings):
         world.model.script(Hang())
         telegram.send("Still waiting", user=7)
         await telegram.until(lambda: world.model.open and not telegram.pending)
+    async with world.app() as app, app.database.write() as db:
+        await sessions.add_link(db, sessions.Visitor("1"))
 
 
 async def until_index_is_fresh(world):
@@ -140,7 +145,10 @@ async def test_a_releases_database_opens_whole(world, database_url, release):
 async def test_a_releases_postgres_is_upgraded_in_place_and_its_pending_turn_is_answered(world, database_url, release):
     await copy_unmigrated(Path(shutil.copy(release, world.folder)), database_url)
     with psycopg.connect(database_url) as raw:
-        assert raw.execute("TABLE alembic_version").fetchone()[0] == {"0.1.0": "0003", "0.2.0": "0004"}[release.stem]
+        assert (
+            raw.execute("TABLE alembic_version").fetchone()[0]
+            == {"0.1.0": "0003", "0.2.0": "0004", "0.3.0": "0005"}[release.stem]
+        )
     await find_everything(world)
 
 

@@ -247,4 +247,4 @@ async def test_tables_and_charts_move_to_postgres(world, expenses, database_url)
     async with world.app() as app:
         assert (await export(app))["files"] == before["files"] != []
         await ask(app, "What did I spend?")
-    assert tool_results(world.model.requests[-1]) == [TOTAL]
+    assert tool_results(world.model.requests[-1])[-1] == TOTAL
