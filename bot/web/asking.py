@@ -1,5 +1,6 @@
 """These handlers accept questions from the page, and stop, repeat and approve them."""
 
+import asyncio
 import io
 import secrets
 import time
@@ -10,7 +11,7 @@ from typing import Any
 
 from aiohttp import BodyPartReader, web
 
-from askhop.core.pictures import MAX_PICTURE_BYTES, find_picture_type
+from askhop.core.pictures import MAX_PICTURE_BYTES, find_picture_type, fit_picture
 from askhop.core.records import File
 from askhop.core.strings import clip, sanitize_text
 from askhop.core.translator import Failure
@@ -19,8 +20,6 @@ from askhop.engine.storage_quota import check_quota
 from askhop.features import compare, continuation
 from askhop.features.claims import correction
 from askhop.features.documents.reading import check_size
-from askhop.runtime.child_process import ChildError, LimitExceeded, run_in_child
-from bot.web.photos import shrink
 from bot.web.visit import Visit, redirect
 from memory import conversations, schedules, turn_files, turns
 from memory.attachments import digest_of
@@ -207,10 +206,10 @@ async def _fit_photo(file: File) -> File:
     """Shrink a photo that is more than model servers take, as Telegram does before it hands one on."""
     if not find_picture_type(file.data) or len(file.data) <= MAX_PICTURE_BYTES:
         return file
-    try:
-        return File(file.name, await run_in_child(shrink, file.data))
-    except (ChildError, LimitExceeded):
-        raise Failure("bad_photo", name=file.name) from None
+    shrunk = await asyncio.to_thread(fit_picture, file.data)
+    if len(shrunk) > MAX_PICTURE_BYTES:
+        raise Failure("bad_photo", name=file.name)
+    return File(file.name, shrunk)
 
 
 def _describe(file: File) -> Attachment:

@@ -257,7 +257,7 @@ async def test_forgetting_a_conversation_takes_its_photo_its_files_and_what_was_
         telegram.press(offer, "Delete")
         await telegram.until(lambda: offer.text.startswith("Delete the"))
         telegram.press(offer, "Delete")
-        await telegram.until(lambda: not offer.buttons)
+        await telegram.until(lambda: offer.text == "Deleted.")
     stored = await read_everything(world)
     assert [word for word in ("wombat", "zornkraut", "quillfeather", "marmalade", "whose") if word in stored] == []
 
