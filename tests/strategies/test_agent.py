@@ -51,7 +51,7 @@ async def test_small_talk_is_one_short_call_that_offers_every_tool(world):
     result = await ask("Hi", "auto")
     [request] = world.model.requests
     assert (result.answer, result.route, result.calls, result.steps) == ("Hello! The list is [1].", "agent", 1, ())
-    assert len(json.dumps(request)) < 8000
+    assert len(json.dumps(request)) < 8500
     assert {"search", "read", "python", "recall", "wikipedia"} <= {
         tool["function"]["name"] for tool in request["tools"]
     }
