@@ -47,6 +47,7 @@ async def test_a_plain_answer_follows_two_commits_and_fourteen_statements(world)
         async with running(world) as telegram:
             await answer_to(telegram, "Suggest a name for a boat.", user=2, username="ada")
             await at_rest(world)
+            [(spent_before,)] = stored(world, "SELECT tokens FROM usage")
             log.clear()
             before_each(world.hosts["telegram"], "sendMessage", lambda: counted.append((list(log), kept())))
 
@@ -61,7 +62,7 @@ async def test_a_plain_answer_follows_two_commits_and_fourteen_statements(world)
     assert 5 < len(queries) <= 14, "\n".join(queries)
     # The answer and its charge are on disk. With no step to rerun from, its calls are not kept.
     assert turn == [("answered", 1, 0)]
-    assert usage == [(sum(len(prompt.split()) + 1 for prompt in world.model.prompts),)]
+    assert usage == [(spent_before + len(world.model.prompts[-1].split()) + 1,)]
 
 
 async def test_a_call_and_its_charge_are_on_disk_before_the_work_that_it_asks_for(world, telegram):

@@ -1,9 +1,7 @@
 """A schedule comes through outages, backlogs, wrong clocks and a model's slips, or its author hears why not."""
 
 import json
-import sqlite3
 import time
-from contextlib import closing
 
 import pytest
 from aiohttp import web
@@ -11,7 +9,7 @@ from aiohttp import web
 from askhop.features.schedules import ticker
 from askhop.features.web import download, reader
 from tests.bot.conftest import answer_to, reply_to, running
-from tests.bot.telegram.features.test_schedules import GROUP, NINE, press, run_now, schedule, statuses, telegram
+from tests.bot.telegram.features.test_schedules import GROUP, NINE, change, press, run_now, schedule, statuses, telegram
 from tests.bot.telegram.test_worker import at_rest, stored
 from tests.servers.loopback import serve
 from tests.servers.model import Calls, Error, Hang
@@ -25,11 +23,6 @@ YEAR = 365 * 86400
 @pytest.fixture(autouse=True)
 def quick_ticker(monkeypatch):
     monkeypatch.setattr(ticker, "LOCAL_SECONDS", 0.05)
-
-
-def change(world, assignments):
-    with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
-        raw.execute(f"UPDATE schedules SET {assignments}")
 
 
 def next_at(world):
@@ -84,7 +77,7 @@ async def test_the_same_schedule_again_is_not_set_twice_and_a_paused_one_starts(
     await schedule(world, "stretch", repeat="FREQ=DAILY")
     again = await schedule(world, "Stretch!", repeat="FREQ=DAILY;BYHOUR=9;BYMINUTE=0")
     assert "You have this one already" in again.text and "Every day" in again.text and statuses(world) == ["active"]
-    change(world, "status = 'paused'")
+    await change(world, "status = 'paused'")
     await schedule(world, "stretch", repeat="FREQ=DAILY")
     await schedule(world, "stretch", repeat="FREQ=WEEKLY")
     assert statuses(world) == ["active", "active"]
@@ -117,15 +110,15 @@ async def test_a_city_under_its_local_name_gives_its_zone(telegram):
 async def test_a_question_stays_due_through_an_outage(world, telegram, outlasts_patience):
     await schedule(world, "Is the pass open?", kind="ask")
     world.model.respond, known = lambda body: Error(503, headers={"retry-after": "9999"}), len(telegram.messages)
-    change(world, "next_at = strftime('%s') - 100, wall_time = '2020-01-01 09:00:00.000000'")
+    await change(world, "next_at = strftime('%s') - 100, wall_time = '2020-01-01 09:00:00.000000'")
     await world.until(lambda: stored(world, "SELECT 1 FROM schedules WHERE seen LIKE '%failing_since%'"))
     await at_rest(world)
     assert statuses(world) == ["active"] and next_at(world) < time.time() + 15 and not telegram.messages[known:]
     if outlasts_patience:
-        change(world, "seen = json_set(seen, '$.failing_since', '0')")
+        await change(world, "seen = json_set(seen, '$.failing_since', '0')")
     else:
         world.model.respond = lambda body: "It is open."
-    change(world, "next_at = strftime('%s')")
+    await change(world, "next_at = strftime('%s')")
     told = await telegram.message("could not answer this time" if outlasts_patience else "It is open.")
     assert "Late: this was due" in told.text and statuses(world) == ["done"]
 
@@ -134,7 +127,7 @@ async def test_a_question_stays_due_through_an_outage(world, telegram, outlasts_
 async def test_a_reminder_that_its_topic_refuses_goes_elsewhere_and_stays_set(world, telegram, refusals, chat, remark):
     await schedule(world, "bins", repeat="FREQ=DAILY", said="@ourbot Please do", where={"chat": GROUP, "topic": 7})
     telegram.fail("sendMessage", 400, "Bad Request: TOPIC_CLOSED", times=refusals, chat=GROUP)
-    change(world, "next_at = strftime('%s')")
+    await change(world, "next_at = strftime('%s')")
     sent = await telegram.message("⏰ bins")
     await at_rest(world)
     assert (sent.chat, sent.topic, sent.reply_to, bool(sent.buttons)) == (chat, None, None, chat == GROUP)
@@ -197,7 +190,7 @@ async def test_a_watch_whose_site_is_down_checks_less_often_and_goes_on(world, p
     await watch(world, page)
     page["status"], known = 404, len(telegram.messages)
     for failures in range(1, 6):
-        change(world, "next_at = strftime('%s'), wall_time = datetime('now', '-1 day') || '.000000'")
+        await change(world, "next_at = strftime('%s'), wall_time = datetime('now', '-1 day') || '.000000'")
         await world.until(lambda count=failures: stored(world, "SELECT failures FROM schedules") == [(count,)])
         await at_rest(world)
     assert ["less often" in sent.text for sent in telegram.messages[known:]] == [False, False, True]

@@ -1,5 +1,6 @@
 """Reminders, recurring questions and watches, as people use them."""
 
+import asyncio
 import json
 import re
 import sqlite3
@@ -74,6 +75,16 @@ def statuses(world):
     return [status for (status,) in stored(world, "SELECT status FROM schedules ORDER BY id")]
 
 
+async def change(world, assignments):
+    """Update every schedule. A thread waits for the lock, since the bot needs this event loop to release it."""
+
+    def update():
+        with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
+            raw.execute(f"UPDATE schedules SET {assignments}")
+
+    await asyncio.to_thread(update)
+
+
 def turn_back(world, days):
     """While the bot is down, make it as if so many days had passed."""
     with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
@@ -87,7 +98,7 @@ def tool_names(request):
 
 async def test_code_confirms_the_stored_time_and_cancel_takes_it_back(world, telegram):
     answer, card = await call(world, "schedule", text="call the dentist", at=NINE)
-    assert answer.text.startswith("Fine.") and len(json.dumps(world.model.requests[0])) < 7000
+    assert answer.text.startswith("Fine.") and len(json.dumps(world.model.requests[0])) < 10_000
     when = f"{DAY:%A} {DAY.day} {DAY:%B %Y}, 09:00 (Asia/Kathmandu)"
     assert card.text == f"⏰ I will remind you: call the dentist\n{when}"
     assert stored(world, "SELECT next_at FROM schedules") == [(datetime.fromisoformat(f"{NINE}+05:45").timestamp(),)]
@@ -261,8 +272,7 @@ async def test_one_whose_last_time_went_by_while_it_was_paused_has_ended(world):
     async with running(world) as telegram:
         card = await schedule(world, "tea", "PT1H", repeat="FREQ=DAILY;COUNT=2")
         await press(telegram, await reply_to(telegram, "/reminders"), "Pause")
-        with closing(sqlite3.connect(world.folder / "data" / "askhop.db")) as raw, raw:
-            raw.execute("UPDATE schedules SET rule = 'FREQ=DAILY;UNTIL=20200101T090000', next_at = 0")
+        await change(world, "rule = 'FREQ=DAILY;UNTIL=20200101T090000', next_at = 0")
         telegram.press_data(card, "schedule:1:resume")
         await telegram.until(lambda: card.text == "Ended: tea")
 

@@ -76,6 +76,7 @@ async def test_a_flood_is_refused_once_and_starves_nobody(world):
 
 async def test_a_chosen_model_on_another_server_gets_only_its_own_key_and_has_a_fallback(world):
     other = ModelServer()
+    other.background["title"] = world.model.background["title"]
     other.key, other.respond, world.model.key = "other-key", lambda body: "From afar.", "main-key"
     os.environ.update(OPENAI_API_KEY="main-key", OTHER_KEY="other-key")
     async with serve(other.app) as url:

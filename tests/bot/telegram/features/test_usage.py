@@ -5,7 +5,9 @@ from memory import usage
 from memory.usage import Spent
 from tests.bot.conftest import answer_to, reply_to, running
 from tests.bot.telegram.features.test_history import press
+from tests.bot.telegram.test_worker import at_rest
 from tests.conftest import on_both
+from tests.servers.background import NEUTRAL_REPLIES
 
 
 async def spend(world, asker, *charges):
@@ -21,7 +23,12 @@ def offers(telegram, chat=1):
 async def test_usage_shows_tokens_and_the_operators_price_and_everyones_to_the_owner(world):
     async with running(world, model={"input_price": 1000, "output_price": 1000}) as telegram:
         await answer_to(telegram, "Hello", user=2)
+        await at_rest(world)
         tokens = len(world.model.prompts[0].split()) + 1
+        for kind, requests in world.model.background_requests.items():
+            for request in requests:
+                texts = [message["content"] for message in request["messages"]]
+                tokens += len(" ".join([*texts, NEUTRAL_REPLIES[kind]]).split())
         theirs, owners = [(await reply_to(telegram, "/usage", user=user)).text for user in (2, 1)]
     assert f"Today: {tokens} tokens, ${tokens / 1000:.4f}" in theirs and "Everyone" not in theirs
     assert f"Daily limit: {tokens} of 3,000,000 tokens used" in theirs
