@@ -99,7 +99,7 @@ async def test_forgetting_asks_first_and_says_how_many_turns_it_hid(world, teleg
     assert "Not done yet" in result and "I am allergic to walnuts" in offer.text
     assert await listed(telegram) == ["Fact · I am allergic to walnuts"]
     telegram.press(offer, "Allow")
-    assert (await telegram.message("Forgotten.")).text.endswith(": 3.")
+    assert "3 messages stay in /history" in (await telegram.message("Forgotten.")).text
     prompt = await next_prompt(world)
     assert "walnut" not in prompt and "oak table" in prompt
 
