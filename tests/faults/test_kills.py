@@ -42,7 +42,7 @@ async def test_a_turn_that_is_killed_at_every_request_ends_as_if_it_never_was(wo
 
     for host in world.hosts.values():
         host.intercept = hold_what_is_new
-    world.model.respond = model
+    world.model.respond, world.model.background["title"] = model, "A lighthouse"
     world.telegram.send(f"/{strategy} {TWO_HOPS}")
     world.telegram.send("And after that?")
     kills = 0
