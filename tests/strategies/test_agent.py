@@ -225,10 +225,10 @@ async def test_a_model_that_never_stops_calling_still_gives_a_sourced_answer(wor
 
 
 async def test_input_that_is_resent_counts_against_the_budget_once(world):
-    world.configure(budget={"tokens": 4000})
+    world.configure(budget={"tokens": 6000})
     world.model.script(*(Calls(("python", {"code": f"{n} + 1"})) for n in range(3)), "Three sums.")
     result = await ask("word " * 500)
-    assert (result.answer, result.notices) == ("Three sums.", ()) and result.input_tokens > 4000
+    assert (result.answer, result.notices) == ("Three sums.", ()) and result.input_tokens > 6000
     assert [(step.kind, step.result) for step in result.steps] == [("calculate", n) for n in "123"]
 
 
