@@ -1,12 +1,16 @@
 """These tests start, kill and type at the real command, in a process of its own."""
 
+import asyncio
 import json
 import os
+import re
 
+import httpx
 import pytest
 
-from tests.bot.conftest import TWO_HOPS, command, next_answer, running, self_ask, start_process
-from tests.servers.model import Error, Hang
+from tests.bot.conftest import TWO_HOPS, command, next_answer, running, self_ask, start_process, tool_results
+from tests.bot.web.conftest import find_free_port
+from tests.servers.model import Calls, Error, Hang
 from tests.servers.telegram import TOKEN
 
 pytestmark = pytest.mark.slow
@@ -123,3 +127,30 @@ async def test_chat_keeps_a_conversation_and_survives_a_failure(world):
     assert out.startswith("Hi [2JAda.\nAda.\nNew conversation.\nNo idea.\n") and "/selfask" in out
     assert "refused the API key" in err
     assert ["I am Ada" in prompt for prompt in world.model.prompts] == [True, True, True, False]
+
+
+@pytest.mark.skipif(not os.environ.get("TEST_SANDBOXES"), reason="This machine may have no sandbox.")
+async def test_python_runs_on_a_file_with_a_skill_at_hand(world):
+    (world.folder / "costs.csv").write_text("item,cost\nTea,2\nJam,40")
+    code = "import pandas\nprint(pandas.read_csv('costs.csv').cost.sum() * 101)"
+    world.model.script(Calls(("skill", {"name": "pdf"}), ("python", {"code": code})), "Done.")
+    assert (await command("ask", "--file", "costs.csv", "Add it up."))[0] == 0
+    skill, output = tool_results(world.model.requests[-1])
+    assert "typst" in skill and output.startswith("4242")
+
+
+async def test_the_web_page_is_served_with_no_token(world):
+    del os.environ["TELEGRAM_BOT_TOKEN"]
+    process = await start_process("web", "--port", str(find_free_port()))
+    try:
+        link = None
+        while not link:
+            line = await asyncio.wait_for(process.stdout.readline(), 60)
+            assert line, "It ended without a link."
+            link = re.search(r"http://\S+", line.decode())
+        async with httpx.AsyncClient(follow_redirects=True) as client:
+            page = await client.get(link[0])
+            style = await client.get(page.url.join(re.search(r'stylesheet" href="([^"]+)', page.text)[1]))
+        assert "<textarea" in page.text and style.status_code == 200
+    finally:
+        await kill(process)
