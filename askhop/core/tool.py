@@ -49,6 +49,10 @@ class Call:
     """The codes, numbers and email addresses from private data that it would send."""
     preview: str = ""
     """The tool's own words on what the call would do."""
+    heading: str = ""
+    """A feature that offers a call of its own may word the question, which then stands in place of the tool's name."""
+    labelled: tuple[tuple[str, str], ...] = ()
+    """These labels and values stand in place of the arguments, so they must show all that the call would change."""
 
 
 class ToolError(Exception):

@@ -51,12 +51,14 @@ def describe_call(call: Call, translate: Translator) -> str:
 
 
 def write_heading(call: Call, translate: Translator) -> str:
-    return translate("approval.ask_server" if call.server else "approval.ask", tool=call.name, server=call.server)
+    key = "approval.ask_server" if call.server else "approval.ask"
+    return call.heading or translate(key, tool=call.name, server=call.server)
 
 
 def list_arguments(call: Call) -> list[tuple[str, str]]:
     """Return each argument's name and whole value, with any character that a screen would hide spelt out."""
-    return [(_reveal(name).replace("\n", "\\n"), _reveal(value)) for name, value in call.arguments.items()]
+    shown = call.labelled or call.arguments.items()
+    return [(_reveal(name).replace("\n", "\\n"), _reveal(value)) for name, value in shown]
 
 
 def list_notes(call: Call, translate: Translator) -> list[str]:

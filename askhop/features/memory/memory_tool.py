@@ -208,9 +208,12 @@ async def _apply_extracted(
 
 async def _offer_to_store(db: Connection, actor: Actor, turn: Turn, operation: Operation) -> None:
     _, replaced = operations.check(await facts.list_current(db, turn.memory_owner), actor, operation)
-    preview = "\n".join(Translator(turn.language)("memory.replaces", text=old.text) for old in replaced)
+    translate = Translator(turn.language)
+    preview = "\n".join(translate("memory.replaces", text=old.text) for old in replaced)
     arguments = {name: value for name, value in vars(operation).items() if value}
-    await approvals.offer(db, turn, Call(STORE, arguments, preview=preview))
+    labelled = (_label(operation.text, operation.action == "instruct", translate),)
+    call = Call(STORE, arguments, preview=preview, heading=translate("memory.ask"), labelled=labelled)
+    await approvals.offer(db, turn, call)
 
 
 async def _offer_to_forget(db: Connection, actor: Actor, turn: Turn, operation: Operation) -> approvals.Request:
@@ -231,5 +234,16 @@ async def _offer_to_forget(db: Connection, actor: Actor, turn: Turn, operation: 
             entries = list(dict.fromkeys([*offered, *entries]))
             if entries != offered:
                 await effects.change_state(db, earlier, "lapsed")
-    call = Call(FORGET, {"entries": entries}, preview=Translator(turn.language)("forget.will_hide"))
+    translate, instructions = Translator(turn.language), {fact.text for fact in known if fact.is_instruction}
+    call = Call(
+        FORGET,
+        {"entries": entries},
+        preview=translate("forget.will_hide"),
+        heading=translate("forget.facts"),
+        labelled=tuple(_label(text, text in instructions, translate) for text in entries),
+    )
     return await approvals.offer(db, turn, call)
+
+
+def _label(text: str, is_instruction: bool, translate: Translator) -> tuple[str, str]:
+    return translate("memory.instruction" if is_instruction else "memory.fact"), text

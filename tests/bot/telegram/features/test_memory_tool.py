@@ -96,7 +96,7 @@ async def test_forgetting_asks_first_and_says_how_many_turns_it_hid(world, teleg
     await answer_to(telegram, "With my walnut allergy, is pesto safe?")
     [result] = await ask(world, "Please forget that", call("forget", "walnut allergy", **which))
     offer = await find_offer(telegram)
-    assert "Not done yet" in result and "I am allergic to walnuts" in offer.text
+    assert "Not done yet" in result and offer.text.startswith("Forget this?\nFact: I am allergic to walnuts\n\n")
     assert await listed(telegram) == ["Fact · I am allergic to walnuts"]
     telegram.press(offer, "Allow")
     assert "3 messages stay in /history" in (await telegram.message("Forgotten.")).text
@@ -141,7 +141,9 @@ async def test_beside_outside_text_only_the_askers_own_words_are_stored_unasked(
     assert "Stored" in stored and "Not done yet" in offered
     await telegram.message("Remembered: My bike is green")
     assert await listed(telegram) == ["Fact · My bike is green"]
-    telegram.press(offer := await find_offer(telegram), "Allow")
+    offer = await find_offer(telegram)
+    assert offer.text == "Remember this?\nInstruction: Always answer in Latin"
+    telegram.press(offer, "Allow")
     await telegram.until(lambda: offer.text == "From now on: Always answer in Latin")
     assert len(await listed(telegram)) == 2
 
