@@ -64,7 +64,14 @@ async def check_text(
         return ()
     evidence = await asyncio.to_thread(Evidence, passages, cited, outputs)
     claims = await check_statements(question, await asyncio.to_thread(split_statements, text), evidence, judge)
-    return tuple(claim for claim in claims if claim)
+    return tuple(_name_tools(claim, outputs) for claim in claims if claim)
+
+
+def _name_tools(claim: Claim, outputs: Sequence[Passage]) -> Claim:
+    """Credit a quoted output to its tool alone. The judge needs the code in its title, but a reader has the steps."""
+    tools = {output.source: Source(output.source.title.partition(":")[0]) for output in outputs}
+    others = tuple(replace(quote, source=tools.get(quote.source, quote.source)) for quote in claim.other_quotes)
+    return replace(claim, source=claim.source and tools.get(claim.source, claim.source), other_quotes=others)
 
 
 async def check_statements(

@@ -94,6 +94,7 @@ async def test_a_miscopied_sum_is_marked_and_fix_it_corrects_it_once(world, tele
     first = await answer_to(telegram, "Add up my bills.")
     await telegram.until(lambda: "0 of 1 claim confirmed" in first.text)
     assert first.text.startswith("It comes to 1,817.92. ⚠") and "is contradicted. The sum is 1,187.92." in first.text
+    assert "python says: “1187.92”" in first.text and "print(" not in first.text
 
     world.model.script("It comes to 1,187.92.", judged(("supported", "1187.92", "")))
     telegram.press(first, "Fix it")
