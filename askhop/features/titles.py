@@ -11,6 +11,7 @@ from askhop.engine.feature import Channel, Feature
 from askhop.engine.services import Services
 from askhop.engine.transcript import question_with_quote
 from memory import conversations, turns
+from memory.conversations import Conversation
 from memory.database import Connection
 from memory.turns import Turn
 from strategies.prompts import prompt
@@ -47,10 +48,20 @@ class Titles(Feature):
 async def _load_turns(db: Connection, turn: Turn) -> list[Turn]:
     """Load the turns to write a title from, or none if the conversation needs no title."""
     conversation = await conversations.get(db, turn.conversation_id)
-    if not conversation or conversation.titled_by or conversation.memory_owner != turn.memory_owner:
+    if not conversation or conversation.memory_owner != turn.memory_owner:
+        return []
+    if conversation.titled_by and not await _is_outdated(db, conversation, turn):
         return []
     opening = [one for one in await turns.load_askers(db, conversation.id) if one < turn.id][:OPENING_TURNS]
-    return [one for one in await turns.by_id(db, [*opening, turn.id]) if not one.hidden_from_model]
+    return [one for one in await turns.by_id(db, [*opening, turn.id]) if not (one.hidden_from_model or one.superseded)]
+
+
+async def _is_outdated(db: Connection, conversation: Conversation, turn: Turn) -> bool:
+    """Say whether the model wrote the title for a question that has since been edited into this turn's."""
+    if conversation.titled_by != conversations.MODEL or conversation.titled_through not in turn.options.replaces:
+        return False
+    titled = await turns.get(db, conversation.titled_through)
+    return titled is not None and titled.question != turn.question
 
 
 async def _write_title(services: Services, read: list[Turn]) -> str:

@@ -8,6 +8,7 @@ from functools import partial
 
 from telegram.error import BadRequest
 
+from askhop.core.citations import strip_citations
 from askhop.core.strings import clip
 from askhop.engine.application import App
 from askhop.engine.result import Result
@@ -274,7 +275,7 @@ def _read_query(request: Request) -> str:
 
 
 def _mark(text: str, query: str) -> RichText:
-    line, spans = turn_search.snippet(text, query, 160)
+    line, spans = turn_search.snippet(strip_citations(text), query, 160)
     return RichText(line, tuple(Span("bold", *span) for span in spans[:3]))
 
 

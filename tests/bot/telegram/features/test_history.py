@@ -100,6 +100,24 @@ async def test_the_model_titles_a_conversation_once_it_has_a_subject(world, tele
     assert len(world.model.background_requests["title"]) == 2
 
 
+async def test_an_edited_question_gets_a_new_title_and_a_repeated_one_does_not(world, database, telegram):
+    world.model.background["title"] = lambda body: "Austria" if "Austria" in str(body["messages"][1]) else "Australia"
+    asked = telegram.send("What is the capital of Austria?", topic=7)
+    await telegram.until(lambda: telegram.topic_names == {(1, 7): "Austria"})
+    telegram.edit(asked, "What is the capital of Australia?")
+    await telegram.until(lambda: telegram.topic_names == {(1, 7): "Australia"})
+    await answer_to(telegram, "/retry", topic=7)
+    await post_processed(database)
+    assert len(world.model.background_requests["title"]) == 2
+
+
+async def test_a_match_is_shown_without_marks_whose_sources_are_not_listed(world, telegram):
+    world.model.respond = self_ask
+    assert "[2]" in (await answer_to(telegram, f"/selfask {TWO_HOPS}")).text
+    found = await reply_to(telegram, "/history Bergen")
+    assert "Bergen" in found.text.partition("\n")[2] and "[" not in found.text
+
+
 async def test_a_name_that_is_given_while_the_model_writes_stays(world, database, telegram):
     world.model.background["title"] = writing = Hang(then="Sourdough")
     await answer_to(telegram, "Which flour is best?", topic=7)
