@@ -1,4 +1,5 @@
 import pytest
+from babel.dates import get_month_names
 
 from askhop.core.sentences import is_sentence_end, split_sentences
 
@@ -8,6 +9,7 @@ from askhop.core.sentences import is_sentence_end, split_sentences
     [
         ["Dr. Lind met John F. Kell in St. Louis.", "Was it on Mar. 1?", "No.", "It was 2.5 days later."],
         ["She said “Stop.”", "He did. [1][2]", "12 others, e.g. the mayor, did not."],
+        ["Wir kommen am 26. Oktober an.", "Er wird 26.", "Maike kam 2026.", "Oktober ist kalt."],
         ["1. Buy flour.", "Bake it!"],
         ["他说：“好。”", "我们走吧！"],
         ["Это т. е. мост.", "यह पुल है।", "هل هو جسر؟", "Yes."],
@@ -16,6 +18,13 @@ from askhop.core.sentences import is_sentence_end, split_sentences
 @pytest.mark.parametrize("gap", [" ", "\n\n"])
 def test_text_splits_into_its_sentences(sentences, gap):
     assert split_sentences(gap.join(sentences)) == sentences
+
+
+@pytest.mark.parametrize("locale", ["cs", "da", "de", "de_AT", "en", "et", "fi", "gsw", "hr", "lb", "lv", "sk", "sr"])
+@pytest.mark.parametrize("width", ["wide", "abbreviated"])
+def test_a_day_stays_with_its_month(locale, width):
+    for month in get_month_names(width, locale=locale).values():
+        assert len(split_sentences(f"Am 3. {month.rstrip('.')} oder 26. {month}")) == 1
 
 
 @pytest.mark.parametrize(
