@@ -12,7 +12,7 @@ from askhop.core.charsets import decode_text
 from askhop.core.translator import Failure
 from askhop.features.documents.markup import read_html
 from askhop.features.documents.parsed_file import Page, ParsedFile, Unreadable
-from askhop.features.tables.table_records import MAX_CELLS, MAX_COLUMNS, MAX_TABLES, Table, rename_uniquely
+from askhop.features.tables.table_records import MAX_CELLS, MAX_TABLES, Table, refuse_as_large, rename_uniquely
 
 MAX_MEMBERS = 1000
 _HEADERS = ("From", "To", "Cc", "Date", "Subject")
@@ -95,7 +95,7 @@ def _gather(name: str, parts: Iterable[Part], parse_inner: Parser, kind: str) ->
         if parsed.unread_pages or parsed.unread_attachments:
             unread.append(part[0])
     if len(tables) > MAX_TABLES or sum(one.info.row_count * len(one.info.columns) for one in tables) > MAX_CELLS:
-        raise Failure("table_large", name=name, cells=MAX_CELLS, columns=MAX_COLUMNS, tables=MAX_TABLES)
+        raise refuse_as_large(name)
     if unread and not any(texts):
         raise Unreadable("document_type")
     return ParsedFile((Page(0, "\n\n".join(filter(None, texts))),), tuple(tables), unread_attachments=tuple(unread))

@@ -15,7 +15,7 @@ from askhop.features.documents.pdf_tables import (
     PrintedTable,
     find_printed_tables,
     join_pages,
-    joins_rows,
+    loses_layout,
     read_lines,
     write_lines,
 )
@@ -105,7 +105,7 @@ def _write_page(parsed: ParsedPage, page: pdfium.PdfPage, printed: list[PrintedT
     tables = find_printed_tables(printed_lines, parsed.page_num)
     printed += tables
     markdown = mark(parsed.markdown) if text else ""
-    lines = [write_lines(printed_lines + prose, tables) if joins_rows(markdown, tables) else markdown, *remarks]
+    lines = [write_lines(printed_lines + prose, tables) if loses_layout(markdown, tables) else markdown, *remarks]
     for field in parsed.form_fields or ():
         label = field.alternate_name or field.name
         if field.type == "checkbox":

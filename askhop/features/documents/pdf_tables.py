@@ -181,10 +181,15 @@ def _find_columns(header: list[Line], body: list[Line]) -> list[Piece]:
     return sorted(columns)
 
 
-def joins_rows(markdown: str, tables: list[PrintedTable]) -> bool:
-    """Say whether a page's Markdown has lost the break between two lines of one of its tables."""
+def loses_layout(markdown: str, tables: list[PrintedTable]) -> bool:
+    """Say whether a page's Markdown has lost the break between two rows, or an empty cell that places a figure."""
     written = [line.replace("*", "") for line in markdown.splitlines()]
     for table in tables:
+        for row in table.split() if table.header else ():
+            # Without the empty cell beside it, a payment in would read as a payment out.
+            own = (line for line in written if all(cell in line for cell in row))
+            if "" in row[1:] and is_value(row[-1]) and not any(line.count("|") > len(row) for line in own):
+                return True
         rows = [*table.header[-1:], *(line for line in table.body if line.is_row)]
         for above, below in pairwise(rows):
             texts = [piece.text for piece in (*above.pieces, *below.pieces)]

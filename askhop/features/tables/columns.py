@@ -23,6 +23,8 @@ YEARS_AHEAD = 20
 """A column whose two-digit years would reach further ahead than this is about the past."""
 _CODE = re.compile(r"0\d[\d ]*|\+\d[\d ]{8,}|\d{19,}")
 """This matches a postcode, a telephone number or an account, whose every character counts."""
+_LETTERED_CODE = re.compile(r"[A-Z][^a-z]*\d")
+"""This matches a reference such as "PC 17599". The bare figures among many of them are references too."""
 _DOTTED_TIME = re.compile(r"[0-2]\d\.[0-5]\d")
 _DEBIT_AND_CREDIT = {"S", "H"}
 """German banks mark debits and credits with these letters."""
@@ -176,6 +178,9 @@ def _choose(usual: dict[str, Value], other: dict[str, Value]) -> tuple[dict[str,
 def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | None:
     if any(map(_CODE.fullmatch, cells)) and not any(re.search(r"\d[.,]\d|^-\d", cell) for cell in cells):
         return None
+    lettered = [cell for cell in cells if _LETTERED_CODE.fullmatch(cell) and not cell_values.is_value(cell)]
+    if len(lettered) > max(1, len(cells) / 10):
+        return None
     times = list(filter(_DOTTED_TIME.fullmatch, cells))
     if any(cell.startswith("0") for cell in times) and len(times) > 0.8 * len(cells):
         return None
@@ -183,7 +188,7 @@ def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | 
     values, doubtful = _choose(*(_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks))
     units = {value.unit for value in values.values()}
     if (len(units) > 1 or len(values) == 1 or any(map(cell_values.is_date, cells[:3]))) and units != _DEBIT_AND_CREDIT:
-        values = {cell: value for cell, value in values.items() if cell_values.is_certain_unit(value.unit)}
+        values = {cell: value for cell, value in values.items() if cell_values.is_quantity(cell, value.unit)}
     # Only accounts write a minus as brackets. Among small counts, they mark a tie, a seed or a part.
     has_amounts = any(
         value.unit or re.search(r"\.\d\d|^-?(?!19\d\d$|20\d\d$)\d{3}", value.text) for value in values.values()
@@ -194,7 +199,10 @@ def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | 
     scale = max((len(fraction) for _, _, fraction in parts), default=0)
     is_inexact = scale > MAX_SCALE or any(len(whole) > 18 for whole, _, _ in parts)
     kind = "DOUBLE" if is_inexact else f"DECIMAL(38,{scale})" if scale else "BIGINT"
-    return _ParsedCells(kind, values, {"guessed_number": "" if conventions.is_mark_proven else doubtful})
+    guesses = {"guessed_number": "" if conventions.is_mark_proven else doubtful}
+    if not (scale or any(units) or conventions.has_money):
+        guesses["guessed_value"] = next((cell for cell in values if cell.startswith("(")), "")
+    return _ParsedCells(kind, values, guesses)
 
 
 def _read_dates(name: str, cells: list[str], conventions: Conventions) -> _ParsedCells:

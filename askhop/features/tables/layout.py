@@ -173,6 +173,11 @@ def _find_header(rows: list[SheetRow], title: list[SheetRow]) -> Layout:
 def _count_title_rows(rows: list[SheetRow]) -> int:
     # Any number of lines may stand above a table, but a list may also have a remark beside a few of its entries.
     lone = len(list(takewhile(lambda row: len(row) == 1, rows)))
+    details = list(takewhile(lambda row: len(row) <= 2, rows))
+    after = rows[len(details) :][:3]
+    is_headed = len(after) == 3 and len(_find_words(after[0])) == len(after[0]) and min(map(len, after)) > 2
+    if is_headed and find_columns(after[1:]).values - {0, 1} and 1 not in find_columns(details).values:
+        lone = len(details)
     sample = rows[lone : lone + SAMPLE_ROWS]
     width = max(multimode(len(row) for row in sample if count_filled(row) > 1), default=1)
     is_list = len(sample) < 3 or 2 * sum(len(row) == 1 for row in sample) > len(sample)
@@ -199,9 +204,13 @@ def _skip_details(rows: list[SheetRow], start: int) -> int:
     return start
 
 
+def _is_period(cell: str) -> bool:
+    return bool(_YEAR.fullmatch(cell)) or is_date(cell)
+
+
 def _has_years(rows: list[SheetRow]) -> bool:
     """Say whether the first row's only figures are years or dates, above figures that are not."""
-    periods = [[bool(_YEAR.fullmatch(cell)) or is_date(cell) for cell in row] for row in rows[:10]]
+    periods = [list(map(_is_period, row)) for row in rows[:10]]
     positions = [position for position, cell in enumerate(rows[0]) if is_value(cell)]
     below = [row[position] for row in periods[1:] for position in positions if position < len(row)]
     return all(periods[0][position] for position in positions) and 2 * sum(below) < len(below)
@@ -235,9 +244,10 @@ def _extend_header(title: list[SheetRow], header: SheetRow, rows: list[SheetRow]
     if rows and has_headings(0) and not rows[0][0] and _find_words(rows[0]) <= values:
         units = ["" if is_missing(unit) else unit.strip("()[]") for unit in rows.pop(0)]
     # Details of each column, such as its unit and its code, are mostly words. In a series they end at the first date.
-    undated = len(list(takewhile(lambda row: not is_date(row[0]), rows[:MAX_HEADER_ROWS])))
-    wordy = list(filter(has_headings, range(undated))) if 0 in columns.dates or not header[0] else []
-    end = undated if 0 in columns.dates else max(wordy, default=0) + 1
+    undated = len(list(takewhile(lambda row: not _is_period(row[0]), rows[:MAX_HEADER_ROWS])))
+    is_series = 0 in columns.dates or (0 in columns.figures and undated < min(len(rows), MAX_HEADER_ROWS))
+    wordy = list(filter(has_headings, range(undated))) if is_series or not header[0] else []
+    end = undated if is_series else max(wordy, default=0) + 1
     details = rows[:end] if 2 * len(wordy) >= end > 1 else []
     above = list(takewhile(lambda row: len(row) > 1 and not row[0].endswith(":"), title[::-1]))
     title = title + levels[:-1]
@@ -280,13 +290,16 @@ def _tidy_rows(table: Layout) -> Layout:
     # Some statements give the amount on a payment's first line, and some on its last.
     firsts = [has_figures(row) for row in table.rows[: 4 * SAMPLE_ROWS] if get_cell(row, key) and count_filled(row) > 1]
     is_amount_first = 2 * sum(firsts) > len(firsts)
+    # A row that has a name but no date yet, as in a list of tasks, stands alone. Wrapped names are many, and lone.
+    is_name_wrapped = 3 * sum(count_filled(row) == 1 for row in table.rows) > len(table.rows)
     rows, remarks, joined = list[SheetRow](), list[SheetRow](), list[SheetRow]()
     for index, row in enumerate(table.rows):
         is_lone = width > 1 and count_filled(row) == 1 and not is_value(row[-1]) and not is_missing(row[-1])
         is_footnote = index >= len(table.rows) - footer and " " in row[0] and (width > 2 or len(row[0]) > 25)
+        is_own_row = get_cell(row, key) or (any(row[:key]) and not is_name_wrapped)
         if is_lone and columns.values and (len(row) - 1 in columns.values or is_footnote):
             remarks.append(row)
-        elif not (rows and columns.figures) or get_cell(row, key) or not any(get_cell(row, p) for p in columns.texts):
+        elif not (rows and columns.figures) or is_own_row or not any(get_cell(row, p) for p in columns.texts):
             rows.append(row)
         elif (not has_figures(row)) if is_amount_first else columns.dates and not has_figures(rows[-1]):
             rows[-1] = [

@@ -26,6 +26,7 @@ from askhop.features.tables.table_records import (
     TableNote,
     make_unique,
     pack_columns,
+    refuse_as_large,
 )
 from askhop.features.tables.totals import remove_totals
 from askhop.features.tables.values import Cell, is_value
@@ -64,7 +65,8 @@ def holds_table(text: str) -> bool:
     count, width = _count_commonest(filled)
     header = next((row for row in filled if len(row) >= width), [])
     is_table = any(map(is_value, chain(*filled))) or (delimiter == "|" and width > 2)
-    is_headed = is_table and delimiter in ",;|" and not any(len(cell) > 40 or is_value(cell) for cell in header[:1])
+    names = header if width == 2 else header[:1]  # What splits a line in two may be only a decimal comma.
+    is_headed = is_table and delimiter in ",;|" and not any(len(cell) > 40 or is_value(cell) for cell in names)
     lines = len(list(filter(str.strip, text[:50_000].splitlines()))[:200])
     return len(filled) > max(2, lines / 2) and count > len(filled) / 2 and (delimiter == "\t" or is_headed)
 
@@ -88,7 +90,7 @@ def read_sheets(
     loaded = _load_within_limits(file_name, sheets)
     layouts = [(sheet, layout) for sheet, rows in loaded for layout in find_tables(rows)]
     if len(layouts) > MAX_TABLES:
-        raise _refuse_as_large(file_name)
+        raise refuse_as_large(file_name)
     text, whole = _format_text(loaded)
     tables, names = list[Table](), set[str]()
     for sheet, layout in layouts:
@@ -110,16 +112,12 @@ def _load_within_limits(file_name: str, sheets: Iterable[Sheet]) -> list[tuple[S
         for row in sheet.rows:
             cells += len(row)
             if cells > MAX_CELLS or len(row) > MAX_COLUMNS:
-                raise _refuse_as_large(file_name)
+                raise refuse_as_large(file_name)
             if row or (kept and kept[-1]):
                 kept.append(row)
         if kept:
             loaded.append((sheet, kept))
     return loaded
-
-
-def _refuse_as_large(file_name: str) -> Failure:
-    return Failure("table_large", name=file_name, cells=MAX_CELLS, columns=MAX_COLUMNS, tables=MAX_TABLES)
 
 
 def _format_text(sheets: list[tuple[Sheet, list[SheetRow]]]) -> tuple[str, bool]:
@@ -227,7 +225,7 @@ def _trim_rows(rows: Iterable[SheetRow], delimiter: str) -> Iterator[SheetRow]:
 
 def _find_delimiter(sample: str) -> str:
     """Return the delimiter that gives the most rows of one width. Titles and decimal commas mislead csv.Sniffer."""
-    lines = [line.strip(" ") for line in sample.split("\n")[:200] if line.strip()]
+    lines = [line.strip(" ") for line in sample.split("\n") if line.strip()]
     # One column of 12,50 or of 09:30:00, unless the first line names two.
     only_values = len(lines) > 1 and all(map(is_value, lines[1:-1] or lines[1:]))
     if only_values and ("," not in lines[0] or all(re.fullmatch(r"-?[\d.]+,\d\d", line) for line in lines)):

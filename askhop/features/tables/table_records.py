@@ -9,7 +9,7 @@ from itertools import chain, count, islice
 from operator import itemgetter
 
 from askhop.core.strings import clip
-from askhop.core.translator import Translator
+from askhop.core.translator import Failure, Translator
 
 TEXT = "VARCHAR"
 
@@ -80,6 +80,10 @@ class Table:
     info: TableInfo
     data: bytes
     """The cells, as `pack_columns` gives them."""
+
+
+def refuse_as_large(file_name: str) -> Failure:
+    return Failure("table_large", name=file_name, cells=MAX_CELLS, columns=MAX_COLUMNS, tables=MAX_TABLES)
 
 
 def make_unique(name: str, taken: set[str]) -> str:

@@ -101,6 +101,9 @@ def remove_totals(rows: list[SheetRow], decimal_mark: str) -> tuple[list[SheetRo
         matches = _match_runs(figures, regrouped, anyone, set())
         is_pattern = _weigh_together(matches, len(order)) >= SURE + 1
         doubts |= {row for row, _, evidence in matches if evidence >= (1 if is_pattern else find_needed(row))}
+    blank = (rows[index] for index in np.flatnonzero(~figures.any(axis=1)))
+    if any(cell and not is_value(cell) for row in blank for cell in (get_cell(row, p) for p in columns.figures)):
+        doubts |= _find_near_totals(figures, order) - dated
     named = {"totals": totals, "group_totals": doubts - totals}
     notes = [note for key, found in named.items() for note in note_rows(key, [rows[i] for i in sorted(found)])]
     return [row for index, row in enumerate(rows) if index not in totals], notes
@@ -180,6 +183,13 @@ def _match_whole(figures: Figures, order: list[int], marked: set[int]) -> list[M
             if evidence >= LIKELY or (is_likely and share >= 0.5):
                 return [Match(row, [index for index in order if index != row], evidence + share / 2)]
     return []
+
+
+def _find_near_totals(figures: Figures, order: list[int]) -> set[int]:
+    """Find a first or last row that is a little more than all the others, as a total is if a part is withheld."""
+    whole = figures[order].sum(axis=0)
+    edges = (order[0], order[-1]) if len(order) > 4 else ()
+    return {row for row in edges if ((whole <= 2 * figures[row]) & (figures[row] <= 0.6 * whole)).all()}
 
 
 def _match_runs(figures: Figures, order: list[int], searched: set[int], marked: set[int]) -> list[Match]:

@@ -127,9 +127,9 @@ def is_missing(cell: str) -> bool:
     return bool(_MISSING.fullmatch(cell))
 
 
-def is_certain_unit(unit: str) -> bool:
-    """Say whether a unit marks a quantity by itself. The "B" of seat 12B does not."""
-    return unit.upper() in ("", "%", "CR", "DR") or is_currency(unit)
+def is_quantity(cell: str, unit: str) -> bool:
+    """Say whether a figure with this unit is certainly a quantity. Seat 12B is not."""
+    return isinstance(cell, StoredNumber) or unit.upper() in ("", "%", "CR", "DR") or is_currency(unit)
 
 
 @lru_cache(maxsize=1000)
@@ -143,7 +143,7 @@ def is_currency(unit: str) -> bool:
 def is_value(cell: str) -> bool:
     """Say whether a cell is a figure, a date or a time under some convention."""
     number = parse_number(cell, ".") or parse_number(cell, ",")
-    return bool((number and is_certain_unit(number.unit)) or is_date(cell) or parse_time(cell))
+    return bool((number and is_quantity(cell, number.unit)) or is_date(cell) or parse_time(cell))
 
 
 def is_date(cell: str) -> bool:
@@ -151,7 +151,8 @@ def is_date(cell: str) -> bool:
     if yearless := _YEARLESS.fullmatch(cell):
         english, word = yearless["english"], yearless["month"]
         return english.lower() in _list_english_months() if english else not word or bool(find_month(word))
-    return bool(parse_date(cell, "day") or parse_date(cell, "month") or (cell[-3:-2] != " " and parse_month(cell)))
+    may_be_month = not re.search(r" \d\d$", cell)
+    return bool(parse_date(cell, "day") or parse_date(cell, "month") or (may_be_month and parse_month(cell)))
 
 
 def parse_number(cell: str, decimal_mark: str) -> Value | None:
@@ -203,6 +204,8 @@ def parse_date(cell: str, first: str, language: str = "", last_year: int = 2068)
 
 def parse_month(cell: str, language: str = "") -> Value | None:
     """Parse a month of a year, such as Nov-25 or 11/2025, as its first day."""
+    if cell.endswith(("月", "월")):
+        return parse_date(f"{cell}1", "day")
     match = _MONTH_OF_YEAR.fullmatch(cell)
     if not match or (match["number"] and not re.match(r"0\d|\d\d?[-/]", cell)):
         return None

@@ -223,13 +223,16 @@ def format_cell(cell: object, number_format: str = "") -> str:
 
 @cache
 def _parse_format(number_format: str) -> tuple[str, str]:
-    """Return a number format's currency or percent sign, and its pattern if it is that of a code, such as 00000."""
+    """Return a number format's unit, and its pattern if it is that of a code, such as 00000."""
     section = re.sub(r"\[\$([^-\]]*)[^\]]*\]|\[[^\]]*\]|[_*].", r"\1", number_format.partition(";")[0])
     if "%" in re.sub(r'"[^"]*"|\\.', "", section):
         return "%", ""
     shown = re.sub(r'["\\]', "", section).strip()
     unit = re.sub(r"[-+#0?,.()\s]|General", "", shown)
-    return unit if is_currency(unit) else "", shown if re.fullmatch(r"000+(-0+)*|0+(-0+)+", shown) else ""
+    # A comma after the digits divides the figure by a thousand, so the "M" of 0.0,,"M" is not the stored figure's unit.
+    is_unit = is_currency(unit) or re.fullmatch(r'[#0,.]*[#0][\\ ]*" ?[^\W\d_]{1,6}"', section)
+    is_code = re.fullmatch(r"000+|0+(-0+)+|0[0#]+( [0#]{2,})* [0#]{2}|[A-Z]+[-/]?00+", shown)
+    return unit if is_unit else "", shown.replace("#", "0") if is_code else ""
 
 
 def clean_text(text: str) -> str:

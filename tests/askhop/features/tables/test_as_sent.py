@@ -7,6 +7,7 @@ import pytest
 from openpyxl.comments import Comment
 
 from askhop.core.translator import Failure
+from askhop.features.documents.pdf_tables import Line, Piece, find_printed_tables, loses_layout
 from askhop.features.documents.reading import find_locale, parse_file
 from askhop.features.tables import workbooks
 from askhop.features.tables.query import run_query
@@ -49,7 +50,7 @@ PAYMENTS = [
 ]
 SUMS = 'count(*), sum("Out"), sum("In"), max("Balance")', "5 | 183.47 | 1470.14 | 3437.75"
 COSTS = [("Item", "Cost", "Code"), ("Lamp", 40, "a"), ("Kettle", 25, "b"), ("Rug", 110, "c")]
-NOTES = "".join(f"{n}. This is no receipt, and keep it safe / " for n in range(70))
+NOTES = "".join(f"{n}. This is no receipt, and keep it safe / " for n in range(230))
 XML_ROW = (
     '<Row{}><Cell><Data ss:Type="String">{}</Data></Cell><Cell ss:Index="3"{}><Data ss:Type="{}">{}</Data></Cell></Row>'
 )
@@ -172,6 +173,51 @@ CASES = {
         "3 | 9.10",
         "",
     ),
+    "tasks.csv": (
+        lines("Task,Who,Due,n / Plan,Ann,2026-01-05,4 / Test,Cy,, / Ship,Di,2026-02-01,3"),
+        "list(Task)",
+        "[Plan, Test, Ship]",
+        "",
+    ),
+    "wrapped_name.csv": (
+        lines("Text,Day,n / CARD,2026-03-02,4.50 / Inn / CARD,2026-03-03,9.10 / Ferry / RENT,2026-03-04,70"),
+        "list(Text)",
+        "[CARD Inn, CARD Ferry, RENT]",
+        "",
+    ),
+    "withheld.csv": (
+        lines("Area,n / Wales,15432 / A,4211 / B,[c] / C,3877 / D,5120 / E,1987"),
+        "count(*)",
+        "6",
+        "count twice: Wales | 15432\n",
+    ),
+    "details.csv": (
+        lines("".join(f"Field {n},Yes / " for n in "ABCDEF") + "Day,Who,n / 2026-02-01,A,4.50 / 2026-02-02,B,7.10"),
+        "sum(n), count(*)",
+        "11.60 | 2",
+        "",
+    ),
+    "yearly.csv": (
+        lines("Year,a,b / Unit,mm,h / Readings,3,3 / 2021,41.2,9 / 2022,15.9,3 / 2023,20.3,8"),
+        "sum(a)",
+        "77.4",
+        "Readings | 3 | 3",
+    ),
+    "units.xlsx": (
+        xlsx(
+            [
+                ("Mass", "Sales", "Bill", "Phone"),
+                ((2, '0.0 "kg"'), (1200000, '0.0,,"M"'), (7, '"INV-"0000'), (612345678, '0#" "##" "##" "##" "##')),
+                ((500, '0\\ "g"'), (300000, '0.0,,"M"'), (12, '"INV-"0000'), (698765432, '0#" "##" "##" "##" "##')),
+            ]
+        ),
+        "list(Mass_unit), sum(Sales), min(Bill), min(Phone)",
+        "[kg, g] | 1500000 | INV-0007 | 06 12 34 56 78",
+        "2 kg | 1200000 | INV",
+    ),
+    "tickets.csv": (lines("a,t / p,1138 / q,A/5 211 / r,3734 / s,PC 175 / u,3308"), "count(t)", "5", '"t" VARCHAR'),
+    "brackets.csv": (lines("a,n / x,112 / y,(7) / z,204"), "min(n)", "-7", "(7) is ambiguous"),
+    "japanese.csv": (lines("m,n / 2025年9月,4 / 2025年11月,7"), "max(m)", "2025-11-01", ""),
     "formats.xlsx": (
         xlsx(
             [
@@ -307,6 +353,7 @@ def test_the_column_settles_day_or_month_first_and_then_the_senders_locale(langu
     "text",
     [
         "Dear Ann, thank you. / We came at 5, left at 7, and slept. / Well, that is all. / Yours, Bo",
+        "Navn   Pris / Kiwi   4,50 / Lime   7,25 / Figen  1,10 / Nød    2,00",
         "int a = 1; / int b = 2; / return a + b; / }",
         "2026-01-01 10:00:00,123 INFO up / 2026-01-01 10:00:01,456 INFO on / 2026-01-01 10:00:02,789 WARN off",
         "2026-01-01 10:00:00 | INFO | up / 2026-01-01 10:00:01 | INFO | on / 2026-01-01 10:00:02 | WARN | off",
@@ -315,6 +362,16 @@ def test_the_column_settles_day_or_month_first_and_then_the_senders_locale(langu
 def test_prose_code_and_logs_stay_text(text):
     parsed = parse_file("a.txt", lines(text))
     assert (parsed.tables, parsed.pages[0].text) == ((), text.replace(" / ", "\n"))
+
+
+def test_a_pdfs_markdown_must_keep_the_empty_cell_that_tells_out_from_in():
+    rows = [
+        Line(10 * r, 8, [Piece(50 * c, 50 * c + 40, cell) for c, cell in enumerate(row) if cell])
+        for r, row in enumerate(PAYMENTS)
+    ]
+    tables = find_printed_tables(rows, 1)
+    assert not loses_layout("\n".join(f"| {' | '.join(row)} |" for row in PAYMENTS), tables)
+    assert loses_layout("\n".join(f"| {' | '.join(filter(None, row))} |" for row in PAYMENTS), tables)
 
 
 def test_rows_of_words_among_the_figures_are_data():
