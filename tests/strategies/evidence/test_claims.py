@@ -138,7 +138,7 @@ def test_every_doubt_that_the_footer_counts_has_its_mark(sentences, judgements, 
     claims, _ = asyncio.run(check(text, *[rulings(*judgements)] * (0 if by_rules else 2)))
     footer = count_claims(claims, Translator("en"))
     confirmed, counted = map(int, re.search(r"(\d+) of (\d+)|$", footer).groups(0))
-    doubts = counted - confirmed + int(re.search(r"word match: (\d+)|$", footer)[1] or 0)
+    doubts = counted - confirmed + int(re.search(r"word match marked (\d+)|$", footer)[1] or 0)
     assert doubts == mark_claims(text, claims).count("⚠")
 
 
