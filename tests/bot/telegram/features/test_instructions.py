@@ -169,7 +169,7 @@ async def test_the_model_tells_one_in_any_language_and_a_later_one_replaces_it(w
         await telegram.message("It replaces: Пиши покороче")
         assert "подробно" in (system := await told(world)) and "покороче" not in system
         await answer_to(telegram, "Fasse dich kurz", language="de")
-        await telegram.message("From now on: Fasse dich kurz")
+        await telegram.message("Ab jetzt: Fasse dich kurz")
 
 
 @pytest.mark.slow

@@ -172,7 +172,9 @@ async def test_words_stay_their_speakers_when_someone_else_taps_retry(world, tel
 
     first, second = await stored_turns(world)
     assert (second.speaker, second.asker, second.options.extract_facts) == (first.speaker, "2", False)
-    assert world.model.prompts[1] == world.model.prompts[0]
+    # A retry is told the present time, which may be the next minute.
+    asked, retried = (re.sub(r"\(Local time: .*?\)", "", prompt) for prompt in world.model.prompts)
+    assert retried == asked
 
 
 async def test_an_agents_step_can_be_corrected_without_paying_for_earlier_ones(world, telegram):
