@@ -182,7 +182,9 @@ async def test_retry_asks_again_without_the_answer_that_it_replaces(world, teleg
     world.model.script("A poor answer.", "A better one.")
     await answer_to(telegram, "Why?")
     assert (await answer_to(telegram, "/retry")).text.startswith("A better one.")
-    assert world.model.prompts[0] == world.model.prompts[1]
+    # A retry is told the present time, which may be the next minute.
+    asked, retried = (re.sub(r"\(Local time: .*?\)", "", prompt) for prompt in world.model.prompts)
+    assert retried == asked
 
 
 async def test_a_retry_keeps_its_context_after_new_and_a_failed_one_replaces_nothing(world, telegram):
