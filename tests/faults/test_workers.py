@@ -116,7 +116,9 @@ async def test_one_daily_budget_is_shared(world, team):
     world.model.respond = lambda body: "word " * 100
     replies = [(await answer_to(world.telegram, "Talk", user=chat)).text for chat in range(1, 13)]
     spent = sum(len(prompt.split()) + 100 for prompt in world.model.prompts)
-    assert 1000 <= spent < 1000 + spent / len(world.model.prompts)
+    titles = world.model.background_requests["title"]
+    on_titles = sum(len(message["content"].split()) + 1 for body in titles for message in body["messages"])
+    assert 1000 - on_titles <= spent < 1000 + spent / len(world.model.prompts)
     assert all("1,000 tokens" in reply for reply in replies[len(world.model.prompts) :])
 
 

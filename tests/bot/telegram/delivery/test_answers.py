@@ -234,4 +234,4 @@ async def test_fifty_chats_finish_together(world):
         for user in range(1, 51):
             telegram.send(f"I am {user}", user=user)
         await world.until(lambda: len(telegram.messages) == 50)
-    assert all(m.text.startswith(f"Re: I am {m.chat}\n") for m in telegram.messages)
+    assert all(m.text.endswith(f"I am {m.chat}") for m in telegram.messages)

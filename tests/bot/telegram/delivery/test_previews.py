@@ -5,6 +5,7 @@ import re
 import pytest
 
 from tests.bot.conftest import next_answer, running
+from tests.bot.telegram.test_worker import at_rest
 from tests.servers.model import Hang, Stream
 
 WITHOUT_DRAFTS = [({"drafts": False}, 1), ({"group_display": "messages"}, -5)]
@@ -68,5 +69,6 @@ async def test_200_000_characters_with_no_pause_arrive_whole(world, telegram):
     words = [f"word{number:05} " for number in range(20_000)]
     world.model.script(Stream(["".join(words[start : start + 10]) for start in range(0, len(words), 10)]))
     telegram.send("A saga, please.")
-    await telegram.until(lambda: any(message.buttons for message in telegram.messages), 120)
+    await telegram.until(lambda: any("word19999" in text for text in telegram.texts()[-2:]), 120)
+    await at_rest(world)
     assert re.findall(r"word\d+", " ".join(telegram.texts())) == [word.strip() for word in words]
