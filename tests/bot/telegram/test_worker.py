@@ -152,9 +152,10 @@ async def test_a_paste_that_is_too_long_is_refused_once_and_not_indexed(world, b
             telegram.send("quokka " * 500)
         refusal = await next_answer(telegram, 0)
         assert "too long" in refusal.text and cause in refusal.text
-        assert "Nothing matches" in (await reply_to(telegram, "/search quokka")).text
         telegram.press(refusal, "Retry")
-        assert (await next_answer(telegram, 2)).text == refusal.text
+        assert (await next_answer(telegram, 1)).text == refusal.text
+        await at_rest(world)
+    assert stored(world, "SELECT 1 FROM index_postings") == []
     assert world.model.requests == []
     assert stored(world, "SELECT max(length(question)) FROM turns")[0][0] < 4 * budget + 4096
 
