@@ -117,7 +117,7 @@ async def test_ask_shows_steps_and_sources_and_follows_on_without_a_token(world)
     result = json.loads((await command("ask", "-c", "--json", "/selfask And when did she die?"))[1])
     assert result["answer"] == "Holt died in 1902. [1]"
     assert result["steps"][0]["sources"] == result["sources"]
-    assert result["calls"] == 4 and result["input_tokens"] > 0
+    assert result["calls"] == 5 and result["input_tokens"] > 0
 
 
 async def test_chat_keeps_a_conversation_and_survives_a_failure(world):
