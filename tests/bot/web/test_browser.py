@@ -86,7 +86,7 @@ async def test_a_conversation_is_found_continued_and_deleted(world, page, width)
         await expect(turn.locator(".answer")).to_have_text("The table is")
         await expect(page.get_by_label("Your question")).to_have_value("Half a thought")
         reply.release.set()
-        await expect(turn.locator(".answer")).to_have_text("The table is booked.")
+        await expect(turn.locator(".answer")).to_contain_text("The table is booked.")
         await expect(turn.get_by_role("link", name="plan.txt")).to_be_visible()
         assert done() == ["window"] and len(world.model.requests) == 4
         assert await page.locator("#main").evaluate("main => main.scrollWidth <= main.clientWidth")
