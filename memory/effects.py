@@ -6,10 +6,11 @@ Their keys there are "call" and "result". A migration that drops the journal mus
 
 import time
 from dataclasses import dataclass, field, replace
+from functools import cache
 from typing import Any, Literal
 
 from pydantic import TypeAdapter
-from sqlalchemy import ColumnElement, insert, select, update
+from sqlalchemy import ColumnElement, Select, bindparam, insert, select, update
 
 from askhop.core.records import Observation
 from askhop.core.tool import Call
@@ -96,8 +97,14 @@ async def filter_asking(db: Connection, turn_ids: list[int]) -> set[int]:
 
 async def list_waiting_turns(db: Connection, *, before: float | None = None, **wanted: Any) -> list[int]:
     """List the turns that have the `wanted` columns and wait for a call, perhaps only since before a moment."""
-    query = select(turns.c.id).filter_by(**wanted).join(effects).where(effects.c.state == "waiting")
-    return list(await db.scalars(query.where(effects.c.made_at < before) if before else query))
+    query = _select_waiting(tuple(wanted))
+    return list(await db.scalars(query.where(effects.c.made_at < before) if before else query, wanted))
+
+
+@cache  # Each question runs this, and building it costs more than running it.
+def _select_waiting(columns: tuple[str, ...]) -> Select[int]:
+    wanted = (turns.c[name] == bindparam(name) for name in columns)
+    return select(turns.c.id).join(effects).where(effects.c.state == "waiting", *wanted)
 
 
 async def _fetch(db: Connection, which: ColumnElement[bool]) -> list[Effect]:

@@ -14,6 +14,7 @@ from typing import Any
 from sqlalchemy import URL, event
 
 from memory import turns, vacuums
+from memory.backends import sqlite_driver
 from memory.database import Connection, Database, DiskFull, MemoryOwners, StorageError, as_storage_errors
 from memory.migrations import migrate
 
@@ -37,7 +38,7 @@ class Sqlite(Database):
 
     def __init__(self, file: Path) -> None:
         # With no isolation level, the driver leaves it to us to begin transactions.
-        options = {"isolation_level": None, "timeout": BUSY_SECONDS}
+        options = {"isolation_level": None, "timeout": BUSY_SECONDS, "async_creator_fn": sqlite_driver.connect}
         super().__init__(URL.create("sqlite+aiosqlite", database=str(file)), connect_args=options)
         self.file = file
         # A queue here is fair, while SQLite's busy loop is not, and it leaves the pool to readers.
