@@ -246,11 +246,13 @@ class Worker:
                 for post in split_into_posts(notice.body, notice.keyboard, silent=notice.silent):
                     await chat.post(post)
 
+        async def run() -> None:
+            await self.pacer.wait_for_lull()
+            redraw, retitle = partial(self._redraw, turn, chat, is_resumed), partial(show_title, self.app, chat)
+            await post_process(self.app, turn, Channel(announce, redraw, retitle))
+
         if not turn.post_processed:
-            channel = Channel(
-                announce, partial(self._redraw, turn, chat, is_resumed), partial(show_title, self.app, chat)
-            )
-            self.app.background.start(post_process(self.app, turn, channel))
+            self.app.background.start(run())
 
     async def _redraw(self, before: Turn, chat: Chat, is_resumed: bool, turn: Turn) -> None:
         """Edit an answer's messages to match its changed turn. One that someone has deleted stays deleted."""

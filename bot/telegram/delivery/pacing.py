@@ -15,6 +15,8 @@ from memory.database import StorageError
 if TYPE_CHECKING:
     from memory.backends.postgres import Postgres
 
+LULL_SECONDS = 15
+
 
 class Window:
     """A Window allows at most `count` requests in any `seconds`.
@@ -90,6 +92,13 @@ class Pacer:
     def is_congested(self) -> bool:
         """The bot is congested when any message, to whichever chat, would have to wait."""
         return self._overall.load >= 1
+
+    async def wait_for_lull(self) -> None:
+        """Wait, for a while, until a burst of messages is over. Work that nobody waits for then does not slow it."""
+        for _ in range(LULL_SECONDS):
+            if self._overall.load <= 0.5:
+                return
+            await asyncio.sleep(1)
 
     def hold(self, chat: int, seconds: float) -> None:
         """Make this chat alone wait."""
