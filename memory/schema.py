@@ -37,7 +37,7 @@ conversations = Table(
     Column("summarized_through", Integer, nullable=False),
     Column("started_at", Double, nullable=False),
     Column("updated_at", Double, nullable=False),
-    Column("titled_by", Text, nullable=False, server_default=""),
+    Column("titled_by", Text, nullable=False, server_default="", index=True),
     Column("titled_through", Integer, nullable=False, server_default="0"),
     Index("conversations_by_chat", "chat_key", "current"),
     Index("conversations_by_owner", "memory_owner", "updated_at"),

@@ -13,7 +13,7 @@ FREE_LINKS = 3
 _EMAIL = re.compile(r"(?<![\w.+-])[\w.+-]{1,64}+@[\w-]++(?:\.[\w-]++)+", re.ASCII)
 _WORD = re.compile(r"[a-z0-9]{4,}")
 _DIGITS = re.compile(r"[0-9]{4,}")
-_GROUPED_DIGITS = re.compile(r"(?<![0-9])[0-9]{2,6}+(?:[ -][0-9]{2,6}+(?![0-9])){1,7}+")
+_GROUPED_DIGITS = re.compile(r"(?<![0-9])[0-9]{2,6}+(?:[ -][0-9]{2,6}+(?![0-9])){1,7}")
 _YEAR = r"(?:1\d|20)\d\d"
 _COMMON = re.compile(rf"{_YEAR}(?:[01]\d[0-3]\d|{_YEAR})?|[0-3]\d[0-3]\d{_YEAR}|\d{{1,3}}00+")
 """Years, dates and round sums are in everyone's files and searches. One counts only where it is called a code."""

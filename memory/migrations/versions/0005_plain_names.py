@@ -294,6 +294,7 @@ def _note_untyped_tables() -> None:
 def _mark_given_titles() -> None:
     """Note which titles people gave. Any other was the start of the first question, or the name of its file."""
     op.add_column("conversations", sa.Column("titled_by", sa.Text(), nullable=False, server_default=""))
+    op.create_index("ix_conversations_titled_by", "conversations", ["titled_by"])
     op.add_column("conversations", sa.Column("titled_through", sa.Integer(), nullable=False, server_default="0"))
     openings = """SELECT conversations.id, title, substr(question, 1, 1000) AS question,
         (SELECT min(name) FROM documents WHERE turn_id = turns.id) AS file
