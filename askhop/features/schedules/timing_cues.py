@@ -88,8 +88,8 @@ def asks_for_change(message: str) -> bool:
 def may_claim_change(message: str, answer: str) -> bool:
     """Say whether an answer may claim to have changed a schedule. This decides only if the model is asked again."""
     is_statement = len(answer) <= MAX_CLAIM_LENGTH and not answer.rstrip().endswith(("?", "？"))
-    is_about_schedule = bool(_ABOUT_SCHEDULE.search(f"{message}\n{answer}"))
-    return makes_promise(answer) or (is_statement and is_about_schedule and asks_for_change(message))
+    is_about_schedule = is_statement and bool(_ABOUT_SCHEDULE.search(f"{message}\n{answer}"))
+    return makes_promise(answer) or (is_about_schedule and asks_for_change(message))
 
 
 def only_acknowledges(answer: str) -> bool:
