@@ -17,7 +17,10 @@ class _Cursor(aiosqlite.Cursor):
     _rows: Iterable[sqlite3.Row] = ()
 
     async def execute(self, sql: str, parameters: Any = None) -> Self:
-        self._rows = await self._execute(lambda: self._cursor.execute(sql, parameters or ()).fetchall())
+        def run() -> list[sqlite3.Row]:
+            return self._cursor.execute(sql, parameters or ()).fetchall()
+
+        self._rows = await self._execute(run)  # type: ignore[no-untyped-call]
         return self
 
     async def fetchall(self) -> Iterable[sqlite3.Row]:
