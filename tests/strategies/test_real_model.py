@@ -15,6 +15,7 @@ pytestmark = pytest.mark.model
 async def test_a_real_model_gets_to_an_answer_within_budget(world, strategy):
     model = {"base_url": os.environ["TEST_MODEL_URL"], "name": os.environ["TEST_MODEL_NAME"]}
     world.configure(model={**model, "temperature": 0, "answer_tokens": 200}, budget={"calls": 8})
+    world.configure(evidence={"check": "rules"})  # A judge's calls lie outside the budget.
     result = await askhop.ask(TWO_HOPS, strategy=strategy)
     assert (result.status, result.error) == ("answered", "")
     assert result.answer.strip()
