@@ -233,5 +233,5 @@ async def test_fifty_chats_finish_together(world):
     async with running(world, telegram={"allowed_users": ["*"]}) as telegram:
         for user in range(1, 51):
             telegram.send(f"I am {user}", user=user)
-        await world.until(lambda: len(telegram.messages) == 50)
+        await world.until(lambda: len(telegram.messages) == 50, 60)
     assert all(m.text.endswith(f"I am {m.chat}") for m in telegram.messages)

@@ -9,6 +9,7 @@ from memory import effects, turns
 from tests import acting_tools
 from tests.acting_tools import done
 from tests.bot.conftest import answer_to, next_answer, reply_to, running, tool_results
+from tests.bot.telegram.test_worker import at_rest
 from tests.conftest import on_both
 from tests.servers.model import Calls
 
@@ -250,6 +251,7 @@ async def test_a_request_that_lapses_loses_its_buttons_and_its_call_never_runs(w
     async with running(world) as telegram:
         question = telegram.send("Reserve it.")
         request = await next_request(telegram)
+        await at_rest(world)  # The message's id is stored just after it is sent.
         data = request.buttons[0]["callback_data"]
         if way == "edit":
             telegram.edit(question, "Do not reserve it.")
