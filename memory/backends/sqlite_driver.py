@@ -18,7 +18,11 @@ class _Cursor(aiosqlite.Cursor):
 
     async def execute(self, sql: str, parameters: Any = None) -> Self:
         def run() -> list[sqlite3.Row]:
-            return self._cursor.execute(sql, parameters or ()).fetchall()
+            try:
+                return self._cursor.execute(sql, parameters or ()).fetchall()
+            except sqlite3.Error:
+                self._cursor.close()  # The traceback holds the cursor, whose statement would keep the file open.
+                raise
 
         self._rows = await self._execute(run)  # type: ignore[no-untyped-call]
         return self

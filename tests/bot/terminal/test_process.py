@@ -62,6 +62,7 @@ async def test_after_a_kill_in_mid_plan_each_slot_gets_its_own_result(world):
 
     async with running(world) as telegram:
         await next_answer(telegram, 0)
+        await telegram.until(lambda: "tortoise" in "".join(telegram.texts()))
     steps = [step for text in telegram.texts() for step in text.split("\n\n")]
     assert "tortoise" in next(t for t in steps if "slow one" in t and "quick one" not in t)
     assert "hare" in next(t for t in steps if "quick one" in t and "slow one" not in t)

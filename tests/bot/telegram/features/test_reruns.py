@@ -8,6 +8,7 @@ import pytest
 from memory import schema, turns
 from tests import acting_tools
 from tests.bot.conftest import TWO_HOPS, agent_model, answer_to, next_answer, reply_to, running, self_ask, tool_results
+from tests.bot.telegram.test_worker import stored
 from tests.servers.model import Calls, Hang, Stream
 
 
@@ -221,6 +222,7 @@ async def test_an_answer_that_states_a_forgotten_fact_is_not_continued(world, te
     world.model.script(Stream(["Your quokka"], finish="length"))
     cut = await answer_to(telegram, "A story")
     telegram.press(fact, "Undo")
+    await world.until(lambda: stored(world, "SELECT 1 FROM turns WHERE hidden_from_model"))
     telegram.press(cut, "Continue")
     await answer_to(telegram, "Hello")
     assert len(world.model.requests) == 2 and "quokka" not in world.model.prompts[-1]
