@@ -45,7 +45,7 @@ def run(ctx: typer.Context) -> None:
     def bot_or_page(settings: "Settings") -> Coroutine[Any, Any, None]:
         # In a terminal, the token can be missing only because the person chose the web page.
         if in_terminal() and not secret("TELEGRAM_BOT_TOKEN"):
-            from bot.web.local import run_web
+            from bot.web.standalone import run_web
 
             return run_web(settings)
         from bot.telegram.serving import run_bot
@@ -69,7 +69,7 @@ def web(
     port: Annotated[int | None, typer.Option(min=0, max=65535, help="Default: http.port, or else 8420.")] = None,
 ) -> None:
     """Serve the web page on this machine, and print its one-time link. It needs no Telegram token."""
-    from bot.web.local import run_web
+    from bot.web.standalone import run_web
 
     execute(ctx, lambda settings: run_web(settings, port), needs="model")
 

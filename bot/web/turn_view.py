@@ -13,7 +13,7 @@ from askhop.engine.result import Result
 from askhop.features.claims import correction
 from askhop.features.memory import operations
 from askhop.features.schedules import schedule_wording
-from bot.web.markup import render_answer, render_unguarded
+from bot.web.answer_html import render_answer, render_unguarded
 from bot.web.visit import Visit
 from memory import documents, effects, facts, schedules, turn_files
 from memory.database import Connection

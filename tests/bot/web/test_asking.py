@@ -13,7 +13,7 @@ from PIL import Image
 from askhop.core.pictures import MAX_PICTURE_BYTES
 from askhop.core.translator import Failure
 from askhop.runtime.storage import open_storage
-from bot.web.local import serve_locally
+from bot.web.standalone import serve_locally
 from tests.acting_tools import done
 from tests.bot.conftest import answer_to, running
 from tests.bot.web.conftest import Client, find_free_port, get_link, store_conversations

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 
 from askhop.core.records import Claim, Source
 from askhop.core.translator import Translator
-from bot.web.markup import render_answer, render_unguarded
+from bot.web.answer_html import render_answer, render_unguarded
 from strategies.evidence.statements import split_statements
 
 SOURCES = Source("Ebro", "https://example.org/ebro"), Source("notes.txt")
