@@ -1,7 +1,7 @@
 """These types pass to and from a model, whatever protocol its server speaks."""
 
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, Literal
 
 from askhop.core.records import Message, Opaque, ToolCall
 
@@ -103,6 +103,10 @@ class Sizes:
     """The longest reply that is not the answer, such as a verdict. It stops a model that rambles."""
     known_facts: int = 60
     """The most stored facts that the model compares a message with. With none, it only adds facts to memory."""
+    checker: Literal["model", "rules"] = "model"
+    """Who can tell whether one text bears out another. A small model agrees too readily, so word rules stand in."""
+    writes_dates: bool = True
+    """Whether the model can write a date and an RRULE. Otherwise it names a day and an hour, and code counts."""
 
 
 USUAL_SIZES = Sizes()
@@ -121,6 +125,8 @@ SMALL_SIZES = Sizes(
     steps=8,
     stage_tokens=500,
     known_facts=0,
+    checker="rules",
+    writes_dates=False,
 )
 
 

@@ -37,6 +37,4 @@ def make_judge(
         budget.add_extra_call(reply.usage)
         return await asyncio.to_thread(parse_json, reply.text)  # Repairing broken JSON can take a second.
 
-    if settings.check != "auto":
-        return Judge(settings.check, profile, ask)
-    return Judge("rules" if profile.small else "model", profile, ask)
+    return Judge(profile.sizes.checker if settings.check == "auto" else settings.check, profile, ask)

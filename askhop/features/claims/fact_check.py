@@ -113,7 +113,7 @@ async def _judge(text: str, passages: Sequence[Passage], ctx: Context) -> Claim:
     if not passages:
         return Claim(text, "unsupported")
     # Whoever sends /check wants a verdict, even where answers go unchecked.
-    judge = replace(ctx.judge, mode="rules" if ctx.profile.small else "model") if ctx.judge.mode == "off" else ctx.judge
+    judge = replace(ctx.judge, mode=ctx.profile.sizes.checker) if ctx.judge.mode == "off" else ctx.judge
     evidence = await asyncio.to_thread(Evidence, passages, [])
     (claim,) = await check_statements("", [Statement(text, is_claim=True)], evidence, judge)
     # They also want a source, and not the model's own knowledge.

@@ -44,8 +44,8 @@ class Schedules(Feature):
         turn = ctx.turn
         if not turn.origin.chat or turn.origin.run or turn.options.compared:
             return ()
-        # A weak model picks worse for each useless tool.
-        if not ctx.profile.is_agentic and not timing_cues.mentions_timing(turn.question):
+        # A model that is offered only a few tools picks worse for each that it does not need.
+        if ctx.profile.sizes.tools and not timing_cues.mentions_timing(turn.question):
             return ()
         schedule, reminders = self._make_scheduler(ctx).tools
         # Through the tool, a small model gets most times wrong. So its plain requests are read as if they had /remind.

@@ -78,7 +78,7 @@ def parse_delay(text: str) -> dict[str, str] | None:
 
 
 async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
-    if ctx.profile.small:
+    if not ctx.profile.sizes.writes_dates:
         return await _ask_small_model(question, ctx)
     # Models count weekdays badly.
     days = (ctx.turn.local_time + timedelta(days=days) for days in range(1, CALENDAR_DAYS))
