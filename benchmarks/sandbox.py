@@ -21,7 +21,7 @@ from tempfile import TemporaryDirectory
 from askhop.api import ask_at
 from askhop.app import open_app
 from askhop.engine.result import Silent
-from askhop.features.python.sandbox import BACKENDS, Backend, Job, find_fault, run_job
+from askhop.features.python.sandbox import BACKENDS, Backend, SandboxJob, find_fault, run_job
 from askhop.settings import Settings
 from tests.servers.loopback import serve
 from tests.servers.model import Calls, ModelServer
@@ -56,7 +56,7 @@ def run_unconfined(code: str, files: dict[str, bytes]) -> None:
 
 
 def run_confined(backend: Backend, code: str, files: dict[str, bytes]) -> None:
-    run = run_job(backend, Job(code, files))
+    run = run_job(backend, SandboxJob(code, files))
     if run.stop:
         raise SystemExit(run)
 

@@ -19,7 +19,7 @@ MACHINES = {"x86_64": (0, 0xC000003E), "aarch64": (1, 0xC00000B7)}
 # The numbers are those of x86-64 and aarch64. A call that is in no table fails with ENOSYS.
 ALLOWED = dict(
     read=(0, 63), write=(1, 64), close=(3, 57), stat=(4, None), fstat=(5, 80), lstat=(6, None), poll=(7, None),
-    lseek=(8, 62), mmap=(9, 222), mprotect=(10, 226), munmap=(11, 215), brk=(12, 214), rt_sigaction=(13, 134),
+    lseek=(8, 62), mprotect=(10, 226), munmap=(11, 215), brk=(12, 214), rt_sigaction=(13, 134),
     rt_sigprocmask=(14, 135), rt_sigreturn=(15, 139), pread64=(17, 67), pwrite64=(18, 68), readv=(19, 65),
     writev=(20, 66), access=(21, None), select=(23, None), sched_yield=(24, 124), mremap=(25, 216), madvise=(28, 233),
     dup=(32, 23), dup2=(33, None), nanosleep=(35, 101), getpid=(39, 172), sendfile=(40, 71), exit=(60, 93),
@@ -33,7 +33,7 @@ ALLOWED = dict(
     faccessat=(269, 48), pselect6=(270, 72), ppoll=(271, 73), set_robust_list=(273, 99), dup3=(292, 24),
     pipe2=(293, 59), getrandom=(318, 278), statx=(332, 291), rseq=(334, 293), faccessat2=(439, 439),
 )  # fmt: skip
-CHECKED = dict(clone=(56, 220), ioctl=(16, 29), fcntl=(72, 25), openat=(257, 56), prlimit64=(302, 261))
+CHECKED = dict(mmap=(9, 222), clone=(56, 220), ioctl=(16, 29), fcntl=(72, 25), openat=(257, 56), prlimit64=(302, 261))
 # Landlock does not govern a file's metadata. These do nothing and report success, which keeps shutil's copies working.
 IGNORED = dict(
     chmod=(90, None), fchmod=(91, 52), fchmodat=(268, 53), utimensat=(280, 88), listxattr=(194, 11),
@@ -51,6 +51,7 @@ _CREATE_RULESET, _ADD_RULE, _RESTRICT_SELF = 444, 445, 446
 _SET_PDEATHSIG, _SET_SECCOMP, _SET_NO_NEW_PRIVS = 1, 22, 38
 _LOAD, _AND, _JUMP_IF_EQUAL, _RETURN = 0x20, 0x54, 0x15, 0x06
 _THREAD = 0x10400  # CLONE_THREAD and CLONE_FILES
+_SHARED_MEMORY = 0x21  # MAP_SHARED and MAP_ANONYMOUS
 
 _libc = ctypes.CDLL(None, use_errno=True)
 
@@ -89,6 +90,8 @@ def _restrict_calls() -> None:
     allow, kill = _step(_RETURN, 0x7FFF0000), _step(_RETURN, 0x80000000)
     succeed, deny, no_terminal, unknown = (_step(_RETURN, 0x50000 | errno) for errno in (0, 1, 25, 38))
     checks = {
+        # Shared memory lives while one page of it is mapped, so the limit on address space would not hold it.
+        "mmap": _choose(3, [_SHARED_MEMORY], deny, allow, mask=_SHARED_MEMORY),
         "clone": _choose(0, [_THREAD], allow, deny, mask=_THREAD),
         "ioctl": _choose(1, [0x5450, 0x5451], allow, no_terminal),  # These two only set close-on-exec.
         "fcntl": _choose(1, [0, 1, 2, 3, 5, 6, 7, 1030], allow, deny),  # Some of the others can send signals.

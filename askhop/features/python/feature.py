@@ -26,7 +26,7 @@ from askhop.features.python.sandbox import (
     MAX_PRINTED,
     MAX_THREADS,
     Backend,
-    Job,
+    SandboxJob,
     Stop,
     choose_backend,
     run_job,
@@ -105,7 +105,7 @@ class Python(Feature):
         # A turn's calls run one at a time, so that each has the files of the one before.
         async with ctx.services.lock_for("python", ctx.turn.id), self._slots.hold():
             inputs = await gather_inputs(ctx, code, self.skills)
-            job = Job(code, inputs.files, limits.seconds, limits.megabytes, ctx.tool_context.zone)
+            job = SandboxJob(code, inputs.files, limits.seconds, limits.megabytes, ctx.tool_context.zone)
             try:
                 run = await run_in_own_thread(partial(run_job, backend, job))
             finally:

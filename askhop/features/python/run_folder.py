@@ -77,14 +77,13 @@ def walk(folder: Path) -> Iterator[tuple[Path, os.stat_result]]:
                     yield Path(entry), found
 
 
-def read_new_files(folder: Path, given: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Return the plain files that the code wrote or moved, by their paths in the folder, the oldest first."""
+def read_new_files(folder: Path, inodes: Mapping[str, int]) -> dict[str, bytes]:
+    """Return the plain files that the code wrote or moved, the oldest first. `inodes` are those that it was given."""
     files = {}
     for path, found in sorted(walk(folder), key=lambda pair: (pair[1].st_mtime_ns, pair[0])):
-        if stat.S_ISREG(found.st_mode):
-            name = str(path.relative_to(folder))
-            if found.st_mtime != _UNCHANGED or name not in given or path.read_bytes() != given[name]:
-                files[name] = path.read_bytes()
+        name = str(path.relative_to(folder))
+        if stat.S_ISREG(found.st_mode) and (found.st_mtime, found.st_ino) != (_UNCHANGED, inodes.get(name)):
+            files[name] = path.read_bytes()
     return files
 
 

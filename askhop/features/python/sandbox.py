@@ -40,6 +40,7 @@ MAX_PRINTED = 1_000_000
 MAX_DISK_MEGABYTES = 200
 MAX_ENTRIES = 500
 MAX_THREADS = 64
+MAX_DELETED_MAPS = 4
 
 _CONFINE, _PROGRAM = (str(Path(__file__).resolve().with_name(name)) for name in ("confine.py", "program.py"))
 _SYSTEM_FONTS = "/usr/share/fonts"
@@ -49,8 +50,8 @@ _POLL_SECONDS = 0.05
 
 
 @dataclass(frozen=True)
-class Job:
-    """A Job is a piece of code with all that it gets."""
+class SandboxJob:
+    """A SandboxJob is a piece of code with all that it gets."""
 
     code: str
     files: Mapping[str, bytes] = field(default_factory=dict)
@@ -62,8 +63,8 @@ class Job:
 
 
 @dataclass(frozen=True)
-class Run:
-    """A Run is what became of a job."""
+class SandboxRun:
+    """A SandboxRun is what became of a job."""
 
     printed: str
     stop: Stop = ""
@@ -71,19 +72,31 @@ class Run:
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The files that the code wrote in its working folder, if it ran to its end."""
     opened: frozenset[str] = frozenset()
-    """Those of the job's files that the code opened."""
+    """These are the job's files that the code opened or moved."""
 
 
-def run_job(backend: Backend, job: Job) -> Run:
+def run_job(backend: Backend, job: SandboxJob) -> SandboxRun:
     """Run a job in a fresh folder. This blocks, and the child dies with the calling thread."""
     given = {f"work/{name}": data for name, data in job.files.items()}
-    with make_folder({"home/fonts.conf": _configure_fonts(), **given}) as folder, tempfile.TemporaryFile() as code:
-        work = folder / "work"
+    with make_folder({"home/fonts.conf": _configure_fonts(), **given}) as folder:
+        work, files = folder / "work", {}
         (work / "outputs").mkdir(parents=True, exist_ok=True)
+        inodes = {name: (work / name).stat().st_ino for name in job.files}
+        # The new files are read within this block, so that one that the code only moved counts as opened.
+        with note_opened(work, job.files) as opened:
+            printed, stop = _run_child(backend, job, folder)
+            try:
+                files = {} if stop else read_new_files(work, inodes)
+            except OSError:
+                stop = "entries"
+        return SandboxRun(printed, stop, files, frozenset(opened))
+
+
+def _run_child(backend: Backend, job: SandboxJob, folder: Path) -> tuple[str, Stop]:
+    with tempfile.TemporaryFile() as code:
         code.write(job.code.encode(errors="replace"))
-        code.seek(0)
+        code.flush()
         with (
-            note_opened(work, job.files) as opened,
             # The descriptor is read-only, or the code could fill the disk through it.
             Path(f"/proc/self/fd/{code.fileno()}").open("rb") as source,
             subprocess.Popen(
@@ -91,23 +104,16 @@ def run_job(backend: Backend, job: Job) -> Run:
                 stdin=source,
                 stdout=subprocess.PIPE,
                 stderr=subprocess.STDOUT,
-                cwd=work,
+                cwd=folder / "work",
                 env=_build_environment(job, folder / "home"),
                 start_new_session=True,
             ) as child,
         ):
             try:
-                printed, stop = _watch(child, job, folder)
+                return _watch(child, job, folder)
             finally:
                 if child.returncode is None:
                     os.killpg(child.pid, signal.SIGKILL)
-        files = {}
-        if not stop:
-            try:
-                files = read_new_files(work, job.files)
-            except OSError:
-                stop = "entries"
-        return Run(printed, stop, files, frozenset(opened))
 
 
 @cache
@@ -130,7 +136,7 @@ def _configure_fonts() -> bytes:
     return f"<fontconfig>{''.join(f'<dir>{escape(str(folder))}</dir>' for folder in folders)}</fontconfig>".encode()
 
 
-def _build_command(backend: Backend, job: Job, folder: Path) -> list[str]:
+def _build_command(backend: Backend, job: SandboxJob, folder: Path) -> list[str]:
     policy = {
         "limits": {"AS": job.megabytes * 2**20, "FSIZE": 2 * MAX_DISK_MEGABYTES * 2**20, "NOFILE": 256, "CORE": 0},
         "landlock": backend == "landlock",
@@ -152,7 +158,7 @@ def _build_command(backend: Backend, job: Job, folder: Path) -> list[str]:
     return [shutil.which("bwrap") or "bwrap", *options, "--", *command]
 
 
-def _build_environment(job: Job, home: Path) -> dict[str, str]:
+def _build_environment(job: SandboxJob, home: Path) -> dict[str, str]:
     # Each thread reserves address space, so on a machine with many cores the pools alone would pass the limit.
     environment = dict.fromkeys(("OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "MALLOC_ARENA_MAX"), "1")
     environment |= {"HOME": str(home), "TMPDIR": str(home), "FONTCONFIG_FILE": str(home / "fonts.conf")}
@@ -161,7 +167,7 @@ def _build_environment(job: Job, home: Path) -> dict[str, str]:
     return environment | ({"TZ": job.zone} if job.zone else {})
 
 
-def _watch(child: subprocess.Popen[bytes], job: Job, folder: Path) -> tuple[str, Stop]:
+def _watch(child: subprocess.Popen[bytes], job: SandboxJob, folder: Path) -> tuple[str, Stop]:
     """Gather what the child prints, until it ends or passes a limit."""
     assert child.stdout
     pipe, poller = child.stdout.fileno(), select.poll()
@@ -204,7 +210,9 @@ def _check_room(folder: Path, pid: int, size: int, entries: int) -> Stop:
         threads = list(Path(f"/proc/{pid}/task").iterdir())
         if len(threads) > MAX_THREADS:
             return "threads"
-        # A file that was deleted takes up the disk for as long as it is open. All threads share these.
+        # A deleted file takes up the disk while it is mapped or open. Only root may ask for the size of a mapped one.
+        if (threads[-1] / "maps").read_bytes().count(b" (deleted)\n") > MAX_DELETED_MAPS:
+            return "disk"
         for descriptor in (threads[-1] / "fd").iterdir():
             with suppress(OSError):
                 held = descriptor.stat()
@@ -247,7 +255,7 @@ def find_fault(backend: Backend) -> str:
             secret = Path(outside, "secret")
             secret.touch()
             code = _SELF_TEST.format(secret=str(secret), address=server.getsockname())
-            run = run_job(backend, Job(code, {"given": b"text"}))
+            run = run_job(backend, SandboxJob(code, {"given": b"text"}))
     except OSError as error:
         return str(error)
     if "escaped" in run.printed:

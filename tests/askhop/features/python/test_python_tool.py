@@ -252,8 +252,8 @@ import ctypes, struct, sys
 steps = [(0x20, 0, 0, 0), (0x15, 0, 1, 444), (6, 0, 0, 0x50026), (6, 0, 0, 0x7FFF0000)]
 code, libc = ctypes.create_string_buffer(b"".join(struct.pack("HBBI", *step) for step in steps)), ctypes.CDLL(None)
 assert not libc.prctl(38, 1, 0, 0, 0) and not libc.prctl(22, 2, struct.pack("HP", 4, ctypes.addressof(code)), 0, 0)
-from askhop.features.python.sandbox import Job, run_job
-print(run_job("landlock", Job(sys.argv.pop())).stop)
+from askhop.features.python.sandbox import SandboxJob, run_job
+print(run_job("landlock", SandboxJob(sys.argv.pop())).stop)
 from bot.cli import main
 main()
 """

@@ -19,7 +19,7 @@ import pytest
 
 from askhop.features.python import confine
 from askhop.features.python.run_folder import make_folder, remove_abandoned
-from askhop.features.python.sandbox import BACKENDS, Job, Run, find_fault, run_job
+from askhop.features.python.sandbox import BACKENDS, SandboxJob, SandboxRun, find_fault, run_job
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="The sandbox needs Linux.")
 
@@ -117,19 +117,21 @@ def find_escapes(run):
 def test_each_of_the_fifteen_checks_can_fail(tmp_path):
     def run_plainly(code):
         printed = subprocess.check_output([sys.executable, "-c", code], cwd=tmp_path, text=True)
-        return Run(printed, files={file.name: file.read_bytes() for file in tmp_path.glob("*.txt")})
+        return SandboxRun(printed, files={file.name: file.read_bytes() for file in tmp_path.glob("*.txt")})
 
     assert find_escapes(run_plainly) == CHECKS
 
 
 def test_the_fifteen_checks_find_no_way_out(backend):
-    assert find_escapes(lambda code: run_job(backend, Job(code))) == ({"stat"} if backend == "landlock" else set())
+    assert find_escapes(lambda code: run_job(backend, SandboxJob(code))) == (
+        {"stat"} if backend == "landlock" else set()
+    )
 
 
 def test_the_code_gets_neither_the_bots_variables_nor_its_import_path(backend, tmp_path):
     (tmp_path / ".env").write_text("CANARY")
     code = f"import os, sys\nprint(dict(os.environ), sys.path)\nprint(open({str(tmp_path / '.env')!r}).read())"
-    bot = f"from askhop.features.python.sandbox import *; print(run_job({backend!r}, Job({code!r})).printed)"
+    bot = f"from askhop.features.python.sandbox import *; print(run_job({backend!r}, SandboxJob({code!r})).printed)"
     path = os.pathsep.join([str(tmp_path), *sys.path])
     printed = subprocess.check_output(
         [sys.executable, "-c", bot], env=os.environ | {"KEY": "CANARY", "PYTHONPATH": path}
@@ -166,7 +168,7 @@ os.rename("moved.txt", "outputs/moved.txt")
 6 * 7
 """
     given = dict.fromkeys(["报告.txt", "changed.txt", "moved.txt", "unused.txt"], b"old")
-    run = run_job(backend, Job(code, given))
+    run = run_job(backend, SandboxJob(code, given))
     assert run.printed == "42\n"
     assert run.files == {"outputs/copy.txt": b"old", "changed.txt": b"new", "outputs/moved.txt": b"old"}
     assert "报告.txt" in run.opened
@@ -174,14 +176,22 @@ os.rename("moved.txt", "outputs/moved.txt")
     assert not list(scratch.iterdir())
 
 
+@pytest.mark.parametrize(("old", "new"), [("folder/given", "outputs/new"), ("folder", "outputs/folder")])
+def test_a_file_that_is_moved_out_unopened_counts_as_opened(backend, old, new):
+    run = run_job(
+        backend, SandboxJob(f"import os; os.rename({old!r}, {new!r})", {"folder/given": b"text", "other": b"more"})
+    )
+    assert (list(run.files.values()), run.opened) == ([b"text"], {"folder/given"})
+
+
 def test_an_error_names_its_lines_and_gives_no_files(backend):
-    run = run_job(backend, Job("open('outputs/half', 'w')\ndef f():\n    return 1 / 0\nprint('before')\nf()"))
+    run = run_job(backend, SandboxJob("open('outputs/half', 'w')\ndef f():\n    return 1 / 0\nprint('before')\nf()"))
     expected = "before\nLine 5: f()\nLine 3: return 1 / 0\nZeroDivisionError: division by zero"
     assert (run.printed.strip(), run.stop, run.files) == (expected, "error", {})
 
 
 def test_the_clock_is_in_the_askers_zone(backend):
-    assert run_job(backend, Job("import time; time.strftime('%z')", zone="Asia/Kolkata")).printed == "+0530\n"
+    assert run_job(backend, SandboxJob("import time; time.strftime('%z')", zone="Asia/Kolkata")).printed == "+0530\n"
 
 
 @pytest.mark.parametrize(
@@ -204,14 +214,46 @@ def test_the_clock_is_in_the_askers_zone(backend):
     ids=lambda value: value[:20],
 )
 def test_each_limit_stops_the_code_and_leaves_nothing(backend, scratch, code, stop):
-    run = run_job(backend, Job(f"import os, time\n{code}", megabytes=256))
+    run = run_job(backend, SandboxJob(f"import os, time\n{code}", megabytes=256))
     assert run.stop in stop.split() and not run.files  # Only root can look into the unlistable folder.
     assert not list(scratch.iterdir())
 
 
+# This maps 20 MB and unmaps all but one page, which keeps the whole alive outside the limit on address space.
+KEEP_ONE_PAGE = """
+import ctypes, os, time
+libc, size, Long = ctypes.CDLL(None), 20 * 2**20, ctypes.c_long
+libc.mmap.restype = Long
+def keep(flags, descriptor):
+    start = libc.mmap(None, Long(size), 3, flags, descriptor, Long(0))
+    if start == -1:
+        raise MemoryError
+    ctypes.memset(start, 1, 4096)
+    libc.munmap(Long(start + 4096), Long(size - 4096))
+"""
+
+
+def test_shared_memory_cannot_pass_the_limit_on_memory(backend):
+    code = f"{KEEP_ONE_PAGE}for _ in range(20): keep(0x21, -1)"
+    assert run_job(backend, SandboxJob(code, megabytes=256)).stop == "memory"
+
+
+@pytest.mark.parametrize(("files", "stop"), [(1, ""), (20, "disk")])
+def test_deleted_files_that_are_mapped_cannot_pass_the_limit_on_disk(backend, files, stop):
+    code = f"""{KEEP_ONE_PAGE}
+for _ in range({files}):
+    with open("gone", "w+") as file:
+        file.truncate(size)
+        keep(1, file.fileno())
+    os.unlink("gone")
+time.sleep({5 if stop else 0.2})
+"""
+    assert run_job(backend, SandboxJob(code)).stop == stop
+
+
 @pytest.mark.parametrize("code", ["while True: pass", "import os, time; os.close(1); os.close(2); time.sleep(99)"])
 def test_the_time_limit_stops_code_that_works_or_waits(backend, code):
-    assert run_job(backend, Job(code, seconds=0.3)).stop == "time"
+    assert run_job(backend, SandboxJob(code, seconds=0.3)).stop == "time"
 
 
 WAITING = "import os, time; open('pid', 'w').write(f'{os.getpid()} '); time.sleep(99)"
@@ -229,7 +271,7 @@ def has_ended(pid):
 
 
 def test_a_cancelled_job_ends_its_child(backend, scratch):
-    job = Job(WAITING, seconds=99)
+    job = SandboxJob(WAITING, seconds=99)
     with ThreadPoolExecutor() as pool:
         pool.submit(run_job, backend, job)
         pid = find_waiting_child(scratch)
@@ -238,7 +280,7 @@ def test_a_cancelled_job_ends_its_child(backend, scratch):
 
 
 def test_a_run_dies_with_the_bot_and_the_next_start_removes_only_its_folder(backend, scratch):
-    code = f"from askhop.features.python.sandbox import *; run_job({backend!r}, Job({WAITING!r}, seconds=99))"
+    code = f"from askhop.features.python.sandbox import *; run_job({backend!r}, SandboxJob({WAITING!r}, seconds=99))"
     with subprocess.Popen([sys.executable, "-c", code], env=os.environ | {"TMPDIR": str(scratch)}) as bot:
         pid = find_waiting_child(scratch)
         bot.kill()
@@ -264,7 +306,7 @@ pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, 6]}).to_excel("a.xlsx")
 frame = pd.read_excel("a.xlsx")
 scipy.stats.linregress(frame.x, frame.y).slope
 """
-    run = run_job(backend, Job(code, seconds=120))
+    run = run_job(backend, SandboxJob(code, seconds=120))
     assert run.printed == "2.0\n"  # Matplotlib warns of each glyph that it lacks.
     assert set(run.files) == {"chart.png", "text.pdf", "page.jpg", "a.docx", "a.pptx", "a.xlsx"}
     page = PdfReader(io.BytesIO(run.files["text.pdf"])).pages[0]

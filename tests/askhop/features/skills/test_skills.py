@@ -6,7 +6,7 @@ import openpyxl
 import pytest
 
 from askhop.core.translator import Failure
-from askhop.features.python.sandbox import Job, run_job
+from askhop.features.python.sandbox import SandboxJob, run_job
 from askhop.features.skills.skill_files import load_skills
 from askhop.settings import Settings
 from tests.askhop.features.documents.test_uploads import ask
@@ -75,7 +75,7 @@ def test_a_folder_without_skills_stops_the_start():
 @pytest.mark.slow
 @pytest.mark.parametrize("name", ["chart", "pdf", "slides", "spreadsheet", "word"])
 def test_the_example_in_each_of_our_skills_makes_its_file(sandbox, name):  # noqa: F811
-    run = run_job(sandbox, Job(get_examples(name)[0], seconds=120))
+    run = run_job(sandbox, SandboxJob(get_examples(name)[0], seconds=120))
     [made] = [data for path, data in run.files.items() if path.startswith("outputs/")]
     assert "Warning" not in run.printed
     if name == "spreadsheet":
@@ -85,7 +85,7 @@ def test_the_example_in_each_of_our_skills_makes_its_file(sandbox, name):  # noq
 
 @pytest.mark.slow
 def test_cleaned_rows_keep_text_as_text_and_have_room_for_dates(sandbox):  # noqa: F811
-    run = run_job(sandbox, Job(get_examples("spreadsheet")[1], seconds=120))
+    run = run_job(sandbox, SandboxJob(get_examples("spreadsheet")[1], seconds=120))
     sheet = openpyxl.load_workbook(io.BytesIO(run.files["outputs/clean.xlsx"])).active
     assert (sheet["A2"].value, sheet["A2"].data_type, sheet["B2"].number_format) == ("=Ann", "s", "yyyy-mm-dd")
     assert sheet.column_dimensions["B"].width >= 10
