@@ -85,13 +85,13 @@ async def measure(folder: Path, count: int) -> None:
             listen(app, HttpSettings(), route_page(Site(app, WebWorker(app), admit))) as port,
             aiohttp.ClientSession(f"http://localhost:{port}", raise_for_status=True) as client,
         ):
-            await client.get(f"/sign-in/{code}")
+            root = (await client.get(f"/sign-in/{code}")).url.path.rstrip("/")
             print("| Page | Median ms | Median CPU ms |\n|---|--:|--:|")
             for name, path in pages.items():
                 walls, cpus = [], []
                 for _ in range(REPEATS):
                     wall, cpu = time.perf_counter(), time.process_time()
-                    await (await client.get(path)).read()
+                    await (await client.get(root + path)).read()
                     walls.append(time.perf_counter() - wall)
                     cpus.append(time.process_time() - cpu)
                 print(f"| {name} | {statistics.median(walls) * 1000:.0f} | {statistics.median(cpus) * 1000:.0f} |")

@@ -11,7 +11,7 @@ from askhop.features.memory.operations import Actor
 from askhop.features.schedules.schedule_wording import summarize
 from bot.web.asking import close_turns
 from bot.web.history import finish_erasure, render_page
-from bot.web.visit import Visit, redirect
+from bot.web.visit import Visit
 from memory import attachments, documents, schedules, sessions, turns, usage
 
 USAGE_DAYS = 30
@@ -23,8 +23,8 @@ async def show_memory(visit: Visit) -> web.Response:
         items = await memory_items.list_items(db, visit.memory_owner)
         planned = await schedules.list_open(db, memory_owner=visit.memory_owner)
         whole = [one.id for one in await documents.of_owner(db, visit.memory_owner) if one.attachment_id]
-    urls = {f"d{document_id}": f"/documents/{document_id}" for document_id in whole}
-    urls |= {item.key: f"/files/{item.key[1:]}" for item in items if item.kind == "file"}
+    urls = {f"d{document_id}": f"{visit.root}/documents/{document_id}" for document_id in whole}
+    urls |= {item.key: f"{visit.root}/files/{item.key[1:]}" for item in items if item.kind == "file"}
     sections: dict[str, list[MemoryItem]] = {name: [] for name in SECTIONS.values()}
     for item in items:
         sections.setdefault(SECTIONS.get(item.kind, "notes"), []).append(item)
@@ -35,7 +35,7 @@ async def show_memory(visit: Visit) -> web.Response:
 async def forget(visit: Visit) -> web.Response:
     async with visit.app.database.write(visit.memory_owner) as db:
         sources = await memory_items.remove(db, _get_actor(visit), visit.request.match_info["key"])
-    return redirect("/memory", await _finish_forgetting(visit, sources))
+    return visit.redirect("/memory", await _finish_forgetting(visit, sources))
 
 
 async def undo(visit: Visit) -> web.Response:
@@ -43,7 +43,7 @@ async def undo(visit: Visit) -> web.Response:
     async with visit.app.database.write(visit.memory_owner) as db:
         _, turn = await visit.get_turn(db)
         sources = await memory_items.undo(db, _get_actor(visit), f"t{turn.id}")
-    return redirect(f"/c/{turn.conversation_id}?turn={turn.id}", await _finish_forgetting(visit, sources))
+    return visit.redirect(f"/c/{turn.conversation_id}?turn={turn.id}", await _finish_forgetting(visit, sources))
 
 
 async def cancel_schedule(visit: Visit) -> web.Response:
@@ -55,7 +55,7 @@ async def cancel_schedule(visit: Visit) -> web.Response:
         await close_turns(db, running)
         await schedules.save(db, replace(schedule, status="cancelled"))
     visit.site.cancel(running)
-    return redirect("/memory", visit.translate("history.deleted"))
+    return visit.redirect("/memory", visit.translate("history.deleted"))
 
 
 async def show_usage(visit: Visit) -> web.Response:

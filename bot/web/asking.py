@@ -20,7 +20,7 @@ from askhop.engine.storage_quota import check_quota
 from askhop.features import compare, continuation
 from askhop.features.claims import correction
 from askhop.features.documents.reading import check_size
-from bot.web.visit import Visit, redirect
+from bot.web.visit import Visit
 from memory import conversations, schedules, turn_files, turns
 from memory.attachments import digest_of
 from memory.conversations import Conversation
@@ -100,7 +100,7 @@ async def stop(visit: Visit) -> web.Response:
         await close_turns(db, stopped)
         await approvals.end_waiting(db, "stopped", id=turn.id)
     visit.site.cancel(stopped)
-    return redirect(f"/c/{turn.conversation_id}")
+    return visit.redirect(f"/c/{turn.conversation_id}")
 
 
 async def close_turns(db: Connection, turn_ids: list[int]) -> None:
@@ -114,7 +114,7 @@ async def write_now(visit: Visit) -> web.Response:
     async with visit.app.database.write(visit.memory_owner) as db:
         _, turn = await visit.get_turn(db)
         await turns.change_if(db, turn.id, ["pending"], options=replace(turn.options, write_now=True))
-    return redirect(f"/c/{turn.conversation_id}", visit.translate("long_job.writing_now"))
+    return visit.redirect(f"/c/{turn.conversation_id}", visit.translate("long_job.writing_now"))
 
 
 async def decide(visit: Visit) -> web.Response:
@@ -126,7 +126,7 @@ async def decide(visit: Visit) -> web.Response:
     if not decision.is_offer:
         return _run(visit, decision.turn)
     outcome = await lifecycle.run_offer(visit.app, request_id) if is_allowed else ""
-    return redirect(f"/c/{decision.turn.conversation_id}", outcome)
+    return visit.redirect(f"/c/{decision.turn.conversation_id}", outcome)
 
 
 def get_usual_strategy(visit: Visit) -> str:
@@ -169,7 +169,7 @@ async def _submit(
 
 def _run(visit: Visit, turn: Turn) -> web.Response:
     visit.site.submit(turn)
-    return redirect(f"/c/{turn.conversation_id}")
+    return visit.redirect(f"/c/{turn.conversation_id}")
 
 
 async def _read_question(visit: Visit) -> tuple[dict[str, str], list[File]]:

@@ -23,7 +23,7 @@ from bot import wording
 from bot.export.writing import Form, write_export
 from bot.web.asking import MAX_FILES, can_be_retried, close_turns, get_usual_strategy
 from bot.web.turn_view import load_views
-from bot.web.visit import Visit, redirect
+from bot.web.visit import Visit
 from memory import attachments, conversations, documents, turn_files, turns
 from memory.conversations import Conversation, Month
 from memory.database import StorageError
@@ -144,7 +144,7 @@ async def rename(visit: Visit) -> web.Response:
     async with visit.app.database.write(visit.memory_owner) as db:
         conversation = await visit.get_conversation(db)
         await conversations.rename(db, conversation.id, title, visit.visitor.person)
-    return redirect(f"/c/{conversation.id}")
+    return visit.redirect(f"/c/{conversation.id}")
 
 
 async def delete(visit: Visit) -> web.Response:
@@ -154,7 +154,7 @@ async def delete(visit: Visit) -> web.Response:
         await close_turns(db, running)
         await erasure.delete_conversation(db, conversation)
     visit.site.cancel(running)
-    return redirect("/", await finish_erasure(visit, visit.translate("history.deleted")))
+    return visit.redirect("/", await finish_erasure(visit, visit.translate("history.deleted")))
 
 
 async def finish_erasure(visit: Visit, confirmation: str) -> str:

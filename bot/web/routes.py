@@ -7,7 +7,7 @@ from pathlib import Path
 from aiohttp import web
 
 from bot.web import account, asking, history, signing_in
-from bot.web.visit import Site, Visit, guard, open_visit
+from bot.web.visit import ROOT, Site, Visit, guard, open_visit
 
 Page = Callable[[Visit], Awaitable[web.Response]]
 
@@ -48,7 +48,11 @@ def route_page(site: Site) -> list[web.RouteDef]:
 
     sign_in = guard(site, partial(signing_in.sign_in, site))
     return [
-        *(web.route(method, path, guard(site, partial(serve, page))) for method, path, page in PAGES),
+        *(
+            web.route(method, root + path, guard(site, partial(serve, page)))
+            for root in ("", ROOT)
+            for method, path, page in PAGES
+        ),
         web.get("/sign-in/{code}", sign_in, allow_head=False),
         web.post("/sign-in/{code}", sign_in),
         web.get(r"/static/{name:page\.css|page\.js|icon\.svg}", guard(site, send_static)),

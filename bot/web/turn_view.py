@@ -93,11 +93,11 @@ async def load_views(visit: Visit, db: Connection, turns: Sequence[Turn]) -> lis
     views, translate = {turn.id: _make_view(visit, turn) for turn in turns}, visit.translate
     for document in reversed(await documents.of_owner(db, visit.memory_owner)):
         if document.turn_id in views:
-            url = f"/documents/{document.id}" if document.attachment_id else ""
+            url = f"{visit.root}/documents/{document.id}" if document.attachment_id else ""
             views[document.turn_id].uploads.append(FileLink(document.name, url))
     for file in await turn_files.list_shown(db, list(views)):
-        view, link = views[file.turn_id], FileLink(file.name, f"/files/{file.turn_id}-{file.position}", file.size)
-        (view.uploads if file.role == "photo" else view.files).append(link)
+        view, url = views[file.turn_id], f"{visit.root}/files/{file.turn_id}-{file.position}"
+        (view.uploads if file.role == "photo" else view.files).append(FileLink(file.name, url, file.size))
     for turn_id in await effects.filter_asking(db, list(views)):
         views[turn_id].requests = await approvals.list_open(db, turn_id)
     for turn_id in views.keys() & {fact.turn_id or 0 for fact in await facts.list_current(db, visit.memory_owner)}:

@@ -8,6 +8,7 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
 from functools import cached_property
+from hashlib import sha256
 from pathlib import Path
 from typing import Any
 from urllib.parse import quote, unquote
@@ -33,6 +34,8 @@ from memory.turns import Turn
 
 log = logging.getLogger(__name__)
 
+ROOT = "/{root:[0-9a-f]{16}}"
+"""This route matches the paths that `Site.make_root` gives."""
 LOOPBACK = ("127.0.0.1", "localhost", "::1")
 HEADERS = {
     "Content-Security-Policy": (
@@ -96,9 +99,18 @@ class Site:
     def is_secure(self) -> bool:
         return URL(self.public_url).scheme == "https"
 
-    def name_cookie(self, request: web.Request) -> str:
-        """Name the session's cookie. Browsers share cookies among a host's ports, and with its sister domains."""
-        return "__Host-askhop" if self.is_secure else f"askhop-{URL(self.public_url or request.url).port}"
+    @property
+    def cookie_name(self) -> str:
+        """Under TLS, the name's prefix keeps a sister domain from setting the cookie."""
+        return "__Host-askhop" if self.is_secure else "askhop"
+
+    def make_root(self, code: str) -> str:
+        """Return the path under which the session from a link has its pages.
+
+        A browser sends a cookie to every port of a host, but only for the cookie's path. So without TLS, that path is
+        one which no other server on the host can know.
+        """
+        return "" if self.is_secure else "/" + sha256(code.encode(errors="replace")).hexdigest()[:16]
 
 
 @dataclass
@@ -115,6 +127,10 @@ class Visit:
     @property
     def memory_owner(self) -> str:
         return self.visitor.memory_owner
+
+    @property
+    def root(self) -> str:
+        return _get_root(self.request)
 
     @property
     def language(self) -> str:
@@ -159,10 +175,20 @@ class Visit:
     async def render(self, template: str, **values: Any) -> web.Response:
         """Fill a template on another thread, since a long answer is slow to lay out."""
         flash = unquote(self.request.cookies.get("askhop-flash", "")) if template != "turn.html" else ""
-        values |= {"visit": self, "flash": flash}
+        values |= {"visit": self, "root": self.root, "flash": flash}
         response = await asyncio.to_thread(render, template, self.translate, **values)
         if flash:
-            response.del_cookie("askhop-flash")
+            response.del_cookie("askhop-flash", path=f"{self.root}/")
+        return response
+
+    def redirect(self, path: str, flash: str = "") -> web.Response:
+        """Send the browser to one of the session's pages, which shows `flash` once."""
+        response = redirect(self.root + path)
+        if flash:
+            text = quote(clip(flash, 300))
+            response.set_cookie(
+                "askhop-flash", text, path=f"{self.root}/", max_age=30, httponly=True, samesite="Strict"
+            )
         return response
 
 
@@ -171,12 +197,12 @@ def render(template: str, translate: Translator, status: int = 200, **values: An
     return web.Response(body=html.encode(errors="replace"), status=status, content_type="text/html", charset="utf-8")
 
 
-def redirect(path: str, flash: str = "") -> web.Response:
-    """Send the browser to a page, which shows `flash` once."""
-    response = web.Response(status=303, headers={"Location": path})
-    if flash:
-        response.set_cookie("askhop-flash", quote(clip(flash, 300)), max_age=30, httponly=True, samesite="Strict")
-    return response
+def redirect(location: str) -> web.Response:
+    return web.Response(status=303, headers={"Location": location})
+
+
+def _get_root(request: web.Request) -> str:
+    return f"/{request.match_info['root']}" if "root" in request.match_info else ""
 
 
 def read_language(request: web.Request) -> str:
@@ -190,7 +216,8 @@ def guard(site: Site, handler: Handler) -> Handler:
     async def guarded(request: web.Request) -> web.StreamResponse:
         def explain(status: int, word: Callable[[Translator], str]) -> web.Response:
             translate = Translator(request.get(_LANGUAGE) or read_language(request))
-            return render("notice.html", translate, status, text=word(translate), has_way_back=_LANGUAGE in request)
+            home = f"{_get_root(request)}/" if _LANGUAGE in request else ""
+            return render("notice.html", translate, status, text=word(translate), home=home)
 
         response: web.StreamResponse
         try:
@@ -227,7 +254,7 @@ _LANGUAGE = web.RequestKey("language", str)
 async def open_visit(site: Site, request: web.Request) -> Visit:
     """Return the visit of a request that has a session. No body is read before this."""
     async with site.app.database.read() as db:
-        visitor = await sessions.find(db, request.cookies.get(site.name_cookie(request), ""))
+        visitor = await sessions.find(db, request.cookies.get(site.cookie_name, ""))
         if not visitor or not await site.is_admitted(db, visitor):
             raise web.HTTPUnauthorized
         visit = Visit(site, request, visitor, await preferences.load(db, visitor.person))

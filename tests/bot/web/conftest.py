@@ -34,10 +34,18 @@ async def get_link(telegram, user=1):
 
 
 class Client(httpx.AsyncClient):
-    """A Client sends what a browser on our page sends."""
+    """A Client sends what a browser on our page sends. Once it is signed in, its paths start at its `root`."""
 
     def __init__(self, address):
         super().__init__(base_url=address, headers={"Origin": address}, follow_redirects=True, timeout=20)
+        self.root = ""
+
+    async def request(self, method, url, **options):
+        is_link = "/sign-in/" in url
+        reply = await super().request(method, url if is_link else self.root + url.removeprefix(self.root), **options)
+        if is_link and reply.history:
+            self.root = reply.url.path.rstrip("/")
+        return reply
 
     async def read(self, path):
         return BeautifulSoup((await self.get(path)).raise_for_status().text, "lxml")

@@ -32,10 +32,21 @@ async def test_no_page_is_served_without_a_session(world, address, client):
     await client.ask("Hello?")
     async with Client(address) as stranger:
         assert await list_statuses(stranger) == {401}
+        assert (await stranger.get("/health")).json()["database"] == "ok"
+        stranger.root = client.root
+        assert await list_statuses(stranger) == {401}
         stranger.cookies = dict.fromkeys(client.cookies, "0" * 40)
         assert await list_statuses(stranger) == {401}
         assert "/web" in (await stranger.get("/")).text
-        assert (await stranger.get("/health")).json()["database"] == "ok"
+
+
+async def test_every_address_on_a_page_is_under_the_sessions_own_path(world, client):
+    world.model.script(Calls(("schedule", {"text": "Eat", "at": "PT2H"}), ("ask_first", {"table": "a"})))
+    path = await client.ask("Book.", files=[("a.png", PICTURE), ("a.txt", b"Notes.")])
+    await client.wait(path, ".turn:has(.request)")
+    for page in ("/", path, "/turns/1", "/history", "/memory", "/usage", "/c/9"):
+        addresses = re.findall(r'(?:href|src|action|data-url)="(/(?!static/)[^"]*)', (await client.get(page)).text)
+        assert addresses and all(one.startswith(f"{client.root}/") for one in addresses), page
 
 
 @on_both
@@ -43,10 +54,11 @@ async def test_a_second_person_gets_nothing_and_changes_nothing(world, address, 
     world.model.script(Calls(("ask_first", {"table": "quokka"})))
     path = await client.ask("My quokka", files=[("a.png", PICTURE), ("quokka.txt", b"A quokka.")])
     before = await client.wait(path, ".turn[data-poll='0']:has(.request)")
-    for file in before.select(".files a"):
-        assert (await client.get(file["href"])).status_code == 200
+    files = [file["href"].removeprefix(client.root) for file in before.select(".files a")]
+    for file in files:
+        assert (await client.get(file)).status_code == 200
     async with signed_in(world.telegram, address, user=2) as other:
-        addresses = [*list_addresses(with_ids=True), *(("GET", file["href"]) for file in before.select(".files a"))]
+        addresses = [*list_addresses(with_ids=True), *(("GET", file) for file in files)]
         for method, target in addresses:
             reply = await other.request(method, target, data={"question": "Hi", "title": "Mine"})
             assert reply.status_code in (404, 422) and "quokka" not in reply.text, target
@@ -65,6 +77,7 @@ async def test_a_link_works_once_and_fetching_it_does_not_use_it_up(world, addre
         assert signing_in.status_code == 200
         assert {"HttpOnly", "SameSite=Lax"} <= set(signing_in.history[0].headers["Set-Cookie"].split("; "))
         assert [(await second.request(method, link)).status_code for method in ("GET", "POST")] == [401, 401]
+        assert (await first.get(link)).url == signing_in.url
         # Neither secret stands for the other.
         assert (await second.post(f"/sign-in/{next(iter(first.cookies.values()))}")).status_code == 401
         second.cookies = {name: (await get_link(world.telegram)).rpartition("/")[2] for name in first.cookies}

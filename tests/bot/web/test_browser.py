@@ -4,6 +4,8 @@ import json
 import shutil
 
 import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestServer
 from playwright.async_api import async_playwright, expect
 
 from askhop.runtime.storage import open_storage
@@ -25,7 +27,7 @@ async def page(address):
     expect.set_options(timeout=20_000)
     async with async_playwright() as playwright:
         browser = await playwright.chromium.launch(executable_path=program)
-        page, faults = await browser.new_page(), []
+        page, faults = await (await browser.new_context()).new_page(), []
         page.on("pageerror", lambda error: faults.append(error.message))
         page.on("console", lambda message: "Content Security Policy" in message.text and faults.append(message.text))
         page.on("request", lambda request: request.url.startswith(address) or faults.append(request.url))
@@ -110,3 +112,21 @@ async def test_a_question_that_cannot_be_sent_is_kept_and_an_answer_outlasts_a_r
     async with running(world):
         await expect(page.locator(".answer")).to_have_text("Whole.")
         await expect(page.get_by_label("Your question")).to_have_value("Second?")
+
+
+async def test_another_server_on_the_same_host_is_sent_no_session(world, page):
+    received = []
+
+    async def record(request):
+        received.append(set(request.cookies))
+        return web.Response(text="Another program")
+
+    other = web.Application()
+    other.router.add_get("/{path:.*}", record)
+    async with running(world) as telegram, TestServer(other) as server:
+        await sign_in(page, telegram)
+        tab = await page.context.new_page()
+        for path in ("/", "/history"):
+            await tab.goto(str(server.make_url(path)))
+        assert (await page.reload()).status == 200
+    assert set().union(*received) == {"askhop-zone"}
