@@ -93,13 +93,8 @@ class Context(Protocol):
         It suits a capable model. `strategies.prompts.format_conversation` chooses what suits the model at hand.
         """
 
-    def record(
-        self, reply: Message, results: Sequence[Message] = (), abridged: Sequence[tuple[Tool, Observation]] = ()
-    ) -> None:
-        """Keep a reply's calls and their results, as `ledger.present` words them, for the later turns' prompts.
-
-        `abridged` has the results that the model was shown in another form than their tool gave them.
-        """
+    def record(self, reply: Message, results: Sequence[Observation] = ()) -> list[Message]:
+        """Keep a reply and its calls' results for later turns' prompts, and return the results as "tool" messages."""
 
     async def complete(self, request: ModelRequest, *, watch: Callable[[str], None] | None = None) -> Reply:
         """Send a request as it is. With tools, it raises ToolsUnsupported if the server refuses them."""

@@ -1,4 +1,4 @@
-"""This module turns the messages of a turn's tool calls into the rounds that the transcript stores."""
+"""This module turns a reply's tool calls and their results into the round that the transcript stores."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -8,33 +8,32 @@ from askhop.core.ledger import Ledger
 from askhop.core.records import Message, Observation
 from askhop.core.tokens import size
 from askhop.core.tool import Tool
+from askhop.engine.toolkit import Toolkit
 from memory.transcript import Round, RoundBody, ToolResult
 
 
 def make_round(
-    reply: Message, results: Sequence[Message], ledger: Ledger, observed: Sequence[tuple[Tool, Observation]]
+    reply: Message, results: Sequence[Observation], messages: Sequence[Message], toolkit: Toolkit, ledger: Ledger
 ) -> Round:
     """Return a round that holds no source's number, so that it reads rightly whatever is trimmed before it.
 
-    `observed` are the turn's tool results, among which each message's passages are found.
+    `messages` are the `results` as the model reads them.
     """
     numbers = sorted(number for number in cited_numbers(reply.content) if number <= len(ledger.sources))
     text = renumber(reply.content, {old: new for new, old in enumerate(numbers, 1)}.get) if numbers else reply.content
-    known = set(ledger.sources)
-    shown = [pair for pair in observed if all(passage.source in known for passage in pair[1].shown_passages)]
-    by_text = {ledger.present(found): (tool, found) for tool, found in shown}
-    tools, stored = [], []
-    for message in results:
-        tool, found = by_text.get(message.content, (None, Observation(message.content, failed=True)))
-        if not tool:
-            stored.append(ToolResult(found))
+    tools: list[Tool] = []
+    stored = []
+    for call, found, message in zip(reply.tool_calls, results, messages, strict=True):
+        tool = toolkit.find(call.name)
+        if found.failed or not tool:
+            stored.append(ToolResult(Observation(found.text, failed=True)))
             continue
         tools.append(tool)
-        private_to = tool.server if tool.private else None
+        private_to = tool.server if tool.private or found.from_files else None
         stored.append(ToolResult(_keep_shown(found), tool.output, private_to, message.images))
     return Round(
         calls=reply.tool_calls,
-        tokens=size([replace(reply, tool_calls=()), *results]),
+        tokens=size([replace(reply, tool_calls=()), *messages]),
         has_acted=any(not tool.read_only for tool in tools),
         is_from_memory=any(tool.quotes_memory for tool in tools),
         body=RoundBody(text, tuple(ledger.sources[n - 1] for n in numbers), reply.opaque, tuple(stored)),

@@ -51,6 +51,10 @@ class Entry:
     turn: Turn
     rounds: list[Round] = field(default_factory=list)
     """A round with no body is a stub."""
+    live_rounds: list[int] = field(default_factory=list)
+    """The positions of the rounds that are not to be stubs."""
+    tokens: int = 0
+    """The entry's size in a prompt, without its files."""
     is_idle: bool = False
     """Whether six idle hours have passed since, so that its files and pictures are stubs."""
     is_live: bool = True

@@ -54,10 +54,9 @@ async def load_transcript(database: Database, journal: Journal, turn: Turn, prof
         return past
     async with database.read() as db:
         earlier = [one for one in loaded or await turns.by_id(db, chosen.turn_ids) if not one.hidden_from_model]
-        entries = await outline(db, earlier)
-        sizes, live = measure(entries, profile, turn.asked_at)
-        past.earlier = entries[count_surplus(entries, sizes, get_room(profile)) :]
-        await _load_live(db, past.earlier, live)
+        entries = await outline(db, earlier, profile, turn.asked_at)
+        past.earlier = entries[count_surplus(entries, get_room(profile)) :]
+        await _load_bodies(db, past.earlier)
         await _load_pictures(db, past.earlier)
     past.has_gap = chosen.has_gap or len(past.earlier) < len(entries)
     if past.earlier and _measure_talk(past.earlier[-1].turn) > get_room(profile):
@@ -65,10 +64,14 @@ async def load_transcript(database: Database, journal: Journal, turn: Turn, prof
     return past
 
 
-async def outline(db: Connection, earlier: Sequence[Turn]) -> list[Entry]:
-    """Return an entry for each turn, with every round as a stub."""
+async def outline(db: Connection, earlier: Sequence[Turn], profile: ModelProfile, now: float) -> list[Entry]:
+    """Return an entry for each turn, which says what of it a prompt holds and how large that is. No body is loaded."""
     rounds = await transcript.load_outlines(db, [turn.id for turn in earlier if turn.steps or turn.has_acted])
-    return [Entry(turn, rounds.get(turn.id, [])) for turn in earlier]
+    entries = [Entry(turn, rounds.get(turn.id, []), tokens=_measure_talk(turn)) for turn in earlier]
+    _mark_idle(entries, now)
+    if profile.is_agentic:
+        _add_results(entries, min(RESULT_TOKENS, get_room(profile) // 2))
+    return entries
 
 
 def get_room(profile: ModelProfile) -> int:
@@ -76,30 +79,10 @@ def get_room(profile: ModelProfile) -> int:
     return int(profile.context_tokens * profile.sizes.history_share)
 
 
-def measure(entries: Sequence[Entry], profile: ModelProfile, now: float) -> tuple[list[int], set[RoundKey]]:
-    """Mark which entries are idle or live. Return the tokens of each entry, and the rounds that are not stubs."""
-    _mark_idle(entries, now)
-    sizes = {entry.turn.id: _measure_talk(entry.turn) for entry in entries}
-    if not profile.is_agentic:
-        return list(sizes.values()), set()
-    live = _choose_live(entries, min(RESULT_TOKENS, get_room(profile) // 2))
-    for entry in entries:
-        entry.is_live = (entry.turn.id, _NOTES) in live
-        for position, one in enumerate(entry.rounds):
-            sizes[entry.turn.id] += size([Message("assistant", "", tool_calls=one.calls)]) + STUB_TOKENS * len(
-                one.calls
-            )
-            if one.has_acted:
-                live[entry.turn.id, position] = one.tokens
-    for (turn_id, _), tokens in live.items():
-        sizes[turn_id] += tokens
-    return list(sizes.values()), {key for key in live if key[1] != _NOTES}
-
-
-def count_surplus(entries: Sequence[Entry], sizes: Sequence[int], room: int, sources: int = MAX_SOURCES) -> int:
+def count_surplus(entries: Sequence[Entry], room: int, sources: int = MAX_SOURCES) -> int:
     """Return how many of the oldest entries must go for the rest to fit. The very last always stays."""
     for position in reversed(range(len(entries))):
-        room -= sizes[position]
+        room -= entries[position].tokens
         sources -= len(entries[position].turn.sources)
         if room < 0 or sources < 0:
             return min(position + 1, len(entries) - 1)
@@ -114,6 +97,19 @@ def _mark_idle(entries: Sequence[Entry], now: float) -> None:
         entry.is_idle = is_idle
         if not entry.turn.origin.run:
             now = entry.turn.asked_at
+
+
+def _add_results(entries: Sequence[Entry], limit: int) -> None:
+    """Decide which results stay whole, and add each entry's calls and results to its size."""
+    live = _choose_live(entries, limit)
+    for entry in entries:
+        entry.is_live = (entry.turn.id, _NOTES) in live
+        entry.tokens += live.get((entry.turn.id, _NOTES), 0)
+        for position, one in enumerate(entry.rounds):
+            entry.tokens += size([Message("assistant", "", tool_calls=one.calls)]) + STUB_TOKENS * len(one.calls)
+            if one.has_acted or (entry.turn.id, position) in live:
+                entry.live_rounds.append(position)
+                entry.tokens += one.tokens
 
 
 def _choose_live(entries: Sequence[Entry], limit: int) -> dict[RoundKey, int]:
@@ -153,9 +149,8 @@ def _shorten(turn: Turn, room: int) -> Turn:
     return replace(turn, question=shorten(question, room - estimate_tokens(answer)), quoted="", answer=answer)
 
 
-async def _load_live(db: Connection, entries: Sequence[Entry], live: set[RoundKey]) -> None:
-    kept = {entry.turn.id for entry in entries}
-    bodies = await transcript.load_bodies(db, [key for key in live if key[0] in kept])
+async def _load_bodies(db: Connection, entries: Sequence[Entry]) -> None:
+    bodies = await transcript.load_bodies(db, [(entry.turn.id, n) for entry in entries for n in entry.live_rounds])
     for entry in entries:
         entry.rounds = [replace(one, body=bodies.get((entry.turn.id, n))) for n, one in enumerate(entry.rounds)]
 

@@ -13,7 +13,7 @@ from askhop.core.language import detect_question_language
 from askhop.core.ledger import Ledger
 from askhop.core.loose_json import as_text, parse_json
 from askhop.core.model import ModelProfile, ModelRequest, Reply, ToolSpec, ToolsUnsupported
-from askhop.core.pictures import present_pictures
+from askhop.core.pictures import present_pictures, to_data_url
 from askhop.core.records import File, Message, Note, Observation, OpenDocument, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.tool import Arguments, Tool, ToolContext, ToolOutput
@@ -202,10 +202,15 @@ class TurnContext:
     def format_transcript(self, instructions: str, question: str, *, tools: bool = True) -> list[Message]:
         return self.past.format_conversation(instructions, question, self.ledger, tools=tools)
 
-    def record(
-        self, reply: Message, results: Sequence[Message] = (), abridged: Sequence[tuple[Tool, Observation]] = ()
-    ) -> None:
-        self.rounds.append(make_round(reply, results, self.ledger, [*self.results, *abridged]))
+    def record(self, reply: Message, results: Sequence[Observation] = ()) -> list[Message]:
+        messages = [
+            Message(
+                "tool", self.ledger.present(found), tool_call_id=call.id, images=tuple(map(to_data_url, found.pictures))
+            )
+            for call, found in zip(reply.tool_calls, results, strict=True)
+        ]
+        self.rounds.append(make_round(reply, results, messages, self.toolkit, self.ledger))
+        return messages
 
     async def ask(
         self,

@@ -4,6 +4,8 @@ Such a model heeds only what it read last, so a hint follows the question and ea
 intermediate answers, since it would write one in place of the search.
 """
 
+from dataclasses import replace
+
 from askhop.core.context import Context
 from askhop.core.records import CONFIRMATION, Answer, ToolCall
 from strategies.agent import Rounds
@@ -33,8 +35,9 @@ async def run(question: str, ctx: Context) -> Answer:
         # After a confirmation, a small model takes long to add nothing, or a wrong time.
         if len(rounds.steps.confirmations) >= len(results):
             return Answer("\n\n".join(rounds.steps.confirmations), route=CONFIRMATION)
-        results[-1] += _hint_after_result(reply.tool_calls[-1], ctx)
         rounds.record(reply, results)
+        last = rounds.messages.pop()
+        rounds.messages.append(replace(last, content=last.content + _hint_after_result(reply.tool_calls[-1], ctx)))
     return await conclude(question, ctx, partial=True)
 
 

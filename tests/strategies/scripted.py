@@ -103,9 +103,6 @@ class ScriptedContext:
         request = with_time("\n\n".join(filter(None, [self.recalled, question])), self.local_time)
         return [Message("system", instructions), *self.history, Message("user", request)]
 
-    def record(self, reply, results=(), abridged=()):
-        """Nothing comes after a scripted turn."""
-
     async def complete(self, request):
         return Reply(await self.ask(request.messages))
 

@@ -24,16 +24,15 @@ WORDS = 0.025
 async def update_summary(database: Database, model: Model, turn: Turn, budget_tokens: int) -> None:
     """Fold the older half of a full conversation into its summary. Until it is full, this asks no model."""
     profile = (await model.profile()).within(budget_tokens)
+    room = trimming.get_room(profile)
     async with database.read() as db:
         past = await turns.load_history(db, turn.conversation_id, turn.id + 1)
-        entries = await trimming.outline(db, past.turns)
-    sizes, room = trimming.measure(entries, profile, turn.asked_at)[0], trimming.get_room(profile)
-    if not past.has_gap and not trimming.count_surplus(entries, sizes, room):
-        return
-    count = max(trimming.count_surplus(entries, sizes, room // 2, trimming.MAX_SOURCES // 2), len(entries) // 4)
-    async with database.read() as db:
+        entries = await trimming.outline(db, past.turns, profile, turn.asked_at)
+        if not past.has_gap and not trimming.count_surplus(entries, room):
+            return
         # A long job that is still running will join the conversation later, and must not count as summarised.
         running = [other.id - 1 for other in await turns.undelivered(db, turn.chat_key) if other.status == "pending"]
+    count = max(trimming.count_surplus(entries, room // 2, trimming.MAX_SOURCES // 2), len(entries) // 4)
     through = min([min(entry.turn.id for entry in entries[count:]) - 1, *running])
     folded = [entry for entry in entries if entry.turn.id <= through]
     if not folded:

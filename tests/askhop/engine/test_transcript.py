@@ -140,6 +140,17 @@ async def test_after_six_idle_hours_only_what_acted_stays_and_the_rest_can_be_ha
     assert 'recall with result "1.0"' in world.model.prompts[-2] and "1802" in world.model.prompts[-1]
 
 
+async def test_a_call_that_acted_and_said_nothing_stays_too(world, app, say):
+    async def ring():
+        return ""
+
+    app.features.append(Bundle(tools=[Tool("ring", "Rings the bell.", ring)]))
+    await say("Ring the bell.", Calls(("ring", {})), "Done.")
+    await let_hours_pass(app, 7)
+    await say("Did you ring?", "Yes.")
+    assert "There was no output." in world.model.prompts[-1]
+
+
 async def test_another_memory_cannot_have_a_result(world, app, say):
     await say("The mill?", looks("Mill"), "Seen.")
     question = turns.Question(
