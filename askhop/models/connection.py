@@ -18,8 +18,9 @@ from askhop.settings import secret
 if TYPE_CHECKING:
     import anthropic
 
-# One read can bring hundreds of events, and other chats should not wait for them all.
-EVENTS_AT_A_TIME = 20
+# One read can bring hundreds of events. Another chat's answer takes some hundred rounds of the event loop, and a mere
+# yield would put a batch of events into each of them. So reading pauses, which still lets thousands pass each second.
+EVENTS_AT_A_TIME, PAUSE_SECONDS = 20, 0.005
 
 
 def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenAI:
@@ -116,4 +117,4 @@ async def _pass_on(events: AsyncIterable[Any], on_event: Callable[[Any], None]) 
         on_event(event)
         count += 1
         if count % EVENTS_AT_A_TIME == 0:
-            await asyncio.sleep(0)
+            await asyncio.sleep(PAUSE_SECONDS)

@@ -4,7 +4,7 @@ import re
 from bisect import bisect_right
 from collections import deque
 from dataclasses import replace
-from itertools import islice
+from itertools import accumulate, islice
 
 import regex
 
@@ -71,7 +71,7 @@ def _find_cut(window: str, room: int) -> int:
     if room == len(window):
         return room
     window = window[: room + 1]
-    edges = {grapheme.end() for grapheme in regex.finditer(r"\X", window)} - {len(window)}
+    edges = set(accumulate(map(len, regex.findall(r"\X", window)))) - {len(window)}
     for pattern in _BREAKS:
         if found := edges & {match.end() for match in pattern.finditer(window, room // 2)}:
             return max(found)
