@@ -109,7 +109,7 @@ class CallGuard:
             for file in found.files:
                 ctx.attach(file)
         else:
-            found = _recall(ctx, effect)
+            found = _get_outcome(ctx, effect)
         self.has_unknown_outcome |= found.note == CHECK_FIRST
         self.saw_outside_text = True
         self._told.append((effect.call.server if effect.call else "", found.text))
@@ -184,19 +184,19 @@ class CallGuard:
         for one in own:
             if (one.digest, one.occurrence) == (effect.digest, effect.occurrence):
                 may_run = one.state == "allowed" or (one.state == "started" and (tool.read_only or tool.idempotent))
-                return one if may_run else _recall(ctx, one)
+                return one if may_run else _get_outcome(ctx, one)
             if (one.digest, one.state) == (effect.digest, "refused"):
-                return _recall(ctx, one)
+                return _get_outcome(ctx, one)
         call = effect.call
         twin = None if tool.read_only or tool.idempotent else _find_twin(effect, known)
         if twin and tool.approval == "never":
-            found = _recall(ctx, twin)
+            found = _get_outcome(ctx, twin)
             return replace(found, text=f"{DONE_BEFORE}\n{found.text}")
         if twin:
             call = replace(call, reasons=(*call.reasons, "repeat"))
         decided = next((one for one in own if tool.read_only and _covers(one, call)), None)
         if decided and decided.state == "refused":
-            return _recall(ctx, decided)
+            return _get_outcome(ctx, decided)
         if decided or not call.reasons:
             return replace(effect, state="allowed")
         call = replace(call, preview=await tool.preview(call.arguments) if tool.preview else "")
@@ -208,7 +208,7 @@ class CallGuard:
                 is_allowed = await ask(self.approve, call)
             effect = replace(effect, state="allowed" if is_allowed else "refused")
             effect = await ctx.journal.commit(lambda db: effects.add(db, effect))
-            return effect if is_allowed else _recall(ctx, effect)
+            return effect if is_allowed else _get_outcome(ctx, effect)
         # A branch that waited would hold up its siblings, as in a long research run.
         if not self.can_wait or ctx.is_branch:
             return _refuse(ctx.say("approval.nobody"))
@@ -251,7 +251,7 @@ async def _make_once(
 
     started = await ctx.journal.commit(begin)
     if not started:
-        return _recall(ctx, replace(effect, state="started"))
+        return _get_outcome(ctx, replace(effect, state="started"))
     found = await perform()
     if found.uncertain and not tool.idempotent:
         found = _report_unknown(f"{found.text} {ctx.say('approval.unknown')}")
@@ -288,7 +288,7 @@ def _covers(decided: Effect, call: Call) -> bool:
     return {*call.reasons} <= {*earlier.reasons} and {*call.sites, *call.codes} <= {*earlier.sites, *earlier.codes}
 
 
-def _recall(ctx: TurnContext, effect: Effect) -> Observation:
+def _get_outcome(ctx: TurnContext, effect: Effect) -> Observation:
     """Return the result that stands for a call which will not be made now."""
     if effect.result:
         return effect.result

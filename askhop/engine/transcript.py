@@ -19,7 +19,7 @@ from memory.turn_records import Recalled
 from memory.turns import Question, Turn
 from strategies.prompts import with_time
 
-STUB = 'This result was removed to save room. If you need it again, call recall with result "{key}".'
+STUB = "This result was removed to save room."
 NO_ANSWER = "(This was stopped, or failed, before I could answer.)"
 STEPS_TOKENS = 2000
 
@@ -115,6 +115,8 @@ class Transcript:
     """What was recalled for the current question. It is stored with the turn."""
     passages: list[Passage] = field(default_factory=list)
     """The passages of earlier files that were recalled for the current question."""
+    stub: str = STUB
+    """What stands for a result that was trimmed. A feature may add how to get it again, by its round's {key}."""
 
     @property
     def entries(self) -> list[Entry]:
@@ -176,7 +178,7 @@ class Transcript:
             if entry.turn.is_reminder:
                 carried.append(_format_reminder(entry.turn))
                 continue
-            exchange = [_ask(entry, carried, "", ledger), *(_replay_rounds(entry, ledger) if tools else ())]
+            exchange = [_ask(entry, carried, "", ledger), *(_replay_rounds(entry, self.stub, ledger) if tools else ())]
             shown = set(ledger.sources)
             exchange.append(Message("assistant", _format_answer(entry, ledger)))
             messages += [replace(message, optional=True) for message in exchange]
@@ -242,14 +244,14 @@ def _ask(entry: Entry, carried: Sequence[str], question: str, ledger: Ledger) ->
     return entry.to_message(with_time(text, format_time(entry.turn)))
 
 
-def _replay_rounds(entry: Entry, ledger: Ledger) -> Iterator[Message]:
+def _replay_rounds(entry: Entry, stub: str, ledger: Ledger) -> Iterator[Message]:
     for position, one in enumerate(entry.rounds):
         if not one.calls:
             continue
         if not one.body:
-            stub = STUB.format(key=f"{entry.turn.id}.{position}")
+            text = stub.format(key=f"{entry.turn.id}.{position}")
             yield Message("assistant", "", tool_calls=one.calls)
-            yield from (Message("tool", stub, tool_call_id=call.id) for call in one.calls)
+            yield from (Message("tool", text, tool_call_id=call.id) for call in one.calls)
             continue
         text = _renumber(one.body.text, one.body.sources, ledger)
         yield Message("assistant", text, tool_calls=one.calls, opaque=one.body.opaque)

@@ -46,7 +46,7 @@ class TimedTelegram(TelegramServer):
 class Rig:
     def __init__(self, folder: Path, model_seconds: float, limited: bool) -> None:
         self.telegram, self.model = TimedTelegram(limited), ModelServer()
-        self.model.respond, self.model.background["title"] = self._respond, "Names for a boat"
+        self.model.respond = self._respond
         self.model.background["title"] = "Names for boats"
         self.folder, self.model_seconds = folder, model_seconds
         self.model_is_free = asyncio.Event()

@@ -19,6 +19,7 @@ from memory.turns import Turn
 
 log = logging.getLogger(__name__)
 
+RECALL_AGAIN = ' If you need it again, call recall with result "{key}".'
 NO_MEMORY = "Here you have no memory beyond these messages: no fact or file is kept after your answer."
 
 
@@ -28,6 +29,7 @@ class Memory(Feature):
             ctx.past.instructions = ctx.turn.options.instructions
             ctx.past.situation.append(NO_MEMORY)
         else:
+            ctx.past.stub += RECALL_AGAIN
             await recollect(ctx, _make_search(ctx))
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
