@@ -4,12 +4,14 @@ Titles and the names of files are short, and are read whole for each search. So 
 """
 
 import calendar
+import heapq
 import re
 import time
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, replace
 from datetime import UTC, datetime, tzinfo
+from itertools import islice
 from typing import Literal
 
 from sqlalchemy import ColumnElement, Text, cast, func, select, true
@@ -95,9 +97,9 @@ async def _find(db: Connection, memory_owner: str, query: str, period: Period | 
         return [_Hit(0, one) for one in await db.scalars(latest)] if period else []
     # A title is one line. As one text, the titles load several times faster than as rows.
     joined = (func.aggregate_strings(column, "\n") for column in (cast(table.c.id, Text), table.c.title))
-    ids, titles = ((text or "").split("\n") for text in (await db.execute(select(*joined).where(chosen))).one())
-    hits = [_Hit(held, int(ids[n])) for n, held in _count_held(titles, query)]
-    hits.sort(key=lambda hit: -hit.conversation_id)
+    ids, titles = (text or "" for text in (await db.execute(select(*joined).where(chosen))).one())
+    by_id = dict(zip(map(int, ids.split()), fold(titles).split("\n"), strict=False))
+    hits = [_Hit(held, id_) for id_, held in islice(_rank_names(by_id, query), wanted)]
 
     of_turns = select(schema.turns.c.conversation_id, schema.turns.c.id.label("turn_id")).select_from
     uploaded = of_turns(documents.join(schema.turns)).add_columns(documents.c.name, documents.c.id)
@@ -106,8 +108,8 @@ async def _find(db: Connection, memory_owner: str, query: str, period: Period | 
     made = of_turns(schema.attachments.join(files).join(schema.turns)).add_columns(files.c.name)
     made = made.where(schema.attachments.c.memory_owner == memory_owner, files.c.role.in_(["sent", "kept"]))
     named = [*uploads.values(), *await db.execute(made.where(_is_within(schema.turns.c.asked_at, period)))]
-    named.sort(key=lambda row: -row.turn_id)
-    for n, held in _count_held([row.name for row in named], query):
+    named.sort(key=lambda row: row.turn_id)
+    for n, held in _rank_names({n: fold(row.name) for n, row in enumerate(named)}, query):
         hits.append(_Hit(held, named[n].conversation_id, "name", named[n].turn_id, named[n].name))
 
     # A long file has many passages that match, and they make one hit.
@@ -130,20 +132,34 @@ def _is_within(column: ColumnElement[float], period: Period | None) -> ColumnEle
     return (column + 0 >= period[0]) & (column + 0 < period[1]) if period else true()
 
 
-def _count_held(names: Sequence[str], query: str) -> list[tuple[int, int]]:
-    """Return the position of each name that has any of a query's words, and how many it has."""
-    folded, starts, held = [fold(name) for name in names], list_starts(query), Counter[int]()
-    for word in list_words(query):
-        stem = fold(word).removeprefix("_")
-        start, forms = starts.get(word), {stem + ending for ending in (_ENDINGS if word in starts else [""])}
-        likely = (n for n, name in enumerate(folded) if stem in name or (start and start in name))
+def _rank_names(folded: Mapping[int, str], query: str) -> Iterator[tuple[int, int]]:
+    """Yield the key of each folded name that has any of a query's words, and how many. Among equals, high keys lead.
+
+    Splitting a name into words is slow. So names queue by how many of the words they contain anywhere, which is an
+    upper bound, and each is split only when it comes to the front.
+    """
+    starts, bounds = list_starts(query), Counter[int]()
+    stems = {word: fold(word).removeprefix("_") for word in list_words(query)}
+    for word, stem in stems.items():
+        start = starts.get(word)
+        bounds.update(key for key, name in folded.items() if stem in name or (start and start in name))
+
+    def has_word(name: str, word: str) -> bool:
         if _UNSPACED.match(word):
-            held.update(likely)
-            continue
-        for n in likely:
-            if any(one in forms or (start and one.startswith(start)) for one in split_words(folded[n])):
-                held[n] += 1
-    return sorted(held.items())
+            return stems[word] in name
+        if word not in starts:
+            return stems[word] in split_words(name)
+        forms = [stems[word] + ending for ending in _ENDINGS]
+        return any(one in forms or one.startswith(starts[word]) for one in split_words(name))
+
+    queue = [(-bound, -key, False) for key, bound in bounds.items()]
+    heapq.heapify(queue)
+    while queue:
+        count, place, is_exact = heapq.heappop(queue)
+        if is_exact:
+            yield -place, -count
+        elif held := sum(has_word(folded[-place], word) for word in stems):
+            heapq.heappush(queue, (-held, place, True))
 
 
 def _merge(hits: list[_Hit]) -> list[_Hit]:

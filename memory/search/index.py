@@ -6,9 +6,11 @@ Entries are scored with the BM25 of `askhop.core.ranking`, added up in SQL so th
 import asyncio
 import json
 import math
+import operator
 from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import reduce
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -166,8 +168,9 @@ async def is_stale(db: Connection, memory_owner: str) -> bool:
 
 def count_words(words: Words) -> ColumnElement[int]:
     """Count how many of the words an entry holds, in whatever forms. The postings must be grouped by entry."""
-    numbers = {term: number for number, forms in enumerate(words.values()) for term in forms}
-    return func.count(case(numbers, value=postings.c.term).distinct())
+    # COUNT(DISTINCT) would have SQLite open a temporary table for each entry.
+    each = (func.max(case((postings.c.term.in_(forms), 1), else_=0)) for forms in words.values())
+    return reduce(operator.add, each)
 
 
 async def find_containing(db: Connection, memory_owner: str, kind: Kind, words: Words, at_least: int) -> list[int]:

@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Row, case, func, select
+from sqlalchemy import ColumnElement, Row, case, func, literal, select
 
 from askhop.core.terms import (
     SPACED_WORD,
@@ -29,6 +29,7 @@ MAX_COMPLETIONS = 50
 MatchSpan = tuple[int, int]
 
 _PIECE = re.compile(rf"[{UNSPACED}]|{SPACED_WORD}")
+_PAIR = re.compile(rf"[{UNSPACED}]{{2}}")
 _ACCENTS = re.compile(r"[\u0300-\u036f]+")
 _ENDINGS = "able al ance ant ate ation ed ence ent ful ible ic ing ion ism ity ive ize ly ment ness ous".split()  # noqa: SIM905
 
@@ -59,14 +60,12 @@ async def rank(
         term: index.compute_idf(count, total) if term in exact or term in stops else 0
         for term, count in holders.items()
     }
-    # Stop words beside other words only order the turns that those find.
-    held, held_stops = index.count_words(words), func.count(case((postings.c.term.in_(stops), 1)))
-    scored = index.select_scores(memory_owner, weights, mean_length).add_columns(
-        held.label("held"), held_stops.label("stops")
-    )
-    found = scored.having(held > 0).subquery()
+    scored = index.select_scores(memory_owner, weights, mean_length)
+    # Stop words beside another word only order the entries that it finds.
+    held_stops = func.count(case((postings.c.term.in_(stops), 1))) if stops else literal(0)
+    found = scored.add_columns(index.count_words(words).label("held"), held_stops.label("stops")).subquery()
     ranked = select(entries.c.kind, entries.c.ref, entries.c.group_id, found.c.held)
-    ranked = ranked.join(found, found.c.entry_id == entries.c.id).where(*conditions)
+    ranked = ranked.join(found, found.c.entry_id == entries.c.id).where(found.c.held > 0, *conditions)
     order = found.c.held.desc(), found.c.stops.desc(), found.c.score.desc(), entries.c.ref.desc(), entries.c.kind
     return (await db.execute(ranked.order_by(*order).limit(limit).offset(offset))).all()
 
@@ -136,7 +135,7 @@ def _matches(text: str, query: str) -> dict[MatchSpan, str]:
                 found[start, end] = word
         for term in wanted.keys() & ([*terms(piece[0]), *stem_in(languages, piece[0])] or stop_words(piece[0])):
             found[start, end] = wanted[term]
-        if re.fullmatch(rf"[{UNSPACED}]{{2}}", pair := text[start : start + 2]) and pair in wanted:
+        if (pair := text[start : start + 2]) in wanted and _PAIR.fullmatch(pair):
             found[start, start + 2] = pair
     return found
 

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 import pytest
 
 from askhop.core.records import File
+from askhop.core.terms import split_words
 from memory import conversations, documents, turn_files
 from memory.forgetting import erasure, hiding, purge
 from memory.search import history_search
@@ -58,6 +59,22 @@ async def test_pages_list_each_match_once_and_a_title_shows_its_best_turn(databa
     pages = [await find(database, "heron", limit=5, offset=offset) for offset in (0, 5, 10, 15)]
     assert [len(page) for page in pages] == [5, 5, 3, 0]
     assert sorted(match.turn_id for page in pages for match in page) == [0, *(turn.id for turn in stored)]
+
+
+async def test_titles_with_more_whole_words_come_first_however_many_newer_ones_only_contain_them(database):
+    for title in ("Art of rain", "Old art", "Start of the train", "Art and brain", "Rain", "Smart drain"):
+        await talk(database, "hi", title=title)
+    pages = [await titles(database, "art rain", limit=1, offset=offset) for offset in range(5)]
+    assert pages == [["Art of rain"], ["Rain"], ["Art and brain"], ["Old art"], []]
+
+
+async def test_only_the_titles_of_a_page_are_split_into_words(database, monkeypatch):
+    for n in range(10):
+        await talk(database, "hi", title=f"Heron {n}")
+    split = []
+    monkeypatch.setattr(history_search, "split_words", lambda text: split.append(text) or split_words(text))
+    assert await titles(database, "herons", limit=2) == ["Heron 9", "Heron 8"]
+    assert len(split) < 6
 
 
 async def test_a_file_is_found_once_by_its_name_or_its_text_until_it_is_forgotten(database):
