@@ -5,6 +5,7 @@ import shutil
 import socket
 import uuid
 from contextlib import AsyncExitStack
+from functools import partial
 from types import SimpleNamespace
 from urllib.parse import urlsplit
 
@@ -12,6 +13,7 @@ import psycopg
 import pytest
 import sqlalchemy
 from hypothesis import settings as hypothesis_settings
+from sqlalchemy.ext.asyncio import create_async_engine
 
 from askhop.app import open_app
 from askhop.features.web import download
@@ -28,6 +30,7 @@ from tests.servers.telegram import TOKEN, TelegramServer
 hypothesis_settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 hypothesis_settings.load_profile("seeded")
 
+MEMORY_FOLDER = "/dev/shm"
 OUR_VARIABLES = ("ASKHOP_", "OPENAI_", "TELEGRAM_", "WOLFRAM_", "SERPAPI_", "BRAVE_", "TAVILY_", "SSL_CERT_")
 PAGES = [
     {"title": "Skerry Light", "text": "Skerry Light is a lighthouse. It was built by Maren Holt in 1871."},
@@ -36,8 +39,36 @@ PAGES = [
 ]
 
 
+def pytest_configure():
+    gc.set_threshold(20_000)  # As the command does.
+    # Each commit waits for the disk, unless the folder is in memory. A container's is often too small, or runs nothing.
+    if os.access(MEMORY_FOLDER, os.W_OK):
+        folder = os.statvfs(MEMORY_FOLDER)
+        if folder.f_bavail * folder.f_frsize > 2 * 2**30 and not folder.f_flag & os.ST_NOEXEC:
+            os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", MEMORY_FOLDER)
+
+
 def pytest_collection_finish():
     gc.freeze()  # Or each full collection goes through every library again.
+
+
+class SharedStatements(dict):
+    """SQLAlchemy keys a compiled statement by its engine's own dialect. This cache keys it by the dialect's class."""
+
+    def get(self, key):
+        return super().get((type(key[0]), *key[1:]))
+
+    def __setitem__(self, key, compiled):
+        super().__setitem__((type(key[0]), *key[1:]), compiled)
+
+
+@pytest.fixture(scope="session", autouse=True)
+def compiled_statements():
+    """Each test opens an engine of its own, which would otherwise compile every statement again."""
+    create = partial(create_async_engine, execution_options={"compiled_cache": SharedStatements()})
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr("memory.database.create_async_engine", create)
+        yield
 
 
 @pytest.fixture(scope="session")
