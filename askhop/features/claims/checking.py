@@ -1,5 +1,6 @@
 """An answer's claims are checked once it is on its way, against evidence that was stored with it."""
 
+import asyncio
 import logging
 from dataclasses import dataclass, replace
 from functools import partial
@@ -7,7 +8,8 @@ from functools import partial
 from pydantic import TypeAdapter
 
 from askhop.core.model import ModelProfile
-from askhop.core.records import Claim, Passage
+from askhop.core.passages import split_passages
+from askhop.core.records import Claim, Passage, Source
 from askhop.core.tokens import shorten
 from askhop.engine.budget import Budget, to_limits
 from askhop.engine.journal import Journal
@@ -15,7 +17,7 @@ from askhop.engine.judging import make_judge
 from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
-from memory import calls, turns
+from memory import attachments, calls, file_listing, turns
 from memory.database import Connection, StorageError
 from memory.forgetting.derived_work import erase_late_work
 from memory.turns import Turn
@@ -48,6 +50,7 @@ _STORED = TypeAdapter(_StoredEvidence)
 async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> None:
     """Store an answer's evidence in the commit that stores the answer. It is erased like the result of a call."""
     passages = list(dict.fromkeys([*collect_passages(ctx), *ctx.past.passages, *ctx.past.list_evidence()]))
+    passages = await _update_rewritten(db, passages, ctx)
     cited, outputs = set(result.sources), [*ctx.past.list_outputs(), *ctx.ledger.outputs]
     others = set([passage for passage in passages if passage.source not in cited][:UNCITED_PASSAGES])
     kept = [passage for passage in passages if passage.source in cited or passage in others]
@@ -57,6 +60,33 @@ async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> Non
     evidence = _StoredEvidence(ctx.profile, kept, outputs, shorten(said, QUESTION_TOKENS), has_pictures)
     stored = _STORED.dump_python(evidence, mode="json")
     await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
+
+
+async def _update_rewritten(db: Connection, passages: list[Passage], ctx: TurnContext) -> list[Passage]:
+    """Put a text file's newest version under its name, if it was written again after the model had read it.
+
+    What it no longer says stays under another title, since an answer may tell what was changed.
+    """
+    names = {passage.source.title for passage in passages if not passage.source.url}
+    for file in await file_listing.list_files(db, ctx.turn) if names else ():
+        if file.name not in names or file.role not in ("sent", "kept"):
+            continue
+        try:
+            text = (await attachments.load(db, file.attachment_id) or b"").decode("utf-8-sig")
+        except UnicodeDecodeError:
+            continue
+        if file.turn_id != ctx.turn.id:
+            await file_listing.record_opening(db, ctx.turn, [file])
+        earlier = Source(ctx.say("claims.earlier_version", name=file.name))
+        passages = await asyncio.to_thread(_replace_version, passages, Source(file.name), text, earlier)
+    return passages
+
+
+def _replace_version(passages: list[Passage], source: Source, text: str, earlier: Source) -> list[Passage]:
+    lines = set(text.splitlines())
+    outdated = [one for one in passages if one.source == source and not lines.issuperset(one.text.splitlines())]
+    others = [one for one in passages if one.source != source]
+    return [*split_passages(text, source), *(replace(one, source=earlier) for one in outdated), *others]
 
 
 async def check_turn(services: Services, turn_id: int) -> Turn | None:

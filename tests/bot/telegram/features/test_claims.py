@@ -196,3 +196,24 @@ async def test_check_sends_only_queries_that_the_model_wrote(world, telegram, re
     sent = telegram.send_file("payslip.txt", b"Ida Brenn earned 4,310 in March.", chat=-5, user=2)
     report = await answer_to(telegram, "/check", chat=-5, reply_to=sent)
     assert report.text.startswith(told) and world.search.requests == []
+
+
+async def test_a_rewritten_list_is_checked_as_it_now_stands_also_in_a_later_turn(world, telegram):
+    def write(text):
+        return Calls(("write", {"name": "shopping.md", "text": text, "send": False}))
+
+    world.model.script(write("Buy milk.\nBuy eggs."), "Noted.")
+    await answer_to(telegram, "Keep a list: milk, eggs")
+    verdicts = judged(("supported", "Buy tea.", ""), ("supported", "Buy eggs.", ""))
+    opening = Calls(("document", {"name": "shopping.md"}))
+    world.model.script(opening, write("Buy milk.\nBuy tea."), "It now has tea [1]. It used to have eggs.", verdicts)
+    changed = await answer_to(telegram, "Swap the eggs for tea")
+    await telegram.until(lambda: "confirmed" in changed.text)
+    assert changed.text.endswith("2 of 2 claims confirmed")
+    world.model.script("Milk and tea [1].", judged(("supported", "Buy milk. Buy tea.", "")))
+    later = await answer_to(telegram, "What is on it?")
+    await telegram.until(lambda: "confirmed" in later.text)
+    assert later.text.endswith("1 of 1 claim confirmed")
+    for request in filter(is_for_judge, world.model.requests):
+        shown = request["messages"][-1]["content"]
+        assert "[1] shopping.md\nBuy milk.\nBuy tea.\n" in shown and "shopping.md\nBuy milk.\nBuy eggs" not in shown
