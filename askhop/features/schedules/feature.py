@@ -13,7 +13,7 @@ from askhop.engine.result import Result
 from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules import remind, timing_cues, watch
 from askhop.features.schedules.scheduled_run import describe_run, settle_run
-from askhop.features.schedules.scheduler import IS_KNOWN, Scheduler
+from askhop.features.schedules.scheduler import IS_KNOWN, NOTHING_TO_ADD, Scheduler
 from memory import schedules, turns
 from memory.database import Connection
 from memory.turns import Turn
@@ -95,8 +95,8 @@ def _has_promised(turn: Turn, result: Result) -> bool:
 
 
 def _fit_to_confirmations(result: Result, changes: list[Observation]) -> Result:
-    """Drop an answer that is a mere "OK", and add the schedules that were there already, which get no message."""
-    is_empty = result.route == CONFIRMATION or timing_cues.only_acknowledges(result.answer)
+    """Drop the reply by which the model has nothing to add. Add the schedules that were there, which get no message."""
+    is_empty = result.route == CONFIRMATION or result.answer.strip(" \n.!。！").upper() == NOTHING_TO_ADD
     if known := [found.confirmation for found in changes if found.note == IS_KNOWN]:
         text = "\n\n".join(known if is_empty else [result.answer, *known])
         return replace(result, answer=text, route="" if result.route == CONFIRMATION else result.route)

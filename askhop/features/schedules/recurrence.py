@@ -2,9 +2,9 @@
 
 import re
 from calendar import monthrange
-from collections import defaultdict
 from collections.abc import Iterator
 from datetime import UTC, datetime, timedelta
+from functools import cache
 from itertools import islice, product, takewhile
 from zoneinfo import ZoneInfo
 
@@ -109,14 +109,18 @@ def _list_days_in_steps(rule: Rule, start: datetime, since: datetime, end: datet
     unit, interval = STEP_MINUTES[rule["FREQ"]], int(rule.get("INTERVAL", 1))
     hours = numbers(rule, "BYHOUR") or ([start.hour] if rule["FREQ"] == "DAILY" else range(24))
     minutes = numbers(rule, "BYMINUTE") or (range(60) if rule["FREQ"] == "MINUTELY" else [start.minute])
-    # Which times of a day are a whole number of steps from the start depends on how many steps came before that day.
-    by_phase = defaultdict(list)
-    for hour, minute in product(hours, minutes):
-        steps = (60 * hour + minute) // unit - (60 * start.hour + start.minute) // unit
-        by_phase[steps % interval].append(timedelta(hours=hour, minutes=minute, seconds=start.second))
+
+    @cache
+    def list_times(first_step: int) -> list[timedelta]:
+        """List the times of a day whose first step comes so many units after midnight."""
+        steps = range(first_step * unit, 1440, interval * unit)
+        due = (at for step in steps for at in range(step, step + unit) if at // 60 in hours and at % 60 in minutes)
+        return [timedelta(seconds=60 * at + start.second) for at in due]
+
     first, months = start.replace(hour=0, minute=0, second=0), numbers(rule, "BYMONTH")
+    start_step = (60 * start.hour + start.minute) // unit
     for count in range((since - first).days, (end - first).days + 1):
-        if offsets := by_phase.get(-count * 1440 // unit % interval):
+        if offsets := list_times((start_step - count * 1440 // unit) % interval):
             day = first + timedelta(count)
             if WEEKDAYS[day.weekday()] in rule.get("BYDAY", WEEKDAYS) and (day.month in months or not months):
                 yield day, offsets
@@ -147,7 +151,7 @@ def _list_days_by_calendar(rule: Rule, start: datetime) -> Iterator[_Day]:
 
 def next_due(rule: Rule, start: datetime, zone: ZoneInfo, after: float) -> tuple[datetime, float] | None:
     """Return the wall time and the instant of the first occurrence after an instant, or None if there are no more."""
-    earliest = to_wall(after, zone) - timedelta(days=1)
+    earliest = to_wall(after, zone)
     candidates = ((time, to_instant(time, zone)) for time in occurrences(rule, start, earliest) if time > earliest)
     return next((due for due in candidates if due[1] > after), None)
 

@@ -25,7 +25,10 @@ SCHEDULE = (
     "watch checks a condition or page, hourly by default, and speaks when there is news: start it at PT1M."
 )
 REMINDERS = "Lists the user's schedules, or cancels or moves one by its id."
-CONFIRMED = "The user is shown this, so do not repeat it. Answer the rest of their message, or else say only: OK"
+NOTHING_TO_ADD = "OK"
+CONFIRMED = (
+    f"The user is shown this, so do not repeat it. Answer the rest of their message, or else say only: {NOTHING_TO_ADD}"
+)
 IS_KNOWN = "It was there already."
 ZONE_ASKED = "zone_asked"
 """The preference that is set while a request waits for its owner's time zone."""

@@ -60,10 +60,8 @@ _PROMISE = regex.compile(
     r"|我(会|将)[^。，]{0,20}(提醒|通知)[你您]|已.{0,8}设.{0,12}提醒",
     regex.I,
 )
-_ACKNOWLEDGEMENT = re.compile(
-    r"((ok|okay|sure|done|got it|all set|will do|of course|no problem|好的?|没问题)[\s,.!，。！👍✅]*)+", re.I
-)
 MAX_CLAIM_LENGTH = 400
+PROMISE_LENGTH = 2000
 
 
 def mentions_timing(message: str) -> bool:
@@ -71,8 +69,9 @@ def mentions_timing(message: str) -> bool:
 
 
 def asks_for_reminder(message: str) -> bool:
-    has_time = _TIME.search(message) or mentions_recurrence(message)
-    return bool(_REMINDER.search(message) and has_time) and not _NOT_JUST_A_REMINDER.search(message)
+    if not _REMINDER.search(message) or _NOT_JUST_A_REMINDER.search(message):
+        return False
+    return bool(_TIME.search(message)) or mentions_recurrence(message)
 
 
 def mentions_recurrence(message: str) -> bool:
@@ -80,7 +79,8 @@ def mentions_recurrence(message: str) -> bool:
 
 
 def makes_promise(answer: str) -> bool:
-    return bool(_PROMISE.search(answer))
+    """Say whether an answer may promise to act later. It would do so as it opens or closes, so only that is read."""
+    return bool(_PROMISE.search(answer[:PROMISE_LENGTH]) or _PROMISE.search(answer[-PROMISE_LENGTH:]))
 
 
 def asks_for_change(message: str) -> bool:
@@ -93,7 +93,3 @@ def may_claim_change(message: str, answer: str) -> bool:
     is_statement = len(answer) <= MAX_CLAIM_LENGTH and not answer.rstrip().endswith(("?", "？"))
     is_about_schedule = is_statement and bool(_ABOUT_SCHEDULE.search(f"{message}\n{answer}"))
     return makes_promise(answer) or (is_about_schedule and asks_for_change(message))
-
-
-def only_acknowledges(answer: str) -> bool:
-    return bool(_ACKNOWLEDGEMENT.fullmatch(answer.strip()))

@@ -84,7 +84,7 @@ async def test_the_same_schedule_again_is_not_set_twice_and_a_paused_one_starts(
 
 
 async def test_a_first_reminder_is_one_message_from_its_question_to_its_confirmation(world):
-    world.model.script(Calls(("schedule", {"text": "renew the pass", "at": "2060-06-01T09:00"})), "Sure.")
+    world.model.script(Calls(("schedule", {"text": "renew the pass", "at": "2060-06-01T09:00"})), "OK.")
     world.model.respond = lambda body: pytest.fail("The request was read again.")
     async with running(world) as telegram:
         card = await reply_to(telegram, "Remind me to renew the pass on 1 June 2060")
@@ -93,6 +93,27 @@ async def test_a_first_reminder_is_one_message_from_its_question_to_its_confirma
         await press(telegram, card, "UTC")
     assert telegram.messages == [card] and "I will remind you" in card.text and "zone is now UTC" in card.text
     assert "I will remind you" in stored(world, "SELECT answer FROM turns")[0][0]
+
+
+async def test_a_short_answer_to_the_rest_of_the_message_is_not_taken_for_filler(world, telegram):
+    world.model.script(Calls(("schedule", {"text": "tea", "at": NINE})), "No problem.")
+    telegram.send("Remind me of tea on Friday. And what does 'kein Problem' mean?")
+    await telegram.message("I will remind you: tea")
+    assert telegram.texts()[-2].startswith("No problem.")
+
+
+async def test_a_capable_model_without_native_calls_is_offered_the_tool_whatever_the_words(world):
+    async with running(world, model={"tools": "off"}) as telegram:
+        await answer_to(telegram, "Dans vingt minutes, le thé")
+    assert "- schedule: The only way to act later" in world.model.prompts[0]
+
+
+async def test_a_run_is_not_sent_the_chat_around_it(world, telegram):
+    await schedule(world, "Is the pass open?", kind="ask", repeat="FREQ=DAILY")
+    world.model.script("The walrus has tusks.", "It is open.")
+    await answer_to(telegram, "Tell me about the walrus")
+    assert "It is open." in (await run_now(world))[-1].text
+    assert world.model.prompts[-1].endswith("Is the pass open?") and "walrus" not in world.model.prompts[-1]
 
 
 async def test_remind_is_told_what_its_author_said_before_but_not_what_was_answered(world, telegram):
