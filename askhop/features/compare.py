@@ -49,12 +49,7 @@ class Comparison(Feature):
         for outcome in outcomes:
             ctx.emit(replace(outcome.step, result=_list_work(outcome) or _describe_cost(outcome, translate)))
         answers = {outcome.step.text: strip_citations(outcome.text) for outcome in outcomes if not outcome.error}
-        votes = {name: answer for name, answer in answers.items() if not says_unknown(answer)}
-        reply = await _ask_judge(question, votes, ctx)
-        if ctx.profile.is_agentic:
-            named = LABELS.text(reply, "abstain")
-            votes = {name: vote for name, vote in votes.items() if not _is_named(name, named)}
-        verdict = _find_verdict(question, list(votes.values()), reply, trust_model=ctx.profile.is_agentic)
+        verdict, votes, reply = await _compare(question, answers, ctx)
         heading = translate(f"compare.{verdict}")
         if abstained := ", ".join(name for name in answers if name not in votes):
             heading = translate("compare.rest_agree") if verdict == "agree" else heading
@@ -64,6 +59,19 @@ class Comparison(Feature):
             if (text := LABELS.text(reply, name)).strip('".。* ').casefold() not in ("", "none", "无"):
                 sections.append(f"**{translate(f'compare.{name}')}** {strip_citations(text)}")
         return Answer("\n\n".join(sections), ctx.ledger.sources)
+
+
+async def _compare(question: str, answers: dict[str, str], ctx: Context) -> tuple[str, dict[str, str], str]:
+    """Return the verdict, the answers that are no abstentions, and the judge's reply.
+
+    Words tell an abstention only where the model cannot judge, or has failed to.
+    """
+    votes = {name: answer for name, answer in answers.items() if not says_unknown(answer)}
+    can_judge = ctx.profile.sizes.checker == "model"
+    reply = await _ask_judge(question, answers if can_judge else votes, ctx)
+    if can_judge and (abstain := LABELS.first(reply, "abstain")):
+        votes = {name: answer for name, answer in answers.items() if not _is_named(name, abstain.text)}
+    return _find_verdict(question, list(votes.values()), reply, trust_model=can_judge), votes, reply
 
 
 def _is_named(name: str, text: str) -> bool:

@@ -86,9 +86,7 @@ async def check_statements(
             return await asyncio.to_thread(lambda: [_apply_rules(question, one, evidence) for one in batch])
         if start >= MAX_BATCHES * size:
             return [_to_claim(one, "unchecked") for one in batch]
-        # Words cannot pick the passages for a claim in another language, so the judge gets all that fit.
-        room = judge.profile.result_tokens if any(map(evidence.is_foreign, batch)) else judge.evidence_tokens
-        shown = await asyncio.to_thread(evidence.select, batch, room)
+        shown = await asyncio.to_thread(_select, batch, evidence, judge)
         before = " ".join(statement.text for statement in statements[max(start - 2, 0) : start])
         request = build_request(question, batch, shown, evidence.cited, before=before)
         numbers = [str(number) for number in range(1, len(batch) + 1)]
@@ -102,6 +100,15 @@ async def check_statements(
     async with asyncio.TaskGroup() as group:
         batches = [group.create_task(check_batch(start)) for start in range(0, len(statements), size)]
     return [claim for batch in batches for claim in batch.result()]
+
+
+def _select(statements: Sequence[Statement], evidence: Evidence, judge: Judge) -> list[Passage]:
+    """Select the judge's passages. Words cannot pick them for a claim in another language, so it gets all that fit."""
+    shown = evidence.select(statements, judge.evidence_tokens)
+    is_all = len(shown) == len(evidence.passages) + len(evidence.outputs)
+    if is_all or not any(map(evidence.is_foreign, statements)):
+        return shown
+    return evidence.select(statements, judge.profile.result_tokens)
 
 
 def mark_claims(text: str, claims: Sequence[Claim]) -> str:

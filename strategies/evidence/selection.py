@@ -26,6 +26,9 @@ class Evidence:
         self.passages = list(dict.fromkeys(replace(passage, text=strip_markup(passage.text)) for passage in passages))
         self.cited, self.outputs = cited, outputs
         self._ranker = Ranker(spell_numbers_alike(f"{p.source.title} {p.text}") for p in self.passages)
+        self._positions: dict[Source, list[int]] = {}
+        for position, passage in enumerate(self.passages):
+            self._positions.setdefault(passage.source, []).append(position)
 
     def find_cited(self, statement: Statement) -> list[Source]:
         """Find the sources that a statement cites, or else those of its paragraph, or else those of the answer."""
@@ -34,8 +37,7 @@ class Evidence:
 
     def find_own(self, statement: Statement) -> list[Passage]:
         """Find the passages of a statement's sources, or all passages if those have none."""
-        sources = set(self.find_cited(statement))
-        return [passage for passage in self.passages if passage.source in sources] or self.passages
+        return [self.passages[position] for position in self._find_positions(statement)] or self.passages
 
     def is_foreign(self, statement: Statement) -> bool:
         """Tell whether a statement's sources are in another language."""
@@ -43,15 +45,18 @@ class Evidence:
 
     def rank(self, statement: Statement) -> list[Passage]:
         """Rank passages for a statement: the best of each cited source, the best of others, then the rest cited."""
-        sources = set(self.find_cited(statement))
-        direct = dict(zip(self.passages, self._score(statement.text), strict=True))
-        by_heading = dict(zip(self.passages, self._score(statement.heading), strict=True))
-        ranked = sorted(self.passages, key=lambda passage: direct[passage] + by_heading[passage] / 3, reverse=True)
-        own = [passage for passage in ranked if passage.source in sources] or ranked
-        best_of_each = {passage.source: passage for passage in reversed(own)}
-        leading = [passage for passage in own if best_of_each[passage.source] is passage][:3]
-        others = [passage for passage in ranked if passage.source not in sources and direct[passage]]
-        return list(dict.fromkeys([*leading, *own[:3], *others[:OTHER_PASSAGES], *own]))
+        # This runs over all passages for each statement, so it goes by their positions, which are quick to hash.
+        cited = set(self._find_positions(statement))
+        direct, by_heading = self._score(statement.text), self._score(statement.heading)
+        ranked = sorted(range(len(direct)), key=lambda n: direct[n] + by_heading[n] / 3, reverse=True)
+        own = [n for n in ranked if n in cited] or ranked
+        best_of_each: dict[Source, int] = {}
+        for n in own:
+            if len(best_of_each) < 3:
+                best_of_each.setdefault(self.passages[n].source, n)
+        others = [n for n in ranked if n not in cited and direct[n]]
+        order = dict.fromkeys([*best_of_each.values(), *own[:3], *others[:OTHER_PASSAGES], *own])
+        return [self.passages[n] for n in order]
 
     def select(self, statements: Sequence[Statement], tokens: int) -> list[Passage]:
         """Select the passages that fit into `tokens`.
@@ -62,6 +67,11 @@ class Evidence:
         in_turn = (passage for row in zip_longest(*map(self.rank, statements)) for passage in row if passage)
         taken = set(take_within(dict.fromkeys([*outputs, *in_turn]), tokens))
         return [passage for passage in [*self.passages, *self.outputs] if passage in taken]
+
+    def _find_positions(self, statement: Statement) -> list[int]:
+        return sorted(
+            {position for source in self.find_cited(statement) for position in self._positions.get(source, ())}
+        )
 
     def _score(self, text: str) -> list[float]:
         return self._ranker.score(query_words(spell_numbers_alike(text)))

@@ -18,7 +18,7 @@ MAX_REMARK_LENGTH = 300
 # Each model has its own markup for a call. They have in common a tag that says so, a control token, or bare JSON.
 _MARKUP = re.compile(
     r"<[^<>\s]{0,20}(?:tool|function|invoke)[^<>\n]{0,100}>|<[|｜]|\[TOOL_[A-Z]+\]"
-    r'|^\[?\s*\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"[^"\n]*"\s*,\s*"(?:arguments|parameters)"',
+    r'|^\[?\s{0,20}\{\s*(?:"type"\s*:\s*"function"\s*,\s*)?"name"\s*:\s*"[^"\n]*"\s*,\s*"(?:arguments|parameters)"',
     re.I | re.M,
 )
 _UNFINISHED_MARKUP = re.compile(r'(?:<[^<>\s][^<>\n]{0,100}|<|\[TOOL\w*|^\[?\s*\{[\s\w":,.-]{0,120})\Z')

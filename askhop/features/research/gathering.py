@@ -5,7 +5,7 @@ model without tools, a plan names the sub-questions and Self-Ask answers them.
 """
 
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -16,6 +16,8 @@ from askhop.core.tokens import shorten
 from askhop.features.research.report_writing import describe_findings
 from strategies import agent, auto
 from strategies.prompts import DATA_ONLY, format_conversation, prompt, question_with_context, with_time
+
+Researcher = Callable[[str, Context], Awaitable[Answer]]
 
 # What a round may take of the budget that is left, if another can follow.
 ROUND_SHARE = 0.6
@@ -68,12 +70,14 @@ class Research:
     findings: list[Outcome] = field(default_factory=list)
 
     async def gather(self) -> None:
+        researcher: Researcher = auto.run_selfask
         # A small model tends to make one call and stop, so it too is asked for a list.
         if self.ctx.profile.is_agentic:
             with suppress(ToolsUnsupported):
                 await self._lead()
+                researcher = _research
         if not self.findings:
-            await self._investigate(await self._plan(), share=1)
+            await self._investigate(await self._plan(), researcher, share=1)
 
     async def _lead(self) -> None:
         ctx = self.ctx
@@ -83,7 +87,7 @@ class Research:
             if not reply.tool_calls:
                 return
             asked = [self._read_call(call) for call in reply.tool_calls]
-            found = await self._investigate(asked, share=ROUND_SHARE if rounds_left else 1)
+            found = await self._investigate(asked, _research, share=ROUND_SHARE if rounds_left else 1)
             room = ctx.profile.result_tokens // len(asked)
             messages.append(reply.message)
             for call, question in zip(reply.tool_calls, asked, strict=True):
@@ -93,7 +97,7 @@ class Research:
                 messages.append(Message("tool", notes, tool_call_id=call.id))
 
     def _read_call(self, call: ToolCall) -> str:
-        question = self.ctx.parse_json(call.arguments).get("question") if call.name == INVESTIGATE.name else ""
+        question = self.ctx.parse_json(call.arguments).get("question")
         return " ".join(question.split()) if isinstance(question, str) else ""
 
     async def _plan(self) -> list[str]:
@@ -102,13 +106,13 @@ class Research:
         messages = prompt(instructions, question_with_context(self.question, ctx))
         return parse_plan(await ctx.ask(messages, max_tokens=ctx.profile.stage_tokens)) or [self.question]
 
-    async def _investigate(self, questions: Sequence[str], share: float) -> dict[str, Outcome]:
+    async def _investigate(self, questions: Sequence[str], researcher: Researcher, share: float) -> dict[str, Outcome]:
         known = {"", *(finding.step.text for finding in self.findings if finding.step.status == "done")}
         new = [question for question in dict.fromkeys(questions) if question not in known]
         new, surplus = new[: self.max_questions], new[self.max_questions :]
         # Pages can carry orders, so a researcher has no tool with an effect.
         tools = tuple(name for name, tool in self.ctx.all_tools.items() if tool.read_only)
-        branches = [Branch(Step("investigate", question), _research, question, tools) for question in new]
+        branches = [Branch(Step("investigate", question), researcher, question, tools) for question in new]
         outcomes = await self.ctx.branch(branches, share=share / max(len(new), USUAL_RESEARCHERS))
         left_out = [self.ctx.emit(Step("investigate", question, status="unfinished")) for question in surplus]
         self.findings += [*outcomes, *(Outcome(step, "", notices=("partial",)) for step in left_out)]
@@ -130,8 +134,6 @@ def parse_plan(reply: str) -> list[str]:
 
 
 async def _research(question: str, ctx: Context) -> Answer:
-    if ctx.profile.is_agentic:
-        with suppress(ToolsUnsupported):
-            messages = prompt(RESEARCHER, with_time(question, ctx.local_time))
-            return await agent.run_loop(question, messages, ctx)
+    with suppress(ToolsUnsupported):  # A fallback model may have taken over.
+        return await agent.run_loop(question, prompt(RESEARCHER, with_time(question, ctx.local_time)), ctx)
     return await auto.run_selfask(question, ctx)
