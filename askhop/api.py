@@ -19,7 +19,7 @@ from askhop.engine.result import Progress, Result, Silent
 from askhop.features.claims.checking import add_claims
 from askhop.features.documents.reading import check_size
 from askhop.features.schedules.timing import get_machine_zone
-from askhop.models.local import list_local_models, run_local_server
+from askhop.models.local_model import list_local_models, run_local_server
 from askhop.runtime.proxies import normalize_proxy_env
 from askhop.settings import load_settings, private_environment
 from memory import conversations, turns

@@ -245,7 +245,7 @@ def execute(
     import asyncio
 
     from askhop.core.translator import Failure
-    from askhop.models.local import list_local_models, run_local_server
+    from askhop.models.local_model import list_local_models, run_local_server
     from askhop.runtime.logs import redact, start_logging
     from askhop.runtime.proxies import normalize_proxy_env
     from askhop.settings import load_settings, secret

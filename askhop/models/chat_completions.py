@@ -10,7 +10,7 @@ from askhop.core.model import ModelRequest
 from askhop.core.records import Message
 from askhop.models.dialect import Dialect
 from askhop.models.errors import ModelError
-from askhop.models.history import get_opaque_fields
+from askhop.models.past_calls import get_opaque_fields
 from askhop.models.streaming import PartialCall, PartialReply, replayable_arguments
 
 PATH = "/chat/completions"

@@ -3,17 +3,15 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
-from typing import Any
 
 from askhop.core.model import ModelProfile, ModelRequest, Reply, Usage
 from askhop.core.records import Message
 from askhop.core.translator import Failure
-from askhop.models import OnText, Stop
+from askhop.models import OnText, Stop, messages
 from askhop.models.call import MIN_CONTEXT, Attempt, ModelCall, OutOfRoom
-from askhop.models.connection import connect, connect_anthropic, stream_anthropic_events, stream_events
+from askhop.models.connection import connect, stream_events
 from askhop.models.dialect import Dialect
 from askhop.models.discovery import Discovery
 from askhop.models.errors import ModelError, ModelUnavailable
@@ -38,11 +36,10 @@ class ModelClient:
         self.client = connect(settings.base_url, key_variable, required=needs_key)
         self.cooldown = Cooldown()
         self._dialect = Dialect(settings)
-        self._send: Callable[[str, dict[str, Any], Callable[[Any], None]], Awaitable[bool]]
         if self._dialect.uses_messages:
-            self._send = partial(stream_anthropic_events, connect_anthropic(self.client))
-        else:
-            self._send = partial(stream_events, self.client)
+            # Anthropic's own examples give its address without the /v1.
+            url = f"{settings.base_url.removesuffix('/v1')}/v1"
+            self.client = self.client.with_options(base_url=url, default_headers=messages.HEADERS)
         self._discovery = Discovery(self.client, settings)
         self._hung_until = 0.0
 
@@ -104,10 +101,8 @@ class ModelClient:
         if error.overflow:
             if error.context_tokens >= MIN_CONTEXT:
                 self._discovery.stated_context = error.context_tokens
-            if (
-                min(attempt.prompt_tokens + attempt.max_tokens, attempt.context_tokens)
-                <= self._discovery.context_tokens
-            ):
+            sent = min(attempt.prompt_tokens + attempt.max_tokens, attempt.context_tokens)
+            if sent <= self._discovery.context_tokens:
                 call.guess_context(attempt)
         elif error.stale_reasoning:
             call.drop_reasoning()
@@ -159,8 +154,9 @@ class ModelClient:
         # Questions that were queued behind a hung server should not each wait as long as the first.
         if time.monotonic() < self._hung_until:
             first_event_seconds = min(timeout, max(timeout / 10, MIN_FIRST_EVENT_SECONDS))
+        send = partial(stream_events, self.client, attempt.wire.PATH, attempt.body)
         try:
-            await stream.follow(partial(self._send, attempt.wire.PATH, attempt.body), first_event_seconds, timeout)
+            await stream.follow(send, first_event_seconds, timeout)
         except TimeoutError:
             if first_event_seconds == timeout:
                 self._hung_until = time.monotonic() + timeout

@@ -1,10 +1,10 @@
-"""This module opens an SDK's client for a server, and passes on the events of a streamed reply."""
+"""This module opens a client for a server, and passes on the events of a streamed reply in any wire format."""
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterator, Callable
 from contextlib import aclosing
-from typing import TYPE_CHECKING, Any, cast
+from typing import Any, cast
 
 import httpx2
 import openai
@@ -14,9 +14,6 @@ from askhop.core.translator import Failure
 from askhop.models.errors import ModelError
 from askhop.runtime.proxies import find_proxy
 from askhop.settings import secret
-
-if TYPE_CHECKING:
-    import anthropic
 
 # One read can bring hundreds of events. Another chat's answer takes some hundred rounds of the event loop, and a mere
 # yield would put a batch of events into each of them. So reading pauses, which still lets thousands pass each second.
@@ -38,20 +35,6 @@ def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenA
         max_retries=0,
         timeout=openai.Timeout(None, connect=10),
         http_client=http,
-    )
-
-
-def connect_anthropic(client: openai.AsyncOpenAI) -> "anthropic.AsyncAnthropic":
-    """Make Anthropic's client for the same server and key. It shares `client`'s connections, and closes with it."""
-    import anthropic
-
-    root = str(client.base_url).rstrip("/").removesuffix("/v1")
-    return anthropic.AsyncAnthropic(
-        api_key=client.api_key,
-        base_url=root,
-        max_retries=0,
-        timeout=anthropic.Timeout(None, connect=10),
-        http_client=client._client,
     )
 
 
@@ -83,38 +66,14 @@ async def stream_events(
             if stream.response.headers.get("content-type", "").startswith("application/json"):
                 on_event(json.loads(await stream.response.aread()))
                 return True
-            await _pass_on(stream, on_event)
+            count = 0
+            async for event in stream:
+                on_event(event)
+                count += 1
+                if count % EVENTS_AT_A_TIME == 0:
+                    await asyncio.sleep(PAUSE_SECONDS)
     except openai.APIError as error:
         raise ModelError(200, error.body or "") from None
     except (httpx2.RequestError, OSError, ValueError):
         raise ModelError(200) from None
     return stream.saw_done
-
-
-async def stream_anthropic_events(
-    client: "anthropic.AsyncAnthropic", path: str, body: dict[str, Any], on_event: Callable[[Any], None]
-) -> bool:
-    """Do as `stream_events` does, at a server whose replies have no mark for their end but a reason to stop."""
-    import anthropic
-
-    stream = None
-    try:
-        stream = await client.post(
-            path, content=to_json(body), cast_to=object, stream=True, stream_cls=anthropic.AsyncStream[Any]
-        )
-        async with stream:
-            await _pass_on(stream, on_event)
-    except anthropic.APIStatusError as error:
-        raise ModelError(error.status_code, error.body, error.response.headers) from None
-    except (anthropic.APIError, httpx2.RequestError, OSError, ValueError):
-        raise ModelError(200 if stream else 0) from None
-    return False
-
-
-async def _pass_on(events: AsyncIterable[Any], on_event: Callable[[Any], None]) -> None:
-    count = 0
-    async for event in events:
-        on_event(event)
-        count += 1
-        if count % EVENTS_AT_A_TIME == 0:
-            await asyncio.sleep(PAUSE_SECONDS)

@@ -11,7 +11,7 @@ from typing import Any
 from askhop.core.model import ModelRequest
 from askhop.core.records import Message
 from askhop.models.errors import ModelError
-from askhop.models.history import rename_calls, write_calls_as_text
+from askhop.models.past_calls import rename_calls, write_calls_as_text
 from askhop.models.providers import host_of, identify_provider
 from askhop.settings import ModelSettings
 

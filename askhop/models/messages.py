@@ -7,16 +7,15 @@ from askhop.core.model import ModelRequest, ToolSpec, Usage
 from askhop.core.records import Message
 from askhop.models.dialect import CACHE_CONTROL, Dialect, is_continued
 from askhop.models.errors import ModelError
-from askhop.models.history import get_opaque_fields
+from askhop.models.past_calls import get_opaque_fields
 from askhop.models.streaming import PartialCall, PartialReply, replayable_arguments
 
-PATH = "/v1/messages"
+PATH = "/messages"
+HEADERS = {"anthropic-version": "2026-10-21"}
 _THINKING_BLOCKS = ("thinking", "redacted_thinking")
 
 
 def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> dict[str, Any]:
-    from anthropic import transform_schema
-
     body: dict[str, Any] = {
         "model": dialect.settings.name,
         "messages": _build_turns(request.messages),
@@ -37,9 +36,19 @@ def build_body(request: ModelRequest, dialect: Dialect, *, thinking: bool) -> di
     extra = dict(dialect.settings.extra)
     output = {"effort": extra.pop("reasoning_effort", None)} | extra.pop("output_config", {})
     if request.output_schema and "json_schema" not in dialect.refused:
-        output["format"] = {"type": "json_schema", "schema": transform_schema(request.output_schema)}
+        output["format"] = {"type": "json_schema", "schema": _close_objects(request.output_schema)}
     body["output_config"] = dialect.drop_refused(output) or None
     return dialect.drop_refused(body) | {"max_tokens": request.max_tokens} | extra
+
+
+def _close_objects(schema: Any) -> Any:
+    """Forbid further properties in each object of a schema, since Anthropic takes no other kind."""
+    if isinstance(schema, list):
+        return [_close_objects(part) for part in schema]
+    if not isinstance(schema, dict):
+        return schema
+    closed = {"additionalProperties": False} if schema.get("type") == "object" else {}
+    return {key: _close_objects(part) for key, part in schema.items()} | closed
 
 
 def _build_turns(messages: list[Message]) -> list[dict[str, Any]]:
@@ -78,7 +87,7 @@ def _build_image(url: str) -> dict[str, Any]:
 
 def read_event(reply: PartialReply, event: Any) -> None:
     """Take in one event of a stream."""
-    match event["type"]:
+    match event.get("type"):
         case "message_start":
             _read_usage(reply, event["message"]["usage"])
         case "content_block_start":

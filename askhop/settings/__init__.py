@@ -2,7 +2,7 @@
 
 from askhop.settings.environment import get_environment, private_environment, secret
 from askhop.settings.loading import load_settings, read_text
-from askhop.settings.schema import (
+from askhop.settings.sections import (
     BudgetSettings,
     DisplayMode,
     EvidenceSettings,

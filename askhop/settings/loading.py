@@ -16,7 +16,7 @@ from pydantic_settings import SettingsError
 from askhop.core.charsets import decode_settings, decode_text
 from askhop.core.translator import Failure, Translator
 from askhop.settings.environment import get_environment
-from askhop.settings.schema import Section, Settings
+from askhop.settings.sections import Section, Settings
 
 # These are slips that people make, by the keys of their translations in [setting].
 # The first two can pass a parser, and spoil the value.

@@ -21,7 +21,7 @@ from askhop.features.python.sandbox import BACKENDS, find_fault
 from askhop.features.skills.skill_files import load_skills
 from askhop.features.web.feature import open_web
 from askhop.features.web.search_tools import search
-from askhop.models import local, weights
+from askhop.models import local_model, weights
 from askhop.models.client import ModelClient
 from askhop.models.embeddings import open_embedder
 from askhop.models.probe import probe_tools
@@ -119,7 +119,7 @@ async def check_model(settings: Settings, chosen: ModelSettings) -> str:
     """Make a small call with a tool, since a list of models shows neither credit, permission nor abilities."""
     if chosen.local:
         # To start it would load a second copy beside the bot's.
-        local.require_extra()
+        local_model.require_extra()
         return translate(
             "doctor.downloaded" if weights.get_model_folder(chosen.name) else "doctor.to_come", name=chosen.name
         )

@@ -23,7 +23,7 @@ from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
 from askhop.core.translator import Failure, Translator
-from askhop.models import local, weights
+from askhop.models import local_model, weights
 from askhop.models.discovery import OLLAMA_PORT
 from askhop.models.probe import ToolsIgnored
 from askhop.models.providers import PROVIDERS, Provider, identify_provider
@@ -59,7 +59,7 @@ def set_up(config: Path | None, settings: Settings, *, telegram: bool) -> Settin
     if (needs_token or needs_key) and "wikipedia" in settings.search.providers and not settings.search.contact:
         _save(config, _ask_contact())
         settings = load_settings(config)
-    if local.list_local_models(settings) and not local.is_installed():
+    if local_model.list_local_models(settings) and not local_model.is_installed():
         _install()
     if needs_key or (needs_token and secret(TOKEN)):
         cap = settings.limits.daily_tokens_per_user
@@ -257,7 +257,7 @@ def _set_up_local_model() -> dict[str, str]:
     _tell(translate("setup.local", name=LOCAL_MODEL, gigabytes=LOCAL_GIGABYTES))
     if not typer.confirm(translate("setup.use_local"), default=True, err=True):
         return {}
-    if not local.is_installed():
+    if not local_model.is_installed():
         _install()
     while True:
         name = typer.prompt(translate("setup.local_name"), default=LOCAL_MODEL, err=True).strip()
@@ -278,7 +278,7 @@ def _ask_contact() -> dict[str, str]:
 def _install() -> None:
     if typer.confirm(translate("setup.install", folder=sys.prefix), default=True, err=True):
         install_local_extra()
-    local.require_extra()
+    local_model.require_extra()
 
 
 def _ask_secret(variable: str, question: str) -> str:

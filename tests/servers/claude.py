@@ -35,6 +35,9 @@ class Claude:
             yield "adaptive thinking is not supported on this model"
         if (form := body.get("output_config", {}).get("format")) and form["schema"].get("additionalProperties", True):
             yield "output_config.format.schema: For 'object' type, 'additionalProperties' must be set to false"
+        for i, tool in enumerate(body.get("tools", [])):
+            if tool["input_schema"].keys() & {"oneOf", "anyOf", "allOf"}:
+                yield f"tools.{i}.custom.input_schema: input_schema does not support oneOf, allOf, or anyOf at the top"
         waiting, seen = [], set()
         for i, message in enumerate(body["messages"]):
             blocks = message["content"]

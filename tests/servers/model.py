@@ -167,6 +167,8 @@ class ModelServer:
     async def _complete(self, request):
         body = await request.json()
         is_claude = request.path == "/v1/messages"
+        if is_claude and request.headers.get("anthropic-version") != "2026-10-21":
+            return _response(Error(400, "anthropic-version: header is required"))
         if "tools" in body and not self.takes_tools:
             self.refused.append(body)
             return _response(Error(400, f"registry.ollama.ai/library/{body['model']} does not support tools"))

@@ -56,8 +56,19 @@ def _tool_faults(tools):
             yield f"Invalid 'tools[{index}].function.name': string does not match pattern."
         if tool["parameters"].get("type") != "object":
             yield f"Invalid schema for function '{tool['name']}': schema must be a JSON Schema of 'type: \"object\"'."
+        yield from (f"Invalid schema for function '{tool['name']}': {fault}" for fault in _schema_faults(tool))
     if tools and len({tool["name"] for tool in tools}) < len(tools):
         yield "Tool names must be unique."
+
+
+def _schema_faults(tool):
+    schema = tool["parameters"]
+    if "properties" not in schema:
+        yield "object schema missing properties."
+    if schema.keys() & {"oneOf", "anyOf", "allOf", "enum", "not"}:
+        yield "schema must not have 'oneOf'/'anyOf'/'allOf'/'enum'/'not' at the top level."
+    if any(part.get("type") == "array" and "items" not in part for part in schema.get("properties", {}).values()):
+        yield "array schema missing items."
 
 
 def _conversation_faults(messages):

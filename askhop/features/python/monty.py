@@ -9,7 +9,7 @@ from askhop.core.tool import ToolContext, ToolError
 from askhop.core.tool_arguments import FromText
 from askhop.features.python.repairs import repair_code, strip_fence
 from askhop.runtime.fair_slots import FairSlots
-from askhop.settings.schema import ToolSettings
+from askhop.settings.sections import ToolSettings
 
 if TYPE_CHECKING:
     from pydantic_monty import TimeZone

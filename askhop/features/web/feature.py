@@ -17,7 +17,7 @@ from askhop.features.web import reader, weather, wolfram
 from askhop.features.web.download import Downloader
 from askhop.features.web.duckduckgo import DuckDuckGo
 from askhop.features.web.search_apis import Brave, SearXNG, SerpAPI, Tavily
-from askhop.features.web.search_provider import Provider, ProviderChain
+from askhop.features.web.search_provider import ProviderChain, SearchProvider
 from askhop.features.web.search_tools import build_search_tools
 from askhop.features.web.service_requests import ProxyTransport, user_agent
 from askhop.features.web.top_pages import TopPages
@@ -87,9 +87,9 @@ async def open_web(settings: Settings) -> AsyncIterator[Web]:
             )
 
 
-def _build_providers(settings: SearchSettings, client: httpx.AsyncClient) -> dict[str, Provider]:
+def _build_providers(settings: SearchSettings, client: httpx.AsyncClient) -> dict[str, SearchProvider]:
     """Return the providers that the settings name, in their order."""
-    builders: dict[str, Callable[[], Provider]] = {
+    builders: dict[str, Callable[[], SearchProvider]] = {
         "duckduckgo": lambda: DuckDuckGo(settings.timeout),
         "wikipedia": lambda: Wikipedia(client, settings.wikipedia_url),
         "searxng": lambda: SearXNG(client, settings.searxng_url),

@@ -63,12 +63,12 @@ class Article:
     note: str = ""
 
 
-class Provider(Protocol):
+class SearchProvider(Protocol):
     async def search(self, query: Query) -> Results:
         """Return the results, or raise a ToolError that quotes neither the query nor a key."""
 
 
-class Encyclopedia(Provider, Protocol):
+class Encyclopedia(SearchProvider, Protocol):
     async def load_article(self, title: str, language: str) -> Article | None: ...
 
 
@@ -99,7 +99,7 @@ class ProviderChain:
     """A ProviderChain asks providers in order until one finds something, and keeps recent results in memory."""
 
     def __init__(
-        self, providers: Mapping[str, Provider], seconds: float, clock: Callable[[], float] = time.monotonic
+        self, providers: Mapping[str, SearchProvider], seconds: float, clock: Callable[[], float] = time.monotonic
     ) -> None:
         self._providers, self._seconds, self._clock = providers, seconds, clock
         self._cache: dict[Query, tuple[float, Results]] = {}

@@ -12,7 +12,7 @@ from askhop.core.records import Observation, Passage, Step
 from askhop.core.tool import Tool, ToolContext, ToolError
 from askhop.core.tool_arguments import FromText
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
-from askhop.features.web.search_provider import MAX_RESULT_LENGTH, Encyclopedia, Provider, Query, Recency
+from askhop.features.web.search_provider import MAX_RESULT_LENGTH, Encyclopedia, Query, Recency, SearchProvider
 from askhop.features.web.top_pages import TopPages
 
 SEARCH = "Searches the web for facts and news."
@@ -25,7 +25,7 @@ SIMILAR_TITLES = 5
 
 
 def build_search_tools(
-    provider: Provider, encyclopedia: Encyclopedia, context: ToolContext, top_pages: TopPages | None = None
+    provider: SearchProvider, encyclopedia: Encyclopedia, context: ToolContext, top_pages: TopPages | None = None
 ) -> list[Tool]:
     return [
         Tool(
@@ -53,7 +53,7 @@ async def search(
     query: Annotated[str, "a short question or a few keywords, about one thing"],
     recent: Annotated[Recency | None, "for news and the like only: how far back to look"] = None,
     *,
-    provider: Provider,
+    provider: SearchProvider,
     top_pages: TopPages | None = None,
     context: ToolContext,
 ) -> Observation:

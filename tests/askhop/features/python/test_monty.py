@@ -7,7 +7,7 @@ from askhop.core.tool import Tool, ToolContext
 from askhop.engine.toolkit import observe
 from askhop.features.python.monty import MODULES, run_in_monty
 from askhop.runtime.fair_slots import FairSlots
-from askhop.settings.schema import ToolSettings
+from askhop.settings.sections import ToolSettings
 
 
 def python(seconds=5, zone=""):
