@@ -144,7 +144,7 @@ def may_hold_files(recalled: Observation, ctx: Context) -> bool:
 
 def says_unknown(answer: str) -> bool:
     """Say whether an answer opens by giving up. A longer one may well go on to say what the passages leave open."""
-    return not answer.strip() or bool(_UNKNOWN.search(split_sentences(answer)[0]))
+    return not answer.strip() or bool(_UNKNOWN.search(split_sentences(answer.lstrip()[:1000])[0]))
 
 
 def _list_passages(passages: Iterable[Passage]) -> str:

@@ -1,5 +1,6 @@
 """/compare runs several strategies side by side on one question, and says what their answers agree and differ on."""
 
+import asyncio
 import re
 from dataclasses import replace
 from itertools import combinations
@@ -71,7 +72,8 @@ async def _compare(question: str, answers: dict[str, str], ctx: Context) -> tupl
     reply = await _ask_judge(question, answers if can_judge else votes, ctx)
     if can_judge and (abstain := LABELS.first(reply, "abstain")):
         votes = {name: answer for name, answer in answers.items() if not _is_named(name, abstain.text)}
-    return _find_verdict(question, list(votes.values()), reply, trust_model=can_judge), votes, reply
+    verdict = await asyncio.to_thread(_find_verdict, question, list(votes.values()), reply, trust_model=can_judge)
+    return verdict, votes, reply
 
 
 def _is_named(name: str, text: str) -> bool:

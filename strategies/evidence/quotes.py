@@ -72,6 +72,11 @@ def find_surroundings(quote: str, passages: Sequence[Passage]) -> tuple[str, str
     return "", ""
 
 
+def escape_markdown(text: str) -> str:
+    """Escape a page's words, so that they make no link, no citation and no formula. An escaped bracket would be one."""
+    return re.sub(r"[\\`*_<~|]|\$(?=.*\$)|^[#>+-]", r"\\\g<0>", text.replace("[", "(").replace("]", ")"))
+
+
 def _fold(text: str) -> tuple[str, list[tuple[int, int]]]:
     """Return a text's letters and numbers with a space around each, and where each stands in the text."""
     tokens = [match for match in _TOKEN.finditer(unicodedata.normalize("NFC", text)) if match[1]]

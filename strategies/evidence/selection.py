@@ -69,9 +69,7 @@ class Evidence:
         return [passage for passage in [*self.passages, *self.outputs] if passage in taken]
 
     def _find_positions(self, statement: Statement) -> list[int]:
-        return sorted(
-            {position for source in self.find_cited(statement) for position in self._positions.get(source, ())}
-        )
+        return sorted({n for source in self.find_cited(statement) for n in self._positions.get(source, ())})
 
     def _score(self, text: str) -> list[float]:
         return self._ranker.score(query_words(spell_numbers_alike(text)))

@@ -13,6 +13,9 @@ from strategies.evidence.rules import match_statement
 from strategies.evidence.statements import strip_markup
 from strategies.evidence.words import find_names, find_words, match_words, split_plain_words
 
+MAX_ANSWER_LENGTH = 4000
+"""No few sentences say all that a longer answer does, and comparing it would hold up other chats."""
+
 _YEAR = re.compile(r"(?<![\d,.])(?:1\d|20)\d\d(?!\d)")
 
 
@@ -31,6 +34,8 @@ class Support:
 
 def find_support(question: str, answer: str, passages: Sequence[Passage]) -> Support | None:
     """Find the sentence that best says what an answer adds to its question, if the passages have all of those words."""
+    if len(answer) > MAX_ANSWER_LENGTH:
+        return None
     answer = strip_markup(CITATION.sub("", answer))
     # A bare yes or no stands for the whole question.
     text = answer if find_words(answer) or find_figures(answer) else question

@@ -14,6 +14,7 @@ from askhop.core.model import ModelRequest
 from askhop.core.records import Answer, Claim, Passage, Source, Step
 from askhop.core.strings import clip, find_urls
 from strategies.evidence.claims import check_statements
+from strategies.evidence.quotes import escape_markdown
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement
 from strategies.lookup import LinkedPages, read_links
@@ -61,7 +62,7 @@ async def run(question: str, ctx: Context) -> Answer:
     sources = list(dict.fromkeys(quote.source for claim in claims for quote in claim.quotes))
     sections = [_write_section(claim, remark, sources, ctx) for claim, remark in findings]
     if left_out := [text for text in queries if text not in chosen]:
-        sections.append("\n".join([ctx.say("check.left_out"), *(f"- {_escape(text)}" for text in left_out)]))
+        sections.append("\n".join([ctx.say("check.left_out"), *(f"- {escape_markdown(text)}" for text in left_out)]))
     if any(claim.by_rules and claim.quote for claim in claims):
         sections.append(f"*{ctx.say('claims.rules_note')}*")
     return Answer("\n\n".join([*sections, *unread]), tuple(sources), claims=claims)
@@ -121,14 +122,16 @@ async def _judge(text: str, passages: Sequence[Passage], ctx: Context) -> Claim:
 
 
 def _write_section(claim: Claim, remark: str, sources: list[Source], ctx: Context) -> str:
-    blocks = [f"**{ctx.say(f'claims.{claim.verdict}')}** · {_escape(claim.text)}"]
+    blocks = [f"**{ctx.say(f'claims.{claim.verdict}')}** · {escape_markdown(claim.text)}"]
     if claim.verdict in ("unsupported", "unchecked"):
         blocks[0] += "\n" + " ".join([ctx.say(remark), *([ctx.say("check.nearest")] if claim.quote else [])])
     elif claim.detail:
-        blocks[0] += f"\n{_escape(claim.detail)}"
+        blocks[0] += f"\n{escape_markdown(claim.detail)}"
     for quote in claim.quotes:
-        origin = _escape(", ".join(filter(None, [clip(quote.source.title, 50), quote.date])))
-        blocks.append(f"> {_escape(clip(quote.text, QUOTE_LENGTH))} — {origin} [{sources.index(quote.source) + 1}]")
+        origin = escape_markdown(", ".join(filter(None, [clip(quote.source.title, 50), quote.date])))
+        blocks.append(
+            f"> {escape_markdown(clip(quote.text, QUOTE_LENGTH))} — {origin} [{sources.index(quote.source) + 1}]"
+        )
     return "\n\n".join(blocks)
 
 
@@ -140,8 +143,3 @@ def _exclude(passages: Sequence[Passage], own_pages: set[str]) -> list[Passage]:
 def _identify(source: Source) -> set[str]:
     """Return the keys by which a page is recognised. A long title is a page's own, and so gives away its copies."""
     return {_SAME_PAGE.sub("", source.url.lower()), source.title if len(source.title) > 30 else ""} - {""}
-
-
-def _escape(text: str) -> str:
-    """Escape a page's words, so that they make no link, no citation and no formula."""
-    return re.sub(r"[\\`*_<~|]|\$(?=.*\$)|^[#>+-]", r"\\\g<0>", text.replace("[", "(").replace("]", ")"))

@@ -28,7 +28,9 @@ class Claims(Feature):
             ctx.past.situation.append(SITUATION)
 
     def review(self, ctx: TurnContext, answer: Answer, result: Result) -> Result:
-        result = replace(result, claims=locate_claims(result.answer, answer.claims or ()))
+        claims = answer.claims or ()
+        is_located = result.answer == answer.text and all(claim.end for claim in claims)
+        result = replace(result, claims=claims if is_located else locate_claims(result.answer, claims))
         if _has_searched_in_vain(ctx):
             result = result.with_notice("unverified")
         return result.with_notice(CHECKING) if _needs_check(answer, ctx) else result

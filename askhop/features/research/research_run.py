@@ -58,7 +58,7 @@ class _Run:
         ctx = self._ctx
         await self._gather()
         draft = await self._write()
-        answer = self._number_sources(await self._check(draft))
+        answer = await self._number_sources(await self._check(draft))
         ctx.emit(replace(self._totals, text=self._describe_totals(self._translate), status="done"))
         page = await asyncio.to_thread(self._render, answer)
         file = File(name_file(answer.text, "html"), page.encode())
@@ -125,11 +125,12 @@ class _Run:
         ctx.cut_short = draft.partial  # The reply that counts is still the draft.
         return draft
 
-    def _number_sources(self, answer: Answer) -> Answer:
+    async def _number_sources(self, answer: Answer) -> Answer:
         """Give the report the numbers and links that the chat and the history will have, so that its file agrees."""
         ctx = self._ctx
         text = ctx.number_citations(ctx.addresses.reveal_links(answer.text), answer.sources)
-        return Answer(text, tuple(ctx.sources), answer.partial, claims=locate_claims(text, answer.claims or ()))
+        claims = await asyncio.to_thread(locate_claims, text, answer.claims or ())
+        return Answer(text, tuple(ctx.sources), answer.partial, claims=claims)
 
     def _render(self, answer: Answer) -> str:
         ctx, language = self._ctx, guess_language(self._ctx.turn.question)

@@ -18,7 +18,7 @@ from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules.schedule_limits import find_watched_pages
 from memory import schedules
 from strategies import auto
-from strategies.evidence.quotes import confirm_quote
+from strategies.evidence.quotes import confirm_quote, escape_markdown
 
 NAME = "watch-check"
 
@@ -116,7 +116,7 @@ class _Check:
             return Answer(NO_NEWS)
         self.state.has_news = True
         self.state.seen |= {"quote": proof.text, "state": f"{reply['state']} The user was told: {reply['message']}"}
-        quote = "> " + _escape(" ".join(proof.text.split()))
+        quote = "> " + escape_markdown(" ".join(proof.text.split()))
         parts = [
             f"{reply['message'] or reply['state']} [1]",
             "" if present else translate("schedule.removed_text"),
@@ -190,8 +190,3 @@ def _compare(before: dict[str, str], lines: list[str], translate: Translator) ->
 
 def _digest(line: str) -> str:
     return hashlib.sha256(line.encode()).hexdigest()[:10]
-
-
-def _escape(text: str) -> str:
-    """Escape a page's words, so that they stay words in Markdown."""
-    return "".join(f"\\{character}" if character in "\\`*_[]<>#$|~" else character for character in text)

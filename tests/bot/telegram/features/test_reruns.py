@@ -84,6 +84,17 @@ async def test_an_abstention_is_no_vote(world, telegram, abstention):
     assert answer.text.startswith("Those that answered agree. No answer from: Chat.") and abstention in answer.text
 
 
+async def test_a_capable_model_decides_who_abstains(world, telegram):
+    def respond(body):
+        if (instructions := body["messages"][0]["content"]).startswith("Compare the answers"):
+            return "Abstain: none\nAgree on: It is not named.\nVerdict: yes"
+        answer = "The text does not name the winner."
+        return f"Reasoning: Read.\nAnswer: {answer}" if "Reasoning:" in instructions else answer
+
+    world.model.respond = respond
+    assert (await answer_to(telegram, "/compare chat cot Is the winner named?")).text.startswith("They agree.")
+
+
 async def test_compare_needs_a_question_and_two_or_three_strategies(telegram):
     for text in ("/compare", "/compare chat cot react o1 Why?"):
         assert "two or three" in (await reply_to(telegram, text)).text

@@ -241,3 +241,10 @@ async def test_a_watch_says_once_what_it_cannot_read(world, page, telegram, monk
     world.model.script(look())
     assert "cannot watch all of it" in (await run_now(world))[0].text
     assert not await run_now(world)
+
+
+async def test_a_watch_quotes_a_pages_brackets_and_signs_as_words(world, page, telegram):
+    page["text"] = "The kettle [model a^2] fell from $40 to $30."
+    await watch(world, page)
+    world.model.script(look("news", page["text"]))
+    assert "\nThe kettle (model a^2) fell from $40 to $30.\n" in (await run_now(world))[0].text
