@@ -4,11 +4,11 @@ from base64 import b64encode
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, tzinfo
-from hashlib import sha256
 from pathlib import Path
 from typing import Generic, TypeVar
 
 from askhop.core.markdown import is_web_address, to_html
+from askhop.core.offline_page import fill_page
 from askhop.core.records import Claim, Source, Step
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
@@ -19,8 +19,6 @@ from strategies.evidence.claims import mark_claims
 
 T = TypeVar("T")
 ConversationTurns = tuple[Conversation, Iterable[Turn]]
-
-_FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
@@ -183,22 +181,11 @@ def make_link(text: str, source: Source) -> Link:
 
 
 def as_html(transcript: WordedExport, translate: Translator) -> Iterator[str]:
-    """Yield the pieces of one page that runs nothing and fetches nothing."""
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
-    environment = Environment(
-        loader=FileSystemLoader(_FOLDER),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    style = (_FOLDER / "export.css").read_text(encoding="utf-8")
-    return environment.get_template("export.html").generate(
+    return fill_page(
+        Path(__file__).with_name("export.html"),
         transcript=transcript,
+        language=translate.language,
         translate=translate,
         markdown=to_html,
         base64=lambda data: b64encode(data).decode(),
-        style=style,
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
     )

@@ -1,19 +1,17 @@
 """A report's file is one HTML page that runs nothing and fetches nothing. A citation opens its quote and source."""
 
 import re
-from base64 import b64encode
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
-from hashlib import sha256
 from itertools import pairwise
 from pathlib import Path
-from typing import Any
 from urllib.parse import urlsplit
 
 from askhop.core.citations import replace_marks
 from askhop.core.language import guess_language
 from askhop.core.markdown import is_web_address, parse_blocks, render_html
+from askhop.core.offline_page import fill_page
 from askhop.core.records import Answer, Claim, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
@@ -23,7 +21,6 @@ from strategies.evidence.claims import MARK
 from strategies.evidence.quotes import find_best_quote
 from strategies.evidence.statements import split_statements, strip_markup
 
-_FOLDER = Path(__file__).parent
 # Private-use characters hold the place of a popup's link while the Markdown is parsed.
 _OPEN, _CLOSE = "\ue000", "\ue001"
 _PLACEHOLDER = re.compile(rf" ?{_OPEN}(\d{{1,6}}){_CLOSE}")
@@ -89,14 +86,10 @@ class _Popups:
 
 
 def render_page(report: Report, translate: Translator) -> str:
-    from jinja2 import Environment, FileSystemLoader, StrictUndefined
-
     popups = _Popups(report)
     body, contents = _render_body(split_title(popups.link_text())[1], popups.all)
-    style = (_FOLDER / "page.css").read_text(encoding="utf-8")
-    options: dict[str, Any] = {"undefined": StrictUndefined, "trim_blocks": True, "lstrip_blocks": True}
-    environment = Environment(loader=FileSystemLoader(_FOLDER), autoescape=True, **options)
-    return environment.get_template("page.html").render(
+    pieces = fill_page(
+        Path(__file__).with_name("page.html"),
         report=report,
         title=split_title(report.answer.text)[0],
         language=guess_language(report.question),
@@ -108,9 +101,8 @@ def render_page(report: Report, translate: Translator) -> str:
         host_of=_find_host,
         shorten=lambda text: clip(strip_markup(text), QUOTE_LENGTH),
         translate=translate,
-        style=style,
-        style_hash=b64encode(sha256(style.encode()).digest()).decode(),
     )
+    return "".join(pieces)
 
 
 def _render_body(markdown: str, popups: Sequence[_Popup]) -> tuple[str, list[str]]:
