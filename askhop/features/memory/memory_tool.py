@@ -60,9 +60,9 @@ class Remembering(Feature):
         async with services.lock_for("facts", turn.memory_owner):
             async with services.database.read() as db:
                 stored = await turns.get(db, turn.id)
-            if not stored or stored.post_processed:
-                return
-            has_called = any(step.kind in get_args(Action) for step in stored.steps)
+                if not stored or stored.post_processed:
+                    return
+                has_called = bool(stored.steps or stored.has_acted) and await _has_changed_or_offered(db, turn.id)
             found = await _extract(services, stored)
             # The model that answered knew more of what was asked for, so this adds only facts to its calls.
             found = [one for one in found if one.action == "remember" or not has_called]
@@ -127,6 +127,12 @@ class Remembering(Feature):
         is_private = not turn.memory_owner.startswith("group:")
         is_admin = is_private or (needs_rights and await self.is_admin(turn.origin.chat, turn.asker))
         return Actor(turn.memory_owner, turn.asker, turn.speaker, is_admin)
+
+
+async def _has_changed_or_offered(db: Connection, turn_id: int) -> bool:
+    if await facts.list_from_turn(db, turn_id):
+        return True
+    return any(effect.tool in (STORE, FORGET) for effect in await effects.of_turn(db, turn_id))
 
 
 def _tell_model(text: str) -> Observation:

@@ -4,6 +4,7 @@ import logging
 import time
 from collections.abc import Collection
 from dataclasses import replace
+from typing import get_args
 
 from telegram import Bot
 
@@ -206,7 +207,7 @@ def set_up(app: App, bot: Bot) -> None:
 
 
 def hide_confirmed_steps(turn: Turn, style: Style) -> Style:
-    views = dict.fromkeys(("remember", "instruct", "forget"), render_unless_confirmed)
+    views = dict.fromkeys(get_args(operations.Action), render_unless_confirmed)
     return replace(style, step_views={**style.step_views, **views})
 
 

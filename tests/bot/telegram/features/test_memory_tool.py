@@ -54,6 +54,12 @@ async def test_a_request_to_remember_is_stored_with_undo_even_with_automatic_mem
         assert "4471" not in await next_prompt(world, "The gate code?")
 
 
+async def test_a_fact_that_a_written_call_stores_has_its_undo(world, telegram):
+    world.model.script('Action: memory[{"action": "remember", "text": "I ski"}]', "Final Answer: Done.")
+    await answer_to(telegram, "/react Remember that I ski")
+    assert (await telegram.message("Remembered: I ski")).buttons[0]["text"].endswith("Undo")
+
+
 async def test_all_the_facts_of_a_message_are_kept_and_share_one_notice(world, telegram):
     said = ["I live in Cork", "I am a plumber", "I have two sons", "I drive a van", "I am allergic to penicillin"]
     world.model.background["facts"] = extracted(*(call("remember", text) for text in said))
