@@ -86,6 +86,7 @@ def with_outcome(step: Step, found: Observation, output: ToolOutput) -> Step:
     # Advice on how to call a tool, and the notes below a computed result or a status, are addressed to the model.
     has_note = found.failed or output in ("computed", "status")
     text = found.text.removesuffix(found.note).strip() if has_note else found.text
+    step = replace(step, quotes_memory=found.quotes_memory)
     if found.failed:
         return replace(step, result=text, status="failed")
     if found.shown:

@@ -133,6 +133,8 @@ class Observation:
     """The words that confirm an effect, such as a reminder. The person sees them whatever the model goes on to say."""
     pictures: tuple[bytes, ...] = field(default=(), repr=False)
     """A model that can see gets these. If there are none, it gets the pictures among `files`."""
+    quotes_memory: bool = False
+    """Whether the result quotes other turns or facts. Its stored copies then go when any of those is erased."""
 
     @property
     def shown_passages(self) -> list[Passage]:
@@ -163,6 +165,8 @@ class Step:
     """`Context.emit` sets the number. A step that is emitted again replaces the one with its number."""
     joins_previous: bool = field(default=False, compare=False)
     """Whether the step is of one round with the step before it. That is so of any that starts while that one runs."""
+    quotes_memory: bool = field(default=False, compare=False)
+    """Whether `result` and `quote` come from other turns, so that they go when a conversation is erased."""
 
 
 ATTACHMENT_STEPS = ("heard", "seen", "file")

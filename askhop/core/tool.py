@@ -115,8 +115,6 @@ class Tool:
     """Gives the fields that depend on a call's arguments: `lambda call: {"read_only": call.get("action") == "list"}`"""
     outside_text: bool = True
     """Whether a result can hold a stranger's words, and so orders that were planted for the model."""
-    quotes_memory: bool = False
-    """Whether a result quotes other turns or facts. The transcript's copy then goes when any of those is erased."""
     output: ToolOutput = "data"
     step: Callable[[Mapping[str, str]], Step] | None = None
     """Words a call's step, from its arguments as text: `lambda call: Step("Tide", call["harbour"])`."""

@@ -35,7 +35,7 @@ def make_round(
         calls=reply.tool_calls,
         tokens=size([replace(reply, tool_calls=()), *messages]),
         has_acted=any(not tool.read_only for tool in tools),
-        is_from_memory=any(tool.quotes_memory for tool in tools),
+        is_from_memory=any(found.quotes_memory for found in results),
         body=RoundBody(text, tuple(ledger.sources[n - 1] for n in numbers), reply.opaque, tuple(stored)),
     )
 

@@ -7,7 +7,6 @@ from sqlalchemy import Text, cast, delete, or_, select, update
 
 from askhop.core.records import Step
 from askhop.core.strings import clip
-from askhop.core.translator import Translator
 from memory import transcript, turn_files
 from memory.database import BATCH_ROWS, Connection, Database, read_rows, split, write_batch
 from memory.forgetting import erasure_jobs
@@ -41,23 +40,16 @@ async def erase_late_work(db: Connection, ended: Collection[Turn]) -> None:
 
 async def erase_recalled(database: Database, memory_owner: str, since: int) -> None:
     """Empty the steps that show what was recalled of other turns, since turns from the id `since` on are to go."""
-    steps = cast(turns.c.steps, Text)
-    likely = owned_by(memory_owner), turns.c.id > since, steps.contains('"recall"') | steps.contains('"url": ""')
-    for rows in split(await read_rows(database, select(turns.c.id).where(*likely)), BATCH_ROWS):
+    # A quotation mark inside a stored string is escaped, so this finds only the key.
+    quoting = owned_by(memory_owner), turns.c.id > since, cast(turns.c.steps, Text).contains('"quotes_memory": true')
+    for rows in split(await read_rows(database, select(turns.c.id).where(*quoting)), BATCH_ROWS):
         async with write_batch(database, memory_owner) as db:
             for turn in await by_id(db, [row.id for row in rows]):
-                if (emptied := tuple(_empty_if_recalled(step, turn.language) for step in turn.steps)) != turn.steps:
-                    await change(db, turn.id, steps=emptied)
+                await change(db, turn.id, steps=tuple(map(_empty_if_recalled, turn.steps)))
 
 
-def _empty_if_recalled(step: Step, language: str) -> Step:
-    # A turn has the English title if its language had no translation at the time.
-    templates = [Translator(code)("memory.conversation", day="DAY") for code in (language, "en")]
-    forms = [template.split("DAY") for template in templates]
-    titles = [source.title for source in step.sources if not source.url]
-    is_titled = any(title.startswith(start) and title.endswith(end) for title in titles for start, end in forms)
-    is_recalled = step.kind == "recall" or is_titled
-    return replace(step, result="", quote="") if is_recalled else step
+def _empty_if_recalled(step: Step) -> Step:
+    return replace(step, result="", quote="", quotes_memory=False) if step.quotes_memory else step
 
 
 async def _clear(db: Connection, memory_owner: str, shown: list[Turn]) -> None:

@@ -22,10 +22,8 @@ async def store(database, said, **fields):
     async with database.write() as db:
         stored = []
         for asker, text in said:
-            where = {"memory_owner": f"user:{asker}", "chat_key": f"{asker}:0"} | fields
-            turn = await turns.add(
-                db, turns.Question(asker=str(asker), question=text, strategy="chat", day="", **where)
-            )
+            where = {"memory_owner": f"user:{asker}", "chat_key": f"{asker}:0", "day": ""} | fields
+            turn = await turns.add(db, turns.Question(asker=str(asker), question=text, strategy="chat", **where))
             await turns.change(db, turn.id, status="answered", answer="Noted.")
             stored.append(turn)
         await index.add(db, map(index.entry_of, stored))

@@ -105,6 +105,16 @@ async def test_sent_files_and_the_journals_pictures_become_attachments_and_a_des
         assert await attachments.count_bytes(db, pictured.asker) == 5 + 3
 
 
+async def test_steps_that_quote_other_turns_are_marked(upgrade):
+    titles = "Our conversation on 2026-03-02", "我们在 2026-03-02 的对话", "lease.pdf"
+    steps = [{"kind": "action", "text": "?", "sources": [{"title": title, "url": ""}]} for title in titles]
+    database = await upgrade(
+        "0.2.0", change_turn(1, steps=steps), change_turn(2, steps=[{"kind": "recall", "text": "?"}])
+    )
+    marks = [[step.quotes_memory for step in turn.steps] for turn in await load_turns(database, 1, 2)]
+    assert marks == [[True, True, False], [True]]
+
+
 async def test_a_pending_rerun_from_a_corrected_step_is_refused(upgrade):
     database = await upgrade("0.1.0", change_turn(6, options={"replaces": [1], "corrections": {"1": "Ada"}}))
     [rerun] = await load_turns(database, 6)

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from dataclasses import replace
 from datetime import date, datetime, time
 from functools import partial
 from typing import Annotated
@@ -32,7 +33,6 @@ def build_recall_tool(search: MemorySearch, tokens: int) -> Tool:
         output="matches",
         step=_describe_call,
         offer="last",
-        quotes_memory=True,
     )
 
 
@@ -51,8 +51,11 @@ async def recall(
     search: MemorySearch,
     tokens: int,
 ) -> Observation:
-    if result:
-        return await _restore(result, search, tokens, query)
+    found = await (_restore(result, search, tokens, query) if result else _find(query, since, until, search, tokens))
+    return replace(found, quotes_memory=True)
+
+
+async def _find(query: str, since: date | None, until: date | None, search: MemorySearch, tokens: int) -> Observation:
     turn, within = search.turn, None
     if since and until and since > until:
         raise ToolError("since must not be after until.")

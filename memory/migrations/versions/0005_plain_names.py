@@ -33,6 +33,7 @@ _INDEXES = [
     ("notes", "notes_by_scope", "notes_by_owner", ["memory_owner", "kind"]),
     *((t, f"ix_{t}_scope", f"ix_{t}_memory_owner", ["memory_owner"]) for t in ("facts", "documents", "schedules")),
 ]
+_CONVERSATION_TITLES = "Our conversation on ", "我们在 "
 _TOO_OLD = "I no longer have the work behind that answer. Please ask again."
 _UNTYPED = (
     "An older version stored this file as text only, so sql has no table for it. "
@@ -55,6 +56,7 @@ def upgrade() -> None:
     _convert_turns()
     _create_attachments()
     _move_descriptions()
+    _mark_recalling_steps()
     _create_transcript()
     _create_effects()
     _create_sessions()
@@ -162,6 +164,20 @@ def _move_descriptions() -> None:
         _execute(
             "UPDATE turns SET quoted = :rest, description = :seen WHERE id = :id", rest=rest, seen=seen, id=turn_id
         )
+
+
+def _mark_recalling_steps() -> None:
+    """Mark the steps that quote other turns: those of the recall tool, and any with a conversation as a source."""
+    likely = " OR ".join(_holds("steps", fragment) for fragment in ('"kind": "recall"', '"url": ""'))
+    turns = sa.table("turns", sa.column("id"), sa.column("steps", sa.JSON()))
+    for (turn_id,) in _execute(f"SELECT id FROM turns WHERE {likely}").all():
+        steps = json.loads(_execute("SELECT CAST(steps AS TEXT) FROM turns WHERE id = :id", id=turn_id).scalar_one())
+        for step in steps:
+            titles = (source["title"] for source in step.get("sources", ()) if not source.get("url"))
+            if step["kind"] == "recall" or any(title.startswith(_CONVERSATION_TITLES) for title in titles):
+                step["quotes_memory"] = True
+        if any("quotes_memory" in step for step in steps):
+            op.get_bind().execute(sa.update(turns).where(turns.c.id == turn_id).values(steps=steps))
 
 
 def _create_transcript() -> None:
