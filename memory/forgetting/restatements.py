@@ -1,7 +1,8 @@
 """This module finds and hides the turns that restate a forgotten fact. It searches while holding no lock."""
 
 import asyncio
-from collections.abc import Mapping, Sequence
+import json
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,7 +13,7 @@ from askhop.core.language import FUNCTION_WORDS
 from askhop.core.loose_json import parse_json
 from askhop.core.sentences import split_sentences
 from askhop.core.terms import Words, detect_languages, split_words, stem_in, terms
-from memory import notes, transcript
+from memory import notes, schema, transcript
 from memory.database import BATCH_ROWS, Connection, Database, read_rows, split, write_batch
 from memory.forgetting import erasure_jobs
 from memory.forgetting.erasure_jobs import Job
@@ -20,6 +21,7 @@ from memory.forgetting.hiding import drop_summaries, hide_turns, owned_by
 from memory.schema import conversations, turns
 from memory.search import index
 from memory.search.indexing import refresh_owner
+from memory.search.turn_search import fold
 from memory.transcript import Round
 from memory.turns import QUOTE_SEARCHED
 
@@ -37,6 +39,10 @@ ROOT = 6
 
 _READ = "id", "asked_at", "language", "question", "quoted", "description", "answer", "steps"
 _SAID = select(*(turns.c[name] for name in _READ))
+# What quotes memory is emptied by every erasure, so its turn can stay.
+_ROUNDS = select(schema.transcript.c.turn_id, cast(schema.transcript.c.body, Text).label("body")).where(
+    ~schema.transcript.c.is_from_memory
+)
 
 
 @dataclass(frozen=True)
@@ -69,6 +75,17 @@ class _Statement:
         each = ((self._word_by_root.get(_root(form)) for form in (term, *stems)) for term in terms(written))
         return [next(filter(None, words), "") for words in each]
 
+    @cached_property
+    def _starts(self) -> list[set[str]]:
+        """These are the letters with which each word starts in any form. A stem's last letter may be its own."""
+        roots = ({_root(form.rpartition(":")[2]) for form in forms} for forms in self.words.values())
+        return [{fold(root[: max(len(root) - 1, 2)]) for root in each} for each in roots]
+
+    def may_be_in(self, text: str) -> bool:
+        """Say whether a text has the starts of half of the words. This is quick, and spares most texts `is_in`."""
+        folded = fold(text)
+        return 2 * sum(any(start in folded for start in starts) for starts in self._starts) >= len(self.words)
+
     def find_rare(self, text: str) -> set[str]:
         return self.rare.intersection(word for sentence in self.locate(text) for word in sentence)
 
@@ -95,15 +112,25 @@ async def hide_restatements(database: Database, job: Job) -> set[int]:
     async with database.read() as db:
         statement, candidates = await _find_candidates(db, job)
     restating: set[int] = set()
+
+    async def hide(turn_ids: list[int]) -> None:
+        if turn_ids:
+            async with write_batch(database, job.memory_owner) as db:
+                await hide_turns(db, turn_ids)
+            restating.update(turn_ids)
+
     # The newest go first, since the next prompt would hold them.
     for ids in split(sorted(candidates, reverse=True), BATCH_ROWS):
         rows = await read_rows(database, _SAID.where(turns.c.id.in_(ids), ~turns.c.hidden_from_model))
         async with database.read() as db:
             rounds = await transcript.load_outlines(db, [row.id for row in rows if row.steps])
-        if found := await asyncio.to_thread(_find_restating, rows, rounds, statement, job.told_since):
-            async with write_batch(database, job.memory_owner) as db:
-                await hide_turns(db, found)
-            restating.update(found)
+        await hide(await asyncio.to_thread(_find_restating, rows, rounds, statement, job.told_since))
+    # A tool's result is in no index, and may have held the fact before it was ever stored.
+    shown = owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
+    calling = select(turns.c.id).where(*shown, turns.c.id.in_(select(schema.transcript.c.turn_id)))
+    for batch in split(await read_rows(database, calling.order_by(turns.c.id.desc())), BATCH_ROWS):
+        rows = await read_rows(database, _ROUNDS.where(schema.transcript.c.turn_id.in_(row.id for row in batch)))
+        await hide(await asyncio.to_thread(_find_in_rounds, rows, statement))
 
     def gives_away(text: str) -> bool:
         return bool(statement.find_rare(text)) or statement.is_in(text)
@@ -152,3 +179,20 @@ def _find_restating(
         if is_brought_up or statement.is_in(f"{asked}\n\n{written}", row.language):
             found.append(row.id)
     return found
+
+
+def _find_in_rounds(rows: Sequence[Row[Any]], statement: _Statement) -> list[int]:
+    """Return the turns that state the fact in a tool's result, or in what the model wrote beside its calls."""
+    found = set()
+    for row in rows:
+        lines = _list_lines(json.loads(row.body)) if statement.may_be_in(row.body) else ()
+        if statement.is_in("\n".join(filter(statement.may_be_in, lines))):
+            found.add(row.turn_id)
+    return sorted(found)
+
+
+def _list_lines(body: dict[str, Any]) -> Iterator[str]:
+    """Yield the lines of a stored RoundBody. It is read as plain JSON, so that its pictures need not be loaded."""
+    results = [result["found"] for result in body.get("results", ())]
+    for part in (body, *results, *(passage for found in results for passage in found["passages"])):
+        yield from part.get("text", "").splitlines()

@@ -120,6 +120,19 @@ async def test_a_turn_that_wrote_a_forgotten_fact_only_in_a_call_is_hidden(world
     assert "cashew" not in str(world.model.requests[-1]).lower()
 
 
+@on_both
+@pytest.mark.parametrize(
+    ("fact", "is_hidden"), [("Maren Holt built it in 1871", True), ("Maren keeps bees in Bergen", False)]
+)
+async def test_a_turn_that_has_a_forgotten_fact_only_in_a_tools_result_is_hidden(world, telegram, fact, is_hidden):
+    await ask(world, "Look it up", ("search", {"query": "Skerry Light"}))
+    assert "Maren Holt in 1871" in await next_prompt(world)
+    saved = await reply_to(telegram, f"/remember {fact}")
+    telegram.press(saved, "Undo")
+    await telegram.until(lambda: not saved.buttons)
+    assert ("Maren Holt in 1871" not in await next_prompt(world)) == is_hidden
+
+
 async def test_several_facts_are_forgotten_with_one_tap_and_leave_no_trace(world, telegram):
     for text in ("I keep a quokka", "I feed a numbat", "I ski"):
         await reply_to(telegram, f"/remember {text}")
