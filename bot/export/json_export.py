@@ -2,13 +2,13 @@
 
 import json
 from base64 import b64encode
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from datetime import tzinfo
 from zoneinfo import ZoneInfo
 
 from askhop.core.records import Claim, Source
 from askhop.engine.result import Result
-from bot.export.worded import ConversationTurns, ExportedFile, Lazy, to_datetime
+from bot.export.contents import ExportContents, to_datetime
 from memory.schedules import Schedule
 from memory.turns import Turn
 
@@ -16,16 +16,7 @@ FORMAT = 1
 """The format's number goes up when a field is removed or changes its meaning."""
 
 
-def as_json(
-    entries: Iterable[ConversationTurns],
-    facts: Sequence[str],
-    notes: Sequence[str],
-    documents: Iterable[tuple[str, str]],
-    files: Iterable[ExportedFile],
-    other_files: Lazy[ExportedFile],
-    schedules: Sequence[Schedule],
-    zone: tzinfo | None,
-) -> Iterator[str]:
+def as_json(contents: ExportContents, zone: tzinfo | None) -> Iterator[str]:
     conversations = (
         {
             "id": conversation.id,
@@ -35,20 +26,20 @@ def as_json(
             "summary": conversation.summary,
             "turns": (_dump_turn(turn, zone) for turn in turns),
         }
-        for conversation, turns in entries
+        for conversation, turns in contents.conversations
     )
     whole = {
         "format": FORMAT,
         "conversations": conversations,
-        "facts": list(facts),
-        "notes": list(notes),
-        "documents": ({"name": name, "text": text} for name, text in documents),
+        "facts": list(contents.facts),
+        "notes": list(contents.notes),
+        "documents": ({"name": name, "text": text} for name, text in contents.documents),
         "files": (
             {"name": file.name, "asked_at": _format_time(file.at, zone), "base64": b64encode(file.data).decode()}
-            for file in files
+            for file in contents.read_files("sent")
         ),
     }
-    if other_files:
+    if other_files := contents.read_files("kept", "photo", "upload"):
         whole["attachments"] = (
             {
                 "name": file.name,
@@ -58,8 +49,8 @@ def as_json(
             }
             for file in other_files
         )
-    if schedules:
-        whole["schedules"] = [_dump_schedule(schedule) for schedule in schedules]
+    if contents.schedules:
+        whole["schedules"] = [_dump_schedule(schedule) for schedule in contents.schedules]
     yield from _encode(whole)
     yield "\n"
 
@@ -92,7 +83,7 @@ def _dump_turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
             "result": step.result,
             "quote": step.quote,
             "status": step.status,
-            "sources": _dump_sources(step.sources),
+            "sources": [_dump_source(source) for source in step.sources],
         }
         for step in result.steps
     ]
@@ -109,7 +100,7 @@ def _dump_turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
         "error": turn.error,
         "notices": turn.notices,
         "steps": steps,
-        "sources": _dump_sources(result.sources),
+        "sources": [_dump_source(source) for source in result.sources],
         "claims": [_dump_claim(claim) for claim in turn.claims],
         "calls": turn.calls,
         "input_tokens": turn.input_tokens,
@@ -119,7 +110,7 @@ def _dump_turn(turn: Turn, zone: tzinfo | None) -> dict[str, object]:
 
 
 def _dump_claim(claim: Claim) -> dict[str, object]:
-    quotes = [{"source": _dump_sources([q.source])[0], "quote": q.text, "date": q.date} for q in claim.quotes]
+    quotes = [{"source": _dump_source(q.source), "quote": q.text, "date": q.date} for q in claim.quotes]
     first = quotes[0] if quotes else {"source": None, "quote": "", "date": ""}
     return {
         "text": claim.text,
@@ -136,8 +127,8 @@ def _dump_schedule(schedule: Schedule) -> dict[str, str]:
     return named | {"next_at": _format_time(schedule.next_at, ZoneInfo(schedule.zone))}
 
 
-def _dump_sources(sources: Sequence[Source]) -> list[dict[str, str]]:
-    return [{"title": source.title, "url": source.url} for source in sources]
+def _dump_source(source: Source) -> dict[str, str]:
+    return {"title": source.title, "url": source.url}
 
 
 def _format_time(timestamp: float, zone: tzinfo | None) -> str:

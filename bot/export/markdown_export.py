@@ -13,7 +13,7 @@ from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from askhop.features.research.gathering import find_unfinished
 from bot import wording
-from bot.export.worded import Exchange, Link, WordedClaim, WordedExport, WordedStep, make_link
+from bot.export.worded import Link, WordedClaim, WordedExport, WordedStep, WordedTurn, make_link
 from strategies.evidence.claims import mark_claims
 
 # This is not askhop's own parser, because what must be escaped depends on what a standard viewer takes for code.
@@ -79,7 +79,7 @@ def _render_blocks(transcript: WordedExport, translate: Translator) -> Iterator[
             yield translate("export.not_text")
 
 
-def _render_exchange(exchange: Exchange, translate: Translator) -> Iterator[str]:
+def _render_exchange(exchange: WordedTurn, translate: Translator) -> Iterator[str]:
     yield f"## {_escape_line(exchange.speaker)} · {exchange.time}"
     yield _quote(exchange.quoted)
     yield _escape_text(exchange.question)

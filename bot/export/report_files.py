@@ -12,8 +12,8 @@ _FOLDER = Path(__file__).parent
 
 
 @dataclass(frozen=True)
-class Run:
-    """A Run is a stretch of text in one style."""
+class TextRun:
+    """A TextRun is a stretch of text in one style."""
 
     text: str
     styles: list[str]
@@ -22,17 +22,17 @@ class Run:
 
 
 @dataclass(frozen=True)
-class Block:
+class ReportBlock:
     kind: Literal["heading", "paragraph", "code", "table"]
-    runs: list[Run] = field(default_factory=list)
+    runs: list[TextRun] = field(default_factory=list)
     level: int = 0
     """This is a heading's rank from 1, or else how many lists and quotes stand around the block."""
     marker: str = ""
     """The first paragraph of a list's item has its bullet or number."""
-    rows: list[list[list[Run]]] = field(default_factory=list)
+    rows: list[list[list[TextRun]]] = field(default_factory=list)
 
 
-def lay_out(markdown: str) -> list[Block]:
+def lay_out(markdown: str) -> list[ReportBlock]:
     """Flatten Markdown into the blocks that both writers take."""
     blocks, depth, marker, heading = [], 0, "", 0
     numbers: list[int | None] = []
@@ -48,14 +48,14 @@ def lay_out(markdown: str) -> list[Block]:
             heading = int(token.tag[1]) if token.nesting == 1 else 0
         elif token.type == "inline":
             kind: Literal["heading", "paragraph"] = "heading" if heading else "paragraph"
-            blocks.append(Block(kind, _read_runs(token.content), heading or depth, marker))
+            blocks.append(ReportBlock(kind, _read_runs(token.content), heading or depth, marker))
             marker = ""
         elif token.type in ("fence", "code_block"):
-            blocks.append(Block("code", [Run(token.content.rstrip("\n"), ["code"])], depth))
+            blocks.append(ReportBlock("code", [TextRun(token.content.rstrip("\n"), ["code"])], depth))
         elif token.type == "table":
             width = max(map(len, token.meta["rows"]))
             rows = [[*row, *[""] * (width - len(row))] for row in token.meta["rows"]]
-            blocks.append(Block("table", rows=[[_read_runs(cell, in_cell=True) for cell in row] for row in rows]))
+            blocks.append(ReportBlock("table", rows=[[_read_runs(cell, in_cell=True) for cell in row] for row in rows]))
     return blocks
 
 
@@ -94,7 +94,7 @@ def write_word(markdown: str) -> bytes:
     return file.getvalue()
 
 
-def _read_runs(markdown: str, *, in_cell: bool = False) -> list[Run]:
+def _read_runs(markdown: str, *, in_cell: bool = False) -> list[TextRun]:
     runs, styles, url = [], list[str](), ""
     for token in parse_inline(markdown, in_cell=in_cell):
         if token.tag == "a":
@@ -105,11 +105,11 @@ def _read_runs(markdown: str, *, in_cell: bool = False) -> list[Run]:
             # XML has no place for most control characters.
             text = "".join(character for character in token.content if character >= " " or character in "\n\t")
             own = [*styles, "code"] if token.type == "code_inline" else styles
-            runs.append(Run(text, own, url if is_web_address(url) else ""))
+            runs.append(TextRun(text, own, url if is_web_address(url) else ""))
     return runs
 
 
-def _add_runs(paragraph: Any, runs: list[Run]) -> None:
+def _add_runs(paragraph: Any, runs: list[TextRun]) -> None:
     from docx.opc.constants import RELATIONSHIP_TYPE
     from docx.oxml import OxmlElement
     from docx.oxml.ns import qn

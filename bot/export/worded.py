@@ -1,48 +1,21 @@
 """This module puts an export into words, for the Markdown and HTML forms, and lays those out as HTML."""
 
 from base64 import b64encode
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime, tzinfo
+from datetime import tzinfo
 from pathlib import Path
-from typing import Generic, TypeVar
 
 from askhop.core.markdown import is_web_address, to_html
 from askhop.core.offline_page import fill_page
 from askhop.core.records import Claim, Source, Step
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
+from askhop.features.schedules.schedule_wording import summarize
 from bot import wording
-from memory.conversations import Conversation
+from bot.export.contents import ExportContents, ExportedFile, Lazy, to_datetime
 from memory.turns import Turn
 from strategies.evidence.claims import mark_claims
-
-T = TypeVar("T")
-ConversationTurns = tuple[Conversation, Iterable[Turn]]
-
-
-@dataclass(frozen=True)
-class Lazy(Generic[T]):
-    """A Lazy has items that are counted beforehand and made anew for each pass, so that they are never all held."""
-
-    count: int = 0
-    make: Callable[[], Iterable[T]] = tuple
-
-    def __len__(self) -> int:
-        return self.count
-
-    def __iter__(self) -> Iterator[T]:
-        return iter(self.make())
-
-
-@dataclass(frozen=True)
-class ExportedFile:
-    name: str
-    role: str
-    """The role is "sent", "kept", "photo" or "upload"."""
-    at: float
-    """This is the time of its question, or of its upload."""
-    data: bytes
 
 
 @dataclass(frozen=True)
@@ -70,7 +43,7 @@ class WordedClaim:
 
 
 @dataclass(frozen=True)
-class Exchange:
+class WordedTurn:
     speaker: str
     time: str
     quoted: str
@@ -89,7 +62,7 @@ class Chapter:
     title: str
     time: str
     summary: str
-    exchanges: Iterable[Exchange]
+    exchanges: Iterable[WordedTurn]
 
 
 @dataclass(frozen=True)
@@ -103,19 +76,11 @@ class WordedExport:
     """These are the files that askhop made."""
 
 
-def transcribe(
-    entries: Lazy[ConversationTurns],
-    titles: Mapping[str, str],
-    translate: Translator,
-    facts: Sequence[str],
-    notes: Sequence[str],
-    documents: Lazy[tuple[str, str]],
-    zone: tzinfo | None,
-    schedules: Sequence[str],
-    files: Lazy[ExportedFile],
+def put_into_words(
+    contents: ExportContents, titles: Mapping[str, str], translate: Translator, zone: tzinfo | None
 ) -> WordedExport:
     def make_chapters() -> Iterator[Chapter]:
-        for conversation, turns in entries:
+        for conversation, turns in contents.conversations:
             started = to_datetime(conversation.started_at, zone)
             yield Chapter(
                 conversation.title or translate("export.untitled"),
@@ -124,23 +89,21 @@ def transcribe(
                 (_make_exchange(turn, titles, translate, zone) for turn in turns),
             )
 
-    held = {"export.facts": facts, "export.notes": notes, "export.schedules": schedules}
+    schedules = [summarize(schedule, translate) for schedule in contents.schedules]
+    held = {"export.facts": contents.facts, "export.notes": contents.notes, "export.schedules": schedules}
     lists = {translate(key): items for key, items in held.items() if items}
-    return WordedExport(translate("export.title"), Lazy(len(entries), make_chapters), lists, documents, files)
+    chapters, files = Lazy(len(contents.conversations), make_chapters), contents.read_files("sent", "kept")
+    return WordedExport(translate("export.title"), chapters, lists, contents.documents, files)
 
 
-def to_datetime(timestamp: float, zone: tzinfo | None) -> datetime:
-    return datetime.fromtimestamp(timestamp, UTC).astimezone(zone)
-
-
-def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator, zone: tzinfo | None) -> Exchange:
+def _make_exchange(turn: Turn, titles: Mapping[str, str], translate: Translator, zone: tzinfo | None) -> WordedTurn:
     result = Result.of(turn)
     # A turn that did not finish has sources only in its steps.
     sources = list(result.sources)
     sources += dict.fromkeys(source for step in result.steps for source in step.sources if source not in sources)
     status = "" if turn.status == "answered" else f"{translate(f'export.{turn.status}')} {turn.error}".strip()
     again = translate("export.superseded") if turn.superseded else ""
-    return Exchange(
+    return WordedTurn(
         speaker=turn.speaker or translate("export.you"),
         time=translate.format_time(to_datetime(turn.asked_at, zone)),
         quoted="\n\n".join(filter(None, [turn.quoted, _describe_pictures(turn, translate)])),

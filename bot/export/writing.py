@@ -12,18 +12,17 @@ from typing import Literal, TypeVar
 from sqlalchemy import select
 
 from askhop.core.translator import Translator
-from askhop.features.schedules.schedule_wording import summarize
 from askhop.features.tables.table_records import format_rows
 from askhop.features.tables.table_storage import load_tables_beyond_text
+from bot.export.contents import ConversationTurns, ExportContents, ExportedFile, Lazy
 from bot.export.json_export import as_json
 from bot.export.markdown_export import as_markdown
-from bot.export.worded import ConversationTurns, ExportedFile, Lazy, as_html, transcribe
+from bot.export.worded import as_html, put_into_words
 from memory import attachments, documents, facts, notes, schedules, schema, turn_files, turns
 from memory.conversations import Conversation
 from memory.database import Connection, Database, split
 from memory.documents import Document
 from memory.forgetting.erasure_jobs import TRASH
-from memory.schedules import Schedule
 from memory.turns import Turn
 
 T = TypeVar("T")
@@ -69,7 +68,8 @@ async def write_export(
         chosen = [row for row in listed if row[1] in roles and (with_originals or row[1] in ("sent", "kept"))]
         return Lazy(len(chosen), lambda: reader.read_files(chosen))
 
-    pieces = render_export(entries, form, titles, translate, known, lessons, texts, zone, read_files, planned)
+    contents = ExportContents(entries, known, lessons, planned, texts, read_files)
+    pieces = render_export(contents, form, titles, translate, zone)
     unfinished = True
     while unfinished:
         running = asyncio.wrap_future(_THREAD.submit(_write_slice, pieces, write))
@@ -80,30 +80,14 @@ async def write_export(
 
 
 def render_export(
-    entries: Lazy[ConversationTurns],
-    form: Form,
-    titles: Mapping[str, str],
-    translate: Translator,
-    facts: Sequence[str],
-    notes: Sequence[str],
-    documents: Lazy[tuple[str, str]],
-    zone: tzinfo | None = None,
-    read_files: Callable[..., Lazy[ExportedFile]] = lambda *roles: Lazy(),
-    schedules: Sequence[Schedule] = (),
+    contents: ExportContents, form: Form, titles: Mapping[str, str], translate: Translator, zone: tzinfo | None
 ) -> Iterator[str]:
-    """Yield the file's text, piece by piece. Times are in `zone`, or else in the machine's.
-
-    `documents` are names with their text. `read_files` gives the files that have any of the roles which it is passed.
-    """
+    """Yield the file's text, piece by piece. Times are in `zone`, or else in the machine's."""
     if form == "json":
-        sent, others = read_files("sent"), read_files("kept", "photo", "upload")
-        yield from as_json(entries, facts, notes, documents, sent, others, schedules, zone)
+        yield from as_json(contents, zone)
     else:
-        listed = [summarize(schedule, translate) for schedule in schedules]
-        transcript = transcribe(
-            entries, titles, translate, facts, notes, documents, zone, listed, read_files("sent", "kept")
-        )
-        yield from as_html(transcript, translate) if form == "html" else as_markdown(transcript, translate)
+        worded = put_into_words(contents, titles, translate, zone)
+        yield from as_html(worded, translate) if form == "html" else as_markdown(worded, translate)
 
 
 def _write_slice(pieces: Iterator[str], write: Callable[[str], object]) -> bool:
@@ -124,8 +108,8 @@ class _ExportReader:
     loop: asyncio.AbstractEventLoop
 
     def read_entries(self, ids: Sequence[int]) -> Iterator[ConversationTurns]:
-        for start in range(0, len(ids), BATCH):
-            for conversation in self._run(partial(_load_conversations, ids=ids[start : start + BATCH])):
+        for batch in split(ids, BATCH):
+            for conversation in self._run(partial(_load_conversations, ids=batch)):
                 yield conversation, self._read_turns(conversation.id)
 
     def read_documents(self, stored: Sequence[Document]) -> Iterator[tuple[str, str]]:

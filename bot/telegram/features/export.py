@@ -7,7 +7,6 @@ from functools import partial
 from shutil import copyfileobj
 from tempfile import TemporaryFile
 from typing import IO, get_args
-from weakref import WeakValueDictionary
 from zipfile import ZIP_DEFLATED, ZipFile
 
 from bot.export.writing import Form, write_export
@@ -24,7 +23,6 @@ log = logging.getLogger(__name__)
 MAX_UPLOAD = 50_000_000
 LABELS = {"md": "Markdown", "json": "JSON", "html": "HTML"}
 
-_locks = WeakValueDictionary[str, asyncio.Lock]()
 _repeats: dict[tuple[str, str, str], int] = {}
 """This counts how often each export that is under way has been asked for again, by asker, chat key and file name."""
 
@@ -65,7 +63,7 @@ def _send(request: Request, conversation: Conversation | None, form: Form) -> No
             return
         _repeats[key] = 0
         try:
-            async with _locks.setdefault(request.asker, asyncio.Lock()):
+            async with request.app.lock_for("export", request.asker):
                 upload = partial(_upload, request, conversation or request.incoming.memory_owner, form, name, caption)
                 if not await upload():
                     is_sent = form == "json" and await upload(with_originals=False)

@@ -13,7 +13,7 @@ from markdown_it import MarkdownIt
 from askhop.core.markdown import find_links
 from askhop.core.records import Source, Step
 from askhop.core.translator import Translator
-from bot.export.worded import Lazy
+from bot.export.contents import ExportContents, Lazy
 from bot.export.writing import render_export
 from memory.conversations import Conversation
 from memory.turn_records import Origin
@@ -42,7 +42,8 @@ def exported(form, *turns, title="Lighthouses", facts=(), notes=(), documents=()
     entry = Conversation(7, "user:1", "1", True, "thread", title, "", 0, 0, 60), turns
     zone = timezone(timedelta(hours=2))
     entries, files = Lazy(1, lambda: [entry]), Lazy(len(documents), lambda: documents)
-    return "".join(render_export(entries, form, {"selfask": "Self-ask"}, Translator(), facts, notes, files, zone))
+    contents = ExportContents(entries, facts, notes, documents=files)
+    return "".join(render_export(contents, form, {"selfask": "Self-ask"}, Translator(), zone))
 
 
 def viewed(form, *turns, **more):
