@@ -14,6 +14,7 @@ from sqlalchemy import select
 from bot.telegram.features import BUTTONS
 from memory.database import read_rows
 from memory.schema import turns
+from memory.turns import Question, add
 from tests.bot.conftest import TWO_HOPS, answer_to, command, next_answer, reply_to, running, self_ask
 from tests.conftest import on_both
 from tests.memory.filling import dump_rows, start_afresh, store
@@ -50,11 +51,12 @@ async def test_history_is_paged_in_one_message(telegram):
 
 
 async def test_the_oldest_of_200_is_two_taps_away_and_every_way_back_returns_there(database, telegram):
-    for n in range(200):
-        await start_afresh(database, 1)
-        await store(
-            database, [(1, f"Topic {n}")], asked_at=datetime(2024, 1 + n // 20, 2 + n % 20, tzinfo=UTC).timestamp()
-        )
+    async with database.write() as db:
+        for n in range(200):
+            asked_at = datetime(2024, 1 + n // 20, 2 + n % 20, tzinfo=UTC).timestamp()
+            asked = {"question": f"Topic {n}", "strategy": "chat", "day": "", "asked_at": asked_at}
+            question = Question(memory_owner="user:1", chat_key=f"1:{n + 1}", asker="1", **asked)
+            await add(db, question, status="answered", answer="Noted.")
     page = await reply_to(telegram, "/history")
     await press(telegram, page, "⏭")
     assert (page.text, labels(page)[:2]) == ("Your conversations · 199–200 of 200", ["Topic 1", "Topic 0"])
