@@ -29,7 +29,7 @@ from memory.conversations import Conversation, Month
 from memory.database import StorageError
 from memory.forgetting import erasure, purge
 from memory.search import turn_search
-from memory.search.history_search import Match, search
+from memory.search.history_search import SearchResult, search
 
 log = logging.getLogger(__name__)
 
@@ -107,7 +107,7 @@ async def show_history(visit: Visit) -> web.Response:
     query, start = sanitize_text(visit.request.query.get("q", "")).strip(), visit.get_number("start")
     if len(query) > MAX_QUERY:
         raise Failure("query_long", limit=MAX_QUERY)
-    matches, listed, months = list[Match](), list[Conversation](), list[Month]()
+    matches, listed, months = list[SearchResult](), list[Conversation](), list[Month]()
     async with visit.app.database.read() as db:
         if query:
             matches = await search(db, visit.memory_owner, query, limit=MATCHES + 1, offset=start, zone=visit.zone)
@@ -179,7 +179,7 @@ async def export(visit: Visit) -> web.Response:
     def write(text: str) -> None:
         file.write(text.encode(errors="replace"))
 
-    async with app.lock_for("export", visit.memory_owner):
+    async with app.lock_for("export", visit.visitor.person):
         what = conversation or visit.memory_owner
         await write_export(app.database, what, form, app.titles, visit.translate, write, visit.zone)
     file.seek(0)

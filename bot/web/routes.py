@@ -9,9 +9,9 @@ from aiohttp import web
 from bot.web import account, asking, history, signing_in
 from bot.web.visit import ROOT, Site, Visit, guard, open_visit
 
-Page = Callable[[Visit], Awaitable[web.Response]]
+PageHandler = Callable[[Visit], Awaitable[web.Response]]
 
-PAGES: list[tuple[str, str, Page]] = [
+PAGES: list[tuple[str, str, PageHandler]] = [
     ("GET", "/", history.show_new),
     ("GET", "/history", history.show_history),
     ("GET", "/export.{form:md|json|html}", history.export),
@@ -39,7 +39,7 @@ PAGES: list[tuple[str, str, Page]] = [
 
 
 def route_page(site: Site) -> list[web.RouteDef]:
-    async def serve(page: Page, request: web.Request) -> web.Response:
+    async def serve(page: PageHandler, request: web.Request) -> web.Response:
         return await page(await open_visit(site, request))
 
     async def send_static(request: web.Request) -> web.FileResponse:

@@ -35,8 +35,8 @@ _UNSPACED = re.compile(f"[{UNSPACED}]")
 
 
 @dataclass(frozen=True)
-class Match:
-    """A Match is one result of a search."""
+class SearchResult:
+    """A SearchResult is a conversation, a turn or a file that a search has found."""
 
     conversation: Conversation
     turn_id: int
@@ -60,7 +60,7 @@ class _Hit:
 
 async def search(
     db: Connection, memory_owner: str, query: str, *, limit: int, offset: int = 0, zone: tzinfo | None = None
-) -> list[Match]:
+) -> list[SearchResult]:
     """Return a page of matches. Those with more of the words come first, and among equals titles and names.
 
     A date in the query, such as "March" or "last week", stands for that time in `zone`, and for its own words too.
@@ -78,6 +78,7 @@ async def search(
 def _split_date(query: str, zone: tzinfo | None) -> tuple[Period | None, str]:
     """Return the time that a query names, and the rest of it. In a search, a month's name alone is a date too."""
     shift = (datetime.now(UTC).astimezone(zone).utcoffset() or UTC.utcoffset(None)).total_seconds()
+    # `parse_period` knows a year and month in figures only as Chinese writes them.
     query = re.sub(r"\b(\d{4})-(\d\d)\b(?!-)", r"\1年\2月", query)
     period, rest = parse_period(query, time.time() + shift)
     month = next((word for word in split_words(query) if word.lower() in _MONTH_NAMES), None)
@@ -98,7 +99,7 @@ async def _find(db: Connection, memory_owner: str, query: str, period: Period | 
     # A title is one line. As one text, the titles load several times faster than as rows.
     joined = (func.aggregate_strings(column, "\n") for column in (cast(table.c.id, Text), table.c.title))
     ids, titles = (text or "" for text in (await db.execute(select(*joined).where(chosen))).one())
-    by_id = dict(zip(map(int, ids.split()), fold(titles).split("\n"), strict=False))
+    by_id = dict(zip(map(int, ids.split()), map(fold, titles.split("\n")), strict=False))
     hits = [_Hit(held, id_) for id_, held in islice(_rank_names(by_id, query), wanted)]
 
     of_turns = select(schema.turns.c.conversation_id, schema.turns.c.id.label("turn_id")).select_from
@@ -185,14 +186,14 @@ def _merge(hits: list[_Hit]) -> list[_Hit]:
     return merged
 
 
-async def _load(db: Connection, memory_owner: str, hits: list[_Hit]) -> list[Match]:
+async def _load(db: Connection, memory_owner: str, hits: list[_Hit]) -> list[SearchResult]:
     owned = await conversations.by_id(db, memory_owner, {hit.conversation_id for hit in hits})
     found = await turns.by_id(db, [hit.turn_id for hit in hits if hit.kind == "turn"])
     texts = {turn.id: replace(turn, answer=turn.error or _strip_markdown(turn.answer)).search_text for turn in found}
     wanted = schema.passages.c.id.in_([hit.passage_id for hit in hits])
     passages = dict((await db.execute(select(schema.passages.c.id, schema.passages.c.text).where(wanted))).all())
     return [
-        Match(
+        SearchResult(
             owned[hit.conversation_id],
             hit.turn_id,
             hit.file,

@@ -34,7 +34,7 @@ from sqlalchemy import (
 from askhop.core.ranking import K1, B
 from askhop.core.terms import Words, characters, detect_languages, stem_in, stop_words, terms
 from memory.database import Connection
-from memory.search.index_schema import IS_STALE, entries, memory_owners, postings, removals, vectors
+from memory.search.index_schema import entries, memory_owners, postings, removals, vectors
 from memory.turns import QUOTE_SEARCHED, Turn
 
 Kind = Literal["turn", "passage"]
@@ -157,13 +157,6 @@ async def move_owner(db: Connection, old: str, new: str) -> None:
 async def hide(db: Connection, kind: Kind, refs: Iterable[int], hidden_from_model: bool = True) -> None:
     """Hide entries from the model, so that they are never recalled or embedded. A person's search still finds them."""
     await db.execute(update(entries).where(_with_refs(kind, refs)).values(hidden_from_model=hidden_from_model))
-
-
-async def is_stale(db: Connection, memory_owner: str) -> bool:
-    """Return whether any of an owner's entries still waits to be filed anew."""
-    return bool(
-        await db.scalar(select(entries.c.id).where(entries.c.owner_id.in_(owner_ids(memory_owner)), IS_STALE).limit(1))
-    )
 
 
 def count_words(words: Words) -> ColumnElement[int]:

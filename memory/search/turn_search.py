@@ -36,6 +36,7 @@ _ENDINGS = "able al ance ant ate ation ed ence ent ful ible ic ing ion ism ity i
 
 async def search(db: Connection, memory_owner: str | None, query: str, *, limit: int, offset: int = 0) -> list[int]:
     """Return the ids of an owner's turns, or with None of everyone's, that have all the words, and then any."""
+    # The empty string keeps the database from choosing the index on the kind, over the one on the words.
     found = await rank(db, memory_owner, query, entries.c.kind + "" == "turn", limit=limit, offset=offset)
     return [row.ref for row in found]
 

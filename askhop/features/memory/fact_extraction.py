@@ -12,7 +12,7 @@ from askhop.core.model import ModelRequest
 from askhop.core.sentences import split_sentences
 from askhop.core.strings import fold_text
 from askhop.core.terms import terms
-from askhop.features.memory.operations import Action, Operation
+from askhop.features.memory.operations import MemoryAction, Operation
 from askhop.models import Model
 from memory import facts
 from memory.database import Database
@@ -88,7 +88,7 @@ async def extract(model: Model, turn: Turn, known: Sequence[Fact]) -> list[Opera
     shown = _choose(turn.question, known, limit)
     request = "\n\n".join(filter(None, [_format_stored(shown), f"Message: {turn.question.strip()}"]))
     messages = with_date(prompt(EXTRACT + MANAGE if limit else EXTRACT, request, EXAMPLES), turn.day)
-    actions = get_args(Action) if limit else ("remember",)
+    actions = get_args(MemoryAction) if limit else ("remember",)
     fields: dict[str, Any] = {"action": {"type": "string", "enum": list(actions)}, "text": {"type": "string"}}
     fields |= {"replaces": {"type": ["integer", "null"]}} if limit else {}
     schema = _object(operations={"type": "array", "items": _object(**fields)})

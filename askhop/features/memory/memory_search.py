@@ -25,8 +25,8 @@ EXCERPT_LENGTH = 300
 
 
 @dataclass(frozen=True)
-class Excerpt:
-    """An Excerpt is a fact, a file's passage or a part of a past turn, in words."""
+class MemoryExcerpt:
+    """A MemoryExcerpt is a fact, a file's passage or a part of a past turn, in words."""
 
     recalled: Recalled
     line: str
@@ -44,7 +44,7 @@ class MemorySearch:
     database: Database
     embedder: Embedder | None
     turn: Turn
-    _found: dict[Recalled, Excerpt] = field(default_factory=dict)
+    _found: dict[Recalled, MemoryExcerpt] = field(default_factory=dict)
 
     async def find(
         self,
@@ -55,7 +55,7 @@ class MemorySearch:
         within: Period | None = None,
         limit: int = HITS,
         excerpt_length: int = EXCERPT_LENGTH,
-    ) -> list[Excerpt]:
+    ) -> list[MemoryExcerpt]:
         """Find what bears on a query: the facts `among` those given, and then turns and passages, best first.
 
         `known` are the ids of turns that the prompt has already.
@@ -79,7 +79,7 @@ class MemorySearch:
         self._found.update(found)
         return list(found.values())
 
-    async def load(self, wanted: Sequence[Recalled]) -> dict[Recalled, Excerpt]:
+    async def load(self, wanted: Sequence[Recalled]) -> dict[Recalled, MemoryExcerpt]:
         """Load the excerpts that go into the prompt. What has been erased or hidden since is left out."""
         missing = [one for one in wanted if one not in self._found]
         if missing:
@@ -90,24 +90,24 @@ class MemorySearch:
         await self.record_use(loaded.values())
         return loaded
 
-    async def record_use(self, shown: Collection[Excerpt]) -> None:
+    async def record_use(self, shown: Collection[MemoryExcerpt]) -> None:
         if document_ids := {excerpt.document_id for excerpt in shown if excerpt.document_id}:
             async with self.database.write(self.turn.memory_owner) as db:
                 await documents.record_use(db, self.turn.id, document_ids)
 
-    def quote_fact(self, fact: Fact) -> Excerpt:
+    def quote_fact(self, fact: Fact) -> MemoryExcerpt:
         source = Source(Translator(self.turn.language)("memory.source"))
         worded = format_fact(fact)
-        return Excerpt(Recalled("fact", fact.id), f"- {worded}", Passage(worded, source), is_outside=False)
+        return MemoryExcerpt(Recalled("fact", fact.id), f"- {worded}", Passage(worded, source), is_outside=False)
 
     async def _put_into_words(
         self, db: Connection, wanted: Sequence[Recalled], past: dict[int, Turn]
-    ) -> dict[Recalled, Excerpt]:
+    ) -> dict[Recalled, MemoryExcerpt]:
         translate, found = Translator(self.turn.language), {}
         for stored in await documents.excerpts(db, [one.ref for one in wanted if one.kind == "passage"]):
             passage, one = to_passage(stored, translate, dated=True), Recalled("passage", stored.id)
             line = f"- {passage.source.title} ({passage.date}): {passage.text}"
-            found[one] = Excerpt(one, line, passage, True, stored.document_id)
+            found[one] = MemoryExcerpt(one, line, passage, True, stored.document_id)
         if any(one.kind == "fact" for one in wanted):
             current = await facts.list_current(db, self.turn.memory_owner)
             found |= {excerpt.recalled: excerpt for excerpt in map(self.quote_fact, current)}
@@ -118,7 +118,7 @@ class MemorySearch:
                 day = translate.format_date(date.fromisoformat(turn.day), "long")
                 text, source = _quote_turn(turn, one), Source(translate("memory.conversation", day=day))
                 is_outside = turn.has_outside_text or turn.asker != self.turn.asker
-                found[one] = Excerpt(one, f"- {turn.day}, {text}", Passage(text, source, "", True), is_outside)
+                found[one] = MemoryExcerpt(one, f"- {turn.day}, {text}", Passage(text, source, "", True), is_outside)
         return {one: found[one] for one in wanted if one in found}
 
 

@@ -16,7 +16,7 @@ from askhop.engine.feature import Channel, Feature
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
 from askhop.features.memory import fact_extraction, memory_items, operations
-from askhop.features.memory.operations import Action, Actor, AlreadyKnown, MemoryNotice, Operation, Refusal
+from askhop.features.memory.operations import Actor, AlreadyKnown, MemoryAction, MemoryNotice, Operation, Refusal
 from askhop.models.quota import DailyLimit
 from memory import effects, facts, turns
 from memory.database import Connection
@@ -79,7 +79,7 @@ class Remembering(Feature):
 
     async def _run(
         self,
-        action: Action,
+        action: MemoryAction,
         text: Annotated[str, "one fact or instruction, in the user's own words and language"],
         replaces: Annotated[int | None, "the id of the stored one that this changes, repeats or forgets"] = None,
         *,
@@ -155,7 +155,7 @@ async def _changing(ctx: TurnContext) -> AsyncIterator[Connection]:
 
 
 def _describe_call(call: Mapping[str, str]) -> Step:
-    return Step(call["action"], call["text"] if call["action"] in get_args(Action) else "")
+    return Step(call["action"], call["text"] if call["action"] in get_args(MemoryAction) else "")
 
 
 def _is_trusted(operation: Operation, ctx: TurnContext) -> bool:

@@ -11,7 +11,7 @@ from memory import facts
 from memory.database import Connection
 from memory.facts import Fact
 
-Action = Literal["remember", "instruct", "forget"]
+MemoryAction = Literal["remember", "instruct", "forget"]
 
 _CONTRACTION = re.compile(r"(?:n['’]t|['’](?:m|re|ve|ll))\b")
 _IN_FULL = {"t": " not", "m": " am", "re": " are", "ve": " have", "ll": " will"}
@@ -19,7 +19,7 @@ _IN_FULL = {"t": " not", "m": " am", "re": " are", "ve": " have", "ll": " will"}
 
 @dataclass(frozen=True)
 class Operation:
-    action: Action
+    action: MemoryAction
     text: str
     replaces: int | None = None
     """The id of the fact or instruction that ends."""

@@ -8,7 +8,7 @@ from askhop.core.tokens import estimate_tokens
 from askhop.engine.transcript import Part
 from askhop.engine.turn_context import TurnContext
 from askhop.features.memory.fact_wording import format_fact, format_memory
-from askhop.features.memory.memory_search import Excerpt, MemorySearch
+from askhop.features.memory.memory_search import MemoryExcerpt, MemorySearch
 from memory import facts
 from memory.turn_records import Recalled
 
@@ -70,7 +70,7 @@ async def _choose(ctx: TurnContext, search: MemorySearch, shown: list[Recalled])
     return _Recollection(section, instructions, tuple(recalled))
 
 
-def _is_open(excerpt: Excerpt, ctx: TurnContext) -> bool:
+def _is_open(excerpt: MemoryExcerpt, ctx: TurnContext) -> bool:
     """Say whether an excerpt is of an open file's text, or is stray rows of a table that the model should query."""
     for document in ctx.documents if excerpt.recalled.kind == "passage" else ():
         if document.has_tables and document.name == excerpt.passage.source.title:

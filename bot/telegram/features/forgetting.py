@@ -6,7 +6,7 @@ from askhop.core.strings import clip
 from askhop.features.memory import memory_items
 from askhop.features.memory.operations import Refusal
 from bot.telegram.face import Action, Face, Request
-from bot.telegram.features.history import Place, get_own_conversation, get_title, read_place
+from bot.telegram.features.history import ListPlace, get_own_conversation, get_title, read_place
 from bot.telegram.features.memory import finish_forgetting, get_actor
 from bot.telegram.intake.asking import stop_turns
 from memory import conversations, turns
@@ -131,7 +131,7 @@ async def _erase_all(request: Request) -> None:
 
 
 def _purge_and_confirm(
-    request: Request, memory_owners: list[str], confirmation: str, place: Place | None = None
+    request: Request, memory_owners: list[str], confirmation: str, place: ListPlace | None = None
 ) -> None:
     """Clear the disk of what was erased, and confirm only once nothing is left there."""
     database, translate = request.app.database, request.translate

@@ -33,8 +33,8 @@ QUERY_MARK = "🔎 "
 
 
 @dataclass(frozen=True)
-class Place:
-    """A Place is the page of the list, or of a search, to which Back returns. Buttons pass its token on.
+class ListPlace:
+    """A ListPlace is the page of the list, or of a search, to which Back returns. Buttons pass its token on.
 
     A search's words are too long for a button and are not stored. They stay in the first line of the message.
     """
@@ -57,12 +57,12 @@ class Place:
         self.request.show(join("\n\n", [self.heading, body]), keyboard)
 
 
-def read_place(request: Request, data: str, position: int) -> Place:
+def read_place(request: Request, data: str, position: int) -> ListPlace:
     """Read the place whose token stands at this position in a button's data."""
     token = "".join(data.split(":")[position : position + 1])
     if token.startswith("s") and (query := _read_query(request)):
-        return Place(request, f"s{parse_id(token[1:])}", query)
-    return Place(request, str(parse_id(token)))
+        return ListPlace(request, f"s{parse_id(token[1:])}", query)
+    return ListPlace(request, str(parse_id(token)))
 
 
 async def list_or_search(request: Request, text: str) -> None:
@@ -205,7 +205,7 @@ async def show_search_page(request: Request, data: str) -> None:
 
 
 async def _show_matches(request: Request, query: str, page: int) -> None:
-    memory_owner, first, place = request.incoming.memory_owner, page * MATCHES, Place(request, f"s{page}", query)
+    memory_owner, first, place = request.incoming.memory_owner, page * MATCHES, ListPlace(request, f"s{page}", query)
     found = await history_search.search(
         request.db, memory_owner, query, limit=MATCHES + 1, offset=first, zone=request.zone
     )
@@ -259,13 +259,13 @@ async def name_topic(chat: Chat, title: str) -> None:
             log.info("A topic was not renamed: %s", error)
 
 
-async def _make_open_data(request: Request, conversation_id: int, turn_id: int, place: Place) -> str:
+async def _make_open_data(request: Request, conversation_id: int, turn_id: int, place: ListPlace) -> str:
     """Return the button data that opens a conversation at a turn's page."""
     position = sum(one < turn_id for one in await turns.load_askers(request.db, conversation_id))
     return f"open:{conversation_id}:{position // TURNS_SHOWN}:{place.token}"
 
 
-def _make_pages(data: str, page: int, has_more: bool, place: Place) -> tuple[Button, ...]:
+def _make_pages(data: str, page: int, has_more: bool, place: ListPlace) -> tuple[Button, ...]:
     return tuple((label, f"{to}:{place.token}") for label, to in make_page_buttons(data, page, has_more))
 
 

@@ -207,7 +207,7 @@ def set_up(app: App, bot: Bot) -> None:
 
 
 def hide_confirmed_steps(turn: Turn, style: Style) -> Style:
-    views = dict.fromkeys(get_args(operations.Action), render_unless_confirmed)
+    views = dict.fromkeys(get_args(operations.MemoryAction), render_unless_confirmed)
     return replace(style, step_views={**style.step_views, **views})
 
 

@@ -164,7 +164,8 @@ async def test_a_stale_index_is_filed_anew_and_keeps_its_vectors_and_what_is_hid
     async with database.read() as db:
         assert sorted((await vectors.find_unembedded(db, "small", 99)).values()) == unembedded
         hits = await recall(db, MEMORY_OWNER, "tent", limit=1, now=0, vector=vectors.Vector("small", [1.0, 0.0]))
-        assert [hit.ref for hit in hits] == [first] and not await index.is_stale(db, MEMORY_OWNER)
+        assert [hit.ref for hit in hits] == [first]
+        assert not await db.scalar(select(index_schema.entries.c.id).where(index_schema.IS_STALE))
 
 
 async def test_a_fact_that_is_forgotten_while_the_index_is_stale_is_hidden_by_the_same_rules(database):
