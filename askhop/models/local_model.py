@@ -1,24 +1,25 @@
-"""This module runs a Hugging Face model through `transformers serve`, for as long as a command lasts."""
+"""This module runs a Hugging Face model through Transformers' server, for as long as a command lasts."""
 
 import os
+import secrets
 import shutil
-import socket
 import subprocess
 import sys
 import tempfile
-import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
 from pathlib import Path
 
+import httpx2
+
 from askhop.core.strings import clip
 from askhop.core.translator import Failure, Translator
+from askhop.models.local_server import HOST, KEY_VARIABLE
 from askhop.models.weights import download, get_model_folder
 from askhop.runtime.proxies import bypass_proxy
 from askhop.settings import ModelSettings, Settings, get_environment
 
-HOST = "127.0.0.1"
 # A processor is slow to read a prompt, and a small model may ramble. These replace settings left at their defaults.
 MODEL_DEFAULTS = {"context_tokens": 8192, "answer_tokens": 1024, "timeout": 900}
 TIME_FACTOR = 6
@@ -45,7 +46,7 @@ def run_local_server(settings: Settings, model: ModelSettings) -> Iterator[None]
     print(Translator()("local.loading", name=model.name), file=sys.stderr, flush=True)
     with _start_server(model.name, folder) as port:
         bypass_proxy(f"{HOST}:{port}")
-        model.base_url = f"http://{HOST}:{port}/v1"
+        model.base_url, model.api_key_variable = f"http://{HOST}:{port}/v1", KEY_VARIABLE
         for key, value in MODEL_DEFAULTS.items():
             if getattr(model, key) == getattr(ModelSettings(), key):
                 setattr(model, key, value)
@@ -57,35 +58,31 @@ def run_local_server(settings: Settings, model: ModelSettings) -> Iterator[None]
 
 @contextmanager
 def _start_server(name: str, folder: Path) -> Iterator[int]:
-    with socket.create_server((HOST, 0)) as spare:
-        port = spare.getsockname()[1]
-    command = [sys.executable, "-P", "-m", "transformers.cli.transformers", "serve", name, "--host", HOST]
-    command += ["--port", str(port), "--dtype", _choose_dtype(folder), "--reasoning", "off", "--log-level", "error"]
+    get_environment().setdefault(KEY_VARIABLE, secrets.token_urlsafe())
     with (
         tempfile.TemporaryFile() as output,
         # Leaving this block closes the pipe, and so does our death. A session of its own spares the server our Ctrl-C.
         subprocess.Popen(
-            [sys.executable, "-P", "-m", "askhop.models.supervisor", *command],
+            [sys.executable, "-P", "-m", "askhop.models.local_server", name, _choose_dtype(folder)],
             stdin=subprocess.PIPE,
-            stdout=output,
+            stdout=subprocess.PIPE,
             stderr=output,
-            env={**get_environment(), "HF_HUB_OFFLINE": "1", "HF_HUB_DISABLE_UPDATE_CHECK": "1"},
+            env={**get_environment(), "HF_HUB_OFFLINE": "1"},
             start_new_session=True,
-        ) as supervisor,
+        ) as server,
     ):
-        # The server opens its port once the model is loaded.
-        while not _is_open(port):
-            if supervisor.poll() is not None:
-                output.seek(0)
-                last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
-                raise Failure("local_start", name=name, cause=clip(last_line, 300).rstrip("."))
-            time.sleep(0.1)
+        assert server.stdout
+        try:
+            port = int(server.stdout.readline())
+            # The server answers once the model is loaded.
+            status = httpx2.get(f"http://{HOST}:{port}/health", timeout=None, trust_env=False).status_code
+        except (ValueError, httpx2.HTTPError):
+            output.seek(0)
+            last_line = output.read().decode(errors="replace").strip().rpartition("\n")[2]
+            raise Failure("local_start", name=name, cause=clip(last_line, 300).rstrip(".")) from None
+        if status != 401:
+            raise Failure("local_start", name=name, cause="this version of Transformers would serve it with no key")
         yield port
-
-
-def _is_open(port: int) -> bool:
-    with socket.socket() as probe:
-        return probe.connect_ex((HOST, port)) == 0
 
 
 def _choose_dtype(folder: Path) -> str:
