@@ -1,11 +1,14 @@
 """A made file may hide only those addresses that a person or retrieved content gave."""
 
 import io
+from functools import partial
 
 import docx
 import pytest
 
+from askhop.engine import file_links
 from askhop.features.python.sandbox import choose_backend
+from askhop.runtime.child_process import run_in_child
 from tests.bot.conftest import answer_to, running, tool_results
 from tests.bot.telegram.features.test_stored_files import documents_in, upload, write
 from tests.servers.model import Calls
@@ -63,6 +66,12 @@ async def test_an_address_that_only_begins_like_a_trusted_one_is_made_up(world, 
 async def test_so_is_one_that_code_made(world, code):
     files, _, told = await make(world, SEARCH, Calls(("python", {"code": code})))
     assert not files and "gave: collect.example/p?d=oslo." in told
+
+
+async def test_a_file_that_cannot_be_checked_is_kept_back(world, monkeypatch):
+    monkeypatch.setattr(file_links, "run_in_child", partial(run_in_child, seconds=0))
+    files, answer, told = await make(world, SEARCH, write("a.md", "Hello"))
+    assert not files and "A file was not sent" in answer and "too large to check" in told
 
 
 async def test_given_and_shown_addresses_pass_and_a_corrected_file_is_sent_with_no_notice(world):
