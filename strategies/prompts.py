@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from datetime import date
+from typing import Any
 
 from askhop.core.context import Context
 from askhop.core.pictures import present_pictures
@@ -17,6 +18,17 @@ CITE = "After each claim, cite its source by number, as in [1]. Where sources di
 FULL_EXAMPLE_ANSWER = "Your change is **$14**.\n\nThe 12 pens cost 12 × $3 = $36. Taking that from the $50 leaves $14."
 
 HEADING_TOKENS = 8
+
+TEXT: dict[str, Any] = {"type": "string"}
+
+
+def object_of(**properties: object) -> dict[str, Any]:
+    """Return the JSON Schema of a reply with just these fields."""
+    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
+
+
+def choice_of(*choices: str) -> dict[str, Any]:
+    return TEXT | {"enum": list(choices)}
 
 
 def prompt(instructions: str, request: str, examples: Iterable[Message] = ()) -> list[Message]:

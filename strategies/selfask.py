@@ -94,10 +94,6 @@ def parse(reply: str) -> Field:
     return Field("plain", text, text)
 
 
-async def run(question: str, ctx: Context) -> Answer:
-    return await SelfAsk(question, ctx).run()
-
-
 class SelfAsk:
     """A SelfAsk is one run of the strategy. A variant overrides what the model is shown."""
 

@@ -192,8 +192,9 @@ class ReplyStream:
             raise ModelError(200) from None
         self._events += 1
         if not self._next_check:
-            # The first words are shown at once.
-            self._next_check = self._loop.call_later(CHECK_SECONDS if self._pieces_seen else 0, self._check)
+            # The first words are shown at once. A long text is checked less often, or other chats would wait for it.
+            delay = CHECK_SECONDS * min(1 + self._characters // 10_000, 10)
+            self._next_check = self._loop.call_later(delay if self._pieces_seen else 0, self._check)
 
     def _check(self) -> None:
         self._next_check, was_stopped = None, self.stopped

@@ -7,12 +7,13 @@ import asyncio
 import re
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from askhop.core.context import Context, Judge
 from askhop.core.records import Answer, Claim, ClaimVerdict, Passage, Source
 from strategies.evidence.judge import Ruling, build_request, parse_rulings
 from strategies.evidence.numbers import parse_digits
-from strategies.evidence.quotes import confirm_quote, find_surroundings
+from strategies.evidence.quotes import Quotable, find_surroundings
 from strategies.evidence.rules import match_statement
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import Statement, split_statements
@@ -93,9 +94,8 @@ async def check_statements(
         rulings = parse_rulings(await judge.ask(request))
         if not rulings.keys() >= set(numbers):
             rulings = parse_rulings(await judge.ask(request)) | rulings
-        return await asyncio.to_thread(
-            lambda: [_decide(one, rulings.get(n), shown, evidence) for n, one in zip(numbers, batch, strict=True)]
-        )
+        decide = partial(_decide, shown=shown, quotable=Quotable(shown), evidence=evidence)
+        return await asyncio.to_thread(lambda: list(map(decide, batch, map(rulings.get, numbers))))
 
     async with asyncio.TaskGroup() as group:
         batches = [group.create_task(check_batch(start)) for start in range(0, len(statements), size)]
@@ -130,15 +130,16 @@ def locate_claims(text: str, claims: Sequence[Claim]) -> tuple[Claim, ...]:
     return tuple(replace(claim, end=(ends.get(claim.text) or [0]).pop(0)) for claim in claims)
 
 
-def _decide(statement: Statement, ruling: Ruling | None, shown: Sequence[Passage], evidence: Evidence) -> Claim | None:
+def _decide(
+    statement: Statement, ruling: Ruling | None, shown: Sequence[Passage], quotable: Quotable, evidence: Evidence
+) -> Claim | None:
     """Take the judge's verdict, as far as its quotes are real."""
     if not ruling:
         return _to_claim(statement, "unchecked")
     if ruling.verdict in ("none", "common"):
         return _to_claim(statement, "common") if ruling.verdict == "common" else None
-    cited = evidence.find_cited(statement)
-    cited_first = sorted(shown, key=lambda passage: passage.source not in cited)
-    quotes = list(filter(None, (confirm_quote(quote, cited_first) for quote in ruling.quotes)))
+    cited = set(evidence.find_cited(statement))
+    quotes = list(filter(None, (quotable.confirm(quote, cited) for quote in ruling.quotes)))
     if quotes and ruling.verdict == "supported":
         return _to_claim(statement, "supported", quotes, shown)
     if not quotes and evidence.is_foreign(statement) and not set(evidence.find_own(statement)) <= set(shown):

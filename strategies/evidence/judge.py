@@ -11,6 +11,7 @@ from askhop.core.records import Message, Passage, Source
 from askhop.core.strings import clip
 from askhop.core.tokens import shorten
 from strategies.evidence.statements import Statement
+from strategies.prompts import TEXT, choice_of, object_of
 
 VERDICTS = ("supported", "contradicted", "unsupported", "common", "none")
 QUESTION_TOKENS = 2000
@@ -52,18 +53,9 @@ Reply with JSON alone, with one entry for every claim:
 {"claims": [{"id": 1, "quotes": ["…"], "verdict": "supported" | "contradicted" | "unsupported" | "common" | "none", \
 "detail": "…"}]}"""
 
-
-def _object_of(**properties: object) -> dict[str, Any]:
-    return {"type": "object", "properties": properties, "required": list(properties), "additionalProperties": False}
-
-
-_ENTRY = _object_of(
-    id={"type": "integer"},
-    quotes={"type": "array", "items": {"type": "string"}},
-    verdict={"type": "string", "enum": list(VERDICTS)},
-    detail={"type": "string"},
-)
-SCHEMA = _object_of(claims={"type": "array", "items": _ENTRY})
+_QUOTES = {"type": "array", "items": TEXT}
+_ENTRY = object_of(id={"type": "integer"}, quotes=_QUOTES, verdict=choice_of(*VERDICTS), detail=TEXT)
+SCHEMA = object_of(claims={"type": "array", "items": _ENTRY})
 
 
 @dataclass(frozen=True)

@@ -2,12 +2,12 @@
 
 import re
 import unicodedata
-from collections.abc import Sequence
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import replace
-from itertools import groupby
+from functools import cache
 
 from askhop.core.ranking import Ranker
-from askhop.core.records import Passage
+from askhop.core.records import Passage, Source
 from askhop.core.sentences import SENTENCE_END, split_sentences
 from askhop.core.terms import query_words
 from strategies.evidence.statements import strip_markup
@@ -36,27 +36,41 @@ def find_best_quote(question: str, answer: str, passages: Sequence[Passage]) -> 
     return max(scored, key=lambda row: 2 * row[0] + row[1])[2] if quotes else passages[0]
 
 
-def confirm_quote(quote: str, passages: Sequence[Passage]) -> Passage | None:
-    """Return the source's own words for a quote, or None if no source has it.
+class Quotable:
+    """A Quotable holds passages in which quotes are confirmed. It prepares each source once, when first it is asked."""
 
-    Case, spacing and punctuation may differ. The result is widened to whole sentences, so that "safe to eat" cannot be
-    cut from "not safe to eat".
+    def __init__(self, passages: Iterable[Passage]) -> None:
+        self._texts: dict[tuple[Source, str], list[str]] = {}
+        for passage in passages:
+            self._texts.setdefault((passage.source, passage.date), []).append(passage.text)
+        self._prepare = cache(_prepare)
+
+    def confirm(self, quote: str, first: Collection[Source] = ()) -> Passage | None:
+        """Return a source's own words for a quote, or None if no source has it. The sources in `first` are preferred.
+
+        Case, spacing and punctuation may differ. The result is widened to whole sentences, so that "safe to eat" cannot
+        be cut from "not safe to eat".
+        """
+        folded_pieces = (_fold(piece)[0] for piece in _ELLIPSIS.split(strip_markup(quote)[:3000]))
+        pieces = [piece for piece in folded_pieces if piece.strip()]
+        if not pieces:
+            return None
+        for source, date in sorted(self._texts, key=lambda key: key[0] not in first):
+            for written in ("\n".join(self._texts[source, date]), source.title if source.url else ""):
+                text, folded, spans = self._prepare(written)
+                if all(piece in folded for piece in pieces):
+                    starts = [(folded.count(" ", 0, folded.index(piece)), piece.count(" ") - 2) for piece in pieces]
+                    found = (_widen(text, spans[start][0], spans[start + more][1]) for start, more in starts)
+                    return Passage(" … ".join(dict.fromkeys(found)), source, date)
+        return None
+
+
+def confirm_quote(quote: str, passages: Sequence[Passage]) -> Passage | None:
+    """Confirm a single quote, as `Quotable.confirm` does.
 
     Example: `confirm_quote("tickets are on sale", ctx.ledger.passages)`
     """
-    folded_pieces = (_fold(piece)[0] for piece in _ELLIPSIS.split(strip_markup(quote)[:3000]))
-    pieces = [piece for piece in folded_pieces if piece.strip()]
-    if not pieces:
-        return None
-    for (source, date), own in groupby(passages, key=lambda passage: (passage.source, passage.date)):
-        text = unicodedata.normalize("NFC", strip_markup("\n".join(passage.text for passage in own)))
-        for searched in (text, source.title if source.url else ""):
-            folded, spans = _fold(searched)
-            if all(piece in folded for piece in pieces):
-                firsts = [(folded.count(" ", 0, folded.index(piece)), piece.count(" ") - 2) for piece in pieces]
-                found = (_widen(searched, spans[first][0], spans[first + more][1]) for first, more in firsts)
-                return Passage(" … ".join(dict.fromkeys(found)), source, date)
-    return None
+    return Quotable(passages).confirm(quote)
 
 
 def find_surroundings(quote: str, passages: Sequence[Passage]) -> tuple[str, str]:
@@ -75,6 +89,11 @@ def find_surroundings(quote: str, passages: Sequence[Passage]) -> tuple[str, str
 def escape_markdown(text: str) -> str:
     """Escape a page's words, so that they make no link, no citation and no formula. An escaped bracket would be one."""
     return re.sub(r"[\\`*_<~|]|\$(?=.*\$)|^[#>+-]", r"\\\g<0>", text.replace("[", "(").replace("]", ")"))
+
+
+def _prepare(written: str) -> tuple[str, str, list[tuple[int, int]]]:
+    text = unicodedata.normalize("NFC", strip_markup(written))
+    return text, *_fold(text)
 
 
 def _fold(text: str) -> tuple[str, list[tuple[int, int]]]:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
+from functools import cache
 from itertools import zip_longest
 
 from askhop.core.language import is_translated
@@ -26,6 +27,7 @@ class Evidence:
         self.passages = list(dict.fromkeys(replace(passage, text=strip_markup(passage.text)) for passage in passages))
         self.cited, self.outputs = cited, outputs
         self._ranker = Ranker(spell_numbers_alike(f"{p.source.title} {p.text}") for p in self.passages)
+        self._score_heading = cache(self._score)
         self._positions: dict[Source, list[int]] = {}
         for position, passage in enumerate(self.passages):
             self._positions.setdefault(passage.source, []).append(position)
@@ -47,7 +49,7 @@ class Evidence:
         """Rank passages for a statement: the best of each cited source, the best of others, then the rest cited."""
         # This runs over all passages for each statement, so it goes by their positions, which are quick to hash.
         cited = set(self._find_positions(statement))
-        direct, by_heading = self._score(statement.text), self._score(statement.heading)
+        direct, by_heading = self._score(statement.text), self._score_heading(statement.heading)
         ranked = sorted(range(len(direct)), key=lambda n: direct[n] + by_heading[n] / 3, reverse=True)
         own = [n for n in ranked if n in cited] or ranked
         best_of_each: dict[Source, int] = {}

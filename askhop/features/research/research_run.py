@@ -31,7 +31,7 @@ TICK_SECONDS = 1
 
 def make_research(settings: ResearchSettings) -> Bundle:
     async def run(question: str, ctx: Context) -> Answer:
-        return await _Run(question, TurnContext.of(ctx), settings).run()
+        return await _ResearchRun(question, TurnContext.of(ctx), settings).run()
 
     limits = to_limits(settings)
     return Bundle(
@@ -44,7 +44,9 @@ def name_file(report: str, suffix: str) -> str:
     return f"{stem or ROUTE}.{suffix}"
 
 
-class _Run:
+class _ResearchRun:
+    """A _ResearchRun is one /research turn, from its plan to its file."""
+
     def __init__(self, question: str, ctx: TurnContext, settings: ResearchSettings) -> None:
         self._question, self._ctx, self._settings = question, ctx, settings
         self._translate = Translator(ctx.turn.language)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 from askhop.core.context import Context, Strategy
@@ -21,6 +21,13 @@ from strategies import auto
 from strategies.evidence.claims import asks_for_draft
 
 NOT_SCHEDULED = "not_scheduled"
+
+
+@dataclass
+class _Promise:
+    """A _Promise notes that a turn's answer promises to act later, although the turn has changed no schedule."""
+
+    is_made: bool = False
 
 
 class Schedules(Feature):
@@ -61,8 +68,12 @@ class Schedules(Feature):
         if changes := [found for _, found in ctx.results if found.confirmation]:
             return _fit_to_confirmations(result, changes)
         has_tried = any(step.kind == "schedule" for step in ctx.steps)
+        has_promised = timing_cues.makes_promise(result.answer) and not asks_for_draft(turn.question)
+        # If the model stands by its words and nobody spoke of timing, they are no promise, as in a letter.
+        if has_promised and (not answer.is_reaffirmed or timing_cues.mentions_timing(turn.question)):
+            ctx.tool_context.state(_Promise).is_made = True
         if answer.is_reaffirmed is None:
-            is_doubted = timing_cues.asks_for_reminder(turn.question) and _has_promised(turn, result)
+            is_doubted = has_promised and timing_cues.asks_for_reminder(turn.question)
         else:
             still_claims = not answer.is_reaffirmed and timing_cues.may_claim_change(turn.question, answer.text)
             is_doubted = still_claims and timing_cues.asks_for_change(turn.question)
@@ -74,11 +85,10 @@ class Schedules(Feature):
         if turn.origin.run:
             return await settle_run(db, turn, turn.origin.run, result, ctx)
         # A promise may be about a schedule that exists. With none, it cannot be kept.
-        if turn.origin.chat and _has_promised(turn, result):
-            is_kept = await schedules.list_open(db, memory_owner=turn.memory_owner)
-            if not (is_kept or await schedules.changed_by(db, turn.id)):
-                result = result.with_notice(NOT_SCHEDULED)
-                await turns.change(db, turn.id, notices=result.notices)
+        has_promised = ctx and ctx.tool_context.state(_Promise).is_made
+        if has_promised and not await schedules.list_open(db, memory_owner=turn.memory_owner):
+            result = result.with_notice(NOT_SCHEDULED)
+            await turns.change(db, turn.id, notices=result.notices)
         return result
 
     async def _remind(self, question: str, context: Context) -> Answer:
@@ -88,10 +98,6 @@ class Schedules(Feature):
     def _make_scheduler(self, ctx: TurnContext) -> Scheduler:
         parts = ctx.database, ctx.services.settings.limits, ctx.turn, self.changed, self.is_admin
         return Scheduler(*parts, lambda url: url in ctx.addresses, lambda: ctx.saw_untrusted_text)
-
-
-def _has_promised(turn: Turn, result: Result) -> bool:
-    return timing_cues.makes_promise(result.answer) and not asks_for_draft(turn.question)
 
 
 def _fit_to_confirmations(result: Result, changes: list[Observation]) -> Result:

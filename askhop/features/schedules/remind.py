@@ -2,11 +2,10 @@
 
 import re
 from datetime import timedelta
-from typing import Any
 from zoneinfo import ZoneInfo
 
 from askhop.core.model import ModelRequest
-from askhop.core.records import CONFIRMATION, Answer, Message, Step
+from askhop.core.records import CONFIRMATION, Answer, Step
 from askhop.core.strings import sanitize_text
 from askhop.core.tokens import shorten
 from askhop.core.translator import Failure
@@ -16,6 +15,7 @@ from askhop.features.schedules.scheduler import Scheduler
 from askhop.features.schedules.timing import get_machine_zone
 from askhop.features.schedules.timing_cues import mentions_recurrence
 from memory import turns
+from strategies.prompts import TEXT, choice_of, object_of, prompt
 
 NAME = "remind"
 
@@ -28,13 +28,7 @@ time or rhythm and it is no watch, "". A day with no hour means 09:00.
 "repeat": an RRULE such as FREQ=WEEKLY;BYDAY=TU,TH or FREQ=DAILY, or "" for once.
 "kind": "remind" to send the text, "ask" to look up or write something at that time, or "watch" to keep checking and \
 speak when something happens."""
-SCHEMA: dict[str, Any] = {
-    "type": "object",
-    "properties": {name: {"type": "string"} for name in ("text", "at", "repeat")}
-    | {"kind": {"type": "string", "enum": ["remind", "ask", "watch"]}},
-    "required": ["text", "at", "repeat", "kind"],
-    "additionalProperties": False,
-}
+SCHEMA = object_of(text=TEXT, at=TEXT, repeat=TEXT, kind=choice_of("remind", "ask", "watch"))
 CALENDAR_DAYS = 8
 EARLIER_QUESTIONS = 3
 
@@ -84,7 +78,7 @@ async def _ask_model(question: str, ctx: TurnContext) -> dict[str, str]:
     days = (ctx.turn.local_time + timedelta(days=days) for days in range(1, CALENDAR_DAYS))
     calendar = f"Now: {ctx.local_time}\nFrom tomorrow on: {', '.join(f'{day:%A %Y-%m-%d}' for day in days)}"
     parts = [calendar, await _recall_own_words(ctx), f"Request: {question}"]
-    messages = [Message("system", INSTRUCTIONS), Message("user", "\n\n".join(filter(None, parts)))]
+    messages = prompt(INSTRUCTIONS, "\n\n".join(filter(None, parts)))
     reply = await _complete(ModelRequest(messages, output_schema=SCHEMA), ctx)
     # It is told no time but the local one, so a Z is only a habit, and the zone's name an echo.
     reply["at"] = reply.get("at", "").removesuffix("Z").removesuffix(f" {ctx.turn.options.zone}")

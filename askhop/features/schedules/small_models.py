@@ -18,6 +18,7 @@ from askhop.features.schedules.recurrence import (
     to_wall,
 )
 from askhop.features.schedules.timing import parse_time
+from strategies.prompts import TEXT, choice_of, object_of
 
 INSTRUCTIONS = """\
 Turn the user's request into one JSON object, and write nothing else. Leave a field "" unless the request gives it.
@@ -44,19 +45,16 @@ _PATTERNS = {
     "day": "|".join([*filter(None, DAYS_AHEAD), *DAY_SETS, f"{_WEEKDAY}(, {_WEEKDAY}){{0,6}}", _DATE]),
     "time": "([01]?[0-9]|2[0-3]):[0-5][0-9]",
 }
-_FIELDS = {name: {"type": "string", "pattern": f"^({pattern})?$"} for name, pattern in _PATTERNS.items()} | {
-    "text": {"type": "string"},
-    "kind": {"type": "string", "enum": ["remind", "ask", "watch"]},
-}
+_TIMES = {name: TEXT | {"pattern": f"^({pattern})?$"} for name, pattern in _PATTERNS.items()}
+_SCHEMA = object_of(**_TIMES, text=TEXT, kind=choice_of("remind", "ask", "watch"))
 
 
 def build_request(question: str) -> ModelRequest:
     messages = [Message("system", INSTRUCTIONS)]
     for request, values in EXAMPLES.items():
-        reply = json.dumps(dict(zip(_FIELDS, values, strict=True)), ensure_ascii=False)
+        reply = json.dumps(dict(zip(_SCHEMA["required"], values, strict=True)), ensure_ascii=False)
         messages += Message("user", request), Message("assistant", reply)
-    schema = {"type": "object", "properties": _FIELDS, "required": list(_FIELDS), "additionalProperties": False}
-    return ModelRequest([*messages, Message("user", question)], output_schema=schema)
+    return ModelRequest([*messages, Message("user", question)], output_schema=_SCHEMA)
 
 
 def compute_timing(reply: Mapping[str, str], repeats: bool, zone: ZoneInfo, now: float) -> tuple[str, str]:

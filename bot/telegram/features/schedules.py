@@ -37,10 +37,7 @@ from memory.turn_records import Run
 from memory.turns import Question, Turn
 
 LISTED = 8
-
-
 SNOOZES = {"minutes": "PT10M", "hour": "PT1H", "day": "P1D"}
-
 MAX_CITY_WORDS = 5
 ZONE_REPLY_SECONDS = 600
 

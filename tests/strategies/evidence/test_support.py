@@ -59,3 +59,8 @@ def test_a_text_may_work_out_numbers_but_not_add_names_or_years():
     assert not adds_name_or_year("Therefore Lima was 459 when Ada Reyes was born.", original)
     assert adds_name_or_year("Lima was founded in 1783.", original)
     assert adds_name_or_year("It was founded by Bolívar.", original)
+
+
+def test_no_sentence_stands_for_a_very_long_answer():
+    assert find_support("Who is Ada Reyes?", f"{BORN} " * 2, PASSAGES)
+    assert find_support("Who is Ada Reyes?", f"{BORN} " * 200, PASSAGES) is None

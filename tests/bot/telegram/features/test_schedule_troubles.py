@@ -73,6 +73,12 @@ async def test_a_true_word_gets_no_warning(world, telegram, question, replies):
     assert len(world.model.requests) - asked == len(replies)
 
 
+@pytest.mark.parametrize(("question", "is_marked"), [("Antworte Bob auf Englisch", False), ("Notify me", True)])
+async def test_a_promise_that_the_model_stands_by_is_marked_only_if_one_was_asked(world, telegram, question, is_marked):
+    world.model.script("I'll let you know when the parcel arrives.", "DONE")
+    assert (UNCHANGED in (await answer_to(telegram, question)).text) == is_marked
+
+
 async def test_the_same_schedule_again_is_not_set_twice_and_a_paused_one_starts(world, telegram):
     await schedule(world, "stretch", repeat="FREQ=DAILY")
     again = await schedule(world, "Stretch!", repeat="FREQ=DAILY;BYHOUR=9;BYMINUTE=0")
