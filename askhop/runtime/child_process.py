@@ -1,6 +1,7 @@
 """This module runs a function in a capped child process, where a library that hangs or swells can be killed."""
 
 import asyncio
+import gc
 import os
 import pickle
 import sys
@@ -39,7 +40,8 @@ async def run_in_child(
 ) -> Returned:
     """Return `function(*arguments)`, or raise its Failure, ChildError or LimitExceeded.
 
-    The function is one at the top of a module, and its arguments and result can be pickled.
+    The function is one at the top of a module, and its arguments and result can be pickled. The child imports that
+    module, so it should be one that imports little, and never the engine.
     """
     async with _slots(asyncio.get_running_loop()).hold():
         reply = await _exchange(pickle.dumps((function, arguments)), seconds, memory)
@@ -84,6 +86,7 @@ async def _exchange(request: bytes, seconds: float, memory: int) -> bytes:
 def _serve(seconds: float, memory: int) -> None:
     """Be the child: read one request on standard input, and write one reply on standard output."""
     _set_limits(seconds, memory)
+    gc.set_threshold(20_000)  # Most children spend their lives importing, which leaves no garbage.
     with os.fdopen(os.dup(1), "wb") as pipe:
         # What a library prints must not mix with the reply.
         os.dup2(2, 1)
@@ -98,6 +101,7 @@ def _serve(seconds: float, memory: int) -> None:
             # A panic in a library written in Rust is no Exception.
             reply = pickle.dumps(("error", f"{type(error).__name__}: {error}"))
         pipe.write(reply)
+    gc.freeze()  # The parent waits for the exit, which would otherwise go through every library's objects.
 
 
 def _set_limits(seconds: float, memory: int) -> None:

@@ -28,7 +28,6 @@ from askhop.features.tables.table_records import (
     pack_columns,
     refuse_as_large,
 )
-from askhop.features.tables.totals import remove_totals
 from askhop.features.tables.values import Cell, is_value
 from askhop.features.tables.workbooks import clean_text, split_workbook
 
@@ -139,6 +138,8 @@ def _is_hidden(cells: Sequence[str]) -> bool:
 
 
 def _build_table(name: str, layout: Layout, likely_mark: str, locale: str) -> Table:
+    from askhop.features.tables.totals import remove_totals  # It loads NumPy, which a text with no table does not need.
+
     sample = {cell for row in (*layout.title, layout.header, layout.units, *layout.rows[:500]) for cell in row}
     conventions = find_conventions(sample, likely_mark, locale)
     rows, notes = remove_totals(layout.rows, conventions.mark)
