@@ -1,10 +1,11 @@
 import gc
+import inspect
 import json
 import os
 import shutil
 import socket
 import uuid
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, contextmanager
 from functools import partial
 from types import SimpleNamespace
 from urllib.parse import urlsplit
@@ -160,18 +161,42 @@ on_both = pytest.mark.parametrize(
 )
 
 
-@pytest.fixture
-def database_url(request):
-    """Empty, which means SQLite, unless the test is marked with one of the two above."""
-    if getattr(request, "param", "sqlite") == "sqlite":
-        yield ""
-        return
+@contextmanager
+def create_postgres_database(template):
     server, name = os.environ["TEST_POSTGRES_URL"], f"askhop_test_{uuid.uuid4().hex}"
     with psycopg.connect(server, autocommit=True) as admin:
-        admin.execute(f"CREATE DATABASE {name}")
+        admin.execute(f"CREATE DATABASE {name} TEMPLATE {template}")
     yield urlsplit(server)._replace(path=f"/{name}").geturl()
     with psycopg.connect(server, autocommit=True) as admin:
         admin.execute(f"DROP DATABASE {name} WITH (FORCE)")
+
+
+@pytest.fixture(scope="session")
+def postgres_template():
+    """The name of a database that is migrated once, with the queue's tables too."""
+    from dbos import DBOS
+
+    with create_postgres_database("template1") as url:
+        address = sqlalchemy.make_url(url).set(drivername="postgresql+psycopg")
+        with sqlalchemy.create_engine(address, poolclass=sqlalchemy.NullPool).begin() as connection:
+            migrate(connection)
+        DBOS.migrate(url)
+        yield address.database
+
+
+@pytest.fixture
+def database_url(request):
+    """Empty, which means SQLite, unless the test is marked with one of the two above.
+
+    A test that takes this URL, or opens its own storage, gets a database with no tables. Others get a migrated copy.
+    """
+    if getattr(request, "param", "sqlite") == "sqlite":
+        yield ""
+        return
+    takes_url = "database_url" in inspect.signature(request.function).parameters
+    is_bare = takes_url or {"world", "migrated"}.isdisjoint(request.fixturenames)
+    with create_postgres_database("template1" if is_bare else request.getfixturevalue("postgres_template")) as url:
+        yield url
 
 
 @pytest.fixture
