@@ -12,12 +12,14 @@ from pydantic_core import to_json
 
 from askhop.core.translator import Failure
 from askhop.models.errors import ModelError
+from askhop.models.providers import identify_provider
 from askhop.runtime.proxies import find_proxy
 from askhop.settings import secret
 
 # One read can bring hundreds of events. Another chat's answer takes some hundred rounds of the event loop, and a mere
 # yield would put a batch of events into each of them. So reading pauses, which still lets thousands pass each second.
 EVENTS_AT_A_TIME, PAUSE_SECONDS = 20, 0.005
+_ACCOUNT_HEADERS = {"OpenAI-Organization": "OPENAI_ORG_ID", "OpenAI-Project": "OPENAI_PROJECT_ID"}
 
 
 def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenAI:
@@ -27,10 +29,11 @@ def connect(url: str, key_variable: str, *, required: bool) -> openai.AsyncOpenA
         raise Failure("no_key" if key_variable == "OPENAI_API_KEY" else "no_other_key", variable=key_variable)
     # Without `trust_env`, the client would not look for the operator's certificates either.
     http = openai.DefaultAsyncHttpxClient(proxy=find_proxy(url), trust_env=False, verify=httpx2.create_ssl_context())
+    is_openai = key_variable == "OPENAI_API_KEY" or identify_provider(url) == "openai"
+    account = {header: (is_openai and secret(name)) or openai.omit for header, name in _ACCOUNT_HEADERS.items()}
     return openai.AsyncOpenAI(
         api_key=key or "none",
-        organization=secret("OPENAI_ORG_ID") or None,
-        project=secret("OPENAI_PROJECT_ID") or None,
+        default_headers=cast(dict[str, str], account),
         base_url=url,
         max_retries=0,
         timeout=openai.Timeout(None, connect=10),

@@ -85,7 +85,9 @@ class ModelError(Exception):
 
     @property
     def about_images(self) -> bool:
-        return bool(_IMAGES.search(self.text))
+        # An error about the account or the model's name may quote a name that has "vision" in it.
+        has_other_cause = self.status in (401, 403, 429) or self.no_credit or self.unknown_model
+        return not has_other_cause and bool(_IMAGES.search(self.text))
 
     @property
     def stale_reasoning(self) -> bool:

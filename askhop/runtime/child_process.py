@@ -19,7 +19,7 @@ MAX_MEMORY = 768 * 2**20
 # Python may need these to start. The rest of the environment holds secrets.
 _INHERITED = ("SYSTEMROOT", "LD_LIBRARY_PATH", "PYTHONHOME")
 # Each thread reserves address space, so on a machine with many cores the pools alone would pass the cap.
-_FEW_THREADS = dict.fromkeys(
+FEW_THREADS = dict.fromkeys(
     ("OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "TOKIO_WORKER_THREADS", "MALLOC_ARENA_MAX"), "1"
 )
 
@@ -63,7 +63,7 @@ def _slots(loop: asyncio.AbstractEventLoop) -> FairSlots:
 
 async def _exchange(request: bytes, seconds: float, memory: int) -> bytes:
     environment = {name: os.environ[name] for name in _INHERITED if name in os.environ}
-    environment |= _FEW_THREADS | {"PYTHONPATH": os.pathsep.join(sys.path)}
+    environment |= FEW_THREADS | {"PYTHONPATH": os.pathsep.join(sys.path)}
     command = sys.executable, "-P", "-m", __name__, str(seconds), str(memory)
     # The libraries' warnings quote the file, so they stay out of the log.
     child = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=DEVNULL, env=environment)

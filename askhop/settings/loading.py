@@ -16,7 +16,7 @@ from pydantic_settings import SettingsError
 from askhop.core.charsets import decode_settings, decode_text
 from askhop.core.translator import Failure, Translator
 from askhop.settings.environment import get_environment
-from askhop.settings.sections import Section, Settings
+from askhop.settings.sections import ModelSettings, Section, Settings
 
 # These are slips that people make, by the keys of their translations in [setting].
 # The first two can pass a parser, and spoil the value.
@@ -47,8 +47,7 @@ def load_settings(file: Path | None = None) -> Settings:
                 if value is not None:
                     get_environment().setdefault(name, value)
     values: dict[str, Any] = _read_toml(file) if file else {"data_dir": platformdirs.user_data_path("askhop")}
-    if (url := get_environment().get("OPENAI_BASE_URL")) and isinstance(values.setdefault("model", {}), dict):
-        values["model"]["base_url"] = url
+    _apply_openai_address(values.setdefault("model", {}))
     settings = _validate(values)
     settings._folder = folder if file else Path.cwd()
     settings.data_dir = settings.path(settings.data_dir)
@@ -62,6 +61,14 @@ def read_text(file: Path, decode: Callable[[bytes], str] = lambda data: decode_t
         raise Failure("file", file=file, cause=error.strerror) from None
     except UnicodeError:
         raise Failure("not_text", file=file) from None
+
+
+def _apply_openai_address(model: object) -> None:
+    """Heed OPENAI_BASE_URL, unless the file names another server and its key. The variable may be another program's."""
+    if (url := get_environment().get("OPENAI_BASE_URL")) and isinstance(model, dict):
+        default = ModelSettings().base_url
+        if not model.get("api_key_variable") or model.get("base_url", default) == default:
+            model["base_url"] = url
 
 
 def _read_toml(file: Path) -> dict[str, Any]:

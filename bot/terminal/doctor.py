@@ -12,7 +12,6 @@ from rich.console import Console
 from rich.text import Text
 from telegram.error import InvalidToken, TelegramError
 
-from askhop.core.records import Observation
 from askhop.core.tool import ToolContext, ToolError
 from askhop.core.translator import Failure, Translator
 from askhop.extensions import load_extensions
@@ -152,7 +151,7 @@ async def _check_search(settings: Settings, provider: str) -> str:
             found = await search(QUERY, provider=web.providers, context=ToolContext())
         except ToolError as error:
             raise Failure("search", cause=error) from None
-    if not (isinstance(found, Observation) and found.passages):
+    if not found.passages:
         raise Failure("search_empty", query=QUERY)
     return translate("doctor.search")
 

@@ -76,6 +76,13 @@ def test_openais_variable_for_the_address_beats_the_file_but_not_our_own():
     assert load_settings().model.base_url == "http://own.test"
 
 
+@pytest.mark.parametrize(("address", "used"), [("http://file.test", "file"), ("https://api.openai.com/v1", "openai")])
+def test_openais_variable_does_not_take_another_servers_key_elsewhere(address, used):
+    write("config.toml", f'[model]\nbase_url = "{address}"\napi_key_variable = "OUR_KEY"')
+    os.environ["OPENAI_BASE_URL"] = "http://openai.test"
+    assert load_settings().model.base_url == f"http://{used}.test"
+
+
 @pytest.mark.parametrize("value", ["12, @Ann,", '[12, "@Ann"]'])
 def test_a_list_in_the_environment_is_commas_or_json(value):
     os.environ["ASKHOP_TELEGRAM__ALLOWED_USERS"] = value

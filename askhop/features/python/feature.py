@@ -42,8 +42,8 @@ log = logging.getLogger(__name__)
 DESCRIPTION = """\
 Runs Python in a sandbox, and gives what it prints and its last value. Use it for sums, dates, data analysis, charts \
 and making files.
-It has numpy, pandas, scipy, matplotlib, Pillow, openpyxl, xlsxwriter, python-docx, python-pptx, typst (writes PDFs) \
-and pypdfium2 (reads, merges and renders them). It has no network, pip or subprocesses, and {seconds:g} seconds a \
+It has numpy, pandas, scipy, matplotlib, Pillow, openpyxl, xlsxwriter, python-docx, python-pptx, typst (writes PDFs), \
+pypdf and pypdfium2 (read, merge and render them). It has no network, pip or subprocesses, and {seconds:g} seconds a \
 call. Its clock is the user's.
 The working folder holds the user's files and those made earlier, under their own names. load_table("name") gives one \
 of sql's tables as a DataFrame, with numbers and dates parsed and rows of totals left out.

@@ -29,6 +29,7 @@ from threading import Event
 from typing import Literal
 
 from askhop.features.python.run_folder import make_folder, note_opened, read_new_files, remove_abandoned, walk
+from askhop.runtime.child_process import FEW_THREADS
 
 Backend = Literal["bubblewrap", "landlock"]
 BACKENDS: tuple[Backend, ...] = "bubblewrap", "landlock"
@@ -159,9 +160,7 @@ def _build_command(backend: Backend, job: SandboxJob, folder: Path) -> list[str]
 
 
 def _build_environment(job: SandboxJob, home: Path) -> dict[str, str]:
-    # Each thread reserves address space, so on a machine with many cores the pools alone would pass the limit.
-    environment = dict.fromkeys(("OPENBLAS_NUM_THREADS", "RAYON_NUM_THREADS", "MALLOC_ARENA_MAX"), "1")
-    environment |= {"HOME": str(home), "TMPDIR": str(home), "FONTCONFIG_FILE": str(home / "fonts.conf")}
+    environment = FEW_THREADS | {"HOME": str(home), "TMPDIR": str(home), "FONTCONFIG_FILE": str(home / "fonts.conf")}
     environment |= {"MPLBACKEND": "Agg", "MPL_IGNORE_SYSTEM_FONTS": "1"}
     environment |= {name: os.environ[name] for name in ("LD_LIBRARY_PATH", "TZ") if name in os.environ}
     return environment | ({"TZ": job.zone} if job.zone else {})

@@ -16,19 +16,18 @@ from askhop.core.strings import clip
 from askhop.core.tool import ToolError
 from askhop.runtime.fallback_chain import COOLDOWN_SECONDS, Cooldown, FallbackChain
 
+log = logging.getLogger(__name__)
+
 Recency = Literal["day", "week", "month", "year"]
 
 MAX_RESULT_LENGTH = 4000
 MAX_TITLE_LENGTH = 200
 MAX_URL_LENGTH = 2000
-
-_RELATIVE_DATE = re.compile(r"(\d{1,3}) (minute|hour|day)s? ago")
-
-log = logging.getLogger(__name__)
-
 MAX_RESULTS = 20
 CACHE_SIZE = 256
 CACHE_SECONDS = 600
+
+_RELATIVE_DATE = re.compile(r"(\d{1,3}) (minute|hour|day)s? ago")
 
 
 @dataclass(frozen=True)

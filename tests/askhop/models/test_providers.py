@@ -107,6 +107,36 @@ async def test_a_failure_inside_a_200_is_named(code, message, words, requests):
     assert len(server.requests) == requests
 
 
+@pytest.mark.parametrize(
+    ("error", "key"),
+    [
+        (Error(400, "image_too_large"), "cannot_see"),
+        (Error(429, "Rate limit reached for llama-vision. Please try again in 1h."), "model_busy"),
+        (Error(404, "The model llama-vision does not exist."), "model_unknown"),
+    ],
+)
+async def test_only_an_error_about_a_picture_is_put_down_to_it(error, key):
+    async with scripted(error) as (_, model):
+        with pytest.raises(Failure) as failure:
+            await model.complete(ModelRequest([Message("user", "Age?", images=("data:image/png;base64,AAAA",))]))
+    assert failure.value.key == key
+
+
+@pytest.mark.parametrize(("variable", "sent"), [("OPENAI_API_KEY", "org-1"), ("ANTHROPIC_API_KEY", None)])
+async def test_the_id_of_an_account_at_openai_goes_only_with_its_key(monkeypatch, variable, sent):
+    async def note(request, _):
+        seen.add(request.headers.get("OpenAI-Organization"))
+
+    monkeypatch.setenv("OPENAI_ORG_ID", "org-1")
+    server, seen = ModelServer(), set()
+    server.app.on_response_prepare.append(note)
+    async with serve(server.app) as url:
+        model = ModelClient(ModelSettings(base_url=f"{url}/v1", api="messages"), variable)
+        async with model.client:
+            await model.complete(QUESTION)
+    assert seen == {sent}
+
+
 async def test_a_spent_limit_or_day_is_not_waited_for():
     spent = Error(400, "You have reached your specified workspace API usage limits.")
     details = [{"violations": [{"quotaId": "GenerateRequestsPerDayPerProjectPerModel"}]}, {"retryDelay": "1s"}]

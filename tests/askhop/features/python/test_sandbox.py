@@ -295,12 +295,13 @@ def test_every_library_works_and_charts_and_pdfs_show_each_script(backend):
     from pypdf import PdfReader
 
     code = """
-import docx, matplotlib.pyplot as plt, pandas as pd, pptx, pypdfium2, scipy.stats, typst
+import docx, matplotlib.pyplot as plt, pandas as pd, pptx, pypdf, pypdfium2, scipy.stats, typst
 text = "Zażółć Ελλάδα Привет مرحبا שלום 你好 ひらがな 한국어"
 plt.title(text, weight="bold"); plt.xlabel(text); plt.savefig("chart.png")
 source = "".join(f'#text(font: "{font}")[{text} *{text}*]' for font in ("Libertinus Serif", "DejaVu Sans"))
 typst.compile(source.encode(), output="text.pdf")
 pypdfium2.PdfDocument("text.pdf")[0].render().to_pil().save("page.jpg")
+assert len(pypdf.PdfReader("text.pdf").pages) == 1
 docx.Document().save("a.docx"); pptx.Presentation().save("a.pptx")
 pd.DataFrame({"x": [1, 2, 3], "y": [2, 4, 6]}).to_excel("a.xlsx")
 frame = pd.read_excel("a.xlsx")
