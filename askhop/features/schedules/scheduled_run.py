@@ -9,7 +9,7 @@ from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from askhop.engine.transcript import Part
 from askhop.engine.turn_context import TurnContext
-from askhop.features.schedules.timing import advance
+from askhop.features.schedules.timing import advance, forget_outage
 from askhop.features.schedules.watch import WatchState
 from memory import conversations, schedules, turns
 from memory.database import Connection
@@ -87,11 +87,10 @@ def _plan_retry(schedule: Schedule, run: Run, ctx: TurnContext, now: float) -> S
 
 def _count_failure(schedule: Schedule, now: float, translate: Translator) -> tuple[Schedule, str]:
     """Count a failure, and say what follows from it. After several, a question pauses and a watch checks less often."""
-    is_watch = schedule.kind == "watch"
-    schedule = replace(schedule, failures=schedule.failures + 1, seen=schedule.seen if is_watch else {})
+    schedule = replace(forget_outage(schedule), failures=schedule.failures + 1)
     if schedule.failures < MAX_FAILURES or schedule.status != "active":
         return schedule, ""
-    if not is_watch:
+    if schedule.kind != "watch":
         return replace(schedule, status="paused"), translate("schedule.gave_up", count=schedule.failures)
     rest = min((schedule.next_at - now) * (schedule.failures - 1), LONGEST_REST_SECONDS)
     later = advance(schedule, now + rest)

@@ -72,7 +72,7 @@ def move(schedule: Schedule, at: str, now: float) -> Schedule:
         if parse_time(at, ZoneInfo(schedule.zone), now)[0].date() == schedule.wall_time.date():
             taken = taken[:2]
         rule = {name: value for name, value in rule.items() if name not in taken or not value.isalnum()}
-    return set_time(schedule, at, rule, now)
+    return set_time(forget_outage(schedule), at, rule, now)
 
 
 def advance(schedule: Schedule, now: float) -> Schedule:
@@ -113,8 +113,13 @@ def has_same_times(old: Schedule, new: Schedule, *, from_any_start: bool) -> boo
 
 def activate(schedule: Schedule, now: float) -> Schedule:
     """Resume a schedule. A recurring one passes over what it missed, and a single one that was missed comes at once."""
-    active = replace(schedule, status="active", failures=0)
+    active = replace(forget_outage(schedule), status="active", failures=0)
     return advance(active, now) if schedule.rule and schedule.next_at < now else active
+
+
+def forget_outage(schedule: Schedule) -> Schedule:
+    """Stop waiting out an outage, so that a question's next run is not taken for the late one."""
+    return schedule if schedule.kind == "watch" else replace(schedule, seen={})
 
 
 def measure_frequency(schedule: Schedule) -> tuple[float, int]:

@@ -4,7 +4,6 @@ import asyncio
 import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
 from itertools import accumulate
 
 from askhop.core.context import Context, OutOfBudget
@@ -94,14 +93,14 @@ class _Check:
         added, gone = await asyncio.to_thread(_compare, before, lines, translate)
         reply = await self._judge(question, shown, added, gone)
         self.state.seen = snapshot | {"state": reply["state"]}
-        confirm = partial(asyncio.to_thread, Quotable(fetched).confirm)
-        if (told := before.get("quote")) and await confirm(told):
+        quotable = Quotable(fetched)
+        if (told := before.get("quote")) and await asyncio.to_thread(quotable.confirm, told):
             self.state.seen["quote"] = told
         if reply["verdict"] == "nothing":
             return Answer(NO_NEWS)
         if reply["verdict"] != "news":
             raise Failure("watch_unclear", cause=clip(reply["state"], 300))
-        present = await confirm(reply["quote"])
+        present = await asyncio.to_thread(quotable.confirm, reply["quote"])
         proof = present or await asyncio.to_thread(confirm_quote, reply["quote"], [replace(fetched[0], text=gone)])
         if not proof:
             raise Failure("watch_unproven")

@@ -2,6 +2,7 @@
 
 import json
 import time
+from itertools import repeat
 
 import pytest
 from aiohttp import web
@@ -9,7 +10,17 @@ from aiohttp import web
 from askhop.features.schedules import ticker
 from askhop.features.web import download, reader
 from tests.bot.conftest import answer_to, reply_to, running
-from tests.bot.telegram.features.test_schedules import GROUP, NINE, change, press, run_now, schedule, statuses, telegram
+from tests.bot.telegram.features.test_schedules import (
+    GROUP,
+    NINE,
+    call,
+    change,
+    press,
+    run_now,
+    schedule,
+    statuses,
+    telegram,
+)
 from tests.bot.telegram.test_worker import at_rest, stored
 from tests.servers.loopback import serve
 from tests.servers.model import Calls, Error, Hang
@@ -148,6 +159,29 @@ async def test_a_question_stays_due_through_an_outage(world, telegram, outlasts_
     await change(world, "next_at = strftime('%s')")
     told = await telegram.message("could not answer this time" if outlasts_patience else "It is open.")
     assert "Late: this was due" in told.text and statuses(world) == ["done"]
+
+
+@pytest.mark.parametrize("is_moved", [False, True])
+async def test_a_question_that_is_moved_or_resumed_after_an_outage_is_not_called_late(world, telegram, is_moved):
+    await schedule(world, "Is the pass open?", kind="ask", repeat="FREQ=DAILY")
+    await change(world, "seen = json_object('failing_since', '1000', 'due_at', '1000')")
+    if is_moved:
+        await call(world, "reminders", action="move", id=1, at="PT1H")
+    else:
+        listing = await reply_to(telegram, "/reminders")
+        await press(telegram, listing, "Pause")
+        await press(telegram, listing, "Resume")
+    world.model.script("It is open.")
+    await change(world, "next_at = strftime('%s') + 1")
+    assert "Late" not in (await telegram.message("It is open.")).text
+
+
+async def test_a_download_waits_out_a_long_outage(world, telegram, monkeypatch):
+    monkeypatch.setattr("bot.telegram.intake.content.backoff_delays", lambda longest: repeat(0))
+    telegram.fail("getFile", 502, "Bad Gateway", times=20)
+    telegram.send_file("notes.txt", b"The quay needs bolts.")
+    await telegram.message("I have stored")
+    assert [method for method, *_ in telegram.calls].count("getFile") == 21
 
 
 @pytest.mark.parametrize(("refusals", "chat", "remark"), [(1, GROUP, "is closed"), (2, 1, "cannot post in the group")])
