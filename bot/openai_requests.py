@@ -27,8 +27,8 @@ class ApiError(Exception):
 
 
 @dataclass
-class Exchange:
-    """An Exchange is what the user said between two answers, and the answer that followed."""
+class ClientTurn:
+    """A ClientTurn is what the user said between two answers, and the answer that followed."""
 
     question: str = ""
     pictures: list[bytes] = field(default_factory=list)
@@ -39,7 +39,7 @@ class Exchange:
 class ChatRequest:
     model: str
     instructions: tuple[str, ...]
-    exchanges: list[Exchange]
+    exchanges: list[ClientTurn]
     """The last one is to be answered."""
     stream: bool
     include_usage: bool
@@ -88,7 +88,7 @@ def parse_request(raw: bytes, max_length: int) -> ChatRequest:
         raise ApiError(400, "unsupported_parameter", "askhop calls its own tools, and none of a client's.", "tools")
     if (body.response_format or {}).get("type", "text") != "text":
         raise ApiError(400, "unsupported_parameter", "askhop answers only in Markdown text.", "response_format")
-    instructions, exchanges = [], [Exchange()]
+    instructions, exchanges = [], [ClientTurn()]
     for message in body.messages:
         text = sanitize_text("\n\n".join(part.text for part in message.content if part.text)).strip()
         pictures = [_decode_picture(part.image_url.url) for part in message.content if part.type == "image_url"]
@@ -96,7 +96,7 @@ def parse_request(raw: bytes, max_length: int) -> ChatRequest:
             raise ApiError(400, "invalid_value", "Only a user's message can have a picture.", "messages")
         if message.role == "user":
             if exchanges[-1].answer:
-                exchanges.append(Exchange())
+                exchanges.append(ClientTurn())
             exchanges[-1].question = f"{exchanges[-1].question}\n\n{text}".strip()
             exchanges[-1].pictures += pictures
         elif message.role == "assistant":

@@ -57,9 +57,8 @@ async def run_eval_qa(
     """Score strategies on questions with known answers, and return the exit status."""
     file = file or BUILT_IN
     items = read_questions(file)[:limit]
-    named = [name.strip() for names in strategies for name in names.split(",") if name.strip()]
     async with open_evaluation(settings, read_paragraphs(corpus) if corpus else [], out) as evaluation:
-        names = list(dict.fromkeys(evaluation.app.strategy(name).name for name in named or DEFAULT_STRATEGIES))
+        names = list(dict.fromkeys(evaluation.app.strategy(name).name for name in strategies or DEFAULT_STRATEGIES))
         folder = evaluation.folder
         try:
             transcripts = await _ask_all(evaluation, items, names)

@@ -66,7 +66,7 @@ async def _read_lines(background: Background) -> AsyncIterator[str]:
             else:
                 await background.finish()
                 line = _read_piped_line()
-            if line in ("/quit", "/exit"):
+            if line.strip() in ("/quit", "/exit"):
                 return
             yield line.strip()
 
@@ -131,6 +131,8 @@ class _Repl:
             async with self.app.database.write(MEMORY_OWNER) as db:
                 await conversations.close(db, CHAT_KEY)
             print(self.translate("chat.new"))
+            if slash.text:
+                await self._ask(slash.text, self.strategy)
         elif slash.name == "file" and slash.text:
             path, question = _split_path(slash.text)
             await self._ask(question, self.strategy, files=[path])

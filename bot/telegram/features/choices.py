@@ -44,7 +44,7 @@ async def show_settings(request: Request, text: str) -> None:
         await request.prefer(f"display@{request.incoming.memory_owner}", last)
     elif last in TABLES:
         await request.prefer(f"tables@{request.incoming.memory_owner}", last)
-    elif last in (*languages(), "auto") and "," not in value:  # In "Porto, PT" it is a country.
+    elif value.removeprefix("language ") in (*languages(), "auto"):  # In "Porto PT" it is a country.
         await request.prefer("language", "" if last == "auto" else last)
     elif zone := await find_zone(value.removeprefix("timezone ")) or find_named_zone(last):
         await set_zone(request, zone)

@@ -20,7 +20,7 @@ COMMANDS = (
 )
 
 
-class _Situation(Feature):
+class _ChatSituation(Feature):
     async def add_to_prompt(self, ctx: TurnContext) -> None:
         origin = ctx.turn.origin
         if origin.chat and not origin.web:
@@ -29,7 +29,7 @@ class _Situation(Feature):
 
 
 def _set_up(app: App, bot: Bot) -> None:
-    app.features.append(_Situation())
+    app.features.append(_ChatSituation())
 
 
 FACE = Face(set_up=_set_up)

@@ -38,7 +38,7 @@ def evaluate(world, capsys):
     async def evaluate(strategies, questions=QUESTIONS, pages=PAGES, limit=None):
         file, corpus = write(world.folder / "q.jsonl", questions), write(world.folder / "c.jsonl", pages)
         settings = load_settings(world.file)
-        status = await run_eval_qa(settings, file, [strategies], corpus, limit, world.folder / "out", True)
+        status = await run_eval_qa(settings, file, strategies.split(","), corpus, limit, world.folder / "out", True)
         return status, {row["strategy"]: row for row in json.loads(capsys.readouterr().out)["strategies"]}
 
     return evaluate

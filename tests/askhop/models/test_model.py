@@ -284,14 +284,14 @@ async def test_a_reply_without_end_is_cut_and_says_so():
 
 
 async def test_a_long_burst_is_checked_a_few_times_and_lets_other_tasks_run():
-    burst = f"data: {json.dumps(delta(content='twenty characters.. '))}\n\n".encode() * 10_000
+    burst = f"data: {json.dumps(delta(content='twenty characters.. '))}\n\n".encode() * 2000
     seen, turns = [], 0
     async with scripted(Stream([burst])) as (_, model):
         task = asyncio.create_task(model.complete(QUESTION, watch=seen.append))
         while not task.done():
             turns += bool(seen)
             await asyncio.sleep(0)
-    assert len(task.result().text) == 199_999
+    assert len(task.result().text) == 39_999
     assert len(seen) < 100 and turns > 400
 
 

@@ -57,3 +57,4 @@ async def test_a_country_after_a_city_is_no_language(world):
             "Language: As in Telegram\nTime zone: Europe/Lisbon"
             in (await reply_to(telegram, "/settings Porto, PT")).text
         )
+        assert "do not know that time zone" in (await reply_to(telegram, "/settings Lyon FR")).text

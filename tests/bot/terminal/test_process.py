@@ -123,7 +123,7 @@ async def test_ask_shows_steps_and_sources_and_follows_on_without_a_token(world)
 
 async def test_chat_keeps_a_conversation_and_survives_a_failure(world):
     world.model.script("Hi \x1b[2JAda.", Error(401), "Ada.", "No idea.")
-    status, out, err = await command("chat", typed="I am Ada\nWho am I?\n/retry\n/new\nWho am I?\n/help\n")
+    status, out, err = await command("chat", typed="I am Ada\nWho am I?\n/retry\n/new Who am I?\n/help\n")
     assert status == 0
     assert out.startswith("Hi [2JAda.\nAda.\nNew conversation.\nNo idea.\n") and "/selfask" in out
     assert "refused the API key" in err
