@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from io import BytesIO
 from pathlib import PurePosixPath
 
 import openai
@@ -29,6 +30,9 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
     model, url = settings.senses.transcription_model, settings.senses.transcription_url or settings.model.base_url
     if not model:
         raise Failure("cannot_hear")
+    # Telegram gives no length for a file, and only the sender's word for that of music.
+    if await asyncio.to_thread(_measure_seconds, audio) > settings.senses.voice_seconds:
+        raise Failure("voice_long", seconds=settings.senses.voice_seconds)
     variable = settings.key_variable(url) or "TRANSCRIPTION_API_KEY"
     await quota.check()
     try:
@@ -58,6 +62,16 @@ async def transcribe(settings: Settings, quota: Quota, name: str, audio: bytes) 
     cost = sum(look_up_price(model, url, audio_seconds=seconds, input_audio_seconds=seconds))
     await quota.charge(Spent(model, getattr(used, "total_tokens", None) or estimate_tokens(text), cost))
     return text
+
+
+def _measure_seconds(audio: bytes) -> int:
+    """Return a recording's length, or 0 if its format does not tell. The server then judges the file."""
+    from tinytag import TinyTag, TinyTagException
+
+    try:
+        return int(TinyTag.get(file_obj=BytesIO(audio), tags=False).duration or 0)
+    except TinyTagException:
+        return 0
 
 
 def _name_by_format(name: str, audio: bytes) -> str:

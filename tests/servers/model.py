@@ -147,7 +147,11 @@ class ModelServer:
         self.sound_names.append(form["file"].filename)
         if isinstance(text, Error):
             return _response(text)
-        if text is None or not form.get("model") or not form["file"].filename.endswith((".ogg", ".mp3", ".mp4")):
+        if (
+            text is None
+            or not form.get("model")
+            or not form["file"].filename.endswith((".ogg", ".mp3", ".mp4", ".wav"))
+        ):
             return _response(Error(400, "Unsupported file or model."))
         return web.json_response({"text": text})
 

@@ -1,5 +1,8 @@
 """These tests cover voice notes and forwards."""
 
+import wave
+from io import BytesIO
+
 import pytest
 
 from tests.bot.conftest import answer_to, next_answer, reply_to, running
@@ -20,6 +23,23 @@ async def test_a_server_that_cannot_hear_gets_a_clear_message(world, telegram):
     telegram.send_file("note", b"OggS unknown", kind="voice")
     assert "cannot listen" in (await next_answer(telegram, 0)).text
     assert world.model.requests == []
+
+
+def record_silence(seconds):
+    with wave.open(file := BytesIO(), "wb") as sound:
+        sound.setparams((1, 1, 100, 0, "NONE", ""))
+        sound.writeframes(bytes(100 * seconds))
+    return file.getvalue()
+
+
+@pytest.mark.parametrize("kind", ["document", "audio"])
+async def test_a_sound_file_is_measured_against_the_limit_whatever_telegram_says(world, telegram, kind):
+    short, long = record_silence(600), record_silence(601)
+    world.model.transcripts |= {short: "Ten minutes.", long: "Too much."}
+    telegram.send_file("talk.wav", long, kind=kind)
+    assert "the limit is 600 seconds" in (await next_answer(telegram, 0)).text
+    telegram.send_file("talk.wav", short, kind=kind)
+    await telegram.message("I heard: Ten minutes.")
 
 
 @pytest.mark.parametrize("comment_first", [True, False])
