@@ -119,7 +119,7 @@ class _Reply:
     def step(self, step: Step, sources: Sequence[Source]) -> None:
         head = f"{wording.step_label(step, self.translate)} {step.text}"
         marks = "".join(mark for mark, _ in wording.marks(step, sources))
-        outcome = " ".join(filter(None, [step.result, marks, wording.status_note(step, self.translate)]))
+        outcome = wording.step_outcome(step, marks, self.translate)
         is_over = outcome and step.status != "running"
         line = f"{wording.result_label(step, self.translate)} {outcome}" if is_over else head
         if (step.number, line) in self._lines:

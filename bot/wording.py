@@ -23,6 +23,18 @@ def result_label(step: Step, translate: Translator) -> str:
     return translate("step.label", name=translate.get(f"result.{step.kind}", translate("result.other")))
 
 
+def step_result(step: Step, translate: Translator) -> str:
+    """Return a step's result. A failed call's is written for the model, so it is shown only to readers of English."""
+    if step.status == "failed" and step.cause and translate.language != "en":
+        return translate(f"cause.{step.cause}")
+    return step.result
+
+
+def step_outcome(step: Step, marks: str, translate: Translator) -> str:
+    """Return a step's result, the marks of its sources and its status, as one line of plain text."""
+    return " ".join(filter(None, [step_result(step, translate), marks, status_note(step, translate)]))
+
+
 def status_note(step: Step, translate: Translator) -> str:
     """Return what a reader must know beside a step's result, such as that nothing was found."""
     return translate.get(f"status.{step.status}")

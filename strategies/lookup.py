@@ -216,7 +216,7 @@ async def read_links(question: str, ctx: Context) -> LinkedPages:
             ctx.emit(_add_page(linked, step, page, take_within(ctx.rank(question, page.passages), room)))
         else:
             linked.notes.append(f"{step.text} could not be read, so say that, and do not guess at it: {page.text}")
-            ctx.emit(replace(step, result=page.text, status="failed"))
+            ctx.emit(replace(step, result=page.text, status="failed", cause=page.cause))
     if skipped := " ".join(urls[limit:]):
         linked.notes.append(f"These further links were not read: {skipped}")
         ctx.emit(Step("read", skipped, status="unfinished"))

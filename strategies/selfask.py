@@ -216,7 +216,9 @@ def _with_finding(step: Step, finding: Finding) -> Step:
         return replace(step, result=finding.answer, sources=sources, quote=support.sentence, status="done")
     if finding.answer:
         return replace(step, result=finding.answer, status="unverified")
-    return replace(step, result=finding.error, status="failed" if finding.error else "nothing")
+    if finding.error:
+        return replace(step, result=finding.error, status="failed", cause="search")
+    return replace(step, result="", status="nothing")
 
 
 def _load_added_examples(ctx: Context) -> list[Message]:

@@ -88,7 +88,7 @@ def with_outcome(step: Step, found: Observation, output: ToolOutput) -> Step:
     text = found.text.removesuffix(found.note).strip() if has_note else found.text
     step = replace(step, quotes_memory=found.quotes_memory)
     if found.failed:
-        return replace(step, result=text, status="failed")
+        return replace(step, result=text, status="failed", cause=found.cause)
     if found.shown:
         is_partial = output != "matches" and len(found.shown) < len(found.passages)
         return replace(step, status="partial" if is_partial else "done")
@@ -146,7 +146,7 @@ class ToolSteps:
     async def run(self, call: ToolCall, step: Step) -> Observation:
         """Run a call, and return its result or the person's correction of it."""
         if (arguments := _parse_arguments(call)) is None:
-            found = Observation(BAD_ARGUMENTS, failed=True)
+            found = Observation(BAD_ARGUMENTS, failed=True, cause="bad_call")
         else:
             found = await self.ctx.call(call.name, arguments)
         output = get_output(call.name, self.ctx)

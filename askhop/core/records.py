@@ -105,6 +105,10 @@ class File:
     __pydantic_config__: ClassVar[Any] = {"ser_json_bytes": "base64", "val_json_bytes": "base64"}
 
 
+Cause = Literal["", "unreachable", "refused", "timeout", "unreadable", "private", "search", "bad_call", "broken"]
+"""A Cause is a common reason why a call fails. The details are in English, and this has translations."""
+
+
 @dataclass(frozen=True)
 class Observation:
     """An Observation is what a tool gives back. A failure is one too, so that the model can react to it.
@@ -133,6 +137,7 @@ class Observation:
     """The words that confirm an effect, such as a reminder. The person sees them whatever the model goes on to say."""
     pictures: tuple[bytes, ...] = field(default=(), repr=False)
     """A model that can see gets these. If there are none, it gets the pictures among `files`."""
+    cause: Cause = ""
     quotes_memory: bool = False
     """Whether the result quotes other turns or facts. Its stored copies then go when any of those is erased."""
 
@@ -165,6 +170,7 @@ class Step:
     """`Context.emit` sets the number. A step that is emitted again replaces the one with its number."""
     joins_previous: bool = field(default=False, compare=False)
     """Whether the step is of one round with the step before it. That is so of any that starts while that one runs."""
+    cause: Cause = field(default="", compare=False)
     quotes_memory: bool = field(default=False, compare=False)
     """Whether `result` and `quote` come from other turns, so that they go when a conversation is erased."""
 

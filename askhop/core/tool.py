@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import TYPE_CHECKING, Any, Literal, TypeVar, cast
 
 from askhop.core.loose_json import as_text
-from askhop.core.records import Answer, Step
+from askhop.core.records import Answer, Cause, Step
 
 if TYPE_CHECKING:
     from askhop.core.tool_arguments import Parameters
@@ -60,6 +60,10 @@ class ToolError(Exception):
 
     Example: `raise ToolError("Choose from: Brest, Dover.")`
     """
+
+    def __init__(self, *args: object, cause: Cause = "") -> None:
+        super().__init__(*args)
+        self.cause = cause
 
 
 @dataclass(frozen=True)

@@ -70,7 +70,9 @@ class Toolkit:
     def refuse(self, name: str) -> Observation:
         """Return the result of a call to a tool that does not exist."""
         advice = f"Choose from: {', '.join(self.listed)}."
-        return Observation(f"There is no tool {sanitize_text(name)}. {advice}", failed=True, note=advice)
+        return Observation(
+            f"There is no tool {sanitize_text(name)}. {advice}", failed=True, note=advice, cause="bad_call"
+        )
 
 
 def normalize_name(name: str) -> str:
@@ -83,7 +85,7 @@ async def observe_with_model(tool: Tool, arguments: Arguments) -> Observation:
     try:
         return cast(Observation, await tool.parameters.call(tool.run, tool.parameters.parse(arguments)))
     except WrongArguments as error:
-        return Observation(str(error), failed=True, note=error.advice)
+        return Observation(str(error), failed=True, note=error.advice, cause="bad_call")
 
 
 async def observe(tool: Tool, arguments: Arguments, seconds: float, tokens: int) -> Observation:
@@ -93,16 +95,16 @@ async def observe(tool: Tool, arguments: Arguments, seconds: float, tokens: int)
             result = await tool.parameters.call(tool.run, tool.parameters.parse(arguments))
         return await fit_result(result, tokens)
     except TimeoutError:
-        cause = f"{tool.name} gave no result within {seconds:g} seconds."
+        found = Observation(f"{tool.name} gave no result within {seconds:g} seconds.", cause="timeout")
     except WrongArguments as error:
-        return await fit_result(Observation(str(error), failed=True, note=error.advice), tokens)
+        return await fit_result(Observation(str(error), failed=True, note=error.advice, cause="bad_call"), tokens)
     except ToolError as error:
-        return await fit_result(Observation(str(error), failed=True), tokens)
+        return await fit_result(Observation(str(error), failed=True, cause=error.cause), tokens)
     except Exception as error:
         # Operators' tools run here too, and one that breaks must not cost the answer.
         log.exception("The tool %s failed", tool.name)
-        cause = f"{tool.name} failed with {type(error).__name__}."
-    return await fit_result(Observation(cause, failed=True, uncertain=True), tokens)
+        found = Observation(f"{tool.name} failed with {type(error).__name__}.", cause="broken")
+    return await fit_result(replace(found, failed=True, uncertain=True), tokens)
 
 
 def _may_use(tool: Tool, turn: Turn, is_owner: bool) -> bool:

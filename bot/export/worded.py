@@ -127,7 +127,7 @@ def _make_step(step: Step, sources: Sequence[Source], translate: Translator) -> 
         label=wording.step_label(step, translate),
         text=step.text,
         result_label=wording.result_label(step, translate),
-        result=f"{step.result} {wording.status_note(step, translate)}".strip(),
+        result=wording.step_outcome(step, "", translate),
         quote=step.quote,
         marks=[make_link(mark, source) for mark, source in wording.marks(step, sources)],
     )

@@ -69,7 +69,7 @@ class Screen:
             self._heading = step.number, step.text
             self._line(wording.step_label(step, self._translate), step.text, "bold cyan")
         marks = "".join(list_marks(step.sources, sources, self._translate))
-        if outcome := " ".join(filter(None, [step.result, marks, wording.status_note(step, self._translate)])):
+        if outcome := wording.step_outcome(step, marks, self._translate):
             self._line(wording.result_label(step, self._translate), outcome, "bold green")
 
     def preview(self, text: str, *, tentative: bool = False) -> None:

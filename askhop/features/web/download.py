@@ -46,7 +46,7 @@ async def system_resolver(host: str) -> list[str]:
 async def resolve_permitted_addresses(url: httpx.URL, resolve: Resolver, allowed_hosts: Collection[str]) -> list[str]:
     """Return where to connect for a URL, IPv4 first. Raise ToolError unless its host is allowed, or wholly public."""
     host = url.raw_host.decode("ascii")
-    refusal = ToolError("Only public http and https addresses, with no password in them, can be read.")
+    refusal = ToolError("Only public http and https addresses, with no password in them, can be read.", cause="private")
     if url.scheme not in ("http", "https") or not host or url.userinfo or not 0 <= (url.port or 0) < 2**16:
         raise refusal
     names = [f"[{host.lower()}]"] if ":" in host else [host, url.host]
@@ -61,9 +61,12 @@ async def resolve_permitted_addresses(url: httpx.URL, resolve: Resolver, allowed
         try:
             addresses = [ip_address(address) for address in await resolve(host)]
         except (OSError, UnicodeError):
-            raise ToolError(f"Cannot find the site {host}.") from None
+            raise ToolError(f"Cannot find the site {host}.", cause="unreachable") from None
     if not addresses or not all(map(_is_public, addresses)):
-        raise ToolError("Only public addresses can be read, and hosts that the operator lists in tools.allowed_hosts.")
+        raise ToolError(
+            "Only public addresses can be read, and hosts that the operator lists in tools.allowed_hosts.",
+            cause="private",
+        )
     return [str(address) for address in sorted(dict.fromkeys(addresses), key=lambda a: a.version)]
 
 
@@ -119,7 +122,7 @@ class Downloader:
                 if isinstance(reply, DownloadedPage):
                     return reply
                 url, headers, body = reply, None, None
-        raise ToolError("The page redirects too many times.")
+        raise ToolError("The page redirects too many times.", cause="refused")
 
     async def _visit(
         self, url: httpx.URL, headers: Mapping[str, str], body: bytes | None
@@ -161,7 +164,10 @@ class Downloader:
             check_status("The site", reply, {403: "refuses automatic readers", 404: "has no such page"})
             content_type = reply.headers.get("Content-Type", "text/html").lower()
             if content_type.startswith(("image/", "audio/", "video/")):
-                raise ToolError(f"Only web pages, text and documents can be read, and this is {content_type[:60]}.")
+                raise ToolError(
+                    f"Only web pages, text and documents can be read, and this is {content_type[:60]}.",
+                    cause="unreadable",
+                )
             limit = (TEXT_MEGABYTES if _is_text(str(url), content_type) else FILE_MEGABYTES) * 2**20
             return DownloadedPage(str(url), content_type, *await _read_body(reply, limit))
 
@@ -189,7 +195,7 @@ async def _read_body(reply: httpx.Response, limit: int) -> tuple[bytes, bool]:
         try:
             body = await asyncio.to_thread(zlib.decompressobj(zlib.MAX_WBITS | 32).decompress, body, limit + 1)
         except zlib.error:
-            raise ToolError("The page is compressed in a way that cannot be read.") from None
+            raise ToolError("The page is compressed in a way that cannot be read.", cause="unreadable") from None
     if max(len(raw), len(body)) <= limit:
         return body, False
     # Half a character at the end would make UTF-8 pass for another encoding.

@@ -132,13 +132,15 @@ class Reader:
                 run_in_own_thread(lambda: _read_page(download)) if download.is_text else _read_file(download, language)
             )
         except TimeoutError:
-            raise ToolError(f"The page did not load within {self.seconds:g} seconds.") from None
+            raise ToolError(f"The page did not load within {self.seconds:g} seconds.", cause="timeout") from None
         except UnicodeError:
-            raise ToolError("The page or its address is not readable text.") from None
+            raise ToolError("The page or its address is not readable text.", cause="unreadable") from None
         except Failure as failure:
-            raise ToolError(failure.explain(Translator("en"))) from None
+            raise ToolError(failure.explain(Translator("en")), cause="unreadable") from None
         if not contents.passages:
-            raise ToolError("The page has no readable text. It may need a browser to run its scripts.")
+            raise ToolError(
+                "The page has no readable text. It may need a browser to run its scripts.", cause="unreadable"
+            )
         return contents
 
 
@@ -217,7 +219,7 @@ def _read_html(markup: str, url: str) -> tuple[str, str, str, list[str]]:
     if data.is_placeholder and text:
         text, notes = "", [f'The page needs a browser to run its scripts. It shows only "{clip(text, 60)}".']
         if not (description or data.structured):
-            raise ToolError(notes[0])
+            raise ToolError(notes[0], cause="unreadable")
     parts = text, description, data.structured and f"The page's structured data:\n{data.structured}"
     if data.is_video:
         notes.append(VIDEO_NOTE)

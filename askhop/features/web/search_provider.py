@@ -132,7 +132,7 @@ class ProviderChain:
                 return replace(results, notes=(*notes, *results.notes))
         causes = tuple(map(str, chain.failures.values()))
         if chain.all_failed:
-            raise ToolError(f"The search failed. {' '.join(causes)}")
+            raise ToolError(f"The search failed. {' '.join(causes)}", cause="search")
         return Results([], causes)
 
     async def _ask(self, name: str, query: Query) -> Results:

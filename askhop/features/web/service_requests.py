@@ -40,13 +40,13 @@ def explain_network_errors(service: str) -> Iterator[None]:
     try:
         yield
     except (httpx.HTTPError, httpx.InvalidURL, OSError) as error:
-        raise ToolError(f"{service} cannot be reached ({type(error).__name__}).") from None
+        raise ToolError(f"{service} cannot be reached ({type(error).__name__}).", cause="unreachable") from None
 
 
 def check_status(service: str, response: httpx.Response, causes: dict[int, str] | None = None) -> None:
     if (status := response.status_code) != 200:
         known = {429: "is limiting requests", **(causes or {})}
-        raise ToolError(f"{service} {known.get(status, 'answered with an error')} (HTTP {status}).")
+        raise ToolError(f"{service} {known.get(status, 'answered with an error')} (HTTP {status}).", cause="refused")
 
 
 async def get_json(
@@ -68,4 +68,4 @@ async def get_json(
     try:
         return {**response.json()}
     except (ValueError, TypeError):
-        raise ToolError(f"{service} did not answer in JSON.") from None
+        raise ToolError(f"{service} did not answer in JSON.", cause="refused") from None

@@ -21,7 +21,8 @@ def render_step(step: Step, sources: Sequence[Source], translate: Translator) ->
     """Render a step. Its code, a long result and the source's own words are folded."""
     marks = join("", (link(mark, source.url) for mark, source in list_marks(step.sources, sources, translate).items()))
     note = styled(wording.status_note(step, translate), "italic")
-    result, label = render(clip(step.result, MAX_STEP_RESULT)), wording.result_label(step, translate)
+    result = render(clip(wording.step_result(step, translate), MAX_STEP_RESULT))
+    label = wording.result_label(step, translate)
     head = _add_label(wording.step_label(step, translate), render(clip(step.text, MAX_STEP_TEXT)))
     quote = "" if step.quote in result.text else clip(step.quote, MAX_STEP_RESULT)
     if code_start := _find_code(head):

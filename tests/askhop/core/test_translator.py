@@ -10,7 +10,7 @@ from typing import get_args
 import pytest
 
 from askhop.app import open_app
-from askhop.core.records import StepStatus
+from askhop.core.records import Cause, StepStatus
 from askhop.core.translator import Failure, Translator, languages, strings
 from askhop.settings import DisplayMode, ProviderName
 from bot.telegram.features import COMMANDS
@@ -112,6 +112,7 @@ def test_every_kind_of_step_has_a_label(calls):
 @pytest.mark.parametrize(
     ("section", "names"),
     [
+        ("cause", set(get_args(Cause)) - {""}),
         ("command", COMMANDS),
         ("display", get_args(DisplayMode)),
         ("status", set(get_args(StepStatus)) - {"running", "done"}),

@@ -40,6 +40,24 @@ async def test_a_reminder_an_upload_and_the_lists(world, language, city, confirm
         assert re.match(day, labels(await reply_to(telegram, "/history", language=language))[0])
 
 
+@pytest.mark.parametrize(
+    ("language", "shown"),
+    [
+        ("de", ["Ich darf nur öffentliche Webadressen lesen.", "Das Modell hat das Werkzeug falsch aufgerufen."]),
+        ("en", ["Only public addresses can be read", "There is no tool peek."]),
+    ],
+)
+async def test_a_failed_call_is_explained_in_the_persons_language_and_in_english_to_the_model(world, language, shown):
+    own_server = world.prepare().model.base_url
+    async with running(world) as telegram:
+        world.model.script(Calls(("read", {"url": own_server}), ("peek", {})), "Nein.")
+        telegram.send(f"/agent {own_server}", language=language)
+        await telegram.message("Nein.")
+        await at_rest(world)
+    assert [words for words in shown if words not in telegram.texts()[0]] == []
+    assert "Only public addresses can be read" in str(world.model.requests[1])
+
+
 async def test_each_language_has_a_menu_and_a_button_in_the_settings(world):
     async with running(world) as telegram:
         settings = await reply_to(telegram, "/settings", language="pt-br")
