@@ -20,7 +20,7 @@ from pathlib import Path
 from telegram import MessageEntity
 
 from bot.telegram.rendering.blocks import to_rich_message
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.splitting import split
 
 sys.path.append(str(Path(__file__).parents[1]))

@@ -14,7 +14,7 @@ from askhop.core.tool_arguments import SchemaParameters, WrongArguments
 from askhop.models.thinking import strip_thinking
 from bot.slash import parse_slash
 from bot.telegram.face import parse_ids
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.splitting import split
 from memory.search import periods
 from strategies import cot, o1, rewoo, selfask

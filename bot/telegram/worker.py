@@ -27,8 +27,8 @@ from bot.telegram.face import list_confirmations
 from bot.telegram.features import FACES
 from bot.telegram.features.approvals import show_lapsed, split_request
 from bot.telegram.features.history import show_title
-from bot.telegram.intake.asking import WAIT_SECONDS
 from bot.telegram.intake.content import download
+from bot.telegram.intake.questions import WAIT_SECONDS
 from bot.telegram.rendering.richtext import RichText
 from bot.telegram.rendering.splitting import MAX_LENGTH
 from bot.telegram.rendering.views import render_answer

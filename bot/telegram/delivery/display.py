@@ -19,7 +19,7 @@ from askhop.core.records import File, Source, Step
 from askhop.core.translator import Translator
 from askhop.settings import DisplayMode
 from bot.telegram.delivery.sending import Chat, Keyboard, Post, split_into_posts
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.splitting import MAX_LENGTH, split
 from bot.telegram.rendering.views import render_step

@@ -8,7 +8,7 @@ from bot.telegram.delivery.display import Style
 from bot.telegram.face import Action, Face, Request, list_confirmations
 from bot.telegram.features.approvals import stop_waiting
 from bot.telegram.intake.access import get_role
-from bot.telegram.intake.asking import ask, get_own_turn, stop_turns
+from bot.telegram.intake.questions import ask, get_own_turn, stop_turns
 from bot.telegram.menu import render_help, set_menu
 from memory import conversations, turns
 from memory.turns import Turn

@@ -11,7 +11,7 @@ from askhop.features.claims import correction
 from bot import wording
 from bot.telegram.delivery.sending import Keyboard
 from bot.telegram.face import Action, Face, Request, make_page_buttons, parse_ids
-from bot.telegram.intake import asking
+from bot.telegram.intake import questions
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 from bot.telegram.rendering.splitting import split
 from bot.telegram.rendering.views import MAX_STEP_RESULT
@@ -21,7 +21,7 @@ from memory.turns import Turn
 
 async def show_evidence(request: Request, data: str) -> None:
     """Send a turn's evidence. The data is its id and, for turning the pages of that message, a page."""
-    turn = await asking.get_own_turn(request, data)
+    turn = await questions.get_own_turn(request, data)
     if not (turn and turn.claims):
         return request.tell(request.translate("history.gone"))
     parts = split(render_evidence(turn.claims, request.translate))
@@ -44,14 +44,14 @@ def render_evidence(claims: Sequence[Claim], translate: Translator) -> RichText:
 
 
 async def fix_answer(request: Request, data: str) -> None:
-    turn = await asking.get_own_turn(request, data)
+    turn = await questions.get_own_turn(request, data)
     if not (turn and correction.can_be_fixed(turn, turn.claims)):
         return request.tell(request.translate("history.gone"))
     if await turns.is_continued(request.db, turn, correction.NAME):
         return request.tell(request.translate("claims.fixed"))
-    origin, question = asking.make_origin(request, request.incoming.message_id), request.translate("button.fix")
+    origin, question = questions.make_origin(request, request.incoming.message_id), request.translate("button.fix")
     options = correction.make_options(turn, request.zone_name)
-    return await asking.accept(request, origin, question=question, strategy=correction.NAME, options=options)
+    return await questions.accept(request, origin, question=question, strategy=correction.NAME, options=options)
 
 
 def offer_buttons(app: App, turn: Turn, result: Result) -> Keyboard:

@@ -8,7 +8,7 @@ from askhop.features.memory.operations import Refusal
 from bot.telegram.face import Action, Face, Request
 from bot.telegram.features.history import ListPlace, get_own_conversation, get_title, read_place
 from bot.telegram.features.memory import finish_forgetting, get_actor
-from bot.telegram.intake.asking import stop_turns
+from bot.telegram.intake.questions import stop_turns
 from memory import conversations, turns
 from memory.conversations import Conversation
 from memory.database import StorageError

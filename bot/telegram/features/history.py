@@ -15,8 +15,8 @@ from askhop.engine.result import Result
 from bot.telegram.delivery.sending import Button, Chat, ChatGone, Keyboard
 from bot.telegram.face import Action, Face, Request, make_page_buttons, parse_id, parse_ids
 from bot.telegram.features.claims import render_evidence
-from bot.telegram.intake.asking import get_own_turn
-from bot.telegram.rendering.markdown import render
+from bot.telegram.intake.questions import get_own_turn
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText, Span, join, styled, utf16_length
 from bot.telegram.rendering.splitting import split
 from bot.telegram.rendering.views import render_answer, render_step

@@ -12,7 +12,7 @@ from askhop.features import compare, continuation
 from bot import wording
 from bot.telegram.delivery.sending import Button, Keyboard, Post
 from bot.telegram.face import Action, Face, Request, parse_ids
-from bot.telegram.intake import asking
+from bot.telegram.intake import questions
 from bot.telegram.intake.content import OWN_NAME
 from bot.telegram.rendering.richtext import RichText
 from memory import calls, turns
@@ -49,14 +49,14 @@ def _rerun_buttons(reply_id: int, steps: tuple[int, ...], translate: Translator)
 
 async def continue_answer(request: Request, data: str) -> None:
     """Ask for the rest of an answer that was cut short, as a reply to it."""
-    turn = await asking.get_own_turn(request, data)
+    turn = await questions.get_own_turn(request, data)
     if not turn or turn.hidden_from_model or "cut_short" not in turn.notices:
         return request.tell(request.translate("error.continued_gone"))
     if await turns.is_continued(request.db, turn, continuation.NAME):
         return request.tell(request.translate("chat.continued"))
     options = Options(zone=request.zone_name, continues=(*turn.options.continues, turn.id), extract_facts=False)
-    origin, question = asking.make_origin(request, request.incoming.message_id), request.translate("button.continue")
-    return await asking.accept(request, origin, question=question, strategy=continuation.NAME, options=options)
+    origin, question = questions.make_origin(request, request.incoming.message_id), request.translate("button.continue")
+    return await questions.accept(request, origin, question=question, strategy=continuation.NAME, options=options)
 
 
 async def retry(request: Request, data: str) -> None:
@@ -94,7 +94,7 @@ async def compare_strategies(request: Request, text: str) -> None:
     if has_long_job or not 2 <= len(compared) <= compare.MAX_STRATEGIES:
         request.reply(request.translate("compare.usage"))
     elif rest or request.incoming.attachments:
-        await asking.ask(request, rest, compare.NAME, compared=compared)
+        await questions.ask(request, rest, compare.NAME, compared=compared)
     elif turn := await _find_target_turn(request, "", "compare.usage"):
         if turn.options.continues:
             turn = await turns.get(request.db, turn.options.continues[0]) or turn
@@ -106,19 +106,19 @@ async def offer_rerun(request: Request) -> bool:
     incoming, translate = request.incoming, request.translate
     if not incoming.text or incoming.slash or incoming.attachments or incoming.unread:
         return False
-    if asking.expected_after(incoming) or asking.find_unfinished_question(request):
+    if questions.expected_after(incoming) or questions.find_unfinished_question(request):
         return False
-    turn_id, steps = await asking.find_steps_replied_to(request)
+    turn_id, steps = await questions.find_steps_replied_to(request)
     is_running = any(turn.id == turn_id and turn.status == "pending" for turn in request.undelivered)
-    if not (steps or is_running) or asking.is_question(incoming.text):
+    if not (steps or is_running) or questions.is_question(incoming.text):
         return False
-    part = asking.as_part(incoming, incoming.text, len(incoming.text))
+    part = questions.as_part(incoming, incoming.text, len(incoming.text))
     origin = replace(
-        asking.make_origin(request, incoming.message_id), about_turn=turn_id, about_steps=steps, parts=(part,)
+        questions.make_origin(request, incoming.message_id), about_turn=turn_id, about_steps=steps, parts=(part,)
     )
     # It is stored as a turn that never ran, so that either button finds its words.
     fields = {"question": incoming.text, "quoted": incoming.context, "strategy": request.strategy}
-    reply = await lifecycle.submit(request.db, asking.make_question(request, origin, **fields))
+    reply = await lifecycle.submit(request.db, questions.make_question(request, origin, **fields))
     await lifecycle.close(request.db, [reply.id])
     # A running turn's steps are not stored yet, so which one is meant is left until the tap.
     buttons = (
@@ -132,13 +132,13 @@ async def offer_rerun(request: Request) -> bool:
 
 async def rerun(request: Request, data: str) -> None:
     """Run a turn again, with a reply to one of its steps as that step's result."""
-    reply, step = await asking.get_own_turn(request, data), parse_ids(data, 2)[1]
-    turn = reply and await asking.get_own_turn(request, str(reply.origin.about_turn))
+    reply, step = await questions.get_own_turn(request, data), parse_ids(data, 2)[1]
+    turn = reply and await questions.get_own_turn(request, str(reply.origin.about_turn))
     if turn and turn.status == "pending":
         return request.tell(request.translate("correction.running"))
     if not (reply and turn and await calls.exist(request.db, turn.id)):
         return request.tell(request.translate("correction.too_old"))
-    steps = reply.origin.about_steps or asking.find_steps(turn, reply.quoted.removeprefix(f"{OWN_NAME}: "))
+    steps = reply.origin.about_steps or questions.find_steps(turn, reply.quoted.removeprefix(f"{OWN_NAME}: "))
     if len(steps) > 1 and not step:
         return request.show(request.translate("correction.offer"), _rerun_buttons(reply.id, steps, request.translate))
     if not steps or (step := step or steps[0]) not in steps:
@@ -154,7 +154,7 @@ async def rerun(request: Request, data: str) -> None:
 async def _find_target_turn(request: Request, data: str, otherwise: str = "chat.nothing_to_retry") -> Turn | None:
     """Return the turn of a button, or else this person's last one."""
     if request.incoming.press_id:
-        turn = await asking.get_own_turn(request, data)
+        turn = await questions.get_own_turn(request, data)
     else:
         turn = await turns.latest(request.db, request.incoming.chat_key, request.asker)
     if turn and (turn.strategy or turn.error):
@@ -174,11 +174,13 @@ async def _resubmit(request: Request, turn: Turn, options: Options, **changes: A
     if any(other.origin.message == turn.origin.message for other in pending):
         return request.tell(request.translate("chat.underway"))
     origin = replace(
-        asking.make_origin(request, turn.origin.message), attachments=turn.origin.attachments, parts=turn.origin.parts
+        questions.make_origin(request, turn.origin.message),
+        attachments=turn.origin.attachments,
+        parts=turn.origin.parts,
     )
     # Whoever taps pays for the answer, but the words stay those of their speaker.
     same = {"question": turn.question, "quoted": turn.quoted, "strategy": turn.strategy, "speaker": turn.speaker}
-    return await asking.accept(request, origin, turn, **(same | changes), options=options)
+    return await questions.accept(request, origin, turn, **(same | changes), options=options)
 
 
 FACE = Face(

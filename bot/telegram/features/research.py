@@ -19,7 +19,7 @@ from bot.export.report_files import write_pdf, write_word
 from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.sending import Keyboard, Post
 from bot.telegram.face import Action, Face, Request
-from bot.telegram.intake.asking import accept, get_own_turn, make_origin
+from bot.telegram.intake.questions import accept, get_own_turn, make_origin
 from bot.telegram.rendering.richtext import RichText, join, styled
 from memory.turn_records import Options
 from memory.turns import Turn

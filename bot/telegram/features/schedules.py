@@ -26,8 +26,8 @@ from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.sending import Button, Keyboard, Post
 from bot.telegram.face import Action, Face, Request, Runtime, make_page_buttons, parse_id
 from bot.telegram.intake import access
-from bot.telegram.intake.asking import ask, get_own_turn, is_question, stop_turns
 from bot.telegram.intake.incoming import Incoming
+from bot.telegram.intake.questions import ask, get_own_turn, is_question, stop_turns
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.views import render_unless_confirmed
 from memory import deliveries, schedules, turns

@@ -7,7 +7,7 @@ from askhop.core.strings import clip
 from bot.telegram.face import Action, Face, Handler, Request, make_page_buttons, parse_id, report_departure
 from bot.telegram.features import forgetting
 from bot.telegram.intake import access
-from bot.telegram.intake.asking import stop_turns
+from bot.telegram.intake.questions import stop_turns
 from bot.telegram.rendering.richtext import join, styled
 from memory import people, turns
 from memory.forgetting import erasure

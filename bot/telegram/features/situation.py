@@ -6,7 +6,7 @@ from askhop.engine.application import App
 from askhop.engine.feature import Feature
 from askhop.engine.turn_context import TurnContext
 from bot.telegram.face import Face
-from bot.telegram.rendering.markdown import MAX_TABLE_WIDTH
+from bot.telegram.rendering.phone_layout import MAX_TABLE_WIDTH
 
 CHAT = (
     "You are writing to a Telegram {kind}, mostly read on a phone. A message holds about 4,000 characters, and a "

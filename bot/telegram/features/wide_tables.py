@@ -5,8 +5,8 @@ from askhop.engine.application import App
 from askhop.engine.result import Result
 from bot.telegram.delivery.sending import Keyboard
 from bot.telegram.face import Action, Face, Request
-from bot.telegram.intake.asking import get_own_turn
-from bot.telegram.rendering.markdown import render_wide_tables
+from bot.telegram.intake.questions import get_own_turn
+from bot.telegram.rendering.phone_layout import render_wide_tables
 from bot.telegram.rendering.views import word_answer
 from memory.turns import Turn
 

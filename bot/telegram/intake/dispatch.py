@@ -19,7 +19,7 @@ from bot.telegram.delivery.sending import Chat, ChatGone, Post
 from bot.telegram.face import Action, Request, find_commands, report_departure
 from bot.telegram.features import BUTTONS, COMMANDS, FACES
 from bot.telegram.features.history import keep_topic_name
-from bot.telegram.intake import access, asking, edits
+from bot.telegram.intake import access, edits, questions
 from bot.telegram.intake.incoming import (
     Albums,
     Incoming,
@@ -145,7 +145,7 @@ async def _dispatch(request: Request) -> None:
         await keep_topic_name(request)
     elif not addressed:
         # The later parts of a paste or album do not mention the bot.
-        await asking.join_previous(request)
+        await questions.join_previous(request)
     elif incoming.joined:
         private = not request.chat.bot.bot.can_read_all_group_messages
         request.reply(request.translate("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
@@ -155,14 +155,14 @@ async def _dispatch(request: Request) -> None:
         await _press_button(request)
     elif incoming.slash and _is_known(request, incoming.slash):
         await _run_command(request, incoming.slash)
-    elif await asking.join_previous(request):
+    elif await questions.join_previous(request):
         return
     elif incoming.slash:
         close = difflib.get_close_matches(incoming.slash.name, [*COMMANDS, *request.app.strategies], n=1)
         key = "chat.misspelt_command" if close else "chat.unknown_command"
         request.reply(request.translate(key, name=incoming.slash.name, close="".join(close)))
     elif incoming.text or incoming.attachments or incoming.context:
-        await asking.ask(request, incoming.text, request.strategy)
+        await questions.ask(request, incoming.text, request.strategy)
     elif incoming.length:  # It has only the bot's name.
         request.reply(request.translate("group.hello", bot=request.chat.bot.name))
     else:
@@ -206,7 +206,7 @@ async def _run_command(request: Request, slash: Slash) -> None:
     strategy = request.app.strategy(slash.name)
     question = slash.text or request.translate.get(strategy.default_question, strategy.default_question)
     if question or request.incoming.attachments:
-        return await asking.ask(request, question, strategy.name)
+        return await questions.ask(request, question, strategy.name)
     if not strategy.can_be_default and (usage := request.translate.get(f"{strategy.name}.usage")):
         return request.reply(usage)
     return await COMMANDS["strategy"].run(request, strategy.name)

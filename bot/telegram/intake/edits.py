@@ -4,7 +4,7 @@ from dataclasses import replace
 from typing import Any
 
 from bot.telegram.face import Request, find_commands
-from bot.telegram.intake import asking
+from bot.telegram.intake import questions
 from memory import turns
 from memory.turn_records import QuestionPart
 from memory.turns import Turn
@@ -36,11 +36,11 @@ async def answer_edit(request: Request) -> None:
         if face.on_edit:
             await face.on_edit(request, turn, fields["question"])
     if not turn.delivered:
-        await asking.stop_turns(request, [turn.id])
+        await questions.stop_turns(request, [turn.id])
     fields["options"] = replace(fields["options"], replaces=turn.retry_options.replaces, corrections={})
     original = None if _is_whole(request, turn) else turn
     answered = tuple(old.id for old in mine if any(one.message == part.message for one in old.origin.parts))
-    return await asking.accept(request, replace(fields.pop("origin"), outdates=answered), original, **fields)
+    return await questions.accept(request, replace(fields.pop("origin"), outdates=answered), original, **fields)
 
 
 def _is_whole(request: Request, turn: Turn) -> bool:

@@ -8,7 +8,7 @@ from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from bot import wording
 from bot.citing import list_marks, word_citations
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 from strategies.evidence.claims import mark_claims
 

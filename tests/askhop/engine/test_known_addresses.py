@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from askhop.core.markdown import to_html
 from askhop.engine.known_addresses import KnownAddresses
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 
 KNOWN = "https://www.Harbour.example/Hours#summer"
 

@@ -1,6 +1,6 @@
 import pytest
 
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText, Span, join, link, styled
 from bot.telegram.rendering.splitting import split
 

@@ -4,7 +4,7 @@ from hypothesis import strategies as st
 from telegram import MessageEntity
 
 from benchmarks.rendering import deliver, failures, has_valid_parts, read_rich, rich_failures
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 
 

@@ -16,7 +16,7 @@ from askhop.engine.lifecycle import max_paste_length
 from bot.telegram.delivery.sending import Post
 from bot.telegram.face import Request, parse_id
 from bot.telegram.intake.incoming import Incoming
-from bot.telegram.rendering.markdown import render
+from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText
 from memory import deliveries, turns
 from memory.turn_records import Options, Origin, QuestionPart
