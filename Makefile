@@ -13,8 +13,9 @@ chat: .venv/installed
 doctor: .venv/installed
 	@$(BIN)/askhop doctor
 
+# Without bytecode, each worker would rewrite every test's assertions at each run.
 test: .venv/installed-dev
-	$(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
+	PYTHONDONTWRITEBYTECODE= $(BIN)/pytest --numprocesses auto --dist worksteal $(ARGS)
 
 check: .venv/installed-dev
 	$(BIN)/ruff check
