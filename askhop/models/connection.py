@@ -2,7 +2,7 @@
 
 import asyncio
 import json
-from collections.abc import AsyncGenerator, AsyncIterator, Callable
+from collections.abc import AsyncGenerator, AsyncIterable, AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any, cast
 
@@ -69,14 +69,18 @@ async def stream_events(
             if stream.response.headers.get("content-type", "").startswith("application/json"):
                 on_event(json.loads(await stream.response.aread()))
                 return True
-            count = 0
-            async for event in stream:
-                on_event(event)
-                count += 1
-                if count % EVENTS_AT_A_TIME == 0:
-                    await asyncio.sleep(PAUSE_SECONDS)
+            await _pass_on(stream, on_event)
     except openai.APIError as error:
         raise ModelError(200, error.body or "") from None
     except (httpx2.RequestError, OSError, ValueError):
         raise ModelError(200) from None
     return stream.saw_done
+
+
+async def _pass_on(events: AsyncIterable[Any], on_event: Callable[[Any], None]) -> None:
+    count = 0
+    async for event in events:
+        on_event(event)
+        count += 1
+        if count % EVENTS_AT_A_TIME == 0:
+            await asyncio.sleep(PAUSE_SECONDS)
