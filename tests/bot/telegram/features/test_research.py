@@ -71,6 +71,7 @@ async def test_the_chat_gets_a_summary_and_a_file_and_each_claim_is_checked_once
     assert count_roles(world) == {"lead": 2, "researcher": 4, "writer": 1, "judge": 1, "other": 1}
 
 
+@pytest.mark.slow
 async def test_200_sources_and_5000_words_are_numbered_and_delivered_rightly(world, model, telegram):
     world.search.set_pages(make_pages(40, harbours=5))
     model.questions = [" ".join(f"coast{n}" for n in range(start, start + 4)) for start in range(0, 40, 4)]
@@ -78,7 +79,10 @@ async def test_200_sources_and_5000_words_are_numbered_and_delivered_rightly(wor
         model.writer,
         "That is worth a good deal of thought for anyone who plans to sail there in the summer or the autumn.",
     )
-    model.writer = lambda body: plain(body).replace("]\n", f"] {aside}\n")
+    # Long replies come whole, since thousands of chunks would take most of this test's time.
+    judge = model.judge
+    model.writer = lambda body: Stream([plain(body).replace("]\n", f"] {aside}\n")])
+    model.judge = lambda body: Stream([judge(body)])
     answer = await answer_to(telegram, ASK)
     assert "200 of 200 claims confirmed" in answer.text and len(telegram.messages) == 3
 
