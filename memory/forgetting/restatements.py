@@ -82,9 +82,10 @@ class _Statement:
         return [{fold(root[: max(len(root) - 1, 2)]) for root in each} for each in roots]
 
     def may_be_in(self, text: str) -> bool:
-        """Say whether a text has the starts of half of the words. This is quick, and spares most texts `is_in`."""
-        folded = fold(text)
-        return 2 * sum(any(start in folded for start in starts) for starts in self._starts) >= len(self.words)
+        """Say whether a text has the starts of as many words as `is_in` needs. Most texts quickly fail this."""
+        folded, count = fold(text), len(self.words)
+        held = sum(any(start in folded for start in starts) for starts in self._starts)
+        return held == count or held >= max(2, count / 2)
 
     def find_rare(self, text: str) -> set[str]:
         return self.rare.intersection(word for sentence in self.locate(text) for word in sentence)
@@ -129,8 +130,9 @@ async def hide_restatements(database: Database, job: Job) -> set[int]:
     shown = owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
     calling = select(turns.c.id).where(*shown, turns.c.id.in_(select(schema.transcript.c.turn_id)))
     for batch in split(await read_rows(database, calling.order_by(turns.c.id.desc())), BATCH_ROWS):
-        rows = await read_rows(database, _ROUNDS.where(schema.transcript.c.turn_id.in_(row.id for row in batch)))
-        await hide(await asyncio.to_thread(_find_in_rounds, rows, statement))
+        async with database.read() as db:
+            bodies = (await db.execute(_ROUNDS.where(schema.transcript.c.turn_id.in_(row.id for row in batch)))).all()
+        await hide(await asyncio.to_thread(_find_in_rounds, bodies, statement))
 
     def gives_away(text: str) -> bool:
         return bool(statement.find_rare(text)) or statement.is_in(text)
@@ -181,7 +183,7 @@ def _find_restating(
     return found
 
 
-def _find_in_rounds(rows: Sequence[Row[Any]], statement: _Statement) -> list[int]:
+def _find_in_rounds(rows: Sequence[Row[Any, str]], statement: _Statement) -> list[int]:
     """Return the turns that state the fact in a tool's result, or in what the model wrote beside its calls."""
     found = set()
     for row in rows:

@@ -186,6 +186,7 @@ async def test_a_nul_in_a_question_an_answer_or_a_step_blocks_nothing(world, tel
     assert "herons" in (await reply_to(telegram, "/search birds\0")).text
 
 
+@pytest.mark.slow
 async def test_any_button_data_is_acted_on_or_passed_over_without_a_fault(telegram, caplog):
     message, choose = await answer_to(telegram, "Hello"), random.Random(0)
     fields = "", "0", "1", "-1", "c1", "f1", "md", "all", "x", "²", "٣", "9" * 20, "\0", "%s", "'"
