@@ -58,6 +58,8 @@ class Round:
 
 _ROUND, _BODY = TypeAdapter(Round), TypeAdapter(RoundBody)
 _OUTLINE = [column for column in transcript.c if column.name != "body"]
+_KEY = tuple_(transcript.c.turn_id, transcript.c.position)
+_EMPTY = update(transcript).values(body={}, tokens=0, is_from_memory=False)
 
 
 async def save(db: Connection, turn_id: int, rounds: Sequence[Round]) -> None:
@@ -81,9 +83,9 @@ async def load_bodies(db: Connection, keys: Collection[RoundKey]) -> dict[RoundK
     """Load the bodies of these rounds. One that was erased is left out."""
     if not keys:
         return {}
-    key, turn_ids = tuple_(transcript.c.turn_id, transcript.c.position), {turn_id for turn_id, _ in keys}
+    turn_ids = {turn_id for turn_id, _ in keys}
     query = select(transcript.c.turn_id, transcript.c.position, transcript.c.body)
-    rows = (await db.execute(query.where(transcript.c.turn_id.in_(turn_ids), key.in_(keys)))).all()
+    rows = (await db.execute(query.where(transcript.c.turn_id.in_(turn_ids), _KEY.in_(keys)))).all()
     bodies = await turn_files.unpack(db, turn_ids, [row.body for row in rows])
     return {(row[0], row[1]): _BODY.validate_python(body) for row, body in zip(rows, bodies, strict=True) if body}
 
@@ -100,8 +102,13 @@ async def remove(db: Connection, turn_ids: Collection[int]) -> None:
     await db.execute(delete(transcript).where(transcript.c.turn_id.in_(turn_ids)))
 
 
+async def empty(db: Connection, keys: Collection[RoundKey]) -> None:
+    """Make stubs of these rounds for good."""
+    await db.execute(_EMPTY.where(_KEY.in_(keys)))
+
+
 async def empty_recalled(db: Connection, memory_owner: str) -> None:
     """Empty the results that quote an owner's memory, since something in it is being erased."""
     theirs = select(turns.c.id).join(conversations).where(conversations.c.memory_owner == memory_owner)
     quoting = transcript.c.is_from_memory, transcript.c.turn_id.in_(theirs)
-    await db.execute(update(transcript).where(*quoting).values(body={}, tokens=0, is_from_memory=False))
+    await db.execute(_EMPTY.where(*quoting))

@@ -22,7 +22,7 @@ from memory.schema import conversations, turns
 from memory.search import index
 from memory.search.indexing import refresh_owner
 from memory.search.turn_search import fold
-from memory.transcript import Round
+from memory.transcript import Round, RoundKey
 from memory.turns import QUOTE_SEARCHED
 
 # Many facts share these words, which therefore point to none.
@@ -39,10 +39,8 @@ ROOT = 6
 
 _READ = "id", "asked_at", "language", "question", "quoted", "description", "answer", "steps"
 _SAID = select(*(turns.c[name] for name in _READ))
-# What quotes memory is emptied by every erasure, so its turn can stay.
-_ROUNDS = select(schema.transcript.c.turn_id, cast(schema.transcript.c.body, Text).label("body")).where(
-    ~schema.transcript.c.is_from_memory
-)
+_ROUND = schema.transcript.c
+_BODIES = select(_ROUND.turn_id, _ROUND.position, cast(_ROUND.body, Text).label("body"))
 
 
 @dataclass(frozen=True)
@@ -113,26 +111,16 @@ async def hide_restatements(database: Database, job: Job) -> set[int]:
     async with database.read() as db:
         statement, candidates = await _find_candidates(db, job)
     restating: set[int] = set()
-
-    async def hide(turn_ids: list[int]) -> None:
-        if turn_ids:
-            async with write_batch(database, job.memory_owner) as db:
-                await hide_turns(db, turn_ids)
-            restating.update(turn_ids)
-
     # The newest go first, since the next prompt would hold them.
     for ids in split(sorted(candidates, reverse=True), BATCH_ROWS):
         rows = await read_rows(database, _SAID.where(turns.c.id.in_(ids), ~turns.c.hidden_from_model))
         async with database.read() as db:
             rounds = await transcript.load_outlines(db, [row.id for row in rows if row.steps])
-        await hide(await asyncio.to_thread(_find_restating, rows, rounds, statement, job.told_since))
-    # A tool's result is in no index, and may have held the fact before it was ever stored.
-    shown = owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
-    calling = select(turns.c.id).where(*shown, turns.c.id.in_(select(schema.transcript.c.turn_id)))
-    for batch in split(await read_rows(database, calling.order_by(turns.c.id.desc())), BATCH_ROWS):
-        async with database.read() as db:
-            bodies = (await db.execute(_ROUNDS.where(schema.transcript.c.turn_id.in_(row.id for row in batch)))).all()
-        await hide(await asyncio.to_thread(_find_in_rounds, bodies, statement))
+        if found := await asyncio.to_thread(_find_restating, rows, rounds, statement, job.told_since):
+            async with write_batch(database, job.memory_owner) as db:
+                await hide_turns(db, found)
+            restating.update(found)
+    await _empty_results(database, job, statement)
 
     def gives_away(text: str) -> bool:
         return bool(statement.find_rare(text)) or statement.is_in(text)
@@ -147,6 +135,17 @@ async def hide_restatements(database: Database, job: Job) -> set[int]:
                 await notes.remove(db, job.memory_owner, note.id)
         await erasure_jobs.clear_terms(db, job)
     return restating
+
+
+async def _empty_results(database: Database, job: Job, statement: _Statement) -> None:
+    """Empty the tools' results that state the fact. Their turns stay, since a page may have its words by chance."""
+    shown = owned_by(job.memory_owner), turns.c.id <= job.last_turn_id, ~turns.c.hidden_from_model
+    calling = select(turns.c.id).where(*shown, turns.c.id.in_(select(_ROUND.turn_id)))
+    for batch in split(await read_rows(database, calling.order_by(turns.c.id.desc())), BATCH_ROWS):
+        rows = await read_rows(database, _BODIES.where(_ROUND.turn_id.in_(row.id for row in batch)))
+        if found := await asyncio.to_thread(_find_in_rounds, rows, statement):
+            async with write_batch(database, job.memory_owner) as db:
+                await transcript.empty(db, found)
 
 
 async def _find_candidates(db: Connection, job: Job) -> tuple[_Statement, set[int]]:
@@ -183,14 +182,14 @@ def _find_restating(
     return found
 
 
-def _find_in_rounds(rows: Sequence[Row[Any, str]], statement: _Statement) -> list[int]:
-    """Return the turns that state the fact in a tool's result, or in what the model wrote beside its calls."""
-    found = set()
+def _find_in_rounds(rows: Sequence[Row[Any]], statement: _Statement) -> list[RoundKey]:
+    """Return the rounds that state the fact in a tool's result, or in what the model wrote beside its calls."""
+    found = []
     for row in rows:
         lines = _list_lines(json.loads(row.body)) if statement.may_be_in(row.body) else ()
         if statement.is_in("\n".join(filter(statement.may_be_in, lines))):
-            found.add(row.turn_id)
-    return sorted(found)
+            found.append((row.turn_id, row.position))
+    return found
 
 
 def _list_lines(body: dict[str, Any]) -> Iterator[str]:

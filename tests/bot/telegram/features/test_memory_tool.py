@@ -124,13 +124,14 @@ async def test_a_turn_that_wrote_a_forgotten_fact_only_in_a_call_is_hidden(world
 @pytest.mark.parametrize(
     ("fact", "is_hidden"), [("Maren Holt built it in 1871", True), ("Maren keeps bees in Bergen", False)]
 )
-async def test_a_turn_that_has_a_forgotten_fact_only_in_a_tools_result_is_hidden(world, telegram, fact, is_hidden):
+async def test_a_tools_result_that_has_a_forgotten_fact_goes_and_its_turn_stays(world, telegram, fact, is_hidden):
     await ask(world, "Look it up", ("search", {"query": "Skerry Light"}))
     assert "Maren Holt in 1871" in await next_prompt(world)
     saved = await reply_to(telegram, f"/remember {fact}")
     telegram.press(saved, "Undo")
     await telegram.until(lambda: not saved.buttons)
-    assert ("Maren Holt in 1871" not in await next_prompt(world)) == is_hidden
+    prompt = await next_prompt(world)
+    assert ("Maren Holt in 1871" not in prompt) == is_hidden and "Look it up" in prompt
 
 
 async def test_several_facts_are_forgotten_with_one_tap_and_leave_no_trace(world, telegram):
