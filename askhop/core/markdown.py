@@ -141,7 +141,7 @@ def find_links(markdown: str, is_wanted: Callable[[str], bool] = is_web_address)
         return []
     links, line_starts, position = [], find_line_starts(markdown), 0
     for block in parse_blocks(markdown):
-        for token in _parse_content(block):
+        for token in _parse_for_links(block):
             assert block.map
             written = token.meta.get("written", token.content if token.type == "code_inline" else "")
             if not written:
@@ -210,12 +210,12 @@ def find_line_starts(markdown: str) -> list[int]:
     return [0, *(match.end() for match in _LINE_END.finditer(markdown)), len(markdown)]
 
 
-def _parse_content(block: Token) -> Iterator[Token]:
-    if block.type == "inline":
-        yield from parse_inline(block.content)
-    for row in block.meta.get("rows", ()):
-        for cell in row:
-            yield from parse_inline(cell, in_cell=True)
+def _parse_for_links(block: Token) -> Iterator[Token]:
+    """Yield the tokens of a paragraph or of a table's cells. Parsing is slow, so those with no link are passed over."""
+    cells = [cell for row in block.meta.get("rows", ()) for cell in row]
+    for source in [block.content] if block.type == "inline" else cells:
+        if "](" in source:
+            yield from parse_inline(source, in_cell=block.type == "table")
 
 
 def _get_target(token: Token) -> str:

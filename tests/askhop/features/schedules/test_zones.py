@@ -13,6 +13,8 @@ from askhop.features.schedules.zones import find_zone, suggest_zones
         ("munchen", "Europe/Berlin"),
         ("Barcelona", "Europe/Madrid"),
         ("Barcelona, Venezuela", "America/Caracas"),
+        ("Valencia, España", "Europe/Madrid"),
+        ("Выборг, Россия", "Europe/Moscow"),
         ("ciudad de méxico", "America/Mexico_City"),
         ("санкт-петербург", "Europe/Moscow"),
         ("我在成都", "Asia/Shanghai"),
