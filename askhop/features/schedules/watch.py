@@ -94,7 +94,8 @@ class _Check:
         reply = await self._judge(question, shown, added, gone)
         self.state.seen = snapshot | {"state": reply["state"]}
         quotable = Quotable(fetched)
-        if (told := before.get("quote")) and await asyncio.to_thread(quotable.confirm, told):
+        told = before.get("quote", "")
+        if await asyncio.to_thread(quotable.confirm, told):
             self.state.seen["quote"] = told
         if reply["verdict"] == "nothing":
             return Answer(NO_NEWS)
