@@ -99,7 +99,9 @@ async def extract(model: Model, turn: Turn, known: Sequence[Fact]) -> list[Opera
         if isinstance(one, dict) and one.get("action") in actions:
             replaces = next((fact.id for fact in shown if str(fact.id) == str(one.get("replaces"))), None)
             operations.append(Operation(one["action"], as_text(one.get("text")), replaces))
-    return [operation for operation in operations if _is_borne_out(operation, turn.question)]
+    borne_out = [operation for operation in operations if _is_borne_out(operation, turn.question, shown)]
+    # A model that can manage facts may turn "last week" into a date. Any other embroiders.
+    return [one for one in borne_out if limit or not adds_name_or_year(one.text, turn.question)]
 
 
 async def replace_outdated(database: Database, model: Model, new: Fact, day: str) -> list[Fact]:
@@ -147,12 +149,12 @@ def _read_list(reply: str, name: str) -> list[Any]:
     return value if isinstance(value, list) else []
 
 
-def _is_borne_out(operation: Operation, message: str) -> bool:
-    """Say whether an operation is made of the message's own words. Models copy from their examples, and embroider."""
+def _is_borne_out(operation: Operation, message: str, shown: Sequence[Fact]) -> bool:
+    """Say whether an operation has mostly the words of the message, or of the fact that it replaces."""
     if operation.action == "forget":
         return operation.replaces is not None
     if operation.action == "instruct":
         return is_said_exactly(operation.text, message)
     wanted = set(terms(operation.text))
-    is_mostly_said = 2 * len(wanted & set(terms(message))) >= len(wanted) > 0
-    return is_mostly_said and not adds_name_or_year(operation.text, message)
+    said = terms(" ".join([message, *(fact.text for fact in shown if fact.id == operation.replaces)]))
+    return 2 * len(wanted.intersection(said)) >= len(wanted) > 0
