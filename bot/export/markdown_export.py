@@ -107,9 +107,9 @@ def _render_claim(claim: WordedClaim) -> str:
 
 
 def _render_step(step: WordedStep) -> str:
-    text = _add_label(step.label, step.text)
+    text = _add_label_keeping_code(step.label, step.text)
     if step.result:
-        text += "\n\n" + _add_label(step.result_label, step.result)
+        text += "\n\n" + _add_label_keeping_code(step.result_label, step.result)
     marks = " ".join(_render_link(mark) for mark in step.marks)
     return "\n\n".join(filter(None, [text, f"{_quote(step.quote)} {marks}".strip()]))
 
@@ -117,6 +117,17 @@ def _render_step(step: WordedStep) -> str:
 def _add_label(label: str, text: str) -> str:
     gap = "\n" if _is_indented(text) else " "
     return f"**{_escape_line(label)}**{gap}{_escape_text(text)}"
+
+
+def _add_label_keeping_code(label: str, text: str) -> str:
+    """Label a part of a step. Its first block of code stays one, and the rest is shown as it was typed."""
+    blocks = _BLOCKS.parse(text) if "```" in text else []
+    code = next((block for block in blocks if block.type == "fence"), None)
+    if not (code and code.map):
+        return _add_label(label, text)
+    lines, (start, end) = re.split(r"\r\n?|\n", text), code.map
+    parts = _add_label(label, "\n".join(lines[:start])), _fence(code.content), _escape_text("\n".join(lines[end:]))
+    return "\n\n".join(filter(None, parts))
 
 
 def _sanitize_answer(answer: str) -> str:

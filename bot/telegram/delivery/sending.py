@@ -207,6 +207,7 @@ class Chat:
             await self.bot.delete_message(self.id, message_id)
 
     async def upload(self, name: str, file: IO[bytes], caption: Post) -> None:
+        file.flush()  # The request's length is that of the file on disk.
         await self.paced(
             lambda: self.bot.send_document(
                 self.id,

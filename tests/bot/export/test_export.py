@@ -129,6 +129,13 @@ def test_code_in_an_answer_is_kept_as_written(form):
     assert page.xpath("//code/text()") == ["<b>", "<i>![a](b)\n"]
 
 
+def test_code_in_a_step_stays_code_in_markdown():
+    step = Step("python", "```python\nfor x in [1]:\n    print(x * 2)\n```", "```\n<b>2\n```\nMade *a.csv")
+    page = viewed("md", turn([step], []))
+    assert page.xpath("//pre/code/text()") == ["for x in [1]:\n    print(x * 2)\n", "<b>2\n"]
+    assert "Made *a.csv" in page.text_content()
+
+
 @given(st.lists(st.sampled_from([*"\\`*_[]()<>#|~&;!-+=.: \n\ta1", "```", "&amp;", "    "])).map("".join))
 def test_a_question_in_markdown_shows_as_it_was_typed(question):
     body = viewed("md", turn([], [], question=f"{question}?", answer="")).body

@@ -222,7 +222,7 @@ async def test_search_shows_the_words_around_a_match_and_opens_its_page(telegram
     assert "4. 我明天去北京开会" in found.text
 
 
-async def test_export_sends_markdown_at_once_and_offers_the_other_forms(telegram):
+async def test_export_sends_markdown_at_once_and_offers_the_other_forms(telegram, caplog):
     await reply_to(telegram, "/remember I ski")
     await answer_to(telegram, "First")
     await answer_to(telegram, "/new <script>alert(1)</script>")
@@ -234,6 +234,7 @@ async def test_export_sends_markdown_at_once_and_offers_the_other_forms(telegram
         lambda: next((m for m in telegram.messages if m.document and ".html" in m.document[0]), 0)
     )
     assert b"&lt;script&gt;alert" in page.document[1]
+    assert "trying again" not in caplog.text
 
 
 @pytest.mark.slow
