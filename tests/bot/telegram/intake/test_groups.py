@@ -21,6 +21,7 @@ async def test_only_commands_mentions_and_replies_are_answered(world, telegram):
     assert len(telegram.messages) == len(world.model.requests) == 4
     assert "User1: Tell us, why?" in world.model.prompts[1] and "User2: " in world.model.prompts[1]
     assert "Just talk" in world.model.prompts[3]
+    assert "You get only commands, mentions" in world.model.prompts[3]
 
 
 async def test_steps_are_compact_and_sends_stay_within_the_group_limit(world):

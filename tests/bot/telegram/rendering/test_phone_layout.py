@@ -177,6 +177,7 @@ blocks = st.builds(
 )
 
 
+@pytest.mark.slow
 @settings(derandomize=True, deadline=None, max_examples=60)
 @given(st.lists(blocks, min_size=1, max_size=5), st.sampled_from([1, 25]))
 def test_generated_answers_arrive_whole(chosen, repeats):
