@@ -140,7 +140,7 @@ async def read_batches(database: Database, query: Select[Any], size: int = BATCH
         yield ids
 
 
-async def read_rows(database: Database, query: Select[Any]) -> Sequence[Row[Any]]:
+async def read_rows(database: Database, query: Select[*tuple[Any, ...]]) -> Sequence[Row[*tuple[Any, ...]]]:
     async with database.read() as db:
         return (await db.execute(query)).all()
 

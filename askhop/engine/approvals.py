@@ -34,8 +34,8 @@ _HARMLESS = "\n\t\u200c\u200d"
 
 
 @dataclass(frozen=True)
-class Request:
-    """A Request is a stored call that its asker may allow. It is an Announcement too."""
+class ApprovalRequest:
+    """An ApprovalRequest is a stored call that its asker may allow. It is an Announcement too."""
 
     id: int
     call: Call
@@ -99,7 +99,7 @@ def make_call_digest(call: Call) -> str:
     return hashlib.sha256(json.dumps([call.server, call.name, call.arguments], sort_keys=True).encode()).hexdigest()
 
 
-async def offer(db: Connection, turn: Turn, call: Call) -> Request:
+async def offer(db: Connection, turn: Turn, call: Call) -> ApprovalRequest:
     """Store a call that runs when the asker allows it, without holding up the answer. A repeat adds no second one.
 
     The call names one of the turn's tools, which may be hidden. One that is offered in mid-turn is shown under the
@@ -107,12 +107,12 @@ async def offer(db: Connection, turn: Turn, call: Call) -> Request:
     """
     offered = make_effect(turn, call, "offered", effects.OFFER)
     known = [one for one in await effects.of_turn(db, turn.id) if one.is_offer and one.digest == offered.digest]
-    return Request((known[0] if known else await effects.add(db, offered)).id, call)
+    return ApprovalRequest((known[0] if known else await effects.add(db, offered)).id, call)
 
 
-async def list_open(db: Connection, turn_id: int) -> list[Request]:
+async def list_open(db: Connection, turn_id: int) -> list[ApprovalRequest]:
     """List a turn's requests that can still be answered."""
-    return [Request(one.id, one.call) for one in await effects.of_turn(db, turn_id) if one.is_open and one.call]
+    return [ApprovalRequest(one.id, one.call) for one in await effects.of_turn(db, turn_id) if one.is_open and one.call]
 
 
 async def end_waiting(db: Connection, cause: Lapse, **wanted: Any) -> list[int]:

@@ -118,7 +118,7 @@ async def set_aside(database: Database, turn: Turn) -> None:
 class Decision:
     """A Decision is an answered request. After the commit, the channel runs its turn again, or else `run_offer`."""
 
-    request: approvals.Request
+    request: approvals.ApprovalRequest
     turn: Turn
     is_offer: bool
 
@@ -144,7 +144,7 @@ async def decide(db: Connection, request_id: int, memory_owner: str, person: str
         options = replace(turn.options, taps=turn.options.taps + 1)
         turn = replace(turn, status="pending", attempts=0, delivered=not turn.origin.is_queued, options=options)
         await turns.change(db, turn.id, status=turn.status, attempts=0, delivered=turn.delivered, options=options)
-    return Decision(approvals.Request(effect.id, effect.call), turn, effect.is_offer)
+    return Decision(approvals.ApprovalRequest(effect.id, effect.call), turn, effect.is_offer)
 
 
 async def answer_offers(app: App, turn: Turn, approve: approvals.Approve) -> list[str]:

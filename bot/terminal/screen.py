@@ -15,7 +15,7 @@ from rich.text import Text
 
 from askhop.core.records import File, Source, Step
 from askhop.core.translator import Failure, Translator
-from askhop.engine.approvals import Request
+from askhop.engine.approvals import ApprovalRequest
 from askhop.engine.feature import Announcement
 from askhop.engine.result import Result
 from bot import wording
@@ -115,5 +115,5 @@ def save_files(files: Sequence[File]) -> list[Path]:
 async def announce(announcement: Announcement) -> None:
     """Print an announcement to standard error, since standard output is for the answer."""
     translate = Translator()
-    hint = translate("terminal.offer_hint" if isinstance(announcement, Request) else "terminal.forget_hint")
+    hint = translate("terminal.offer_hint" if isinstance(announcement, ApprovalRequest) else "terminal.forget_hint")
     print(printable(f"{announcement.describe(translate)}\n{hint}"), file=sys.stderr, flush=True)

@@ -45,7 +45,7 @@ class TurnView:
     remark: str
     uploads: list[FileLink] = field(default_factory=list)
     files: list[FileLink] = field(default_factory=list)
-    requests: list[approvals.Request] = field(default_factory=list)
+    requests: list[approvals.ApprovalRequest] = field(default_factory=list)
     remembered: list[str] = field(default_factory=list)
     scheduled: list[str] = field(default_factory=list)
 

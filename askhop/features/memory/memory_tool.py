@@ -191,7 +191,7 @@ async def _extract(services: Services, turn: Turn) -> list[Operation]:
 
 async def _apply_extracted(
     db: Connection, actor: Actor, turn: Turn, found: Sequence[Operation]
-) -> tuple[list[tuple[str, Refusal]], approvals.Request | None]:
+) -> tuple[list[tuple[str, Refusal]], approvals.ApprovalRequest | None]:
     """Apply a background call's operations, and return those that were refused and any offer to forget."""
     refused: list[tuple[str, Refusal]] = []
     offer = None
@@ -222,7 +222,7 @@ async def _offer_to_store(db: Connection, actor: Actor, turn: Turn, operation: O
     await approvals.offer(db, turn, call)
 
 
-async def _offer_to_forget(db: Connection, actor: Actor, turn: Turn, operation: Operation) -> approvals.Request:
+async def _offer_to_forget(db: Connection, actor: Actor, turn: Turn, operation: Operation) -> approvals.ApprovalRequest:
     """Offer to forget the entry with the operation's id, or else those that have its words.
 
     A turn has one such offer, which grows with each call, since an erasure closes all other offers.

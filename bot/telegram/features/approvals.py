@@ -25,7 +25,7 @@ EXPIRY_CHECK_SECONDS = 600
 
 
 def render_request(request: Announcement, translate: Translator) -> Post | None:
-    if not isinstance(request, approvals.Request):
+    if not isinstance(request, approvals.ApprovalRequest):
         return None
     call = request.call
     lines = [styled(approvals.write_heading(call, translate), "bold")]
@@ -38,7 +38,7 @@ def render_request(request: Announcement, translate: Translator) -> Post | None:
     return Post(join("\n\n", [join("\n", lines), notes]), (buttons,))
 
 
-def split_request(request: approvals.Request, turn: Turn) -> list[Post]:
+def split_request(request: approvals.ApprovalRequest, turn: Turn) -> list[Post]:
     """Return the messages of a turn's request. One from a scheduled run says which, since nobody has just asked."""
     translate = Translator(turn.language)
     post = render_request(request, translate)
@@ -94,7 +94,7 @@ async def show_lapsed(database: Database, chat: Chat, turn_id: int) -> None:
         turn, posted = await turns.get(db, turn_id), await deliveries.load_message_ids(db, turn_id)
         lapsed = [effect for effect in await effects.of_turn(db, turn_id) if effect.state == "lapsed"]
     for effect in lapsed:
-        posts = split_request(approvals.Request(effect.id, effect.call), turn) if turn and effect.call else []
+        posts = split_request(approvals.ApprovalRequest(effect.id, effect.call), turn) if turn and effect.call else []
         if turn and (message_id := posted.get((f"request {effect.id}", len(posts) - 1))):
             closed = styled(Failure("approval_closed").explain(Translator(turn.language)), "bold")
             with suppress(ChatGone, TelegramError):
