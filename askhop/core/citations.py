@@ -4,6 +4,7 @@ It reads whole answers on the event loop. `regex` skips ahead to the bracket tha
 """
 
 from collections.abc import Callable
+from functools import cache
 
 import regex
 
@@ -55,13 +56,14 @@ def normalize_citations(text: str, count: int) -> str:
 
 
 def renumber(text: str, new_number: Callable[[int], int | None]) -> str:
-    """Rewrite each mark, and drop those that get no new number."""
+    """Rewrite each mark, and drop those that get no new number. A mark that recurs is worked out once."""
 
-    def rewrite(match: regex.Match[str]) -> str:
-        marks = _format_marks(list(filter(None, map(new_number, _read_marks(match[0])))))
-        return marks and match[0][: match[0].index("[")] + marks
+    @cache
+    def rewrite(run: str) -> str:
+        marks = _format_marks(list(filter(None, map(new_number, _read_marks(run)))))
+        return marks and run[: run.index("[")] + marks
 
-    return _sub_in_prose(CITATION, rewrite, text)
+    return _sub_in_prose(CITATION, lambda match: rewrite(match[0]), text)
 
 
 def replace_marks(text: str, write: Callable[[int], str]) -> str:

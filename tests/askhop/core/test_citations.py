@@ -43,3 +43,9 @@ def test_data_and_code_are_left_alone(text):
 def test_renumbering_keeps_the_spacing_and_merges_equal_marks():
     assert renumber("A [3][100][2].\n  [2] B [3].", {100: 1, 2: 1}.get) == "A [1].\n  [1] B."
     assert strip_citations("It fell【1†L1】 twice [2][3].") == "It fell twice."
+
+
+def test_a_mark_that_a_long_answer_repeats_is_worked_out_once():
+    asked = []
+    assert renumber("It is [2]. So [1]. " * 500, lambda n: asked.append(n) or 3 - n) == "It is [1]. So [2]. " * 500
+    assert asked == [2, 1]
