@@ -124,6 +124,12 @@ class _Waiting:
     def passages_of(self, sources: Iterable[Source]) -> list[Passage]:
         return [passage for source in sources for passage in self.passages if passage.source == source]
 
+    @property
+    def has_rows(self) -> bool:
+        """A service's rows, such as a forecast's days, are so alike that words would pick the wrong one to quote."""
+        is_one_source = len({passage.source for passage in self.passages}) == 1
+        return self.output == "data" and is_one_source and any("\n" in passage.text for passage in self.passages)
+
 
 @dataclass
 class ToolSteps:
@@ -180,7 +186,7 @@ class ToolSteps:
             if lookup.passages and not lookup.answer:
                 quote = find_best_quote(lookup.step.text, final_text, lookup.passages_of(cited) or lookup.passages)
                 # No one sentence stands for a whole page or file.
-                result = self._name_reading(lookup) if lookup.output == "source" else quote.text
+                result = self._name_reading(lookup) if lookup.output == "source" or lookup.has_rows else quote.text
                 self.ctx.emit(replace(lookup.step, result=result, sources=(quote.source,)))
         self.waiting.clear()
 
@@ -193,7 +199,8 @@ class ToolSteps:
         step = replace(lookup.step, result=text)
         if passages := lookup.passages_of(self._cited(lookup.answer)):
             sources = tuple(dict.fromkeys(passage.source for passage in passages))
-            step = replace(step, sources=sources, quote=find_best_quote(step.text, text, passages).text)
+            quote = "" if lookup.has_rows else find_best_quote(step.text, text, passages).text
+            step = replace(step, sources=sources, quote=quote)
         self.ctx.emit(step)
 
     def _cited(self, text: str) -> list[Source]:

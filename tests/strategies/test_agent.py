@@ -318,3 +318,10 @@ async def test_an_address_that_a_tool_repeats_from_its_arguments_is_not_opened(w
     world.model.script(Calls((tool, {argument: leak})), Calls(("read", {"url": leak})), "Done.")
     await ask()
     assert tool_results(world.model.requests[2])[-1].startswith("Not opened") and visits == []
+
+
+@pytest.mark.parametrize("said", ["", "Intermediate answer: Morgen regnet es. [1]\n\n"])
+async def test_no_row_of_a_forecast_is_picked_to_stand_for_the_answer(world, said):
+    world.model.script(Calls(("weather", {"place": "Oslo"})), f"{said}Ja, morgen regnet es bei 1 bis 6 °C [1].")
+    [step] = (await ask("Regnet es morgen in Oslo?")).steps
+    assert step.result == ("Morgen regnet es." if said else step.sources[0].title) and not step.quote
