@@ -184,6 +184,8 @@ class Face:
     """Gets the ids of turns that are being stopped."""
     on_departure: Callable[[Connection, str | None, str | None], Awaitable[None]] | None = None
     """Gets a memory owner, and a person who is no longer served there. None stands for everywhere, or for everyone."""
+    on_return: Callable[[Request], Awaitable[None]] | None = None
+    """Runs when the bot has been added to a group, or unblocked in a private chat."""
     on_undeliverable: Callable[[Connection, Turn], Awaitable[bool]] | None = None
     """Gets a turn whose chat takes no more messages, and returns True if it has given the turn another place to go."""
 

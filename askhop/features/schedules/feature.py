@@ -8,10 +8,11 @@ from functools import partial
 from askhop.core.context import Context, Strategy
 from askhop.core.records import CONFIRMATION, Answer, Observation
 from askhop.core.tool import Tool
+from askhop.core.translator import Translator
 from askhop.engine.feature import Feature
 from askhop.engine.result import Result
 from askhop.engine.turn_context import TurnContext
-from askhop.features.schedules import remind, timing_cues, watch
+from askhop.features.schedules import remind, schedule_wording, timing_cues, watch
 from askhop.features.schedules.scheduled_run import describe_run, settle_run
 from askhop.features.schedules.scheduler import IS_KNOWN, NOTHING_TO_ADD, Scheduler
 from memory import schedules, turns
@@ -84,6 +85,10 @@ class Schedules(Feature):
             return result
         if turn.origin.run:
             return await settle_run(db, turn, turn.origin.run, result, ctx)
+        if result.route == CONFIRMATION and len(changed := await schedules.changed_by(db, turn.id)) > 1:
+            # Each call's own confirmation may have asked for the time zone.
+            result = replace(result, answer=schedule_wording.confirm_all(changed, Translator(turn.language)))
+            await turns.change(db, turn.id, answer=result.answer)
         # A promise may be about a schedule that exists. With none, it cannot be kept.
         has_promised = ctx and ctx.tool_context.state(_Promise).is_made
         if has_promised and not await schedules.list_open(db, memory_owner=turn.memory_owner):

@@ -1,5 +1,6 @@
 """This module puts a schedule into words. They come from the stored row, never from a model."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from zoneinfo import ZoneInfo
 
@@ -12,15 +13,21 @@ QUOTED_LENGTH = 300
 
 
 def confirm(schedule: Schedule, translate: Translator) -> str:
-    """Say what a schedule is, when it is due, and what the person still has to do."""
+    """Say what a schedule is, and when it is due."""
     is_set = schedule.status in ("active", "done")  # One that is due at once may be done before it is confirmed.
     heading = f"schedule.set_{schedule.kind}" if is_set else f"schedule.is_{schedule.status}"
     lines = [translate(heading, text=clip(schedule.text, QUOTED_LENGTH))]
-    if schedule.status == "needs_zone":
-        lines.append(translate("schedule.ask_zone"))
-    elif schedule.status != "cancelled":
+    if schedule.status not in ("needs_zone", "cancelled"):
         lines.append(describe_timing(schedule, translate))
     return "\n".join(lines)
+
+
+def confirm_all(changed: Sequence[Schedule], translate: Translator) -> str:
+    """Confirm several schedules, and ask once for the time zone if any wait for it."""
+    blocks = [confirm(schedule, translate) for schedule in changed if schedule.status != "needs_zone"]
+    if waiting := [confirm(schedule, translate) for schedule in changed if schedule.status == "needs_zone"]:
+        blocks.append("\n".join([*waiting, translate("schedule.ask_zone")]))
+    return "\n\n".join(blocks)
 
 
 def summarize(schedule: Schedule, translate: Translator, length: int | None = None) -> str:

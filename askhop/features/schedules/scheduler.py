@@ -119,7 +119,7 @@ class Scheduler:
         except Failure as failure:
             return Observation(failure.explain(translate), failed=True)
         self.changed.set()
-        confirmation = schedule_wording.confirm(schedule, translate)
+        confirmation = schedule_wording.confirm_all([schedule], translate)
         note = ""
         if schedule.turn_id != self.turn.id:
             confirmation, note = f"{translate('schedule.already')}\n{confirmation}", IS_KNOWN

@@ -43,6 +43,8 @@ class Ticker:
     """This says whether a schedule's owner may still use the bot there."""
     is_congested: Callable[[], bool]
     """This says whether messages are already waiting to be sent."""
+    report_broken: Callable[[Schedule], Awaitable[None]]
+    """This tells a schedule's owner that a bug has paused it. It stores no turn, since that may be what fails."""
     beat: Callable[[], None] = lambda: None
     """This is called for each round that went well."""
     _started_at: float = field(default_factory=time.time)
@@ -123,6 +125,13 @@ class Ticker:
             log.exception("Schedule %d hit a bug, and is paused", due.id)
             async with self.app.database.write(due.memory_owner) as db:
                 await schedules.pause(db, id=due.id)
+            self.app.background.start(self._report(due))
+
+    async def _report(self, due: Due) -> None:
+        async with self.app.database.read() as db:
+            schedule = await schedules.get(db, id=due.id, status="paused")
+        if schedule:
+            await self.report_broken(schedule)
 
     async def _claim(self, due: Due, db: Connection) -> Turn | None:
         """Move a schedule on and store its turn in one transaction, so that only one process gets each time."""

@@ -1,7 +1,8 @@
 """/remind and /reminders set and manage schedules. This module also has their views, and asks for the time zone."""
 
 import time
-from contextlib import AbstractAsyncContextManager
+from collections.abc import Sequence
+from contextlib import AbstractAsyncContextManager, suppress
 from dataclasses import replace
 from datetime import timedelta
 from functools import partial
@@ -23,7 +24,7 @@ from askhop.features.schedules.scheduler import ZONE_ASKED
 from askhop.features.schedules.ticker import LATE_SECONDS, Ticker, submit_run
 from askhop.features.schedules.zones import find_named_zone, find_zone, suggest_zones
 from bot.telegram.delivery.display import Style
-from bot.telegram.delivery.sending import Button, Keyboard, Post
+from bot.telegram.delivery.sending import Button, Chat, ChatGone, Keyboard, Post, split_into_posts
 from bot.telegram.face import Action, Face, Request, Runtime, make_page_buttons, parse_id
 from bot.telegram.intake import access
 from bot.telegram.intake.incoming import Incoming
@@ -64,7 +65,7 @@ async def show_list(request: Request, data: str) -> None:
     lines, rows = [], []
     for position, schedule in list(enumerate(listed, 1))[page * LISTED : (page + 1) * LISTED]:
         lines.append(f"{position}. {schedule_wording.summarize(schedule, translate, 150)}")
-        rows.append(_list_buttons(request, schedule, f"{position}. ", f":{page}"))
+        rows.append(_list_buttons(translate, schedule, f"{position}. ", f":{page}"))
     body = join("\n\n", [styled(translate("schedule.title"), "bold"), *lines])
     return request.show(body, (*rows, make_page_buttons("reminders", page, len(listed) > (page + 1) * LISTED)))
 
@@ -76,13 +77,15 @@ async def change(request: Request, data: str) -> None:
         return None
     if action == "reply":
         return request.reply(
-            schedule_wording.summarize(schedule, request.translate, 300), (_list_buttons(request, schedule),)
+            schedule_wording.summarize(schedule, request.translate, 300), (_list_buttons(request.translate, schedule),)
         )
     if action == "run" and schedule.status in ("active", "paused"):
         return await _run_now(request, schedule)
     if action == "cancel":
         if schedule.kind != "watch":  # A check that is under way ends by itself, in silence.
             await stop_turns(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
+        if schedule.status == "needs_zone" and not page:
+            return await _cancel_waiting(request, schedule.turn_id)
         schedule = replace(schedule, status="cancelled")
     elif action == "pause" and schedule.status == "active":
         schedule = replace(schedule, status="paused")
@@ -97,7 +100,16 @@ async def change(request: Request, data: str) -> None:
     if schedule.status == "done":  # Its last time went by while it waited.
         return request.show(request.translate("schedule.is_done", text=schedule.text))
     body, keyboard = render_confirmation(schedule, request.translate)
-    return request.show(body, (_list_buttons(request, schedule),) if schedule.status == "paused" else keyboard)
+    if schedule.status == "paused":
+        keyboard = (_list_buttons(request.translate, schedule),)
+    return request.show(body, keyboard)
+
+
+async def _cancel_waiting(request: Request, turn_id: int) -> None:
+    """Cancel all of a turn's schedules that wait for the time zone, since they share one message and its button."""
+    waiting = await schedules.list_open(request.db, turn_id=turn_id, status="needs_zone")
+    cancelled = [await schedules.save(request.db, replace(one, status="cancelled")) for one in waiting]
+    request.show(schedule_wording.confirm_all(cancelled, request.translate))
 
 
 async def mark_done(request: Request, data: str) -> None:
@@ -171,24 +183,27 @@ async def _get_own_reminder(request: Request, data: str) -> Turn | None:
     return None
 
 
-def _list_buttons(request: Request, schedule: Schedule, label: str = "", page: str = "") -> tuple[Button, ...]:
+def _list_buttons(translate: Translator, schedule: Schedule, label: str = "", page: str = "") -> tuple[Button, ...]:
     actions = {
         "active": {"pause": "pause", "run_now": "run"},
         "paused": {"unpause": "resume", "run_now": "run"},
     }.get(schedule.status, {}) | {"cancel": "cancel"}
     return tuple(
-        (label + request.translate(f"button.{name}"), f"schedule:{schedule.id}:{action}{page}")
+        (label + translate(f"button.{name}"), f"schedule:{schedule.id}:{action}{page}")
         for name, action in actions.items()
     )
 
 
-def render_confirmation(schedule: Schedule, translate: Translator) -> tuple[RichText, Keyboard]:
+def render_confirmation(
+    schedule: Schedule, translate: Translator, others: Sequence[Schedule] = ()
+) -> tuple[RichText, Keyboard]:
+    """Confirm a schedule. `others` wait for the time zone with it, and share its message."""
     cancel = (translate("button.cancel"), f"schedule:{schedule.id}:cancel")
     keyboard: Keyboard = () if schedule.status == "cancelled" else ((cancel,),)
     if schedule.status == "needs_zone":
         zones = [(city, f"zone:{schedule.id}:{zone}") for zone, city in suggest_zones(translate).items()]
         keyboard = (tuple(zones[:3]), tuple(zones[3:]), (cancel,))
-    return RichText(schedule_wording.confirm(schedule, translate)), keyboard
+    return RichText(schedule_wording.confirm_all([schedule, *others], translate)), keyboard
 
 
 def frame_run(turn: Turn, answer: Post) -> Post:
@@ -230,7 +245,10 @@ def restyle(turn: Turn, style: Style) -> Style:
 
 async def confirm_changes(db: Connection, turn_id: int, translate: Translator) -> list[Post]:
     changed = await schedules.changed_by(db, turn_id)
-    return [Post(*render_confirmation(schedule, translate), silent=True) for schedule in changed]
+    cards = [render_confirmation(schedule, translate) for schedule in changed if schedule.status != "needs_zone"]
+    if waiting := [schedule for schedule in changed if schedule.status == "needs_zone"]:
+        cards.append(render_confirmation(waiting[0], translate, waiting[1:]))
+    return [post for card in cards for post in split_into_posts(*card, silent=True)]
 
 
 async def set_zone(request: Request, zone: str, *, announce: bool = False) -> None:
@@ -266,8 +284,8 @@ async def _start_waiting(request: Request, zone: str) -> list[Schedule]:
         if not turn or not depends_on_clock(schedule, turn, zone):
             started.append(await _start(request, schedule, zone))
             if turn and turn.route == CONFIRMATION:  # Or the model would go on reading that nothing is set yet.
-                answer = schedule_wording.confirm(started[-1], request.translate)
-                await turns.change(request.db, turn.id, answer=answer)
+                changed = await schedules.changed_by(request.db, turn.id)
+                await turns.change(request.db, turn.id, answer=schedule_wording.confirm_all(changed, request.translate))
             continue
         await schedules.remove(request.db, id=schedule.id)
         if turn.id not in asked_again:
@@ -348,10 +366,17 @@ def set_up(app: App, bot: Bot) -> None:
 
 
 def run_ticker(runtime: Runtime) -> AbstractAsyncContextManager[None]:
-    app = runtime.app
-    return Ticker(
-        app, runtime.queue, partial(_may_run, app), lambda: runtime.pacer.is_congested, runtime.beat
-    ).ticking()
+    may_run, report = partial(_may_run, runtime.app), partial(_report_broken, runtime)
+    ticker = Ticker(runtime.app, runtime.queue, may_run, lambda: runtime.pacer.is_congested, report, runtime.beat)
+    return ticker.ticking()
+
+
+async def _report_broken(runtime: Runtime, schedule: Schedule) -> None:
+    translate = Translator(schedule.language)
+    body = RichText(translate("schedule.broken", text=clip(schedule.text, schedule_wording.QUOTED_LENGTH)))
+    with suppress(ChatGone):
+        chat = Chat(runtime.bot, runtime.pacer, schedule.chat, schedule.topic)
+        await chat.post(Post(body, (_list_buttons(translate, schedule),)))
 
 
 async def cancel_set_by(request: Request, turn: Turn, question: str) -> None:
@@ -366,6 +391,13 @@ async def pause_for_departed(db: Connection, memory_owner: str | None, person: s
     """Pause the schedules of those who have gone. A silent watch would never find that out by sending."""
     whose = {"memory_owner": memory_owner, "owner": person}
     await schedules.pause(db, **{column: value for column, value in whose.items() if value is not None})
+
+
+async def offer_paused(request: Request) -> None:
+    """Say that schedules were paused while the bot was out. It may have been blocked to stop one, so none resumes."""
+    if await schedules.list_open(request.db, memory_owner=request.incoming.memory_owner, status="paused"):
+        request.reply(request.translate("schedule.were_paused"))
+        await show_list(request, "")
 
 
 async def divert_or_pause(db: Connection, turn: Turn) -> bool:
@@ -402,6 +434,7 @@ FACE = Face(
     on_edit=cancel_set_by,
     on_stop=schedules.remove_set_by,  # Nobody would see them confirmed.
     on_departure=pause_for_departed,
+    on_return=offer_paused,
     on_undeliverable=divert_or_pause,
     restyle=restyle,
     frame=frame_run,

@@ -143,12 +143,11 @@ async def _dispatch(request: Request) -> None:
         await edits.answer_edit(request)
     elif incoming.names_topic:
         await keep_topic_name(request)
+    elif incoming.joined:
+        await _join(request)
     elif not addressed:
         # The later parts of a paste or album do not mention the bot.
         await questions.join_previous(request)
-    elif incoming.joined:
-        private = not request.chat.bot.bot.can_read_all_group_messages
-        request.reply(request.translate("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
     elif await _is_intercepted(request):
         return
     elif incoming.press_id:
@@ -167,6 +166,15 @@ async def _dispatch(request: Request) -> None:
         request.reply(request.translate("group.hello", bot=request.chat.bot.name))
     else:
         request.reply(request.translate("chat.unsupported"))
+
+
+async def _join(request: Request) -> None:
+    if request.incoming.in_group:
+        private = not request.chat.bot.bot.can_read_all_group_messages
+        request.reply(request.translate("group.privacy" if private else "group.hello", bot=request.chat.bot.name))
+    for face in FACES:
+        if face.on_return:
+            await face.on_return(request)
 
 
 def _find_action(incoming: Incoming, app: App) -> Action | None:

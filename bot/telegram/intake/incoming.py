@@ -27,7 +27,7 @@ UPDATE_KINDS = ["message", "edited_message", "callback_query", "my_chat_member",
 
 RawUpdate = dict[str, Any]
 
-_OUTSIDE, _GROUPS = ("left", "kicked"), ("group", "supergroup")
+_OUTSIDE = ("left", "kicked")
 
 KEPT_ALBUMS = 200
 
@@ -67,7 +67,7 @@ class Incoming:
     """Whether it is meant for the bot, which most talk in a group is not."""
     chat_title: str = ""
     joined: bool = False
-    """Whether the sender has just added the bot to this group."""
+    """Whether the sender has just added the bot to this group, or unblocked it."""
     names_topic: bool = False
     """Whether this only says that the sender has given a name to a topic of their private chat."""
 
@@ -116,11 +116,9 @@ def read_update(update: Update, me: User) -> Incoming | None:
         return Incoming(chat_id, topic, press.from_user, message_id, quoted=shown, press_id=press.id, press_data=data)
     if change := update.my_chat_member:
         joined = change.old_chat_member.status in _OUTSIDE and change.new_chat_member.status not in _OUTSIDE
-        return (
-            Incoming(change.chat.id, None, change.from_user, joined=True)
-            if joined and change.chat.type in _GROUPS
-            else None
-        )
+        if not joined or change.chat.type == "channel":
+            return None
+        return Incoming(change.chat.id, None, change.from_user, addressed=change.chat.id < 0, joined=True)
     message = update.message or update.edited_message
     if message and message.from_user and message.from_user.id == message.chat_id and _names_topic(message):
         return Incoming(

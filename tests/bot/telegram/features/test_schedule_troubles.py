@@ -288,3 +288,50 @@ async def test_a_watch_quotes_a_pages_brackets_and_signs_as_words(world, page, t
     await watch(world, page)
     world.model.script(look("news", page["text"]))
     assert "\nThe kettle (model a^2) fell from $40 to $30.\n" in (await run_now(world))[0].text
+
+
+@pytest.mark.parametrize("button", ["UTC", "Cancel"])
+async def test_two_first_reminders_share_one_question_for_the_zone(world, button):
+    calls = [("schedule", {"text": text, "at": f"2060-06-0{day}T09:00"}) for day, text in enumerate(["tea", "bins"], 1)]
+    world.model.script(Calls(*calls), "OK")
+    async with running(world) as telegram:
+        card = await reply_to(telegram, "Remind me of tea on 1 June 2060, and of the bins a day later")
+        await at_rest(world)
+        assert telegram.messages == [card] and card.text.startswith("Not set yet: tea\nNot set yet: bins\nWhich time")
+        assert stored(world, "SELECT answer FROM turns") == [(card.text,)]
+        await press(telegram, card, button)
+    if button == "Cancel":
+        assert card.text == "Cancelled: tea\n\nCancelled: bins" and statuses(world) == ["cancelled"] * 2
+    else:
+        [(answer,)] = stored(world, "SELECT answer FROM turns")
+        assert "remind you: tea" in answer and "remind you: bins" in answer and statuses(world) == ["active"] * 2
+
+
+async def test_a_schedule_that_hits_a_bug_says_so_and_can_be_resumed(world, telegram, monkeypatch):
+    await schedule(world, "tea")
+    with monkeypatch.context() as patch:
+        patch.setattr(ticker, "submit_run", lambda *_: 1 / 0)
+        await change(world, "next_at = strftime('%s')")
+        told = await telegram.message("so I have paused it: tea")
+    assert statuses(world) == ["paused"]
+    telegram.press(told, "Resume")
+    await telegram.message("⏰ tea")
+
+
+async def test_whoever_unblocks_the_bot_hears_what_was_paused(world, telegram):
+    def set_status(user, old, new):
+        bot = {"id": 999, "is_bot": True, "first_name": "Bot"}
+        members = {"old_chat_member": {"status": old}, "new_chat_member": {"status": new}}
+        members = {name: member | {"user": bot, "until_date": 0} for name, member in members.items()}
+        sender = {"id": user, "is_bot": False, "first_name": "User"}
+        telegram.push(my_chat_member={"chat": {"id": user, "type": "private"}, "from": sender, "date": 1, **members})
+
+    await schedule(world, "tea")
+    known = len(telegram.messages)
+    set_status(77, "kicked", "member")
+    set_status(1, "member", "kicked")
+    set_status(1, "kicked", "member")
+    listing = await telegram.message("· Paused")
+    assert len(telegram.messages) == known + 2 and "Resume what you still want" in telegram.messages[known].text
+    await press(telegram, listing, "Resume")
+    assert statuses(world) == ["active"]
