@@ -42,7 +42,7 @@ class Pictures(Feature):
                 entry.images = entry.images if ctx.can_see else ()
                 if entry.turn.has_pictures and not entry.turn.description and not entry.turn.post_processed:
                     with suppress(Failure):
-                        entry.turn = replace(entry.turn, description=await _describe_once(self.app, entry.turn))
+                        entry.turn = replace(entry.turn, description=await describe_once(self.app, entry.turn))
         if not turn.has_pictures:
             return
         async with ctx.database.read() as db:
@@ -58,14 +58,14 @@ class Pictures(Feature):
         if not turn.has_pictures:
             return
         try:
-            await _describe_once(services, turn)
+            await describe_once(services, turn)
         except Failure as failure:
             log.warning("A picture could not be described: %s", failure.key)
             if failure.key == "cannot_see":
                 await channel.announce(_Unseen())
 
 
-async def _describe_once(services: Services, turn: Turn) -> str:
+async def describe_once(services: Services, turn: Turn) -> str:
     """Return the description of an answered turn's pictures, and have it written if nobody has yet."""
     async with services.lock_for("description", turn.id):
         async with services.database.read() as db:

@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from itertools import groupby
 from typing import Any
 
 from askhop.core.loose_json import as_text
@@ -37,8 +36,10 @@ the one that disputes it first. An older figure that a newer one replaces is no 
 surer than they are, as when "may" becomes "does". Quote what they do say on the point, if anything.
 - common: the sources do not speak of it, and it is settled, widely known background that you are sure is true, or \
 simple arithmetic that you have verified. Never an obscure, recent or changing particular.
-- none: it states no checkable fact. Opinion, advice, greetings, transitions, code, what the user said themselves, \
-remarks on what was done, found or not found, and a translation or draft that the user asked for.
+- none: it states no checkable fact. Opinion, advice, greetings, transitions, code, what the user said themselves or \
+the assistant's notes hold, remarks on what was done, found or not found, and a translation or draft that the user \
+asked for. Where the user asked to adapt a source, a claim with something swapped in or added is none too: the \
+source's words on what it replaces do not support it. A figure that is only scaled or converted is still judged.
 
 Judge what a claim asserts. An aside, a hedge, an opinion or common knowledge beside a supported fact does not make \
 it fail. For a claim that fails, give as its detail one short sentence, in the claim's language, that says which \
@@ -81,7 +82,7 @@ def build_request(
     """
     parts = [
         f"<sources>\n{_format_sources(passages, cited)}\n</sources>",
-        question and f"The user has said this, and the text replies to its end:\n{shorten(question, QUESTION_TOKENS)}",
+        question and f"The text replies to the end of this:\n{shorten(question, QUESTION_TOKENS)}",
         before and f"Just before these claims it says: {before}",
         f"Claims:\n{_format_claims(statements)}",
     ]
@@ -104,11 +105,18 @@ def parse_rulings(reply: dict[str, Any]) -> dict[str, Ruling]:
 
 
 def _format_sources(passages: Sequence[Passage], cited: Sequence[Source]) -> str:
+    """Write each source once for each of its dates. A quote that an earlier turn kept has none, and may be a repeat."""
+    dates = {passage.source: passage.date for passage in passages if passage.date}
+    texts: dict[tuple[Source, str], list[str]] = {}
+    for passage in passages:
+        own = texts.setdefault((passage.source, passage.date or dates.get(passage.source, "")), [])
+        if not any(passage.text in text for text in own):
+            own.append(passage.text)
     numbers, blocks = {source: number for number, source in enumerate(cited, 1)}, []
-    for (source, date), own in groupby(passages, key=lambda passage: (passage.source, passage.date)):
+    for (source, date), own in texts.items():
         number = numbers.setdefault(source, max(numbers.values(), default=0) + 1)
         heading = " ".join(filter(None, [f"[{number}]", source.title, source.url and f"({source.url})", date]))
-        blocks.append("\n".join([heading, *(passage.text for passage in own)]))
+        blocks.append("\n".join([heading, *own]))
     return "\n\n".join(blocks).replace("</sources", "<\\/sources")
 
 

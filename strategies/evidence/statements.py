@@ -16,7 +16,7 @@ _ADDRESS = re.compile(r" ?[(<]https?://[^\s()<>]*[)>]|https?://\S+")
 # This matches a line in a list of sources that a model has added.
 _REFERENCE = re.compile(r"\[\d{1,3}\]:? .*https?://.*")
 # A sentence or a passage is cut from its text, so it may keep half of a pair of marks, a heading's or our own warning.
-_LOOSE_MARKS = re.compile(r"\*\*|^\*(?=\w)|(?<=[.!?。！？])\*$|^#+ | ?⚠\ufe0f?")
+_LOOSE_MARKS = re.compile(r"\*\*|^\*(?=\w)|(?<=[.!?。！？])\*$|(?m:^)#+ | ?⚠\ufe0f?")
 
 
 @dataclass(frozen=True)
@@ -38,16 +38,22 @@ class Statement:
 
 def split_statements(answer: str) -> list[Statement]:
     """Split an answer into its statements, in order. Code, formulas, headings and questions state nothing."""
-    statements, heading = list[Statement](), ""
-    for line in find_prose(answer):
-        if _REFERENCE.fullmatch(line.text):
-            continue
+    lines = [line for line in find_prose(answer) if not _REFERENCE.fullmatch(line.text)]
+    margins = [answer[answer.rfind("\n", 0, line.start) + 1 : line.start].lstrip(">") for line in lines]
+    indents = [len(margin) - len(margin.lstrip()) for margin in margins]
+    # Each heading comes with the least indent of the lines that stand under it.
+    statements, headings = list[Statement](), [(0, "")]
+    for line, margin, indent, next_indent in zip(lines, margins, indents, [*indents[1:], 0], strict=False):
+        while headings[-1][0] > indent:
+            headings.pop()
         found = [_read_row(line)] if line.cells else list(_read_sentences(line))
-        is_heading = not line.cells and (line.is_heading or _LEAD_IN.fullmatch(line.text))
-        next_heading = found.pop().text if is_heading and found and not found[-1].cites else heading
-        nearby = _find_cites(line.text)
+        heading, nearby = headings[-1][1], _find_cites(line.text)
+        # An item of a list heads only what is nested in it.
+        is_item = bool(margin.strip()) and not line.is_heading
+        leads_in = not line.cells and _LEAD_IN.fullmatch(line.text) and (not is_item or next_indent > indent)
+        if (line.is_heading or leads_in) and found and not found[-1].cites:
+            headings.append((indent + 1 if is_item else indent, found.pop().text))
         statements += [replace(s, nearby_cites=nearby, heading=heading) for s in found if _may_state_fact(s)]
-        heading = next_heading
     return statements
 
 

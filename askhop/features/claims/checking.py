@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -11,12 +12,15 @@ from askhop.core.model import ModelProfile
 from askhop.core.passages import split_passages
 from askhop.core.records import Claim, Passage, Source
 from askhop.core.tokens import shorten
+from askhop.core.translator import Failure, Translator
 from askhop.engine.budget import Budget, to_limits
 from askhop.engine.journal import Journal
 from askhop.engine.judging import make_judge
 from askhop.engine.result import Result
 from askhop.engine.services import Services
+from askhop.engine.transcript import Transcript
 from askhop.engine.turn_context import TurnContext
+from askhop.features.pictures import describe_once
 from memory import attachments, calls, file_listing, turns
 from memory.database import Connection, StorageError
 from memory.forgetting.derived_work import erase_late_work
@@ -41,7 +45,9 @@ class _StoredEvidence:
     said: str = ""
     """The person's facts and earlier words, which an answer may repeat with no source."""
     has_pictures: bool = False
-    """The model was shown a photo or a page, which the judge is not."""
+    """The answer may rest on a photo or a page's look, of which the judge has a description at most."""
+    picture_turns: tuple[int, ...] = ()
+    """The turns whose photos were in the prompt. Their descriptions may not be written yet."""
 
 
 _STORED = TypeAdapter(_StoredEvidence)
@@ -54,12 +60,22 @@ async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> Non
     cited, outputs = set(result.sources), [*ctx.past.list_outputs(), *ctx.ledger.outputs]
     others = set([passage for passage in passages if passage.source not in cited][:UNCITED_PASSAGES])
     kept = [passage for passage in passages if passage.source in cited or passage in others]
-    has_pictures = ctx.turn.has_pictures or any(found.pictures and not found.files for _, found in ctx.results)
-    told = [part.text for part in ctx.past.sections if not part.is_outside]
-    said = "\n".join([*told, *(entry.format_question() for entry in ctx.past.entries[-SAID_TURNS:])])
-    evidence = _StoredEvidence(ctx.profile, kept, outputs, shorten(said, QUESTION_TOKENS), has_pictures)
+    picture_turns = tuple(entry.turn.id for entry in ctx.past.entries if entry.turn.has_pictures)
+    has_looked = ctx.turn.has_pictures or any(found.pictures and not found.files for _, found in ctx.results)
+    # An earlier photo is no excuse for an answer that names other sources.
+    has_pictures = has_looked or (not cited and any(entry.images for entry in ctx.past.earlier))
+    evidence = _StoredEvidence(ctx.profile, kept, outputs, _format_said(ctx.past), has_pictures, picture_turns)
     stored = _STORED.dump_python(evidence, mode="json")
     await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
+
+
+def _format_said(past: Transcript) -> str:
+    """Word what an answer may repeat with no source, and keep askhop's own text apart from the person's."""
+    lines = [f"The assistant's notes: {part.text}" for part in past.sections if not part.is_outside]
+    for entry in past.entries[-SAID_TURNS:]:
+        is_reminder = entry.turn.is_reminder
+        lines.append(f"A reminder: {entry.turn.answer}" if is_reminder else f"User: {entry.format_question()}")
+    return shorten("\n".join(lines), QUESTION_TOKENS)
 
 
 async def _update_rewritten(db: Connection, passages: list[Passage], ctx: TurnContext) -> list[Passage]:
@@ -117,10 +133,31 @@ async def _check(
     judge = make_judge(services.settings.evidence, evidence.profile, model, journal, budget, turn.day)
     # The rules excuse what the question gave, and would excuse too much of a whole conversation.
     question = evidence.said if evidence.said and judge.mode == "model" else turn.question
-    claims = await check_text(question, turn.answer, turn.sources, evidence.passages, evidence.outputs, judge)
-    if evidence.has_pictures:
-        return tuple(replace(one, verdict="unchecked") if one.verdict == "unsupported" else one for one in claims)
-    return claims
+    picture = Source(Translator(turn.language)("claims.picture"))
+    passages = [*evidence.passages, *await _describe_pictures(services, evidence.picture_turns, picture)]
+    claims = await check_text(question, turn.answer, turn.sources, passages, evidence.outputs, judge)
+    return tuple(_excuse(claim, picture, evidence.has_pictures) for claim in claims)
+
+
+async def _describe_pictures(services: Services, turn_ids: tuple[int, ...], picture: Source) -> list[Passage]:
+    """Return the descriptions of some turns' photos, which are written once for search and for the check."""
+    async with services.database.read() as db:
+        pictured = await turns.by_id(db, list(turn_ids))
+    passages = []
+    for turn in pictured:
+        with suppress(Failure):
+            # One that could not be written after its own turn is not tried again for each later one.
+            description = turn.description if turn.post_processed else await describe_once(services, turn)
+            passages += split_passages("" if turn.hidden_from_model else description, picture)
+    return passages
+
+
+def _excuse(claim: Claim, picture: Source, has_pictures: bool) -> Claim:
+    """Take back a mark that a look at the picture might clear. A description can omit or misread what is there."""
+    is_disputed_by_picture = claim.verdict == "contradicted" and claim.source == picture
+    if is_disputed_by_picture or (has_pictures and claim.verdict == "unsupported"):
+        return replace(claim, verdict="unchecked")
+    return claim
 
 
 async def _finish(turn: Turn, claims: tuple[Claim, ...], budget: Budget, db: Connection) -> Turn | None:

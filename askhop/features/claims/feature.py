@@ -13,6 +13,7 @@ from askhop.features.claims.checking import CHECKING, check_turn, save_evidence
 from memory.database import Connection
 from memory.turns import Turn
 from strategies.evidence.claims import asks_for_draft, collect_passages, locate_claims
+from strategies.evidence.numbers import parse_digits
 
 SITUATION = "After you answer, your claims are checked against the sources, and those that fail are marked."
 
@@ -51,11 +52,24 @@ def _needs_check(answer: Answer, ctx: TurnContext) -> bool:
     """Say whether the turn retrieved or computed anything. An open file is no reason: this may be small talk."""
     if answer.claims is not None or ctx.judge.mode == "off" or asks_for_draft(ctx.turn.question):
         return False
-    if ctx.ledger.outputs or (ctx.turn.options.continues and ctx.past.earlier[-1].turn.claims):
+    if _has_computed(ctx) or (ctx.turn.options.continues and ctx.past.earlier[-1].turn.claims):
         return True
     in_prompt = {passage for document in ctx.documents for passage in document.passages}
     retrieved = {*collect_passages(ctx), *ctx.past.passages} if ctx.sources else set(ctx.ledger.passages) - in_prompt
-    return bool(retrieved)
+    # What the model wrote itself, such as a shopping list, confirms nothing.
+    return bool({one.source for one in retrieved} - {one.source for one in retrieved if one.is_conversation})
+
+
+def _has_computed(ctx: TurnContext) -> bool:
+    """Say whether a tool gave a result. A call that sends a file gives none, unless it also prints a new figure."""
+    given = set(parse_digits(ctx.turn.question))
+    handovers = {
+        found.text
+        for _, found in ctx.results
+        if any(file.role == "sent" for file in found.files)
+        and given.issuperset(parse_digits(found.text.removesuffix(found.note)))
+    }
+    return any(output.text not in handovers for output in ctx.ledger.outputs)
 
 
 def _has_searched_in_vain(ctx: TurnContext) -> bool:

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from askhop.core.records import Claim
+from askhop.core.records import Claim, Passage
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.application import App
@@ -31,12 +31,17 @@ async def show_evidence(request: Request, data: str) -> None:
 
 
 def render_evidence(claims: Sequence[Claim], translate: Translator) -> RichText:
-    blocks = [styled(translate("claims.title"), "bold")]
+    """Show each claim with its quotes. One that serves several claims, such as a program's output, is shown once."""
+    blocks, shown = [styled(translate("claims.title"), "bold")], set[Passage]()
     for claim in claims:
         lines = [join(" · ", [styled(translate(f"claims.{claim.verdict}"), "bold"), clip(claim.text, MAX_STEP_RESULT)])]
         for quote in claim.quotes:
-            lines += [styled(clip(quote.text, MAX_STEP_RESULT), "blockquote")]
-            lines += [link(wording.attribution(quote), quote.source.url)]
+            origin = link(wording.attribution(quote), quote.source.url)
+            if quote in shown:
+                lines.append(join(" · ", [origin, styled(translate("claims.quoted_above"), "italic")]))
+            else:
+                lines += [styled(clip(quote.text, MAX_STEP_RESULT), "blockquote"), origin]
+            shown.add(quote)
         blocks.append(join("\n", [*lines, styled(wording.claim_note(claim, translate), "italic")]))
     if any(claim.by_rules for claim in claims):
         blocks.append(styled(translate("claims.rules_note"), "italic"))

@@ -12,6 +12,7 @@ from askhop.core.translator import Translator
 from askhop.features.claims import fact_check
 from askhop.features.claims.counting import count_claims
 from strategies.evidence.claims import check_claims, locate_claims, mark_claims
+from strategies.evidence.judge import build_request
 from strategies.evidence.quotes import confirm_quote, find_best_quote
 from strategies.evidence.statements import split_statements
 from tests.strategies.scripted import CAPABLE, ScriptedContext, passage, showing
@@ -277,3 +278,23 @@ async def test_check_names_the_claims_that_it_left_out_and_a_search_that_failed(
 
 def listing(*claims):
     return json.dumps({"claims": [{"claim": claim, "query": claim} for claim in claims]})
+
+
+def test_a_bold_item_heads_only_what_is_nested_in_it():
+    text = "Slides:\n\n1. **Packing list**\n2. **Cost**\n   - Bus is 40\n3. Pay by March"
+    found = [(one.text, one.heading) for one in split_statements(text)]
+    assert found == [("Packing list", "Slides:"), ("Bus is 40", "Cost"), ("Pay by March", "Slides:")]
+
+
+def test_the_judge_gets_a_source_once_although_an_earlier_turn_quoted_it():
+    passages = replace(BRIDGE, date="2026-03-02"), TOWN, replace(BRIDGE, text=OPENED)
+    statements = split_statements("It opened in 1931 [1].")
+    shown = build_request("", statements, passages, [BRIDGE.source]).messages[-1].content
+    assert shown.count("[1] Tolle Bridge") == shown.count(OPENED) == 1
+
+
+async def test_a_swap_that_was_asked_for_is_neither_confirmed_nor_marked():
+    recipe = passage("Stew", "Stew\n## Serves 4\n8 oz bacon")
+    reply = rulings(("supported", "Serves 4"), ("none", "8 oz bacon"))
+    claims, _ = await check("The original serves 4 [1].\n\n- 8 oz tofu", reply, passages=[recipe])
+    assert [(claim.verdict, claim.quote) for claim in claims] == [("supported", "Serves 4")]

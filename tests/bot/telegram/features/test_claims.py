@@ -5,7 +5,8 @@ import json
 import pytest
 
 import askhop
-from tests.bot.conftest import answer_to, command, running
+from tests.bot.conftest import answer_to, command, reply_to, running
+from tests.bot.telegram.test_worker import at_rest
 from tests.conftest import on_both
 from tests.servers.model import Calls, Error, Hang, Stream
 
@@ -52,7 +53,9 @@ async def test_the_verdict_is_edited_in_and_neither_answer_nor_next_question_wai
 
     telegram.press(answer, "Evidence")
     evidence = await telegram.message("✓ Confirmed · Maren Holt built it.")
-    assert f"⚠ Contradicted · It was finished in 1817.\n{BUILT}\nSkerry Light" in evidence.text
+    assert f"✓ Confirmed · Maren Holt built it.\n{BUILT}\nSkerry Light" in evidence.text
+    assert "⚠ Contradicted · It was finished in 1817.\nSkerry Light" in evidence.text
+    assert evidence.text.count(BUILT) == evidence.text.count("Quoted above") == 1
     assert "text_link" in [entity["type"] for entity in evidence.entities]
 
 
@@ -205,15 +208,64 @@ async def test_a_rewritten_list_is_checked_as_it_now_stands_also_in_a_later_turn
     world.model.script(write("Buy milk.\nBuy eggs."), "Noted.")
     await answer_to(telegram, "Keep a list: milk, eggs")
     verdicts = judged(("supported", "Buy tea.", ""), ("supported", "Buy eggs.", ""))
-    opening = Calls(("document", {"name": "shopping.md"}))
+    opening = Calls(("document", {"name": "shopping.md"}), ("python", {"code": "print(2 * 3)"}))
     world.model.script(opening, write("Buy milk.\nBuy tea."), "It now has tea [1]. It used to have eggs.", verdicts)
     changed = await answer_to(telegram, "Swap the eggs for tea")
     await telegram.until(lambda: "confirmed" in changed.text)
     assert changed.text.endswith("2 of 2 claims confirmed")
-    world.model.script("Milk and tea [1].", judged(("supported", "Buy milk. Buy tea.", "")))
+    world.model.script(
+        Calls(("python", {"code": "print(1 + 1)"})),
+        "Milk and tea [1].",
+        judged(("supported", "Buy milk. Buy tea.", "")),
+    )
     later = await answer_to(telegram, "What is on it?")
     await telegram.until(lambda: "confirmed" in later.text)
     assert later.text.endswith("1 of 1 claim confirmed")
     for request in filter(is_for_judge, world.model.requests):
         shown = request["messages"][-1]["content"]
         assert "[1] shopping.md\nBuy milk.\nBuy tea.\n" in shown and "shopping.md\nBuy milk.\nBuy eggs" not in shown
+
+
+async def test_a_list_that_the_model_wrote_is_not_checked(world, telegram):
+    world.model.script(Calls(("write", {"name": "shopping.md", "text": "Milk", "send": False})), "Noted.")
+    await answer_to(telegram, "Keep a list: milk")
+    world.model.script(Calls(("document", {"name": "shopping.md"})), "Milk [1].")
+    assert "claim" not in (await answer_to(telegram, "What is on my list?")).text
+    assert not any(map(is_for_judge, world.model.requests))
+
+
+async def test_the_judge_is_told_which_words_are_the_users(world, telegram):
+    await reply_to(telegram, "/remember I live in Leeds")
+    await answer_to(telegram, QUESTION)
+    await telegram.message("claims confirmed")
+    [request] = filter(is_for_judge, world.model.requests)
+    said = request["messages"][-1]["content"].partition("the end of this:\n")[2]
+    assert said.startswith("The assistant's notes: What you were told") and f"\nUser: {QUESTION}\n" in said
+
+
+@pytest.mark.parametrize(("printed", "is_checked"), [("''", False), ("'Bus', 40", False), ("40 * 3", True)])
+async def test_handing_over_a_file_is_checked_only_if_a_figure_was_worked_out(world, telegram, printed, is_checked):
+    code = f"open('outputs/trip.txt', 'w').write('Bus: 40')\nprint({printed})"
+    world.model.script(Calls(("python", {"code": code})), "Here is your file.")
+    await answer_to(telegram, "Make me a file that says that the bus costs 40")
+    await at_rest(world)
+    if is_checked:
+        await world.until(lambda: any(map(is_for_judge, world.model.requests)))
+    else:
+        assert "claim" not in " ".join(telegram.texts()) and not any(map(is_for_judge, world.model.requests))
+
+
+async def test_a_photos_description_confirms_claims_and_marks_none_also_in_a_later_turn(world, telegram):
+    world.model.background["description"] = "A receipt from Cafe Luna. Soup is 7.60. No tip is listed."
+    verdicts = judged(("supported", "No tip is listed.", ""), ("unsupported", "", ""), ("contradicted", "7.60", ""))
+    for number in (1, 2):
+        world.model.script(
+            Calls(("python", {"code": "print(5)"})), "It has no tip. It is torn. Soup is 7.80.", verdicts
+        )
+        if number == 1:
+            telegram.send_file("a", b"photo", kind="photo", caption="Is this right?")
+        else:
+            telegram.send("Are you sure?")
+        await telegram.until(lambda number=number: sum("confirmed" in text for text in telegram.texts()) == number)
+        assert telegram.texts()[-1].endswith("1 of 1 claim confirmed · 2 not checked")
+    assert "⚠" not in " ".join(telegram.texts())
