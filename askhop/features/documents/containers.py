@@ -3,6 +3,7 @@
 import email
 import email.policy
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from email.message import EmailMessage
 from io import BytesIO
 from typing import cast
@@ -31,10 +32,11 @@ def parse_mail(name: str, data: bytes, parse_inner: Parser) -> ParsedFile:
             continue
         content = cast(bytes, part.get_payload(decode=True))
         if part.get_content_maintype() == "text" and not part.get_filename():
-            text, _ = decode_text(content, part.get_content_charset(""))
-            parts.append(read_html(text) if part.get_content_subtype() == "html" else text.strip())
-        else:
-            parts.append((part.get_filename() or part.get_content_type(), content))
+            with suppress(UnicodeError):
+                text, _ = decode_text(content, part.get_content_charset(""))
+                parts.append(read_html(text) if part.get_content_subtype() == "html" else text.strip())
+                continue
+        parts.append((part.get_filename() or part.get_content_type(), content))
     return _gather(name, parts, parse_inner, "Attachment")
 
 

@@ -24,7 +24,6 @@ from askhop.runtime.child_process import ChildError, LimitExceeded, run_in_child
 # A search for "file" has to find it when it is set with a ligature or a soft hyphen.
 _PLAIN = {0: "", 0xAD: ""} | {code: normalize("NFKC", chr(code)) for code in range(0xFB00, 0xFB07)}
 _CONTAINERS = (b"PK\x03\x04", b"\xd0\xcf\x11\xe0")
-_TERMINAL_CODE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B(?=\x1b\[))")
 _XML_WORKBOOK = re.compile(r"\s*(<[?!][^>]*>\s*)*<(\w+:)?Workbook\b[^>]*office:spreadsheet")
 _HTML = re.compile(r"\s*<(!doctype html|html|head|meta|style|body|div|table)\b", re.I)
 
@@ -136,7 +135,7 @@ def _parse(name: str, data: bytes, locale: str, megabytes: int) -> ParsedFile:
 
 def _parse_text(name: str, extension: str, data: bytes, locale: str) -> ParsedFile:
     try:
-        text, encoding = decode_text(_TERMINAL_CODE.sub(b"", data), country=locale.partition("_")[2])
+        text, encoding = decode_text(data, country=locale.partition("_")[2])
     except UnicodeError:
         is_known = extension in ("pdf", "docx", "xlsx", "zip", "msg")
         raise Unreadable("document_broken" if is_known else "document_type") from None

@@ -29,6 +29,19 @@ def test_a_declared_charset_counts_unless_the_text_is_unicode(encoding, declared
     assert decode_text("Café “£5”".encode(encoding), declared)[0] == "Café “£5”"
 
 
+@pytest.mark.parametrize("text", ["héllo\0 world!", "café x\0y ok", "one\0two\0€\n"])
+def test_a_nul_does_not_make_a_text_utf_16(text):
+    assert decode_text(text.encode())[0] == text
+
+
+def test_utf_16_with_no_mark_is_read_by_its_label():
+    assert decode_text("Café au lait".encode("utf-16-le"), "UTF-16LE")[0] == "Café au lait"
+
+
+def test_a_terminals_colours_are_dropped():
+    assert decode_text(b"\x1b[1;31mERROR\x1b[0m full")[0] == "ERROR full"
+
+
 def test_line_ends_are_made_plain():
     assert decode_text(b"one\r\ntwo\rthree\n")[0] == "one\ntwo\nthree\n"
 

@@ -280,6 +280,7 @@ CASES = {
     "semicolons.txt": (lines("Konto 7 / Tag;Betrag / 13.03.2026;5,90 / 14.03.2026;1,10"), "sum(Betrag)", "7.00", ""),
     "bars.txt": (lines("| a | n | / |---|---| / | x | 4 | / | y | 9 |"), "sum(n)", "13", ""),
     "colours.log": (b"\x1b[1;31mERROR\x1b[0m\x1b[K disk \x1b[32mfull\x1b(B\x1b[m\n" * 3, "", "", "ERROR disk full\n"),
+    "colours.eml": (b"Subject: Log\n\n\x1b[31mERROR\x1b[0m disk full\n", "", "", "Log\n\nERROR disk full"),
     "saved.msg": (outlook_mail("Keys", "They are under the mat."), "", "", "They are under the mat."),
 }
 
@@ -394,6 +395,11 @@ def test_an_archive_names_what_it_holds_and_could_not_read():
     mail = EmailMessage()
     mail.add_attachment(package({"d.txt": "Zipped words"}), "application", "zip", filename="c.zip")
     assert "Zipped words" in show(parse_file("a.eml", bytes(mail), megabytes=1))
+
+
+def test_a_mails_body_that_is_not_text_is_named_and_the_rest_is_read():
+    parsed = parse_file("a.eml", b"Subject: Keys\n\n" + bytes(100))
+    assert (parsed.pages[0].text, parsed.unread_attachments) == ("Subject: Keys", ("text/plain",))
 
 
 @pytest.mark.parametrize(("count", "size"), [(3, 2**19), (1001, 1)])
