@@ -69,7 +69,7 @@ def find_conventions(cells: Iterable[str], likely_mark: str, locale: str) -> Con
     """Settle the conventions from a table's cells or else from `locale`, which is the sender's, such as "en_GB"."""
     typed = [cell for cell in cells if not isinstance(cell, cell_values.StoredNumber)]
     mark = _find_proven([cell for cell in typed if "." in cell or "," in cell], parse_number, ".", ",")
-    first = _find_proven([c for c in typed if re.match(r"\d\d?[-/.] ?\d\d?[-/.]", c)], parse_date, "day", "month")
+    first = _find_proven([c for c in typed if re.match(r"\D*\d\d?[-/.] ?\d\d?[-/.]", c)], parse_date, "day", "month")
     text = "\n".join(typed)
     currencies = set(filter(is_currency, re.findall(r"[$£€¥₹]|\b[A-Z]{3}\b", text)))
     # Figures among words, such as "1,5 kg", hint at the mark too.
@@ -101,7 +101,11 @@ def type_column(name: str, unit: str, cells: Sequence[str], conventions: Convent
             parsed = read(distinct, conventions)
         if parsed and 2 * sum(counts[cell] for cell in parsed.values) >= max(sum(counts.values()), 1):
             return _convert(name, unit, cells, parsed)
-    return [keep_text(name, cells, unit)]
+    text = keep_text(name, cells, unit)
+    amounts = [cell for cell in distinct[:200] if cell_values.AMOUNTS.fullmatch(cell) and not cell.isupper()]
+    if 2 * len(amounts) > len(distinct[:200]):
+        text.notes.append(TableNote("unknown_units", {"column": name, "value": amounts[0]}))
+    return [text]
 
 
 def _convert(name: str, unit: str, cells: Sequence[str], parsed: _ParsedCells) -> list[TypedColumn]:
@@ -209,7 +213,7 @@ def _read_dates(name: str, cells: list[str], conventions: Conventions) -> _Parse
     this_year = datetime.now(UTC).year
     parse = partial(parse_date, language=cell_values.find_month_language(cells[:200], conventions.language))
     # Nobody writes the month first with points.
-    dotted = any(re.match(r"\d\d?\.", cell) for cell in cells)
+    dotted = any(re.match(r"\D*\d\d?\.", cell) for cell in cells)
     order = ["day", "month"] if dotted or conventions.first == "day" else ["month", "day"]
     usual, other = (_parse_cells(cells, partial(parse, first=first)) for first in order)
     is_settled = dotted or (conventions.is_first_proven and usual.keys() >= other.keys())
@@ -262,8 +266,20 @@ def _read_months(cells: list[str], conventions: Conventions) -> _ParsedCells | N
     return _ParsedCells("DATE", values, {"guessed_value": next(iter(values)) if years else ""})
 
 
+def _read_durations(cells: list[str], times: dict[str, Value]) -> dict[str, Value]:
+    """Read the cells that have units of time. Figures in one unit stay figures, and 12D is a seat and 5m a length."""
+    units = {re.sub(r"[\d., ]|(?<=\w\w)s$", "", cell) for cell in cells if cell[0].isdigit() and not cell.isupper()}
+    if not times and len(units - {""}) < 2:
+        return {}
+    durations = _parse_cells(cells, cell_values.parse_duration)
+    is_certain = durations.keys() & times.keys() or (len(durations) == len(cells) and units != {"d", "m"})
+    return durations if is_certain else {}
+
+
 def _read_times(cells: list[str], conventions: Conventions) -> _ParsedCells:
     values = _parse_cells(cells, cell_values.parse_time)
+    if durations := _read_durations(cells, values):
+        return _ParsedCells("INTERVAL", values | durations)
     short = [cell for cell in values if re.fullmatch(r"\d+:\d\d", cell)]
     laps = [cell for cell in values if re.fullmatch(r"\d+:\d\d[.,]\d+", cell)]
     # A clock pads its hours, and a stopwatch does not.

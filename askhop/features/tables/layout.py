@@ -48,7 +48,7 @@ def find_tables(rows: list[SheetRow]) -> list[Layout]:
         if section is not sections[-1] and _is_preamble(section):
             title += section
         else:
-            tables += [_tidy_rows(_find_header(part, title)) for part in _split_side_by_side(section)]
+            tables += [_note_gaps(_tidy_rows(_find_header(part, title))) for part in _split_side_by_side(section)]
             title = []
     return tables
 
@@ -141,21 +141,36 @@ def _find_words(row: SheetRow) -> set[int]:
 def _split_side_by_side(rows: list[SheetRow]) -> list[list[SheetRow]]:
     """Split tables that stand side by side.
 
-    An empty column parts two tables if they differ in length or share a heading. It is only a gap otherwise, or if the
-    figures after it have no labels but those before it.
+    An empty column parts two tables if they fill different rows or share a heading. It may be only a gap otherwise,
+    or if the figures after it have no labels but those before it.
     """
-    used = {position for row in rows for position, cell in enumerate(row) if cell}
-    spans = [list(span) for filled, span in groupby(range(max(used) + 1), used.__contains__) if filled]
+    spans = _find_spans(rows)
     figures = find_columns(rows).figures if len(spans) > 1 else set()
     if spans[0][0] not in figures:
         for index in reversed([index for index, span in enumerate(spans) if index and span[0] in figures]):
             spans[index - 1] += spans.pop(index)
     if len(spans) > 1 and all(len(span) > 1 for span in spans):
-        parts = [[cells for row in rows if (cells := trim_row(row[span[0] : span[-1] + 1]))] for span in spans]
-        bodies = [[row for row in part if not _is_caption(row)] or part for part in parts]
-        if any(len(left) != len(right) or set(left[0]) & set(right[0]) - {""} for left, right in pairwise(bodies)):
-            return parts
-    return [[row[min(used) :] for row in rows] if min(used) else rows]
+        parts = [[trim_row(row[span[0] : span[-1] + 1]) for row in rows] for span in spans]
+        bodies = [{n: row for n, row in enumerate(part) if row and not _is_caption(row)} for part in parts]
+        headings = [set(next(iter(body.values()), ())) - {""} for body in bodies]
+        if any(a.keys() != b.keys() for a, b in pairwise(bodies)) or any(a & b for a, b in pairwise(headings)):
+            return [list(filter(None, part)) for part in parts]
+    return [[row[spans[0][0] :] for row in rows] if spans[0][0] else rows]
+
+
+def _find_spans(rows: list[SheetRow]) -> list[list[int]]:
+    """Return the positions in each run of columns that are not empty."""
+    used = {position for row in rows for position, cell in enumerate(row) if cell}
+    return [list(span) for filled, span in groupby(range(max(used, default=0) + 1), used.__contains__) if filled]
+
+
+def _note_gaps(table: Layout) -> Layout:
+    """Name the empty columns that may part two tables. Kept as one, the tables lose nothing, whichever they are."""
+    spans = _find_spans([table.header, *table.rows]) if "" in table.header or not table.header else []
+    if starts := [right[0] for left, right in pairwise(spans) if len(left) > 1 and len(right) > 1]:
+        names = ", ".join(get_cell(table.header, start)[:100] or f"column{start + 1}" for start in starts[:8])
+        table.notes.append(TableNote("side_by_side", {"columns": names}))
+    return table
 
 
 def _find_header(rows: list[SheetRow], title: list[SheetRow]) -> Layout:
@@ -241,7 +256,8 @@ def _extend_header(title: list[SheetRow], header: SheetRow, rows: list[SheetRow]
 
     while rows and rows[0] != header and has_headings(0) and is_unclear() and len(levels) < MAX_HEADER_ROWS:
         levels.append(rows.pop(0))
-    if rows and has_headings(0) and not rows[0][0] and _find_words(rows[0]) <= values:
+    is_blank = len(rows) > 1 and all(map(is_missing, rows[0]))  # A dash stands for no unit.
+    if rows and (has_headings(0) or is_blank) and not rows[0][0] and _find_words(rows[0]) <= values:
         units = ["" if is_missing(unit) else unit.strip("()[]") for unit in rows.pop(0)]
     # Details of each column, such as its unit and its code, are mostly words. In a series they end at the first date.
     undated = len(list(takewhile(lambda row: not _is_period(row[0]), rows[:MAX_HEADER_ROWS])))

@@ -7,9 +7,9 @@ almost none, and 1154 = 770 + 384 about three. It takes more to be sure in a lon
 import math
 import re
 import statistics
-from collections.abc import Iterator, Sequence
-from functools import cache
-from itertools import filterfalse, zip_longest
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache, partial
+from itertools import accumulate, filterfalse, product, zip_longest
 from typing import NamedTuple
 
 import numpy as np
@@ -17,14 +17,14 @@ from numpy.typing import NDArray
 
 from askhop.features.tables.layout import Columns, find_columns, get_cell, note_rows
 from askhop.features.tables.table_records import SheetRow, TableNote
-from askhop.features.tables.values import is_date, is_value, parse_number
+from askhop.features.tables.values import count_seconds, is_date, is_value, parse_duration, parse_number, parse_time
 
 SURE = 2.5
 """The digits of evidence, beyond those of the table's length, that prove a total: about 300 to 1."""
 LIKELY = 1.5
 """The digits of evidence that raise a doubt."""
 MAX_SEARCHED_ROWS = 10_000
-"""In a longer table, a row that looks like the others is compared only with the sum of them all."""
+"""In a longer table, only the rows that stand out by their words or size are compared with every run before them."""
 LAST = 8
 """The number of rows at a table's end that may be its summary."""
 MAX_GROUP = 100
@@ -55,6 +55,10 @@ class Match(NamedTuple):
     evidence: float
 
 
+Search = Callable[[Figures, list[int]], list[Match]]
+"""A Search finds the matches among these rows, read in this order."""
+
+
 class Signs(NamedTuple):
     """Signs holds the rows whose words say something of whether they are totals."""
 
@@ -72,16 +76,23 @@ def remove_totals(rows: list[SheetRow], decimal_mark: str) -> tuple[list[SheetRo
     figures = _read_figures(rows, sorted(columns.figures)[:MAX_FIGURES], decimal_mark)
     order = live = [int(index) for index in np.flatnonzero(figures.any(axis=1))]
     dated, balances, marked, doubts = _read_signs({index: rows[index] for index in live}, columns)
-    totals, anyone = set[int](), set(live) if len(live) <= MAX_SEARCHED_ROWS else marked
+    totals, anyone = set[int](), set(live)
+    if len(live) > MAX_SEARCHED_ROWS:
+        anyone = marked | set(np.argpartition(abs(figures), -MAX_GROUP, axis=0)[-MAX_GROUP:].ravel().tolist())
     chance = math.log10(len(live) or 1)
 
     def find_needed(row: int) -> float:
         """Return the evidence that raises a doubt. A table's last rows are few, so they have few chances."""
         return LIKELY + (min(chance, 1) if row in live[-LAST:] else chance + 0.5)
 
-    # Rows that stand out go first, as a match by chance would hide a row from the sums that follow it.
-    for step, tried in [(0, marked), (1, marked), (-1, marked), (1, anyone), (-1, anyone), (1, anyone), (0, marked)]:
-        matches = _match_runs(figures, order[::step], tried, marked) if step else _match_whole(figures, order, marked)
+    whole = partial(_match_whole, marked=marked)
+    outstanding, others = (partial(_match_runs, searched=tried, marked=marked) for tried in (marked, anyone))
+    # The surest searches go first, as a match by chance would hide a row from the sums that follow it. A step of -1
+    # reads upwards, for totals above their rows, and the last step of 1 finds the totals of subtotals.
+    searches: list[tuple[Search, int]] = [(whole, 1), (outstanding, 1), (outstanding, -1)]
+    searches += [*product([_match_groups, others], [1, -1, 1]), (whole, 1)]
+    for search, step in searches:
+        matches = search(figures, order[::step])
         surprise = _weigh_together(matches, len(order))
         covers_all = len({index for match in matches for index in (match.row, *match.parts)}) == len(order)
         is_outline = covers_all and sum(len(m.parts) > 1 and abs(figures[m.row]).max() >= 10 for m in matches) > 1
@@ -92,9 +103,15 @@ def remove_totals(rows: list[SheetRow], decimal_mark: str) -> tuple[list[SheetRo
                 is_sure = row in marked or evidence >= chance + SURE or (covers_all and surprise >= SURE + 1)
             proven = {row, *parts[:1]}  # A closing balance that adds up proves the opening one too.
             totals |= proven if proven <= balances else {row} if is_sure else set()
-            if row in marked or is_outline or not step or surprise >= SURE or evidence >= find_needed(row):
+            if row in marked or is_outline or search is whole or surprise >= SURE or evidence >= find_needed(row):
                 doubts.add(row)
-        if step > 0 and matches and matches[-1].row in totals and matches[-1].row in live[-LAST:]:
+        if (
+            search is not whole
+            and step > 0
+            and matches
+            and matches[-1].row in totals
+            and matches[-1].row in live[-LAST:]
+        ):
             doubts |= {index for index in live[-LAST:] if index > matches[-1].row} - dated  # They are a summary.
         order = [index for index in order if index not in totals]
     for regrouped in _regroup(rows, figures, order):
@@ -137,20 +154,39 @@ def _read_figures(rows: list[SheetRow], positions: list[int], mark: str) -> Figu
     figures = np.zeros((len(rows), len(positions)))
     for column, position in enumerate(positions):
         cells = [get_cell(row, position) for row in rows]
-        parsed = {cell: parse_number(cell, mark) or parse_number(cell, ".,".replace(mark, "")) for cell in set(cells)}
-        texts = {cell: value.text for cell, value in parsed.items() if value and len(value.text) < 30}
+        texts = _spell_figures(set(cells), mark)
         places = min(max((len(text.partition(".")[2]) for text in texts.values()), default=0), 4)
         steps = np.round(np.array([float(texts.get(cell, 0)) for cell in cells]) * 10**places)
         figures[:, column] = steps / (np.gcd.reduce(_to_integers(steps)) or 1)
     return figures
 
 
+def _spell_figures(cells: set[str], mark: str) -> dict[str, str]:
+    """Return the figure in each cell that has one. In a column of durations, that is its seconds."""
+    numbers = {cell: parse_number(cell, mark) or parse_number(cell, ".,".replace(mark, "")) for cell in cells}
+    texts = {cell: value.text for cell, value in numbers.items() if value and len(value.text) < 30}
+    if any(map(parse_time, cells - texts.keys())):
+        times = {cell: parse_time(cell) or parse_duration(cell) for cell in cells}
+        texts |= {cell: f"{count_seconds(value.text):.3f}" for cell, value in times.items() if value}
+    return texts
+
+
 def _to_integers(figures: Figures) -> NDArray[np.int64]:
     return np.minimum(abs(figures), 1e15).astype(np.int64)
 
 
-def _weigh(totals: Figures, sums: Figures, counts: Figures, is_marked: bool) -> tuple[Figures, Figures]:
-    """Compare rows with sums of `counts` figures. Return each one's evidence, and the share of its figures that fit."""
+def _weigh(
+    totals: Figures,
+    sums: Figures,
+    counts: Figures,
+    is_marked: bool = False,
+    rarity: Figures | float = math.inf,
+    ends: Sequence[Figures] = (),
+) -> tuple[Figures, Figures]:
+    """Compare rows with sums of `counts` figures. Return each one's evidence, and the share of its figures that fit.
+
+    `rarity` is the most evidence that each figure can give. `ends` are the first and the last row in each sum.
+    """
     size, error = abs(totals), abs(sums - totals)
     rounding = np.minimum(np.sqrt(counts), size / 200)
     fits = (size > 0) & (error <= (np.maximum(rounding, size / 500) if is_marked else rounding))
@@ -159,9 +195,20 @@ def _weigh(totals: Figures, sums: Figures, counts: Figures, is_marked: bool) -> 
     # Round figures agree more often, and so does one of many sums. Columns often move together, so each adds less.
     precision = np.minimum(size / np.gcd(_to_integers(totals), 10**6), size / (2 * error + 1))
     digits = np.log10(np.maximum(precision / np.sqrt(np.maximum(counts - 1, 1)), 1)) * (fits & (counts > 1))
+    digits = np.minimum(digits, rarity)
+    for end in ends:  # Where prices recur, two of a thing cost as much as one and one, to the last digit.
+        digits *= (end == 0) | (size < 100) | (10 * np.gcd(_to_integers(totals), _to_integers(end)) < size)
     evidence = -np.sort(-digits) @ (1 / np.arange(1, digits.shape[1] + 1))
     filled = np.count_nonzero(totals, axis=-1)
     return evidence - np.log10(filled / np.maximum(fits.sum(axis=1), 1)), fits.sum(axis=1) / filled
+
+
+def _measure_rarity(column: Figures) -> Figures:
+    """Return the digits of each figure's rarity. One that fills many rows, as a converted 35 knots does, has few."""
+    _, kinds, counts = np.unique(abs(column), return_inverse=True, return_counts=True)
+    # Among figures that mostly recur, a rare one is likely of the same coarse kind. It can raise only a doubt.
+    rare = math.log10(len(column)) + LIKELY + 0.5 if 10 * len(counts) < np.count_nonzero(column) else math.inf
+    return np.where(counts > 2, np.log10(len(column) / np.maximum(counts - 2, 1)), rare)[kinds]
 
 
 def _weigh_together(matches: list[Match], rows: int) -> float:
@@ -194,7 +241,10 @@ def _find_near_totals(figures: Figures, order: list[int]) -> set[int]:
 
 def _match_runs(figures: Figures, order: list[int], searched: set[int], marked: set[int]) -> list[Match]:
     """Find the rows that are the sum of a run of rows just before them. A total adds nothing to later sums."""
+    if not searched or not order:
+        return []
     own = figures[order]
+    rarity = np.apply_along_axis(_measure_rarity, 0, own)
     sums, counts = np.zeros((2, len(order) + 1, own.shape[1]))
     matches, breaks, added = [], [0], 0
     for place, row in enumerate(order):
@@ -206,11 +256,12 @@ def _match_runs(figures: Figures, order: list[int], searched: set[int], marked: 
         # A run of one row is a repeat, unless it is a whole group.
         starts = np.array([*breaks[:-MAX_GROUP:-1], 0, *range(place - 2, max(place - MAX_GROUP, 0), -1)])
         run_sums, run_counts = sums[place] - sums[starts], counts[place] - counts[starts]
-        evidence, share = _weigh(own[place], run_sums, run_counts, row in marked)
+        ends = own[starts], own[place - 1]
+        evidence, share = _weigh(own[place], run_sums, run_counts, row in marked, rarity[place], ends)
         if row in marked and share.max() < 0.5:  # It may be an average.
             means = run_sums / np.maximum(run_counts, 1)
             is_mean = (share < 0.5) & (starts == 0) & (place == len(order) - 1 or order[place + 1] in marked)
-            share = np.maximum(share, _weigh(own[place], means.round(), run_counts, False)[1] * is_mean * (place > 2))
+            share = np.maximum(share, _weigh(own[place], means.round(), run_counts)[1] * is_mean * (place > 2))
         best = int((evidence + share).argmax())
         is_whole_group = share[best] == 1 and starts[best] == breaks[-1]
         if (row in marked and share[best] >= 0.5) or evidence[best] >= 1 or is_whole_group:
@@ -219,6 +270,59 @@ def _match_runs(figures: Figures, order: list[int], searched: set[int], marked: 
             sums[added], counts[added] = sums[place], counts[place]
             breaks.append(added)
     return matches
+
+
+def _match_groups(figures: Figures, order: list[int]) -> list[Match]:
+    """Find the subtotals of a long table, with groups of any length, in a time that grows only as the table does.
+
+    One match proves little among so many rows. Groups that mostly follow each other without a gap prove each other.
+    """
+    matches: list[Match] = []
+    if len(order) <= MAX_GROUP:
+        return matches
+    chance = math.log10(len(order))
+    for column in figures[order].T:
+        groups = _find_groups(column.tolist())
+        if not groups:
+            continue
+        starts, places = np.array(groups).T
+        own, rarity = column[places, None], _measure_rarity(column)[places, None]
+        ends = column[starts, None], column[places - 1, None]
+        evidence, _ = _weigh(own, own, (places - starts)[:, None], rarity=rarity, ends=ends)
+        follows = starts == np.append(-1, places[:-1]) + 1
+        telling = evidence[follows & (evidence > 0)]  # A group of one is only a repeat.
+        proof = telling.sum()
+        if 2 * len(telling) > max(len(groups), 2) and proof >= chance + SURE:
+            evidence[follows | np.append(follows[1:], False)] = proof
+        found = [
+            Match(order[place], order[start:place], weight)
+            for (start, place), weight in zip(groups, evidence, strict=True)
+            if weight >= chance + LIKELY
+        ]
+        matches = max(matches, found, key=len)
+    return matches
+
+
+def _find_groups(column: list[float]) -> list[tuple[int, int]]:
+    """Return the start of each run, and the place of the figure after it that is its sum. No two runs overlap."""
+    sums = list(accumulate(column, initial=0.0))
+    places, ends = dict[float, int](), dict[int, int]()
+    for place, figure in enumerate(column):
+        places[sums[place]] = place
+        before = sums[place] - figure
+        for slip in (0, 1, -1):  # Figures are rounded.
+            start = places.get(before + slip, place)
+            if place - start > 1 and figure**2 >= 1000 * (place - start):  # A small figure is some run's sum by chance.
+                ends.setdefault(start, place)
+    groups: list[tuple[int, int]] = []
+    start = 0
+    while start < len(column) - 1:
+        is_next = start == (groups[-1][1] + 1 if groups else 0)
+        is_group_of_one = is_next and column[start] == column[start + 1] != 0
+        if end := ends.get(start, start + 1 if is_group_of_one else 0):
+            groups.append((start, end))
+        start = max(start, end) + 1
+    return groups
 
 
 def _regroup(rows: list[SheetRow], figures: Figures, order: list[int]) -> Iterator[list[int]]:

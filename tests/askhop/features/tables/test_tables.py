@@ -98,6 +98,28 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(text):
         (["7:30", "12:10"], "INTERVAL", ["07:30:00", "12:10:00"], ["guessed_duration"]),
         (["9:13.33", "72:02,1", "10:05"], "INTERVAL", ["00:09:13.33", "01:12:02.1", "00:10:05.0"], []),
         (["59:10", "1:02:03"], "INTERVAL", ["00:59:10.0", "01:02:03"], []),
+        (["1h 20m", "45m", "2H 5M", "1h30"], "INTERVAL", ["1:20:00", "0:45:00", "2:05:00", "1:30:00"], []),
+        (["1 day, 2 hrs", "3 mins 5 secs", "0:30"], "INTERVAL", ["26:00:00", "0:03:05", "00:30:00"], []),
+        (["1,5 h", "45 min"], "INTERVAL", ["1:30:00", "0:45:00"], []),
+        (["1 Std. 20 Min.", "2 ч 5 мин", "3小时10分钟"], "INTERVAL", ["1:20:00", "2:05:00", "3:10:00"], []),
+        (["45 min", "30 min"], "BIGINT", ["45", "30"], []),
+        (["5m", "12m"], "BIGINT", ["5", "12"], []),
+        (["12D", "14H"], "VARCHAR", ["12D", "14H"], []),
+        (["3d", "2m"], "VARCHAR", ["3d", "2m"], []),
+        (["1y 2m", "2m 3d"], "VARCHAR", ["1y 2m", "2m 3d"], ["unknown_units"]),
+        (["5 ft 11 in", "6 ft 1 in"], "VARCHAR", ["5 ft 11 in", "6 ft 1 in"], ["unknown_units"]),
+        (["Montag, den 2. März 2026", "Di., 03.03.2026"], "DATE", ["2026-03-02", "2026-03-03"], []),
+        (["lundi 2 mars 2026", "mar. 3 mars 2026"], "DATE", ["2026-03-02", "2026-03-03"], []),
+        (["segunda-feira, 2 de março de 2026", "Thứ Hai, 16/03/2026"], "DATE", ["2026-03-02", "2026-03-16"], []),
+        (["2026年3月2日(月)", "2026年3月3日 星期二", "2026/3/4 (수)"], "DATE", [f"2026-03-0{n}" for n in "234"], []),
+        (
+            ["Tues Mar 3, 2026", "Monday, March 2, 2026", "Wed 3/4/2026"],
+            "DATE",
+            [f"2026-03-0{n}" for n in "324"],
+            ["guessed_date"],
+        ),
+        (["пн, 2 марта 2026 г., 9:30", "вт 03.03.2026"], "TIMESTAMP", ["2026-03-02 09:30:00", "2026-03-03"], []),
+        (["until 2 May 2026", "3 May 2026 maybe"], "VARCHAR", ["until 2 May 2026", "3 May 2026 maybe"], []),
         (["470*", "561 [1]", "12 (a)", "8"], "BIGINT", ["470", "561", "12", "8"], ["marked_cells"]),
         (["12", "(7)", "9 (2)", "3"], "BIGINT", ["12", "", "", "3"], ["unread_cells"]),
         (["12", "(7)", "3"], "BIGINT", ["12", "", "3"], ["unread_cells"]),
@@ -143,6 +165,19 @@ def test_a_column_is_typed_from_all_its_cells_and_a_guess_is_named(cells, kind, 
             {"name": ["Ann", "Bo", "Cy"], "town": ["Oslo", "Rome", "Bern"]},
             [],
         ),
+        ("name,score\n,-\nAnn,12\nBo,70", {"name": ["Ann", "Bo"], "score": ["12", "70"]}, []),
+        (
+            "item,cost,,name,hours\nTea,2,,Ann,8",
+            {"item": ["Tea"], "cost": ["2"], "name": ["Ann"], "hours": ["8"]},
+            ["side_by_side"],
+        ),
+        (
+            "item,cost,,year,sales\nTea,2,,2025,8\nJam,3",
+            {"item": ["Tea", "Jam"], "cost": ["2", "3"], "year": ["2025", ""], "sales": ["8", ""]},
+            ["side_by_side"],
+        ),
+        ("job,time\nA,1h 20m\nB,45m\nTotal,2h 5m", {"job": ["A", "B"], "time": ["1:20:00", "0:45:00"]}, ["totals"]),
+        ("job,time\nA,07:30\nB,08:15\nTotal,15:45", {"job": ["A", "B"], "time": ["07:30:00", "08:15:00"]}, ["totals"]),
         ("item,cost", {"item": [], "cost": []}, []),
         ('a;b\n"x\ny";1\n"z;2\n"w";3', {"a": ["x y", "z", "w"], "b": ["1", "2", "3"]}, []),
         ("a,A\nx,1,5", {"a": ["x"], "A_2": ["1"], "column3": ["5"]}, ["wide_rows"]),
@@ -252,6 +287,71 @@ def test_figures_that_add_up_by_chance_are_never_left_out(largest):
     for length in [4, 12, 40] * 10:
         text = "".join(f"\nrow {n}x,{rng.randint(1, largest)},{rng.randint(1, largest)}" for n in range(length))
         assert only(f"item,a,b{text}").info.row_count == length
+
+
+@pytest.mark.parametrize("length", [30, 120])
+@pytest.mark.parametrize("times", [[[1], [1], [2], [3]], [[1, -1], [-1, 1]]], ids=["sales", "a journal"])
+def test_multiples_of_recurring_prices_are_no_totals(times, length):
+    rng = random.Random(length)
+    entries = ((rng.choice([123_457, 89_993]), rng.choice(times)) for _ in range(length))
+    figures = [price * count for price, counts in entries for count in counts]
+    assert only("item,cost" + "".join(f"\nshop,{figure}" for figure in figures)).info.row_count == len(figures)
+
+
+@pytest.mark.parametrize("length", [60, 400])
+def test_converted_measurements_that_add_up_are_no_totals(length):
+    knots = random.Random(length).choices([30, 35, 40, 65, 70, 75, 105], k=length)
+    table = only("storm,mph" + "".join(f"\nGale,{speed * 1.150779:.6f}" for speed in knots))
+    assert (table.info.row_count, notes(table)) == (length, [])
+
+
+def test_a_rare_measurement_among_recurring_ones_is_never_left_out():
+    knots = [*random.Random(1).choices([30, 35, 40, 75], k=200), 105, 75, 180, 35]
+    assert only("storm,mph" + "".join(f"\nGale,{speed * 1.150779:.6f}" for speed in knots)).info.row_count == 204
+
+
+def write_groups(rows, sizes, low, *, step=1, slips=(0,)):
+    """Return a long table whose subtotals look like its other rows, and the sum of those others."""
+    rng, lines, whole = random.Random(rows), [], 0
+    while len(lines) < rows:
+        figures = [rng.randint(low, 90_000) for _ in range(rng.choice(sizes))]
+        lines += [*figures, sum(figures) + rng.choice(slips)]
+        whole += sum(figures)
+    return "item,cost\n" + "".join(f"shop,{figure}\n" for figure in lines[::step]), whole
+
+
+@pytest.mark.parametrize(
+    ("text", "whole"),
+    [
+        write_groups(10_500, [1, 2, 5, 30], 100),
+        write_groups(10_500, [400, 900], -90_000),
+        write_groups(10_500, [12, 150], 100, step=-1, slips=(0, 1, -1)),
+        write_groups(700, [120], 100),
+    ],
+    ids=["short groups", "long groups of both signs", "rounded totals above", "a shorter table"],
+)
+def test_a_long_tables_subtotals_need_no_label(text, whole):
+    table = only(text)
+    assert (sum(map(int, columns(table)["cost"])), notes(table)) == (whole, ["totals"])
+
+
+def test_a_lone_subtotal_in_a_long_table_is_named():
+    text, _ = write_groups(1, [9000], 100)
+    table = only(text + "".join(f"shop,{n * n % 9973}\n" for n in range(1500)))
+    assert [note.values["rows"] for note in table.info.notes] == [text.splitlines()[-1].replace(",", " | ")]
+
+
+@pytest.mark.parametrize(
+    "figures", [range(-900, 900), range(1, 90_000), [999, 1998, 2997, 450], [*[999] * 40, 1998, 1998, 450]], ids=len
+)
+def test_a_long_table_with_no_totals_keeps_every_row(figures):
+    table = only("item,cost\n" + "".join(f"shop,{n}\n" for n in random.Random(1).choices(figures, k=10_500)))
+    assert (table.info.row_count, notes(table)) == (10_500, [])
+
+
+def test_tables_of_one_length_that_fill_different_rows_are_kept_apart():
+    tables = read_csv("a.csv", "item,cost\nTea,2,,name,hours\n,,,Ann,8").tables
+    assert list(map(columns, tables)) == [{"item": ["Tea"], "cost": ["2"]}, {"name": ["Ann"], "hours": ["8"]}]
 
 
 @pytest.mark.parametrize("key", ["possible_total", "total_differs"])
