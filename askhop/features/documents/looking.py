@@ -10,7 +10,7 @@ from askhop.core.tool_results import fit_passages
 from askhop.core.translator import Failure
 from askhop.engine.sight import look
 from askhop.engine.turn_context import TurnContext
-from askhop.features.documents.reading import format_ranges
+from askhop.features.documents.reading import draw_pdf_pages, format_ranges
 from askhop.models import vision
 from askhop.runtime.child_process import ChildError, LimitExceeded, run_in_child
 
@@ -38,7 +38,7 @@ async def look_at(ctx: TurnContext, file: File, pages: Sequence[int], goal: str)
 async def _draw(ctx: TurnContext, file: File, pages: Sequence[int]) -> tuple[dict[str, bytes], str]:
     """Return the first of these pages as pictures by their titles, and a note on those that are left out."""
     try:
-        drawn, count = await run_in_child(_draw_pages, file.data, pages[:MAX_PICTURES])
+        drawn, count = await run_in_child(draw_pdf_pages, file.data, pages[:MAX_PICTURES])
     except (ChildError, LimitExceeded):
         raise ToolError(f"The pages of {file.name} could not be drawn.") from None
     if not drawn:
@@ -46,12 +46,6 @@ async def _draw(ctx: TurnContext, file: File, pages: Sequence[int]) -> tuple[dic
     left_out = format_ranges(number for number in pages if number <= count and number not in drawn)
     note = left_out and f"A call shows {MAX_PICTURES} pages at most. Not shown: {left_out}."
     return {ctx.say("memory.page", name=file.name, page=number): data for number, data in drawn.items()}, note
-
-
-def _draw_pages(data: bytes, numbers: Sequence[int]) -> tuple[dict[int, bytes], int]:
-    from askhop.features.documents.pdf_pictures import draw_pages  # Only the child loads the library.
-
-    return draw_pages(data, numbers)
 
 
 async def _describe(ctx: TurnContext, picture: bytes, question: str) -> str:

@@ -4,7 +4,7 @@
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import groupby
@@ -95,6 +95,13 @@ def parse_file(name: str, data: bytes, locale: str = "en", megabytes: int = 0) -
     except Unreadable as error:
         raise Failure(str(error), name=name, characters=MAX_CHARACTERS, pages=MAX_PAGES) from None
     return replace(parsed, pages=pages)
+
+
+def draw_pdf_pages(data: bytes, numbers: Sequence[int]) -> tuple[dict[int, bytes], int]:
+    """Draw pages in a child process. The child imports this function's module, which loads none of the engine."""
+    from askhop.features.documents.pdf_pictures import draw_pages
+
+    return draw_pages(data, numbers)
 
 
 def _parse(name: str, data: bytes, locale: str, megabytes: int) -> ParsedFile:

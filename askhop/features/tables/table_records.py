@@ -25,6 +25,7 @@ MAX_TABLES = 100
 MAX_NAMED_COLUMNS = 12
 MAX_NOTES = 8
 MAX_SUMMARIZED_TABLES = 8
+_ON_WHOLE_FILE = ("failed_formulas", "values_only", "tables_cut")
 SEE_THE_SOURCE = "The file's text has every cell as it stands, and python can open the original."
 
 
@@ -150,12 +151,14 @@ def warn_of(notes: Sequence[TableNote]) -> list[str]:
 
 def summarize_tables(tables: Sequence[TableInfo], translate: Translator) -> str:
     """Tell a file's sender each table's size and columns, and what was left out or guessed."""
-    lines = []
+    lines, told = [], list[TableNote]()
     for table in tables[:MAX_SUMMARIZED_TABLES]:
         names = [column.name for column in table.columns]
         shown = ", ".join(names if len(names) <= MAX_NAMED_COLUMNS else [*names[:MAX_NAMED_COLUMNS], "…"])
         lines.append(translate("table.summary", name=table.name, rows=table.row_count, columns=len(names), names=shown))
-        lines += explain_notes(table.notes, translate)
+        # A note on the whole file goes with each of its tables, and is told once.
+        lines += explain_notes([note for note in table.notes if note not in told], translate)
+        told += [note for note in table.notes if note.key in _ON_WHOLE_FILE]
     if len(tables) > MAX_SUMMARIZED_TABLES:
         lines.append(translate("table.more_tables", count=len(tables) - MAX_SUMMARIZED_TABLES))
     return "\n".join(lines)

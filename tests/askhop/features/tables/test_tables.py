@@ -431,6 +431,12 @@ def test_errors_and_formulas_that_were_never_calculated_are_counted():
     assert [(note.key, note.values) for note in table.info.notes] == [("failed_formulas", {"count": 2})]
 
 
+def test_the_sender_is_told_once_of_errors_in_a_workbook_of_several_sheets():
+    _, tables = read_workbook("a.xlsx", workbook([("item", "fee", ""), ("Tea", b"><f>1</f><v></v>", "")], []))
+    summary = summarize_tables([table.info for table in tables], Translator("en"))
+    assert (len(tables), summary.count("save it again")) == (2, 1)
+
+
 def test_errors_in_an_opendocument_sheet_are_counted():
     cells = ['office:value-type="float" office:value="1"', 'office:value-type="string" calcext:value-type="error"']
     rows = "".join(f"<table:table-row><table:table-cell {cell}/></table:table-row>" for cell in (cells[0], *cells))
