@@ -15,7 +15,7 @@ from askhop.features.images import Images
 from askhop.features.mcp import open_mcp
 from askhop.features.memory.feature import Memory
 from askhop.features.memory.memory_tool import Remembering
-from askhop.features.pictures import Pictures
+from askhop.features.photos import Photos
 from askhop.features.python.feature import Python, find_sandbox
 from askhop.features.research.research_run import make_research
 from askhop.features.schedules.feature import Schedules
@@ -60,7 +60,7 @@ async def open_app(settings: Settings, *, mcp_seconds: float | None = None) -> A
             Python(settings, backend, skills),
             Skills(skills, has_sandbox=bool(backend)),
             Documents(has_sandbox=bool(backend)),
-            Pictures(app),
+            Photos(app),
             Tables(),
             Images(),
             Memory(),

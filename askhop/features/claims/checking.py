@@ -20,7 +20,7 @@ from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.transcript import Transcript
 from askhop.engine.turn_context import TurnContext
-from askhop.features.pictures import describe_once
+from askhop.features.photos import describe_once
 from memory import attachments, calls, file_listing, turns
 from memory.database import Connection, StorageError
 from memory.forgetting.derived_work import erase_late_work

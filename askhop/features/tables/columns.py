@@ -133,8 +133,8 @@ def _convert(name: str, unit: str, cells: Sequence[str], parsed: _ParsedCells) -
 
 def note_cells(key: str, name: str, cells: Sequence[str], wanted: set[str]) -> list[TableNote]:
     """Return a note that counts a column's cells of one kind and quotes the first, or no note if it has none."""
-    found = [(row, cell) for row, cell in enumerate(cells, 1) if cell in wanted]
-    return [TableNote(key, {"column": name, "row": r, "value": c[:100], "count": len(found)}) for r, c in found[:1]]
+    found = [cell for cell in cells if cell in wanted]
+    return [TableNote(key, {"column": name, "value": cell[:100], "count": len(found)}) for cell in found[:1]]
 
 
 def _list_units(parsed: _ParsedCells) -> list[str]:

@@ -1,4 +1,4 @@
-"""The pictures feature gives a model the question's pictures, or a description of them where it cannot use those.
+"""The photos feature gives a model the question's pictures, or a description of them where it cannot use those.
 
 A picture that the model got itself is described after the answer, for search and for later prompts that lack it.
 """
@@ -30,7 +30,7 @@ class _Unseen:
 
 
 @dataclass
-class Pictures(Feature):
+class Photos(Feature):
     app: App
 
     async def add_to_prompt(self, ctx: TurnContext) -> None:
