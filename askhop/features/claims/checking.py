@@ -143,7 +143,7 @@ async def _describe_pictures(services: Services, turn_ids: tuple[int, ...], pict
     """Return the descriptions of some turns' photos, which are written once for search and for the check."""
     async with services.database.read() as db:
         pictured = await turns.by_id(db, list(turn_ids))
-    passages = []
+    passages: list[Passage] = []
     for turn in pictured:
         with suppress(Failure):
             # One that could not be written after its own turn is not tried again for each later one.

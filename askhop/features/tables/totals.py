@@ -89,8 +89,9 @@ def remove_totals(rows: list[SheetRow], decimal_mark: str) -> tuple[list[SheetRo
     outstanding, others = (partial(_match_runs, searched=tried, marked=marked) for tried in (marked, anyone))
     # The surest searches go first, as a match by chance would hide a row from the sums that follow it. A step of -1
     # reads upwards, for totals above their rows, and the last step of 1 finds the totals of subtotals.
+    less_sure: list[Search] = [_match_groups, others]
     searches: list[tuple[Search, int]] = [(whole, 1), (outstanding, 1), (outstanding, -1)]
-    searches += [*product([_match_groups, others], [1, -1, 1]), (whole, 1)]
+    searches += [*product(less_sure, [1, -1, 1]), (whole, 1)]
     for search, step in searches:
         matches = search(figures, order[::step])
         surprise = _weigh_together(matches, len(order))
