@@ -4,6 +4,8 @@ import re
 
 _TERMINAL_CODE = re.compile(rb"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\(B(?=\x1b\[))")
 """This matches the colour codes in a terminal's output, for which a log would be taken for binary data."""
+_WIDE_MARKS = (b"\xff\xfe", b"\xfe\xff", b"\0\0\xfe\xff")
+"""These start UTF-16 and UTF-32, in which the bytes of a colour code can be parts of letters."""
 
 
 def decode_text(data: bytes, declared: str = "", country: str = "") -> tuple[str, str]:
@@ -18,8 +20,9 @@ def decode_text(data: bytes, declared: str = "", country: str = "") -> tuple[str
     from chardet import detect
     from chardet.registry import lookup_encoding
 
-    data = _TERMINAL_CODE.sub(b"", data)
     named: str | None = lookup_encoding(declared)
+    if not data.startswith(_WIDE_MARKS) and not (named or "").startswith(("utf-16", "utf-32")):
+        data = _TERMINAL_CODE.sub(b"", data)
     if named in ("ascii", "iso8859-1"):
         named = "cp1252"  # Browsers read these labels so.
     older = [named] if named else [chardetng_py.detect(data, tld=country.lower().encode() or None), "cp1252"]

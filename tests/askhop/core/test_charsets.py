@@ -73,3 +73,9 @@ def test_a_statement_with_payees_in_capitals_is_read(heading, payees, encoding, 
 @pytest.mark.parametrize(("text", "country"), [("CASH £20\n" * 40, "GB"), ("HÔTEL DE L'ÎLE;CRÊPERIE FRANÇOIS", "FR")])
 def test_the_senders_country_settles_a_file_with_few_telling_letters(text, country):
     assert decode_text(text.encode("cp1252"), country=country)[0] == text
+
+
+@pytest.mark.parametrize(("encoding", "declared"), [("utf-16", ""), ("utf-32", ""), ("utf-16-le", "UTF-16LE")])
+def test_bytes_of_a_wide_encoding_are_not_taken_for_a_terminals_codes(encoding, declared):
+    text = "我最喜欢的电视剧是甄嬛传，看了三遍。"
+    assert decode_text(text.encode(encoding), declared)[0] == text
