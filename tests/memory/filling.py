@@ -36,8 +36,9 @@ async def start_afresh(database, asker):
 
 
 async def dump_rows(database):
+    """Return every row as text. They become tuples first, since a Row's own text leaves out most of a long value."""
     async with database.read() as db:
-        return str([(await db.execute(select(table))).all() for table in TABLES])
+        return str([list(map(tuple, await db.execute(select(table)))) for table in TABLES])
 
 
 async def copy_unmigrated(file, database_url):

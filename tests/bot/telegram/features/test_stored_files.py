@@ -60,7 +60,7 @@ async def read_everything(world):
     async with world.app() as app:
         await purge.finish_erasures(app.database)
         async with app.database.read() as db:
-            rows = [repr((await db.execute(select(table))).all()) for table in schema.metadata.sorted_tables]
+            rows = [repr(list(map(tuple, await db.execute(select(table))))) for table in schema.metadata.sorted_tables]
     files = [file.read_bytes().decode("latin-1") for file in app.settings.data_dir.rglob("*") if file.is_file()]
     return "".join([*rows, *files]).lower()
 
