@@ -191,7 +191,7 @@ async def _call_tool(
     kept = {position: passage for position, passage in enumerate(found.passages) if passage in best}
     note = f"(Only {len(kept)} of {len(found.passages)} passages.)" if len(kept) < len(found.passages) else found.note
     lines = [*(f"{passage.source.title}: {passage.text}" for passage in kept.values()), note]
-    return Observation("\n".join(lines).strip(), found.passages, shown=tuple(kept), note=note)
+    return replace(found, text="\n".join(lines).strip(), shown=tuple(kept), note=note)
 
 
 def _format_input(text: str) -> str:

@@ -108,7 +108,8 @@ async def _run(
     ctx.budget.add_branch(result, ending.spent_tokens)
     ctx.read_in_branches.update(ending.read)
     line = result.error or _as_line(strip_citations(result.answer))
-    return ctx.emit(replace(step, result=line, status=_status_of(result))), ending
+    quotes_memory = any(own.quotes_memory for own in result.steps)
+    return ctx.emit(replace(step, result=line, status=_status_of(result), quotes_memory=quotes_memory)), ending
 
 
 def _merge(ctx: TurnContext, step: Step, ending: _Ending) -> Outcome:
