@@ -8,7 +8,7 @@ from askhop.core.ranking import sort_by_relevance
 from askhop.core.terms import find_words, query_words
 from askhop.core.translator import Translator
 from askhop.features.memory.operations import Actor, Refusal
-from memory import documents, facts, file_listing, notes, preferences
+from memory import documents, facts, file_listing, notes, preferences, turns
 from memory.database import Connection, Database
 from memory.facts import Fact
 from memory.forgetting import erasure_jobs, restatements
@@ -74,6 +74,11 @@ async def remove(db: Connection, actor: Actor, key: str) -> list[int]:
             await notes.remove(db, actor.memory_owner, note.id)
             return []
     raise Refusal("history.gone")
+
+
+async def may_delete_conversation(db: Connection, actor: Actor, conversation_id: int) -> bool:
+    """Say whether someone may delete one of their memory's conversations. In a group, it may hold others' questions."""
+    return actor.is_admin or set((await turns.load_askers(db, conversation_id)).values()) == {actor.asker}
 
 
 async def undo(db: Connection, actor: Actor, key: str) -> list[int]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Literal
 
@@ -92,6 +93,17 @@ async def apply(db: Connection, actor: Actor, operation: Operation, turn_id: int
     new = new if new.id else await facts.add(db, new)
     await facts.supersede(db, replaced, new)
     return SavedFact(new, replaced)
+
+
+async def restore_instructions(db: Connection, actor: Actor, texts: Sequence[str]) -> list[str]:
+    """Set again the instructions that were cleared, and return those that were missing. A Refusal leaves all unset."""
+    known, restored = await facts.list_current(db, actor.memory_owner), list[Fact]()
+    for text in texts:
+        with suppress(AlreadyKnown):
+            restored.append(check([*known, *restored], actor, Operation("instruct", text))[0])
+    if not restored:
+        raise AlreadyKnown("memory.known")
+    return [(await facts.add(db, instruction)).text for instruction in restored]
 
 
 def check(

@@ -111,11 +111,7 @@ async def _erase_items(request: Request, keys: list[str]) -> None:
 
 async def _get_deletable(request: Request, data: str) -> Conversation | None:
     conversation = await get_own_conversation(request, data)
-    if (
-        conversation
-        and not request.is_admin
-        and set((await turns.load_askers(request.db, conversation.id)).values()) != {request.asker}
-    ):
+    if conversation and not await memory_items.may_delete_conversation(request.db, get_actor(request), conversation.id):
         request.tell(request.translate("chat.not_yours"))
         return None
     return conversation

@@ -25,7 +25,6 @@ from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.views import render_unless_confirmed
 from memory import facts, turns
 from memory.database import Connection, StorageError
-from memory.facts import Fact
 from memory.forgetting import purge
 from memory.turns import Turn
 
@@ -164,17 +163,12 @@ async def press_clear(request: Request, _: str) -> None:
 
 async def undo_clear(request: Request, _: str) -> None:
     """Set again the instructions that the button's own message lists."""
-    db, translate, memory_owner = request.db, request.translate, request.incoming.memory_owner
-    if not request.is_admin:
-        return request.tell(translate("instructions.admins_only"))
-    standing = [instruction.text for instruction in await facts.list_instructions(db, memory_owner)]
-    if not (cleared := [text for text in request.incoming.quoted.split(f"\n{BULLET}")[1:] if text not in standing]):
-        return request.tell(translate("memory.known"))
-    if sum(map(len, [*standing, *cleared])) > facts.MAX_INSTRUCTIONS:
-        return request.tell(translate("instructions.too_long", limit=facts.MAX_INSTRUCTIONS))
-    for text in cleared:
-        await facts.add(db, Fact(memory_owner, request.asker, text, is_instruction=True))
-    return request.show(translate("instructions.saved", text="\n".join(cleared)))
+    listed = request.incoming.quoted.split(f"\n{BULLET}")[1:]
+    try:
+        restored = await operations.restore_instructions(request.db, get_actor(request), listed)
+    except Refusal as refusal:
+        return request.tell(refusal.describe(request.translate))
+    return request.show(request.translate("instructions.saved", text="\n".join(restored)))
 
 
 async def undo_facts_of(request: Request, turn: Turn, question: str) -> None:
