@@ -8,8 +8,7 @@ from askhop.core.records import ATTACHMENT_STEPS, Claim, Passage, Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
-from askhop.features.claims.checking import CHECKING
-from askhop.features.claims.counting import count_claims
+from askhop.features.claims.counting import CHECKING, count_claims
 from memory.usage import Spent
 
 MAX_WARNINGS = 3

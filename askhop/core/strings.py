@@ -6,6 +6,7 @@ import re
 _REST = r"(?:(?!\]\()[^\s<>\"`，。；！？、（）“”「」])"
 _HOST = r"(?<![A-Za-z0-9.@/-])[A-Za-z0-9-]++(?>(?:\.[A-Za-z0-9-]++)+)(?::[0-9]++)?"
 _URL = re.compile(rf"(?P<full>https?://(?>{_REST}+))|{_HOST}(?:[/?](?>{_REST}*))?", re.I)
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
 
 def clip(text: str, length: int) -> str:
@@ -17,6 +18,11 @@ def format_code_block(text: str, language: str = "") -> str:
     """Put a text into a Markdown fence that nothing in it can close. An empty text stays empty."""
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
     return f"{fence}{language}\n{text}\n{fence}" if text else ""
+
+
+def printable(text: str) -> str:
+    """Drop the control characters from a text, since models and pages must not get to drive a terminal."""
+    return _CONTROL.sub("", text)
 
 
 def sanitize_text(text: str) -> str:

@@ -12,6 +12,7 @@ from rich.console import Console
 from rich.text import Text
 from telegram.error import InvalidToken, TelegramError
 
+from askhop.core.strings import printable
 from askhop.core.tool import ToolContext, ToolError
 from askhop.core.translator import Failure, Translator
 from askhop.extensions import load_extensions
@@ -29,7 +30,6 @@ from askhop.runtime.storage import describe_location, open_storage
 from askhop.settings import ExtendSettings, ModelSettings, Settings
 from bot.telegram.intake.webhook import delivery_error, webhook_secret
 from bot.telegram.serving import make_bot
-from bot.terminal.screen import printable
 from memory.backends.sqlite import Sqlite
 
 MODEL_SECONDS = 60

@@ -15,7 +15,7 @@ from rich.table import Table
 from rich.text import Text
 
 from askhop.core.context import Judge
-from askhop.core.strings import clip
+from askhop.core.strings import clip, printable
 from askhop.core.translator import Failure, Translator
 from askhop.evals.corpus import read_paragraphs
 from askhop.evals.datasets import BUILT_IN, KnownQuestion, read_questions
@@ -35,7 +35,6 @@ from askhop.evals.transcripts import RecordedRun, write_whole
 from askhop.models.client import ModelClient
 from askhop.runtime.logs import redact
 from askhop.settings import Settings
-from bot.terminal.screen import printable
 
 FAILED_QUESTIONS = 3
 """A run ends after this many questions in a row with the same error, since the rest would fare no better."""

@@ -10,11 +10,11 @@ from contextlib import contextmanager
 from datetime import datetime
 from pathlib import Path
 
+from askhop.core.strings import printable
 from askhop.core.translator import Failure, Translator
 from askhop.runtime.storage import describe_location, move_to_postgres, open_storage, reindex
 from askhop.settings import Settings
 from bot.export.writing import Form, write_export
-from bot.terminal.screen import printable
 from memory import conversations, turns
 from memory.conversations import Conversation
 from memory.database import Database

@@ -16,6 +16,7 @@ from prompt_toolkit.patch_stdout import patch_stdout
 
 from askhop.api import MEMORY_OWNER, answer_offers_at, ask_at, post_process_at
 from askhop.app import open_app
+from askhop.core.strings import printable
 from askhop.core.tool import Call
 from askhop.core.translator import Failure, Translator
 from askhop.engine.application import App
@@ -29,7 +30,7 @@ from askhop.settings import Settings
 from bot import wording
 from bot.instructions import run_instructions_command
 from bot.slash import parse_slash
-from bot.terminal.screen import Screen, announce, print_verdict, printable
+from bot.terminal.screen import Screen, announce, print_verdict
 from memory import conversations, facts, preferences, turns
 from memory.database import Database
 from memory.forgetting import purge

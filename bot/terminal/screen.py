@@ -1,6 +1,5 @@
 """This module shows a turn in the terminal as it happens, and saves the files of its answer."""
 
-import re
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -14,6 +13,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from askhop.core.records import File, Source, Step
+from askhop.core.strings import printable
 from askhop.core.translator import Failure, Translator
 from askhop.engine.approvals import ApprovalRequest
 from askhop.engine.feature import Announcement
@@ -21,13 +21,6 @@ from askhop.engine.result import Result
 from bot import wording
 from bot.citing import list_marks, word_citations
 from strategies.evidence.claims import mark_claims
-
-# Models and pages must not get to drive the terminal.
-_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-
-
-def printable(text: str) -> str:
-    return _CONTROL.sub("", text)
 
 
 def print_verdict(result: Result, translate: Translator) -> None:

@@ -22,6 +22,7 @@ import typer
 from dotenv.parser import parse_stream
 from pydantic import ValidationError
 
+from askhop.core.strings import printable
 from askhop.core.translator import Failure, Translator
 from askhop.models import local_model, weights
 from askhop.models.discovery import OLLAMA_PORT
@@ -30,7 +31,6 @@ from askhop.models.providers import PROVIDERS, Provider, identify_provider
 from askhop.runtime.logs import redact
 from askhop.settings import ModelSettings, Settings, load_settings, read_text, secret
 from bot.terminal.doctor import check_model, check_telegram
-from bot.terminal.screen import printable
 
 TOKEN = "TELEGRAM_BOT_TOKEN"
 OTHER_SERVER_KEY = "MODEL_API_KEY"

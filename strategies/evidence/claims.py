@@ -122,6 +122,12 @@ def mark_claims(text: str, claims: Sequence[Claim]) -> str:
     return text
 
 
+def describe_failure(claim: Claim) -> str:
+    """Word a failed claim for the model that is to correct it."""
+    said = "".join(f' {quote.source.title} says: "{quote.text}"' for quote in claim.quotes)
+    return f"- {claim.text} ({claim.verdict}) {claim.detail}".rstrip() + said
+
+
 def locate_claims(text: str, claims: Sequence[Claim]) -> tuple[Claim, ...]:
     """Give claims their offsets in a text that may have been renumbered or added to since they were checked."""
     ends: dict[str, list[int]] = {}

@@ -17,3 +17,9 @@ asyncio.run(main())
 @pytest.mark.slow
 def test_opening_the_app_imports_no_library_that_only_a_tool_needs(tmp_path):
     assert subprocess.check_output([sys.executable, "-c", SCRIPT, tmp_path], text=True).strip() == "set()"
+
+
+@pytest.mark.slow
+def test_the_commands_on_stored_data_load_no_model_client():
+    script = "import sys, bot.terminal.maintenance, askhop.models.local_model; print('openai' in sys.modules)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True).strip() == "False"

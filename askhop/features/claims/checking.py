@@ -20,6 +20,7 @@ from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.transcript import Transcript
 from askhop.engine.turn_context import TurnContext
+from askhop.features.claims.counting import CHECKING
 from askhop.features.photos import describe_once
 from memory import attachments, calls, file_listing, turns
 from memory.database import Connection, StorageError
@@ -30,8 +31,6 @@ from strategies.evidence.judge import QUESTION_TOKENS
 
 log = logging.getLogger(__name__)
 
-CHECKING = "checking"
-"""The notice of an answer whose claims are still to be checked."""
 
 UNCITED_PASSAGES = 300
 SAID_TURNS = 10

@@ -7,6 +7,7 @@ from askhop.engine.turn_context import TurnContext
 from memory.turn_records import Options
 from memory.turns import Turn
 from strategies import auto
+from strategies.evidence.claims import describe_failure
 
 NAME = "fix-answer"
 
@@ -25,12 +26,6 @@ def can_be_fixed(turn: Turn, claims: tuple[Claim, ...]) -> bool:
 def make_options(turn: Turn, zone: str) -> Options:
     """Return the options of the turn that fixes this one. Its transcript then ends with the answer to fix."""
     return Options(zone=zone, continues=(*turn.options.continues, turn.id), extract_facts=False)
-
-
-def describe_failure(claim: Claim) -> str:
-    """Word a failed claim for the model that is to correct it."""
-    said = "".join(f' {quote.source.title} says: "{quote.text}"' for quote in claim.quotes)
-    return f"- {claim.text} ({claim.verdict}) {claim.detail}".rstrip() + said
 
 
 async def _run(question: str, context: Context) -> Answer:

@@ -5,6 +5,9 @@ from collections.abc import Sequence
 from askhop.core.records import Claim
 from askhop.core.translator import Translator
 
+CHECKING = "checking"
+"""The notice of an answer whose claims are still to be checked."""
+
 
 def count_claims(claims: Sequence[Claim], translate: Translator) -> str:
     """Say how many claims were confirmed. Common knowledge is not counted, and the word rules confirm nothing."""

@@ -9,7 +9,8 @@ from askhop.engine.result import Result
 from askhop.engine.services import Services
 from askhop.engine.turn_context import TurnContext
 from askhop.features.claims import correction, fact_check
-from askhop.features.claims.checking import CHECKING, check_turn, save_evidence
+from askhop.features.claims.checking import check_turn, save_evidence
+from askhop.features.claims.counting import CHECKING
 from memory.database import Connection
 from memory.turns import Turn
 from strategies.evidence.claims import asks_for_draft, collect_passages, locate_claims

@@ -14,8 +14,7 @@ from askhop.core.records import Answer, Claim, Message, Passage, Source
 from askhop.core.sentences import SENTENCE_END
 from askhop.core.strings import clip
 from askhop.core.tokens import estimate_tokens, shorten
-from askhop.features.claims.correction import describe_failure
-from strategies.evidence.claims import MAX_BATCHES, check_statements
+from strategies.evidence.claims import MAX_BATCHES, check_statements, describe_failure
 from strategies.evidence.selection import Evidence
 from strategies.evidence.statements import split_statements, strip_markup
 from strategies.prompts import DATA_ONLY, prompt, question_with_context, take_within
