@@ -1,12 +1,10 @@
 """This module words an answer's citations for a reader: a document is listed once, and cited by its page."""
 
-import re
 from collections.abc import Sequence
-from functools import cache
 
 from askhop.core.citations import cited_numbers, renumber, replace_marks
 from askhop.core.records import Source
-from askhop.core.translator import Translator, languages
+from askhop.core.translator import Translator
 
 
 def word_citations(text: str, sources: Sequence[Source], translate: Translator) -> tuple[str, dict[int, Source]]:
@@ -15,7 +13,7 @@ def word_citations(text: str, sources: Sequence[Source], translate: Translator) 
     # Two sources are the same place if a search and a reading have given one page two titles.
     text = renumber(text, lambda n: located.index(located[n - 1]) + 1 if n <= len(located) else n)
     cited = [located[n - 1] for n in cited_numbers(text) if n <= len(located)]
-    documents = {number: _split_page(sources[number - 1])[0] for number, _ in sorted(cited)}
+    documents = {number: _get_document(sources[number - 1]) for number, _ in sorted(cited)}
 
     def write_mark(n: int) -> str:
         number, page = located[n - 1] if n <= len(located) else (n, 0)
@@ -44,20 +42,10 @@ def _locate(sources: Sequence[Source]) -> list[tuple[int, int]]:
     """Return the number of each source's document, which is that of its first source, and its page or 0."""
     numbers: dict[str, int] = {}
     return [
-        (numbers.setdefault(document.url or document.title, number), page)
-        for number, (document, page) in enumerate(map(_split_page, sources), 1)
+        (numbers.setdefault(source.url or source.document or source.title, number), source.page)
+        for number, source in enumerate(sources, 1)
     ]
 
 
-def _split_page(source: Source) -> tuple[Source, int]:
-    for pattern in _compile_page_titles():
-        if match := pattern.fullmatch(source.title):
-            return Source(match["name"], source.url), int(match["page"])
-    return source, 0
-
-
-@cache
-def _compile_page_titles() -> list[re.Pattern[str]]:
-    """Return a pattern for each language's form of the title that askhop gives a document's page."""
-    titles = (re.escape(Translator(code)("memory.page", name="NAME", page="PAGE")) for code in languages())
-    return [re.compile(one.replace("NAME", "(?P<name>.+)").replace("PAGE", "(?P<page>[0-9]{1,6})")) for one in titles]
+def _get_document(source: Source) -> Source:
+    return Source(source.document or source.title, source.url)

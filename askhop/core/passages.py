@@ -4,6 +4,7 @@ import re
 
 from askhop.core.records import Passage, Source
 from askhop.core.sentences import SENTENCE_END
+from askhop.core.translator import Translator
 
 LENGTH = 700
 
@@ -15,6 +16,11 @@ _ENDS = [
     re.compile(r"[,;:]\s|[，；、]"),
     re.compile(r"\s"),
 ]
+
+
+def make_page_source(name: str, page: int | None, translate: Translator, url: str = "") -> Source:
+    """Return the source for one page of a document, or for all of a document that has no page numbers."""
+    return Source(translate("memory.page", name=name, page=page), url, name, page) if page else Source(name, url)
 
 
 def split_passages(text: str, source: Source, date: str = "") -> tuple[Passage, ...]:

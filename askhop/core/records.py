@@ -54,6 +54,9 @@ class Source:
     title: str
     url: str = ""
     """The address is empty for a source that has none, such as a page of the user's own document."""
+    document: str = field(default="", compare=False)
+    """The name of the document, if the source is one page of it. The title then names both."""
+    page: int = field(default=0, compare=False)
 
 
 @dataclass(frozen=True)

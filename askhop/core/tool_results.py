@@ -53,15 +53,14 @@ def _fit_result(result: object, tokens: int) -> Observation:
     elif not result.shown:
         result = _show_own_passages(result, tokens)
     passages = tuple(
-        replace(
-            one,
-            text=sanitize_text(one.text),
-            source=Source(sanitize_text(one.source.title), sanitize_text(one.source.url)),
-        )
-        for one in result.passages
+        replace(one, text=sanitize_text(one.text), source=_sanitize_source(one.source)) for one in result.passages
     )
     result = replace(result, text=sanitize_text(result.text), note=sanitize_text(result.note), passages=passages)
     return result if result.pictures else _show_pictures(result)
+
+
+def _sanitize_source(source: Source) -> Source:
+    return Source(sanitize_text(source.title), sanitize_text(source.url), sanitize_text(source.document), source.page)
 
 
 def _show_pictures(result: Observation) -> Observation:

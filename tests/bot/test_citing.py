@@ -1,16 +1,17 @@
 import pytest
 
+from askhop.core.passages import make_page_source
 from askhop.core.records import Source
 from askhop.core.translator import Translator
 from bot.citing import list_marks, word_citations
 
 PDF, SITE = "https://example.org/plan.pdf", "https://example.org/"
 SOURCES = (
-    Source("plan.pdf, p. 27", PDF),
+    make_page_source("plan.pdf", 27, Translator(), PDF),
     Source("Home", SITE),
-    Source("plan.pdf，第 3 页", PDF),
+    make_page_source("plan.pdf", 3, Translator("zh"), PDF),
     Source("Home page", SITE),
-    Source("notes.pdf, p. 2"),
+    make_page_source("notes.pdf", 2, Translator()),
 )
 
 
@@ -30,3 +31,8 @@ def test_a_document_is_cited_by_its_page_and_listed_once_if_it_is_cited(written,
 
 def test_a_step_uses_the_numbers_of_the_answer():
     assert list(list_marks(SOURCES[1:4], SOURCES, Translator())) == ["[2]", "[1, p. 3]"]
+
+
+@pytest.mark.parametrize("source", [Source("plan.pdf, p. 1 – plan.pdf, p. 9"), Source("Best tyres, p. 4", SITE)])
+def test_a_title_that_only_ends_like_a_page_is_cited_whole(source):
+    assert word_citations("A [1].", [source], Translator()) == ("A [1].", {1: source})

@@ -236,7 +236,8 @@ class _PartResult:
 
     @property
     def source(self) -> Source:
-        return Source(" – ".join(dict.fromkeys([self.passages[0].source.title, self.passages[-1].source.title])))
+        first, last = self.passages[0].source, self.passages[-1].source
+        return first if first == last else Source(f"{first.title} – {last.title}")
 
 
 _HasText = TypeVar("_HasText", Passage, _PartResult)

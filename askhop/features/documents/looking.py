@@ -3,11 +3,12 @@
 import asyncio
 from collections.abc import Sequence
 
+from askhop.core.passages import make_page_source
 from askhop.core.pictures import MAX_PICTURES, find_picture_type, fit_picture, to_data_url
 from askhop.core.records import File, Observation, Passage, Source
 from askhop.core.tool import ToolError
 from askhop.core.tool_results import fit_passages
-from askhop.core.translator import Failure
+from askhop.core.translator import Failure, Translator
 from askhop.engine.sight import look
 from askhop.engine.turn_context import TurnContext
 from askhop.features.documents.reading import draw_pdf_pages, format_ranges
@@ -20,23 +21,23 @@ SHOWN = "Shown to you as a picture."
 async def look_at(ctx: TurnContext, file: File, pages: Sequence[int], goal: str) -> Observation:
     """Return a file's pictures, each as a source. A model that cannot see gets another's description of them."""
     if find_picture_type(file.data):
-        pictures, note = {file.name: await asyncio.to_thread(fit_picture, file.data)}, ""
+        pictures, note = {Source(file.name): await asyncio.to_thread(fit_picture, file.data)}, ""
     elif b"%PDF-" in file.data[:1024]:
         pictures, note = await _draw(ctx, file, pages)
     else:
         raise ToolError("Only a PDF or a picture can be looked at.")
     question = goal or ctx.turn.question
     passages = [
-        Passage(SHOWN if ctx.can_see else await _describe(ctx, picture, question), Source(title))
-        for title, picture in pictures.items()
+        Passage(SHOWN if ctx.can_see else await _describe(ctx, picture, question), source)
+        for source, picture in pictures.items()
     ]
     found = await fit_passages(passages, ctx.profile.result_tokens, note=note)
     shown = tuple(pictures.values()) if ctx.can_see else ()
     return Observation(found.text, found.passages, shown=found.shown, note=found.note, pictures=shown)
 
 
-async def _draw(ctx: TurnContext, file: File, pages: Sequence[int]) -> tuple[dict[str, bytes], str]:
-    """Return the first of these pages as pictures by their titles, and a note on those that are left out."""
+async def _draw(ctx: TurnContext, file: File, pages: Sequence[int]) -> tuple[dict[Source, bytes], str]:
+    """Return the first of these pages as pictures by their sources, and a note on those that are left out."""
     try:
         drawn, count = await run_in_child(draw_pdf_pages, file.data, pages[:MAX_PICTURES])
     except (ChildError, LimitExceeded):
@@ -45,7 +46,8 @@ async def _draw(ctx: TurnContext, file: File, pages: Sequence[int]) -> tuple[dic
         raise ToolError(f"{file.name} has no such pages. Its last is page {count}.")
     left_out = format_ranges(number for number in pages if number <= count and number not in drawn)
     note = left_out and f"A call shows {MAX_PICTURES} pages at most. Not shown: {left_out}."
-    return {ctx.say("memory.page", name=file.name, page=number): data for number, data in drawn.items()}, note
+    translate = Translator(ctx.turn.language)
+    return {make_page_source(file.name, number, translate): data for number, data in drawn.items()}, note
 
 
 async def _describe(ctx: TurnContext, picture: bytes, question: str) -> str:

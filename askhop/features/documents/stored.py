@@ -8,7 +8,8 @@ from datetime import datetime
 from unicodedata import normalize
 
 from askhop.core.ledger import Ledger
-from askhop.core.records import OpenDocument, Passage, Source
+from askhop.core.passages import make_page_source
+from askhop.core.records import OpenDocument, Passage
 from askhop.core.tokens import estimate_tokens, shorten
 from askhop.core.translator import Translator
 from askhop.engine.transcript import Part
@@ -154,9 +155,8 @@ def _take_within(passages: Sequence[Passage], tokens: int) -> list[Passage]:
 
 def to_passage(excerpt: Excerpt, translate: Translator, *, dated: bool = False) -> Passage:
     """Turn a stored excerpt into a passage that is cited by its file and page."""
-    title = translate("memory.page", name=excerpt.name, page=excerpt.page) if excerpt.page else excerpt.name
     day = datetime.fromtimestamp(excerpt.saved_at).astimezone().date().isoformat() if dated else ""
-    return Passage(excerpt.text, Source(title), day)
+    return Passage(excerpt.text, make_page_source(excerpt.name, excerpt.page, translate), day)
 
 
 def match_name(names: Sequence[str], name: str) -> str | None:

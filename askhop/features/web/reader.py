@@ -13,7 +13,7 @@ from typing import Annotated, Any
 import httpx
 
 from askhop.core.charsets import decode_text
-from askhop.core.passages import split_passages
+from askhop.core.passages import make_page_source, split_passages
 from askhop.core.records import File, Observation, Passage, Source
 from askhop.core.strings import clip, find_urls
 from askhop.core.tokens import shorten
@@ -248,11 +248,8 @@ async def _read_file(download: DownloadedPage, language: str) -> Contents:
     translate = Translator(language)
 
     def cut_pages() -> tuple[Passage, ...]:
-        titles = (translate("memory.page", name=name, page=page.number) if page.number else name for page in pages)
-        pairs = zip(pages, titles, strict=True)
-        return tuple(
-            passage for page, title in pairs for passage in split_passages(page.text, Source(title, download.url))
-        )
+        sourced = ((page.text, make_page_source(name, page.number, translate, download.url)) for page in pages)
+        return tuple(passage for text, source in sourced for passage in split_passages(text, source))
 
     unread = " ".join(describe_unread(parsed, Translator("en")))
     return Contents(await asyncio.to_thread(cut_pages), unread, parsed.tables, _keep(download, name), unread)
