@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from askhop.core.citations import cited_numbers, renumber
 from askhop.core.ledger import Ledger
+from askhop.core.loose_json import parse_json
 from askhop.core.records import Message, Observation
 from askhop.core.tokens import size
 from askhop.core.tool import Tool
@@ -28,7 +29,7 @@ def make_round(
         if found.failed or not tool:
             stored.append(ToolResult(Observation(found.text, failed=True)))
             continue
-        tools.append(tool)
+        tools.append(tool.for_call(parse_json(call.arguments)))
         private_to = tool.server if tool.private or found.from_files else None
         stored.append(ToolResult(_keep_shown(found), tool.output, private_to, message.images))
     return Round(

@@ -140,6 +140,18 @@ async def test_after_six_idle_hours_only_what_acted_stays_and_the_rest_can_be_ha
     assert 'recall with result "1.0"' in world.model.prompts[-2] and "1802" in world.model.prompts[-1]
 
 
+async def test_a_call_that_only_read_becomes_a_stub_though_its_tool_can_act(world, app, say):
+    async def tickets(action: str):
+        return f"Did {action} TK-88213"
+
+    tool = Tool("tickets", "Lists.", tickets, by_call=lambda call: {"read_only": call["action"] == "list"})
+    app.features.append(Bundle(tools=[tool]))
+    await say("Which are open?", Calls(("tickets", {"action": "list"})), "One.")
+    await let_hours_pass(app, 7)
+    await say("And now?", "The same.")
+    assert "TK-88213" not in world.model.prompts[-1]
+
+
 async def test_a_call_that_acted_and_said_nothing_stays_too(world, app, say):
     async def ring():
         return ""
