@@ -19,7 +19,7 @@ from memory.database import Database
 from memory.facts import Fact
 from memory.turns import Turn
 from strategies.evidence.support import adds_name_or_year
-from strategies.prompts import example, prompt, with_date
+from strategies.prompts import TEXT, choice_of, example, object_of, prompt, with_date
 
 # Anything longer is a paste, and seldom the sender's own words.
 MAX_MESSAGE = 4096
@@ -89,9 +89,9 @@ async def extract(model: Model, turn: Turn, known: Sequence[Fact]) -> list[Opera
     request = "\n\n".join(filter(None, [_format_stored(shown), f"Message: {turn.question.strip()}"]))
     messages = with_date(prompt(EXTRACT + MANAGE if limit else EXTRACT, request, EXAMPLES), turn.day)
     actions = get_args(MemoryAction) if limit else ("remember",)
-    fields: dict[str, Any] = {"action": {"type": "string", "enum": list(actions)}, "text": {"type": "string"}}
+    fields: dict[str, Any] = {"action": choice_of(*actions), "text": TEXT}
     fields |= {"replaces": {"type": ["integer", "null"]}} if limit else {}
-    schema = _object(operations={"type": "array", "items": _object(**fields)})
+    schema = object_of(operations={"type": "array", "items": object_of(**fields)})
     # This leaves room for every word of the message, and stops a model that rambles.
     reply = await model.complete(ModelRequest(messages, output_schema=schema, max_tokens=200 + 2 * len(turn.question)))
     operations = []
@@ -113,7 +113,7 @@ async def replace_outdated(database: Database, model: Model, new: Fact, day: str
     if not shown:
         return []
     messages = with_date(prompt(COMPARE, f"{_format_stored(shown)}\n\nNew: {new.text}"), day)
-    schema = _object(replaces={"type": "array", "items": {"type": "integer"}})
+    schema = object_of(replaces={"type": "array", "items": {"type": "integer"}})
     reply = await model.complete(ModelRequest(messages, output_schema=schema, max_tokens=200))
     ids = set(map(str, _read_list(reply.text, "replaces")))
     async with database.write(new.memory_owner) as db:
@@ -138,10 +138,6 @@ def _choose(text: str, known: Sequence[Fact], limit: int) -> list[Fact]:
 def _format_stored(shown: Sequence[Fact]) -> str:
     lines = [f"- id {one.id}, {'instruction' if one.is_instruction else 'fact'}: {one.text}" for one in shown]
     return "\n".join(["Stored:", *lines]) if lines else ""
-
-
-def _object(**fields: object) -> dict[str, Any]:
-    return {"type": "object", "properties": fields, "required": list(fields), "additionalProperties": False}
 
 
 def _read_list(reply: str, name: str) -> list[Any]:
