@@ -48,7 +48,7 @@ TENTATIVE_LENGTH = 200
 # From a citation, a link or a tag on, the engine may still change the text.
 _SETTLED = re.compile(r"[^\[【<]*[^\[【<\s!*_`(](?=.)", re.S)
 
-Handler = Callable[[App, web.Request], Awaitable[web.StreamResponse]]
+ApiHandler = Callable[[App, web.Request], Awaitable[web.StreamResponse]]
 
 
 def route_api(app: App) -> list[web.RouteDef]:
@@ -59,7 +59,7 @@ def route_api(app: App) -> list[web.RouteDef]:
             log.warning("The API is off, since %s is not set", variable)
         return []
 
-    def guard(handle: Handler) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
+    def guard(handle: ApiHandler) -> Callable[[web.Request], Awaitable[web.StreamResponse]]:
         async def respond(request: web.Request) -> web.StreamResponse:
             scheme, _, given = request.headers.get("Authorization", "").partition(" ")
             is_known = hmac.compare_digest(given.strip().encode(errors="replace"), key.encode())

@@ -24,7 +24,7 @@ FEW_THREADS = dict.fromkeys(
 )
 
 Returned = TypeVar("Returned")
-Arguments = TypeVarTuple("Arguments")
+Passed = TypeVarTuple("Passed")
 
 
 class LimitExceeded(Exception):
@@ -36,7 +36,7 @@ class ChildError(Exception):
 
 
 async def run_in_child(
-    function: Callable[[*Arguments], Returned], *arguments: *Arguments, seconds: float = 60, memory: int = MAX_MEMORY
+    function: Callable[[*Passed], Returned], *arguments: *Passed, seconds: float = 60, memory: int = MAX_MEMORY
 ) -> Returned:
     """Return `function(*arguments)`, or raise its Failure, ChildError or LimitExceeded.
 

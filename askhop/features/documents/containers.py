@@ -20,12 +20,12 @@ _HEADERS = ("From", "To", "Cc", "Date", "Subject")
 _UTF8_NAME, _ENCRYPTED = 0x800, 0x1
 
 Parser = Callable[[str, bytes], ParsedFile]
-Part = str | tuple[str, bytes]
-"""A Part is a text of the file's own, or the name and content of a file inside it."""
+InnerPart = str | tuple[str, bytes]
+"""An InnerPart is a text of the file's own, or the name and content of a file inside it."""
 
 
 def parse_mail(name: str, data: bytes, parse_inner: Parser) -> ParsedFile:
-    parts: list[Part] = []
+    parts: list[InnerPart] = []
     for part in _walk(email.message_from_bytes(data, policy=email.policy.default)):
         parts.append("\n".join(f"{header}: {part[header]}" for header in _HEADERS if part[header]))
         if part.is_multipart():
@@ -46,7 +46,7 @@ def parse_outlook_mail(name: str, data: bytes, parse_inner: Parser) -> ParsedFil
     mail = Message.load(data)
     recipients = ", ".join(f"{one.name} <{one.email_address}>" for one in mail.recipients)
     headers = {"From": mail.sender, "To": recipients, "Date": mail.sent_date, "Subject": mail.subject}
-    parts: list[Part] = ["\n".join(f"{header}: {value}" for header, value in headers.items() if value)]
+    parts: list[InnerPart] = ["\n".join(f"{header}: {value}" for header, value in headers.items() if value)]
     parts.append(read_html(mail.html_body) if mail.html_body else (mail.body or "").replace("\r\n", "\n"))
     parts += [
         (one.file_name or "message", (one.attached_by_value and one.file_bytes) or b"") for one in mail.attachments
@@ -80,7 +80,7 @@ def _decode_name(name: str) -> str:
     return name if "\ufffd" in unicode else unicode
 
 
-def _gather(name: str, parts: Iterable[Part], parse_inner: Parser, kind: str) -> ParsedFile:
+def _gather(name: str, parts: Iterable[InnerPart], parse_inner: Parser, kind: str) -> ParsedFile:
     texts, unread, tables, table_names = [], [], list[Table](), set[str]()
     for part in parts:
         if isinstance(part, str):

@@ -27,7 +27,7 @@ from askhop.features.python.sandbox import (
     MAX_THREADS,
     Backend,
     SandboxJob,
-    Stop,
+    StopCause,
     choose_backend,
     run_job,
 )
@@ -56,7 +56,7 @@ LACKING = (
 
 MAX_RUNS = 8
 
-_STOPS: dict[Stop, str] = {
+_STOPS: dict[StopCause, str] = {
     "time": "The code was stopped at the time limit of {seconds:g} seconds.",
     "memory": "The code was stopped: it needs over {megabytes} MB of memory.",
     "disk": f"The code was stopped: it wrote over {MAX_DISK_MEGABYTES} MB.",

@@ -35,7 +35,7 @@ Backend = Literal["bubblewrap", "landlock"]
 BACKENDS: tuple[Backend, ...] = "bubblewrap", "landlock"
 """The backends, the better first. Landlock lets code learn whether a path that it guesses exists, and its size."""
 
-Stop = Literal["", "error", "time", "memory", "disk", "entries", "printing", "threads", "crash", "unconfinable"]
+StopCause = Literal["", "error", "time", "memory", "disk", "entries", "printing", "threads", "crash", "unconfinable"]
 
 MAX_PRINTED = 1_000_000
 MAX_DISK_MEGABYTES = 200
@@ -68,7 +68,7 @@ class SandboxRun:
     """A SandboxRun is what became of a job."""
 
     printed: str
-    stop: Stop = ""
+    stop: StopCause = ""
     """Why the code did not run to its end."""
     files: Mapping[str, bytes] = field(default_factory=dict)
     """The files that the code wrote in its working folder, if it ran to its end."""
@@ -93,7 +93,7 @@ def run_job(backend: Backend, job: SandboxJob) -> SandboxRun:
         return SandboxRun(printed, stop, files, frozenset(opened))
 
 
-def _run_child(backend: Backend, job: SandboxJob, folder: Path) -> tuple[str, Stop]:
+def _run_child(backend: Backend, job: SandboxJob, folder: Path) -> tuple[str, StopCause]:
     with tempfile.TemporaryFile() as code:
         code.write(job.code.encode(errors="replace"))
         code.flush()
@@ -166,13 +166,13 @@ def _build_environment(job: SandboxJob, home: Path) -> dict[str, str]:
     return environment | ({"TZ": job.zone} if job.zone else {})
 
 
-def _watch(child: subprocess.Popen[bytes], job: SandboxJob, folder: Path) -> tuple[str, Stop]:
+def _watch(child: subprocess.Popen[bytes], job: SandboxJob, folder: Path) -> tuple[str, StopCause]:
     """Gather what the child prints, until it ends or passes a limit."""
     assert child.stdout
     pipe, poller = child.stdout.fileno(), select.poll()
     poller.register(pipe, select.POLLIN)
     output, is_open = bytearray(), True
-    stop: Stop = ""
+    stop: StopCause = ""
     started = checked = time.monotonic()
     room = MAX_DISK_MEGABYTES * 2**20 + sum(map(len, job.files.values())), MAX_ENTRIES + 2 * len(job.files)
     while not stop and (is_open or child.returncode is None):
@@ -191,7 +191,7 @@ def _watch(child: subprocess.Popen[bytes], job: SandboxJob, folder: Path) -> tup
     pid, printed = _split_pid(output)
     if not pid and not stop:
         return printed, "unconfinable"
-    endings: dict[int | None, Stop] = {0: "", errno.ENOMEM: "memory"}
+    endings: dict[int | None, StopCause] = {0: "", errno.ENOMEM: "memory"}
     crashed = child.returncode is not None and not 0 <= child.returncode < 128
     ending = endings.get(child.returncode, "crash" if crashed else "error")
     return printed, stop or _check_room(folder, 0, *room) or ending
@@ -203,7 +203,7 @@ def _split_pid(output: bytearray) -> tuple[int, str]:
     return (int(first), rest.decode(errors="replace")) if first.isdigit() else (0, output.decode(errors="replace"))
 
 
-def _check_room(folder: Path, pid: int, size: int, entries: int) -> Stop:
+def _check_room(folder: Path, pid: int, size: int, entries: int) -> StopCause:
     """Name the limit on files or threads that a run has passed, if any."""
     with suppress(OSError):  # The process may have ended.
         threads = list(Path(f"/proc/{pid}/task").iterdir())
