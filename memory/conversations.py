@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import datetime, tzinfo
 from typing import Any
 
-from sqlalchemy import bindparam, delete, func, insert, select, tuple_, update
+from sqlalchemy import bindparam, delete, insert, select, update
 
 from memory.database import Connection
 from memory.schema import conversations, turns
@@ -155,13 +155,6 @@ async def list_months(db: Connection, memory_owner: str, zone: tzinfo | None) ->
         months.append(Month(f"{year}-{month:02}", offset, count))
         offset += count
     return months
-
-
-async def count_newer(db: Connection, conversation: Conversation) -> int:
-    """Return a conversation's offset in the list that `recent` gives."""
-    is_newer = tuple_(conversations.c.updated_at, conversations.c.id) > (conversation.updated_at, conversation.id)
-    query = select(func.count()).where(conversations.c.memory_owner == conversation.memory_owner, is_newer)
-    return await db.scalar(query) or 0
 
 
 def as_title(text: str) -> str:
