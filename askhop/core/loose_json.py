@@ -1,9 +1,11 @@
 """This module reads JSON as models write it: fenced, commented, cut off, or with values of the wrong type."""
 
+import json
 import re
+from contextlib import suppress
 from typing import Any
 
-# Repair takes more than linear time on some inputs, and no honest reply is longer.
+# Repair takes more than linear time on some inputs, so only JSON that is valid may be longer.
 MAX_LENGTH = 20_000
 # JSON would read the backslash of these LaTeX commands as a tab or another control character.
 _LATEX = re.compile(r"(?<!\\)\\(?=[fb][a-z]|(?:times|text|theta|tan|right|rho|neq)\b)")
@@ -15,8 +17,11 @@ def parse_json(text: str) -> dict[str, Any]:
 
     if "{" not in text:
         return {}
+    text = _LATEX.sub(r"\\\\", text[text.index("{") :])
+    with suppress(ValueError, RecursionError):
+        return dict(json.JSONDecoder(strict=False).raw_decode(text)[0])
     try:
-        value = json_repair.loads(_LATEX.sub(r"\\\\", text[text.index("{") :][:MAX_LENGTH]))
+        value = json_repair.loads(text[:MAX_LENGTH])
     except (ValueError, RecursionError):
         return {}
     candidates = value if isinstance(value, list) else [value]
