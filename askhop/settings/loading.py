@@ -64,10 +64,10 @@ def read_text(file: Path, decode: Callable[[bytes], str] = lambda data: decode_t
 
 
 def _apply_openai_address(model: object) -> None:
-    """Heed OPENAI_BASE_URL, unless the file names another server and its key. The variable may be another program's."""
+    """Heed OPENAI_BASE_URL, unless the file names another server. The variable may be another program's."""
     if (url := get_environment().get("OPENAI_BASE_URL")) and isinstance(model, dict):
         default = ModelSettings().base_url
-        if not model.get("api_key_variable") or model.get("base_url", default) == default:
+        if model.get("base_url", default) == default:
             model["base_url"] = url
 
 

@@ -68,19 +68,19 @@ def test_the_environment_beats_dotenv_which_beats_the_file_key_by_key():
     assert (model.name, model.timeout, model.answer_tokens) == ("environment", 2, 1)
 
 
-def test_openais_variable_for_the_address_beats_the_file_but_not_our_own():
-    write("config.toml", 'model.base_url = "http://file.test"')
+def test_openais_variable_for_the_address_beats_the_default_but_not_our_own():
+    write("config.toml", 'model.base_url = "https://api.openai.com/v1"')
     os.environ["OPENAI_BASE_URL"] = "http://openai.test/v1/"
     assert load_settings().model.base_url == "http://openai.test/v1"
     os.environ["ASKHOP_MODEL__BASE_URL"] = "http://own.test"
     assert load_settings().model.base_url == "http://own.test"
 
 
-@pytest.mark.parametrize(("address", "used"), [("http://file.test", "file"), ("https://api.openai.com/v1", "openai")])
-def test_openais_variable_does_not_take_another_servers_key_elsewhere(address, used):
-    write("config.toml", f'[model]\nbase_url = "{address}"\napi_key_variable = "OUR_KEY"')
+@pytest.mark.parametrize("key", ["", "OUR_KEY"])
+def test_openais_variable_takes_neither_prompts_nor_a_key_from_a_chosen_server(key):
+    write("config.toml", f'[model]\nbase_url = "http://file.test"\napi_key_variable = "{key}"')
     os.environ["OPENAI_BASE_URL"] = "http://openai.test"
-    assert load_settings().model.base_url == f"http://{used}.test"
+    assert load_settings().model.base_url == "http://file.test"
 
 
 @pytest.mark.parametrize("value", ["12, @Ann,", '[12, "@Ann"]'])
