@@ -4,6 +4,8 @@ import re
 
 import regex
 
+from askhop.core.sentences import split_sentences
+
 # Of other languages than English and Chinese, only the word for reminding.
 _REMINDING = (
     r"\b(remind|erinner|herinner|påminn|rappel|recu[eé]rd|record[aá](me|r|torio)|lembr|ricord|promemoria|przypom|připom"
@@ -90,6 +92,7 @@ def asks_for_change(message: str) -> bool:
 
 def may_claim_change(message: str, answer: str) -> bool:
     """Say whether an answer may claim to have changed a schedule. This decides only if the model is asked again."""
-    is_statement = len(answer) <= MAX_CLAIM_LENGTH and not answer.rstrip().endswith(("?", "？"))
-    is_about_schedule = is_statement and bool(_ABOUT_SCHEDULE.search(f"{message}\n{answer}"))
-    return makes_promise(answer) or (is_about_schedule and asks_for_change(message))
+    is_about_schedule = len(answer) <= MAX_CLAIM_LENGTH and _ABOUT_SCHEDULE.search(f"{message}\n{answer}")
+    if is_about_schedule and not all(sentence.endswith(("?", "？")) for sentence in split_sentences(answer)):
+        return True
+    return makes_promise(answer)

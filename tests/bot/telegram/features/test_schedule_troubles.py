@@ -65,8 +65,26 @@ async def test_a_claim_with_no_call_is_put_to_the_model_and_marked_if_it_stays(w
 
 
 @pytest.mark.parametrize(
+    ("question", "claim"),
+    [
+        ("Erinnere mich morgen früh an die Bank", "Klar, ich erinnere dich morgen früh."),
+        ("Напомни завтра утром про банк", "Хорошо, напомню."),
+        ("Ping me tomorrow about the bank", "Got it, tomorrow: call the bank. Anything else?"),
+    ],
+)
+async def test_a_claim_is_put_to_the_model_with_no_figure_in_the_request_or_before_a_question(
+    world, telegram, question, claim
+):
+    world.model.script(claim, Calls(("schedule", {"text": "bank", "at": "PT20H"})), "OK.")
+    await reply_to(telegram, question)
+    await telegram.until(lambda: statuses(world) == ["active"])
+
+
+@pytest.mark.parametrize(
     ("question", "replies"),
     [
+        ("Remind me who wrote Emma", ["Jane Austen.", "DONE"]),
+        ("Remind me at 9", ["Gladly. Of what?", "DONE"]),
         ("so you will really remind me?", ["Yes, I'll remind you at the time that we set.", "DONE"]),
         ("so you will really remind me?", ["Yes, I'll remind you at the time that we set."] * 2),
         ("Will you remind me at 9?", ["Yes, I'll remind you at 9.", "DONE"]),
