@@ -7,7 +7,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, field, replace
 from datetime import datetime
-from typing import Any, cast
+from typing import Any, Literal, cast
 from zoneinfo import ZoneInfo
 
 from askhop.core.translator import Translator
@@ -34,6 +34,12 @@ RESUBMIT_SECONDS = 10
 # The share of Telegram's limit on sends that schedules may take. The rest is left to answers.
 SEND_SHARE = 0.75
 
+PauseCause = Literal["broken", "not_admitted"]
+
+
+class _NotAdmitted(Exception):
+    """A schedule is due whose owner may no longer use the bot there."""
+
 
 @dataclass
 class Ticker:
@@ -43,8 +49,8 @@ class Ticker:
     """This says whether a schedule's owner may still use the bot there."""
     is_congested: Callable[[], bool]
     """This says whether messages are already waiting to be sent."""
-    report_broken: Callable[[Schedule], Awaitable[None]]
-    """This tells a schedule's owner that a bug has paused it. It stores no turn, since that may be what fails."""
+    report_paused: Callable[[Schedule, PauseCause], Awaitable[None]]
+    """This tells a schedule's owner why it was paused. It stores no turn, since that may be what fails."""
     beat: Callable[[], None] = lambda: None
     """This is called for each round that went well."""
     _started_at: float = field(default_factory=time.time)
@@ -120,26 +126,30 @@ class Ticker:
                 self.queue.submit(turn)
         except StorageError:
             raise
+        except _NotAdmitted:
+            await self._pause(due, "not_admitted")
         except Exception:
             # It would be first in line for ever.
             log.exception("Schedule %d hit a bug, and is paused", due.id)
-            async with self.app.database.write(due.memory_owner) as db:
-                await schedules.pause(db, id=due.id)
-            self.app.background.start(self._report(due))
+            await self._pause(due, "broken")
 
-    async def _report(self, due: Due) -> None:
+    async def _pause(self, due: Due, cause: PauseCause) -> None:
+        async with self.app.database.write(due.memory_owner) as db:
+            await schedules.pause(db, id=due.id)
+        self.app.background.start(self._report(due, cause))
+
+    async def _report(self, due: Due, cause: PauseCause) -> None:
         async with self.app.database.read() as db:
             schedule = await schedules.get(db, id=due.id, status="paused")
         if schedule:
-            await self.report_broken(schedule)
+            await self.report_paused(schedule, cause)
 
     async def _claim(self, due: Due, db: Connection) -> Turn | None:
         """Move a schedule on and store its turn in one transaction, so that only one process gets each time."""
         if not (schedule := await schedules.get(db, **vars(due), status="active")):
             return None
         if not await self.may_run(db, schedule):
-            await schedules.pause(db, id=due.id)
-            return None
+            raise _NotAdmitted
         now, turn = time.time(), None
         self._latest_time = max(self._latest_time, now)
         following = advance(note_leap(schedule, now), now)

@@ -21,7 +21,7 @@ from askhop.features.schedules.feature import Schedules
 from askhop.features.schedules.recurrence import to_instant, to_wall
 from askhop.features.schedules.schedule_limits import check_limits
 from askhop.features.schedules.scheduler import ZONE_ASKED
-from askhop.features.schedules.ticker import LATE_SECONDS, Ticker, submit_run
+from askhop.features.schedules.ticker import LATE_SECONDS, PauseCause, Ticker, submit_run
 from askhop.features.schedules.zones import find_named_zone, find_zone, suggest_zones
 from bot.telegram.delivery.display import Style
 from bot.telegram.delivery.sending import Button, Chat, ChatGone, Keyboard, Post, split_into_posts
@@ -366,17 +366,17 @@ def set_up(app: App, bot: Bot) -> None:
 
 
 def run_ticker(runtime: Runtime) -> AbstractAsyncContextManager[None]:
-    may_run, report = partial(_may_run, runtime.app), partial(_report_broken, runtime)
+    may_run, report = partial(_may_run, runtime.app), partial(_report_paused, runtime)
     ticker = Ticker(runtime.app, runtime.queue, may_run, lambda: runtime.pacer.is_congested, report, runtime.beat)
     return ticker.ticking()
 
 
-async def _report_broken(runtime: Runtime, schedule: Schedule) -> None:
+async def _report_paused(runtime: Runtime, schedule: Schedule, cause: PauseCause) -> None:
     translate = Translator(schedule.language)
-    body = RichText(translate("schedule.broken", text=clip(schedule.text, schedule_wording.QUOTED_LENGTH)))
+    body = RichText(translate(f"schedule.{cause}", text=clip(schedule.text, schedule_wording.QUOTED_LENGTH)))
     with suppress(ChatGone):
         chat = Chat(runtime.bot, runtime.pacer, schedule.chat, schedule.topic)
-        await chat.post(Post(body, (_list_buttons(translate, schedule),)))
+        await chat.post(Post(body, (_list_buttons(translate, schedule),) if cause == "broken" else ()))
 
 
 async def cancel_set_by(request: Request, turn: Turn, question: str) -> None:

@@ -483,7 +483,7 @@ async def test_a_blocked_bot_and_a_member_who_leaves_pause_them(world, telegram)
     await telegram.until(lambda: statuses(world) == ["paused", "paused"])
 
 
-async def test_someone_who_is_no_longer_admitted_gets_no_more_runs(world):
+async def test_someone_who_is_no_longer_admitted_gets_no_more_runs_and_hears_why(world):
     async with running(world, telegram={"allowed_users": [1, "@ada", "@bob"]}):
         for user, name in ((2, "ada"), (3, "bob")):
             await schedule(world, name, "PT1H", where={"user": user, "username": name})
@@ -491,6 +491,7 @@ async def test_someone_who_is_no_longer_admitted_gets_no_more_runs(world):
     async with running(world, telegram={"allowed_users": [1, "@ada"]}) as telegram:
         await telegram.until(lambda: statuses(world) == ["done", "paused"])
         await telegram.message("⏰ ada")
+        await telegram.message("may no longer use me here, so I have paused it: bob")
 
 
 async def test_they_follow_a_group_and_are_exported_and_erased(world, telegram):
