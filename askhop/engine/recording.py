@@ -26,10 +26,11 @@ def make_round(
     stored = []
     for call, found, message in zip(reply.tool_calls, results, messages, strict=True):
         tool = toolkit.find(call.name)
+        if tool and (found.uncertain or not found.failed):
+            tools.append(tool.for_call(parse_json(call.arguments)))
         if found.failed or not tool:
             stored.append(ToolResult(Observation(found.text, failed=True)))
             continue
-        tools.append(tool.for_call(parse_json(call.arguments)))
         private_to = tool.server if tool.private or found.from_files else None
         stored.append(ToolResult(_keep_shown(found), tool.output, private_to, message.images))
     return Round(

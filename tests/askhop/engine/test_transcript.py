@@ -163,6 +163,17 @@ async def test_a_call_that_acted_and_said_nothing_stays_too(world, app, say):
     assert "There was no output." in world.model.prompts[-1]
 
 
+async def test_so_does_a_call_that_may_have_acted(world, app, say):
+    async def ring():
+        return Observation("The bell gave no reply.", failed=True, uncertain=True)
+
+    app.features.append(Bundle(tools=[Tool("ring", "Rings the bell.", ring)]))
+    await say("Ring the bell.", Calls(("ring", {})), "I cannot tell.")
+    await let_hours_pass(app, 7)
+    await say("Did you ring?", "Perhaps.")
+    assert "Do not repeat it." in world.model.prompts[-1]
+
+
 async def test_another_memory_cannot_have_a_result(world, app, say):
     await say("The mill?", looks("Mill"), "Seen.")
     question = turns.Question(
