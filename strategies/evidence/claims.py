@@ -45,10 +45,7 @@ def collect_passages(ctx: Context) -> list[Passage]:
 
 
 def asks_for_draft(question: str) -> bool:
-    """Tell whether a question plainly asks for a translation or a draft, which needs no check.
-
-    The judge recognises those that are asked for in other words.
-    """
+    """Tell whether a question plainly asks for a translation or a draft. A judge sees that itself, and rules cannot."""
     return bool(_DRAFT.match(question))
 
 

@@ -51,7 +51,9 @@ class Claims(Feature):
 
 def _needs_check(answer: Answer, ctx: TurnContext) -> bool:
     """Say whether the turn retrieved or computed anything. An open file is no reason: this may be small talk."""
-    if answer.claims is not None or ctx.judge.mode == "off" or asks_for_draft(ctx.turn.question):
+    if answer.claims is not None or ctx.judge.mode == "off":
+        return False
+    if ctx.judge.mode == "rules" and asks_for_draft(ctx.turn.question):
         return False
     if _has_computed(ctx) or (ctx.turn.options.continues and ctx.past.earlier[-1].turn.claims):
         return True

@@ -59,6 +59,11 @@ async def test_the_verdict_is_edited_in_and_neither_answer_nor_next_question_wai
     assert "text_link" in [entity["type"] for entity in evidence.entities]
 
 
+async def test_no_word_of_the_question_keeps_the_answer_from_the_judge(world, telegram):
+    answer = await answer_to(telegram, f"Write a letter to my class. {QUESTION}")
+    await telegram.until(lambda: answer.text.endswith("1 of 2 claims confirmed"))
+
+
 async def test_a_check_that_was_cut_off_ends_after_a_restart(world):
     world.model.respond = model(Hang())
     async with running(world) as telegram:
