@@ -152,8 +152,10 @@ async def read_opening(db: Connection, document_id: int, characters: int) -> tup
 
 async def excerpts(db: Connection, passage_ids: list[int]) -> list[Excerpt]:
     """Load passages by id. Those of a document that is being erased are left out."""
+    if not passage_ids:
+        return []
     wanted = passages.c.id.in_(passage_ids), ~documents.c.memory_owner.startswith(TRASH)
-    return await _fetch(db, _EXCERPTS.where(*wanted)) if passage_ids else []
+    return await _fetch(db, _EXCERPTS.where(*wanted))
 
 
 _EXCERPTS = select(

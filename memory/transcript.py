@@ -72,9 +72,11 @@ async def save(db: Connection, turn_id: int, rounds: Sequence[Round]) -> None:
 
 async def load_outlines(db: Connection, turn_ids: Collection[int]) -> dict[int, list[Round]]:
     """Load the rounds of these turns, by turn id and without their bodies."""
+    if not turn_ids:
+        return {}
     found = defaultdict(list)
     query = select(*_OUTLINE).where(transcript.c.turn_id.in_(turn_ids)).order_by(transcript.c.position)
-    for row in (await db.execute(query)).mappings() if turn_ids else ():
+    for row in (await db.execute(query)).mappings():
         found[row["turn_id"]].append(_ROUND.validate_python(dict(row)))
     return found
 
