@@ -8,7 +8,7 @@ from itertools import accumulate
 
 from askhop.core.context import Context, OutOfBudget
 from askhop.core.model import ModelRequest
-from askhop.core.records import Answer, Message, Passage, Source
+from askhop.core.records import Answer, Claim, Message, Passage, Source
 from askhop.core.sentences import split_sentences
 from askhop.core.strings import clip, sanitize_text
 from askhop.core.tokens import shorten
@@ -17,6 +17,7 @@ from askhop.engine.turn_context import TurnContext
 from askhop.features.schedules.schedule_limits import find_watched_pages
 from memory import schedules
 from strategies import auto
+from strategies.evidence.claims import check_text
 from strategies.evidence.quotes import Quotable, confirm_quote, escape_markdown
 from strategies.prompts import TEXT, choice_of, object_of
 
@@ -69,7 +70,8 @@ async def check_watch(question: str, context: Context) -> Answer:
         remark = Translator(ctx.turn.language)("schedule.unwatched", cause=check.unread)
         answer = replace(answer, text=f"{answer.text}\n\n{remark}" if state.has_news else remark)
         state.has_news = True
-    return answer
+    # Code wrote all but the news, which is checked already.
+    return replace(answer, claims=answer.claims or ())
 
 
 @dataclass
@@ -110,12 +112,20 @@ class _Check:
         self.state.has_news = True
         self.state.seen |= {"quote": proof.text, "state": f"{reply['state']} The user was told: {reply['message']}"}
         quote = "> " + escape_markdown(" ".join(proof.text.split()))
-        parts = [
-            f"{reply['message'] or reply['state']} [1]",
-            "" if present else translate("schedule.removed_text"),
-            quote,
-        ]
-        return Answer("\n\n".join(filter(None, parts)), (proof.source,))
+        news = Answer(f"{reply['message'] or reply['state']} [1]", (proof.source,))
+        claims = await self._check_news(question, news, fetched, [gone, before.get("state", "")])
+        parts = [news.text, "" if present else translate("schedule.removed_text"), quote]
+        return replace(news, text="\n\n".join(filter(None, parts)), claims=claims)
+
+    async def _check_news(
+        self, question: str, news: Answer, fetched: list[Passage], earlier_texts: list[str]
+    ) -> tuple[Claim, ...]:
+        """Check the model's words. They tell of a change, so what the previous check saw is evidence too."""
+        ctx, source = self.ctx, Source(self.ctx.say("schedule.previous_check"))
+        earlier = [Passage(shorten(text, ctx.judge.evidence_tokens // 8), source) for text in earlier_texts if text]
+        # As outputs they reach the judge in any language, and as passages they give the word rules their names.
+        passages, outputs = [*fetched, *earlier], [*ctx.ledger.outputs, *earlier]
+        return await check_text(question, news.text, news.sources, passages, outputs, ctx.judge)
 
     async def _read_pages(self, urls: list[str], question: str) -> tuple[list[Passage], list[Passage]]:
         """Read the pages, and return the passages that fit a prompt, and all of them."""

@@ -456,6 +456,26 @@ async def test_a_watch_speaks_only_with_news_that_the_page_proves(world, shop, t
     assert "It is under 300." in str(world.model.requests[-1]["messages"][:-1])
 
 
+@pytest.mark.parametrize("quote", ["costs 289 euros", "costs 349 euros"])
+@pytest.mark.parametrize(("check", "old_price"), [("auto", 349), ("rules", 349), ("rules", 394)])
+async def test_a_watchs_own_words_are_checked_against_both_looks(world, shop, check, old_price, quote):
+    message = f"The kettle fell from {old_price} to 289 euros."
+    ruling = {"id": 1, "verdict": "supported", "quotes": ["costs 349 euros"]}
+    world.model.background["judge"] = json.dumps({"claims": [ruling]})
+    async with running(world, evidence={"check": check}) as telegram:
+        await reply_to(telegram, "/settings Kathmandu")
+        await schedule(world, f"Tell me when {shop.url} is under 300", kind="watch")
+        world.model.script(verdict("nothing"))
+        await run_now(world)
+        shop.text = "The kettle costs 289 euros."
+        world.model.script(verdict("news", quote).replace("It is under 300.", message))
+        [news] = await run_now(world)
+        await telegram.until(lambda: "checking" not in news.text)
+    assert ("⚠" in news.text) == (old_price != 349)
+    [(claims,)] = stored(world, "SELECT claims FROM turns ORDER BY id DESC LIMIT 1")
+    assert [claim["text"] for claim in json.loads(claims)] == [message]
+
+
 async def test_a_watch_that_cannot_look_says_so(world, shop, telegram):
     await schedule(world, f"If {shop.url} changes", kind="watch")
     shop.text = ""
