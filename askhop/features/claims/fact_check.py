@@ -65,7 +65,8 @@ async def run(question: str, ctx: Context) -> Answer:
         sections.append("\n".join([ctx.say("check.left_out"), *(f"- {escape_markdown(text)}" for text in left_out)]))
     if any(claim.by_rules and claim.quote for claim in claims):
         sections.append(f"*{ctx.say('claims.rules_note')}*")
-    return Answer("\n\n".join([*sections, *unread]), tuple(sources), claims=claims)
+    conclusion = ctx.say(_conclude(claims, is_whole=not (left_out or unread)))
+    return Answer("\n\n".join([f"**{conclusion}**", *sections, *unread]), tuple(sources), claims=claims)
 
 
 async def _find_claims(question: str, linked: LinkedPages, ctx: Context) -> dict[str, str] | None:
@@ -104,7 +105,7 @@ async def _look_up(step: Step, query: str, own_pages: set[str], ctx: Context) ->
                 claim = await _judge(step.text, [*read, *results], ctx)
     except OutOfBudget:  # The other claims are still worth a report.
         remark = "notice.out_of_budget"
-    ctx.emit(replace(step, result=ctx.say(f"claims.{claim.verdict}"), status="done"))
+    ctx.emit(replace(step, status="done"))
     if claim.verdict == "unchecked" and not claim.by_rules:
         return claim, "claims.no_verdict"
     return claim, "check.no_judge" if claim.verdict == "unchecked" and claim.quote else remark
@@ -119,6 +120,17 @@ async def _judge(text: str, passages: Sequence[Passage], ctx: Context) -> Claim:
     (claim,) = await check_statements("", [Statement(text, is_claim=True)], evidence, judge)
     # They also want a source, and not the model's own knowledge.
     return claim if claim and claim.verdict != "common" else Claim(text, "unsupported")
+
+
+def _conclude(claims: Sequence[Claim], *, is_whole: bool) -> str:
+    """Return the key of the report's first line. It speaks for the whole text only if all of that was looked up."""
+    verdicts = {claim.verdict for claim in claims}
+    is_unanimous = is_whole and len(verdicts) == 1
+    if "contradicted" in verdicts:
+        return "check.all_contradicted" if is_unanimous else "check.part_contradicted"
+    if "supported" in verdicts:
+        return "check.all_confirmed" if is_unanimous else "check.part_confirmed"
+    return "check.undecided"
 
 
 def _write_section(claim: Claim, remark: str, sources: list[Source], ctx: Context) -> str:

@@ -258,7 +258,7 @@ async def test_check_by_the_rules_shows_what_it_found_and_confirms_no_rumour():
     answer = await fact_check.run(
         "The bridge is sinking.", ScriptedContext(listing("The bridge is sinking."), tools=tools)
     )
-    assert answer.text.startswith("**? Not checked**") and f"> {found}" in answer.text
+    assert "**? Not checked**" in answer.text and f"> {found}" in answer.text
 
 
 async def test_check_reads_a_link_with_no_scheme_and_tells_the_model_if_it_could_not():
@@ -274,6 +274,23 @@ async def test_check_names_the_claims_that_it_left_out_and_a_search_that_failed(
     answer = await fact_check.run("A is 1. B is 2. C is 3. Dee is [4](x).", ctx)
     assert answer.text.count("The search failed") == 3
     assert answer.text.endswith("further claims:\n- Dee is (4)(x).")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "left_out", "conclusion"),
+    [
+        ("supported", [], "The sources confirm this."),
+        ("supported", ["It is red."], "The sources confirm a part of this, and the rest is open."),
+        ("contradicted", [], "The sources contradict this."),
+        ("contradicted", ["It is red."], "The sources contradict a part of this."),
+        ("common", [], "I could neither confirm nor disprove this."),
+    ],
+)
+async def test_check_opens_with_a_conclusion_that_covers_only_what_was_checked(verdict, left_out, conclusion):
+    claims = json.dumps({"claims": [{"claim": OPENED, "query": "Tolle"}, *left_out]})
+    tools = {"search": lambda query: showing(BRIDGE), "read": lambda url: Observation("Gone.", failed=True)}
+    ctx = ScriptedContext(claims, rulings((verdict, OPENED)), profile=CAPABLE, check="model", tools=tools)
+    assert (await fact_check.run(OPENED, ctx)).text.startswith(f"**{conclusion}**\n\n")
 
 
 def listing(*claims):
