@@ -155,7 +155,12 @@ class Transcript:
 
     def list_evidence(self) -> list[Passage]:
         """List the passages that earlier turns' tools showed, and the quotes in their steps and checked claims."""
-        passages = [passage for _, result in self.list_results() for passage in result.found.passages]
+        shown = [passage for _, result in self.list_results() for passage in result.found.passages]
+        return [*shown, *self.list_quotes()]
+
+    def list_quotes(self) -> list[Passage]:
+        """List the quotes in earlier turns' steps and checked claims. They outlast the results that they come from."""
+        passages: list[Passage] = []
         for turn in (entry.turn for entry in self.earlier):
             passages += [Passage(step.quote, step.sources[0]) for step in turn.steps if step.quote and step.sources]
             passages += [quote for claim in turn.claims for quote in claim.quotes]

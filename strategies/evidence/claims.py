@@ -65,9 +65,14 @@ async def check_text(
     return tuple(_name_tools(claim, outputs) for claim in claims if claim)
 
 
+def name_tool(output: Passage) -> Source:
+    """Return the source under which an output is quoted, which is its tool's name."""
+    return Source(output.source.title.partition(":")[0])
+
+
 def _name_tools(claim: Claim, outputs: Sequence[Passage]) -> Claim:
     """Credit a quoted output to its tool alone. The judge needs the code in its title, but a reader has the steps."""
-    tools = {output.source: Source(output.source.title.partition(":")[0]) for output in outputs}
+    tools = {output.source: name_tool(output) for output in outputs}
     others = tuple(replace(quote, source=tools.get(quote.source, quote.source)) for quote in claim.other_quotes)
     return replace(claim, source=claim.source and tools.get(claim.source, claim.source), other_quotes=others)
 

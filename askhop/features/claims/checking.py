@@ -26,8 +26,9 @@ from memory import attachments, calls, file_listing, turns
 from memory.database import Connection, StorageError
 from memory.forgetting.derived_work import erase_late_work
 from memory.turns import Turn
-from strategies.evidence.claims import check_text, collect_passages
+from strategies.evidence.claims import check_text, collect_passages, name_tool
 from strategies.evidence.judge import QUESTION_TOKENS
+from strategies.evidence.statements import strip_markup
 
 log = logging.getLogger(__name__)
 
@@ -55,8 +56,12 @@ _STORED = TypeAdapter(_StoredEvidence)
 async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> None:
     """Store an answer's evidence in the commit that stores the answer. It is erased like the result of a call."""
     passages = list(dict.fromkeys([*collect_passages(ctx), *ctx.past.passages, *ctx.past.list_evidence()]))
-    passages = await _update_rewritten(db, passages, ctx)
     cited, outputs = set(result.sources), [*ctx.past.list_outputs(), *ctx.ledger.outputs]
+    if quotes := set(ctx.past.list_quotes()):
+        passages = await asyncio.to_thread(_drop_repeats, passages, quotes, outputs)
+    # The check gets each photo's whole description.
+    passages = [passage for passage in passages if passage.source != Source(ctx.say("claims.picture"))]
+    passages = await _update_rewritten(db, passages, ctx)
     others = set([passage for passage in passages if passage.source not in cited][:UNCITED_PASSAGES])
     kept = [passage for passage in passages if passage.source in cited or passage in others]
     picture_turns = tuple(entry.turn.id for entry in ctx.past.entries if entry.turn.has_pictures)
@@ -66,6 +71,23 @@ async def save_evidence(db: Connection, result: Result, ctx: TurnContext) -> Non
     evidence = _StoredEvidence(ctx.profile, kept, outputs, _format_said(ctx.past), has_pictures, picture_turns)
     stored = _STORED.dump_python(evidence, mode="json")
     await calls.save(db, ctx.turn.id, {_make_key(ctx.turn): stored})
+
+
+def _drop_repeats(passages: list[Passage], quotes: set[Passage], outputs: list[Passage]) -> list[Passage]:
+    """Leave out each earlier quote whose words the judge gets anyway, in a passage, an output or a longer quote."""
+    named = [replace(output, source=name_tool(output)) for output in outputs]
+    held: dict[Source, list[str]] = {quote.source: [] for quote in quotes}
+    for one in [*(passage for passage in passages if passage not in quotes), *named]:
+        if one.source in held:
+            held[one.source].append(" ".join(strip_markup(one.text).split()))
+    repeats = set[Passage]()
+    for quote in sorted((one for one in passages if one in quotes), key=lambda one: -len(one.text)):
+        text, known = " ".join(strip_markup(quote.text).split()), " ".join(held[quote.source])
+        if all(piece.strip() in known for piece in text.split("…")):
+            repeats.add(quote)
+        else:
+            held[quote.source].append(text)
+    return [passage for passage in passages if passage not in repeats]
 
 
 def _format_said(past: Transcript) -> str:

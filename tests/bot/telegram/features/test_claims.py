@@ -127,6 +127,22 @@ async def test_the_rest_of_an_answer_that_was_cut_short_is_checked_too(world, te
     assert answer.text.startswith(f"{rest} ⚠")
 
 
+async def test_a_follow_ups_judge_gets_each_earlier_text_once(world, telegram):
+    calls = Calls(("search", {"query": QUESTION}), ("python", {"code": "print(2026 - 1871)"}))
+    claims = [{"id": 1, "verdict": "supported", "quotes": [BUILT, "She was born in Bergen", "Skerry Light is", "155"]}]
+    world.model.script(calls, "Holt of Bergen built it 155 years ago [1].", json.dumps({"claims": claims}))
+    await answer_to(telegram, QUESTION)
+    await telegram.message("1 of 1 claim confirmed")
+    world.model.script("Yes, in 1871 [1].", judged(("supported", BUILT, "")))
+    later = await answer_to(telegram, "Are you sure?")
+    await telegram.until(lambda: later.text.endswith("1 of 1 claim confirmed"))
+    first, second = (
+        request["messages"][-1]["content"].partition("</sources>")[0]
+        for request in filter(is_for_judge, world.model.requests)
+    )
+    assert [second.count(text) for text in (BUILT, "\n155", "] python")] == [first.count(BUILT), 1, 1]
+
+
 async def test_a_comparison_is_checked_without_its_headings_and_warns_once(world, telegram):
     def judge(body):
         claims = body["messages"][-1]["content"].partition("Claims:\n")[2].splitlines()
@@ -277,3 +293,4 @@ async def test_a_photos_description_confirms_claims_and_marks_none_also_in_a_lat
         await telegram.until(lambda number=number: sum("confirmed" in text for text in telegram.texts()) == number)
         assert telegram.texts()[-1].endswith("1 of 1 claim confirmed · 2 not checked")
     assert "⚠" not in " ".join(telegram.texts())
+    assert all(str(request).count("No tip is listed.") == 1 for request in filter(is_for_judge, world.model.requests))
