@@ -20,10 +20,12 @@ _MONTHS = "|".join(sorted({re.escape(name) for locale in _CAPITAL_MONTH_LOCALES 
 _LOWER_CASE = "".join(filter(str.islower, map(chr, range(0x530))))
 # Closing quotes, brackets, emphasis and citation marks stay with their sentence.
 _CLOSERS = r"""["'”’)\]」』）*_]{0,4}+(?>(?: ?\[\d{1,3}\]){0,20})(?:\*\*(?!\w))?"""
+# A capital alone is an initial, unless it is a unit, as in "21°C" or "12 V". A year has no unit.
+_NO_INITIAL = r"(?:(?<!\b[A-Z]\.)|(?<=°[A-Z]\.)|(?<=[\d°][ \xa0\u202f][ACFKLV]\.)(?<!\d{4}.[A-Z]\.))"
 # A full stop after an initial, a title or a list's number ends no sentence, nor does that of "No. 5" or "Mar. 1",
 # nor that of a day before its month.
 _FULL_STOP = (
-    r"\.(?<!\b[A-Z]\.)(?<!\b(?:Mr|Ms|Dr|St|Mt|Lt|Ft|Jr|Sr|vs)\.)(?<!\b(?:Mrs|Inc)\.)(?<!^\d\.)(?<!^\d\d\.)"
+    rf"\.{_NO_INITIAL}(?<!\b(?:Mr|Ms|Dr|St|Mt|Lt|Ft|Jr|Sr|vs)\.)(?<!\b(?:Mrs|Inc)\.)(?<!^\d\.)(?<!^\d\d\.)"
     r"(?!(?:(?<=\b[a-z]\.)|(?<=\b[A-Z][a-z]\.)|(?<=\b[A-Z][a-z]{2}\.)|(?<=Sept\.)) \d)"
     rf"(?!(?:(?<=\b\d\.)|(?<=\b[0-3]\d\.))[ \xa0\u202f](?:{_MONTHS})\b)"
 )

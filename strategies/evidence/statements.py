@@ -11,7 +11,14 @@ from askhop.core.sentences import SENTENCE_END
 
 # A short line in bold, or a line that ends in a colon, serves as a heading.
 _LEAD_IN = re.compile(r"\*\*[^*]{1,80}(?<![.!。\d])\*\*[:：]?|.*[:：]\**+")
-_ENCLOSED = re.compile(r"\([^()]{1,200}\)|\[[^\[\]]{1,200}\]|`[^`]{1,200}`")
+# The number in "Step 2:" or "2. Towers" only counts the parts of the answer.
+_NUMBERED_LABEL = re.compile(r"^(?:[^\W\d]+ \d{1,2}[:：]|\d{1,2}[.)] )")
+_ENCLOSED = re.compile(
+    r"\([^()]{1,200}\)|\[[^\[\]]{1,200}\]|`[^`]{1,200}`"
+    r'|(?<!\d)"(?! )[^"]{1,200}"|[“„][^“”„]{1,200}[”“]|[«《「][^«»《》「」]{1,200}[»》」]'
+    r"|(?<!\w)['‘][^'‘’.]{1,100}['’](?!\w)|(?<![\w*])\*(?! )[^*.]{1,100}\*(?!\*)"
+)
+_MASK = str.maketrans(dict.fromkeys(".?!？！؟", "_"))
 _ADDRESS = re.compile(r" ?[(<]https?://[^\s()<>]*[)>]|https?://\S+")
 # This matches a line in a list of sources that a model has added.
 _REFERENCE = re.compile(r"\[\d{1,3}\]:? .*https?://.*")
@@ -52,8 +59,11 @@ def split_statements(answer: str) -> list[Statement]:
         is_item = bool(margin.strip()) and not line.is_heading
         leads_in = not line.cells and _LEAD_IN.fullmatch(line.text) and (not is_item or next_indent > indent)
         if (line.is_heading or leads_in) and found and not found[-1].cites:
-            headings.append((indent + 1 if is_item else indent, found.pop().text))
-        statements += [replace(s, nearby_cites=nearby, heading=heading) for s in found if _may_state_fact(s)]
+            headings.append((indent + 1 if is_item else indent, found[-1].text))
+            if _is_only_heading(line, found[-1].text):
+                found.pop()
+        stating = (s for s in found if any(map(str.isalnum, s.text)) and (line.cells or not _is_question(s, answer)))
+        statements += [replace(s, nearby_cites=nearby, heading=heading) for s in stating]
     return statements
 
 
@@ -62,10 +72,31 @@ def strip_markup(text: str) -> str:
     return _LOOSE_MARKS.sub("", "\n".join(map(to_plain_text, text.split("\n"))))
 
 
+def _is_only_heading(line: ProseLine, text: str) -> bool:
+    """Tell a title or a label from a lead-in that may state a fact too, such as "The total is 412 euros:"."""
+    rest = _NUMBERED_LABEL.sub("", text)
+    is_bold = line.text.startswith("**") and line.text.rstrip(":：").endswith("**")
+    return line.is_heading or not rest or (is_bold and not any(map(str.isdigit, rest)))
+
+
+def _is_question(statement: Statement, answer: str) -> bool:
+    """Tell whether a sentence asks something. It goes by the Markdown, where a title's mark is inside its italics."""
+    return answer.endswith(("?", "？", "؟"), 0, statement.end) and not statement.cites
+
+
+def _mask_ends(enclosed: re.Match[str]) -> str:
+    """Hide the marks inside brackets, a quotation or a title, which end nothing, as in "(pop. 300)".
+
+    One that stands last is kept if it is a full stop, or if a capital follows.
+    """
+    text, following = enclosed[0], enclosed.string[enclosed.end() : enclosed.end() + 2]
+    if text[-2] == "." or following.istitle():
+        return text[:-2].translate(_MASK) + text[-2:]
+    return text.translate(_MASK)
+
+
 def _read_sentences(line: ProseLine) -> Iterator[Statement]:
-    # As in "(pop. 300)", a full stop inside brackets ends nothing.
-    masked = _ENCLOSED.sub(lambda match: match[0][:-2].replace(".", "_") + match[0][-2:], line.text)
-    start = 0
+    masked, start = _ENCLOSED.sub(_mask_ends, line.text), 0
     for end in [*(match.end() for match in SENTENCE_END.finditer(masked)), len(line.text)]:
         written = line.text[start:end].strip().removeprefix("• ")
         if not start and written.startswith("**") and written[2:-1].isdigit():
@@ -87,8 +118,3 @@ def _find_cites(markdown: str) -> tuple[int, ...]:
 
 def _to_plain(markdown: str) -> str:
     return " ".join(_ADDRESS.sub("", strip_markup(strip_citations(markdown))).split())
-
-
-def _may_state_fact(statement: Statement) -> bool:
-    is_question = statement.text.endswith(("?", "？", "؟")) and not statement.cites
-    return not is_question and any(character.isalnum() for character in statement.text)

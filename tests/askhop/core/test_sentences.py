@@ -10,6 +10,7 @@ from askhop.core.sentences import is_sentence_end, split_sentences
         ["Dr. Lind met John F. Kell in St. Louis.", "Was it on Mar. 1?", "No.", "It was 2.5 days later."],
         ["She said “Stop.”", "He did. [1][2]", "12 others, e.g. the mayor, did not."],
         ["Wir kommen am 26. Oktober an.", "Er wird 26.", "Maike kam 2026.", "Oktober ist kalt."],
+        ["It is 21°C.", "Bake at 350 °F.", "It takes 12 V.", "In 1925 F. Scott lived at 45 N. Main Street."],
         ["1. Buy flour.", "Bake it!"],
         ["他说：“好。”", "我们走吧！"],
         ["Это т. е. мост.", "यह पुल है।", "هل هو جسر؟", "Yes."],

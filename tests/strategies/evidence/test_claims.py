@@ -44,6 +44,7 @@ def test_sentences_and_rows_are_statements_but_code_headings_and_questions_are_n
     assert [(s.text, s.cites, s.heading, text[s.end - 4 : s.end]) for s in split_statements(text)] == [
         ("Tolle is old.", (1,), "Bridges", " [1]"),
         ("It is long (est. 412 m).", (2,), "Bridges", "[2]."),
+        ("Two of them:", (), "Bridges", "hem:"),
         ("Name: Tolle; Span: 412 m", (1,), "Two of them:", " [1]"),
     ]
 
@@ -51,6 +52,40 @@ def test_sentences_and_rows_are_statements_but_code_headings_and_questions_are_n
 @pytest.mark.parametrize("answer", ["### 1. Spans", "**2. Towers**", "\\[\nx = 1\n\\]", "- ```\n  x = 1\n  ```"])
 def test_numbered_headings_formulas_and_nested_code_state_nothing(answer):
     assert split_statements(answer) == []
+
+
+@pytest.mark.parametrize(
+    "lead_in", ["The total is 412 euros:", "Varga built both:", "**It costs 412 euros:**", "**It costs 412 euros**"]
+)
+def test_a_lead_in_is_checked_and_also_heads_what_follows(lead_in):
+    plain = lead_in.strip("*")
+    assert [(s.text, s.heading) for s in split_statements(f"{lead_in}\n\n- Tolle")] == [(plain, ""), ("Tolle", plain)]
+
+
+@pytest.mark.parametrize("label", ["**Spans:**", "Step 7:", "**Day 12**:", "**Step 7: Add them**"])
+async def test_the_rules_mark_a_lead_ins_figure_but_not_a_labels_number(label):
+    claims, _ = await check(f"{label}\n\nThe total is 421 euros:\n\n- Bus", passages=(), output="412")
+    assert [(claim.text, claim.detail) for claim in claims] == [("The total is 421 euros:", "421")]
+
+
+@pytest.mark.parametrize(
+    "sentences",
+    [
+        ['Her book "Why? A History" came out in 1931.', "It sold well."],
+        ["The film “Who Is It?” (1988) won.", "He asked “Why?”", "She said “Stop.”", "It ended."],
+        ["Das Buch „Warum? Darum“ erschien 1931.", "Le livre « Pourquoi ? » date de 1931."],
+        ["Lind's book 'Why? A History' sold.", "So did *Who? Me*.", "In 1931 she wrote *Why?*"],
+        ["他的书《为什么？》出版于1931年。", "它很有名。"],
+        ['Use a 5" nail.', 'Then use a 6" screw.'],
+    ],
+)
+def test_a_quoted_question_mark_neither_cuts_nor_drops_a_statement(sentences):
+    found = split_statements(" ".join([*sentences, "Shall I go on?"]))
+    assert [statement.text for statement in found] == [sentence.replace("*", "") for sentence in sentences]
+
+
+def test_a_row_that_ends_in_a_question_mark_is_a_statement():
+    assert len(split_statements("| Year | Song |\n|---|---|\n| 1931 | Why? |")) == 1
 
 
 @pytest.mark.parametrize("answer", ["1750", "1.75 thousand", "一千七百五十"])
@@ -300,7 +335,7 @@ def listing(*claims):
 def test_a_bold_item_heads_only_what_is_nested_in_it():
     text = "Slides:\n\n1. **Packing list**\n2. **Cost**\n   - Bus is 40\n3. Pay by March"
     found = [(one.text, one.heading) for one in split_statements(text)]
-    assert found == [("Packing list", "Slides:"), ("Bus is 40", "Cost"), ("Pay by March", "Slides:")]
+    assert found[1:] == [("Packing list", "Slides:"), ("Bus is 40", "Cost"), ("Pay by March", "Slides:")]
 
 
 def test_the_judge_gets_a_source_once_although_an_earlier_turn_quoted_it():
