@@ -50,7 +50,7 @@ class Call:
     preview: str = ""
     """The tool's own words on what the call would do."""
     heading: str = ""
-    """A feature that offers a call of its own may word the question, which then stands in place of the tool's name."""
+    """A tool or a feature may word the question, which then stands in place of the tool's name."""
     labelled: tuple[tuple[str, str], ...] = ()
     """These labels and values stand in place of the arguments, so they must show all that the call would change."""
 
@@ -103,8 +103,8 @@ class Tool:
     """Whether a call changes nothing. Such calls run side by side, and any other runs in order and at most once."""
     approval: Literal["auto", "always", "never"] = "auto"
     """When a call waits for the asker's Allow. With "auto", one that acts waits while the prompt holds outside text."""
-    preview: Callable[[Mapping[str, Any]], Awaitable[str]] | None = None
-    """Gives a line for a request for approval, where the arguments alone say little, as an id does."""
+    word_request: Callable[[Call], Awaitable[Call]] | None = None
+    """Gives a call that waits for approval its `heading`, `labelled` or `preview`, where the arguments say little."""
     users: Sequence[int | str] | None = None
     """Who is offered the tool: ids of people or groups, "@usernames" or "*". Empty means the owner, in private."""
     private: bool = False

@@ -199,7 +199,7 @@ class CallGuard:
             return _get_outcome(ctx, decided)
         if decided or not call.reasons:
             return replace(effect, state="allowed")
-        call = replace(call, preview=await tool.preview(call.arguments) if tool.preview else "")
+        call = await tool.word_request(call) if tool.word_request else call
         return await self._ask(ctx, replace(effect, call=call), call)
 
     async def _ask(self, ctx: TurnContext, effect: Effect, call: Call) -> Effect | Observation:

@@ -7,6 +7,7 @@ from zoneinfo import ZoneInfo
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.features.schedules.recurrence import WEEKDAYS, Rule, numbers, parse_rule
+from askhop.features.schedules.timing import advance, is_off_rhythm
 from memory.schedules import Schedule
 
 QUOTED_LENGTH = 300
@@ -40,16 +41,34 @@ def summarize(schedule: Schedule, translate: Translator, length: int | None = No
 
 
 def describe_timing(schedule: Schedule, translate: Translator) -> str:
-    when = describe_time(schedule.next_at, schedule.zone, translate)
+    zone_name = translate("schedule.own_zone") if schedule.status == "needs_zone" else ""
+    when = describe_time(schedule.next_at, schedule.zone, translate, zone_name)
     if not schedule.rule:
         return when
-    return translate("schedule.recurring", rule=describe_rule(parse_rule(schedule.rule), translate), time=when)
+    rule = describe_rule(_name_days(parse_rule(schedule.rule), schedule.wall_time), translate)
+    lines = [translate("schedule.recurring", rule=rule, time=when)]
+    if is_off_rhythm(schedule) and (following := advance(schedule, schedule.next_at)).status != "done":
+        lines.append(translate("schedule.then", time=describe_time(following.next_at, schedule.zone, translate)))
+    return "\n".join(lines)
 
 
-def describe_time(instant: float, zone: str, translate: Translator) -> str:
+def _name_days(rule: Rule, start: datetime) -> Rule:
+    """Write into a rule the day that it otherwise takes from its start."""
+    if rule.keys() & {"BYDAY", "BYMONTHDAY"}:
+        return rule
+    day = {"BYMONTHDAY": str(start.day)}
+    implied = {
+        "WEEKLY": {"BYDAY": WEEKDAYS[start.weekday()]},
+        "MONTHLY": day,
+        "YEARLY": day | {"BYMONTH": str(start.month)},
+    }
+    return implied.get(rule["FREQ"], {}) | rule
+
+
+def describe_time(instant: float, zone: str, translate: Translator, zone_name: str = "") -> str:
     time = datetime.fromtimestamp(instant, ZoneInfo(zone))
     weekday = translate.format_date(time, "EEEE")
-    return translate("schedule.time", weekday=weekday, time=translate.format_time(time, "long"), zone=zone)
+    return translate("schedule.time", weekday=weekday, time=translate.format_time(time, "long"), zone=zone_name or zone)
 
 
 def describe_rule(rule: Rule, translate: Translator) -> str:

@@ -1,4 +1,4 @@
-"""The `schedule` and `reminders` tools let a model set, list, move and cancel schedules."""
+"""The `schedule` and `reminders` tools let a model set, list, move, skip and cancel schedules."""
 
 import asyncio
 import hashlib
@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from askhop.core.records import Observation, Step
-from askhop.core.tool import Tool
+from askhop.core.tool import Call, Tool
 from askhop.core.translator import Failure, Translator
 from askhop.features.schedules import schedule_wording, timing
 from askhop.features.schedules.recurrence import parse_rule
@@ -24,7 +24,10 @@ SCHEDULE = (
     "The only way to act later. remind sends the text as it is; ask answers it as a question; "
     "watch checks a condition or page, hourly by default, and speaks when there is news: start it at PT1M."
 )
-REMINDERS = "Lists the user's schedules, or cancels or moves one by its id."
+REMINDERS = (
+    "Lists the user's schedules, or changes one by its id. cancel ends it for good. move shifts all its times, "
+    "starting with at. move_next shifts only the next one. skip leaves out every time from now up to and including at."
+)
 NOTHING_TO_ADD = "OK"
 CONFIRMED = (
     f"The user is shown this, so do not repeat it. Answer the rest of their message, or else say only: {NOTHING_TO_ADD}"
@@ -36,6 +39,7 @@ WATCH_RULE = "FREQ=HOURLY"
 
 Text = Annotated[str, "it is used later without this chat, so spell out what it refers to: names, places, addresses"]
 At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
+Action = Literal["list", "cancel", "move", "move_next", "skip"]
 
 
 @dataclass
@@ -65,6 +69,7 @@ class Scheduler:
                 idempotent=True,
                 local=True,
                 by_call=self._declare_schedule,
+                word_request=self._word_setting,
             ),
             Tool(
                 "reminders",
@@ -76,7 +81,7 @@ class Scheduler:
                 idempotent=True,
                 local=True,
                 by_call=lambda call: {"read_only": call.get("action") == "list"},
-                preview=self._name_schedule,
+                word_request=self._word_change,
             ),
         )
 
@@ -88,20 +93,40 @@ class Scheduler:
             return {"approval": "auto" if unknown else "never"}
         return {"opens": lambda _: unknown[0]} if kind == "watch" and unknown else {}
 
-    async def _name_schedule(self, call: Mapping[str, Any]) -> str:
-        async with self.database.read() as db:
-            found = await schedules.get(db, id=call.get("id", 0), memory_owner=self.turn.memory_owner)
+    async def _word_setting(self, call: Call) -> Call:
+        """Word a request from the schedule that the call would store. One that can only fail is shown as it is."""
+        try:
+            new = await self._plan(**call.arguments)
+        except Failure:
+            return call
         translate = Translator(self.turn.language)
-        return schedule_wording.summarize(found, translate, schedule_wording.QUOTED_LENGTH) if found else ""
+        return replace(call, heading=translate(f"schedule.request_{new.kind}"), labelled=_label(new, translate))
+
+    async def _word_change(self, call: Call) -> Call:
+        """Word a request from the schedule as it is, and as the call would leave it."""
+        async with self.database.read() as db:
+            found = await schedules.get(db, id=call.arguments.get("id", 0), memory_owner=self.turn.memory_owner)
+        if not found:
+            return call
+        translate = Translator(self.turn.language)
+        try:
+            changed = self._revise(found, call.arguments["action"], call.arguments.get("at", ""))
+        except Failure:
+            return replace(call, preview=schedule_wording.summarize(found, translate, schedule_wording.QUOTED_LENGTH))
+        labelled = _label(found, translate)
+        if changed.status == "cancelled":
+            return replace(call, heading=translate("schedule.request_cancel"), labelled=labelled)
+        instead = translate("schedule.instead"), schedule_wording.describe_timing(changed, translate)
+        return replace(call, heading=translate("schedule.request_change"), labelled=(*labelled, instead))
 
     async def schedule(
         self, text: Text, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
     ) -> Observation:
-        return await self._report(self._add(text.strip(), at, repeat or (WATCH_RULE if kind == "watch" else ""), kind))
+        return await self._report(self._add(text, at, repeat, kind))
 
-    async def reminders(self, action: Literal["list", "cancel", "move"], id: int = 0, at: str = "") -> Observation:
+    async def reminders(self, action: Action, id: int = 0, at: str = "") -> Observation:
         if action != "list":
-            return await self._report(self._change(id, at if action == "move" else None))
+            return await self._report(self._change(id, action, at))
         translate = Translator(self.turn.language)
         async with self.database.read() as db:
             listed = await schedules.list_open(db, memory_owner=self.turn.memory_owner)
@@ -125,22 +150,29 @@ class Scheduler:
             confirmation, note = f"{translate('schedule.already')}\n{confirmation}", IS_KNOWN
         return Observation(f"id {schedule.id}: {confirmation}\n{CONFIRMED}", note=note, confirmation=confirmation)
 
-    async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind) -> Schedule:
-        turn = self.turn
+    @property
+    def _key_prefix(self) -> str:
+        """The start of the keys that this turn gives, which a turn that is asked again shares with the first."""
+        return f"{[*self.turn.options.replaces, self.turn.id][0]}:{self.turn.asker}:"
+
+    async def _plan(self, text: str, at: str, repeat: str = "", kind: ScheduleKind = "remind") -> Schedule:
+        """Return the schedule that a call asks for, without storing it."""
+        turn, text, repeat = self.turn, text.strip(), repeat or (WATCH_RULE if kind == "watch" else "")
         if not text:
             raise Failure("schedule_empty")
-        # A turn that is asked again shares its keys with the first.
-        prefix = f"{[*turn.options.replaces, turn.id][0]}:{turn.asker}:"
         new = Schedule.from_turn(
             turn,
-            key=prefix + hashlib.sha256(repr((text, at, repeat, kind)).encode()).hexdigest()[:16],
+            key=self._key_prefix + hashlib.sha256(repr((text, at, repeat, kind)).encode()).hexdigest()[:16],
             kind=kind,
             text=text,
             zone=turn.options.zone or timing.get_machine_zone() or "UTC",
             turn_id=turn.id,
             has_outside_text=self.saw_outside_text() and text.casefold() not in turn.question.casefold(),
         )
-        new = await asyncio.to_thread(self._set_time, new, at, repeat)
+        return await asyncio.to_thread(self._set_time, new, at, repeat)
+
+    async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind) -> Schedule:
+        turn, new = self.turn, await self._plan(text, at, repeat, kind)
         async with self.database.write(turn.memory_owner) as db:
             known = await schedules.get(db, key=new.key)
             if known and (known.status not in ENDED or (known.status, known.turn_id) == ("done", turn.id)):
@@ -148,7 +180,7 @@ class Scheduler:
             # After an edit or a retry, the new one takes the place of what the question set before.
             if turn.options.replaces:
                 for old in await schedules.list_open(db, memory_owner=turn.memory_owner, message=new.message):
-                    if old.key.startswith(prefix) and old.turn_id != turn.id:
+                    if old.key.startswith(self._key_prefix) and old.turn_id != turn.id:
                         await schedules.save(db, replace(old, status="cancelled", turn_id=turn.id))
             if same := await _find_same(db, new, from_any_start=kind == "watch" and timing.is_duration(at)):
                 if same.status == "active":
@@ -168,8 +200,7 @@ class Scheduler:
         waiting = timing.set_time(schedule, at, rule, now if rule or at[:1] in "Pp" else now - 86400)
         return replace(waiting, status="needs_zone")
 
-    async def _change(self, schedule_id: int, at: str | None) -> Schedule:
-        """Move a schedule, or with no time cancel it."""
+    async def _change(self, schedule_id: int, action: Action, at: str) -> Schedule:
         turn = self.turn
         async with self.database.read() as db:
             found = await schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
@@ -179,15 +210,37 @@ class Scheduler:
             found = await schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
             if not found or (found.status == "cancelled" and found.turn_id != turn.id):
                 raise Failure("schedule_unknown", id=schedule_id)
-            if at is None:
-                return await schedules.save(db, replace(found, status="cancelled", turn_id=turn.id))
-            if found.status == "needs_zone" or (not turn.options.zone and timing.needs_zone(at, "")):
-                raise Failure("schedule_zone")
-            moved = timing.move(replace(found, zone=turn.options.zone or found.zone), at, turn.asked_at)
-            if found.status in ENDED:
-                moved = replace(moved, status="active")
-            await check_limits(db, moved, self.limits)
-            return await schedules.save(db, replace(moved, turn_id=turn.id))
+            changed = replace(self._revise(found, action, at), turn_id=turn.id)
+            if changed.status != "cancelled":
+                await check_limits(db, changed, self.limits)
+            return await schedules.save(db, changed)
+
+    def _revise(self, found: Schedule, action: Action, at: str) -> Schedule:
+        """Return a schedule as an action would leave it."""
+        turn = self.turn
+        if action == "cancel":
+            return replace(found, status="cancelled")
+        if found.status == "needs_zone" or (action != "skip" and not turn.options.zone and timing.needs_zone(at, "")):
+            raise Failure("schedule_zone")
+        if action == "skip":
+            skipped = timing.skip(found, at, turn.asked_at)
+            # This turn or an earlier try of it may have skipped it already.
+            if skipped == found and found.turn_id not in (turn.id, *turn.options.replaces):
+                next_time = schedule_wording.describe_time(found.next_at, found.zone, Translator(turn.language))
+                raise Failure("schedule_no_skip", time=next_time)
+            return skipped
+        zone = turn.options.zone or found.zone
+        if action == "move_next":
+            moved = timing.move_next(found, at, zone, turn.asked_at)
+        else:
+            moved = timing.move(replace(found, zone=zone), at, turn.asked_at)
+        return replace(moved, status="active") if found.status in ENDED else moved
+
+
+def _label(schedule: Schedule, translate: Translator) -> tuple[tuple[str, str], ...]:
+    """Label a schedule's whole text and its times, for a request for approval."""
+    when = schedule_wording.describe_timing(schedule, translate)
+    return (translate("schedule.what"), schedule.text), (translate("schedule.when"), when)
 
 
 async def _find_same(db: Connection, new: Schedule, *, from_any_start: bool) -> Schedule | None:

@@ -64,7 +64,7 @@ def set_time(schedule: Schedule, at: str, rule: Rule, now: float) -> Schedule:
 
 
 def move(schedule: Schedule, at: str, now: float) -> Schedule:
-    """Move a schedule. A recurring one keeps its rhythm, and takes its hour and day from `at` if it had just one."""
+    """Move a schedule for good. It keeps its rhythm, and takes its hour and day from `at` if it had just one."""
     rule = parse_rule(schedule.rule)
     if rule and rule["FREQ"] not in ("MINUTELY", "HOURLY"):
         taken = ["BYHOUR", "BYMINUTE", "BYMONTH", "BYMONTHDAY", *(["BYDAY"] if rule["FREQ"] == "WEEKLY" else [])]
@@ -73,6 +73,29 @@ def move(schedule: Schedule, at: str, now: float) -> Schedule:
             taken = taken[:2]
         rule = {name: value for name, value in rule.items() if name not in taken or not value.isalnum()}
     return set_time(forget_outage(schedule), at, rule, now)
+
+
+def move_next(schedule: Schedule, at: str, zone: str, now: float) -> Schedule:
+    """Move only a schedule's next time, to `at` in `zone`. Its rule goes on from the time after that one."""
+    once = set_time(replace(forget_outage(schedule), zone=zone), at, {}, now)
+    if not schedule.rule:
+        return once
+    following = schedule if is_off_rhythm(schedule) else advance(schedule, max(schedule.next_at, now))
+    return once if following.status == "done" else replace(forget_outage(following), next_at=once.next_at, leap=None)
+
+
+def is_off_rhythm(schedule: Schedule) -> bool:
+    """Say whether a recurring schedule is next due at a time that its rule did not give."""
+    return schedule.next_at != to_instant(schedule.wall_time, ZoneInfo(schedule.zone))
+
+
+def skip(schedule: Schedule, at: str, now: float) -> Schedule:
+    """Leave out every time up to the end of the minute `at`. A schedule that has no later time is cancelled."""
+    last = parse_time(at, ZoneInfo(schedule.zone), now)[1] + 59
+    if last < schedule.next_at:
+        return schedule
+    later = advance(replace(forget_outage(schedule), leap=None), last)
+    return replace(later, status="cancelled") if later.status == "done" else later
 
 
 def advance(schedule: Schedule, now: float) -> Schedule:

@@ -208,11 +208,44 @@ def test_a_recurring_one_that_is_moved_keeps_its_rhythm(repeat, at, expected):
 
 
 @pytest.mark.parametrize(
+    ("repeat", "at", "later"),
+    [
+        ("FREQ=WEEKLY;BYDAY=MO", "2027-02-03 10:00", ["2027-02-08 07:00", "2027-02-15 07:00"]),
+        ("FREQ=WEEKLY", "2027-01-30 10:00", ["2027-02-08 07:00", "2027-02-15 07:00"]),
+        ("FREQ=DAILY", "2027-02-03 10:00", ["2027-02-04 07:00", "2027-02-05 07:00"]),
+        ("FREQ=WEEKLY;COUNT=1", "2027-01-30 10:00", []),
+        ("", "2027-01-30 10:00", []),
+    ],
+)
+def test_moving_the_next_time_leaves_the_others_however_often_it_is_done(repeat, at, later):
+    schedule = plan("2027-02-01T07:00", repeat)
+    for time_ in ("2027-02-01T08:00", at, at):
+        schedule = timing.move_next(schedule, time_, schedule.zone, instant("2027-01-14T00:00"))
+    assert local(schedule, 3) == [at, *later]
+
+
+@pytest.mark.parametrize(
+    ("repeat", "at", "expected"),
+    [
+        ("FREQ=WEEKLY", "2027-02-01T07:00", ["2027-02-08 07:00"]),
+        ("FREQ=DAILY", "2027-02-07T23:59", ["2027-02-08 07:00"]),
+        ("FREQ=DAILY;COUNT=2", "2027-02-07T23:59", []),
+    ],
+)
+def test_a_skip_leaves_out_the_times_up_to_its_minute_and_no_more_when_repeated(repeat, at, expected):
+    now = instant("2027-01-14T00:00")
+    assert local(timing.skip(timing.skip(plan("2027-02-01T07:00:30", repeat), at, now), at, now), 1) == expected
+
+
+@pytest.mark.parametrize(
     ("repeat", "language", "words"),
     [
         ("", "en", "Friday 15 January 2027, 17:00 (Europe/Berlin)"),
         ("FREQ=WEEKLY;BYDAY=FR", "zh", "每周的星期五。下一次：星期五 2027年1月15日 17:00（Europe/Berlin）"),
         ("FREQ=WEEKLY;BYDAY=MO,TU,WE,TH,FR", "en", "Every week on Monday, Tuesday, Wednesday, Thursday and Friday."),
+        ("FREQ=WEEKLY", "en", "Every week on Friday."),
+        ("FREQ=MONTHLY", "en", "Every month on the 15th day."),
+        ("FREQ=YEARLY", "en", "Every year in January on the 15th day."),
         ("FREQ=MONTHLY;BYMONTHDAY=3,11,22", "en", "Every month on the 3rd, 11th and 22nd day."),
         ("FREQ=YEARLY;BYMONTH=3;BYDAY=2MO", "de", "Jedes Jahr im März am 2. Montag. Nächstes Mal: Montag, 8. März"),
         ("FREQ=MONTHLY;BYMONTHDAY=1,15", "fr", "Chaque mois, le 1er et 15e jour."),

@@ -175,10 +175,33 @@ async def test_after_a_search_a_reminder_needs_no_tap_and_cancelling_it_waits(wo
     world.model.script(SEARCH, remind, "Set.", listing, cancel, listing, "Gone.")
     await answer_to(telegram, "Find Bergen, and remind me of the dentist.")
     request = await request_for(telegram, "Cancel it.")
-    assert "dentist" in request.text
+    assert request.text.startswith("Cancel this?\nWhat: dentist\nWhen: ")
     await tap(telegram, request, "Allow")
     before, _, after = tool_results(world.model.requests[-1])[-3:]
     assert "dentist" in before and "dentist" not in after and "already" not in after
+
+
+async def test_a_request_for_a_schedule_shows_in_words_all_that_would_be_stored(world, telegram):
+    text = f"Is the ferry running? {'Mind the tide. ' * 40}The end."
+    weekly = {"text": text, "at": "2060-06-01T09:00", "repeat": "FREQ=WEEKLY;COUNT=3", "kind": "ask"}
+    world.model.script(SEARCH, Calls(("schedule", weekly)))
+    when = "Every week on Tuesday, until 15 June 2060. Next: Tuesday 1 June 2060, 09:00"
+    request = await request_for(telegram, "Look up Bergen, and keep me posted.")
+    assert request.text.startswith(f"Answer this later?\nWhat: {text}\nWhen: {when} (your time zone)\n\nI have read")
+
+    await reply_to(telegram, "/settings Oslo")
+    world.model.script(SEARCH, Calls(("schedule", weekly)), "Set.")
+    await tap(telegram, await request_for(telegram, "Once more."), "Allow")
+    assert (await telegram.message("I will answer")).text.endswith(f"{when} (Europe/Oslo)")
+    world.model.script(Calls(("reminders", {"action": "skip", "id": 1, "at": weekly["at"]})))
+    request = await request_for(telegram, "Not the first time.")
+    assert f"When: {when} (Europe/Oslo)\nInstead: {when.replace('day 1 ', 'day 8 ')}" in request.text
+
+    world.model.script(Calls(("schedule", {"text": "ferry fares", "at": "PT1M", "kind": "watch"})))
+    request = await request_for(telegram, "Watch the fares.")
+    assert request.text.startswith("Watch this, and speak when there is news?\nWhat: ferry fares\nWhen: Every hour.")
+    world.model.script(Calls(("schedule", {"text": "ferry fares", "at": "soon", "kind": "watch"})))
+    assert "at: soon" in (await request_for(telegram, "Sooner.")).text
 
 
 async def test_a_watch_that_a_forward_orders_waits_and_one_on_a_made_up_address_is_refused(world, telegram):

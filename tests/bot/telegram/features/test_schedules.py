@@ -141,7 +141,7 @@ async def test_remind_needs_one_call_and_no_tools_and_takes_the_message_replied_
     await telegram.message("Commands")
     world.model.script(json.dumps({"text": "", "at": f"{NINE}:00Z", "repeat": "FREQ=WEEKLY", "kind": "remind"}))
     card = await reply_to(telegram, "/remind 每周这个时候", reply_to=note, language="zh")
-    assert card.text.startswith("⏰ 我会提醒你：/help Bring the blue folder\n每周。下一次：") and "09:00" in card.text
+    assert card.text.startswith("⏰ 我会提醒你：/help Bring the blue folder\n每周的星期") and "09:00" in card.text
     assert len(world.model.requests) == 1 and not world.model.refused
 
 
@@ -355,6 +355,20 @@ async def test_they_are_listed_moved_and_cancelled_in_words(world, telegram):
     assert [message.text for message in await run_now(world)] == ["⏰ call the dentist"]
     assert (await call(world, "reminders", action="cancel", id=1))[-1].text == "Cancelled: call the dentist"
     assert (await reply_to(telegram, "/reminders")).text.startswith("Nothing is scheduled")
+
+
+async def test_a_weekly_one_is_skipped_once_or_moved_once_and_keeps_its_day(world, telegram):
+    def show(days, clock="09:00"):
+        day = DAY + timedelta(days)
+        return f"{day:%A} {day.day} {day:%B %Y}, {clock} (Asia/Kathmandu)"
+
+    await schedule(world, repeat="FREQ=WEEKLY")
+    step, _ = await call(world, "reminders", action="skip", id=1, at=f"{DAY}T00:00")
+    assert f"Nothing is due by then. The next time is {show(0)}" in step.text
+    _, card = await call(world, "reminders", action="skip", id=1, at=NINE)
+    assert card.text.endswith(f"Every week on {DAY:%A}. Next: {show(7)}")
+    _, card = await call(world, "reminders", action="move_next", id=1, at=f"{DAY + timedelta(8)}T18:00")
+    assert card.text.endswith(f"Every week on {DAY:%A}. Next: {show(8, '18:00')}\nAfter that: {show(14)}")
 
 
 async def test_only_its_author_or_an_admin_changes_one_and_only_in_its_chat(world, telegram):
