@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 
-from askhop.core.citations import cited_numbers, renumber, replace_marks
+from askhop.core.citations import cited_numbers, renumber, replace_marks, strip_citations
 from askhop.core.records import Source
 from askhop.core.translator import Translator
 
@@ -29,6 +29,14 @@ def list_marks(cited: Sequence[Source], sources: Sequence[Source], translate: Tr
     located = _locate(sources)
     is_only = len({number for number, _ in located}) == 1
     return {_format_mark(*located[sources.index(one)], translate, is_only_document=is_only): one for one in cited}
+
+
+def remove_marks(text: str, sources: Sequence[Source], translate: Translator) -> str:
+    """Take the marks that `word_citations` gives out of a text."""
+    for number, page in _locate(sources):
+        for is_only in (True, False) if page else ():
+            text = text.replace(" " + _format_mark(number, page, translate, is_only_document=is_only), "")
+    return strip_citations(text) if sources else text
 
 
 def _format_mark(number: int, page: int, translate: Translator, *, is_only_document: bool) -> str:

@@ -34,10 +34,10 @@ async def load_message_ids(db: Connection, turn_id: int) -> dict[tuple[str, int]
     return {(row.role, row.position): row.message_id for row in rows}
 
 
-async def turn_of_steps(db: Connection, chat_key: str, message_id: int) -> int:
-    """Return the id of the turn whose steps a message shows, or 0."""
+async def turn_of_message(db: Connection, chat_key: str, message_id: int, role: str) -> int:
+    """Return the id of the turn that a message shows in this role, such as "steps" or "answer", or 0."""
     query = select(turns.c.id).join(messages).where(turns.c.chat_key == chat_key, messages.c.message_id == message_id)
-    return await db.scalar(query.where(messages.c.role == "steps")) or 0
+    return await db.scalar(query.where(messages.c.role == role)) or 0
 
 
 async def record(db: Connection, turn_id: int, role: str, position: int, message_id: int | None) -> None:

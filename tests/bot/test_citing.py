@@ -3,7 +3,7 @@ import pytest
 from askhop.core.passages import make_page_source
 from askhop.core.records import Source
 from askhop.core.translator import Translator
-from bot.citing import list_marks, word_citations
+from bot.citing import list_marks, remove_marks, word_citations
 
 PDF, SITE = "https://example.org/plan.pdf", "https://example.org/"
 SOURCES = (
@@ -36,3 +36,9 @@ def test_a_step_uses_the_numbers_of_the_answer():
 @pytest.mark.parametrize("source", [Source("plan.pdf, p. 1 – plan.pdf, p. 9"), Source("Best tyres, p. 4", SITE)])
 def test_a_title_that_only_ends_like_a_page_is_cited_whole(source):
     assert word_citations("A [1].", [source], Translator()) == ("A [1].", {1: source})
+
+
+def test_marks_with_pages_are_removed_and_other_brackets_stay():
+    shown = "A [1, p. 3]. B [2]. C [p. 27], rows[1] [sic]."
+    assert remove_marks(shown, SOURCES, Translator()) == "A. B. C, rows[1] [sic]."
+    assert remove_marks(shown, (), Translator()) == shown

@@ -95,6 +95,7 @@ class Intake:
         async with self.app.database.write(memory_owners) as db:
             if await deliveries.claim_update(db, update_id):
                 request = await self._open_request(db, incoming, is_admin)
+                await questions.trim_quoted_answer(request)
                 await _dispatch(request)
         if request:
             self._act_on(request)

@@ -11,13 +11,16 @@ from typing import Any
 from telegram.error import TelegramError
 
 from askhop.core.records import Step
+from askhop.core.translator import Translator
 from askhop.engine import lifecycle
 from askhop.engine.lifecycle import max_paste_length
+from askhop.engine.result import Result
 from bot.telegram.delivery.sending import Post
 from bot.telegram.face import Request, parse_id
 from bot.telegram.intake.incoming import Incoming
 from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText
+from bot.telegram.rendering.views import strip_apparatus
 from memory import deliveries, turns
 from memory.turn_records import Options, Origin, QuestionPart
 from memory.turns import Question, Turn
@@ -146,14 +149,28 @@ async def get_own_turn(request: Request, data: str) -> Turn | None:
     return turn if turn and turn.memory_owner == request.incoming.memory_owner else None
 
 
+async def trim_quoted_answer(request: Request) -> None:
+    """Cut an answer that the message quotes down to its words. The model knows its sources by other numbers."""
+    incoming = request.incoming
+    turn = await _find_turn_replied_to(request, "answer")
+    if not (turn and turn.strategy):
+        return
+    if words := strip_apparatus(incoming.quoted, Result.of(turn), request.app.titles, Translator(turn.language)):
+        request.incoming = replace(incoming, quoted=words, context=incoming.context.replace(incoming.quoted, words, 1))
+
+
+async def _find_turn_replied_to(request: Request, role: str) -> Turn | None:
+    chat_key, message_id = request.incoming.chat_key, request.incoming.reply_to
+    turn_id = message_id and await deliveries.turn_of_message(request.db, chat_key, message_id, role)
+    return await turns.get(request.db, turn_id) if turn_id else None
+
+
 async def find_steps_replied_to(request: Request) -> tuple[int, tuple[int, ...]]:
     """Return the id of the turn whose steps the message replies to, or 0, and the steps that can be corrected."""
-    incoming = request.incoming
-    turn_id = incoming.reply_to and await deliveries.turn_of_steps(request.db, incoming.chat_key, incoming.reply_to)
-    turn = await turns.get(request.db, turn_id) if turn_id else None
+    turn = await _find_turn_replied_to(request, "steps")
     if not turn or not request.app.stored_strategy(turn.strategy).correctable:
         return 0, ()
-    return turn.id, find_steps(turn, incoming.quoted)
+    return turn.id, find_steps(turn, request.incoming.quoted)
 
 
 def find_steps(turn: Turn, words: str) -> tuple[int, ...]:

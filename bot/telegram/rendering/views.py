@@ -1,13 +1,15 @@
 """These views render the steps and the answer of any turn."""
 
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 
+from askhop.core.citations import strip_citations
 from askhop.core.records import Source, Step
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.engine.result import Result
 from bot import wording
-from bot.citing import list_marks, word_citations
+from bot.citing import list_marks, remove_marks, word_citations
 from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText, join, link, styled
 from strategies.evidence.claims import mark_claims
@@ -61,6 +63,24 @@ def render_answer(
 def word_answer(result: Result, translate: Translator) -> tuple[str, dict[int, Source]]:
     """Return an answer's Markdown as the chat shows it, and the documents that it cites."""
     return word_citations(mark_claims(result.answer, result.claims), result.sources, translate)
+
+
+def strip_apparatus(shown: str, result: Result, titles: Mapping[str, str], translate: Translator) -> str:
+    """Return the text of an answer's message without its footer, its list of sources and its citation marks.
+
+    Warnings and notices stay, since a person may ask about them.
+    """
+    # The tally that ends the footer changes once the claims are checked.
+    footer = wording.footer(replace(result, claims=(), notices=()), titles, translate)
+    names = [wording.source_name(source) for source in word_answer(result, translate)[1].values()]
+    # A message has lost the backticks that tell a list in code from a citation.
+    unmarked = strip_citations(result.answer).replace("`", "")
+    kept = []
+    for line in shown.split("\n"):
+        lists_sources = line.startswith(translate("answer.sources")) and any(name in line for name in names)
+        if not (lists_sources or line.startswith(footer)):
+            kept.append(line if line in unmarked else remove_marks(line, result.sources, translate))
+    return "\n".join(kept).strip()
 
 
 def _find_code(text: RichText) -> int | None:

@@ -12,7 +12,7 @@ from bot.telegram.features import COMMANDS
 from bot.telegram.serving import serve
 from memory import turns
 from tests.bot.conftest import TWO_HOPS, answer_to, echo, next_answer, reply_to, running, self_ask
-from tests.servers.model import Error, Hang
+from tests.servers.model import Calls, Error, Hang
 
 
 def asked(world):
@@ -125,6 +125,23 @@ async def test_quoted_text_reaches_the_model(world, telegram):
     await answer_to(telegram, "explain step 2", reply_to=old)
     assert "whisk the eggs" in asked(world)
     assert asked(world).endswith("explain step 2")
+
+
+@pytest.mark.parametrize(
+    ("part", "expected"),
+    [
+        ("", "Maren Holt built it.\n\nSources: try print([1])."),
+        ("built it [1].", "built it."),
+        ("1 step", "1 step"),
+    ],
+)
+async def test_a_quoted_answer_comes_without_its_footer_and_its_citation_numbers(world, telegram, part, expected):
+    text = "Maren Holt built it [1].\n\nSources: try `print([1])`."
+    world.model.script(Calls(("search", {"query": "Skerry Light"})), text)
+    answer = await answer_to(telegram, "Who built it?")
+    assert "[1]" in answer.text and "1 step" in answer.text
+    await answer_to(telegram, "Why?", reply_to=answer, **{"quote": {"text": part, "position": 0}} if part else {})
+    assert f'"""\nAssistant: {expected}\n"""\nWhy?' in asked(world)
 
 
 async def test_questions_keep_their_order_conversation_and_strategy(world, telegram):
