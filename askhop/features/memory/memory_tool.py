@@ -34,6 +34,8 @@ STORE, FORGET = "store_in_memory", "forget_from_memory"
 """An offer names one of these hidden tools, which do what the asker has allowed."""
 # Forgetting reads through old turns, which in a very large memory takes minutes.
 ALLOWED_SECONDS = 600
+# An offer that is further up the chat than this is out of sight, and may be made again.
+RECENT_TURNS = 3
 OFFERED = "Not done yet. The user gets an Allow button under your answer, and it is done only if they tap it. Say so."
 
 
@@ -201,15 +203,25 @@ async def _apply_extracted(
         return refused, offer
     for operation in found:
         try:
-            if operation.action == "forget":
-                offer = await _offer_to_forget(db, actor, turn, operation)
-            else:
+            if operation.action != "forget":
                 await operations.apply(db, actor, operation, turn.id)
+            elif operation.replaces not in await _list_on_offer(db, turn):
+                offer = await _offer_to_forget(db, actor, turn, operation)
         except AlreadyKnown:
             pass
         except Refusal as refusal:
             refused.append((operation.text, refusal))
     return refused, offer
+
+
+async def _list_on_offer(db: Connection, turn: Turn) -> list[int]:
+    """List the ids of the entries that an open offer under the asker's last few answers would forget."""
+    entries: list[str] = []
+    for recent in await turns.last_delivered(db, turn.chat_key, turn.asker, RECENT_TURNS):
+        for request in await approvals.list_open(db, recent.id):
+            if request.call.name == FORGET and recent.id != turn.id:
+                entries += request.call.arguments["entries"]
+    return [fact.id for fact in await facts.list_current(db, turn.memory_owner) if fact.text in entries]
 
 
 async def _offer_to_store(db: Connection, actor: Actor, turn: Turn, operation: Operation) -> None:

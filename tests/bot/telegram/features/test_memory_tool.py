@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.bot.conftest import answer_to, reply_to, running, tool_results
+from tests.bot.telegram.test_worker import at_rest
 from tests.conftest import on_both
 from tests.servers.model import Calls, Error
 
@@ -152,6 +153,20 @@ async def test_the_background_call_offers_to_forget_where_a_strategy_has_no_tool
     telegram.press(await find_offer(telegram), "Allow")
     await telegram.message("Forgotten.")
     assert await listed(telegram) == []
+
+
+@pytest.mark.parametrize("then", ["", "/retry", "Yes, forget it"])
+async def test_the_background_call_does_not_repeat_an_open_offer_to_forget(world, telegram, then):
+    await reply_to(telegram, "/remember I keep bees")
+    world.model.background["facts"] = extracted(call("forget", "I keep bees", replaces=1))
+    await ask(world, "Forget that I keep bees", call("forget", "I keep bees"))
+    await at_rest(world)
+    if then:
+        await answer_to(telegram, then)
+        await at_rest(world)
+    [offer] = [message for message in telegram.messages if message.text.startswith("Forget this?")]
+    telegram.press(offer, "Allow")
+    await telegram.message("Forgotten.")
 
 
 async def test_beside_outside_text_only_the_askers_own_words_are_stored_unasked(world, telegram):
