@@ -20,7 +20,8 @@ async def test_only_commands_mentions_and_replies_are_answered(world, telegram):
     await answer_to(telegram, "@ourbot", chat=GROUP, reply_to=talk)
     assert len(telegram.messages) == len(world.model.requests) == 4
     assert "User1: Tell us, why?" in world.model.prompts[1] and "User2: " in world.model.prompts[1]
-    assert "Just talk" in world.model.prompts[3]
+    assert "Just talk" in world.model.prompts[3] and "Just talk" not in world.model.prompts[2]
+    assert "So true" not in str([world.model.requests, world.model.background_requests])
     assert "You get only commands, mentions" in world.model.prompts[3]
 
 
