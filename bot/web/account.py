@@ -1,18 +1,17 @@
 """These handlers show and delete what is stored about a person, and show what they have spent."""
 
 from collections.abc import Collection
-from dataclasses import replace
 
 from aiohttp import web
 
 from askhop.features.memory import memory_items
 from askhop.features.memory.memory_items import MemoryItem
 from askhop.features.memory.operations import Actor
+from askhop.features.schedules import scheduled_run
 from askhop.features.schedules.schedule_wording import summarize
-from bot.web.asking import close_turns
 from bot.web.history import finish_erasure, render_page
 from bot.web.visit import Visit
-from memory import attachments, documents, schedules, sessions, turns, usage
+from memory import attachments, documents, schedules, sessions, usage
 
 USAGE_DAYS = 30
 SECTIONS = {"fact": "facts", "instruction": "instructions", "document": "files", "file": "files"}
@@ -50,11 +49,8 @@ async def cancel_schedule(visit: Visit) -> web.Response:
     async with visit.app.database.write(visit.memory_owner) as db:
         if not (schedule := await schedules.get(db, id=visit.get_number("schedule"), memory_owner=visit.memory_owner)):
             raise web.HTTPNotFound
-        # A watch's check that is under way ends by itself, in silence.
-        running = [] if schedule.kind == "watch" else list(await turns.filter_undelivered(db, [schedule.run_id]))
-        await close_turns(db, running)
-        await schedules.save(db, replace(schedule, status="cancelled"))
-    visit.site.cancel(running)
+        stopped = await scheduled_run.cancel(db, schedule)
+    visit.site.cancel(stopped)
     return visit.redirect("/memory", visit.translate("history.deleted"))
 
 

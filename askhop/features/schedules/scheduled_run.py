@@ -6,6 +6,7 @@ from dataclasses import replace
 from askhop.core.citations import strip_citations
 from askhop.core.tokens import shorten
 from askhop.core.translator import Translator
+from askhop.engine import lifecycle
 from askhop.engine.result import Result
 from askhop.engine.transcript import Part
 from askhop.engine.turn_context import TurnContext
@@ -67,6 +68,15 @@ async def settle_run(db: Connection, turn: Turn, run: Run, result: Result, ctx: 
             await turns.move(db, turn, schedule.chat_key)
         await conversations.remove(db, turn.conversation_id)
     return None if is_silent else result
+
+
+async def cancel(db: Connection, schedule: Schedule) -> list[int]:
+    """Cancel a schedule and stop its run. Return the ids of the stopped turns, whose work a channel may break off."""
+    await schedules.save(db, replace(schedule, status="cancelled"))
+    if schedule.kind == "watch":  # A check that is under way ends by itself, in silence.
+        return []
+    running = list(await turns.filter_undelivered(db, [schedule.run_id]))
+    return [turn.id for turn in await lifecycle.close(db, running)] if running else []
 
 
 def _plan_retry(schedule: Schedule, run: Run, ctx: TurnContext, now: float) -> Schedule | None:

@@ -10,7 +10,7 @@ from typing import Annotated, Any, Literal
 from askhop.core.records import Observation, Step
 from askhop.core.tool import Call, Tool
 from askhop.core.translator import Failure, Translator
-from askhop.features.schedules import schedule_wording, timing
+from askhop.features.schedules import schedule_wording, scheduled_run, timing
 from askhop.features.schedules.recurrence import parse_rule
 from askhop.features.schedules.schedule_limits import check_limits, find_watched_pages
 from askhop.settings import LimitSettings
@@ -211,8 +211,10 @@ class Scheduler:
             if not found or (found.status == "cancelled" and found.turn_id != turn.id):
                 raise Failure("schedule_unknown", id=schedule_id)
             changed = replace(self._revise(found, action, at), turn_id=turn.id)
-            if changed.status != "cancelled":
-                await check_limits(db, changed, self.limits)
+            if changed.status == "cancelled":
+                await scheduled_run.cancel(db, changed)
+                return changed
+            await check_limits(db, changed, self.limits)
             return await schedules.save(db, changed)
 
     def _revise(self, found: Schedule, action: Action, at: str) -> Schedule:

@@ -16,7 +16,7 @@ from askhop.core.translator import Failure, Translator
 from askhop.engine import lifecycle
 from askhop.engine.application import App
 from askhop.features.schedules import remind as remind_strategy
-from askhop.features.schedules import schedule_wording, timing
+from askhop.features.schedules import schedule_wording, scheduled_run, timing
 from askhop.features.schedules.feature import Schedules
 from askhop.features.schedules.recurrence import to_instant, to_wall
 from askhop.features.schedules.schedule_limits import check_limits
@@ -28,7 +28,7 @@ from bot.telegram.delivery.sending import Button, Chat, ChatGone, Keyboard, Post
 from bot.telegram.face import Action, Face, Request, Runtime, make_page_buttons, parse_id
 from bot.telegram.intake import access
 from bot.telegram.intake.incoming import Incoming
-from bot.telegram.intake.questions import ask, get_own_turn, is_question, stop_turns
+from bot.telegram.intake.questions import ask, get_own_turn, is_question
 from bot.telegram.rendering.richtext import RichText, join, styled
 from bot.telegram.rendering.views import render_unless_confirmed
 from memory import deliveries, schedules, turns
@@ -82,10 +82,9 @@ async def change(request: Request, data: str) -> None:
     if action == "run" and schedule.status in ("active", "paused"):
         return await _run_now(request, schedule)
     if action == "cancel":
-        if schedule.kind != "watch":  # A check that is under way ends by itself, in silence.
-            await stop_turns(request, list(await turns.filter_undelivered(request.db, [schedule.run_id])))
         if schedule.status == "needs_zone" and not page:
             return await _cancel_waiting(request, schedule.turn_id)
+        request.stopped += await scheduled_run.cancel(request.db, schedule)
         schedule = replace(schedule, status="cancelled")
     elif action == "pause" and schedule.status == "active":
         schedule = replace(schedule, status="paused")

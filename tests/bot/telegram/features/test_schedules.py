@@ -371,6 +371,23 @@ async def test_a_weekly_one_is_skipped_once_or_moved_once_and_keeps_its_day(worl
     assert card.text.endswith(f"Every week on {DAY:%A}. Next: {show(8, '18:00')}\nAfter that: {show(14)}")
 
 
+@pytest.mark.parametrize("in_words", [False, True])
+async def test_cancelling_a_question_stops_its_run(world, telegram, in_words):
+    card = await schedule(world, "the news", kind="ask", repeat="FREQ=DAILY")
+    world.model.script(slow := Hang(then="Stale news."))
+    await press(telegram, await reply_to(telegram, "/reminders"), "Run now")
+    await telegram.until(lambda: world.model.open)
+    if in_words:
+        world.model.script(Calls(("reminders", {"action": "cancel", "id": 1})), "Fine.")
+        await answer_to(telegram, "Cancel the news", topic=7)
+    else:
+        await press(telegram, card, "Cancel")
+    slow.release.set()
+    await at_rest(world)
+    assert stored(world, "SELECT status FROM turns WHERE question = 'the news'") == [("stopped",)]
+    assert statuses(world) == ["cancelled"] and "Stale news." not in str(telegram.texts())
+
+
 async def test_only_its_author_or_an_admin_changes_one_and_only_in_its_chat(world, telegram):
     card = await schedule(world, said="@ourbot Remind us", where={"chat": GROUP})
     other = {"said": "@ourbot Cancel it", "where": {"chat": GROUP, "user": 2}}
