@@ -75,6 +75,7 @@ def _parse_pages(data: bytes) -> Iterator[ParsedPage]:
         image_mode="off",
         keep_headers_footers=True,
         extract_blocks=True,
+        emit_word_boxes=True,
         extract_form_fields=True,
         extract_annotations=True,
         continue_on_page_error=True,

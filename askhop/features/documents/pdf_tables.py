@@ -4,13 +4,13 @@ liteparse's Markdown may join two rows into one, miss a table or end it at a pag
 printed line with a value among its pieces, and a column is a strip of the page that such pieces share.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from itertools import pairwise, takewhile
 from statistics import mode
 from typing import NamedTuple
 
-from liteparse import ParsedPage
+from liteparse import ParsedPage, TextItem, WordBox
 
 from askhop.features.tables.layout import trim_row
 from askhop.features.tables.table_records import SheetRow
@@ -18,6 +18,8 @@ from askhop.features.tables.values import is_currency, is_missing, is_value
 from askhop.features.tables.workbooks import format_cell
 
 MIN_ROWS = 2
+CELL_GAP = 1.5
+"""A gap of more than so many letters' widths parts two cells. A typewriter's space is as wide as one."""
 MAX_LINES_BETWEEN = 8
 """The most lines with no value, such as those of a wrapped description, that stand between two rows of one table."""
 
@@ -73,7 +75,7 @@ def read_lines(page: ParsedPage, mark: Callable[[str], str]) -> tuple[list[Line]
     long = ((block.bbox, block.text) for block in page.blocks or () if block.bbox and len(block.text or "") > 200)
     prose = [(box, text) for box, text in long if text and not turns and sum(map(str.isdigit, text)) < len(text) / 20]
     placed = []
-    for item in page.text_items:
+    for item in (cell for run in page.text_items for cell in _split_run(run)):
         x, y, width, height = item.x + item.width / 2, item.y + item.height / 2, item.width, item.height
         if item.text.strip() and not any(0 < x - box.x < box.width and 0 < y - box.y < box.height for box, _ in prose):
             for _ in range(turns):  # A wide table is often printed sideways.
@@ -87,6 +89,28 @@ def read_lines(page: ParsedPage, mark: Callable[[str], str]) -> tuple[list[Line]
     for line in lines:
         line.pieces = _join_pieces(line)
     return lines, [Line(box.y, box.height, [Piece(box.x, box.x + box.width, mark(text))]) for box, text in prose]
+
+
+def _split_run(run: TextItem) -> Sequence[TextItem | WordBox]:
+    """Split a run of words at gaps far wider than a space. liteparse joins a column's longest cell to the next."""
+    if len(run.words) < 2:
+        return [run]
+    # Only the distance in the direction of the line is positive, whichever way that runs.
+    gaps = [
+        max(b.x - a.x - a.width, a.x - b.x - b.width, b.y - a.y - a.height, a.y - b.y - b.height)
+        for a, b in pairwise(run.words)
+    ]
+    letter = (max(run.width, run.height) - sum(gaps)) / sum(len(word.text) for word in run.words)
+    cuts = [position for position, gap in enumerate(gaps, 1) if gap > CELL_GAP * letter]
+    if not cuts:
+        return [run]
+    return [_enclose(run.words[start:end]) for start, end in pairwise([0, *cuts, len(run.words)])]
+
+
+def _enclose(words: list[WordBox]) -> WordBox:
+    left, top = min(word.x for word in words), min(word.y for word in words)
+    right, bottom = max(word.x + word.width for word in words), max(word.y + word.height for word in words)
+    return WordBox(" ".join(word.text for word in words), left, top, right - left, bottom - top)
 
 
 def _join_pieces(line: Line) -> list[Piece]:
@@ -182,13 +206,15 @@ def _find_columns(header: list[Line], body: list[Line]) -> list[Piece]:
 
 
 def loses_layout(markdown: str, tables: list[PrintedTable]) -> bool:
-    """Say whether a page's Markdown has lost the break between two rows, or an empty cell that places a figure."""
+    """Say whether a page's Markdown has lost the break between two rows or cells, or the place of a figure."""
     written = [line.replace("*", "") for line in markdown.splitlines()]
     for table in tables:
         for row in table.split() if table.header else ():
             # Without the empty cell beside it, a payment in would read as a payment out.
-            own = (line for line in written if all(cell in line for cell in row))
+            own = [line for line in written if all(cell in line for cell in row)]
             if "" in row[1:] and is_value(row[-1]) and not any(line.count("|") > len(row) for line in own):
+                return True
+            if own and all(1 < line.count("|") <= len(row) for line in own):
                 return True
         rows = [*table.header[-1:], *(line for line in table.body if line.is_row)]
         for above, below in pairwise(rows):

@@ -4,6 +4,7 @@ from datetime import date
 from email.message import EmailMessage
 
 import pytest
+import typst
 from openpyxl.comments import Comment
 
 from askhop.core.translator import Failure
@@ -20,6 +21,12 @@ from tests.sheets import ods, outlook_mail, statement, xls, xlsx, xml_workbook
 
 def lines(text, encoding="utf-8"):
     return text.replace(" / ", "\n").encode(encoding)
+
+
+def typeset(*rows):
+    """Make a PDF with a table whose columns are only as wide as their longest cells."""
+    cells = ", ".join(f"[{cell}]" for row in rows for cell in row)
+    return typst.compile(f"= Lease\n#table(columns: {len(rows[0])}, {cells})".encode())
 
 
 def merge(*ranges):
@@ -57,6 +64,12 @@ XML_ROW = (
 
 # Each file has what to select from its table, the result, and words that the model must be shown.
 CASES = {
+    "lease.pdf": (
+        typeset(("Charge", "Amount", "Due"), ("Rent", "11,400 kr", "by the 1st"), ("Heating", "650 kr", "monthly")),
+        "sum(Amount), min(Charge)",
+        "12050 | Heating",
+        "| Heating | 650 kr | monthly |",
+    ),
     "rows.pdf": (statement(PAYMENTS), *SUMS, "| 04 Feb 2026 | Wages |  | 1,450.15 | 3,437.75 |"),
     "landscape.pdf": (statement(PAYMENTS, turned=True, rotate=90), *SUMS, "3,437.75"),
     "sideways.pdf": (statement(PAYMENTS, turned=True), *SUMS, "3,437.75"),
