@@ -11,6 +11,7 @@ from itertools import islice, pairwise
 
 from babel import Locale, localedata
 from babel.languages import get_official_languages
+from babel.numbers import get_currency_precision
 
 from askhop.features.tables import values as cell_values
 from askhop.features.tables.table_records import TEXT, Column, TableNote
@@ -121,7 +122,9 @@ def _convert(name: str, unit: str, cells: Sequence[str], parsed: _ParsedCells) -
     ]
     if len(units) > 1:
         typed.append(keep_text(f"{name}_unit", [value.unit for value in values]))
-        notes.append(TableNote("mixed_units", {"column": name, "units": ", ".join(each or "—" for each in units[:8])}))
+        examples = {value.unit: f"“{cell}”" for cell, value in reversed(parsed.values.items())}
+        shown = ", ".join(examples[each] for each in units[:8])
+        notes.append(TableNote("mixed_units", {"column": name, "units": shown}))
     # An error such as #REF! stands for a figure, so it is lost too.
     lost = {cell for cell in set(cells) - set(parsed.values) if cell.startswith("#") or not is_missing(cell)}
     marked = set(filter(FOOTNOTE_MARK.search, parsed.values))
@@ -140,12 +143,13 @@ def note_cells(key: str, name: str, cells: Sequence[str], wanted: set[str]) -> l
 def _list_units(parsed: _ParsedCells) -> list[str]:
     """List a column's units.
 
-    A bare figure among marked ones counts as a unit of its own, as 40 does beside 100 CR. The exception is a currency,
-    since accounts mark only their first figure with a $.
+    A bare figure among marked ones counts as a unit of its own, as 40 does beside 100 CR. The exception is a currency
+    that most figures have, or the first, since accounts mark only that one with a $.
     """
     values = [value for value in parsed.values.values() if value.text.strip("0.")]
     units = {value.unit for value in parsed.values.values()} - {""}
-    if parsed.type == "TIMESTAMP" or not units or (values and is_currency(values[0].unit)):
+    is_money = [is_currency(value.unit) for value in values]
+    if parsed.type == "TIMESTAMP" or not units or any(is_money[:1]) or 2 * sum(is_money) > len(values):
         return sorted(units)
     return sorted(units | {value.unit for value in values})
 
@@ -189,7 +193,12 @@ def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | 
     if any(cell.startswith("0") for cell in times) and len(times) > 0.8 * len(cells):
         return None
     marks = ".," if conventions.mark == "." else ",."
-    values, doubtful = _choose(*(_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks))
+    readings = [_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks]
+    values, doubtful = _choose(*readings)
+    if doubtful and not conventions.is_mark_proven:
+        for reading in readings:
+            if reading.keys() == values.keys() and _is_whole_money(reading):
+                values, doubtful = reading, ""
     units = {value.unit for value in values.values()}
     if (len(units) > 1 or len(values) == 1 or any(map(cell_values.is_date, cells[:3]))) and units != _DEBIT_AND_CREDIT:
         values = {cell: value for cell, value in values.items() if cell_values.is_quantity(cell, value.unit)}
@@ -207,6 +216,14 @@ def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | 
     if not (scale or any(units) or conventions.has_money):
         guesses["guessed_value"] = next((cell for cell in values if cell.startswith("(")), "")
     return _ParsedCells(kind, values, guesses)
+
+
+def _is_whole_money(values: dict[str, Value]) -> bool:
+    """Say whether these are whole sums of money, with hundreds among them. Beside 650 kr, 11.400 kr is no fraction."""
+    units = {value.unit for value in values.values()} - {""}
+    is_money = bool(units) and all(is_currency(unit) and get_currency_precision(unit) < 3 for unit in units)
+    texts = [value.text.lstrip("-") for value in values.values()]
+    return is_money and all(map(str.isdigit, texts)) and any(len(text) == 3 for text in texts)
 
 
 def _read_dates(name: str, cells: list[str], conventions: Conventions) -> _ParsedCells:

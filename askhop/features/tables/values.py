@@ -23,12 +23,12 @@ from askhop.features.tables.table_records import format_duration
 
 # Not NFKC, which would turn 10⁵ into 105. Japanese accounts write ▲ for minus, and Shift JIS has \ for ¥.
 _ASCII = {code: code - 0xFEE0 for code in range(0xFF01, 0xFF5F)} | str.maketrans("−–‒▲△’٫٬٪￥\\", "-----'.,%¥¥")
-_MISSING = re.compile(r"[-–—−?.…]*|n/?a|n\.a\.|nan|null|none|#[A-Z/0]{3,}[!?]?|[$€£] ?-|- ?[$€£]", re.I)
+_MISSING = re.compile(r"[-–—−?.…]*|n/?a|n\.a\.|nan|null|none|#[A-Z/0]{3,}[!?]?|[$€£] ?[-–—]|[-–—] ?[$€£]", re.I)
 FOOTNOTE_MARK = re.compile(r"(?<=[\d%)])(?: ?(?:[*†‡]+|\[\w{1,4}\]|\([a-z]\)))+$|^(?:[*†‡]+|\([a-z]\)) ?(?=\d)")
 _SIGN = r"[A-Z]{0,3}[$¢£¥\u20a0-\u20c0฿]"
 _NUMBER = re.compile(
     rf"(?P<before>[-+(]?) ?(?P<currency>{_SIGN}|[^\W\d_]{{1,4}}[./]?)? ?(?P<inside>[-+(]?)"
-    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,]-)?(?P<after>[-)]?)"
+    r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,:]-)?(?P<after>[-)]?)"
     rf" ?(?P<unit>{_SIGN}|%|°?[^\W\d_]{{1,6}}(?:/[a-z]{{1,3}}|\.)?)?(?P<last>[-)]?)"
 )
 _PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:([.,])[0-9]{1,2})?")
@@ -207,7 +207,7 @@ def parse_number(cell: str, decimal_mark: str) -> Value | None:
         return None
     whole = "".join(filter(str.isdigit, digits[1]))
     number = Decimal(f"{'-' if signs in ('-', '()') else ''}{whole}.{digits[2] or ''}{match['exponent'] or ''}")
-    return Value(f"{number:f}", currency + (match["unit"] or ""))
+    return Value(f"{number:f}", (currency + (match["unit"] or "")).removesuffix("."))
 
 
 def parse_date(cell: str, first: str, language: str = "", last_year: int = 2068) -> Value | None:

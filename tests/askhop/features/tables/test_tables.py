@@ -73,6 +73,16 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(text):
         (["$5", "€7"], "BIGINT", ["5", "7"], ["mixed_units"]),
         (["5", "#REF!"], "BIGINT", ["5", ""], ["unread_cells"]),
         (["$5", "7"], "BIGINT", ["5", "7"], []),
+        (["4", "—", "5 €", "7 €"], "BIGINT", ["4", "", "5", "7"], []),
+        (["5 €", "— €", "€ –", "7 €"], "BIGINT", ["5", "", "", "7"], []),
+        (["4", "5", "7 €"], "BIGINT", ["4", "5", "7"], ["mixed_units"]),
+        (["5 kr.", "7 kr"], "BIGINT", ["5", "7"], []),
+        (["650:-", "1 200:-"], "BIGINT", ["650", "1200"], []),
+        (["11,400 kr", "650 kr"], "BIGINT", ["11400", "650"], []),
+        (["11.400 kr", "650 kr"], "BIGINT", ["11400", "650"], []),
+        (["1.799 €", "2 €"], "DECIMAL", ["1.799", "2"], ["guessed_number"]),
+        (["11.400 KWD", "650 KWD"], "DECIMAL", ["11.400", "650"], ["guessed_number"]),
+        (["11.400 kg", "650 kg"], "DECIMAL", ["11.400", "650"], ["guessed_number"]),
         (["100 CR", "40"], "BIGINT", ["100", "40"], ["mixed_units"]),
         (["100 Cr", "40 Dr"], "BIGINT", ["100", "40"], ["mixed_units"]),
         (["12,50 S", "3,00 H"], "DECIMAL", ["12.50", "3.00"], ["mixed_units"]),
@@ -466,3 +476,8 @@ def test_whatever_is_read_can_be_described_and_loaded(rows):
         assert table.info.name in describe_table(table.info) and summarize_tables([table.info], Translator("zh"))
         result = run_query([table], f"FROM {table.info.name}", None, "", 1000)
         assert (result.error, result.row_count) == ("", table.info.row_count)
+
+
+def test_mixed_units_are_shown_by_a_cell_of_each():
+    [note] = only("item,cost\nTea,40\nJam,—\nRug,55\nPen,7 €").info.notes
+    assert note.values["units"] == "“40”, “7 €”"
