@@ -1,6 +1,8 @@
 """This module makes the `search` and `wikipedia` tools, over any provider and any encyclopedia."""
 
 import asyncio
+import re
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 from itertools import zip_longest
@@ -9,6 +11,7 @@ from typing import Annotated
 from askhop.core.language import detect_query_language
 from askhop.core.passages import split_passages
 from askhop.core.records import Observation, Passage, Step
+from askhop.core.sentences import split_sentences
 from askhop.core.tool import Tool, ToolContext, ToolError
 from askhop.core.tool_arguments import FromText
 from askhop.core.tool_results import Goal, PartNumber, fit_passages
@@ -22,6 +25,7 @@ EXCERPTS_NOTE = "The top results have the passages of their pages that best fit 
 MAX_QUERY = 400
 MAX_TITLE = 200
 SIMILAR_TITLES = 5
+_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
 
 
 def build_search_tools(
@@ -72,11 +76,25 @@ async def search(
     pieces = [split_passages(result.text, result.source, result.date) for result in results.passages]
     excerpts = await top_pages.find_excerpts(text[:MAX_QUERY], results.passages) if top_pages else {}
     for position, excerpt in excerpts.items():
-        snippet = [piece for piece in pieces[position] if not any(piece.text in one.text for one in excerpt)]
-        pieces[position] = (*(replace(piece, date=excerpt[0].date) for piece in snippet), *excerpt)
+        result = results.passages[position]
+        snippet = split_passages(_remove_repeats(result.text, excerpt), result.source, excerpt[0].date)
+        pieces[position] = (*snippet, *excerpt)
     if excerpts:
         notes.append(EXCERPTS_NOTE)
     return await _fit_results(pieces, context.result_tokens, " ".join(notes))
+
+
+def _remove_repeats(snippet: str, excerpt: Sequence[Passage]) -> str:
+    """Return what a snippet has beyond its page's excerpt. Providers respace a page's words, and cut them with "…"."""
+    page = _keep_words(" ".join(passage.text for passage in excerpt))
+    fragments = [sentence for part in re.split(r"…|\.{3}", snippet) for sentence in split_sentences(part)]
+    new = [fragment for fragment in fragments if _keep_words(fragment) not in page]
+    return snippet if new == fragments else " … ".join(new)
+
+
+def _keep_words(text: str) -> str:
+    """Reduce a text to its words and figures. A figure is kept whole, so that 31 is not found in 310 or 31.5."""
+    return "".join(f" {token} " if token[0].isdigit() else token for token in _TOKEN.findall(text.casefold()))
 
 
 async def _fit_results(pieces: list[tuple[Passage, ...]], tokens: int, note: str) -> Observation:

@@ -45,6 +45,23 @@ async def test_the_passages_that_fit_the_query_join_their_snippet(world, opened)
     assert "built by Maren Holt" in result and "31 metres" in result
 
 
+@pytest.mark.parametrize(
+    ("snippet", "own"),
+    [
+        ("Skerry Light’s tower is white. It has a height of 31.5 metres.", ""),
+        ("... tower is white … It has a height of 31.5 met...", ""),
+        ("Skerry Light’s tower is white. It is closed today.", "It is closed today."),
+        ("It has a height of 31", "It has a height of 31"),
+    ],
+)
+async def test_a_snippet_keeps_only_what_its_page_does_not_say(world, opened, monkeypatch, snippet, own):
+    page = "<main><p>Skerry Light's tower is <b>white</b>.</p><p>It has a height of 31.5&nbsp;metres.</p></main>"
+    monkeypatch.setitem(globals(), "TOWER", page)
+    world.search.set_pages([{"title": "Skerry Light", "text": snippet}])
+    [result] = await search(world, HEIGHT)
+    assert result.partition("Skerry Light's tower")[0].partition("\n")[2].strip() == own
+
+
 @pytest.mark.parametrize("settings", [{"tools": {"allowed_hosts": []}}, {"model": {"small": "on"}}])
 async def test_no_page_is_opened_at_a_private_address_or_for_a_small_model(world, opened, settings):
     await search(world, HEIGHT, **settings)
