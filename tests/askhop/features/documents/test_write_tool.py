@@ -27,3 +27,10 @@ async def test_formulas_become_text_and_figures_stay_figures(world, names):
     assert {name: data.decode("utf-8-sig") for name, data in sent.items()} == {name: FILES[name][1] for name in names}
     told = [MARKED_AS_TEXT in result for result in tool_results(world.model.requests[-1])]
     assert told == [FILES[name][0] != FILES[name][1] for name in names]
+
+
+async def test_the_model_is_told_to_open_a_file_before_it_rewrites_it(world):
+    async with running(world) as telegram:
+        await answer_to(telegram, "Add coffee to my list")
+    tools = {tool["function"]["name"]: tool["function"]["description"] for tool in world.model.requests[0]["tools"]}
+    assert "open the file with the document tool first" in tools["write"] and "document" in tools
