@@ -9,6 +9,8 @@ from datetime import date, datetime, timedelta
 from decimal import Decimal
 from typing import Any, Literal
 
+from askhop.core.translator import Translator
+
 ChartKind = Literal["bar", "line", "scatter", "pie"]
 
 MAX_POINTS = 20_000
@@ -17,6 +19,8 @@ _QUANTITIES = int, float, Decimal, timedelta
 
 # Our fonts lack emoji, and the words beside one say the same.
 _EMOJI = re.compile("[\U0001f000-\U0001faff\u2705\u274c\u2b50\ufe0f]")
+_TOTAL = re.compile(r"(?:round\(|abs\(|CAST\()*(?:sum\()?(?:abs\()?(?:\w+\.)?([\w ]+?)(?:\)|, \d+\)| AS [^)]+\))+")
+"""This matches DuckDB's name for a column's sum or rounded value, where a query gave it no alias."""
 
 
 class Unsuitable(Exception):
@@ -113,8 +117,16 @@ def _to_float(value: Any) -> float:
     return math.nan if value is None else float(value)
 
 
-def format_name(name: str) -> str:
-    return name.replace("count_star()", "count").replace('"', "").replace("_", " ")
+def format_names(names: Sequence[str]) -> list[str]:
+    """Take the SQL out of a result's column names, as far as they stay distinct."""
+    plain = [name.replace("count_star()", "count").replace('"', "") for name in names]
+    short = [total[1] if (total := _TOTAL.fullmatch(name)) else name for name in plain]
+    return [name.replace("_", " ") for name in (short if len(set(short)) == len(set(plain)) else plain)]
+
+
+def capitalize(name: str) -> str:
+    """Start a name with a capital, unless its first word has one elsewhere, as kWh has."""
+    return name[:1].upper() + name[1:] if name.partition(" ")[0].islower() else name
 
 
 def format_labels(xs: Sequence[object]) -> list[str]:
@@ -131,12 +143,14 @@ def format_label(value: object) -> str:
     return "—" if value is None else _EMOJI.sub("", text).strip() or text
 
 
-def format_number(value: float) -> str:
-    return f"{value:,.2f}".removesuffix(".00") if abs(value) >= 1 else f"{value:.3g}"
+def format_numbers(values: Sequence[float], translate: Translator) -> list[str]:
+    """Format one series' figures with the language's marks, and all with the same number of decimal places."""
+    form = ",.0f" if all(value == round(value) for value in values) else ",.2f"
+    return [translate.format_field(v, form if abs(v) >= 1 or v == round(v, 2) else ".3g") for v in values]
 
 
-def format_tick(value: float) -> str:
-    return f"{round(value, 12) + 0:,.12g}"
+def format_tick(value: float, translate: Translator) -> str:
+    return translate.format_field(round(value, 12) + 0, ",.12g")
 
 
 def measure_width(text: str) -> int:

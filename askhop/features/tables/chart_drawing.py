@@ -18,6 +18,7 @@ from matplotlib.ticker import MaxNLocator
 from noto_cjk_sans_jp_regular import FONT_PATH
 
 from askhop.core.language import get_script
+from askhop.core.translator import Translator
 from askhop.features.tables.chart_data import (
     MAX_POINTS,
     Chart,
@@ -25,9 +26,10 @@ from askhop.features.tables.chart_data import (
     ChartKind,
     Unsuitable,
     arrange,
+    capitalize,
     format_labels,
-    format_name,
-    format_number,
+    format_names,
+    format_numbers,
     format_tick,
     measure_width,
     wrap,
@@ -47,19 +49,22 @@ _STYLE: dict[Any, Any] = {
 }
 
 
-def draw_chart(kind: ChartKind, names: list[str], rows: list[tuple[Any, ...]], row_count: int) -> Chart:
+def draw_chart(
+    kind: ChartKind, names: list[str], rows: list[tuple[Any, ...]], row_count: int, language: str = "en"
+) -> Chart:
     """Draw a query's result, or say why it cannot be drawn. `row_count` includes rows that were not fetched."""
     try:
         if row_count > len(rows):
             raise Unsuitable(f"it takes at most {MAX_POINTS:,} rows. Aggregate or sample them.")
-        data = arrange(kind, [format_name(name) for name in names], rows)
-        png = _render(kind, data)
+        data = arrange(kind, format_names(names), rows)
+        png = _render(kind, data, Translator(language))
     except Unsuitable as error:
         return Chart(b"", (f"No chart was drawn: {error}",))
     return Chart(png, tuple(data.notes))
 
 
-def _render(kind: ChartKind, data: ChartData) -> bytes:
+def _render(kind: ChartKind, data: ChartData, translate: Translator) -> bytes:
+    data.x_name, data.y_name = capitalize(data.x_name), capitalize(data.y_name)
     text = " ".join([data.x_name, data.y_name, *data.series, *(x for x in data.xs if isinstance(x, str))])
     families, missing = _choose_fonts(text)
     if missing:
@@ -74,11 +79,11 @@ def _render(kind: ChartKind, data: ChartData) -> bytes:
         figure = Figure((9, 5.5), dpi=140, layout="constrained")
         axes = figure.add_subplot()
         if kind == "pie":
-            _draw_pie(axes, data)
+            _draw_pie(axes, data, translate)
         elif kind == "bar":
-            _draw_bars(axes, data)
+            _draw_bars(axes, data, translate)
         else:
-            _draw_points(axes, data, joined=kind == "line")
+            _draw_points(axes, data, translate, joined=kind == "line")
         title = " · ".join(filter(None, [data.y_name, data.x_name]))
         figure.suptitle(wrap(title, 60, 2) + (f" ({data.part})" if data.part else ""), fontsize=15)
         if len(data.series) > 1:
@@ -90,7 +95,7 @@ def _render(kind: ChartKind, data: ChartData) -> bytes:
     return png.getvalue()
 
 
-def _draw_bars(axes: Axes, data: ChartData) -> None:
+def _draw_bars(axes: Axes, data: ChartData, translate: Translator) -> None:
     count, is_axis = len(data.series), not isinstance(data.xs[0], str)
     most = MAX_POINTS // 20 // count if is_axis else min(MAX_BARS, 2 * MAX_BARS // count)
     xs = data.xs[:most]
@@ -103,12 +108,12 @@ def _draw_bars(axes: Axes, data: ChartData) -> None:
         shown = {position: points[x] for position, x in enumerate(xs) if x in points}
         positions = [position + 0.8 * ((index + 0.5) / count - 0.5) for position in shown]
         bars = (axes.bar if upright else axes.barh)(positions, list(shown.values()), 0.8 / count)
-        figures = [format_number(value) for value in shown.values()]
+        figures = format_numbers(list(shown.values()), translate)
         if not upright or len(xs) * count * (max(map(len, figures), default=0) + 1) <= 100:
             axes.bar_label(bars, figures, padding=3, fontsize=10)
     if upright:
         _label_categories(axes, labels)
-        _label_axes(axes, data)
+        _label_axes(axes, data, translate)
         axes.margins(y=0.1)
         return
     labels = [wrap(label, 32, 2) for label in labels]
@@ -116,13 +121,13 @@ def _draw_bars(axes: Axes, data: ChartData) -> None:
     axes.figure.set_size_inches(9, max(4, 1.6 + row_height * len(xs)))  # type: ignore[union-attr]
     axes.set_yticks(range(len(xs)), labels)
     axes.set(xlabel=wrap(data.y_name, 60, 2), ylim=(len(xs) - 0.4, -0.6))
-    axes.xaxis.set_major_formatter(lambda value, _: format_tick(value))
+    axes.xaxis.set_major_formatter(lambda value, _: format_tick(value, translate))
     axes.locator_params(axis="x", nbins=5)
     axes.margins(x=0.2)
     axes.grid(axis="x")
 
 
-def _draw_points(axes: Axes, data: ChartData, joined: bool) -> None:
+def _draw_points(axes: Axes, data: ChartData, translate: Translator, joined: bool) -> None:
     is_axis = not isinstance(data.xs[0], str)
     positions = {x: float(x) if isinstance(x, Decimal) else x if is_axis else n for n, x in enumerate(data.xs)}
     for points in data.series.values():
@@ -139,11 +144,11 @@ def _draw_points(axes: Axes, data: ChartData, joined: bool) -> None:
         is_whole = all(x == int(x) for x in data.xs)
         is_year = is_whole and all(1000 <= x <= 2200 for x in data.xs)
         axes.xaxis.set_major_locator(MaxNLocator(7, integer=is_whole))
-        axes.xaxis.set_major_formatter(lambda value, _: f"{value:.0f}" if is_year else format_tick(value))
-    _label_axes(axes, data)
+        axes.xaxis.set_major_formatter(lambda value, _: f"{value:.0f}" if is_year else format_tick(value, translate))
+    _label_axes(axes, data, translate)
 
 
-def _draw_pie(axes: Axes, data: ChartData) -> None:
+def _draw_pie(axes: Axes, data: ChartData, translate: Translator) -> None:
     (points,) = data.series.values()
     values = [value for _, value in points]
     if min(values) < 0 < max(values) or not any(values):
@@ -160,7 +165,8 @@ def _draw_pie(axes: Axes, data: ChartData) -> None:
         counterclock=False,
         wedgeprops={"edgecolor": "white"},
     )
-    labels = [f"{wrap(label, 24, 2)}: {format_number(value)}" for label, value in slices]
+    figures = format_numbers([value for _, value in slices], translate)
+    labels = [f"{wrap(label, 24, 2)}: {figure}" for (label, _), figure in zip(slices, figures, strict=True)]
     axes.figure.legend(wedges, labels, loc="outside right center", frameon=False)
 
 
@@ -183,9 +189,9 @@ def _label_dates(axes: Axes, dates: list[date]) -> None:
     axes.set_xticks(date2num(ticks), format_labels(ticks), **_SLANT)
 
 
-def _label_axes(axes: Axes, data: ChartData) -> None:
+def _label_axes(axes: Axes, data: ChartData, translate: Translator) -> None:
     axes.set(xlabel=wrap(data.x_name, 60, 2), ylabel=wrap(data.y_name, 40, 2))
-    axes.yaxis.set_major_formatter(lambda value, _: format_tick(value))
+    axes.yaxis.set_major_formatter(lambda value, _: format_tick(value, translate))
     axes.grid(axis="y")
 
 

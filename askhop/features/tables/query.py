@@ -41,7 +41,9 @@ class QueryResult:
     chart: Chart | None = None
 
 
-def run_query(tables: Sequence[Table], query: str, chart: ChartKind | None, zone: str, characters: int) -> QueryResult:
+def run_query(
+    tables: Sequence[Table], query: str, chart: ChartKind | None, zone: str, characters: int, language: str = "en"
+) -> QueryResult:
     """Run a query, and return the first `characters` of its result. `zone` decides what `current_date` is."""
     import duckdb
 
@@ -71,7 +73,7 @@ def run_query(tables: Sequence[Table], query: str, chart: ChartKind | None, zone
     if chart:
         from askhop.features.tables.chart_drawing import draw_chart
 
-        picture = draw_chart(chart, names, rows, row_count)
+        picture = draw_chart(chart, names, rows, row_count, language)
     return QueryResult("", " | ".join(names), _format_rows(rows, characters), row_count, picture)
 
 

@@ -30,6 +30,7 @@ DESCRIPTION = (
     "Runs one DuckDB SELECT over the tables in the user's CSV files and spreadsheets. With chart, it also sends the "
     "user a picture: select labels or x first, then numbers, with aliases in the user's language."
 )
+ON_ALIASES = 'They become its title, so word them for a reader and give the unit: AS "Spent in 2026 (€)".'
 NO_TABLES = "There are no tables. The user can send a CSV file or a spreadsheet. To chart other figures, select VALUES."
 READ_FIRST = "A linked file has a table only after it is read in the same turn."
 TOO_COSTLY = "The query needed too much time or memory. Simplify it, or filter and aggregate earlier."
@@ -53,7 +54,7 @@ class Tables(Feature):
         is_offered = ctx.profile.is_agentic or ctx.tool_context.state(TurnTables).has_stored
         yield Tool(
             "sql",
-            DESCRIPTION,
+            f"{DESCRIPTION} {ON_ALIASES}" if ctx.profile.is_agentic else DESCRIPTION,
             partial(_run_sql, ctx),
             read_only=True,
             private=True,
@@ -83,7 +84,9 @@ async def _run_sql(ctx: TurnContext, query: str, chart: ChartKind | None = None)
 
     characters, seconds = 4 * context.result_tokens, ctx.services.settings.tools.timeout
     try:
-        result = await run_in_child(run_query, tables, query, chart, context.zone, characters, seconds=seconds)
+        result = await run_in_child(
+            run_query, tables, query, chart, context.zone, characters, turn.language, seconds=seconds
+        )
     except LimitExceeded:
         raise ToolError(TOO_COSTLY) from None
     if result.error:

@@ -4,8 +4,10 @@ import warnings
 from datetime import date
 
 import pytest
+from matplotlib.figure import Figure
+from matplotlib.text import Text
 
-from askhop.features.tables.chart_data import MAX_POINTS, arrange
+from askhop.features.tables.chart_data import MAX_POINTS, arrange, format_names
 from askhop.features.tables.chart_drawing import draw_chart
 
 MAY, JUNE = date(2026, 5, 1), date(2026, 6, 1)
@@ -49,3 +51,30 @@ def test_the_bundled_fonts_draw_the_common_scripts(kind):
 def test_a_result_of_the_wrong_shape_gets_advice_and_no_picture(kind, rows, count, told):
     chart = draw_chart(kind, ["a", "b"], rows, count)
     assert not chart.png and told in chart.notes[0]
+
+
+@pytest.mark.parametrize(
+    ("names", "shown"),
+    [
+        (['round(sum("Net cost"), 2)', "sum(t.unit_price)", "count_star()"], ["Net cost", "unit price", "count"]),
+        (["Spent (€)", "avg(cost)", "Cost (net)"], ["Spent (€)", "avg(cost)", "Cost (net)"]),
+        (["cost", "sum(cost)"], ["cost", "sum(cost)"]),
+    ],
+)
+def test_names_lose_their_sql_but_not_their_meaning(names, shown):
+    assert format_names(names) == shown
+
+
+@pytest.mark.parametrize(
+    ("kind", "language", "figures"),
+    [
+        ("bar", "de", {"12.400,50", "900,00", "10.000"}),
+        ("bar", "en", {"12,400.50", "900.00", "10,000"}),
+        ("pie", "de", {"Miete: 12.400,50", "Bahn: 900,00"}),
+    ],
+)
+def test_a_chart_is_worded_for_its_reader(monkeypatch, kind, language, figures):
+    drawn, save = [], Figure.savefig
+    monkeypatch.setattr(Figure, "savefig", lambda figure, *a, **k: drawn.append(figure) or save(figure, *a, **k))
+    draw_chart(kind, ["payee_name", "sum(Betrag)"], [("Miete", 12400.5), ("Bahn", 900)], 2, language)
+    assert {"Betrag · Payee name", *figures} <= {text.get_text() for text in drawn[0].findobj(Text)}
