@@ -201,29 +201,32 @@ def _report_uploads(read: Attachments, uploads: list[Upload]) -> None:
 
 
 def _describe_upload(upload: Upload, translate: Translator) -> str:
-    """Say what was read of a file and what was not, so that no misreading is silent."""
+    """Say what was read of a file and what was not, so that no misreading is silent.
+
+    The details come last, as a Markdown quote, which a chat can fold.
+    """
     parsed, lines = upload.parsed, []
+    sizes, details = summarize_tables(parsed.tables, translate)
     if upload.failure:
         lines += [upload.failure.explain(translate), translate("upload.kept_unread")]
     elif parsed.page_count:
         read = parsed.page_count - len(parsed.unread_pages)
         lines.append(translate("upload.pages", read=read, count=parsed.page_count))
-    elif not parsed.tables:
+    elif not sizes:
         lines.append(translate("upload.characters", count=sum(len(page.text) for page in parsed.pages)))
-    if parsed.tables:
-        lines.append(summarize_tables([table.info for table in parsed.tables], translate))
+    lines += sizes
     if upload.transcribed:
         lines.append(translate("upload.transcribed", pages=format_ranges(upload.transcribed)))
     lines += describe_unread(parsed, translate)
     if parsed.unread_pages and len(upload.transcribed) == MAX_SCANS:
         lines.append(translate("upload.scan_limit", count=MAX_SCANS))
     if parsed.encoding:
-        lines.append(
+        details.append(
             translate("upload.encoding", encoding=parsed.encoding, words=_quote_first_words(parsed.pages[0].text))
         )
     if upload.is_renamed:
         lines.append(translate("upload.renamed"))
-    return "\n".join(lines)
+    return "\n".join([*lines, *(f"> {line}" for line in details)])
 
 
 def _cut_pages(pages: Iterable[Page]) -> list[tuple[int, str]]:

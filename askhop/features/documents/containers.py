@@ -4,6 +4,7 @@ import email
 import email.policy
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from email.message import EmailMessage
 from io import BytesIO
 from typing import cast
@@ -93,7 +94,9 @@ def _gather(name: str, parts: Iterable[InnerPart], parse_inner: Parser, kind: st
             unread.append(part[0])
             continue
         texts += [f"## {kind}: {part[0]}", *(page.text for page in parsed.pages)]
-        tables += [rename_uniquely(table, table_names) for table in parsed.tables]
+        for table in parsed.tables:
+            place = " · ".join(filter(None, [part[0], table.place]))
+            tables.append(replace(rename_uniquely(table, table_names), place=place))
         if parsed.unread_pages or parsed.unread_attachments:
             unread.append(part[0])
     if len(tables) > MAX_TABLES or sum(one.info.row_count * len(one.info.columns) for one in tables) > MAX_CELLS:

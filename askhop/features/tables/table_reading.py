@@ -93,14 +93,15 @@ def read_sheets(
     text, whole = _format_text(loaded)
     tables, names = list[Table](), set[str]()
     for sheet, layout in layouts:
-        words = clean_text(f"{PurePath(file_name).stem} {sheet.name if len(loaded) > 1 else ''}")
+        place = clean_text(sheet.name) if len(loaded) > 1 else ""
+        words = f"{clean_text(PurePath(file_name).stem)} {place}"
         name = make_unique(re.sub(r"[\s!-/:-@\[-`{-~]+", "_", words.lower()).strip("_") or "data", names)
         layout.notes += [*notes, *sheet.notes]
         if not whole and not tables:
             layout.notes.append(TableNote("text_cut", {"characters": OPENING_CHARACTERS}))
         if sheet.is_hidden:
             layout.notes.append(TableNote("hidden_sheet", {"sheet": sheet.name}))
-        tables.append(_build_table(name, layout, likely_mark, locale))
+        tables.append(replace(_build_table(name, layout, likely_mark, locale), place=place))
     return TableFile(text, tuple(table for table in tables if table.info.columns))
 
 
@@ -149,11 +150,13 @@ def _build_table(name: str, layout: Layout, likely_mark: str, locale: str) -> Ta
         notes.append(TableNote("wide_rows", {"count": len(wide), "row": " | ".join(wide[0])[:100]}))
     typed: list[TypedColumn] = []
     names: set[str] = set()
+    own_columns = []
     for position, (heading, unit, *cells) in enumerate(
         zip_longest(layout.header, layout.units, *rows, fillvalue=""), 1
     ):
         if heading or any(cells):
             heading = make_unique(str(heading[:100]) or f"column{position}", names)
+            own_columns.append(heading)
             first, *extra = type_column(heading, unit, cells, conventions)
             if any(remarks := [getattr(cell, "note", "") for cell in cells]):
                 extra.append(keep_text(f"{heading}_note", remarks))
@@ -174,7 +177,7 @@ def _build_table(name: str, layout: Layout, likely_mark: str, locale: str) -> Ta
         first_rows=tuple(zip(*([cell[:80] for cell in each.cells[:FIRST_ROWS]] for each in typed), strict=True)),
         notes=(*notes, *(note for each in typed for note in each.notes)),
     )
-    return Table(info, pack_columns(each.cells for each in typed))
+    return Table(info, pack_columns(each.cells for each in typed), tuple(own_columns))
 
 
 def _split_csv(text: str) -> tuple[Iterator[SheetRow], str]:

@@ -2,7 +2,8 @@
 
 import re
 import zlib
-from collections.abc import Iterable, Sequence
+from collections import defaultdict
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from datetime import timedelta
 from itertools import chain, count, islice
@@ -27,6 +28,27 @@ MAX_NOTES = 8
 MAX_SUMMARIZED_TABLES = 8
 _ON_WHOLE_FILE = ("failed_formulas", "values_only", "tables_cut")
 SEE_THE_SOURCE = "The file's text has every cell as it stands, and python can open the original."
+_FOR_THE_MODEL = {
+    "unread_cells": (
+        "{column}: cells that do not fit the column count as empty ({count:,}), such as “{value}”. "
+        "{column}_text has them as written."
+    ),
+    "mixed_units": "{column} mixes units ({units}), so a plain sum would mislead. {column}_unit has each row's.",
+    "marked_cells": (
+        "{column}: figures with a mark count without it ({count:,}), such as “{value}”. "
+        "{column}_text has them as written."
+    ),
+    "cell_notes": "{column}: cells have a comment or a link ({count:,}), such as {value}. {column}_note has them.",
+    "hidden_rows": (
+        "Rows that are hidden or filtered out in the sheet ({count:,}) count too, unless the column “hidden” is used "
+        "to leave them out: {rows}"
+    ),
+    "pdf_table": (
+        "This table was pieced together from the layout of the PDF (pages: {pages}), so check its figures against the "
+        "pages."
+    ),
+}
+"""The model's wording of these notes names what only a query sees, such as the columns that we add."""
 
 
 @dataclass(frozen=True)
@@ -81,6 +103,10 @@ class Table:
     info: TableInfo
     data: bytes
     """The cells, as `pack_columns` gives them."""
+    own_columns: tuple[str, ...] = ()
+    """The names of the columns that the file itself has. Like `place`, they are for its sender, and are not stored."""
+    place: str = ""
+    """The table's sheet, if there are several, and its file, if that is within another."""
 
 
 def refuse_as_large(file_name: str) -> Failure:
@@ -145,27 +171,52 @@ def describe_table(table: TableInfo, *, with_rows: bool = True) -> str:
 
 def warn_of(notes: Sequence[TableNote]) -> list[str]:
     """Tell the model what was left out or guessed, and where it can see for itself."""
-    lines = [f"Note: {line}" for line in explain_notes(notes, Translator("en"))]
+    lines = [f"Note: {line}" for line in _explain_notes(notes, Translator("en"), _FOR_THE_MODEL)]
     return [*lines, SEE_THE_SOURCE] if lines else []
 
 
-def summarize_tables(tables: Sequence[TableInfo], translate: Translator) -> str:
-    """Tell a file's sender each table's size and columns, and what was left out or guessed."""
-    lines, told = [], list[TableNote]()
-    for table in tables[:MAX_SUMMARIZED_TABLES]:
-        names = [column.name for column in table.columns]
+def summarize_tables(tables: Sequence[Table], translate: Translator) -> tuple[list[str], list[str]]:
+    """Give a file's sender lines on each table's size and headings, and lines on what was left out or guessed.
+
+    A PDF is sent to be read, and its text is whole. So its tables are only named, and a query tells of their doubts.
+    """
+    sizes, doubts, printed_pages = [], [], defaultdict[str, list[str]](list)
+    sheets = []
+    for table in tables:
+        if pages := [str(note.values["pages"]) for note in table.info.notes if note.key == "pdf_table"]:
+            printed_pages[table.place] += pages
+        else:
+            sheets.append(table)
+    for place, pages in printed_pages.items():
+        in_order = sorted(set(pages), key=lambda span: [int(page) for page in span.split("–")])
+        doubts.append(_add_place(place, translate("table.pdf_table", pages=", ".join(in_order))))
+    # A note on the whole file goes with each of its tables, and is told once.
+    on_file = (note for table in tables for note in table.info.notes if note.key in _ON_WHOLE_FILE)
+    doubts += dict.fromkeys(translate(f"table.{note.key}", **note.values) for note in on_file)
+    for position, table in enumerate(sheets[:MAX_SUMMARIZED_TABLES], 1):
+        number = f"({position}) " if len(sheets) > 1 else ""
+        size = translate("table.summary", rows=table.info.row_count, columns=len(table.own_columns))
+        names = [name for name in table.own_columns if not re.fullmatch(r"column\d+", name)]
         shown = ", ".join(names if len(names) <= MAX_NAMED_COLUMNS else [*names[:MAX_NAMED_COLUMNS], "…"])
-        lines.append(translate("table.summary", name=table.name, rows=table.row_count, columns=len(names), names=shown))
-        # A note on the whole file goes with each of its tables, and is told once.
-        lines += explain_notes([note for note in table.notes if note not in told], translate)
-        told += [note for note in table.notes if note.key in _ON_WHOLE_FILE]
-    if len(tables) > MAX_SUMMARIZED_TABLES:
-        lines.append(translate("table.more_tables", count=len(tables) - MAX_SUMMARIZED_TABLES))
-    return "\n".join(lines)
+        sizes.append(number + _add_place(table.place, f"{size}: {shown}" if shown else size))
+        added = {column.name for column in table.info.columns} - set(table.own_columns)
+        own = [n for n in table.info.notes if n.key not in _ON_WHOLE_FILE and n.values.get("column") not in added]
+        doubts += [number + line for line in _explain_notes(own, translate, {})]
+    if len(sheets) > MAX_SUMMARIZED_TABLES:
+        sizes.append(translate("table.more_tables", count=len(sheets) - MAX_SUMMARIZED_TABLES))
+    return sizes, doubts
 
 
-def explain_notes(notes: Sequence[TableNote], translate: Translator) -> list[str]:
-    lines = [translate(f"table.{note.key}", **note.values) for note in notes[:MAX_NOTES]]
+def _add_place(place: str, line: str) -> str:
+    return f"{place} · {line}" if place else line
+
+
+def _explain_notes(notes: Sequence[TableNote], translate: Translator, wording: Mapping[str, str]) -> list[str]:
+    """Put notes into words: by `wording` where that has their key, and otherwise by the translations."""
+    lines = [
+        wording.get(note.key, "").format(**note.values) or translate(f"table.{note.key}", **note.values)
+        for note in notes[:MAX_NOTES]
+    ]
     if rest := notes[MAX_NOTES:]:
         columns = dict.fromkeys(str(note.values.get("column", "…")) for note in rest)
         lines.append(translate("table.more_notes", columns=clip(", ".join(columns), 300)))

@@ -1,6 +1,7 @@
 """These views render the steps and the answer of any turn."""
 
-from collections.abc import Mapping, Sequence
+import re
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from askhop.core.citations import strip_citations
@@ -17,6 +18,7 @@ from strategies.evidence.claims import mark_claims
 # History keeps the whole of a step. The chat shows enough to follow it.
 MAX_STEP_TEXT, MAX_STEP_RESULT = 3000, 800
 LONGEST_UNFOLDED_RESULT = 300
+_QUOTED_LINES = re.compile(r"((?:\n> .*)+)\n?")
 
 
 def render_step(step: Step, sources: Sequence[Source], translate: Translator) -> RichText:
@@ -25,7 +27,9 @@ def render_step(step: Step, sources: Sequence[Source], translate: Translator) ->
     note = styled(wording.status_note(step, translate), "italic")
     result = render(clip(wording.step_result(step, translate), MAX_STEP_RESULT))
     label = wording.result_label(step, translate)
-    head = _add_label(wording.step_label(step, translate), render(clip(step.text, MAX_STEP_TEXT)))
+    text = clip(step.text, MAX_STEP_TEXT)
+    shown = _fold_details(text, render) if step.kind == "file" else render(text)
+    head = _add_label(wording.step_label(step, translate), shown)
     quote = "" if step.quote in result.text else clip(step.quote, MAX_STEP_RESULT)
     if code_start := _find_code(head):
         code = head.slice(code_start, len(head.text))
@@ -46,7 +50,7 @@ def render_answer(
     result: Result, titles: Mapping[str, str], translate: Translator, *, rich: bool = False, has_footer: bool = True
 ) -> RichText:
     if result.error or not result.strategy:
-        return RichText(result.error or result.answer)
+        return RichText(result.error) if result.error else _fold_details(result.answer, RichText)
     text, cited = word_answer(result, translate)
     # A lone document that is cited by its pages has no number in the text.
     numbers = {n: "" if len(cited) == 1 and f"[{n}]" not in text else f"{n} " for n in cited}
@@ -89,6 +93,12 @@ def _find_code(text: RichText) -> int | None:
 
 def _fold(*lines: RichText | str) -> RichText:
     return styled(join("\n", lines), "expandable_blockquote")
+
+
+def _fold_details(report: str, show: Callable[[str], RichText]) -> RichText:
+    """Show a report on uploads, with the details that it quotes folded."""
+    parts = enumerate(_QUOTED_LINES.split(report))
+    return join("\n", [_fold(show(part.replace("\n> ", "\n")[1:])) if n % 2 else show(part) for n, part in parts])
 
 
 def _add_label(label: str, content: RichText) -> RichText:

@@ -40,7 +40,7 @@ async def test_files_of_one_name_are_both_kept_and_the_same_file_is_kept_once(wo
     async with world.app() as app:
         told = [(await ask(app, "", export(month))).answer for month in ("March", "April", "March", "April")]
         assert await list_months(app) == BOTH
-    assert ["Table export_2 (" in text for text in told] == [False, True, False, True]
+    assert ["export (2).csv: Table" in text for text in told] == [False, True, False, True]
     assert ["Both are kept" in text for text in told] == [False, True, False, False]
 
 
@@ -71,7 +71,7 @@ async def test_a_table_keeps_its_name_when_another_file_would_have_it_too(world,
         await ask(app, "", export("March"))
         told = await ask(app, "", export("April", "Export.tsv"))
         assert await list_months(app) == [("April", "Export.tsv", "export_2"), ("March", "export.csv", "export")]
-    assert "Table export_2 (" in told.answer
+    assert "export_2" not in told.answer
 
 
 async def test_a_retry_stores_no_further_copy_and_is_shown_the_numbered_file(world, export):

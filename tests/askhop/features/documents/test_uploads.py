@@ -11,9 +11,11 @@ from askhop.api import MEMORY_OWNER, ask_at
 from askhop.core.translator import Failure
 from askhop.engine.result import Silent
 from memory import documents
-from tests.bot.conftest import tool_results
-from tests.documents import SCAN, pdf, words
+from tests.bot.conftest import next_answer, running, tool_results
+from tests.bot.telegram.delivery.test_quiet_screen import folded
+from tests.documents import SCAN, package, pdf, words
 from tests.servers.model import Calls, Error, Stream
+from tests.sheets import statement
 
 TOLLS = [str(1000 + page) for page in range(1, 31)]
 
@@ -275,6 +277,34 @@ async def test_the_reply_to_an_upload_shows_a_guessed_encoding_and_a_tables_shap
     assert re.search(r"Windows-1251.* Я живу в Москве", result.answer)
     assert re.search(r"spent.*rows: 2; columns: 2.*item, price", result.answer)
     assert world.model.requests == []
+
+
+@pytest.mark.parametrize("caption", ["", "Add it up"])
+async def test_the_doubts_about_a_table_are_folded_and_name_only_what_its_sender_sees(world, caption):
+    world.model.script("It is 12.")
+    async with running(world) as telegram:
+        telegram.send_file("My costs.csv", b"item,cost\nTea,5\nJam,ask Bo\nRug,7", caption=caption)
+        report = await telegram.message("My costs.csv: ")
+        if caption:
+            await next_answer(telegram, 0)
+            assert "cost_text has them as written" in world.model.prompts[0]
+    doubt = "cost: cells that do not fit the column count as empty (1), such as “ask Bo”."
+    assert report.text.endswith(f"My costs.csv: Table (rows: 3; columns: 2): item, cost\n{doubt}")
+    assert folded(report) == [doubt]
+
+
+async def test_tables_are_named_by_their_place_and_those_of_a_pdf_bring_no_advice(world):
+    lease = statement([("Charge", "Monthly"), ("Rent", "11,400 kr"), ("Deposit", "34,200 kr")])
+    files = {"lease.pdf": lease, "a.csv": "item,cost\nTea,5", "b.csv": "Tea,5\nJam,7", "c.bin": bytes(range(9))}
+    async with world.app() as app:
+        result = await ask(app, "", write("flat.zip", package(files)))
+    assert result.answer.splitlines()[2:] == [
+        "flat.zip: (1) a.csv · Table (rows: 1; columns: 2): item, cost",
+        "(2) b.csv · Table (rows: 2; columns: 2)",
+        "Attachments that were not read, or only in part: c.bin.",
+        "> lease.pdf · Tables were found (pages: 1). Check figures that are calculated from them against the pages.",
+        "> (2) No header was found, so the first row counts as data: Tea | 5",
+    ]
 
 
 async def test_a_missing_file_is_refused_before_a_turn_is_made(world):

@@ -443,8 +443,8 @@ def test_errors_and_formulas_that_were_never_calculated_are_counted():
 
 def test_the_sender_is_told_once_of_errors_in_a_workbook_of_several_sheets():
     _, tables = read_workbook("a.xlsx", workbook([("item", "fee", ""), ("Tea", b"><f>1</f><v></v>", "")], []))
-    summary = summarize_tables([table.info for table in tables], Translator("en"))
-    assert (len(tables), summary.count("save it again")) == (2, 1)
+    sizes, doubts = summarize_tables(tables, Translator("en"))
+    assert (len(sizes), "".join(doubts).count("save it again")) == (2, 1)
 
 
 def test_errors_in_an_opendocument_sheet_are_counted():
@@ -473,7 +473,7 @@ CELLS += ["1/2/2026", "2026-01-31 23:59:59.1234567", "9:30", "99:00:00", "13:00 
 @given(st.lists(st.lists(st.sampled_from(CELLS), max_size=5), max_size=9))
 def test_whatever_is_read_can_be_described_and_loaded(rows):
     for table in read_csv("a.csv", "\n".join(map(";".join, rows))).tables:
-        assert table.info.name in describe_table(table.info) and summarize_tables([table.info], Translator("zh"))
+        assert table.info.name in describe_table(table.info) and summarize_tables([table], Translator("zh"))[0]
         result = run_query([table], f"FROM {table.info.name}", None, "", 1000)
         assert (result.error, result.row_count) == ("", table.info.row_count)
 
