@@ -104,7 +104,10 @@ class Tool:
     approval: Literal["auto", "always", "never"] = "auto"
     """When a call waits for the asker's Allow. With "auto", one that acts waits while the prompt holds outside text."""
     word_request: Callable[[Call], Awaitable[Call]] | None = None
-    """Gives a call that waits for approval its `heading`, `labelled` or `preview`, where the arguments say little."""
+    """Gives a call that waits for approval its `heading`, `labelled` or `preview`, where the arguments say little.
+
+    It may raise ToolError for a call that can only fail, so that nobody is asked.
+    """
     users: Sequence[int | str] | None = None
     """Who is offered the tool: ids of people or groups, "@usernames" or "*". Empty means the owner, in private."""
     private: bool = False

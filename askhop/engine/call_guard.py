@@ -15,7 +15,7 @@ from pydantic_core import to_jsonable_python
 
 from askhop.core.records import Observation
 from askhop.core.tokens import shorten
-from askhop.core.tool import Arguments, Call, Reason, Tool
+from askhop.core.tool import Arguments, Call, Reason, Tool, ToolError
 from askhop.core.translator import Failure
 from askhop.engine import leaks
 from askhop.engine.approvals import Approve, ask, format_effect, make_call_digest, make_effect
@@ -199,7 +199,10 @@ class CallGuard:
             return _get_outcome(ctx, decided)
         if decided or not call.reasons:
             return replace(effect, state="allowed")
-        call = await tool.word_request(call) if tool.word_request else call
+        try:
+            call = await tool.word_request(call) if tool.word_request else call
+        except ToolError as error:
+            return Observation(str(error), failed=True, cause=error.cause)
         return await self._ask(ctx, replace(effect, call=call), call)
 
     async def _ask(self, ctx: TurnContext, effect: Effect, call: Call) -> Effect | Observation:

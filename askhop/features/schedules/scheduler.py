@@ -3,16 +3,18 @@
 import asyncio
 import hashlib
 import re
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from askhop.core.records import Observation, Step
-from askhop.core.tool import Call, Tool
+from askhop.core.tool import Call, Tool, ToolError
 from askhop.core.translator import Failure, Translator
 from askhop.features.schedules import schedule_wording, scheduled_run, timing
 from askhop.features.schedules.recurrence import parse_rule
 from askhop.features.schedules.schedule_limits import check_limits, find_watched_pages
+from askhop.features.schedules.zones import find_zone
 from askhop.settings import LimitSettings
 from memory import preferences, schedules
 from memory.database import Connection, Database
@@ -25,8 +27,8 @@ SCHEDULE = (
     "watch checks a condition or page, hourly by default, and speaks when there is news: start it at PT1M."
 )
 REMINDERS = (
-    "Lists the user's schedules, or changes one by its id. cancel ends it for good. move shifts all its times, "
-    "starting with at. move_next shifts only the next one. skip leaves out every time from now up to and including at."
+    "Lists the user's schedules, or changes one by its id. move shifts all its times, starting with at. "
+    "move_next shifts only the next. skip drops every time up to and including at."
 )
 NOTHING_TO_ADD = "OK"
 CONFIRMED = (
@@ -39,6 +41,7 @@ WATCH_RULE = "FREQ=HOURLY"
 
 Text = Annotated[str, "it is used later without this chat, so spell out what it refers to: names, places, addresses"]
 At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
+City = Annotated[str, "only if they now say where they are or whose clock"]
 Action = Literal["list", "cancel", "move", "move_next", "skip"]
 
 
@@ -94,25 +97,20 @@ class Scheduler:
         return {"opens": lambda _: unknown[0]} if kind == "watch" and unknown else {}
 
     async def _word_setting(self, call: Call) -> Call:
-        """Word a request from the schedule that the call would store. One that can only fail is shown as it is."""
-        try:
-            new = await self._plan(**call.arguments)
-        except Failure:
-            return call
-        translate = Translator(self.turn.language)
+        """Word a request from the schedule that the call would store."""
+        with self._explain_failure():
+            new, translate = await self._plan(**call.arguments), Translator(self.turn.language)
         return replace(call, heading=translate(f"schedule.request_{new.kind}"), labelled=_label(new, translate))
 
     async def _word_change(self, call: Call) -> Call:
         """Word a request from the schedule as it is, and as the call would leave it."""
+        schedule_id, translate = call.arguments.get("id", 0), Translator(self.turn.language)
         async with self.database.read() as db:
-            found = await schedules.get(db, id=call.arguments.get("id", 0), memory_owner=self.turn.memory_owner)
-        if not found:
-            return call
-        translate = Translator(self.turn.language)
-        try:
+            found = await schedules.get(db, id=schedule_id, memory_owner=self.turn.memory_owner)
+        with self._explain_failure():
+            if not found:
+                raise Failure("schedule_unknown", id=schedule_id)
             changed = self._revise(found, call.arguments["action"], call.arguments.get("at", ""))
-        except Failure:
-            return replace(call, preview=schedule_wording.summarize(found, translate, schedule_wording.QUOTED_LENGTH))
         labelled = _label(found, translate)
         if changed.status == "cancelled":
             return replace(call, heading=translate("schedule.request_cancel"), labelled=labelled)
@@ -120,9 +118,14 @@ class Scheduler:
         return replace(call, heading=translate("schedule.request_change"), labelled=(*labelled, instead))
 
     async def schedule(
-        self, text: Text, at: At, repeat: Annotated[str, "an RRULE"] = "", kind: ScheduleKind = "remind"
+        self,
+        text: Text,
+        at: At,
+        repeat: Annotated[str, "an RRULE"] = "",
+        kind: ScheduleKind = "remind",
+        city: City = "",
     ) -> Observation:
-        return await self._report(self._add(text, at, repeat, kind))
+        return await self._report(self._add(text, at, repeat, kind, city))
 
     async def reminders(self, action: Action, id: int = 0, at: str = "") -> Observation:
         if action != "list":
@@ -137,12 +140,17 @@ class Scheduler:
         is_outside = any(one.has_outside_text or one.owner != self.turn.asker for one in listed)
         return Observation("\n".join(lines) or translate("schedule.none"), from_files=is_outside)
 
+    @contextmanager
+    def _explain_failure(self) -> Iterator[None]:
+        try:
+            yield
+        except Failure as failure:
+            raise ToolError(failure.explain(Translator(self.turn.language))) from None
+
     async def _report(self, change: Awaitable[Schedule]) -> Observation:
         translate = Translator(self.turn.language)
-        try:
+        with self._explain_failure():
             schedule = await change
-        except Failure as failure:
-            return Observation(failure.explain(translate), failed=True)
         self.changed.set()
         confirmation = schedule_wording.confirm_all([schedule], translate)
         note = ""
@@ -155,24 +163,34 @@ class Scheduler:
         """The start of the keys that this turn gives, which a turn that is asked again shares with the first."""
         return f"{[*self.turn.options.replaces, self.turn.id][0]}:{self.turn.asker}:"
 
-    async def _plan(self, text: str, at: str, repeat: str = "", kind: ScheduleKind = "remind") -> Schedule:
+    async def _plan(
+        self, text: str, at: str, repeat: str = "", kind: ScheduleKind = "remind", city: str = ""
+    ) -> Schedule:
         """Return the schedule that a call asks for, without storing it."""
         turn, text, repeat = self.turn, text.strip(), repeat or (WATCH_RULE if kind == "watch" else "")
         if not text:
             raise Failure("schedule_empty")
+        zone = await self._find_zone(city) if city else turn.options.zone
         new = Schedule.from_turn(
             turn,
-            key=self._key_prefix + hashlib.sha256(repr((text, at, repeat, kind)).encode()).hexdigest()[:16],
+            key=self._key_prefix + hashlib.sha256(repr((text, at, repeat, kind, city)).encode()).hexdigest()[:16],
             kind=kind,
             text=text,
-            zone=turn.options.zone or timing.get_machine_zone() or "UTC",
+            zone=zone or timing.get_machine_zone() or "UTC",
             turn_id=turn.id,
             has_outside_text=self.saw_outside_text() and text.casefold() not in turn.question.casefold(),
         )
-        return await asyncio.to_thread(self._set_time, new, at, repeat)
+        return await asyncio.to_thread(self._set_time, new, at, repeat, knows_zone=bool(zone))
 
-    async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind) -> Schedule:
-        turn, new = self.turn, await self._plan(text, at, repeat, kind)
+    async def _find_zone(self, city: str) -> str:
+        """Find the zone of a city that the asker has named. A model's guess at where they are does not count."""
+        zone = await find_zone(city) if city.partition(",")[0].casefold() in self.turn.question.casefold() else None
+        if not zone:
+            raise ToolError("That is no large city as this message spells it. Correct it, or leave city out.")
+        return zone
+
+    async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind, city: str) -> Schedule:
+        turn, new = self.turn, await self._plan(text, at, repeat, kind, city)
         async with self.database.write(turn.memory_owner) as db:
             known = await schedules.get(db, key=new.key)
             if known and (known.status not in ENDED or (known.status, known.turn_id) == ("done", turn.id)):
@@ -192,9 +210,9 @@ class Scheduler:
                 await preferences.save(db, turn.asker, ZONE_ASKED, "yes")
             return await schedules.add(db, new)
 
-    def _set_time(self, schedule: Schedule, at: str, repeat: str) -> Schedule:
+    def _set_time(self, schedule: Schedule, at: str, repeat: str, *, knows_zone: bool) -> Schedule:
         rule, now = parse_rule(repeat), self.turn.asked_at
-        if self.turn.options.zone or not timing.needs_zone(at, repeat):
+        if knows_zone or not timing.needs_zone(at, repeat):
             return timing.set_time(schedule, at, rule, now)
         # What is past here may be still to come there.
         waiting = timing.set_time(schedule, at, rule, now if rule or at[:1] in "Pp" else now - 86400)

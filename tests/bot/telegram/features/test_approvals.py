@@ -200,8 +200,21 @@ async def test_a_request_for_a_schedule_shows_in_words_all_that_would_be_stored(
     world.model.script(Calls(("schedule", {"text": "ferry fares", "at": "PT1M", "kind": "watch"})))
     request = await request_for(telegram, "Watch the fares.")
     assert request.text.startswith("Watch this, and speak when there is news?\nWhat: ferry fares\nWhen: Every hour.")
-    world.model.script(Calls(("schedule", {"text": "ferry fares", "at": "soon", "kind": "watch"})))
-    assert "at: soon" in (await request_for(telegram, "Sooner.")).text
+
+
+@pytest.mark.parametrize(
+    ("doomed", "cause"),
+    [
+        (("schedule", {"text": "ferry fares", "at": "soon", "kind": "watch"}), "soon"),
+        (("schedule", {"text": "ferry fares", "kind": "watch"}), "at"),
+        (("reminders", {"action": "cancel", "id": 77}), "77"),
+    ],
+)
+async def test_nobody_is_asked_to_allow_a_schedule_call_that_can_only_fail(world, telegram, doomed, cause):
+    world.model.script(SEARCH, Calls(doomed), "That failed.")
+    assert "That failed." in (await answer_to(telegram, "Look up Bergen, and keep me posted.")).text
+    assert cause in tool_results(world.model.requests[-1])[-1]
+    assert "Allow" not in str([message.buttons for message in telegram.messages])
 
 
 async def test_a_watch_that_a_forward_orders_waits_and_one_on_a_made_up_address_is_refused(world, telegram):

@@ -324,6 +324,15 @@ async def test_an_unknown_zone_is_asked_for_once_and_the_request_is_kept(world):
     assert statuses(world) == ["active", "active"]
 
 
+async def test_a_city_in_the_request_gives_its_zone_and_one_that_the_model_guessed_does_not(world):
+    async with running(world):
+        card = await schedule(world, said="I live in München. Remind me of the dentist.", city="München")
+        assert card.text.endswith("09:00 (Europe/Berlin)")
+        await schedule(world, text="bins", city="Lisbon")
+        assert "leave city out" in tool_results(world.model.requests[-1])[-1]
+    assert statuses(world) == ["active"]
+
+
 async def test_a_place_that_is_not_known_is_said_once_and_one_in_a_sentence_is_taken(world):
     async with running(world) as telegram:
         await schedule(world)
