@@ -28,7 +28,8 @@ def list_marks(cited: Sequence[Source], sources: Sequence[Source], translate: Tr
     """Return the marks by which a step cites its sources. The numbers are those that `word_citations` gives."""
     located = _locate(sources)
     is_only = len({number for number, _ in located}) == 1
-    return {_format_mark(*located[sources.index(one)], translate, is_only_document=is_only): one for one in cited}
+    in_order = sorted(map(sources.index, cited))
+    return {_format_mark(*located[at], translate, is_only_document=is_only): sources[at] for at in in_order}
 
 
 def remove_marks(text: str, sources: Sequence[Source], translate: Translator) -> str:

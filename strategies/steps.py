@@ -198,9 +198,9 @@ class ToolSteps:
         text = strip_citations(normalize_citations(lookup.answer, len(self.ctx.ledger.sources)))
         step = replace(lookup.step, result=text)
         if passages := lookup.passages_of(self._cited(lookup.answer)):
-            sources = tuple(dict.fromkeys(passage.source for passage in passages))
-            quote = "" if lookup.has_rows else find_best_quote(step.text, text, passages).text
-            step = replace(step, sources=sources, quote=quote)
+            quote = replace(passages[0], text="") if lookup.has_rows else find_best_quote(step.text, text, passages)
+            sources = tuple(dict.fromkeys(passage.source for passage in (quote, *passages)))
+            step = replace(step, sources=sources, quote=quote.text)
         self.ctx.emit(step)
 
     def _cited(self, text: str) -> list[Source]:

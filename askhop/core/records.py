@@ -167,7 +167,7 @@ class Step:
     result: str = ""
     sources: tuple[Source, ...] = ()
     quote: str = ""
-    """The source's own sentence that supports the result."""
+    """The sentence of the first source that supports the result."""
     status: StepStatus = "done"
     number: int = 0
     """`Context.emit` sets the number. A step that is emitted again replaces the one with its number."""

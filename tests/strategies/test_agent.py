@@ -325,3 +325,10 @@ async def test_no_row_of_a_forecast_is_picked_to_stand_for_the_answer(world, sai
     world.model.script(Calls(("weather", {"place": "Oslo"})), f"{said}Ja, morgen regnet es bei 1 bis 6 °C [1].")
     [step] = (await ask("Regnet es morgen in Oslo?")).steps
     assert step.result == ("Morgen regnet es." if said else step.sources[0].title) and not step.quote
+
+
+async def test_a_step_names_first_the_source_that_its_quote_comes_from(world):
+    world.model.script(search("Skerry Light Maren Holt"), "Intermediate answer: From Bergen. [1][2]\n\nBergen. [1][2]")
+    (step,) = (await ask()).steps
+    quoted = next(page for page in world.search.pages if step.quote in page["text"])
+    assert len(step.sources) == 2 and step.sources[0].title == quoted["title"]
