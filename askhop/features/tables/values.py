@@ -31,7 +31,7 @@ _NUMBER = re.compile(
     r"(?P<digits>[.,]?\d(?:[\d.,' ]*\d)?)(?P<exponent>[eE][-+]?\d{1,2})?(?:[.,:]-)?(?P<after>[-)]?)"
     rf" ?(?P<unit>{_SIGN}|%|°?[^\W\d_]{{1,6}}(?:/[a-z]{{1,3}}|\.)?)?(?P<last>[-)]?)"
 )
-_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:([.,])[0-9]{1,2})?")
+_PLAIN = re.compile(r"-?(?:0|[1-9][0-9]{0,17})(?:([.,])[0-9]{1,2}|\.)?")
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(?:[ T](?:[01]\d|2[0-3]):\d\d:\d\d)?", re.A)
 _DIGITS = {
     mark: re.compile(rf"(\d*|(?!0)\d{{1,3}}(?:[{group}' ]\d{{3}})+|(?!0)\d\d?(?:,\d\d)+,\d{{3}})(?:[{mark}](\d+))?")
@@ -198,7 +198,7 @@ def parse_number(cell: str, decimal_mark: str) -> Value | None:
     if isinstance(cell, StoredNumber):
         return Value(*cell.replace("%", " %").split(" ", 1))
     if plain := _PLAIN.fullmatch(cell):  # Most figures are, and this is much quicker.
-        return Value(cell.replace(",", ".")) if plain[1] in (None, decimal_mark) else None
+        return Value(cell.removesuffix(".").replace(",", ".")) if plain[1] in (None, decimal_mark) else None
     if len(cell) > 60 or not (match := _NUMBER.fullmatch(FOOTNOTE_MARK.sub("", cell).translate(_ASCII))):
         return None
     signs = "".join(match.group("before", "inside", "after", "last"))
