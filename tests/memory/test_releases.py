@@ -1,6 +1,7 @@
 """What a release stored opens whole: as it is, and after a move to Postgres.
 
-releases/ has a database from each, never to be changed. It is the release.db that the first test left in --basetemp.
+releases/ has a database from each, never to be changed. It is the release.db that the first test leaves in --basetemp
+when it is run with `-o tmp_path_retention_policy=all`.
 """
 
 import json
