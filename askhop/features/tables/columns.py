@@ -193,12 +193,8 @@ def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | 
     if any(cell.startswith("0") for cell in times) and len(times) > 0.8 * len(cells):
         return None
     marks = ".," if conventions.mark == "." else ",."
-    readings = [_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks]
-    values, doubtful = _choose(*readings)
-    if doubtful and not conventions.is_mark_proven:
-        for reading in readings:
-            if reading.keys() == values.keys() and _is_whole_money(reading):
-                values, doubtful = reading, ""
+    values, doubtful = _choose(*(_parse_cells(cells, partial(parse_number, decimal_mark=mark)) for mark in marks))
+    doubtful = "" if doubtful and _is_whole_money(values) else doubtful
     units = {value.unit for value in values.values()}
     if (len(units) > 1 or len(values) == 1 or any(map(cell_values.is_date, cells[:3]))) and units != _DEBIT_AND_CREDIT:
         values = {cell: value for cell, value in values.items() if cell_values.is_quantity(cell, value.unit)}
@@ -219,7 +215,7 @@ def _read_numbers(cells: list[str], conventions: Conventions) -> _ParsedCells | 
 
 
 def _is_whole_money(values: dict[str, Value]) -> bool:
-    """Say whether these are whole sums of money, with hundreds among them. Beside 650 kr, 11.400 kr is no fraction."""
+    """Say whether these are whole sums of money, with hundreds among them. Beside $650, $11,400 is no guess."""
     units = {value.unit for value in values.values()} - {""}
     is_money = bool(units) and all(is_currency(unit) and get_currency_precision(unit) < 3 for unit in units)
     texts = [value.text.lstrip("-") for value in values.values()]

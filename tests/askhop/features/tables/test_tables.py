@@ -80,7 +80,7 @@ def test_a_file_gives_the_same_rows_however_it_was_saved(text):
         (["3504.", "980."], "BIGINT", ["3504", "980"], []),
         (["650:-", "1 200:-"], "BIGINT", ["650", "1200"], []),
         (["11,400 kr", "650 kr"], "BIGINT", ["11400", "650"], []),
-        (["11.400 kr", "650 kr"], "BIGINT", ["11400", "650"], []),
+        (["$3.459", "$120"], "DECIMAL", ["3.459", "120"], ["guessed_number"]),
         (["1.799 €", "2 €"], "DECIMAL", ["1.799", "2"], ["guessed_number"]),
         (["11.400 KWD", "650 KWD"], "DECIMAL", ["11.400", "650"], ["guessed_number"]),
         (["11.400 kg", "650 kg"], "DECIMAL", ["11.400", "650"], ["guessed_number"]),
