@@ -228,7 +228,14 @@ class Worker:
                 shown = face.abridge(shown, translate)
         keyboard = tuple(row for face in FACES if face.offer for row in face.offer(self.app, turn, result))
         has_footer = not wording.is_plain_reply(result, self.app.default_strategy().name)
-        body = render_answer(shown, self.app.titles, translate, rich=turn.origin.rich, has_footer=has_footer)
+        body = render_answer(
+            shown,
+            self.app.titles,
+            translate,
+            rich=turn.origin.rich,
+            has_footer=has_footer,
+            is_reminder=turn.is_reminder,
+        )
         answer = Post(body, keyboard)
         for face in FACES:
             if face.frame:

@@ -7,7 +7,6 @@ from zoneinfo import ZoneInfo
 from askhop.core.strings import clip
 from askhop.core.translator import Translator
 from askhop.features.schedules.recurrence import WEEKDAYS, Rule, numbers, parse_rule
-from askhop.features.schedules.timing import advance, is_off_rhythm
 from memory.schedules import Schedule
 
 QUOTED_LENGTH = 300
@@ -46,10 +45,7 @@ def describe_timing(schedule: Schedule, translate: Translator) -> str:
     if not schedule.rule:
         return when
     rule = describe_rule(_name_days(parse_rule(schedule.rule), schedule.wall_time), translate)
-    lines = [translate("schedule.recurring", rule=rule, time=when)]
-    if is_off_rhythm(schedule) and (following := advance(schedule, schedule.next_at)).status != "done":
-        lines.append(translate("schedule.then", time=describe_time(following.next_at, schedule.zone, translate)))
-    return "\n".join(lines)
+    return translate("schedule.recurring", rule=rule, time=when)
 
 
 def _name_days(rule: Rule, start: datetime) -> Rule:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from typing import Annotated, Any, Literal
 
 from askhop.core.records import Observation, Step
+from askhop.core.terms import terms
 from askhop.core.tool import Call, Tool, ToolError
 from askhop.core.translator import Failure, Translator
 from askhop.features.schedules import schedule_wording, scheduled_run, timing
@@ -28,7 +29,7 @@ SCHEDULE = (
 )
 REMINDERS = (
     "Lists the user's schedules, or changes one by its id. move shifts all its times, starting with at. "
-    "move_next shifts only the next. skip drops every time up to and including at."
+    "skip drops every time up to and including at. To shift one, skip it and set anew."
 )
 NOTHING_TO_ADD = "OK"
 CONFIRMED = (
@@ -42,7 +43,7 @@ WATCH_RULE = "FREQ=HOURLY"
 Text = Annotated[str, "it is used later without this chat, so spell out what it refers to: names, places, addresses"]
 At = Annotated[str, "local YYYY-MM-DDTHH:MM, or a duration such as PT20M"]
 City = Annotated[str, "only if they now say where they are or whose clock"]
-Action = Literal["list", "cancel", "move", "move_next", "skip"]
+Action = Literal["list", "cancel", "move", "skip"]
 
 
 @dataclass
@@ -104,12 +105,9 @@ class Scheduler:
 
     async def _word_change(self, call: Call) -> Call:
         """Word a request from the schedule as it is, and as the call would leave it."""
-        schedule_id, translate = call.arguments.get("id", 0), Translator(self.turn.language)
-        async with self.database.read() as db:
-            found = await schedules.get(db, id=schedule_id, memory_owner=self.turn.memory_owner)
+        translate = Translator(self.turn.language)
         with self._explain_failure():
-            if not found:
-                raise Failure("schedule_unknown", id=schedule_id)
+            found = await self._find_changeable(call.arguments.get("id", 0))
             changed = self._revise(found, call.arguments["action"], call.arguments.get("at", ""))
         labelled = _label(found, translate)
         if changed.status == "cancelled":
@@ -176,7 +174,7 @@ class Scheduler:
             key=self._key_prefix + hashlib.sha256(repr((text, at, repeat, kind, city)).encode()).hexdigest()[:16],
             kind=kind,
             text=text,
-            zone=zone or timing.get_machine_zone() or "UTC",
+            zone=zone or _get_fallback_zone(),
             turn_id=turn.id,
             has_outside_text=self.saw_outside_text() and text.casefold() not in turn.question.casefold(),
         )
@@ -184,9 +182,9 @@ class Scheduler:
 
     async def _find_zone(self, city: str) -> str:
         """Find the zone of a city that the asker has named. A model's guess at where they are does not count."""
-        zone = await find_zone(city) if city.partition(",")[0].casefold() in self.turn.question.casefold() else None
-        if not zone:
-            raise ToolError("That is no large city as this message spells it. Correct it, or leave city out.")
+        is_named = set(terms(city.partition(",")[0])) <= set(terms(self.turn.question))
+        if not (is_named and (zone := await find_zone(city))):
+            raise ToolError("This message names no such large city. If it means another clock, ask for the city.")
         return zone
 
     async def _add(self, text: str, at: str, repeat: str, kind: ScheduleKind, city: str) -> Schedule:
@@ -218,17 +216,23 @@ class Scheduler:
         waiting = timing.set_time(schedule, at, rule, now if rule or at[:1] in "Pp" else now - 86400)
         return replace(waiting, status="needs_zone")
 
-    async def _change(self, schedule_id: int, action: Action, at: str) -> Schedule:
-        turn = self.turn
+    async def _load(self, db: Connection, schedule_id: int) -> Schedule:
+        found = await schedules.get(db, id=schedule_id, memory_owner=self.turn.memory_owner)
+        if not found or (found.status == "cancelled" and found.turn_id != self.turn.id):
+            raise Failure("schedule_unknown", id=schedule_id)
+        return found
+
+    async def _find_changeable(self, schedule_id: int) -> Schedule:
         async with self.database.read() as db:
-            found = await schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
-        if found and found.owner != turn.asker and not await self.is_admin(turn.origin.chat, turn.asker):
+            found = await self._load(db, schedule_id)
+        if found.owner != self.turn.asker and not await self.is_admin(self.turn.origin.chat, self.turn.asker):
             raise Failure("schedule_not_yours")
-        async with self.database.write(turn.memory_owner) as db:
-            found = await schedules.get(db, id=schedule_id, memory_owner=turn.memory_owner)
-            if not found or (found.status == "cancelled" and found.turn_id != turn.id):
-                raise Failure("schedule_unknown", id=schedule_id)
-            changed = replace(self._revise(found, action, at), turn_id=turn.id)
+        return found
+
+    async def _change(self, schedule_id: int, action: Action, at: str) -> Schedule:
+        await self._find_changeable(schedule_id)  # This may ask Telegram, so it holds no lock.
+        async with self.database.write(self.turn.memory_owner) as db:
+            changed = replace(self._revise(await self._load(db, schedule_id), action, at), turn_id=self.turn.id)
             if changed.status == "cancelled":
                 await scheduled_run.cancel(db, changed)
                 return changed
@@ -240,7 +244,9 @@ class Scheduler:
         turn = self.turn
         if action == "cancel":
             return replace(found, status="cancelled")
-        if found.status == "needs_zone" or (action != "skip" and not turn.options.zone and timing.needs_zone(at, "")):
+        # One that was set by a duration may have only the machine's zone.
+        zone = turn.options.zone if found.zone == _get_fallback_zone() else found.zone
+        if found.status == "needs_zone" or (action == "move" and not zone and timing.needs_zone(at, "")):
             raise Failure("schedule_zone")
         if action == "skip":
             skipped = timing.skip(found, at, turn.asked_at)
@@ -249,12 +255,12 @@ class Scheduler:
                 next_time = schedule_wording.describe_time(found.next_at, found.zone, Translator(turn.language))
                 raise Failure("schedule_no_skip", time=next_time)
             return skipped
-        zone = turn.options.zone or found.zone
-        if action == "move_next":
-            moved = timing.move_next(found, at, zone, turn.asked_at)
-        else:
-            moved = timing.move(replace(found, zone=zone), at, turn.asked_at)
+        moved = timing.move(replace(found, zone=zone or found.zone), at, turn.asked_at)
         return replace(moved, status="active") if found.status in ENDED else moved
+
+
+def _get_fallback_zone() -> str:
+    return timing.get_machine_zone() or "UTC"
 
 
 def _label(schedule: Schedule, translate: Translator) -> tuple[tuple[str, str], ...]:

@@ -75,20 +75,6 @@ def move(schedule: Schedule, at: str, now: float) -> Schedule:
     return set_time(forget_outage(schedule), at, rule, now)
 
 
-def move_next(schedule: Schedule, at: str, zone: str, now: float) -> Schedule:
-    """Move only a schedule's next time, to `at` in `zone`. Its rule goes on from the time after that one."""
-    once = set_time(replace(forget_outage(schedule), zone=zone), at, {}, now)
-    if not schedule.rule:
-        return once
-    following = schedule if is_off_rhythm(schedule) else advance(schedule, max(schedule.next_at, now))
-    return once if following.status == "done" else replace(forget_outage(following), next_at=once.next_at, leap=None)
-
-
-def is_off_rhythm(schedule: Schedule) -> bool:
-    """Say whether a recurring schedule is next due at a time that its rule did not give."""
-    return schedule.next_at != to_instant(schedule.wall_time, ZoneInfo(schedule.zone))
-
-
 def skip(schedule: Schedule, at: str, now: float) -> Schedule:
     """Leave out every time up to the end of the minute `at`. A schedule that has no later time is cancelled."""
     last = parse_time(at, ZoneInfo(schedule.zone), now)[1] + 59

@@ -144,7 +144,7 @@ async def show_turn(name: str, request: Request, data: str) -> None:
     if not (turn := await get_own_turn(request, data)):
         return request.tell(request.translate("history.gone"))
     result, translate, place = Result.of(turn), request.translate, read_place(request, data, 2)
-    blocks = [render_answer(result, request.app.titles, translate)]
+    blocks = [render_answer(result, request.app.titles, translate, is_reminder=turn.is_reminder)]
     if name == "unfold":
         blocks[:0] = [render_step(step, result.sources, translate) for step in result.steps]
         blocks += [render_evidence(turn.claims, translate)] if turn.claims else []

@@ -47,10 +47,18 @@ def render_unless_confirmed(step: Step, sources: Sequence[Source], translate: Tr
 
 
 def render_answer(
-    result: Result, titles: Mapping[str, str], translate: Translator, *, rich: bool = False, has_footer: bool = True
+    result: Result,
+    titles: Mapping[str, str],
+    translate: Translator,
+    *,
+    rich: bool = False,
+    has_footer: bool = True,
+    is_reminder: bool = False,
 ) -> RichText:
-    if result.error or not result.strategy:
-        return RichText(result.error) if result.error else _fold_details(result.answer, RichText)
+    if result.error or is_reminder:
+        return RichText(result.error or result.answer)
+    if not result.strategy:
+        return _fold_details(result.answer, RichText)
     text, cited = word_answer(result, translate)
     # A lone document that is cited by its pages has no number in the text.
     numbers = {n: "" if len(cited) == 1 and f"[{n}]" not in text else f"{n} " for n in cited}

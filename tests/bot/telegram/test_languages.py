@@ -20,8 +20,8 @@ def labels(message):
 @pytest.mark.parametrize(
     ("language", "city", "confirmed", "upload", "kind", "day"),
     [
-        ("de", "Wien", r"Alle 2 Wochen\. Nächstes Mal: \w+, 2\. März", "1.200 Zeichen", "Dokument", r"\d\d\.\d\d\."),
-        ("ru", "Москва", r"Раз в 2 недели\n.*, 2 марта", "1\xa0200 символов", "Документ", r"\d+ [а-я]+"),
+        ("de", "Wien", r"Wochen am \w+\. Nächstes Mal: \w+, 2\. März", "1.200 Zeichen", "Dokument", r"\d\d\.\d\d\."),
+        ("ru", "Москва", r"Раз в 2 недели: \w+\n.*, 2 марта", "1\xa0200 символов", "Документ", r"\d+ [а-я]+"),
     ],
     ids=["de", "ru"],
 )

@@ -208,23 +208,6 @@ def test_a_recurring_one_that_is_moved_keeps_its_rhythm(repeat, at, expected):
 
 
 @pytest.mark.parametrize(
-    ("repeat", "at", "later"),
-    [
-        ("FREQ=WEEKLY;BYDAY=MO", "2027-02-03 10:00", ["2027-02-08 07:00", "2027-02-15 07:00"]),
-        ("FREQ=WEEKLY", "2027-01-30 10:00", ["2027-02-08 07:00", "2027-02-15 07:00"]),
-        ("FREQ=DAILY", "2027-02-03 10:00", ["2027-02-04 07:00", "2027-02-05 07:00"]),
-        ("FREQ=WEEKLY;COUNT=1", "2027-01-30 10:00", []),
-        ("", "2027-01-30 10:00", []),
-    ],
-)
-def test_moving_the_next_time_leaves_the_others_however_often_it_is_done(repeat, at, later):
-    schedule = plan("2027-02-01T07:00", repeat)
-    for time_ in ("2027-02-01T08:00", at, at):
-        schedule = timing.move_next(schedule, time_, schedule.zone, instant("2027-01-14T00:00"))
-    assert local(schedule, 3) == [at, *later]
-
-
-@pytest.mark.parametrize(
     ("repeat", "at", "expected"),
     [
         ("FREQ=WEEKLY", "2027-02-01T07:00", ["2027-02-08 07:00"]),

@@ -326,11 +326,18 @@ async def test_an_unknown_zone_is_asked_for_once_and_the_request_is_kept(world):
 
 async def test_a_city_in_the_request_gives_its_zone_and_one_that_the_model_guessed_does_not(world):
     async with running(world):
-        card = await schedule(world, said="I live in München. Remind me of the dentist.", city="München")
-        assert card.text.endswith("09:00 (Europe/Berlin)")
+        card = await schedule(world, said="Напомни в 9 по Москве", city="Москва")
+        assert card.text.endswith("09:00 (Europe/Moscow)")
+        _, card = await call(world, "reminders", action="move", id=1, at=f"{DAY}T10:00")
+        assert card.text.endswith("10:00 (Europe/Moscow)")
         await schedule(world, text="bins", city="Lisbon")
-        assert "leave city out" in tool_results(world.model.requests[-1])[-1]
+        assert "ask for the city" in tool_results(world.model.requests[-1])[-1]
     assert statuses(world) == ["active"]
+
+
+async def test_a_reminder_comes_word_for_word(world, telegram):
+    await schedule(world, text="Check the tyres if\n> 2.5 bar", at="PT1S")
+    await telegram.message("⏰ Check the tyres if\n> 2.5 bar")
 
 
 async def test_a_place_that_is_not_known_is_said_once_and_one_in_a_sentence_is_taken(world):
@@ -366,18 +373,16 @@ async def test_they_are_listed_moved_and_cancelled_in_words(world, telegram):
     assert (await reply_to(telegram, "/reminders")).text.startswith("Nothing is scheduled")
 
 
-async def test_a_weekly_one_is_skipped_once_or_moved_once_and_keeps_its_day(world, telegram):
-    def show(days, clock="09:00"):
+async def test_a_weekly_one_is_skipped_once_and_keeps_its_day(world, telegram):
+    def show(days):
         day = DAY + timedelta(days)
-        return f"{day:%A} {day.day} {day:%B %Y}, {clock} (Asia/Kathmandu)"
+        return f"{day:%A} {day.day} {day:%B %Y}, 09:00 (Asia/Kathmandu)"
 
     await schedule(world, repeat="FREQ=WEEKLY")
     step, _ = await call(world, "reminders", action="skip", id=1, at=f"{DAY}T00:00")
     assert f"Nothing is due by then. The next time is {show(0)}" in step.text
     _, card = await call(world, "reminders", action="skip", id=1, at=NINE)
     assert card.text.endswith(f"Every week on {DAY:%A}. Next: {show(7)}")
-    _, card = await call(world, "reminders", action="move_next", id=1, at=f"{DAY + timedelta(8)}T18:00")
-    assert card.text.endswith(f"Every week on {DAY:%A}. Next: {show(8, '18:00')}\nAfter that: {show(14)}")
 
 
 @pytest.mark.parametrize("in_words", [False, True])
