@@ -81,7 +81,10 @@ def _is_only_heading(line: ProseLine, text: str) -> bool:
 
 def _is_question(statement: Statement, answer: str) -> bool:
     """Tell whether a sentence asks something. It goes by the Markdown, where a title's mark is inside its italics."""
-    return answer.endswith(("?", "？", "؟"), 0, statement.end) and not statement.cites
+    end = statement.end
+    if answer.endswith((f"*{statement.text}*", f"**{statement.text}**"), 0, end):
+        answer, end = statement.text, len(statement.text)
+    return answer.endswith(("?", "？", "؟"), 0, end) and not statement.cites
 
 
 def _mask_ends(enclosed: re.Match[str]) -> str:

@@ -25,7 +25,7 @@ EXCERPTS_NOTE = "The top results have the passages of their pages that best fit 
 MAX_QUERY = 400
 MAX_TITLE = 200
 SIMILAR_TITLES = 5
-_TOKEN = re.compile(r"\d+(?:[.,]\d+)*|[^\W\d_]+")
+_TOKEN = re.compile(r"[-−]?\d+(?:[.,]\d+)*|[^\W\d_]+|[$£¥%\u20a0-\u20c0]")
 
 
 def build_search_tools(
@@ -93,8 +93,8 @@ def _remove_repeats(snippet: str, excerpt: Sequence[Passage]) -> str:
 
 
 def _keep_words(text: str) -> str:
-    """Reduce a text to its words and figures. A figure is kept whole, so that 31 is not found in 310 or 31.5."""
-    return "".join(f" {token} " if token[0].isdigit() else token for token in _TOKEN.findall(text.casefold()))
+    """Reduce a text to its words and figures. A figure is kept whole, so that 31 is not found in 310 or -31."""
+    return "".join(f" {token} " if token[-1].isdigit() else token for token in _TOKEN.findall(text.casefold()))
 
 
 async def _fit_results(pieces: list[tuple[Passage, ...]], tokens: int, note: str) -> Observation:

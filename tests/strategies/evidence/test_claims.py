@@ -84,6 +84,11 @@ def test_a_quoted_question_mark_neither_cuts_nor_drops_a_statement(sentences):
     assert [statement.text for statement in found] == [sentence.replace("*", "") for sentence in sentences]
 
 
+@pytest.mark.parametrize("question", ["*Want me to book it?*", "**Shall I book a table for 2?**"])
+def test_an_emphasised_question_is_no_statement(question):
+    assert [one.text for one in split_statements(f"It opens at 9.\n\n{question}")] == ["It opens at 9."]
+
+
 def test_a_row_that_ends_in_a_question_mark_is_a_statement():
     assert len(split_statements("| Year | Song |\n|---|---|\n| 1931 | Why? |")) == 1
 

@@ -52,6 +52,7 @@ async def test_the_passages_that_fit_the_query_join_their_snippet(world, opened)
         ("... tower is white … It has a height of 31.5 met...", ""),
         ("Skerry Light’s tower is white. It is closed today.", "It is closed today."),
         ("It has a height of 31", "It has a height of 31"),
+        ("It has a height of -31.5", "It has a height of -31.5"),
     ],
 )
 async def test_a_snippet_keeps_only_what_its_page_does_not_say(world, opened, monkeypatch, snippet, own):
