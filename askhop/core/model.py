@@ -107,6 +107,8 @@ class Sizes:
     """Who can tell whether one text bears out another. A small model agrees too readily, so word rules stand in."""
     writes_dates: bool = True
     """Whether the model can write a date and an RRULE. Otherwise it names a day and an hour, and code counts."""
+    writes_programs: bool = True
+    """Whether the model can use libraries, files and skills. Otherwise its Python is only for sums."""
 
 
 USUAL_SIZES = Sizes()
@@ -127,6 +129,7 @@ SMALL_SIZES = Sizes(
     known_facts=0,
     checker="rules",
     writes_dates=False,
+    writes_programs=False,
 )
 
 

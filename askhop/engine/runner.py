@@ -85,7 +85,7 @@ def _to_result(answer: Answer, notices: list[str], ctx: TurnContext) -> Result:
     notices += [f"unread_{kind}" for kind in ctx.turn.options.unread]
     result = get_partial_result(ctx, "answered")
     sent = tuple(file for file in ctx.files if file.role == "sent")
-    if ctx.withheld - {file.name for file in sent}:
+    if ctx.unsent_files - {file.name for file in sent}:
         notices.append("file_withheld")
     notices += dict.fromkeys(ctx.notices)
     return replace(result, answer=text, route=answer.route, notices=tuple(notices), files=sent)

@@ -80,7 +80,7 @@ class TurnContext:
     used_fallback_model: bool = False
     notices: list[str] = field(default_factory=list)
     """Further caveats for the result, from the turn and its branches."""
-    withheld: set[str] = field(default_factory=set)
+    unsent_files: set[str] = field(default_factory=set)
     """The names of the files that were kept back for the addresses in them."""
     failure: Failure | None = None
     """The failure that ended the strategy, if one did."""
@@ -148,8 +148,8 @@ class TurnContext:
     @property
     def saw_untrusted_text(self) -> bool:
         """Whether the prompt holds a stranger's words, so that the model may be following planted orders."""
-        has_read = self.guard.saw_outside_text or bool(self.read_in_branches)
-        return has_read or self.past.has_outside_text or any(tool.outside_text for tool, _ in self.results)
+        is_seen = self.guard.saw_outside_text or bool(self.read_in_branches)
+        return is_seen or self.past.has_outside_text or any(tool.outside_text for tool, _ in self.results)
 
     @property
     def topic(self) -> str:
@@ -292,7 +292,7 @@ class TurnContext:
             tool = replace(tool, outside_text=True, private=True)
         if found.files and tool.local and (tool.outside_text or self.saw_untrusted_text):
             made, found = found, await guard_files(self.database, self.turn, self.addresses, found)
-            self.withheld.update(
+            self.unsent_files.update(
                 new.name for old, new in zip(made.files, found.files, strict=True) if old.role != new.role
             )
         self._record(tool, [arguments] if isinstance(arguments, str) else list(arguments.values()), found, from_model)

@@ -87,13 +87,13 @@ class Python(Feature):
             output="computed",
             step=lambda call: Step("calculate", format_code_block(call["code"], "python")),
         )
-        if self.backend and not ctx.profile.small:
+        if self.backend and ctx.profile.sizes.writes_programs:
             ctx.tool_context.state(Downloads).are_kept = True
             description = DESCRIPTION.format(seconds=self.settings.sandbox.seconds)
             # A run has its own limit, against which its wait for a slot does not count.
             return [declare(description, partial(self._run, self.backend, ctx), timeout=math.inf)]
         run = partial(monty.run_in_monty, self.settings.tools, self._slots, context=ctx.tool_context)
-        return [declare(monty.DESCRIPTION + ("" if ctx.profile.small else LACKING), run)]
+        return [declare(monty.DESCRIPTION + (LACKING if ctx.profile.sizes.writes_programs else ""), run)]
 
     async def _run(
         self, backend: Backend, ctx: TurnContext, code: Annotated[str, "Python code"], *, from_text: FromText

@@ -26,7 +26,7 @@ class Skills(Feature):
     has_sandbox: bool
 
     def list_tools(self, ctx: TurnContext, earlier: Mapping[str, Tool]) -> Iterable[Tool]:
-        if self.skills and not ctx.profile.small:
+        if self.skills and ctx.profile.sizes.writes_programs:
             yield Tool(
                 "skill",
                 "\n".join([DESCRIPTION, *(f"- {skill.name}: {skill.description}" for skill in self.skills)]),
