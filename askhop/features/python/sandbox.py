@@ -205,7 +205,7 @@ def _split_pid(output: bytearray) -> tuple[int, str]:
 
 def _check_room(folder: Path, pid: int, size: int, entries: int) -> StopCause:
     """Name the limit on files or threads that a run has passed, if any."""
-    with suppress(OSError):  # The process may have ended.
+    with suppress(OSError, IndexError):  # The process may have ended, and then it may list no thread.
         threads = list(Path(f"/proc/{pid}/task").iterdir())
         if len(threads) > MAX_THREADS:
             return "threads"
