@@ -63,7 +63,8 @@ async def test_after_a_kill_in_mid_plan_each_slot_gets_its_own_result(world):
     async with running(world) as telegram:
         await next_answer(telegram, 0)
         await telegram.until(lambda: "tortoise" in "".join(telegram.texts()))
-    steps = [step for text in telegram.texts() for step in text.split("\n\n")]
+    # The kill may come before a message's id is stored, and then that message is sent anew.
+    steps = [step for text in reversed(telegram.texts()) for step in text.split("\n\n")]
     assert "tortoise" in next(t for t in steps if "slow one" in t and "quick one" not in t)
     assert "hare" in next(t for t in steps if "quick one" in t and "slow one" not in t)
     assert sum(prompt.endswith("the quick one") for prompt in world.model.prompts) == 1
@@ -89,7 +90,7 @@ async def test_sigterm_stops_cleanly_during_a_hung_search_and_debug_logs_hold_no
     [
         ({"TELEGRAM_BOT_TOKEN": ""}, ["TELEGRAM_BOT_TOKEN", "BotFather"]),
         ({"TELEGRAM_BOT_TOKEN": "123456:wrong-token"}, ["refused TELEGRAM_BOT_TOKEN"]),
-        ({"OPENAI_BASE_URL": "https://127.0.0.1:9/v1"}, ["OPENAI_API_KEY", "platform.openai.com"]),
+        ({"ASKHOP_MODEL__BASE_URL": "https://127.0.0.1:9/v1"}, ["OPENAI_API_KEY", "platform.openai.com"]),
         ({"ASKHOP_CHAT__STRATEGY": "guess"}, ["chat.strategy", "selfask"]),
     ],
 )
