@@ -1,6 +1,8 @@
 """The pacer keeps the bot within Telegram's rate limits, at the moment of sending."""
 
 import asyncio
+import math
+import time
 import uuid
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
@@ -16,6 +18,8 @@ if TYPE_CHECKING:
     from memory.backends.postgres import Postgres
 
 LULL_SECONDS = 15
+QUIET_SECONDS = 2
+"""A burst is over after so long without a rush of messages. A shorter gap may only mean that the processor is busy."""
 
 
 class Window:
@@ -61,6 +65,7 @@ class Pacer:
         # A window lives as long as a request or its timer refers to it.
         self._windows: WeakValueDictionary[tuple[str, int], Window] = WeakValueDictionary()
         self._held: dict[int, asyncio.Event] = {}
+        self._rushed_at = -math.inf
 
     @asynccontextmanager
     async def sending(self, chat: int) -> AsyncIterator[None]:
@@ -72,6 +77,8 @@ class Pacer:
             while chat in self._held:
                 await self._held[chat].wait()
             await stack.enter_async_context(self._overall.slot())
+            if self._overall.load > 0.5:
+                self._rushed_at = time.monotonic()
             yield
 
     @asynccontextmanager
@@ -96,7 +103,7 @@ class Pacer:
     async def wait_for_lull(self) -> None:
         """Wait, for a while, until a burst of messages is over. Work that nobody waits for then does not slow it."""
         for _ in range(LULL_SECONDS):
-            if self._overall.load <= 0.5:
+            if time.monotonic() > self._rushed_at + QUIET_SECONDS:
                 return
             await asyncio.sleep(1)
 
