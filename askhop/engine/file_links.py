@@ -12,7 +12,7 @@ from askhop.core.strings import clip
 from askhop.core.tool_results import add_note
 from askhop.engine.hidden_addresses import can_hide, find_given
 from askhop.engine.known_addresses import KnownAddresses, get_host
-from askhop.engine.page_policy import CDNS, inspect
+from askhop.engine.page_policy import CDNS, scan_and_seal
 from askhop.runtime.child_process import LimitExceeded, run_in_child
 from memory import file_listing
 from memory.database import Database
@@ -31,7 +31,7 @@ async def guard_files(database: Database, turn: Turn, known: KnownAddresses, fou
     for file in found.files:
         if file.role == "sent" and can_hide(file):
             try:
-                hidden, sealed = await run_in_child(inspect, file)
+                hidden, sealed = await run_in_child(scan_and_seal, file)
                 unknown = await _find_made_up(database, turn, known, hidden)
             except LimitExceeded:
                 unknown, sealed = ["a part that is too large to check"], file.data

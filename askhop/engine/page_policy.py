@@ -28,7 +28,7 @@ _POLICY = (
 _OPENING = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*<!doctype[^>]*>)?", re.I)
 
 
-def inspect(file: File) -> tuple[list[str], bytes]:
+def scan_and_seal(file: File) -> tuple[list[str], bytes]:
     """Return a file's hidden addresses, and its bytes with the policy in each of its pages."""
     hidden = find_hidden(file)
     with suppress(Exception):  # `find_hidden` has reported an archive that cannot be read.

@@ -148,8 +148,9 @@ class TurnContext:
     @property
     def saw_untrusted_text(self) -> bool:
         """Whether the prompt holds a stranger's words, so that the model may be following planted orders."""
-        is_seen = self.guard.saw_outside_text or bool(self.read_in_branches)
-        return is_seen or self.past.has_outside_text or any(tool.outside_text for tool, _ in self.results)
+        if self.guard.saw_outside_text or self.read_in_branches or self.past.has_outside_text:
+            return True
+        return any(tool.outside_text for tool, _ in self.results)
 
     @property
     def topic(self) -> str:

@@ -20,7 +20,7 @@ from bot.telegram.face import Request, parse_id
 from bot.telegram.intake.incoming import Incoming
 from bot.telegram.rendering.phone_layout import render
 from bot.telegram.rendering.richtext import RichText
-from bot.telegram.rendering.views import strip_apparatus
+from bot.telegram.rendering.views import strip_footer_and_marks
 from memory import deliveries, turns
 from memory.turn_records import Options, Origin, QuestionPart
 from memory.turns import Question, Turn
@@ -155,7 +155,7 @@ async def trim_quoted_answer(request: Request) -> None:
     turn = await _find_turn_replied_to(request, "answer")
     if not (turn and turn.strategy):
         return
-    if words := strip_apparatus(incoming.quoted, Result.of(turn), request.app.titles, Translator(turn.language)):
+    if words := strip_footer_and_marks(incoming.quoted, Result.of(turn), request.app.titles, Translator(turn.language)):
         request.incoming = replace(incoming, quoted=words, context=incoming.context.replace(incoming.quoted, words, 1))
 
 

@@ -77,7 +77,7 @@ def word_answer(result: Result, translate: Translator) -> tuple[str, dict[int, S
     return word_citations(mark_claims(result.answer, result.claims), result.sources, translate)
 
 
-def strip_apparatus(shown: str, result: Result, titles: Mapping[str, str], translate: Translator) -> str:
+def strip_footer_and_marks(shown: str, result: Result, titles: Mapping[str, str], translate: Translator) -> str:
     """Return the text of an answer's message without its footer, its list of sources and its citation marks.
 
     Warnings and notices stay, since a person may ask about them.

@@ -96,12 +96,12 @@ def test_the_pages_in_an_archive_are_sealed_and_its_other_files_stay_as_they_are
                 archive.writestr(f"site/index.{suffix}", text)
         return File("site.ZIP", packed.getvalue())
 
-    hidden, sealed = page_policy.inspect(pack(html="<script src='index.js'></script>", js="draw()"))
+    hidden, sealed = page_policy.scan_and_seal(pack(html="<script src='index.js'></script>", js="draw()"))
     with zipfile.ZipFile(io.BytesIO(sealed)) as archive:
         assert archive.read("site/index.html").startswith(b'<meta http-equiv="Content-Security-Policy"')
         assert archive.read("site/index.js") == b"draw()" and not hidden
     no_pages = pack(js="draw()")
-    assert page_policy.inspect(no_pages) == ([], no_pages.data)
+    assert page_policy.scan_and_seal(no_pages) == ([], no_pages.data)
 
 
 @needs_sandbox
