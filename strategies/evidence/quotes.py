@@ -73,10 +73,15 @@ def confirm_quote(quote: str, passages: Sequence[Passage]) -> Passage | None:
     return Quotable(passages).confirm(quote)
 
 
+def to_plain_line(text: str) -> str:
+    """Return a text without its markup and on one line, which is the form in which quotes are looked for."""
+    return " ".join(strip_markup(text).split())
+
+
 def find_surroundings(quote: str, passages: Sequence[Passage]) -> tuple[str, str]:
     """Return the words before and after a quote in its passage. One that is made of several pieces has none."""
     for passage in passages:
-        before, found, after = " ".join(strip_markup(passage.text).split()).partition(quote)
+        before, found, after = to_plain_line(passage.text).partition(quote)
         if found:
             if len(before) > SURROUNDINGS:
                 before = "…" + re.sub(r"^\S{0,20} ", "", before[-SURROUNDINGS:])

@@ -28,7 +28,7 @@ from memory.forgetting.derived_work import erase_late_work
 from memory.turns import Turn
 from strategies.evidence.claims import check_text, collect_passages, name_tool
 from strategies.evidence.judge import QUESTION_TOKENS
-from strategies.evidence.statements import strip_markup
+from strategies.evidence.quotes import to_plain_line
 
 log = logging.getLogger(__name__)
 
@@ -79,10 +79,10 @@ def _drop_repeats(passages: list[Passage], quotes: set[Passage], outputs: list[P
     held: dict[Source, list[str]] = {quote.source: [] for quote in quotes}
     for one in [*(passage for passage in passages if passage not in quotes), *named]:
         if one.source in held:
-            held[one.source].append(" ".join(strip_markup(one.text).split()))
+            held[one.source].append(to_plain_line(one.text))
     repeats = set[Passage]()
     for quote in sorted((one for one in passages if one in quotes), key=lambda one: -len(one.text)):
-        text, known = " ".join(strip_markup(quote.text).split()), " ".join(held[quote.source])
+        text, known = to_plain_line(quote.text), " ".join(held[quote.source])
         if all(piece.strip() in known for piece in text.split("…")):
             repeats.add(quote)
         else:
