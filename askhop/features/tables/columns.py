@@ -146,10 +146,12 @@ def _list_units(parsed: _ParsedCells) -> list[str]:
     A bare figure among marked ones counts as a unit of its own, as 40 does beside 100 CR. The exception is a currency
     that most figures have, or the first, since accounts mark only that one with a $.
     """
-    values = [value for value in parsed.values.values() if value.text.strip("0.")]
     units = {value.unit for value in parsed.values.values()} - {""}
+    if parsed.type == "TIMESTAMP" or not units:
+        return sorted(units)
+    values = [value for value in parsed.values.values() if value.text.strip("0.")]
     is_money = [is_currency(value.unit) for value in values]
-    if parsed.type == "TIMESTAMP" or not units or any(is_money[:1]) or 2 * sum(is_money) > len(values):
+    if any(is_money[:1]) or 2 * sum(is_money) > len(values):
         return sorted(units)
     return sorted(units | {value.unit for value in values})
 
