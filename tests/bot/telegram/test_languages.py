@@ -20,7 +20,14 @@ def labels(message):
 @pytest.mark.parametrize(
     ("language", "city", "confirmed", "upload", "kind", "day"),
     [
-        ("de", "Wien", r"Wochen am \w+\. Nächstes Mal: \w+, 2\. März", "1.200 Zeichen", "Dokument", r"\d\d\.\d\d\."),
+        (
+            "de",
+            "Wien",
+            r"Alle 2 Wochen am \w+\. Nächstes Mal: \w+, 2\. März",
+            "1.200 Zeichen",
+            "Dokument",
+            r"\d\d\.\d\d\.",
+        ),
         ("ru", "Москва", r"Раз в 2 недели: \w+\n.*, 2 марта", "1\xa0200 символов", "Документ", r"\d+ [а-я]+"),
     ],
     ids=["de", "ru"],

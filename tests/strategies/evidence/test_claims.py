@@ -298,7 +298,8 @@ async def test_check_by_the_rules_shows_what_it_found_and_confirms_no_rumour():
     answer = await fact_check.run(
         "The bridge is sinking.", ScriptedContext(listing("The bridge is sinking."), tools=tools)
     )
-    assert "**? Not checked**" in answer.text and f"> {found}" in answer.text
+    assert answer.text.startswith("**I could neither confirm nor disprove this.**\n\n**? Not checked**")
+    assert f"> {found}" in answer.text
 
 
 async def test_check_reads_a_link_with_no_scheme_and_tells_the_model_if_it_could_not():
@@ -340,7 +341,7 @@ def listing(*claims):
 def test_a_bold_item_heads_only_what_is_nested_in_it():
     text = "Slides:\n\n1. **Packing list**\n2. **Cost**\n   - Bus is 40\n3. Pay by March"
     found = [(one.text, one.heading) for one in split_statements(text)]
-    assert found[1:] == [("Packing list", "Slides:"), ("Bus is 40", "Cost"), ("Pay by March", "Slides:")]
+    assert found == [("Slides:", ""), ("Packing list", "Slides:"), ("Bus is 40", "Cost"), ("Pay by March", "Slides:")]
 
 
 def test_the_judge_gets_a_source_once_although_an_earlier_turn_quoted_it():

@@ -206,7 +206,7 @@ async def test_a_request_for_a_schedule_shows_in_words_all_that_would_be_stored(
     ("doomed", "cause"),
     [
         (("schedule", {"text": "ferry fares", "at": "soon", "kind": "watch"}), "soon"),
-        (("schedule", {"text": "ferry fares", "kind": "watch"}), "at"),
+        (("schedule", {"text": "ferry fares", "kind": "watch"}), "Wrong input: at:"),
         (("reminders", {"action": "cancel", "id": 77}), "77"),
     ],
 )

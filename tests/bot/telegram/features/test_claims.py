@@ -187,7 +187,7 @@ async def test_check_as_a_reply_in_a_group_gives_each_claim_a_verdict(world, tel
     rumour = telegram.send(RUMOUR, chat=-5, user=2)
     report = await answer_to(telegram, "/check", chat=-5, reply_to=rumour)
     assert report.text.startswith("The sources contradict a part of this.\n\n⚠ Contradicted · Skerry Light was built")
-    assert f"in 1817\n\n{BUILT} — Skerry Light [1]" in report.text
+    assert f"Skerry Light was built in 1817\n\n{BUILT} — Skerry Light [1]" in report.text
     chat = "\n".join(message.text for message in telegram.messages)
     assert [chat.count(verdict) for verdict in ("⚠ Contradicted", "✓ Confirmed", "⚠ Not confirmed")] == [1, 1, 1]
     assert "✓ Confirmed · Maren Holt was born in Bergen\n\nShe was born in Bergen and died in 1902." in report.text
@@ -208,21 +208,25 @@ async def test_check_finds_the_claims_in_what_it_replies_to(world, telegram, kin
     else:
         sent = telegram.send_file("a.txt", RUMOUR.encode(), chat=-5, user=2)
     report = await answer_to(telegram, "/check", chat=-5, reply_to=sent)
-    assert "⚠ Contradicted · Skerry" in report.text and report.text.endswith("1 of 3 claims confirmed")
+    assert report.text.startswith("The sources contradict a part of this.\n\n⚠ Contradicted · Skerry")
+    assert report.text.endswith("1 of 3 claims confirmed")
 
 
 @pytest.mark.parametrize(
     ("reply", "told"),
     [
         ("This is a payslip.", "The model did not list the claims"),
-        ('{"claims": ["Ida Brenn earned 4,310 in March."]}', "I did not check these further claims"),
+        (
+            '{"claims": ["Ida Brenn earned 4,310 in March."]}',
+            "I could neither confirm nor disprove this.\n\nI did not check these further claims",
+        ),
     ],
 )
 async def test_check_sends_only_queries_that_the_model_wrote(world, telegram, reply, told):
     world.model.script(reply)
     sent = telegram.send_file("payslip.txt", b"Ida Brenn earned 4,310 in March.", chat=-5, user=2)
     report = await answer_to(telegram, "/check", chat=-5, reply_to=sent)
-    assert told in report.text and world.search.requests == []
+    assert report.text.startswith(told) and world.search.requests == []
 
 
 async def test_a_rewritten_list_is_checked_as_it_now_stands_also_in_a_later_turn(world, telegram):

@@ -142,6 +142,7 @@ async def test_remind_needs_one_call_and_no_tools_and_takes_the_message_replied_
     world.model.script(json.dumps({"text": "", "at": f"{NINE}:00Z", "repeat": "FREQ=WEEKLY", "kind": "remind"}))
     card = await reply_to(telegram, "/remind 每周这个时候", reply_to=note, language="zh")
     assert card.text.startswith("⏰ 我会提醒你：/help Bring the blue folder\n每周的星期") and "09:00" in card.text
+    assert f"每周的星期{'一二三四五六日'[DAY.weekday()]}。下一次：" in card.text
     assert len(world.model.requests) == 1 and not world.model.refused
 
 
